@@ -1,0 +1,40 @@
+VERSION := $(shell sed -n 's/^version: //p' chart/Chart.yaml)
+IMAGE ?= kagenti-webhook:$(VERSION)
+export CGO_ENABLED := 0
+
+# The folder of a pinned program, fetched on first use.
+tool = "$$(ci/tools.sh $(1))"
+
+.PHONY: help build image generate lint test demo clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/kagenti-webhook
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/kagenti-webhook ./server
+
+image: ## Build the server's image with Docker (IMAGE=name:tag)
+	docker build --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
+
+generate: ## Regenerate the CRD and its chart template
+	ci/generate.sh
+
+lint: ## Run golangci-lint, go vet, shellcheck and helm lint; check generated files
+	@ci/tools.sh golangci-lint shellcheck helm3 helm4 >/dev/null
+	ci/generate.sh --check
+	go vet ./...
+	$(call tool,golangci-lint)/golangci-lint run
+	$(call tool,shellcheck)/shellcheck -x .ci/run $$(find ci server -name '*.sh')
+	$(call tool,helm3)/helm lint --strict chart
+	$(call tool,helm4)/helm lint --strict chart
+
+test: build ## Run unit and integration tests on a real control plane (KUBERNETES_VERSION=1.29.4)
+	@ci/tools.sh kubernetes helm3 helm4 >/dev/null
+	go test -count=1 -timeout 30m ./...
+
+demo: build ## Install the chart on a local control plane and inject a Pod (KEEP=1 leaves it up)
+	@go build -o bin/demo ./ci/demo
+	@bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+clean: ## Remove built and fetched programs
+	rm -rf bin dist .tools

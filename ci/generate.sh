@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Writes the generated files, or with --check fails when one is stale.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+out=$(mktemp -d)
+trap 'rm -rf "$out"' EXIT
+
+crd=crds/agent.kagenti.dev_agentruntimes.yaml
+deepcopy=crds/v1alpha1/zz_generated.deepcopy.go
+template=chart/templates/crd.yaml
+
+mkdir -p "$out/${template%/*}"
+go tool controller-gen object crd:allowDangerousTypes=true paths=./crds/... \
+  "output:crd:dir=$out/${crd%/*}" "output:object:dir=$out/${deepcopy%/*}"
+{
+  cat <<EOF
+{{- /* Code generated from $crd by make generate. DO NOT EDIT. */}}
+{{- if include "kagenti-webhook.rendersCRD" . }}
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: agentruntimes.agent.kagenti.dev
+  labels:
+    {{- include "kagenti-webhook.labels" . | nindent 4 }}
+  annotations:
+    # Deleting the CRD would delete every AgentRuntime.
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+EOF
+  sed -n '/^spec:/,$p' "$out/$crd"
+  echo '{{- end }}'
+} >"$out/$template"
+
+for file in "$crd" "$deepcopy" "$template"; do
+  if [ "${1-}" != --check ]; then
+    cp "$out/$file" "$file"
+  elif ! diff -u "$file" "$out/$file"; then
+    echo "$file is stale: run make generate" >&2
+    exit 1
+  fi
+done

@@ -1,0 +1,138 @@
+// Package inject decides what a Pod needs for AuthBridge and returns it as a
+// JSON patch. It has no client, clock or I/O, so the server and the Helm plugin
+// reach the same answer from the same input.
+package inject
+
+import (
+	"slices"
+
+	"k8s.io/utils/lru"
+
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+)
+
+// Injector applies one configuration. It is safe for concurrent use.
+type Injector struct {
+	config   configFile
+	gates    gatesFile
+	rendered *lru.Cache // plan -> *rendering
+}
+
+// renderingsKept bounds memory: most Pods share a few plans, at about 5 KB each.
+const renderingsKept = 256
+
+// New returns an Injector for a configuration and its feature gates.
+func New(config *Config, gates *Gates) *Injector {
+	return &Injector{config: config.file, gates: gates.file, rendered: lru.New(renderingsKept)}
+}
+
+// Request is a Pod with what the cluster knows about it.
+type Request struct {
+	Pod       *Pod
+	Namespace string
+	Workload  Workload
+	// Runtimes returns the namespace's AgentRuntimes with that target. Nil means none.
+	Runtimes func(target Link) []*v1alpha1.AgentRuntime
+}
+
+// Outcome says what happened to a Pod.
+type Outcome string
+
+// The outcomes of Inject.
+const (
+	// Injected means that sidecars were added.
+	Injected Outcome = "injected"
+	// Completed means that the sidecars were there and something else was missing,
+	// such as the settings of a container that a later webhook added.
+	Completed Outcome = "completed"
+	// Unchanged means that nothing was missing, as on the API server's second call.
+	Unchanged Outcome = "unchanged"
+	// Skipped means that the Pod does not ask for AuthBridge, or a gate is closed.
+	Skipped Outcome = "skipped"
+	// Refused means that the Pod asks for AuthBridge and cannot have all of it.
+	Refused Outcome = "refused"
+)
+
+// Result is the engine's answer for one Pod.
+type Result struct {
+	Outcome Outcome
+	// Patch is an RFC 6902 patch, or nil when nothing changes.
+	Patch []byte
+	// Reasons say why the Pod was skipped or refused.
+	Reasons  []Notice
+	Warnings []Notice
+	// Status is what a new Pod would record under this configuration.
+	Status Status
+}
+
+// Inject adds what the Pod lacks. It does not modify the request.
+func (in *Injector) Inject(req Request) Result {
+	if reason, skip := in.Skips(req.Pod); skip {
+		return Result{Outcome: Skipped, Reasons: []Notice{reason}}
+	}
+	var notes notices
+	d := newDraft(req.Pod)
+	s := in.resolve(req, &notes)
+	if len(notes.refusals) > 0 {
+		return Result{Outcome: Refused, Reasons: notes.refusals}
+	}
+
+	effective := s.plan.following(d)
+	in.refuseUnfit(d, effective, &notes)
+	if len(notes.refusals) > 0 {
+		return Result{Outcome: Refused, Reasons: notes.refusals}
+	}
+	in.warnAbout(d, req.Workload, s, effective, &notes)
+
+	hadSidecars := len(d.sidecarNames()) > 0
+	added := addSidecars(d, in.render(effective))
+	if s.credentialsSecret != "" {
+		mountCredentials(d, &notes)
+	}
+	addVolumes(d, s.credentialsSecret, &notes)
+	for c := range d.containers.apps() {
+		d.addEnv(c, s.appEnv)
+	}
+	if in.config.FSGroup != nil {
+		d.defaultFSGroup(*in.config.FSGroup)
+	}
+	if added > 0 {
+		refusePodResources(d, &notes)
+	}
+
+	status := in.status(d, req.Workload, s, notes.warnings)
+	recordStatus(d, status, hadSidecars, added > 0, &notes)
+	if len(notes.refusals) > 0 {
+		return Result{Outcome: Refused, Reasons: notes.refusals}
+	}
+
+	result := Result{Outcome: Unchanged, Patch: d.patch(), Warnings: notes.warnings, Status: status}
+	switch {
+	case added > 0:
+		result.Outcome = Injected
+	case result.Patch != nil:
+		result.Outcome = Completed
+	}
+	return result
+}
+
+// addSidecars inserts the missing sidecars and returns how many there were.
+func addSidecars(d *draft, r *rendering) (added int) {
+	for _, wanted := range r.sidecars {
+		if d.sidecar(wanted.view.sidecar) != nil {
+			continue
+		}
+		list := &d.containers
+		if wanted.init {
+			list = &d.initContainers
+		}
+		// Start order matters, so a sidecar goes ahead of any of ours that should follow it.
+		at := slices.IndexFunc(list.items, func(c *container) bool { return c.sidecar > wanted.view.sidecar })
+		if at < 0 {
+			at = len(list.items)
+		}
+		d.insertContainer(list, at, wanted.containerFragment)
+		added++
+	}
+	return added
+}

@@ -1,0 +1,151 @@
+package inject
+
+import (
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// Pod holds only the fields that injection reads. It is never encoded again,
+// so the fields it skips cannot be lost.
+type Pod struct {
+	fields struct {
+		Metadata podMeta `json:"metadata"`
+		Spec     podSpec `json:"spec"`
+	}
+}
+
+// DecodePod reads a Pod from JSON.
+func DecodePod(data []byte) (*Pod, error) {
+	pod := new(Pod)
+	return pod, json.Unmarshal(data, pod)
+}
+
+// UnmarshalJSONFrom lets a Pod be read in the same pass as the document around it.
+func (p *Pod) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return json.UnmarshalDecode(dec, &p.fields)
+}
+
+// Name is the Pod's name, or its generateName while it has none.
+func (p *Pod) Name() string {
+	if p.fields.Metadata.Name != "" {
+		return p.fields.Metadata.Name
+	}
+	return p.fields.Metadata.GenerateName
+}
+
+type podMeta struct {
+	Name            string                  `json:"name"`
+	GenerateName    string                  `json:"generateName"`
+	Labels          map[string]string       `json:"labels"`
+	Annotations     map[string]string       `json:"annotations"`
+	OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
+}
+
+type podSpec struct {
+	InitContainers     []container          `json:"initContainers"`
+	Containers         []container          `json:"containers"`
+	Volumes            []volume             `json:"volumes"`
+	HostNetwork        bool                 `json:"hostNetwork"`
+	OS                 corev1.PodOS         `json:"os"`
+	NodeSelector       map[string]string    `json:"nodeSelector"`
+	RestartPolicy      corev1.RestartPolicy `json:"restartPolicy"`
+	ServiceAccountName string               `json:"serviceAccountName"`
+	SecurityContext    *securityContext     `json:"securityContext"`
+	Resources          jsontext.Value       `json:"resources"`
+}
+
+type securityContext struct {
+	RunAsUser      *int64 `json:"runAsUser"`
+	FSGroup        *int64 `json:"fsGroup"`
+	WindowsOptions struct {
+		HostProcess bool `json:"hostProcess"`
+	} `json:"windowsOptions"`
+}
+
+func (s *securityContext) user() (uid int64, set bool) {
+	if s == nil || s.RunAsUser == nil {
+		return 0, false
+	}
+	return *s.RunAsUser, true
+}
+
+func (s *securityContext) hostProcess() bool {
+	return s != nil && s.WindowsOptions.HostProcess
+}
+
+type container struct {
+	Name            string                        `json:"name"`
+	Env             []named                       `json:"env"`
+	Ports           []corev1.ContainerPort        `json:"ports"`
+	VolumeMounts    []mount                       `json:"volumeMounts"`
+	VolumeDevices   []named                       `json:"volumeDevices"`
+	RestartPolicy   corev1.ContainerRestartPolicy `json:"restartPolicy"`
+	SecurityContext *securityContext              `json:"securityContext"`
+	StartupProbe    *probe                        `json:"startupProbe"`
+	ReadinessProbe  *probe                        `json:"readinessProbe"`
+	LivenessProbe   *probe                        `json:"livenessProbe"`
+	// Resources stay encoded, as few Pods need them read.
+	Resources jsontext.Value `json:"resources"`
+
+	// Set by the draft that holds this container.
+	sidecar sidecarID
+	list    *containerList
+}
+
+func (c *container) hasEnv(name string) bool {
+	return slices.Contains(c.Env, named{name})
+}
+
+func (c *container) uses(volume string) bool {
+	return slices.ContainsFunc(c.VolumeMounts, func(m mount) bool { return m.Name == volume }) ||
+		slices.Contains(c.VolumeDevices, named{volume})
+}
+
+// runsOnce is true for an init container that ends before the app starts.
+func (c *container) runsOnce() bool {
+	return c.list.init && c.RestartPolicy != corev1.ContainerRestartPolicyAlways
+}
+
+type named struct {
+	Name string `json:"name"`
+}
+
+type mount struct {
+	Name      string `json:"name"`
+	MountPath string `json:"mountPath"`
+	ReadOnly  bool   `json:"readOnly"`
+}
+
+type probe struct {
+	HTTPGet   *probeTarget `json:"httpGet"`
+	TCPSocket *probeTarget `json:"tcpSocket"`
+	GRPC      *probeTarget `json:"grpc"`
+}
+
+type probeTarget struct {
+	Host string             `json:"host"`
+	Port intstr.IntOrString `json:"port"`
+	Path string             `json:"path"`
+}
+
+type volume struct {
+	Name      string    `json:"name"`
+	EmptyDir  *struct{} `json:"emptyDir"`
+	ConfigMap named     `json:"configMap"`
+	CSI       struct {
+		Driver string `json:"driver"`
+	} `json:"csi"`
+	Secret struct {
+		SecretName string `json:"secretName"`
+	} `json:"secret"`
+}
+
+func (v *volume) sameSource(other *volume) bool {
+	return (v.EmptyDir == nil) == (other.EmptyDir == nil) &&
+		v.ConfigMap == other.ConfigMap && v.CSI == other.CSI && v.Secret == other.Secret
+}

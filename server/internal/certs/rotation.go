@@ -1,0 +1,117 @@
+package certs
+
+import (
+	"crypto/tls"
+	"errors"
+	"slices"
+	"time"
+)
+
+// Schedule sets the lifetimes of the built-in certificates.
+type Schedule struct {
+	CALifetime   time.Duration
+	LeafLifetime time.Duration
+	// Overlap is how long an old CA stays in caBundle beside its successor.
+	// Replicas change over halfway, leaving the same margin on either side.
+	Overlap time.Duration
+}
+
+// Validate rejects a schedule under which a certificate could expire while in use.
+func (s Schedule) Validate() error {
+	switch {
+	case s.Overlap < time.Second:
+		return errors.New("the CA overlap must be at least 1s")
+	case s.LeafLifetime < 6*time.Second:
+		return errors.New("the leaf lifetime must be at least 6s")
+	case s.CALifetime < 4*s.Overlap || s.CALifetime < 10*time.Second:
+		return errors.New("the CA lifetime must be at least 10s and four times the overlap, which has to fit in its last third")
+	}
+	return nil
+}
+
+// firstTrustDelay lets the API servers see a CA before a starting replica turns Ready with it.
+const firstTrustDelay = time.Second
+
+// rotation is one replica's view of the CAs, and decides its next step. It times
+// the overlap by what it has seen itself, so replicas need no leader or shared clock.
+type rotation struct {
+	Schedule
+	// known is the last usable content of the Secret.
+	known trust
+	// publishedAt is when known.newest was first seen in caBundle, or zero while it is not there.
+	publishedAt time.Time
+
+	signer *authority
+	hosts  []string
+	leaf   *tls.Certificate
+}
+
+func (r *rotation) observe(stored trust, published bundle, now time.Time) {
+	if stored.newest != nil {
+		if r.known.newest == nil || !r.known.newest.cert.Equal(stored.newest.cert) {
+			r.publishedAt = time.Time{}
+		}
+		r.known = stored
+	}
+	switch {
+	case r.known.newest == nil || !published.has(r.known.newest.cert):
+		r.publishedAt = time.Time{}
+	case r.publishedAt.IsZero():
+		r.publishedAt = now
+	}
+}
+
+func (r *rotation) publishedFor(d time.Duration, now time.Time) bool {
+	return !r.publishedAt.IsZero() && now.Sub(r.publishedAt) >= d
+}
+
+// nextSecret returns what the Secret should hold, and why; no reason means no change.
+func (r *rotation) nextSecret(stored trust, published bundle, now time.Time) (next trust, reason string, err error) {
+	keep := stored.bundle
+	switch {
+	case stored.newest == nil && r.known.newest != nil:
+		keep, reason = r.known.bundle, "the Secret was emptied or damaged"
+	case stored.newest == nil:
+		// Other replicas may be serving under whatever is trusted now.
+		keep, reason = published, "the Secret holds no usable CA"
+	case dueForRenewal(stored.newest.cert, now):
+		reason = "the CA is past two thirds of its lifetime"
+	case len(stored.bundle) > 1 && r.publishedFor(r.Overlap, now):
+		return trust{bundle{stored.newest.cert}, stored.newest}, "the overlap has ended, so older CAs are retired", nil
+	default:
+		return stored, "", nil
+	}
+	created, err := newAuthority(now, r.CALifetime)
+	if err != nil {
+		return trust{}, "", err
+	}
+	return trust{keep.unexpired(now).with(created.cert), created}, reason + ", so a new CA is added", nil
+}
+
+// renewLeaf signs a serving certificate when one is due, and reports whether it did.
+func (r *rotation) renewLeaf(hosts []string, now time.Time) (renewed bool, err error) {
+	signer := r.known.newest
+	if signer == nil || len(hosts) == 0 || now.After(signer.cert.NotAfter) {
+		return false, nil
+	}
+	if r.signer != nil && r.known.bundle.unexpired(now).has(r.signer.cert) && !r.publishedFor(r.Overlap/2, now) {
+		signer = r.signer
+	}
+	if r.leaf != nil && signer.cert.Equal(r.signer.cert) && slices.Equal(hosts, r.hosts) {
+		// A leaf that ends with its CA cannot be bettered by that CA.
+		if !dueForRenewal(r.leaf.Leaf, now) || r.leaf.Leaf.NotAfter.Equal(signer.cert.NotAfter) {
+			return false, nil
+		}
+	}
+	leaf, err := signer.issue(hosts, now, r.LeafLifetime)
+	if err != nil {
+		return false, err
+	}
+	r.signer, r.hosts, r.leaf = signer, hosts, leaf
+	return true, nil
+}
+
+// trusted is true when the API servers can be expected to accept the leaf.
+func (r *rotation) trusted(now time.Time) bool {
+	return r.leaf != nil && r.publishedFor(min(firstTrustDelay, r.Overlap/2), now)
+}

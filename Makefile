@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 # The folder of a pinned program, fetched on first use.
 tool = "$$(ci/tools.sh $(1))"
 
-.PHONY: help build image generate lint test demo clean
+.PHONY: help build image generate lint test demo demo-down clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -35,6 +35,9 @@ test: build ## Run unit and integration tests on a real control plane (KUBERNETE
 demo: build ## Install the chart on a local control plane and inject a Pod (KEEP=1 leaves it up)
 	@go build -o bin/demo ./ci/demo
 	@bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+demo-down: ## Stop the cluster that KEEP=1 left up
+	@go run ./ci/demo -down
 
 clean: ## Remove built and fetched programs
 	rm -rf bin dist .tools

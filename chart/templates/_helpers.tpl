@@ -1,0 +1,72 @@
+{{/* Names leave out the release's, since a cluster has one injector and the docs can then name its objects. */}}
+{{- define "kagenti-webhook.name" -}}
+{{ .Values.nameOverride | default "kagenti-webhook" }}
+{{- end }}
+
+{{- define "kagenti-webhook.fullname" -}}
+{{ .Values.fullnameOverride | default (include "kagenti-webhook.name" .) }}
+{{- end }}
+
+{{- define "kagenti-webhook.namespace" -}}
+{{ .Values.namespaceOverride | default .Release.Namespace }}
+{{- end }}
+
+{{- define "kagenti-webhook.serviceAccount" -}}
+{{ .Values.serviceAccount.name | default (include "kagenti-webhook.fullname" .) }}
+{{- end }}
+
+{{- define "kagenti-webhook.image" -}}
+{{- $image := .Values.image }}
+{{- if $image.digest }}
+{{- $image.repository }}@{{ $image.digest }}
+{{- else }}
+{{- /* toJson, as an all-digit tag is a float that would print as 2.0260101e+07. */}}
+{{- $image.repository }}:{{ $image.tag | default (.Chart.Version | replace "+" "_") | toJson | trimAll "\"" }}
+{{- end }}
+{{- end }}
+
+{{- define "kagenti-webhook.selectorLabels" -}}
+app.kubernetes.io/name: {{ include "kagenti-webhook.name" . | quote }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/component: injector
+{{- end }}
+
+{{- define "kagenti-webhook.labels" -}}
+{{ include "kagenti-webhook.selectorLabels" . }}
+app.kubernetes.io/part-of: kagenti
+app.kubernetes.io/version: {{ .Chart.Version | replace "+" "_" | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* The namespace and labels of a namespaced object. */}}
+{{- define "kagenti-webhook.metadata" -}}
+namespace: {{ include "kagenti-webhook.namespace" . | quote }}
+labels:
+  {{- include "kagenti-webhook.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* The Secret that the server mounts its certificate from. Empty for the built-in CA. */}}
+{{- define "kagenti-webhook.tlsSecret" -}}
+{{- if .Values.certManager.enabled }}{{ include "kagenti-webhook.fullname" . }}-tls
+{{- else if .Values.tls.existingSecret }}{{ .Values.tls.existingSecret }}
+{{- end }}
+{{- end }}
+
+{{/* The Secret of the built-in CA. Empty for the other sources. */}}
+{{- define "kagenti-webhook.caSecret" -}}
+{{- if not (include "kagenti-webhook.tlsSecret" .) }}{{ include "kagenti-webhook.fullname" . }}-ca{{ end }}
+{{- end }}
+
+{{- define "kagenti-webhook.issuer" -}}
+{{ .Values.certManager.issuer.name | default (print (include "kagenti-webhook.fullname" .) "-selfsigned") }}
+{{- end }}
+
+{{/* Where, and as whom, the server's image runs. */}}
+{{- define "kagenti-webhook.podPlacement" -}}
+{{- range $field, $value := dict "imagePullSecrets" .Values.imagePullSecrets "securityContext" .Values.podSecurityContext "nodeSelector" .Values.nodeSelector "tolerations" .Values.tolerations }}
+{{- with $value }}
+{{ $field }}:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,26 @@
+{{- if .Values.rbac.create }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "kagenti-webhook.fullname" . }}
+  labels:
+    {{- include "kagenti-webhook.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [agent.kagenti.dev]
+    resources: [agentruntimes]
+    verbs: [list, watch]
+  # To find the Deployment or CronJob behind a Pod.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  {{- if include "kagenti-webhook.caSecret" . }}
+  # To keep caBundle current.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [{{ include "kagenti-webhook.fullname" . }}]
+    verbs: [list, watch, patch]
+  {{- end }}
+{{- end }}

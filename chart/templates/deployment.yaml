@@ -1,0 +1,112 @@
+{{- $name := include "kagenti-webhook.fullname" . }}
+{{- $namespace := include "kagenti-webhook.namespace" . }}
+{{- $tlsSecret := include "kagenti-webhook.tlsSecret" . }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  {{- include "kagenti-webhook.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicaCount | int }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      {{- /* On the host's network, a second server does not fit beside the first. */}}
+      maxSurge: {{ .Values.hostNetwork | default false | ternary 0 1 }}
+      maxUnavailable: {{ .Values.hostNetwork | default false | ternary 1 0 }}
+  selector:
+    matchLabels:
+      {{- include "kagenti-webhook.selectorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "kagenti-webhook.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations:
+        {{- /* A rollout makes helm --wait fail on a configuration that the server rejects. */}}
+        {{- $checksum := print (include "kagenti-webhook.config" .) (include "kagenti-webhook.featureGates" .) | sha256sum }}
+        {{- merge (dict "checksum/config" $checksum) (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "kagenti-webhook.serviceAccount" . | quote }}
+      automountServiceAccountToken: true
+      terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 20 }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      {{- include "kagenti-webhook.podPlacement" . | trim | nindent 6 }}
+      {{- with .Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- include "kagenti-webhook.selectorLabels" $ | nindent 14 }}
+        {{- end }}
+        {{- end }}
+      containers:
+        - name: webhook
+          image: {{ include "kagenti-webhook.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --config-path=/etc/kagenti/defaults/config.yaml
+            - --feature-gates-path=/etc/kagenti/feature-gates/feature-gates.yaml
+            - --webhook-bind-address=:{{ .Values.webhook.port }}
+            - --health-probe-bind-address=:{{ .Values.healthPort }}
+            - --metrics-bind-address={{ if .Values.metrics.enabled }}:{{ .Values.metrics.port }}{{ else }}0{{ end }}
+            {{- if .Values.metrics.secure }}
+            - --metrics-secure
+            {{- end }}
+            {{- if $tlsSecret }}
+            - --webhook-cert-path=/etc/kagenti/tls
+            {{- else }}
+            - --ca-secret={{ $namespace }}/{{ include "kagenti-webhook.caSecret" . }}
+            - --webhook-configuration={{ $name }}
+            - --ca-lifetime={{ .Values.tls.caLifetime }}
+            - --leaf-lifetime={{ .Values.tls.leafLifetime }}
+            - --ca-overlap={{ .Values.tls.caOverlap }}
+            {{- end }}
+            - --shutdown-delay={{ .Values.shutdownDelaySeconds | int }}s
+            - --log-level={{ .Values.logLevel }}
+          ports:
+            - {name: webhook, containerPort: {{ .Values.webhook.port }}, protocol: TCP}
+            - {name: health, containerPort: {{ .Values.healthPort }}, protocol: TCP}
+            {{- if .Values.metrics.enabled }}
+            - {name: metrics, containerPort: {{ .Values.metrics.port }}, protocol: TCP}
+            {{- end }}
+          {{- range $field := list "livenessProbe" "readinessProbe" "resources" "securityContext" }}
+          {{- with get $.Values $field }}
+          {{ $field }}:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          {{- end }}
+          {{- /* So that kubectl describe, and the doctor, can say why a server stopped. */}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: defaults, mountPath: /etc/kagenti/defaults, readOnly: true}
+            - {name: feature-gates, mountPath: /etc/kagenti/feature-gates, readOnly: true}
+            {{- if $tlsSecret }}
+            - {name: tls, mountPath: /etc/kagenti/tls, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: defaults
+          configMap:
+            name: {{ $name }}-defaults
+        - name: feature-gates
+          configMap:
+            name: {{ $name }}-feature-gates
+        {{- if $tlsSecret }}
+        - name: tls
+          secret:
+            secretName: {{ quote $tlsSecret }}
+        {{- end }}

@@ -1,0 +1,14 @@
+{{- /* Apart from the webhook's Service, so that a LoadBalancer never publishes the metrics. */}}
+{{- if .Values.metrics.enabled }}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "kagenti-webhook.fullname" . }}-metrics
+  {{- include "kagenti-webhook.metadata" . | nindent 2 }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "kagenti-webhook.selectorLabels" . | nindent 4 }}
+  ports:
+    - {name: metrics, port: {{ .Values.metrics.port }}, targetPort: metrics, protocol: TCP}
+{{- end }}

@@ -1,0 +1,20 @@
+{{- /* Contradictions that the schema cannot express. This template renders nothing. */}}
+{{- range $key := list "tls" "crds" "webhook" "podDisruptionBudget" "healthPort" "logLevel" }}
+  {{- if not (get $.Values $key) }}
+    {{- fail (printf "%s has no value. Do not set it to null, and use --reset-then-reuse-values in place of --reuse-values" $key) }}
+  {{- end }}
+{{- end }}
+{{- if and .Values.certManager.enabled .Values.tls.existingSecret }}
+  {{- fail "certManager.enabled and tls.existingSecret are two certificate sources. Choose one" }}
+{{- end }}
+{{- if and .Values.tls.caBundle (not .Values.tls.existingSecret) }}
+  {{- fail "tls.caBundle needs tls.existingSecret: the other certificate sources write caBundle themselves. Set both, or neither" }}
+{{- end }}
+{{- if and .Values.certManager.enabled (not .Values.certManager.issuer.create) (not .Values.certManager.issuer.name) }}
+  {{- fail "certManager.issuer.name is empty while certManager.issuer.create is false. Name your issuer" }}
+{{- end }}
+{{- $ports := list (int .Values.webhook.port) (int .Values.healthPort) }}
+{{- if .Values.metrics.enabled }}{{ $ports = append $ports (int .Values.metrics.port) }}{{ end }}
+{{- if ne (len $ports) (len (uniq $ports)) }}
+  {{- fail "webhook.port, metrics.port and healthPort share a port. Give each its own" }}
+{{- end }}

@@ -1,0 +1,254 @@
+# Servers to run. With failurePolicy Fail, no agent Pod starts while all are down.
+replicaCount: 2
+
+image:
+  # No image is published: build one with `make image`, push it, and name it here.
+  repository: kagenti-webhook
+  # Empty means the chart's version.
+  tag: ""
+  # A digest such as `sha256:...`, which wins over the tag.
+  digest: ""
+  # Always, IfNotPresent or Never.
+  pullPolicy: IfNotPresent
+
+# Secrets for pulling the server's image, as `[{name: ...}]`.
+imagePullSecrets: []
+
+# Replaces `kagenti-webhook` in labels and object names.
+nameOverride: ""
+# Replaces `kagenti-webhook` in object names only.
+fullnameOverride: ""
+# Where the objects go. Empty means the release's namespace.
+namespaceOverride: ""
+
+namespace:
+  # Render that Namespace too. It is kept on uninstall.
+  create: false
+
+crds:
+  # Install and upgrade the AgentRuntime CRD, unless someone else owns it. It is kept on uninstall.
+  install: true
+
+webhook:
+  # Register the webhook with the API server.
+  enabled: true
+  # Fail refuses agent Pods while the server is unreachable. Ignore lets them run without AuthBridge.
+  failurePolicy: Fail
+  # How long the API server waits for an answer, from 1 to 30.
+  timeoutSeconds: 10
+  # IfNeeded also configures containers that later webhooks add. Never misses them.
+  reinvocationPolicy: IfNeeded
+  # Inject only in namespaces labelled `kagenti-enabled: "true"`.
+  requireNamespaceLabel: false
+  # Namespaces to leave alone, besides kube-system, kube-public, kube-node-lease and the webhook's own.
+  excludeNamespaces: []
+  namespaceSelector:
+    # More label expressions that a namespace must match.
+    matchExpressions: []
+  objectSelector:
+    # More label expressions that a Pod must match.
+    matchExpressions: []
+  # CEL conditions that a request must match, as `[{name, expression}]`.
+  matchConditions: []
+  # Annotations for the MutatingWebhookConfiguration.
+  annotations: {}
+  # `https://HOST:PORT` of a server outside the cluster, used with `replicaCount: 0`.
+  url: ""
+  # The port that the server listens on.
+  port: 9443
+  # False closes `featureGates.clientRegistration`.
+  enableClientRegistration: true
+
+# Cluster-wide switches, which no label, annotation or AgentRuntime overrides.
+featureGates:
+  # False stops all injection.
+  globalEnabled: true
+  # Inject Pods labelled `kagenti.io/type: tool` too.
+  injectTools: false
+  # False forbids the proxy, and proxy-init with it.
+  envoyProxy: true
+  # False forbids spiffe-helper.
+  spiffeHelper: true
+  # False forbids client registration.
+  clientRegistration: true
+  # Run one `authbridge` container in place of the three.
+  combinedSidecar: false
+
+# What injected Pods get, unless their AgentRuntime or annotations say otherwise.
+defaults:
+  # Later tags of these images change what they expect of an injector.
+  images:
+    # The proxy.
+    envoyProxy: ghcr.io/kagenti/kagenti-extensions/envoy-with-processor:v0.4.0-alpha.13
+    # Redirects the Pod's traffic to the proxy.
+    proxyInit: ghcr.io/kagenti/kagenti-extensions/proxy-init:v0.4.0-alpha.13
+    # Fetches the SPIFFE identity.
+    spiffeHelper: ghcr.io/kagenti/kagenti-extensions/spiffe-helper:v0.4.0-alpha.13
+    # Registers the Keycloak client.
+    clientRegistration: ghcr.io/kagenti/kagenti-extensions/client-registration:v0.4.0-alpha.13
+    # The combined sidecar.
+    authbridge: ghcr.io/kagenti/kagenti-extensions/authbridge:v0.4.0-alpha.13
+    # Always, IfNotPresent or Never.
+    pullPolicy: IfNotPresent
+  proxy:
+    # The outbound listener. The three ports must match envoy.yaml in each agent namespace.
+    port: 15123
+    # The inbound listener.
+    inboundProxyPort: 15124
+    # Envoy's admin listener.
+    adminPort: 9901
+    # The proxy's user and the sidecars' group. Traffic from this user is not redirected.
+    uid: 1337
+    # The iptables command for proxy-init, such as `iptables-nft`. Empty lets it choose.
+    iptablesCmd: ""
+    # Outbound ports and ranges that skip the proxy, besides 8080.
+    outboundPortsExclude: []
+    # Inbound ports and ranges that skip the proxy, and so its token check.
+    inboundPortsExclude: []
+  # Requests and limits of each sidecar. Null removes one.
+  resources:
+    envoyProxy:
+      requests: {cpu: 50m, memory: 64Mi}
+      limits: {cpu: 200m, memory: 256Mi}
+    proxyInit:
+      requests: {cpu: 10m, memory: 10Mi}
+      limits: {cpu: 200m, memory: 32Mi}
+    spiffeHelper:
+      requests: {cpu: 50m, memory: 64Mi}
+      limits: {cpu: 100m, memory: 128Mi}
+    clientRegistration:
+      requests: {cpu: 50m, memory: 64Mi}
+      limits: {cpu: 100m, memory: 128Mi}
+    authbridge:
+      requests: {cpu: 100m, memory: 128Mi}
+      limits: {cpu: 300m, memory: 384Mi}
+  sidecars:
+    envoyProxy:
+      # False injects the proxy only where the Pod's label asks for it.
+      enabled: true
+    spiffeHelper:
+      # False injects spiffe-helper only where the Pod's label asks for it.
+      enabled: true
+  # Start the sidecars before the app, and let Jobs finish. False gives ordinary containers.
+  nativeSidecars: true
+  # An fsGroup for Pods that set none. It also changes who owns the app's volumes.
+  # fsGroup: 0
+  # OTEL_* variables for the app's containers.
+  trace:
+    # The address of the OTLP collector.
+    endpoint: ""
+    # grpc or http.
+    protocol: ""
+    # `{rate: 0.1}` keeps a tenth of new traces.
+    sampling: {}
+  spiffe:
+    # SPIFFE_TRUST_DOMAIN for the app's containers.
+    trustDomain: ""
+
+# The server makes and rotates its own CA, unless `tls.existingSecret` or `certManager.enabled` is set.
+tls:
+  # Lifetime of the CA, built in or from cert-manager. It is renewed after two thirds.
+  caLifetime: 8760h
+  # Lifetime of a serving certificate. It is renewed after two thirds.
+  leafLifetime: 168h
+  # How long an old built-in CA stays trusted beside its successor.
+  caOverlap: 10m
+  # Your own Secret with tls.crt and tls.key for `kagenti-webhook.NAMESPACE.svc`.
+  existingSecret: ""
+  # The CA of that Secret, as PEM or base64. Leave it empty if `webhook.annotations` has it injected.
+  caBundle: ""
+
+certManager:
+  # Have cert-manager issue the certificate and fill in caBundle.
+  enabled: false
+  issuer:
+    # Render a self-signed CA and its Issuers. False uses your issuer, which must fill in ca.crt.
+    create: true
+    # The issuer's name. Empty means `kagenti-webhook-selfsigned`.
+    name: ""
+    # Issuer or ClusterIssuer, when `create` is false.
+    kind: Issuer
+
+service:
+  # ClusterIP, NodePort or LoadBalancer.
+  type: ClusterIP
+  # The port that the API server calls.
+  port: 443
+  # Annotations for the Service.
+  annotations: {}
+
+metrics:
+  # Serve Prometheus metrics.
+  enabled: true
+  # The port of /metrics.
+  port: 8080
+  # Serve them over HTTPS with the webhook's certificate. Scrapers are not authenticated.
+  secure: false
+
+# The port of /healthz and /readyz.
+healthPort: 8081
+# debug, info, warn or error. At info, each admission writes one line.
+logLevel: info
+# How long a stopping server keeps answering, while it is removed from the Service.
+shutdownDelaySeconds: 10
+
+rbac:
+  # Render the server's roles and their bindings.
+  create: true
+
+serviceAccount:
+  # Render the server's ServiceAccount.
+  create: true
+  # Its name. Empty means `kagenti-webhook`.
+  name: ""
+  # Its annotations.
+  annotations: {}
+
+podDisruptionBudget:
+  # Keep a server running through node drains.
+  enabled: true
+  # How many may be evicted at once, as a number or a percentage.
+  maxUnavailable: 1
+  # How many must stay. When set, it replaces maxUnavailable.
+  # minAvailable: 1
+
+# Requests and limits of the server. It has no CPU limit, since Pods wait while it is throttled.
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+  limits: {memory: 256Mi}
+
+# Annotations for the server's Pods.
+podAnnotations: {}
+# Labels for the server's Pods.
+podLabels: {}
+# The Pods' security context. It names no user, so that OpenShift can assign one.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+# The container's security context.
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+# The container's liveness probe.
+livenessProbe:
+  httpGet: {path: /healthz, port: health}
+  periodSeconds: 10
+  timeoutSeconds: 5
+# The container's readiness probe.
+readinessProbe:
+  httpGet: {path: /readyz, port: health}
+  periodSeconds: 2
+  timeoutSeconds: 5
+# Nodes that the server may run on.
+nodeSelector: {kubernetes.io/os: linux}
+# Taints that it tolerates.
+tolerations: []
+# Its affinity.
+affinity: {}
+# Empty spreads the servers over nodes and zones where it can.
+topologySpreadConstraints: []
+# A PriorityClass, such as `system-cluster-critical`, so that agents cannot preempt their own webhook.
+priorityClassName: ""
+# Use the node's network, where the API server cannot reach Pod addresses.
+hostNetwork: false

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package lab
+
+import "syscall"
+
+// Only Linux can tie a child's life to its parent's. Elsewhere a crash leaves it running.
+func dieWithParent(*syscall.SysProcAttr) {}

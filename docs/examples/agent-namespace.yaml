@@ -1,0 +1,38 @@
+# What the sidecars read in each agent namespace. The Kagenti platform chart makes
+# the real ones; these have the required keys and stand-in values.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: authbridge-config
+data:
+  ISSUER: https://keycloak.example/realms/kagenti
+  KEYCLOAK_URL: http://keycloak.example:8080
+  KEYCLOAK_REALM: kagenti
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: envoy-config
+data:
+  envoy.yaml: |
+    static_resources: {}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: spiffe-helper-config
+data:
+  helper.conf: |
+    agent_address = "/spiffe-workload-api/spire-agent.sock"
+    cert_dir = "/opt"
+    jwt_svids = [{jwt_audience = "kagenti", jwt_svid_file_name = "jwt_svid.token"}]
+    jwt_svid_file_mode = 0640
+---
+# Needed only by Pods that register their own client.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: keycloak-admin-secret
+stringData:
+  KEYCLOAK_ADMIN_USERNAME: admin
+  KEYCLOAK_ADMIN_PASSWORD: change-me

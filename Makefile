@@ -16,8 +16,9 @@ build: ## Build bin/kagenti-webhook
 image: ## Build the server's image with Docker (IMAGE=name:tag)
 	docker build --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
 
-generate: ## Regenerate the CRD and its chart template
+generate: ## Regenerate the CRD, its chart template and the golden files
 	ci/generate.sh
+	go test ./server/inject -run Golden -update
 
 lint: ## Run golangci-lint, go vet, shellcheck and helm lint; check generated files
 	@ci/tools.sh golangci-lint shellcheck helm3 helm4 >/dev/null

@@ -65,7 +65,9 @@ func decodeOver[T configFile | gatesFile](data []byte, target *T, mayBeNull func
 		// The strict decoder does not export its error type, so the standard one names the key.
 		var mismatch *stdjson.UnmarshalTypeError
 		if errors.As(stdjson.Unmarshal(encoded, new(T)), &mismatch) {
-			return Problems{{mismatch.Field, "expected " + describe(mismatch.Type) + ", found " + mismatch.Value}}
+			// It also names embedded structs, which are not keys.
+			path := strings.Replace(mismatch.Field, ".perSidecar", "", 1)
+			return Problems{{path, "expected " + describe(mismatch.Type) + ", found " + mismatch.Value}}
 		}
 		return Problems{{Message: err.Error()}}
 	}

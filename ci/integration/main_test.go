@@ -1,0 +1,64 @@
+// Package integration tests the chart, the server and the plugin on a real control plane.
+package integration
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+)
+
+// shared serves the tests that need no cluster of their own. It has the CRD, and
+// each test's release selects only that test's namespaces.
+var shared *lab.ControlPlane
+
+func TestMain(m *testing.M) {
+	if err := withSharedPlane(func() { m.Run() }); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func withSharedPlane(run func()) error {
+	if err := lab.Run(exec.Command("make", "-C", lab.Path(), "build")).Err; err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "kagenti-test-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	ctx := context.Background()
+	if shared, err = lab.StartControlPlane(ctx, lab.ControlPlaneOptions{Runner: lab.Runner{Dir: dir}}); err != nil {
+		return err
+	}
+	defer shared.Stop()
+	if err := installCRD(ctx, shared.Cluster); err != nil {
+		return err
+	}
+	run()
+	return nil
+}
+
+const crdName = "agentruntimes.agent.kagenti.dev"
+
+func installCRD(ctx context.Context, cluster *lab.Cluster) error {
+	if err := cluster.Run(ctx, lab.Kubectl, "create", "-f", lab.Path("crds", "agent.kagenti.dev_agentruntimes.yaml")).Err; err != nil {
+		return err
+	}
+	return lab.Await(ctx, "the CRD", func() error { return cluster.Run(ctx, lab.Kubectl, "get", crdName).Err })
+}
+
+// ownPlane is for tests that change the whole cluster.
+func ownPlane(t *testing.T, apiServerArgs ...string) *lab.ControlPlane {
+	t.Helper()
+	plane, err := lab.StartControlPlane(t.Context(), lab.ControlPlaneOptions{Runner: lab.Runner{Dir: t.TempDir()}, APIServerArgs: apiServerArgs})
+	require.NoError(t, err)
+	t.Cleanup(plane.Stop)
+	return plane
+}

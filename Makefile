@@ -1,17 +1,24 @@
 VERSION := $(shell sed -n 's/^version: //p' chart/Chart.yaml)
 IMAGE ?= kagenti-webhook:$(VERSION)
+HELM ?= helm
 export CGO_ENABLED := 0
 
 # The folder of a pinned program, fetched on first use.
 tool = "$$(ci/tools.sh $(1))"
 
-.PHONY: help build image generate lint test demo demo-down clean
+.PHONY: help build install-plugin image generate lint test demo demo-down clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Build bin/kagenti-webhook
+build: ## Build bin/kagenti-webhook and bin/helm-kagenti
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/kagenti-webhook ./server
+	go build -ldflags -s -o bin/helm-kagenti ./plugin
+
+install-plugin: build ## Install or update the Helm plugin, as a copy that outlives this checkout
+	@if $(HELM) plugin list | grep -q '^kagenti[[:space:]]'; then $(HELM) plugin uninstall kagenti; fi
+	@plugins=$$($(HELM) env HELM_PLUGINS) && ci/stage-plugin.sh bin/helm-kagenti "$$plugins/kagenti"
+	@echo "Installed. Try: helm kagenti doctor"
 
 image: ## Build the server's image with Docker (IMAGE=name:tag)
 	docker build --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
@@ -25,7 +32,7 @@ lint: ## Run golangci-lint, go vet, shellcheck and helm lint; check generated fi
 	ci/generate.sh --check
 	go vet ./...
 	$(call tool,golangci-lint)/golangci-lint run
-	$(call tool,shellcheck)/shellcheck -x .ci/run $$(find ci server -name '*.sh')
+	$(call tool,shellcheck)/shellcheck -x .ci/run plugin/plugin.complete $$(find ci plugin server -name '*.sh')
 	$(call tool,helm3)/helm lint --strict chart
 	$(call tool,helm4)/helm lint --strict chart
 

@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kagenti/kagenti-webhook/server/internal/certs"
+	"github.com/kagenti/kagenti-webhook/server/schedule"
 )
 
 type options struct {
@@ -23,7 +23,7 @@ type options struct {
 	certFolder     string
 	caSecret       types.NamespacedName
 	configuration  string
-	schedule       certs.Schedule
+	schedule       schedule.Schedule
 	shutdownDelay  time.Duration
 	logLevel       slog.Level
 	showVersion    bool

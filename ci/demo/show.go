@@ -31,7 +31,22 @@ func show(ctx context.Context, runner lab.Runner) (*lab.Cluster, error) {
 	if err := install(ctx, plane); err != nil {
 		return nil, err
 	}
-	return plane.Cluster, deployAgent(ctx, plane.Cluster)
+	if err := deployAgent(ctx, plane.Cluster); err != nil {
+		return nil, err
+	}
+	return plane.Cluster, runDoctor(ctx, plane.Cluster)
+}
+
+func runDoctor(ctx context.Context, cluster *lab.Cluster) error {
+	step("Ask the Helm plugin")
+	if err := cluster.InstallPlugin(); err != nil {
+		return err
+	}
+	checklist, err := run(ctx, cluster, lab.Helm4, "kagenti", "doctor")
+	if err == nil {
+		fmt.Print("\n", checklist)
+	}
+	return err
 }
 
 func install(ctx context.Context, plane *lab.ControlPlane) error {
@@ -51,12 +66,13 @@ func install(ctx context.Context, plane *lab.ControlPlane) error {
 }
 
 func deployAgent(ctx context.Context, cluster *lab.Cluster) error {
-	step("Deploy an agent with an AgentRuntime")
+	step("Deploy an agent with an AgentRuntime, and stand-ins for what the Kagenti platform provides")
 	if err := cluster.CreateNamespace(ctx, agentNamespace, nil); err != nil {
 		return err
 	}
 	const manifest = "docs/examples/weather-agent.yaml"
-	if _, err := run(ctx, cluster, lab.Kubectl, "apply", "-n", agentNamespace, "-f", "docs/examples/agent-namespace.yaml", "-f", manifest); err != nil {
+	if _, err := run(ctx, cluster, lab.Kubectl, "apply", "-n", agentNamespace,
+		"-f", "ci/demo/csi-driver.yaml", "-f", "docs/examples/agent-namespace.yaml", "-f", manifest); err != nil {
 		return err
 	}
 	pods, err := cluster.AwaitPods(ctx, agentNamespace, "app="+agent, 1)

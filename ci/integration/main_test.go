@@ -41,6 +41,9 @@ func withSharedPlane(run func()) error {
 	if err := installCRD(ctx, shared.Cluster); err != nil {
 		return err
 	}
+	if err := shared.InstallPlugin(); err != nil {
+		return err
+	}
 	run()
 	return nil
 }
@@ -60,5 +63,6 @@ func ownPlane(t *testing.T, apiServerArgs ...string) *lab.ControlPlane {
 	plane, err := lab.StartControlPlane(t.Context(), lab.ControlPlaneOptions{Runner: lab.Runner{Dir: t.TempDir()}, APIServerArgs: apiServerArgs})
 	require.NoError(t, err)
 	t.Cleanup(plane.Stop)
+	require.NoError(t, plane.InstallPlugin())
 	return plane
 }

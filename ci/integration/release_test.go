@@ -175,7 +175,7 @@ func (r *release) metric(t require.TestingT, name string, labels ...string) floa
 
 func eventually(t *testing.T, check func(*assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, 2*time.Minute, 100*time.Millisecond)
+	require.EventuallyWithT(t, check, time.Minute, 100*time.Millisecond)
 }
 
 func tempFile(t *testing.T, content string) string {

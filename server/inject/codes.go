@@ -1,50 +1,63 @@
 package inject
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Code is the stable name of a reason, the same in messages, logs, metrics and docs.
 type Code string
 
+var codes []Code
+
+// Codes lists every code that the engine can give.
+func Codes() []Code { return slices.Clone(codes) }
+
+func code(name Code) Code {
+	codes = append(codes, name)
+	return name
+}
+
 // Why a Pod is skipped.
-const (
-	codeInjectionDisabled Code = "injection-disabled"
-	codeNotAnAgent        Code = "not-an-agent"
-	codeToolsDisabled     Code = "tools-disabled"
-	codeOptedOut          Code = "opted-out"
-	codeNoSidecars        Code = "no-sidecars"
-	codeStaticPod         Code = "static-pod"
+var (
+	codeInjectionDisabled = code("injection-disabled")
+	codeNotAnAgent        = code("not-an-agent")
+	codeToolsDisabled     = code("tools-disabled")
+	codeOptedOut          = code("opted-out")
+	codeNoSidecars        = code("no-sidecars")
+	codeStaticPod         = code("static-pod")
 )
 
 // Why a Pod is refused.
-const (
-	codeHostNetwork           Code = "host-network"
-	codeWindowsPod            Code = "windows-pod"
-	codeProxyUID              Code = "proxy-uid"
-	codePortConflict          Code = "port-conflict"
-	codePodResources          Code = "pod-resources-too-small"
-	codeContainerNameConflict Code = "container-name-conflict"
-	codeSharedDataNotEmptyDir Code = "shared-data-not-emptydir"
-	codeSharedDataReadOnly    Code = "shared-data-read-only"
-	codeVolumeConflict        Code = "volume-conflict"
-	codeInvalidAnnotation     Code = "invalid-annotation"
-	codeAnnotationsTooLarge   Code = "annotations-too-large"
+var (
+	codeHostNetwork           = code("host-network")
+	codeWindowsPod            = code("windows-pod")
+	codeProxyUID              = code("proxy-uid")
+	codePortConflict          = code("port-conflict")
+	codePodResources          = code("pod-resources-too-small")
+	codeContainerNameConflict = code("container-name-conflict")
+	codeSharedDataNotEmptyDir = code("shared-data-not-emptydir")
+	codeSharedDataReadOnly    = code("shared-data-read-only")
+	codeVolumeConflict        = code("volume-conflict")
+	codeInvalidAnnotation     = code("invalid-annotation")
+	codeAnnotationsTooLarge   = code("annotations-too-large")
 )
 
 // What a Pod is warned about.
-const (
-	codeDefaultServiceAccount  Code = "default-service-account"
-	codeUnknownKey             Code = "unknown-key"
-	codeMisplacedKey           Code = "misplaced-key"
-	codeUnknownLabelValue      Code = "unknown-label-value"
-	codeProbeNeedsToken        Code = "probe-needs-token"
-	codeTCPProbe               Code = "tcp-probe"
-	codeNoCredentials          Code = "no-credentials"
-	codeRegistrationSuperseded Code = "registration-superseded"
-	codeVolumeOverride         Code = "volume-override"
-	codeNeverCompletes         Code = "never-completes"
-	codeOwnerNotFound          Code = "owner-not-found"
-	codeDuplicateRuntime       Code = "duplicate-agent-runtime"
-	codeInvalidRuntime         Code = "invalid-agent-runtime"
+var (
+	codeDefaultServiceAccount  = code("default-service-account")
+	codeUnknownKey             = code("unknown-key")
+	codeMisplacedKey           = code("misplaced-key")
+	codeUnknownLabelValue      = code("unknown-label-value")
+	codeProbeNeedsToken        = code("probe-needs-token")
+	codeTCPProbe               = code("tcp-probe")
+	codeNoCredentials          = code("no-credentials")
+	codeRegistrationSuperseded = code("registration-superseded")
+	codeVolumeOverride         = code("volume-override")
+	codeNeverCompletes         = code("never-completes")
+	codeOwnerNotFound          = code("owner-not-found")
+	codeDuplicateRuntime       = code("duplicate-agent-runtime")
+	codeInvalidRuntime         = code("invalid-agent-runtime")
 )
 
 // Notice is one reason or warning, with what to do about it.

@@ -62,7 +62,7 @@ func (c *Cluster) Env() []string {
 		"KUBECONFIG=" + c.Kubeconfig,
 		"KUBECACHEDIR=" + filepath.Join(c.home, "kube-cache"),
 		"HELM_DATA_HOME=" + filepath.Join(c.home, "helm"),
-		"HELM_CACHE_HOME=" + filepath.Join(c.home, "helm"),
+		"HELM_CACHE_HOME=" + filepath.Join(c.home, "helm-cache"),
 		"HELM_CONFIG_HOME=" + filepath.Join(c.home, "helm"),
 	}
 }

@@ -25,6 +25,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/internal/follow"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
+	"github.com/kagenti/kagenti-webhook/server/schedule"
 )
 
 const (
@@ -51,10 +52,10 @@ type builtIn struct {
 
 // BuiltIn keeps a CA in one Secret and its certificate in the configuration's
 // caBundle, and signs this replica's certificate in memory.
-func BuiltIn(client kubernetes.Interface, secret types.NamespacedName, configuration string, schedule Schedule) Source {
+func BuiltIn(client kubernetes.Interface, secret types.NamespacedName, configuration string, lifetimes schedule.Schedule) Source {
 	b := &builtIn{
 		client: client, secretName: secret, configurationName: configuration,
-		changed: make(chan struct{}, 1), rotation: rotation{Schedule: schedule},
+		changed: make(chan struct{}, 1), rotation: rotation{Schedule: lifetimes},
 	}
 	wake := func() {
 		select {

@@ -2,32 +2,11 @@ package certs
 
 import (
 	"crypto/tls"
-	"errors"
 	"slices"
 	"time"
+
+	"github.com/kagenti/kagenti-webhook/server/schedule"
 )
-
-// Schedule sets the lifetimes of the built-in certificates.
-type Schedule struct {
-	CALifetime   time.Duration
-	LeafLifetime time.Duration
-	// Overlap is how long an old CA stays in caBundle beside its successor.
-	// Replicas change over halfway, leaving the same margin on either side.
-	Overlap time.Duration
-}
-
-// Validate rejects a schedule under which a certificate could expire while in use.
-func (s Schedule) Validate() error {
-	switch {
-	case s.Overlap < time.Second:
-		return errors.New("the CA overlap must be at least 1s")
-	case s.LeafLifetime < 6*time.Second:
-		return errors.New("the leaf lifetime must be at least 6s")
-	case s.CALifetime < 4*s.Overlap || s.CALifetime < 10*time.Second:
-		return errors.New("the CA lifetime must be at least 10s and four times the overlap, which has to fit in its last third")
-	}
-	return nil
-}
 
 // firstTrustDelay lets the API servers see a CA before a starting replica turns Ready with it.
 const firstTrustDelay = time.Second
@@ -35,7 +14,7 @@ const firstTrustDelay = time.Second
 // rotation is one replica's view of the CAs, and decides its next step. It times
 // the overlap by what it has seen itself, so replicas need no leader or shared clock.
 type rotation struct {
-	Schedule
+	schedule.Schedule
 	// known is the last usable content of the Secret.
 	known trust
 	// publishedAt is when known.newest was first seen in caBundle, or zero while it is not there.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/server/schedule"
 )
 
 var testHosts = []string{"kagenti-webhook.test.svc"}
@@ -50,9 +52,9 @@ func (s *simulation) verify(r *rotation, stepsBehind int) error {
 }
 
 func TestEveryReplicaStaysTrustedThroughRotationAndDamage(t *testing.T) {
-	schedule := Schedule{CALifetime: 90 * time.Second, LeafLifetime: 20 * time.Second, Overlap: 10 * time.Second}
+	lifetimes := schedule.Schedule{CALifetime: 90 * time.Second, LeafLifetime: 20 * time.Second, Overlap: 10 * time.Second}
 	random := rand.New(rand.NewPCG(1, 2))
-	s := simulation{now: time.Unix(1.8e9, 0), replicas: []*rotation{{Schedule: schedule}, {Schedule: schedule}}, published: []bundle{nil}}
+	s := simulation{now: time.Unix(1.8e9, 0), replicas: []*rotation{{Schedule: lifetimes}, {Schedule: lifetimes}}, published: []bundle{nil}}
 	for range 6 {
 		s.step(t, random)
 	}
@@ -80,7 +82,7 @@ func TestExpiredCAIsReplaced(t *testing.T) {
 	now := time.Unix(1.8e9, 0)
 	old, err := newAuthority(now.Add(-2*time.Hour), time.Hour)
 	require.NoError(t, err)
-	r := rotation{Schedule: Schedule{CALifetime: time.Hour}}
+	r := rotation{Schedule: schedule.Schedule{CALifetime: time.Hour}}
 	next, reason, err := r.nextSecret(trust{bundle{old.cert}, old}, bundle{old.cert}, now)
 	require.NoError(t, err)
 	assert.NotEmpty(t, reason)

@@ -1,0 +1,9 @@
+// Package chart embeds the Helm chart, so that the plugin works offline.
+package chart
+
+import "embed"
+
+// Files is the chart, with Chart.yaml at the root.
+//
+//go:embed Chart.yaml values.yaml values.schema.json all:templates
+var Files embed.FS

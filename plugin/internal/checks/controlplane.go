@@ -1,0 +1,96 @@
+package checks
+
+import (
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	apiadmission "k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+)
+
+var controlPlane = Check{
+	Title: "no webhook can stall Kubernetes itself",
+	needs: needs(snapshot.Configurations, snapshot.Namespaces),
+	run: func(in *input, found *finding.List) {
+		for _, vital := range vitalWrites(in) {
+			for _, w := range in.Webhooks {
+				vital.report(in, w, found)
+			}
+		}
+	},
+}
+
+// vital is a kind of write that a cluster cannot do without.
+type vital struct {
+	code       finding.Code
+	what, harm string
+	requests   []webhooks.Request
+}
+
+func vitalWrites(in *input) []vital {
+	kubelet := user.DefaultInfo{Name: "system:node:node", Groups: []string{user.NodesGroup, user.AllAuthenticated}}
+	manager := user.DefaultInfo{Name: user.KubeControllerManager, Groups: []string{user.AllAuthenticated}}
+	write := func(operation apiadmission.Operation, kind schema.GroupVersionKind, subresource string, object runtime.Object, by user.DefaultInfo) webhooks.Request {
+		return webhooks.Request{
+			Operation: operation, Kind: kind, Subresource: subresource, Object: object, User: by,
+			NamespaceLabels: in.NamespaceLabels(object.(metav1.Object).GetNamespace()),
+		}
+	}
+	lease := func(namespace, name string, by user.DefaultInfo) webhooks.Request {
+		object := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+		return write(apiadmission.Update, coordinationv1.SchemeGroupVersion.WithKind("Lease"), "", object, by)
+	}
+	dns := plainPod(metav1.NamespaceSystem)
+	dns.GenerateName, dns.Labels = "coredns-", map[string]string{"k8s-app": "kube-dns"}
+	node, nodeKind := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}, corev1.SchemeGroupVersion.WithKind("Node")
+
+	return []vital{
+		{finding.InterceptsSystem, "Pods in kube-system", "DNS and network Pods cannot start", []webhooks.Request{
+			webhooks.CreatePod(dns, in.NamespaceLabels(dns.Namespace)),
+		}},
+		{finding.InterceptsLeases, "Leases", "nodes go NotReady and controllers lose their leader", []webhooks.Request{
+			lease(corev1.NamespaceNodeLease, "node", kubelet), lease(metav1.NamespaceSystem, "kube-controller-manager", manager),
+		}},
+		{finding.InterceptsNodes, "the kubelets' writes to Nodes", "nodes cannot join or report", []webhooks.Request{
+			write(apiadmission.Create, nodeKind, "", node, kubelet), write(apiadmission.Update, nodeKind, "status", node, kubelet),
+		}},
+		{finding.InterceptsTokenReviews, "token and access reviews", "kubelets and aggregated APIs cannot check their callers", []webhooks.Request{
+			write(apiadmission.Create, authenticationv1.SchemeGroupVersion.WithKind("TokenReview"), "", &authenticationv1.TokenReview{}, kubelet),
+			write(apiadmission.Create, authorizationv1.SchemeGroupVersion.WithKind("SubjectAccessReview"), "", &authorizationv1.SubjectAccessReview{}, kubelet),
+		}},
+	}
+}
+
+func (v vital) report(in *input, w *snapshot.Webhook, found *finding.List) {
+	var match webhooks.Match
+	var namespace string
+	for _, request := range v.requests {
+		if m := w.Match(request); m.Verdict > match.Verdict {
+			match, namespace = m, request.Object.(metav1.Object).GetNamespace()
+		}
+	}
+	if match.Verdict == webhooks.No {
+		return
+	}
+	fix := setField(in, w, "take them out of its rules, or let it fail open", "failurePolicy", "Ignore")
+	if v.code == finding.InterceptsSystem {
+		fix = excludeNamespace(in, w, namespace)
+	}
+	switch {
+	case w.FailsClosed() && match.Verdict == webhooks.Yes:
+		found.Add(v.code, finding.Error, w.Subject, fix, "it fails closed on %s, so while it is down %s", v.what, v.harm)
+	case w.FailsClosed():
+		found.Add(v.code, finding.Warning, w.Subject, fix, "it fails closed on %s, unless they are kept out by its %s", v.what, match)
+	case match.Verdict == webhooks.Yes && !hasWildcard(w): // wildcard-rules says it once for all four
+		found.Add(v.code, finding.Info, w.Subject, "leave them out of its rules or selectors",
+			"it is called for %s, and can delay each by %d s", v.what, *w.TimeoutSeconds)
+	}
+}

@@ -1,0 +1,39 @@
+package checks
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	apiadmission "k8s.io/apiserver/pkg/admission"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+)
+
+var workloadKinds = []schema.GroupVersionKind{
+	{Group: "apps", Version: "v1", Kind: "Deployment"}, {Group: "apps", Version: "v1", Kind: "StatefulSet"},
+	{Group: "apps", Version: "v1", Kind: "DaemonSet"}, {Group: "batch", Version: "v1", Kind: "Job"}, {Group: "batch", Version: "v1", Kind: "CronJob"},
+}
+
+var workloadDrift = Check{
+	Title: "no webhook changes workloads",
+	needs: needs(snapshot.Configurations),
+	run: func(in *input, found *finding.List) {
+		object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: "default"}}
+		for _, w := range in.Webhooks {
+			var kinds []string
+			for _, kind := range workloadKinds {
+				for _, operation := range []apiadmission.Operation{apiadmission.Create, apiadmission.Update} {
+					if w.Mutating() && w.RuleFor(webhooks.Request{Operation: operation, Kind: kind, Object: object}) != nil {
+						kinds = append(kinds, kind.Kind)
+					}
+				}
+			}
+			if len(kinds) > 0 && !dormant(w) {
+				// A policy engine matches everything, and may have no rule that touches a workload.
+				found.Add(finding.MutatesWorkloads, warnIf(!hasWildcard(w)), w.Subject, "have it change Pods instead, or tell Argo CD and Flux to ignore those fields",
+					"it may change workloads (%s), which then differ from Git", some(kinds))
+			}
+		}
+	},
+}

@@ -1,0 +1,44 @@
+package checks
+
+import (
+	"fmt"
+
+	"helm.sh/helm/v3/pkg/release"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+)
+
+var releaseState = Check{
+	Title: "the release is deployed",
+	needs: needs(snapshot.Installs, snapshot.Releases),
+	run: func(in *input, found *finding.List) {
+		if in.Install == nil {
+			found.Add(finding.NotInstalled, finding.Info, finding.Subject{Object: "kagenti-webhook"},
+				"install it when this shows no error", "it is not installed, so this is a pre-install check with the default values")
+			return
+		}
+		about, revision := releaseSubject(in), in.Install.Release
+		switch {
+		case revision == nil:
+			found.Add(finding.ReleaseState, finding.Info, about, "check its values in Git with helm kagenti validate",
+				"Helm has no record of it, as when Argo CD or kubectl applied the chart")
+		case revision.Info.Status == release.StatusDeployed:
+		case revision.Version == 1:
+			found.Add(finding.ReleaseState, finding.Error, about,
+				fmt.Sprintf("unless Helm is still running, remove it and install again: helm uninstall %s -n %s", revision.Name, revision.Namespace),
+				"its install is %s: %s", revision.Info.Status, revision.Info.Description)
+		default:
+			found.Add(finding.ReleaseState, finding.Error, about,
+				fmt.Sprintf("unless Helm is still running, go back: helm rollback %s -n %s", revision.Name, revision.Namespace),
+				"revision %d is %s: %s", revision.Version, revision.Info.Status, revision.Info.Description)
+		}
+	},
+}
+
+func releaseSubject(in *input) finding.Subject {
+	return finding.About("release", in.Install.Namespace, in.Install.Name)
+}
+
+// reapply is the fix for an object of ours that was changed or deleted by hand.
+const reapply = "run helm upgrade with the same values, or sync the chart again"

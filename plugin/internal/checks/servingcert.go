@@ -1,0 +1,99 @@
+package checks
+
+import (
+	"bytes"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+)
+
+var servingCertificate = Check{
+	Title: "the API server trusts what each replica serves",
+	needs: needs(snapshot.Configurations, snapshot.Services),
+	run: func(in *input, found *finding.List) {
+		for _, w := range in.Webhooks {
+			for _, served := range w.Evidence.Served {
+				checkTrust(in, w, served, found)
+				checkLeaf(in, w, served, found)
+			}
+			if ca, bundle := w.Evidence.Authority, w.Bundle(); ca != nil && len(bundle) > 0 && !slices.ContainsFunc(bundle, ca.Equal) {
+				found.Add(finding.BundleStale, broken(w), w.Subject, restoreBundle(w), "its caBundle lacks the current CA %q (evidence: %s)", name(ca), w.Evidence.AuthorityFrom)
+			}
+			if len(w.Evidence.Gaps) > 0 {
+				found.Add(finding.ServingUnchecked, finding.Skipped, w.Subject, "run this with its server up, where its URL can be reached, or as a user who may port-forward",
+					"%s", strings.Join(w.Evidence.Gaps, "; "))
+			}
+		}
+	},
+}
+
+// signedBy asks only who signed the chain, so that an expired or misnamed leaf is not also called stale.
+func signedBy(chain []*x509.Certificate, ca *x509.Certificate) bool {
+	issued := func(child, parent *x509.Certificate) bool {
+		return bytes.Equal(child.RawIssuer, parent.RawSubject) && child.CheckSignatureFrom(parent) == nil
+	}
+	link := chain[0]
+	for range chain {
+		if link.Equal(ca) || issued(link, ca) {
+			return true
+		}
+		at := slices.IndexFunc(chain, func(parent *x509.Certificate) bool { return issued(link, parent) })
+		if at < 0 {
+			break
+		}
+		link = chain[at]
+	}
+	return false
+}
+
+func checkTrust(in *input, w *snapshot.Webhook, served snapshot.Served, found *finding.List) {
+	leaf, bundle := served.Chain[0], w.Bundle()
+	valid := slices.DeleteFunc(bundle, func(ca *x509.Certificate) bool { return !validAt(ca, in.Now) })
+	trusts := func(s snapshot.Served) bool {
+		return slices.ContainsFunc(valid, func(ca *x509.Certificate) bool { return signedBy(s.Chain, ca) })
+	}
+	switch {
+	case len(w.ClientConfig.CABundle) == 0 && w.Backend == nil:
+		if !publiclyTrusted(served.Chain) {
+			// The API server's own roots may differ from this machine's.
+			found.Add(finding.BundleStale, finding.Warning, w.Subject, restoreBundle(w),
+				"it has no caBundle, and %q is not a CA that this machine trusts (evidence: %s)", webhooks.CommonName(leaf.Issuer), served.From)
+		}
+	case len(valid) > 0 && !trusts(served):
+		fix := restoreBundle(w)
+		if slices.ContainsFunc(w.Evidence.Served, trusts) {
+			fix = fmt.Sprintf("its other replicas are trusted, so replace this one: kubectl -n %s delete pod %s", w.Backend.Service.Namespace, served.Pod)
+		}
+		found.Add(finding.BundleStale, broken(w), w.Subject, fix,
+			"its caBundle does not verify the certificate from %q (evidence: %s)", webhooks.CommonName(leaf.Issuer), served.From)
+	}
+}
+
+func publiclyTrusted(chain []*x509.Certificate) bool {
+	options := x509.VerifyOptions{Intermediates: x509.NewCertPool(), CurrentTime: chain[0].NotAfter}
+	for _, certificate := range chain[1:] {
+		options.Intermediates.AddCert(certificate)
+	}
+	_, err := chain[0].Verify(options)
+	return err == nil
+}
+
+func checkLeaf(in *input, w *snapshot.Webhook, served snapshot.Served, found *finding.List) {
+	leaf := served.Chain[0]
+	if err := leaf.VerifyHostname(w.Host()); err != nil {
+		found.Add(finding.ServingNameMismatch, broken(w), w.Subject, "issue a certificate with "+w.Host()+" among its subject alternative names",
+			"%s (evidence: %s)", strings.TrimPrefix(err.Error(), "x509: "), served.From)
+	}
+	const renew = "renew it, and restart the server if it does not reload"
+	switch {
+	case !validAt(leaf, in.Now):
+		found.Add(finding.ServingExpired, broken(w), w.Subject, renew, "its certificate %s (evidence: %s)", validity(leaf, in.Now), served.From)
+	case in.expiring(leaf):
+		found.Add(finding.ServingExpiring, warnIf(!dormant(w)), w.Subject, renew, "its certificate %s (evidence: %s)", validity(leaf, in.Now), served.From)
+	}
+}

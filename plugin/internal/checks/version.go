@@ -1,0 +1,48 @@
+package checks
+
+import (
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+)
+
+// nativeSidecars are on by default from this version, which is also the chart's floor.
+var nativeSidecars = version.MajorMinor(1, 29)
+
+func tooOld(text string) bool {
+	parsed, err := version.ParseGeneric(text)
+	return err == nil && parsed.LessThan(nativeSidecars)
+}
+
+var kubernetesVersion = Check{
+	Title: "the cluster and its nodes run native sidecars",
+	run: func(in *input, found *finding.List) {
+		if tooOld(in.ServerVersion) {
+			found.Add(finding.ClusterTooOld, finding.Error, finding.Subject{Object: "cluster"}, "upgrade it", "it runs %s, and the chart needs 1.29", in.ServerVersion)
+		}
+		if in.skip(found, snapshot.Nodes) || in.Engine.Injector != nil && !usesNativeSidecars(in) {
+			return
+		}
+		var old []string
+		for node, kubelet := range in.Kubelets {
+			if tooOld(kubelet) {
+				old = append(old, node+" ("+kubelet+")")
+			}
+		}
+		if len(old) > 0 {
+			found.Add(finding.NodeTooOld, finding.Error, finding.Subject{Object: "Nodes"}, "upgrade them to 1.29, or set defaults.nativeSidecars to false",
+				"agents cannot start on %s, where a native sidecar is an init container that never ends", some(old))
+		}
+	},
+}
+
+func usesNativeSidecars(in *input) bool {
+	example := in.newAgent(in.Engine.AdmitPod(in.ExamplePod("default")))
+	for _, c := range example.admitted.Spec.InitContainers {
+		if c.RestartPolicy != nil {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,32 @@
+package checks
+
+import (
+	"slices"
+	"strings"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+)
+
+var wildcards = Check{
+	Title: "rules name their resources",
+	needs: needs(snapshot.Configurations),
+	run: func(in *input, found *finding.List) {
+		for _, w := range in.Webhooks {
+			if hasWildcard(w) && !dormant(w) {
+				found.Add(finding.WildcardRules, warnIf(w.FailsClosed() && !optIn(w)), w.Subject, "list the resources that it needs",
+					"its rules cover every core resource, Events and Secrets included")
+			}
+		}
+	},
+}
+
+// hasWildcard passes over a wildcard within a project's own API group, which is how operators work.
+func hasWildcard(w *snapshot.Webhook) bool {
+	return slices.ContainsFunc(w.Rules, func(rule registrationv1.RuleWithOperations) bool {
+		return (slices.Contains(rule.APIGroups, "*") || slices.Contains(rule.APIGroups, "")) &&
+			slices.ContainsFunc(rule.Resources, func(resource string) bool { return strings.TrimSuffix(resource, "/*") == "*" })
+	})
+}

@@ -1,0 +1,96 @@
+// Package finding defines what every command reports.
+package finding
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Severity grades a finding by how much it can break.
+type Severity string
+
+// The severities, gravest first.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+	Info    Severity = "info"
+	// Skipped is something that could not be checked. It is never shown as a pass.
+	Skipped Severity = "skipped"
+)
+
+// Severities lists them, gravest first.
+var Severities = []Severity{Error, Warning, Info, Skipped}
+
+// AtLeast is true when s is as grave as other. Nothing is as grave as an unknown severity.
+func (s Severity) AtLeast(other Severity) bool {
+	return slices.Index(Severities, s) <= slices.Index(Severities, other)
+}
+
+// Position is a place in a user's file. It is empty for what was read from a cluster.
+type Position struct {
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+}
+
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}
+
+// Subject is what a finding is about.
+type Subject struct {
+	Object string `json:"object"`
+	Position
+}
+
+// About names an object, as KIND NAMESPACE/NAME or KIND NAME.
+func About(kind, namespace, name string) Subject {
+	if namespace != "" {
+		name = namespace + "/" + name
+	}
+	return Subject{Object: kind + " " + name}
+}
+
+// Finding is one fault, with its cure.
+type Finding struct {
+	Code     Code     `json:"code"`
+	Severity Severity `json:"severity"`
+	Subject
+	Message string `json:"message"`
+	// Fix may end in ": " and a kubectl or helm command.
+	Fix string `json:"fix"`
+}
+
+// List collects findings.
+type List []Finding
+
+// Add appends a finding whose message is formatted.
+func (l *List) Add(code Code, severity Severity, about Subject, fix, message string, args ...any) {
+	*l = append(*l, Finding{code, severity, about, fmt.Sprintf(message, args...), fix})
+}
+
+// Has is true when a finding is at least that grave.
+func (l List) Has(severity Severity) bool {
+	return slices.ContainsFunc(l, func(f Finding) bool { return f.Severity.AtLeast(severity) })
+}
+
+// Sorted returns the findings in their stable order, without repeats.
+func (l List) Sorted() List {
+	return slices.Compact(slices.SortedFunc(slices.Values(l), func(a, b Finding) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(Severities, a.Severity), slices.Index(Severities, b.Severity)),
+			cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line),
+			cmp.Compare(a.Object, b.Object), cmp.Compare(a.Code, b.Code), cmp.Compare(a.Message, b.Message))
+	}))
+}
+
+// Section is the result of one check.
+type Section struct {
+	Group string
+	// Title states what is true when there are no findings.
+	Title    string
+	Findings List
+}

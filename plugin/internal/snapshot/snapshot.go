@@ -1,0 +1,163 @@
+// Package snapshot gathers everything that the checks look at, from a cluster or from files.
+// It is the only part of the plugin that talks to a cluster, and it changes nothing there.
+package snapshot
+
+import (
+	"crypto/x509"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+)
+
+// Source is one kind of thing that is read, and that may be forbidden.
+type Source string
+
+// The sources, named as findings speak of them.
+const (
+	Configurations Source = "webhook configurations"
+	Policies       Source = "mutating admission policies"
+	Namespaces     Source = "Namespaces"
+	Services       Source = "Services"
+	Endpoints      Source = "EndpointSlices"
+	Backends       Source = "the webhooks' workloads"
+	Installs       Source = "the install's objects"
+	Releases       Source = "Helm releases"
+	CRD            Source = "the AgentRuntime CRD"
+	Access         Source = "the server's permissions"
+	Nodes          Source = "Nodes"
+	Agents         Source = "the agents"
+	Runtimes       Source = "AgentRuntimes"
+	Targets        Source = "the AgentRuntimes' targets"
+	ConfigMaps     Source = "ConfigMaps"
+	Secrets        Source = "Secrets"
+	Drivers        Source = "CSIDrivers"
+	ServerConfig   Source = "the server's configuration"
+)
+
+// Snapshot is a cluster, or a set of manifests, at one moment.
+type Snapshot struct {
+	// Live is false for manifests.
+	Live bool
+	Now  time.Time
+	// Unread says why a source is missing or incomplete.
+	Unread map[Source]error
+	// Problems are objects that could not be understood.
+	Problems finding.List
+
+	// Webhooks are in call order.
+	Webhooks   []*Webhook
+	Policies   []Policy
+	Namespaces map[string]labels.Set
+	// ServiceNamespaces are those of which manifests hold a Service.
+	ServiceNamespaces []string
+
+	Platform
+	Fleet
+}
+
+// Webhook is a webhook with what stands behind it.
+type Webhook struct {
+	*webhooks.Webhook
+	// Backend is nil when the webhook has a URL.
+	Backend  *Backend
+	Evidence Evidence
+}
+
+// Backend is a Service that webhooks name.
+type Backend struct {
+	// Service is nil when it does not exist.
+	Service *corev1.Service
+	// Workloads make the Pods that the Service selects.
+	Workloads []*workloads.Workload
+	Ready     []Endpoint
+}
+
+// Endpoint is one ready replica.
+type Endpoint struct {
+	// Pod is empty for an address that someone entered by hand.
+	Pod   string
+	Ports map[string]int32
+}
+
+// Evidence is what could be learnt of the certificate that a webhook serves.
+type Evidence struct {
+	Served []Served
+	// Authority is the CA that the configuration's annotation names, when nothing better is known.
+	Authority     *x509.Certificate
+	AuthorityFrom string
+	// Gaps say what could not be looked at, and why.
+	Gaps []string
+}
+
+// Served is a certificate chain, leaf first.
+type Served struct {
+	// From is the evidence, such as "handshake with Pod x".
+	From  string
+	Pod   string
+	Chain []*x509.Certificate
+}
+
+// Policy is a MutatingAdmissionPolicy, which runs before every webhook.
+type Policy struct {
+	Name               string   `json:"name"`
+	Rules              []string `json:"rules"`
+	FailurePolicy      string   `json:"failurePolicy"`
+	ReinvocationPolicy string   `json:"reinvocationPolicy"`
+}
+
+// NamespaceLabels are partial when the Namespace itself was not seen.
+func (s *Snapshot) NamespaceLabels(name string) webhooks.Labels {
+	if known, seen := s.Namespaces[name]; seen {
+		return webhooks.Labels{Set: known}
+	}
+	return webhooks.Labels{Set: labels.Set{corev1.LabelMetadataName: name}, Partial: true}
+}
+
+// Selects is whether the API server would send the Pod to the webhook.
+func (s *Snapshot) Selects(w *Webhook, pod *corev1.Pod) webhooks.Match {
+	return w.Match(webhooks.CreatePod(pod, s.NamespaceLabels(pod.Namespace)))
+}
+
+// FromManifests takes objects as if they were applied in a namespace. Objects that name none are put there.
+func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
+	s := newSnapshot()
+	s.addWebhooks(objects)
+	var services []*corev1.Service
+	var candidates []*workloads.Workload
+	for _, o := range objects {
+		if o.GetNamespace() == "" && !o.Is("", "Namespace") && o.GroupVersionKind().Group != webhooks.Group {
+			o.SetNamespace(namespace)
+		}
+		switch service := new(corev1.Service); {
+		case o.Is("", "Namespace"):
+			s.Namespaces[o.GetName()] = labels.Merge(o.GetLabels(), labels.Set{corev1.LabelMetadataName: o.GetName()})
+		case o.Is(webhooks.Group, policyKind):
+			s.addPolicy(o)
+		case o.Is("", "Service") && manifests.Decode(o, service, &s.Problems):
+			services, s.ServiceNamespaces = append(services, service), append(s.ServiceNamespaces, service.Namespace)
+		default:
+			if w := workloads.From(o, &s.Problems); w != nil {
+				candidates = append(candidates, w)
+			}
+		}
+	}
+	s.linkBackends(services, candidates)
+	s.Workloads = candidates
+	return s
+}
+
+func newSnapshot() *Snapshot {
+	return &Snapshot{Now: time.Now(), Unread: map[Source]error{}, Namespaces: map[string]labels.Set{}}
+}
+
+func (s *Snapshot) addWebhooks(objects []manifests.Object) {
+	for _, w := range webhooks.From(objects, &s.Problems) {
+		s.Webhooks = append(s.Webhooks, &Webhook{Webhook: w})
+	}
+}

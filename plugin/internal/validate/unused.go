@@ -1,0 +1,35 @@
+package validate
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+)
+
+// checkUnused finds keys that the user changed and that another value cancels.
+func (c *checker) checkUnused() {
+	for _, rule := range []struct {
+		applies bool
+		keys    string
+		reason  string
+	}{
+		{!c.CertManager.Enabled, "certManager.issuer.create certManager.issuer.name certManager.issuer.kind", "certManager.enabled is false"},
+		{c.CertManager.Enabled && c.CertManager.Issuer.Create, "certManager.issuer.kind", "certManager.issuer.create is true"},
+		{c.CertManager.Enabled, "tls.caOverlap", "cert-manager rotates the certificate"},
+		{c.TLS.ExistingSecret != "", "tls.caLifetime tls.leafLifetime tls.caOverlap", "the certificate is your own"},
+		{!c.Metrics.Enabled, "metrics.port metrics.secure", "metrics.enabled is false"},
+		{c.Image.Digest != "", "image.tag", "image.digest wins"},
+		{c.PodDisruptionBudget.MinAvailable != nil, "podDisruptionBudget.maxUnavailable", "minAvailable replaces it"},
+		{c.Webhook.URL != "" && c.ReplicaCount > 0, "replicaCount", "the API server calls webhook.url, not these servers"},
+	} {
+		for key := range strings.FieldsSeq(rule.keys) {
+			path := strings.Split(key, ".")
+			value, set := values.Get(c.User, path)
+			if standard, _ := values.Get(c.Chart.Values, path); rule.applies && set && !reflect.DeepEqual(value, standard) {
+				c.add(finding.NoEffect, finding.Info, key, "remove it", "it has no effect: %s", rule.reason)
+			}
+		}
+	}
+}

@@ -1,0 +1,133 @@
+// Package validate finds what is wrong with a set of Helm values, without a cluster.
+package validate
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+)
+
+// Result is the findings and, when none is an error, what the values install.
+type Result struct {
+	Findings finding.List
+	Objects  []manifests.Object
+	Injector *inject.Injector
+}
+
+type checker struct {
+	*values.Values
+	settings
+	found finding.List
+}
+
+// Values reports every problem at once. It drops the invalid keys from v as it goes.
+func Values(v *values.Values, namespace string) (Result, error) {
+	c := &checker{Values: v, found: v.Problems}
+	if err := c.checkSchema(); err != nil {
+		return Result{}, err
+	}
+	merged, err := v.Merged()
+	if err != nil {
+		return Result{}, err
+	}
+	encoded, err := json.Marshal(merged)
+	if err == nil {
+		err = json.Unmarshal(encoded, &c.settings)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	c.checkContradictions()
+	c.checkRisks()
+	c.checkUnused()
+
+	// The chart's own guard stops at the first fault, so it gets a say only when we found none.
+	render := v.Render
+	if c.found.Has(finding.Error) {
+		render = v.RenderUnguarded
+	}
+	var result Result
+	if result.Objects, err = render(namespace); err != nil {
+		c.found.Add(finding.RenderFailed, finding.Error, finding.Subject{Object: "values"}, "correct the value that it names", "%v", err)
+	} else {
+		result.Injector = c.checkServerFiles(result.Objects)
+	}
+	result.Findings = c.found.Sorted()
+	return result, nil
+}
+
+// checkServerFiles runs the server's own parser, so what passes here starts there.
+func (c *checker) checkServerFiles(objects []manifests.Object) *inject.Injector {
+	file := func(key string) []byte {
+		for _, o := range objects {
+			if text, found, _ := unstructured.NestedString(o.Object, "data", key); found {
+				return []byte(text)
+			}
+		}
+		return nil
+	}
+	report := func(section string, err error) {
+		problems, _ := errors.AsType[inject.Problems](err)
+		for _, problem := range problems {
+			path := strings.FieldsFunc(section+"."+problem.Path, func(r rune) bool { return strings.ContainsRune(".[]", r) })
+			c.found.Add(finding.InvalidConfig, finding.Error, c.Subject(path...), "correct it; the server would not start", "%s", problem.Message)
+		}
+	}
+	config, configErr := inject.ParseConfig(file("config.yaml"))
+	gates, gatesErr := inject.ParseGates(file("feature-gates.yaml"))
+	report("defaults", configErr)
+	report("featureGates", gatesErr)
+	if configErr != nil || gatesErr != nil {
+		return nil
+	}
+	return inject.New(config, gates)
+}
+
+// add takes the key as a dotted path.
+func (c *checker) add(code finding.Code, severity finding.Severity, key, fix, message string, args ...any) {
+	c.found.Add(code, severity, c.Subject(strings.Split(key, ".")...), fix, message, args...)
+}
+
+// settings are the merged values that the checks read.
+type settings struct {
+	ReplicaCount int
+	Image        struct {
+		Repository, Digest string
+		Tag                json.RawMessage
+	}
+	Webhook struct {
+		Enabled            bool
+		FailurePolicy, URL string
+		Port               int
+		Annotations        map[string]string
+	}
+	Defaults struct{ Images map[string]string }
+	TLS      struct{ CALifetime, LeafLifetime, CAOverlap, ExistingSecret, CABundle string }
+
+	CertManager struct {
+		Enabled bool
+		Issuer  struct {
+			Create bool
+			Name   string
+		}
+	}
+	Metrics struct {
+		Enabled bool
+		Port    int
+	}
+	HealthPort          int
+	HostNetwork         bool
+	PodDisruptionBudget struct {
+		Enabled                      bool
+		MinAvailable, MaxUnavailable *intstr.IntOrString
+	}
+	Resources struct{ Requests, Limits json.RawMessage }
+}

@@ -1,0 +1,52 @@
+package webhooks
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/base64"
+	"encoding/pem"
+	"strings"
+)
+
+func decodeBundle(written string) (bundle []byte, placeholder bool) {
+	bundle, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(written), ""))
+	if err != nil {
+		bundle = []byte(written)
+	}
+	return bundle, !bytes.Contains(bundle, []byte("-----BEGIN"))
+}
+
+// The annotations by which a configuration asks a controller to write its caBundle.
+const (
+	FromCertificate = "cert-manager.io/inject-ca-from"
+	FromSecret      = "cert-manager.io/inject-ca-from-secret"
+	FromBuiltInCA   = "kagenti.io/ca-from-secret"
+	fromAPIServerCA = "cert-manager.io/inject-apiserver-ca"
+	fromOpenShift   = "service.beta.openshift.io/inject-cabundle"
+)
+
+// BundleWriter returns the annotation that has caBundle filled in, with its value.
+func (w *Webhook) BundleWriter() (annotation, source string) {
+	annotations := w.Configuration.GetAnnotations()
+	for _, annotation := range []string{FromBuiltInCA, FromCertificate, FromSecret, fromAPIServerCA, fromOpenShift} {
+		if source := annotations[annotation]; source != "" {
+			return annotation, source
+		}
+	}
+	return "", ""
+}
+
+// Bundle returns the certificates in caBundle. Like the API server, it passes over those it cannot read.
+func (w *Webhook) Bundle() (certificates []*x509.Certificate) {
+	for block, rest := pem.Decode(w.ClientConfig.CABundle); block != nil; block, rest = pem.Decode(rest) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil && block.Type == "CERTIFICATE" {
+			certificates = append(certificates, certificate)
+		}
+	}
+	return certificates
+}
+
+// CommonName is a short name for a certificate's subject or issuer.
+func CommonName(name pkix.Name) string { return cmp.Or(name.CommonName, name.String(), "(unnamed)") }

@@ -1,0 +1,50 @@
+package workloads
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/inject"
+)
+
+// Freshness is how an existing Pod compares with one made now.
+type Freshness string
+
+// The three states.
+const (
+	UpToDate    Freshness = "up to date"
+	Outdated    Freshness = "outdated"
+	NotInjected Freshness = "not injected"
+)
+
+// FreshnessOf takes the engine's answer for that very Pod.
+func FreshnessOf(pod *corev1.Pod, now inject.Result) Freshness {
+	recorded, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
+	// The annotation alone proves nothing, since a later webhook may have removed the containers.
+	injected := err == nil && !slices.ContainsFunc(recorded.Sidecars, func(name string) bool {
+		return !slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool { return c.Name == name })
+	})
+	switch {
+	case now.Outcome == inject.Skipped && !injected:
+		return UpToDate
+	case !injected && (now.Outcome == inject.Injected || now.Outcome == inject.Refused):
+		return NotInjected
+	case !injected || now.Outcome == inject.Skipped || recorded.Revision != now.Status.Revision:
+		return Outdated
+	}
+	return UpToDate
+}
+
+// Restart is the fix that replaces a workload's Pods.
+func Restart(workload Key, pods []string) string {
+	switch {
+	case workload.Group == "apps" && workload.Kind != "ReplicaSet":
+		return fmt.Sprintf("restart it: kubectl -n %s rollout restart %s", workload.Namespace, strings.ToLower(workload.Link.String()))
+	case workload.Kind == "Pod":
+		return "delete the Pod and create it again from its manifest"
+	}
+	return fmt.Sprintf("have its controller replace them: kubectl -n %s delete pod %s", workload.Namespace, strings.Join(pods, " "))
+}

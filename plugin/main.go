@@ -1,0 +1,10 @@
+// Command helm-kagenti is the Helm plugin behind `helm kagenti`.
+package main
+
+import (
+	"os"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cmd"
+)
+
+func main() { os.Exit(cmd.Run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }

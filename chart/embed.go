@@ -5,5 +5,5 @@ import "embed"
 
 // Files is the chart, with Chart.yaml at the root.
 //
-//go:embed Chart.yaml values.yaml values.schema.json all:templates
+//go:embed Chart.yaml values.yaml values.schema.json all:templates dashboard.json
 var Files embed.FS

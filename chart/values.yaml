@@ -145,6 +145,10 @@ defaults:
     # SPIFFE_TRUST_DOMAIN for the app's containers.
     trustDomain: ""
 
+identity:
+  # Move a Pod that has spiffe-helper from `default` to a ServiceAccount named for its workload. This lets the server create ServiceAccounts.
+  createServiceAccounts: false
+
 # The server makes and rotates its own CA, unless `tls.existingSecret` or `certManager.enabled` is set.
 tls:
   # Lifetime of the CA, built in or from cert-manager. It is renewed after two thirds.
@@ -157,6 +161,10 @@ tls:
   existingSecret: ""
   # The CA of that Secret, as PEM or base64. Leave it empty if `webhook.annotations` has it injected.
   caBundle: ""
+  # Answer only callers with a client certificate from this CA, as PEM or base64. The API server must be set up to send one.
+  clientCA: ""
+  # The common names to accept from that CA. Empty means any.
+  clientNames: []
 
 certManager:
   # Have cert-manager issue the certificate and fill in caBundle.
@@ -184,6 +192,39 @@ metrics:
   port: 8080
   # Serve them over HTTPS with the webhook's certificate. Scrapers are not authenticated.
   secure: false
+  serviceMonitor:
+    # Render a ServiceMonitor for the Prometheus Operator.
+    enabled: false
+    # Labels by which your Prometheus selects it.
+    labels: {}
+    # How often to scrape.
+    interval: 30s
+  prometheusRule:
+    # Render the alerts as a PrometheusRule.
+    enabled: false
+    # Labels by which your Prometheus selects it.
+    labels: {}
+  dashboard:
+    # Render the Grafana dashboard as a ConfigMap.
+    enabled: false
+    # Labels by which Grafana's sidecar finds it.
+    labels: {grafana_dashboard: "1"}
+
+networkPolicy:
+  # Allow traffic into the server only on the webhook and metrics ports.
+  enabled: false
+  # Who may call the webhook, as NetworkPolicy peers. Empty means anyone, since an API server's address is often unknown.
+  webhookFrom: []
+  # Who may read the metrics. Empty means anyone.
+  metricsFrom: []
+
+aks:
+  # Stop AKS from rewriting the namespaceSelector, which shows as drift and fails Helm 4 upgrades.
+  disableEnforcer: false
+
+openshift:
+  # Render a SecurityContextConstraints that admits injected Pods in these namespaces.
+  agentNamespaces: []
 
 # The port of /healthz and /readyz.
 healthPort: 8081

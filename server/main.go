@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -27,7 +26,9 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/internal/admission"
 	"github.com/kagenti/kagenti-webhook/server/internal/certs"
+	"github.com/kagenti/kagenti-webhook/server/internal/identity"
 	"github.com/kagenti/kagenti-webhook/server/internal/reload"
+	"github.com/kagenti/kagenti-webhook/server/internal/selftest"
 	"github.com/kagenti/kagenti-webhook/server/internal/workload"
 )
 
@@ -66,15 +67,28 @@ func run(o options) error {
 	// Pods wait on our reads, so leave rate limits to the API server's priority and fairness.
 	cluster.QPS, cluster.UserAgent = -1, "kagenti-webhook/"+version
 
-	certificates, err := certificateSource(o, cluster)
+	client, err := kubernetes.NewForConfig(cluster)
+	if err != nil {
+		return err
+	}
+	if o.selfTest {
+		return selftest.Run(signals.SetupSignalHandler(), client, o.configuration)
+	}
+	configuration.Watch(client.CoreV1(), o.configMap, o.gatesMap)
+
+	certificates, err := certificateSource(o, client)
+	if err != nil {
+		return err
+	}
+	callers, err := admission.NewCallers(o.clientCA, o.clientNames)
 	if err != nil {
 		return err
 	}
 	runtimes := workload.NewRuntimes(dynamic.NewForConfigOrDie(cluster))
 	owners := workload.NewOwners(metadata.NewForConfigOrDie(cluster), clock.RealClock{})
-	server, err := admission.Listen(o.webhookAddress,
-		&tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificates.GetCertificate},
-		admission.NewHandler(configuration.Injector, owners, runtimes, slog.Default()))
+	accounts := identity.NewAccounts(client.CoreV1())
+	server, err := admission.Listen(o.webhookAddress, certificates.GetCertificate, callers,
+		admission.NewHandler(configuration.Injector, owners, runtimes, accounts, slog.Default()))
 	if err != nil {
 		return fmt.Errorf("cannot serve on --webhook-bind-address: %w", err)
 	}
@@ -91,7 +105,7 @@ func run(o options) error {
 		return err
 	}
 	err = errors.Join(
-		mgr.Add(configuration), mgr.Add(certificates), mgr.Add(runtimes), mgr.Add(server),
+		mgr.Add(configuration), mgr.Add(certificates), mgr.Add(runtimes), mgr.Add(accounts), mgr.Add(server),
 		mgr.AddHealthzCheck("alive", healthz.Ping),
 		mgr.AddReadyzCheck("serving", check(server.Ready)),
 		mgr.AddReadyzCheck("certificate", check(certificates.Ready)),
@@ -104,13 +118,9 @@ func run(o options) error {
 	return mgr.Start(afterDraining(server, o.shutdownDelay))
 }
 
-func certificateSource(o options, cluster *rest.Config) (certs.Source, error) {
+func certificateSource(o options, client kubernetes.Interface) (certs.Source, error) {
 	if o.certFolder != "" {
 		return certs.FromFolder(o.certFolder)
-	}
-	client, err := kubernetes.NewForConfig(cluster)
-	if err != nil {
-		return nil, err
 	}
 	return certs.BuiltIn(client, o.caSecret, o.configuration, o.schedule), nil
 }

@@ -18,6 +18,7 @@
 {{- /* --set reads 0.5 as text. */}}
 {{- $sampling := dig "trace" "sampling" dict $config }}
 {{- if kindIs "string" $sampling.rate }}{{ $_ := set $sampling "rate" (float64 $sampling.rate) }}{{ end }}
+{{- if (.Values.identity).createServiceAccounts }}{{ $_ := set $config "identity" .Values.identity }}{{ end }}
 {{- toYaml $config }}
 {{- end }}
 

@@ -61,6 +61,18 @@ labels:
 {{ .Values.certManager.issuer.name | default (print (include "kagenti-webhook.fullname" .) "-selfsigned") }}
 {{- end }}
 
+{{/* Takes PEM, or base64 of PEM, and returns base64. */}}
+{{- define "kagenti-webhook.base64PEM" -}}
+{{ contains "-----BEGIN" . | ternary (b64enc .) (nospace .) }}
+{{- end }}
+
+{{/* Takes the root and more labels. Like metadata, for objects that others find by label. */}}
+{{- define "kagenti-webhook.metadataWith" -}}
+namespace: {{ include "kagenti-webhook.namespace" (first .) | quote }}
+labels:
+  {{- merge (include "kagenti-webhook.labels" (first .) | fromYaml) (last . | default dict) | toYaml | nindent 2 }}
+{{- end }}
+
 {{/* Where, and as whom, the server's image runs. */}}
 {{- define "kagenti-webhook.podPlacement" -}}
 {{- range $field, $value := dict "imagePullSecrets" .Values.imagePullSecrets "securityContext" .Values.podSecurityContext "nodeSelector" .Values.nodeSelector "tolerations" .Values.tolerations }}

@@ -44,6 +44,6 @@ service:
   path: {{ last . }}
 {{- end }}
 {{- with $root.Values.tls.caBundle }}
-caBundle: {{ contains "-----BEGIN" . | ternary (b64enc .) (nospace .) }}
+caBundle: {{ include "kagenti-webhook.base64PEM" . }}
 {{- end }}
 {{- end }}

@@ -16,11 +16,14 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get]
-  {{- if include "kagenti-webhook.caSecret" . }}
-  # To keep caBundle current.
+  {{- if (.Values.identity).createServiceAccounts }}
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [get, list, watch, create]
+  {{- end }}
+  # The built-in CA keeps caBundle current, and helm test reads it.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [{{ include "kagenti-webhook.fullname" . }}]
-    verbs: [list, watch, patch]
-  {{- end }}
+    verbs: [get{{ if include "kagenti-webhook.caSecret" . }}, list, watch, patch{{ end }}]
 {{- end }}

@@ -23,7 +23,7 @@ spec:
         {{- merge (include "kagenti-webhook.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
         {{- /* A rollout makes helm --wait fail on a configuration that the server rejects. */}}
-        {{- $checksum := print (include "kagenti-webhook.config" .) (include "kagenti-webhook.featureGates" .) | sha256sum }}
+        {{- $checksum := print (include "kagenti-webhook.config" .) (include "kagenti-webhook.featureGates" .) .Values.tls.clientCA | sha256sum }}
         {{- merge (dict "checksum/config" $checksum) (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "kagenti-webhook.serviceAccount" . | quote }}
@@ -61,6 +61,8 @@ spec:
           args:
             - --config-path=/etc/kagenti/defaults/config.yaml
             - --feature-gates-path=/etc/kagenti/feature-gates/feature-gates.yaml
+            - --config-map={{ $namespace }}/{{ $name }}-defaults
+            - --feature-gates-map={{ $namespace }}/{{ $name }}-feature-gates
             - --webhook-bind-address=:{{ .Values.webhook.port }}
             - --health-probe-bind-address=:{{ .Values.healthPort }}
             - --metrics-bind-address={{ if .Values.metrics.enabled }}:{{ .Values.metrics.port }}{{ else }}0{{ end }}
@@ -75,6 +77,12 @@ spec:
             - --ca-lifetime={{ .Values.tls.caLifetime }}
             - --leaf-lifetime={{ .Values.tls.leafLifetime }}
             - --ca-overlap={{ .Values.tls.caOverlap }}
+            {{- end }}
+            {{- if .Values.tls.clientCA }}
+            - --client-ca-path=/etc/kagenti/client-ca/ca.crt
+            {{- range .Values.tls.clientNames }}
+            - {{ print "--client-name=" . | quote }}
+            {{- end }}
             {{- end }}
             - --shutdown-delay={{ .Values.shutdownDelaySeconds | int }}s
             - --log-level={{ .Values.logLevel }}
@@ -98,6 +106,9 @@ spec:
             {{- if $tlsSecret }}
             - {name: tls, mountPath: /etc/kagenti/tls, readOnly: true}
             {{- end }}
+            {{- if .Values.tls.clientCA }}
+            - {name: client-ca, mountPath: /etc/kagenti/client-ca, readOnly: true}
+            {{- end }}
       volumes:
         - name: defaults
           configMap:
@@ -109,4 +120,9 @@ spec:
         - name: tls
           secret:
             secretName: {{ quote $tlsSecret }}
+        {{- end }}
+        {{- if .Values.tls.clientCA }}
+        - name: client-ca
+          configMap:
+            name: {{ $name }}-client-ca
         {{- end }}

@@ -7,6 +7,9 @@
 {{- if .Values.certManager.enabled }}
   {{- $_ := set $annotations "cert-manager.io/inject-ca-from" (print $namespace "/" (include "kagenti-webhook.fullname" .)) }}
 {{- end }}
+{{- if (.Values.aks).disableEnforcer }}
+  {{- $_ := set $annotations "admissions.enforcer/disabled" "true" }}
+{{- end }}
 {{- with include "kagenti-webhook.rendersCRD" . }}
   {{- $_ := set $annotations "kagenti.io/crd-rendered" . }}
 {{- end }}
@@ -39,7 +42,7 @@ webhooks:
       {{- toYaml . | nindent 6 }}
     {{- end }}
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: {{ if (.Values.identity).createServiceAccounts }}NoneOnDryRun{{ else }}None{{ end }}
     matchPolicy: Equivalent
     reinvocationPolicy: {{ .Values.webhook.reinvocationPolicy | default "IfNeeded" }}
     failurePolicy: {{ .Values.webhook.failurePolicy }}

@@ -1,4 +1,4 @@
-{{- if and .Values.rbac.create (include "kagenti-webhook.caSecret" .) }}
+{{- if .Values.rbac.create }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:

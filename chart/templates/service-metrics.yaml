@@ -4,7 +4,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: {{ include "kagenti-webhook.fullname" . }}-metrics
-  {{- include "kagenti-webhook.metadata" . | nindent 2 }}
+  {{- include "kagenti-webhook.metadataWith" (list . (dict "kagenti.io/metrics" "true")) | nindent 2 }}
 spec:
   clusterIP: None
   selector:

@@ -18,3 +18,13 @@
 {{- if ne (len $ports) (len (uniq $ports)) }}
   {{- fail "webhook.port, metrics.port and healthPort share a port. Give each its own" }}
 {{- end }}
+{{- /* The earlier chart's release holds its Namespace, which Helm would delete with all that is in it. */}}
+{{- if .Release.IsUpgrade }}
+  {{- $rendered := (.Values.namespace).create | default false | ternary (include "kagenti-webhook.namespace" .) "" }}
+  {{- range list "kagenti-webhook-system" .Release.Namespace (include "kagenti-webhook.namespace" .) | uniq }}
+    {{- $live := lookup "v1" "Namespace" "" . }}
+    {{- if and $live (ne . $rendered) (include "kagenti-webhook.owns" (list $ $live)) (ne (get $live.metadata.annotations "helm.sh/resource-policy") "keep") }}
+      {{- fail (printf "this upgrade would delete Namespace %s and everything in it. Add --set namespace.create=true,namespaceOverride=%s" . .) }}
+    {{- end }}
+  {{- end }}
+{{- end }}

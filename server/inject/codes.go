@@ -46,6 +46,7 @@ var (
 // What a Pod is warned about.
 var (
 	codeDefaultServiceAccount  = code("default-service-account")
+	codeServiceAccountTaken    = code("service-account-taken")
 	codeUnknownKey             = code("unknown-key")
 	codeMisplacedKey           = code("misplaced-key")
 	codeUnknownLabelValue      = code("unknown-label-value")

@@ -42,7 +42,10 @@ type configFile struct {
 	NativeSidecars bool           `json:"nativeSidecars"`
 	FSGroup        *int64         `json:"fsGroup"`
 	Trace          v1alpha1.Trace `json:"trace"`
-	SPIFFE         struct {
+	Identity       struct {
+		CreateServiceAccounts bool `json:"createServiceAccounts"`
+	} `json:"identity"`
+	SPIFFE struct {
 		TrustDomain string `json:"trustDomain"`
 		// Accepted with no effect: helper.conf names the socket.
 		SocketPath string `json:"socketPath"`

@@ -33,6 +33,8 @@ type Request struct {
 	Workload  Workload
 	// Runtimes returns the namespace's AgentRuntimes with that target. Nil means none.
 	Runtimes func(target Link) []*v1alpha1.AgentRuntime
+	// Account says whether the Pod may move to the ServiceAccount that is named for its workload.
+	Account AccountState
 }
 
 // Outcome says what happened to a Pod.
@@ -63,6 +65,8 @@ type Result struct {
 	Warnings []Notice
 	// Status is what a new Pod would record under this configuration.
 	Status Status
+	// ServiceAccount is the account that the patch moves the Pod to. The caller must see that it exists.
+	ServiceAccount string
 }
 
 // Inject adds what the Pod lacks. It does not modify the request.
@@ -82,6 +86,7 @@ func (in *Injector) Inject(req Request) Result {
 	if len(notes.refusals) > 0 {
 		return Result{Outcome: Refused, Reasons: notes.refusals}
 	}
+	account := in.chooseAccount(d, req, effective, &notes)
 	in.warnAbout(d, req.Workload, s, effective, &notes)
 
 	hadSidecars := len(d.sidecarNames()) > 0
@@ -106,7 +111,7 @@ func (in *Injector) Inject(req Request) Result {
 		return Result{Outcome: Refused, Reasons: notes.refusals}
 	}
 
-	result := Result{Outcome: Unchanged, Patch: d.patch(), Warnings: notes.warnings, Status: status}
+	result := Result{Outcome: Unchanged, Patch: d.patch(), Warnings: notes.warnings, Status: status, ServiceAccount: account}
 	switch {
 	case added > 0:
 		result.Outcome = Injected

@@ -16,10 +16,6 @@ func (in *Injector) warnAbout(d *draft, workload Workload, s settings, p plan, n
 		notes.warn(codeOwnerNotFound, "none for a restore or a dry run; otherwise correct ownerReferences",
 			"owner %s does not exist, so the workload is taken to be %s", workload.MissingOwner, workload.Top())
 	}
-	if account := d.spec.ServiceAccountName; p.spire && (account == "" || account == "default") {
-		notes.warn(codeDefaultServiceAccount, "set serviceAccountName to an account of its own",
-			"the Pod uses the default ServiceAccount, so it shares its SPIFFE identity with every such Pod in the namespace")
-	}
 	switch {
 	case p.operatorCredentials && d.meta.Labels[labelRegistration] == "true":
 		notes.warn(codeRegistrationSuperseded, "remove label "+labelRegistration,

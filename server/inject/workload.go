@@ -37,6 +37,8 @@ func Target(runtime *v1alpha1.AgentRuntime) Link {
 type Workload struct {
 	// Chain runs from the top controller down to the Pod, and is never empty.
 	Chain []Link
+	// Controller is the reference to the top of the chain. It is nil for a bare Pod, and when the top is a guess.
+	Controller *metav1.OwnerReference
 	// MissingOwner is the ReplicaSet or Job that the Pod names and that does not exist.
 	MissingOwner *Link
 }
@@ -66,16 +68,16 @@ func (p *Pod) Workload(read OwnerReader) (Workload, error) {
 	isReplicaSet := owner.Group == "apps" && owner.Kind == "ReplicaSet"
 	isJob := owner.Group == "batch" && owner.Kind == "Job"
 	if !isReplicaSet && !isJob {
-		return Workload{Chain: []Link{owner, self}}, nil
+		return Workload{Chain: []Link{owner, self}, Controller: ref}, nil
 	}
 	top, found, err := read(*ref)
 	switch {
 	case err != nil:
 		return Workload{}, err
 	case top != nil:
-		return Workload{Chain: []Link{newLink(top.APIVersion, top.Kind, top.Name), owner, self}}, nil
+		return Workload{Chain: []Link{newLink(top.APIVersion, top.Kind, top.Name), owner, self}, Controller: top}, nil
 	case found:
-		return Workload{Chain: []Link{owner, self}}, nil
+		return Workload{Chain: []Link{owner, self}, Controller: ref}, nil
 	}
 	workload := Workload{Chain: []Link{owner, self}, MissingOwner: &owner}
 	if guess, ok := guessFromHash(owner.Name, meta.Labels); ok && isReplicaSet {

@@ -85,7 +85,7 @@ func translate(in *input, message string) string {
 		return "no server is listening there; get a replica running behind the Service, or at webhook.url"
 	case has("deadline exceeded", "imeout", "no route to host", "Address is not allowed"):
 		return "let the control plane reach webhook.port on the server's Pods: open the firewall or NetworkPolicy, or use hostNetwork"
-	case has("provide credentials", "tls: "):
+	case has("client certificate", "provide credentials", "tls: "):
 		return "give the API server a client certificate that the server accepts"
 	}
 	return "read the server's log, and the API server's"

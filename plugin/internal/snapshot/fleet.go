@@ -80,6 +80,13 @@ func (r *Reader) ReadAgents(namespace string) {
 			}
 		})
 	}
+	if r.Install != nil && r.Install.MakesAccounts() {
+		each(r, Agents, metadataOf("v1", "ServiceAccount"), scope(r.AgentNamespaces()), all, func(o *metav1.PartialObjectMetadata) { r.addAccount(o) })
+	}
+}
+
+func (s *Snapshot) addAccount(account metav1.Object) {
+	s.Engine.Accounts[types.NamespacedName{Namespace: account.GetNamespace(), Name: account.GetName()}] = account
 }
 
 func (r *Reader) addWorkload(o manifests.Object) {

@@ -10,6 +10,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage/driver"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,6 +43,11 @@ type Install struct {
 	ConfigErrors map[string]error
 	// RenderedCRD is true when the release's manifest holds the CRD.
 	RenderedCRD bool
+}
+
+// MakesAccounts is true under identity.createServiceAccounts, the webhook's only side effect.
+func (i *Install) MakesAccounts() bool {
+	return i.Webhook != nil && *i.Webhook.SideEffects == registrationv1.SideEffectClassNoneOnDryRun
 }
 
 var chartLabels = labels.Set{"app.kubernetes.io/part-of": "kagenti", "app.kubernetes.io/component": "injector"}

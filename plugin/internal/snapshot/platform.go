@@ -56,7 +56,7 @@ func (r *Reader) ReadPlatform() {
 
 // reviewAccess asks the API server, so that any authorizer and any hand-made role counts.
 func (r *Reader) reviewAccess(namespace string, server *corev1.PodSpec) {
-	for _, wanted := range accessNeededBy(server) {
+	for _, wanted := range accessNeededBy(server, r.Install.MakesAccounts()) {
 		review, err := r.clientset.AuthorizationV1().SubjectAccessReviews().Create(r.ctx, &authorizationv1.SubjectAccessReview{
 			Spec: authorizationv1.SubjectAccessReviewSpec{
 				User:               serviceaccount.MakeUsername(namespace, server.ServiceAccountName),
@@ -75,7 +75,7 @@ func (r *Reader) reviewAccess(namespace string, server *corev1.PodSpec) {
 }
 
 // accessNeededBy reads the server's flags, since those decide what it will ask for.
-func accessNeededBy(server *corev1.PodSpec) (needed []authorizationv1.ResourceAttributes) {
+func accessNeededBy(server *corev1.PodSpec, makesAccounts bool) (needed []authorizationv1.ResourceAttributes) {
 	flag := func(name string) string {
 		args := server.Containers[0].Args
 		if at := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, name+"=") }); at >= 0 {
@@ -91,6 +91,14 @@ func accessNeededBy(server *corev1.PodSpec) (needed []authorizationv1.ResourceAt
 	need("list watch", v1alpha1.AgentRuntimes.Group, v1alpha1.AgentRuntimes.Resource, "", "")
 	need("get", "apps", "replicasets", "", "")
 	need("get", "batch", "jobs", "", "")
+	if makesAccounts {
+		need("get list watch create", "", "serviceaccounts", "", "")
+	}
+	for _, name := range []string{"--config-map", "--feature-gates-map"} {
+		if namespace, name, watched := strings.Cut(flag(name), "/"); watched {
+			need("list watch", "", "configmaps", namespace, name)
+		}
+	}
 	if namespace, name, builtIn := strings.Cut(flag("--ca-secret"), "/"); builtIn {
 		need("get list watch create update patch", "", "secrets", namespace, name)
 		need("list watch patch", webhooks.Group, "mutatingwebhookconfigurations", "", flag("--webhook-configuration"))

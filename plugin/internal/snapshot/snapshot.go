@@ -7,7 +7,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
@@ -137,6 +139,8 @@ func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
 		switch service := new(corev1.Service); {
 		case o.Is("", "Namespace"):
 			s.Namespaces[o.GetName()] = labels.Merge(o.GetLabels(), labels.Set{corev1.LabelMetadataName: o.GetName()})
+		case o.Is("", "ServiceAccount"):
+			s.addAccount(o)
 		case o.Is(webhooks.Group, policyKind):
 			s.addPolicy(o)
 		case o.Is("", "Service") && manifests.Decode(o, service, &s.Problems):
@@ -153,7 +157,9 @@ func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
 }
 
 func newSnapshot() *Snapshot {
-	return &Snapshot{Now: time.Now(), Unread: map[Source]error{}, Namespaces: map[string]labels.Set{}}
+	s := &Snapshot{Now: time.Now(), Unread: map[Source]error{}, Namespaces: map[string]labels.Set{}}
+	s.Engine.Accounts = map[types.NamespacedName]metav1.Object{}
+	return s
 }
 
 func (s *Snapshot) addWebhooks(objects []manifests.Object) {

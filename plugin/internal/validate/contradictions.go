@@ -43,12 +43,13 @@ func (c *checker) checkCertificateSource() {
 	if manager.Enabled && !manager.Issuer.Create && manager.Issuer.Name == "" {
 		c.add(finding.CertificateIncomplete, finding.Error, "certManager.issuer.create", "set certManager.issuer.name", "it is false, and no issuer is named")
 	}
-	if bundle := []byte(tls.CABundle); len(bundle) > 0 {
-		if decoded, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(tls.CABundle), "")); err == nil {
-			bundle = decoded
+	for key, text := range map[string]string{"tls.caBundle": tls.CABundle, "tls.clientCA": tls.ClientCA} {
+		bundle, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
+		if err != nil {
+			bundle = []byte(text)
 		}
-		if _, err := cert.ParseCertsPEM(bundle); err != nil {
-			c.add(finding.BundleInvalid, finding.Error, "tls.caBundle", "pass the CA with --set-file tls.caBundle=ca.crt", "it holds no certificate, as PEM or as base64 of PEM")
+		if _, err := cert.ParseCertsPEM(bundle); err != nil && text != "" {
+			c.add(finding.BundleInvalid, finding.Error, key, "pass the CA with --set-file "+key+"=ca.crt", "it holds no certificate, as PEM or as base64 of PEM")
 		}
 	}
 }

@@ -110,7 +110,7 @@ type settings struct {
 		Annotations        map[string]string
 	}
 	Defaults struct{ Images map[string]string }
-	TLS      struct{ CALifetime, LeafLifetime, CAOverlap, ExistingSecret, CABundle string }
+	TLS      struct{ CALifetime, LeafLifetime, CAOverlap, ExistingSecret, CABundle, ClientCA string }
 
 	CertManager struct {
 		Enabled bool

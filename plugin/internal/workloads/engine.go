@@ -6,6 +6,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
@@ -43,6 +44,8 @@ type Engine struct {
 	Runtimes Runtimes
 	// Controllers maps each known ReplicaSet and Job to its controller, or to nil.
 	Controllers map[Key]*metav1.OwnerReference
+	// Accounts are the known ServiceAccounts.
+	Accounts map[types.NamespacedName]metav1.Object
 }
 
 // Admission is the engine's answer for one Pod.
@@ -86,7 +89,13 @@ func (e *Engine) admit(namespace string, submitted []byte, chain *inject.Workloa
 			return controller, found, nil
 		})
 	}
-	return Admission{e.Injector.Inject(request), request, submitted}, nil
+	result := e.Injector.Inject(request)
+	account := e.Accounts[types.NamespacedName{Namespace: namespace, Name: result.ServiceAccount}]
+	if account != nil && result.ServiceAccount != "" && !inject.AccountIsFor(account, request.Workload.Controller) {
+		request.Account = inject.AccountTaken
+		result = e.Injector.Inject(request)
+	}
+	return Admission{result, request, submitted}, nil
 }
 
 // Workload is the top of the Pod's chain of controllers.

@@ -81,11 +81,10 @@ func (w *Workload) Replicas() (count int, fixed bool) {
 
 // Chain is the workload's Pod with its controllers, as far as the object shows them.
 func (w *Workload) Chain() inject.Workload {
-	chain := []inject.Link{w.Link}
 	if owner := metav1.GetControllerOf(w.Object); owner != nil {
-		chain = slices.Insert(chain, 0, LinkTo(owner))
+		return inject.Workload{Chain: []inject.Link{LinkTo(owner), w.Link}, Controller: owner}
 	}
-	return inject.Workload{Chain: chain}
+	return inject.Workload{Chain: []inject.Link{w.Link}, Controller: metav1.NewControllerRef(w.Object, w.Object.GroupVersionKind())}
 }
 
 // Submitted is the Pod as the API server would hand it to a webhook. It is cut from

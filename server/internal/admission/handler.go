@@ -13,6 +13,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
 
 // Owners finds the controller of a Pod's ReplicaSet or Job, giving up at the deadline.
@@ -26,6 +27,11 @@ type Runtimes interface {
 	Targeting(namespace string, target inject.Link) []*v1alpha1.AgentRuntime
 }
 
+// Accounts makes the ServiceAccounts of workloads, giving up at the deadline.
+type Accounts interface {
+	Ensure(ctx context.Context, deadline time.Time, namespace string, owner metav1.OwnerReference, dryRun bool) (inject.AccountState, error)
+}
+
 // Results beside the engine's outcomes.
 const (
 	// failed is our own trouble, which a retry may cure.
@@ -37,6 +43,8 @@ const (
 const (
 	codeNotAPodCreate   inject.Code = "not-a-pod-create"
 	codeOwnerUnreadable inject.Code = "owner-unreadable"
+	codeAccountFailed   inject.Code = "service-account-failed"
+	codeUnknownCaller   inject.Code = "unknown-caller"
 	codeStarting        inject.Code = "starting"
 	codeOverloaded      inject.Code = "overloaded"
 )
@@ -53,13 +61,21 @@ type Handler struct {
 	injector    func() *inject.Injector
 	owners      Owners
 	runtimes    Runtimes
+	accounts    Accounts
 	log         *slog.Logger
 	largeBodies *semaphore.Weighted
 }
 
 // NewHandler returns a Handler that asks for the current Injector on each request.
-func NewHandler(injector func() *inject.Injector, owners Owners, runtimes Runtimes, log *slog.Logger) *Handler {
-	return &Handler{injector: injector, owners: owners, runtimes: runtimes, log: log, largeBodies: semaphore.NewWeighted(largeBodyBudget)}
+func NewHandler(injector func() *inject.Injector, owners Owners, runtimes Runtimes, accounts Accounts, log *slog.Logger) *Handler {
+	// A counter that appears with its first event would hide that event from rate().
+	for _, outcome := range []inject.Outcome{inject.Injected, inject.Unchanged} {
+		metrics.Admissions.WithLabelValues(string(outcome), "")
+	}
+	for _, code := range []inject.Code{codeOwnerUnreadable, codeAccountFailed, codeStarting, codeOverloaded} {
+		metrics.Admissions.WithLabelValues(string(failed), string(code))
+	}
+	return &Handler{injector: injector, owners: owners, runtimes: runtimes, accounts: accounts, log: log, largeBodies: semaphore.NewWeighted(largeBodyBudget)}
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -136,10 +152,23 @@ func (h *Handler) admit(ctx context.Context, deadline time.Time, req request, po
 	if err != nil {
 		return failure(codeOwnerUnreadable, err.Error(), "retry, as controllers do; if it lasts, check the webhook's RBAC and its route to the API server")
 	}
-	return injector.Inject(inject.Request{
+	question := inject.Request{
 		Pod: pod, Namespace: req.Namespace, Workload: workload,
 		Runtimes: func(target inject.Link) []*v1alpha1.AgentRuntime { return h.runtimes.Targeting(req.Namespace, target) },
-	})
+	}
+	// The engine goes first, so that no account is made for a Pod that it refuses.
+	result := injector.Inject(question)
+	if result.ServiceAccount == "" {
+		return result
+	}
+	question.Account, err = h.accounts.Ensure(ctx, deadline, req.Namespace, *workload.Controller, req.DryRun)
+	switch {
+	case err != nil:
+		return failure(codeAccountFailed, err.Error(), "retry, as controllers do; if it lasts, check the webhook's RBAC and the namespace's quota")
+	case question.Account != inject.AccountReady:
+		return injector.Inject(question)
+	}
+	return result
 }
 
 func failure(code inject.Code, cause, fix string) inject.Result {

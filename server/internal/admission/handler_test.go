@@ -41,11 +41,11 @@ func newTestHandler(t testing.TB, cluster emptyCluster, log io.Writer) *Handler 
 	gates, err := inject.ParseGates([]byte("{}"))
 	require.NoError(t, err)
 	injector := inject.New(config, gates)
-	return NewHandler(func() *inject.Injector { return injector }, cluster, cluster, slog.New(slog.NewJSONHandler(log, nil)))
+	return NewHandler(func() *inject.Injector { return injector }, cluster, cluster, nil, slog.New(slog.NewJSONHandler(log, nil)))
 }
 
 func post(body io.Reader) *http.Request {
-	r := httptest.NewRequest(http.MethodPost, path, body)
+	r := httptest.NewRequest(http.MethodPost, Path, body)
 	r.Header.Set("Content-Type", "application/json")
 	return r
 }
@@ -62,7 +62,7 @@ func TestBadRequestsGet4xx(t *testing.T) {
 		request *http.Request
 		status  int
 	}{
-		"GET":               {httptest.NewRequest(http.MethodGet, path, nil), 405},
+		"GET":               {httptest.NewRequest(http.MethodGet, Path, nil), 405},
 		"content type":      {wrongType, 415},
 		"large":             {post(bytes.NewReader(huge)), 413},
 		"large and chunked": {post(io.MultiReader(bytes.NewReader(huge))), 413},

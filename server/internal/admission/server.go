@@ -9,9 +9,12 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
 
-const path = "/mutate-workloads-authbridge"
+// Path is the route of the Pod injector.
+const Path = "/mutate-workloads-authbridge"
 
 // Server is the webhook's HTTPS listener.
 type Server struct {
@@ -21,7 +24,7 @@ type Server struct {
 }
 
 // Listen binds the address at once, so that a busy port fails the start.
-func Listen(address string, tlsConfig *tls.Config, handler http.Handler) (*Server, error) {
+func Listen(address string, certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error), callers Callers, handler http.Handler) (*Server, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
@@ -33,13 +36,17 @@ func Listen(address string, tlsConfig *tls.Config, handler http.Handler) (*Serve
 				// Closing after an answer is safe. Closing an idle connection races with the next request.
 				w.Header().Set("Connection", "close")
 			}
-			if r.URL.Path != path {
-				http.Error(w, "the webhook is at "+path, http.StatusNotFound)
-				return
+			switch {
+			case !callers.allow(r.TLS):
+				metrics.Admissions.WithLabelValues(string(badRequest), string(codeUnknownCaller)).Inc()
+				http.Error(w, "present the API server's client certificate", http.StatusUnauthorized)
+			case r.URL.Path != Path:
+				http.Error(w, "the webhook is at "+Path, http.StatusNotFound)
+			default:
+				handler.ServeHTTP(w, r)
 			}
-			handler.ServeHTTP(w, r)
 		}),
-		TLSConfig: tlsConfig,
+		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate, ClientAuth: callers.policy(), ClientCAs: callers.roots},
 		// The API server speaks HTTP/1.1 to a Service, so HTTP/2 would add only attack surface.
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: 10 * time.Second,

@@ -32,7 +32,9 @@ type Options struct {
 	// What names the objects in logs.
 	What string
 	// Name limits the copy to one object, which RBAC can then grant by name.
-	Name     string
+	Name string
+	// Labels limits it to the objects that match this selector.
+	Labels   string
 	Indexers cache.Indexers
 	// Changed is called after each change. It must not block.
 	Changed func()
@@ -48,6 +50,7 @@ type Copy[Object runtime.Object] struct {
 // New returns a Copy that stays empty until it is run.
 func New[Object, List runtime.Object](source Source[List], options Options) *Copy[Object] {
 	narrow := func(list metav1.ListOptions) metav1.ListOptions {
+		list.LabelSelector = options.Labels
 		if options.Name != "" {
 			list.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, options.Name).String()
 		}
@@ -100,6 +103,14 @@ func (c *Copy[Object]) Synced() bool { return c.store.synced.Load() }
 func (c *Copy[Object]) Only() (object Object) {
 	if all := c.store.List(); len(all) > 0 {
 		return all[0].(Object)
+	}
+	return object
+}
+
+// Get returns one object, or nil. Do not modify it.
+func (c *Copy[Object]) Get(namespace, name string) (object Object) {
+	if found, exists, _ := c.store.GetByKey(namespace + "/" + name); exists { // a lookup in memory cannot fail
+		return found.(Object)
 	}
 	return object
 }

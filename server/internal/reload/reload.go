@@ -4,6 +4,7 @@ package reload
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"os"
@@ -28,6 +29,8 @@ type Reloader struct {
 	mutex  sync.Mutex
 	config file[inject.Config]
 	gates  file[inject.Gates]
+
+	watches []func(context.Context)
 }
 
 // New reads both files; an empty path means the built-in defaults. A bad file is
@@ -52,6 +55,9 @@ func (r *Reloader) Injector() *inject.Injector { return r.current.Load() }
 
 // Start reloads the files as they change, until the context ends.
 func (r *Reloader) Start(ctx context.Context) error {
+	for _, watch := range r.watches {
+		go watch(ctx)
+	}
 	wait.UntilWithContext(ctx, func(context.Context) { r.poll() }, pollEvery)
 	return nil
 }
@@ -73,6 +79,10 @@ type file[T inject.Config | inject.Gates] struct {
 	value      *T
 	onDisk     []byte
 	unreadable bool
+	// latest is the content that was last applied or rejected.
+	latest []byte
+	// announced are the digests of what the ConfigMap has held, the current one last.
+	announced [][sha256.Size]byte
 }
 
 func (f *file[T]) load() (err error) {
@@ -85,7 +95,10 @@ func (f *file[T]) load() (err error) {
 	if f.value, err = f.parse(f.onDisk); err != nil {
 		return fmt.Errorf("%s is invalid: %w", f.path, err)
 	}
+	f.latest = f.onDisk
 	metrics.ConfigValid.WithLabelValues(f.name).Set(1)
+	metrics.Reloads.WithLabelValues(f.name, "applied")
+	metrics.Reloads.WithLabelValues(f.name, "rejected")
 	return nil
 }
 
@@ -96,15 +109,21 @@ func (f *file[T]) poll(publish func()) {
 	content, err := os.ReadFile(f.path)
 	switch {
 	case err != nil && !f.unreadable:
+		f.latest = nil
 		f.reject(err)
 	case err == nil && (f.unreadable || !bytes.Equal(content, f.onDisk)):
-		f.onDisk = content
-		f.apply(content, publish)
+		if f.onDisk = content; !f.superseded(content) {
+			f.apply(content, publish)
+		}
 	}
 	f.unreadable = err != nil
 }
 
 func (f *file[T]) apply(content []byte, publish func()) {
+	if f.latest != nil && bytes.Equal(content, f.latest) {
+		return
+	}
+	f.latest = content
 	value, err := f.parse(content)
 	if err != nil {
 		f.reject(err)

@@ -33,3 +33,18 @@ func TestOnlyAGoodFileReplacesTheInjector(t *testing.T) {
 	r.poll()
 	assert.NotSame(t, good, r.Injector())
 }
+
+func TestALaggingMountDoesNotUndoTheConfigMap(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	require.NoError(t, os.WriteFile(path, []byte("fsGroup: 1"), 0o600))
+	r, err := New(path, "")
+	require.NoError(t, err)
+	r.config.announce([]byte("fsGroup: 2"), r.publish)
+	r.config.announce([]byte("fsGroup: 3"), r.publish)
+	newest := r.Injector()
+	for _, content := range []string{"fsGroup: 2", "fsGroup: 3"} {
+		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+		r.poll()
+		assert.Same(t, newest, r.Injector(), content)
+	}
+}

@@ -46,6 +46,9 @@ type owner struct {
 
 // NewOwners returns an empty cache.
 func NewOwners(client metadata.Interface, clock clock.PassiveClock) *Owners {
+	for _, result := range []string{"found", "not-found", "error"} {
+		metrics.OwnerReads.WithLabelValues(result)
+	}
 	return &Owners{client: client, clock: clock, known: lru.New(ownersKept)}
 }
 

@@ -1,0 +1,59 @@
+{{- if and .Values.metrics.enabled (.Values.metrics.prometheusRule).enabled }}
+{{- $name := include "kagenti-webhook.fullname" . }}
+{{- $ours := printf `job="%s-metrics",namespace="%s"` $name (include "kagenti-webhook.namespace" .) }}
+{{- $runbook := print .Chart.Home "/blob/main/docs/monitoring.md#kagentiwebhook" }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ $name }}
+  {{- include "kagenti-webhook.metadataWith" (list . .Values.metrics.prometheusRule.labels) | nindent 2 }}
+spec:
+  groups:
+    - name: {{ $name }}
+      rules:
+        - alert: KagentiWebhookDown
+          expr: absent(up{ {{- $ours -}} } == 1)
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: No replica is up, so agent Pods cannot be injected.
+            runbook_url: {{ $runbook }}down
+        - alert: KagentiWebhookErrors
+          expr: sum by (code) (rate(kagenti_webhook_admissions_total{ {{- $ours }},result="error"}[5m])) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The server keeps failing to decide on agent Pods.
+            runbook_url: {{ $runbook }}errors
+        - alert: KagentiWebhookSlow
+          expr: histogram_quantile(0.99, sum by (le) (rate(kagenti_webhook_admission_duration_seconds_bucket{ {{- $ours -}} }[5m]))) > 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: One admission in a hundred takes over a second.
+            runbook_url: {{ $runbook }}slow
+        - alert: KagentiWebhookCertificateExpiring
+          expr: >-
+            (kagenti_webhook_certificate_expiry_timestamp_seconds{ {{- $ours -}} } - time())
+            / (kagenti_webhook_certificate_expiry_timestamp_seconds{ {{- $ours -}} } - kagenti_webhook_certificate_start_timestamp_seconds{ {{- $ours -}} })
+            < 0.15
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: A certificate has missed its renewal, and is in the last 15% of its life.
+            runbook_url: {{ $runbook }}certificateexpiring
+        - alert: KagentiWebhookBundleStale
+          expr: max(kagenti_webhook_ca_bundle_synced{ {{- $ours -}} }) == 0
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: caBundle does not hold the built-in CA, and the server cannot correct it.
+            runbook_url: {{ $runbook }}bundlestale
+        - alert: KagentiWebhookReloadFailing
+          expr: min by (file) (kagenti_webhook_config_valid{ {{- $ours -}} }) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: The server rejects its configuration, and could not restart with it.
+            runbook_url: {{ $runbook }}reloadfailing
+{{- end }}

@@ -1,12 +1,14 @@
 VERSION := $(shell sed -n 's/^version: //p' chart/Chart.yaml)
 IMAGE ?= kagenti-webhook:$(VERSION)
 HELM ?= helm
+CLUSTER ?= kind
+PACKAGES ?= ./...
 export CGO_ENABLED := 0
 
 # The folder of a pinned program, fetched on first use.
 tool = "$$(ci/tools.sh $(1))"
 
-.PHONY: help build install-plugin image generate lint test demo demo-down clean
+.PHONY: help build install-plugin image generate lint test e2e demo demo-down clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,7 +32,7 @@ generate: ## Regenerate the CRD, its chart template and the golden files
 lint: ## Run golangci-lint, go vet, shellcheck and helm lint; check generated files
 	@ci/tools.sh golangci-lint shellcheck helm3 helm4 >/dev/null
 	ci/generate.sh --check
-	go vet ./...
+	go vet -tags e2e ./...
 	$(call tool,golangci-lint)/golangci-lint run
 	$(call tool,shellcheck)/shellcheck -x .ci/run plugin/plugin.complete $$(find ci plugin server -name '*.sh')
 	$(call tool,helm3)/helm lint --strict chart
@@ -38,7 +40,10 @@ lint: ## Run golangci-lint, go vet, shellcheck and helm lint; check generated fi
 
 test: build ## Run unit and integration tests on a real control plane (KUBERNETES_VERSION=1.29.4)
 	@ci/tools.sh kubernetes helm3 helm4 >/dev/null
-	go test -count=1 -timeout 30m ./...
+	go test -count=1 -timeout 30m -parallel 4 $(PACKAGES)
+
+e2e: build ## Run real Pods and the fault drills (CLUSTER=kind|node|current)
+	ci/e2e/run.sh $(CLUSTER) $(E2E_FLAGS)
 
 demo: build ## Install the chart on a local control plane and inject a Pod (KEEP=1 leaves it up)
 	@go build -o bin/demo ./ci/demo

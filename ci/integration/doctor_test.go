@@ -40,7 +40,6 @@ func (r *release) applying(manifest string) func() { return func() { r.apply(man
 func (r *release) upgrading(values string) func() {
 	return func() {
 		require.NoError(r.t, r.upgrade(values, "--force-conflicts").Err)
-		require.NoError(r.t, r.server.SyncVolumes(r.t.Context()))
 	}
 }
 

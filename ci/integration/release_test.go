@@ -148,7 +148,16 @@ func (r *release) configuration(t require.TestingT) *registrationv1.MutatingWebh
 }
 
 // post goes straight to the server, past the API server's selectors.
-func (r *release) post(pod []byte) *admissionv1.AdmissionResponse {
+func (r *release) post(pod []byte) *admissionv1.AdmissionResponse { return r.poster()(pod) }
+
+// poster returns a post that works without the API server.
+func (r *release) poster() func(pod []byte) *admissionv1.AdmissionResponse {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(r.configuration(r.t).Webhooks[0].ClientConfig.CABundle)
+	return func(pod []byte) *admissionv1.AdmissionResponse { return r.postTrusting(roots, pod) }
+}
+
+func (r *release) postTrusting(roots *x509.CertPool, pod []byte) *admissionv1.AdmissionResponse {
 	r.t.Helper()
 	review := admissionv1.AdmissionReview{
 		TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"},
@@ -157,8 +166,6 @@ func (r *release) post(pod []byte) *admissionv1.AdmissionResponse {
 			Kind: metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}, Object: runtime.RawExtension{Raw: pod},
 		},
 	}
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(r.configuration(r.t).Webhooks[0].ClientConfig.CABundle)
 	client := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
 	response, err := client.Post("https://"+r.address+"/mutate-workloads-authbridge", "application/json", bytes.NewReader(toJSON(r.t, review)))
 	require.NoError(r.t, err)

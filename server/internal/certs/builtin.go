@@ -68,6 +68,8 @@ func BuiltIn(client kubernetes.Interface, secret types.NamespacedName, configura
 	b.configuration = follow.New[*admissionv1.MutatingWebhookConfiguration](client.AdmissionregistrationV1().MutatingWebhookConfigurations(),
 		follow.Options{What: "MutatingWebhookConfiguration " + configuration, Name: configuration, Changed: wake})
 	b.problem.Store(new(""))
+	metrics.BundleWrites.WithLabelValues("written")
+	metrics.BundleWrites.WithLabelValues("error")
 	return b
 }
 

@@ -1,0 +1,4 @@
+apiVersion: v2
+name: kagenti-webhook
+description: A stand-in with the names of the earlier chart's objects
+version: 0.0.1

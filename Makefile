@@ -27,7 +27,7 @@ image: ## Build the server's image with Docker (IMAGE=name:tag)
 
 generate: ## Regenerate the CRD, its chart template and the golden files
 	ci/generate.sh
-	go test ./server/inject -run Golden -update
+	go test ./server/inject ./ci/integration -run Golden -update
 
 lint: ## Run golangci-lint, go vet, shellcheck and helm lint; check generated files
 	@ci/tools.sh golangci-lint shellcheck helm3 helm4 >/dev/null

@@ -8,6 +8,8 @@ metadata:
   {{- include "kagenti-webhook.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicaCount | int }}
+  {{- /* A ready Pod takes a moment more to reach the Service on every node. */}}
+  minReadySeconds: 3
   strategy:
     type: RollingUpdate
     rollingUpdate:

@@ -38,12 +38,7 @@ func (r *release) completes(job string) string {
 
 func TestInjectedPodsRun(t *testing.T) {
 	r := install(t, lab.Helm4, "identity: {createServiceAccounts: true}")
-	pod, err := r.create(agent)
-	require.NoError(t, err, "a Pod made the instant after helm install --wait")
-	assert.True(t, injected(pod))
-	assert.Len(t, r.authorities(t), 1, "replicas that start together agree on one CA")
-
-	_, err = r.Apply(t.Context(), r.agents, credentials+
+	_, err := r.Apply(t.Context(), r.agents, credentials+
 		job("registers", registers, "", "")+
 		job("as-root", registers, "securityContext: {runAsUser: 0},", "")+
 		job("has-secret", hasSecret, "", "{name: shared-data, mountPath: /shared, readOnly: true}"))

@@ -71,10 +71,6 @@ func TestReplicasComeAndGo(t *testing.T) {
 		require.NoError(t, evictions.Evict(t.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pods[0]}}))
 		r.settled()
 	})
-	r.failsClosed("A replica killed", func() {
-		r.sh(kubectl + "delete pod --force --grace-period=0 " + r.settled()[0])
-		r.settled()
-	})
 	r.failsClosed("All replicas down", func() {
 		r.sh(kubectl + "scale deployment/" + name + " --replicas=0; " + kubectl + "wait --for=delete pod --timeout=2m -l " + servers)
 		_, err := r.create(agent)
@@ -84,9 +80,9 @@ func TestReplicasComeAndGo(t *testing.T) {
 	})
 }
 
-func TestAPIServerRestart(t *testing.T) {
-	restart := os.Getenv("E2E_RESTART_API_SERVER")
-	require.NotEmpty(t, restart, "set E2E_RESTART_API_SERVER to a command that restarts it, or pass E2E_FLAGS=-test.skip=APIServerRestart")
+func TestCrashes(t *testing.T) {
+	restart, kill := os.Getenv("E2E_RESTART_API_SERVER"), os.Getenv("E2E_KILL_CONTAINER")
+	require.True(t, restart != "" && kill != "", "set E2E_RESTART_API_SERVER and E2E_KILL_CONTAINER to commands, or pass E2E_FLAGS=-test.skip=Crashes")
 	r := install(t, lab.Helm4, "")
 	r.drill("API server restarted", func() {
 		r.sh(restart)
@@ -95,7 +91,17 @@ func TestAPIServerRestart(t *testing.T) {
 		})
 	})
 	r.timeHealing(func() { r.setBundle(nil) }) // so its watches are back too
-	assert.Equal(t, "0 0", r.sh("kubectl get pods -n "+namespace+" -l "+servers+" -o jsonpath={..restartCount}"))
+	status := func(field string) string {
+		return r.try("kubectl get pods -n " + namespace + " -l " + servers + " -o 'jsonpath={.items[*].status.containerStatuses[0]." + field + "}'").Stdout
+	}
+	assert.Equal(t, "0 0", status("restartCount"))
+
+	r.failsClosed("A replica killed", func() {
+		_, id, _ := strings.Cut(strings.Fields(status("containerID"))[0], "://")
+		r.sh(kill + " " + id)
+		r.eventually(func(t *assert.CollectT) { assert.Equal(t, "1 0", status("restartCount")) })
+		r.settled()
+	})
 }
 
 func (r *release) setBundle(bundle []byte) {
@@ -108,9 +114,13 @@ func (r *release) setBundle(bundle []byte) {
 func (r *release) timeHealing(damage func()) {
 	r.t.Helper()
 	configurations := r.AdmissionregistrationV1().MutatingWebhookConfigurations()
-	before, err := configurations.Get(r.t.Context(), name, metav1.GetOptions{})
+	// The object's own version may be older than a restarted API server can watch from.
+	ours := metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: "0"}
+	list, err := configurations.List(r.t.Context(), ours)
 	require.NoError(r.t, err)
-	events, err := configurations.Watch(r.t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + name, ResourceVersion: before.ResourceVersion})
+	before := list.Items[0]
+	ours.ResourceVersion = list.ResourceVersion
+	events, err := configurations.Watch(r.t.Context(), ours)
 	require.NoError(r.t, err)
 	defer events.Stop()
 	healed := make(chan time.Duration, 1)
@@ -134,6 +144,8 @@ func (r *release) timeHealing(damage func()) {
 
 func TestTrustHeals(t *testing.T) {
 	r := install(t, lab.Helm4, "tls: {caOverlap: 6s}")
+	logs := r.sh("kubectl logs --tail=-1 -n " + namespace + " -l " + servers)
+	assert.Equal(t, 1, strings.Count(logs, "CA Secret written"), "replicas that start together make one CA")
 	r.seamless("CA Secret deleted, until the old CA is retired", func() {
 		old := r.authorities(t)[0]
 		r.sh("kubectl delete secret " + name + "-ca -n " + namespace)
@@ -150,7 +162,7 @@ func TestRenderedOutputWithoutHelm(t *testing.T) {
 	t.Cleanup(func() { r.sh("kubectl delete --ignore-not-found -f " + rendered) })
 	r.try("kubectl create namespace " + namespace)
 	r.sh("kubectl apply -f " + rendered)
-	r.settled()
+	r.sh("kubectl rollout status -n " + namespace + " deployment/" + name)
 	r.seamless("kubectl apply of helm template, again", func() {
 		r.sh("kubectl apply -f " + rendered)
 		assert.Empty(t, r.sh("kubectl diff -f "+rendered))

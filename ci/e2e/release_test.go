@@ -61,6 +61,9 @@ func install(t *testing.T, helm lab.Tool, values string) *release {
 	t.Helper()
 	r := newRelease(t, helm)
 	r.upgrade(values, "")
+	pod, err := r.create(agent)
+	require.NoError(t, err, "a Pod made the instant after helm install --wait")
+	require.True(t, injected(pod))
 	return r
 }
 

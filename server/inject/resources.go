@@ -66,15 +66,18 @@ func (o resourceOverrides) over(defaults corev1.ResourceRequirements) corev1.Res
 	maps.Copy(merged.Requests, defaults.Requests)
 	maps.Copy(merged.Limits, defaults.Limits)
 	for i, setting := range overridable {
-		list := merged.Requests
-		if setting.limit {
-			list = merged.Limits
-		}
 		if o[i] != "" {
-			list[setting.resource] = resource.MustParse(o[i])
+			side(merged, setting.limit)[setting.resource] = resource.MustParse(o[i])
 		}
 	}
 	return merged
+}
+
+func side(r corev1.ResourceRequirements, limits bool) corev1.ResourceList {
+	if limits {
+		return r.Limits
+	}
+	return r.Requests
 }
 
 // quantityForm is narrower than Kubernetes' own: no sign, and no exponent so
@@ -128,9 +131,9 @@ func refusePodResources(d *draft, notes *notices) {
 				leastLimit = limit
 			}
 		}
-		check := func(side string, list corev1.ResourceList, least resource.Quantity) {
+		check := func(which string, list corev1.ResourceList, least resource.Quantity) {
 			if have, set := list[name]; set && have.Cmp(least) < 0 {
-				field := fmt.Sprintf("spec.resources.%s.%s", side, name)
+				field := fmt.Sprintf("spec.resources.%s.%s", which, name)
 				notes.refuse(codePodResources, fmt.Sprintf("set %s to at least %s", field, &least),
 					"%s is %s, too small for the Pod with its AuthBridge sidecars", field, &have)
 			}

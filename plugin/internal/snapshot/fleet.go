@@ -50,6 +50,9 @@ func (r *Reader) ReadAgents(namespace string) {
 	r.Targets = map[workloads.Key]*workloads.Workload{}
 
 	var withPods []string
+	if namespace != metav1.NamespaceAll {
+		withPods = where
+	}
 	each(r, Agents, new(corev1.PodList), where, metav1.ListOptions{LabelSelector: workloads.TypeLabel + " in (agent,tool)"}, func(pod *corev1.Pod) {
 		if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
 			pod.Status = corev1.PodStatus{}

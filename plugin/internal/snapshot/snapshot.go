@@ -152,7 +152,11 @@ func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
 		}
 	}
 	s.linkBackends(services, candidates)
-	s.Workloads = candidates
+	s.Workloads, s.Engine.Runtimes = candidates, workloads.RuntimesFrom(objects)
+	s.Engine.Controllers = map[workloads.Key]*metav1.OwnerReference{}
+	for _, w := range candidates {
+		s.Engine.Controllers[w.Key] = metav1.GetControllerOf(w.Object)
+	}
 	return s
 }
 

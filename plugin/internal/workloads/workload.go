@@ -103,9 +103,26 @@ func (w *Workload) Submitted() []byte {
 	} else {
 		pod.SetGenerateName(w.Name + "-")
 	}
-	applyDefaults(template["spec"].(map[string]any))
+	spec := template["spec"].(map[string]any)
+	w.addClaims(spec)
+	applyDefaults(spec)
 	encoded, _ := json.Marshal(pod.Object) // it was decoded from JSON
 	return encoded
+}
+
+// addClaims adds the volumes that a StatefulSet's controller does, since one may have a name that the sidecars want.
+func (w *Workload) addClaims(spec map[string]any) {
+	claims, _, _ := unstructured.NestedFieldNoCopy(w.Object.Object, "spec", "volumeClaimTemplates")
+	for _, claim := range slices.Backward(mappings(claims)) {
+		name, _, _ := unstructured.NestedString(claim, "metadata", "name")
+		volumes := []any{map[string]any{"name": name, "persistentVolumeClaim": map[string]any{"claimName": name + "-" + w.Name + "-0"}}}
+		for _, volume := range mappings(spec["volumes"]) {
+			if volume["name"] != name {
+				volumes = append(volumes, volume)
+			}
+		}
+		spec["volumes"] = volumes
+	}
 }
 
 // applyDefaults fills in those of the API server's defaults that change what the engine does.

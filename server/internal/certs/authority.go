@@ -55,9 +55,11 @@ func (a *authority) issue(hosts []string, now time.Time, lifetime time.Duration)
 	return &tls.Certificate{Certificate: [][]byte{cert.Raw}, PrivateKey: key, Leaf: cert}, nil
 }
 
-// validFor starts a little in the past, for an API server whose clock is behind.
+// backdating starts a certificate a little in the past, for an API server whose clock is behind.
+func backdating(lifetime time.Duration) time.Duration { return min(5*time.Minute, lifetime/10) }
+
 func validFor(now time.Time, lifetime time.Duration) *x509.Certificate {
-	start := now.Add(-min(5*time.Minute, lifetime/10))
+	start := now.Add(-backdating(lifetime))
 	return &x509.Certificate{NotBefore: start, NotAfter: start.Add(lifetime), BasicConstraintsValid: true}
 }
 

@@ -201,6 +201,7 @@ func (b *builtIn) store(ctx context.Context, secret *corev1.Secret, owner *admis
 	if _, err := secrets.Update(ctx, secret, metav1.UpdateOptions{FieldManager: fieldManager}); err != nil {
 		return err
 	}
+	b.rotation.madeCA = true
 	slog.Info("CA Secret written", "reason", reason, "newest", next.newest.cert.Subject.CommonName, "trusted", len(next.bundle))
 	return nil
 }

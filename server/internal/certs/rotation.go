@@ -11,6 +11,11 @@ import (
 // firstTrustDelay lets the API servers see a CA before a starting replica turns Ready with it.
 const firstTrustDelay = time.Second
 
+// headStart is how long after a CA is made the other replicas follow its maker into
+// readiness. Helm 3 ignores minReadySeconds, and would otherwise return from a first
+// install before the Service routes to any of them.
+const headStart = 5 * time.Second
+
 // rotation is one replica's view of the CAs, and decides its next step. It times
 // the overlap by what it has seen itself, so replicas need no leader or shared clock.
 type rotation struct {
@@ -19,6 +24,9 @@ type rotation struct {
 	known trust
 	// publishedAt is when known.newest was first seen in caBundle, or zero while it is not there.
 	publishedAt time.Time
+
+	// madeCA is true once this replica has written a CA.
+	madeCA bool
 
 	signer *authority
 	hosts  []string
@@ -92,5 +100,11 @@ func (r *rotation) renewLeaf(hosts []string, now time.Time) (renewed bool, err e
 
 // trusted is true when the API servers can be expected to accept the leaf.
 func (r *rotation) trusted(now time.Time) bool {
-	return r.leaf != nil && r.publishedFor(min(firstTrustDelay, r.Overlap/2), now)
+	if r.leaf == nil || !r.publishedFor(min(firstTrustDelay, r.Overlap/2), now) {
+		return false
+	}
+	ca := r.known.newest.cert
+	madeAt := ca.NotBefore.Add(backdating(ca.NotAfter.Sub(ca.NotBefore)))
+	// The last condition holds however far the replicas' clocks are apart.
+	return r.madeCA || now.Sub(madeAt) >= headStart || r.publishedFor(headStart, now)
 }

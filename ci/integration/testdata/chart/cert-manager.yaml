@@ -1,0 +1,1 @@
+certManager: {enabled: true}

@@ -1,0 +1,2 @@
+replicaCount: 0
+webhook: {url: "https://127.0.0.1:9443"}

@@ -1,0 +1,1 @@
+metrics: {secure: true, serviceMonitor: {enabled: true}, prometheusRule: {enabled: true, labels: {release: prometheus}}}

@@ -1,0 +1,1 @@
+tls: {existingSecret: own, caBundle: Q0E=, clientCA: Q0E=, clientNames: [kube-apiserver]}

@@ -1,0 +1,23 @@
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: kagenti-webhook
+  namespace: argocd
+  annotations:
+    # Before the agents, which are in wave 0.
+    argocd.argoproj.io/sync-wave: "-1"
+spec:
+  project: default
+  destination: {server: https://kubernetes.default.svc, namespace: kagenti-webhook-system}
+  source:
+    repoURL: https://git.example/kagenti-webhook.git
+    targetRevision: main
+    path: chart
+    helm:
+      valuesObject:
+        image: {repository: registry.example/kagenti-webhook}
+        # kagenti-operator ships the CRD, and Argo CD cannot look it up.
+        crds: {install: false}
+  syncPolicy:
+    automated: {prune: true, selfHeal: true}
+    syncOptions: [CreateNamespace=true]

@@ -144,6 +144,34 @@ defaults:
   spiffe:
     # SPIFFE_TRUST_DOMAIN for the app's containers.
     trustDomain: ""
+  # Bundles of containers, volumes and settings for the agent and tool Pods that they select.
+  addons: []
+  mirror:
+    # Pull each image that no rule matches from `REGISTRY/ITS_OWN_REGISTRY/PATH`.
+    registry: ""
+    # Prefixes to replace, as `[{from: docker.io, to: registry.example/hub}]`. The longest match wins.
+    rules: []
+    # Prefixes that are internal already, and are left alone.
+    keep: []
+    # `sidecars` rewrites what the webhook adds; `pod`, every image of an agent or tool Pod.
+    scope: sidecars
+    # Secrets to pull from the mirror with. Each namespace must have them.
+    pullSecrets: []
+    # Namespaces in which every Pod is rewritten, agent or not.
+    namespaces: []
+    # Have the guard report what is outside the mirror.
+    enforce: false
+    git:
+      # Rewrite Flux GitRepositories in those namespaces, as `[{from: github.com, to: "https://git.example/github"}]`.
+      rules: []
+      # The Secret that they then use.
+      secretName: ""
+
+guard:
+  # Check Pods after all mutation, with a ValidatingAdmissionPolicy that needs no server. It needs Kubernetes 1.30.
+  enabled: false
+  # warn, audit or deny.
+  action: deny
 
 identity:
   # Move a Pod that has spiffe-helper from `default` to a ServiceAccount named for its workload. This lets the server create ServiceAccounts.

@@ -18,6 +18,24 @@ matchExpressions:
   {{- end }}
 {{- end }}
 
+{{- define "kagenti-webhook.mirrorNamespaces" -}}
+matchExpressions:
+  - key: kubernetes.io/metadata.name
+    operator: NotIn
+    values: {{ include "kagenti-webhook.excludedNamespaces" . }}
+  - key: kubernetes.io/metadata.name
+    operator: In
+    values: {{ toJson .Values.defaults.mirror.namespaces }}
+{{- end }}
+
+{{- define "kagenti-webhook.callPolicy" -}}
+admissionReviewVersions: [v1]
+matchPolicy: Equivalent
+reinvocationPolicy: {{ .Values.webhook.reinvocationPolicy | default "IfNeeded" }}
+failurePolicy: {{ .Values.webhook.failurePolicy }}
+timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+{{- end }}
+
 {{- define "kagenti-webhook.objectSelector" -}}
 matchExpressions:
   - key: kagenti.io/type

@@ -41,10 +41,39 @@ webhooks:
     matchConditions:
       {{- toYaml . | nindent 6 }}
     {{- end }}
-    admissionReviewVersions: [v1]
     sideEffects: {{ if (.Values.identity).createServiceAccounts }}NoneOnDryRun{{ else }}None{{ end }}
-    matchPolicy: Equivalent
-    reinvocationPolicy: {{ .Values.webhook.reinvocationPolicy | default "IfNeeded" }}
-    failurePolicy: {{ .Values.webhook.failurePolicy }}
-    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+    {{- include "kagenti-webhook.callPolicy" . | nindent 4 }}
+  {{- $mirror := (.Values.defaults).mirror | default dict }}
+  {{- if and $mirror.namespaces (or $mirror.registry $mirror.rules) }}
+  - name: images.mirror.inject.kagenti.io
+    clientConfig:
+      {{- include "kagenti-webhook.clientConfig" (list . "/mutate-mirror-images") | nindent 6 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
+    namespaceSelector:
+      {{- include "kagenti-webhook.mirrorNamespaces" . | nindent 6 }}
+    sideEffects: None
+    {{- include "kagenti-webhook.callPolicy" . | nindent 4 }}
+  {{- end }}
+  {{- if and $mirror.namespaces ($mirror.git).rules }}
+  - name: git.mirror.inject.kagenti.io
+    clientConfig:
+      {{- include "kagenti-webhook.clientConfig" (list . "/mutate-mirror-git") | nindent 6 }}
+    rules:
+      - apiGroups: [source.toolkit.fluxcd.io]
+        apiVersions: ["*"]
+        resources: [gitrepositories]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    namespaceSelector:
+      {{- include "kagenti-webhook.mirrorNamespaces" . | nindent 6 }}
+    matchConditions:
+      - {name: not-being-deleted, expression: "!has(object.metadata.deletionTimestamp)"}
+    sideEffects: None
+    {{- include "kagenti-webhook.callPolicy" . | nindent 4 }}
+  {{- end }}
 {{- end }}

@@ -13,6 +13,9 @@
 {{- if and .Values.certManager.enabled (not .Values.certManager.issuer.create) (not .Values.certManager.issuer.name) }}
   {{- fail "certManager.issuer.name is empty while certManager.issuer.create is false. Name your issuer" }}
 {{- end }}
+{{- if and (.Values.guard).enabled (semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version) }}
+  {{- fail (printf "guard.enabled needs Kubernetes 1.30, and this is %s. Turn it off, or pass --kube-version to helm template" .Capabilities.KubeVersion.Version) }}
+{{- end }}
 {{- $ports := list (int .Values.webhook.port) (int .Values.healthPort) }}
 {{- if .Values.metrics.enabled }}{{ $ports = append $ports (int .Values.metrics.port) }}{{ end }}
 {{- if ne (len $ports) (len (uniq $ports)) }}

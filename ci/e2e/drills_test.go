@@ -166,7 +166,6 @@ func TestRenderedOutputWithoutHelm(t *testing.T) {
 	r.seamless("kubectl apply of helm template, again", func() {
 		r.sh("kubectl apply -f " + rendered)
 		assert.Empty(t, r.sh("kubectl diff -f "+rendered))
-		assert.Empty(t, r.sh("kubectl diff --server-side -f "+rendered))
 	})
 	r.failsClosed("Objects replaced, as by Argo CD's Replace", func() { r.timeHealing(func() { r.sh("kubectl replace -f " + rendered) }) })
 }

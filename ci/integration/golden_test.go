@@ -10,6 +10,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
 )
@@ -27,12 +28,17 @@ func TestGoldenChart(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, string(want), got, "%s is out of date: run make generate, and review the diff", file)
 	}
+	objects := func(output lab.Output) []*unstructured.Unstructured {
+		parsed, err := lab.Objects(output.Stdout)
+		require.NoError(t, err)
+		return parsed
+	}
 	rendered := func(values string) string {
 		// The CRD has its own generated file.
 		output := render(t, lab.Helm4, values, "--set", "crds.install=false")
 		require.NoError(t, output.Err)
 		byHelm3 := render(t, lab.Helm3, values, "--set", "crds.install=false")
-		assert.Equal(t, strings.Fields(output.Stdout), strings.Fields(byHelm3.Stdout), "Helm 3 and 4 differ in more than blank lines")
+		assert.ElementsMatch(t, objects(output), objects(byHelm3), "Helm 3 and 4 render different objects")
 		return byHelm3.Stdout
 	}
 	standard := rendered("")

@@ -94,6 +94,7 @@ func TestValidPodsAreInjectedOrRefusedNeverMadeInvalid(t *testing.T) {
 	for round, values := range []string{
 		"defaults: {fsGroup: 0, trace: {endpoint: collector}}",
 		"{featureGates: {combinedSidecar: true, injectTools: true}, defaults: {nativeSidecars: false}}",
+		"defaults: {" + podgen.Extras + "}",
 	} {
 		t.Run(fmt.Sprint(round), func(t *testing.T) {
 			r := install(t, values)

@@ -53,7 +53,7 @@ func essence(t *testing.T, pod *corev1.Pod) string {
 	return string(toJSON(t, corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: pod.Annotations}, Spec: *spec}))
 }
 
-const previewValues = "{featureGates: {injectTools: true}, defaults: {fsGroup: 7, trace: {protocol: grpc}}}"
+const previewValues = "{featureGates: {injectTools: true}, defaults: {fsGroup: 7, trace: {protocol: grpc}, " + podgen.Extras + "}}"
 
 func TestPreviewEqualsWhatControllersGet(t *testing.T) {
 	r := install(t, previewValues)
@@ -62,7 +62,7 @@ func TestPreviewEqualsWhatControllersGet(t *testing.T) {
 	runtimes := agentRuntime("a", "apps/v1", "Deployment", "deployment") + agentRuntime("b", "batch/v1", "Job", "job")
 	manifest := deployment("deployment", "volumes: [{name: shared-data}]") +
 		strings.Replace(appsWorkload("StatefulSet", "set", "set", ""), "spec: {", "spec: {volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}], ", 1) +
-		appsWorkload("DaemonSet", "daemon", "daemon", "nodeSelector: {release: "+r.name+"}") + appsWorkload("ReplicaSet", "replicas", "replicas", "") +
+		appsWorkload("DaemonSet", "daemon", "daemon", "tolerations: [{operator: Exists}], nodeSelector: {release: "+r.name+"}") + appsWorkload("ReplicaSet", "replicas", "replicas", "") +
 		"---\n{apiVersion: batch/v1, kind: Job, metadata: {name: job}, spec: " + job("job") + "}\n" +
 		"---\n{apiVersion: batch/v1, kind: CronJob, metadata: {name: cron}, spec: {schedule: '0 0 1 1 *', jobTemplate: {spec: " + job("cron") + "}}}\n" +
 		strings.Replace(deployment("plain", ""), agentLabel+",", "", 1)
@@ -83,10 +83,13 @@ func TestPreviewEqualsWhatControllersGet(t *testing.T) {
 
 func TestPreviewEqualsTheAPIServerOnGeneratedPods(t *testing.T) {
 	r := install(t, previewValues)
+	dropsPodResources := r.before130()
 	manifest, admitted := "", map[string]*corev1.Pod{}
 	for seed := range uint64(150) {
 		pod := podgen.New(seed).Pod()
-		pod.Name, pod.Spec.Resources = fmt.Sprint("pod-", seed), nil // older API servers drop that field
+		if pod.Name = fmt.Sprint("pod-", seed); dropsPodResources {
+			pod.Spec.Resources = nil
+		}
 		manifest += "---\n" + string(toJSON(t, pod)) + "\n"
 		if result, err := r.dryRun(pod); err == nil {
 			admitted[pod.Name] = result

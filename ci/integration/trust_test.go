@@ -96,10 +96,10 @@ func TestOnlyTheAPIServerMayCall(t *testing.T) {
 	t.Parallel()
 	ca := lab.NewCA("clients", lab.Year)
 	client := ca.Issue("kube-apiserver", lab.Year)
-	kubeconfig := tempFile(t, fmt.Sprintf("{apiVersion: v1, kind: Config, users: [{name: '*', user: {client-certificate-data: %s, client-key-data: %s}}]}",
+	kubeconfig := tempFile(t, fmt.Sprintf("apiVersion: v1\nkind: Config\nusers: [{name: '*', user: {client-certificate-data: %s, client-key-data: %s}}]",
 		encoded(client.PEM()), encoded(client.KeyPEM())))
-	plane := ownPlane(t, "--admission-control-config-file="+tempFile(t, "{apiVersion: apiserver.config.k8s.io/v1, kind: AdmissionConfiguration, plugins: [{name: MutatingAdmissionWebhook, "+
-		"configuration: {apiVersion: apiserver.config.k8s.io/v1, kind: WebhookAdmissionConfiguration, kubeConfigFile: "+kubeconfig+"}}]}"))
+	plane := ownPlane(t, "--admission-control-config-file="+tempFile(t, "apiVersion: apiserver.config.k8s.io/v1\nkind: AdmissionConfiguration\nplugins: [{name: MutatingAdmissionWebhook, "+
+		"configuration: {apiVersion: apiserver.config.k8s.io/v1, kind: WebhookAdmissionConfiguration, kubeConfigFile: "+kubeconfig+"}}]"))
 	r := newRelease(t, plane).up("tls: {clientNames: [kube-apiserver], clientCA: " + encoded(ca.PEM()) + "}")
 	assert.Equal(t, defaultSidecars, initNames(r.admit(agentPod())))
 

@@ -25,6 +25,7 @@ var (
 	codeToolsDisabled     = code("tools-disabled")
 	codeOptedOut          = code("opted-out")
 	codeNoSidecars        = code("no-sidecars")
+	codeNotMirrored       = code("not-mirrored")
 	codeStaticPod         = code("static-pod")
 )
 
@@ -55,6 +56,7 @@ var (
 	codeNoCredentials          = code("no-credentials")
 	codeRegistrationSuperseded = code("registration-superseded")
 	codeVolumeOverride         = code("volume-override")
+	codeImageNotMirrored       = code("image-not-mirrored")
 	codeNeverCompletes         = code("never-completes")
 	codeOwnerNotFound          = code("owner-not-found")
 	codeDuplicateRuntime       = code("duplicate-agent-runtime")

@@ -42,6 +42,8 @@ type configFile struct {
 	NativeSidecars bool           `json:"nativeSidecars"`
 	FSGroup        *int64         `json:"fsGroup"`
 	Trace          v1alpha1.Trace `json:"trace"`
+	Addons         []addon        `json:"addons"`
+	Mirror         mirrorConfig   `json:"mirror"`
 	Identity       struct {
 		CreateServiceAccounts bool `json:"createServiceAccounts"`
 	} `json:"identity"`
@@ -132,6 +134,7 @@ func defaultConfig() configFile {
 			Authbridge:         resources("100m", "128Mi", "300m", "384Mi"),
 		},
 		NativeSidecars: true,
+		Mirror:         mirrorConfig{Scope: scopeSidecars},
 	}
 	file.Sidecars.EnvoyProxy.Enabled = true
 	file.Sidecars.SpiffeHelper.Enabled = true

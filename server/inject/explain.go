@@ -47,20 +47,28 @@ func layer(sets bool, name string) string {
 // Explain lists the settings that Inject would use for the request.
 func (in *Injector) Explain(req Request) []Setting {
 	var e explanation
-	meta, config, builtIn := &req.Pod.fields.Metadata, &in.config, defaultConfig()
+	d, selected := newDraft(req.Pod), in.addonsFor(req.Pod, req.Namespace)
+	selected.annotate(d)
+	meta, config, builtIn := &d.meta, &in.config, defaultConfig()
 	builtIn.validate()
-	s := in.resolve(req, new(notices))
-	annotation := func(key string) string { return layer(meta.Annotations[key] != "", "annotation "+key) }
+	s := in.resolve(req, meta, new(notices))
+	annotation := func(key string) string {
+		if at := slices.IndexFunc(selected, func(a *addon) bool { return a.Annotations[key] != "" && a.Annotations[key] == meta.Annotations[key] }); at >= 0 {
+			return "add-on " + selected[at].Name
+		}
+		return layer(meta.Annotations[key] != "", "annotation "+key)
+	}
+	toolsOff := layer(meta.Labels[labelType] == "tool" && !in.gates.InjectTools, fromGates)
 	label := func(key string, values ...string) string {
 		return layer(slices.Contains(values, meta.Labels[key]), "label "+key)
 	}
 
 	e.add("proxy", strconv.FormatBool(s.plan.proxy), layer(!config.Sidecars.EnvoyProxy.Enabled, fromConfig),
-		label(labelProxy, "true", "false"), layer(!in.gates.EnvoyProxy, fromGates))
+		label(labelProxy, "true", "false"), layer(!in.gates.EnvoyProxy, fromGates), toolsOff)
 	e.add("spiffe-helper", strconv.FormatBool(s.plan.spire), layer(!config.Sidecars.SpiffeHelper.Enabled, fromConfig),
-		label(labelSpiffeHelper, "true", "false"), label(labelSpire, "disabled"), layer(!in.gates.SpiffeHelper, fromGates))
+		label(labelSpiffeHelper, "true", "false"), label(labelSpire, "disabled"), layer(!in.gates.SpiffeHelper, fromGates), toolsOff)
 	e.add("client registration", strconv.FormatBool(s.plan.registration),
-		label(labelRegistration, "true", "false"), annotation(annotationCredentials), layer(!in.gates.ClientRegistration, fromGates))
+		label(labelRegistration, "true", "false"), annotation(annotationCredentials), layer(!in.gates.ClientRegistration, fromGates), toolsOff)
 	e.add("combined sidecar", strconv.FormatBool(s.plan.combined), layer(in.gates.CombinedSidecar, fromGates))
 	e.add("native sidecars", strconv.FormatBool(s.plan.native), layer(!config.NativeSidecars, fromConfig), annotation(annotationNative))
 	e.add("credentials Secret", s.credentialsSecret, annotation(annotationCredentials))
@@ -87,6 +95,12 @@ func (in *Injector) Explain(req Request) []Setting {
 		}
 	}
 	in.explainAppEnv(req, s, &e)
+	for _, a := range selected {
+		e.add("add-on", a.Name, fromConfig)
+	}
+	if config.Mirror.active() {
+		e.add("mirror every image", strconv.FormatBool(config.Mirror.mirrorsWholePod(req.Namespace)), fromConfig)
+	}
 	return e
 }
 

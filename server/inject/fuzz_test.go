@@ -64,6 +64,7 @@ func FuzzAnnotations(f *testing.F) {
 func FuzzConfiguration(f *testing.F) {
 	for _, config := range []string{
 		"", "{}", "a: &a [*a]", "fsGroup: 0\n---\n{}", "proxy: {port: 1, outboundPortsExclude: [1, 2-3]}", "trace: {sampling: {rate: 1}}",
+		mirror + ", scope: pod}", addon("sidecars: [{name: s, image: x}], defaultResources: {limits: {cpu: 1}}"),
 		"resources: {envoyProxy: {limits: {cpu: null, memory: 1e3}}}", "images: {envoyProxy: 'a@sha256:00'}",
 	} {
 		f.Add(config, "combinedSidecar: true")

@@ -4,8 +4,6 @@
 package inject
 
 import (
-	"slices"
-
 	"k8s.io/utils/lru"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
@@ -16,6 +14,7 @@ type Injector struct {
 	config   configFile
 	gates    gatesFile
 	rendered *lru.Cache // plan -> *rendering
+	images   *lru.Cache // string -> Image
 }
 
 // renderingsKept bounds memory: most Pods share a few plans, at about 5 KB each.
@@ -23,7 +22,7 @@ const renderingsKept = 256
 
 // New returns an Injector for a configuration and its feature gates.
 func New(config *Config, gates *Gates) *Injector {
-	return &Injector{config: config.file, gates: gates.file, rendered: lru.New(renderingsKept)}
+	return &Injector{config: config.file, gates: gates.file, rendered: lru.New(renderingsKept), images: lru.New(imagesKept)}
 }
 
 // Request is a Pod with what the cluster knows about it.
@@ -42,11 +41,13 @@ type Outcome string
 
 // The outcomes of Inject.
 const (
-	// Injected means that sidecars were added.
+	// Injected means that sidecars were added, or that a Pod got its add-ons.
 	Injected Outcome = "injected"
 	// Completed means that the sidecars were there and something else was missing,
 	// such as the settings of a container that a later webhook added.
 	Completed Outcome = "completed"
+	// Mirrored means that only images, or a Git URL, were rewritten.
+	Mirrored Outcome = "mirrored"
 	// Unchanged means that nothing was missing, as on the API server's second call.
 	Unchanged Outcome = "unchanged"
 	// Skipped means that the Pod does not ask for AuthBridge, or a gate is closed.
@@ -71,54 +72,75 @@ type Result struct {
 
 // Inject adds what the Pod lacks. It does not modify the request.
 func (in *Injector) Inject(req Request) Result {
-	if reason, skip := in.Skips(req.Pod); skip {
+	if reason, skip := in.Skips(req.Pod, req.Namespace); skip {
 		return Result{Outcome: Skipped, Reasons: []Notice{reason}}
 	}
 	var notes notices
-	d := newDraft(req.Pod)
-	s := in.resolve(req, &notes)
+	d, selected := newDraft(req.Pod), in.addonsFor(req.Pod, req.Namespace)
+	selected.annotate(d)
+	s := in.resolve(req, &d.meta, &notes)
 	if len(notes.refusals) > 0 {
-		return Result{Outcome: Refused, Reasons: notes.refusals}
+		return d.result(Refused, &notes)
 	}
 
-	effective := s.plan.following(d)
-	in.refuseUnfit(d, effective, &notes)
-	if len(notes.refusals) > 0 {
-		return Result{Outcome: Refused, Reasons: notes.refusals}
+	hadSidecars, effective := d.hasSidecars(), s.plan.following(d)
+	fromAddons := selected.extendPod(d, effective.native)
+	selected.extendContainers(d)
+	added, account := 0, ""
+	if s.plan.features != (features{}) {
+		if in.refuseUnfit(d, effective, &notes); len(notes.refusals) > 0 {
+			return d.result(Refused, &notes)
+		}
+		account = in.chooseAccount(d, req, effective, &notes)
+		in.warnAbout(d, req.Workload, s, effective, &notes)
+		added = in.addAuthBridge(d, s, effective, &notes)
 	}
-	account := in.chooseAccount(d, req, effective, &notes)
-	in.warnAbout(d, req.Workload, s, effective, &notes)
+	in.mirrorImages(d, req.Namespace, selected, &notes)
+	if added+fromAddons > 0 {
+		refusePodResources(d, &notes)
+	}
 
-	hadSidecars := len(d.sidecarNames()) > 0
-	added := addSidecars(d, in.render(effective))
+	outcome := Completed
+	if _, seen := d.meta.Annotations[StatusAnnotation]; added > 0 || !hadSidecars && !seen {
+		outcome = Injected
+	}
+	status := in.status(d, req, s, selected, notes.warnings)
+	recordStatus(d, status, hadSidecars, added > 0)
+	result := d.result(outcome, &notes)
+	if result.Outcome != Refused {
+		result.Status, result.ServiceAccount = status, account
+	}
+	return result
+}
+
+// addAuthBridge returns how many sidecars were missing.
+func (in *Injector) addAuthBridge(d *draft, s settings, p plan, notes *notices) (added int) {
+	added = addSidecars(d, in.render(p))
 	if s.credentialsSecret != "" {
-		mountCredentials(d, &notes)
+		mountCredentials(d, notes)
 	}
-	addVolumes(d, s.credentialsSecret, &notes)
+	addVolumes(d, s.credentialsSecret, notes)
 	for c := range d.containers.apps() {
 		d.addEnv(c, s.appEnv)
 	}
 	if in.config.FSGroup != nil {
 		d.defaultFSGroup(*in.config.FSGroup)
 	}
-	if added > 0 {
-		refusePodResources(d, &notes)
-	}
+	return added
+}
 
-	status := in.status(d, req.Workload, s, notes.warnings)
-	recordStatus(d, status, hadSidecars, added > 0, &notes)
-	if len(notes.refusals) > 0 {
-		return Result{Outcome: Refused, Reasons: notes.refusals}
+// result is the outcome given, unless the draft was refused or needed no change.
+func (d *draft) result(outcome Outcome, notes *notices) Result {
+	if d.changed() {
+		refuseLargeAnnotations(d, notes)
 	}
-
-	result := Result{Outcome: Unchanged, Patch: d.patch(), Warnings: notes.warnings, Status: status, ServiceAccount: account}
 	switch {
-	case added > 0:
-		result.Outcome = Injected
-	case result.Patch != nil:
-		result.Outcome = Completed
+	case len(notes.refusals) > 0:
+		return Result{Outcome: Refused, Reasons: notes.refusals}
+	case !d.changed():
+		outcome = Unchanged
 	}
-	return result
+	return Result{Outcome: outcome, Patch: d.patch(), Warnings: notes.warnings}
 }
 
 // addSidecars inserts the missing sidecars and returns how many there were.
@@ -132,10 +154,7 @@ func addSidecars(d *draft, r *rendering) (added int) {
 			list = &d.initContainers
 		}
 		// Start order matters, so a sidecar goes ahead of any of ours that should follow it.
-		at := slices.IndexFunc(list.items, func(c *container) bool { return c.sidecar > wanted.view.sidecar })
-		if at < 0 {
-			at = len(list.items)
-		}
+		at := list.indexOr(func(c *container) bool { return c.sidecar > wanted.view.sidecar || c.afterAuthBridge })
 		d.insertContainer(list, at, wanted.containerFragment)
 		added++
 	}

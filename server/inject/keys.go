@@ -39,7 +39,7 @@ var labelValues = map[string][]string{
 var annotationKeys = func() []string {
 	keys := []string{
 		annotationNative, annotationOutboundExclude, annotationInboundExclude,
-		annotationBypassPaths, annotationCredentials, StatusAnnotation,
+		annotationBypassPaths, annotationCredentials, StatusAnnotation, OriginalImagesAnnotation,
 	}
 	for _, perSidecar := range resourceAnnotations {
 		keys = append(keys, perSidecar[:]...)

@@ -38,6 +38,12 @@ func (p *Pod) Name() string {
 	return p.fields.Metadata.GenerateName
 }
 
+// static is true for the API's copy of a Pod that runs from a file on a node.
+func (p *Pod) static() bool {
+	_, static := p.fields.Metadata.Annotations[corev1.MirrorPodAnnotationKey]
+	return static
+}
+
 type podMeta struct {
 	Name            string                  `json:"name"`
 	GenerateName    string                  `json:"generateName"`
@@ -56,7 +62,10 @@ type podSpec struct {
 	RestartPolicy      corev1.RestartPolicy `json:"restartPolicy"`
 	ServiceAccountName string               `json:"serviceAccountName"`
 	SecurityContext    *securityContext     `json:"securityContext"`
-	Resources          jsontext.Value       `json:"resources"`
+	ImagePullSecrets   []named              `json:"imagePullSecrets"`
+	// These stay encoded, as few Pods need them read.
+	Resources   jsontext.Value `json:"resources"`
+	Tolerations jsontext.Value `json:"tolerations"`
 }
 
 type securityContext struct {
@@ -80,6 +89,7 @@ func (s *securityContext) hostProcess() bool {
 
 type container struct {
 	Name            string                        `json:"name"`
+	Image           string                        `json:"image"`
 	Env             []named                       `json:"env"`
 	Ports           []corev1.ContainerPort        `json:"ports"`
 	VolumeMounts    []mount                       `json:"volumeMounts"`
@@ -93,8 +103,11 @@ type container struct {
 	Resources jsontext.Value `json:"resources"`
 
 	// Set by the draft that holds this container.
-	sidecar sidecarID
-	list    *containerList
+	sidecar   sidecarID
+	fromAddon bool
+	// afterAuthBridge marks an add-on's sidecar that this call adds, so that its traffic finds the proxy.
+	afterAuthBridge bool
+	list            *containerList
 }
 
 func (c *container) hasEnv(name string) bool {
@@ -143,6 +156,9 @@ type volume struct {
 	Secret struct {
 		SecretName string `json:"secretName"`
 	} `json:"secret"`
+	Image struct {
+		Reference string `json:"reference"`
+	} `json:"image"`
 }
 
 func (v *volume) sameSource(other *volume) bool {

@@ -127,7 +127,7 @@ func refusePodResources(d *draft, notes *notices) {
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		leastLimit := requested[name]
 		for c := range d.all() {
-			if limit := decodeRequirements(c.Resources).Limits[name]; c.sidecar != notOurs && limit.Cmp(leastLimit) > 0 {
+			if limit := decodeRequirements(c.Resources).Limits[name]; (c.sidecar != notOurs || c.fromAddon) && limit.Cmp(leastLimit) > 0 {
 				leastLimit = limit
 			}
 		}
@@ -135,7 +135,7 @@ func refusePodResources(d *draft, notes *notices) {
 			if have, set := list[name]; set && have.Cmp(least) < 0 {
 				field := fmt.Sprintf("spec.resources.%s.%s", which, name)
 				notes.refuse(codePodResources, fmt.Sprintf("set %s to at least %s", field, &least),
-					"%s is %s, too small for the Pod with its AuthBridge sidecars", field, &have)
+					"%s is %s, too small for the Pod with its sidecars", field, &have)
 			}
 		}
 		check("requests", budget.Requests, requested[name])

@@ -45,8 +45,12 @@ var keycloakPort = portRange{8080, 8080}
 // openPaths are the proxy's built-in paths that need no token.
 var openPaths = []string{"/.well-known/*", "/healthz", "/readyz", "/livez"}
 
-func (in *Injector) resolve(req Request, notes *notices) settings {
-	meta, proxy := &req.Pod.fields.Metadata, &in.config.Proxy
+func (in *Injector) resolve(req Request, meta *podMeta, notes *notices) settings {
+	native := readAnnotation(meta, annotationNative, parseBool, `use "true" or "false"`, notes)
+	wanted, proxy := plan{features: in.features(meta), native: *cmp.Or(native, &in.config.NativeSidecars)}, &in.config.Proxy
+	if wanted.features == (features{}) {
+		return settings{plan: wanted} // the Pod gets only add-ons or the mirror
+	}
 	s := settings{credentialsSecret: credentialsSecret(meta)}
 	if s.credentialsSecret != "" && len(validation.IsDNS1123Subdomain(s.credentialsSecret)) > 0 {
 		refuseAnnotation(meta, annotationCredentials, "it is not a Secret's name", "name a Secret in the Pod's namespace", notes)
@@ -56,14 +60,13 @@ func (in *Injector) resolve(req Request, notes *notices) settings {
 	outbound := readAnnotation(meta, annotationOutboundExclude, parsePorts, portsFix, notes)
 	inbound := readAnnotation(meta, annotationInboundExclude, parsePorts, portsFix, notes)
 	paths := readAnnotation(meta, annotationBypassPaths, parsePaths, `list paths, as in "/metrics,/public/*"`, notes)
-	native := readAnnotation(meta, annotationNative, parseBool, `use "true" or "false"`, notes)
 	s.inboundExclude = union(proxy.inboundExclude, inbound)
 	s.bypassPaths = union(openPaths, paths)
 
 	podUID, podNamesUID := req.Pod.fields.Spec.SecurityContext.user()
 	s.plan = plan{
-		features:            in.features(req.Pod),
-		native:              *cmp.Or(native, &in.config.NativeSidecars),
+		features:            wanted.features,
+		native:              wanted.native,
 		operatorCredentials: s.credentialsSecret != "",
 		namesUID:            podNamesUID && (podUID == 0 || podUID == proxy.UID),
 		outboundExclude:     formatPorts(union([]portRange{keycloakPort}, proxy.outboundExclude, outbound)),

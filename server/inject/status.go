@@ -19,6 +19,7 @@ const statusVersion = 1
 type Status struct {
 	Version  int      `json:"version"`
 	Sidecars []string `json:"sidecars"`
+	Addons   []string `json:"addons,omitempty"`
 	// Workload is KIND/NAME.
 	Workload     string `json:"workload"`
 	AgentRuntime string `json:"agentRuntime,omitempty"`
@@ -37,7 +38,7 @@ func ParseStatus(annotation string) (Status, error) {
 	return status, nil
 }
 
-func (in *Injector) status(d *draft, workload Workload, s settings, warnings []Notice) Status {
+func (in *Injector) status(d *draft, req Request, s settings, selected addons, warnings []Notice) Status {
 	// Only what reaches the Pod counts, so an unrelated change outdates nothing.
 	revision := sha256.New()
 	revision.Write(in.render(s.plan).digest)
@@ -45,14 +46,24 @@ func (in *Injector) status(d *draft, workload Workload, s settings, warnings []N
 		revision.Write(f.encoded)
 	}
 	revision.Write([]byte(s.credentialsSecret))
-	if in.config.FSGroup != nil {
+	if in.config.FSGroup != nil && s.plan.features != (features{}) {
 		revision.Write(encode(in.config.FSGroup))
+	}
+	var names []string
+	for _, a := range selected {
+		revision.Write(a.digest[:])
+		names = append(names, a.Name)
+	}
+	if m := &in.config.Mirror; m.active() {
+		revision.Write(m.digest[:])
+		revision.Write(encode(m.mirrorsWholePod(req.Namespace)))
 	}
 
 	status := Status{
 		Version:      statusVersion,
 		Sidecars:     d.sidecarNames(),
-		Workload:     workload.Top().String(),
+		Addons:       names,
+		Workload:     req.Workload.Top().String(),
 		AgentRuntime: s.runtime,
 		Revision:     hex.EncodeToString(revision.Sum(nil)[:6]),
 	}
@@ -66,7 +77,7 @@ func (in *Injector) status(d *draft, workload Workload, s settings, warnings []N
 
 // recordStatus writes the annotations. A Pod that needed nothing keeps the record
 // of the injection that made it.
-func recordStatus(d *draft, status Status, hadSidecars, addedSidecars bool, notes *notices) {
+func recordStatus(d *draft, status Status, hadSidecars, addedSidecars bool) {
 	previous, annotated := d.meta.Annotations[StatusAnnotation]
 	if annotated && !d.changed() {
 		return
@@ -80,25 +91,22 @@ func recordStatus(d *draft, status Status, hadSidecars, addedSidecars bool, note
 		status.Revision = recorded.Revision
 	}
 
-	size := 0
-	for key, value := range d.meta.Annotations {
-		if key != StatusAnnotation {
-			size += len(key) + len(value)
-		}
-	}
-	annotate := func(key, value string) {
-		size += len(key) + len(value)
-		d.annotate(key, value)
-	}
-	annotate(StatusAnnotation, string(encode(status)))
+	d.annotate(StatusAnnotation, string(encode(status)))
 	if _, set := d.meta.Annotations[annotationDefaultContainer]; !set {
 		for c := range d.containers.apps() {
-			annotate(annotationDefaultContainer, c.Name)
+			d.annotate(annotationDefaultContainer, c.Name)
 			break
 		}
 	}
-	if excess := size - validation.TotalAnnotationSizeLimitB; excess > 0 {
+}
+
+func refuseLargeAnnotations(d *draft, notes *notices) {
+	excess := -validation.TotalAnnotationSizeLimitB
+	for key, value := range d.meta.Annotations {
+		excess += len(key) + len(value)
+	}
+	if excess > 0 {
 		notes.refuse(codeAnnotationsTooLarge, fmt.Sprintf("shorten the Pod's annotations by %d bytes", excess),
-			"with %s the Pod's annotations would exceed the API server's limit of 256 KiB", StatusAnnotation)
+			"with ours, the Pod's annotations would exceed the API server's limit of 256 KiB")
 	}
 }

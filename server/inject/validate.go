@@ -34,6 +34,8 @@ func (c *configFile) validate() (problems Problems) {
 	if !trustDomainForm.MatchString(c.SPIFFE.TrustDomain) {
 		problems.add("spiffe.trustDomain", "%q is not a trust domain; use lower case with no scheme, as in example.org", c.SPIFFE.TrustDomain)
 	}
+	validateAddons(c.Addons, problems.add)
+	c.Mirror.validate(problems.add)
 	return append(problems, checkTrace("trace", c.Trace)...)
 }
 

@@ -28,7 +28,7 @@ func (in *Injector) warnAbout(d *draft, workload Workload, s settings, p plan, n
 		notes.warn(codeNeverCompletes, "annotate the Pod "+annotationNative+`: "true"`,
 			"ordinary sidecars keep running after the app ends, so the Pod never completes")
 	}
-	warnAboutKeys(d.meta, notes)
+	warnAboutKeys(&d.meta, notes)
 	if p.proxy {
 		for c := range d.all() {
 			if c.sidecar == notOurs {

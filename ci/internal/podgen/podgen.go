@@ -4,6 +4,7 @@ package podgen
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -29,9 +30,20 @@ func (g Generator) Gates() string {
 
 // Config returns a config.yaml.
 func (g Generator) Config() string {
-	return fmt.Sprintf("{nativeSidecars: %t, sidecars: {envoyProxy: {enabled: %t}, spiffeHelper: {enabled: %t}}, fsGroup: %s, trace: %s}",
-		!g.oneIn(3), !g.oneIn(5), !g.oneIn(5), pick(g, "null", "0"), pick(g, "{}", "{endpoint: collector, sampling: {rate: 1}}"))
+	return fmt.Sprintf("{nativeSidecars: %t, sidecars: {envoyProxy: {enabled: %t}, spiffeHelper: {enabled: %t}}, fsGroup: %s, trace: %s, %s}",
+		!g.oneIn(3), !g.oneIn(5), !g.oneIn(5), pick(g, "null", "0"), pick(g, "{}", "{endpoint: collector, sampling: {rate: 1}}"), pick(g, "", Extras))
 }
+
+// Extras are add-ons and a mirror that meet the names and paths of generated Pods.
+const Extras = `
+ mirror: {registry: mirror.example, scope: pod, pullSecrets: [mirror]},
+ addons: [
+  {name: all, selector: {}, annotations: {kagenti.io/inbound-ports-exclude: "7000"}, nodeSelector: {pool: agents}, tolerations: [{key: pool, operator: Exists}],
+   volumes: [{name: data, emptyDir: {}}], volumeMounts: [{name: data, mountPath: /data}], env: [{name: PORT, value: "1"}],
+   defaultResources: {requests: {memory: 32Mi, cpu: 100m}, limits: {memory: 64Mi}}},
+  {name: agents, selector: {matchLabels: {kagenti.io/type: agent}}, containers: [app-0, log], defaultResources: {limits: {example.com/gpu: 1}},
+   initContainers: [{name: fetch, image: fetch}], volumes: [{name: shared-data, emptyDir: {}}],
+   sidecars: [{name: log, image: "log:1", resources: {limits: {memory: 150Mi}}, volumeMounts: [{name: shared-data, mountPath: /shared}]}]}]`
 
 // Pod returns a Pod that is valid until a webhook changes it, and that often
 // uses the names, ports and paths that the sidecars want.
@@ -90,6 +102,11 @@ func (g Generator) fillSpec(spec *corev1.PodSpec) {
 	for i := range 1 + g.random.IntN(3) {
 		spec.Containers = append(spec.Containers, g.container(fmt.Sprint("app-", i), spec.Volumes))
 	}
+	sized := func(c corev1.Container) bool { return len(c.Resources.Requests) > 0 }
+	if spec.Resources != nil && slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), sized) {
+		// The budget must hold the containers' own requests.
+		spec.Resources = &corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("2Gi")}}
+	}
 	if g.oneIn(15) {
 		spec.Containers[0].Name = pick(g, "envoy-proxy", "proxy-init", "spiffe-helper", "kagenti-client-registration", "authbridge")
 	}
@@ -102,6 +119,10 @@ func (g Generator) container(name string, volumes []corev1.Volume) corev1.Contai
 	c := corev1.Container{Name: name, Image: pick(g, "app", "team/app:1", "quay.example/team/app:2")}
 	if g.oneIn(2) {
 		c.Env = []corev1.EnvVar{{Name: pick(g, "PORT", "OTEL_SERVICE_NAME"), Value: "own"}}
+	}
+	if g.oneIn(3) {
+		memory := corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(pick(g, "8Mi", "80Mi"))}
+		c.Resources = corev1.ResourceRequirements{Requests: memory, Limits: pick(g, nil, memory)}
 	}
 	if g.oneIn(4) {
 		c.LivenessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: pick(g, "/", "/healthz"), Port: intstr.FromInt32(8000)}}}

@@ -88,7 +88,7 @@ func (a *app) root() *cobra.Command {
 	})
 	flags.DurationVar(&a.timeout, "timeout", 2*time.Minute, "how long to spend on the cluster")
 
-	root.AddCommand(a.doctor(), a.validate(), a.certs(), a.audit(), a.preview(), a.explain(), &cobra.Command{
+	root.AddCommand(a.doctor(), a.validate(), a.certs(), a.audit(), a.preview(), a.explain(), a.images(), &cobra.Command{
 		Use:   "version",
 		Short: "Print the version, which is also that of the embedded chart",
 		Args:  cobra.NoArgs,

@@ -88,8 +88,14 @@ func (c *Chart) admit(s *snapshot.Snapshot, w *workloads.Workload) (Pod, error) 
 	if err != nil {
 		return Pod{}, err
 	}
-	if why := c.whyNotCalled(s, w.Pod); why != "" && admission.Outcome != inject.Skipped {
+	if why := c.whyNotCalled(s, snapshot.InjectorName, w.Pod); why != "" && admission.Outcome != inject.Skipped {
 		admission.Result = inject.Result{Outcome: inject.Skipped, Reasons: []inject.Notice{{Code: inject.Code(finding.AgentExcluded), Cause: why}}}
+	}
+	// The injector does the mirror's part for a Pod that it takes.
+	if admission.Outcome == inject.Skipped && c.whyNotCalled(s, "images.mirror."+snapshot.InjectorName, w.Pod) == "" {
+		if mirrored := c.Injector.Mirror(admission.Request.Pod, w.Namespace); mirrored.Patch != nil {
+			admission.Result = mirrored
+		}
 	}
 	pod := Pod{Result: admission.Result, Submitted: admission.Submitted}
 	if pod.Outcome == inject.Refused {
@@ -114,15 +120,15 @@ func (c *Chart) admit(s *snapshot.Snapshot, w *workloads.Workload) (Pod, error) 
 	return pod, nil
 }
 
-func (c *Chart) whyNotCalled(s *snapshot.Snapshot, pod *corev1.Pod) string {
-	if len(c.Webhooks) == 0 {
-		return "webhook.enabled is false"
+func (c *Chart) whyNotCalled(s *snapshot.Snapshot, webhook string, pod *corev1.Pod) string {
+	at := slices.IndexFunc(c.Webhooks, func(w *webhooks.Webhook) bool { return w.Name == webhook })
+	if at < 0 {
+		return "the chart does not register the webhook"
 	}
-	request := webhooks.CreatePod(pod, s.NamespaceLabels(pod.Namespace))
-	if slices.ContainsFunc(c.Webhooks, func(w *webhooks.Webhook) bool { return w.Match(request).Verdict != webhooks.No }) {
-		return ""
+	if match := c.Webhooks[at].Match(webhooks.CreatePod(pod, s.NamespaceLabels(pod.Namespace))); match.Verdict == webhooks.No {
+		return "it does not pass the webhook's " + match.String()
 	}
-	return "it does not pass the webhook's " + c.Webhooks[0].Match(request).String()
+	return ""
 }
 
 // Changed is true when the old values give another Pod.

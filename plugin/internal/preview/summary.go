@@ -31,6 +31,9 @@ func (e *Entry) details() (lines []string) {
 	if len(e.Status.Sidecars) > 0 {
 		lines = append(lines, "sidecars: "+strings.Join(e.Status.Sidecars, ", "))
 	}
+	if len(e.Status.Addons) > 0 {
+		lines = append(lines, "add-ons: "+strings.Join(e.Status.Addons, ", "))
+	}
 	if cpu, memory := e.Added[corev1.ResourceCPU], e.Added[corev1.ResourceMemory]; !cpu.IsZero() || !memory.IsZero() {
 		lines = append(lines, fmt.Sprintf("requests added: %s CPU, %s memory", &cpu, &memory))
 	}

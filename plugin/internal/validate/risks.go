@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -13,8 +14,8 @@ import (
 func (c *checker) checkRisks() {
 	switch {
 	case !c.Webhook.Enabled:
-	case c.Webhook.FailurePolicy == "Ignore":
-		c.add(finding.FailsOpen, finding.Warning, "webhook.failurePolicy", "use Fail", "while the server is unreachable, agents start without AuthBridge")
+	case c.Webhook.FailurePolicy == "Ignore" && (!c.Guard.Enabled || c.Guard.Action != "deny"):
+		c.add(finding.FailsOpen, finding.Warning, "webhook.failurePolicy", "use Fail, or set guard.enabled", "while the server is unreachable, agents start without AuthBridge")
 	case c.ReplicaCount == 1 && c.Webhook.URL == "":
 		c.add(finding.SingleReplica, finding.Warning, "replicaCount", "run at least 2", "no agent Pod can start while the only server restarts")
 	}
@@ -29,6 +30,14 @@ func (c *checker) checkRisks() {
 	for name, image := range c.Defaults.Images {
 		if name != "pullPolicy" {
 			c.checkPinned("defaults.images."+name, image)
+		}
+	}
+	for i, addon := range c.Defaults.Addons {
+		for j, container := range addon.InitContainers {
+			c.checkPinned(fmt.Sprintf("defaults.addons.%d.initContainers.%d.image", i, j), container.Image)
+		}
+		for j, container := range addon.Sidecars {
+			c.checkPinned(fmt.Sprintf("defaults.addons.%d.sidecars.%d.image", i, j), container.Image)
 		}
 	}
 }

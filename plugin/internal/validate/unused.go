@@ -2,6 +2,7 @@ package validate
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -10,6 +11,12 @@ import (
 
 // checkUnused finds keys that the user changed and that another value cancels.
 func (c *checker) checkUnused() {
+	excluded := append([]string{"kube-system", "kube-public", "kube-node-lease", values.DefaultNamespace}, c.Webhook.ExcludeNamespaces...)
+	for _, namespace := range c.Defaults.Mirror.Namespaces {
+		if slices.Contains(excluded, namespace) {
+			c.add(finding.NoEffect, finding.Warning, "defaults.mirror.namespaces", "name the mirror in the manifests of that namespace", "the webhook never sees %s", namespace)
+		}
+	}
 	for _, rule := range []struct {
 		applies bool
 		keys    string
@@ -22,6 +29,7 @@ func (c *checker) checkUnused() {
 		{!c.Metrics.Enabled, "metrics.port metrics.secure metrics.serviceMonitor.enabled metrics.prometheusRule.enabled metrics.dashboard.enabled", "metrics.enabled is false"},
 		{c.TLS.ClientCA == "", "tls.clientNames", "tls.clientCA is empty"},
 		{c.HostNetwork, "networkPolicy.enabled", "a NetworkPolicy does not apply on the host's network"},
+		{!c.Guard.Enabled, "guard.action defaults.mirror.enforce", "guard.enabled is false"},
 		{c.Image.Digest != "", "image.tag", "image.digest wins"},
 		{c.PodDisruptionBudget.MinAvailable != nil, "podDisruptionBudget.maxUnavailable", "minAvailable replaces it"},
 		{c.Webhook.URL != "" && c.ReplicaCount > 0, "replicaCount", "the API server calls webhook.url, not these servers"},

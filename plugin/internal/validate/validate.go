@@ -107,10 +107,22 @@ type settings struct {
 		Enabled            bool
 		FailurePolicy, URL string
 		Port               int
+		ExcludeNamespaces  []string
 		Annotations        map[string]string
 	}
-	Defaults struct{ Images map[string]string }
-	TLS      struct{ CALifetime, LeafLifetime, CAOverlap, ExistingSecret, CABundle, ClientCA string }
+	Defaults struct {
+		Images map[string]string
+		Addons []struct{ InitContainers, Sidecars []struct{ Image string } }
+		Mirror struct {
+			Enforce    bool
+			Namespaces []string
+		}
+	}
+	Guard struct {
+		Enabled bool
+		Action  string
+	}
+	TLS struct{ CALifetime, LeafLifetime, CAOverlap, ExistingSecret, CABundle, ClientCA string }
 
 	CertManager struct {
 		Enabled bool

@@ -27,10 +27,11 @@ func FreshnessOf(pod *corev1.Pod, now inject.Result) Freshness {
 	injected := err == nil && !slices.ContainsFunc(recorded.Sidecars, func(name string) bool {
 		return !slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool { return c.Name == name })
 	})
+	wantsAuthBridge := now.Outcome == inject.Refused || now.Outcome == inject.Injected && len(now.Status.Sidecars) > 0
 	switch {
 	case now.Outcome == inject.Skipped && !injected:
 		return UpToDate
-	case !injected && (now.Outcome == inject.Injected || now.Outcome == inject.Refused):
+	case wantsAuthBridge && (!injected || len(recorded.Sidecars) == 0):
 		return NotInjected
 	case !injected || now.Outcome == inject.Skipped || recorded.Revision != now.Status.Revision:
 		return Outdated

@@ -16,6 +16,15 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
 
+// The routes.
+const (
+	// Path injects agent and tool Pods.
+	Path = "/mutate-workloads-authbridge"
+	// mirrorPath rewrites the images of any Pod, and gitPath the URL of a Flux GitRepository.
+	mirrorPath = "/mutate-mirror-images"
+	gitPath    = "/mutate-mirror-git"
+)
+
 // Owners finds the controller of a Pod's ReplicaSet or Job, giving up at the deadline.
 type Owners interface {
 	ControllerOf(ctx context.Context, deadline time.Time, namespace string, owner metav1.OwnerReference) (controller *metav1.OwnerReference, found bool, err error)
@@ -82,7 +91,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	entry := logEntry{start: time.Now()}
 	defer h.record(r.Context(), &entry)
 	reject := func(outcome inject.Outcome, problem *httpError) {
-		entry.result.Outcome, entry.problem = outcome, problem.message
+		if entry.result.Outcome, entry.problem = outcome, problem.message; outcome == badRequest {
+			entry.result.Reasons = nil
+		}
 		if problem.status == http.StatusMethodNotAllowed {
 			w.Header().Set("Allow", http.MethodPost)
 		}
@@ -108,18 +119,11 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer h.largeBodies.Release(size)
 	}
 
-	req, pod, problem := readReview(w, r)
-	entry.request = req
-	if problem != nil {
+	if problem := withBody(w, r, func(body []byte) error { return h.decide(r, deadline, body, &entry) }); problem != nil {
 		reject(badRequest, problem)
 		return
 	}
-	if pod == nil {
-		entry.result = inject.Result{Outcome: inject.Skipped, Reasons: []inject.Notice{{Code: codeNotAPodCreate}}}
-	} else {
-		entry.pod, entry.result = pod.Name(), h.admit(r.Context(), deadline, req, pod)
-	}
-	answer := respond(req.UID, entry.result)
+	answer := respond(entry.request.UID, entry.result)
 	if answer.Status != nil {
 		entry.problem = answer.Status.Message
 	}
@@ -127,6 +131,29 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		entry.problem = "cannot send the answer: " + err.Error()
 	}
 }
+
+// decide fills in the entry, and fails on a body that is not a review. What the route is not for passes unchanged.
+func (h *Handler) decide(r *http.Request, deadline time.Time, body []byte, entry *logEntry) (err error) {
+	entry.result = inject.Result{Outcome: inject.Skipped, Reasons: notOurs}
+	if r.URL.Path == gitPath {
+		var repository []byte
+		if entry.request, repository, err = decodeGitReview(body); repository != nil {
+			entry.result, err = h.injector().MirrorGit(repository, entry.request.Namespace)
+		}
+		return err
+	}
+	var pod *inject.Pod
+	switch entry.request, pod, err = decodePodReview(body); {
+	case pod == nil:
+	case r.URL.Path == mirrorPath:
+		entry.pod, entry.result = pod.Name(), h.injector().Mirror(pod, entry.request.Namespace)
+	default:
+		entry.pod, entry.result = pod.Name(), h.admit(r.Context(), deadline, entry.request, pod)
+	}
+	return err
+}
+
+var notOurs = []inject.Notice{{Code: codeNotAPodCreate}}
 
 // patience is most of the timeout that the API server sends along, so that our
 // own error reaches the user instead of a bare "deadline exceeded".
@@ -140,7 +167,7 @@ func patience(r *http.Request) time.Duration {
 
 func (h *Handler) admit(ctx context.Context, deadline time.Time, req request, pod *inject.Pod) inject.Result {
 	injector := h.injector()
-	if reason, skip := injector.Skips(pod); skip {
+	if reason, skip := injector.Skips(pod, req.Namespace); skip {
 		return inject.Result{Outcome: inject.Skipped, Reasons: []inject.Notice{reason}}
 	}
 	if !h.runtimes.Synced() {

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"mime"
@@ -57,6 +58,8 @@ var errTooLarge = &httpError{http.StatusRequestEntityTooLarge, "the body is over
 
 func checkEnvelope(r *http.Request) *httpError {
 	switch contentType := r.Header.Get("Content-Type"); {
+	case r.URL.Path != Path && r.URL.Path != mirrorPath && r.URL.Path != gitPath:
+		return &httpError{http.StatusNotFound, "the webhook is at " + Path}
 	case r.Method != http.MethodPost:
 		return &httpError{http.StatusMethodNotAllowed, "use POST"}
 	case contentType != "application/json" && mediaType(contentType) != "application/json":
@@ -81,28 +84,28 @@ func recycle(buffer *bytes.Buffer) {
 	}
 }
 
-func readReview(w http.ResponseWriter, r *http.Request) (request, *inject.Pod, *httpError) {
+// withBody lends the body to use, which must keep none of it.
+func withBody(w http.ResponseWriter, r *http.Request, use func(body []byte) error) *httpError {
 	body := buffers.Get().(*bytes.Buffer)
 	defer recycle(body)
 	body.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
 	if _, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxBody)); err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			return request{}, nil, errTooLarge
+			return errTooLarge
 		}
-		return request{}, nil, &httpError{http.StatusBadRequest, "cannot read the body: " + err.Error()}
+		return &httpError{http.StatusBadRequest, "cannot read the body: " + err.Error()}
 	}
-	req, pod, err := decodeReview(body.Bytes())
-	if err != nil {
-		return req, nil, &httpError{http.StatusBadRequest, fmt.Sprintf("the body is not an AdmissionReview: %.200s", err)}
+	if err := use(body.Bytes()); err != nil {
+		return &httpError{http.StatusBadRequest, fmt.Sprintf("the body is not an AdmissionReview: %.200s", err)}
 	}
-	return req, pod, nil
+	return nil
 }
 
 // The API server's own encoder wrote the body, so looking for repeated names would be wasted work.
 var decodeOptions = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// decodeReview returns the Pod only for a Pod CREATE.
-func decodeReview(body []byte) (request, *inject.Pod, error) {
+// decodePodReview returns the Pod only for a Pod CREATE.
+func decodePodReview(body []byte) (request, *inject.Pod, error) {
 	var decoded review[*inject.Pod]
 	if podErr := json.Unmarshal(body, &decoded, decodeOptions); podErr != nil {
 		// Another kind of object need not fit a Pod's shape.
@@ -112,18 +115,36 @@ func decodeReview(body []byte) (request, *inject.Pod, error) {
 		}
 		decoded.APIVersion, decoded.Kind, decoded.Request.request = other.APIVersion, other.Kind, other.Request.request
 	}
-	switch req := decoded.Request.request; {
-	case decoded.APIVersion != reviewVersion || decoded.Kind != reviewKind:
-		return req, nil, errors.New("expected apiVersion " + reviewVersion + " and kind " + reviewKind)
-	case req.UID == "":
-		return req, nil, errors.New("request.uid is missing")
-	case !req.createsPod():
-		return req, nil, nil
+	switch req, err := decoded.Request.request, decoded.check(); {
+	case err != nil || !req.createsPod():
+		return req, nil, err
 	case decoded.Request.Object == nil:
 		return req, nil, errors.New("request.object is missing")
 	default:
 		return req, decoded.Request.Object, nil
 	}
+}
+
+// decodeGitReview returns the object only when a GitRepository is written.
+func decodeGitReview(body []byte) (request, []byte, error) {
+	var decoded review[jsontext.Value]
+	err := json.Unmarshal(body, &decoded, decodeOptions)
+	req := decoded.Request.request
+	writes := req.SubResource == "" && (req.Operation == admissionv1.Create || req.Operation == admissionv1.Update)
+	if err = cmp.Or(err, decoded.check()); err != nil || !writes || req.Kind.Group != "source.toolkit.fluxcd.io" || req.Kind.Kind != "GitRepository" {
+		return req, nil, err
+	}
+	return req, decoded.Request.Object, nil
+}
+
+func (r *review[Object]) check() error {
+	switch {
+	case r.APIVersion != reviewVersion || r.Kind != reviewKind:
+		return errors.New("expected apiVersion " + reviewVersion + " and kind " + reviewKind)
+	case r.Request.UID == "":
+		return errors.New("request.uid is missing")
+	}
+	return nil
 }
 
 type response struct {

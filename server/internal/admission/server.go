@@ -13,9 +13,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
 
-// Path is the route of the Pod injector.
-const Path = "/mutate-workloads-authbridge"
-
 // Server is the webhook's HTTPS listener.
 type Server struct {
 	listener net.Listener
@@ -36,15 +33,12 @@ func Listen(address string, certificate func(*tls.ClientHelloInfo) (*tls.Certifi
 				// Closing after an answer is safe. Closing an idle connection races with the next request.
 				w.Header().Set("Connection", "close")
 			}
-			switch {
-			case !callers.allow(r.TLS):
+			if !callers.allow(r.TLS) {
 				metrics.Admissions.WithLabelValues(string(badRequest), string(codeUnknownCaller)).Inc()
 				http.Error(w, "present the API server's client certificate", http.StatusUnauthorized)
-			case r.URL.Path != Path:
-				http.Error(w, "the webhook is at "+Path, http.StatusNotFound)
-			default:
-				handler.ServeHTTP(w, r)
+				return
 			}
+			handler.ServeHTTP(w, r)
 		}),
 		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate, ClientAuth: callers.policy(), ClientCAs: callers.roots},
 		// The API server speaks HTTP/1.1 to a Service, so HTTP/2 would add only attack surface.

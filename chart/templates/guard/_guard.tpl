@@ -1,0 +1,81 @@
+{{/* "true" when the guard is wanted, and the engine's main gate is open. */}}
+{{- define "kagenti-webhook.guards" -}}
+{{- if and (.Values.guard).enabled (ne (toString (.Values.featureGates).globalEnabled) "false") }}true{{ end }}
+{{- end }}
+
+{{/* "true" when it also covers the mirror. */}}
+{{- define "kagenti-webhook.guardsMirror" -}}
+{{- if and (include "kagenti-webhook.guards" .) ((.Values.defaults).mirror).enforce }}true{{ end }}
+{{- end }}
+
+{{/* Takes the root and a suffix. Starts a policy, up to its spec, with the binding that switches it on. */}}
+{{- define "kagenti-webhook.boundPolicy" -}}
+{{- $root := first . }}
+{{- $name := print (include "kagenti-webhook.fullname" $root) "-" (last .) -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "kagenti-webhook.labels" $root | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [{{ $root.Values.guard.action | default "deny" | title }}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "kagenti-webhook.labels" $root | nindent 4 }}
+{{- end }}
+
+{{/* Takes the resources. */}}
+{{- define "kagenti-webhook.podRules" -}}
+resourceRules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    resources: {{ toJson . }}
+    operations: [CREATE, UPDATE]
+    scope: Namespaced
+matchPolicy: Equivalent
+{{- end }}
+
+{{/* Nothing that is being deleted is judged, so that finalizers can always be removed. */}}
+{{- define "kagenti-webhook.podConditions" -}}
+- name: kagenti.io/not-being-deleted
+  expression: "!has(object.metadata.deletionTimestamp)"
+- name: kagenti.io/not-static
+  expression: "!has(object.metadata.annotations) || !('kubernetes.io/config.mirror' in object.metadata.annotations)"
+{{- end }}
+
+{{/* The variables and validation that hold a Pod's new images to the mirror. */}}
+{{- define "kagenti-webhook.imageValidation" -}}
+{{- $mirror := .Values.defaults.mirror }}
+{{- $prefixes := concat ($mirror.keep | default list) (list $mirror.registry) }}
+{{- range $mirror.rules }}{{ $prefixes = append $prefixes .to }}{{ end }}
+{{- $patterns := list }}
+{{- range compact $prefixes }}
+  {{- /* A prefix with a path may be a whole repository. After a bare host, a colon starts a port. */}}
+  {{- $patterns = append $patterns (print (regexQuoteMeta .) (contains "/" . | ternary "([/:@]|$)" "/")) }}
+{{- end -}}
+variables:
+  {{- range $variable, $pod := dict "images" "object" "oldImages" "oldObject" }}
+  - name: {{ $variable }}
+    expression: >-
+      {{ $pod }} == null ? [] : {{ $pod }}.spec.containers.map(c, c.image)
+      + {{ $pod }}.spec.?initContainers.orValue([]).map(c, c.image)
+      + {{ $pod }}.spec.?ephemeralContainers.orValue([]).map(c, c.image)
+      + {{ $pod }}.spec.?volumes.orValue([]).filter(v, has(dyn(v).image)).map(v, dyn(v).image.reference)
+  {{- end }}
+  # A name without a registry is one on Docker Hub.
+  - name: outside
+    expression: >-
+      variables.images.filter(i, !(i in variables.oldImages) &&
+        !(!i.contains('/') ? 'docker.io/library/' + i : i.matches('^([^/]*[.:][^/]*|localhost)/') ? i : 'docker.io/' + i)
+          .matches(r'^({{ join "|" $patterns }})'))
+validations:
+  - expression: size(variables.outside) == 0
+    messageExpression: >-
+      '[outside-mirror] image ' + string(variables.outside[0]) + ' is not in the mirror. Fix: name its copy there, as helm kagenti images lists it, or add it to defaults.mirror.keep'
+{{- end }}

@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 # The folder of a pinned program, fetched on first use.
 tool = "$$(ci/tools.sh $(1))"
 
-.PHONY: help build install-plugin image generate lint test e2e demo demo-down clean
+.PHONY: help build install-plugin image generate lint test e2e bench demo demo-down clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -44,6 +44,10 @@ test: build ## Run unit and integration tests on a real control plane (KUBERNETE
 
 e2e: build ## Run real Pods and the fault drills (CLUSTER=kind|node|current)
 	ci/e2e/run.sh $(CLUSTER) $(E2E_FLAGS)
+
+bench: build ## Measure the server and the plugin (BENCH_FLAGS=-only=admission)
+	@go build -o bin/bench ./ci/bench
+	@bin/bench $(BENCH_FLAGS)
 
 demo: build ## Install the chart on a local control plane and inject a Pod (KEEP=1 leaves it up)
 	@go build -o bin/demo ./ci/demo

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -28,10 +29,15 @@ func (g Generator) Gates() string {
 		g.oneIn(2), !g.oneIn(5), !g.oneIn(5), !g.oneIn(5), g.oneIn(2))
 }
 
-// Config returns a config.yaml.
+// Config returns a config.yaml, half of the time with Extras.
 func (g Generator) Config() string {
-	return fmt.Sprintf("{nativeSidecars: %t, sidecars: {envoyProxy: {enabled: %t}, spiffeHelper: {enabled: %t}}, fsGroup: %s, trace: %s, %s}",
-		!g.oneIn(3), !g.oneIn(5), !g.oneIn(5), pick(g, "null", "0"), pick(g, "{}", "{endpoint: collector, sampling: {rate: 1}}"), pick(g, "", Extras))
+	return strings.TrimSuffix(g.AuthBridgeConfig(), "}") + pick(g, "", ","+Extras) + "}"
+}
+
+// AuthBridgeConfig returns a config.yaml with no add-on or mirror.
+func (g Generator) AuthBridgeConfig() string {
+	return fmt.Sprintf("{nativeSidecars: %t, sidecars: {envoyProxy: {enabled: %t}, spiffeHelper: {enabled: %t}}, fsGroup: %s, trace: %s}",
+		!g.oneIn(3), !g.oneIn(5), !g.oneIn(5), pick(g, "null", "0"), pick(g, "{}", "{endpoint: collector, sampling: {rate: 1}}"))
 }
 
 // Extras are add-ons and a mirror that meet the names and paths of generated Pods.

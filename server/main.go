@@ -44,13 +44,16 @@ func main() {
 		fmt.Println(version)
 		return
 	}
-	logs := slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: o.logLevel})
+	stderr := newBatchingWriter(os.Stderr)
+	logs := slog.NewJSONHandler(stderr, &slog.HandlerOptions{Level: o.logLevel})
 	slog.SetDefault(slog.New(logs))
 	ctrllog.SetLogger(logr.FromSlogHandler(logs))
 	klog.SetLogger(logr.FromSlogHandler(logs))
 
-	if err := run(o); err != nil {
+	if err = run(o); err != nil {
 		slog.Error("cannot run", "error", err)
+	}
+	if stderr.Flush(); err != nil {
 		os.Exit(1)
 	}
 }

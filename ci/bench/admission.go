@@ -15,9 +15,10 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
 )
 
-func (b *bench) startRival(kind, injectedFile string) target {
-	address := lab.FreeAddress()
-	t := target{must(b.Start(kind, must(os.Executable()), "-serve", kind, address, injectedFile)), kind, address}
+func (b *bench) startRival(kind string, given []byte) target {
+	address, file := lab.FreeAddress(), filepath.Join(b.Dir, kind+".json")
+	check(os.WriteFile(file, given, 0o600))
+	t := target{must(b.Start(kind, must(os.Executable()), "-serve", kind, address, file)), kind, address}
 	check(t.Await(b.ctx, func() error { return t.post(b.small.body(), new(bytes.Buffer)) }))
 	return t
 }
@@ -36,9 +37,7 @@ func (b *bench) awaitRuntime() (answer []byte) {
 func (b *bench) apiCalls() int { return len(must(b.CallsBy(system, release))) }
 
 func (b *bench) admission() {
-	injectedFile := filepath.Join(b.Dir, "injected.json")
-	check(os.WriteFile(injectedFile, must(json.Marshal(b.small.patched(b.awaitRuntime()))), 0o600))
-	ours, least, usual := b.ours(), b.startRival(floor, injectedFile), b.startRival(conventional, injectedFile)
+	ours, least, usual := b.ours(), b.startRival(floor, nil), b.startRival(conventional, must(json.Marshal(b.small.patched(b.awaitRuntime()))))
 	defer least.Kill()
 	defer usual.Kill()
 
@@ -59,11 +58,12 @@ func (b *bench) admission() {
 		load := func(t target, r review) func() measure {
 			return func() measure { return t.load(r, concurrency, *duration) }
 		}
-		results := medians(load(least, first), load(ours, first), load(ours, second), load(usual, first))
+		echo := b.startRival(fullFloor, ours.ask(first))
+		results := medians(load(least, first), load(echo, first), load(ours, first), load(ours, second), load(usual, first))
 		for i, row := range []struct {
 			name string
 			target
-		}{{floor, least}, {"ours", ours}, {"ours, second call", ours}, {conventional, usual}} {
+		}{{floor, least}, {fullFloor, echo}, {"ours", ours}, {"ours, second call", ours}, {conventional, usual}} {
 			m := results[i]
 			ratio := float64(m.cpu) / float64(results[0].cpu)
 			fmt.Printf("| %s | %s | %d µs | %.1f | %.0f | %s | %s | %d MiB |\n",
@@ -72,7 +72,8 @@ func (b *bench) admission() {
 				bars = append(bars, bar{size.name, row.name, m.cpu})
 			}
 		}
-		fmt.Printf("| %s | ours, per Pod | %d µs | | | | | |\n", size.name, (results[1].cpu + results[2].cpu).Microseconds())
+		echo.Kill()
+		fmt.Printf("| %s | ours, per Pod | %d µs | | | | | |\n", size.name, (results[2].cpu + results[3].cpu).Microseconds())
 	}
 	fmt.Printf("\nAPI calls during all of that: %d.\n", b.apiCalls()-calls)
 

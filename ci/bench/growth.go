@@ -48,7 +48,7 @@ func (b *bench) runtimes() {
 	b.restartServer(b.server.Address)
 	b.awaitRuntime()
 	// The machine drifts while the rest are made, so each figure is taken beside the floor.
-	least := b.startRival(floor, "")
+	least := b.startRival(floor, nil)
 	defer least.Kill()
 	header("AgentRuntimes", "CPU per admission", "x floor", "Peak memory")
 	row := func(count string) {

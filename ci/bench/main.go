@@ -25,7 +25,7 @@ const (
 
 var (
 	only     = flag.String("only", "admission,runtimes,burst,scale,preview", "the `parts` to run")
-	duration = flag.Duration("duration", 2*time.Second, "the length of one round of load")
+	duration = flag.Duration("duration", time.Second, "the length of one round of load")
 	chart    = flag.String("chart", "", "write a chart of CPU per admission to this SVG `file`")
 	rival    = flag.String("serve", "", "be the `floor` or the conventional server; the benchmark runs itself with this")
 )

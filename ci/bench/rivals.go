@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,20 +21,29 @@ import (
 )
 
 const (
-	floor        = "floor"
+	floor = "floor"
+	// fullFloor does no more work than the floor, and sends as many bytes as we must.
+	fullFloor    = "floor, with our answer"
 	conventional = "conventional"
 	floorAnswer  = `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"","allowed":true}}`
 )
 
-// serveRival runs one of the two servers that ours is compared with. The file holds an injected Pod.
-func serveRival(kind, address, injectedFile string) error {
+// serveRival runs a server that ours is compared with. The file holds our answer, or the injected Pod.
+func serveRival(kind, address, file string) error {
+	answer := []byte(floorAnswer)
+	if kind == fullFloor {
+		answer = bytes.Replace(must(os.ReadFile(file)), []byte(uid), nil, 1)
+	}
 	var handler http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body) // the client checks the answer
-		_, _ = io.WriteString(w, floorAnswer)
+		if kind == fullFloor {
+			w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
+		}
+		_, _ = w.Write(answer)
 	})
 	if kind == conventional {
 		var injected corev1.Pod
-		check(json.Unmarshal(must(os.ReadFile(injectedFile)), &injected))
+		check(json.Unmarshal(must(os.ReadFile(file)), &injected))
 		handler = &admission.Webhook{Handler: conventionalHandler(&injected)}
 	}
 	leaf := lab.NewCA(kind, lab.Year).Issue("127.0.0.1", lab.Year)

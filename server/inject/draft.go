@@ -13,7 +13,9 @@ type draft struct {
 	initContainers containerList
 	containers     containerList
 	volumes        []volume
-	operations     []byte
+	// copied are the maps that no longer belong to the Pod.
+	copied     []*map[string]string
+	operations []byte
 }
 
 type containerList struct {
@@ -43,7 +45,7 @@ func (l *containerList) indexOr(match func(*container) bool) int {
 
 // hold puts a copy of c in the list. Clipping keeps appends off the original's arrays.
 func (l *containerList) hold(at int, c container) {
-	c.list, c.Env, c.VolumeMounts = l, slices.Clip(c.Env), slices.Clip(c.VolumeMounts)
+	c.list, c.VolumeMounts = l, slices.Clip(c.VolumeMounts)
 	l.items = slices.Insert(l.items, at, &c)
 }
 
@@ -55,6 +57,8 @@ func newDraft(pod *Pod) *draft {
 		containers:     containerList{path: "/spec/containers"},
 		volumes:        slices.Clip(pod.fields.Spec.Volumes),
 	}
+	d.initContainers.items = make([]*container, 0, len(d.spec.InitContainers)+int(sidecarCount))
+	d.containers.items = make([]*container, 0, len(d.spec.Containers))
 	for i, c := range d.spec.InitContainers {
 		d.initContainers.hold(i, c)
 	}

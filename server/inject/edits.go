@@ -16,6 +16,9 @@ func (d *draft) insertContainer(list *containerList, at int, f containerFragment
 
 func (d *draft) addVolume(f volumeFragment) {
 	d.insert("/spec/volumes", len(d.volumes), len(d.volumes), f.encoded)
+	if len(d.volumes) == cap(d.volumes) {
+		d.volumes = slices.Grow(d.volumes, len(podVolumes)) // one seldom comes alone
+	}
 	d.volumes = append(d.volumes, f.view)
 }
 
@@ -30,10 +33,14 @@ func (d *draft) makeWritable(c *container, mountIndex int) {
 
 // addEnv adds the variables that the container does not set itself.
 func (d *draft) addEnv(c *container, env []envFragment) {
+	path := ""
 	for _, f := range env {
-		if !c.hasEnv(f.view.Name) {
-			d.insert(c.path()+"/env", len(c.Env), len(c.Env), f.encoded)
-			c.Env = append(c.Env, f.view)
+		if !c.Env.has(f.view.Name) {
+			if path == "" {
+				path = c.path() + "/env"
+			}
+			d.insert(path, c.Env.count, c.Env.count, f.encoded)
+			c.Env.add(f.view.Name)
 		}
 	}
 }
@@ -67,10 +74,13 @@ func (d *draft) setEntry(mapPath string, view *map[string]string, key, value str
 	if len(*view) == 0 {
 		d.set(mapPath, []byte("{}"))
 	}
-	d.set(mapPath+"/"+pointerEscaper.Replace(key), encode(value))
-	changed := make(map[string]string, len(*view)+1)
-	maps.Copy(changed, *view)
-	changed[key], *view = value, changed
+	d.set(mapPath+"/"+pointerEscaper.Replace(key), quote(nil, value))
+	if !slices.Contains(d.copied, view) {
+		copied := make(map[string]string, len(*view)+2)
+		maps.Copy(copied, *view)
+		*view, d.copied = copied, append(d.copied, view)
+	}
+	(*view)[key] = value
 }
 
 // addResources adds requests and limits to those that the container has.
@@ -113,8 +123,8 @@ func (d *draft) insert(listPath string, length, at int, value []byte) {
 // keys, none of which needs JSON escaping.
 func (d *draft) set(path string, value ...[]byte) {
 	separator := byte(',')
-	if d.operations == nil {
-		separator, d.operations = '[', make([]byte, 0, 4096)
+	if !d.changed() {
+		separator = '['
 	}
 	d.operations = append(d.operations, separator)
 	d.operations = append(d.operations, `{"op":"add","path":"`...)
@@ -126,7 +136,7 @@ func (d *draft) set(path string, value ...[]byte) {
 	d.operations = append(d.operations, '}')
 }
 
-func (d *draft) changed() bool { return d.operations != nil }
+func (d *draft) changed() bool { return len(d.operations) > 0 }
 
 func (d *draft) patch() []byte {
 	if !d.changed() {

@@ -114,7 +114,7 @@ func (in *Injector) explainAppEnv(req Request, s settings, e *explanation) {
 		e.add(variable.Name, variable.Value, fromConfig, layer(!byDefault, "AgentRuntime "+s.runtime))
 		// An injected Pod has every variable, and does not show which were its own.
 		for _, c := range req.Pod.fields.Spec.Containers {
-			if c.hasEnv(variable.Name) && req.Pod.fields.Metadata.Annotations[StatusAnnotation] == "" {
+			if c.Env.has(variable.Name) && req.Pod.fields.Metadata.Annotations[StatusAnnotation] == "" {
 				e.add(variable.Name, "its own, on container "+c.Name, "the Pod")
 			}
 		}

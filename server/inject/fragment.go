@@ -2,8 +2,10 @@ package inject
 
 import (
 	stdjson "encoding/json"
+	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -35,4 +37,10 @@ func encode[T any](value T) []byte {
 		panic(err) // only our own plain values are encoded
 	}
 	return data
+}
+
+// quote appends text as a JSON string, without the cost of reflection.
+func quote(to []byte, text string) []byte {
+	to, _ = jsontext.AppendQuote(slices.Grow(to, len(text)+len(text)/4+2), text) // it replaces what is not UTF-8, as encode does
+	return to
 }

@@ -34,6 +34,8 @@ type Request struct {
 	Runtimes func(target Link) []*v1alpha1.AgentRuntime
 	// Account says whether the Pod may move to the ServiceAccount that is named for its workload.
 	Account AccountState
+	// Buffer, if set, is where the patch is built, so that a server can reuse the memory.
+	Buffer []byte
 }
 
 // Outcome says what happened to a Pod.
@@ -77,6 +79,7 @@ func (in *Injector) Inject(req Request) Result {
 	}
 	var notes notices
 	d, selected := newDraft(req.Pod), in.addonsFor(req.Pod, req.Namespace)
+	d.operations = req.Buffer[:0]
 	selected.annotate(d)
 	s := in.resolve(req, &d.meta, &notes)
 	if len(notes.refusals) > 0 {
@@ -84,16 +87,21 @@ func (in *Injector) Inject(req Request) Result {
 	}
 
 	hadSidecars, effective := d.hasSidecars(), s.plan.following(d)
+	wanted := in.render(s.plan)
+	sidecars := wanted
+	if effective != s.plan {
+		sidecars = in.render(effective)
+	}
 	fromAddons := selected.extendPod(d, effective.native)
 	selected.extendContainers(d)
 	added, account := 0, ""
 	if s.plan.features != (features{}) {
-		if in.refuseUnfit(d, effective, &notes); len(notes.refusals) > 0 {
+		if in.refuseUnfit(d, effective, sidecars, &notes); len(notes.refusals) > 0 {
 			return d.result(Refused, &notes)
 		}
 		account = in.chooseAccount(d, req, effective, &notes)
 		in.warnAbout(d, req.Workload, s, effective, &notes)
-		added = in.addAuthBridge(d, s, effective, &notes)
+		added = in.addAuthBridge(d, &s, sidecars, &notes)
 	}
 	in.mirrorImages(d, req.Namespace, selected, &notes)
 	if added+fromAddons > 0 {
@@ -104,7 +112,7 @@ func (in *Injector) Inject(req Request) Result {
 	if _, seen := d.meta.Annotations[StatusAnnotation]; added > 0 || !hadSidecars && !seen {
 		outcome = Injected
 	}
-	status := in.status(d, req, s, selected, notes.warnings)
+	status := in.status(d, req, &s, wanted, selected, notes.warnings)
 	recordStatus(d, status, hadSidecars, added > 0)
 	result := d.result(outcome, &notes)
 	if result.Outcome != Refused {
@@ -114,8 +122,8 @@ func (in *Injector) Inject(req Request) Result {
 }
 
 // addAuthBridge returns how many sidecars were missing.
-func (in *Injector) addAuthBridge(d *draft, s settings, p plan, notes *notices) (added int) {
-	added = addSidecars(d, in.render(p))
+func (in *Injector) addAuthBridge(d *draft, s *settings, sidecars *rendering, notes *notices) (added int) {
+	added = addSidecars(d, sidecars)
 	if s.credentialsSecret != "" {
 		mountCredentials(d, notes)
 	}

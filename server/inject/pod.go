@@ -7,7 +7,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // Pod holds only the fields that injection reads. It is never encoded again,
@@ -50,6 +49,7 @@ type podMeta struct {
 	Labels          map[string]string       `json:"labels"`
 	Annotations     map[string]string       `json:"annotations"`
 	OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
+	ManagedFields   unread                  `json:"managedFields"`
 }
 
 type podSpec struct {
@@ -66,6 +66,7 @@ type podSpec struct {
 	// These stay encoded, as few Pods need them read.
 	Resources   jsontext.Value `json:"resources"`
 	Tolerations jsontext.Value `json:"tolerations"`
+	Affinity    unread         `json:"affinity"`
 }
 
 type securityContext struct {
@@ -74,6 +75,8 @@ type securityContext struct {
 	WindowsOptions struct {
 		HostProcess bool `json:"hostProcess"`
 	} `json:"windowsOptions"`
+	Capabilities   unread `json:"capabilities"`
+	SeccompProfile unread `json:"seccompProfile"`
 }
 
 func (s *securityContext) user() (uid int64, set bool) {
@@ -90,7 +93,7 @@ func (s *securityContext) hostProcess() bool {
 type container struct {
 	Name            string                        `json:"name"`
 	Image           string                        `json:"image"`
-	Env             []named                       `json:"env"`
+	Env             envNames                      `json:"env"`
 	Ports           []corev1.ContainerPort        `json:"ports"`
 	VolumeMounts    []mount                       `json:"volumeMounts"`
 	VolumeDevices   []named                       `json:"volumeDevices"`
@@ -101,6 +104,8 @@ type container struct {
 	LivenessProbe   *probe                        `json:"livenessProbe"`
 	// Resources stay encoded, as few Pods need them read.
 	Resources jsontext.Value `json:"resources"`
+	Command   unread         `json:"command"`
+	Args      unread         `json:"args"`
 
 	// Set by the draft that holds this container.
 	sidecar   sidecarID
@@ -108,10 +113,6 @@ type container struct {
 	// afterAuthBridge marks an add-on's sidecar that this call adds, so that its traffic finds the proxy.
 	afterAuthBridge bool
 	list            *containerList
-}
-
-func (c *container) hasEnv(name string) bool {
-	return slices.Contains(c.Env, named{name})
 }
 
 func (c *container) uses(volume string) bool {
@@ -138,12 +139,14 @@ type probe struct {
 	HTTPGet   *probeTarget `json:"httpGet"`
 	TCPSocket *probeTarget `json:"tcpSocket"`
 	GRPC      *probeTarget `json:"grpc"`
+	Exec      unread       `json:"exec"`
 }
 
 type probeTarget struct {
-	Host string             `json:"host"`
-	Port intstr.IntOrString `json:"port"`
-	Path string             `json:"path"`
+	Host string `json:"host"`
+	// Port is a number, or a name in quotes.
+	Port jsontext.Value `json:"port"`
+	Path string         `json:"path"`
 }
 
 type volume struct {
@@ -159,9 +162,19 @@ type volume struct {
 	Image struct {
 		Reference string `json:"reference"`
 	} `json:"image"`
+	Projected unread `json:"projected"`
 }
 
 func (v *volume) sameSource(other *volume) bool {
 	return (v.EmptyDir == nil) == (other.EmptyDir == nil) &&
 		v.ConfigMap == other.ConfigMap && v.CSI == other.CSI && v.Secret == other.Secret
+}
+
+// unread is a field that we have no use for. The decoder passes over a declared one
+// in a single step, and over an unknown one token by token, at several times the cost.
+type unread struct{}
+
+func (*unread) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	_, err := dec.ReadValue()
+	return err
 }

@@ -10,7 +10,7 @@ import (
 const withoutProxy = "label the Pod " + labelProxy + `: "false" to run it without the proxy`
 
 // refuseUnfit finds what in the Pod itself would keep AuthBridge from working.
-func (in *Injector) refuseUnfit(d *draft, p plan, notes *notices) {
+func (in *Injector) refuseUnfit(d *draft, p plan, wanted *rendering, notes *notices) {
 	if runsOnWindows(d) {
 		notes.refuse(codeWindowsPod, "run it on Linux, or label it "+labelInject+": disabled",
 			"the Pod runs on Windows, and the AuthBridge sidecars are Linux images")
@@ -19,7 +19,6 @@ func (in *Injector) refuseUnfit(d *draft, p plan, notes *notices) {
 		notes.refuse(codeHostNetwork, "remove hostNetwork, or "+withoutProxy,
 			"the Pod uses hostNetwork, so proxy-init would rewrite the node's iptables")
 	}
-	wanted := in.render(p)
 	for c := range d.all() {
 		if c.sidecar != notOurs {
 			continue

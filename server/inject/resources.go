@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -38,6 +39,13 @@ var resourceAnnotations = func() (keys [sidecarCount][len(overridable)]string) {
 }()
 
 func (in *Injector) readResourceAnnotations(meta *podMeta, notes *notices) (all [sidecarCount]resourceOverrides) {
+	overridden := false
+	for key := range meta.Annotations {
+		overridden = overridden || strings.HasSuffix(key, "-request") || strings.HasSuffix(key, "-limit")
+	}
+	if !overridden {
+		return all // as for nearly every Pod, which is spared twenty lookups
+	}
 	for id := range sidecarIDs() {
 		for i, setting := range overridable {
 			all[id][i] = readAnnotation(meta, resourceAnnotations[id][i], func(text string) (string, error) {

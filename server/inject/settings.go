@@ -106,10 +106,12 @@ func (p plan) following(d *draft) plan {
 }
 
 func (in *Injector) appEnv(workload string, runtime v1alpha1.AgentRuntimeSpec) []envFragment {
-	var env []envFragment
+	env, encoded := make([]envFragment, 0, 6), make([]byte, 0, 512)
 	add := func(name, value string) {
-		if value != "" {
-			env = append(env, envFragment{encode(literal(name, value)), named{name}})
+		if start := len(encoded); value != "" {
+			encoded = quote(append(encoded, `{"name":`...), name)
+			encoded = append(quote(append(encoded, `,"value":`...), literal(name, value).Value), '}')
+			env = append(env, envFragment{encoded[start:], named{name}})
 		}
 	}
 	trace, defaults := runtime.Trace, in.config.Trace

@@ -166,7 +166,7 @@ func recognizeSidecars(d *draft) {
 	}
 	// proxy-init mounts nothing, so its settings or its proxy must vouch for it.
 	if redirect != nil {
-		vouched := redirect.hasEnv("PROXY_PORT") && redirect.hasEnv("PROXY_UID") ||
+		vouched := redirect.Env.has("PROXY_PORT") && redirect.Env.has("PROXY_UID") ||
 			d.sidecar(envoyProxy) != nil || d.sidecar(authbridge) != nil
 		if !vouched || !redirect.runsOnce() {
 			redirect.sidecar = notOurs

@@ -38,10 +38,10 @@ func ParseStatus(annotation string) (Status, error) {
 	return status, nil
 }
 
-func (in *Injector) status(d *draft, req Request, s settings, selected addons, warnings []Notice) Status {
+func (in *Injector) status(d *draft, req Request, s *settings, wanted *rendering, selected addons, warnings []Notice) Status {
 	// Only what reaches the Pod counts, so an unrelated change outdates nothing.
 	revision := sha256.New()
-	revision.Write(in.render(s.plan).digest)
+	revision.Write(wanted.digest)
 	for _, f := range s.appEnv {
 		revision.Write(f.encoded)
 	}

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // warnAbout finds what will run, but probably not as its author expects.
@@ -75,11 +75,12 @@ func warnAboutProbe(c *container, kind string, p *probe, s settings, notes *noti
 	}
 }
 
-func (c *container) portNumber(port intstr.IntOrString) int32 {
+func (c *container) portNumber(port jsontext.Value) int32 {
 	for _, declared := range c.Ports {
-		if port.Type == intstr.String && declared.Name == port.StrVal {
+		if port.Kind() == '"' && string(port) == `"`+declared.Name+`"` {
 			return declared.ContainerPort
 		}
 	}
-	return port.IntVal
+	number, _ := strconv.ParseInt(string(port), 10, 32) // a name that no port has excludes nothing
+	return int32(number)
 }

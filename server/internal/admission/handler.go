@@ -2,6 +2,7 @@
 package admission
 
 import (
+	"bytes"
 	"context"
 	"log/slog"
 	"net/http"
@@ -59,6 +60,8 @@ const (
 )
 
 const (
+	// usualPatch holds all the sidecars.
+	usualPatch = 16 << 10
 	// smallBody is far above an ordinary Pod. Such requests never queue behind large ones.
 	smallBody = 128 << 10
 	// largeBodyBudget bounds the bytes of large requests in memory at once.
@@ -90,6 +93,10 @@ func NewHandler(injector func() *inject.Injector, owners Owners, runtimes Runtim
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	entry := logEntry{start: time.Now()}
 	defer h.record(r.Context(), &entry)
+	scratch := buffers.Get().(*bytes.Buffer)
+	defer recycle(scratch)
+	scratch.Grow(usualPatch)
+	entry.patchBuffer = scratch.AvailableBuffer()
 	reject := func(outcome inject.Outcome, problem *httpError) {
 		if entry.result.Outcome, entry.problem = outcome, problem.message; outcome == badRequest {
 			entry.result.Reasons = nil
@@ -148,7 +155,7 @@ func (h *Handler) decide(r *http.Request, deadline time.Time, body []byte, entry
 	case r.URL.Path == mirrorPath:
 		entry.pod, entry.result = pod.Name(), h.injector().Mirror(pod, entry.request.Namespace)
 	default:
-		entry.pod, entry.result = pod.Name(), h.admit(r.Context(), deadline, entry.request, pod)
+		entry.pod, entry.result = pod.Name(), h.admit(r.Context(), deadline, &entry.request, pod, entry.patchBuffer)
 	}
 	return err
 }
@@ -165,7 +172,7 @@ func patience(r *http.Request) time.Duration {
 	return min(timeout, 30*time.Second) * 7 / 10
 }
 
-func (h *Handler) admit(ctx context.Context, deadline time.Time, req request, pod *inject.Pod) inject.Result {
+func (h *Handler) admit(ctx context.Context, deadline time.Time, req *request, pod *inject.Pod, buffer []byte) inject.Result {
 	injector := h.injector()
 	if reason, skip := injector.Skips(pod, req.Namespace); skip {
 		return inject.Result{Outcome: inject.Skipped, Reasons: []inject.Notice{reason}}
@@ -180,7 +187,7 @@ func (h *Handler) admit(ctx context.Context, deadline time.Time, req request, po
 		return failure(codeOwnerUnreadable, err.Error(), "retry, as controllers do; if it lasts, check the webhook's RBAC and its route to the API server")
 	}
 	question := inject.Request{
-		Pod: pod, Namespace: req.Namespace, Workload: workload,
+		Pod: pod, Namespace: req.Namespace, Workload: workload, Buffer: buffer,
 		Runtimes: func(target inject.Link) []*v1alpha1.AgentRuntime { return h.runtimes.Targeting(req.Namespace, target) },
 	}
 	// The engine goes first, so that no account is made for a Pod that it refuses.

@@ -15,6 +15,8 @@ type logEntry struct {
 	pod     string
 	result  inject.Result
 	problem string
+	// patchBuffer is lent to the engine until the answer is written.
+	patchBuffer []byte
 }
 
 // record counts the admission and writes its one log line.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
+	"strconv"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -175,7 +176,7 @@ func writeResponse(w http.ResponseWriter, answer response) error {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", fmt.Sprint(body.Len()))
+	w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
 	_, err = w.Write(body.Bytes())
 	return err
 }

@@ -1,6 +1,6 @@
 # Both base images are arguments, so that a mirror or a hardened base can stand in.
 ARG BUILD_IMAGE=docker.io/library/golang:1.26
-ARG RUNTIME_IMAGE=gcr.io/distroless/static-debian12:nonroot
+ARG RUNTIME_IMAGE=scratch
 
 # Go cross-compiles, so every architecture builds at native speed, without emulation.
 FROM --platform=$BUILDPLATFORM ${BUILD_IMAGE} AS build

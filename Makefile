@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 # The folder of a pinned program, fetched on first use.
 tool = "$$(ci/tools.sh $(1))"
 
-.PHONY: help build install-plugin image generate lint test e2e bench demo demo-down clean
+.PHONY: help build install-plugin image generate lint test e2e bench dist demo demo-down clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -25,16 +25,17 @@ install-plugin: build ## Install or update the Helm plugin, as a copy that outli
 image: ## Build the server's image with Docker (IMAGE=name:tag)
 	docker build --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
 
-generate: ## Regenerate the CRD, its chart template and the golden files
+generate: ## Regenerate the CRD, the values page, the plugin's version and the golden files
 	ci/generate.sh
 	go test ./server/inject ./ci/integration -run Golden -update
 
-lint: ## Run golangci-lint, go vet, shellcheck and helm lint; check generated files
-	@ci/tools.sh golangci-lint shellcheck helm3 helm4 >/dev/null
+lint: ## Run golangci-lint, go vet, shellcheck, actionlint and helm lint; check generated files
+	@ci/tools.sh golangci-lint shellcheck actionlint helm3 helm4 >/dev/null
 	ci/generate.sh --check
 	go vet -tags e2e ./...
 	$(call tool,golangci-lint)/golangci-lint run
-	$(call tool,shellcheck)/shellcheck -x .ci/run plugin/plugin.complete $$(find ci plugin server -name '*.sh')
+	$(call tool,shellcheck)/shellcheck -x .ci/run plugin/plugin.complete $$(find ci docs plugin server -name '*.sh')
+	$(call tool,actionlint)/actionlint -shellcheck $(call tool,shellcheck)/shellcheck .github/workflows/*
 	$(call tool,helm3)/helm lint --strict chart
 	$(call tool,helm4)/helm lint --strict chart
 
@@ -48,6 +49,10 @@ e2e: build ## Run real Pods and the fault drills (CLUSTER=kind|node|current)
 bench: build ## Measure the server and the plugin (BENCH_FLAGS=-only=admission)
 	@go build -o bin/bench ./ci/bench
 	@bin/bench $(BENCH_FLAGS)
+
+dist: ## Build the chart, the plugin archives and the image into dist/ (DIST_FLAGS=-help)
+	@go build -o bin/dist ./ci/dist
+	GOFLAGS=-trimpath bin/dist $(DIST_FLAGS)
 
 demo: build ## Install the chart on a local control plane and inject a Pod (KEEP=1 leaves it up)
 	@go build -o bin/demo ./ci/demo

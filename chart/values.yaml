@@ -2,7 +2,7 @@
 replicaCount: 2
 
 image:
-  # No image is published: build one with `make image`, push it, and name it here.
+  # The server's image. From a checkout, build one with `make image`, push it, and name it here.
   repository: kagenti-webhook
   # Empty means the chart's version.
   tag: ""

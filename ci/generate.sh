@@ -8,8 +8,9 @@ trap 'rm -rf "$out"' EXIT
 crd=crds/agent.kagenti.dev_agentruntimes.yaml
 deepcopy=crds/v1alpha1/zz_generated.deepcopy.go
 template=chart/templates/crd.yaml
+values=docs/values.md
 
-mkdir -p "$out/${template%/*}"
+mkdir -p "$out/${template%/*}" "$out/${values%/*}"
 go tool controller-gen object crd:allowDangerousTypes=true paths=./crds/... \
   "output:crd:dir=$out/${crd%/*}" "output:object:dir=$out/${deepcopy%/*}"
 {
@@ -31,7 +32,11 @@ EOF
   echo '{{- end }}'
 } >"$out/$template"
 
-for file in "$crd" "$deepcopy" "$template"; do
+go run ./ci/valuesdoc <chart/values.yaml >"$out/$values"
+# The version is written in one place, the chart.
+sed "s/^version: .*/$(grep '^version: ' chart/Chart.yaml)/" plugin.yaml >"$out/plugin.yaml"
+
+for file in "$crd" "$deepcopy" "$template" "$values" plugin.yaml; do
   if [ "${1-}" != --check ]; then
     cp "$out/$file" "$file"
   elif ! diff -u "$file" "$out/$file"; then

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fetches pinned programs into .tools/ and prints the folder of each.
-#   ci/tools.sh kubernetes|helm3|helm4|golangci-lint|shellcheck...
+#   ci/tools.sh kubernetes|helm3|helm4|golangci-lint|shellcheck|actionlint...
 # They come from conda-forge when micromamba, mamba or conda is on PATH,
 # else from each project's own release, checked against its SHA-256.
 set -euo pipefail
@@ -26,6 +26,7 @@ version_of() {
     helm4) echo 4.2.0 ;;
     golangci-lint) echo 2.12.2 ;;
     shellcheck) echo 0.11.0 ;;
+    actionlint) echo 1.7.12 ;;
     *) die "unknown program $1" ;;
   esac
 }
@@ -58,7 +59,7 @@ unpack() { # URL SHA256 PROGRAM DIR
   mkdir -p "$scratch"
   download "$1" "$2" "$scratch/archive"
   tar -xf "$scratch/archive" -C "$scratch"
-  mv "$scratch"/*/"$3" "$4/bin/"
+  find "$scratch" -type f -name "$3" -exec mv {} "$4/bin/" \;
   rm -rf "$scratch"
 }
 
@@ -91,6 +92,10 @@ from_release() { # NAME VERSION DIR
     golangci-lint)
       base=https://github.com/golangci/golangci-lint/releases/download/v$2 file=$1-$2-$os-$arch.tar.gz
       unpack "$base/$file" "$(published_sum "$base/$1-$2-checksums.txt" "$file")" "$1" "$3"
+      ;;
+    actionlint)
+      base=https://github.com/rhysd/actionlint/releases/download/v$2 file=$1_$2_${os}_$arch.tar.gz
+      unpack "$base/$file" "$(published_sum "$base/$1_$2_checksums.txt" "$file")" "$1" "$3"
       ;;
     shellcheck)
       sum=$(shellcheck_sum)

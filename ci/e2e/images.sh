@@ -45,7 +45,7 @@ if [ "$mode" = offline ]; then
   base shell /usr/bin/sh
   base tools /usr/bin/{sh,bash,sleep,ln,python3} /usr/sbin/iptables /usr/lib/*/xtables /etc/protocols \
     "$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')"
-  server=(--build-arg BUILD_IMAGE=localhost/shell --build-arg RUNTIME_IMAGE=scratch)
+  server=(--build-arg BUILD_IMAGE=localhost/shell)
   for folder in $(go env GOROOT GOMODCACHE GOCACHE); do server+=(--volume "$folder:$folder"); done
   doubles=(--build-arg BASE_IMAGE=localhost/tools)
 fi

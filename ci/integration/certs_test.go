@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"crypto/x509"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -46,6 +47,7 @@ func TestCertsFindsEachFault(t *testing.T) {
 		{"expired", "error ca-bundle-expired", atURL("expired", expired.Issue("127.0.0.1", lab.Year), expired.PEM())},
 		{"expiring", "warning ca-bundle-expiring", atURL("expiring", ageing.Issue("127.0.0.1", lab.Year), ageing.PEM())},
 		{"stale", "error ca-bundle-stale", atURL("stale", good, other.PEM())},
+		{"for-clients", "error ca-bundle-stale", atURL("for-clients", ca.Issue("127.0.0.1", lab.Year, x509.ExtKeyUsageClientAuth), ca.PEM())},
 		{"misnamed", "error serving-cert-name-mismatch", atURL("misnamed", ca.Issue("elsewhere", lab.Year), ca.PEM())},
 		{"lapsed", "error serving-cert-expired", atURL("lapsed", ca.Issue("127.0.0.1", lab.Validity{From: -2 * day, Until: -day}), ca.PEM())},
 		{"lapsing", "warning serving-cert-expiring", atURL("lapsing", ca.Issue("127.0.0.1", lab.Validity{From: -9 * day, Until: day}), ca.PEM())},
@@ -78,6 +80,8 @@ func TestCertsFindsEachFault(t *testing.T) {
 	assert.NotContains(t, text, "ca-bundle-expiring")
 	assert.NotContains(t, text+output.Stdout, "PRIVATE")
 
+	shell(t, plane.Cluster, "kubectl delete validatingwebhookconfiguration for-clients")
+	findings, _ = kagenti(t, plane.Cluster, "certs")
 	folder := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(folder, "ca.crt"), ca.PEM(), 0o600))
 	for _, code := range []string{"ca-bundle-missing", "ca-bundle-invalid", "ca-bundle-stale"} {

@@ -120,7 +120,7 @@ func TestTheGuardHoldsImagesAndRepositoriesToTheMirror(t *testing.T) {
 	eventually(t, func(t *assert.CollectT) {
 		assert.ErrorContains(t, r.tryKubectl("set image pod/plain plain=nginx --dry-run=server").Err, "[outside-mirror] image nginx")
 	})
-	assert.ErrorContains(t, r.tryKubectl("debug plain --image=busybox --profile=general").Err, "[outside-mirror] image busybox")
+	require.ErrorContains(t, r.tryKubectl("debug plain --image=busybox --profile=general").Err, "[outside-mirror] image busybox")
 	require.NoError(t, r.tryKubectl("debug plain --image=registry.example/hub/library/busybox --profile=general").Err)
 	require.NoError(t, r.tryKubectl("label pod older a=b").Err)
 
@@ -133,7 +133,7 @@ func TestTheGuardHoldsImagesAndRepositoriesToTheMirror(t *testing.T) {
 		_, err := r.dryRun(podWith("", "containers: [{name: a, image: '"+image+"'}]"))
 		assert.Equal(t, allowed, err == nil, image)
 	}
-	assert.ErrorContains(t, r.tryKubectl("run a -n default --image=app -l kagenti.io/type=tool").Err, "[outside-mirror]")
-	assert.NoError(t, r.tryKubectl("run a -n default --image=app").Err)
+	require.ErrorContains(t, r.tryKubectl("run a -n default --image=app -l kagenti.io/type=tool").Err, "[outside-mirror]")
+	require.NoError(t, r.tryKubectl("run a -n default --image=app").Err)
 	assert.Empty(t, r.kubectl("get", "validatingadmissionpolicies", "-o", "jsonpath={.items[*].status.typeChecking.expressionWarnings}"))
 }

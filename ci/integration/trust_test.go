@@ -88,7 +88,7 @@ func TestYourOwnSecretIsReloaded(t *testing.T) {
 	require.NoError(t, r.server.SyncVolumes(t.Context()))
 	eventually(t, func(t *assert.CollectT) {
 		assert.True(t, r.served(t, r.server).Equal(renewed.Certificate))
-		assert.EqualValues(t, renewed.NotAfter.Unix(), r.metric(t, "certificate_expiry_timestamp_seconds"))
+		assert.Equal(t, renewed.NotAfter.Unix(), int64(r.metric(t, "certificate_expiry_timestamp_seconds")))
 	})
 }
 

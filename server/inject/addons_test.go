@@ -91,7 +91,7 @@ func TestAddonsThatCannotWork(t *testing.T) {
 		two("selector: {}, sidecars: [{name: s, image: x}]", "selector: {}, initContainers: [{name: s, image: x}]"): "differ on container s",
 	} {
 		_, err := inject.ParseConfig([]byte(config))
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 	}
 	for _, config := range []string{
 		two("selector: {}, "+one, "selector: {}, "+one),

@@ -50,7 +50,7 @@ func (in *Injector) Explain(req Request) []Setting {
 	d, selected := newDraft(req.Pod), in.addonsFor(req.Pod, req.Namespace)
 	selected.annotate(d)
 	meta, config, builtIn := &d.meta, &in.config, defaultConfig()
-	builtIn.validate()
+	_ = builtIn.validate() // for the parsed resources; the defaults have no problems
 	s := in.resolve(req, meta, new(notices))
 	annotation := func(key string) string {
 		if at := slices.IndexFunc(selected, func(a *addon) bool { return a.Annotations[key] != "" && a.Annotations[key] == meta.Annotations[key] }); at >= 0 {

@@ -52,7 +52,10 @@ func main() {
 // app dials out at once, with no retry. It calls the cluster's own API address,
 // so that nothing leaves the cluster if the redirect is missing.
 func app() {
-	response := must(http.Get("http://" + net.JoinHostPort(env("KUBERNETES_SERVICE_HOST"), env("KUBERNETES_SERVICE_PORT"))))
+	response, err := http.Get("http://" + net.JoinHostPort(env("KUBERNETES_SERVICE_HOST"), env("KUBERNETES_SERVICE_PORT")))
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer response.Body.Close()
 	fmt.Printf("%s\n", must(io.ReadAll(response.Body)))
 	if secret, err := os.ReadFile("/shared/client-secret.txt"); err == nil {

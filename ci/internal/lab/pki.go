@@ -32,8 +32,8 @@ func NewCA(name string, v Validity) Certificate {
 }
 
 // Issue makes a certificate for a server or a client of that name.
-func (c Certificate) Issue(host string, v Validity) Certificate {
-	leaf := &x509.Certificate{Subject: pkix.Name{CommonName: host}, DNSNames: []string{host}}
+func (c Certificate) Issue(host string, v Validity, onlyFor ...x509.ExtKeyUsage) Certificate {
+	leaf := &x509.Certificate{Subject: pkix.Name{CommonName: host}, DNSNames: []string{host}, ExtKeyUsage: onlyFor}
 	if ip := net.ParseIP(host); ip != nil {
 		leaf.DNSNames, leaf.IPAddresses = nil, []net.IP{ip}
 	}

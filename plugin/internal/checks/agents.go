@@ -113,7 +113,7 @@ func (v victims) String() string {
 	var names []string
 	for _, a := range v {
 		if !a.imagined {
-			names = append(names, a.Workload().Link.String())
+			names = append(names, a.Workload().String())
 		}
 	}
 	if len(names) == 0 {

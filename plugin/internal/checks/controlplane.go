@@ -52,7 +52,7 @@ func vitalWrites(in *input) []vital {
 	dns.GenerateName, dns.Labels = "coredns-", map[string]string{"k8s-app": "kube-dns"}
 	node, nodeKind := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}, corev1.SchemeGroupVersion.WithKind("Node")
 
-	return []vital{
+	all := []vital{
 		{finding.InterceptsSystem, "Pods in kube-system", "DNS and network Pods cannot start", []webhooks.Request{
 			webhooks.CreatePod(dns, in.NamespaceLabels(dns.Namespace)),
 		}},
@@ -62,11 +62,15 @@ func vitalWrites(in *input) []vital {
 		{finding.InterceptsNodes, "the kubelets' writes to Nodes", "nodes cannot join or report", []webhooks.Request{
 			write(apiadmission.Create, nodeKind, "", node, kubelet), write(apiadmission.Update, nodeKind, "status", node, kubelet),
 		}},
-		{finding.InterceptsTokenReviews, "token and access reviews", "kubelets and aggregated APIs cannot check their callers", []webhooks.Request{
-			write(apiadmission.Create, authenticationv1.SchemeGroupVersion.WithKind("TokenReview"), "", &authenticationv1.TokenReview{}, kubelet),
-			write(apiadmission.Create, authorizationv1.SchemeGroupVersion.WithKind("SubjectAccessReview"), "", &authorizationv1.SubjectAccessReview{}, kubelet),
-		}},
 	}
+	// From 1.37, the API server calls no webhook for a review. Manifests may go to any version.
+	if in.Live && !olderThan(in.ServerVersion, 37) {
+		return all
+	}
+	return append(all, vital{finding.InterceptsTokenReviews, "token and access reviews", "kubelets and aggregated APIs cannot check their callers", []webhooks.Request{
+		write(apiadmission.Create, authenticationv1.SchemeGroupVersion.WithKind("TokenReview"), "", &authenticationv1.TokenReview{}, kubelet),
+		write(apiadmission.Create, authorizationv1.SchemeGroupVersion.WithKind("SubjectAccessReview"), "", &authorizationv1.SubjectAccessReview{}, kubelet),
+	}})
 }
 
 func (v vital) report(in *input, w *snapshot.Webhook, found *finding.List) {

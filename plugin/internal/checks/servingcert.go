@@ -2,10 +2,12 @@ package checks
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/x509"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
@@ -59,7 +61,7 @@ func checkTrust(in *input, w *snapshot.Webhook, served snapshot.Served, found *f
 	}
 	switch {
 	case len(w.ClientConfig.CABundle) == 0 && w.Backend == nil:
-		if !publiclyTrusted(served.Chain) {
+		if verify(served.Chain, nil, leaf.NotAfter) != nil {
 			// The API server's own roots may differ from this machine's.
 			found.Add(finding.BundleStale, finding.Warning, w.Subject, restoreBundle(w),
 				"it has no caBundle, and %q is not a CA that this machine trusts (evidence: %s)", webhooks.CommonName(leaf.Issuer), served.From)
@@ -71,16 +73,27 @@ func checkTrust(in *input, w *snapshot.Webhook, served snapshot.Served, found *f
 		}
 		found.Add(finding.BundleStale, broken(w), w.Subject, fix,
 			"its caBundle does not verify the certificate from %q (evidence: %s)", webhooks.CommonName(leaf.Issuer), served.From)
+	case len(valid) > 0 && validAt(leaf, in.Now):
+		// The right signer is not enough: key usage, constraints and intermediates count too.
+		if err := verify(served.Chain, valid, in.Now); err != nil {
+			found.Add(finding.BundleStale, broken(w), w.Subject, "issue a certificate for server authentication, under a valid chain",
+				"its caBundle does not verify the certificate: %v (evidence: %s)", err, served.From)
+		}
 	}
 }
 
-func publiclyTrusted(chain []*x509.Certificate) bool {
-	options := x509.VerifyOptions{Intermediates: x509.NewCertPool(), CurrentTime: chain[0].NotAfter}
+// verify is the API server's own check, but for the name. No roots means the system's.
+func verify(chain, roots []*x509.Certificate, at time.Time) error {
+	options := x509.VerifyOptions{Intermediates: x509.NewCertPool(), CurrentTime: at}
+	for _, root := range roots {
+		options.Roots = cmp.Or(options.Roots, x509.NewCertPool())
+		options.Roots.AddCert(root)
+	}
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)
 	}
 	_, err := chain[0].Verify(options)
-	return err == nil
+	return err
 }
 
 func checkLeaf(in *input, w *snapshot.Webhook, served snapshot.Served, found *finding.List) {

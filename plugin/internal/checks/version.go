@@ -7,18 +7,18 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-// nativeSidecars are on by default from this version, which is also the chart's floor.
-var nativeSidecars = version.MajorMinor(1, 29)
+// nativeSidecars are on by default from this minor version, which is also the chart's floor.
+const nativeSidecars = 29
 
-func tooOld(text string) bool {
+func olderThan(text string, minor uint) bool {
 	parsed, err := version.ParseGeneric(text)
-	return err == nil && parsed.LessThan(nativeSidecars)
+	return err == nil && parsed.LessThan(version.MajorMinor(1, minor))
 }
 
 var kubernetesVersion = Check{
 	Title: "the cluster and its nodes run native sidecars",
 	run: func(in *input, found *finding.List) {
-		if tooOld(in.ServerVersion) {
+		if olderThan(in.ServerVersion, nativeSidecars) {
 			found.Add(finding.ClusterTooOld, finding.Error, finding.Subject{Object: "cluster"}, "upgrade it", "it runs %s, and the chart needs 1.29", in.ServerVersion)
 		}
 		if in.skip(found, snapshot.Nodes) || in.Engine.Injector != nil && !usesNativeSidecars(in) {
@@ -26,7 +26,7 @@ var kubernetesVersion = Check{
 		}
 		var old []string
 		for node, kubelet := range in.Kubelets {
-			if tooOld(kubelet) {
+			if olderThan(kubelet, nativeSidecars) {
 				old = append(old, node+" ("+kubelet+")")
 			}
 		}

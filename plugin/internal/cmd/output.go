@@ -59,7 +59,7 @@ func (l *codeList) Set(value string) error {
 		if code = strings.TrimSpace(code); slices.Contains(knownCodes(), code) {
 			*l = append(*l, finding.Code(code))
 		} else if nearest := spelling.Nearest(code, knownCodes()); nearest != "" {
-			return fmt.Errorf("no such code; did you mean %s?", nearest) //nolint:revive,staticcheck // it is a question
+			return fmt.Errorf("no such code; the nearest is %s", nearest)
 		} else {
 			return errors.New("no such code; each finding shows its own in brackets")
 		}

@@ -33,7 +33,8 @@ type Position struct {
 	Line int    `json:"line,omitempty"`
 }
 
-func (p Position) String() string {
+// Place is FILE:LINE, or as much of that as is known.
+func (p Position) Place() string {
 	if p.Line == 0 {
 		return p.File
 	}

@@ -89,7 +89,7 @@ func TestABrokenDocumentIsNamedAndTheRestIsRead(t *testing.T) {
 		in := read(first + "---\n" + text + "---\n" + second)
 		require.Len(t, in.Problems, 1, text)
 		problem := in.Problems[0]
-		assert.Regexp(t, want, problem.Position.String()+" "+problem.Message+" "+problem.Fix)
+		assert.Regexp(t, want, problem.Place()+" "+problem.Message+" "+problem.Fix)
 		assert.Equal(t, []string{firstJSON, secondJSON}, encode(t, in))
 	}
 }

@@ -100,7 +100,7 @@ func (v *View) WriteMarkdown(w io.Writer) error {
 		return fmt.Sprintf("**%s** `%s` %s. Fix: %s", f.Severity, f.Code, cell(f.Message), cell(f.Fix))
 	}
 	for _, f := range v.Problems {
-		fmt.Fprintf(&out, "%s: %s\n\n", cell(f.Position.String()), describe(f))
+		fmt.Fprintf(&out, "%s: %s\n\n", cell(f.Place()), describe(f))
 	}
 	out.WriteString("| Workload | Pod | Details |\n|---|---|---|\n")
 	for _, e := range v.Entries {

@@ -81,7 +81,7 @@ func render(c *chart.Chart, user Tree, namespace string) ([]manifests.Object, er
 		}
 	}
 	if len(rendered.Problems) > 0 {
-		return nil, fmt.Errorf("%s: %s", rendered.Problems[0].Position, rendered.Problems[0].Message)
+		return nil, fmt.Errorf("%s: %s", rendered.Problems[0].Place(), rendered.Problems[0].Message)
 	}
 	return rendered.Objects, nil
 }

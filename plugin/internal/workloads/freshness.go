@@ -43,7 +43,7 @@ func FreshnessOf(pod *corev1.Pod, now inject.Result) Freshness {
 func Restart(workload Key, pods []string) string {
 	switch {
 	case workload.Group == "apps" && workload.Kind != "ReplicaSet":
-		return fmt.Sprintf("restart it: kubectl -n %s rollout restart %s", workload.Namespace, strings.ToLower(workload.Link.String()))
+		return fmt.Sprintf("restart it: kubectl -n %s rollout restart %s", workload.Namespace, strings.ToLower(workload.String()))
 	case workload.Kind == "Pod":
 		return "delete the Pod and create it again from its manifest"
 	}

@@ -59,7 +59,7 @@ func New[Object, List runtime.Object](source Source[List], options Options) *Cop
 	listWatch := pagedListWatch{&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, list metav1.ListOptions) (runtime.Object, error) {
 			// A list from the API server's cache can be stale, and comes in one piece however large.
-			list.ResourceVersion, list.Limit = "", 250
+			list.ResourceVersion = ""
 			return source.List(ctx, narrow(list))
 		},
 		WatchFuncWithContext: func(ctx context.Context, list metav1.ListOptions) (watch.Interface, error) {
@@ -68,8 +68,11 @@ func New[Object, List runtime.Object](source Source[List], options Options) *Cop
 	}}
 	store := &notifyingStore{Indexer: cache.NewIndexer(cache.MetaNamespaceKeyFunc, options.Indexers), changed: options.Changed}
 	var example Object
-	return &Copy[Object]{store: store, what: options.What, reflector: cache.NewReflectorWithOptions(listWatch, example, store,
-		cache.ReflectorOptions{Name: options.What, Backoff: &wait.Backoff{Duration: retryEvery, Jitter: 0.2}})}
+	reflector := cache.NewReflectorWithOptions(listWatch, example, store,
+		cache.ReflectorOptions{Name: options.What, Backoff: &wait.Backoff{Duration: retryEvery, Jitter: 0.2}})
+	// Not set on each request: when a page expires, the pager asks for everything and takes one answer as complete.
+	reflector.WatchListPageSize = 250
+	return &Copy[Object]{store: store, what: options.What, reflector: reflector}
 }
 
 // Run follows the objects until the context ends.

@@ -124,6 +124,8 @@ func TestPreviewSaysWhy(t *testing.T) {
 		{strings.Replace(deployment("a", ""), agentLabel+",", "", 1) + agentRuntime("b", "apps/v1", "Deployment", "a"), "", `(?s)a: injected.*as kagenti-operator will label it`, 0},
 		{deployment("a", "") + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {pod-security.kubernetes.io/enforce: baseline}}}", "", `\[pod-security\](?s).*proxy-init`, 1},
 		{strings.Replace(deployment("a", ""), `"true"`, "true", 1) + deployment("b", ""), "", `(?s)b: injected.*unreadable-input\] stdin:2 .*boolean.*quote it`, 2},
+		{deployment("a", "") + agentRuntime("b", "apps/v1", "Deployment", "typo"), "", `\[runtime-target-missing\] AgentRuntime default/b`, 0},
+		{deployment("a", "") + strings.Replace(agentRuntime("b", "apps/v1", "Deployment", "a"), "rate: 1", "rate: all", 1), "", "spec.trace.sampling.rate: text does not fit", 2},
 		{"", "", "holds no Kubernetes object", 2},
 		{deployment("a", ""), "--set replicas=1", "did you mean replicaCount", 2},
 	} {

@@ -48,7 +48,7 @@ func (a *app) preview() *cobra.Command {
 			}
 		}
 		s := a.readManifests(paths)
-		view := preview.View{Problems: s.Problems.Sorted(), Ignore: out.ignore, NoDiff: *noDiff}
+		view := preview.View{Problems: append(s.Problems, preview.IdleRuntimes(s)...).Sorted().Without(out.ignore), Ignore: out.ignore, NoDiff: *noDiff}
 		if view.Entries, err = preview.Run(s, *chart, old); err != nil {
 			return err
 		}

@@ -78,6 +78,11 @@ func (l List) Has(severity Severity) bool {
 	return slices.ContainsFunc(l, func(f Finding) bool { return f.Severity.AtLeast(severity) })
 }
 
+// Without returns the findings that have none of the codes.
+func (l List) Without(codes []Code) List {
+	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool { return slices.Contains(codes, f.Code) })
+}
+
 // Sorted returns the findings in their stable order, without repeats.
 func (l List) Sorted() List {
 	return slices.Compact(slices.SortedFunc(slices.Values(l), func(a, b Finding) int {

@@ -146,7 +146,11 @@ func (d *Document) syntaxFault(err error) *fault {
 	unprintable := bytes.IndexFunc(d.Text, func(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r) })
 	switch {
 	case unprintable >= 0:
-		f.line, f.fix = 1+bytes.Count(d.Text[:unprintable], []byte("\n")), "save it as UTF-8, without control characters"
+		f.line, f.fix = d.lineOf(unprintable), "save it as UTF-8, without control characters"
+	case bytes.Contains(d.Text, []byte("\u00a0")):
+		f.line, f.fix = d.lineOf(bytes.Index(d.Text, []byte("\u00a0"))), "replace the non-breaking space, which text from a web page often has"
+	case bytes.HasPrefix(d.Text, []byte("```")) || bytes.Contains(d.Text, []byte("\n```")):
+		f.fix = "remove the ``` lines"
 	case bytes.Contains(d.Text, []byte("{{")):
 		f.fix = "if it is a template, render it first, with helm template"
 	case bytes.Contains(d.Text, []byte("\n\t")):
@@ -154,6 +158,8 @@ func (d *Document) syntaxFault(err error) *fault {
 	}
 	return f
 }
+
+func (d *Document) lineOf(offset int) int { return 1 + bytes.Count(d.Text[:offset], []byte("\n")) }
 
 // aliasGrowth measures what the aliases would add, without expanding them.
 func aliasGrowth(tree *yamlv3.Node) int {

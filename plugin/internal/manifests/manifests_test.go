@@ -30,19 +30,20 @@ func utf16(order unicode.Endianness, bom unicode.BOMPolicy) string {
 }
 
 var forms = map[string]string{
-	"clean":              clean,
-	"helm template":      "Pulled: registry/chart:1\n---\n# Source: a.yaml\n---\n\n--- # Source: b.yaml\n" + first + "---\nnull\n---\n" + second + "---\n",
-	"markers":            "%YAML 1.2\n---\n" + first + "...\n" + second + "...\n",
-	"flow":               "--- " + strings.ReplaceAll(firstJSON, `":`, `": `) + "\n--- {apiVersion: v1, kind: Pod, metadata: {name: b, labels: {é: b,},},}",
-	"JSON stream":        firstJSON + "\n" + strings.ReplaceAll(secondJSON, ",", ",\n\t"),
-	"JSON array":         "[" + firstJSON + "," + strings.Replace(secondJSON, "é", `\u00e9`, 1) + "]",
-	"nested Lists":       `{"apiVersion":"v1","kind":"List","items":[` + firstJSON + `,{"apiVersion":"v1","kind":"List","items":[` + secondJSON + `]}]}`,
-	"PodList, anchors":   "apiVersion: v1\nkind: PodList\nitems:\n- metadata: &m {name: a, labels: {é: b}}\n- metadata: {<<: *m, name: b}\n",
-	"BOMs, joined":       "\uFEFF" + first + "\uFEFF---\n" + second,
-	"CRLF":               strings.ReplaceAll(clean, "\n", "\r\n"),
-	"UTF-16":             utf16(unicode.LittleEndian, unicode.UseBOM),
-	"UTF-16 big-endian":  utf16(unicode.BigEndian, unicode.UseBOM),
-	"UTF-16 with no BOM": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+	"clean":               clean,
+	"helm template":       "Pulled: registry/chart:1\n---\n# Source: a.yaml\n---\n\n--- # Source: b.yaml\n" + first + "---\nnull\n---\n" + second + "---\n",
+	"markers":             "%YAML 1.2\n---\n" + first + "...\n" + second + "...\n",
+	"flow":                "--- " + strings.ReplaceAll(firstJSON, `":`, `": `) + "\n--- {apiVersion: v1, kind: Pod, metadata: {name: b, labels: {é: b,},},}",
+	"JSON stream":         firstJSON + "\n" + strings.ReplaceAll(secondJSON, ",", ",\n\t"),
+	"JSON array":          "[" + firstJSON + "," + strings.Replace(secondJSON, "é", `\u00e9`, 1) + "]",
+	"a List by its items": `{"apiVersion":"v1","kind":"list","items":[` + firstJSON + "," + secondJSON + `]}`,
+	"nested Lists":        `{"apiVersion":"v1","kind":"List","items":[` + firstJSON + `,{"apiVersion":"v1","kind":"List","items":[` + secondJSON + `]}]}`,
+	"PodList, anchors":    "apiVersion: v1\nkind: PodList\nitems:\n- metadata: &m {name: a, labels: {é: b}}\n- metadata: {<<: *m, name: b}\n",
+	"BOMs, joined":        "\uFEFF" + first + "\uFEFF---\n" + second,
+	"CRLF":                strings.ReplaceAll(clean, "\n", "\r\n"),
+	"UTF-16":              utf16(unicode.LittleEndian, unicode.UseBOM),
+	"UTF-16 big-endian":   utf16(unicode.BigEndian, unicode.UseBOM),
+	"UTF-16 with no BOM":  utf16(unicode.LittleEndian, unicode.IgnoreBOM),
 }
 
 func read(text string) Input { return Read([]string{Stdin}, strings.NewReader(text)) }
@@ -76,6 +77,8 @@ var broken = map[string]string{
 	"a: b\nc: d\n\te: f\n":             `^stdin:(9|10) .*not valid YAML.* spaces`,
 	"a: b\nc: {{ .Values.c }}: d\n":    `^stdin:(8|9) .*helm template`,
 	"a: b\nc: \xe9\n":                  `^stdin:9 .*UTF-8`,
+	"a: b\nc:\u00a0d\ne: f\n":          `^stdin:9 .*non-breaking`,
+	"```yaml\na: b\n":                  "remove the ```",
 	"{a: b}\n{c: d}\n":                 `not valid YAML`,
 	"kind: Pod\nmetadata: {name: a}\n": `^stdin:8 .*both apiVersion and kind`,
 	"apiVersion: v1\nkind: Pod\nmetadata:\n  labels:\n    enabled: yes\n":  `^stdin:12 metadata.labels.enabled: YAML reads this as a boolean.* quote it`,

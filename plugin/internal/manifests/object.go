@@ -79,12 +79,13 @@ func (in *Input) collect(d *Document, value any, path []string) {
 	o := Object{&unstructured.Unstructured{Object: fields}, d, path}
 	_, hasMetadata := fields["metadata"]
 	items, hasItems := fields["items"]
+	list, isList := items.([]any)
 	switch kind, apiVersion := o.GetKind(), o.GetAPIVersion(); {
-	case strings.HasSuffix(kind, "List") && hasItems:
-		list, _ := items.([]any)
+	// As for kubectl, whatever has items is a List.
+	case isList && kind+apiVersion != "" || hasItems && strings.HasSuffix(kind, "List"):
 		for _, item := range list {
 			// The API server leaves the type off the items of a PodList and its like.
-			if item, ok := item.(map[string]any); ok && kind != "List" && item["kind"] == nil {
+			if item, ok := item.(map[string]any); ok && kind != "List" && strings.HasSuffix(kind, "List") && item["kind"] == nil {
 				item["kind"], item["apiVersion"] = strings.TrimSuffix(kind, "List"), apiVersion
 			}
 		}

@@ -72,6 +72,17 @@ func Run(s *snapshot.Snapshot, chart Chart, old *Chart) (entries []Entry, err er
 	return entries, nil
 }
 
+// IdleRuntimes reports the AgentRuntimes that have no part in the preview, as a misspelt target would cause.
+func IdleRuntimes(s *snapshot.Snapshot) (found finding.List) {
+	for target, runtimes := range s.Engine.Runtimes {
+		if _, present := s.Engine.Controllers[target]; !present {
+			found.Add(finding.TargetMissing, finding.Warning, finding.About("AgentRuntime", target.Namespace, runtimes[0].Name),
+				"correct its targetRef or namespace, or add the workload", "its target %s, in API group %q, is not in the input", target.Link, target.Group)
+		}
+	}
+	return found
+}
+
 func (e *Entry) labelAsTheOperatorWill(s *snapshot.Snapshot) {
 	w := e.Workload
 	if runtimes := s.Engine.Runtimes[w.Key]; len(runtimes) > 0 && w.Pod.Labels[workloads.TypeLabel] == "" {

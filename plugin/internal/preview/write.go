@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"html"
 	"io"
-	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -23,10 +22,6 @@ type View struct {
 	NoDiff   bool
 }
 
-func (v *View) findings(e *Entry) finding.List {
-	return slices.DeleteFunc(e.Findings(), func(f finding.Finding) bool { return slices.Contains(v.Ignore, f.Code) })
-}
-
 func (v *View) diff(e *Entry) []string {
 	if v.NoDiff {
 		return nil
@@ -42,7 +37,7 @@ func (v *View) WriteText(p report.Printer) error {
 		for _, line := range e.details() {
 			p.Linef(report.Plain, "  %s", line)
 		}
-		for _, f := range v.findings(&e) {
+		for _, f := range e.Findings().Without(v.Ignore) {
 			f.Object = ""
 			p.Finding("  ", f)
 		}
@@ -100,7 +95,7 @@ func (v *View) WriteMarkdown(w io.Writer) error {
 		return fmt.Sprintf("**%s** `%s` %s. Fix: %s", f.Severity, f.Code, cell(f.Message), cell(f.Fix))
 	}
 	for _, f := range v.Problems {
-		fmt.Fprintf(&out, "%s: %s\n\n", cell(f.Place()), describe(f))
+		fmt.Fprintf(&out, "%s: %s\n\n", cell(strings.TrimSpace(f.Place()+" "+f.Object)), describe(f))
 	}
 	out.WriteString("| Workload | Pod | Details |\n|---|---|---|\n")
 	for _, e := range v.Entries {
@@ -108,7 +103,7 @@ func (v *View) WriteMarkdown(w io.Writer) error {
 		for _, line := range e.details() {
 			lines = append(lines, cell(line))
 		}
-		for _, f := range v.findings(&e) {
+		for _, f := range e.Findings().Without(v.Ignore) {
 			lines = append(lines, describe(f))
 		}
 		fmt.Fprintf(&out, "| %s | %s | %s |\n", cell(e.Subject().Object), e.headline(), strings.Join(lines, "<br>"))

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -34,7 +33,7 @@ type Report struct {
 func (r *Report) Add(sections []finding.Section, ignore []finding.Code) {
 	for _, section := range sections {
 		all := section.Findings.Sorted()
-		section.Findings = slices.DeleteFunc(slices.Clone(all), func(f finding.Finding) bool { return slices.Contains(ignore, f.Code) })
+		section.Findings = all.Without(ignore)
 		r.ignored += len(all) - len(section.Findings)
 		// A check whose findings are all ignored has not passed.
 		if len(section.Findings) > 0 || len(all) == 0 {

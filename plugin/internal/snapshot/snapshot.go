@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
@@ -139,6 +140,9 @@ func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
 		switch service := new(corev1.Service); {
 		case o.Is("", "Namespace"):
 			s.Namespaces[o.GetName()] = labels.Merge(o.GetLabels(), labels.Set{corev1.LabelMetadataName: o.GetName()})
+		case o.Is(v1alpha1.AgentRuntimes.Group, "AgentRuntime"):
+			// The engine would pass over a field that the API server rejects.
+			manifests.Decode(o, new(v1alpha1.AgentRuntimeSpec), &s.Problems, "spec")
 		case o.Is("", "ServiceAccount"):
 			s.addAccount(o)
 		case o.Is(webhooks.Group, policyKind):

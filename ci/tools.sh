@@ -59,7 +59,7 @@ unpack() { # URL SHA256 PROGRAM DIR
   mkdir -p "$scratch"
   download "$1" "$2" "$scratch/archive"
   tar -xf "$scratch/archive" -C "$scratch"
-  find "$scratch" -type f -name "$3" -exec mv {} "$4/bin/" \;
+  if [ -f "$scratch/$3" ]; then mv "$scratch/$3" "$4/bin/"; else mv "$scratch"/*/"$3" "$4/bin/"; fi
   rm -rf "$scratch"
 }
 

@@ -78,6 +78,9 @@ helm() { case $1 in install | upgrade) command helm "$@" --dry-run=server >/dev/
 func TestTheCommandsInTheManualRun(t *testing.T) {
 	r, folder := healthy(t, ""), t.TempDir()
 	r.apply(anyKind("cert-manager.io", "Certificate") + anyKind("cert-manager.io", "Issuer"))
+	// The migration's command is for a release that holds its Namespace.
+	r.kubectl("label", "namespace", r.namespace, "app.kubernetes.io/managed-by=Helm")
+	r.kubectl("annotate", "namespace", r.namespace, "helm.sh/resource-policy=keep", "meta.helm.sh/release-name="+r.name, "meta.helm.sh/release-namespace="+r.namespace)
 	shell(t, r.Cluster, "ln -s "+lab.Path("chart")+" "+lab.Path("docs")+" "+folder)
 	count := 0
 	for path, text := range pages(t) {

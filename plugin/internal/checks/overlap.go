@@ -19,7 +19,9 @@ var injectorOverlap = Check{
 			return !injectorWords.MatchString(w.ID() + w.Path())
 		})
 		for i, w := range injectors {
-			if others, certain := sharingPods(in, w, injectors[i+1:], func(other *snapshot.Webhook) bool { return other.Name == w.Name || other.Server() != w.Server() }); len(others) > 0 {
+			// One server's entries are one injector, unless the same entry is registered twice.
+			separate := func(other *snapshot.Webhook) bool { return other.Name == w.Name || other.Server() != w.Server() }
+			if others, certain := sharingPods(in, w, injectors[i+1:], separate); len(others) > 0 {
 				found.Add(finding.OverlappingInjectors, warnIf(certain), w.Subject, "if the sidecars are not meant to run together, narrow the selectors of one",
 					"it and %s both select some Pods for injection", some(others))
 			}
@@ -37,15 +39,10 @@ func (in *input) findPodMutators() []*snapshot.Webhook {
 // sharingPods names the candidates that some Pod reaches along with w. It is certain
 // when opting in to one is enough for the other, and not when a Pod must ask for both.
 func sharingPods(in *input, w *snapshot.Webhook, candidates []*snapshot.Webhook, counts func(*snapshot.Webhook) bool) (names []string, certain bool) {
-	const enough = 10
 	for _, other := range candidates {
 		if counts(other) && sharePod(in, w, other) {
 			names = append(names, other.ID())
 			certain = certain || enoughFor(w, other) || enoughFor(other, w)
-		}
-		// Beyond this, more names would only make the check quadratic.
-		if certain && len(names) == enough {
-			return append(names[:2], "others"), true
 		}
 	}
 	return names, certain

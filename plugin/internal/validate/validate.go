@@ -49,10 +49,10 @@ func Values(v *values.Values, namespace string) (Result, error) {
 	c.checkRisks()
 	c.checkUnused()
 
-	// The chart's own guard stops at the first fault, so it gets a say only when we found none.
+	// The chart's own validation stops at the first fault, so it gets a say only when we found none.
 	render := v.Render
 	if c.found.Has(finding.Error) {
-		render = v.RenderUnguarded
+		render = v.RenderAnyway
 	}
 	var result Result
 	if result.Objects, err = render(namespace); err != nil {

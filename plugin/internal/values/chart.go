@@ -36,12 +36,11 @@ func Embedded() *chart.Chart {
 
 // IsOurs tells this chart, in any version, from the earlier one of the same name.
 func IsOurs(c *chart.Chart) bool {
-	return c != nil && slices.ContainsFunc(c.Templates, func(f *chart.File) bool { return f.Name == "templates/configmap-feature-gates.yaml" }) &&
-		slices.ContainsFunc(c.Templates, func(f *chart.File) bool { return f.Name == guardTemplate })
+	return c != nil && c.Name() == "kagenti-webhook" && slices.ContainsFunc(c.Templates, isValidation)
 }
 
-// guardTemplate renders nothing, and fails on the first contradiction among the values.
-const guardTemplate = "templates/validate.yaml"
+// isValidation finds the template that renders nothing, and fails on the first contradiction among the values.
+func isValidation(f *chart.File) bool { return f.Name == "templates/validate.yaml" }
 
 // DefaultNamespace is where the docs install the chart.
 const DefaultNamespace = "kagenti-webhook-system"
@@ -54,11 +53,11 @@ func (v *Values) Render(namespace string) ([]manifests.Object, error) {
 	return render(v.Chart, v.User, namespace)
 }
 
-// RenderUnguarded also renders values that contradict each other.
-func (v *Values) RenderUnguarded(namespace string) ([]manifests.Object, error) {
-	unguarded := *v.Chart
-	unguarded.Templates = slices.DeleteFunc(slices.Clone(v.Chart.Templates), func(f *chart.File) bool { return f.Name == guardTemplate })
-	return render(&unguarded, v.User, namespace)
+// RenderAnyway also renders values that contradict each other.
+func (v *Values) RenderAnyway(namespace string) ([]manifests.Object, error) {
+	lenient := *v.Chart
+	lenient.Templates = slices.DeleteFunc(slices.Clone(v.Chart.Templates), isValidation)
+	return render(&lenient, v.User, namespace)
 }
 
 func render(c *chart.Chart, user Tree, namespace string) ([]manifests.Object, error) {

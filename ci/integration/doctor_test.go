@@ -74,6 +74,18 @@ func TestDoctorFindsFaultsInAgentNamespaces(t *testing.T) {
 		{code: "runtime-target-unlabelled", severity: "warning",
 			plant: r.applying(strings.Replace(deployment("plain", ""), agentLabel+",", "", 1) + agentRuntime("plain", "apps/v1", "Deployment", "plain"))},
 		{code: "default-service-account", severity: "warning", plant: func() {}, cure: r.doing("kubectl delete deployment/plain art/plain --cascade=foreground")},
+		{code: "mislabelled", severity: "warning", says: "not on its Pod template", cure: r.doing("kubectl delete deployment top"),
+			plant: r.doing("kubectl create deployment top --image=app; kubectl label deployment top kagenti.io/type=agent")},
+		{code: "runtime-misspelt-field", severity: "warning", says: "did you mean identity?",
+			plant: r.doing(`kubectl patch art weather-agent --type=merge -p '{"spec":{"identiy":{}}}'`),
+			cure:  r.doing(`kubectl patch art weather-agent --type=merge -p '{"spec":{"identiy":null}}'`)},
+		{code: "pods-rejected", severity: "error", says: "minimum memory", cure: r.doing("kubectl delete limitrange/least deployment/limited --cascade=foreground"), plant: func() {
+			r.apply("{apiVersion: v1, kind: LimitRange, metadata: {name: least}, spec: {limits: [{type: Container, min: {memory: 32Mi}}]}}")
+			r.awaitDenial(agentPod(), "minimum memory")
+			r.apply(deployment("limited", ""))
+		}},
+		{code: "secret-missing", severity: "warning", says: "pull", plant: r.applying(deployment("pulls", "imagePullSecrets: [{name: absent}]")),
+			cure: r.doing("kubectl delete deployment pulls --cascade=foreground")},
 		{code: "host-network", severity: "error", plant: r.applying(deployment("refused", "hostNetwork: true")), cure: r.doing("kubectl delete deployment refused")},
 	} {
 		f.prove(t, r.Cluster, "doctor")

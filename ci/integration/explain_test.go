@@ -40,4 +40,8 @@ func TestExplain(t *testing.T) {
 
 	r.upgrading("")()
 	explain("deployment/weather-agent", 0, "1 of 1 run an earlier configuration", "rollout restart deployment/weather-agent")
+
+	r.upgrading("defaults: {mirror: {registry: m.example}, addons: [{name: a, selector: {}, env: [{name: OTEL_SERVICE_NAME, value: ours}]}]}")()
+	r.kubectl("label", "namespace", r.name, "pod-security.kubernetes.io/enforce=baseline")
+	explain("deployment/weather-agent", 1, "a new Pod is refused", "✗ Pod Security", "OTEL_SERVICE_NAME +add-on a +ours", "proxy-init image +mirror +m.example/")
 }

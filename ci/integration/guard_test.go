@@ -128,6 +128,8 @@ func TestTheGuardHoldsImagesAndRepositoriesToTheMirror(t *testing.T) {
 	require.ErrorContains(t, err, "[outside-mirror]")
 	r.apply(gitRepository("a", "https://github.com/a"))
 
+	assert.Contains(t, r.Run(t.Context(), lab.Helm4, "kagenti", "doctor").Stdout, "✓ a dry-run Pod gets its sidecars", "the canary passes the guard")
+
 	r.server.Kill()
 	for image, allowed := range map[string]bool{"registry.example/apps:1": true, "registry.example/apps/a": true, "registry.example/appstore": false, "registryxexample/apps/a": false} {
 		_, err := r.dryRun(podWith("", "containers: [{name: a, image: '"+image+"'}]"))

@@ -126,6 +126,10 @@ func TestPreviewSaysWhy(t *testing.T) {
 		{strings.Replace(deployment("a", ""), `"true"`, "true", 1) + deployment("b", ""), "", `(?s)b: injected.*unreadable-input\] stdin:2 .*boolean.*quote it`, 2},
 		{deployment("a", "") + agentRuntime("b", "apps/v1", "Deployment", "typo"), "", `\[runtime-target-missing\] AgentRuntime default/b`, 0},
 		{deployment("a", "") + strings.Replace(agentRuntime("b", "apps/v1", "Deployment", "a"), "rate: 1", "rate: all", 1), "", "spec.trace.sampling.rate: text does not fit", 2},
+		{deployment("a", ""), "--set guard.enabled=true,defaults.mirror.enforce=true,defaults.mirror.registry=m.example", `(?s)rejected by the guard.*\[outside-mirror\].*image app`, 1},
+		{deployment("a", ""), "--set guard.enabled=true,defaults.mirror.enforce=true,defaults.mirror.registry=m.example,defaults.mirror.scope=pod", "a: injected", 0},
+		{strings.Replace(deployment("a", ""), agentLabel, "kagenti.io/type: Agent", 1), "", `\[mislabelled\](?s).*is "Agent"`, 0},
+		{strings.Replace(deployment("a", ""), agentLabel, "kagenti.io/typ: agent", 1), "", "kagenti.io/typ is misspelt", 0},
 		{"", "", "holds no Kubernetes object", 2},
 		{deployment("a", ""), "--set replicas=1", "did you mean replicaCount", 2},
 	} {

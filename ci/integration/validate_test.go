@@ -83,3 +83,24 @@ func TestValidateTakesAnUmbrellaChartsValues(t *testing.T) {
 	assert.Equal(t, "invalid-config kagenti-webhook.tls 3", fmt.Sprint(findings[0].Code, " ", findings[0].Object, " ", findings[0].Line))
 	assert.Equal(t, 2, c.Run(t.Context(), lab.Helm4, "kagenti", "validate", "-f", file, "--values-key", "absent").ExitCode)
 }
+
+func TestValidateFindsWhatTheAPIServerOrKubeletWouldReject(t *testing.T) {
+	t.Parallel()
+	c := offline(t)
+	for values, want := range map[string]string{
+		"livenessProbe: {tcpSocket: {port: 8081}}":                              "set its httpGet to null",
+		"webhook: {matchConditions: [{name: a, expression: 'object.name =='}]}": "compilation failed",
+		"tolerations: [{key: a, operator: exists}]":                             "did you mean Exists?",
+		"securityContext: {runAsUser: 0}":                                       "needs no root",
+		"securityContext: {fsGroup: 1}":                                         "podSecurityContext.fsGroup",
+		"resources: {limits: {memory: 256m}}":                                   "thousandths",
+		"image: {repository: 'a/b:1'}":                                          "the tag goes in image.tag",
+		"defaults: {addons: [{name: a, selector: {app: b}}]}":                   "put it under matchLabels",
+		"defaults: {addons: [{name: a}]}":                                       "write {} for every agent",
+		"{apiVersion: v1, kind: Pod}":                                           "this is a manifest",
+	} {
+		findings, _ := kagenti(t, c, "validate", "-f", tempFile(t, values))
+		require.Len(t, findings.With("error"), 1, values)
+		assert.Contains(t, findings[0].Message+findings[0].Fix, want)
+	}
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -199,6 +200,9 @@ func overcommittable(name corev1.ResourceName) bool {
 	return name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage
 }
 
+// fewBytes is true for an amount that nobody means, such as 512m.
+func fewBytes(q resource.Quantity) bool { return q.Sign() > 0 && q.CmpInt64(1<<10) < 0 }
+
 func validateResources(r corev1.ResourceRequirements, key string, report reporter) {
 	for _, name := range requestsAboveLimits(r) {
 		report(key+".requests."+string(name), "is above the limit; lower it or raise the limit")
@@ -208,6 +212,8 @@ func validateResources(r corev1.ResourceRequirements, key string, report reporte
 		switch limit := r.Limits[name]; {
 		case request.Sign() < 0 || limit.Sign() < 0:
 			report(key, "%s is negative", name)
+		case name != corev1.ResourceCPU && overcommittable(name) && (fewBytes(request) || fewBytes(limit)):
+			report(key, "%s is under a kilobyte; write megabytes as M or Mi, since m means thousandths", name)
 		case overcommittable(name):
 		case len(validation.IsQualifiedName(string(name))) > 0 || !strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix):
 			report(key, "%q is not cpu, memory, ephemeral-storage or a name such as nvidia.com/gpu", name)

@@ -84,6 +84,7 @@ func TestAddonsThatCannotWork(t *testing.T) {
 		addon("volumeMounts: [{name: v, mountPath: /v}]"):                                                           `has no volume "v"`,
 		addon("volumes: [{name: envoy-config, emptyDir: {}}]"):                                                      "belongs to AuthBridge",
 		addon("defaultResources: {requests: {a.io/gpu: 1}}"):                                                        "needs a whole number as its limit",
+		addon("defaultResources: {limits: {memory: 512m}}"):                                                         "m means thousandths",
 		addon("defaultResources: {limits: {gpu: 1}}"):                                                               `"gpu" is not cpu`,
 		addon(`annotations: {'a"b': c}`):                                                                            "is not valid",
 		addon("tolerations: [{key: a, effect: Never}]"):                                                             "is not NoSchedule",

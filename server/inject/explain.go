@@ -82,7 +82,9 @@ func (in *Injector) Explain(req Request) []Setting {
 	}
 	for _, sidecar := range in.render(s.plan).sidecars {
 		id := sidecar.view.sidecar
-		e.add(sidecarNames[id]+" image", *config.Images.of(id), layer(*config.Images.of(id) != *builtIn.Images.of(id), fromConfig))
+		image := *config.Images.of(id)
+		mirrored := in.MirrorOf(image).Target
+		e.add(sidecarNames[id]+" image", cmp.Or(mirrored, image), layer(image != *builtIn.Images.of(id), fromConfig), layer(mirrored != "", "mirror"))
 		for i, setting := range overridable {
 			quantity := func(r corev1.ResourceRequirements) string {
 				if q, set := side(r, setting.limit)[setting.resource]; set {
@@ -94,7 +96,7 @@ func (in *Injector) Explain(req Request) []Setting {
 				layer(quantity(config.requirements[id]) != quantity(builtIn.requirements[id]), fromConfig), annotation(resourceAnnotations[id][i]))
 		}
 	}
-	in.explainAppEnv(req, s, &e)
+	in.explainAppEnv(req, s, selected, &e)
 	for _, a := range selected {
 		e.add("add-on", a.Name, fromConfig)
 	}
@@ -104,14 +106,23 @@ func (in *Injector) Explain(req Request) []Setting {
 	return e
 }
 
-func (in *Injector) explainAppEnv(req Request, s settings, e *explanation) {
+func (in *Injector) explainAppEnv(req Request, s settings, selected addons, e *explanation) {
 	// What the defaults alone would give tells the two layers apart.
 	defaults := in.appEnv(req.Workload.Top().Name, v1alpha1.AgentRuntimeSpec{})
 	for _, f := range s.appEnv {
 		var variable corev1.EnvVar
 		_ = json.Unmarshal(f.encoded, &variable) // we encoded it
 		byDefault := slices.ContainsFunc(defaults, func(d envFragment) bool { return bytes.Equal(d.encoded, f.encoded) })
-		e.add(variable.Name, variable.Value, fromConfig, layer(!byDefault, "AgentRuntime "+s.runtime))
+		source := cmp.Or(layer(!byDefault, "AgentRuntime "+s.runtime), fromConfig)
+		for _, a := range selected {
+			switch at := slices.IndexFunc(a.Env, func(v corev1.EnvVar) bool { return v.Name == variable.Name }); {
+			case at >= 0 && len(a.Containers) == 0:
+				variable.Value, source = cmp.Or(a.Env[at].Value, "a reference"), "add-on "+a.Name
+			case at >= 0:
+				e.add(variable.Name, cmp.Or(a.Env[at].Value, "a reference")+", on "+strings.Join(a.Containers, ", "), "add-on "+a.Name)
+			}
+		}
+		e.add(variable.Name, variable.Value, source)
 		// An injected Pod has every variable, and does not show which were its own.
 		for _, c := range req.Pod.fields.Spec.Containers {
 			if c.Env.has(variable.Name) && req.Pod.fields.Metadata.Annotations[StatusAnnotation] == "" {

@@ -21,6 +21,8 @@ type Image struct {
 	Source string `json:"source"`
 	// Target is empty when the image is left alone.
 	Target string `json:"target,omitempty"`
+	// Internal is true when the source is in the mirror already, or is one to keep.
+	Internal bool `json:"-"`
 
 	// inMirror is true when the Pod will pull it from the mirror.
 	inMirror bool
@@ -64,7 +66,8 @@ func (m *mirrorConfig) rewrite(image string) Image {
 	}
 	result, name := Image{Source: source.String()}, source.Name()
 	holds := func(prefix string) bool { return under(name, prefix) }
-	if result.inMirror = slices.ContainsFunc(m.targets, holds); result.inMirror || slices.ContainsFunc(m.Keep, holds) {
+	result.inMirror = slices.ContainsFunc(m.targets, holds)
+	if result.Internal = result.inMirror || slices.ContainsFunc(m.Keep, holds); result.Internal {
 		return result
 	}
 	target, matched := apply(m.Rules, name)

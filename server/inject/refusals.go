@@ -53,7 +53,7 @@ func (in *Injector) refuseProxyClashes(d *draft, c *container, notes *notices) {
 	}
 	if set && uid == proxy.UID {
 		notes.refuse(codeProxyUID, "set its runAsUser to anything but "+strconv.FormatInt(uid, 10),
-			"container %q runs as the proxy's UID %d, so its traffic would skip the proxy", c.Name, uid)
+			"%s runs as the proxy's UID %d, so its traffic would skip the proxy", c.title(), uid)
 	}
 	if c.runsOnce() {
 		return
@@ -65,8 +65,16 @@ func (in *Injector) refuseProxyClashes(d *draft, c *container, notes *notices) {
 		for _, taken := range proxy.ports() {
 			if port.ContainerPort == taken.ContainerPort {
 				notes.refuse(codePortConflict, "move the container to another port, or "+withoutProxy,
-					"container %q uses TCP port %d, which the proxy binds as %s", c.Name, port.ContainerPort, taken.Name)
+					"%s uses TCP port %d, which the proxy binds as %s", c.title(), port.ContainerPort, taken.Name)
 			}
 		}
 	}
+}
+
+// title says so when the container is not in the Pod's own manifest.
+func (c *container) title() string {
+	if c.fromAddon {
+		return "add-on container " + strconv.Quote(c.Name)
+	}
+	return "container " + strconv.Quote(c.Name)
 }

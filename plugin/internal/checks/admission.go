@@ -18,10 +18,13 @@ var admission = Check{
 			case a.imagined || a.Outcome == inject.Skipped:
 			case a.selected.Verdict == webhooks.No:
 				found.Add(finding.AgentExcluded, finding.Warning, a.Workload().Subject(), include(a),
-					"it is labelled for AuthBridge and runs without, because of the webhook's %s", a.selected)
+					"it is labelled for AuthBridge, and its new Pods will run without, because of the webhook's %s", a.selected)
 			default:
 				reportNotices(a, finding.Error, a.Reasons, "its Pods are refused: ", found)
 				reportNotices(a, finding.Warning, a.Warnings, "", found)
+				if a.Outcome != inject.Refused {
+					*found = append(*found, a.rejection...)
+				}
 			}
 		}
 	},

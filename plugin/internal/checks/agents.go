@@ -19,6 +19,8 @@ type agent struct {
 	err      error
 	admitted *corev1.Pod
 	selected webhooks.Match
+	// rejection is its controller's own report, where it has one.
+	rejection finding.List
 	// imagined stands in for the agents of a namespace that has none yet.
 	imagined bool
 	// running are the engine's answers for its existing Pods.
@@ -58,7 +60,7 @@ func (in *input) findAgents() (all []*agent) {
 	}
 	for _, w := range in.Workloads {
 		admission, err := in.Engine.AdmitWorkload(w)
-		add(w.Pod, admission, err)
+		add(w.Pod, admission, err).rejection = w.Rejection()
 	}
 	for _, pod := range in.Pods {
 		admission, err := in.Engine.AdmitPod(pod)

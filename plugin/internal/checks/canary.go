@@ -23,6 +23,8 @@ var canary = Check{
 		switch {
 		case !c.Wanted:
 			skip("leave out --no-canary", "no Pod was sent")
+		case in.Install.Webhook == nil:
+			skip("register the webhook", "there is no webhook to send it to")
 		case c.Namespace == "":
 			skip("create or label a namespace for agents", "the webhook selects no namespace")
 		case c.CallFailed():
@@ -30,7 +32,7 @@ var canary = Check{
 		case c.Err != nil && strings.Contains(c.Err.Error(), `"`+snapshot.InjectorName+`" denied`):
 			found.Add(finding.CanaryFailed, finding.Error, about, "follow the fix in that message", "%v", c.Err)
 		case c.Err != nil:
-			skip("run this as a user who may create Pods, with a namespace that admits them", "something else rejected it: "+c.Err.Error())
+			skip("remove that cause, which may stop agents too", "something else rejected it: "+c.Err.Error())
 		case c.Expected.Outcome != inject.Injected:
 			skip(c.Expected.Reasons[0].Fix, "it proves nothing, since "+c.Expected.Reasons[0].Cause)
 		default:

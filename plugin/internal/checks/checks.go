@@ -36,7 +36,7 @@ var (
 		deadlock, controlPlane, wildcards, service, endpoints, workloadDrift, reinvocation, injectorOverlap, neverMatches, timeout, apiConformance,
 	}}
 	namespaces = Group{"Agent namespaces", []Check{sidecarNeeds, tokenChecks, svidMode, csiDriver, podSecurity}}
-	agents     = Group{"Agents", []Check{admission, runningPods, runtimeTargets}}
+	agents     = Group{"Agents", []Check{admission, runningPods, runtimeTargets, mistakes}}
 
 	Certs  = []Group{certificates}
 	Audit  = []Group{audit, bundles}
@@ -84,8 +84,7 @@ func Run(s *snapshot.Snapshot, options Options, groups []Group) (sections []find
 func (in *input) skip(found *finding.List, source snapshot.Source) bool {
 	err := in.Unread[source]
 	if err != nil {
-		found.Add(finding.NotChecked, finding.Skipped, finding.Subject{Object: string(source)},
-			"remove that cause, or run this as a user with more rights", "could not be read: %v", err)
+		*found = append(*found, in.Skipped(source))
 	}
 	return err != nil
 }

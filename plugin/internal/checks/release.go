@@ -41,4 +41,4 @@ func releaseSubject(in *input) finding.Subject {
 }
 
 // reapply is the fix for an object of ours that was changed or deleted by hand.
-const reapply = "run helm upgrade with the same values, or sync the chart again"
+const reapply = "sync the chart again, or run helm upgrade with the same values, and on Helm 4 --force-conflicts"

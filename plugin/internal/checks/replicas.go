@@ -17,7 +17,14 @@ var replicas = Check{
 	needs: needs(snapshot.Installs),
 	// With webhook.url the server runs elsewhere, and the handshake and the canary speak for it.
 	applies: func(s *snapshot.Snapshot) bool {
-		return installed(s) && (s.Install == nil || s.Install.Webhook == nil || s.Install.Webhook.Backend != nil)
+		switch i := s.Install; {
+		case i == nil:
+			return installed(s)
+		case i.Webhook != nil:
+			return i.Webhook.Backend != nil
+		default:
+			return i.Deployment == nil || *i.Deployment.Spec.Replicas > 0
+		}
 	},
 	run: func(in *input, found *finding.List) {
 		d := in.Install.Deployment

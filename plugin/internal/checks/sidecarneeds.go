@@ -32,6 +32,9 @@ var sidecarNeeds = Check{
 			case unread[n.kind]:
 			case n.key != "":
 				found.Add(finding.KeyMissing, agents.severity(), about, "add that key", "it has no key %s, which %s cannot start without", n.key, agents)
+			case n.forPulling:
+				// The kubelet tries the pull without it.
+				found.Add(finding.SecretMissing, finding.Warning, about, "create it", "it does not exist, so %s may fail to pull images", agents)
 			case n.kind == "Secret":
 				found.Add(finding.SecretMissing, agents.severity(), about, "create it, or check the chart or operator that should", "it does not exist, so %s cannot start", agents)
 			default:
@@ -46,7 +49,8 @@ var sidecarNeeds = Check{
 type need struct {
 	kind string
 	types.NamespacedName
-	key string
+	key        string
+	forPulling bool
 }
 
 func (n need) lookUp(in *input) (exists, hasKey bool) {
@@ -66,8 +70,11 @@ var fileIn = map[string]string{"envoy-config": "envoy.yaml", "spiffe-helper-conf
 func needsOf(a *agent) (all []need) {
 	add := func(kind, name, key string, optional *bool) {
 		if !*cmp.Or(optional, new(false)) && (kind == "Secret" || slices.Contains(snapshot.SidecarConfigMaps, name)) {
-			all = append(all, need{kind, types.NamespacedName{Namespace: a.Request.Namespace, Name: name}, key})
+			all = append(all, need{kind, types.NamespacedName{Namespace: a.Request.Namespace, Name: name}, key, false})
 		}
+	}
+	for _, secret := range a.admitted.Spec.ImagePullSecrets {
+		all = append(all, need{"Secret", types.NamespacedName{Namespace: a.Request.Namespace, Name: secret.Name}, "", true})
 	}
 	for _, c := range a.sidecars() {
 		for _, variable := range c.Env {
@@ -98,7 +105,7 @@ func needsOf(a *agent) (all []need) {
 func (in *input) readers(name, key string) map[types.NamespacedName]victims {
 	found := map[types.NamespacedName]victims{}
 	for _, a := range in.withSidecars() {
-		wanted := need{"ConfigMap", types.NamespacedName{Namespace: a.Request.Namespace, Name: name}, key}
+		wanted := need{"ConfigMap", types.NamespacedName{Namespace: a.Request.Namespace, Name: name}, key, false}
 		if exists, _ := wanted.lookUp(in); exists && slices.Contains(needsOf(a), wanted) {
 			found[wanted.NamespacedName] = append(found[wanted.NamespacedName], a)
 		}

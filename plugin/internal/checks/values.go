@@ -13,7 +13,8 @@ var releaseValues = Check{
 	applies: installed,
 	run: func(in *input, found *finding.List) {
 		for name, err := range in.Install.ConfigErrors {
-			found.Add(finding.InvalidConfig, finding.Error, finding.About("ConfigMap", in.Install.Deployment.Namespace, name), reapply,
+			found.Add(finding.InvalidConfig, finding.Error, finding.About("ConfigMap", in.Install.Deployment.Namespace, name),
+				"correct the values if they are the cause; otherwise "+reapply,
 				"no new server can start, and running ones keep their last good configuration: %v", err)
 		}
 		if len(in.Install.ConfigErrors) == 0 {

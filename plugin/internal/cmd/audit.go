@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
@@ -34,8 +33,8 @@ func (a *app) audit() *cobra.Command {
 		}); err != nil {
 			return err
 		}
-		if err := s.Unread[snapshot.Policies]; err != nil {
-			s.Problems.Add(finding.NotChecked, finding.Skipped, finding.Subject{Object: string(snapshot.Policies)}, "run this as a user who may list them", "could not be read: %v", err)
+		if s.Unread[snapshot.Policies] != nil {
+			s.Problems = append(s.Problems, s.Skipped(snapshot.Policies))
 		}
 		r := &report.Report{Target: target + countWebhooks(s)}
 		r.AddWebhooks(s)

@@ -3,6 +3,7 @@ package cmd
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	helmvalues "helm.sh/helm/v3/pkg/cli/values"
@@ -48,7 +49,7 @@ func (a *app) preview() *cobra.Command {
 			}
 		}
 		s := a.readManifests(paths)
-		view := preview.View{Problems: append(s.Problems, preview.IdleRuntimes(s)...).Sorted().Without(out.ignore), Ignore: out.ignore, NoDiff: *noDiff}
+		view := preview.View{Problems: slices.Concat(s.Problems, s.Mistakes, preview.IdleRuntimes(s)).Sorted().Without(out.ignore), Ignore: out.ignore, NoDiff: *noDiff}
 		if view.Entries, err = preview.Run(s, *chart, old); err != nil {
 			return err
 		}
@@ -70,7 +71,7 @@ func (a *app) renderChart(options values.Options, namespace string) (*preview.Ch
 	if result.Findings.Has(finding.Error) {
 		return nil, errors.Join(a.printAside(result.Findings, finding.Error), errors.New("those values would not install"))
 	}
-	return &preview.Chart{Injector: result.Injector, Webhooks: webhooks.From(result.Objects, new(finding.List))}, nil
+	return &preview.Chart{Injector: result.Injector, Webhooks: webhooks.From(result.Objects, new(finding.List)), Enforces: result.Enforces}, nil
 }
 
 // printAside puts findings on standard error, when standard output is for something else.

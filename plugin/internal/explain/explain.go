@@ -54,9 +54,10 @@ func (e *Explanation) add(step string, verdict Verdict, detail string, args ...a
 // Run is pure. The snapshot must have an install and the agents of the workload's namespace.
 func Run(s *snapshot.Snapshot, w *workloads.Workload, version string) (*Explanation, error) {
 	e := &Explanation{Object: w.Subject().Object, Outcome: inject.Outcome(Unknown), Settings: []inject.Setting{}, Webhooks: []string{}}
-	for source, err := range s.Unread {
-		e.Findings.Add(finding.NotChecked, finding.Skipped, finding.Subject{Object: string(source)}, "run this as a user with more rights", "could not be read: %v", err)
+	for source := range s.Unread {
+		e.Findings = append(e.Findings, s.Skipped(source))
 	}
+	e.Findings = append(e.Findings, w.Mislabelled()...)
 	called := e.explainSelectors(s, w)
 	e.listWebhooks(s, w)
 	if s.Engine.Injector == nil {
@@ -75,6 +76,9 @@ func Run(s *snapshot.Snapshot, w *workloads.Workload, version string) (*Explanat
 	if e.Outcome != inject.Skipped {
 		e.Settings = s.Engine.Injector.Explain(admission.Request)
 		e.explainFitness(w, admission)
+		if err := e.explainOtherGates(s, w, admission); err != nil {
+			return nil, err
+		}
 	}
 	if called {
 		return e, e.explainRunning(s, w, s.Install.Version == version)
@@ -142,6 +146,11 @@ func (e *Explanation) explainOwners(s *snapshot.Snapshot, a workloads.Admission)
 			runtime = cmp.Or(a.Status.AgentRuntime, claims[0].Name) + ", which targets " + link.String()
 		}
 	}
+	for target, claims := range s.Engine.Runtimes {
+		if top := a.Workload(); a.Status.AgentRuntime == "" && target.Name == top.Name && target != top {
+			runtime += fmt.Sprintf("; %s targets %s in API group %q", claims[0].Name, target.Link, target.Group)
+		}
+	}
 	e.add("owner chain", Info, "%s", strings.Join(links, " -> "))
 	if s.Unread[snapshot.Runtimes] != nil {
 		e.add("AgentRuntime", Unknown, "they could not be read")
@@ -161,6 +170,23 @@ func (e *Explanation) explainFitness(w *workloads.Workload, a workloads.Admissio
 			e.Findings.Add(finding.Code(notice.Code), severity, w.Subject(), notice.Fix, "%s", notice.Cause)
 		}
 	}
+}
+
+// explainOtherGates covers what can turn a Pod away after we have injected it.
+func (e *Explanation) explainOtherGates(s *snapshot.Snapshot, w *workloads.Workload, a workloads.Admission) error {
+	_, pod, err := a.Admitted()
+	if err != nil || a.Outcome == inject.Refused {
+		return err
+	}
+	if violations := workloads.PodSecurityViolations(s.Namespaces[w.Namespace], pod); violations != "" {
+		e.Outcome = inject.Refused
+		e.add("Pod Security", Stop, "the namespace enforces %s", s.Namespaces[w.Namespace][workloads.EnforceLabel])
+		e.Findings.Add(finding.PodSecurity, finding.Error, w.Subject(), "meet that level, or lower it on the Namespace; proxy-init needs privileged", "%s", violations)
+	} else if rejection := w.Rejection(); len(rejection) > 0 {
+		e.add("its controller", Stop, "it cannot create Pods")
+		e.Findings = append(e.Findings, rejection...)
+	}
+	return nil
 }
 
 func (e *Explanation) explainRunning(s *snapshot.Snapshot, w *workloads.Workload, sameEngine bool) error {

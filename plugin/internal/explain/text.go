@@ -41,5 +41,7 @@ func (e *Explanation) WriteText(p report.Printer) error {
 		p.Linef(report.Plain, "")
 		p.Finding("", f)
 	}
+	p.Linef(report.Plain, "")
+	p.Linef(report.Plain, "helm kagenti doctor checks that the webhook answers, and that the namespace has what the sidecars need.")
 	return p.Flush()
 }

@@ -23,6 +23,8 @@ type Chart struct {
 	Injector *inject.Injector
 	// Webhooks are the chart's entries. There are none when webhook.enabled is false.
 	Webhooks []*webhooks.Webhook
+	// Enforces is how gravely the guard takes an image outside the mirror, or empty when it does not look.
+	Enforces finding.Severity
 }
 
 // Entry is one workload.
@@ -44,6 +46,8 @@ type Pod struct {
 	Added corev1.ResourceList
 	// Violations say why Pod Security would reject it.
 	Violations string
+	// outside is the guard's objection, if it has one.
+	outside finding.List
 }
 
 // Run previews each workload of the manifests, in their order. old may be nil.
@@ -103,7 +107,7 @@ func (c *Chart) admit(s *snapshot.Snapshot, w *workloads.Workload) (Pod, error) 
 		admission.Result = inject.Result{Outcome: inject.Skipped, Reasons: []inject.Notice{{Code: inject.Code(finding.AgentExcluded), Cause: why}}}
 	}
 	// The injector does the mirror's part for a Pod that it takes.
-	if admission.Outcome == inject.Skipped && c.whyNotCalled(s, "images.mirror."+snapshot.InjectorName, w.Pod) == "" {
+	if admission.Outcome == inject.Skipped && c.whyNotCalled(s, mirrorName, w.Pod) == "" {
 		if mirrored := c.Injector.Mirror(admission.Request.Pod, w.Namespace); mirrored.Patch != nil {
 			admission.Result = mirrored
 		}
@@ -128,8 +132,17 @@ func (c *Chart) admit(s *snapshot.Snapshot, w *workloads.Workload) (Pod, error) 
 		pod.Added[name] = added
 	}
 	pod.Violations = workloads.PodSecurityViolations(s.Namespaces[w.Namespace], after)
+	guarded := c.whyNotCalled(s, snapshot.InjectorName, w.Pod) == "" || c.whyNotCalled(s, mirrorName, w.Pod) == ""
+	for _, container := range slices.Concat(after.Spec.InitContainers, after.Spec.Containers) {
+		if c.Enforces != "" && guarded && !c.Injector.MirrorOf(container.Image).Internal {
+			pod.outside.Add(finding.OutsideMirror, c.Enforces, w.Object.Subject(), "set defaults.mirror.scope to pod, add a rule for it, or list it in defaults.mirror.keep",
+				"the guard finds image %s outside the mirror", container.Image)
+		}
+	}
 	return pod, nil
 }
+
+const mirrorName = "images.mirror." + snapshot.InjectorName
 
 func (c *Chart) whyNotCalled(s *snapshot.Snapshot, webhook string, pod *corev1.Pod) string {
 	at := slices.IndexFunc(c.Webhooks, func(w *webhooks.Webhook) bool { return w.Name == webhook })
@@ -148,6 +161,7 @@ func (e *Entry) Changed() bool { return e.Before != nil && !bytes.Equal(e.Before
 // Findings are the refusals and warnings of one workload.
 func (e *Entry) Findings() (found finding.List) {
 	about := e.Object.Subject()
+	found = append(e.Mislabelled(), e.outside...)
 	for _, reason := range e.Reasons {
 		if e.Outcome == inject.Refused {
 			found.Add(finding.Code(reason.Code), finding.Error, about, reason.Fix, "%s", reason.Cause)

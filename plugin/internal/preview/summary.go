@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
@@ -15,6 +16,8 @@ func (p *Pod) verdict() string {
 	switch {
 	case p.Violations != "":
 		return "rejected by Pod Security"
+	case p.outside.Has(finding.Error):
+		return "rejected by the guard"
 	case p.Outcome == inject.Unchanged:
 		return "already injected"
 	case p.Outcome == inject.Completed:

@@ -67,10 +67,13 @@ var looks = map[finding.Severity]struct {
 
 var endsInCommand = regexp.MustCompile(`^(.*?:) ((?:kubectl|helm) .*)$`)
 
-// Finding puts a fix's command on a line of its own, ready to copy.
-func (p Printer) Finding(indent string, f finding.Finding) {
-	p.Print(looks[f.Severity].style, fmt.Sprintf("%s%s [%s]", indent, f.Severity, f.Code))
-	p.Linef(Plain, " %s", strings.TrimSpace(f.Place()+" "+f.Object))
+// Finding prints one, or several that differ only in their subject. A fix's command gets a line of its own, ready to copy.
+func (p Printer) Finding(indent string, alike ...finding.Finding) {
+	for _, f := range alike {
+		p.Print(looks[f.Severity].style, fmt.Sprintf("%s%s [%s]", indent, f.Severity, f.Code))
+		p.Linef(Plain, " %s", strings.TrimSpace(f.Place()+" "+f.Object))
+	}
+	f := alike[0]
 	p.Linef(Plain, "%s  %s", indent, f.Message)
 	if parts := endsInCommand.FindStringSubmatch(f.Fix); parts != nil {
 		p.Linef(Plain, "%s  fix: %s", indent, parts[1])

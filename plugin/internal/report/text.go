@@ -14,9 +14,9 @@ func (r *Report) WriteText(p Printer) error {
 	if r.Checklist {
 		r.printChecklist(p)
 	} else {
-		for _, f := range r.Findings {
+		for _, alike := range groupAlike(r.Findings) {
 			p.Linef(Plain, "")
-			p.Finding("", f)
+			p.Finding("", alike...)
 		}
 	}
 
@@ -24,7 +24,8 @@ func (r *Report) WriteText(p Printer) error {
 	for _, f := range r.Findings {
 		counts[f.Severity]++
 	}
-	summary := fmt.Sprintf("%s, %s, %d info, %d skipped", Count(counts[finding.Error], "error"), Count(counts[finding.Warning], "warning"), counts[finding.Info], counts[finding.Skipped])
+	summary := fmt.Sprintf("%s, %s, %d info, %d skipped",
+		Count(counts[finding.Error], "error"), Count(counts[finding.Warning], "warning"), counts[finding.Info], counts[finding.Skipped])
 	if r.ignored > 0 {
 		summary += fmt.Sprintf(", %d ignored", r.ignored)
 	}
@@ -34,7 +35,7 @@ func (r *Report) WriteText(p Printer) error {
 }
 
 func (r *Report) printChecklist(p Printer) {
-	group := ""
+	group, shown := "", map[finding.Finding]bool{}
 	for _, section := range r.sections {
 		if section.Group != group {
 			group = section.Group
@@ -48,8 +49,28 @@ func (r *Report) printChecklist(p Printer) {
 			p.Print(look.style, "  "+look.mark)
 		}
 		p.Linef(Plain, " %s", section.Title)
-		for _, f := range section.Findings {
-			p.Finding("      ", f)
+		for _, alike := range groupAlike(section.Findings) {
+			// One unread source can hold up many checks.
+			if shown[alike[0]] {
+				p.Linef(Plain, "      %s, as above", alike[0].Severity)
+			} else {
+				p.Finding("      ", alike...)
+			}
+			shown[alike[0]] = true
 		}
 	}
+}
+
+// groupAlike gathers the findings that differ only in their subject.
+func groupAlike(findings finding.List) (groups []finding.List) {
+	index := map[finding.Finding]int{}
+	for _, f := range findings {
+		text := f
+		text.Subject = finding.Subject{}
+		if _, seen := index[text]; !seen {
+			index[text], groups = len(groups), append(groups, nil)
+		}
+		groups[index[text]] = append(groups[index[text]], f)
+	}
+	return groups
 }

@@ -69,13 +69,14 @@ func (s *Snapshot) strictness(namespace string) int {
 // ExamplePod is a plain agent that the install's objectSelector accepts, and that
 // passes Pod Security as far as its own container goes.
 func (s *Snapshot) ExamplePod(namespace string) *corev1.Pod {
-	podLabels, image := labels.Set{workloads.TypeLabel: "agent"}, "kagenti-webhook"
+	podLabels, image := labels.Set{workloads.TypeLabel: "agent"}, "canary"
 	if s.Install != nil && s.Install.Webhook != nil {
 		podLabels, _ = s.Install.Webhook.Objects.Example(podLabels) // if none fits, the webhook will not select it
 	}
-	if s.Install != nil && s.Install.Deployment != nil {
-		// A policy on registries already allows this one.
-		image = s.Install.Deployment.Spec.Template.Spec.Containers[0].Image
+	if injector := s.Engine.Injector; injector != nil {
+		// Any policy on registries has to allow a sidecar's image.
+		sidecar := injector.MirrorOf(injector.Images()[0])
+		image = cmp.Or(sidecar.Target, sidecar.Source)
 	}
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "kagenti-doctor-", Namespace: namespace, Labels: podLabels},

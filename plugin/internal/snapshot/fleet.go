@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
@@ -27,6 +28,9 @@ type Fleet struct {
 	Pods []*corev1.Pod
 	// Targets has each object that an AgentRuntime names, if it exists. It is nil where no Pod template was found.
 	Targets map[workloads.Key]*workloads.Workload
+
+	// Mistakes are near misses in workloads' labels and in AgentRuntimes.
+	Mistakes finding.List
 
 	// ConfigMaps are those that the sidecars read.
 	ConfigMaps map[types.NamespacedName]map[string]string
@@ -45,7 +49,11 @@ const EnabledLabel = "kagenti-enabled"
 func (r *Reader) ReadAgents(namespace string) {
 	r.progress("reading agents")
 	where := []string{namespace}
-	r.Engine.Runtimes = workloads.RuntimesFrom(r.objects(Runtimes, schema.GroupKind{Group: v1alpha1.AgentRuntimes.Group, Kind: "AgentRuntime"}, where, all))
+	runtimes := r.objects(Runtimes, schema.GroupKind{Group: v1alpha1.AgentRuntimes.Group, Kind: "AgentRuntime"}, where, all)
+	for _, o := range runtimes {
+		r.Mistakes = append(r.Mistakes, workloads.MisspeltFields(o)...)
+	}
+	r.Engine.Runtimes = workloads.RuntimesFrom(runtimes)
 	r.Engine.Controllers = map[workloads.Key]*metav1.OwnerReference{}
 	r.Targets = map[workloads.Key]*workloads.Workload{}
 
@@ -96,6 +104,8 @@ func (r *Reader) addWorkload(o manifests.Object) {
 	w := workloads.From(o, &r.Problems)
 	if key := workloads.KeyOf(o); r.Engine.Runtimes[key] != nil {
 		r.Targets[key] = w
+	} else if w != nil && metav1.GetControllerOf(o) == nil {
+		r.Mistakes = append(r.Mistakes, w.Mislabelled()...)
 	}
 	// A Pod is in Pods already. A Job that is over or suspended, or that has a CronJob, says nothing new.
 	_, idle, _ := unstructured.NestedFieldNoCopy(o.Object, "status", "conditions")

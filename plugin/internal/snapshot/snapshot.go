@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -114,6 +115,18 @@ type Policy struct {
 	ReinvocationPolicy string   `json:"reinvocationPolicy"`
 }
 
+// Skipped is the finding for a source that is unread.
+func (s *Snapshot) Skipped(source Source) finding.Finding {
+	fix := "remove that cause, and run this again"
+	if apierrors.IsForbidden(s.Unread[source]) {
+		fix = "run this as a user with that right"
+	}
+	return finding.Finding{
+		Code: finding.NotChecked, Severity: finding.Skipped, Subject: finding.Subject{Object: string(source)},
+		Message: "could not be read: " + s.Unread[source].Error(), Fix: fix,
+	}
+}
+
 // NamespaceLabels are partial when the Namespace itself was not seen.
 func (s *Snapshot) NamespaceLabels(name string) webhooks.Labels {
 	if known, seen := s.Namespaces[name]; seen {
@@ -143,6 +156,7 @@ func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
 		case o.Is(v1alpha1.AgentRuntimes.Group, "AgentRuntime"):
 			// The engine would pass over a field that the API server rejects.
 			manifests.Decode(o, new(v1alpha1.AgentRuntimeSpec), &s.Problems, "spec")
+			s.Mistakes = append(s.Mistakes, workloads.MisspeltFields(o)...)
 		case o.Is("", "ServiceAccount"):
 			s.addAccount(o)
 		case o.Is(webhooks.Group, policyKind):

@@ -1,12 +1,14 @@
 package validate
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/util/cert"
 
@@ -21,6 +23,7 @@ func (c *checker) checkContradictions() {
 	c.checkPorts()
 	c.checkBudget()
 	c.checkResources()
+	c.checkContainer()
 	if c.Webhook.Enabled && c.ReplicaCount == 0 && c.Webhook.URL == "" {
 		c.add(finding.NoReplicas, finding.Error, "replicaCount", "run at least 2, or set webhook.url, or webhook.enabled: false",
 			"the webhook is registered, and no server would answer it")
@@ -120,9 +123,32 @@ func (c *checker) checkResources() {
 	var requests, limits corev1.ResourceList
 	// Either may be absent. The schema has checked the quantities.
 	_, _ = json.Unmarshal(c.Resources.Requests, &requests), json.Unmarshal(c.Resources.Limits, &limits)
+	for key, memory := range map[string]*resource.Quantity{"resources.requests.memory": requests.Memory(), "resources.limits.memory": limits.Memory()} {
+		if strings.HasSuffix(memory.String(), "m") {
+			c.add(finding.InvalidValue, finding.Error, key, "write megabytes as M or Mi", "m means thousandths of a byte")
+			delete(limits, corev1.ResourceMemory)
+		}
+	}
 	for name, request := range requests {
 		if limit := limits[name]; !limit.IsZero() && request.Cmp(limit) > 0 {
 			c.add(finding.InvalidValue, finding.Error, "resources.requests."+string(name), "lower it, or raise the limit", "%s is above the limit of %s", &request, &limit)
 		}
+	}
+}
+
+// checkContainer finds what Helm's merge makes of values that were meant to replace the defaults.
+func (c *checker) checkContainer() {
+	for key, probe := range map[string]struct{ Exec, GRPC, HTTPGet, TCPSocket *struct{} }{"livenessProbe": c.LivenessProbe, "readinessProbe": c.ReadinessProbe} {
+		if probe.HTTPGet != nil && cmp.Or(probe.Exec, probe.GRPC, probe.TCPSocket) != nil {
+			c.add(finding.InvalidValue, finding.Error, key, "set its httpGet to null", "it is merged with the default httpGet, and a probe has one handler")
+		}
+	}
+	pod, container := &c.PodSecurityContext, &c.SecurityContext
+	if cmp.Or(string(container.RunAsUser), string(pod.RunAsUser)) == "0" && cmp.Or(string(container.RunAsNonRoot), string(pod.RunAsNonRoot)) == "true" {
+		key := "podSecurityContext.runAsUser"
+		if container.RunAsUser != nil {
+			key = "securityContext.runAsUser"
+		}
+		c.add(finding.InvalidValue, finding.Error, key, "remove it; the server needs no root", "with runAsNonRoot, the kubelet will not start a container as root")
 	}
 }

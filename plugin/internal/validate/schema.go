@@ -2,6 +2,7 @@ package validate
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ type schema struct {
 		Enum []string `json:"enum"`
 	} `json:"propertyNames"`
 	// Deprecated marks a key of the earlier chart, and Description then says why it has no effect.
+	// On another key, Description is advice for when it is wrong.
 	Deprecated  bool     `json:"deprecated"`
 	Description string   `json:"description"`
 	Examples    []string `json:"examples"`
@@ -71,6 +73,9 @@ func (s *schema) at(path []string) *schema {
 
 // placesOf finds where else a key would be valid.
 func (s *schema) placesOf(key string, node *schema, path string) (places []string) {
+	if slices.Contains(node.PropertyNames.Enum, key) {
+		places = append(places, path+key)
+	}
 	for _, name := range slices.Sorted(maps.Keys(node.Properties)) {
 		if name == key {
 			places = append(places, path+name)
@@ -139,6 +144,9 @@ func suggestKey(root *schema, allowed []string, key string, value any) string {
 	if nearest := spelling.Nearest(key, allowed); nearest != "" {
 		return "did you mean " + nearest + "?"
 	}
+	if slices.Contains(allowed, "matchLabels") {
+		return "put it under matchLabels"
+	}
 	if places := root.placesOf(key, root, ""); len(places) > 0 && len(places) <= 3 {
 		return "did you mean " + strings.Join(places, " or ") + "? Check the indentation"
 	}
@@ -166,7 +174,7 @@ func (c *checker) reportFailure(root *schema, merged values.Tree, failure *jsons
 	case *kind.Required:
 		for _, key := range failed.Missing {
 			here := append(slices.Clip(path), key)
-			c.found.Add(finding.InvalidValue, finding.Error, c.Subject(here...), "give it a value", "it is required, and is missing or null")
+			c.found.Add(finding.InvalidValue, finding.Error, c.Subject(here...), cmp.Or(root.at(here).Description, "give it a value"), "it is required, and is missing or null")
 			c.Drop(here)
 		}
 		return
@@ -184,7 +192,7 @@ func (c *checker) reportFailure(root *schema, merged values.Tree, failure *jsons
 	case *kind.Pattern:
 		cause, fix = fmt.Sprintf("%.80s has the wrong form", written), "make it match "+failed.Want
 		if examples := root.at(path).Examples; len(examples) > 0 {
-			fix = "write it like " + strings.Join(examples, " or ")
+			fix = strings.TrimSuffix("write it like "+strings.Join(examples, " or ")+"; "+root.at(path).Description, "; ")
 		}
 	case *kind.Minimum:
 		cause, fix = fmt.Sprintf("%s is too small", written), "use at least "+failed.Want.RatString()

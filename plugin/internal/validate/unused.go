@@ -17,6 +17,9 @@ func (c *checker) checkUnused() {
 			c.add(finding.NoEffect, finding.Warning, "defaults.mirror.namespaces", "name the mirror in the manifests of that namespace", "the webhook never sees %s", namespace)
 		}
 	}
+	if c.Defaults.Mirror.Enforce && !c.Guard.Enabled {
+		c.add(finding.NoEffect, finding.Warning, "defaults.mirror.enforce", "set guard.enabled", "nothing enforces the mirror without the guard")
+	}
 	for _, rule := range []struct {
 		applies bool
 		keys    string
@@ -29,7 +32,7 @@ func (c *checker) checkUnused() {
 		{!c.Metrics.Enabled, "metrics.port metrics.secure metrics.serviceMonitor.enabled metrics.prometheusRule.enabled metrics.dashboard.enabled", "metrics.enabled is false"},
 		{c.TLS.ClientCA == "", "tls.clientNames", "tls.clientCA is empty"},
 		{c.HostNetwork, "networkPolicy.enabled", "a NetworkPolicy does not apply on the host's network"},
-		{!c.Guard.Enabled, "guard.action defaults.mirror.enforce", "guard.enabled is false"},
+		{!c.Guard.Enabled, "guard.action", "guard.enabled is false"},
 		{c.Image.Digest != "", "image.tag", "image.digest wins"},
 		{c.PodDisruptionBudget.MinAvailable != nil, "podDisruptionBudget.maxUnavailable", "minAvailable replaces it"},
 		{c.Webhook.URL != "" && c.ReplicaCount > 0, "replicaCount", "the API server calls webhook.url, not these servers"},

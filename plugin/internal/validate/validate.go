@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
@@ -20,6 +21,8 @@ type Result struct {
 	Findings finding.List
 	Objects  []manifests.Object
 	Injector *inject.Injector
+	// Enforces is how gravely the guard takes an image outside the mirror, or empty when it does not look.
+	Enforces finding.Severity
 }
 
 type checker struct {
@@ -59,6 +62,12 @@ func Values(v *values.Values, namespace string) (Result, error) {
 		c.found.Add(finding.RenderFailed, finding.Error, finding.Subject{Object: "values"}, "correct the value that it names", "%v", err)
 	} else {
 		result.Injector = c.checkServerFiles(result.Objects)
+		c.checkWebhook(result.Objects)
+	}
+	if c.Guard.Enabled && c.Defaults.Mirror.Enforce && c.FeatureGates.GlobalEnabled {
+		if result.Enforces = finding.Warning; c.Guard.Action == "deny" {
+			result.Enforces = finding.Error
+		}
 	}
 	result.Findings = c.found.Sorted()
 	return result, nil
@@ -91,6 +100,18 @@ func (c *checker) checkServerFiles(objects []manifests.Object) *inject.Injector 
 	return inject.New(config, gates)
 }
 
+// checkWebhook compiles the selectors and conditions, as the API server will.
+func (c *checker) checkWebhook(objects []manifests.Object) {
+	for _, w := range webhooks.From(objects, &c.found) {
+		for _, cause := range w.Invalid {
+			c.add(finding.InvalidWebhook, finding.Error, "webhook", "correct that expression", "%s", cause)
+		}
+		for _, err := range w.ConditionErrors() {
+			c.add(finding.InvalidWebhook, finding.Error, "webhook.matchConditions", "correct that expression", "%s", strings.Join(strings.Fields(err.Error()), " "))
+		}
+	}
+}
+
 // add takes the key as a dotted path.
 func (c *checker) add(code finding.Code, severity finding.Severity, key, fix, message string, args ...any) {
 	c.found.Add(code, severity, c.Subject(strings.Split(key, ".")...), fix, message, args...)
@@ -118,7 +139,8 @@ type settings struct {
 			Namespaces []string
 		}
 	}
-	Guard struct {
+	FeatureGates struct{ GlobalEnabled bool }
+	Guard        struct {
 		Enabled bool
 		Action  string
 	}
@@ -142,4 +164,7 @@ type settings struct {
 		MinAvailable, MaxUnavailable *intstr.IntOrString
 	}
 	Resources struct{ Requests, Limits json.RawMessage }
+
+	LivenessProbe, ReadinessProbe       struct{ Exec, GRPC, HTTPGet, TCPSocket *struct{} }
+	PodSecurityContext, SecurityContext struct{ RunAsUser, RunAsNonRoot json.RawMessage }
 }

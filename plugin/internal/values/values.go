@@ -105,6 +105,10 @@ func (v *Values) read(file string, stdin io.Reader) {
 			v.Problems.Add(finding.UnreadableInput, finding.Error, finding.Subject{Position: at}, "write key: value pairs", "values must be a mapping")
 			continue
 		}
+		if tree := d.Value.(Tree); tree["apiVersion"] != nil && tree["kind"] != nil {
+			v.Problems.Add(finding.UnreadableInput, finding.Error, finding.Subject{Position: at}, "-f takes the chart's values; name manifests without it", "this is a manifest")
+			return
+		}
 		v.documents = append(v.documents, d)
 		if i > 0 {
 			v.Problems.Add(finding.NoEffect, finding.Warning, finding.Subject{Position: at}, "merge it into the first, or move it to its own file",

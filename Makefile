@@ -52,7 +52,7 @@ bench: build ## Measure the server and the plugin (BENCH_FLAGS=-only=admission)
 
 dist: ## Build the chart, the plugin archives and the image into dist/ (DIST_FLAGS=-help)
 	@go build -o bin/dist ./ci/dist
-	GOFLAGS=-trimpath bin/dist $(DIST_FLAGS)
+	GOFLAGS="$$(go env GOFLAGS) -trimpath" bin/dist $(DIST_FLAGS)
 
 demo: build ## Install the chart on a local control plane and inject a Pod (KEEP=1 leaves it up)
 	@go build -o bin/demo ./ci/demo

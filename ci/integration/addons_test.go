@@ -30,18 +30,12 @@ func TestTheAddonExamples(t *testing.T) {
 	assert.Equal(t, []string{"collector"}, initNames(r.admit(podWith("kagenti.io/type: tool", ""))))
 }
 
-func (r *release) before130() bool {
-	version, err := r.ServerVersion()
-	require.NoError(r.t, err)
-	return strings.HasPrefix(version.GitVersion, "v1.29.")
-}
-
 func TestReinvocation(t *testing.T) {
 	t.Parallel()
 	// Kubernetes 1.29 has admission policies behind a gate.
 	var gates []string
 	policyVersion := "v1"
-	if (&release{ControlPlane: shared, t: t}).before130() {
+	if before130(t) {
 		gates, policyVersion = []string{"--feature-gates=ValidatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"}, "v1beta1"
 	}
 	const values = `{defaults: {trace: {endpoint: collector}, mirror: {registry: mirror.example, scope: pod},

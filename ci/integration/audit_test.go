@@ -116,6 +116,21 @@ func TestAuditGradesManifestsByTheirReach(t *testing.T) {
 	}
 }
 
+func TestAuditListsPoliciesWhereTheClusterServesThem(t *testing.T) {
+	t.Parallel()
+	_, output := kagenti(t, shared.Cluster, "audit")
+	assert.NotContains(t, output.Stdout, "policies")
+	if before130(t) {
+		return // it has no such API to turn on
+	}
+	plane := ownPlane(t, "--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true")
+	_, err := plane.Apply(t.Context(), "", `{apiVersion: admissionregistration.k8s.io/v1beta1, kind: MutatingAdmissionPolicy, metadata: {name: first}, spec: {
+  reinvocationPolicy: Never, mutations: [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'test', path: '/kind', value: 'Pod'}]"}}],
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]}}}`)
+	require.NoError(t, err)
+	assert.Regexp(t, `1\. first .*\n +rule +CREATE pods`, plane.Run(t.Context(), lab.Helm4, "kagenti", "audit").Stdout)
+}
+
 func TestAuditShowsTheCallOrder(t *testing.T) {
 	t.Parallel()
 	fields := calls("one") + rules("", "pods")

@@ -130,6 +130,10 @@ func TestDoctorFindsFaultsInTheInstall(t *testing.T) {
 		{code: "webhook-missing", severity: "error", plant: r.doing("kubectl delete mutatingwebhookconfiguration kagenti-webhook"), cure: again},
 		{code: "invalid-config", severity: "error", says: "proxi", cure: again,
 			plant: r.doing(`kubectl patch -n kagenti-webhook-system configmap kagenti-webhook-defaults -p '{"data":{"config.yaml":"proxi: {}"}}'`)},
+		{code: "config-not-live", severity: "warning", cure: func() { require.NoError(t, r.server.SyncVolumes(t.Context())) },
+			plant: func() {
+				require.NoError(t, r.server.WriteFile("/etc/kagenti/defaults/config.yaml", []byte("fsGroup: 1")))
+			}},
 		{code: "fails-open", severity: "warning", plant: r.upgrading("webhook: {failurePolicy: Ignore}"), cure: again},
 		{code: "release-state", severity: "error", says: "failed", plant: func() {
 			require.Error(t, r.upgrade("podLabels: {'not a label': x}").Err)

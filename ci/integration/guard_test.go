@@ -16,7 +16,7 @@ import (
 
 // refusedAsTooOld is true on Kubernetes 1.29, where all that the guard can do is say so.
 func (r *release) refusedAsTooOld() bool {
-	if !r.before130() {
+	if !before130(r.t) {
 		return false
 	}
 	require.ErrorContains(r.t, r.upgrade("guard: {enabled: true}").Err, "guard.enabled needs Kubernetes 1.30")

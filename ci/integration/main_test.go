@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -55,6 +56,13 @@ func installCRD(ctx context.Context, cluster *lab.Cluster) error {
 		return err
 	}
 	return lab.Await(ctx, "the CRD", func() error { return cluster.Run(ctx, lab.Kubectl, "get", crdName).Err })
+}
+
+// before130 is true in the run on Kubernetes 1.29.
+func before130(t *testing.T) bool {
+	version, err := shared.ServerVersion()
+	require.NoError(t, err)
+	return strings.HasPrefix(version.GitVersion, "v1.29.")
 }
 
 // ownPlane is for tests that change the whole cluster.

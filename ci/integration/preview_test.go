@@ -83,7 +83,7 @@ func TestPreviewEqualsWhatControllersGet(t *testing.T) {
 
 func TestPreviewEqualsTheAPIServerOnGeneratedPods(t *testing.T) {
 	r := install(t, previewValues)
-	dropsPodResources := r.before130()
+	dropsPodResources := before130(t)
 	manifest, admitted := "", map[string]*corev1.Pod{}
 	for seed := range uint64(150) {
 		pod := podgen.New(seed).Pod()

@@ -153,7 +153,7 @@ func TestTrustHeals(t *testing.T) {
 	})
 	r.failsClosed("caBundle wiped", func() { r.timeHealing(func() { r.setBundle(nil) }) })
 	r.failsClosed("caBundle overwritten", func() { r.timeHealing(func() { r.setBundle(lab.NewCA("stranger", lab.Year).PEM()) }) })
-	r.seamless("Upgrade after all that, Helm 4", func() { r.upgrade("logLevel: warn", "") })
+	r.seamless("Upgrade on Helm 4, after the server has mended both", func() { r.upgrade("logLevel: warn", "") })
 }
 
 func TestRenderedOutputWithoutHelm(t *testing.T) {

@@ -33,7 +33,7 @@ func TestSwitchingSources(t *testing.T) {
 		r.settled()
 		r.upgrade(ownSource(ca.PEM()), "")
 	})
-	r.failsClosed("Switch back", func() {
+	r.failsClosed("Switch back to the built-in CA", func() {
 		r.upgrade("{}", "--force-conflicts")
 		r.settled()
 	})

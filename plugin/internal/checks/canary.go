@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
@@ -44,18 +43,16 @@ var canary = Check{
 func checkAdmitted(in *input, about finding.Subject, found *finding.List) {
 	pod, expected := in.Canary.Admitted, in.Canary.Expected.Status
 	status, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
-	lost := slices.DeleteFunc(slices.Clone(status.Sidecars), func(name string) bool {
-		return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool { return c.Name == name })
-	})
 	switch {
 	case err != nil && !in.Install.Webhook.FailsClosed():
 		found.Add(finding.CanaryNotInjected, finding.Error, about, "get the server reachable and trusted; failurePolicy Fail would show the API server's error",
 			"it was admitted without sidecars, as happens under failurePolicy Ignore when the call fails")
-	case err != nil || len(lost) > 0:
+	case err != nil || !workloads.HasSidecars(pod, status):
 		later := []string{"none"}
-		if at := slices.Index(in.podMutators(), in.Install.Webhook); at+1 < len(in.podMutators()) {
+		mutators := in.podMutators()
+		if at := slices.Index(mutators, in.Install.Webhook); at+1 < len(mutators) {
 			later = nil
-			for _, w := range in.podMutators()[at+1:] {
+			for _, w := range mutators[at+1:] {
 				later = append(later, w.ID())
 			}
 		}

@@ -14,7 +14,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/validate"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 )
 
 func (a *app) preview() *cobra.Command {
@@ -71,7 +70,7 @@ func (a *app) renderChart(options values.Options, namespace string) (*preview.Ch
 	if result.Findings.Has(finding.Error) {
 		return nil, errors.Join(a.printAside(result.Findings, finding.Error), errors.New("those values would not install"))
 	}
-	return &preview.Chart{Injector: result.Injector, Webhooks: webhooks.From(result.Objects, new(finding.List)), Enforces: result.Enforces}, nil
+	return &preview.Chart{Injector: result.Injector, Webhooks: result.Webhooks, Enforces: result.Enforces}, nil
 }
 
 // printAside puts findings on standard error, when standard output is for something else.

@@ -102,12 +102,13 @@ func (e *Explanation) explainSelectors(s *snapshot.Snapshot, w *workloads.Worklo
 	}
 	selector("namespaceSelector", ours.Namespaces, s.NamespaceLabels(w.Namespace))
 	selector("objectSelector", ours.Objects, webhooks.Labels{Set: w.Pod.Labels})
-	if match := s.Selects(ours, w.Pod); match.Field == "matchConditions" {
+	match := s.Selects(ours, w.Pod)
+	if match.Field == "matchConditions" {
 		e.add(match.Field, verdicts[match.Verdict], "%s", match)
 	} else if match.Verdict == webhooks.Yes && len(ours.MatchConditions) > 0 {
 		e.add("matchConditions", Pass, "all hold")
 	}
-	return s.Selects(ours, w.Pod).Verdict != webhooks.No
+	return match.Verdict != webhooks.No
 }
 
 func (e *Explanation) listWebhooks(s *snapshot.Snapshot, w *workloads.Workload) {

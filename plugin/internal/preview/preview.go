@@ -103,11 +103,12 @@ func (c *Chart) admit(s *snapshot.Snapshot, w *workloads.Workload) (Pod, error) 
 	if err != nil {
 		return Pod{}, err
 	}
-	if why := c.whyNotCalled(s, snapshot.InjectorName, w.Pod); why != "" && admission.Outcome != inject.Skipped {
-		admission.Result = inject.Result{Outcome: inject.Skipped, Reasons: []inject.Notice{{Code: inject.Code(finding.AgentExcluded), Cause: why}}}
+	whyNoInjector, mirrorCalled := c.whyNotCalled(s, snapshot.InjectorName, w.Pod), c.whyNotCalled(s, mirrorName, w.Pod) == ""
+	if whyNoInjector != "" && admission.Outcome != inject.Skipped {
+		admission.Result = inject.Result{Outcome: inject.Skipped, Reasons: []inject.Notice{{Code: inject.Code(finding.AgentExcluded), Cause: whyNoInjector}}}
 	}
 	// The injector does the mirror's part for a Pod that it takes.
-	if admission.Outcome == inject.Skipped && c.whyNotCalled(s, mirrorName, w.Pod) == "" {
+	if admission.Outcome == inject.Skipped && mirrorCalled {
 		if mirrored := c.Injector.Mirror(admission.Request.Pod, w.Namespace); mirrored.Patch != nil {
 			admission.Result = mirrored
 		}
@@ -132,9 +133,9 @@ func (c *Chart) admit(s *snapshot.Snapshot, w *workloads.Workload) (Pod, error) 
 		pod.Added[name] = added
 	}
 	pod.Violations = workloads.PodSecurityViolations(s.Namespaces[w.Namespace], after)
-	guarded := c.whyNotCalled(s, snapshot.InjectorName, w.Pod) == "" || c.whyNotCalled(s, mirrorName, w.Pod) == ""
+	guarded := c.Enforces != "" && (whyNoInjector == "" || mirrorCalled)
 	for _, container := range slices.Concat(after.Spec.InitContainers, after.Spec.Containers) {
-		if c.Enforces != "" && guarded && !c.Injector.MirrorOf(container.Image).Internal {
+		if guarded && !c.Injector.MirrorOf(container.Image).Internal {
 			pod.outside.Add(finding.OutsideMirror, c.Enforces, w.Object.Subject(), "set defaults.mirror.scope to pod, add a rule for it, or list it in defaults.mirror.keep",
 				"the guard finds image %s outside the mirror", container.Image)
 		}

@@ -2,7 +2,6 @@ package validate
 
 import (
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/schedule"
 )
 
@@ -47,10 +47,7 @@ func (c *checker) checkCertificateSource() {
 		c.add(finding.CertificateIncomplete, finding.Error, "certManager.issuer.create", "set certManager.issuer.name", "it is false, and no issuer is named")
 	}
 	for key, text := range map[string]string{"tls.caBundle": tls.CABundle, "tls.clientCA": tls.ClientCA} {
-		bundle, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
-		if err != nil {
-			bundle = []byte(text)
-		}
+		bundle, _ := webhooks.DecodeBundle(text)
 		if _, err := cert.ParseCertsPEM(bundle); err != nil && text != "" {
 			c.add(finding.BundleInvalid, finding.Error, key, "pass the CA with --set-file "+key+"=ca.crt", "it holds no certificate, as PEM or as base64 of PEM")
 		}

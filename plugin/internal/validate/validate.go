@@ -19,7 +19,7 @@ import (
 // Result is the findings and, when none is an error, what the values install.
 type Result struct {
 	Findings finding.List
-	Objects  []manifests.Object
+	Webhooks []*webhooks.Webhook
 	Injector *inject.Injector
 	// Enforces is how gravely the guard takes an image outside the mirror, or empty when it does not look.
 	Enforces finding.Severity
@@ -58,11 +58,12 @@ func Values(v *values.Values, namespace string) (Result, error) {
 		render = v.RenderAnyway
 	}
 	var result Result
-	if result.Objects, err = render(namespace); err != nil {
+	if objects, err := render(namespace); err != nil {
 		c.found.Add(finding.RenderFailed, finding.Error, finding.Subject{Object: "values"}, "correct the value that it names", "%v", err)
 	} else {
-		result.Injector = c.checkServerFiles(result.Objects)
-		c.checkWebhook(result.Objects)
+		result.Injector = c.checkServerFiles(objects)
+		result.Webhooks = webhooks.From(objects, &c.found)
+		c.checkWebhooks(result.Webhooks)
 	}
 	if c.Guard.Enabled && c.Defaults.Mirror.Enforce && c.FeatureGates.GlobalEnabled {
 		if result.Enforces = finding.Warning; c.Guard.Action == "deny" {
@@ -100,9 +101,9 @@ func (c *checker) checkServerFiles(objects []manifests.Object) *inject.Injector 
 	return inject.New(config, gates)
 }
 
-// checkWebhook compiles the selectors and conditions, as the API server will.
-func (c *checker) checkWebhook(objects []manifests.Object) {
-	for _, w := range webhooks.From(objects, &c.found) {
+// checkWebhooks compiles the selectors and conditions, as the API server will.
+func (c *checker) checkWebhooks(entries []*webhooks.Webhook) {
+	for _, w := range entries {
 		for _, cause := range w.Invalid {
 			c.add(finding.InvalidWebhook, finding.Error, "webhook", "correct that expression", "%s", cause)
 		}

@@ -10,7 +10,8 @@ import (
 	"strings"
 )
 
-func decodeBundle(written string) (bundle []byte, placeholder bool) {
+// DecodeBundle reads certificates written as base64 of PEM, or as PEM. Anything else is a placeholder.
+func DecodeBundle(written string) (bundle []byte, placeholder bool) {
 	bundle, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(written), ""))
 	if err != nil {
 		bundle = []byte(written)

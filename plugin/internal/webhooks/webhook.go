@@ -77,7 +77,7 @@ func (e *entry) webhook(configuration manifests.Object, index int) *Webhook {
 	w := &Webhook{MutatingWebhook: e.MutatingWebhook, Configuration: configuration, Subject: configuration.Subject("webhooks", fmt.Sprint(index))}
 	w.Subject.Object = configuration.GetKind() + " " + w.ID()
 	w.ClientConfig = e.ClientConfig.WebhookClientConfig
-	w.ClientConfig.CABundle, w.BundlePending = decodeBundle(e.ClientConfig.CABundle)
+	w.ClientConfig.CABundle, w.BundlePending = DecodeBundle(e.ClientConfig.CABundle)
 	w.applyDefaults()
 
 	parse := func(field string, written *metav1.LabelSelector) Selector {

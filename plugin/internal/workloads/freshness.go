@@ -20,13 +20,22 @@ const (
 	NotInjected Freshness = "not injected"
 )
 
+// HasSidecars is true when the Pod holds every sidecar that its status records.
+// The annotation alone proves nothing, since a later webhook may have removed the containers.
+func HasSidecars(pod *corev1.Pod, recorded inject.Status) bool {
+	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	for _, name := range recorded.Sidecars {
+		if !slices.ContainsFunc(containers, func(c corev1.Container) bool { return c.Name == name }) {
+			return false
+		}
+	}
+	return true
+}
+
 // FreshnessOf takes the engine's answer for that very Pod.
 func FreshnessOf(pod *corev1.Pod, now inject.Result) Freshness {
 	recorded, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
-	// The annotation alone proves nothing, since a later webhook may have removed the containers.
-	injected := err == nil && !slices.ContainsFunc(recorded.Sidecars, func(name string) bool {
-		return !slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool { return c.Name == name })
-	})
+	injected := err == nil && HasSidecars(pod, recorded)
 	wantsAuthBridge := now.Outcome == inject.Refused || now.Outcome == inject.Injected && len(now.Status.Sidecars) > 0
 	switch {
 	case now.Outcome == inject.Skipped && !injected:

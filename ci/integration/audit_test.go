@@ -104,8 +104,11 @@ func TestAuditGradesManifestsByTheirReach(t *testing.T) {
 		{"a misnamed Service", server + configuration("Validating", "a", "clientConfig: {service: {name: two, namespace: one}}, "+rules("a.b", "c")), "warning service-missing"},
 		{"no Service to look at", configuration("Validating", "a", calls("one")+rules("a.b", "c")), "skipped not-checked"},
 		{"plain HTTP", configuration("Validating", "a", "clientConfig: {url: 'http://127.0.0.1/'}, "+rules("a.b", "c")), "error insecure-url"},
+		{"the same URL, as HTTPS", configuration("Validating", "a", "clientConfig: {url: 'https://127.0.0.1/'}, "+rules("a.b", "c")), ""},
 		{"side effects", strings.Replace(hook(rules("a.b", "c")), "sideEffects: None", "sideEffects: Some", 1), "error side-effects"},
+		{"side effects, except on a dry run", strings.Replace(hook(rules("a.b", "c")), "sideEffects: None", "sideEffects: NoneOnDryRun", 1), ""},
 		{"v1beta1, with its own defaults", strings.Replace(hook(only("one")+pods), "k8s.io/v1,", "k8s.io/v1beta1,", 1), "error removed-api, warning long-timeout"},
+		{"the same webhook, as v1", hook(only("one") + "failurePolicy: Ignore, " + pods), ""},
 	} {
 		findings, _ := kagenti(t, c, "audit", tempFile(t, test.manifest))
 		var got []string

@@ -91,4 +91,16 @@ func TestCertsFindsEachFault(t *testing.T) {
 		after, _ := kagenti(t, plane.Cluster, "certs")
 		assert.Empty(t, after.With(code))
 	}
+
+	// The other fixes say to issue a certificate, which no command can do for the user.
+	for name, code := range map[string]string{
+		"expired": "ca-bundle-expired", "expiring": "ca-bundle-expiring",
+		"misnamed": "serving-cert-name-mismatch", "lapsed": "serving-cert-expired", "lapsing": "serving-cert-expiring",
+	} {
+		require.Len(t, findings.With(code), 1, code)
+		_, err := plane.Apply(t.Context(), "", atURL(name, good, ca.PEM()))
+		require.NoError(t, err)
+		after, _ := kagenti(t, plane.Cluster, "certs")
+		assert.Empty(t, after.With(code))
+	}
 }

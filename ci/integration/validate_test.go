@@ -59,6 +59,23 @@ logLevel: info
 	for _, hint := range []string{"replicaCount?", "Fail?", "featureGates.injectTools?", "effect?"} {
 		assert.Contains(t, output.Stdout, "did you mean "+hint)
 	}
+
+	mended := tempFile(t, `replicaCount: 3
+hostNetwork: true
+webhook: {failurePolicy: Fail, port: 10260}
+featureGates: {injectTools: true}
+certManager: {enabled: true}
+defaults:
+  images: {envoyProxy: "envoy:v1.2.3"}
+  proxy: {inboundProxyPort: 15125}
+podDisruptionBudget: {maxUnavailable: 1}
+podLabels: {a: "yes"}
+tolerations: [{key: a}, {effect: NoSchedule, operator: Exists}]
+logLevel: info
+`)
+	findings, output = kagenti(t, offline(t), "validate", "-f", mended, "--set", "metrics.port=8082")
+	assert.Empty(t, findings, "the fixes cure every problem")
+	assert.Equal(t, 0, output.ExitCode)
 }
 
 func TestValidateAgreesWithHelm(t *testing.T) {

@@ -2,6 +2,8 @@ package integration
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -76,6 +78,35 @@ logLevel: info
 	findings, output = kagenti(t, offline(t), "validate", "-f", mended, "--set", "metrics.port=8082")
 	assert.Empty(t, findings, "the fixes cure every problem")
 	assert.Equal(t, 0, output.ExitCode)
+}
+
+func TestValidateFindsEachFaultAndItsFixWorks(t *testing.T) {
+	t.Parallel()
+	c := offline(t)
+	for _, test := range []struct{ code, faulty, mended string }{
+		{"no-replicas", "replicaCount: 0", "{replicaCount: 0, webhook: {url: 'https://127.0.0.1:9443'}}"},
+		{"certificate-source-incomplete", "certManager: {enabled: true, issuer: {create: false}}", "certManager: {enabled: true, issuer: {create: false, name: mine}}"},
+		{"earlier-image", "image: {repository: registry.example/kagenti-extensions/kagenti-webhook}", "image: {repository: registry.example/kagenti-webhook}"},
+		{"fails-open", "webhook: {failurePolicy: Ignore}", "webhook: {failurePolicy: Fail}"},
+	} {
+		findings, output := kagenti(t, c, "validate", "-f", tempFile(t, test.faulty))
+		assert.Len(t, findings.With(test.code), 1, "%s\n%s", test.code, output.Stdout)
+		findings, _ = kagenti(t, c, "validate", "-f", tempFile(t, test.mended))
+		assert.Empty(t, findings, test.code)
+	}
+}
+
+func TestValidateReportsATemplateThatFails(t *testing.T) {
+	t.Parallel()
+	c, chart := offline(t), t.TempDir()
+	require.NoError(t, os.CopyFS(chart, os.DirFS(lab.Path("chart"))))
+	rule := `{{ if lt (int .Values.replicaCount) 3 }}{{ fail "replicaCount must be 3" }}{{ end }}`
+	require.NoError(t, os.WriteFile(filepath.Join(chart, "templates", "rule.yaml"), []byte(rule), 0o600))
+	findings, _ := kagenti(t, c, "validate", "--chart", chart)
+	require.Len(t, findings.With("render-failed"), 1)
+	assert.Contains(t, findings[0].Message, "replicaCount must be 3")
+	findings, _ = kagenti(t, c, "validate", "--chart", chart, "--set", "replicaCount=3")
+	assert.Empty(t, findings)
 }
 
 func TestValidateAgreesWithHelm(t *testing.T) {

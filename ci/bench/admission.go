@@ -12,11 +12,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 func (b *bench) startRival(kind string, given []byte) target {
-	address, file := lab.FreeAddress(), filepath.Join(b.Dir, kind+".json")
+	address, file := testenv.FreeAddress(), filepath.Join(b.Dir, kind+".json")
 	check(os.WriteFile(file, given, 0o600))
 	t := target{must(b.Start(kind, must(os.Executable()), "-serve", kind, address, file)), kind, address}
 	check(t.Await(b.ctx, func() error { return t.post(b.small.body(), new(bytes.Buffer)) }))
@@ -25,7 +25,7 @@ func (b *bench) startRival(kind string, given []byte) target {
 
 // awaitRuntime returns the sample's answer once the server has seen its AgentRuntime.
 func (b *bench) awaitRuntime() (answer []byte) {
-	check(lab.Await(b.ctx, "the AgentRuntime", func() error {
+	check(testenv.Await(b.ctx, "the AgentRuntime", func() error {
 		if answer = b.ours().ask(b.small); !strings.Contains(b.small.patched(answer).Annotations["kagenti.io/injection-status"], "agentRuntime") {
 			return errors.New("it does not apply yet")
 		}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	ctrlclient "sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
@@ -30,7 +30,7 @@ func inParallel(from, to int, step func(i int)) {
 // createEach makes an object per number, which stands for %[1]d in the manifest.
 func (b *bench) createEach(namespace, manifest string, from, to int) {
 	inParallel(from, to, func(i int) {
-		object := must(lab.Objects(fmt.Sprintf(manifest, i)))[0]
+		object := must(testenv.Objects(fmt.Sprintf(manifest, i)))[0]
 		object.SetNamespace(namespace)
 		check(b.Client.Create(b.ctx, object))
 	})
@@ -60,7 +60,7 @@ func (b *bench) runtimes() {
 	row("10,000, as they arrive")
 	b.restartServer(b.server.Address)
 	row("10,000, from the start")
-	b.run(lab.Kubectl, "delete", "--raw", "/apis/agent.kagenti.dev/v1alpha1/namespaces/"+namespace+"/agentruntimes?fieldSelector=metadata.name!=weather-agent")
+	b.run(testenv.Kubectl, "delete", "--raw", "/apis/agent.kagenti.dev/v1alpha1/namespaces/"+namespace+"/agentruntimes?fieldSelector=metadata.name!=weather-agent")
 }
 
 // awaitInjected waits for that many Pods in a namespace, and panics at one without sidecars or at a failed attempt.
@@ -115,7 +115,7 @@ func (b *bench) burst() {
 	}
 	// So that the next part starts from a small cluster.
 	for _, where := range []string{"burst-0", "burst-1"} {
-		b.run(lab.Kubectl, "delete", "namespace", where, "--timeout=10m")
+		b.run(testenv.Kubectl, "delete", "namespace", where, "--timeout=10m")
 	}
-	b.run(lab.Kubectl, "delete", "--raw", "/api/v1/namespaces/"+namespace+"/pods")
+	b.run(testenv.Kubectl, "delete", "--raw", "/api/v1/namespaces/"+namespace+"/pods")
 }

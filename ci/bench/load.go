@@ -14,14 +14,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 const concurrency = 16
 
 // target is a server under load.
 type target struct {
-	*lab.Process
+	*testenv.Process
 	name, address string
 }
 

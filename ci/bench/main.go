@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 const (
@@ -32,9 +32,9 @@ var (
 
 // bench is the cluster under measurement. Its steps panic on failure, since nothing after one would mean anything.
 type bench struct {
-	*lab.ControlPlane
+	*testenv.ControlPlane
 	ctx    context.Context
-	server *lab.Server
+	server *testenv.Server
 	// small is the review of a 2 KB Pod whose ReplicaSet leads to an AgentRuntime.
 	small review
 }
@@ -48,7 +48,7 @@ func main() {
 	defer stop()
 	dir := must(os.MkdirTemp("", "kagenti-bench-"))
 	defer os.RemoveAll(dir)
-	b := &bench{ControlPlane: must(lab.StartControlPlane(ctx, lab.ControlPlaneOptions{Runner: lab.Runner{Dir: dir}})), ctx: ctx}
+	b := &bench{ControlPlane: must(testenv.StartControlPlane(ctx, testenv.ControlPlaneOptions{Runner: testenv.Runner{Dir: dir}})), ctx: ctx}
 	defer b.Stop()
 	b.install()
 
@@ -64,12 +64,12 @@ func main() {
 }
 
 func (b *bench) install() {
-	address := lab.FreeAddress()
-	b.run(lab.Helm4, "install", release, lab.Path("chart"), "-n", system, "--create-namespace", "--wait", "--set", "replicaCount=0,webhook.url=https://"+address)
+	address := testenv.FreeAddress()
+	b.run(testenv.Helm4, "install", release, testenv.Path("chart"), "-n", system, "--create-namespace", "--wait", "--set", "replicaCount=0,webhook.url=https://"+address)
 	check(b.InstallPlugin())
 	b.restartServer(address)
 	check(b.CreateNamespace(b.ctx, namespace, nil))
-	b.run(lab.Kubectl, "apply", "-n", namespace, "-f", lab.Path("docs", "examples", "agent-namespace.yaml"), "-f", lab.Path("docs", "examples", "weather-agent.yaml"))
+	b.run(testenv.Kubectl, "apply", "-n", namespace, "-f", testenv.Path("docs", "examples", "agent-namespace.yaml"), "-f", testenv.Path("docs", "examples", "weather-agent.yaml"))
 	b.small = review{pod: samplePod(must(b.AwaitPods(b.ctx, namespace, "app=weather-agent", 1))[0].OwnerReferences)}
 }
 
@@ -82,7 +82,7 @@ func (b *bench) restartServer(address string) {
 	check(b.server.AwaitReady(b.ctx))
 }
 
-func (b *bench) run(tool lab.Tool, args ...string) string {
+func (b *bench) run(tool testenv.Tool, args ...string) string {
 	output := b.Run(b.ctx, tool, args...)
 	check(output.Err)
 	return output.Stdout

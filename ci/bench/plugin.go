@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // fastest is the best of three runs of the plugin, which must find no more than faults.
@@ -15,7 +15,7 @@ func (b *bench) fastest(args ...string) time.Duration {
 	best := time.Hour
 	for range 3 {
 		start := time.Now()
-		b.run(lab.Helm4, append([]string{"kagenti", "--fail-on=never"}, args...)...)
+		b.run(testenv.Helm4, append([]string{"kagenti", "--fail-on=never"}, args...)...)
 		best = min(best, time.Since(start))
 	}
 	return best
@@ -31,8 +31,8 @@ func (b *bench) scale() {
 	check(b.CreateNamespace(b.ctx, where, nil))
 	b.restartServer(b.server.Address)
 	kubeconfig := filepath.Join(b.Dir, "doctor.kubeconfig")
-	b.run(lab.Kubectl, "create", "serviceaccount", "doctor", "-n", system)
-	b.run(lab.Kubectl, "create", "clusterrolebinding", "doctor", "--clusterrole=cluster-admin", "--serviceaccount="+system+":doctor")
+	b.run(testenv.Kubectl, "create", "serviceaccount", "doctor", "-n", system)
+	b.run(testenv.Kubectl, "create", "clusterrolebinding", "doctor", "--clusterrole=cluster-admin", "--serviceaccount="+system+":doctor")
 	check(b.WriteKubeconfigFor(b.ctx, system, "doctor", kubeconfig))
 
 	header("Pods, each with its ReplicaSet", "Webhooks", "Server's peak memory", "doctor", "Its requests")

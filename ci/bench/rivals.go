@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 const (
@@ -46,7 +46,7 @@ func serveRival(kind, address, file string) error {
 		check(json.Unmarshal(must(os.ReadFile(file)), &injected))
 		handler = &admission.Webhook{Handler: conventionalHandler(&injected)}
 	}
-	leaf := lab.NewCA(kind, lab.Year).Issue("127.0.0.1", lab.Year)
+	leaf := testenv.NewCA(kind, testenv.Year).Issue("127.0.0.1", testenv.Year)
 	server := http.Server{Addr: address, Handler: handler, TLSConfig: &tls.Config{Certificates: []tls.Certificate{leaf.TLS()}}}
 	return server.ListenAndServeTLS("", "")
 }

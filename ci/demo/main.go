@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 func main() {
@@ -21,7 +21,7 @@ func main() {
 	flag.Parse()
 	// SIGPIPE too, so that piping into head still cleans up.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	kept := lab.Runner{Dir: lab.Path(".demo"), Detach: true}
+	kept := testenv.Runner{Dir: testenv.Path(".demo"), Detach: true}
 
 	var err error
 	switch {
@@ -47,14 +47,14 @@ func runAndRemove(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	runner := lab.Runner{Dir: dir}
+	runner := testenv.Runner{Dir: dir}
 	if _, err = show(ctx, runner); err == nil {
 		fmt.Println("\nDone. To look around, run: make demo KEEP=1")
 	}
 	return errors.Join(err, remove(runner))
 }
 
-func runAndKeep(ctx context.Context, runner lab.Runner) error {
+func runAndKeep(ctx context.Context, runner testenv.Runner) error {
 	if err := os.Mkdir(runner.Dir, 0o700); errors.Is(err, os.ErrExist) {
 		return errors.New("an earlier demo was kept; stop it with: make demo-down")
 	} else if err != nil {
@@ -65,8 +65,8 @@ func runAndKeep(ctx context.Context, runner lab.Runner) error {
 		return errors.Join(err, remove(runner))
 	}
 	// Both were fetched to run the demo.
-	helm, _ := lab.Helm4.Path()
-	kubectl, _ := lab.Kubectl.Path()
+	helm, _ := testenv.Helm4.Path()
+	kubectl, _ := testenv.Kubectl.Path()
 	fmt.Println("\nThe cluster is still running. Use it with:")
 	fmt.Println()
 	for _, variable := range cluster.Env() {
@@ -78,7 +78,7 @@ func runAndKeep(ctx context.Context, runner lab.Runner) error {
 	return nil
 }
 
-func remove(runner lab.Runner) error {
+func remove(runner testenv.Runner) error {
 	if err := runner.StopDetached(context.Background()); err != nil {
 		return err
 	}

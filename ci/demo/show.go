@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
@@ -22,9 +22,9 @@ const (
 	agent            = "weather-agent"
 )
 
-func show(ctx context.Context, runner lab.Runner) (*lab.Cluster, error) {
+func show(ctx context.Context, runner testenv.Runner) (*testenv.Cluster, error) {
 	step("Start etcd, kube-apiserver and kube-controller-manager")
-	plane, err := lab.StartControlPlane(ctx, lab.ControlPlaneOptions{Runner: runner})
+	plane, err := testenv.StartControlPlane(ctx, testenv.ControlPlaneOptions{Runner: runner})
 	if err != nil {
 		return nil, err
 	}
@@ -37,22 +37,22 @@ func show(ctx context.Context, runner lab.Runner) (*lab.Cluster, error) {
 	return plane.Cluster, runDoctor(ctx, plane.Cluster)
 }
 
-func runDoctor(ctx context.Context, cluster *lab.Cluster) error {
+func runDoctor(ctx context.Context, cluster *testenv.Cluster) error {
 	step("Ask the Helm plugin")
 	if err := cluster.InstallPlugin(); err != nil {
 		return err
 	}
-	checklist, err := run(ctx, cluster, lab.Helm4, "kagenti", "doctor")
+	checklist, err := run(ctx, cluster, testenv.Helm4, "kagenti", "doctor")
 	if err == nil {
 		fmt.Print("\n", checklist)
 	}
 	return err
 }
 
-func install(ctx context.Context, plane *lab.ControlPlane) error {
+func install(ctx context.Context, plane *testenv.ControlPlane) error {
 	step("Install the chart. There is no node, so the server runs beside the cluster")
-	address := lab.FreeAddress()
-	_, err := run(ctx, plane.Cluster, lab.Helm4, "install", release, "./chart", "-n", releaseNamespace, "--create-namespace",
+	address := testenv.FreeAddress()
+	_, err := run(ctx, plane.Cluster, testenv.Helm4, "install", release, "./chart", "-n", releaseNamespace, "--create-namespace",
 		"--wait", "--set", "replicaCount=0,webhook.url=https://"+address)
 	if err != nil {
 		return err
@@ -65,13 +65,13 @@ func install(ctx context.Context, plane *lab.ControlPlane) error {
 	return server.AwaitReady(ctx)
 }
 
-func deployAgent(ctx context.Context, cluster *lab.Cluster) error {
+func deployAgent(ctx context.Context, cluster *testenv.Cluster) error {
 	step("Deploy an agent with an AgentRuntime, and stand-ins for what the Kagenti platform provides")
 	if err := cluster.CreateNamespace(ctx, agentNamespace, nil); err != nil {
 		return err
 	}
 	const manifest = "docs/examples/weather-agent.yaml"
-	if _, err := run(ctx, cluster, lab.Kubectl, "apply", "-n", agentNamespace,
+	if _, err := run(ctx, cluster, testenv.Kubectl, "apply", "-n", agentNamespace,
 		"-f", "ci/demo/csi-driver.yaml", "-f", "docs/examples/agent-namespace.yaml", "-f", manifest); err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func deployAgent(ctx context.Context, cluster *lab.Cluster) error {
 	step("Its Deployment does not, so Argo CD and Flux see no drift")
 	printContainers(template, status.Sidecars)
 	fmt.Println()
-	if _, err := run(ctx, cluster, lab.Kubectl, "diff", "-n", agentNamespace, "-f", manifest); err != nil {
+	if _, err := run(ctx, cluster, testenv.Kubectl, "diff", "-n", agentNamespace, "-f", manifest); err != nil {
 		return err
 	}
 	fmt.Println("    (no difference)")
@@ -125,10 +125,10 @@ func printContainers(pod *corev1.PodSpec, sidecars []string) {
 func step(title string) { fmt.Printf("\n==> %s\n", title) }
 
 // run shows a command as a user would type it, and runs it from the checkout's root.
-func run(ctx context.Context, cluster *lab.Cluster, tool lab.Tool, args ...string) (string, error) {
+func run(ctx context.Context, cluster *testenv.Cluster, tool testenv.Tool, args ...string) (string, error) {
 	fmt.Printf("    $ %s %s\n", tool.Program, strings.Join(args, " "))
 	cmd := cluster.Command(ctx, tool, args...)
-	cmd.Dir = lab.Path()
-	output := lab.Run(cmd)
+	cmd.Dir = testenv.Path()
+	output := testenv.Run(cmd)
 	return output.Stdout, output.Err
 }

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // packagePlugin writes an archive that unpacks into Helm's plugin folder.
@@ -21,7 +21,7 @@ func (r *release) packagePlugin(platform string) error {
 		return err
 	}
 	staged := program + ".staged"
-	if err := lab.Run(exec.Command(lab.Path("ci", "stage-plugin.sh"), program, filepath.Join(staged, "kagenti"))).Err; err != nil {
+	if err := testenv.Run(exec.Command(testenv.Path("ci", "stage-plugin.sh"), program, filepath.Join(staged, "kagenti"))).Err; err != nil {
 		return err
 	}
 	name := "helm-kagenti-" + r.version + "-" + strings.ReplaceAll(platform, "/", "-")

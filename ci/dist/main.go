@@ -15,7 +15,7 @@ import (
 
 	"helm.sh/helm/v3/pkg/chartutil"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 var (
@@ -41,7 +41,7 @@ func main() {
 }
 
 func run() error {
-	chart, err := chartutil.LoadChartfile(lab.Path("chart", "Chart.yaml"))
+	chart, err := chartutil.LoadChartfile(testenv.Path("chart", "Chart.yaml"))
 	if err != nil {
 		return err
 	}
@@ -73,14 +73,14 @@ func (r *release) output(name string) string {
 
 func (r *release) packageChart() error {
 	staged := filepath.Join(r.scratch, "chart")
-	values, err := os.ReadFile(lab.Path("chart", "values.yaml"))
+	values, err := os.ReadFile(testenv.Path("chart", "values.yaml"))
 	stamped := strings.Replace(string(values), "repository: "+defaultRepository+"\n", "repository: "+*repository+"\n", 1)
-	err = errors.Join(err, os.CopyFS(staged, os.DirFS(lab.Path("chart"))), os.WriteFile(filepath.Join(staged, "values.yaml"), []byte(stamped), 0o644))
+	err = errors.Join(err, os.CopyFS(staged, os.DirFS(testenv.Path("chart"))), os.WriteFile(filepath.Join(staged, "values.yaml"), []byte(stamped), 0o644))
 	if err != nil {
 		return err
 	}
 	r.output("kagenti-webhook-" + r.version + ".tgz")
-	return lab.Offline(r.scratch).Run(context.Background(), lab.Helm4, "package", staged, "--app-version", r.version, "--destination", *out).Err
+	return testenv.Offline(r.scratch).Run(context.Background(), testenv.Helm4, "package", staged, "--app-version", r.version, "--destination", *out).Err
 }
 
 // build compiles ./plugin or ./server, and returns the program's path.
@@ -91,8 +91,8 @@ func (r *release) build(source, name, platform string) (string, error) {
 	}
 	program := filepath.Join(r.scratch, goos, goarch, name)
 	cmd := exec.Command("go", "build", "-ldflags", "-s -X main.version="+r.version, "-o", program, source)
-	cmd.Dir, cmd.Env = lab.Path(), append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
-	return program, lab.Run(cmd).Err
+	cmd.Dir, cmd.Env = testenv.Path(), append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
+	return program, testenv.Run(cmd).Err
 }
 
 func (r *release) writeChecksums() error {

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // job is an agent that dials out at once. Its own spire-agent-socket stands in for the CSI driver.
@@ -37,7 +37,7 @@ func (r *release) completes(job string) string {
 }
 
 func TestInjectedPodsRun(t *testing.T) {
-	r := install(t, lab.Helm4, "identity: {createServiceAccounts: true}")
+	r := install(t, testenv.Helm4, "identity: {createServiceAccounts: true}")
 	_, err := r.Apply(t.Context(), r.agents, credentials+
 		job("registers", registers, "", "")+
 		job("as-root", registers, "securityContext: {runAsUser: 0},", "")+
@@ -55,9 +55,9 @@ func TestInjectedPodsRun(t *testing.T) {
 }
 
 func TestHelmTestDoctorAndUninstall(t *testing.T) {
-	r := install(t, lab.Helm3, "networkPolicy: {enabled: true}")
+	r := install(t, testenv.Helm3, "networkPolicy: {enabled: true}")
 	r.sh("kubectl label namespace " + namespace + " pod-security.kubernetes.io/enforce=restricted --overwrite")
-	for _, r.helm = range []lab.Tool{lab.Helm3, lab.Helm4} {
+	for _, r.helm = range []testenv.Tool{testenv.Helm3, testenv.Helm4} {
 		r.sh("helm test " + name + " -n " + namespace)
 	}
 	r.eventually(func(t *assert.CollectT) {

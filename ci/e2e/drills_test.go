@@ -20,11 +20,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 func TestRotation(t *testing.T) {
-	r := install(t, lab.Helm4, "tls: {caLifetime: 18s, leafLifetime: 6s, caOverlap: 4s}")
+	r := install(t, testenv.Helm4, "tls: {caLifetime: 18s, leafLifetime: 6s, caOverlap: 4s}")
 	r.seamless("10 CA rotations, and leaf renewals", func() {
 		seen := sets.New[string]()
 		r.eventually(func(t *assert.CollectT) { assert.Greater(t, seen.Insert(r.authorities(t)...).Len(), 11) })
@@ -33,7 +33,7 @@ func TestRotation(t *testing.T) {
 }
 
 func TestUpgrades(t *testing.T) {
-	for title, helm := range map[string]lab.Tool{"Helm 3": lab.Helm3, "Helm 4": lab.Helm4} {
+	for title, helm := range map[string]testenv.Tool{"Helm 3": testenv.Helm3, "Helm 4": testenv.Helm4} {
 		t.Run(title, func(t *testing.T) {
 			r := install(t, helm, "")
 			trustDomain := func() (value string) {
@@ -53,14 +53,14 @@ func TestUpgrades(t *testing.T) {
 				r.settled()
 			})
 			// Helm 4 replaces only what it does not apply server-side.
-			force := map[lab.Tool]string{lab.Helm3: "--force", lab.Helm4: "--force-replace --server-side=false"}[helm]
+			force := map[testenv.Tool]string{testenv.Helm3: "--force", testenv.Helm4: "--force-replace --server-side=false"}[helm]
 			r.failsClosed("Upgrade that replaces the objects, "+title, func() { r.timeHealing(func() { r.upgrade("{}", force) }) })
 		})
 	}
 }
 
 func TestReplicasComeAndGo(t *testing.T) {
-	r := install(t, lab.Helm4, "")
+	r := install(t, testenv.Helm4, "")
 	kubectl := "kubectl -n " + namespace + " "
 	r.seamless("Rolling restart", func() {
 		r.sh(kubectl + "rollout restart deployment/" + name + "; " + kubectl + "rollout status deployment/" + name)
@@ -83,7 +83,7 @@ func TestReplicasComeAndGo(t *testing.T) {
 func TestCrashes(t *testing.T) {
 	restart, kill := os.Getenv("E2E_RESTART_API_SERVER"), os.Getenv("E2E_KILL_CONTAINER")
 	require.True(t, restart != "" && kill != "", "set E2E_RESTART_API_SERVER and E2E_KILL_CONTAINER to commands, or pass E2E_FLAGS=-test.skip=Crashes")
-	r := install(t, lab.Helm4, "")
+	r := install(t, testenv.Helm4, "")
 	r.drill("API server restarted", func() {
 		r.sh(restart)
 		r.eventually(func(t *assert.CollectT) {
@@ -143,7 +143,7 @@ func (r *release) timeHealing(damage func()) {
 }
 
 func TestTrustHeals(t *testing.T) {
-	r := install(t, lab.Helm4, "tls: {caOverlap: 6s}")
+	r := install(t, testenv.Helm4, "tls: {caOverlap: 6s}")
 	logs := r.sh("kubectl logs --tail=-1 -n " + namespace + " -l " + servers)
 	assert.Equal(t, 1, strings.Count(logs, "CA Secret written"), "replicas that start together make one CA")
 	r.seamless("CA Secret deleted, until the old CA is retired", func() {
@@ -152,13 +152,13 @@ func TestTrustHeals(t *testing.T) {
 		r.eventually(func(t *assert.CollectT) { assert.False(t, slices.Contains(r.authorities(t), old)) })
 	})
 	r.failsClosed("caBundle wiped", func() { r.timeHealing(func() { r.setBundle(nil) }) })
-	r.failsClosed("caBundle overwritten", func() { r.timeHealing(func() { r.setBundle(lab.NewCA("stranger", lab.Year).PEM()) }) })
+	r.failsClosed("caBundle overwritten", func() { r.timeHealing(func() { r.setBundle(testenv.NewCA("stranger", testenv.Year).PEM()) }) })
 	r.seamless("Upgrade on Helm 4, after the server has mended both", func() { r.upgrade("logLevel: warn", "") })
 }
 
 func TestRenderedOutputWithoutHelm(t *testing.T) {
-	r := newRelease(t, lab.Helm4)
-	rendered := r.file(r.sh("helm template " + name + " " + lab.Path("chart") + " --skip-tests" + r.valuesFlags("crds: {install: false}")))
+	r := newRelease(t, testenv.Helm4)
+	rendered := r.file(r.sh("helm template " + name + " " + testenv.Path("chart") + " --skip-tests" + r.valuesFlags("crds: {install: false}")))
 	t.Cleanup(func() { r.sh("kubectl delete --ignore-not-found -f " + rendered) })
 	r.try("kubectl create namespace " + namespace)
 	r.sh("kubectl apply -f " + rendered)

@@ -18,7 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 const (
@@ -29,24 +29,24 @@ const (
 
 // release is the chart with two replicas, and a namespace for agents. Tests take turns.
 type release struct {
-	*lab.Cluster
+	*testenv.Cluster
 	t      *testing.T
-	helm   lab.Tool
+	helm   testenv.Tool
 	agents string
 }
 
 func image(name string) string { return os.Getenv("E2E_IMAGES") + "/" + name + ":test" }
 
-func newRelease(t *testing.T, helm lab.Tool) *release {
+func newRelease(t *testing.T, helm testenv.Tool) *release {
 	t.Helper()
 	require.NotEmpty(t, os.Getenv("KUBECONFIG"), "run this with: make e2e")
-	cluster, err := lab.Connect(os.Getenv("KUBECONFIG"), t.TempDir())
+	cluster, err := testenv.Connect(os.Getenv("KUBECONFIG"), t.TempDir())
 	require.NoError(t, err)
 	require.NoError(t, cluster.InstallPlugin())
 	r := &release{cluster, t, helm, fmt.Sprint("agents-", time.Now().UnixMilli())}
 	require.Empty(t, r.sh("kubectl get mutatingwebhookconfiguration "+name+" --ignore-not-found"), "the drills would disturb this cluster's own install")
 	require.NoError(t, r.CreateNamespace(t.Context(), r.agents, nil))
-	r.sh("kubectl apply -n " + r.agents + " -f " + lab.Path("docs", "examples", "agent-namespace.yaml"))
+	r.sh("kubectl apply -n " + r.agents + " -f " + testenv.Path("docs", "examples", "agent-namespace.yaml"))
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(r.try("kubectl get pods -A; kubectl get events -n " + r.agents + " | tail -15; kubectl logs -n " + namespace + " -l " + servers + " --prefix --tail=2000 | grep -v '\"admission\"' | tail -40").Stdout)
@@ -57,7 +57,7 @@ func newRelease(t *testing.T, helm lab.Tool) *release {
 	return r
 }
 
-func install(t *testing.T, helm lab.Tool, values string) *release {
+func install(t *testing.T, helm testenv.Tool, values string) *release {
 	t.Helper()
 	r := newRelease(t, helm)
 	r.upgrade(values, "")
@@ -75,7 +75,7 @@ func (r *release) valuesFlags(values string) string {
 
 func (r *release) upgrade(values, flags string) {
 	r.t.Helper()
-	r.sh("helm upgrade --install " + name + " " + lab.Path("chart") + " --create-namespace --wait --timeout 3m" + r.valuesFlags(values) + flags)
+	r.sh("helm upgrade --install " + name + " " + testenv.Path("chart") + " --create-namespace --wait --timeout 3m" + r.valuesFlags(values) + flags)
 }
 
 func (r *release) file(content string) string {
@@ -84,8 +84,8 @@ func (r *release) file(content string) string {
 	return path
 }
 
-func (r *release) try(line string) lab.Output {
-	return lab.Run(r.Shell(context.Background(), r.helm, line))
+func (r *release) try(line string) testenv.Output {
+	return testenv.Run(r.Shell(context.Background(), r.helm, line))
 }
 
 func (r *release) sh(line string) string {

@@ -11,12 +11,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // ownSecret stores a certificate from that CA, in a Secret that goes with the test.
-func (r *release) ownSecret(secret string, ca lab.Certificate) {
-	leaf := ca.Issue(name+"."+namespace+".svc", lab.Year)
+func (r *release) ownSecret(secret string, ca testenv.Certificate) {
+	leaf := ca.Issue(name+"."+namespace+".svc", testenv.Year)
 	r.sh(fmt.Sprintf("kubectl -n %s create secret tls %s --cert %s --key %s", namespace, secret, r.file(string(leaf.PEM())), r.file(string(leaf.KeyPEM()))))
 	r.t.Cleanup(func() { r.sh("kubectl -n " + namespace + " delete secret --ignore-not-found " + secret) })
 }
@@ -26,7 +26,7 @@ func ownSource(bundle ...[]byte) string {
 }
 
 func TestSwitchingSources(t *testing.T) {
-	r, ca := install(t, lab.Helm4, ""), lab.NewCA("own", lab.Year)
+	r, ca := install(t, testenv.Helm4, ""), testenv.NewCA("own", testenv.Year)
 	r.ownSecret("own", ca)
 	r.seamless("Switch from the built-in CA to your own Secret", func() {
 		r.upgrade(ownSource(ca.PEM(), r.caBundle(t)), "--force-conflicts")
@@ -40,7 +40,7 @@ func TestSwitchingSources(t *testing.T) {
 }
 
 func TestDoctorFindsAReplicaWithAStaleCertificate(t *testing.T) {
-	r, old, current := newRelease(t, lab.Helm4), lab.NewCA("old", lab.Year), lab.NewCA("current", lab.Year)
+	r, old, current := newRelease(t, testenv.Helm4), testenv.NewCA("old", testenv.Year), testenv.NewCA("current", testenv.Year)
 	r.try("kubectl create namespace " + namespace)
 	r.ownSecret("own", old)
 	r.upgrade(ownSource(old.PEM()), "")
@@ -55,7 +55,7 @@ func TestDoctorFindsAReplicaWithAStaleCertificate(t *testing.T) {
 	r.settled()
 	r.setBundle(current.PEM())
 
-	stale := func(t require.TestingT) lab.Findings {
+	stale := func(t require.TestingT) testenv.Findings {
 		findings, _, err := r.Kagenti(r.t.Context(), r.helm, "doctor")
 		require.NoError(t, err)
 		return findings.With("ca-bundle-stale")

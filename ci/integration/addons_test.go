@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 func TestTheAddonExamples(t *testing.T) {
@@ -93,7 +93,7 @@ func TestReinvocation(t *testing.T) {
 			assert.Len(t, admitted.Spec.Containers[1].VolumeMounts, 3, "shared-data and the two credentials")
 		})
 
-		findings, _, err := r.Kagenti(t.Context(), lab.Helm4, "audit")
+		findings, _, err := r.Kagenti(t.Context(), testenv.Helm4, "audit")
 		require.NoError(t, err)
 		assert.Equal(t, row.ours == "Never", len(findings.With("reinvocation-never")) == 1, row)
 	}

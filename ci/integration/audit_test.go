@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // webhookServer is a namespace with a Service and its Deployment, all of one name.
@@ -91,8 +91,8 @@ func TestAuditGradesManifestsByTheirReach(t *testing.T) {
 		return hook(only("one") + fmt.Sprintf("matchConditions: [{name: c, expression: %q}], ", expression) + pods)
 	}
 	for _, test := range []struct{ name, manifest, want string }{
-		{"our own chart", render(t, lab.Helm4, "").Stdout, ""},
-		{"our chart with cert-manager", render(t, lab.Helm4, "certManager: {enabled: true}").Stdout, ""},
+		{"our own chart", render(t, testenv.Helm4, "").Stdout, ""},
+		{"our chart with cert-manager", render(t, testenv.Helm4, "certManager: {enabled: true}").Stdout, ""},
 		{"failurePolicy defaults to Fail", hook(pods), "error intercepts-system-namespace, error self-deadlock"},
 		{"failing open", hook("failurePolicy: Ignore, " + pods), "info intercepts-system-namespace"},
 		{"an objectSelector spares its Pods", hook(only("one") + "objectSelector: {matchExpressions: [{key: app, operator: NotIn, values: [one]}]}, " + pods), ""},
@@ -131,7 +131,7 @@ func TestAuditListsPoliciesWhereTheClusterServesThem(t *testing.T) {
   reinvocationPolicy: Never, mutations: [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'test', path: '/kind', value: 'Pod'}]"}}],
   matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]}}}`)
 	require.NoError(t, err)
-	assert.Regexp(t, `1\. first .*\n +rule +CREATE pods`, plane.Run(t.Context(), lab.Helm4, "kagenti", "audit").Stdout)
+	assert.Regexp(t, `1\. first .*\n +rule +CREATE pods`, plane.Run(t.Context(), testenv.Helm4, "kagenti", "audit").Stdout)
 }
 
 func TestAuditShowsTheCallOrder(t *testing.T) {

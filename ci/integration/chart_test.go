@@ -9,19 +9,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-func render(t *testing.T, helm lab.Tool, values string, flags ...string) lab.Output {
+func render(t *testing.T, helm testenv.Tool, values string, flags ...string) testenv.Output {
 	t.Helper()
-	args := []string{"template", "kagenti-webhook", lab.Path("chart"), "-n", "kagenti-webhook-system", "--kube-version=1.34.0", "-f", tempFile(t, values)}
-	return lab.Offline(t.TempDir()).Run(t.Context(), helm, append(args, flags...)...)
+	args := []string{"template", "kagenti-webhook", testenv.Path("chart"), "-n", "kagenti-webhook-system", "--kube-version=1.34.0", "-f", tempFile(t, values)}
+	return testenv.Offline(t.TempDir()).Run(t.Context(), helm, append(args, flags...)...)
 }
 
 func TestSameValuesGiveTheSameBytes(t *testing.T) {
 	t.Parallel()
-	for _, helm := range []lab.Tool{lab.Helm3, lab.Helm4} {
+	for _, helm := range []testenv.Tool{testenv.Helm3, testenv.Helm4} {
 		first := render(t, helm, "")
 		require.NoError(t, first.Err)
 		assert.Equal(t, first.Stdout, render(t, helm, "").Stdout)
@@ -32,7 +32,7 @@ func TestSameValuesGiveTheSameBytes(t *testing.T) {
 func TestBadValuesFailTheInstallWithTheirPath(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, shared)
-	for _, r.helm = range []lab.Tool{lab.Helm3, lab.Helm4} {
+	for _, r.helm = range []testenv.Tool{testenv.Helm3, testenv.Helm4} {
 		for values, want := range map[string]string{
 			"featureGates: {injectTool: true}":                            "/featureGates.*injectTool",
 			"webhook: {failurePolicy: fail}":                              "/webhook/failurePolicy",
@@ -44,12 +44,12 @@ func TestBadValuesFailTheInstallWithTheirPath(t *testing.T) {
 			assert.Regexp(t, want, r.upgrade(values).Stderr)
 		}
 	}
-	assert.NoError(t, render(t, lab.Helm4, "{enabled: true, global: {anything: 1}}").Err)
+	assert.NoError(t, render(t, testenv.Helm4, "{enabled: true, global: {anything: 1}}").Err)
 }
 
 func TestChartDefaultsAreTheServersDefaults(t *testing.T) {
 	t.Parallel()
-	objects, err := lab.Objects(render(t, lab.Helm4, "").Stdout)
+	objects, err := testenv.Objects(render(t, testenv.Helm4, "").Stdout)
 	require.NoError(t, err)
 	var config, gates string
 	for _, object := range objects {
@@ -85,6 +85,6 @@ func TestServerHasNoWideAccess(t *testing.T) {
 		"create serviceaccounts", "update agentruntimes", "patch mutatingwebhookconfigurations/other",
 	} {
 		args := append([]string{"auth", "can-i", "-n", r.namespace, "--as=system:serviceaccount:" + r.namespace + ":" + r.name}, strings.Fields(request)...)
-		assert.Equal(t, "no\n", r.Run(t.Context(), lab.Kubectl, args...).Stdout, request)
+		assert.Equal(t, "no\n", r.Run(t.Context(), testenv.Kubectl, args...).Stdout, request)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 func TestServerFollowsTheCRDAsItComesAndGoes(t *testing.T) {
@@ -29,7 +29,7 @@ func TestServerFollowsTheCRDAsItComesAndGoes(t *testing.T) {
 
 func TestSomeoneElsesCRDIsLeftAlone(t *testing.T) {
 	t.Parallel()
-	for _, helm := range []lab.Tool{lab.Helm3, lab.Helm4} {
+	for _, helm := range []testenv.Tool{testenv.Helm3, testenv.Helm4} {
 		r := newRelease(t, shared)
 		r.helm = helm
 		before := r.kubectl("get", "crd", crdName, "-o", "yaml")
@@ -57,7 +57,7 @@ func (r *release) takeOverCRD() {
 	require.NoError(r.t, os.Mkdir(filepath.Join(chart, "crds"), 0o700))
 	require.NoError(r.t, os.WriteFile(filepath.Join(chart, "Chart.yaml"), []byte("{apiVersion: v2, name: operator, version: 1.0.0}"), 0o600))
 	require.NoError(r.t, os.WriteFile(filepath.Join(chart, "crds", "crd.yaml"), []byte(readFile(r.t, "crds", "agent.kagenti.dev_agentruntimes.yaml")), 0o600))
-	require.NoError(r.t, r.Run(r.t.Context(), lab.Helm4, "install", "operator", chart).Err)
+	require.NoError(r.t, r.Run(r.t.Context(), testenv.Helm4, "install", "operator", chart).Err)
 	require.NotContains(r.t, r.kubectl("get", "crd", crdName, "-o", "jsonpath={.metadata.annotations}"), "helm.sh")
 }
 
@@ -76,8 +76,8 @@ func TestNoUpgradeDeletesTheCRD(t *testing.T) {
 	require.NoError(t, r.upgrade("").Err)
 
 	r.takeOverCRD()
-	var refusal lab.Output
-	for _, r.helm = range []lab.Tool{lab.Helm3, lab.Helm4} {
+	var refusal testenv.Output
+	for _, r.helm = range []testenv.Tool{testenv.Helm3, testenv.Helm4} {
 		for _, values := range []string{"", "crds: {install: false}", "fullnameOverride: renamed", "webhook: {enabled: false}"} {
 			refusal = r.upgrade(values)
 			require.ErrorContains(t, refusal.Err, "this upgrade would delete CRD", values)

@@ -10,15 +10,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // pages maps the path of each page of the manual to its text.
 func pages(t *testing.T) map[string]string {
-	paths, err := filepath.Glob(lab.Path("docs", "*.md"))
+	paths, err := filepath.Glob(testenv.Path("docs", "*.md"))
 	require.NoError(t, err)
 	texts := map[string]string{}
-	for _, path := range append(paths, lab.Path("README.md"), lab.Path("ARCHITECTURE.md")) {
+	for _, path := range append(paths, testenv.Path("README.md"), testenv.Path("ARCHITECTURE.md")) {
 		text, err := os.ReadFile(path)
 		require.NoError(t, err)
 		texts[path] = string(text)
@@ -33,7 +33,7 @@ func blocks(language, page string) [][]string {
 
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
 	t.Parallel()
-	all, linked := pages(t), map[string]bool{lab.Path("README.md"): true}
+	all, linked := pages(t), map[string]bool{testenv.Path("README.md"): true}
 	for path, text := range all {
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(text, -1) {
 			target := path
@@ -58,7 +58,7 @@ func TestTheValuesInTheManualAreValid(t *testing.T) {
 	for path, text := range pages(t) {
 		for _, block := range blocks("yaml", text) {
 			count++
-			require.NoError(t, render(t, lab.Helm3, block[1]).Err, path)
+			require.NoError(t, render(t, testenv.Helm3, block[1]).Err, path)
 			findings, _ := kagenti(t, c, "validate", "-f", tempFile(t, block[1]))
 			assert.Empty(t, findings, path)
 		}
@@ -81,13 +81,13 @@ func TestTheCommandsInTheManualRun(t *testing.T) {
 	// The migration's command is for a release that holds its Namespace.
 	r.kubectl("label", "namespace", r.namespace, "app.kubernetes.io/managed-by=Helm")
 	r.kubectl("annotate", "namespace", r.namespace, "helm.sh/resource-policy=keep", "meta.helm.sh/release-name="+r.name, "meta.helm.sh/release-namespace="+r.namespace)
-	shell(t, r.Cluster, "ln -s "+lab.Path("chart")+" "+lab.Path("docs")+" "+folder)
+	shell(t, r.Cluster, "ln -s "+testenv.Path("chart")+" "+testenv.Path("docs")+" "+folder)
 	count := 0
 	for path, text := range pages(t) {
 		for _, block := range blocks("sh", text) {
 			count++
 			// A Helm 3 dry run accepts a release's name that is in use.
-			output := lab.Run(r.Shell(t.Context(), lab.Helm3, "checkout="+lab.Path()+"; cd "+folder+rehearsal+block[1]))
+			output := testenv.Run(r.Shell(t.Context(), testenv.Helm3, "checkout="+testenv.Path()+"; cd "+folder+rehearsal+block[1]))
 			require.NoError(t, output.Err, path)
 			if shown := block[2]; shown != "" {
 				assert.Equal(t, shown, output.Stdout, path)

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // healthy is an install with one agent and all that it needs.
@@ -157,7 +157,7 @@ func TestDoctorFindsFaultsInTheInstall(t *testing.T) {
 
 func TestCanaryTranslatesTheAPIServersError(t *testing.T) {
 	r := healthy(t, "")
-	ca, again := lab.NewCA("own", lab.Year), r.upgrading("")
+	ca, again := testenv.NewCA("own", testenv.Year), r.upgrading("")
 	// A listener that nobody serves looks like a firewall that drops packets.
 	blackHole, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -173,10 +173,10 @@ func TestCanaryTranslatesTheAPIServersError(t *testing.T) {
 	removeOther := r.doing("kubectl delete mutatingwebhookconfiguration z")
 
 	for _, f := range []fault{
-		{code: "canary-failed", severity: "error", says: "no server is listening", plant: at("https://"+lab.FreeAddress(), ""), cure: again},
-		{code: "canary-failed", severity: "error", says: "does not trust", plant: at(serveWebhook(t, ca.Issue("127.0.0.1", lab.Year), nil), ""), cure: again},
+		{code: "canary-failed", severity: "error", says: "no server is listening", plant: at("https://"+testenv.FreeAddress(), ""), cure: again},
+		{code: "canary-failed", severity: "error", says: "does not trust", plant: at(serveWebhook(t, ca.Issue("127.0.0.1", testenv.Year), nil), ""), cure: again},
 		{code: "canary-failed", severity: "error", says: "firewall", plant: at("https://"+blackHole.Addr().String(), "timeoutSeconds: 1"), cure: again},
-		{code: "canary-not-injected", severity: "error", says: "Ignore", plant: at("https://"+lab.FreeAddress(), "failurePolicy: Ignore"), cure: again},
+		{code: "canary-not-injected", severity: "error", says: "Ignore", plant: at("https://"+testenv.FreeAddress(), "failurePolicy: Ignore"), cure: again},
 		{code: "canary-not-injected", severity: "error", says: "z/z.example.com", plant: r.applying(configuration("Mutating", "z", stripper+", "+agents)), cure: removeOther},
 		{code: "canary-failed", severity: "error", says: "another webhook", plant: r.applying(configuration("Mutating", "z", calls("gone")+agents)), cure: removeOther},
 	} {
@@ -197,24 +197,24 @@ func TestDoctorBeforeTheInstallAndWithoutRights(t *testing.T) {
 	assert.Zero(t, output.ExitCode)
 
 	r.up("")
-	assert.Equal(t, 2, r.Run(t.Context(), lab.Helm4, "kagenti", "doctor", "absent").ExitCode)
+	assert.Equal(t, 2, r.Run(t.Context(), testenv.Helm4, "kagenti", "doctor", "absent").ExitCode)
 	for _, command := range []string{"doctor", "certs", "audit"} {
 		findings, _ = kagenti(t, r.Cluster, command, "--kube-as-user=nobody")
 		assert.NotEmpty(t, findings, command)
 		assert.Equal(t, findings, findings.With("skipped"), command)
 	}
-	assert.NotContains(t, r.Run(t.Context(), lab.Helm4, "kagenti", "doctor", "--kube-as-user=nobody").Stdout, "✓")
+	assert.NotContains(t, r.Run(t.Context(), testenv.Helm4, "kagenti", "doctor", "--kube-as-user=nobody").Stdout, "✓")
 }
 
 func TestDoctorFindsAnInstallThatHelmDidNotMake(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, ownPlane(t))
 	require.NoError(t, r.CreateNamespace(t.Context(), r.namespace, nil))
-	r.apply(render(t, lab.Helm3, r.baseValues()).Stdout)
+	r.apply(render(t, testenv.Helm3, r.baseValues()).Stdout)
 	require.NoError(t, r.startServer(r.address).AwaitReady(t.Context()))
-	output := r.Run(t.Context(), lab.Helm3, "kagenti", "doctor", "--kube-context", "lab")
+	output := r.Run(t.Context(), testenv.Helm3, "kagenti", "doctor", "--kube-context", "testenv")
 	require.NoError(t, output.Err)
-	assert.Contains(t, output.Stdout, "context lab")
+	assert.Contains(t, output.Stdout, "context testenv")
 	assert.Contains(t, output.Stdout, "Helm has no record")
 	assert.Contains(t, output.Stdout, "✓ a dry-run Pod gets its sidecars")
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 func TestExplain(t *testing.T) {
@@ -18,7 +18,7 @@ func TestExplain(t *testing.T) {
 		strings.Replace(deployment("plain", ""), agentLabel+",", "", 1) + deployment("refused", "hostNetwork: true"))
 	explain := func(args string, exitCode int, want ...string) {
 		t.Helper()
-		output := r.Run(t.Context(), lab.Helm3, append([]string{"kagenti", "explain", "-n", r.name}, strings.Fields(args)...)...)
+		output := r.Run(t.Context(), testenv.Helm3, append([]string{"kagenti", "explain", "-n", r.name}, strings.Fields(args)...)...)
 		assert.Equal(t, exitCode, output.ExitCode, args)
 		for _, pattern := range want {
 			assert.Regexp(t, pattern, output.Stdout+output.Stderr)

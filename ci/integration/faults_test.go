@@ -17,26 +17,26 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // offline is Helm with the plugin and no cluster.
-func offline(t *testing.T) *lab.Cluster {
+func offline(t *testing.T) *testenv.Cluster {
 	t.Helper()
-	c := lab.Offline(t.TempDir())
+	c := testenv.Offline(t.TempDir())
 	require.NoError(t, c.InstallPlugin())
 	return c
 }
 
-func kagenti(t require.TestingT, c *lab.Cluster, args ...string) (lab.Findings, lab.Output) {
-	findings, output, err := c.Kagenti(context.Background(), lab.Helm4, args...)
+func kagenti(t require.TestingT, c *testenv.Cluster, args ...string) (testenv.Findings, testenv.Output) {
+	findings, output, err := c.Kagenti(context.Background(), testenv.Helm4, args...)
 	require.NoError(t, err)
 	return findings, output
 }
 
-func shell(t *testing.T, c *lab.Cluster, line string) string {
+func shell(t *testing.T, c *testenv.Cluster, line string) string {
 	t.Helper()
-	output := lab.Run(c.Shell(t.Context(), lab.Helm4, line))
+	output := testenv.Run(c.Shell(t.Context(), testenv.Helm4, line))
 	require.NoError(t, output.Err)
 	return output.Stdout
 }
@@ -51,11 +51,11 @@ type fault struct {
 	cure func()
 }
 
-func (f fault) prove(t *testing.T, c *lab.Cluster, command ...string) {
+func (f fault) prove(t *testing.T, c *testenv.Cluster, command ...string) {
 	t.Helper()
 	t.Log("planting", f.code, f.says)
 	f.plant()
-	var found lab.Finding
+	var found testenv.Finding
 	eventually(t, func(t *assert.CollectT) {
 		findings, output := kagenti(t, c, command...)
 		require.NotEmpty(t, findings.With(f.code), output.Stdout)
@@ -95,7 +95,7 @@ func encoded(pem ...[]byte) string {
 }
 
 // serveWebhook runs somebody else's webhook on loopback, and returns its URL. patch may return "".
-func serveWebhook(t *testing.T, leaf lab.Certificate, patch func(*corev1.Pod) string) string {
+func serveWebhook(t *testing.T, leaf testenv.Certificate, patch func(*corev1.Pod) string) string {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		var pod corev1.Pod
@@ -117,6 +117,6 @@ func serveWebhook(t *testing.T, leaf lab.Certificate, patch func(*corev1.Pod) st
 
 // trustedWebhook is serveWebhook with a good certificate. It returns the clientConfig.
 func trustedWebhook(t *testing.T, patch func(*corev1.Pod) string) string {
-	ca := lab.NewCA("other", lab.Year)
-	return fmt.Sprintf("clientConfig: {url: '%s', caBundle: %s}", serveWebhook(t, ca.Issue("127.0.0.1", lab.Year), patch), encoded(ca.PEM()))
+	ca := testenv.NewCA("other", testenv.Year)
+	return fmt.Sprintf("clientConfig: {url: '%s', caBundle: %s}", serveWebhook(t, ca.Issue("127.0.0.1", testenv.Year), patch), encoded(ca.PEM()))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -28,16 +28,16 @@ func TestGoldenChart(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, string(want), got, "%s is out of date: run make generate, and review the diff", file)
 	}
-	objects := func(output lab.Output) []*unstructured.Unstructured {
-		parsed, err := lab.Objects(output.Stdout)
+	objects := func(output testenv.Output) []*unstructured.Unstructured {
+		parsed, err := testenv.Objects(output.Stdout)
 		require.NoError(t, err)
 		return parsed
 	}
 	rendered := func(values string) string {
 		// The CRD has its own generated file.
-		output := render(t, lab.Helm4, values, "--set", "crds.install=false")
+		output := render(t, testenv.Helm4, values, "--set", "crds.install=false")
 		require.NoError(t, output.Err)
-		byHelm3 := render(t, lab.Helm3, values, "--set", "crds.install=false")
+		byHelm3 := render(t, testenv.Helm3, values, "--set", "crds.install=false")
 		assert.ElementsMatch(t, objects(output), objects(byHelm3), "Helm 3 and 4 render different objects")
 		return byHelm3.Stdout
 	}

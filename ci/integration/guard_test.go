@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
 	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // refusedAsTooOld is true on Kubernetes 1.29, where all that the guard can do is say so.
@@ -31,8 +31,8 @@ func (r *release) awaitDenial(pod *corev1.Pod, code string) {
 	})
 }
 
-func (r *release) tryKubectl(args string) lab.Output {
-	return r.Run(r.t.Context(), lab.Kubectl, append([]string{"-n", r.name}, strings.Fields(args)...)...)
+func (r *release) tryKubectl(args string) testenv.Output {
+	return r.Run(r.t.Context(), testenv.Kubectl, append([]string{"-n", r.name}, strings.Fields(args)...)...)
 }
 
 func TestTheGuardCatchesAMissingProxy(t *testing.T) {
@@ -101,7 +101,7 @@ func TestTheGuardWantsTheProxyWhereTheEngineDoes(t *testing.T) {
 		}
 	}
 	for _, gate := range []string{"globalEnabled", "envoyProxy"} {
-		assert.NotContains(t, render(t, lab.Helm4, "{guard: {enabled: true}, featureGates: {"+gate+": false}}").Stdout, "ValidatingAdmissionPolicy")
+		assert.NotContains(t, render(t, testenv.Helm4, "{guard: {enabled: true}, featureGates: {"+gate+": false}}").Stdout, "ValidatingAdmissionPolicy")
 	}
 }
 
@@ -128,7 +128,7 @@ func TestTheGuardHoldsImagesAndRepositoriesToTheMirror(t *testing.T) {
 	require.ErrorContains(t, err, "[outside-mirror]")
 	r.apply(gitRepository("a", "https://github.com/a"))
 
-	assert.Contains(t, r.Run(t.Context(), lab.Helm4, "kagenti", "doctor").Stdout, "✓ a dry-run Pod gets its sidecars", "the canary passes the guard")
+	assert.Contains(t, r.Run(t.Context(), testenv.Helm4, "kagenti", "doctor").Stdout, "✓ a dry-run Pod gets its sidecars", "the canary passes the guard")
 
 	r.server.Kill()
 	for image, allowed := range map[string]bool{"registry.example/apps:1": true, "registry.example/apps/a": true, "registry.example/appstore": false, "registryxexample/apps/a": false} {

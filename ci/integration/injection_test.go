@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
 	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 func TestWhoIsInjected(t *testing.T) {
@@ -145,7 +145,7 @@ func TestRefusalsReachTheUser(t *testing.T) {
 		refused["pod-resources-too-small"] = podWith(agentLabel, "resources: {limits: {memory: 64Mi}}")
 	}
 	for code, pod := range refused {
-		output := r.Pipe(t.Context(), string(toJSON(t, pod)), lab.Kubectl, "create", "-n", r.name, "-f", "-")
+		output := r.Pipe(t.Context(), string(toJSON(t, pod)), testenv.Kubectl, "create", "-n", r.name, "-f", "-")
 		assert.Regexp(t, `denied the request: \[`+code+`\] .+\. Fix: .+`, output.Stderr)
 	}
 
@@ -160,7 +160,7 @@ func TestRefusalsReachTheUser(t *testing.T) {
 
 func TestWarningsReachTheUser(t *testing.T) {
 	r := install(t, "")
-	output := r.Pipe(t.Context(), string(toJSON(t, agentPod())), lab.Kubectl, "create", "-n", r.name, "-f", "-")
+	output := r.Pipe(t.Context(), string(toJSON(t, agentPod())), testenv.Kubectl, "create", "-n", r.name, "-f", "-")
 	require.NoError(t, output.Err)
 	assert.Equal(t, 1, strings.Count(output.Stderr, "Warning: [default-service-account]"), output.Stderr)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 func TestAStoppingServerKeepsAnswering(t *testing.T) {
@@ -19,7 +19,7 @@ func TestAStoppingServerKeepsAnswering(t *testing.T) {
 	assert.Equal(t, defaultSidecars, initNames(r.admit(agentPod())))
 
 	require.NoError(t, r.upgrade("shutdownDelaySeconds: 0").Err)
-	prompt := r.startServer(lab.FreeAddress())
+	prompt := r.startServer(testenv.FreeAddress())
 	require.NoError(t, prompt.AwaitReady(t.Context()))
 	prompt.Terminate()
 	<-prompt.Exited()
@@ -59,7 +59,7 @@ func TestMonitoringNamesRealMetricsAndRunbooks(t *testing.T) {
 	r.admit(agentPod())
 	exposed, err := r.server.Metrics()
 	require.NoError(t, err)
-	rendered := render(t, lab.Helm4, "metrics: {serviceMonitor: {enabled: true}, prometheusRule: {enabled: true}, dashboard: {enabled: true}}")
+	rendered := render(t, testenv.Helm4, "metrics: {serviceMonitor: {enabled: true}, prometheusRule: {enabled: true}, dashboard: {enabled: true}}")
 	require.NoError(t, rendered.Err)
 	manual := readFile(t, "docs", "monitoring.md")
 
@@ -84,7 +84,7 @@ func TestTheEmergencySwitches(t *testing.T) {
 	r := newRelease(t, ownPlane(t)).up("")
 	switches := regexp.MustCompile("(?s)## Emergency off.*?```sh\n(.*?)```.*?```sh\n(.*?)```").FindStringSubmatch(readFile(t, "docs", "monitoring.md"))
 	uninjected := func(t *assert.CollectT, pod *corev1.Pod) { assert.Empty(t, initNames(pod)) }
-	shell(t, r.Cluster, "cd "+lab.Path()+"; "+switches[1])
+	shell(t, r.Cluster, "cd "+testenv.Path()+"; "+switches[1])
 	r.eventually(agentPod(), uninjected)
 	r.server.Kill()
 	shell(t, r.Cluster, switches[2])

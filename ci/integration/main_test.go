@@ -11,12 +11,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // shared serves the tests that need no cluster of their own. It has the CRD, and
 // each test's release selects only that test's namespaces.
-var shared *lab.ControlPlane
+var shared *testenv.ControlPlane
 
 func TestMain(m *testing.M) {
 	if err := withSharedPlane(func() { m.Run() }); err != nil {
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 }
 
 func withSharedPlane(run func()) error {
-	if err := lab.Run(exec.Command("make", "-C", lab.Path(), "build")).Err; err != nil {
+	if err := testenv.Run(exec.Command("make", "-C", testenv.Path(), "build")).Err; err != nil {
 		return err
 	}
 	dir, err := os.MkdirTemp("", "kagenti-test-")
@@ -35,7 +35,7 @@ func withSharedPlane(run func()) error {
 	}
 	defer os.RemoveAll(dir)
 	ctx := context.Background()
-	if shared, err = lab.StartControlPlane(ctx, lab.ControlPlaneOptions{Runner: lab.Runner{Dir: dir}}); err != nil {
+	if shared, err = testenv.StartControlPlane(ctx, testenv.ControlPlaneOptions{Runner: testenv.Runner{Dir: dir}}); err != nil {
 		return err
 	}
 	defer shared.Stop()
@@ -51,11 +51,11 @@ func withSharedPlane(run func()) error {
 
 const crdName = "agentruntimes.agent.kagenti.dev"
 
-func installCRD(ctx context.Context, cluster *lab.Cluster) error {
-	if err := cluster.Run(ctx, lab.Kubectl, "create", "-f", lab.Path("crds", "agent.kagenti.dev_agentruntimes.yaml")).Err; err != nil {
+func installCRD(ctx context.Context, cluster *testenv.Cluster) error {
+	if err := cluster.Run(ctx, testenv.Kubectl, "create", "-f", testenv.Path("crds", "agent.kagenti.dev_agentruntimes.yaml")).Err; err != nil {
 		return err
 	}
-	return lab.Await(ctx, "the CRD", func() error { return cluster.Run(ctx, lab.Kubectl, "get", crdName).Err })
+	return testenv.Await(ctx, "the CRD", func() error { return cluster.Run(ctx, testenv.Kubectl, "get", crdName).Err })
 }
 
 // before130 is true in the run on Kubernetes 1.29.
@@ -66,9 +66,9 @@ func before130(t *testing.T) bool {
 }
 
 // ownPlane is for tests that change the whole cluster.
-func ownPlane(t *testing.T, apiServerArgs ...string) *lab.ControlPlane {
+func ownPlane(t *testing.T, apiServerArgs ...string) *testenv.ControlPlane {
 	t.Helper()
-	plane, err := lab.StartControlPlane(t.Context(), lab.ControlPlaneOptions{Runner: lab.Runner{Dir: t.TempDir()}, APIServerArgs: apiServerArgs})
+	plane, err := testenv.StartControlPlane(t.Context(), testenv.ControlPlaneOptions{Runner: testenv.Runner{Dir: t.TempDir()}, APIServerArgs: apiServerArgs})
 	require.NoError(t, err)
 	t.Cleanup(plane.Stop)
 	require.NoError(t, plane.InstallPlugin())

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // anyKind is a CRD that stores whatever it is given.
@@ -26,7 +26,7 @@ func anyKind(group, kind string) string {
 
 func TestTheEarlierChartsValuesInstall(t *testing.T) {
 	t.Parallel()
-	require.NoError(t, render(t, lab.Helm3, readFile(t, "ci", "integration", "testdata", "earlier-values.yaml")).Err)
+	require.NoError(t, render(t, testenv.Helm3, readFile(t, "ci", "integration", "testdata", "earlier-values.yaml")).Err)
 	findings, _ := kagenti(t, offline(t), "validate", "-f", "testdata/earlier-values.yaml")
 	assert.Empty(t, findings.With("error"))
 	var unused []string
@@ -38,22 +38,22 @@ func TestTheEarlierChartsValuesInstall(t *testing.T) {
 
 func TestUpgradeFromTheEarlierChart(t *testing.T) {
 	t.Parallel()
-	for _, helm := range []lab.Tool{lab.Helm3, lab.Helm4} {
+	for _, helm := range []testenv.Tool{testenv.Helm3, testenv.Helm4} {
 		r := newRelease(t, ownPlane(t))
 		r.apply(anyKind("cert-manager.io", "Certificate") + anyKind("cert-manager.io", "Issuer"))
 		require.NoError(t, r.Run(t.Context(), helm, "install", r.name, "testdata/earlier-chart").Err)
 		r.kubectl("label", "namespace", r.name, "kagenti-enabled=true")
 		r.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: old, labels: {kagenti.io/managed-by: webhook}}}")
 		// cert-manager's part: the Secret now, and caBundle below.
-		ca := lab.NewCA("cert-manager", lab.Year)
-		r.apply(tlsSecret(r.namespace, "kagenti-webhook-tls", ca.Issue("127.0.0.1", lab.Year)))
+		ca := testenv.NewCA("cert-manager", testenv.Year)
+		r.apply(tlsSecret(r.namespace, "kagenti-webhook-tls", ca.Issue("127.0.0.1", testenv.Year)))
 
-		upgrade := func(files ...string) lab.Output {
+		upgrade := func(files ...string) testenv.Output {
 			files = append(files, tempFile(t, r.baseValues()))
-			return r.Run(t.Context(), helm, "upgrade", r.name, lab.Path("chart"), "--reset-values", "-f", strings.Join(files, ","))
+			return r.Run(t.Context(), helm, "upgrade", r.name, testenv.Path("chart"), "--reset-values", "-f", strings.Join(files, ","))
 		}
 		require.ErrorContains(t, upgrade().Err, "would delete Namespace kagenti-webhook-system")
-		require.NoError(t, upgrade(lab.Path("docs", "examples", "from-earlier-chart.yaml"), "testdata/earlier-values.yaml").Err)
+		require.NoError(t, upgrade(testenv.Path("docs", "examples", "from-earlier-chart.yaml"), "testdata/earlier-values.yaml").Err)
 		r.kubectl("patch", "mutatingwebhookconfiguration", r.name, "-p", `{"webhooks":[{"name":"inject.kagenti.io","clientConfig":{"caBundle":"`+encoded(ca.PEM())+`"}}]}`)
 		require.NoError(t, r.startServer(r.address).AwaitReady(t.Context()))
 

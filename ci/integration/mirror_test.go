@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 func airGap(t *testing.T, namespace string) string {
@@ -51,7 +51,7 @@ func TestImagesAndPreviewFollowTheMirror(t *testing.T) {
 	manifest := strings.Replace(deployment("plain", ""), agentLabel+",", "", 1)
 	assert.Regexp(t, `(?s)plain: mirrored.*\+.*registry.example/hub/library/app`, preview(t, c, manifest, "-f", values, "-n", "team1").Stdout)
 
-	output := c.Pipe(t.Context(), manifest, lab.Helm3, "kagenti", "images", "-", "-f", values, "-n", "team1")
+	output := c.Pipe(t.Context(), manifest, testenv.Helm3, "kagenti", "images", "-", "-f", values, "-n", "team1")
 	require.NoError(t, output.Err)
 	lines := strings.Split(strings.TrimSpace(output.Stdout), "\n")
 	require.Len(t, lines, 6)

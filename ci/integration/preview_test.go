@@ -12,13 +12,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
 	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-func preview(t *testing.T, c *lab.Cluster, manifest string, flags ...string) lab.Output {
+func preview(t *testing.T, c *testenv.Cluster, manifest string, flags ...string) testenv.Output {
 	t.Helper()
-	return c.Pipe(t.Context(), manifest, lab.Helm4, append([]string{"kagenti", "preview", "-"}, flags...)...)
+	return c.Pipe(t.Context(), manifest, testenv.Helm4, append([]string{"kagenti", "preview", "-"}, flags...)...)
 }
 
 // previewed returns preview's Pods by name, each with the API server's defaults but not its webhooks.

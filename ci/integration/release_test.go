@@ -26,27 +26,27 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 // release is the chart, installed by Helm, with one namespace for agents.
 type release struct {
-	*lab.ControlPlane
+	*testenv.ControlPlane
 	t    *testing.T
-	helm lab.Tool
+	helm testenv.Tool
 	// name is that of the release, of its objects and of the agents' namespace.
 	name      string
 	namespace string
 	address   string
-	server    *lab.Server
+	server    *testenv.Server
 }
 
 var releases atomic.Int32
 
-func newRelease(t *testing.T, plane *lab.ControlPlane) *release {
+func newRelease(t *testing.T, plane *testenv.ControlPlane) *release {
 	t.Helper()
-	r := &release{ControlPlane: plane, t: t, helm: lab.Helm4, name: "kagenti-webhook", address: lab.FreeAddress()}
+	r := &release{ControlPlane: plane, t: t, helm: testenv.Helm4, name: "kagenti-webhook", address: testenv.FreeAddress()}
 	if plane == shared {
 		r.name = fmt.Sprint("test-", releases.Add(1))
 	}
@@ -79,14 +79,14 @@ func (r *release) baseValues() string {
 }
 
 // upgrade installs or upgrades.
-func (r *release) upgrade(values string, flags ...string) lab.Output {
+func (r *release) upgrade(values string, flags ...string) testenv.Output {
 	r.t.Helper()
-	args := []string{"upgrade", "--install", r.name, lab.Path("chart"), "-n", r.namespace, "--create-namespace",
+	args := []string{"upgrade", "--install", r.name, testenv.Path("chart"), "-n", r.namespace, "--create-namespace",
 		"-f", tempFile(r.t, r.baseValues()), "-f", tempFile(r.t, values)}
 	return r.Run(r.t.Context(), r.helm, append(args, flags...)...)
 }
 
-func (r *release) startServer(address string) *lab.Server {
+func (r *release) startServer(address string) *testenv.Server {
 	r.t.Helper()
 	server, err := r.StartServer(r.t.Context(), r.namespace, r.name, address)
 	require.NoError(r.t, err)
@@ -101,7 +101,7 @@ func (r *release) startServer(address string) *lab.Server {
 
 func (r *release) kubectl(args ...string) string {
 	r.t.Helper()
-	output := r.Run(r.t.Context(), lab.Kubectl, append([]string{"-n", r.name}, args...)...)
+	output := r.Run(r.t.Context(), testenv.Kubectl, append([]string{"-n", r.name}, args...)...)
 	require.NoError(r.t, output.Err)
 	return output.Stdout
 }
@@ -194,7 +194,7 @@ func tempFile(t *testing.T, content string) string {
 
 func readFile(t *testing.T, path ...string) string {
 	t.Helper()
-	content, err := os.ReadFile(lab.Path(path...))
+	content, err := os.ReadFile(testenv.Path(path...))
 	require.NoError(t, err)
 	return string(content)
 }

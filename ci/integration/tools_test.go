@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // offlineRelease stands in for curl. It serves an archive laid out like Helm's, and the sum in $SUM or the true one.
@@ -32,10 +32,10 @@ func TestWithoutCondaToolsComeFromVerifiedArchives(t *testing.T) {
 			require.NoError(t, os.Symlink(found, filepath.Join(path, program)))
 		}
 	}
-	fetch := func(sum string) lab.Output {
-		cmd := exec.Command(lab.Path("ci", "tools.sh"), "helm3")
+	fetch := func(sum string) testenv.Output {
+		cmd := exec.Command(testenv.Path("ci", "tools.sh"), "helm3")
 		cmd.Env = []string{"PATH=" + path, "TOOLS_DIR=" + tools, "SUM=" + sum}
-		return lab.Run(cmd)
+		return testenv.Run(cmd)
 	}
 	program := filepath.Join(tools, "helm3-3.19.0", "bin", "helm")
 	require.ErrorContains(t, fetch("0000").Err, "expected 0000")

@@ -13,11 +13,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 // served returns a server's certificate, which caBundle must verify.
-func (r *release) served(t require.TestingT, server *lab.Server) *x509.Certificate {
+func (r *release) served(t require.TestingT, server *testenv.Server) *x509.Certificate {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(r.configuration(t).Webhooks[0].ClientConfig.CABundle)
 	conn, err := tls.Dial("tcp", server.Address, &tls.Config{RootCAs: roots})
@@ -37,9 +37,9 @@ func TestReplicasThatStartTogetherMakeOneCA(t *testing.T) {
 	r := newRelease(t, shared)
 	require.NoError(t, r.upgrade("").Err)
 	r.kubectl("delete", "secret", r.name+"-ca", "-n", r.namespace)
-	var servers []*lab.Server
+	var servers []*testenv.Server
 	for range 5 {
-		servers = append(servers, r.startServer(lab.FreeAddress()))
+		servers = append(servers, r.startServer(testenv.FreeAddress()))
 	}
 	logs := ""
 	for _, server := range servers {
@@ -57,7 +57,7 @@ func TestWhicheverReplicaIsAliveMendsTheSecret(t *testing.T) {
 	r.server = r.startServer(r.address)
 	require.NoError(t, r.server.AwaitReady(t.Context()))
 
-	expired := lab.NewCA("expired", lab.Validity{From: -2 * day, Until: -day})
+	expired := testenv.NewCA("expired", testenv.Validity{From: -2 * day, Until: -day})
 	for _, data := range []string{
 		`{"ca.key": "Z2FyYmFnZQ=="}`, `{"ca.crt": "Z2FyYmFnZQ=="}`, `null`,
 		fmt.Sprintf(`{"ca.crt": %q, "ca.key": %q}`, encoded(expired.PEM()), encoded(expired.KeyPEM())),
@@ -77,13 +77,13 @@ func TestWhicheverReplicaIsAliveMendsTheSecret(t *testing.T) {
 
 func TestYourOwnSecretIsReloaded(t *testing.T) {
 	t.Parallel()
-	r, ca := newRelease(t, shared), lab.NewCA("own", lab.Year)
+	r, ca := newRelease(t, shared), testenv.NewCA("own", testenv.Year)
 	require.NoError(t, r.CreateNamespace(t.Context(), r.namespace, nil))
-	r.apply(tlsSecret(r.namespace, "own", ca.Issue("127.0.0.1", lab.Year)))
+	r.apply(tlsSecret(r.namespace, "own", ca.Issue("127.0.0.1", testenv.Year)))
 	r.up("tls: {existingSecret: own, caBundle: " + encoded(ca.PEM()) + "}")
 	r.eventually(agentPod(), func(t *assert.CollectT, pod *corev1.Pod) { assert.Equal(t, defaultSidecars, initNames(pod)) })
 
-	renewed := ca.Issue("127.0.0.1", lab.Validity{From: -day, Until: day})
+	renewed := ca.Issue("127.0.0.1", testenv.Validity{From: -day, Until: day})
 	r.apply(tlsSecret(r.namespace, "own", renewed))
 	require.NoError(t, r.server.SyncVolumes(t.Context()))
 	eventually(t, func(t *assert.CollectT) {
@@ -94,8 +94,8 @@ func TestYourOwnSecretIsReloaded(t *testing.T) {
 
 func TestOnlyTheAPIServerMayCall(t *testing.T) {
 	t.Parallel()
-	ca := lab.NewCA("clients", lab.Year)
-	client := ca.Issue("kube-apiserver", lab.Year)
+	ca := testenv.NewCA("clients", testenv.Year)
+	client := ca.Issue("kube-apiserver", testenv.Year)
 	kubeconfig := tempFile(t, fmt.Sprintf("apiVersion: v1\nkind: Config\nusers: [{name: '*', user: {client-certificate-data: %s, client-key-data: %s}}]",
 		encoded(client.PEM()), encoded(client.KeyPEM())))
 	plane := ownPlane(t, "--admission-control-config-file="+tempFile(t, "apiVersion: apiserver.config.k8s.io/v1\nkind: AdmissionConfiguration\nplugins: [{name: MutatingAdmissionWebhook, "+
@@ -105,7 +105,7 @@ func TestOnlyTheAPIServerMayCall(t *testing.T) {
 
 	roots := x509.NewCertPool()
 	roots.AddCert(r.authorities(t)[0])
-	for name, certificates := range map[string][]tls.Certificate{"no certificate": nil, "another name": {ca.Issue("kubelet", lab.Year).TLS()}} {
+	for name, certificates := range map[string][]tls.Certificate{"no certificate": nil, "another name": {ca.Issue("kubelet", testenv.Year).TLS()}} {
 		caller := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: certificates}}}
 		response, err := caller.Post("https://"+r.address+"/mutate-workloads-authbridge", "application/json", nil)
 		require.NoError(t, err, name)

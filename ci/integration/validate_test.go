@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 func TestValidateReportsEveryProblemAtOnce(t *testing.T) {
@@ -99,7 +99,7 @@ func TestValidateFindsEachFaultAndItsFixWorks(t *testing.T) {
 func TestValidateReportsATemplateThatFails(t *testing.T) {
 	t.Parallel()
 	c, chart := offline(t), t.TempDir()
-	require.NoError(t, os.CopyFS(chart, os.DirFS(lab.Path("chart"))))
+	require.NoError(t, os.CopyFS(chart, os.DirFS(testenv.Path("chart"))))
 	rule := `{{ if lt (int .Values.replicaCount) 3 }}{{ fail "replicaCount must be 3" }}{{ end }}`
 	require.NoError(t, os.WriteFile(filepath.Join(chart, "templates", "rule.yaml"), []byte(rule), 0o600))
 	findings, _ := kagenti(t, c, "validate", "--chart", chart)
@@ -118,7 +118,7 @@ func TestValidateAgreesWithHelm(t *testing.T) {
 		"--set defaults.trace.sampling.rate=0.5", "--set image.tag=20260101", "--set defaults=5", "--set global.x=1,enabled=true",
 	} {
 		_, output := kagenti(t, c, append([]string{"validate", "-f", base}, strings.Fields(flags)...)...)
-		byHelm := render(t, lab.Helm4, "", append([]string{"-f", base}, strings.Fields(flags)...)...)
+		byHelm := render(t, testenv.Helm4, "", append([]string{"-f", base}, strings.Fields(flags)...)...)
 		assert.Equal(t, byHelm.ExitCode, output.ExitCode, "%s\n%s%s", flags, byHelm.Stderr, output.Stdout)
 	}
 }
@@ -126,10 +126,10 @@ func TestValidateAgreesWithHelm(t *testing.T) {
 func TestValidateTakesAnUmbrellaChartsValues(t *testing.T) {
 	t.Parallel()
 	c, file := offline(t), tempFile(t, "other: {anything: 1}\nkagenti-webhook:\n  tls: {caOverlap: 8000h}\n")
-	findings, _ := kagenti(t, c, "validate", "-f", file, "--values-key", "kagenti-webhook", "--chart", lab.Path("chart"))
+	findings, _ := kagenti(t, c, "validate", "-f", file, "--values-key", "kagenti-webhook", "--chart", testenv.Path("chart"))
 	require.Len(t, findings, 1)
 	assert.Equal(t, "invalid-config kagenti-webhook.tls 3", fmt.Sprint(findings[0].Code, " ", findings[0].Object, " ", findings[0].Line))
-	assert.Equal(t, 2, c.Run(t.Context(), lab.Helm4, "kagenti", "validate", "-f", file, "--values-key", "absent").ExitCode)
+	assert.Equal(t, 2, c.Run(t.Context(), testenv.Helm4, "kagenti", "validate", "-f", file, "--values-key", "absent").ExitCode)
 }
 
 func TestValidateFindsWhatTheAPIServerOrKubeletWouldReject(t *testing.T) {

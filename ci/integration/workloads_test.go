@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 const sandboxCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: sandboxes.agents.example.org},
@@ -37,7 +37,7 @@ func TestEachKindGetsItsOwnAgentRuntime(t *testing.T) {
 	const labels = agentLabel + `, kagenti.io/client-registration-inject: "true", app: `
 	bare, sandboxed := podWith(labels+"pod", ""), podWith(labels+"sandbox", "")
 	bare.Name = "x"
-	require.NoError(t, lab.Await(t.Context(), "the Sandbox kind", func() error {
+	require.NoError(t, testenv.Await(t.Context(), "the Sandbox kind", func() error {
 		sandbox, err := r.Apply(t.Context(), r.name, "{apiVersion: agents.example.org/v1, kind: Sandbox, metadata: {name: x}}")
 		if err == nil {
 			sandboxed.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(sandbox[0], sandbox[0].GroupVersionKind())}
@@ -74,7 +74,7 @@ func TestRolloutsLeaveTheWorkloadAndTheClientNameAlone(t *testing.T) {
 		hashes = append(hashes, pod.Labels["pod-template-hash"])
 		assert.Equal(t, r.name+"/weather", envOf(&pod, "kagenti-client-registration", "CLIENT_NAME"))
 		assert.NotContains(t, r.kubectl("get", "deployments,replicasets", "-o", "yaml"), "envoy")
-		require.NoError(t, r.Pipe(t.Context(), manifest, lab.Kubectl, "diff", "--server-side", "--field-manager=lab", "-n", r.name, "-f", "-").Err)
+		require.NoError(t, r.Pipe(t.Context(), manifest, testenv.Kubectl, "diff", "--server-side", "--field-manager=testenv", "-n", r.name, "-f", "-").Err)
 	}
 }
 
@@ -86,7 +86,7 @@ func TestAnOwnerIsReadOnce(t *testing.T) {
 
 	calls, err := r.CallsBy(r.namespace, r.name)
 	require.NoError(t, err)
-	assert.Len(t, slices.DeleteFunc(calls, func(call lab.Call) bool { return call.ObjectRef.Resource != "replicasets" }), 1)
+	assert.Len(t, slices.DeleteFunc(calls, func(call testenv.Call) bool { return call.ObjectRef.Resource != "replicasets" }), 1)
 }
 
 func TestOwnersThatCannotBeFound(t *testing.T) {

@@ -34,6 +34,9 @@ type Request struct {
 	Runtimes func(target Link) []*v1alpha1.AgentRuntime
 	// Account says whether the Pod may move to the ServiceAccount that is named for its workload.
 	Account AccountState
+	// LookUpAccount, if set, answers in place of Account. It is called at most once, and only
+	// for a Pod that is not refused, so it may create the ServiceAccount.
+	LookUpAccount func(name string) AccountState
 	// Buffer, if set, is where the patch is built, so that a server can reuse the memory.
 	Buffer []byte
 }
@@ -74,6 +77,17 @@ type Result struct {
 
 // Inject adds what the Pod lacks. It does not modify the request.
 func (in *Injector) Inject(req Request) Result {
+	result := in.inject(req)
+	if result.ServiceAccount != "" && req.LookUpAccount != nil {
+		req.Account = req.LookUpAccount(result.ServiceAccount)
+		if req.Account != AccountReady {
+			return in.inject(req)
+		}
+	}
+	return result
+}
+
+func (in *Injector) inject(req Request) Result {
 	if reason, skip := in.Skips(req.Pod, req.Namespace); skip {
 		return Result{Outcome: Skipped, Reasons: []Notice{reason}}
 	}

@@ -109,10 +109,7 @@ func matchRuntime(req Request, notes *notices) *v1alpha1.AgentRuntime {
 		if len(candidates) == 0 {
 			continue
 		}
-		oldest := slices.MinFunc(candidates, func(a, b *v1alpha1.AgentRuntime) int {
-			// Timestamps count whole seconds, so names break the tie alike on every replica.
-			return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-		})
+		oldest := OldestRuntime(candidates)
 		if len(candidates) > 1 {
 			notes.warn(codeDuplicateRuntime, "delete all but one",
 				"%d AgentRuntimes target %s, and only the oldest, %s, applies", len(candidates), link, oldest.Name)
@@ -120,4 +117,12 @@ func matchRuntime(req Request, notes *notices) *v1alpha1.AgentRuntime {
 		return oldest
 	}
 	return nil
+}
+
+// OldestRuntime returns the AgentRuntime that applies, of one or more with the same target.
+func OldestRuntime(candidates []*v1alpha1.AgentRuntime) *v1alpha1.AgentRuntime {
+	return slices.MinFunc(candidates, func(a, b *v1alpha1.AgentRuntime) int {
+		// Timestamps count whole seconds, so names break the tie alike on every replica.
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
 }

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/lab"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 const nodeIP = "10.200.0.1"
@@ -29,8 +29,8 @@ func main() {
 }
 
 func run(ctx context.Context, scratch string, command []string) error {
-	plane, err := lab.StartControlPlane(ctx, lab.ControlPlaneOptions{
-		Runner: lab.Runner{Dir: scratch}, Address: nodeIP + ":6443",
+	plane, err := testenv.StartControlPlane(ctx, testenv.ControlPlaneOptions{
+		Runner: testenv.Runner{Dir: scratch}, Address: nodeIP + ":6443",
 		// This range is safe here, where there is no route out.
 		APIServerArgs: []string{"--service-cluster-ip-range=10.96.0.0/16", "--endpoint-reconciler-type=lease", "--kubelet-preferred-address-types=InternalIP"},
 	})
@@ -72,7 +72,7 @@ cni = {bin_dir = "/usr/lib/cni", conf_dir = "%s"}
 const networkConfig = `{"cniVersion": "0.4.0", "name": "node", "plugins": [{"type": "bridge", "bridge": "cni0", "isGateway": true, "hairpinMode": true,
 "ipam": {"type": "host-local", "ranges": [[{"subnet": "10.200.0.0/24"}]], "routes": [{"dst": "0.0.0.0/0"}]}}]}`
 
-func startRuntime(ctx context.Context, runner lab.Runner) error {
+func startRuntime(ctx context.Context, runner testenv.Runner) error {
 	config := filepath.Join(runner.Dir, "containerd.toml")
 	archives, err := filepath.Glob(filepath.Join(runner.Dir, "images", "*.tar"))
 	err = errors.Join(err,
@@ -86,7 +86,7 @@ func startRuntime(ctx context.Context, runner lab.Runner) error {
 		return err
 	}
 	for _, archive := range archives {
-		if err := containerd.Await(ctx, func() error { return lab.Run(exec.Command("ctr", "-n", "k8s.io", "images", "import", archive)).Err }); err != nil {
+		if err := containerd.Await(ctx, func() error { return testenv.Run(exec.Command("ctr", "-n", "k8s.io", "images", "import", archive)).Err }); err != nil {
 			return err
 		}
 	}
@@ -109,7 +109,7 @@ imageGCHighThresholdPercent: 100 # a collected image could not be pulled again
 evictionHard: {memory.available: 100Mi}
 `
 
-func startNode(ctx context.Context, plane *lab.ControlPlane) error {
+func startNode(ctx context.Context, plane *testenv.ControlPlane) error {
 	config, kubeconfig := filepath.Join(plane.Dir, "kubelet.yaml"), "--kubeconfig="+plane.Kubeconfig
 	if err := os.WriteFile(config, []byte(kubeletConfig), 0o600); err != nil {
 		return err
@@ -120,7 +120,7 @@ func startNode(ctx context.Context, plane *lab.ControlPlane) error {
 		return err
 	}
 	kubectl := func(args ...string) func() error {
-		return func() error { return plane.Run(ctx, lab.Kubectl, args...).Err }
+		return func() error { return plane.Run(ctx, testenv.Kubectl, args...).Err }
 	}
 	if err := kubelet.Await(ctx, kubectl("wait", "--for=condition=Ready", "node/node", "--timeout=5s")); err != nil {
 		return err

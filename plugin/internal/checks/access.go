@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -9,7 +10,7 @@ import (
 
 var access = Check{
 	Title: "the server has the permissions it needs",
-	needs: needs(snapshot.Installs, snapshot.Access),
+	needs: needs(snapshot.SourceInstalls, snapshot.SourceAccess),
 	applies: func(s *snapshot.Snapshot) bool {
 		return installed(s) && (s.Install == nil || s.Install.Deployment != nil)
 	},
@@ -21,8 +22,13 @@ var access = Check{
 		}
 		d := in.Install.Deployment
 		for what, denied := range verbs {
-			found.Add(finding.RBACMissing, finding.Error, finding.About("ServiceAccount", d.Namespace, d.Spec.Template.Spec.ServiceAccountName),
-				"grant that or, with rbac.create, "+reapply, "it may not %s %s", strings.Join(denied, ", "), what)
+			found.Add(finding.Finding{
+				Code:     finding.RBACMissing,
+				Severity: finding.Error,
+				Subject:  finding.About("ServiceAccount", d.Namespace, d.Spec.Template.Spec.ServiceAccountName),
+				Message:  fmt.Sprintf("it may not %s %s", strings.Join(denied, ", "), what),
+				Fix:      "grant that or, with rbac.create, " + reapply,
+			})
 		}
 	},
 }

@@ -1,6 +1,8 @@
 package checks
 
 import (
+	"fmt"
+
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
@@ -14,11 +16,22 @@ var admission = Check{
 		for _, a := range in.agents() {
 			switch {
 			case a.err != nil:
-				found.Add(finding.NotChecked, finding.Skipped, finding.Subject{Object: "an agent"}, "report this as a bug", "%v", a.err)
+				found.Add(finding.Finding{
+					Code:     finding.NotChecked,
+					Severity: finding.Skipped,
+					Subject:  finding.Subject{Object: "an agent"},
+					Message:  fmt.Sprintf("%v", a.err),
+					Fix:      "report this as a bug",
+				})
 			case a.imagined || a.Outcome == inject.Skipped:
-			case a.selected.Verdict == webhooks.No:
-				found.Add(finding.AgentExcluded, finding.Warning, a.Workload().Subject(), include(a),
-					"it is labelled for AuthBridge, and its new Pods will run without, because of the webhook's %s", a.selected)
+			case a.selected.Answer == webhooks.No:
+				found.Add(finding.Finding{
+					Code:     finding.AgentExcluded,
+					Severity: finding.Warning,
+					Subject:  a.Workload().Subject(),
+					Message:  fmt.Sprintf("it is labelled for AuthBridge, and its new Pods will run without, because of the webhook's %s", a.selected),
+					Fix:      include(a),
+				})
 			default:
 				reportNotices(a, finding.Error, a.Reasons, "its Pods are refused: ", found)
 				reportNotices(a, finding.Warning, a.Warnings, "", found)
@@ -41,7 +54,13 @@ func reportNotices(a *agent, severity finding.Severity, notices []inject.Notice,
 	for _, notice := range notices {
 		// The AgentRuntimes' own check reports a duplicate, with or without Pods.
 		if code := finding.Code(notice.Code); code != finding.DuplicateRuntime {
-			found.Add(code, severity, a.Workload().Subject(), notice.Fix, "%s%s", prefix, notice.Cause)
+			found.Add(finding.Finding{
+				Code:     code,
+				Severity: severity,
+				Subject:  a.Workload().Subject(),
+				Message:  fmt.Sprintf("%s%s", prefix, notice.Cause),
+				Fix:      notice.Fix,
+			})
 		}
 	}
 }

@@ -32,7 +32,7 @@ type runningPod struct {
 	inject.Result
 }
 
-var agentSources = needs(snapshot.Installs, snapshot.ServerConfig, snapshot.Namespaces, snapshot.Agents, snapshot.Runtimes)
+var agentSources = needs(snapshot.SourceInstalls, snapshot.SourceServerConfig, snapshot.SourceNamespaces, snapshot.SourceAgents, snapshot.SourceRuntimes)
 
 func (in *input) newAgent(admission workloads.Admission, err error) *agent {
 	a := &agent{Admission: admission, err: err, admitted: new(corev1.Pod)}
@@ -82,15 +82,15 @@ func (in *input) selects(pod *corev1.Pod) webhooks.Match {
 		return in.Selects(in.Install.Webhook, pod)
 	}
 	if strings.HasPrefix(pod.Namespace, "kube-") {
-		return webhooks.Match{Verdict: webhooks.No, Field: "namespaceSelector"}
+		return webhooks.Match{Answer: webhooks.No, Field: "namespaceSelector"}
 	}
-	return webhooks.Match{Verdict: webhooks.Yes}
+	return webhooks.Match{Answer: webhooks.Yes}
 }
 
 // withSidecars are the agents whose next Pod would have some.
 func (in *input) withSidecars() []*agent {
 	return slices.DeleteFunc(slices.Clone(in.agents()), func(a *agent) bool {
-		return a.selected.Verdict == webhooks.No || len(a.Status.Sidecars) == 0
+		return a.selected.Answer == webhooks.No || len(a.Status.Sidecars) == 0
 	})
 }
 

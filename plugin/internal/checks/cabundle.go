@@ -13,7 +13,7 @@ import (
 
 var caBundle = Check{
 	Title: "each caBundle holds a valid CA",
-	needs: needs(snapshot.Configurations),
+	needs: needs(snapshot.SourceConfigurations),
 	run: func(in *input, found *finding.List) {
 		for _, w := range in.Webhooks {
 			if writer, _ := w.BundleWriter(); in.Live || writer == "" && !w.BundlePending {
@@ -32,23 +32,45 @@ func checkBundle(in *input, w *snapshot.Webhook, found *finding.List) {
 	switch {
 	case len(w.ClientConfig.CABundle) == 0 && w.Backend == nil: // a URL may have a public certificate
 	case len(w.ClientConfig.CABundle) == 0:
-		found.Add(finding.BundleMissing, severity, w.Subject, restoreBundle(w), "it has no caBundle, so %s", consequence(w))
+		found.Add(finding.Finding{
+			Code:     finding.BundleMissing,
+			Severity: severity,
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("it has no caBundle, so %s", consequence(w)),
+			Fix:      restoreBundle(w),
+		})
 	case len(bundle) == 0:
-		found.Add(finding.BundleInvalid, severity, w.Subject, restoreBundle(w), "its caBundle holds no PEM certificate, so %s", consequence(w))
+		found.Add(finding.Finding{
+			Code:     finding.BundleInvalid,
+			Severity: severity,
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("its caBundle holds no PEM certificate, so %s", consequence(w)),
+			Fix:      restoreBundle(w),
+		})
 	case len(valid) == 0:
-		found.Add(finding.BundleExpired, severity, w.Subject, "issue a new CA and certificate; then "+restoreBundle(w),
-			"no CA in its caBundle is valid now (the last %s), so %s", validity(lastToExpire(bundle), in.Now), consequence(w))
+		found.Add(finding.Finding{
+			Code:     finding.BundleExpired,
+			Severity: severity,
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("no CA in its caBundle is valid now (the last %s), so %s", validity(lastToExpire(bundle), in.Now), consequence(w)),
+			Fix:      "issue a new CA and certificate; then " + restoreBundle(w),
+		})
 	default:
 		if ca := decidingAuthority(w, valid); in.expiring(ca) {
-			found.Add(finding.BundleExpiring, warnIf(!dormant(w)), w.Subject, "issue a new CA, add it to caBundle, then switch the server to it",
-				"its CA %q %s", name(ca), validity(ca, in.Now))
+			found.Add(finding.Finding{
+				Code:     finding.BundleExpiring,
+				Severity: warnIf(!dormant(w)),
+				Subject:  w.Subject,
+				Message:  fmt.Sprintf("its CA %q %s", name(ca), validity(ca, in.Now)),
+				Fix:      "issue a new CA, add it to caBundle, then switch the server to it",
+			})
 		}
 	}
 }
 
 // decidingAuthority is the CA whose expiry would end the webhook: the one in use, or its successor.
 func decidingAuthority(w *snapshot.Webhook, valid []*x509.Certificate) *x509.Certificate {
-	for _, served := range w.Evidence.Served {
+	for _, served := range w.Certificates.Chains {
 		if at := slices.IndexFunc(valid, func(ca *x509.Certificate) bool { return signedBy(served.Chain, ca) }); at >= 0 {
 			used := valid[at]
 			return lastToExpire(slices.DeleteFunc(slices.Clone(valid), func(ca *x509.Certificate) bool { return ca.NotBefore.Before(used.NotBefore) }))

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,12 +14,20 @@ import (
 
 var canary = Check{
 	Title:   "a dry-run Pod gets its sidecars",
-	needs:   needs(snapshot.Installs, snapshot.Configurations, snapshot.Namespaces, snapshot.ServerConfig),
+	needs:   needs(snapshot.SourceInstalls, snapshot.SourceConfigurations, snapshot.SourceNamespaces, snapshot.SourceServerConfig),
 	applies: installed,
 	run: func(in *input, found *finding.List) {
-		c := &in.Canary
+		c := &in.DryRun
 		about := finding.Subject{Object: strings.TrimSuffix("canary in "+c.Namespace, " in ")}
-		skip := func(fix, why string) { found.Add(finding.NotChecked, finding.Skipped, about, fix, "%s", why) }
+		skip := func(fix, why string) {
+			found.Add(finding.Finding{
+				Code:     finding.NotChecked,
+				Severity: finding.Skipped,
+				Subject:  about,
+				Message:  why,
+				Fix:      fix,
+			})
+		}
 		switch {
 		case !c.Wanted:
 			skip("leave out --no-canary", "no Pod was sent")
@@ -27,9 +36,21 @@ var canary = Check{
 		case c.Namespace == "":
 			skip("create or label a namespace for agents", "the webhook selects no namespace")
 		case c.CallFailed():
-			found.Add(finding.CanaryFailed, finding.Error, about, translate(in, c.Err.Error()), "%v", c.Err)
+			found.Add(finding.Finding{
+				Code:     finding.CanaryFailed,
+				Severity: finding.Error,
+				Subject:  about,
+				Message:  fmt.Sprintf("%v", c.Err),
+				Fix:      translate(in, c.Err.Error()),
+			})
 		case c.Err != nil && strings.Contains(c.Err.Error(), `"`+snapshot.InjectorName+`" denied`):
-			found.Add(finding.CanaryFailed, finding.Error, about, "follow the fix in that message", "%v", c.Err)
+			found.Add(finding.Finding{
+				Code:     finding.CanaryFailed,
+				Severity: finding.Error,
+				Subject:  about,
+				Message:  fmt.Sprintf("%v", c.Err),
+				Fix:      "follow the fix in that message",
+			})
 		case c.Err != nil:
 			skip("remove that cause, which may stop agents too", "something else rejected it: "+c.Err.Error())
 		case c.Expected.Outcome != inject.Injected:
@@ -41,12 +62,17 @@ var canary = Check{
 }
 
 func checkAdmitted(in *input, about finding.Subject, found *finding.List) {
-	pod, expected := in.Canary.Admitted, in.Canary.Expected.Status
+	pod, expected := in.DryRun.Admitted, in.DryRun.Expected.Status
 	status, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
 	switch {
 	case err != nil && !in.Install.Webhook.FailsClosed():
-		found.Add(finding.CanaryNotInjected, finding.Error, about, "get the server reachable and trusted; failurePolicy Fail would show the API server's error",
-			"it was admitted without sidecars, as happens under failurePolicy Ignore when the call fails")
+		found.Add(finding.Finding{
+			Code:     finding.CanaryNotInjected,
+			Severity: finding.Error,
+			Subject:  about,
+			Message:  "it was admitted without sidecars, as happens under failurePolicy Ignore when the call fails",
+			Fix:      "get the server reachable and trusted; failurePolicy Fail would show the API server's error",
+		})
 	case err != nil || !workloads.HasSidecars(pod, status):
 		later := []string{"none"}
 		mutators := in.podMutators()
@@ -56,11 +82,21 @@ func checkAdmitted(in *input, about finding.Subject, found *finding.List) {
 				later = append(later, w.ID())
 			}
 		}
-		found.Add(finding.CanaryNotInjected, finding.Error, about, "read the server's log for this Pod, and stop whatever removes containers",
-			"it came back without its sidecars (webhooks called after ours: %s)", some(later))
+		found.Add(finding.Finding{
+			Code:     finding.CanaryNotInjected,
+			Severity: finding.Error,
+			Subject:  about,
+			Message:  fmt.Sprintf("it came back without its sidecars (webhooks called after ours: %s)", some(later)),
+			Fix:      "read the server's log for this Pod, and stop whatever removes containers",
+		})
 	case in.Install.Version == in.Version && status.Revision != expected.Revision:
-		found.Add(finding.ConfigNotLive, finding.Warning, about, "wait for the rollout; if this lasts, read the server's log",
-			"the server that answered is not using the configuration in its ConfigMaps")
+		found.Add(finding.Finding{
+			Code:     finding.ConfigNotLive,
+			Severity: finding.Warning,
+			Subject:  about,
+			Message:  "the server that answered is not using the configuration in its ConfigMaps",
+			Fix:      "wait for the rollout; if this lasts, read the server's log",
+		})
 	}
 }
 

@@ -93,5 +93,5 @@ func needs(sources ...snapshot.Source) []snapshot.Source { return sources }
 
 // installed is also true when we cannot tell, so that the check shows as skipped.
 func installed(s *snapshot.Snapshot) bool {
-	return s.Install != nil || s.Unread[snapshot.Installs] != nil
+	return s.Install != nil || s.Unread[snapshot.SourceInstalls] != nil
 }

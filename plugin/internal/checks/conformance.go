@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"fmt"
 	"slices"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -11,7 +12,7 @@ import (
 
 var apiConformance = Check{
 	Title: "each webhook follows the current API",
-	needs: needs(snapshot.Configurations),
+	needs: needs(snapshot.SourceConfigurations),
 	run: func(in *input, found *finding.List) {
 		for _, w := range in.Webhooks {
 			checkVersions(in, w, found)
@@ -23,17 +24,33 @@ var apiConformance = Check{
 
 func checkVersions(in *input, w *snapshot.Webhook, found *finding.List) {
 	if w.Beta() {
-		found.Add(finding.RemovedAPI, finding.Error, w.Configuration.Subject("apiVersion"),
-			"use admissionregistration.k8s.io/v1, and set sideEffects, admissionReviewVersions and failurePolicy, whose default differs",
-			"Kubernetes 1.22 removed admissionregistration.k8s.io/v1beta1")
+		found.Add(finding.Finding{
+			Code:     finding.RemovedAPI,
+			Severity: finding.Error,
+			Subject:  w.Configuration.Subject("apiVersion"),
+			Message:  "Kubernetes 1.22 removed admissionregistration.k8s.io/v1beta1",
+			Fix:      "use admissionregistration.k8s.io/v1, and set sideEffects, admissionReviewVersions and failurePolicy, whose default differs",
+		})
 	}
 	fix := setField(in, w, "once its server speaks v1, list that first", "admissionReviewVersions", append([]string{"v1"}, w.AdmissionReviewVersions...))
 	switch {
 	case slices.Contains(w.AdmissionReviewVersions, "v1"):
 	case slices.Contains(w.AdmissionReviewVersions, "v1beta1"):
-		found.Add(finding.ReviewVersions, finding.Warning, w.Subject, fix, "it accepts only the deprecated v1beta1 AdmissionReview")
+		found.Add(finding.Finding{
+			Code:     finding.ReviewVersions,
+			Severity: finding.Warning,
+			Subject:  w.Subject,
+			Message:  "it accepts only the deprecated v1beta1 AdmissionReview",
+			Fix:      fix,
+		})
 	default:
-		found.Add(finding.ReviewVersions, finding.Error, w.Subject, fix, "its admissionReviewVersions hold no version that the API server sends")
+		found.Add(finding.Finding{
+			Code:     finding.ReviewVersions,
+			Severity: finding.Error,
+			Subject:  w.Subject,
+			Message:  "its admissionReviewVersions hold no version that the API server sends",
+			Fix:      fix,
+		})
 	}
 }
 
@@ -41,21 +58,45 @@ func checkSideEffects(in *input, w *snapshot.Webhook, found *finding.List) {
 	fix := setField(in, w, "if true of its server, set sideEffects to None or NoneOnDryRun", "sideEffects", registrationv1.SideEffectClassNoneOnDryRun)
 	switch effects := w.SideEffects; {
 	case effects == nil:
-		found.Add(finding.SideEffects, broken(w), w.Subject, fix, "it has no sideEffects, which the API requires")
+		found.Add(finding.Finding{
+			Code:     finding.SideEffects,
+			Severity: broken(w),
+			Subject:  w.Subject,
+			Message:  "it has no sideEffects, which the API requires",
+			Fix:      fix,
+		})
 	case *effects != registrationv1.SideEffectClassNone && *effects != registrationv1.SideEffectClassNoneOnDryRun:
-		found.Add(finding.SideEffects, broken(w), w.Subject, fix, "with sideEffects %s, every dry run that it matches fails, kubectl diff included", *effects)
+		found.Add(finding.Finding{
+			Code:     finding.SideEffects,
+			Severity: broken(w),
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("with sideEffects %s, every dry run that it matches fails, kubectl diff included", *effects),
+			Fix:      fix,
+		})
 	}
 }
 
 func checkFields(w *snapshot.Webhook, found *finding.List) {
 	invalid := func(cause string) {
-		found.Add(finding.InvalidWebhook, finding.Error, w.Subject, "correct it; the API server rejects the configuration", "%s", cause)
+		found.Add(finding.Finding{
+			Code:     finding.InvalidWebhook,
+			Severity: finding.Error,
+			Subject:  w.Subject,
+			Message:  cause,
+			Fix:      "correct it; the API server rejects the configuration",
+		})
 	}
 	switch url := w.ClientConfig.URL; {
 	case (url == nil) == (w.ClientConfig.Service == nil):
 		invalid("clientConfig needs exactly one of url and service")
 	case url != nil && w.URL().Scheme != "https":
-		found.Add(finding.InsecureURL, finding.Error, w.Subject, "serve it over TLS, and use an https:// URL", "its URL is not HTTPS, which the API server requires")
+		found.Add(finding.Finding{
+			Code:     finding.InsecureURL,
+			Severity: finding.Error,
+			Subject:  w.Subject,
+			Message:  "its URL is not HTTPS, which the API server requires",
+			Fix:      "serve it over TLS, and use an https:// URL",
+		})
 	}
 	if policy := *w.FailurePolicy; policy != registrationv1.Fail && policy != registrationv1.Ignore {
 		invalid("failurePolicy is " + string(policy) + ", not Fail or Ignore")

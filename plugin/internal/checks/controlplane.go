@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"fmt"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -18,7 +19,7 @@ import (
 
 var controlPlane = Check{
 	Title: "no webhook can stall Kubernetes itself",
-	needs: needs(snapshot.Configurations, snapshot.Namespaces),
+	needs: needs(snapshot.SourceConfigurations, snapshot.SourceNamespaces),
 	run: func(in *input, found *finding.List) {
 		for _, vital := range vitalWrites(in) {
 			for _, w := range in.Webhooks {
@@ -77,11 +78,11 @@ func (v vital) report(in *input, w *snapshot.Webhook, found *finding.List) {
 	var match webhooks.Match
 	var namespace string
 	for _, request := range v.requests {
-		if m := w.Match(request); m.Verdict > match.Verdict {
+		if m := w.Match(request); m.Answer > match.Answer {
 			match, namespace = m, request.Object.(metav1.Object).GetNamespace()
 		}
 	}
-	if match.Verdict == webhooks.No {
+	if match.Answer == webhooks.No {
 		return
 	}
 	fix := setField(in, w, "take them out of its rules, or let it fail open", "failurePolicy", "Ignore")
@@ -89,12 +90,29 @@ func (v vital) report(in *input, w *snapshot.Webhook, found *finding.List) {
 		fix = excludeNamespace(in, w, namespace)
 	}
 	switch {
-	case w.FailsClosed() && match.Verdict == webhooks.Yes:
-		found.Add(v.code, finding.Error, w.Subject, fix, "it fails closed on %s, so while it is down %s", v.what, v.harm)
+	case w.FailsClosed() && match.Answer == webhooks.Yes:
+		found.Add(finding.Finding{
+			Code:     v.code,
+			Severity: finding.Error,
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("it fails closed on %s, so while it is down %s", v.what, v.harm),
+			Fix:      fix,
+		})
 	case w.FailsClosed():
-		found.Add(v.code, finding.Warning, w.Subject, fix, "it fails closed on %s, unless they are kept out by its %s", v.what, match)
-	case match.Verdict == webhooks.Yes && !hasWildcard(w): // wildcard-rules says it once for all four
-		found.Add(v.code, finding.Info, w.Subject, "leave them out of its rules or selectors",
-			"it is called for %s, and can delay each by %d s", v.what, *w.TimeoutSeconds)
+		found.Add(finding.Finding{
+			Code:     v.code,
+			Severity: finding.Warning,
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("it fails closed on %s, unless they are kept out by its %s", v.what, match),
+			Fix:      fix,
+		})
+	case match.Answer == webhooks.Yes && !hasWildcard(w): // wildcard-rules says it once for all four
+		found.Add(finding.Finding{
+			Code:     v.code,
+			Severity: finding.Info,
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("it is called for %s, and can delay each by %d s", v.what, *w.TimeoutSeconds),
+			Fix:      "leave them out of its rules or selectors",
+		})
 	}
 }

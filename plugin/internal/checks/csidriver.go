@@ -1,6 +1,8 @@
 package checks
 
 import (
+	"fmt"
+
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
@@ -9,7 +11,7 @@ const spiffeDriver = "csi.spiffe.io"
 
 var csiDriver = Check{
 	Title: "the SPIFFE CSI driver is installed, if agents use it",
-	needs: append(needs(snapshot.Drivers), agentSources...),
+	needs: append(needs(snapshot.SourceDrivers), agentSources...),
 	run: func(in *input, found *finding.List) {
 		var agents victims
 		for _, a := range in.withSidecars() {
@@ -20,8 +22,13 @@ var csiDriver = Check{
 			}
 		}
 		if len(agents) > 0 && !in.Drivers.Has(spiffeDriver) {
-			found.Add(finding.CSIDriverMissing, agents.severity(), finding.About("CSIDriver", "", spiffeDriver),
-				"install SPIRE with its CSI driver, or set featureGates.spiffeHelper to false", "it does not exist, so %s cannot start", agents)
+			found.Add(finding.Finding{
+				Code:     finding.CSIDriverMissing,
+				Severity: agents.severity(),
+				Subject:  finding.About("CSIDriver", "", spiffeDriver),
+				Message:  fmt.Sprintf("it does not exist, so %s cannot start", agents),
+				Fix:      "install SPIRE with its CSI driver, or set featureGates.spiffeHelper to false",
+			})
 		}
 	},
 }

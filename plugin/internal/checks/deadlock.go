@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -10,7 +11,7 @@ import (
 
 var deadlock = Check{
 	Title: "every webhook's server can restart without it",
-	needs: needs(snapshot.Configurations, snapshot.Namespaces, snapshot.Services, snapshot.Backends),
+	needs: needs(snapshot.SourceConfigurations, snapshot.SourceNamespaces, snapshot.SourceServices, snapshot.SourceBackends),
 	run: func(in *input, found *finding.List) {
 		var gates []*snapshot.Webhook
 		for _, w := range in.Webhooks {
@@ -26,7 +27,7 @@ var deadlock = Check{
 // holdsBack is whether w is called for the Pods of the server behind another webhook, or itself.
 func holdsBack(in *input, w, served *snapshot.Webhook) (best webhooks.Match) {
 	for _, workload := range served.Backend.Workloads {
-		if match := in.Selects(w, workload.Pod); match.Verdict > best.Verdict {
+		if match := in.Selects(w, workload.Pod); match.Answer > best.Answer {
 			best = match
 		}
 	}
@@ -46,15 +47,30 @@ func holdsBack(in *input, w, served *snapshot.Webhook) (best webhooks.Match) {
 func reportSelfDeadlock(in *input, w *snapshot.Webhook, found *finding.List) {
 	namespace := w.ClientConfig.Service.Namespace
 	switch match := holdsBack(in, w, w); {
-	case match.Verdict == webhooks.Yes:
-		found.Add(finding.SelfDeadlock, finding.Error, w.Subject, excludeNamespace(in, w, namespace),
-			"it fails closed on its own Pods in %s, so once they are all down none can start", namespace)
-	case match.Verdict == webhooks.Maybe && len(w.Backend.Workloads) > 0:
-		found.Add(finding.SelfDeadlock, finding.Warning, w.Subject, excludeNamespace(in, w, namespace),
-			"it fails closed on its own Pods in %s, unless they are kept out by its %s", namespace, match)
-	case match.Verdict == webhooks.Maybe:
-		found.Add(finding.NotChecked, finding.Skipped, w.Subject, "audit it together with its Namespace, Service and workload",
-			"whether it holds back its own Pods depends on its %s, and they were not found", match)
+	case match.Answer == webhooks.Yes:
+		found.Add(finding.Finding{
+			Code:     finding.SelfDeadlock,
+			Severity: finding.Error,
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("it fails closed on its own Pods in %s, so once they are all down none can start", namespace),
+			Fix:      excludeNamespace(in, w, namespace),
+		})
+	case match.Answer == webhooks.Maybe && len(w.Backend.Workloads) > 0:
+		found.Add(finding.Finding{
+			Code:     finding.SelfDeadlock,
+			Severity: finding.Warning,
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("it fails closed on its own Pods in %s, unless they are kept out by its %s", namespace, match),
+			Fix:      excludeNamespace(in, w, namespace),
+		})
+	case match.Answer == webhooks.Maybe:
+		found.Add(finding.Finding{
+			Code:     finding.NotChecked,
+			Severity: finding.Skipped,
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("whether it holds back its own Pods depends on its %s, and they were not found", match),
+			Fix:      "audit it together with its Namespace, Service and workload",
+		})
 	}
 }
 
@@ -64,7 +80,7 @@ func reportCycles(in *input, gates []*snapshot.Webhook, found *finding.List) {
 	for _, served := range gates {
 		if _, done := waitsOn[served.Backend]; !done {
 			waitsOn[served.Backend] = slices.DeleteFunc(slices.Clone(gates), func(w *snapshot.Webhook) bool {
-				return w.Backend == served.Backend || holdsBack(in, w, served).Verdict != webhooks.Yes
+				return w.Backend == served.Backend || holdsBack(in, w, served).Answer != webhooks.Yes
 			})
 		}
 	}
@@ -78,8 +94,13 @@ func reportCycles(in *input, gates []*snapshot.Webhook, found *finding.List) {
 			}
 			seen[other.Backend] = true
 			if slices.Contains(waitsOn[other.Backend], w) {
-				found.Add(finding.MutualDeadlock, finding.Error, w.Subject, excludeNamespace(in, w, other.ClientConfig.Service.Namespace),
-					"it fails closed on the Pods of %s, which its own Pods need, so after a common outage neither can start", other.ID())
+				found.Add(finding.Finding{
+					Code:     finding.MutualDeadlock,
+					Severity: finding.Error,
+					Subject:  w.Subject,
+					Message:  fmt.Sprintf("it fails closed on the Pods of %s, which its own Pods need, so after a common outage neither can start", other.ID()),
+					Fix:      excludeNamespace(in, w, other.ClientConfig.Service.Namespace),
+				})
 				break
 			}
 			queue = append(queue, waitsOn[other.Backend]...)

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"fmt"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiadmission "k8s.io/apiserver/pkg/admission"
@@ -17,7 +18,7 @@ var workloadKinds = []schema.GroupVersionKind{
 
 var workloadDrift = Check{
 	Title: "no webhook changes workloads",
-	needs: needs(snapshot.Configurations),
+	needs: needs(snapshot.SourceConfigurations),
 	run: func(in *input, found *finding.List) {
 		object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: "default"}}
 		for _, w := range in.Webhooks {
@@ -31,8 +32,13 @@ var workloadDrift = Check{
 			}
 			if len(kinds) > 0 && !dormant(w) {
 				// A policy engine matches everything, and may have no rule that touches a workload.
-				found.Add(finding.MutatesWorkloads, warnIf(!hasWildcard(w)), w.Subject, "have it change Pods instead, or tell Argo CD and Flux to ignore those fields",
-					"it may change workloads (%s), which then differ from Git", some(kinds))
+				found.Add(finding.Finding{
+					Code:     finding.MutatesWorkloads,
+					Severity: warnIf(!hasWildcard(w)),
+					Subject:  w.Subject,
+					Message:  fmt.Sprintf("it may change workloads (%s), which then differ from Git", some(kinds)),
+					Fix:      "have it change Pods instead, or tell Argo CD and Flux to ignore those fields",
+				})
 			}
 		}
 	},

@@ -13,7 +13,7 @@ import (
 
 var endpoints = Check{
 	Title: "each webhook has a server, and one to spare",
-	needs: needs(snapshot.Configurations, snapshot.Services, snapshot.Endpoints, snapshot.Backends),
+	needs: needs(snapshot.SourceConfigurations, snapshot.SourceServices, snapshot.SourceEndpoints, snapshot.SourceBackends),
 	run: func(in *input, found *finding.List) {
 		for _, w := range in.Webhooks {
 			if w.ServicePort() == nil || w.Backend.Service.Spec.Type == corev1.ServiceTypeExternalName {
@@ -30,11 +30,21 @@ var endpoints = Check{
 			switch {
 			case !fixed:
 			case count == 0:
-				found.Add(finding.NoReadyEndpoints, unreachable(w), w.Subject, findPods(in, b),
-					"Service %s/%s has no ready endpoint, so %s", b.Service.Namespace, b.Service.Name, consequence(w))
+				found.Add(finding.Finding{
+					Code:     finding.NoReadyEndpoints,
+					Severity: unreachable(w),
+					Subject:  w.Subject,
+					Message:  fmt.Sprintf("Service %s/%s has no ready endpoint, so %s", b.Service.Namespace, b.Service.Name, consequence(w)),
+					Fix:      findPods(in, b),
+				})
 			case count == 1 && w.FailsClosed() && !dormant(w):
-				found.Add(finding.SingleReplica, warnIf(coversPods(w) || hasWildcard(w)), w.Subject, addReplica(in, b),
-					"it fails closed and has one replica, so it rejects requests whenever that restarts")
+				found.Add(finding.Finding{
+					Code:     finding.SingleReplica,
+					Severity: warnIf(coversPods(w) || hasWildcard(w)),
+					Subject:  w.Subject,
+					Message:  "it fails closed and has one replica, so it rejects requests whenever that restarts",
+					Fix:      addReplica(in, b),
+				})
 			}
 		}
 	},

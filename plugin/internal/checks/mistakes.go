@@ -7,6 +7,6 @@ import (
 
 var mistakes = Check{
 	Title: "no label or AgentRuntime field is a near miss",
-	needs: needs(snapshot.Agents, snapshot.Runtimes),
-	run:   func(in *input, found *finding.List) { *found = append(*found, in.Mistakes...) },
+	needs: needs(snapshot.SourceAgents, snapshot.SourceRuntimes),
+	run:   func(in *input, found *finding.List) { *found = append(*found, in.LikelyTypos...) },
 }

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,11 +13,17 @@ import (
 
 var neverMatches = Check{
 	Title: "each webhook can match something",
-	needs: needs(snapshot.Configurations),
+	needs: needs(snapshot.SourceConfigurations),
 	run: func(in *input, found *finding.List) {
 		for _, w := range in.Webhooks {
 			if why, deliberate := whyDormant(w); why != "" {
-				found.Add(finding.NeverMatches, warnIf(!deliberate), w.Subject, "correct that, unless it is meant to be off", "it is never called: %s", why)
+				found.Add(finding.Finding{
+					Code:     finding.NeverMatches,
+					Severity: warnIf(!deliberate),
+					Subject:  w.Subject,
+					Message:  fmt.Sprintf("it is never called: %s", why),
+					Fix:      "correct that, unless it is meant to be off",
+				})
 			}
 		}
 	},

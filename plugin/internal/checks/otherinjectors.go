@@ -10,7 +10,7 @@ import (
 
 var otherInjectors = Check{
 	Title: "nothing else injects AuthBridge",
-	needs: needs(snapshot.Installs, snapshot.Configurations),
+	needs: needs(snapshot.SourceInstalls, snapshot.SourceConfigurations),
 	run: func(in *input, found *finding.List) {
 		var ours *snapshot.Webhook
 		if in.Install != nil {
@@ -25,9 +25,21 @@ var otherInjectors = Check{
 				w.Configuration.GetKind(), w.Configuration.GetName())
 			switch {
 			case ours == nil:
-				found.Add(finding.OtherInjector, finding.Warning, w.Subject, fix, "it injects AuthBridge already, and would compete with this chart")
+				found.Add(finding.Finding{
+					Code:     finding.OtherInjector,
+					Severity: finding.Warning,
+					Subject:  w.Subject,
+					Message:  "it injects AuthBridge already, and would compete with this chart",
+					Fix:      fix,
+				})
 			case slices.Concat(w.Namespaces, ours.Namespaces).Satisfiable() && slices.Concat(w.Objects, ours.Objects).Satisfiable():
-				found.Add(finding.OtherInjector, finding.Error, w.Subject, fix, "it also injects AuthBridge, so call order decides whose settings a Pod gets")
+				found.Add(finding.Finding{
+					Code:     finding.OtherInjector,
+					Severity: finding.Error,
+					Subject:  w.Subject,
+					Message:  "it also injects AuthBridge, so call order decides whose settings a Pod gets",
+					Fix:      fix,
+				})
 			}
 		}
 	},

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -13,7 +14,7 @@ import (
 
 var injectorOverlap = Check{
 	Title: "no two injectors select the same Pods",
-	needs: needs(snapshot.Configurations, snapshot.Namespaces),
+	needs: needs(snapshot.SourceConfigurations, snapshot.SourceNamespaces),
 	run: func(in *input, found *finding.List) {
 		injectors := slices.DeleteFunc(slices.Clone(in.podMutators()), func(w *snapshot.Webhook) bool {
 			return !injectorWords.MatchString(w.ID() + w.Path())
@@ -22,8 +23,13 @@ var injectorOverlap = Check{
 			// One server's entries are one injector, unless the same entry is registered twice.
 			separate := func(other *snapshot.Webhook) bool { return other.Name == w.Name || other.Server() != w.Server() }
 			if others, certain := sharingPods(in, w, injectors[i+1:], separate); len(others) > 0 {
-				found.Add(finding.OverlappingInjectors, warnIf(certain), w.Subject, "if the sidecars are not meant to run together, narrow the selectors of one",
-					"it and %s both select some Pods for injection", some(others))
+				found.Add(finding.Finding{
+					Code:     finding.OverlappingInjectors,
+					Severity: warnIf(certain),
+					Subject:  w.Subject,
+					Message:  fmt.Sprintf("it and %s both select some Pods for injection", some(others)),
+					Fix:      "if the sidecars are not meant to run together, narrow the selectors of one",
+				})
 			}
 		}
 	},
@@ -77,6 +83,6 @@ func sharePod(in *input, a, b *snapshot.Webhook) bool {
 			pod.Namespace = namespace.Get(corev1.LabelMetadataName)
 		}
 		request := webhooks.CreatePod(pod, namespace)
-		return a.Match(request).Verdict != webhooks.No && b.Match(request).Verdict != webhooks.No
+		return a.Match(request).Answer != webhooks.No && b.Match(request).Answer != webhooks.No
 	})
 }

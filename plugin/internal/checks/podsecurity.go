@@ -19,9 +19,13 @@ var podSecurity = Check{
 			}
 		}
 		for namespace, agents := range rejected {
-			found.Add(finding.PodSecurity, agents.severity(), finding.About("Namespace", "", namespace),
-				fmt.Sprintf("run them without the proxy, or allow proxy-init: kubectl label namespace %s %s=privileged --overwrite", namespace, workloads.EnforceLabel),
-				"it enforces level %s, which rejects the Pods of %s: %s", in.Namespaces[namespace][workloads.EnforceLabel], agents, why[namespace])
+			found.Add(finding.Finding{
+				Code:     finding.PodSecurity,
+				Severity: agents.severity(),
+				Subject:  finding.About("Namespace", "", namespace),
+				Message:  fmt.Sprintf("it enforces level %s, which rejects the Pods of %s: %s", in.Namespaces[namespace][workloads.EnforceLabel], agents, why[namespace]),
+				Fix:      fmt.Sprintf("run them without the proxy, or allow proxy-init: kubectl label namespace %s %s=privileged --overwrite", namespace, workloads.EnforceLabel),
+			})
 		}
 	},
 }

@@ -7,20 +7,31 @@ import (
 
 var registration = Check{
 	Title:   "injection is on",
-	needs:   needs(snapshot.Installs, snapshot.Configurations),
+	needs:   needs(snapshot.SourceInstalls, snapshot.SourceConfigurations),
 	applies: installed,
 	run: func(in *input, found *finding.List) {
 		if in.Install.Webhook == nil {
-			found.Add(finding.WebhookMissing, finding.Error, releaseSubject(in), "set webhook.enabled to true if it is not, and "+reapply,
-				"it has no MutatingWebhookConfiguration, so agents start without AuthBridge")
+			found.Add(finding.Finding{
+				Code:     finding.WebhookMissing,
+				Severity: finding.Error,
+				Subject:  releaseSubject(in),
+				Message:  "it has no MutatingWebhookConfiguration, so agents start without AuthBridge",
+				Fix:      "set webhook.enabled to true if it is not, and " + reapply,
+			})
 		}
-		if in.skip(found, snapshot.ServerConfig) {
+		if in.skip(found, snapshot.SourceServerConfig) {
 			return
 		}
 		example := in.newAgent(in.Engine.AdmitPod(in.ExamplePod("default")))
 		for _, reason := range example.Reasons {
 			if finding.Code(reason.Code) == finding.InjectionDisabled {
-				found.Add(finding.InjectionDisabled, finding.Warning, releaseSubject(in), reason.Fix, "%s", reason.Cause)
+				found.Add(finding.Finding{
+					Code:     finding.InjectionDisabled,
+					Severity: finding.Warning,
+					Subject:  releaseSubject(in),
+					Message:  reason.Cause,
+					Fix:      reason.Fix,
+				})
 			}
 		}
 	},

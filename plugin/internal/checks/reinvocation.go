@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"fmt"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -9,7 +10,7 @@ import (
 
 var reinvocation = Check{
 	Title: "Pod mutators see what later ones add",
-	needs: needs(snapshot.Configurations, snapshot.Namespaces),
+	needs: needs(snapshot.SourceConfigurations, snapshot.SourceNamespaces),
 	run: func(in *input, found *finding.List) {
 		mutators := in.podMutators()
 		for i, w := range mutators {
@@ -19,9 +20,13 @@ var reinvocation = Check{
 			// The entries of one configuration were written with each other in mind.
 			foreign := func(other *snapshot.Webhook) bool { return other.Configuration.GetName() != w.Configuration.GetName() }
 			if later, certain := sharingPods(in, w, mutators[i+1:], foreign); len(later) > 0 {
-				found.Add(finding.ReinvocationNever, warnIf(certain), w.Subject,
-					setField(in, w, "if its changes are safe to repeat, set reinvocationPolicy to IfNeeded", "reinvocationPolicy", registrationv1.IfNeededReinvocationPolicy),
-					"it is called once, before %s, and so misses the containers added after it", some(later))
+				found.Add(finding.Finding{
+					Code:     finding.ReinvocationNever,
+					Severity: warnIf(certain),
+					Subject:  w.Subject,
+					Message:  fmt.Sprintf("it is called once, before %s, and so misses the containers added after it", some(later)),
+					Fix:      setField(in, w, "if its changes are safe to repeat, set reinvocationPolicy to IfNeeded", "reinvocationPolicy", registrationv1.IfNeededReinvocationPolicy),
+				})
 			}
 		}
 	},

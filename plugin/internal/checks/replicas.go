@@ -14,7 +14,7 @@ import (
 
 var replicas = Check{
 	Title: "its replicas are ready",
-	needs: needs(snapshot.Installs),
+	needs: needs(snapshot.SourceInstalls),
 	// With webhook.url the server runs elsewhere, and the handshake and the canary speak for it.
 	applies: func(s *snapshot.Snapshot) bool {
 		switch i := s.Install; {
@@ -29,7 +29,13 @@ var replicas = Check{
 	run: func(in *input, found *finding.List) {
 		d := in.Install.Deployment
 		if d == nil {
-			found.Add(finding.ReplicasDown, finding.Error, releaseSubject(in), reapply, "it has no Deployment")
+			found.Add(finding.Finding{
+				Code:     finding.ReplicasDown,
+				Severity: finding.Error,
+				Subject:  releaseSubject(in),
+				Message:  "it has no Deployment",
+				Fix:      reapply,
+			})
 			return
 		}
 		wanted, ready, severity := *d.Spec.Replicas, d.Status.ReadyReplicas, finding.Warning
@@ -39,9 +45,21 @@ var replicas = Check{
 		cause, fix := whyDown(d, in.Install.Pods)
 		switch about := finding.About("Deployment", d.Namespace, d.Name); {
 		case ready < max(wanted, 1):
-			found.Add(finding.ReplicasDown, severity, about, fix, "%d of %d replicas are ready: %s", ready, wanted, cause)
+			found.Add(finding.Finding{
+				Code:     finding.ReplicasDown,
+				Severity: severity,
+				Subject:  about,
+				Message:  fmt.Sprintf("%d of %d replicas are ready: %s", ready, wanted, cause),
+				Fix:      fix,
+			})
 		case d.Status.UpdatedReplicas < wanted:
-			found.Add(finding.ReplicasDown, severity, about, fix, "its rollout has not finished: %s", cause)
+			found.Add(finding.Finding{
+				Code:     finding.ReplicasDown,
+				Severity: severity,
+				Subject:  about,
+				Message:  fmt.Sprintf("its rollout has not finished: %s", cause),
+				Fix:      fix,
+			})
 		}
 	},
 }

@@ -1,6 +1,8 @@
 package checks
 
 import (
+	"fmt"
+
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
@@ -14,11 +16,16 @@ var runningPods = Check{
 		// Another version's engine may write other sidecars from the same configuration.
 		sameEngine := in.Install.Version == in.Version
 		if !sameEngine {
-			found.Add(finding.NotChecked, finding.Skipped, releaseSubject(in), "use the plugin of the chart's version",
-				"whether Pods are outdated: the chart is %s and the plugin %s", in.Install.Version, in.Version)
+			found.Add(finding.Finding{
+				Code:     finding.NotChecked,
+				Severity: finding.Skipped,
+				Subject:  releaseSubject(in),
+				Message:  fmt.Sprintf("whether Pods are outdated: the chart is %s and the plugin %s", in.Install.Version, in.Version),
+				Fix:      "use the plugin of the chart's version",
+			})
 		}
 		for _, a := range in.agents() {
-			if a.err != nil || a.selected.Verdict == webhooks.No {
+			if a.err != nil || a.selected.Answer == webhooks.No {
 				continue
 			}
 			names := map[workloads.Freshness][]string{}
@@ -27,12 +34,22 @@ var runningPods = Check{
 				names[freshness] = append(names[freshness], pod.Name)
 			}
 			if pods := names[workloads.NotInjected]; len(pods) > 0 {
-				found.Add(finding.PodsNotInjected, finding.Error, a.Workload().Subject(), workloads.Restart(a.Workload(), pods),
-					"%d of its %d Pods lack AuthBridge: %s", len(pods), len(a.running), some(pods))
+				found.Add(finding.Finding{
+					Code:     finding.PodsNotInjected,
+					Severity: finding.Error,
+					Subject:  a.Workload().Subject(),
+					Message:  fmt.Sprintf("%d of its %d Pods lack AuthBridge: %s", len(pods), len(a.running), some(pods)),
+					Fix:      workloads.Restart(a.Workload(), pods),
+				})
 			}
 			if pods := names[workloads.Outdated]; len(pods) > 0 && sameEngine {
-				found.Add(finding.PodsOutdated, finding.Warning, a.Workload().Subject(), workloads.Restart(a.Workload(), pods),
-					"%d of its %d Pods run an earlier configuration: %s", len(pods), len(a.running), some(pods))
+				found.Add(finding.Finding{
+					Code:     finding.PodsOutdated,
+					Severity: finding.Warning,
+					Subject:  a.Workload().Subject(),
+					Message:  fmt.Sprintf("%d of its %d Pods run an earlier configuration: %s", len(pods), len(a.running), some(pods)),
+					Fix:      workloads.Restart(a.Workload(), pods),
+				})
 			}
 		}
 	},

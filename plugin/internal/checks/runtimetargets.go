@@ -14,25 +14,39 @@ import (
 
 var runtimeTargets = Check{
 	Title: "each AgentRuntime has a labelled workload to itself",
-	needs: needs(snapshot.Runtimes, snapshot.Agents, snapshot.Targets),
+	needs: needs(snapshot.SourceRuntimes, snapshot.SourceAgents, snapshot.SourceTargets),
 	run: func(in *input, found *finding.List) {
 		for target, claims := range in.Engine.Runtimes {
 			claims = slices.SortedFunc(slices.Values(claims), func(a, b *v1alpha1.AgentRuntime) int {
 				return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 			})
 			for _, loser := range claims[1:] {
-				found.Add(finding.DuplicateRuntime, finding.Warning, finding.About("AgentRuntime", target.Namespace, loser.Name),
-					fmt.Sprintf("merge the two, then: kubectl -n %s delete agentruntime %s", target.Namespace, loser.Name),
-					"it is ignored, because the older %s also targets %s", claims[0].Name, target.Link)
+				found.Add(finding.Finding{
+					Code:     finding.DuplicateRuntime,
+					Severity: finding.Warning,
+					Subject:  finding.About("AgentRuntime", target.Namespace, loser.Name),
+					Message:  fmt.Sprintf("it is ignored, because the older %s also targets %s", claims[0].Name, target.Link),
+					Fix:      fmt.Sprintf("merge the two, then: kubectl -n %s delete agentruntime %s", target.Namespace, loser.Name),
+				})
 			}
 			about := finding.About("AgentRuntime", target.Namespace, claims[0].Name)
 			switch w, exists := in.Targets[target]; {
 			case !exists:
-				found.Add(finding.TargetMissing, finding.Warning, about, "correct the apiVersion, kind and name in targetRef, or create the workload",
-					"its target %s, in API group %q, does not exist", target.Link, target.Group)
+				found.Add(finding.Finding{
+					Code:     finding.TargetMissing,
+					Severity: finding.Warning,
+					Subject:  about,
+					Message:  fmt.Sprintf("its target %s, in API group %q, does not exist", target.Link, target.Group),
+					Fix:      "correct the apiVersion, kind and name in targetRef, or create the workload",
+				})
 			case w != nil && !workloads.Labelled(w.Pod.Labels):
-				found.Add(finding.TargetUnlabelled, finding.Warning, about, label(w, cmp.Or(claims[0].Spec.Type, "agent")),
-					"the Pods of %s have no %s label, so they are not injected", target.Link, workloads.TypeLabel)
+				found.Add(finding.Finding{
+					Code:     finding.TargetUnlabelled,
+					Severity: finding.Warning,
+					Subject:  about,
+					Message:  fmt.Sprintf("the Pods of %s have no %s label, so they are not injected", target.Link, workloads.TypeLabel),
+					Fix:      label(w, cmp.Or(claims[0].Spec.Type, "agent")),
+				})
 			}
 		}
 	},

@@ -16,19 +16,30 @@ import (
 
 var servingCertificate = Check{
 	Title: "the API server trusts what each replica serves",
-	needs: needs(snapshot.Configurations, snapshot.Services),
+	needs: needs(snapshot.SourceConfigurations, snapshot.SourceServices),
 	run: func(in *input, found *finding.List) {
 		for _, w := range in.Webhooks {
-			for _, served := range w.Evidence.Served {
+			for _, served := range w.Certificates.Chains {
 				checkTrust(in, w, served, found)
 				checkLeaf(in, w, served, found)
 			}
-			if ca, bundle := w.Evidence.Authority, w.Bundle(); ca != nil && len(bundle) > 0 && !slices.ContainsFunc(bundle, ca.Equal) {
-				found.Add(finding.BundleStale, broken(w), w.Subject, restoreBundle(w), "its caBundle lacks the current CA %q (evidence: %s)", name(ca), w.Evidence.AuthorityFrom)
+			if ca, bundle := w.Certificates.Authority, w.Bundle(); ca != nil && len(bundle) > 0 && !slices.ContainsFunc(bundle, ca.Equal) {
+				found.Add(finding.Finding{
+					Code:     finding.BundleStale,
+					Severity: broken(w),
+					Subject:  w.Subject,
+					Message:  fmt.Sprintf("its caBundle lacks the current CA %q (evidence: %s)", name(ca), w.Certificates.AuthorityFrom),
+					Fix:      restoreBundle(w),
+				})
 			}
-			if len(w.Evidence.Gaps) > 0 {
-				found.Add(finding.ServingUnchecked, finding.Skipped, w.Subject, "run this with its server up, where its URL can be reached, or as a user who may port-forward",
-					"%s", strings.Join(w.Evidence.Gaps, "; "))
+			if len(w.Certificates.Gaps) > 0 {
+				found.Add(finding.Finding{
+					Code:     finding.ServingUnchecked,
+					Severity: finding.Skipped,
+					Subject:  w.Subject,
+					Message:  strings.Join(w.Certificates.Gaps, "; "),
+					Fix:      "run this with its server up, where its URL can be reached, or as a user who may port-forward",
+				})
 			}
 		}
 	},
@@ -53,31 +64,46 @@ func signedBy(chain []*x509.Certificate, ca *x509.Certificate) bool {
 	return false
 }
 
-func checkTrust(in *input, w *snapshot.Webhook, served snapshot.Served, found *finding.List) {
+func checkTrust(in *input, w *snapshot.Webhook, served snapshot.ServedChain, found *finding.List) {
 	leaf, bundle := served.Chain[0], w.Bundle()
 	valid := slices.DeleteFunc(bundle, func(ca *x509.Certificate) bool { return !validAt(ca, in.Now) })
-	trusts := func(s snapshot.Served) bool {
+	trusts := func(s snapshot.ServedChain) bool {
 		return slices.ContainsFunc(valid, func(ca *x509.Certificate) bool { return signedBy(s.Chain, ca) })
 	}
 	switch {
 	case len(w.ClientConfig.CABundle) == 0 && w.Backend == nil:
 		if verify(served.Chain, nil, leaf.NotAfter) != nil {
 			// The API server's own roots may differ from this machine's.
-			found.Add(finding.BundleStale, finding.Warning, w.Subject, restoreBundle(w),
-				"it has no caBundle, and %q is not a CA that this machine trusts (evidence: %s)", webhooks.CommonName(leaf.Issuer), served.From)
+			found.Add(finding.Finding{
+				Code:     finding.BundleStale,
+				Severity: finding.Warning,
+				Subject:  w.Subject,
+				Message:  fmt.Sprintf("it has no caBundle, and %q is not a CA that this machine trusts (evidence: %s)", webhooks.CommonName(leaf.Issuer), served.From),
+				Fix:      restoreBundle(w),
+			})
 		}
 	case len(valid) > 0 && !trusts(served):
 		fix := restoreBundle(w)
-		if slices.ContainsFunc(w.Evidence.Served, trusts) {
+		if slices.ContainsFunc(w.Certificates.Chains, trusts) {
 			fix = fmt.Sprintf("its other replicas are trusted, so replace this one: kubectl -n %s delete pod %s", w.Backend.Service.Namespace, served.Pod)
 		}
-		found.Add(finding.BundleStale, broken(w), w.Subject, fix,
-			"its caBundle does not verify the certificate from %q (evidence: %s)", webhooks.CommonName(leaf.Issuer), served.From)
+		found.Add(finding.Finding{
+			Code:     finding.BundleStale,
+			Severity: broken(w),
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("its caBundle does not verify the certificate from %q (evidence: %s)", webhooks.CommonName(leaf.Issuer), served.From),
+			Fix:      fix,
+		})
 	case len(valid) > 0 && validAt(leaf, in.Now):
 		// The right signer is not enough: key usage, constraints and intermediates count too.
 		if err := verify(served.Chain, valid, in.Now); err != nil {
-			found.Add(finding.BundleStale, broken(w), w.Subject, "issue a certificate for server authentication, under a valid chain",
-				"its caBundle does not verify the certificate: %v (evidence: %s)", err, served.From)
+			found.Add(finding.Finding{
+				Code:     finding.BundleStale,
+				Severity: broken(w),
+				Subject:  w.Subject,
+				Message:  fmt.Sprintf("its caBundle does not verify the certificate: %v (evidence: %s)", err, served.From),
+				Fix:      "issue a certificate for server authentication, under a valid chain",
+			})
 		}
 	}
 }
@@ -96,17 +122,34 @@ func verify(chain, roots []*x509.Certificate, at time.Time) error {
 	return err
 }
 
-func checkLeaf(in *input, w *snapshot.Webhook, served snapshot.Served, found *finding.List) {
+func checkLeaf(in *input, w *snapshot.Webhook, served snapshot.ServedChain, found *finding.List) {
 	leaf := served.Chain[0]
 	if err := leaf.VerifyHostname(w.Host()); err != nil {
-		found.Add(finding.ServingNameMismatch, broken(w), w.Subject, "issue a certificate with "+w.Host()+" among its subject alternative names",
-			"%s (evidence: %s)", strings.TrimPrefix(err.Error(), "x509: "), served.From)
+		found.Add(finding.Finding{
+			Code:     finding.ServingNameMismatch,
+			Severity: broken(w),
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("%s (evidence: %s)", strings.TrimPrefix(err.Error(), "x509: "), served.From),
+			Fix:      "issue a certificate with " + w.Host() + " among its subject alternative names",
+		})
 	}
 	const renew = "renew it, and restart the server if it does not reload"
 	switch {
 	case !validAt(leaf, in.Now):
-		found.Add(finding.ServingExpired, broken(w), w.Subject, renew, "its certificate %s (evidence: %s)", validity(leaf, in.Now), served.From)
+		found.Add(finding.Finding{
+			Code:     finding.ServingExpired,
+			Severity: broken(w),
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("its certificate %s (evidence: %s)", validity(leaf, in.Now), served.From),
+			Fix:      renew,
+		})
 	case in.expiring(leaf):
-		found.Add(finding.ServingExpiring, warnIf(!dormant(w)), w.Subject, renew, "its certificate %s (evidence: %s)", validity(leaf, in.Now), served.From)
+		found.Add(finding.Finding{
+			Code:     finding.ServingExpiring,
+			Severity: warnIf(!dormant(w)),
+			Subject:  w.Subject,
+			Message:  fmt.Sprintf("its certificate %s (evidence: %s)", validity(leaf, in.Now), served.From),
+			Fix:      renew,
+		})
 	}
 }

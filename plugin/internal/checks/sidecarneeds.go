@@ -2,6 +2,7 @@ package checks
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -25,21 +26,44 @@ var sidecarNeeds = Check{
 				missing[n] = append(missing[n], a)
 			}
 		}
-		unread := map[string]bool{"ConfigMap": in.skip(found, snapshot.ConfigMaps), "Secret": in.skip(found, snapshot.Secrets)}
+		unread := map[string]bool{"ConfigMap": in.skip(found, snapshot.SourceConfigMaps), "Secret": in.skip(found, snapshot.SourceSecrets)}
 		for n, agents := range missing {
 			about := finding.About(n.kind, n.Namespace, n.Name)
 			switch {
 			case unread[n.kind]:
 			case n.key != "":
-				found.Add(finding.KeyMissing, agents.severity(), about, "add that key", "it has no key %s, which %s cannot start without", n.key, agents)
+				found.Add(finding.Finding{
+					Code:     finding.KeyMissing,
+					Severity: agents.severity(),
+					Subject:  about,
+					Message:  fmt.Sprintf("it has no key %s, which %s cannot start without", n.key, agents),
+					Fix:      "add that key",
+				})
 			case n.forPulling:
 				// The kubelet tries the pull without it.
-				found.Add(finding.SecretMissing, finding.Warning, about, "create it", "it does not exist, so %s may fail to pull images", agents)
+				found.Add(finding.Finding{
+					Code:     finding.SecretMissing,
+					Severity: finding.Warning,
+					Subject:  about,
+					Message:  fmt.Sprintf("it does not exist, so %s may fail to pull images", agents),
+					Fix:      "create it",
+				})
 			case n.kind == "Secret":
-				found.Add(finding.SecretMissing, agents.severity(), about, "create it, or check the chart or operator that should", "it does not exist, so %s cannot start", agents)
+				found.Add(finding.Finding{
+					Code:     finding.SecretMissing,
+					Severity: agents.severity(),
+					Subject:  about,
+					Message:  fmt.Sprintf("it does not exist, so %s cannot start", agents),
+					Fix:      "create it, or check the chart or operator that should",
+				})
 			default:
-				found.Add(finding.ConfigMapMissing, agents.severity(), about, "add the namespace to the Kagenti platform chart, or copy the ConfigMap from one that works",
-					"it does not exist, so %s cannot start", agents)
+				found.Add(finding.Finding{
+					Code:     finding.ConfigMapMissing,
+					Severity: agents.severity(),
+					Subject:  about,
+					Message:  fmt.Sprintf("it does not exist, so %s cannot start", agents),
+					Fix:      "add the namespace to the Kagenti platform chart, or copy the ConfigMap from one that works",
+				})
 			}
 		}
 	},

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,7 +14,7 @@ var fileModeSetting = regexp.MustCompile(`(?m)^[^#/\n]*\bjwt_svid_file_mode"?\s*
 
 var svidMode = Check{
 	Title: "the sidecars can read the SPIFFE token",
-	needs: append(needs(snapshot.ConfigMaps), agentSources...),
+	needs: append(needs(snapshot.SourceConfigMaps), agentSources...),
 	run: func(in *input, found *finding.List) {
 		for name, agents := range in.readers("spiffe-helper-config", "helper.conf") {
 			conf, exists := in.ConfigMaps[name]["helper.conf"]
@@ -30,8 +31,13 @@ var svidMode = Check{
 			}
 			const groupMayRead = 0o040
 			if exists && mode&groupMayRead == 0 && len(separate) > 0 {
-				found.Add(finding.SVIDUnreadable, separate.severity(), finding.About("ConfigMap", name.Namespace, name.Name),
-					"set jwt_svid_file_mode = 0640 in helper.conf", "the token's mode is %#o, so the other sidecars of %s cannot read it", mode, separate)
+				found.Add(finding.Finding{
+					Code:     finding.SVIDUnreadable,
+					Severity: separate.severity(),
+					Subject:  finding.About("ConfigMap", name.Namespace, name.Name),
+					Message:  fmt.Sprintf("the token's mode is %#o, so the other sidecars of %s cannot read it", mode, separate),
+					Fix:      "set jwt_svid_file_mode = 0640 in helper.conf",
+				})
 			}
 		}
 	},

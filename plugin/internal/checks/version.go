@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"fmt"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -19,9 +20,15 @@ var kubernetesVersion = Check{
 	Title: "the cluster and its nodes run native sidecars",
 	run: func(in *input, found *finding.List) {
 		if olderThan(in.ServerVersion, nativeSidecars) {
-			found.Add(finding.ClusterTooOld, finding.Error, finding.Subject{Object: "cluster"}, "upgrade it", "it runs %s, and the chart needs 1.29", in.ServerVersion)
+			found.Add(finding.Finding{
+				Code:     finding.ClusterTooOld,
+				Severity: finding.Error,
+				Subject:  finding.Subject{Object: "cluster"},
+				Message:  fmt.Sprintf("it runs %s, and the chart needs 1.29", in.ServerVersion),
+				Fix:      "upgrade it",
+			})
 		}
-		if in.skip(found, snapshot.Nodes) || in.Engine.Injector != nil && !usesNativeSidecars(in) {
+		if in.skip(found, snapshot.SourceNodes) || in.Engine.Injector != nil && !usesNativeSidecars(in) {
 			return
 		}
 		var old []string
@@ -31,8 +38,13 @@ var kubernetesVersion = Check{
 			}
 		}
 		if len(old) > 0 {
-			found.Add(finding.NodeTooOld, finding.Error, finding.Subject{Object: "Nodes"}, "upgrade them to 1.29, or set defaults.nativeSidecars to false",
-				"agents cannot start on %s, where a native sidecar is an init container that never ends", some(old))
+			found.Add(finding.Finding{
+				Code:     finding.NodeTooOld,
+				Severity: finding.Error,
+				Subject:  finding.Subject{Object: "Nodes"},
+				Message:  fmt.Sprintf("agents cannot start on %s, where a native sidecar is an init container that never ends", some(old)),
+				Fix:      "upgrade them to 1.29, or set defaults.nativeSidecars to false",
+			})
 		}
 	},
 }

@@ -12,12 +12,17 @@ import (
 
 var wildcards = Check{
 	Title: "rules name their resources",
-	needs: needs(snapshot.Configurations),
+	needs: needs(snapshot.SourceConfigurations),
 	run: func(in *input, found *finding.List) {
 		for _, w := range in.Webhooks {
 			if hasWildcard(w) && !dormant(w) {
-				found.Add(finding.WildcardRules, warnIf(w.FailsClosed() && !optIn(w)), w.Subject, "list the resources that it needs",
-					"its rules cover every core resource, Events and Secrets included")
+				found.Add(finding.Finding{
+					Code:     finding.WildcardRules,
+					Severity: warnIf(w.FailsClosed() && !optIn(w)),
+					Subject:  w.Subject,
+					Message:  "its rules cover every core resource, Events and Secrets included",
+					Fix:      "list the resources that it needs",
+				})
 			}
 		}
 	},

@@ -33,8 +33,8 @@ func (a *app) audit() *cobra.Command {
 		}); err != nil {
 			return err
 		}
-		if s.Unread[snapshot.Policies] != nil {
-			s.Problems = append(s.Problems, s.Skipped(snapshot.Policies))
+		if s.Unread[snapshot.SourcePolicies] != nil {
+			s.Problems = append(s.Problems, s.Skipped(snapshot.SourcePolicies))
 		}
 		r := &report.Report{Target: target + countWebhooks(s)}
 		r.AddWebhooks(s)

@@ -68,7 +68,7 @@ func (a *app) certs() *cobra.Command {
 }
 
 func countWebhooks(s *snapshot.Snapshot) string {
-	if s.Unread[snapshot.Configurations] != nil {
+	if s.Unread[snapshot.SourceConfigurations] != nil {
 		return ""
 	}
 	return ": " + report.Count(len(s.Webhooks), "webhook")

@@ -36,7 +36,7 @@ func (a *app) doctor() *cobra.Command {
 			r.ReadAgents(metav1.NamespaceAll)
 			r.ReadSidecarNeeds()
 			if !*noCanary {
-				r.SendCanary()
+				r.SendDryRunPod()
 			}
 			return nil
 		})

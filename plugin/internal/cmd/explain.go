@@ -36,7 +36,7 @@ func (a *app) explain() *cobra.Command {
 			if err := r.ReadInstall(*release, ""); err != nil {
 				return err
 			}
-			if r.Install == nil && r.Unread[snapshot.Installs] == nil {
+			if r.Install == nil && r.Unread[snapshot.SourceInstalls] == nil {
 				return errors.New("kagenti-webhook is not installed in this cluster; helm kagenti preview works without it")
 			}
 			r.ReadAgents(subject.Namespace)

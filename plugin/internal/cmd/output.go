@@ -10,7 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/spelling"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
@@ -58,7 +58,7 @@ func (l *codeList) Set(value string) error {
 	for code := range strings.SplitSeq(value, ",") {
 		if code = strings.TrimSpace(code); slices.Contains(knownCodes(), code) {
 			*l = append(*l, finding.Code(code))
-		} else if nearest := spelling.Nearest(code, knownCodes()); nearest != "" {
+		} else if nearest := typos.Suggest(code, knownCodes()); nearest != "" {
 			return fmt.Errorf("no such code; the nearest is %s", nearest)
 		} else {
 			return errors.New("no such code; each finding shows its own in brackets")

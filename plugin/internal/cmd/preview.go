@@ -48,7 +48,7 @@ func (a *app) preview() *cobra.Command {
 			}
 		}
 		s := a.readManifests(paths)
-		view := preview.View{Problems: slices.Concat(s.Problems, s.Mistakes, preview.IdleRuntimes(s)).Sorted().Without(out.ignore), Ignore: out.ignore, NoDiff: *noDiff}
+		view := preview.View{Problems: slices.Concat(s.Problems, s.LikelyTypos, preview.IdleRuntimes(s)).Sorted().Without(out.ignore), Ignore: out.ignore, NoDiff: *noDiff}
 		if view.Entries, err = preview.Run(s, *chart, old); err != nil {
 			return err
 		}

@@ -92,7 +92,7 @@ func (e *Explanation) explainSelectors(s *snapshot.Snapshot, w *workloads.Worklo
 		return false
 	}
 	ours := s.Install.Webhook
-	verdicts := map[webhooks.Verdict]Verdict{webhooks.Yes: Pass, webhooks.Maybe: Unknown, webhooks.No: Stop}
+	verdicts := map[webhooks.Answer]Verdict{webhooks.Yes: Pass, webhooks.Maybe: Unknown, webhooks.No: Stop}
 	selector := func(name string, selector webhooks.Selector, labels webhooks.Labels) {
 		if verdict, clause := selector.Match(labels); verdict == webhooks.Yes {
 			e.add(name, Pass, "matches %s", selector)
@@ -104,18 +104,18 @@ func (e *Explanation) explainSelectors(s *snapshot.Snapshot, w *workloads.Worklo
 	selector("objectSelector", ours.Objects, webhooks.Labels{Set: w.Pod.Labels})
 	match := s.Selects(ours, w.Pod)
 	if match.Field == "matchConditions" {
-		e.add(match.Field, verdicts[match.Verdict], "%s", match)
-	} else if match.Verdict == webhooks.Yes && len(ours.MatchConditions) > 0 {
+		e.add(match.Field, verdicts[match.Answer], "%s", match)
+	} else if match.Answer == webhooks.Yes && len(ours.MatchConditions) > 0 {
 		e.add("matchConditions", Pass, "all hold")
 	}
-	return match.Verdict != webhooks.No
+	return match.Answer != webhooks.No
 }
 
 func (e *Explanation) listWebhooks(s *snapshot.Snapshot, w *workloads.Workload) {
 	for _, other := range s.Webhooks {
-		if match := s.Selects(other, w.Pod); other.Mutating() && match.Verdict != webhooks.No {
+		if match := s.Selects(other, w.Pod); other.Mutating() && match.Answer != webhooks.No {
 			line := fmt.Sprintf("%s (%s, reinvocation %s)", other.ID(), *other.FailurePolicy, *other.ReinvocationPolicy)
-			if match.Verdict == webhooks.Maybe {
+			if match.Answer == webhooks.Maybe {
 				line += ", subject to its " + match.String()
 			}
 			e.Webhooks = append(e.Webhooks, line)
@@ -153,7 +153,7 @@ func (e *Explanation) explainOwners(s *snapshot.Snapshot, a workloads.Admission)
 		}
 	}
 	e.add("owner chain", Info, "%s", strings.Join(links, " -> "))
-	if s.Unread[snapshot.Runtimes] != nil {
+	if s.Unread[snapshot.SourceRuntimes] != nil {
 		e.add("AgentRuntime", Unknown, "they could not be read")
 	} else {
 		e.add("AgentRuntime", Info, "%s", runtime)
@@ -168,7 +168,13 @@ func (e *Explanation) explainFitness(w *workloads.Workload, a workloads.Admissio
 	}
 	for severity, notices := range map[finding.Severity][]inject.Notice{finding.Error: a.Reasons, finding.Warning: a.Warnings} {
 		for _, notice := range notices {
-			e.Findings.Add(finding.Code(notice.Code), severity, w.Subject(), notice.Fix, "%s", notice.Cause)
+			e.Findings.Add(finding.Finding{
+				Code:     finding.Code(notice.Code),
+				Severity: severity,
+				Subject:  w.Subject(),
+				Message:  notice.Cause,
+				Fix:      notice.Fix,
+			})
 		}
 	}
 }
@@ -182,7 +188,13 @@ func (e *Explanation) explainOtherGates(s *snapshot.Snapshot, w *workloads.Workl
 	if violations := workloads.PodSecurityViolations(s.Namespaces[w.Namespace], pod); violations != "" {
 		e.Outcome = inject.Refused
 		e.add("Pod Security", Stop, "the namespace enforces %s", s.Namespaces[w.Namespace][workloads.EnforceLabel])
-		e.Findings.Add(finding.PodSecurity, finding.Error, w.Subject(), "meet that level, or lower it on the Namespace; proxy-init needs privileged", "%s", violations)
+		e.Findings.Add(finding.Finding{
+			Code:     finding.PodSecurity,
+			Severity: finding.Error,
+			Subject:  w.Subject(),
+			Message:  violations,
+			Fix:      "meet that level, or lower it on the Namespace; proxy-init needs privileged",
+		})
 	} else if rejection := w.Rejection(); len(rejection) > 0 {
 		e.add("its controller", Stop, "it cannot create Pods")
 		e.Findings = append(e.Findings, rejection...)
@@ -208,18 +220,30 @@ func (e *Explanation) explainRunning(s *snapshot.Snapshot, w *workloads.Workload
 	}
 	lacking, outdated := names[workloads.NotInjected], names[workloads.Outdated]
 	switch {
-	case s.Unread[snapshot.Agents] != nil:
+	case s.Unread[snapshot.SourceAgents] != nil:
 		e.add("existing Pods", Unknown, "they could not be read")
 	case total == 0:
 		e.add("existing Pods", Info, "none is labelled and running")
 	case len(lacking) > 0:
 		e.add("existing Pods", Stop, "%d of %d were made without AuthBridge", len(lacking), total)
-		e.Findings.Add(finding.PodsNotInjected, finding.Error, w.Subject(), workloads.Restart(top, lacking), "a webhook acts only when a Pod is created")
+		e.Findings.Add(finding.Finding{
+			Code:     finding.PodsNotInjected,
+			Severity: finding.Error,
+			Subject:  w.Subject(),
+			Message:  "a webhook acts only when a Pod is created",
+			Fix:      workloads.Restart(top, lacking),
+		})
 	case !sameEngine:
 		e.add("existing Pods", Unknown, "only the plugin of the chart's version, %s, can tell whether they are up to date", s.Install.Version)
 	case len(outdated) > 0:
 		e.add("existing Pods", Stop, "%d of %d run an earlier configuration", len(outdated), total)
-		e.Findings.Add(finding.PodsOutdated, finding.Warning, w.Subject(), workloads.Restart(top, outdated), "a webhook acts only when a Pod is created")
+		e.Findings.Add(finding.Finding{
+			Code:     finding.PodsOutdated,
+			Severity: finding.Warning,
+			Subject:  w.Subject(),
+			Message:  "a webhook acts only when a Pod is created",
+			Fix:      workloads.Restart(top, outdated),
+		})
 	default:
 		e.add("existing Pods", Pass, "%d of %d are up to date", total, total)
 	}

@@ -1,7 +1,10 @@
 package finding
 
-// Code is the stable name of a kind of finding. docs/checks.md explains each.
-type Code string
+import "github.com/kagenti/kagenti-webhook/server/inject"
+
+// Code is the stable name of a kind of finding. The engine's reason codes are findings too.
+// docs/checks.md explains those below, and docs/reason-codes.md the engine's.
+type Code = inject.Code
 
 // Codes lists them all.
 var Codes []Code

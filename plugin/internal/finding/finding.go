@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 // Severity grades a finding by how much it can break.
@@ -68,9 +70,31 @@ type Finding struct {
 // List collects findings.
 type List []Finding
 
-// Add appends a finding whose message is formatted.
-func (l *List) Add(code Code, severity Severity, about Subject, fix, message string, args ...any) {
-	*l = append(*l, Finding{code, severity, about, fmt.Sprintf(message, args...), fix})
+// Add appends findings.
+func (l *List) Add(findings ...Finding) {
+	*l = append(*l, findings...)
+}
+
+// FromResult returns the engine's refusals as errors, and its warnings as warnings.
+// The reason for a skip is no fault, so it is left out.
+func FromResult(result inject.Result, about Subject) List {
+	var findings List
+	add := func(severity Severity, notices []inject.Notice) {
+		for _, notice := range notices {
+			findings.Add(Finding{
+				Code:     notice.Code,
+				Severity: severity,
+				Subject:  about,
+				Message:  notice.Cause,
+				Fix:      notice.Fix,
+			})
+		}
+	}
+	if result.Outcome == inject.Refused {
+		add(Error, result.Reasons)
+	}
+	add(Warning, result.Warnings)
+	return findings
 }
 
 // Has is true when a finding is at least that grave.

@@ -40,7 +40,13 @@ func Documents(file string, text []byte) (documents []*Document, problems findin
 		for _, d := range parts {
 			if fault := d.parse(&growth); fault != nil {
 				at := finding.Position{File: file, Line: d.start.Line + fault.line - 1}
-				problems.Add(finding.UnreadableInput, finding.Error, finding.Subject{Position: at}, fault.fix, "%s", fault.cause)
+				problems.Add(finding.Finding{
+					Code:     finding.UnreadableInput,
+					Severity: finding.Error,
+					Subject:  finding.Subject{Position: at},
+					Message:  fault.cause,
+					Fix:      fault.fix,
+				})
 			} else if d.Value != nil {
 				documents = append(documents, d)
 			}

@@ -46,8 +46,13 @@ func Read(paths []string, stdin io.Reader) Input {
 			}
 		}
 		if len(in.Objects)+len(in.Problems) == before && !repeats {
-			in.Problems.Add(finding.UnreadableInput, finding.Error, subjectOf(path),
-				"check the path, or whether the command that wrote it failed", "it holds no Kubernetes object")
+			in.Problems.Add(finding.Finding{
+				Code:     finding.UnreadableInput,
+				Severity: finding.Error,
+				Subject:  subjectOf(path),
+				Message:  "it holds no Kubernetes object",
+				Fix:      "check the path, or whether the command that wrote it failed",
+			})
 		}
 	}
 	return in

@@ -61,7 +61,13 @@ func Decode[T any](o Object, target *T, problems *finding.List, field ...string)
 			cause = found + " does not fit here"
 		}
 	}
-	problems.Add(finding.UnreadableInput, finding.Error, o.Subject(field...), fix, "%s: %s", strings.Join(field, "."), cause)
+	problems.Add(finding.Finding{
+		Code:     finding.UnreadableInput,
+		Severity: finding.Error,
+		Subject:  o.Subject(field...),
+		Message:  fmt.Sprintf("%s: %s", strings.Join(field, "."), cause),
+		Fix:      fix,
+	})
 	return false
 }
 
@@ -101,7 +107,12 @@ func (in *Input) collect(d *Document, value any, path []string) {
 			in.Objects = append(in.Objects, o)
 		}
 	case hasMetadata && kind+apiVersion != "":
-		in.Problems.Add(finding.UnreadableInput, finding.Error, finding.Subject{Position: o.Subject().Position},
-			"add the missing one", "an object needs both apiVersion and kind")
+		in.Problems.Add(finding.Finding{
+			Code:     finding.UnreadableInput,
+			Severity: finding.Error,
+			Subject:  finding.Subject{Position: o.Subject().Position},
+			Message:  "an object needs both apiVersion and kind",
+			Fix:      "add the missing one",
+		})
 	}
 }

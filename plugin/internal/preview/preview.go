@@ -80,8 +80,13 @@ func Run(s *snapshot.Snapshot, chart Chart, old *Chart) (entries []Entry, err er
 func IdleRuntimes(s *snapshot.Snapshot) (found finding.List) {
 	for target, runtimes := range s.Engine.Runtimes {
 		if _, present := s.Engine.Controllers[target]; !present {
-			found.Add(finding.TargetMissing, finding.Warning, finding.About("AgentRuntime", target.Namespace, runtimes[0].Name),
-				"correct its targetRef or namespace, or add the workload", "its target %s, in API group %q, is not in the input", target.Link, target.Group)
+			found.Add(finding.Finding{
+				Code:     finding.TargetMissing,
+				Severity: finding.Warning,
+				Subject:  finding.About("AgentRuntime", target.Namespace, runtimes[0].Name),
+				Message:  fmt.Sprintf("its target %s, in API group %q, is not in the input", target.Link, target.Group),
+				Fix:      "correct its targetRef or namespace, or add the workload",
+			})
 		}
 	}
 	return found
@@ -136,8 +141,13 @@ func (c *Chart) admit(s *snapshot.Snapshot, w *workloads.Workload) (Pod, error) 
 	guarded := c.Enforces != "" && (whyNoInjector == "" || mirrorCalled)
 	for _, container := range slices.Concat(after.Spec.InitContainers, after.Spec.Containers) {
 		if guarded && !c.Injector.MirrorOf(container.Image).Internal {
-			pod.outside.Add(finding.OutsideMirror, c.Enforces, w.Object.Subject(), "set defaults.mirror.scope to pod, add a rule for it, or list it in defaults.mirror.keep",
-				"the guard finds image %s outside the mirror", container.Image)
+			pod.outside.Add(finding.Finding{
+				Code:     finding.OutsideMirror,
+				Severity: c.Enforces,
+				Subject:  w.Object.Subject(),
+				Message:  fmt.Sprintf("the guard finds image %s outside the mirror", container.Image),
+				Fix:      "set defaults.mirror.scope to pod, add a rule for it, or list it in defaults.mirror.keep",
+			})
 		}
 	}
 	return pod, nil
@@ -150,7 +160,7 @@ func (c *Chart) whyNotCalled(s *snapshot.Snapshot, webhook string, pod *corev1.P
 	if at < 0 {
 		return "the chart does not register the webhook"
 	}
-	if match := c.Webhooks[at].Match(webhooks.CreatePod(pod, s.NamespaceLabels(pod.Namespace))); match.Verdict == webhooks.No {
+	if match := c.Webhooks[at].Match(webhooks.CreatePod(pod, s.NamespaceLabels(pod.Namespace))); match.Answer == webhooks.No {
 		return "it does not pass the webhook's " + match.String()
 	}
 	return ""
@@ -165,15 +175,32 @@ func (e *Entry) Findings() (found finding.List) {
 	found = append(e.Mislabelled(), e.outside...)
 	for _, reason := range e.Reasons {
 		if e.Outcome == inject.Refused {
-			found.Add(finding.Code(reason.Code), finding.Error, about, reason.Fix, "%s", reason.Cause)
+			found.Add(finding.Finding{
+				Code:     finding.Code(reason.Code),
+				Severity: finding.Error,
+				Subject:  about,
+				Message:  reason.Cause,
+				Fix:      reason.Fix,
+			})
 		}
 	}
 	if e.Violations != "" {
-		found.Add(finding.PodSecurity, finding.Error, about, "meet that level, or lower it on the Namespace; proxy-init needs privileged",
-			"its Namespace's Pod Security level rejects the Pod: %s", e.Violations)
+		found.Add(finding.Finding{
+			Code:     finding.PodSecurity,
+			Severity: finding.Error,
+			Subject:  about,
+			Message:  fmt.Sprintf("its Namespace's Pod Security level rejects the Pod: %s", e.Violations),
+			Fix:      "meet that level, or lower it on the Namespace; proxy-init needs privileged",
+		})
 	}
 	for _, warning := range e.Warnings {
-		found.Add(finding.Code(warning.Code), finding.Warning, about, warning.Fix, "%s", warning.Cause)
+		found.Add(finding.Finding{
+			Code:     finding.Code(warning.Code),
+			Severity: finding.Warning,
+			Subject:  about,
+			Message:  warning.Cause,
+			Fix:      warning.Fix,
+		})
 	}
 	return found
 }

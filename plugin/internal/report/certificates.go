@@ -30,7 +30,7 @@ func (r *Report) AddCertificates(s *snapshot.Snapshot) {
 		for _, ca := range w.Bundle() {
 			add("caBundle", ca)
 		}
-		for _, served := range w.Evidence.Served {
+		for _, served := range w.Certificates.Chains {
 			add(served.From, served.Chain[0])
 		}
 	}

@@ -26,10 +26,10 @@ var serverKinds = []schema.GroupKind{{Group: "apps", Kind: "Deployment"}, {Group
 func (r *Reader) ReadWebhooks() {
 	r.progress("reading webhooks")
 	r.addWebhooks(slices.Concat(
-		r.objects(Configurations, schema.GroupKind{Group: webhooks.Group, Kind: webhooks.MutatingKind}, everywhere, all),
-		r.objects(Configurations, schema.GroupKind{Group: webhooks.Group, Kind: webhooks.ValidatingKind}, everywhere, all)))
-	r.eachObject(Policies, schema.GroupKind{Group: webhooks.Group, Kind: policyKind}, everywhere, all, r.addPolicy)
-	each(r, Namespaces, new(corev1.NamespaceList), everywhere, all, func(namespace *corev1.Namespace) {
+		r.objects(SourceConfigurations, schema.GroupKind{Group: webhooks.Group, Kind: webhooks.MutatingKind}, everywhere, all),
+		r.objects(SourceConfigurations, schema.GroupKind{Group: webhooks.Group, Kind: webhooks.ValidatingKind}, everywhere, all)))
+	r.eachObject(SourcePolicies, schema.GroupKind{Group: webhooks.Group, Kind: policyKind}, everywhere, all, r.addPolicy)
+	each(r, SourceNamespaces, new(corev1.NamespaceList), everywhere, all, func(namespace *corev1.Namespace) {
 		if namespace.DeletionTimestamp == nil {
 			r.Namespaces[namespace.Name] = namespace.Labels
 		}
@@ -50,16 +50,16 @@ func (r *Reader) ReadBackends() {
 	// Templates matter more than Pods: in a deadlock there are no Pods.
 	var candidates []*workloads.Workload
 	for _, kind := range serverKinds {
-		r.eachObject(Backends, kind, namespaces, all, func(o manifests.Object) {
+		r.eachObject(SourceBackends, kind, namespaces, all, func(o manifests.Object) {
 			if w := workloads.From(o, &r.Problems); w != nil {
 				candidates = append(candidates, w)
 			}
 		})
 	}
-	backends := r.linkBackends(list[*corev1.Service](r, Services, new(corev1.ServiceList), namespaces, all), candidates)
+	backends := r.linkBackends(list[*corev1.Service](r, SourceServices, new(corev1.ServiceList), namespaces, all), candidates)
 	r.readOtherPods(backends)
 
-	each(r, Endpoints, new(discoveryv1.EndpointSliceList), namespaces, all, func(slice *discoveryv1.EndpointSlice) {
+	each(r, SourceEndpoints, new(discoveryv1.EndpointSliceList), namespaces, all, func(slice *discoveryv1.EndpointSlice) {
 		if b := backends[types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}]; b != nil {
 			b.addEndpoints(slice)
 		}
@@ -75,7 +75,7 @@ func (r *Reader) readOtherPods(backends map[types.NamespacedName]*Backend) {
 			unexplained[name.Namespace], namespaces = append(unexplained[name.Namespace], b), append(namespaces, name.Namespace)
 		}
 	}
-	each(r, Backends, new(corev1.PodList), scope(namespaces), all, func(pod *corev1.Pod) {
+	each(r, SourceBackends, new(corev1.PodList), scope(namespaces), all, func(pod *corev1.Pod) {
 		for _, b := range unexplained[pod.Namespace] {
 			if b.selects(pod) {
 				o := manifests.Object{Unstructured: new(unstructured.Unstructured)}

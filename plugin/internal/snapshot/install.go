@@ -80,11 +80,11 @@ func (r *Reader) ReadInstall(name, preferredNamespace string) error {
 	}
 	switch {
 	case r.Install != nil:
-		delete(r.Unread, Releases)
+		delete(r.Unread, SourceReleases)
 		r.readServerConfig()
-	case r.Unread[Installs] != nil || r.Unread[Configurations] != nil:
-		r.Unread[Installs] = cmp.Or(r.Unread[Installs], r.Unread[Configurations])
-		r.Unread[ServerConfig] = r.Unread[Installs]
+	case r.Unread[SourceInstalls] != nil || r.Unread[SourceConfigurations] != nil:
+		r.Unread[SourceInstalls] = cmp.Or(r.Unread[SourceInstalls], r.Unread[SourceConfigurations])
+		r.Unread[SourceServerConfig] = r.Unread[SourceInstalls]
 	case name != "":
 		return fmt.Errorf("no install of kagenti-webhook is named %q (found: %s); leave the name out to find it", name, cmp.Or(strings.Join(names, ", "), "none"))
 	default:
@@ -106,7 +106,7 @@ func (r *Reader) findInstalls() (found []*Install) {
 		found = append(found, install)
 		return install
 	}
-	each(r, Installs, new(appsv1.DeploymentList), everywhere, metav1.ListOptions{LabelSelector: chartLabels.String()}, func(d *appsv1.Deployment) {
+	each(r, SourceInstalls, new(appsv1.DeploymentList), everywhere, metav1.ListOptions{LabelSelector: chartLabels.String()}, func(d *appsv1.Deployment) {
 		of(d, d.Namespace).Deployment = d
 	})
 	for _, w := range r.Webhooks {
@@ -153,7 +153,7 @@ func (r *Reader) releases(namespace, name string) (revisions []*release.Release)
 		}
 		found, err := storage.Query(query)
 		if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
-			r.Unread[Releases] = err
+			r.Unread[SourceReleases] = err
 			return nil
 		}
 		revisions = append(revisions, found...)
@@ -166,7 +166,7 @@ func (r *Reader) releases(namespace, name string) (revisions []*release.Release)
 func (r *Reader) readServerConfig() {
 	install := r.Install
 	if install.Deployment == nil {
-		r.Unread[ServerConfig] = cmp.Or(r.Unread[Installs], errors.New("the server's Deployment does not exist"))
+		r.Unread[SourceServerConfig] = cmp.Or(r.Unread[SourceInstalls], errors.New("the server's Deployment does not exist"))
 		return
 	}
 	install.ConfigErrors = map[string]error{}
@@ -181,7 +181,7 @@ func (r *Reader) readServerConfig() {
 			install.ConfigErrors[name] = err
 		}
 		if err != nil {
-			r.Unread[ServerConfig] = fmt.Errorf("ConfigMap %s: %w", name, err)
+			r.Unread[SourceServerConfig] = fmt.Errorf("ConfigMap %s: %w", name, err)
 		}
 	}
 	var config *inject.Config

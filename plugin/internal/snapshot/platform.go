@@ -25,7 +25,7 @@ type Platform struct {
 	Denied []authorizationv1.ResourceAttributes
 	// Kubelets maps each Linux node to its version.
 	Kubelets map[string]string
-	Canary   Canary
+	DryRun   DryRun
 }
 
 // CRDName is the AgentRuntime CRD's.
@@ -34,9 +34,9 @@ var CRDName = v1alpha1.AgentRuntimes.GroupResource().String()
 // ReadPlatform needs ReadInstall.
 func (r *Reader) ReadPlatform() {
 	r.progress("reading the release and the nodes")
-	each(r, CRD, metadataOf("apiextensions.k8s.io/v1", "CustomResourceDefinition"), everywhere, named(CRDName), func(crd *metav1.PartialObjectMetadata) { r.CRD = crd })
+	each(r, SourceCRD, metadataOf("apiextensions.k8s.io/v1", "CustomResourceDefinition"), everywhere, named(CRDName), func(crd *metav1.PartialObjectMetadata) { r.CRD = crd })
 	r.Kubelets = map[string]string{}
-	each(r, Nodes, new(corev1.NodeList), everywhere, all, func(node *corev1.Node) {
+	each(r, SourceNodes, new(corev1.NodeList), everywhere, all, func(node *corev1.Node) {
 		if node.Labels[corev1.LabelOSStable] != string(corev1.Windows) {
 			r.Kubelets[node.Name] = node.Status.NodeInfo.KubeletVersion
 		}
@@ -49,7 +49,7 @@ func (r *Reader) ReadPlatform() {
 		install.Release = revisions[len(revisions)-1]
 	}
 	if d := install.Deployment; d != nil {
-		install.Pods = list[*corev1.Pod](r, Installs, new(corev1.PodList), []string{d.Namespace}, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
+		install.Pods = list[*corev1.Pod](r, SourceInstalls, new(corev1.PodList), []string{d.Namespace}, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(d.Spec.Selector)})
 		r.reviewAccess(d.Namespace, &d.Spec.Template.Spec)
 	}
 }
@@ -65,7 +65,7 @@ func (r *Reader) reviewAccess(namespace string, server *corev1.PodSpec) {
 			},
 		}, metav1.CreateOptions{})
 		if err != nil {
-			r.Unread[Access] = err
+			r.Unread[SourceAccess] = err
 			return
 		}
 		if !review.Status.Allowed {

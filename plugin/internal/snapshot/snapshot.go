@@ -24,24 +24,24 @@ type Source string
 
 // The sources, named as findings speak of them.
 const (
-	Configurations Source = "webhook configurations"
-	Policies       Source = "mutating admission policies"
-	Namespaces     Source = "Namespaces"
-	Services       Source = "Services"
-	Endpoints      Source = "EndpointSlices"
-	Backends       Source = "the webhooks' workloads"
-	Installs       Source = "the install's objects"
-	Releases       Source = "Helm releases"
-	CRD            Source = "the AgentRuntime CRD"
-	Access         Source = "the server's permissions"
-	Nodes          Source = "Nodes"
-	Agents         Source = "the agents"
-	Runtimes       Source = "AgentRuntimes"
-	Targets        Source = "the AgentRuntimes' targets"
-	ConfigMaps     Source = "ConfigMaps"
-	Secrets        Source = "Secrets"
-	Drivers        Source = "CSIDrivers"
-	ServerConfig   Source = "the server's configuration"
+	SourceConfigurations Source = "webhook configurations"
+	SourcePolicies       Source = "mutating admission policies"
+	SourceNamespaces     Source = "Namespaces"
+	SourceServices       Source = "Services"
+	SourceEndpoints      Source = "EndpointSlices"
+	SourceBackends       Source = "the webhooks' workloads"
+	SourceInstalls       Source = "the install's objects"
+	SourceReleases       Source = "Helm releases"
+	SourceCRD            Source = "the AgentRuntime CRD"
+	SourceAccess         Source = "the server's permissions"
+	SourceNodes          Source = "Nodes"
+	SourceAgents         Source = "the agents"
+	SourceRuntimes       Source = "AgentRuntimes"
+	SourceTargets        Source = "the AgentRuntimes' targets"
+	SourceConfigMaps     Source = "ConfigMaps"
+	SourceSecrets        Source = "Secrets"
+	SourceDrivers        Source = "CSIDrivers"
+	SourceServerConfig   Source = "the server's configuration"
 )
 
 // Snapshot is a cluster, or a set of manifests, at one moment.
@@ -62,15 +62,15 @@ type Snapshot struct {
 	ServiceNamespaces []string
 
 	Platform
-	Fleet
+	Agents
 }
 
 // Webhook is a webhook with what stands behind it.
 type Webhook struct {
 	*webhooks.Webhook
 	// Backend is nil when the webhook has a URL.
-	Backend  *Backend
-	Evidence Evidence
+	Backend      *Backend
+	Certificates ServedCertificates
 }
 
 // Backend is a Service that webhooks name.
@@ -89,9 +89,9 @@ type Endpoint struct {
 	Ports map[string]int32
 }
 
-// Evidence is what could be learnt of the certificate that a webhook serves.
-type Evidence struct {
-	Served []Served
+// ServedCertificates is what could be learnt of the certificate that a webhook serves.
+type ServedCertificates struct {
+	Chains []ServedChain
 	// Authority is the CA that the configuration's annotation names, when nothing better is known.
 	Authority     *x509.Certificate
 	AuthorityFrom string
@@ -99,8 +99,8 @@ type Evidence struct {
 	Gaps []string
 }
 
-// Served is a certificate chain, leaf first.
-type Served struct {
+// ServedChain is a certificate chain, leaf first.
+type ServedChain struct {
 	// From is the evidence, such as "handshake with Pod x".
 	From  string
 	Pod   string
@@ -156,7 +156,7 @@ func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
 		case o.Is(v1alpha1.AgentRuntimes.Group, "AgentRuntime"):
 			// The engine would pass over a field that the API server rejects.
 			manifests.Decode(o, new(v1alpha1.AgentRuntimeSpec), &s.Problems, "spec")
-			s.Mistakes = append(s.Mistakes, workloads.MisspeltFields(o)...)
+			s.LikelyTypos = append(s.LikelyTypos, workloads.MisspeltFields(o)...)
 		case o.Is("", "ServiceAccount"):
 			s.addAccount(o)
 		case o.Is(webhooks.Group, policyKind):

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/spelling"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 )
 
@@ -128,11 +128,23 @@ func (c *checker) checkKeys(root, node *schema, value any, path []string) {
 			here := append(slices.Clip(path), key)
 			switch property := node.Properties[key]; {
 			case allowed != nil && !slices.Contains(allowed, key):
-				c.found.Add(finding.UnknownValue, finding.Error, c.Subject(here...), suggestKey(root, allowed, key, child), "the chart has no such key")
+				c.found.Add(finding.Finding{
+					Code:     finding.UnknownValue,
+					Severity: finding.Error,
+					Subject:  c.Subject(here...),
+					Message:  "the chart has no such key",
+					Fix:      suggestKey(root, allowed, key, child),
+				})
 				delete(value, key)
 			case property != nil:
 				if property.Deprecated {
-					c.found.Add(finding.NoEffect, finding.Info, c.Subject(here...), "remove it", "it has no effect: %s", property.Description)
+					c.found.Add(finding.Finding{
+						Code:     finding.NoEffect,
+						Severity: finding.Info,
+						Subject:  c.Subject(here...),
+						Message:  fmt.Sprintf("it has no effect: %s", property.Description),
+						Fix:      "remove it",
+					})
 				}
 				c.checkKeys(root, root.resolve(property), child, here)
 			}
@@ -141,7 +153,7 @@ func (c *checker) checkKeys(root, node *schema, value any, path []string) {
 }
 
 func suggestKey(root *schema, allowed []string, key string, value any) string {
-	if nearest := spelling.Nearest(key, allowed); nearest != "" {
+	if nearest := typos.Suggest(key, allowed); nearest != "" {
 		return "did you mean " + nearest + "?"
 	}
 	if slices.Contains(allowed, "matchLabels") {
@@ -174,7 +186,13 @@ func (c *checker) reportFailure(root *schema, merged values.Tree, failure *jsons
 	case *kind.Required:
 		for _, key := range failed.Missing {
 			here := append(slices.Clip(path), key)
-			c.found.Add(finding.InvalidValue, finding.Error, c.Subject(here...), cmp.Or(root.at(here).Description, "give it a value"), "it is required, and is missing or null")
+			c.found.Add(finding.Finding{
+				Code:     finding.InvalidValue,
+				Severity: finding.Error,
+				Subject:  c.Subject(here...),
+				Message:  "it is required, and is missing or null",
+				Fix:      cmp.Or(root.at(here).Description, "give it a value"),
+			})
 			c.Drop(here)
 		}
 		return
@@ -184,7 +202,7 @@ func (c *checker) reportFailure(root *schema, merged values.Tree, failure *jsons
 			allowed = append(allowed, fmt.Sprint(option))
 		}
 		cause, fix = fmt.Sprintf("%.80s is not allowed", written), fmt.Sprintf("use one of %q", allowed)
-		if nearest := spelling.Nearest(fmt.Sprint(value), allowed); nearest != "" {
+		if nearest := typos.Suggest(fmt.Sprint(value), allowed); nearest != "" {
 			fix = "did you mean " + nearest + "?"
 		}
 	case *kind.Type:
@@ -199,7 +217,13 @@ func (c *checker) reportFailure(root *schema, merged values.Tree, failure *jsons
 	case *kind.Maximum:
 		cause, fix = fmt.Sprintf("%s is too large", written), "use at most "+failed.Want.RatString()
 	}
-	c.found.Add(finding.InvalidValue, finding.Error, c.Subject(path...), fix, "%s", cause)
+	c.found.Add(finding.Finding{
+		Code:     finding.InvalidValue,
+		Severity: finding.Error,
+		Subject:  c.Subject(path...),
+		Message:  cause,
+		Fix:      fix,
+	})
 	c.Drop(path)
 }
 

@@ -4,6 +4,7 @@ package validate
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -59,7 +60,13 @@ func Values(v *values.Values, namespace string) (Result, error) {
 	}
 	var result Result
 	if objects, err := render(namespace); err != nil {
-		c.found.Add(finding.RenderFailed, finding.Error, finding.Subject{Object: "values"}, "correct the value that it names", "%v", err)
+		c.found.Add(finding.Finding{
+			Code:     finding.RenderFailed,
+			Severity: finding.Error,
+			Subject:  finding.Subject{Object: "values"},
+			Message:  fmt.Sprintf("%v", err),
+			Fix:      "correct the value that it names",
+		})
 	} else {
 		result.Injector = c.checkServerFiles(objects)
 		result.Webhooks = webhooks.From(objects, &c.found)
@@ -88,7 +95,13 @@ func (c *checker) checkServerFiles(objects []manifests.Object) *inject.Injector 
 		problems, _ := errors.AsType[inject.Problems](err)
 		for _, problem := range problems {
 			path := strings.FieldsFunc(section+"."+problem.Path, func(r rune) bool { return strings.ContainsRune(".[]", r) })
-			c.found.Add(finding.InvalidConfig, finding.Error, c.Subject(path...), "correct it; the server would not start", "%s", problem.Message)
+			c.found.Add(finding.Finding{
+				Code:     finding.InvalidConfig,
+				Severity: finding.Error,
+				Subject:  c.Subject(path...),
+				Message:  problem.Message,
+				Fix:      "correct it; the server would not start",
+			})
 		}
 	}
 	config, configErr := inject.ParseConfig(file("config.yaml"))
@@ -115,7 +128,13 @@ func (c *checker) checkWebhooks(entries []*webhooks.Webhook) {
 
 // add takes the key as a dotted path.
 func (c *checker) add(code finding.Code, severity finding.Severity, key, fix, message string, args ...any) {
-	c.found.Add(code, severity, c.Subject(strings.Split(key, ".")...), fix, message, args...)
+	c.found.Add(finding.Finding{
+		Code:     code,
+		Severity: severity,
+		Subject:  c.Subject(strings.Split(key, ".")...),
+		Message:  fmt.Sprintf(message, args...),
+		Fix:      fix,
+	})
 }
 
 // settings are the merged values that the checks read.

@@ -96,27 +96,54 @@ func (v *Values) read(file string, stdin io.Reader) {
 	documents, problems := manifests.Documents(name, text)
 	v.Problems = append(v.Problems, problems...)
 	if file == manifests.Stdin && len(bytes.TrimSpace(text)) == 0 {
-		v.Problems.Add(finding.UnreadableInput, finding.Error, finding.Subject{Position: finding.Position{File: name}},
-			"check whether the command that wrote it failed; write {} for no values", "it is empty")
+		v.Problems.Add(finding.Finding{
+			Code:     finding.UnreadableInput,
+			Severity: finding.Error,
+			Subject:  finding.Subject{Position: finding.Position{File: name}},
+			Message:  "it is empty",
+			Fix:      "check whether the command that wrote it failed; write {} for no values",
+		})
 	}
 	for i, d := range documents {
 		at, _ := d.Locate(nil)
 		if _, ok := d.Value.(Tree); !ok {
-			v.Problems.Add(finding.UnreadableInput, finding.Error, finding.Subject{Position: at}, "write key: value pairs", "values must be a mapping")
+			v.Problems.Add(finding.Finding{
+				Code:     finding.UnreadableInput,
+				Severity: finding.Error,
+				Subject:  finding.Subject{Position: at},
+				Message:  "values must be a mapping",
+				Fix:      "write key: value pairs",
+			})
 			continue
 		}
 		if tree := d.Value.(Tree); tree["apiVersion"] != nil && tree["kind"] != nil {
-			v.Problems.Add(finding.UnreadableInput, finding.Error, finding.Subject{Position: at}, "-f takes the chart's values; name manifests without it", "this is a manifest")
+			v.Problems.Add(finding.Finding{
+				Code:     finding.UnreadableInput,
+				Severity: finding.Error,
+				Subject:  finding.Subject{Position: at},
+				Message:  "this is a manifest",
+				Fix:      "-f takes the chart's values; name manifests without it",
+			})
 			return
 		}
 		v.documents = append(v.documents, d)
 		if i > 0 {
-			v.Problems.Add(finding.NoEffect, finding.Warning, finding.Subject{Position: at}, "merge it into the first, or move it to its own file",
-				"Helm 3 ignores all but the first document of a file; Helm 4 merges them, as this check does")
+			v.Problems.Add(finding.Finding{
+				Code:     finding.NoEffect,
+				Severity: finding.Warning,
+				Subject:  finding.Subject{Position: at},
+				Message:  "Helm 3 ignores all but the first document of a file; Helm 4 merges them, as this check does",
+				Fix:      "merge it into the first, or move it to its own file",
+			})
 		}
 		for _, key := range d.ShadowedKeys() {
-			v.Problems.Add(finding.NoEffect, finding.Warning, finding.Subject{Object: strings.Join(key.Path, "."), Position: key.At},
-				"merge the two", "the same key comes again below, and replaces this one whole")
+			v.Problems.Add(finding.Finding{
+				Code:     finding.NoEffect,
+				Severity: finding.Warning,
+				Subject:  finding.Subject{Object: strings.Join(key.Path, "."), Position: key.At},
+				Message:  "the same key comes again below, and replaces this one whole",
+				Fix:      "merge the two",
+			})
 		}
 	}
 }

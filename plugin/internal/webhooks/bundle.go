@@ -6,8 +6,9 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/base64"
-	"encoding/pem"
 	"strings"
+
+	"github.com/kagenti/kagenti-webhook/server/cabundle"
 )
 
 // DecodeBundle reads certificates written as base64 of PEM, or as PEM. Anything else is a placeholder.
@@ -40,13 +41,8 @@ func (w *Webhook) BundleWriter() (annotation, source string) {
 }
 
 // Bundle returns the certificates in caBundle. Like the API server, it passes over those it cannot read.
-func (w *Webhook) Bundle() (certificates []*x509.Certificate) {
-	for block, rest := pem.Decode(w.ClientConfig.CABundle); block != nil; block, rest = pem.Decode(rest) {
-		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil && block.Type == "CERTIFICATE" {
-			certificates = append(certificates, certificate)
-		}
-	}
-	return certificates
+func (w *Webhook) Bundle() []*x509.Certificate {
+	return cabundle.Parse(w.ClientConfig.CABundle)
 }
 
 // CommonName is a short name for a certificate's subject or issuer.

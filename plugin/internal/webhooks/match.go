@@ -73,7 +73,7 @@ func (w *Webhook) RuleFor(r Request) *registrationv1.RuleWithOperations {
 
 // Match is whether the API server would call the webhook.
 type Match struct {
-	Verdict Verdict
+	Answer Answer
 	// Field and Clause are the part of the webhook that decided against Yes.
 	Field, Clause string
 }
@@ -86,9 +86,9 @@ func (w *Webhook) Match(r Request) Match {
 		return Match{No, "rules", ""}
 	}
 	object, _ := meta.Accessor(r.Object)
-	match := Match{Verdict: Yes}
-	narrow := func(field string, verdict Verdict, clause string) {
-		if verdict < match.Verdict {
+	match := Match{Answer: Yes}
+	narrow := func(field string, verdict Answer, clause string) {
+		if verdict < match.Answer {
 			match = Match{verdict, field, clause}
 		}
 	}
@@ -99,7 +99,7 @@ func (w *Webhook) Match(r Request) Match {
 	}
 	verdict, clause := w.Objects.Match(Labels{object.GetLabels(), r.PartialLabels})
 	narrow("objectSelector", verdict, clause)
-	if match.Verdict != No && len(w.MatchConditions) > 0 {
+	if match.Answer != No && len(w.MatchConditions) > 0 {
 		verdict, clause := w.conditions().evaluate(&r, w.FailsClosed())
 		narrow("matchConditions", verdict, clause)
 	}
@@ -132,7 +132,7 @@ func (w *Webhook) ConditionErrors() []error {
 	return w.conditions().errors
 }
 
-func (c conditions) evaluate(r *Request, failsClosed bool) (Verdict, string) {
+func (c conditions) evaluate(r *Request, failsClosed bool) (Answer, string) {
 	attributes, asked := r.attributes(), new(absentAuthorizer)
 	result := c.matcher.Match(context.Background(), &admission.VersionedAttributes{
 		Attributes: attributes, VersionedKind: r.Kind,

@@ -33,12 +33,12 @@ type Labels struct {
 	Partial bool
 }
 
-// Verdict is the answer to whether something matches.
-type Verdict int
+// Answer is the answer to whether something matches.
+type Answer int
 
 // The verdicts, ordered so that min is "and".
 const (
-	No Verdict = iota
+	No Answer = iota
 	// Maybe depends on something that the input does not show.
 	Maybe
 	Yes
@@ -50,7 +50,7 @@ func needsLabel(r *labels.Requirement) bool {
 
 // Match also returns the requirement that decided against Yes. Among partial
 // labels an opt-out may be hiding, while an opt-in is taken to be absent.
-func (s Selector) Match(l Labels) (verdict Verdict, deciding string) {
+func (s Selector) Match(l Labels) (verdict Answer, deciding string) {
 	verdict = Yes
 	for i := range s {
 		switch r := &s[i]; {

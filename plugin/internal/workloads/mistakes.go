@@ -10,7 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/spelling"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
 )
 
 // Mislabelled finds a workload that was meant to be an agent. The webhook never sees its Pods, so cannot warn.
@@ -19,11 +19,17 @@ func (w *Workload) Mislabelled() (found finding.List) {
 		return nil
 	}
 	report := func(cause string, args ...any) finding.List {
-		found.Add(finding.Mislabelled, finding.Warning, w.Object.Subject(), "label the Pod template "+TypeLabel+": agent, or tool", "it is not injected: %s", fmt.Sprintf(cause, args...))
+		found.Add(finding.Finding{
+			Code:     finding.Mislabelled,
+			Severity: finding.Warning,
+			Subject:  w.Object.Subject(),
+			Message:  fmt.Sprintf("it is not injected: %s", fmt.Sprintf(cause, args...)),
+			Fix:      "label the Pod template " + TypeLabel + ": agent, or tool",
+		})
 		return found
 	}
 	switch value := w.Pod.Labels[TypeLabel]; {
-	case spelling.Nearest(value, []string{"agent", "tool"}) != "":
+	case typos.Suggest(value, []string{"agent", "tool"}) != "":
 		return report("its label %s is %q", TypeLabel, value)
 	case Labelled(w.Pod.Annotations):
 		return report("%s is an annotation, not a label", TypeLabel)
@@ -31,7 +37,7 @@ func (w *Workload) Mislabelled() (found finding.List) {
 		return report("%s is on the %s, not on its Pod template", TypeLabel, w.Kind)
 	}
 	for _, key := range slices.Sorted(maps.Keys(w.Pod.Labels)) {
-		if strings.HasPrefix(key, "kagent") && spelling.Nearest(key, []string{TypeLabel}) != "" && Labelled(map[string]string{TypeLabel: w.Pod.Labels[key]}) {
+		if strings.HasPrefix(key, "kagent") && typos.Suggest(key, []string{TypeLabel}) != "" && Labelled(map[string]string{TypeLabel: w.Pod.Labels[key]}) {
 			return report("its label %s is misspelt", key)
 		}
 	}
@@ -51,8 +57,14 @@ func MisspeltFields(runtime manifests.Object) (found finding.List) {
 		value, _, _ := unstructured.NestedFieldNoCopy(runtime.Object, path...)
 		fields, _ := value.(map[string]any)
 		for key := range fields {
-			if meant := spelling.Nearest(key, known); meant != "" && meant != key && fields[meant] == nil {
-				found.Add(finding.MisspeltField, finding.Warning, runtime.Subject(append(path, key)...), "did you mean "+meant+"?", "%s.%s has no effect", parent, key)
+			if meant := typos.Suggest(key, known); meant != "" && meant != key && fields[meant] == nil {
+				found.Add(finding.Finding{
+					Code:     finding.MisspeltField,
+					Severity: finding.Warning,
+					Subject:  runtime.Subject(append(path, key)...),
+					Message:  fmt.Sprintf("%s.%s has no effect", parent, key),
+					Fix:      "did you mean " + meant + "?",
+				})
 			}
 		}
 	}
@@ -64,9 +76,13 @@ func (w *Workload) Rejection() (found finding.List) {
 	conditions, _, _ := unstructured.NestedFieldNoCopy(w.Object.Object, "status", "conditions")
 	for _, condition := range mappings(conditions) {
 		if condition["type"] == "ReplicaFailure" && condition["status"] == "True" {
-			found.Add(finding.PodsRejected, finding.Error, w.Subject(),
-				"remove that cause, then restart the workload; for a quota or a LimitRange, the sidecars' resources count too",
-				"its last Pod could not be created: %v", condition["message"])
+			found.Add(finding.Finding{
+				Code:     finding.PodsRejected,
+				Severity: finding.Error,
+				Subject:  w.Subject(),
+				Message:  fmt.Sprintf("its last Pod could not be created: %v", condition["message"]),
+				Fix:      "remove that cause, then restart the workload; for a quota or a LimitRange, the sidecars' resources count too",
+			})
 		}
 	}
 	return found

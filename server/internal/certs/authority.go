@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/kagenti/kagenti-webhook/server/cabundle"
 )
 
 // authority is a CA that can sign.
@@ -87,12 +89,10 @@ func dueForRenewal(cert *x509.Certificate, now time.Time) bool {
 // bundle is a list of trusted certificates, the newest last.
 type bundle []*x509.Certificate
 
-// parseBundle skips what it cannot read, so that one damaged entry does not cost the others.
+// parseBundle drops repeated certificates.
 func parseBundle(data []byte) (b bundle) {
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
-			b = b.with(cert)
-		}
+	for _, cert := range cabundle.Parse(data) {
+		b = b.with(cert)
 	}
 	return b
 }

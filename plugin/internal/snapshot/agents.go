@@ -18,8 +18,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// Fleet is the agents and what they depend on.
-type Fleet struct {
+// Agents is the agents and what they depend on.
+type Agents struct {
 	// Engine has no Injector while the server's configuration is unread.
 	Engine workloads.Engine
 	// Workloads are, in a cluster, those labelled as agents or tools; in manifests, all.
@@ -29,8 +29,8 @@ type Fleet struct {
 	// Targets has each object that an AgentRuntime names, if it exists. It is nil where no Pod template was found.
 	Targets map[workloads.Key]*workloads.Workload
 
-	// Mistakes are near misses in workloads' labels and in AgentRuntimes.
-	Mistakes finding.List
+	// LikelyTypos are near misses in workloads' labels and in AgentRuntimes.
+	LikelyTypos finding.List
 
 	// ConfigMaps are those that the sidecars read.
 	ConfigMaps map[types.NamespacedName]map[string]string
@@ -49,9 +49,9 @@ const EnabledLabel = "kagenti-enabled"
 func (r *Reader) ReadAgents(namespace string) {
 	r.progress("reading agents")
 	where := []string{namespace}
-	runtimes := r.objects(Runtimes, schema.GroupKind{Group: v1alpha1.AgentRuntimes.Group, Kind: "AgentRuntime"}, where, all)
+	runtimes := r.objects(SourceRuntimes, schema.GroupKind{Group: v1alpha1.AgentRuntimes.Group, Kind: "AgentRuntime"}, where, all)
 	for _, o := range runtimes {
-		r.Mistakes = append(r.Mistakes, workloads.MisspeltFields(o)...)
+		r.LikelyTypos = append(r.LikelyTypos, workloads.MisspeltFields(o)...)
 	}
 	r.Engine.Runtimes = workloads.RuntimesFrom(runtimes)
 	r.Engine.Controllers = map[workloads.Key]*metav1.OwnerReference{}
@@ -61,14 +61,14 @@ func (r *Reader) ReadAgents(namespace string) {
 	if namespace != metav1.NamespaceAll {
 		withPods = where
 	}
-	each(r, Agents, new(corev1.PodList), where, metav1.ListOptions{LabelSelector: workloads.TypeLabel + " in (agent,tool)"}, func(pod *corev1.Pod) {
+	each(r, SourceAgents, new(corev1.PodList), where, metav1.ListOptions{LabelSelector: workloads.TypeLabel + " in (agent,tool)"}, func(pod *corev1.Pod) {
 		if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
 			pod.Status = corev1.PodStatus{}
 			r.Pods, withPods = append(r.Pods, pod), append(withPods, pod.Namespace)
 		}
 	})
 	for _, owner := range []schema.GroupVersionKind{{Group: "apps", Version: "v1", Kind: "ReplicaSet"}, {Group: "batch", Version: "v1", Kind: "Job"}} {
-		each(r, Agents, metadataOf(owner.GroupVersion().String(), owner.Kind), scope(withPods), all, func(o *metav1.PartialObjectMetadata) {
+		each(r, SourceAgents, metadataOf(owner.GroupVersion().String(), owner.Kind), scope(withPods), all, func(o *metav1.PartialObjectMetadata) {
 			key := workloads.Key{Namespace: o.Namespace, Link: inject.Link{Group: owner.Group, Kind: owner.Kind, Name: o.Name}}
 			r.Engine.Controllers[key] = metav1.GetControllerOf(o)
 		})
@@ -81,18 +81,18 @@ func (r *Reader) ReadAgents(namespace string) {
 		otherKinds[kind] = append(otherKinds[kind], target.Namespace)
 	}
 	for _, kind := range append(slices.Clip(serverKinds), schema.GroupKind{Group: "batch", Kind: "CronJob"}, schema.GroupKind{Group: "batch", Kind: "Job"}) {
-		r.eachObject(Agents, kind, where, all, r.addWorkload)
+		r.eachObject(SourceAgents, kind, where, all, r.addWorkload)
 		delete(otherKinds, kind)
 	}
 	for kind, namespaces := range otherKinds {
-		r.eachObject(Targets, kind, scope(namespaces), all, func(o manifests.Object) {
+		r.eachObject(SourceTargets, kind, scope(namespaces), all, func(o manifests.Object) {
 			if key := workloads.KeyOf(o); r.Engine.Runtimes[key] != nil {
 				r.addWorkload(o)
 			}
 		})
 	}
 	if r.Install != nil && r.Install.MakesAccounts() {
-		each(r, Agents, metadataOf("v1", "ServiceAccount"), scope(r.AgentNamespaces()), all, func(o *metav1.PartialObjectMetadata) { r.addAccount(o) })
+		each(r, SourceAgents, metadataOf("v1", "ServiceAccount"), scope(r.AgentNamespaces()), all, func(o *metav1.PartialObjectMetadata) { r.addAccount(o) })
 	}
 }
 
@@ -105,7 +105,7 @@ func (r *Reader) addWorkload(o manifests.Object) {
 	if key := workloads.KeyOf(o); r.Engine.Runtimes[key] != nil {
 		r.Targets[key] = w
 	} else if w != nil && metav1.GetControllerOf(o) == nil {
-		r.Mistakes = append(r.Mistakes, w.Mislabelled()...)
+		r.LikelyTypos = append(r.LikelyTypos, w.Mislabelled()...)
 	}
 	// A Pod is in Pods already. A Job that is over or suspended, or that has a CronJob, says nothing new.
 	_, idle, _ := unstructured.NestedFieldNoCopy(o.Object, "status", "conditions")
@@ -140,12 +140,12 @@ func (r *Reader) ReadSidecarNeeds() {
 	namespaces := scope(r.AgentNamespaces())
 	r.ConfigMaps, r.SecretKeys, r.Drivers = map[types.NamespacedName]map[string]string{}, map[types.NamespacedName]sets.Set[string]{}, sets.New[string]()
 	for _, name := range SidecarConfigMaps {
-		each(r, ConfigMaps, new(corev1.ConfigMapList), namespaces, named(name), func(c *corev1.ConfigMap) {
+		each(r, SourceConfigMaps, new(corev1.ConfigMapList), namespaces, named(name), func(c *corev1.ConfigMap) {
 			r.ConfigMaps[types.NamespacedName{Namespace: c.Namespace, Name: c.Name}] = c.Data
 		})
 	}
-	each(r, Secrets, new(corev1.SecretList), namespaces, notHelms, func(secret *corev1.Secret) {
+	each(r, SourceSecrets, new(corev1.SecretList), namespaces, notHelms, func(secret *corev1.Secret) {
 		r.SecretKeys[types.NamespacedName{Namespace: secret.Namespace, Name: secret.Name}] = sets.KeySet(secret.Data)
 	})
-	each(r, Drivers, new(storagev1.CSIDriverList), everywhere, all, func(driver *storagev1.CSIDriver) { r.Drivers.Insert(driver.Name) })
+	each(r, SourceDrivers, new(storagev1.CSIDriverList), everywhere, all, func(driver *storagev1.CSIDriver) { r.Drivers.Insert(driver.Name) })
 }

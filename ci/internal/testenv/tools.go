@@ -1,5 +1,5 @@
-// Package lab runs real Kubernetes, Helm and the server for the demo, the tests and the benchmarks.
-package lab
+// Package testenv runs real Kubernetes, Helm and the server for the demo, the tests and the benchmarks.
+package testenv
 
 import (
 	"bytes"

@@ -24,12 +24,12 @@ import (
 // that from its Secret. It needs ReadBackends.
 func (r *Reader) ReadCertificates() {
 	r.progress("shaking hands with the webhooks")
-	byServer := map[string]*Evidence{}
+	byServer := map[string]*ServedCertificates{}
 	var handshakes errgroup.Group
 	handshakes.SetLimit(32)
 	for _, w := range r.Webhooks {
 		if byServer[w.Server()] == nil {
-			evidence := new(Evidence)
+			evidence := new(ServedCertificates)
 			byServer[w.Server()] = evidence
 			handshakes.Go(func() error {
 				*evidence = r.shakeHands(w)
@@ -41,7 +41,7 @@ func (r *Reader) ReadCertificates() {
 
 	var silent []*Webhook
 	for _, w := range r.Webhooks {
-		if w.Evidence = *byServer[w.Server()]; len(w.Evidence.Served) == 0 {
+		if w.Certificates = *byServer[w.Server()]; len(w.Certificates.Chains) == 0 {
 			silent = append(silent, w)
 		}
 	}
@@ -51,12 +51,12 @@ func (r *Reader) ReadCertificates() {
 	}
 }
 
-func (r *Reader) shakeHands(w *Webhook) (evidence Evidence) {
+func (r *Reader) shakeHands(w *Webhook) (evidence ServedCertificates) {
 	try := func(peer, pod string, dial func(context.Context) (net.Conn, error)) {
 		if chain, err := handshake(r.ctx, w.Host(), dial); err != nil {
 			evidence.Gaps = append(evidence.Gaps, fmt.Sprintf("no handshake with %s: %.200v", peer, err))
 		} else {
-			evidence.Served = append(evidence.Served, Served{"handshake with " + peer, pod, chain})
+			evidence.Chains = append(evidence.Chains, ServedChain{"handshake with " + peer, pod, chain})
 		}
 	}
 	if w.Backend == nil {
@@ -73,7 +73,7 @@ func (r *Reader) shakeHands(w *Webhook) (evidence Evidence) {
 			}
 		}
 	}
-	if len(evidence.Served)+len(evidence.Gaps) == 0 {
+	if len(evidence.Chains)+len(evidence.Gaps) == 0 {
 		evidence.Gaps = []string{"no ready Pod to shake hands with"}
 	}
 	return evidence
@@ -141,13 +141,13 @@ func (s *certificateSecrets) fillIn(w *Webhook) {
 	}
 	switch authorities := s.authorities[annotated]; {
 	case at >= 0:
-		w.Evidence = Evidence{Served: []Served{{From: "Secret " + candidates[at], Chain: s.chains[candidates[at]]}}}
+		w.Certificates = ServedCertificates{Chains: []ServedChain{{From: "Secret " + candidates[at], Chain: s.chains[candidates[at]]}}}
 	case len(authorities) > 0:
-		w.Evidence.Authority, w.Evidence.AuthorityFrom = authorities[len(authorities)-1], "Secret "+annotated
+		w.Certificates.Authority, w.Certificates.AuthorityFrom = authorities[len(authorities)-1], "Secret "+annotated
 	case s.unread != nil:
-		w.Evidence.Gaps = append(slices.Clip(w.Evidence.Gaps), s.unread.Error())
+		w.Certificates.Gaps = append(slices.Clip(w.Certificates.Gaps), s.unread.Error())
 	default:
-		w.Evidence.Gaps = append(slices.Clip(w.Evidence.Gaps), "no Secret is known to hold its certificate")
+		w.Certificates.Gaps = append(slices.Clip(w.Certificates.Gaps), "no Secret is known to hold its certificate")
 	}
 }
 

@@ -1,4 +1,4 @@
-package lab
+package testenv
 
 import (
 	"context"
@@ -121,7 +121,7 @@ func (c *Cluster) Apply(ctx context.Context, namespace, manifest string) ([]*uns
 		if object.GetNamespace() == "" {
 			object.SetNamespace(namespace)
 		}
-		if err := c.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("lab"), client.ForceOwnership); err != nil {
+		if err := c.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("testenv"), client.ForceOwnership); err != nil {
 			return nil, fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
@@ -172,9 +172,9 @@ func (c *Cluster) WriteKubeconfigFor(ctx context.Context, namespace, account, pa
 
 func writeKubeconfig(path, server string, ca []byte, token string) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"lab": {Server: server, CertificateAuthorityData: ca}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"lab": {Token: token}},
-		Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab", AuthInfo: "lab"}},
-		CurrentContext: "lab",
+		Clusters:       map[string]*clientcmdapi.Cluster{"testenv": {Server: server, CertificateAuthorityData: ca}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"testenv": {Token: token}},
+		Contexts:       map[string]*clientcmdapi.Context{"testenv": {Cluster: "testenv", AuthInfo: "testenv"}},
+		CurrentContext: "testenv",
 	}, path)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// Canary is a dry-run Pod, sent down the real admission chain.
-type Canary struct {
+// DryRun is a dry-run Pod, sent down the real admission chain.
+type DryRun struct {
 	// Wanted is false when the user turned the canary off.
 	Wanted bool
 	// Namespace is empty when the webhook selects none.
@@ -28,14 +28,14 @@ type Canary struct {
 }
 
 // CallFailed is true when the API server could not get an answer from some webhook.
-func (c *Canary) CallFailed() bool {
+func (c *DryRun) CallFailed() bool {
 	return c.Err != nil && strings.Contains(c.Err.Error(), "failed calling webhook")
 }
 
-// SendCanary needs ReadInstall. A namespace's own policies may reject the Pod
+// SendDryRunPod needs ReadInstall. A namespace's own policies may reject the Pod
 // for reasons that are not ours, so a few namespaces are tried.
-func (r *Reader) SendCanary() {
-	r.Canary.Wanted = true
+func (r *Reader) SendDryRunPod() {
+	r.DryRun.Wanted = true
 	if r.Install == nil || r.Install.Webhook == nil || r.Engine.Injector == nil {
 		return
 	}
@@ -48,15 +48,15 @@ func (r *Reader) SendCanary() {
 	tried := 0
 	for _, namespace := range namespaces {
 		pod := r.ExamplePod(namespace)
-		if r.Selects(r.Install.Webhook, pod).Verdict == webhooks.No {
+		if r.Selects(r.Install.Webhook, pod).Answer == webhooks.No {
 			continue
 		}
 		expected, err := r.Engine.AdmitPod(pod)
-		r.Canary = Canary{Wanted: true, Namespace: namespace, Expected: expected.Result, Err: err}
+		r.DryRun = DryRun{Wanted: true, Namespace: namespace, Expected: expected.Result, Err: err}
 		if err == nil {
-			r.Canary.Admitted, r.Canary.Err = r.clientset.CoreV1().Pods(namespace).Create(r.ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			r.DryRun.Admitted, r.DryRun.Err = r.clientset.CoreV1().Pods(namespace).Create(r.ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		}
-		if tried++; r.Canary.Err == nil || r.Canary.CallFailed() || tried == attempts {
+		if tried++; r.DryRun.Err == nil || r.DryRun.CallFailed() || tried == attempts {
 			return
 		}
 	}

@@ -1,8 +1,13 @@
 package inject
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/keys"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/owner"
 )
 
 // AccountState is what the cluster has under the name of a workload's ServiceAccount.
@@ -19,41 +24,57 @@ const (
 
 // The label on the accounts that this webhook, or the earlier one, made.
 const (
-	AccountLabel      = keyPrefix + "managed-by"
+	AccountLabel      = keys.Prefix + "managed-by"
 	AccountLabelValue = "webhook"
 )
 
 // AccountIsFor is true when the webhook made the account for a workload of that kind and name.
 // One from the earlier webhook, or from a restore, has no owner and is known by its name.
 func AccountIsFor(account metav1.Object, workload *metav1.OwnerReference) bool {
-	wanted := newLink(workload.APIVersion, workload.Kind, workload.Name)
-	for _, owner := range account.GetOwnerReferences() {
-		if newLink(owner.APIVersion, owner.Kind, owner.Name) != wanted {
-			return false
-		}
-	}
-	return account.GetLabels()[AccountLabel] == AccountLabelValue
+	return account.GetLabels()[AccountLabel] == AccountLabelValue && owner.OwnedOnlyBy(account, workload)
 }
 
-const defaultAccount = "default"
+const ownAccountFix = "set serviceAccountName to an account of its own"
 
-// chooseAccount returns the ServiceAccount that it moves the Pod to, or "".
-func (in *Injector) chooseAccount(d *draft, req Request, p plan, notes *notices) string {
-	if current := d.spec.ServiceAccountName; !p.spire || current != "" && current != defaultAccount {
-		return ""
+// leaveDefaultAccount moves a Pod from the default ServiceAccount to that of its workload, or warns that it stays.
+func (i *injection) leaveDefaultAccount() {
+	current := i.pod.Spec.ServiceAccountName
+	if current != "" && current != owner.DefaultAccount {
+		return
 	}
-	const fix = "set serviceAccountName to an account of its own"
-	owner := req.Workload.Controller
-	if in.config.Identity.CreateServiceAccounts && owner != nil && owner.Name != defaultAccount && len(validation.IsDNS1123Subdomain(owner.Name)) == 0 {
-		switch req.Account {
+
+	var warnings []Notice
+	name := ""
+	if i.injector.config.Identity.CreateServiceAccounts {
+		name = owner.AccountName(i.request.Workload)
+	}
+	if name != "" {
+		switch i.request.accountState(name) {
 		case AccountReady:
-			d.set("/spec/serviceAccountName", encode(owner.Name))
-			return owner.Name
+			i.pod.SetServiceAccountName(name)
+			i.serviceAccount = name
+			return
 		case AccountTaken:
-			notes.warn(codeServiceAccountTaken, fix, "ServiceAccount %s was not made for this workload, so the Pod is not moved to it", owner.Name)
+			warnings = append(warnings, Notice{
+				Code:  notice.ServiceAccountTaken,
+				Cause: "ServiceAccount " + name + " was not made for this workload, so the Pod is not moved to it",
+				Fix:   ownAccountFix,
+			})
 		}
 	}
-	notes.warn(codeDefaultServiceAccount, fix,
-		"the Pod uses the default ServiceAccount, so it shares its SPIFFE identity with every such Pod in the namespace")
-	return ""
+	warnings = append(warnings, Notice{
+		Code:  notice.DefaultServiceAccount,
+		Cause: "the Pod uses the default ServiceAccount, so it shares its SPIFFE identity with every such Pod in the namespace",
+		Fix:   ownAccountFix,
+	})
+
+	// The status annotation lists warnings in order, and those about identity follow those about the settings.
+	i.notices.Warnings = slices.Insert(i.notices.Warnings, i.settingsWarnings, warnings...)
+}
+
+func (r *Request) accountState(name string) AccountState {
+	if r.LookUpAccount != nil {
+		return r.LookUpAccount(name)
+	}
+	return r.Account
 }

@@ -1,17 +1,15 @@
 package inject
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/settings"
 )
 
 // Setting is one resolved setting, with the layer that decided it.
@@ -21,113 +19,93 @@ type Setting struct {
 	Source string `json:"source"`
 }
 
-const (
-	fromBuiltIn = "built-in default"
-	fromConfig  = "config.yaml"
-	fromGates   = "feature gate"
-)
-
-type explanation []Setting
-
-// add credits the last layer that sets the value. Layers go from low to high, and "" is one that does not.
-func (e *explanation) add(name, value string, layers ...string) {
-	slices.Reverse(layers)
-	if value != "" {
-		*e = append(*e, Setting{name, value, cmp.Or(cmp.Or(layers...), fromBuiltIn)})
-	}
+func settingOf(entry settings.Entry) Setting {
+	return Setting{Name: entry.Name, Value: entry.Value, Source: entry.Source.String()}
 }
 
-func layer(sets bool, name string) string {
-	if sets {
-		return name
+// Explain lists the settings that Inject would use for the request. It runs the same first two steps.
+func (in *Injector) Explain(request Request) []Setting {
+	request.Buffer = nil // it may still hold the patch of an earlier call
+	injection := in.selectFor(request)
+	injection.resolve()
+
+	var explained []Setting
+	for _, entry := range injection.settings.Entries() {
+		explained = append(explained, settingOf(entry))
 	}
-	return ""
+	explained = append(explained, injection.explainSidecars()...)
+	for _, variable := range injection.settings.AppEnv() {
+		explained = append(explained, injection.explainVariable(variable)...)
+	}
+
+	configFile := settings.FromConfig().String()
+	for _, addon := range injection.addons {
+		explained = append(explained, Setting{Name: "add-on", Value: addon.Name, Source: configFile})
+	}
+	if in.mirror.Enabled() {
+		wholePod := strconv.FormatBool(in.mirror.CoversWholePod(request.Namespace))
+		explained = append(explained, Setting{Name: "mirror every image", Value: wholePod, Source: configFile})
+	}
+	return explained
 }
 
-// Explain lists the settings that Inject would use for the request.
-func (in *Injector) Explain(req Request) []Setting {
-	var e explanation
-	d, selected := newDraft(req.Pod), in.addonsFor(req.Pod, req.Namespace)
-	selected.annotate(d)
-	meta, config, builtIn := &d.meta, &in.config, defaultConfig()
-	_ = builtIn.validate() // for the parsed resources; the defaults have no problems
-	s := in.resolve(req, meta, new(notices))
-	annotation := func(key string) string {
-		if at := slices.IndexFunc(selected, func(a *addon) bool { return a.Annotations[key] != "" && a.Annotations[key] == meta.Annotations[key] }); at >= 0 {
-			return "add-on " + selected[at].Name
+// explainSidecars lists the image and the resources of each sidecar.
+func (i *injection) explainSidecars() []Setting {
+	var explained []Setting
+	for _, container := range i.plan.Current.Containers {
+		imageEntry, resources := i.settings.SidecarEntries(container.Sidecar.SidecarDefaults)
+		image := settingOf(imageEntry)
+		if target := i.injector.MirrorOf(image.Value).Target; target != "" {
+			image.Value = target
+			image.Source = "mirror"
 		}
-		return layer(meta.Annotations[key] != "", "annotation "+key)
-	}
-	toolsOff := layer(meta.Labels[labelType] == "tool" && !in.gates.InjectTools, fromGates)
-	label := func(key string, values ...string) string {
-		return layer(slices.Contains(values, meta.Labels[key]), "label "+key)
-	}
-
-	e.add("proxy", strconv.FormatBool(s.plan.proxy), layer(!config.Sidecars.EnvoyProxy.Enabled, fromConfig),
-		label(labelProxy, "true", "false"), layer(!in.gates.EnvoyProxy, fromGates), toolsOff)
-	e.add("spiffe-helper", strconv.FormatBool(s.plan.spire), layer(!config.Sidecars.SpiffeHelper.Enabled, fromConfig),
-		label(labelSpiffeHelper, "true", "false"), label(labelSpire, "disabled"), layer(!in.gates.SpiffeHelper, fromGates), toolsOff)
-	e.add("client registration", strconv.FormatBool(s.plan.registration),
-		label(labelRegistration, "true", "false"), annotation(annotationCredentials), layer(!in.gates.ClientRegistration, fromGates), toolsOff)
-	e.add("combined sidecar", strconv.FormatBool(s.plan.combined), layer(in.gates.CombinedSidecar, fromGates))
-	e.add("native sidecars", strconv.FormatBool(s.plan.native), layer(!config.NativeSidecars, fromConfig), annotation(annotationNative))
-	e.add("credentials Secret", s.credentialsSecret, annotation(annotationCredentials))
-	if config.FSGroup != nil {
-		e.add("fsGroup", fmt.Sprint(*config.FSGroup), fromConfig)
-	}
-	if s.plan.proxy {
-		e.add("outbound ports excluded", s.plan.outboundExclude, layer(len(config.Proxy.outboundExclude) > 0, fromConfig), annotation(annotationOutboundExclude))
-		e.add("inbound ports excluded", s.plan.inboundExclude, fromConfig, annotation(annotationInboundExclude))
-		e.add("paths without a token", s.plan.bypassPaths, annotation(annotationBypassPaths))
-	}
-	for _, sidecar := range in.render(s.plan).sidecars {
-		id := sidecar.view.sidecar
-		image := *config.Images.of(id)
-		mirrored := in.MirrorOf(image).Target
-		e.add(sidecarNames[id]+" image", cmp.Or(mirrored, image), layer(image != *builtIn.Images.of(id), fromConfig), layer(mirrored != "", "mirror"))
-		for i, setting := range overridable {
-			quantity := func(r corev1.ResourceRequirements) string {
-				if q, set := side(r, setting.limit)[setting.resource]; set {
-					return q.String()
-				}
-				return "none"
-			}
-			e.add(sidecarNames[id]+strings.ReplaceAll(setting.suffix, "-", " "), quantity(s.plan.resources[id].over(config.requirements[id])),
-				layer(quantity(config.requirements[id]) != quantity(builtIn.requirements[id]), fromConfig), annotation(resourceAnnotations[id][i]))
+		explained = append(explained, image)
+		for _, entry := range resources {
+			explained = append(explained, settingOf(entry))
 		}
 	}
-	in.explainAppEnv(req, s, selected, &e)
-	for _, a := range selected {
-		e.add("add-on", a.Name, fromConfig)
-	}
-	if config.Mirror.active() {
-		e.add("mirror every image", strconv.FormatBool(config.Mirror.mirrorsWholePod(req.Namespace)), fromConfig)
-	}
-	return e
+	return explained
 }
 
-func (in *Injector) explainAppEnv(req Request, s settings, selected addons, e *explanation) {
-	// What the defaults alone would give tells the two layers apart.
-	defaults := in.appEnv(req.Workload.Top().Name, v1alpha1.AgentRuntimeSpec{})
-	for _, f := range s.appEnv {
-		var variable corev1.EnvVar
-		_ = json.Unmarshal(f.encoded, &variable) // we encoded it
-		byDefault := slices.ContainsFunc(defaults, func(d envFragment) bool { return bytes.Equal(d.encoded, f.encoded) })
-		source := cmp.Or(layer(!byDefault, "AgentRuntime "+s.runtime), fromConfig)
-		for _, a := range selected {
-			switch at := slices.IndexFunc(a.Env, func(v corev1.EnvVar) bool { return v.Name == variable.Name }); {
-			case at >= 0 && len(a.Containers) == 0:
-				variable.Value, source = cmp.Or(a.Env[at].Value, "a reference"), "add-on "+a.Name
-			case at >= 0:
-				e.add(variable.Name, cmp.Or(a.Env[at].Value, "a reference")+", on "+strings.Join(a.Containers, ", "), "add-on "+a.Name)
-			}
+// explainVariable lists a variable for the app's containers, with the add-ons and containers that set it first.
+func (i *injection) explainVariable(variable settings.Entry) []Setting {
+	var explained []Setting
+	variable.Value = podpatch.EscapeReferences(variable.Value)
+
+	for _, addon := range i.addons {
+		index := slices.IndexFunc(addon.Env, func(own corev1.EnvVar) bool {
+			return own.Name == variable.Name
+		})
+		if index < 0 {
+			continue
 		}
-		e.add(variable.Name, variable.Value, source)
-		// An injected Pod has every variable, and does not show which were its own.
-		for _, c := range req.Pod.fields.Spec.Containers {
-			if c.Env.has(variable.Name) && req.Pod.fields.Metadata.Annotations[StatusAnnotation] == "" {
-				e.add(variable.Name, "its own, on container "+c.Name, "the Pod")
-			}
+		fromAddon := settings.Entry{
+			Name:   variable.Name,
+			Value:  cmp.Or(addon.Env[index].Value, "a reference"),
+			Source: settings.FromAddon(addon.Name),
+		}
+		if len(addon.Containers) == 0 {
+			variable = fromAddon
+			continue
+		}
+		fromAddon.Value += ", on " + strings.Join(addon.Containers, ", ")
+		explained = append(explained, settingOf(fromAddon))
+	}
+	explained = append(explained, settingOf(variable))
+
+	// An injected Pod has every variable, and does not show which were its own.
+	submitted := &i.request.Pod.fields
+	if submitted.Metadata.Annotations[StatusAnnotation] != "" {
+		return explained
+	}
+	for _, container := range submitted.Spec.Containers {
+		if container.Env.Has(variable.Name) {
+			explained = append(explained, Setting{
+				Name:   variable.Name,
+				Value:  "its own, on container " + container.Name,
+				Source: "the Pod",
+			})
 		}
 	}
+	return explained
 }

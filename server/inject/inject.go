@@ -4,25 +4,51 @@
 package inject
 
 import (
-	"k8s.io/utils/lru"
-
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/mirror"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/profile"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/settings"
 )
 
 // Injector applies one configuration. It is safe for concurrent use.
 type Injector struct {
-	config   configFile
-	gates    gatesFile
-	rendered *lru.Cache // plan -> *rendering
-	images   *lru.Cache // string -> Image
+	config *config.Config
+	gates  config.Gates
+	mirror *mirror.Mirror
+	// profiles has every profile, since a Pod may arrive with the sidecars of any.
+	profiles []configuredProfile
+	// selected is the one that config.yaml names.
+	selected configuredProfile
 }
 
-// renderingsKept bounds memory: most Pods share a few plans, at about 5 KB each.
-const renderingsKept = 256
+// configuredProfile is a profile with what it keeps for one configuration.
+type configuredProfile struct {
+	profile.Profile
+	resolver *settings.Resolver
+	cache    *profile.Cache
+}
 
 // New returns an Injector for a configuration and its feature gates.
 func New(config *Config, gates *Gates) *Injector {
-	return &Injector{config: config.file, gates: gates.file, rendered: lru.New(renderingsKept), images: lru.New(imagesKept)}
+	injector := &Injector{
+		config: config.parsed,
+		gates:  gates.parsed,
+		mirror: mirror.New(&config.parsed.Mirror),
+	}
+	for _, each := range profile.All {
+		contract := each.Contract().ForConfig()
+		configured := configuredProfile{
+			Profile:  each,
+			resolver: settings.NewResolver(builtInConfig(), config.parsed, gates.parsed, contract.Sidecars),
+			cache:    profile.NewCache(),
+		}
+		injector.profiles = append(injector.profiles, configured)
+		if contract.Profile == config.parsed.Profile {
+			injector.selected = configured
+		}
+	}
+	return injector
 }
 
 // Request is a Pod with what the cluster knows about it.
@@ -34,8 +60,8 @@ type Request struct {
 	Runtimes func(target Link) []*v1alpha1.AgentRuntime
 	// Account says whether the Pod may move to the ServiceAccount that is named for its workload.
 	Account AccountState
-	// LookUpAccount, if set, answers in place of Account. It is called at most once, and only
-	// for a Pod that is not refused, so it may create the ServiceAccount.
+	// LookUpAccount, if set, answers in place of Account. It is called at most once, after the
+	// Pod has passed the checks, so it may create the ServiceAccount.
 	LookUpAccount func(name string) AccountState
 	// Buffer, if set, is where the patch is built, so that a server can reuse the memory.
 	Buffer []byte
@@ -76,109 +102,15 @@ type Result struct {
 }
 
 // Inject adds what the Pod lacks. It does not modify the request.
-func (in *Injector) Inject(req Request) Result {
-	result := in.inject(req)
-	if result.ServiceAccount != "" && req.LookUpAccount != nil {
-		req.Account = req.LookUpAccount(result.ServiceAccount)
-		if req.Account != AccountReady {
-			return in.inject(req)
-		}
-	}
-	return result
-}
-
-func (in *Injector) inject(req Request) Result {
-	if reason, skip := in.Skips(req.Pod, req.Namespace); skip {
-		return Result{Outcome: Skipped, Reasons: []Notice{reason}}
-	}
-	var notes notices
-	d, selected := newDraft(req.Pod), in.addonsFor(req.Pod, req.Namespace)
-	d.operations = req.Buffer[:0]
-	selected.annotate(d)
-	s := in.resolve(req, &d.meta, &notes)
-	if len(notes.refusals) > 0 {
-		return d.result(Refused, &notes)
+func (in *Injector) Inject(request Request) Result {
+	if reason, skip := in.Skips(request.Pod, request.Namespace); skip {
+		return skipped(reason)
 	}
 
-	hadSidecars, effective := d.hasSidecars(), s.plan.following(d)
-	wanted := in.render(s.plan)
-	sidecars := wanted
-	if effective != s.plan {
-		sidecars = in.render(effective)
-	}
-	fromAddons := selected.extendPod(d, effective.native)
-	selected.extendContainers(d)
-	added, account := 0, ""
-	if s.plan.features != (features{}) {
-		if in.refuseUnfit(d, effective, sidecars, &notes); len(notes.refusals) > 0 {
-			return d.result(Refused, &notes)
-		}
-		account = in.chooseAccount(d, req, effective, &notes)
-		in.warnAbout(d, req.Workload, s, effective, &notes)
-		added = in.addAuthBridge(d, &s, sidecars, &notes)
-	}
-	in.mirrorImages(d, req.Namespace, selected, &notes)
-	if added+fromAddons > 0 {
-		refusePodResources(d, &notes)
-	}
-
-	outcome := Completed
-	if _, seen := d.meta.Annotations[StatusAnnotation]; added > 0 || !hadSidecars && !seen {
-		outcome = Injected
-	}
-	status := in.status(d, req, &s, wanted, selected, notes.warnings)
-	recordStatus(d, status, hadSidecars, added > 0)
-	result := d.result(outcome, &notes)
-	if result.Outcome != Refused {
-		result.Status, result.ServiceAccount = status, account
-	}
-	return result
-}
-
-// addAuthBridge returns how many sidecars were missing.
-func (in *Injector) addAuthBridge(d *draft, s *settings, sidecars *rendering, notes *notices) (added int) {
-	added = addSidecars(d, sidecars)
-	if s.credentialsSecret != "" {
-		mountCredentials(d, notes)
-	}
-	addVolumes(d, s.credentialsSecret, notes)
-	for c := range d.containers.apps() {
-		d.addEnv(c, s.appEnv)
-	}
-	if in.config.FSGroup != nil {
-		d.defaultFSGroup(*in.config.FSGroup)
-	}
-	return added
-}
-
-// result is the outcome given, unless the draft was refused or needed no change.
-func (d *draft) result(outcome Outcome, notes *notices) Result {
-	if d.changed() {
-		refuseLargeAnnotations(d, notes)
-	}
-	switch {
-	case len(notes.refusals) > 0:
-		return Result{Outcome: Refused, Reasons: notes.refusals}
-	case !d.changed():
-		outcome = Unchanged
-	}
-	return Result{Outcome: outcome, Patch: d.patch(), Warnings: notes.warnings}
-}
-
-// addSidecars inserts the missing sidecars and returns how many there were.
-func addSidecars(d *draft, r *rendering) (added int) {
-	for _, wanted := range r.sidecars {
-		if d.sidecar(wanted.view.sidecar) != nil {
-			continue
-		}
-		list := &d.containers
-		if wanted.init {
-			list = &d.initContainers
-		}
-		// Start order matters, so a sidecar goes ahead of any of ours that should follow it.
-		at := list.indexOr(func(c *container) bool { return c.sidecar > wanted.view.sidecar || c.afterAuthBridge })
-		d.insertContainer(list, at, wanted.containerFragment)
-		added++
-	}
-	return added
+	// Each step does nothing once the Pod has been refused.
+	injection := in.selectFor(request)
+	injection.resolve()
+	injection.check()
+	injection.edit()
+	return injection.record()
 }

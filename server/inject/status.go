@@ -7,13 +7,19 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"k8s.io/apimachinery/pkg/api/validation"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/keys"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/settings"
 )
 
 // StatusAnnotation is where an injected Pod records its Status, as JSON.
-const StatusAnnotation = keyPrefix + "injection-status"
+const StatusAnnotation = keys.StatusAnnotation
 
-const statusVersion = 1
+const (
+	statusVersion = 1
+	revisionBytes = 6
+)
 
 // Status records an injection, since warnings for a controller's Pods reach no person.
 type Status struct {
@@ -38,36 +44,24 @@ func ParseStatus(annotation string) (Status, error) {
 	return status, nil
 }
 
-func (in *Injector) status(d *draft, req Request, s *settings, wanted *rendering, selected addons, warnings []Notice) Status {
-	// Only what reaches the Pod counts, so an unrelated change outdates nothing.
-	revision := sha256.New()
-	revision.Write(wanted.digest)
-	for _, f := range s.appEnv {
-		revision.Write(f.encoded)
-	}
-	revision.Write([]byte(s.credentialsSecret))
-	if in.config.FSGroup != nil && s.plan.features != (features{}) {
-		revision.Write(encode(in.config.FSGroup))
-	}
-	var names []string
-	for _, a := range selected {
-		revision.Write(a.digest[:])
-		names = append(names, a.Name)
-	}
-	if m := &in.config.Mirror; m.active() {
-		revision.Write(m.digest[:])
-		revision.Write(encode(m.mirrorsWholePod(req.Namespace)))
-	}
-
+// status is what a new Pod would record.
+func (i *injection) status() Status {
 	status := Status{
 		Version:      statusVersion,
-		Sidecars:     d.sidecarNames(),
-		Addons:       names,
-		Workload:     req.Workload.Top().String(),
-		AgentRuntime: s.runtime,
-		Revision:     hex.EncodeToString(revision.Sum(nil)[:6]),
+		Sidecars:     make([]string, 0, len(i.plan.Sidecars.Containers)),
+		Workload:     i.request.Workload.Top().String(),
+		AgentRuntime: i.settings.Runtime,
+		Revision:     i.revision(),
 	}
-	for _, warning := range warnings {
+	for container := range i.pod.AllContainers() {
+		if container.Origin == podpatch.FromProfile {
+			status.Sidecars = append(status.Sidecars, container.Name)
+		}
+	}
+	for _, addon := range i.addons {
+		status.Addons = append(status.Addons, addon.Name)
+	}
+	for _, warning := range i.notices.Warnings {
 		if !slices.Contains(status.Warnings, warning.Code) {
 			status.Warnings = append(status.Warnings, warning.Code)
 		}
@@ -75,38 +69,50 @@ func (in *Injector) status(d *draft, req Request, s *settings, wanted *rendering
 	return status
 }
 
-// recordStatus writes the annotations. A Pod that needed nothing keeps the record
-// of the injection that made it.
-func recordStatus(d *draft, status Status, hadSidecars, addedSidecars bool) {
-	previous, annotated := d.meta.Annotations[StatusAnnotation]
-	if annotated && !d.changed() {
+// revision hashes only what reaches the Pod, so that an unrelated change outdates nothing.
+// Running Pods carry it, so the same input must give the same revision in every release.
+func (i *injection) revision() string {
+	hash := sha256.New()
+	hash.Write(i.plan.Current.Digest)
+	for _, variable := range i.appEnv {
+		hash.Write(variable.JSON)
+	}
+	hash.Write([]byte(settings.CredentialsSecret.In(i.settings)))
+	if group := settings.FSGroup.In(i.settings); group != nil && i.settings.WantsSidecars() {
+		hash.Write(podpatch.Marshal(group))
+	}
+	for _, addon := range i.addons {
+		hash.Write(addon.Digest())
+	}
+	if mirror := i.injector.mirror; mirror.Enabled() {
+		hash.Write(mirror.Digest())
+		hash.Write(podpatch.Marshal(mirror.CoversWholePod(i.request.Namespace)))
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:revisionBytes])
+}
+
+// annotate writes the status, and points kubectl logs and kubectl exec at the app.
+func (i *injection) annotate(status Status) {
+	if i.hadSidecars {
+		status.Revision = i.revisionOfExistingSidecars(status.Revision)
+	}
+	i.pod.SetAnnotation(StatusAnnotation, string(podpatch.Marshal(status)))
+
+	if _, set := i.pod.Metadata.Annotations[keys.DefaultContainerAnnotation]; set {
 		return
 	}
-	if hadSidecars {
-		// We did not make those now, so this revision does not describe them.
-		recorded, _ := ParseStatus(previous)
-		if addedSidecars && recorded.Revision != status.Revision {
-			recorded.Revision = ""
-		}
-		status.Revision = recorded.Revision
-	}
-
-	d.annotate(StatusAnnotation, string(encode(status)))
-	if _, set := d.meta.Annotations[annotationDefaultContainer]; !set {
-		for c := range d.containers.apps() {
-			d.annotate(annotationDefaultContainer, c.Name)
-			break
-		}
+	for container := range i.pod.AppContainers() {
+		i.pod.SetAnnotation(keys.DefaultContainerAnnotation, container.Name)
+		break
 	}
 }
 
-func refuseLargeAnnotations(d *draft, notes *notices) {
-	excess := -validation.TotalAnnotationSizeLimitB
-	for key, value := range d.meta.Annotations {
-		excess += len(key) + len(value)
+// revisionOfExistingSidecars is for sidecars that this call did not make, so that the current
+// revision does not describe them. A Pod with sidecars of two revisions has none.
+func (i *injection) revisionOfExistingSidecars(current string) string {
+	recorded, _ := ParseStatus(i.pod.Metadata.Annotations[StatusAnnotation]) // an unreadable record has no revision
+	if i.addedSidecars > 0 && recorded.Revision != current {
+		return ""
 	}
-	if excess > 0 {
-		notes.refuse(codeAnnotationsTooLarge, fmt.Sprintf("shorten the Pod's annotations by %d bytes", excess),
-			"with ours, the Pod's annotations would exceed the API server's limit of 256 KiB")
-	}
+	return recorded.Revision
 }

@@ -1,0 +1,132 @@
+package addon
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
+)
+
+// Selected is the add-ons that select one Pod, in the configuration's order.
+// In all that they add, what the Pod sets itself wins.
+type Selected []*Addon
+
+// Select returns the add-ons for a Pod with those labels.
+func Select(addons []Addon, namespace string, podLabels map[string]string) Selected {
+	var selected Selected
+	for i := range addons {
+		addon := &addons[i]
+		inNamespace := len(addon.Namespaces) == 0 || slices.Contains(addon.Namespaces, namespace)
+		if inNamespace && addon.selector.Matches(labels.Set(podLabels)) {
+			selected = append(selected, addon)
+		}
+	}
+	return selected
+}
+
+// Annotating returns the name of the first add-on that gives the annotation that value, or "".
+func (s Selected) Annotating(key, value string) string {
+	for _, addon := range s {
+		if addon.Annotations[key] == value {
+			return addon.Name
+		}
+	}
+	return ""
+}
+
+// DeclareVolume reports whether one of the add-ons has a volume of that name.
+func (s Selected) DeclareVolume(name string) bool {
+	return slices.ContainsFunc(s, func(addon *Addon) bool {
+		return addon.declaresVolume(name)
+	})
+}
+
+func (a *Addon) declaresVolume(name string) bool {
+	return slices.ContainsFunc(a.Volumes, func(volume corev1.Volume) bool {
+		return volume.Name == name
+	})
+}
+
+// AddAnnotations is a step of its own, so that an add-on can set the annotations that settings read.
+func (s Selected) AddAnnotations(pod *podpatch.Builder) {
+	for _, addon := range s {
+		pod.AddMissingAnnotations(addon.Annotations)
+	}
+}
+
+// AddToSpec adds everything but the annotations, and returns how many containers it added.
+// When the API server calls again, it also reaches the containers that later webhooks added.
+func (s Selected) AddToSpec(pod *podpatch.Builder, nativeSidecars bool) int {
+	if len(s) == 0 {
+		return 0
+	}
+	added := 0
+	for _, addon := range s {
+		added += addMissingContainers(pod, addon.encoded.initContainers, pod.AddInitContainer)
+		if nativeSidecars {
+			added += addMissingContainers(pod, addon.encoded.nativeSidecars, pod.AddInitContainer)
+		} else {
+			added += addMissingContainers(pod, addon.encoded.ordinarySidecars, pod.AddContainer)
+		}
+		for _, volume := range addon.encoded.volumes {
+			if pod.Volume(volume.Fields.Name) == nil {
+				pod.AddVolume(volume)
+			}
+		}
+		pod.AddMissingNodeSelector(addon.NodeSelector)
+		pod.AddMissingTolerations(addon.Tolerations)
+	}
+	for container := range pod.AllContainers() {
+		s.configure(pod, container)
+	}
+	return added
+}
+
+// addMissingContainers returns how many it added. A container that is there already counts as the add-on's.
+func addMissingContainers(
+	pod *podpatch.Builder, containers []podpatch.EncodedContainer, add func(podpatch.EncodedContainer),
+) int {
+	added := 0
+	for _, container := range containers {
+		existing := pod.Container(container.Fields.Name)
+		switch {
+		case existing == nil:
+			add(container)
+			added++
+		case existing.Origin == podpatch.FromApp:
+			existing.Origin = podpatch.FromAddon
+		}
+	}
+	return added
+}
+
+// configure gives one container the variables, mounts and default resources that are meant for it.
+func (s Selected) configure(pod *podpatch.Builder, container *podpatch.Container) {
+	defaults := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
+	for _, addon := range s {
+		if !addon.configures(container) {
+			continue
+		}
+		pod.AddMissingEnv(container, addon.encoded.env)
+		for _, mount := range addon.encoded.mounts {
+			pathIsFree := container.MountIndex(path.Clean(mount.Fields.MountPath)) < 0
+			if pathIsFree && !container.UsesAsDevice(mount.Fields.Name) {
+				pod.AddMount(container, mount)
+			}
+		}
+		maps.Copy(defaults.Requests, addon.DefaultResources.Requests)
+		maps.Copy(defaults.Limits, addon.DefaultResources.Limits)
+	}
+	addDefaultResources(pod, container, defaults)
+}
+
+func (a *Addon) configures(container *podpatch.Container) bool {
+	if len(a.Containers) == 0 {
+		return container.Origin == podpatch.FromApp
+	}
+	return container.Origin != podpatch.FromProfile && slices.Contains(a.Containers, container.Name)
+}

@@ -1,0 +1,135 @@
+package addon
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/keys"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/problem"
+)
+
+// Reserved is the names that belong to AuthBridge.
+type Reserved struct {
+	Containers []string
+	Volumes    []string
+	// SharedVolume is the one of Volumes that an add-on may declare too, as an emptyDir.
+	SharedVolume string
+}
+
+// Validate reports the usual mistakes, so that they fail the install and not every Pod.
+// It also prepares each add-on for use.
+func Validate(addons []Addon, reserved Reserved, at problem.Path) {
+	for i := range addons {
+		addon := &addons[i]
+		addon.validate(reserved, at.Index(i))
+		addon.encode()
+
+		name := at.Index(i).Child("name")
+		for j := range addons[:i] {
+			earlier := &addons[j]
+			if addon.Name == earlier.Name {
+				name.Reportf("two add-ons are named %q", addon.Name)
+			}
+			reportConflicts(earlier, addon, name)
+		}
+	}
+}
+
+func (a *Addon) validate(reserved Reserved, at problem.Path) {
+	at.Child("name").Validate(a.Name, validation.IsDNS1123Label)
+	a.parseSelector(at.Child("selector"))
+	for _, namespace := range a.Namespaces {
+		at.Child("namespaces").Validate(namespace, validation.IsDNS1123Label)
+	}
+	for _, key := range slices.Sorted(maps.Keys(a.Annotations)) {
+		at.Child("annotations").Validate(strings.ToLower(key), validation.IsQualifiedName)
+		if keys.WrittenOnPods(key) {
+			at.Child("annotations").Reportf("%s is written by the webhook", key)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(a.NodeSelector)) {
+		at.Child("nodeSelector").Validate(key, validation.IsQualifiedName)
+		at.Child("nodeSelector").Validate(a.NodeSelector[key], validation.IsValidLabelValue)
+	}
+	for i, toleration := range a.Tolerations {
+		validateToleration(toleration, at.Child("tolerations").Index(i))
+	}
+	a.validateVolumes(reserved, at.Child("volumes"))
+	a.validateContainers(reserved, at)
+	validateEnv(a.Env, at.Child("env"))
+	a.validateMounts(a.VolumeMounts, at.Child("volumeMounts"))
+	validateResources(a.DefaultResources, at.Child("defaultResources"))
+}
+
+func (a *Addon) parseSelector(at problem.Path) {
+	a.selector = labels.Nothing()
+	if a.Selector == nil {
+		at.Reportf("is missing; write {} for every agent and tool")
+		return
+	}
+	selector, err := metav1.LabelSelectorAsSelector(a.Selector)
+	if err != nil {
+		at.Reportf("%v", err)
+		return
+	}
+	a.selector = selector
+}
+
+var taintEffects = []corev1.TaintEffect{
+	corev1.TaintEffectNoSchedule,
+	corev1.TaintEffectPreferNoSchedule,
+	corev1.TaintEffectNoExecute,
+}
+
+func validateToleration(toleration corev1.Toleration, at problem.Path) {
+	exists := toleration.Operator == corev1.TolerationOpExists
+	equal := toleration.Operator == corev1.TolerationOpEqual || toleration.Operator == ""
+	switch {
+	case !exists && !equal:
+		at.Child("operator").Reportf("%q is not Equal or Exists", toleration.Operator)
+	case exists && toleration.Value != "", equal && toleration.Key == "":
+		at.Child("operator").Reportf("Exists takes no value, and Equal needs a key")
+	case toleration.Effect != "" && !slices.Contains(taintEffects, toleration.Effect):
+		at.Child("effect").Reportf("%q is not NoSchedule, PreferNoSchedule or NoExecute", toleration.Effect)
+	case toleration.TolerationSeconds != nil && toleration.Effect != corev1.TaintEffectNoExecute:
+		at.Child("effect").Reportf("tolerationSeconds needs NoExecute")
+	}
+}
+
+func (a *Addon) validateVolumes(reserved Reserved, at problem.Path) {
+	seen := map[string]bool{}
+	for i, volume := range a.Volumes {
+		name := at.Index(i).Child("name")
+		name.Validate(volume.Name, validation.IsDNS1123Label)
+
+		isSharedEmptyDir := volume.Name == reserved.SharedVolume && volume.EmptyDir != nil
+		switch {
+		case countSources(volume) != 1:
+			name.Reportf("volume %s needs exactly one source, such as emptyDir: {}", volume.Name)
+		case slices.Contains(reserved.Volumes, volume.Name) && !isSharedEmptyDir:
+			name.Reportf("%s belongs to AuthBridge; of its volumes, only %s may be declared, as an emptyDir",
+				volume.Name, reserved.SharedVolume)
+		case seen[volume.Name]:
+			name.Reportf("two volumes are named %s", volume.Name)
+		}
+		seen[volume.Name] = true
+	}
+}
+
+// countSources uses reflection, since Kubernetes has some thirty kinds of source and adds more.
+func countSources(volume corev1.Volume) int {
+	count := 0
+	for _, source := range reflect.ValueOf(volume.VolumeSource).Fields() {
+		if !source.IsNil() {
+			count++
+		}
+	}
+	return count
+}

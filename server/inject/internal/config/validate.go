@@ -1,0 +1,99 @@
+package config
+
+import (
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/addon"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/parse"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/problem"
+)
+
+var trustDomainFormat = regexp.MustCompile(`^[a-z0-9._-]*$`)
+
+// validate reports whatever would make an injected Pod invalid or unable to
+// start. It also fills in the parsed forms of the values.
+func (c *Config) validate(contracts []Contract, root problem.Path) {
+	var inUse Contract
+	for _, contract := range contracts {
+		if contract.Profile == c.Profile {
+			inUse = contract
+		}
+		for _, sidecar := range contract.Sidecars {
+			image := root.Child("images").Child(sidecar.Key)
+			resources := root.Child("resources").Child(sidecar.Key)
+			c.sidecars[sidecar.Key].validate(image, resources)
+		}
+	}
+	if err := parse.CheckPullPolicy(c.PullPolicy); err != nil {
+		root.Child("images").Child("pullPolicy").Reportf("%v", err)
+	}
+	c.Proxy.validate(inUse, root.Child("proxy"))
+	if c.FSGroup != nil && (*c.FSGroup < 0 || *c.FSGroup > math.MaxInt32) {
+		root.Child("fsGroup").Reportf("%d is not a group ID from 0 to %d", *c.FSGroup, math.MaxInt32)
+	}
+	if !trustDomainFormat.MatchString(c.SPIFFE.TrustDomain) {
+		root.Child("spiffe").Child("trustDomain").Reportf(
+			"%q is not a trust domain; use lower case with no scheme, as in example.org", c.SPIFFE.TrustDomain)
+	}
+	addon.Validate(c.Addons, inUse.Reserved, root.Child("addons"))
+	c.Mirror.Validate(root.Child("mirror"))
+	ValidateTrace(c.Trace, root.Child("trace"))
+}
+
+func (p *Proxy) validate(contract Contract, at problem.Path) {
+	listeners := map[int32]string{}
+	maps.Copy(listeners, contract.FixedPorts)
+	validateListener(p.Port, listeners, at.Child("port"))
+	validateListener(p.InboundProxyPort, listeners, at.Child("inboundProxyPort"))
+	validateListener(p.AdminPort, listeners, at.Child("adminPort"))
+
+	switch {
+	case p.UID < 1 || p.UID > math.MaxInt32:
+		at.Child("uid").Reportf("%d is not a non-root user ID from 1 to %d", p.UID, math.MaxInt32)
+	case slices.Contains(contract.HelperUIDs, p.UID):
+		at.Child("uid").Reportf(
+			"%d belongs to another sidecar, whose traffic would skip the proxy; choose an unused ID", p.UID)
+	}
+
+	p.ExcludedOutbound = parsePorts(p.OutboundPortsExclude, at.Child("outboundPortsExclude"))
+	p.ExcludedInbound = parsePorts(p.InboundPortsExclude, at.Child("inboundPortsExclude"))
+}
+
+// validateListener also adds the port to listeners, which names the user of each port so far.
+func validateListener(port int32, listeners map[int32]string, at problem.Path) {
+	other, taken := listeners[port]
+	switch {
+	case port < 1 || port > math.MaxUint16:
+		at.Reportf("%d is not a port from 1 to 65535", port)
+	case taken:
+		at.Reportf("port %d is also used by %s; give each its own", port, other)
+	}
+	listeners[port] = at.String()
+}
+
+func parsePorts(items []scalar, at problem.Path) parse.Ports {
+	var all parse.Ports
+	for _, item := range items {
+		ports, err := parse.PortList(string(item))
+		if err != nil {
+			at.Reportf("%v", err)
+		}
+		all = append(all, ports...)
+	}
+	return parse.Union(nil, all)
+}
+
+// ValidateTrace checks the trace settings of config.yaml or of an AgentRuntime.
+func ValidateTrace(trace v1alpha1.Trace, at problem.Path) {
+	if !slices.Contains([]string{"", "grpc", "http"}, trace.Protocol) {
+		at.Child("protocol").Reportf("%.40q is not grpc or http", trace.Protocol)
+	}
+	rate := trace.Sampling.Rate
+	if rate != nil && (*rate < 0 || *rate > 1) {
+		at.Child("sampling").Child("rate").Reportf("%v is not between 0 and 1", *rate)
+	}
+}

@@ -1,0 +1,63 @@
+package notice
+
+import "slices"
+
+// Code is the stable name of a reason, the same in messages, logs, metrics and docs.
+type Code string
+
+var registered []Code
+
+// Codes lists every code that the engine can give.
+func Codes() []Code {
+	return slices.Clone(registered)
+}
+
+func register(code Code) Code {
+	registered = append(registered, code)
+	return code
+}
+
+// Why a Pod is skipped.
+var (
+	InjectionDisabled = register("injection-disabled")
+	NotAnAgent        = register("not-an-agent")
+	ToolsDisabled     = register("tools-disabled")
+	OptedOut          = register("opted-out")
+	NoSidecars        = register("no-sidecars")
+	NotMirrored       = register("not-mirrored")
+	StaticPod         = register("static-pod")
+)
+
+// Why a Pod is refused.
+var (
+	HostNetwork           = register("host-network")
+	WindowsPod            = register("windows-pod")
+	ProxyUID              = register("proxy-uid")
+	PortConflict          = register("port-conflict")
+	PodResources          = register("pod-resources-too-small")
+	ContainerNameConflict = register("container-name-conflict")
+	SharedDataNotEmptyDir = register("shared-data-not-emptydir")
+	SharedDataReadOnly    = register("shared-data-read-only")
+	VolumeConflict        = register("volume-conflict")
+	InvalidAnnotation     = register("invalid-annotation")
+	AnnotationsTooLarge   = register("annotations-too-large")
+)
+
+// What a Pod is warned about.
+var (
+	DefaultServiceAccount  = register("default-service-account")
+	ServiceAccountTaken    = register("service-account-taken")
+	UnknownKey             = register("unknown-key")
+	MisplacedKey           = register("misplaced-key")
+	UnknownLabelValue      = register("unknown-label-value")
+	ProbeNeedsToken        = register("probe-needs-token")
+	TCPProbe               = register("tcp-probe")
+	NoCredentials          = register("no-credentials")
+	RegistrationSuperseded = register("registration-superseded")
+	VolumeOverride         = register("volume-override")
+	ImageNotMirrored       = register("image-not-mirrored")
+	NeverCompletes         = register("never-completes")
+	OwnerNotFound          = register("owner-not-found")
+	DuplicateRuntime       = register("duplicate-agent-runtime")
+	InvalidRuntime         = register("invalid-agent-runtime")
+)

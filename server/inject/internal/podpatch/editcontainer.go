@@ -1,0 +1,70 @@
+package podpatch
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// SetImage replaces a container's image.
+func (b *Builder) SetImage(container *Container, image string) {
+	b.patch.add(container.pointer()+"/image", Marshal(image))
+	container.Image = image
+}
+
+// AddMount appends a mount to a container.
+func (b *Builder) AddMount(container *Container, mount EncodedMount) {
+	b.patch.push(container.pointer()+"/volumeMounts", len(container.VolumeMounts), mount.JSON)
+	container.VolumeMounts = append(container.VolumeMounts, mount.Fields)
+}
+
+// MakeMountWritable clears readOnly on the mount at an index of the container's VolumeMounts.
+func (b *Builder) MakeMountWritable(container *Container, index int) {
+	b.patch.add(container.pointer()+"/volumeMounts/"+strconv.Itoa(index)+"/readOnly", []byte("false"))
+}
+
+// AddMissingEnv appends the variables that the container does not set itself.
+func (b *Builder) AddMissingEnv(container *Container, env []EncodedEnvVar) {
+	pointer := ""
+	for _, variable := range env {
+		if container.Env.Has(variable.Fields.Name) {
+			continue
+		}
+		if pointer == "" {
+			pointer = container.pointer() + "/env"
+		}
+		b.patch.push(pointer, container.Env.count, variable.JSON)
+		container.Env.add(variable.Fields.Name)
+	}
+}
+
+// AddResources adds requests and limits to those that the container has.
+func (b *Builder) AddResources(container *Container, added corev1.ResourceRequirements) {
+	if len(added.Requests) == 0 && len(added.Limits) == 0 {
+		return
+	}
+	pointer := container.pointer() + "/resources"
+	if container.Resources == nil || container.Resources.Kind() == 'n' {
+		b.patch.add(pointer, []byte("{}"))
+	}
+
+	resources := DecodeResources(container.Resources)
+	resources.Requests = b.addQuantities(pointer+"/requests", resources.Requests, added.Requests)
+	resources.Limits = b.addQuantities(pointer+"/limits", resources.Limits, added.Limits)
+	container.Resources = Marshal(resources)
+}
+
+// addQuantities returns the merged list.
+func (b *Builder) addQuantities(pointer string, own, added corev1.ResourceList) corev1.ResourceList {
+	if len(own) == 0 && len(added) > 0 {
+		b.patch.add(pointer, Marshal(added))
+		return added
+	}
+	for _, name := range slices.Sorted(maps.Keys(added)) {
+		b.patch.setKey(pointer, string(name), Marshal(added[name]))
+		own[name] = added[name]
+	}
+	return own
+}

@@ -1,0 +1,83 @@
+package podpatch
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// EnvNames is the names in a container's env. Variables are most of a large Pod, so
+// the decoder only checks each one, and fills in no struct.
+type EnvNames struct {
+	// decoded has each name between two zero bytes, which no valid name holds.
+	decoded []byte
+	added   []string
+	count   int
+}
+
+// Has reports whether the container sets the variable.
+func (e *EnvNames) Has(name string) bool {
+	if slices.Contains(e.added, name) {
+		return true
+	}
+	var onStack [64]byte
+	delimited := append(onStack[:0], 0)
+	delimited = append(delimited, name...)
+	delimited = append(delimited, 0)
+	return bytes.Contains(e.decoded, delimited)
+}
+
+func (e *EnvNames) add(name string) {
+	e.added = append(e.added, name)
+	e.count++
+}
+
+// UnmarshalJSONFrom reads a list of variables, or null.
+func (e *EnvNames) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	opening, err := decoder.ReadToken()
+	if err != nil {
+		return err
+	}
+	if opening.Kind() == 'n' {
+		return nil
+	}
+	if opening.Kind() != '[' {
+		return errors.New("env is not a list")
+	}
+
+	*e = EnvNames{decoded: make([]byte, 1, 256)}
+	for decoder.PeekKind() != ']' {
+		variable, err := decoder.ReadValue()
+		if err != nil {
+			return err
+		}
+		name, err := nameOf(variable)
+		if err != nil {
+			return err
+		}
+		e.decoded = append(e.decoded, name...)
+		e.decoded = append(e.decoded, 0)
+		e.count++
+	}
+	_, err = decoder.ReadToken()
+	return err
+}
+
+// nameOf returns the name of an encoded variable. The API server writes the name first and
+// needs no escapes for it, so it can be cut out. Anything else is decoded in full.
+func nameOf(variable jsontext.Value) ([]byte, error) {
+	rest, nameIsFirst := bytes.CutPrefix(variable, []byte(`{"name":"`))
+	name, _, _ := bytes.Cut(rest, []byte(`"`))
+	if nameIsFirst && bytes.IndexByte(name, '\\') < 0 {
+		return name, nil
+	}
+
+	var decoded Reference
+	if err := json.Unmarshal(variable, &decoded); err != nil {
+		return nil, err
+	}
+	return []byte(decoded.Name), nil
+}

@@ -1,0 +1,121 @@
+// Package podpatch decodes part of a Pod, and builds a JSON patch against it.
+// It knows no sidecar.
+//
+// The Pod is never encoded again, so fields that are newer than our Go types cannot be lost.
+package podpatch
+
+import (
+	stdjson "encoding/json"
+
+	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Pod holds only the fields that the engine reads. Decode it with github.com/go-json-experiment/json.
+type Pod struct {
+	Metadata Metadata `json:"metadata"`
+	Spec     Spec     `json:"spec"`
+}
+
+// Metadata is part of metav1.ObjectMeta.
+type Metadata struct {
+	Name            string                  `json:"name"`
+	GenerateName    string                  `json:"generateName"`
+	Labels          map[string]string       `json:"labels"`
+	Annotations     map[string]string       `json:"annotations"`
+	OwnerReferences []metav1.OwnerReference `json:"ownerReferences"`
+	ManagedFields   skipped                 `json:"managedFields"`
+}
+
+// Spec is part of corev1.PodSpec.
+type Spec struct {
+	InitContainers     []Container          `json:"initContainers"`
+	Containers         []Container          `json:"containers"`
+	Volumes            []Volume             `json:"volumes"`
+	HostNetwork        bool                 `json:"hostNetwork"`
+	OS                 corev1.PodOS         `json:"os"`
+	NodeSelector       map[string]string    `json:"nodeSelector"`
+	RestartPolicy      corev1.RestartPolicy `json:"restartPolicy"`
+	ServiceAccountName string               `json:"serviceAccountName"`
+	SecurityContext    *SecurityContext     `json:"securityContext"`
+	ImagePullSecrets   []Reference          `json:"imagePullSecrets"`
+	Resources          Resources            `json:"resources"`
+	// Tolerations stay encoded, because few Pods need them read.
+	Tolerations jsontext.Value `json:"tolerations"`
+	Affinity    skipped        `json:"affinity"`
+}
+
+// SecurityContext is part of the security context of a Pod or of a container. Its methods accept nil.
+type SecurityContext struct {
+	RunAsUser      *int64 `json:"runAsUser"`
+	FSGroup        *int64 `json:"fsGroup"`
+	WindowsOptions struct {
+		HostProcess bool `json:"hostProcess"`
+	} `json:"windowsOptions"`
+	Capabilities   skipped `json:"capabilities"`
+	SeccompProfile skipped `json:"seccompProfile"`
+}
+
+// User returns runAsUser.
+func (s *SecurityContext) User() (uid int64, set bool) {
+	if s == nil || s.RunAsUser == nil {
+		return 0, false
+	}
+	return *s.RunAsUser, true
+}
+
+// HostProcess reports whether it asks for a Windows host process.
+func (s *SecurityContext) HostProcess() bool {
+	return s != nil && s.WindowsOptions.HostProcess
+}
+
+// Reference is anything of which only the name is read.
+type Reference struct {
+	Name string `json:"name"`
+}
+
+// Volume is part of corev1.Volume.
+type Volume struct {
+	Name      string    `json:"name"`
+	EmptyDir  *struct{} `json:"emptyDir"`
+	ConfigMap Reference `json:"configMap"`
+	CSI       struct {
+		Driver string `json:"driver"`
+	} `json:"csi"`
+	Secret struct {
+		SecretName string `json:"secretName"`
+	} `json:"secret"`
+	Image struct {
+		Reference string `json:"reference"`
+	} `json:"image"`
+	Projected skipped `json:"projected"`
+}
+
+// SameSource reports whether both volumes are emptyDirs, or name the same ConfigMap, Secret or CSI driver.
+func (v *Volume) SameSource(other *Volume) bool {
+	return (v.EmptyDir == nil) == (other.EmptyDir == nil) &&
+		v.ConfigMap == other.ConfigMap &&
+		v.CSI == other.CSI &&
+		v.Secret == other.Secret
+}
+
+// Resources are requests and limits. They stay encoded, because few Pods need them read.
+type Resources = jsontext.Value
+
+// DecodeResources returns no requests and no limits for a field that is absent.
+func DecodeResources(encoded Resources) corev1.ResourceRequirements {
+	var decoded corev1.ResourceRequirements
+	// The API server has already rejected a Pod whose quantities do not parse.
+	_ = stdjson.Unmarshal(encoded, &decoded)
+	return decoded
+}
+
+// skipped is a large field that the engine has no use for. The decoder passes over a declared
+// field in a single step, and over an unknown one token by token, at several times the cost.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	_, err := decoder.ReadValue()
+	return err
+}

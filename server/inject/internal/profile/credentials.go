@@ -1,0 +1,90 @@
+package profile
+
+import (
+	"fmt"
+	"path"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
+)
+
+// Where AuthBridge reads the client's credentials.
+const (
+	sharedPath       = "/shared"
+	clientIDFile     = sharedPath + "/client-id.txt"
+	clientSecretFile = sharedPath + "/client-secret.txt"
+)
+
+// credentialsVolume has a fixed name, because a Secret's may be too long for a volume, or hold dots.
+const credentialsVolume = "kagenti-client-credentials"
+
+var credentialMounts = []podpatch.EncodedMount{
+	credentialMount(clientIDFile),
+	credentialMount(clientSecretFile),
+}
+
+func credentialMount(file string) podpatch.EncodedMount {
+	return podpatch.EncodeMount(corev1.VolumeMount{
+		Name:      credentialsVolume,
+		MountPath: file,
+		SubPath:   path.Base(file),
+		ReadOnly:  true,
+	})
+}
+
+// mountCredentials gives the two files of the credentials Secret to every container that mounts shared-data.
+func mountCredentials(in *Input) {
+	// The runtime creates a file for each subPath mount. It cannot do that under a
+	// read-only /shared, unless a container that started earlier has done so.
+	filesExist := false
+	for container := range in.Pod.AllContainers() {
+		if !container.Uses(sharedData.Name) {
+			continue
+		}
+		addedMount := addCredentialMounts(in.Pod, container)
+
+		index := container.MountIndex(sharedPath)
+		if index < 0 || container.VolumeMounts[index].Name != sharedData.Name {
+			continue
+		}
+		blocked := addedMount && container.VolumeMounts[index].ReadOnly
+		switch {
+		case blocked && container.Origin == podpatch.FromProfile:
+			in.Pod.MakeMountWritable(container, index)
+		case blocked && !filesExist:
+			in.Notices.Refuse(notice.Notice{
+				Code: notice.SharedDataReadOnly,
+				Cause: fmt.Sprintf("container %q mounts %s read-only, so it could not start with the credentials mounted under it",
+					container.Name, sharedPath),
+				Fix: "remove readOnly from that mount; the credentials stay read-only",
+			})
+		}
+		if container.IsInit() {
+			filesExist = true
+		}
+	}
+}
+
+// addCredentialMounts reports whether the container lacked any.
+func addCredentialMounts(pod *podpatch.Builder, container *podpatch.Container) bool {
+	added := false
+	for _, mount := range credentialMounts {
+		if container.MountIndex(mount.Fields.MountPath) < 0 {
+			pod.AddMount(container, mount)
+			added = true
+		}
+	}
+	return added
+}
+
+// addCredentialsVolume declares the Secret's volume, if any container mounts it.
+func addCredentialsVolume(in *Input, secret string) {
+	sidecar, other := usersOf(in.Pod, credentialsVolume)
+	if sidecar == nil && other == nil {
+		return
+	}
+	source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret}}
+	declareVolume(in, newVolume(credentialsVolume, sharedPath, source), other)
+}

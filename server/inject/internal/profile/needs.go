@@ -1,0 +1,94 @@
+package profile
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
+)
+
+// Need is an object, or one key of it, without which a Pod's sidecars cannot start. Needs are comparable.
+type Need struct {
+	// Kind is ConfigMap or Secret, in the Pod's namespace, or CSIDriver.
+	Kind string
+	Name string
+	// Key is empty when any content will do.
+	Key string
+	// Fix says what to do when the object does not exist.
+	Fix string
+	// Content, if set, is a rule that the data of the ConfigMap must also meet.
+	Content *ContentRule
+}
+
+// ContentRule finds a ConfigMap with which the sidecars start, but do not work.
+type ContentRule struct {
+	Code notice.Code
+	// Violation says what is wrong with the data, or returns "". It words the
+	// consequence for the agents, which are given as text.
+	Violation func(data map[string]string, agents string) string
+	Fix       string
+}
+
+// referencedObjects reads the needs off the injected Pod, so that they follow every setting.
+// files names the file that a sidecar opens in each ConfigMap that it mounts.
+func referencedObjects(
+	contract *Contract, pod *corev1.Pod, sidecars []corev1.Container, files map[string]string,
+) []Need {
+	var needs []Need
+	addConfigMap := func(name, key string, optional *bool) {
+		// Any other ConfigMap is the Pod's own choice, in place of a standard one.
+		if !ptr.Deref(optional, false) && slices.Contains(contract.ConfigMaps, name) {
+			const fix = "add the namespace to the Kagenti platform chart, or copy the ConfigMap from one that works"
+			needs = append(needs, Need{Kind: "ConfigMap", Name: name, Key: key, Fix: fix})
+		}
+	}
+	addSecret := func(name, key string, optional *bool) {
+		if !ptr.Deref(optional, false) {
+			const fix = "create it, or check the chart or operator that should"
+			needs = append(needs, Need{Kind: "Secret", Name: name, Key: key, Fix: fix})
+		}
+	}
+
+	for _, sidecar := range sidecars {
+		for _, variable := range sidecar.Env {
+			source := ptr.Deref(variable.ValueFrom, corev1.EnvVarSource{})
+			if selector := source.ConfigMapKeyRef; selector != nil {
+				addConfigMap(selector.Name, selector.Key, selector.Optional)
+			}
+			if selector := source.SecretKeyRef; selector != nil {
+				addSecret(selector.Name, selector.Key, selector.Optional)
+			}
+		}
+		for _, mount := range sidecar.VolumeMounts {
+			source := volumeSource(pod, mount.Name)
+			if configMap := source.ConfigMap; configMap != nil {
+				addConfigMap(configMap.Name, files[configMap.Name], configMap.Optional)
+			}
+			if secret := source.Secret; secret != nil {
+				addSecret(secret.SecretName, mount.SubPath, secret.Optional)
+			}
+		}
+	}
+	return needs
+}
+
+func volumeSource(pod *corev1.Pod, name string) corev1.VolumeSource {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Name == name {
+			return volume.VolumeSource
+		}
+	}
+	return corev1.VolumeSource{}
+}
+
+// spiffeDriverNeeds has the CSI driver, if the Pod uses it. turnOff says how to do without.
+func spiffeDriverNeeds(pod *corev1.Pod, turnOff string) []Need {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.CSI != nil && volume.CSI.Driver == spiffeDriver {
+			return []Need{{Kind: "CSIDriver", Name: spiffeDriver, Fix: "install SPIRE with its CSI driver, or " + turnOff}}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package settings
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/keys"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/parse"
+)
+
+// resourceField is a request or a limit that a Pod's annotation can change, for each sidecar.
+type resourceField struct {
+	resource corev1.ResourceName
+	// kind is "request" or "limit".
+	kind string
+}
+
+var resourceFields = []resourceField{
+	{resource: corev1.ResourceCPU, kind: "request"},
+	{resource: corev1.ResourceCPU, kind: "limit"},
+	{resource: corev1.ResourceMemory, kind: "request"},
+	{resource: corev1.ResourceMemory, kind: "limit"},
+}
+
+// annotation is, for example, kagenti.io/CONTAINER-cpu-limit.
+func (f resourceField) annotation(container string) string {
+	return keys.Prefix + container + "-" + string(f.resource) + "-" + f.kind
+}
+
+// listIn returns the requests or the limits.
+func (f resourceField) listIn(resources corev1.ResourceRequirements) corev1.ResourceList {
+	if f.kind == "limit" {
+		return resources.Limits
+	}
+	return resources.Requests
+}
+
+func (f resourceField) textIn(resources corev1.ResourceRequirements) string {
+	quantity, set := f.listIn(resources)[f.resource]
+	if !set {
+		return "none"
+	}
+	return quantity.String()
+}
+
+func resourceAnnotations(sidecars []config.SidecarDefaults) []string {
+	var annotations []string
+	for _, sidecar := range sidecars {
+		for _, field := range resourceFields {
+			annotations = append(annotations, field.annotation(sidecar.Name))
+		}
+	}
+	return annotations
+}
+
+// resourceOverrides is what a Pod's annotations say about its sidecars' resources. Nearly every Pod has none.
+type resourceOverrides struct {
+	byAnnotation map[string]resourceOverride
+	cacheKey     string
+}
+
+type resourceOverride struct {
+	quantity resource.Quantity
+	source   Source
+}
+
+func (r *Resolved) readResourceAnnotations(l *layers) {
+	if !hasResourceAnnotation(l.metadata.Annotations) {
+		return
+	}
+	r.overrides.byAnnotation = map[string]resourceOverride{}
+	for _, sidecar := range r.resolver.sidecars {
+		for _, field := range resourceFields {
+			r.readResourceAnnotation(l, sidecar, field)
+		}
+		r.refuseRequestsAboveLimits(sidecar, l.notices)
+	}
+}
+
+// hasResourceAnnotation spares the usual Pod a lookup for each field of each sidecar.
+func hasResourceAnnotation(annotations map[string]string) bool {
+	for key := range annotations {
+		if strings.HasSuffix(key, "-request") || strings.HasSuffix(key, "-limit") {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Resolved) readResourceAnnotation(l *layers, sidecar config.SidecarDefaults, field resourceField) {
+	const fix = "use a quantity such as 250m for CPU or 128Mi for memory"
+	key := field.annotation(sidecar.Name)
+	parseQuantity := func(text string) (resource.Quantity, error) {
+		return parse.Quantity(field.resource, text)
+	}
+	if quantity, set := readAnnotation(l, key, parseQuantity, fix); set {
+		r.overrides.byAnnotation[key] = resourceOverride{quantity: quantity, source: l.sourceOfAnnotation(key)}
+		r.overrides.cacheKey += key + "=" + annotationText(l.metadata, key) + ","
+	}
+}
+
+func (r *Resolved) refuseRequestsAboveLimits(sidecar config.SidecarDefaults, notices *notice.List) {
+	resources := r.Resources(sidecar)
+	for _, name := range parse.RequestsAboveLimits(resources) {
+		request := resources.Requests[name]
+		limit := resources.Limits[name]
+		notices.Refuse(notice.Notice{
+			Code: notice.InvalidAnnotation,
+			Cause: fmt.Sprintf("the annotations give %s a %s request of %s, above its limit of %s",
+				sidecar.Name, name, &request, &limit),
+			Fix: fmt.Sprintf("set both %s and %s, the request no higher than the limit",
+				resourceField{resource: name, kind: "request"}.annotation(sidecar.Name),
+				resourceField{resource: name, kind: "limit"}.annotation(sidecar.Name)),
+		})
+	}
+}
+
+// Resources returns a sidecar's requests and limits: those of config.yaml, under the Pod's annotations.
+func (r *Resolved) Resources(sidecar config.SidecarDefaults) corev1.ResourceRequirements {
+	configured := r.Config.Sidecar(sidecar.Key).Resources
+	resources := corev1.ResourceRequirements{
+		Requests: maps.Clone(configured.Requests),
+		Limits:   maps.Clone(configured.Limits),
+	}
+	for _, field := range resourceFields {
+		if override, set := r.overrides.byAnnotation[field.annotation(sidecar.Name)]; set {
+			field.listIn(resources)[field.resource] = override.quantity
+		}
+	}
+	return resources
+}
+
+// SidecarEntries lists a sidecar's image, and its requests and limits, for explain.
+func (r *Resolved) SidecarEntries(sidecar config.SidecarDefaults) (image Entry, resources []Entry) {
+	builtIn := r.resolver.builtIn.Sidecar(sidecar.Key)
+	configured := r.Config.Sidecar(sidecar.Key)
+	image = Entry{
+		Name:   sidecar.Name + " image",
+		Value:  configured.Image,
+		Source: sourceInConfig(builtIn.Image, configured.Image),
+	}
+
+	resolved := r.Resources(sidecar)
+	for _, field := range resourceFields {
+		source := sourceInConfig(field.textIn(builtIn.Resources), field.textIn(configured.Resources))
+		if override, set := r.overrides.byAnnotation[field.annotation(sidecar.Name)]; set {
+			source = override.source
+		}
+		resources = append(resources, Entry{
+			Name:   fmt.Sprintf("%s %s %s", sidecar.Name, field.resource, field.kind),
+			Value:  field.textIn(resolved),
+			Source: source,
+		})
+	}
+	return image, resources
+}

@@ -1,0 +1,53 @@
+package settings
+
+// Source is the layer that decided a value.
+type Source struct {
+	layer string
+	// name says which label, annotation, add-on or AgentRuntime, in a layer that has several.
+	name string
+}
+
+// The sources that have no name.
+var (
+	builtInDefault = Source{layer: "built-in default"}
+	configFile     = Source{layer: "config.yaml"}
+	featureGate    = Source{layer: "feature gate"}
+)
+
+func fromRuntime(name string) Source   { return Source{layer: "AgentRuntime", name: name} }
+func fromLabel(key string) Source      { return Source{layer: "label", name: key} }
+func fromAnnotation(key string) Source { return Source{layer: "annotation", name: key} }
+
+// FromAddon is the source of what an add-on sets.
+func FromAddon(name string) Source {
+	return Source{layer: "add-on", name: name}
+}
+
+// FromConfig is the source of what only config.yaml can set.
+func FromConfig() Source {
+	return configFile
+}
+
+// String is what explain prints.
+func (s Source) String() string {
+	if s.name == "" {
+		return s.layer
+	}
+	return s.layer + " " + s.name
+}
+
+// Entry is a resolved setting, as text.
+type Entry struct {
+	Name   string
+	Value  string
+	Source Source
+}
+
+// sourceInConfig tells the two lowest layers apart. The chart writes every default into
+// config.yaml, so that file counts as the source only where it differs.
+func sourceInConfig(builtIn, configured string) Source {
+	if configured == builtIn {
+		return builtInDefault
+	}
+	return configFile
+}

@@ -9,44 +9,65 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 )
 
-// Locate follows a path of keys and indexes as far as the document has it, and
-// returns that place with the number of steps taken.
-func (d *Document) Locate(path []string) (at finding.Position, steps int) {
+// mergeTag is the tag of YAML's merge key, <<.
+const mergeTag = "!!merge"
+
+// Locate follows a path of keys and indexes as far as the document has it. It returns the position
+// that it reached, and how many steps of the path it took.
+func (d *Document) Locate(path []string) (position finding.Position, steps int) {
 	node := d.tree
 	if node == nil {
 		return d.start, 0
 	}
+
 	line := node.Line
 	for _, step := range path {
-		key, value := child(node, step)
+		key, value := findChild(node, step)
 		if value == nil {
 			break
 		}
-		node, line, steps = value, key.Line, steps+1
+		node = value
+		line = key.Line
+		steps++
 	}
 	return d.position(line), steps
 }
 
+// position converts a line of the document to a position in its file.
 func (d *Document) position(line int) finding.Position {
 	return finding.Position{File: d.start.File, Line: d.start.Line + line - 1}
 }
 
-func child(node *yamlv3.Node, step string) (key, value *yamlv3.Node) {
+// findChild returns the entry of a mapping or the item of a list, or nil when there is none.
+// An item is its own key.
+func findChild(node *yamlv3.Node, step string) (key, value *yamlv3.Node) {
 	switch node.Kind {
 	case yamlv3.AliasNode:
-		return child(node.Alias, step)
-	case yamlv3.SequenceNode:
-		if index, err := strconv.Atoi(step); err == nil && index >= 0 && index < len(node.Content) {
-			return node.Content[index], node.Content[index]
-		}
+		return findChild(node.Alias, step)
 	case yamlv3.MappingNode:
-		// Of two equal keys, the last counts.
-		for pair := range slices.Chunk(node.Content, 2) {
-			if pair[0].Value == step {
-				key, value = pair[0], pair[1]
-			} else if pair[0].Tag == "!!merge" && value == nil {
-				key, value = child(pair[1], step)
-			}
+		return findEntry(node, step)
+	case yamlv3.SequenceNode:
+		index, err := strconv.Atoi(step)
+		if err != nil || index < 0 || index >= len(node.Content) {
+			return nil, nil
+		}
+		item := node.Content[index]
+		return item, item
+	default:
+		return nil, nil
+	}
+}
+
+// findEntry looks a key up in a mapping. The last of two equal keys wins, and the mapping's own keys
+// win over merged ones.
+func findEntry(mapping *yamlv3.Node, name string) (key, value *yamlv3.Node) {
+	for entry := range slices.Chunk(mapping.Content, 2) {
+		entryKey, entryValue := entry[0], entry[1]
+		switch {
+		case entryKey.Value == name:
+			key, value = entryKey, entryValue
+		case entryKey.Tag == mergeTag && value == nil:
+			key, value = findChild(entryValue, name)
 		}
 	}
 	return key, value
@@ -55,26 +76,37 @@ func child(node *yamlv3.Node, step string) (key, value *yamlv3.Node) {
 // Shadowed is a key that the same mapping sets again further down.
 type Shadowed struct {
 	Path []string
-	At   finding.Position
+	// At is the position of the earlier key, whose value is lost.
+	At finding.Position
 }
 
-// ShadowedKeys finds the keys whose values are lost to a later twin.
-func (d *Document) ShadowedKeys() (found []Shadowed) {
-	var visit func(node *yamlv3.Node, path []string)
-	visit = func(node *yamlv3.Node, path []string) {
-		if node == nil || node.Kind != yamlv3.MappingNode {
-			return
-		}
-		lines := map[string]int{}
-		for pair := range slices.Chunk(node.Content, 2) {
-			here := append(slices.Clip(path), pair[0].Value)
-			if line, repeated := lines[pair[0].Value]; repeated && pair[0].Tag != "!!merge" {
-				found = append(found, Shadowed{here, d.position(line)})
-			}
-			lines[pair[0].Value] = pair[0].Line
-			visit(pair[1], here)
-		}
+// ShadowedKeys returns the keys whose values are replaced by a later duplicate. It does not search lists.
+func (d *Document) ShadowedKeys() []Shadowed {
+	return d.shadowedKeysUnder(d.tree, nil)
+}
+
+func (d *Document) shadowedKeysUnder(node *yamlv3.Node, path []string) []Shadowed {
+	if node == nil || node.Kind != yamlv3.MappingNode {
+		return nil
 	}
-	visit(d.tree, nil)
-	return found
+
+	var shadowed []Shadowed
+	lineOfKey := map[string]int{}
+	for entry := range slices.Chunk(node.Content, 2) {
+		key, value := entry[0], entry[1]
+		keyPath := childPath(path, key.Value)
+
+		earlierLine, repeated := lineOfKey[key.Value]
+		if repeated && key.Tag != mergeTag {
+			shadowed = append(shadowed, Shadowed{Path: keyPath, At: d.position(earlierLine)})
+		}
+		lineOfKey[key.Value] = key.Line
+		shadowed = append(shadowed, d.shadowedKeysUnder(value, keyPath)...)
+	}
+	return shadowed
+}
+
+// childPath returns a copy of path with one more step.
+func childPath(path []string, step string) []string {
+	return append(slices.Clip(path), step)
 }

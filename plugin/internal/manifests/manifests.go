@@ -1,109 +1,122 @@
-// Package manifests reads Kubernetes objects from files, in the forms that people have them.
+// Package manifests reads Kubernetes objects from YAML and JSON files, and records the line of each field.
 package manifests
 
 import (
 	"bytes"
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 )
 
-// Input is what could be read, and what could not.
+// Input holds the objects that could be read, and a finding for everything that could not.
 type Input struct {
 	Objects  []Object
 	Problems finding.List
 }
 
-// Read takes files, folders and "-". It is an error when one of them holds no
-// object, since that usually means that the command before it in a pipe failed.
+// Read reads files, folders and Stdin. A path that holds no object is an error,
+// because that usually means that the command before it in a pipe failed.
 func Read(paths []string, stdin io.Reader) Input {
-	var in Input
-	seen := map[string]bool{}
+	reader := pathReader{stdin: stdin, alreadyRead: map[string]bool{}}
 	for _, path := range paths {
-		files, named := []string{path}, true
-		if info, err := os.Stat(path); path != Stdin && err == nil && info.IsDir() {
-			files, named = in.walk(path), false
-		}
-		before, repeats := len(in.Objects)+len(in.Problems), false
-		for _, file := range files {
-			if seen[filepath.Clean(file)] {
-				repeats = true
-				continue
-			}
-			seen[filepath.Clean(file)] = true
-			switch text, err := ReadText(file, stdin); {
-			case err != nil:
-				in.unreadable(file, err)
-			// A folder also holds workflows, lock files and the like, which may not even parse.
-			case named || bytes.Contains(text, []byte("apiVersion")):
-				in.Add(DisplayName(file), text)
-			}
-		}
-		if len(in.Objects)+len(in.Problems) == before && !repeats {
-			in.Problems.Add(finding.Finding{
-				Code:     finding.UnreadableInput,
-				Severity: finding.Error,
-				Subject:  subjectOf(path),
-				Message:  "it holds no Kubernetes object",
-				Fix:      "check the path, or whether the command that wrote it failed",
-			})
-		}
+		reader.readPath(path)
 	}
-	return in
+	return reader.input
 }
 
-// Add parses one file's text.
+// Add parses the text of one file, and adds its objects and problems.
 func (in *Input) Add(file string, text []byte) {
 	documents, problems := Documents(file, text)
-	in.Problems = append(in.Problems, problems...)
-	for _, d := range documents {
-		in.collect(d, d.Value, nil)
+	in.Problems.Add(problems...)
+	for _, document := range documents {
+		in.collect(document, document.Value, nil)
 	}
 }
 
-func (in *Input) walk(root string) (files []string) {
-	// The separator makes WalkDir enter a root that is a symbolic link.
-	root += string(filepath.Separator)
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // each error is reported here
-		switch {
-		case err != nil:
-			in.unreadable(path, withoutPath(err))
-		case path == root:
-		case entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules" || holdsChartTemplates(path)):
-			return fs.SkipDir
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
-			if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
-				files = append(files, path)
-			}
+func (in *Input) size() int {
+	return len(in.Objects) + len(in.Problems)
+}
+
+// pathReader reads each file once, even when several paths lead to it.
+type pathReader struct {
+	stdin       io.Reader
+	alreadyRead map[string]bool
+	input       Input
+}
+
+func (r *pathReader) readPath(path string) {
+	files := []string{path}
+	inFolder := isFolder(path)
+	if inFolder {
+		files = listFiles(path, &r.input.Problems)
+	}
+
+	sizeBefore := r.input.size()
+	overlapsEarlierPath := false
+	for _, file := range files {
+		cleanPath := filepath.Clean(file)
+		if r.alreadyRead[cleanPath] {
+			overlapsEarlierPath = true
+			continue
 		}
-		return nil
-	})
-	return files
-}
+		r.alreadyRead[cleanPath] = true
+		r.readFile(file, inFolder)
+	}
 
-func holdsChartTemplates(folder string) bool {
-	_, err := os.Stat(filepath.Join(filepath.Dir(folder), "Chart.yaml"))
-	return filepath.Base(folder) == "templates" && !errors.Is(err, fs.ErrNotExist)
-}
-
-func (in *Input) unreadable(path string, err error) {
-	in.Problems = append(in.Problems, Unreadable(path, err))
-}
-
-// Unreadable is the finding for a file that ReadText could not read.
-func Unreadable(path string, err error) finding.Finding {
-	return finding.Finding{
-		Code: finding.UnreadableInput, Severity: finding.Error, Subject: subjectOf(path),
-		Message: "cannot read it: " + err.Error(), Fix: "name a readable file",
+	if r.input.size() == sizeBefore && !overlapsEarlierPath {
+		r.input.Problems.Add(unreadableInput(fileSubject(path),
+			"it holds no Kubernetes object",
+			"check the path, or whether the command that wrote it failed"))
 	}
 }
 
-func subjectOf(path string) finding.Subject {
+func (r *pathReader) readFile(file string, inFolder bool) {
+	text, err := ReadText(file, r.stdin)
+	if err != nil {
+		r.input.Problems.Add(Unreadable(file, err))
+		return
+	}
+	// A folder also holds workflows, lock files and the like, which may not even parse.
+	if inFolder && !mentionsAPIVersion(text) {
+		return
+	}
+	r.input.Add(DisplayName(file), text)
+}
+
+// apiVersionInUTF16 is how the key appears in a UTF-16 file that has no byte order mark.
+const apiVersionInUTF16 = "a\x00p\x00i\x00V\x00e\x00r\x00s\x00i\x00o\x00n"
+
+// mentionsAPIVersion reports whether a file may be a manifest. One that was not decoded counts too,
+// so that the parser rejects it and it is not silently skipped.
+func mentionsAPIVersion(text []byte) bool {
+	return bytes.Contains(text, []byte("apiVersion")) || bytes.Contains(text, []byte(apiVersionInUTF16))
+}
+
+func isFolder(path string) bool {
+	if path == Stdin {
+		return false
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// Unreadable returns the finding for a file that ReadText could not read.
+func Unreadable(path string, err error) finding.Finding {
+	return unreadableInput(fileSubject(path), "cannot read it: "+err.Error(), "name a readable file")
+}
+
+func unreadableInput(subject finding.Subject, cause, fix string) finding.Finding {
+	return finding.Finding{
+		Code:     finding.UnreadableInput,
+		Severity: finding.Error,
+		Subject:  subject,
+		Message:  cause,
+		Fix:      fix,
+	}
+}
+
+func fileSubject(path string) finding.Subject {
 	return finding.Subject{Position: finding.Position{File: DisplayName(path)}}
 }

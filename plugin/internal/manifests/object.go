@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -20,99 +20,77 @@ type Object struct {
 	*unstructured.Unstructured
 	// document is nil for an object from a cluster.
 	document *Document
-	// path leads from the document to the object, when that is an item of a List.
+	// path leads from the document to the object, when the object is an item of a List.
 	path []string
 }
 
-// Is matches the API group and kind, in any version.
+// Is reports whether the object has this API group and kind, in any version.
 func (o Object) Is(group, kind string) bool {
 	return o.GetKind() == kind && o.GroupVersionKind().Group == group
 }
 
-// Subject names the object, at the line of one of its fields.
+// Subject names the object in a finding, at the line of the given field.
 func (o Object) Subject(field ...string) finding.Subject {
-	about := finding.About(o.GetKind(), o.GetNamespace(), o.GetName())
+	subject := finding.About(o.GetKind(), o.GetNamespace(), o.GetName())
 	if o.document != nil {
-		about.Position, _ = o.document.Locate(slices.Concat(o.path, field))
+		subject.Position, _ = o.document.Locate(slices.Concat(o.path, field))
 	}
-	return about
+	return subject
 }
 
-// Decode fills target from a field, or from the whole object, and reports a value of the wrong type.
-func Decode[T any](o Object, target *T, problems *finding.List, field ...string) (ok bool) {
-	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, field...) // an absent field leaves target empty
-	encoded, err := stdjson.Marshal(value)
-	if err == nil {
-		err = json.Unmarshal(encoded, target)
-	}
+// Decode fills target from a field of the object, or from the whole object when no field is given.
+// An absent field leaves target empty. For a value of the wrong type, it adds a finding and returns false.
+func Decode[T any](o Object, target *T, problems *finding.List, field ...string) bool {
+	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, field...)
+	err := convert(value, target)
 	if err == nil {
 		return true
 	}
-	cause, fix := fmt.Sprintf("%.200s", err), "correct that value"
+
+	cause := fmt.Sprintf("%.200s", err)
+	fix := correctValue
 	if mismatch, ok := errors.AsType[*json.SemanticError](err); ok {
 		field = slices.AppendSeq(slices.Clip(field), mismatch.JSONPointer.Tokens())
-		found := jsonKinds[byte(mismatch.JSONKind)]
-		switch {
-		case mismatch.Err != nil:
-			cause = fmt.Sprintf("%.200s", mismatch.Err)
-		case mismatch.GoType.Kind() == reflect.String && strings.IndexByte("tf0", byte(mismatch.JSONKind)) >= 0:
-			cause, fix = "YAML reads this as "+found+", and Kubernetes needs text", `quote it, as in "true" or "1"`
-		default:
-			cause = found + " does not fit here"
-		}
+		cause, fix = explainMismatch(mismatch)
 	}
-	problems.Add(finding.Finding{
-		Code:     finding.UnreadableInput,
-		Severity: finding.Error,
-		Subject:  o.Subject(field...),
-		Message:  fmt.Sprintf("%s: %s", strings.Join(field, "."), cause),
-		Fix:      fix,
-	})
+	message := strings.Join(field, ".") + ": " + cause
+	problems.Add(unreadableInput(o.Subject(field...), message, fix))
 	return false
 }
 
-var jsonKinds = map[byte]string{'t': "a boolean", 'f': "a boolean", '0': "a number", '"': "text", '{': "a mapping", '[': "a list"}
+// convert fills target from an unstructured value. Unlike encoding/json, the decoder that it uses
+// is case-sensitive, as the API server is, and reports the full path of a mismatch.
+func convert(value, target any) error {
+	encoded, err := stdjson.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(encoded, target)
+}
 
-// collect adds the objects in a value, opening Lists and passing over what is not Kubernetes'.
-func (in *Input) collect(d *Document, value any, path []string) {
-	if items, ok := value.([]any); ok {
-		for i, item := range items {
-			in.collect(d, item, append(slices.Clip(path), strconv.Itoa(i)))
-		}
-		return
+const correctValue = "correct that value"
+
+// jsonKindNames names each kind of JSON value, which the decoder identifies by its first byte.
+var jsonKindNames = map[jsontext.Kind]string{
+	't': "a boolean",
+	'f': "a boolean",
+	'0': "a number",
+	'"': "text",
+	'{': "a mapping",
+	'[': "a list",
+}
+
+// explainMismatch describes a value that does not fit its field, without naming Go types.
+func explainMismatch(mismatch *json.SemanticError) (cause, fix string) {
+	if mismatch.Err != nil {
+		return fmt.Sprintf("%.200s", mismatch.Err), correctValue
 	}
-	fields, _ := value.(map[string]any)
-	o := Object{&unstructured.Unstructured{Object: fields}, d, path}
-	_, hasMetadata := fields["metadata"]
-	items, hasItems := fields["items"]
-	list, isList := items.([]any)
-	switch kind, apiVersion := o.GetKind(), o.GetAPIVersion(); {
-	// As for kubectl, whatever has items is a List.
-	case isList && kind+apiVersion != "" || hasItems && strings.HasSuffix(kind, "List"):
-		for _, item := range list {
-			// The API server leaves the type off the items of a PodList and its like.
-			if item, ok := item.(map[string]any); ok && kind != "List" && strings.HasSuffix(kind, "List") && item["kind"] == nil {
-				item["kind"], item["apiVersion"] = strings.TrimSuffix(kind, "List"), apiVersion
-			}
-		}
-		in.collect(d, list, append(slices.Clip(path), "items"))
-	case kind != "" && apiVersion != "":
-		var meta struct {
-			Name        string            `json:"name"`
-			Namespace   string            `json:"namespace"`
-			Labels      map[string]string `json:"labels"`
-			Annotations map[string]string `json:"annotations"`
-		}
-		if Decode(o, &meta, &in.Problems, "metadata") {
-			in.Objects = append(in.Objects, o)
-		}
-	case hasMetadata && kind+apiVersion != "":
-		in.Problems.Add(finding.Finding{
-			Code:     finding.UnreadableInput,
-			Severity: finding.Error,
-			Subject:  finding.Subject{Position: o.Subject().Position},
-			Message:  "an object needs both apiVersion and kind",
-			Fix:      "add the missing one",
-		})
+
+	kind := mismatch.JSONKind
+	isUnquotedScalar := kind == 't' || kind == 'f' || kind == '0'
+	if isUnquotedScalar && mismatch.GoType.Kind() == reflect.String {
+		cause = "YAML reads this as " + jsonKindNames[kind] + ", and Kubernetes needs text"
+		return cause, `quote it, as in "true" or "1"`
 	}
+	return jsonKindNames[kind] + " does not fit here", correctValue
 }

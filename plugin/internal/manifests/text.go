@@ -12,18 +12,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// The limits lie far above real repositories, and keep a bad file from taking minutes.
-const (
-	maxFileSize = 128 << 20
-	maxDepth    = 200
-	// maxAliasGrowth is how many bytes aliases may add to one file.
-	maxAliasGrowth = 16 << 20
-)
-
 // Stdin is the path that means standard input.
 const Stdin = "-"
 
-// DisplayName is how a path appears in findings.
+// DisplayName returns a path as it appears in findings.
 func DisplayName(path string) string {
 	if path == Stdin {
 		return "stdin"
@@ -31,55 +23,64 @@ func DisplayName(path string) string {
 	return path
 }
 
-// ReadText returns a file's text as UTF-8 with Unix line ends.
+// ReadText returns the text of a file, or of standard input, as UTF-8 with Unix line ends.
+// As in kubectl, a file is UTF-8 unless its byte order mark says that it is UTF-16.
 func ReadText(path string, stdin io.Reader) ([]byte, error) {
-	tooLarge := fmt.Errorf("it is over the limit of %d MiB; split it", maxFileSize>>20)
-	source := stdin
-	if path != Stdin {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, withoutPath(err)
-		}
-		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Size() > maxFileSize {
-			return nil, tooLarge
-		}
-		source = file
-	}
-	data, err := io.ReadAll(io.LimitReader(source, maxFileSize+1))
-	switch {
-	case err != nil:
+	data, err := readBytes(path, stdin)
+	if err != nil {
 		return nil, withoutPath(err)
-	case len(data) > maxFileSize:
-		return nil, tooLarge
 	}
-	return normalize(data)
+
+	// Invalid UTF-8 is passed through, not replaced, so that the parser can report its line.
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
+	}
+
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	// Joining files with cat leaves their byte order marks in the middle.
+	text = bytes.ReplaceAll(text, []byte("\n\uFEFF"), []byte("\n"))
+	return text, nil
 }
 
-// withoutPath drops the file's name, which the finding already carries.
+var errTooLarge = fmt.Errorf("it is over the limit of %d MiB; split it", maxFileSize>>20)
+
+func readBytes(path string, stdin io.Reader) ([]byte, error) {
+	if path == Stdin {
+		return readAtMost(stdin, maxFileSize)
+	}
+
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+
+	// A regular file can be rejected without reading it. A pipe has no size.
+	info, err := file.Stat()
+	if err == nil && info.Size() > maxFileSize {
+		return nil, errTooLarge
+	}
+	return readAtMost(file, maxFileSize)
+}
+
+// readAtMost reads to the end, or returns errTooLarge once it has read more than limit bytes.
+func readAtMost(source io.Reader, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(source, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(data)) > limit {
+		return nil, errTooLarge
+	}
+	return data, nil
+}
+
+// withoutPath removes the file's name from an error, because the finding already carries it.
 func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err
 	}
 	return err
-}
-
-func normalize(data []byte) ([]byte, error) {
-	// YAML starts with an ASCII character, so a zero byte gives away UTF-16 that has no BOM.
-	fallback := transform.Transformer(transform.Nop)
-	switch {
-	case len(data) < 2:
-	case data[0] == 0:
-		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	case data[1] == 0:
-		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(fallback), data)
-	if err != nil {
-		return nil, err
-	}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
-	// Joining files with cat leaves their BOMs in the middle.
-	return bytes.ReplaceAll(text, []byte("\n\uFEFF"), []byte("\n")), nil
 }

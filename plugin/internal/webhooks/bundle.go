@@ -11,13 +11,16 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/cabundle"
 )
 
-// DecodeBundle reads certificates written as base64 of PEM, or as PEM. Anything else is a placeholder.
+// DecodeBundle decodes a CA bundle that is written as PEM, or as base64 of PEM.
+// Any other text, the empty string included, is a placeholder.
 func DecodeBundle(written string) (bundle []byte, placeholder bool) {
-	bundle, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(written), ""))
+	withoutSpace := strings.Join(strings.Fields(written), "")
+	bundle, err := base64.StdEncoding.DecodeString(withoutSpace)
 	if err != nil {
 		bundle = []byte(written)
 	}
-	return bundle, !bytes.Contains(bundle, []byte("-----BEGIN"))
+	isPEM := bytes.Contains(bundle, []byte("-----BEGIN"))
+	return bundle, !isPEM
 }
 
 // The annotations by which a configuration asks a controller to write its caBundle.
@@ -29,21 +32,27 @@ const (
 	fromOpenShift   = "service.beta.openshift.io/inject-cabundle"
 )
 
-// BundleWriter returns the annotation that has caBundle filled in, with its value.
+// bundleAnnotations lists those annotations in the order in which BundleWriter looks for them.
+var bundleAnnotations = []string{FromBuiltInCA, FromCertificate, FromSecret, fromAPIServerCA, fromOpenShift}
+
+// BundleWriter returns the annotation that asks a controller to write caBundle, and its value.
+// Both are empty when there is none.
 func (w *Webhook) BundleWriter() (annotation, source string) {
 	annotations := w.Configuration.GetAnnotations()
-	for _, annotation := range []string{FromBuiltInCA, FromCertificate, FromSecret, fromAPIServerCA, fromOpenShift} {
-		if source := annotations[annotation]; source != "" {
-			return annotation, source
+	for _, key := range bundleAnnotations {
+		if annotations[key] != "" {
+			return key, annotations[key]
 		}
 	}
 	return "", ""
 }
 
-// Bundle returns the certificates in caBundle. Like the API server, it passes over those it cannot read.
+// Bundle returns the certificates in caBundle. Like the API server, it skips those that it cannot read.
 func (w *Webhook) Bundle() []*x509.Certificate {
 	return cabundle.Parse(w.ClientConfig.CABundle)
 }
 
-// CommonName is a short name for a certificate's subject or issuer.
-func CommonName(name pkix.Name) string { return cmp.Or(name.CommonName, name.String(), "(unnamed)") }
+// CommonName returns a short name for a certificate's subject or issuer.
+func CommonName(name pkix.Name) string {
+	return cmp.Or(name.CommonName, name.String(), "(unnamed)")
+}

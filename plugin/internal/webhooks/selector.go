@@ -8,10 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 )
 
-// Selector is a label selector that can be reasoned about, as well as applied.
+// Selector is a label selector as a list of requirements. Joining two lists gives the selector
+// for what matches both.
 type Selector []labels.Requirement
 
-// ParseSelector treats an absent selector as one that matches everything, as webhooks do.
+// ParseSelector converts a selector of the API. An absent one matches everything, as it does in a webhook.
 func ParseSelector(written *metav1.LabelSelector) (Selector, error) {
 	if written == nil {
 		return nil, nil
@@ -20,98 +21,121 @@ func ParseSelector(written *metav1.LabelSelector) (Selector, error) {
 	if err != nil {
 		return nil, err
 	}
-	requirements, _ := parsed.Requirements() // only a nil selector has none to give
+	requirements, _ := parsed.Requirements() // This fails only for a nil selector.
 	return Selector(requirements), nil
 }
 
-func (s Selector) String() string { return labels.Requirements(s).String() }
+// String returns the selector as kubectl's --selector takes it.
+func (s Selector) String() string {
+	return labels.Requirements(s).String()
+}
 
 // Labels are what is known of an object's labels.
 type Labels struct {
 	labels.Set
-	// Partial means that it may have more, as when a manifest leaves out a Namespace.
+	// Partial means that the object may have more, as when the manifests leave out a Namespace.
 	Partial bool
 }
 
-// Answer is the answer to whether something matches.
-type Answer int
-
-// The verdicts, ordered so that min is "and".
-const (
-	No Answer = iota
-	// Maybe depends on something that the input does not show.
-	Maybe
-	Yes
-)
-
-func needsLabel(r *labels.Requirement) bool {
-	return r.Operator() != selection.NotIn && r.Operator() != selection.DoesNotExist
-}
-
-// Match also returns the requirement that decided against Yes. Among partial
-// labels an opt-out may be hiding, while an opt-in is taken to be absent.
-func (s Selector) Match(l Labels) (verdict Answer, deciding string) {
-	verdict = Yes
-	for i := range s {
-		switch r := &s[i]; {
-		case !r.Matches(l.Set):
-			return No, r.String()
-		case l.Partial && !l.Has(r.Key()):
-			verdict, deciding = Maybe, r.String()
+// Match says whether the labels match, and which requirement made the answer No or Maybe.
+// Partial labels are assumed to lack a label that opts in, but may have one that opts out.
+func (s Selector) Match(known Labels) (answer Answer, clause string) {
+	answer = Yes
+	for _, requirement := range s {
+		if !requirement.Matches(known.Set) {
+			return No, requirement.String()
+		}
+		if known.Partial && !known.Has(requirement.Key()) {
+			answer = Maybe
+			clause = requirement.String()
 		}
 	}
-	return verdict, deciding
+	return answer, clause
 }
 
-// OptIn is true when an object needs some label in order to match.
+// OptIn reports whether an object needs some label in order to match.
 func (s Selector) OptIn() bool {
-	return slices.ContainsFunc(s, func(r labels.Requirement) bool { return needsLabel(&r) })
+	return slices.ContainsFunc(s, needsLabel)
 }
 
-// Example adds to base the labels that make it match, or returns false when none can.
+// needsLabel reports whether only an object that has the label can meet the requirement.
+func needsLabel(requirement labels.Requirement) bool {
+	operator := requirement.Operator()
+	return operator != selection.NotIn && operator != selection.DoesNotExist
+}
+
+// Example returns a copy of base with the labels that the selector needs, and whether the result matches.
 func (s Selector) Example(base labels.Set) (labels.Set, bool) {
 	example := labels.Merge(base, nil)
-	for i := range s {
-		key := s[i].Key()
-		if !needsLabel(&s[i]) || s.allows(key, example) {
+	for _, requirement := range s {
+		key := requirement.Key()
+		if !needsLabel(requirement) || s.allows(key, example) {
 			continue
 		}
-		// Where any value will do, this one is in no NotIn list.
-		candidates := []string{"kagenti-example"}
-		for _, r := range s {
-			if r.Key() == key {
-				candidates = append(candidates, r.Values().List()...)
-			}
-		}
-		if at := slices.IndexFunc(candidates, func(value string) bool { return s.allows(key, labels.Set{key: value}) }); at >= 0 {
-			example[key] = candidates[at]
+		if value, ok := s.allowedValue(key); ok {
+			example[key] = value
 		}
 	}
-	verdict, _ := s.Match(Labels{Set: example})
-	return example, verdict == Yes
+	answer, _ := s.Match(Labels{Set: example})
+	return example, answer == Yes
 }
 
+// arbitraryValue is for a label that may have any value. No real selector is expected to exclude it.
+const arbitraryValue = "kagenti-example"
+
+// allowedValue returns a value that meets every requirement on a key, or false when there is none.
+func (s Selector) allowedValue(key string) (string, bool) {
+	candidates := []string{arbitraryValue}
+	for _, requirement := range s {
+		if requirement.Key() == key {
+			candidates = append(candidates, requirement.Values().List()...)
+		}
+	}
+	for _, value := range candidates {
+		if s.allows(key, labels.Set{key: value}) {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// allows reports whether the labels meet every requirement on one key.
 func (s Selector) allows(key string, set labels.Set) bool {
-	return !slices.ContainsFunc(s, func(r labels.Requirement) bool { return r.Key() == key && !r.Matches(set) })
+	for _, requirement := range s {
+		if requirement.Key() == key && !requirement.Matches(set) {
+			return false
+		}
+	}
+	return true
 }
 
-// Satisfiable is true when some labels match.
+// Satisfiable reports whether any set of labels matches.
 func (s Selector) Satisfiable() bool {
 	_, ok := s.Example(nil)
 	return ok
 }
 
-// OptInsWithin is true when whatever matches s also has every label that other needs.
+// OptInsWithin reports whether everything that matches s also has every label that other needs.
 func (s Selector) OptInsWithin(other Selector) bool {
-	return !slices.ContainsFunc(other, func(r labels.Requirement) bool {
-		if !needsLabel(&r) {
+	for _, requirement := range other {
+		if needsLabel(requirement) && !s.implies(requirement) {
 			return false
 		}
-		opposite := selection.NotIn
-		if r.Operator() == selection.Exists {
-			opposite = selection.DoesNotExist
-		}
-		negated, err := labels.NewRequirement(r.Key(), opposite, r.ValuesUnsorted())
-		return err != nil || append(slices.Clip(s), *negated).Satisfiable()
-	})
+	}
+	return true
+}
+
+// implies reports whether everything that matches s meets a requirement that needs a label.
+// That is so when nothing can match both s and the requirement's opposite.
+func (s Selector) implies(requirement labels.Requirement) bool {
+	operator := selection.NotIn
+	if requirement.Operator() == selection.Exists {
+		operator = selection.DoesNotExist
+	}
+	opposite, err := labels.NewRequirement(requirement.Key(), operator, requirement.ValuesUnsorted())
+	if err != nil {
+		return false
+	}
+	both := slices.Concat(s, Selector{*opposite})
+	return !both.Satisfiable()
 }

@@ -1,0 +1,138 @@
+package webhooks
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"sync"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+)
+
+// Group is the API group of webhook configurations.
+const Group = "admissionregistration.k8s.io"
+
+// The two kinds of configuration.
+const (
+	MutatingKind   = "MutatingWebhookConfiguration"
+	ValidatingKind = "ValidatingWebhookConfiguration"
+)
+
+// From returns the webhooks of the configurations among the objects, in the order that the API server
+// calls them. It adds a finding to problems for each configuration that cannot be decoded.
+func From(objects []manifests.Object, problems *finding.List) []*Webhook {
+	var all []*Webhook
+	for _, configuration := range configurationsIn(objects) {
+		var entries []entry
+		decoded := manifests.Decode(configuration, &entries, problems, "webhooks")
+		if !decoded {
+			continue
+		}
+		for index := range entries {
+			all = append(all, newWebhook(&entries[index], configuration, index))
+		}
+	}
+	return all
+}
+
+// configurationsIn returns the mutating configurations and then the validating ones, each by name.
+// Of two with the same name it keeps the later, as applying them would.
+func configurationsIn(objects []manifests.Object) []manifests.Object {
+	var configurations []manifests.Object
+	// CompactFunc keeps the first of equal elements, so the later object has to come first.
+	for _, object := range slices.Backward(objects) {
+		if object.Is(Group, MutatingKind) || object.Is(Group, ValidatingKind) {
+			configurations = append(configurations, object)
+		}
+	}
+	slices.SortStableFunc(configurations, compareKindAndName)
+	return slices.CompactFunc(configurations, func(a, b manifests.Object) bool {
+		return compareKindAndName(a, b) == 0
+	})
+}
+
+func compareKindAndName(a, b manifests.Object) int {
+	return cmp.Or(
+		cmp.Compare(a.GetKind(), b.GetKind()),
+		cmp.Compare(a.GetName(), b.GetName()),
+	)
+}
+
+// entry is an item of a configuration's webhooks. It reads caBundle as text,
+// because a manifest may hold a placeholder that is not base64.
+type entry struct {
+	registrationv1.MutatingWebhook
+	ClientConfig struct {
+		registrationv1.WebhookClientConfig
+		CABundle string `json:"caBundle"`
+	} `json:"clientConfig"`
+}
+
+func newWebhook(written *entry, configuration manifests.Object, index int) *Webhook {
+	w := &Webhook{
+		MutatingWebhook: written.MutatingWebhook,
+		Configuration:   configuration,
+		Subject:         configuration.Subject("webhooks", strconv.Itoa(index)),
+	}
+	w.Subject.Object = configuration.GetKind() + " " + w.ID()
+
+	w.ClientConfig = written.ClientConfig.WebhookClientConfig
+	w.ClientConfig.CABundle, w.BundlePending = DecodeBundle(written.ClientConfig.CABundle)
+
+	if w.Beta() {
+		w.applyBetaDefaults()
+	}
+	w.applyDefaults()
+
+	w.Namespaces = w.parseSelector("namespaceSelector", w.NamespaceSelector)
+	w.Objects = w.parseSelector("objectSelector", w.ObjectSelector)
+	w.conditions = sync.OnceValue(w.compileConditions)
+	return w
+}
+
+// parseSelector converts one of the webhook's selectors, and records in Invalid why it cannot.
+func (w *Webhook) parseSelector(field string, written *metav1.LabelSelector) Selector {
+	selector, err := ParseSelector(written)
+	if err != nil {
+		w.Invalid = append(w.Invalid, field+": "+err.Error())
+	}
+	return selector
+}
+
+// applyBetaDefaults fills in the defaults in which v1beta1 differs from v1.
+func (w *Webhook) applyBetaDefaults() {
+	if w.FailurePolicy == nil {
+		w.FailurePolicy = ptr.To(registrationv1.Ignore)
+	}
+	if w.TimeoutSeconds == nil {
+		w.TimeoutSeconds = ptr.To[int32](30)
+	}
+	if w.SideEffects == nil {
+		w.SideEffects = ptr.To(registrationv1.SideEffectClassUnknown)
+	}
+	if len(w.AdmissionReviewVersions) == 0 {
+		w.AdmissionReviewVersions = []string{"v1beta1"}
+	}
+}
+
+// applyDefaults fills in the defaults of v1, which an object from a file does not have yet.
+func (w *Webhook) applyDefaults() {
+	if w.FailurePolicy == nil {
+		w.FailurePolicy = ptr.To(registrationv1.Fail)
+	}
+	if w.TimeoutSeconds == nil {
+		w.TimeoutSeconds = ptr.To[int32](10)
+	}
+	if w.ReinvocationPolicy == nil {
+		w.ReinvocationPolicy = ptr.To(registrationv1.NeverReinvocationPolicy)
+	}
+	service := w.ClientConfig.Service
+	if service != nil && service.Port == nil {
+		service.Port = ptr.To[int32](443)
+	}
+}

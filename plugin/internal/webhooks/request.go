@@ -1,0 +1,68 @@
+package webhooks
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/authentication/user"
+)
+
+// Request is a write that the API server might receive.
+type Request struct {
+	Operation   admission.Operation
+	Kind        schema.GroupVersionKind
+	Subresource string
+	// Object gives the name, the namespace and the labels.
+	Object runtime.Object
+	// PartialLabels means that the real object may have more labels than Object has.
+	PartialLabels   bool
+	NamespaceLabels Labels
+	User            user.DefaultInfo
+}
+
+// Controller returns the user that one of Kubernetes' own controllers acts as.
+func Controller(name string) user.DefaultInfo {
+	return user.DefaultInfo{
+		Name:   "system:serviceaccount:kube-system:" + name,
+		Groups: []string{"system:serviceaccounts", "system:serviceaccounts:kube-system", user.AllAuthenticated},
+	}
+}
+
+// CreatePod returns the request by which the ReplicaSet controller would create a Pod.
+func CreatePod(pod *corev1.Pod, namespace Labels) Request {
+	return Request{
+		Operation:       admission.Create,
+		Kind:            corev1.SchemeGroupVersion.WithKind("Pod"),
+		Object:          pod,
+		NamespaceLabels: namespace,
+		User:            Controller("replicaset-controller"),
+	}
+}
+
+func (r *Request) metadata() metav1.Object {
+	metadata, _ := meta.Accessor(r.Object) // Every request is for an object that has metadata.
+	return metadata
+}
+
+// attributes converts the request to the form that the API server's matchers take.
+func (r *Request) attributes() admission.Attributes {
+	metadata := r.metadata()
+	resource, _ := meta.UnsafeGuessKindToResource(r.Kind)
+
+	var oldObject runtime.Object
+	if r.Operation == admission.Update {
+		oldObject = r.Object
+	}
+
+	var noOptions runtime.Object
+	const dryRun = false
+	return admission.NewAttributesRecord(
+		r.Object, oldObject, r.Kind,
+		metadata.GetNamespace(), metadata.GetName(),
+		resource, r.Subresource,
+		r.Operation, noOptions, dryRun, &r.User,
+	)
+}

@@ -2,6 +2,7 @@ package finding
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"testing"
 
@@ -11,16 +12,22 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-func documented[C ~string](t *testing.T, page string) (codes []C) {
-	text, err := os.ReadFile("../../../docs/" + page)
+// codeRow matches a row of a Markdown table whose first cell is a code.
+var codeRow = regexp.MustCompile("(?m)^\\| `([a-z-]+)` \\|")
+
+func documentedCodes(t *testing.T, page string) []Code {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join("..", "..", "..", "docs", page))
 	require.NoError(t, err)
-	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z-]+)` \\|").FindAllSubmatch(text, -1) {
-		codes = append(codes, C(row[1]))
+
+	var codes []Code
+	for _, row := range codeRow.FindAllSubmatch(text, -1) {
+		codes = append(codes, Code(row[1]))
 	}
 	return codes
 }
 
 func TestTheDocsExplainEveryCode(t *testing.T) {
-	assert.ElementsMatch(t, Codes, documented[Code](t, "checks.md"))
-	assert.Subset(t, documented[inject.Code](t, "reason-codes.md"), inject.Codes())
+	assert.ElementsMatch(t, Codes, documentedCodes(t, "checks.md"))
+	assert.Subset(t, documentedCodes(t, "reason-codes.md"), inject.Codes())
 }

@@ -12,21 +12,27 @@ import (
 // Severity grades a finding by how much it can break.
 type Severity string
 
-// The severities, gravest first.
+// The severities, most severe first.
 const (
 	Error   Severity = "error"
 	Warning Severity = "warning"
 	Info    Severity = "info"
-	// Skipped is something that could not be checked. It is never shown as a pass.
+	// Skipped marks something that could not be checked. It is never shown as a pass.
 	Skipped Severity = "skipped"
 )
 
-// Severities lists them, gravest first.
+// Severities lists every severity, most severe first.
 var Severities = []Severity{Error, Warning, Info, Skipped}
 
-// AtLeast is true when s is as grave as other. Nothing is as grave as an unknown severity.
+// AtLeast reports whether s is as severe as other, or more so.
+// No known severity reaches an unknown one, such as the "never" of --fail-on.
 func (s Severity) AtLeast(other Severity) bool {
-	return slices.Index(Severities, s) <= slices.Index(Severities, other)
+	return s.rank() <= other.rank()
+}
+
+// rank is 0 for the most severe level, and -1 for an unknown one.
+func (s Severity) rank() int {
+	return slices.Index(Severities, s)
 }
 
 // Position is a place in a user's file. It is empty for what was read from a cluster.
@@ -35,7 +41,7 @@ type Position struct {
 	Line int    `json:"line,omitempty"`
 }
 
-// Place is FILE:LINE, or as much of that as is known.
+// Place returns FILE:LINE, or as much of that as is known.
 func (p Position) Place() string {
 	if p.Line == 0 {
 		return p.File
@@ -45,11 +51,12 @@ func (p Position) Place() string {
 
 // Subject is what a finding is about.
 type Subject struct {
+	// Object names a Kubernetes object, a webhook or a values key.
 	Object string `json:"object"`
 	Position
 }
 
-// About names an object, as KIND NAMESPACE/NAME or KIND NAME.
+// About returns the subject for an object, as KIND NAMESPACE/NAME or KIND NAME.
 func About(kind, namespace, name string) Subject {
 	if namespace != "" {
 		name = namespace + "/" + name
@@ -57,13 +64,14 @@ func About(kind, namespace, name string) Subject {
 	return Subject{Object: kind + " " + name}
 }
 
-// Finding is one fault, with its cure.
+// Finding is one problem, with its fix.
 type Finding struct {
 	Code     Code     `json:"code"`
 	Severity Severity `json:"severity"`
 	Subject
+	// Message gives the cause.
 	Message string `json:"message"`
-	// Fix may end in ": " and a kubectl or helm command.
+	// Fix says what to do. It may end in ": " and a kubectl or helm command.
 	Fix string `json:"fix"`
 }
 
@@ -76,49 +84,62 @@ func (l *List) Add(findings ...Finding) {
 }
 
 // FromResult returns the engine's refusals as errors, and its warnings as warnings.
-// The reason for a skip is no fault, so it is left out.
-func FromResult(result inject.Result, about Subject) List {
+// The reason for a skip is not a problem, so it is left out.
+func FromResult(result inject.Result, subject Subject) List {
 	var findings List
-	add := func(severity Severity, notices []inject.Notice) {
-		for _, notice := range notices {
-			findings.Add(Finding{
-				Code:     notice.Code,
-				Severity: severity,
-				Subject:  about,
-				Message:  notice.Cause,
-				Fix:      notice.Fix,
-			})
-		}
-	}
 	if result.Outcome == inject.Refused {
-		add(Error, result.Reasons)
+		findings.addNotices(result.Reasons, Error, subject)
 	}
-	add(Warning, result.Warnings)
+	findings.addNotices(result.Warnings, Warning, subject)
 	return findings
 }
 
-// Has is true when a finding is at least that grave.
+func (l *List) addNotices(notices []inject.Notice, severity Severity, subject Subject) {
+	for _, notice := range notices {
+		l.Add(Finding{
+			Code:     notice.Code,
+			Severity: severity,
+			Subject:  subject,
+			Message:  notice.Cause,
+			Fix:      notice.Fix,
+		})
+	}
+}
+
+// Has reports whether any finding is at least that severe.
 func (l List) Has(severity Severity) bool {
-	return slices.ContainsFunc(l, func(f Finding) bool { return f.Severity.AtLeast(severity) })
+	return slices.ContainsFunc(l, func(f Finding) bool {
+		return f.Severity.AtLeast(severity)
+	})
 }
 
 // Without returns the findings that have none of the codes.
 func (l List) Without(codes []Code) List {
-	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool { return slices.Contains(codes, f.Code) })
+	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool {
+		return slices.Contains(codes, f.Code)
+	})
 }
 
-// Sorted returns the findings in their stable order, without repeats.
+// Sorted returns the findings by severity and then by position, without duplicates.
 func (l List) Sorted() List {
-	return slices.Compact(slices.SortedFunc(slices.Values(l), func(a, b Finding) int {
-		return cmp.Or(
-			cmp.Compare(slices.Index(Severities, a.Severity), slices.Index(Severities, b.Severity)),
-			cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line),
-			cmp.Compare(a.Object, b.Object), cmp.Compare(a.Code, b.Code), cmp.Compare(a.Message, b.Message))
-	}))
+	sorted := slices.SortedFunc(slices.Values(l), compare)
+	return slices.Compact(sorted)
+}
+
+func compare(a, b Finding) int {
+	return cmp.Or(
+		cmp.Compare(a.Severity.rank(), b.Severity.rank()),
+		cmp.Compare(a.File, b.File),
+		cmp.Compare(a.Line, b.Line),
+		cmp.Compare(a.Object, b.Object),
+		cmp.Compare(a.Code, b.Code),
+		cmp.Compare(a.Message, b.Message),
+	)
 }
 
 // Section is the result of one check.
 type Section struct {
+	// Group is the heading under which the check is printed.
 	Group string
 	// Title states what is true when there are no findings.
 	Title    string

@@ -9,40 +9,140 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 )
 
-// checkUnused finds keys that the user changed and that another value cancels.
+// checkUnused finds keys that the user changed, and that have no effect because of another value.
 func (c *checker) checkUnused() {
-	excluded := append([]string{"kube-system", "kube-public", "kube-node-lease", values.DefaultNamespace}, c.Webhook.ExcludeNamespaces...)
-	for _, namespace := range c.Defaults.Mirror.Namespaces {
-		if slices.Contains(excluded, namespace) {
-			c.add(finding.NoEffect, finding.Warning, "defaults.mirror.namespaces", "name the mirror in the manifests of that namespace", "the webhook never sees %s", namespace)
+	c.checkUnusedMirror()
+
+	for _, rule := range unusedKeyRules(&c.settings) {
+		if !rule.applies {
+			continue
 		}
-	}
-	if c.Defaults.Mirror.Enforce && !c.Guard.Enabled {
-		c.add(finding.NoEffect, finding.Warning, "defaults.mirror.enforce", "set guard.enabled", "nothing enforces the mirror without the guard")
-	}
-	for _, rule := range []struct {
-		applies bool
-		keys    string
-		reason  string
-	}{
-		{!c.CertManager.Enabled, "certManager.issuer.create certManager.issuer.name certManager.issuer.kind", "certManager.enabled is false"},
-		{c.CertManager.Enabled && c.CertManager.Issuer.Create, "certManager.issuer.kind", "certManager.issuer.create is true"},
-		{c.CertManager.Enabled, "tls.caOverlap", "cert-manager rotates the certificate"},
-		{c.TLS.ExistingSecret != "", "tls.caLifetime tls.leafLifetime tls.caOverlap", "the certificate is your own"},
-		{!c.Metrics.Enabled, "metrics.port metrics.secure metrics.serviceMonitor.enabled metrics.prometheusRule.enabled metrics.dashboard.enabled", "metrics.enabled is false"},
-		{c.TLS.ClientCA == "", "tls.clientNames", "tls.clientCA is empty"},
-		{c.HostNetwork, "networkPolicy.enabled", "a NetworkPolicy does not apply on the host's network"},
-		{!c.Guard.Enabled, "guard.action", "guard.enabled is false"},
-		{c.Image.Digest != "", "image.tag", "image.digest wins"},
-		{c.PodDisruptionBudget.MinAvailable != nil, "podDisruptionBudget.maxUnavailable", "minAvailable replaces it"},
-		{c.Webhook.URL != "" && c.ReplicaCount > 0, "replicaCount", "the API server calls webhook.url, not these servers"},
-	} {
-		for key := range strings.FieldsSeq(rule.keys) {
-			path := strings.Split(key, ".")
-			value, set := values.Get(c.User, path)
-			if standard, _ := values.Get(c.Chart.Values, path); rule.applies && set && !reflect.DeepEqual(value, standard) {
-				c.add(finding.NoEffect, finding.Info, key, "remove it", "it has no effect: %s", rule.reason)
+		for _, key := range rule.keys {
+			if c.changedByUser(key) {
+				c.reportNoEffect(c.subject(key), rule.reason)
 			}
 		}
 	}
+}
+
+// alwaysExcludedNamespaces are left out by the chart's namespaceSelector, whatever the values say.
+var alwaysExcludedNamespaces = []string{"kube-system", "kube-public", "kube-node-lease", values.DefaultNamespace}
+
+// checkUnusedMirror gives warnings, not information, because the user relies on these keys to control images.
+func (c *checker) checkUnusedMirror() {
+	mirror := c.settings.Defaults.Mirror
+	excluded := slices.Concat(alwaysExcludedNamespaces, c.settings.Webhook.ExcludeNamespaces)
+	for _, namespace := range mirror.Namespaces {
+		if slices.Contains(excluded, namespace) {
+			c.findings.Add(finding.Finding{
+				Code:     finding.NoEffect,
+				Severity: finding.Warning,
+				Subject:  c.subject("defaults.mirror.namespaces"),
+				Message:  "the webhook never sees " + namespace,
+				Fix:      "name the mirror in the manifests of that namespace",
+			})
+		}
+	}
+
+	if mirror.Enforce && !c.settings.Guard.Enabled {
+		c.findings.Add(finding.Finding{
+			Code:     finding.NoEffect,
+			Severity: finding.Warning,
+			Subject:  c.subject("defaults.mirror.enforce"),
+			Message:  "nothing enforces the mirror without the guard",
+			Fix:      "set guard.enabled",
+		})
+	}
+}
+
+// unusedKeyRule says that, when it applies, some keys have no effect.
+type unusedKeyRule struct {
+	applies bool
+	keys    []string
+	reason  string
+}
+
+func unusedKeyRules(s *settings) []unusedKeyRule {
+	return []unusedKeyRule{
+		{
+			applies: !s.CertManager.Enabled,
+			keys:    []string{"certManager.issuer.create", "certManager.issuer.name", "certManager.issuer.kind"},
+			reason:  "certManager.enabled is false",
+		},
+		{
+			applies: s.CertManager.Enabled && s.CertManager.Issuer.Create,
+			keys:    []string{"certManager.issuer.kind"},
+			reason:  "certManager.issuer.create is true",
+		},
+		{
+			applies: s.CertManager.Enabled,
+			keys:    []string{"tls.caOverlap"},
+			reason:  "cert-manager rotates the certificate",
+		},
+		{
+			applies: s.TLS.ExistingSecret != "",
+			keys:    []string{"tls.caLifetime", "tls.leafLifetime", "tls.caOverlap"},
+			reason:  "the certificate is your own",
+		},
+		{
+			applies: !s.Metrics.Enabled,
+			keys: []string{
+				"metrics.port",
+				"metrics.secure",
+				"metrics.serviceMonitor.enabled",
+				"metrics.prometheusRule.enabled",
+				"metrics.dashboard.enabled",
+			},
+			reason: "metrics.enabled is false",
+		},
+		{
+			applies: s.TLS.ClientCA == "",
+			keys:    []string{"tls.clientNames"},
+			reason:  "tls.clientCA is empty",
+		},
+		{
+			applies: s.HostNetwork,
+			keys:    []string{"networkPolicy.enabled"},
+			reason:  "a NetworkPolicy does not apply on the host's network",
+		},
+		{
+			applies: !s.Guard.Enabled,
+			keys:    []string{"guard.action"},
+			reason:  "guard.enabled is false",
+		},
+		{
+			applies: s.Image.Digest != "",
+			keys:    []string{"image.tag"},
+			reason:  "image.digest wins",
+		},
+		{
+			applies: s.PodDisruptionBudget.MinAvailable != nil,
+			keys:    []string{"podDisruptionBudget.maxUnavailable"},
+			reason:  "minAvailable replaces it",
+		},
+		{
+			applies: s.Webhook.URL != "" && s.ReplicaCount > 0,
+			keys:    []string{"replicaCount"},
+			reason:  "the API server calls webhook.url, not these servers",
+		},
+	}
+}
+
+// changedByUser reports whether the user set a dotted key to something other than the chart's default.
+func (c *checker) changedByUser(key string) bool {
+	path := strings.Split(key, ".")
+	value, isSet := values.Get(c.values.User, path)
+	defaultValue, _ := values.Get(c.values.Chart.Values, path)
+	return isSet && !reflect.DeepEqual(value, defaultValue)
+}
+
+// reportNoEffect reports a key that does no harm, and can be removed.
+func (c *checker) reportNoEffect(subject finding.Subject, reason string) {
+	c.findings.Add(finding.Finding{
+		Code:     finding.NoEffect,
+		Severity: finding.Info,
+		Subject:  subject,
+		Message:  "it has no effect: " + reason,
+		Fix:      "remove it",
+	})
 }

@@ -1,0 +1,140 @@
+package validate
+
+import (
+	"time"
+
+	"k8s.io/client-go/util/cert"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/schedule"
+)
+
+// checkCertificates finds values under tls and certManager that meet the schema but cannot work.
+func (c *checker) checkCertificates() {
+	c.checkCertificateSource()
+	c.checkIssuer()
+	c.checkBundle("tls.caBundle", c.settings.TLS.CABundle)
+	c.checkBundle("tls.clientCA", c.settings.TLS.ClientCA)
+	c.checkLifetimes()
+}
+
+// checkCertificateSource checks that the certificate has one source, and that the API server can trust it.
+func (c *checker) checkCertificateSource() {
+	hasOwnSecret := c.settings.TLS.ExistingSecret != ""
+	hasBundle := c.settings.TLS.CABundle != ""
+	// An annotation may have the bundle injected, and a server at a URL may have a public CA.
+	mayBeTrusted := hasBundle || len(c.settings.Webhook.Annotations) > 0 || c.settings.Webhook.URL != ""
+
+	switch {
+	case hasOwnSecret && c.settings.CertManager.Enabled:
+		c.findings.Add(finding.Finding{
+			Code:     finding.CertificateConflict,
+			Severity: finding.Error,
+			Subject:  c.subject("tls.existingSecret"),
+			Message:  "it and certManager.enabled are two certificate sources",
+			Fix:      "remove it, or set certManager.enabled to false",
+		})
+	case hasBundle && !hasOwnSecret:
+		c.findings.Add(finding.Finding{
+			Code:     finding.CertificateConflict,
+			Severity: finding.Error,
+			Subject:  c.subject("tls.caBundle"),
+			Message:  "without tls.existingSecret, the certificate source writes caBundle itself",
+			Fix:      "remove it, or set tls.existingSecret",
+		})
+	case hasOwnSecret && !mayBeTrusted:
+		c.findings.Add(finding.Finding{
+			Code:     finding.CertificateIncomplete,
+			Severity: finding.Warning,
+			Subject:  c.subject("tls.existingSecret"),
+			Message:  "nothing in these values tells the API server which CA to trust",
+			Fix:      "set tls.caBundle, or an annotation in webhook.annotations that has it injected",
+		})
+	}
+}
+
+func (c *checker) checkIssuer() {
+	certManager := c.settings.CertManager
+	hasIssuer := certManager.Issuer.Create || certManager.Issuer.Name != ""
+	if certManager.Enabled && !hasIssuer {
+		c.findings.Add(finding.Finding{
+			Code:     finding.CertificateIncomplete,
+			Severity: finding.Error,
+			Subject:  c.subject("certManager.issuer.create"),
+			Message:  "it is false, and no issuer is named",
+			Fix:      "set certManager.issuer.name",
+		})
+	}
+}
+
+// checkBundle checks that a CA bundle, if it is set, holds certificates.
+func (c *checker) checkBundle(key, text string) {
+	if text == "" {
+		return
+	}
+	bundle, _ := webhooks.DecodeBundle(text)
+	if _, err := cert.ParseCertsPEM(bundle); err != nil {
+		c.findings.Add(finding.Finding{
+			Code:     finding.BundleInvalid,
+			Severity: finding.Error,
+			Subject:  c.subject(key),
+			Message:  "it holds no certificate, as PEM or as base64 of PEM",
+			Fix:      "pass the CA with --set-file " + key + "=ca.crt",
+		})
+	}
+}
+
+// checkLifetimes applies the rules of whichever issues the certificates: cert-manager or the built-in CA.
+func (c *checker) checkLifetimes() {
+	tls := c.settings.TLS
+	var lifetimes schedule.Schedule
+	lifetimes.CALifetime = c.parseDuration("tls.caLifetime", tls.CALifetime)
+	lifetimes.LeafLifetime = c.parseDuration("tls.leafLifetime", tls.LeafLifetime)
+	lifetimes.Overlap = c.parseDuration("tls.caOverlap", tls.CAOverlap)
+	if tls.ExistingSecret != "" {
+		return
+	}
+
+	if c.settings.CertManager.Enabled {
+		shortest := min(lifetimes.CALifetime, lifetimes.LeafLifetime)
+		if shortest < time.Hour {
+			c.findings.Add(finding.Finding{
+				Code:     finding.InvalidConfig,
+				Severity: finding.Error,
+				Subject:  c.subject("tls"),
+				Message:  "cert-manager issues no certificate shorter than an hour",
+				Fix:      "use lifetimes of 1h or more",
+			})
+		}
+		return
+	}
+
+	if err := lifetimes.Validate(); err != nil {
+		c.findings.Add(finding.Finding{
+			Code:     finding.InvalidConfig,
+			Severity: finding.Error,
+			Subject:  c.subject("tls"),
+			Message:  err.Error(),
+			Fix:      fixServerConfig,
+		})
+	}
+}
+
+// parseDuration returns zero for a duration that is empty or invalid, and reports an invalid one.
+func (c *checker) parseDuration(key, text string) time.Duration {
+	if text == "" {
+		return 0
+	}
+	duration, err := time.ParseDuration(text)
+	if err != nil {
+		c.findings.Add(finding.Finding{
+			Code:     finding.InvalidValue,
+			Severity: finding.Error,
+			Subject:  c.subject(key),
+			Message:  err.Error(),
+			Fix:      "write it like 8760h",
+		})
+	}
+	return duration
+}

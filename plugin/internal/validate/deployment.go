@@ -1,0 +1,159 @@
+package validate
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+)
+
+// checkDeployment finds values that meet the schema, but with which the server's Pods cannot start.
+func (c *checker) checkDeployment() {
+	c.checkPorts()
+	c.checkResources()
+	c.checkProbe("livenessProbe", c.settings.LivenessProbe)
+	c.checkProbe("readinessProbe", c.settings.ReadinessProbe)
+	c.checkRunAsUser()
+}
+
+// hostPortOwners names what already listens on these ports of every node.
+var hostPortOwners = map[int]string{
+	10248: "the kubelet",
+	10249: "kube-proxy",
+	10250: "the kubelet",
+	10256: "kube-proxy",
+}
+
+// listener is a port of the server, with the values key that sets it.
+type listener struct {
+	key  string
+	port int
+}
+
+func (c *checker) checkPorts() {
+	listeners := []listener{
+		{key: "healthPort", port: c.settings.HealthPort},
+		{key: "webhook.port", port: c.settings.Webhook.Port},
+	}
+	if c.settings.Metrics.Enabled {
+		listeners = append(listeners, listener{key: "metrics.port", port: c.settings.Metrics.Port})
+	}
+
+	keyOfPort := map[int]string{}
+	for _, l := range listeners {
+		otherKey, usedByServer := keyOfPort[l.port]
+		if usedByServer && l.port != 0 {
+			c.findings.Add(finding.Finding{
+				Code:     finding.PortClash,
+				Severity: finding.Error,
+				Subject:  c.subject(l.key),
+				Message:  fmt.Sprintf("%s is also %d", otherKey, l.port),
+				Fix:      "give each its own",
+			})
+		}
+		keyOfPort[l.port] = l.key
+
+		owner, usedByNode := hostPortOwners[l.port]
+		if usedByNode && c.settings.HostNetwork {
+			c.findings.Add(finding.Finding{
+				Code:     finding.HostPortClash,
+				Severity: finding.Error,
+				Subject:  c.subject(l.key),
+				Message:  fmt.Sprintf("with hostNetwork, port %d belongs to %s", l.port, owner),
+				Fix:      "choose a port that is free on the nodes, such as 10260",
+			})
+		}
+	}
+}
+
+func (c *checker) checkResources() {
+	requests := parseResourceList(c.settings.Resources.Requests)
+	limits := parseResourceList(c.settings.Resources.Limits)
+
+	requestUnitValid := c.checkMemoryUnit("resources.requests.memory", requests.Memory())
+	limitUnitValid := c.checkMemoryUnit("resources.limits.memory", limits.Memory())
+	if !requestUnitValid || !limitUnitValid {
+		// Comparing the two would report the same mistake again.
+		delete(limits, corev1.ResourceMemory)
+	}
+
+	for name, request := range requests {
+		limit := limits[name]
+		if limit.IsZero() || request.Cmp(limit) <= 0 {
+			continue
+		}
+		c.findings.Add(finding.Finding{
+			Code:     finding.InvalidValue,
+			Severity: finding.Error,
+			Subject:  c.subject("resources.requests." + string(name)),
+			Message:  fmt.Sprintf("%s is above the limit of %s", request.String(), limit.String()),
+			Fix:      "lower it, or raise the limit",
+		})
+	}
+}
+
+// parseResourceList returns nil for a list that is absent.
+func parseResourceList(encoded json.RawMessage) corev1.ResourceList {
+	var list corev1.ResourceList
+	_ = json.Unmarshal(encoded, &list) // The schema has checked the quantities.
+	return list
+}
+
+// checkMemoryUnit reports memory that is written as 256m in place of 256M, and then returns false.
+func (c *checker) checkMemoryUnit(key string, memory *resource.Quantity) bool {
+	if !strings.HasSuffix(memory.String(), "m") {
+		return true
+	}
+	c.findings.Add(finding.Finding{
+		Code:     finding.InvalidValue,
+		Severity: finding.Error,
+		Subject:  c.subject(key),
+		Message:  "m means thousandths of a byte",
+		Fix:      "write megabytes as M or Mi",
+	})
+	return false
+}
+
+// checkProbe finds a handler that was meant to replace the default one, which Helm's merge keeps.
+func (c *checker) checkProbe(key string, probe probeHandlers) {
+	hasOtherHandler := probe.Exec != nil || probe.GRPC != nil || probe.TCPSocket != nil
+	if probe.HTTPGet != nil && hasOtherHandler {
+		c.findings.Add(finding.Finding{
+			Code:     finding.InvalidValue,
+			Severity: finding.Error,
+			Subject:  c.subject(key),
+			Message:  "it is merged with the default httpGet, and a probe has one handler",
+			Fix:      "set its httpGet to null",
+		})
+	}
+}
+
+// checkRunAsUser finds a root user beside runAsNonRoot, which Helm's merge keeps from the defaults.
+func (c *checker) checkRunAsUser() {
+	pod := c.settings.PodSecurityContext
+	container := c.settings.SecurityContext
+
+	// A field of the container wins over the same field of the Pod.
+	runAsUser := cmp.Or(string(container.RunAsUser), string(pod.RunAsUser))
+	runAsNonRoot := cmp.Or(string(container.RunAsNonRoot), string(pod.RunAsNonRoot))
+	if runAsUser != "0" || runAsNonRoot != "true" {
+		return
+	}
+
+	key := "podSecurityContext.runAsUser"
+	if container.RunAsUser != nil {
+		key = "securityContext.runAsUser"
+	}
+	c.findings.Add(finding.Finding{
+		Code:     finding.InvalidValue,
+		Severity: finding.Error,
+		Subject:  c.subject(key),
+		Message:  "with runAsNonRoot, the kubelet will not start a container as root",
+		Fix:      "remove it; the server needs no root",
+	})
+}

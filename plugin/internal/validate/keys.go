@@ -1,0 +1,85 @@
+package validate
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+)
+
+// checkKeys reports the unknown and deprecated keys in the user's value at a path, which node describes.
+// It removes the unknown keys, so that the later checks can run.
+func (c *checker) checkKeys(node *schemaNode, value any, path []string) {
+	switch value := value.(type) {
+	case []any:
+		itemNode := c.schema.resolve(node.Items)
+		for i, item := range value {
+			c.checkKeys(itemNode, item, childPath(path, strconv.Itoa(i)))
+		}
+	case values.Tree:
+		c.checkMappingKeys(node, value, path)
+	}
+}
+
+func (c *checker) checkMappingKeys(node *schemaNode, mapping values.Tree, path []string) {
+	allowed := node.allowedKeys()
+	for key, value := range mapping {
+		keyPath := childPath(path, key)
+		if allowed != nil && !slices.Contains(allowed, key) {
+			c.findings.Add(finding.Finding{
+				Code:     finding.UnknownValue,
+				Severity: finding.Error,
+				Subject:  c.values.Subject(keyPath...),
+				Message:  "the chart has no such key",
+				Fix:      c.fixForUnknownKey(key, value, allowed),
+			})
+			delete(mapping, key)
+			continue
+		}
+
+		property := node.Properties[key]
+		if property == nil {
+			continue
+		}
+		if property.Deprecated {
+			c.reportNoEffect(c.values.Subject(keyPath...), property.Description)
+		}
+		c.checkKeys(c.schema.resolve(property), value, keyPath)
+	}
+}
+
+// maxSuggestedPaths is how many other places for a key are still a useful suggestion.
+const maxSuggestedPaths = 3
+
+// fixForUnknownKey returns the fix for the most likely reason that a key is not among the allowed ones.
+func (c *checker) fixForUnknownKey(key string, value any, allowed []string) string {
+	nearest := typos.Suggest(key, allowed)
+	if nearest != "" {
+		return "did you mean " + nearest + "?"
+	}
+	if slices.Contains(allowed, "matchLabels") {
+		return "put it under matchLabels"
+	}
+
+	otherPaths := c.schema.pathsOfKey(key, c.schema.root, "")
+	if len(otherPaths) > 0 && len(otherPaths) <= maxSuggestedPaths {
+		return "did you mean " + strings.Join(otherPaths, " or ") + "? Check the indentation"
+	}
+
+	_, isMapping := value.(values.Tree)
+	if isMapping && strings.Contains(key, "webhook") {
+		return "for an umbrella chart's values, add --values-key " + key
+	}
+	if strings.Contains(key, ".") {
+		return "nest the keys; dots separate them only in --set"
+	}
+	return "remove it; the keys here are " + strings.Join(allowed, ", ")
+}
+
+// childPath returns a copy of path with one more step.
+func childPath(path []string, step string) []string {
+	return append(slices.Clip(path), step)
+}

@@ -1,0 +1,58 @@
+package validate
+
+import "testing"
+
+func TestUnknownAndDeprecatedKeys(t *testing.T) {
+	t.Parallel()
+	runFixCases(t, findingsBeforeRendering, []fixCase{
+		{
+			name:     "typo",
+			faulty:   "logLevl: info",
+			fixed:    "logLevel: info",
+			want:     "error unknown-value logLevl",
+			wantText: "did you mean logLevel?",
+		},
+		{
+			name:     "label outside matchLabels",
+			faulty:   "defaults: {addons: [{name: a, selector: {app: b}}]}",
+			fixed:    "defaults: {addons: [{name: a, selector: {matchLabels: {app: b}}}]}",
+			want:     "error unknown-value defaults.addons.0.selector.app",
+			wantText: "put it under matchLabels",
+		},
+		{
+			name:     "key under the wrong parent",
+			faulty:   "securityContext: {fsGroup: 1}",
+			fixed:    "podSecurityContext: {fsGroup: 1}",
+			want:     "error unknown-value securityContext.fsGroup",
+			wantText: "podSecurityContext.fsGroup",
+		},
+		{
+			name:     "umbrella chart's values",
+			faulty:   "my-kagenti-webhook: {logLevel: info}",
+			fixed:    "logLevel: info",
+			want:     "error unknown-value my-kagenti-webhook",
+			wantText: "add --values-key my-kagenti-webhook",
+		},
+		{
+			name:     "dotted key",
+			faulty:   "tls.caOverlap: 5m",
+			fixed:    "tls: {caOverlap: 5m}",
+			want:     "error unknown-value tls.caOverlap",
+			wantText: "nest the keys",
+		},
+		{
+			name:     "key like no other",
+			faulty:   "guard: {zebra: 1}",
+			fixed:    "guard: {}",
+			want:     "error unknown-value guard.zebra",
+			wantText: "remove it; the keys here are action, enabled",
+		},
+		{
+			name:     "deprecated key",
+			faulty:   "webhook: {certName: a.crt}",
+			fixed:    "webhook: {}",
+			want:     "info no-effect webhook.certName",
+			wantText: "it has no effect: the certificate is always tls.crt",
+		},
+	})
+}

@@ -1,0 +1,110 @@
+package validate
+
+import (
+	"errors"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+)
+
+// fixServerConfig is the fix for a setting that the server itself rejects.
+const fixServerConfig = "correct it; the server would not start"
+
+// render returns the chart's objects, or reports why it cannot and returns false.
+func (c *checker) render(namespace string) ([]manifests.Object, bool) {
+	render := c.values.Render
+	if c.findings.Has(finding.Error) {
+		// The chart's own validation would stop at an error that is reported already, and hide the rest.
+		render = c.values.RenderAnyway
+	}
+
+	objects, err := render(namespace)
+	if err != nil {
+		c.findings.Add(finding.Finding{
+			Code:     finding.RenderFailed,
+			Severity: finding.Error,
+			Subject:  finding.Subject{Object: "values"},
+			Message:  err.Error(),
+			Fix:      "correct the value that it names",
+		})
+		return nil, false
+	}
+	return objects, true
+}
+
+// checkServerConfig runs the server's own parsers on the rendered ConfigMaps, so that what passes here
+// also starts there. It returns the engine for that configuration, or nil when it is invalid.
+func (c *checker) checkServerConfig(objects []manifests.Object) *inject.Injector {
+	config, configErr := inject.ParseConfig(configMapFile(objects, "config.yaml"))
+	c.reportConfigProblems("defaults", configErr)
+
+	gates, gatesErr := inject.ParseGates(configMapFile(objects, "feature-gates.yaml"))
+	c.reportConfigProblems("featureGates", gatesErr)
+
+	if configErr != nil || gatesErr != nil {
+		return nil
+	}
+	return inject.New(config, gates)
+}
+
+// configMapFile returns a file from the first ConfigMap that has it, or nil.
+func configMapFile(objects []manifests.Object, name string) []byte {
+	for _, object := range objects {
+		text, found, _ := unstructured.NestedString(object.Object, "data", name)
+		if found {
+			return []byte(text)
+		}
+	}
+	return nil
+}
+
+// reportConfigProblems reports a parser's problems under the values key from which its file is rendered.
+func (c *checker) reportConfigProblems(key string, err error) {
+	problems, _ := errors.AsType[inject.Problems](err)
+	for _, problem := range problems {
+		path := strings.FieldsFunc(key+"."+problem.Path, isPathSeparator)
+		c.findings.Add(finding.Finding{
+			Code:     finding.InvalidConfig,
+			Severity: finding.Error,
+			Subject:  c.values.Subject(path...),
+			Message:  problem.Message,
+			Fix:      fixServerConfig,
+		})
+	}
+}
+
+// isPathSeparator matches the punctuation of a path such as addons[0].name.
+func isPathSeparator(r rune) bool {
+	return r == '.' || r == '[' || r == ']'
+}
+
+// checkWebhooks returns the rendered webhooks. It compiles their selectors and match conditions,
+// as the API server will.
+func (c *checker) checkWebhooks(objects []manifests.Object) []*webhooks.Webhook {
+	rendered := webhooks.From(objects, &c.findings)
+	for _, webhook := range rendered {
+		for _, cause := range webhook.Invalid {
+			c.reportInvalidExpression("webhook", cause)
+		}
+		for _, err := range webhook.ConditionErrors() {
+			oneLine := strings.Join(strings.Fields(err.Error()), " ")
+			c.reportInvalidExpression("webhook.matchConditions", oneLine)
+		}
+	}
+	return rendered
+}
+
+func (c *checker) reportInvalidExpression(key, cause string) {
+	c.findings.Add(finding.Finding{
+		Code:     finding.InvalidWebhook,
+		Severity: finding.Error,
+		Subject:  c.subject(key),
+		Message:  cause,
+		Fix:      "correct that expression",
+	})
+}

@@ -4,11 +4,13 @@ import yamlv3 "go.yaml.in/yaml/v3"
 
 // The limits are far above what real repositories need. They keep a bad file from taking minutes.
 const (
-	maxFileSize = 128 << 20
-	maxDepth    = 200
+	maxDepth = 200
 	// maxAliasGrowth is how many bytes YAML aliases may add to one file.
 	maxAliasGrowth = 16 << 20
 )
+
+// maxFileSize is a variable so that a test can reach it without reading 128 MiB.
+var maxFileSize int64 = 128 << 20
 
 const (
 	// nodeOverhead is the size that a YAML node is given in addition to its text.

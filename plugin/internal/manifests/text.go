@@ -48,7 +48,7 @@ var errTooLarge = fmt.Errorf("it is over the limit of %d MiB; split it", maxFile
 
 func readBytes(path string, stdin io.Reader) ([]byte, error) {
 	if path == Stdin {
-		return readAtMost(stdin, maxFileSize)
+		return readLimited(stdin)
 	}
 
 	file, err := os.Open(path)
@@ -62,16 +62,16 @@ func readBytes(path string, stdin io.Reader) ([]byte, error) {
 	if err == nil && info.Size() > maxFileSize {
 		return nil, errTooLarge
 	}
-	return readAtMost(file, maxFileSize)
+	return readLimited(file)
 }
 
-// readAtMost reads to the end, or returns errTooLarge once it has read more than limit bytes.
-func readAtMost(source io.Reader, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(source, limit+1))
+// readLimited reads to the end, or returns errTooLarge once it has read more than maxFileSize.
+func readLimited(source io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(source, maxFileSize+1))
 	if err != nil {
 		return nil, err
 	}
-	if int64(len(data)) > limit {
+	if int64(len(data)) > maxFileSize {
 		return nil, errTooLarge
 	}
 	return data, nil

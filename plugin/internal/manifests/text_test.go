@@ -69,6 +69,10 @@ func (endlessReader) Read(buffer []byte) (int, error) {
 }
 
 func TestEndlessInputIsAnError(t *testing.T) {
+	realLimit := maxFileSize
+	t.Cleanup(func() { maxFileSize = realLimit })
+	maxFileSize = 1 << 10
+
 	problems := Read([]string{Stdin}, endlessReader{}).Problems
 	require.Len(t, problems, 1)
 	assert.Contains(t, problems[0].Message, "over the limit")

@@ -4,13 +4,14 @@ import "testing"
 
 func TestAvailabilityProblems(t *testing.T) {
 	t.Parallel()
-	runFixCases(t, findingsBeforeRendering, []fixCase{
+	runFixCases(t, []fixCase{
 		{
 			name:     "no replicas",
 			faulty:   "replicaCount: 0",
 			fixed:    "{replicaCount: 0, webhook: {url: 'https://127.0.0.1:9443'}}",
 			want:     "error no-replicas replicaCount",
 			wantText: "no server would answer",
+			fullRun:  true,
 		},
 		{
 			name:     "one replica",
@@ -25,6 +26,7 @@ func TestAvailabilityProblems(t *testing.T) {
 			fixed:    "webhook: {failurePolicy: Fail}",
 			want:     "warning fails-open webhook.failurePolicy",
 			wantText: "agents start without AuthBridge",
+			fullRun:  true,
 		},
 		{
 			name:     "fails open with a guard that only warns",

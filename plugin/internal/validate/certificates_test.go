@@ -26,7 +26,7 @@ func newEncodedCA(t *testing.T) string {
 func TestCertificateProblems(t *testing.T) {
 	t.Parallel()
 	ca := newEncodedCA(t)
-	runFixCases(t, findingsBeforeRendering, []fixCase{
+	runFixCases(t, []fixCase{
 		{
 			name:     "two sources",
 			faulty:   "{certManager: {enabled: true}, tls: {existingSecret: mine}}",
@@ -54,6 +54,7 @@ func TestCertificateProblems(t *testing.T) {
 			fixed:    "certManager: {enabled: true, issuer: {create: false, name: mine}}",
 			want:     "error certificate-source-incomplete certManager.issuer.create",
 			wantText: "set certManager.issuer.name",
+			fullRun:  true,
 		},
 		{
 			name:     "file name in place of a certificate",

@@ -4,7 +4,7 @@ import "testing"
 
 func TestSchemaViolations(t *testing.T) {
 	t.Parallel()
-	runFixCases(t, findingsBeforeRendering, []fixCase{
+	runFixCases(t, []fixCase{
 		{
 			name:     "required key with advice",
 			faulty:   "defaults: {addons: [{name: a}]}",

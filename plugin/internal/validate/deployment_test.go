@@ -4,7 +4,7 @@ import "testing"
 
 func TestDeploymentProblems(t *testing.T) {
 	t.Parallel()
-	runFixCases(t, findingsBeforeRendering, []fixCase{
+	runFixCases(t, []fixCase{
 		{
 			name:     "shared port",
 			faulty:   "healthPort: 8080",

@@ -62,13 +62,20 @@ type fixCase struct {
 	want string
 	// wantText is part of its message or fix.
 	wantText string
+	// fullRun also loads the values as a file and renders the chart, which is slower.
+	fullRun bool
 }
 
 // runFixCases checks that each problem gives exactly one finding, and that its fix leaves none.
-func runFixCases(t *testing.T, check func(*testing.T, string) finding.List, cases []fixCase) {
+func runFixCases(t *testing.T, cases []fixCase) {
 	for _, test := range cases {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
+			check := findingsBeforeRendering
+			if test.fullRun {
+				check = allFindings
+			}
+
 			findings := check(t, test.faulty)
 			require.Len(t, findings, 1)
 			found := findings[0]

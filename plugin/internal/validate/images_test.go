@@ -6,13 +6,14 @@ const digest = "sha256:0123456789abcdef0123456789abcdef0123456789abcdef012345678
 
 func TestImageProblems(t *testing.T) {
 	t.Parallel()
-	runFixCases(t, findingsBeforeRendering, []fixCase{
+	runFixCases(t, []fixCase{
 		{
 			name:     "the earlier webhook's image",
 			faulty:   "image: {repository: registry.example/kagenti-extensions/kagenti-webhook}",
 			fixed:    "image: {repository: registry.example/kagenti-webhook}",
 			want:     "warning earlier-image image.repository",
 			wantText: "the earlier webhook",
+			fullRun:  true,
 		},
 		{
 			name:     "server with a numeric tag",

@@ -4,7 +4,7 @@ import "testing"
 
 func TestUnknownAndDeprecatedKeys(t *testing.T) {
 	t.Parallel()
-	runFixCases(t, findingsBeforeRendering, []fixCase{
+	runFixCases(t, []fixCase{
 		{
 			name:     "typo",
 			faulty:   "logLevl: info",

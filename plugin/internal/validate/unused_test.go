@@ -4,7 +4,7 @@ import "testing"
 
 func TestKeysWithNoEffect(t *testing.T) {
 	t.Parallel()
-	runFixCases(t, findingsBeforeRendering, []fixCase{
+	runFixCases(t, []fixCase{
 		{
 			name:     "mirror in an excluded namespace",
 			faulty:   "{defaults: {mirror: {namespaces: [a]}}, webhook: {excludeNamespaces: [a]}}",

@@ -108,15 +108,16 @@ func TestTheFixesLeaveNoProblem(t *testing.T) {
 	assert.Equal(t, "/mutate-workloads-authbridge", result.Webhooks[0].Path())
 }
 
-func TestProblemsThatNeedTheWholeRun(t *testing.T) {
+func TestLoadingAndRenderingProblems(t *testing.T) {
 	t.Parallel()
-	runFixCases(t, allFindings, []fixCase{
+	runFixCases(t, []fixCase{
 		{
 			name:     "match condition that does not compile",
 			faulty:   "webhook: {matchConditions: [{name: a, expression: 'object.name =='}]}",
 			fixed:    "webhook: {matchConditions: [{name: a, expression: 'object.name == \"a\"'}]}",
 			want:     "error invalid-webhook webhook.matchConditions",
 			wantText: "compilation failed",
+			fullRun:  true,
 		},
 		{
 			name:     "manifest in place of values",
@@ -124,6 +125,7 @@ func TestProblemsThatNeedTheWholeRun(t *testing.T) {
 			fixed:    "{}",
 			want:     "error unreadable-input ",
 			wantText: "this is a manifest",
+			fullRun:  true,
 		},
 	})
 }

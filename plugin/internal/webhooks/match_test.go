@@ -51,7 +51,12 @@ func TestMatch(t *testing.T) {
 			want:       No,
 			wantReason: "namespaceSelector tier=live",
 		},
-		{name: "the namespace may opt out", fields: namespaceOptOut, want: Maybe, wantReason: "namespaceSelector !skip"},
+		{
+			name:       "the namespace may opt out",
+			fields:     namespaceOptOut,
+			want:       Maybe,
+			wantReason: "namespaceSelector !skip",
+		},
 		{
 			name:       "No wins over Maybe",
 			fields:     namespaceOptOut + ", objectSelector: {matchLabels: {app: tool}}",

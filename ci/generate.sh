@@ -8,6 +8,7 @@ trap 'rm -rf "$out"' EXIT
 crd=crds/agent.kagenti.dev_agentruntimes.yaml
 deepcopy=crds/v1alpha1/zz_generated.deepcopy.go
 template=chart/templates/crd.yaml
+profiles=chart/templates/_profiles.tpl
 values=docs/values.md
 
 mkdir -p "$out/${template%/*}" "$out/${values%/*}"
@@ -32,11 +33,12 @@ EOF
   echo '{{- end }}'
 } >"$out/$template"
 
+go run ./server/inject/internal/chartgen >"$out/$profiles"
 go run ./ci/valuesdoc <chart/values.yaml >"$out/$values"
 # The version is written in one place, the chart.
 sed "s/^version: .*/$(grep '^version: ' chart/Chart.yaml)/" plugin.yaml >"$out/plugin.yaml"
 
-for file in "$crd" "$deepcopy" "$template" "$values" plugin.yaml; do
+for file in "$crd" "$deepcopy" "$template" "$profiles" "$values" plugin.yaml; do
   if [ "${1-}" != --check ]; then
     cp "$out/$file" "$file"
   elif ! diff -u "$file" "$out/$file"; then

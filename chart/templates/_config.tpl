@@ -1,9 +1,14 @@
+{{/* What the chart must know of the profile in use, as YAML. */}}
+{{- define "kagenti-webhook.profile" -}}
+{{- (include "kagenti-webhook.profiles" . | fromYaml).classic | toYaml }}
+{{- end }}
+
 {{/* config.yaml */}}
 {{- define "kagenti-webhook.config" -}}
 {{- $config := deepCopy (.Values.defaults | default dict) }}
 {{- /* Helm drops a key that is set to null, and the server would then apply its own default. */}}
 {{- $resources := $config.resources | default dict }}
-{{- range $sidecar := list "envoyProxy" "proxyInit" "spiffeHelper" "clientRegistration" "authbridge" }}
+{{- range $sidecar := (include "kagenti-webhook.profile" . | fromYaml).keys }}
   {{- $sides := get $resources $sidecar | default dict }}
   {{- range $side := list "requests" "limits" }}
     {{- $quantities := get $sides $side | default dict }}

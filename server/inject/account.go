@@ -63,9 +63,10 @@ func (i *injection) leaveDefaultAccount() {
 		}
 	}
 	warnings = append(warnings, Notice{
-		Code:  notice.DefaultServiceAccount,
-		Cause: "the Pod uses the default ServiceAccount, so it shares its SPIFFE identity with every such Pod in the namespace",
-		Fix:   ownAccountFix,
+		Code: notice.DefaultServiceAccount,
+		Cause: "the Pod uses the default ServiceAccount, " +
+			"so it shares its SPIFFE identity with every such Pod in the namespace",
+		Fix: ownAccountFix,
 	})
 
 	// The status annotation lists warnings in order, and those about identity follow those about the settings.

@@ -3,7 +3,9 @@ package inject_test
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -26,13 +28,34 @@ spec:
   containers: [{name: app, image: app}]
 `
 
-// scenario is written in YAML. The Pod's parts are merge patches on plainAgent.
+// Parts of scenarios that many tests use.
+const (
+	operatorSecret = "kagenti.io/keycloak-client-credentials-secret-name: weather.credentials"
+	noRegistration = "kagenti.io/client-registration-inject: null"
+	noProxy        = `kagenti.io/envoy-proxy-inject: "false"`
+	asTool         = "kagenti.io/type: tool"
+	combined       = "combinedSidecar: true"
+)
+
+// scenario is an admission. Each field is the inside of a YAML mapping,
+// and the Pod's parts are merge patches on plainAgent.
 type scenario struct {
-	config, gates             string
-	labels, annotations, spec string
-	runtimes                  []string
+	config      string
+	gates       string
+	labels      string
+	annotations string
+	spec        string
+	// runtimes are whole AgentRuntimes.
+	runtimes []string
 }
 
+// String names a subtest.
+func (s scenario) String() string {
+	parts := append([]string{s.config, s.gates, s.labels, s.annotations, s.spec}, s.runtimes...)
+	return fmt.Sprintf("%.120s", strings.Join(strings.Fields(strings.Join(parts, " ")), " "))
+}
+
+// admitted is the engine's answer, with the Pod after the patch.
 type admitted struct {
 	inject.Result
 	pod     corev1.Pod
@@ -46,12 +69,56 @@ func toJSON(t *testing.T, text string) []byte {
 	return encoded
 }
 
+func injectorFor(configFile, gatesFile string) (*inject.Injector, error) {
+	config, err := inject.ParseConfig([]byte(configFile))
+	if err != nil {
+		return nil, err
+	}
+	gates, err := inject.ParseGates([]byte(gatesFile))
+	if err != nil {
+		return nil, err
+	}
+	return inject.New(config, gates), nil
+}
+
+func (s scenario) injector(t *testing.T) *inject.Injector {
+	t.Helper()
+	injector, err := injectorFor("{"+s.config+"}", "{"+s.gates+"}")
+	require.NoError(t, err)
+	return injector
+}
+
 func (s scenario) podJSON(t *testing.T) []byte {
 	t.Helper()
-	patch := "{metadata: {labels: {" + s.labels + "}, annotations: {" + s.annotations + "}}, spec: {" + s.spec + "}}"
+	patch := fmt.Sprintf("{metadata: {labels: {%s}, annotations: {%s}}, spec: {%s}}", s.labels, s.annotations, s.spec)
 	pod, err := jsonpatch.MergePatch(toJSON(t, plainAgent), toJSON(t, patch))
 	require.NoError(t, err)
 	return pod
+}
+
+// request is for a Pod in team1, in a cluster that has no ReplicaSet or Job.
+func (s scenario) request(t *testing.T, encodedPod []byte) inject.Request {
+	t.Helper()
+	pod, err := inject.DecodePod(encodedPod)
+	require.NoError(t, err)
+	workload, err := pod.Workload(func(metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
+		return nil, false, nil
+	})
+	require.NoError(t, err)
+
+	byTarget := map[inject.Link][]*v1alpha1.AgentRuntime{}
+	for _, text := range s.runtimes {
+		runtime := new(v1alpha1.AgentRuntime)
+		require.NoError(t, yaml.Unmarshal([]byte(text), runtime))
+		target := inject.Target(runtime)
+		byTarget[target] = append(byTarget[target], runtime)
+	}
+	return inject.Request{
+		Pod:       pod,
+		Namespace: "team1",
+		Workload:  workload,
+		Runtimes:  func(target inject.Link) []*v1alpha1.AgentRuntime { return byTarget[target] },
+	}
 }
 
 func (s scenario) admit(t *testing.T) admitted {
@@ -59,35 +126,20 @@ func (s scenario) admit(t *testing.T) admitted {
 	return s.admitJSON(t, s.podJSON(t))
 }
 
-func (s scenario) admitJSON(t *testing.T, encoded []byte) admitted {
+// admitJSON admits another Pod under the scenario's configuration.
+func (s scenario) admitJSON(t *testing.T, encodedPod []byte) admitted {
 	t.Helper()
-	config, err := inject.ParseConfig([]byte("{" + s.config + "}"))
-	require.NoError(t, err)
-	gates, err := inject.ParseGates([]byte("{" + s.gates + "}"))
-	require.NoError(t, err)
-	pod, err := inject.DecodePod(encoded)
-	require.NoError(t, err)
-	workload, err := pod.Workload(func(metav1.OwnerReference) (*metav1.OwnerReference, bool, error) { return nil, false, nil })
-	require.NoError(t, err)
+	return withPatchApplied(t, encodedPod, s.injector(t).Inject(s.request(t, encodedPod)))
+}
 
-	a := admitted{encoded: encoded, Result: inject.New(config, gates).Inject(inject.Request{
-		Pod: pod, Namespace: "team1", Workload: workload,
-		Runtimes: func(target inject.Link) (found []*v1alpha1.AgentRuntime) {
-			for _, text := range s.runtimes {
-				runtime := new(v1alpha1.AgentRuntime)
-				require.NoError(t, yaml.Unmarshal([]byte(text), runtime))
-				if inject.Target(runtime) == target {
-					found = append(found, runtime)
-				}
-			}
-			return found
-		},
-	})}
-	if a.Patch != nil {
-		a.encoded = applyPatch(t, encoded, a.Patch)
+func withPatchApplied(t *testing.T, encodedPod []byte, result inject.Result) admitted {
+	t.Helper()
+	answer := admitted{Result: result, encoded: encodedPod}
+	if result.Patch != nil {
+		answer.encoded = applyPatch(t, encodedPod, result.Patch)
 	}
-	require.NoError(t, json.Unmarshal(a.encoded, &a.pod))
-	return a
+	require.NoError(t, json.Unmarshal(answer.encoded, &answer.pod))
+	return answer
 }
 
 func applyPatch(t *testing.T, document, patch []byte) []byte {
@@ -101,10 +153,13 @@ func applyPatch(t *testing.T, document, patch []byte) []byte {
 
 func (a admitted) container(t *testing.T, name string) corev1.Container {
 	t.Helper()
-	all := slices.Concat(a.pod.Spec.InitContainers, a.pod.Spec.Containers)
-	at := slices.IndexFunc(all, func(c corev1.Container) bool { return c.Name == name })
-	require.GreaterOrEqual(t, at, 0, "no container %s; reasons: %v", name, a.Reasons)
-	return all[at]
+	for _, container := range slices.Concat(a.pod.Spec.InitContainers, a.pod.Spec.Containers) {
+		if container.Name == name {
+			return container
+		}
+	}
+	require.Failf(t, "a container is missing", "no container %s; reasons: %v", name, a.Reasons)
+	return corev1.Container{}
 }
 
 // env maps each variable to its value, or to "ref" when it has none of its own.
@@ -117,16 +172,30 @@ func (a admitted) env(t *testing.T, container string) map[string]string {
 	return values
 }
 
-func codes(notices []inject.Notice) (list []string) {
+// codes joins the notices' codes with spaces.
+func codes(notices []inject.Notice) string {
+	var list []string
 	for _, notice := range notices {
 		list = append(list, string(notice.Code))
 	}
-	return list
+	return strings.Join(list, " ")
 }
 
-func names(containers []corev1.Container) (list []string) {
-	for _, c := range containers {
-		list = append(list, c.Name)
+// names joins the containers' names with spaces.
+func names(containers []corev1.Container) string {
+	var list []string
+	for _, container := range containers {
+		list = append(list, container.Name)
 	}
-	return list
+	return strings.Join(list, " ")
+}
+
+// runtimeFor is an AgentRuntime that targets plainAgent.
+func runtimeFor(metadata, spec string) string {
+	return fmt.Sprintf("{metadata: {%s}, spec: {targetRef: {apiVersion: v1, kind: Pod, name: weather}, %s}}", metadata, spec)
+}
+
+// addon is a configuration with one add-on, for every agent and tool.
+func addon(fields string) string {
+	return "addons: [{name: a, selector: {}, " + fields + "}]"
 }

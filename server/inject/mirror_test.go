@@ -1,7 +1,6 @@
 package inject_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,86 +9,79 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-const mirror = `mirror: {registry: m.example/all, keep: [m.example/apps], pullSecrets: [pull], namespaces: [other],
+// mirrorConfig lacks its closing brace, so that a test can add a key.
+const mirrorConfig = `mirror: {registry: m.example/all, keep: [m.example/apps], pullSecrets: [pull], namespaces: [other],
   rules: [{from: docker.io, to: m.example/hub}, {from: docker.io/team, to: "m.example:5000/team"}],
   git: {secretName: git, rules: [{from: github.com/team, to: "https://git.example/team"}]}`
 
-func TestMirrorNames(t *testing.T) {
-	injector, err := injectorFor(mirror+"}", "{}")
-	require.NoError(t, err)
-	digest := "@sha256:" + strings.Repeat("a", 64)
-	for source, want := range map[string]string{
-		"nginx":                       "m.example/hub/library/nginx",
-		"index.docker.io/a/b:1":       "m.example/hub/a/b:1",
-		"team/app:1" + digest:         "m.example:5000/team/app:1" + digest,
-		"teammate/app":                "m.example/hub/teammate/app",
-		"quay.example/a":              "m.example/all/quay.example/a",
-		"quay.example:5000/a:5000":    "m.example/all/quay.example_5000/a:5000",
-		"quay.example/5000/a":         "m.example/all/quay.example/5000/a",
-		"quay.example-5000/a":         "m.example/all/quay.example-5000/a",
-		"localhost/a":                 "m.example/all/localhost/a",
-		"[::1]:5000/a":                "m.example/all/ipv6_5b3a3a315d3a35303030/a",
-		"m.example/hubris/a":          "m.example/all/m.example/hubris/a",
-		"m.example/apps/a":            "",
-		"m.example/hub/library/nginx": "",
-		"Not An Image":                "",
-	} {
-		assert.Equal(t, want, injector.MirrorOf(source).Target, source)
-		assert.Empty(t, injector.MirrorOf(want).Target, "%s is not rewritten again", want)
-	}
-}
-
 func TestMirrorScopes(t *testing.T) {
-	spec := "containers: [{name: app, image: nginx}], volumes: [{name: model, image: {reference: team/model}}], imagePullSecrets: [{name: own}]"
-	sidecars := scenario{config: mirror + "}", spec: spec}.admit(t)
-	assert.Equal(t, "nginx", sidecars.container(t, "app").Image)
-	assert.Equal(t, "m.example/all/ghcr.io/kagenti/kagenti-extensions/proxy-init:v0.4.0-alpha.13", sidecars.container(t, "proxy-init").Image)
-	assert.Len(t, sidecars.pod.Spec.ImagePullSecrets, 2)
+	const spec = `
+		containers: [{name: app, image: nginx}],
+		volumes: [{name: model, image: {reference: team/model}}],
+		imagePullSecrets: [{name: own}]`
 
-	whole := scenario{config: mirror + ", scope: pod}", spec: spec, labels: "kagenti.io/type: tool"}.admit(t)
-	assert.Equal(t, "m.example:5000/team/model", whole.pod.Spec.Volumes[0].Image.Reference)
-	assert.JSONEq(t, `{"app": "nginx", "volume/model": "team/model"}`, whole.pod.Annotations[inject.OriginalImagesAnnotation])
+	sidecarsOnly := scenario{config: mirrorConfig + "}", spec: spec}.admit(t)
+	assert.Equal(t, "nginx", sidecarsOnly.container(t, "app").Image)
+	assert.Equal(t, "m.example/all/ghcr.io/kagenti/kagenti-extensions/proxy-init:v0.4.0-alpha.13",
+		sidecarsOnly.container(t, "proxy-init").Image)
+	assert.Len(t, sidecarsOnly.pod.Spec.ImagePullSecrets, 2)
 
-	unreadable := scenario{config: mirror + ", scope: pod}", spec: "containers: [{name: app, image: 'a::b'}]"}.admit(t)
-	assert.Equal(t, []string{"image-not-mirrored"}, codes(unreadable.Warnings))
+	wholePod := scenario{config: mirrorConfig + ", scope: pod}", spec: spec, labels: asTool}.admit(t)
+	assert.Equal(t, "m.example:5000/team/model", wholePod.pod.Spec.Volumes[0].Image.Reference)
+	assert.JSONEq(t, `{"app": "nginx", "volume/model": "team/model"}`,
+		wholePod.pod.Annotations[inject.OriginalImagesAnnotation])
+
+	unreadable := scenario{config: mirrorConfig + ", scope: pod}", spec: "containers: [{name: app, image: 'a::b'}]"}
+	assert.Equal(t, "image-not-mirrored", codes(unreadable.admit(t).Warnings))
 }
 
-func TestMirrorsThatCannotWork(t *testing.T) {
-	for config, want := range map[string]string{
-		"rules: [{from: docker.io, to: m.example}, {from: ghcr.io, to: m.example/ghcr}]": "two images could get one name",
-		"registry: m.example/a, rules: [{from: docker.io, to: m.example/a}]":             "two images could get one name",
-		"rules: [{from: library, to: m.example}]":                                        "is not a registry",
-		"registry: 'https://m.example'":                                                  "is not a registry",
-		"pullSecrets: [a]":                                                               "names no mirror",
-		"git: {rules: [{from: github.com, to: 'https://git.example'}]}":                  "mirror.namespaces, which is empty",
-		"namespaces: [a], git: {rules: [{from: 'https://github.com', to: git.example}]}": "is not a host",
-	} {
-		_, err := inject.ParseConfig([]byte("mirror: {" + config + "}"))
-		assert.ErrorContains(t, err, want)
-	}
+func TestMirrorRewritesAnyPodOfItsNamespaces(t *testing.T) {
+	given := scenario{config: mirrorConfig + "}", labels: "kagenti.io/type: null"}
+	injector := given.injector(t)
+	encoded := given.podJSON(t)
+	pod := given.request(t, encoded).Pod
+
+	got := withPatchApplied(t, encoded, injector.Mirror(pod, "other"))
+	assert.Equal(t, inject.Mirrored, got.Outcome)
+	assert.Equal(t, "m.example/hub/library/app", got.container(t, "app").Image)
+	assert.Empty(t, got.pod.Spec.InitContainers)
+	assert.Equal(t, "not-mirrored", codes(injector.Mirror(pod, "team1").Reasons))
+}
+
+func TestImagesListsTheSidecarsAndTheAddons(t *testing.T) {
+	config := "images: {spiffeHelper: helper}, " +
+		addon("sidecars: [{name: log, image: log}], volumes: [{name: v, image: {reference: model}}]")
+	images := scenario{config: config}.injector(t).Images()
+	require.Len(t, images, 7)
+	assert.Equal(t, "helper", images[0])
+	assert.Equal(t, []string{"log", "model"}, images[5:])
 }
 
 func TestMirrorGit(t *testing.T) {
-	injector, err := injectorFor(mirror+"}", "{}")
-	require.NoError(t, err)
+	injector := scenario{config: mirrorConfig + "}"}.injector(t)
+	// An empty want means that the repository is left alone.
 	for spec, want := range map[string]string{
 		"{url: 'https://github.com/team/a.git', secretRef: {name: own}}": `"url":"https://git.example/team/a.git"`,
 		"{url: 'ssh://git@GitHub.com/team/a'}":                           `"secretRef":{"name":"git"}`,
+		"{url: 'https://git.example/team/a'}":                            `"secretRef":{"name":"git"}`,
 		"{url: 'https://github.com/teammate/a'}":                         "",
 		"{url: 'https://git.example/team/a', secretRef: {name: own}}":    "",
 	} {
-		object := toJSON(t, "{metadata: {name: a}, spec: "+spec+"}")
-		result, err := injector.MirrorGit(object, "other")
-		require.NoError(t, err)
-		if want == "" {
-			assert.Nil(t, result.Patch, spec)
-			continue
-		}
-		object = applyPatch(t, object, result.Patch)
-		assert.Contains(t, string(object), want)
-		assert.NotContains(t, string(object), `"own"`, "the other server's credentials are not sent to ours")
-		again, err := injector.MirrorGit(object, "other")
-		require.NoError(t, err)
-		assert.Equal(t, inject.Unchanged, again.Outcome)
+		t.Run(spec, func(t *testing.T) {
+			repository := toJSON(t, "{metadata: {name: a}, spec: "+spec+"}")
+			result, err := injector.MirrorGit(repository, "other")
+			require.NoError(t, err)
+			if want == "" {
+				assert.Nil(t, result.Patch)
+				return
+			}
+			repository = applyPatch(t, repository, result.Patch)
+			assert.Contains(t, string(repository), want)
+			assert.NotContains(t, string(repository), `"own"`, "the other server's credentials are not sent to ours")
+
+			again, err := injector.MirrorGit(repository, "other")
+			require.NoError(t, err)
+			assert.Equal(t, inject.Unchanged, again.Outcome)
+		})
 	}
 }

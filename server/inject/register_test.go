@@ -36,10 +36,15 @@ func TestRegistrationCommand(t *testing.T) {
 			command := scenario{}.admit(t).container(t, "kagenti-client-registration").Command
 			assert.NotContains(t, command[2], "$(", "Kubernetes would expand it")
 			cmd := exec.Command(command[0], command[1:]...)
-			cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Setpgid: true}
+			cmd.Dir = dir
+			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 			cmd.Env = []string{
-				"PATH=" + dir + ":" + os.Getenv("PATH"), "SPIRE_ENABLED=" + spire, "CLIENT_NAME=team1/weather",
-				"SVID_FILE=" + file("svid"), "CLIENT_ID_FILE=" + file("id"), "REGISTERED_FILE=" + file("registered"),
+				"PATH=" + dir + ":" + os.Getenv("PATH"),
+				"SPIRE_ENABLED=" + spire,
+				"CLIENT_NAME=team1/weather",
+				"SVID_FILE=" + file("svid"),
+				"CLIENT_ID_FILE=" + file("id"),
+				"REGISTERED_FILE=" + file("registered"),
 			}
 			require.NoError(t, cmd.Start())
 			// A container's end takes its children along. Here the process group does.
@@ -47,7 +52,9 @@ func TestRegistrationCommand(t *testing.T) {
 
 			claims := base64.RawURLEncoding.EncodeToString([]byte(`{"sub":"` + subject + `"}`))
 			require.NoError(t, os.WriteFile(file("svid"), []byte("header."+claims+".signature"), 0o600))
-			require.EventuallyWithT(t, func(t *assert.CollectT) { assert.FileExists(t, file("registered")) }, time.Minute, 20*time.Millisecond)
+			require.EventuallyWithT(t, func(t *assert.CollectT) {
+				assert.FileExists(t, file("registered"))
+			}, time.Minute, 20*time.Millisecond)
 			written, err := os.ReadFile(file("id"))
 			require.NoError(t, err)
 			assert.Equal(t, clientID, string(written))

@@ -6,12 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func runtimeFor(metadata, spec string) string {
-	return "{metadata: {" + metadata + "}, spec: {targetRef: {apiVersion: v1, kind: Pod, name: weather}, " + spec + "}}"
-}
-
 func TestAgentRuntimeMergesOverDefaultsAndUnderTheContainer(t *testing.T) {
-	a := scenario{
+	got := scenario{
 		config:   "trace: {endpoint: default, protocol: http, sampling: {rate: 0.5}}, spiffe: {trustDomain: default.example}",
 		runtimes: []string{runtimeFor("name: mine", "trace: {endpoint: 'http://$(HOST)', sampling: {rate: 0}}")},
 		spec:     "containers: [{name: app, env: [{name: OTEL_SERVICE_NAME, value: own}]}]",
@@ -23,18 +19,18 @@ func TestAgentRuntimeMergesOverDefaultsAndUnderTheContainer(t *testing.T) {
 		"OTEL_TRACES_SAMPLER_ARG":     "0",
 		"OTEL_SERVICE_NAME":           "own",
 		"SPIFFE_TRUST_DOMAIN":         "default.example",
-	}, a.env(t, "app"))
-	assert.Equal(t, "mine", a.Status.AgentRuntime)
+	}, got.env(t, "app"))
+	assert.Equal(t, "mine", got.Status.AgentRuntime)
 }
 
 func TestOldestAgentRuntimeWins(t *testing.T) {
-	a := scenario{runtimes: []string{
+	got := scenario{runtimes: []string{
 		runtimeFor("name: a, creationTimestamp: '2026-02-01T00:00:00Z'", ""),
 		runtimeFor("name: c, creationTimestamp: '2026-01-01T00:00:00Z'", ""),
 		runtimeFor("name: b, creationTimestamp: '2026-01-01T00:00:00Z'", ""),
 	}}.admit(t)
-	assert.Equal(t, "b", a.Status.AgentRuntime)
-	assert.Equal(t, []string{"duplicate-agent-runtime"}, codes(a.Warnings))
+	assert.Equal(t, "b", got.Status.AgentRuntime)
+	assert.Equal(t, "duplicate-agent-runtime", codes(got.Warnings))
 }
 
 func TestPortListsAsPeopleTypeThem(t *testing.T) {
@@ -63,18 +59,27 @@ func TestResourceLayers(t *testing.T) {
 }
 
 func TestHelpersNameAUserOnlyWhenTheyWouldInheritRoot(t *testing.T) {
-	assert.Nil(t, scenario{spec: "securityContext: {runAsUser: 5}"}.admit(t).container(t, "spiffe-helper").SecurityContext.RunAsUser)
-	assert.EqualValues(t, 1001, *scenario{spec: "securityContext: {runAsUser: 0}"}.admit(t).container(t, "spiffe-helper").SecurityContext.RunAsUser)
+	helperUser := func(podUser string) *int64 {
+		got := scenario{spec: "securityContext: {runAsUser: " + podUser + "}"}.admit(t)
+		return got.container(t, "spiffe-helper").SecurityContext.RunAsUser
+	}
+	assert.Nil(t, helperUser("5"))
+	assert.Equal(t, new(int64(1001)), helperUser("0"))
 }
 
 func TestThePodsOwnFSGroupWins(t *testing.T) {
-	assert.EqualValues(t, 0, *scenario{config: "fsGroup: 0"}.admit(t).pod.Spec.SecurityContext.FSGroup)
-	assert.EqualValues(t, 7, *scenario{config: "fsGroup: 0", spec: "securityContext: {fsGroup: 7}"}.admit(t).pod.Spec.SecurityContext.FSGroup)
+	fsGroup := func(spec string) *int64 {
+		return scenario{config: "fsGroup: 0", spec: spec}.admit(t).pod.Spec.SecurityContext.FSGroup
+	}
+	assert.Equal(t, new(int64(0)), fsGroup(""))
+	assert.Equal(t, new(int64(0)), fsGroup("securityContext: {runAsUser: 5}"))
+	assert.Equal(t, new(int64(7)), fsGroup("securityContext: {fsGroup: 7}"))
 }
 
 func TestCombinedSidecarGetsTheAdminSecretOnlyToRegister(t *testing.T) {
-	s := scenario{gates: "combinedSidecar: true"}
-	assert.Contains(t, s.admit(t).env(t, "authbridge"), "KEYCLOAK_ADMIN_PASSWORD")
-	s.labels = "kagenti.io/client-registration-inject: null"
-	assert.NotContains(t, s.admit(t).env(t, "authbridge"), "KEYCLOAK_ADMIN_PASSWORD")
+	registering := scenario{gates: combined}.admit(t)
+	assert.Contains(t, registering.env(t, "authbridge"), "KEYCLOAK_ADMIN_PASSWORD")
+
+	notRegistering := scenario{gates: combined, labels: noRegistration}.admit(t)
+	assert.NotContains(t, notRegistering.env(t, "authbridge"), "KEYCLOAK_ADMIN_PASSWORD")
 }

@@ -1,6 +1,7 @@
 {{- $gates := .Values.featureGates | default dict }}
 {{- if and (include "kagenti-webhook.guards" .) (ne (toString $gates.envoyProxy) "false") }}
 {{- $byDefault := ne (toString (((.Values.defaults).sidecars).envoyProxy).enabled) "false" }}
+{{- $profile := include "kagenti-webhook.profile" . | fromYaml }}
 {{ include "kagenti-webhook.boundPolicy" (list . "proxy") }}
 spec:
   failurePolicy: Fail
@@ -29,10 +30,10 @@ spec:
     # As for the engine, a container is the proxy only if it also mounts the proxy's volumes.
     - name: hasProxy
       expression: >-
-        variables.init.exists(c, c.name == 'proxy-init')
+        variables.init.exists(c, c.name == '{{ $profile.redirect }}')
         && (variables.init.filter(c, has(c.restartPolicy)) + object.spec.containers).exists(c,
-          c.name in ['envoy-proxy', 'authbridge']
-          && ['envoy-config', 'shared-data'].all(name, c.?volumeMounts.orValue([]).exists(m, m.name == name)))
+          c.name in ['{{ join "', '" $profile.proxies }}']
+          && ['{{ join "', '" $profile.proxyVolumes }}'].all(name, c.?volumeMounts.orValue([]).exists(m, m.name == name)))
   validations:
     # A Pod that lacked the proxy before this change may still be updated.
     - expression: "!variables.wants || variables.wanted || variables.hasProxy"

@@ -50,7 +50,9 @@ func (w Workload) Top() Link {
 
 // OwnerReader returns the controller of a ReplicaSet or Job: nil when it has
 // none, and found false when the ReplicaSet or Job does not exist.
-type OwnerReader func(owner metav1.OwnerReference) (controller *metav1.OwnerReference, found bool, err error) //nolint:revive // The engine exports it under this name.
+//
+//nolint:revive // The engine exports it under this name.
+type OwnerReader func(owner metav1.OwnerReference) (controller *metav1.OwnerReference, found bool, err error)
 
 // Follow returns the Pod's chain of controllers. It calls read at most once, since only
 // ReplicaSets and Jobs stand between a Pod and its workload.

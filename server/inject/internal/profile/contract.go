@@ -106,16 +106,18 @@ func (c *Contract) Recognize(pod *podpatch.Builder) bool {
 		sidecar := c.Sidecar(container.Name)
 		switch {
 		case sidecar == nil:
+		case container.RunsOnce() != (sidecar.Role == Redirect):
+			// Only the redirect ends before the app starts.
 		case sidecar.Role == Redirect:
 			redirect = container
-		case !container.RunsOnce() && mountsAll(container, sidecar.MarkerVolumes):
+		case mountsAll(container, sidecar.MarkerVolumes):
 			mark(container, sidecar)
 			hasProxy = hasProxy || sidecar.Role == Proxy
 		}
 	}
 
 	// The redirect is known by its variables, or by the proxy beside it.
-	if redirect != nil && redirect.RunsOnce() {
+	if redirect != nil {
 		sidecar := c.Sidecar(redirect.Name)
 		if hasProxy || setsAll(redirect, sidecar.markerEnv) {
 			mark(redirect, sidecar)

@@ -56,8 +56,8 @@ func mountCredentials(in *Input) {
 		case blocked && !filesExist:
 			in.Notices.Refuse(notice.Notice{
 				Code: notice.SharedDataReadOnly,
-				Cause: fmt.Sprintf("container %q mounts %s read-only, so it could not start with the credentials mounted under it",
-					container.Name, sharedPath),
+				Cause: fmt.Sprintf("container %q mounts %s read-only, "+
+					"so it could not start with the credentials mounted under it", container.Name, sharedPath),
 				Fix: "remove readOnly from that mount; the credentials stay read-only",
 			})
 		}

@@ -2,7 +2,7 @@
 // that knows one line of them: its containers, their volumes and ports, how to recognise them
 // in a Pod, what makes a Pod unfit for them, and which objects they need.
 //
-// Each profile is one file. The other files are what profiles share.
+// The files that are not named for a profile hold what profiles share.
 package profile
 
 import (

@@ -70,9 +70,10 @@ func refuseProxyUID(in *Input, container *podpatch.Container) {
 	}
 	if set && uid == in.Settings.Config.Proxy.UID {
 		in.Notices.Refuse(notice.Notice{
-			Code:  notice.ProxyUID,
-			Cause: fmt.Sprintf("%s runs as the proxy's UID %d, so its traffic would skip the proxy", describe(container), uid),
-			Fix:   fmt.Sprintf("set its runAsUser to anything but %d", uid),
+			Code: notice.ProxyUID,
+			Cause: fmt.Sprintf("%s runs as the proxy's UID %d, so its traffic would skip the proxy",
+				describe(container), uid),
+			Fix: fmt.Sprintf("set its runAsUser to anything but %d", uid),
 		})
 	}
 }

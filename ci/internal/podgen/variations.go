@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -47,12 +46,6 @@ func (g Generator) vary(pod *corev1.Pod, variations []variation) {
 			v.apply(g, pod)
 		}
 	}
-}
-
-// entry is a label or an annotation.
-type entry struct {
-	key   string
-	value string
 }
 
 var unusualLabels = []entry{
@@ -223,7 +216,7 @@ func (g Generator) setIdentity(pod *corev1.Pod) {
 
 func (g Generator) setResources(pod *corev1.Pod) {
 	name := Pick[corev1.ResourceName](g, corev1.ResourceCPU, corev1.ResourceMemory, "example.com/gpu")
-	amount := corev1.ResourceList{name: resource.MustParse(Pick(g, "2", "50m", "16Mi"))}
+	amount := resourceList(name, Pick(g, "2", "50m", "16Mi"))
 	g.anyContainer(pod).Resources = Pick(g,
 		corev1.ResourceRequirements{Requests: amount},
 		corev1.ResourceRequirements{Limits: amount},

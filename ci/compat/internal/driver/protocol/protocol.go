@@ -43,8 +43,5 @@ const (
 // Result maps a field, such as "inject.outcome" or "explain", to what the engine gave for it.
 type Result map[string]json.RawMessage
 
-// The fields of a Result that its readers need by name.
-const (
-	FieldOutcome  = "inject.outcome"
-	FieldFinalPod = "inject.object"
-)
+// FieldFinalPod holds the Pod with the patch of the first call applied. It is absent when there was no patch.
+const FieldFinalPod = "inject.object"

@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 # The folder of a pinned program, fetched on first use.
 tool = "$$(ci/tools.sh $(1))"
 
-.PHONY: help build install-plugin image generate lint test e2e bench dist demo demo-down clean
+.PHONY: help build install-plugin image generate lint test-unit test compat e2e bench dist demo demo-down clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,16 +32,24 @@ generate: ## Regenerate the CRD, the values page, the plugin's version and the g
 lint: ## Run golangci-lint, go vet, shellcheck, actionlint and helm lint; check generated files
 	@ci/tools.sh golangci-lint shellcheck actionlint helm3 helm4 >/dev/null
 	ci/generate.sh --check
-	go vet -tags e2e ./...
+	go vet -tags compat,e2e ./...
 	$(call tool,golangci-lint)/golangci-lint run
 	$(call tool,shellcheck)/shellcheck -x .ci/run plugin/plugin.complete $$(find ci docs plugin server -name '*.sh')
 	$(call tool,actionlint)/actionlint -shellcheck $(call tool,shellcheck)/shellcheck .github/workflows/*
 	$(call tool,helm3)/helm lint --strict chart
 	$(call tool,helm4)/helm lint --strict chart
 
+test-unit: ## Run the tests that need no cluster, with the race detector and coverage
+	@ci/test-unit.sh
+
 test: build ## Run unit and integration tests on a real control plane (KUBERNETES_VERSION=1.29.4)
 	@ci/tools.sh kubernetes helm3 helm4 >/dev/null
 	go test -count=1 -timeout 30m -parallel 4 $(PACKAGES)
+
+compat: ## Prove that nothing released has broken; needs Git history (COMPAT_FLAGS=-run=Engine)
+	@ci/compat/export.sh >/dev/null
+	@ci/tools.sh kubernetes helm3 helm4 >/dev/null
+	go test -count=1 -timeout 30m -tags compat ./ci/compat $(COMPAT_FLAGS)
 
 e2e: build ## Run real Pods and the fault drills (CLUSTER=kind|node|current)
 	ci/e2e/run.sh $(CLUSTER) $(E2E_FLAGS)
@@ -62,4 +70,4 @@ demo-down: ## Stop the cluster that KEEP=1 left up
 	@go run ./ci/demo -down
 
 clean: ## Remove built and fetched programs
-	rm -rf bin dist .tools
+	rm -rf bin dist .compat .tools

@@ -14,9 +14,12 @@ jobs:
       fail-fast: false
       matrix:
         # The runner has Docker and kind.
-        target: [lint, test, test KUBERNETES_VERSION=1.29.4, e2e CLUSTER=kind]
+        target: [lint, test-unit, test, test KUBERNETES_VERSION=1.29.4, compat, e2e CLUSTER=kind]
     steps:
       - uses: actions/checkout@v4
+        with:
+          # make compat reads the released commit from the history.
+          fetch-depth: 0
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod

@@ -20,7 +20,7 @@ func TestCompareResults(t *testing.T) {
 		{name: "equal", released: `{"a":1}`, current: `{"a":1}`},
 		{name: "keys in another order", released: `{"a":{"x":1,"y":2}}`, current: `{"a":{"y":2,"x":1}}`},
 		{name: "items in another order", released: `{"a":[1,2]}`, current: `{"a":[2,1]}`, wantFields: []string{"a"}},
-		{name: "one field is gone and one is new", released: `{"b":1}`, current: `{"a":1}`, wantFields: []string{"a", "b"}},
+		{name: "a field is renamed", released: `{"b":1}`, current: `{"a":1}`, wantFields: []string{"a", "b"}},
 		{
 			name:       "numbers too large for a float",
 			released:   `{"a":9007199254740992}`,
@@ -44,7 +44,12 @@ func TestCompareResults(t *testing.T) {
 }
 
 func TestADifferencePrintsAsADiff(t *testing.T) {
-	d := difference{input: protocol.Case{Name: "seed 1"}, field: "inject.outcome", released: "injected", current: "refused"}
+	d := difference{
+		input:    protocol.Case{Name: "seed 1"},
+		field:    "inject.outcome",
+		released: "injected",
+		current:  "refused",
+	}
 	want := "seed 1: inject.outcome differs:\n--- released\n+++ current\n@@ -1 +1 @@\n-injected\n+refused\n"
 	assert.Equal(t, want, d.String())
 }

@@ -27,7 +27,6 @@ const (
 )
 
 func TestTheEngineGivesTheReleasedPods(t *testing.T) {
-	t.Parallel()
 	released := releasedTree(t)
 	current := currentTree()
 

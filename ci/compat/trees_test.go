@@ -41,18 +41,13 @@ func (tr tree) path(parts ...string) string {
 	return filepath.Join(tr.root, filepath.Join(parts...))
 }
 
-// buildLock keeps two tests from writing the same program at once.
-var buildLock sync.Mutex
-
 // build compiles a main package and returns the program's path.
 // The path is the same on every run, so that Go does not link an unchanged program again.
 func (tr tree) build(t *testing.T, mainPackage string) string {
 	t.Helper()
-	buildLock.Lock()
-	defer buildLock.Unlock()
-
 	program := testenv.Path(".compat", "bin", tr.name, filepath.Base(mainPackage))
-	command := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-ldflags=-s", "-o", program, mainPackage)
+	args := []string{"build", "-buildvcs=false", "-ldflags=-s", "-o", program, mainPackage}
+	command := exec.CommandContext(t.Context(), "go", args...)
 	command.Dir = tr.root
 	require.NoError(t, testenv.Run(command).Err, "building %s in the %s tree", mainPackage, tr.name)
 	return program

@@ -49,7 +49,7 @@ func (i *injection) leaveDefaultAccount() {
 		name = owner.AccountName(i.request.Workload)
 	}
 	if name != "" {
-		switch i.request.accountState(name) {
+		switch i.accountState(name) {
 		case AccountReady:
 			i.pod.SetServiceAccountName(name)
 			i.serviceAccount = name
@@ -73,9 +73,10 @@ func (i *injection) leaveDefaultAccount() {
 	i.notices.Warnings = slices.Insert(i.notices.Warnings, i.settingsWarnings, warnings...)
 }
 
-func (r *Request) accountState(name string) AccountState {
-	if r.LookUpAccount != nil {
-		return r.LookUpAccount(name)
+// accountState does not ask the caller about a Pod that is refused, since asking may create the account.
+func (i *injection) accountState(name string) AccountState {
+	if i.request.LookUpAccount == nil || i.notices.Refused() {
+		return i.request.Account
 	}
-	return r.Account
+	return i.request.LookUpAccount(name)
 }

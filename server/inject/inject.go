@@ -107,7 +107,7 @@ func (in *Injector) Inject(request Request) Result {
 		return skipped(reason)
 	}
 
-	// Each step does nothing once the Pod has been refused.
+	// Once the Pod is refused, check and edit do nothing.
 	injection := in.selectFor(request)
 	injection.resolve()
 	injection.check()

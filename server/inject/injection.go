@@ -34,6 +34,7 @@ type injection struct {
 	addedFromAddons int
 
 	// From edit.
+	edited         bool
 	addedSidecars  int
 	serviceAccount string
 }
@@ -114,6 +115,7 @@ func (i *injection) edit() {
 	if i.notices.Refused() {
 		return
 	}
+	i.edited = true
 	if i.settings.WantsSidecars() {
 		i.addAuthBridge()
 	}
@@ -123,7 +125,7 @@ func (i *injection) edit() {
 	}
 
 	// This comes last, so that no ServiceAccount is made for a Pod that is refused.
-	if i.plan.SPIFFE && !i.notices.Refused() {
+	if i.plan.SPIFFE {
 		i.leaveDefaultAccount()
 	}
 }
@@ -139,9 +141,10 @@ func (i *injection) addAuthBridge() {
 	}
 }
 
-// record writes the status annotation, and gives the answer.
+// record writes the status annotation, and gives the answer. A Pod that edit refused gets
+// the annotation too, so that the same attempt shows whether it would fit.
 func (i *injection) record() Result {
-	if i.notices.Refused() {
+	if !i.edited {
 		return resultOf(i.pod, Refused, &i.notices)
 	}
 

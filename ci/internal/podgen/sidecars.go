@@ -29,6 +29,11 @@ func (g Generator) writeInSidecar(pod *corev1.Pod) {
 		}
 	}
 
+	// No Pod with two containers of one name is ever stored, so what the engine makes of one does not matter.
+	hasName := func(container corev1.Container) bool { return container.Name == sidecar.Name }
+	if slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), hasName) {
+		return
+	}
 	if g.OneIn(3) {
 		pod.Spec.Containers = append(pod.Spec.Containers, sidecar)
 		return

@@ -61,20 +61,18 @@ func resourceAnnotations(sidecars []config.SidecarDefaults) []string {
 
 // resourceOverrides is what a Pod's annotations say about its sidecars' resources. Nearly every Pod has none.
 type resourceOverrides struct {
-	byAnnotation map[string]resourceOverride
-	cacheKey     string
-}
-
-type resourceOverride struct {
-	quantity resource.Quantity
-	source   Source
+	// quantities and sources are indexed by annotation. One that cannot be used has only a source.
+	quantities map[string]resource.Quantity
+	sources    map[string]Source
+	cacheKey   string
 }
 
 func (r *Resolved) readResourceAnnotations(l *layers) {
 	if !hasResourceAnnotation(l.metadata.Annotations) {
 		return
 	}
-	r.overrides.byAnnotation = map[string]resourceOverride{}
+	r.overrides.quantities = map[string]resource.Quantity{}
+	r.overrides.sources = map[string]Source{}
 	for _, sidecar := range r.resolver.sidecars {
 		for _, field := range resourceFields {
 			r.readResourceAnnotation(l, sidecar, field)
@@ -96,11 +94,16 @@ func hasResourceAnnotation(annotations map[string]string) bool {
 func (r *Resolved) readResourceAnnotation(l *layers, sidecar config.SidecarDefaults, field resourceField) {
 	const fix = "use a quantity such as 250m for CPU or 128Mi for memory"
 	key := field.annotation(sidecar.Name)
+	if l.metadata.Annotations[key] == "" {
+		return
+	}
+	r.overrides.sources[key] = l.sourceOfAnnotation(key)
+
 	parseQuantity := func(text string) (resource.Quantity, error) {
 		return parse.Quantity(field.resource, text)
 	}
 	if quantity, set := readAnnotation(l, key, parseQuantity, fix); set {
-		r.overrides.byAnnotation[key] = resourceOverride{quantity: quantity, source: l.sourceOfAnnotation(key)}
+		r.overrides.quantities[key] = quantity
 		r.overrides.cacheKey += key + "=" + annotationText(l.metadata, key) + ","
 	}
 }
@@ -129,8 +132,8 @@ func (r *Resolved) Resources(sidecar config.SidecarDefaults) corev1.ResourceRequ
 		Limits:   maps.Clone(configured.Limits),
 	}
 	for _, field := range resourceFields {
-		if override, set := r.overrides.byAnnotation[field.annotation(sidecar.Name)]; set {
-			field.listIn(resources)[field.resource] = override.quantity
+		if quantity, set := r.overrides.quantities[field.annotation(sidecar.Name)]; set {
+			field.listIn(resources)[field.resource] = quantity
 		}
 	}
 	return resources
@@ -149,8 +152,8 @@ func (r *Resolved) SidecarEntries(sidecar config.SidecarDefaults) (image Entry, 
 	resolved := r.Resources(sidecar)
 	for _, field := range resourceFields {
 		source := sourceInConfig(field.textIn(builtIn.Resources), field.textIn(configured.Resources))
-		if override, set := r.overrides.byAnnotation[field.annotation(sidecar.Name)]; set {
-			source = override.source
+		if annotation, set := r.overrides.sources[field.annotation(sidecar.Name)]; set {
+			source = annotation
 		}
 		resources = append(resources, Entry{
 			Name:   fmt.Sprintf("%s %s %s", sidecar.Name, field.resource, field.kind),

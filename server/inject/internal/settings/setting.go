@@ -139,13 +139,8 @@ func (s *Setting[T]) resolve(l *layers) value {
 			resolved = newValue(labelled, source)
 		}
 	}
-	if s.annotation != "" {
-		if annotated, set := readAnnotation(l, s.annotation, s.parse, s.fix); set {
-			if s.merge != nil {
-				annotated = s.merge(resolved.typed.(T), annotated)
-			}
-			resolved = newValue(annotated, l.sourceOfAnnotation(s.annotation))
-		}
+	if s.annotation != "" && l.metadata.Annotations[s.annotation] != "" {
+		resolved = s.applyAnnotation(l, resolved)
 	}
 	if s.gate != nil {
 		if forced, set := s.gate(l); set {
@@ -153,6 +148,21 @@ func (s *Setting[T]) resolve(l *layers) value {
 		}
 	}
 	return resolved
+}
+
+// applyAnnotation keeps the value below when the annotation cannot be used. The annotation
+// is still given as the source, so that explain points at it.
+func (s *Setting[T]) applyAnnotation(l *layers, below value) value {
+	source := l.sourceOfAnnotation(s.annotation)
+	annotated, usable := readAnnotation(l, s.annotation, s.parse, s.fix)
+	if !usable {
+		below.source = source
+		return below
+	}
+	if s.merge != nil {
+		annotated = s.merge(below.typed.(T), annotated)
+	}
+	return newValue(annotated, source)
 }
 
 // annotationText is empty for an annotation that is absent or blank.

@@ -5,13 +5,7 @@
 // +kubebuilder:object:generate=true
 package v1alpha1
 
-import (
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-)
-
-// AgentRuntimes is the API resource.
-var AgentRuntimes = schema.GroupVersionResource{Group: "agent.kagenti.dev", Version: "v1alpha1", Resource: "agentruntimes"}
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // AgentRuntime configures the Pods of one workload in its namespace.
 //

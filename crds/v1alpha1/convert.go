@@ -11,21 +11,26 @@ import (
 // age and spec. A field of an unexpected type is left out and named by the error;
 // the rest is still returned.
 func FromUnstructured(object *unstructured.Unstructured) (*AgentRuntime, error) {
-	runtime := &AgentRuntime{ObjectMeta: metav1.ObjectMeta{
-		Namespace:         object.GetNamespace(),
-		Name:              object.GetName(),
-		ResourceVersion:   object.GetResourceVersion(),
-		CreationTimestamp: object.GetCreationTimestamp(),
-	}}
+	agentRuntime := &AgentRuntime{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:         object.GetNamespace(),
+			Name:              object.GetName(),
+			ResourceVersion:   object.GetResourceVersion(),
+			CreationTimestamp: object.GetCreationTimestamp(),
+		},
+	}
 	spec, err := json.Marshal(object.Object["spec"])
 	if err != nil {
-		return runtime, err
+		return agentRuntime, err
 	}
-	if err = json.Unmarshal(spec, &runtime.Spec); err != nil {
-		// The decoder leaves a zero behind a pointer that it could not fill, and a rate of zero means something.
-		if rate := runtime.Spec.Trace.Sampling.Rate; rate != nil && *rate == 0 {
-			runtime.Spec.Trace.Sampling.Rate = nil
+	if err := json.Unmarshal(spec, &agentRuntime.Spec); err != nil {
+		// The decoder leaves a zero behind a pointer that it could not fill,
+		// and a rate of zero would turn sampling off.
+		sampling := &agentRuntime.Spec.Trace.Sampling
+		if sampling.Rate != nil && *sampling.Rate == 0 {
+			sampling.Rate = nil
 		}
+		return agentRuntime, err
 	}
-	return runtime, err
+	return agentRuntime, nil
 }

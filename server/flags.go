@@ -13,73 +13,126 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/schedule"
 )
 
+// options holds the command line. addFlags describes each field.
 type options struct {
 	configPath     string
 	gatesPath      string
 	configMap      types.NamespacedName
-	gatesMap       types.NamespacedName
+	gatesConfigMap types.NamespacedName
+
 	webhookAddress string
 	metricsAddress string
 	metricsSecure  bool
 	healthAddress  string
-	certFolder     string
-	clientCA       string
-	clientNames    []string
-	caSecret       types.NamespacedName
-	configuration  string
-	schedule       schedule.Schedule
-	shutdownDelay  time.Duration
-	logLevel       slog.Level
-	selfTest       bool
-	showVersion    bool
+
+	certDir              string
+	clientCAPath         string
+	clientNames          []string
+	caSecret             types.NamespacedName
+	webhookConfiguration string
+	schedule             schedule.Schedule
+
+	shutdownDelay time.Duration
+	logLevel      slog.Level
+	selfTest      bool
+	showVersion   bool
 }
 
-// parseFlags uses the global set, where controller-runtime has put --kubeconfig.
-func parseFlags() (o options, err error) {
-	flag.StringVar(&o.configPath, "config-path", "", "`file` with the injection defaults, reloaded when it changes (default: built in)")
-	flag.StringVar(&o.gatesPath, "feature-gates-path", "", "`file` with the feature gates, reloaded when it changes (default: built in)")
-	flag.Func("config-map", "`NAMESPACE/NAME` of the ConfigMap behind --config-path, watched so that a change applies at once", objectName(&o.configMap))
-	flag.Func("feature-gates-map", "`NAMESPACE/NAME` of the ConfigMap behind --feature-gates-path, likewise", objectName(&o.gatesMap))
-	flag.StringVar(&o.webhookAddress, "webhook-bind-address", ":9443", "`address` of the webhook")
-	flag.StringVar(&o.metricsAddress, "metrics-bind-address", ":8080", "`address` of /metrics, or 0 for none")
-	flag.BoolVar(&o.metricsSecure, "metrics-secure", false, "serve /metrics over HTTPS, with the webhook's certificate")
-	flag.StringVar(&o.healthAddress, "health-probe-bind-address", ":8081", "`address` of /healthz and /readyz, or 0 for none")
-	flag.StringVar(&o.certFolder, "webhook-cert-path", "", "serve tls.crt and tls.key from this `folder`, and manage no certificates")
-	flag.StringVar(&o.clientCA, "client-ca-path", "", "answer only callers with a certificate from a CA in this `file`")
-	flag.Func("client-name", "with --client-ca-path, a common `name` to accept; may be repeated (default: any)", func(name string) error {
-		o.clientNames = append(o.clientNames, name)
-		return nil
-	})
-	flag.Func("ca-secret", "`NAMESPACE/NAME` of the Secret that holds the built-in CA", objectName(&o.caSecret))
-	flag.StringVar(&o.configuration, "webhook-configuration", "kagenti-webhook", "`name` of the MutatingWebhookConfiguration whose caBundle the built-in CA fills")
-	flag.DurationVar(&o.schedule.CALifetime, "ca-lifetime", 365*24*time.Hour, "lifetime of a built-in CA")
-	flag.DurationVar(&o.schedule.LeafLifetime, "leaf-lifetime", 7*24*time.Hour, "lifetime of a certificate from the built-in CA")
-	flag.DurationVar(&o.schedule.Overlap, "ca-overlap", 10*time.Minute, "how long an old CA stays trusted beside its successor")
-	flag.DurationVar(&o.shutdownDelay, "shutdown-delay", 0, "how long to keep serving after SIGTERM, while endpoints drain")
-	flag.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
-	flag.BoolVar(&o.selfTest, "self-test", false, "call the installed webhook as the API server would, then exit; helm test runs this")
-	flag.BoolVar(&o.showVersion, "version", false, "print the version and exit")
-	flag.Parse()
-
-	switch {
-	case o.showVersion, o.selfTest:
-		return o, nil
-	case flag.NArg() > 0:
-		return o, fmt.Errorf("unexpected argument %q; see --help", flag.Arg(0))
-	case len(o.clientNames) > 0 && o.clientCA == "":
-		return o, errors.New("--client-name needs --client-ca-path")
-	case o.certFolder == "" && o.caSecret.Name == "":
-		return o, errors.New("no certificate source: set --ca-secret for the built-in CA, or --webhook-cert-path for your own files")
+// parseFlags adds the server's flags to the set, and returns the validated options that args give.
+func parseFlags(flags *flag.FlagSet, args []string) (*options, error) {
+	opts := &options{}
+	opts.addFlags(flags)
+	if err := flags.Parse(args); err != nil {
+		return nil, err
 	}
-	return o, o.schedule.Validate()
+	if err := opts.validate(flags.Args()); err != nil {
+		return nil, err
+	}
+	return opts, nil
 }
 
-func objectName(target *types.NamespacedName) func(string) error {
+func (o *options) addFlags(flags *flag.FlagSet) {
+	flags.StringVar(&o.configPath, "config-path", "",
+		"`file` with the injection defaults, reloaded when it changes (default: built in)")
+	flags.StringVar(&o.gatesPath, "feature-gates-path", "",
+		"`file` with the feature gates, reloaded when it changes (default: built in)")
+	flags.Func("config-map",
+		"`NAMESPACE/NAME` of the ConfigMap behind --config-path, watched so that a change applies at once",
+		namespacedNameFlag(&o.configMap))
+	flags.Func("feature-gates-map",
+		"`NAMESPACE/NAME` of the ConfigMap behind --feature-gates-path, likewise",
+		namespacedNameFlag(&o.gatesConfigMap))
+
+	flags.StringVar(&o.webhookAddress, "webhook-bind-address", ":9443",
+		"`address` of the webhook")
+	flags.StringVar(&o.metricsAddress, "metrics-bind-address", ":8080",
+		"`address` of /metrics, or 0 for none")
+	flags.BoolVar(&o.metricsSecure, "metrics-secure", false,
+		"serve /metrics over HTTPS, with the webhook's certificate")
+	flags.StringVar(&o.healthAddress, "health-probe-bind-address", ":8081",
+		"`address` of /healthz and /readyz, or 0 for none")
+
+	flags.StringVar(&o.certDir, "webhook-cert-path", "",
+		"serve tls.crt and tls.key from this `folder`, and manage no certificates")
+	flags.StringVar(&o.clientCAPath, "client-ca-path", "",
+		"answer only callers with a certificate from a CA in this `file`")
+	flags.Func("client-name",
+		"with --client-ca-path, a common `name` to accept; may be repeated (default: any)",
+		o.addClientName)
+	flags.Func("ca-secret",
+		"`NAMESPACE/NAME` of the Secret that holds the built-in CA",
+		namespacedNameFlag(&o.caSecret))
+	flags.StringVar(&o.webhookConfiguration, "webhook-configuration", "kagenti-webhook",
+		"`name` of the MutatingWebhookConfiguration whose caBundle the built-in CA fills")
+	flags.DurationVar(&o.schedule.CALifetime, "ca-lifetime", 365*24*time.Hour,
+		"lifetime of a built-in CA")
+	flags.DurationVar(&o.schedule.LeafLifetime, "leaf-lifetime", 7*24*time.Hour,
+		"lifetime of a certificate from the built-in CA")
+	flags.DurationVar(&o.schedule.Overlap, "ca-overlap", 10*time.Minute,
+		"how long an old CA stays trusted beside its successor")
+
+	flags.DurationVar(&o.shutdownDelay, "shutdown-delay", 0,
+		"how long to keep serving after SIGTERM, while endpoints drain")
+	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo,
+		"`level`: debug, info, warn or error")
+	flags.BoolVar(&o.selfTest, "self-test", false,
+		"call the installed webhook as the API server would, then exit; helm test runs this")
+	flags.BoolVar(&o.showVersion, "version", false,
+		"print the version and exit")
+}
+
+func (o *options) addClientName(name string) error {
+	o.clientNames = append(o.clientNames, name)
+	return nil
+}
+
+// validate rejects a command line that the server cannot start with.
+func (o *options) validate(positional []string) error {
+	if o.showVersion || o.selfTest {
+		// Neither starts the server.
+		return nil
+	}
+	if len(positional) > 0 {
+		return fmt.Errorf("unexpected argument %q; see --help", positional[0])
+	}
+	if len(o.clientNames) > 0 && o.clientCAPath == "" {
+		return errors.New("--client-name needs --client-ca-path")
+	}
+	if o.certDir == "" && o.caSecret.Name == "" {
+		return errors.New("no certificate source: " +
+			"set --ca-secret for the built-in CA, or --webhook-cert-path for your own files")
+	}
+	return o.schedule.Validate()
+}
+
+// namespacedNameFlag returns a flag parser that stores NAMESPACE/NAME in target.
+func namespacedNameFlag(target *types.NamespacedName) func(string) error {
 	return func(value string) error {
-		target.Namespace, target.Name, _ = strings.Cut(value, "/")
-		if target.Namespace == "" || target.Name == "" {
+		namespace, name, _ := strings.Cut(value, "/")
+		if namespace == "" || name == "" {
 			return errors.New("expected NAMESPACE/NAME")
 		}
+		*target = types.NamespacedName{Namespace: namespace, Name: name}
 		return nil
 	}
 }

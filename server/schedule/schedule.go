@@ -7,24 +7,34 @@ import (
 	"time"
 )
 
+const (
+	minOverlap      = time.Second
+	minLeafLifetime = 6 * time.Second
+	minCALifetime   = 10 * time.Second
+)
+
 // Schedule sets the lifetimes of the built-in certificates.
 type Schedule struct {
-	CALifetime   time.Duration
+	// CALifetime is how long a CA is valid. It is replaced after two thirds of that time.
+	CALifetime time.Duration
+	// LeafLifetime is how long a serving certificate is valid, unless its CA expires first.
 	LeafLifetime time.Duration
 	// Overlap is how long an old CA stays in caBundle beside its successor.
-	// Replicas change over halfway, leaving the same margin on either side.
+	// Replicas switch to the successor halfway, leaving the same margin on either side.
 	Overlap time.Duration
 }
 
 // Validate rejects a schedule under which a certificate could expire while in use.
 func (s Schedule) Validate() error {
-	switch {
-	case s.Overlap < time.Second:
+	if s.Overlap < minOverlap {
 		return errors.New("the CA overlap must be at least 1s")
-	case s.LeafLifetime < 6*time.Second:
+	}
+	if s.LeafLifetime < minLeafLifetime {
 		return errors.New("the leaf lifetime must be at least 6s")
-	case s.CALifetime < 4*s.Overlap || s.CALifetime < 10*time.Second:
-		return errors.New("the CA lifetime must be at least 10s and four times the overlap, which has to fit in its last third")
+	}
+	if s.CALifetime < minCALifetime || s.CALifetime < 4*s.Overlap {
+		return errors.New("the CA lifetime must be at least 10s and four times the overlap, " +
+			"which has to fit in its last third")
 	}
 	return nil
 }

@@ -1,8 +1,8 @@
 package admission
 
 import (
-	"bytes"
 	"io"
+	"math"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -11,31 +11,45 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// admitting returns one admission of a Pod with that many variables.
-func admitting(t testing.TB, variables int) func() {
-	env := strings.TrimSuffix(strings.Repeat(`{"name":"SETTING","value":"some value"},`, variables), ",")
-	body, err := io.ReadAll(changed(`{"name":"app"}`, `{"name":"app","env":[`+env+`]}`))
-	require.NoError(t, err)
-	handler, reader, answer := newTestHandler(t, emptyCluster{}, io.Discard), bytes.NewReader(body), httptest.NewRecorder()
-	request := post(reader)
+// newAdmitFunc returns a function that admits one Pod with that many environment variables.
+func newAdmitFunc(t testing.TB, variables int) func() {
+	env := strings.Repeat(`{"name":"SETTING","value":"some value"},`, variables)
+	review := reviewWith(`{"name":"app"}`, `{"name":"app","env":[`+strings.TrimSuffix(env, ",")+`]}`)
+	handler := newTestHandler(t, "{}", &fakeCluster{}, io.Discard)
+	body := strings.NewReader(review)
+	request := newPost(InjectPath, body)
+	recorder := httptest.NewRecorder()
 	admit := func() {
-		reader.Reset(body)
-		answer.Body.Reset()
-		handler.ServeHTTP(answer, request)
+		body.Reset(review)
+		recorder.Body.Reset()
+		handler.ServeHTTP(recorder, request)
 	}
 	admit()
-	require.Contains(t, answer.Body.String(), "JSONPatch")
+	require.Contains(t, recorder.Body.String(), "JSONPatch")
 	return admit
 }
 
-func TestAllocationsAreFewAndDoNotFollowThePodsSize(t *testing.T) {
-	small, large := testing.AllocsPerRun(100, admitting(t, 1)), testing.AllocsPerRun(100, admitting(t, 1000))
+// fewestAllocations measures a run that found every pooled object. An average would not do:
+// under the race detector, sync.Pool drops a quarter of what it is given, at random.
+func fewestAllocations(run func()) float64 {
+	fewest := math.Inf(1)
+	for range 50 {
+		fewest = min(fewest, testing.AllocsPerRun(1, run))
+	}
+	return fewest
+}
+
+func TestAllocationsAreFewAndIndependentOfPodSize(t *testing.T) {
+	small := fewestAllocations(newAdmitFunc(t, 1))
+	large := fewestAllocations(newAdmitFunc(t, 1000))
+
+	t.Logf("allocations: %v for a small Pod, %v for a large one", small, large)
 	assert.Less(t, small, 100.0)
 	assert.Less(t, large-small, 20.0)
 }
 
 func BenchmarkAdmission(b *testing.B) {
-	admit := admitting(b, 10)
+	admit := newAdmitFunc(b, 10)
 	b.ReportAllocs()
 	for b.Loop() {
 		admit()

@@ -2,120 +2,209 @@ package admission
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"io"
-	"log/slog"
-	"net/http"
-	"net/http/httptest"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	admissionv1 "k8s.io/api/admission/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/internal/metrics/metricstest"
 )
 
-// emptyCluster has no AgentRuntimes, and owners that cannot be read.
-type emptyCluster struct{ starting bool }
+const (
+	jobOwner         = `"ownerReferences":[{"apiVersion":"batch/v1","kind":"Job","name":"j","controller":true}]`
+	statefulSetOwner = `"ownerReferences":[{"apiVersion":"apps/v1","kind":"StatefulSet","name":"db","controller":true}]`
+	createAccounts   = "identity: {createServiceAccounts: true}"
+)
 
-func (c emptyCluster) Synced() bool                                         { return !c.starting }
-func (emptyCluster) Targeting(string, inject.Link) []*v1alpha1.AgentRuntime { return nil }
-func (emptyCluster) ControllerOf(context.Context, time.Time, string, metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
-	return nil, false, errors.New("connection refused")
-}
-
-const agentReview = `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{"uid":"u1","namespace":"team1",
-	"operation":"CREATE","kind":{"version":"v1","kind":"Pod"},
-	"object":{"metadata":{"name":"p","labels":{"kagenti.io/type":"agent"}},"spec":{"containers":[{"name":"app"}]}}}}`
-
-func newTestHandler(t testing.TB, cluster emptyCluster, log io.Writer) *Handler {
-	config, err := inject.ParseConfig([]byte("{}"))
-	require.NoError(t, err)
-	gates, err := inject.ParseGates([]byte("{}"))
-	require.NoError(t, err)
-	injector := inject.New(config, gates)
-	return NewHandler(func() *inject.Injector { return injector }, cluster, cluster, nil, slog.New(slog.NewJSONHandler(log, nil)))
-}
-
-func post(body io.Reader) *http.Request {
-	r := httptest.NewRequest(http.MethodPost, Path, body)
-	r.Header.Set("Content-Type", "application/json")
-	return r
-}
-
-func changed(old, replacement string) io.Reader {
-	return strings.NewReader(strings.Replace(agentReview, old, replacement, 1))
-}
-
-func TestBadRequestsGet4xx(t *testing.T) {
-	wrongType := post(strings.NewReader(agentReview))
-	wrongType.Header.Set("Content-Type", "text/plain")
-	huge := bytes.Repeat([]byte(" "), maxBody+1)
-	for name, c := range map[string]struct {
-		request *http.Request
-		status  int
+func TestEachAdmissionIsAnsweredLoggedAndCountedOnce(t *testing.T) {
+	notAPodCreate := logLine{Level: "INFO", UID: "u1", Result: "skipped", Code: "not-a-pod-create"}
+	tests := []struct {
+		name       string
+		review     string
+		notSynced  bool
+		want       logLine
+		wantDenial int32
 	}{
-		"GET":               {httptest.NewRequest(http.MethodGet, Path, nil), 405},
-		"content type":      {wrongType, 415},
-		"large":             {post(bytes.NewReader(huge)), 413},
-		"large and chunked": {post(io.MultiReader(bytes.NewReader(huge))), 413},
-		"empty":             {post(nil), 400},
-		"cut short":         {post(strings.NewReader(agentReview[:90])), 400},
-		"nested deeply":     {post(strings.NewReader(`{"x":` + strings.Repeat("[", 1e6))), 400},
-		"null":              {post(strings.NewReader("null")), 400},
-		"no uid":            {post(changed(`"uid"`, `"x"`)), 400},
-		"no object":         {post(changed(`"object"`, `"x"`)), 400},
-		"old version":       {post(changed(`k8s.io/v1"`, `k8s.io/v1beta1"`)), 400},
-		"not a Pod's shape": {post(changed(`[{"name":"app"}]`, `7`)), 400},
-	} {
-		recorder := httptest.NewRecorder()
-		newTestHandler(t, emptyCluster{}, io.Discard).ServeHTTP(recorder, c.request)
-		assert.Equal(t, c.status, recorder.Code, "%s: %s", name, recorder.Body)
+		{name: "agent", review: agentReview, want: logLine{Level: "INFO", UID: "u1", Result: "injected"}},
+		{name: "update", review: reviewWith("CREATE", "UPDATE"), want: notAPodCreate},
+		{name: "another kind", review: reviewWith(`"Pod"`, `"Deployment"`), want: notAPodCreate},
+		{
+			name:   "another kind with another shape",
+			review: reviewWith(`"Pod"`, `"Widget"`, `[{"name":"app"}]`, `7`),
+			want:   notAPodCreate,
+		},
+		{name: "subresource", review: reviewWith(`"uid"`, `"subResource":"binding","uid"`), want: notAPodCreate},
+		{
+			name:       "refused",
+			review:     reviewWith(`"spec":{`, `"spec":{"hostNetwork":true,`),
+			want:       logLine{Level: "WARN", UID: "u1", Result: "refused", Code: "host-network"},
+			wantDenial: 403,
+		},
+		{
+			name:       "starting",
+			review:     agentReview,
+			notSynced:  true,
+			want:       logLine{Level: "ERROR", UID: "u1", Result: "error", Code: "starting"},
+			wantDenial: 503,
+		},
+		{
+			name:       "unreadable owner",
+			review:     reviewWith(`"name":"p"`, jobOwner),
+			want:       logLine{Level: "ERROR", UID: "u1", Result: "error", Code: "owner-unreadable"},
+			wantDenial: 503,
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			var log bytes.Buffer
+			handler := newTestHandler(t, "{}", &fakeCluster{notSynced: test.notSynced}, &log)
+			counted := admissionsTotal(test.want.Result, test.want.Code).Track(t)
+			timed := metricstest.Series{Name: "kagenti_webhook_admission_duration_seconds"}.Track(t)
+
+			response := decodeResponse(t, post(handler, InjectPath, test.review))
+
+			assert.EqualValues(t, "u1", response.UID)
+			assert.Equal(t, test.wantDenial == 0, response.Allowed)
+			assert.Equal(t, test.want.Result == "injected", response.Patch != nil)
+			if test.wantDenial != 0 {
+				assert.Equal(t, test.wantDenial, response.Result.Code)
+				assert.Contains(t, response.Result.Message, "["+test.want.Code+"]")
+			}
+			assert.Equal(t, test.want, onlyLogLine(t, &log))
+			assert.Equal(t, 1, counted())
+			assert.Equal(t, 1, timed())
+		})
 	}
 }
 
-func TestEachAdmissionIsAnsweredAndLoggedOnce(t *testing.T) {
-	for _, c := range []struct {
-		body         io.Reader
-		cluster      emptyCluster
-		result, code string
-		denial       int32
+func TestASkippedPodDoesNotDependOnTheCluster(t *testing.T) {
+	handler := newTestHandler(t, "{}", &fakeCluster{notSynced: true}, io.Discard)
+	review := reviewWith(`"name":"p"`, jobOwner, `"kagenti.io/type"`, `"app"`)
+
+	response := decodeResponse(t, post(handler, InjectPath, review))
+
+	assert.True(t, response.Allowed)
+	assert.Nil(t, response.Patch)
+}
+
+func TestLogFields(t *testing.T) {
+	var log bytes.Buffer
+	handler := newTestHandler(t, createAccounts, &fakeCluster{accountState: inject.AccountTaken}, &log)
+
+	post(handler, InjectPath, reviewWith(`"name":"p"`, `"name":"p",`+statefulSetOwner, `"uid"`, `"dryRun":true,"uid"`))
+
+	var fields map[string]any
+	require.NoError(t, json.Unmarshal(log.Bytes(), &fields))
+	for _, varying := range []string{"time", "microseconds"} {
+		assert.Contains(t, fields, varying)
+		delete(fields, varying)
+	}
+	assert.Equal(t, map[string]any{
+		"level":     "INFO",
+		"msg":       "admission",
+		"uid":       "u1",
+		"result":    "injected",
+		"namespace": "team1",
+		"pod":       "p",
+		"workload":  "StatefulSet/db",
+		"warnings":  "service-account-taken,default-service-account,no-credentials",
+		"dryRun":    true,
+	}, fields)
+}
+
+func TestReinvocationChangesNothingAndCountsNoWarning(t *testing.T) {
+	handler := newTestHandler(t, "{}", &fakeCluster{}, io.Discard)
+	warnings := metricstest.Series{
+		Name:   "kagenti_webhook_admission_warnings_total",
+		Labels: map[string]string{"code": "default-service-account"},
+	}.Track(t)
+	unchanged := admissionsTotal("unchanged", "").Track(t)
+
+	first := decodeResponse(t, post(handler, InjectPath, agentReview))
+	injectedPod := string(applyPatch(t, agentReview, first))
+	second := decodeResponse(t, post(handler, InjectPath, reviewWith(agentPod, injectedPod)))
+
+	require.Len(t, first.Warnings, 2)
+	assert.Contains(t, first.Warnings[0], "[default-service-account]")
+	assert.Contains(t, first.Warnings[1], "[no-credentials]")
+	assert.True(t, second.Allowed)
+	assert.Nil(t, second.Patch)
+	assert.Nil(t, second.PatchType)
+	assert.Equal(t, 1, warnings())
+	assert.Equal(t, 1, unchanged())
+}
+
+func TestServiceAccounts(t *testing.T) {
+	ownedPod := reviewWith(`"name":"p"`, statefulSetOwner)
+	oneCall := []ensureCall{{namespace: "team1", workload: "db"}}
+	tests := []struct {
+		name        string
+		config      string
+		review      string
+		cluster     *fakeCluster
+		wantCalls   []ensureCall
+		wantAccount string
+		wantDenial  string
 	}{
-		{body: changed("", ""), result: "injected"},
-		{body: changed("CREATE", "UPDATE"), result: "skipped", code: "not-a-pod-create"},
-		{body: changed(`"kind":"Pod"`, `"kind":"Deployment"`), result: "skipped", code: "not-a-pod-create"},
-		{body: changed(`"uid"`, `"subResource":"binding","uid"`), result: "skipped", code: "not-a-pod-create"},
-		{body: changed(`"spec":{`, `"spec":{"hostNetwork":true,`), result: "refused", code: "host-network", denial: 403},
-		{body: changed("", ""), cluster: emptyCluster{starting: true}, result: "error", code: "starting", denial: 503},
+		{name: "feature off", config: "{}", review: ownedPod, cluster: &fakeCluster{}},
+		{name: "bare Pod", config: createAccounts, review: agentReview, cluster: &fakeCluster{}},
 		{
-			body:   changed(`"name":"p"`, `"ownerReferences":[{"apiVersion":"batch/v1","kind":"Job","name":"j","controller":true}]`),
-			result: "error", code: "owner-unreadable", denial: 503,
+			name:        "ready",
+			config:      createAccounts,
+			review:      ownedPod,
+			cluster:     &fakeCluster{accountState: inject.AccountReady},
+			wantCalls:   oneCall,
+			wantAccount: "db",
 		},
-	} {
-		var log bytes.Buffer
-		recorder := httptest.NewRecorder()
-		newTestHandler(t, c.cluster, &log).ServeHTTP(recorder, post(c.body))
+		{
+			name:      "taken",
+			config:    createAccounts,
+			review:    ownedPod,
+			cluster:   &fakeCluster{accountState: inject.AccountTaken},
+			wantCalls: oneCall,
+		},
+		{
+			name:      "absent in a dry run",
+			config:    createAccounts,
+			review:    reviewWith(`"name":"p"`, statefulSetOwner, `"uid"`, `"dryRun":true,"uid"`),
+			cluster:   &fakeCluster{accountState: inject.AccountAbsent},
+			wantCalls: []ensureCall{{namespace: "team1", workload: "db", dryRun: true}},
+		},
+		{
+			name:      "failure",
+			config:    createAccounts,
+			review:    ownedPod,
+			cluster:   &fakeCluster{accountErr: errors.New("exceeded quota")},
+			wantCalls: oneCall,
+			wantDenial: "[service-account-failed] exceeded quota. Fix: retry, as controllers do; " +
+				"if it lasts, check the webhook's RBAC and the namespace's quota",
+		},
+		{
+			name:       "none for a refused Pod",
+			config:     createAccounts,
+			review:     reviewWith(`"name":"p"`, statefulSetOwner, `"spec":{`, `"spec":{"hostNetwork":true,`),
+			cluster:    &fakeCluster{},
+			wantDenial: "[host-network]",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			handler := newTestHandler(t, test.config, test.cluster, io.Discard)
 
-		var review admissionv1.AdmissionReview
-		require.NoError(t, json.Unmarshal(recorder.Body.Bytes(), &review), recorder.Body.String())
-		assert.EqualValues(t, "u1", review.Response.UID)
-		assert.Equal(t, c.denial == 0, review.Response.Allowed)
-		assert.Equal(t, c.result == "injected", review.Response.Patch != nil)
-		if c.denial != 0 {
-			assert.Equal(t, c.denial, review.Response.Result.Code)
-			assert.Contains(t, review.Response.Result.Message, "["+c.code+"]")
-		}
+			response := decodeResponse(t, post(handler, InjectPath, test.review))
 
-		type logLine struct{ UID, Result, Code string }
-		var line logLine
-		require.NoError(t, json.Unmarshal(log.Bytes(), &line), "expected exactly one line: %s", &log)
-		assert.Equal(t, logLine{"u1", c.result, c.code}, line)
+			assert.Equal(t, test.wantCalls, test.cluster.ensureCalls)
+			require.Equal(t, test.wantDenial == "", response.Allowed)
+			if test.wantDenial != "" {
+				assert.Contains(t, response.Result.Message, test.wantDenial)
+				assert.Nil(t, response.Patch)
+				return
+			}
+			assert.Equal(t, test.wantAccount, patchedPod(t, test.review, response).Spec.ServiceAccountName)
+		})
 	}
 }

@@ -1,14 +1,7 @@
 package admission
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
-	"fmt"
-	"mime"
-	"net/http"
-	"strconv"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,15 +11,16 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// maxBody holds an object and an old object at the API server's 3 MiB each, with room to spare.
-const maxBody = 7 << 20
-
 const (
-	reviewVersion = "admission.k8s.io/v1"
-	reviewKind    = "AdmissionReview"
+	reviewAPIVersion = "admission.k8s.io/v1"
+	reviewKind       = "AdmissionReview"
 )
 
-// review is the part of an AdmissionReview that we read.
+// decodeOptions skip checks that would be wasted on a body that the API server's own encoder wrote.
+var decodeOptions = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// review is the part of an AdmissionReview that we read. It stands in for controller-runtime's
+// admission decoder, which would copy the object and then decode every field of the Pod.
 type review[Object any] struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -36,6 +30,17 @@ type review[Object any] struct {
 	} `json:"request"`
 }
 
+func (r *review[Object]) validate() error {
+	if r.APIVersion != reviewAPIVersion || r.Kind != reviewKind {
+		return errors.New("expected apiVersion " + reviewAPIVersion + " and kind " + reviewKind)
+	}
+	if r.Request.UID == "" {
+		return errors.New("request.uid is missing")
+	}
+	return nil
+}
+
+// request is the part of an AdmissionRequest that we read, without its object.
 type request struct {
 	UID         string                  `json:"uid"`
 	Kind        metav1.GroupVersionKind `json:"kind"`
@@ -46,137 +51,64 @@ type request struct {
 }
 
 func (r *request) createsPod() bool {
-	return r.Operation == admissionv1.Create && r.SubResource == "" && r.Kind == metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}
+	isPod := r.Kind == metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}
+	return isPod && r.Operation == admissionv1.Create && r.SubResource == ""
 }
 
-// httpError is a request that is not an AdmissionReview, and so cannot get one back.
-type httpError struct {
-	status  int
-	message string
+func (r *request) writesGitRepository() bool {
+	isGitRepository := r.Kind.Group == "source.toolkit.fluxcd.io" && r.Kind.Kind == "GitRepository"
+	isWrite := r.Operation == admissionv1.Create || r.Operation == admissionv1.Update
+	return isGitRepository && isWrite && r.SubResource == ""
 }
 
-var errTooLarge = &httpError{http.StatusRequestEntityTooLarge, "the body is over 7 MiB"}
-
-func checkEnvelope(r *http.Request) *httpError {
-	switch contentType := r.Header.Get("Content-Type"); {
-	case r.URL.Path != Path && r.URL.Path != mirrorPath && r.URL.Path != gitPath:
-		return &httpError{http.StatusNotFound, "the webhook is at " + Path}
-	case r.Method != http.MethodPost:
-		return &httpError{http.StatusMethodNotAllowed, "use POST"}
-	case contentType != "application/json" && mediaType(contentType) != "application/json":
-		return &httpError{http.StatusUnsupportedMediaType, "use Content-Type: application/json"}
-	case r.ContentLength > maxBody:
-		return errTooLarge
-	}
-	return nil
-}
-
-func mediaType(contentType string) string {
-	parsed, _, _ := mime.ParseMediaType(contentType) // an unreadable type matches nothing
-	return parsed
-}
-
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-func recycle(buffer *bytes.Buffer) {
-	if buffer.Cap() <= 2*smallBody {
-		buffer.Reset()
-		buffers.Put(buffer)
-	}
-}
-
-// withBody lends the body to use, which must keep none of it.
-func withBody(w http.ResponseWriter, r *http.Request, use func(body []byte) error) *httpError {
-	body := buffers.Get().(*bytes.Buffer)
-	defer recycle(body)
-	body.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
-	if _, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxBody)); err != nil {
-		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			return errTooLarge
-		}
-		return &httpError{http.StatusBadRequest, "cannot read the body: " + err.Error()}
-	}
-	if err := use(body.Bytes()); err != nil {
-		return &httpError{http.StatusBadRequest, fmt.Sprintf("the body is not an AdmissionReview: %.200s", err)}
-	}
-	return nil
-}
-
-// The API server's own encoder wrote the body, so looking for repeated names would be wasted work.
-var decodeOptions = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-
-// decodePodReview returns the Pod only for a Pod CREATE.
+// decodePodReview returns the Pod only for a Pod CREATE. With an error, it still
+// returns what it could read of the request, for the log.
 func decodePodReview(body []byte) (request, *inject.Pod, error) {
 	var decoded review[*inject.Pod]
 	if podErr := json.Unmarshal(body, &decoded, decodeOptions); podErr != nil {
-		// Another kind of object need not fit a Pod's shape.
-		var other review[jsontext.Value]
-		if err := json.Unmarshal(body, &other, decodeOptions); err != nil || other.Request.createsPod() {
-			return other.Request.request, nil, podErr
-		}
-		decoded.APIVersion, decoded.Kind, decoded.Request.request = other.APIVersion, other.Kind, other.Request.request
-	}
-	switch req, err := decoded.Request.request, decoded.check(); {
-	case err != nil || !req.createsPod():
+		req, err := decodeNonPodReview(body, podErr)
 		return req, nil, err
-	case decoded.Request.Object == nil:
-		return req, nil, errors.New("request.object is missing")
-	default:
-		return req, decoded.Request.Object, nil
 	}
-}
 
-// decodeGitReview returns the object only when a GitRepository is written.
-func decodeGitReview(body []byte) (request, []byte, error) {
-	var decoded review[jsontext.Value]
-	err := json.Unmarshal(body, &decoded, decodeOptions)
 	req := decoded.Request.request
-	writes := req.SubResource == "" && (req.Operation == admissionv1.Create || req.Operation == admissionv1.Update)
-	if err = cmp.Or(err, decoded.check()); err != nil || !writes || req.Kind.Group != "source.toolkit.fluxcd.io" || req.Kind.Kind != "GitRepository" {
+	if err := decoded.validate(); err != nil {
 		return req, nil, err
+	}
+	if !req.createsPod() {
+		return req, nil, nil
+	}
+	if decoded.Request.Object == nil {
+		return req, nil, errors.New("request.object is missing")
 	}
 	return req, decoded.Request.Object, nil
 }
 
-func (r *review[Object]) check() error {
-	switch {
-	case r.APIVersion != reviewVersion || r.Kind != reviewKind:
-		return errors.New("expected apiVersion " + reviewVersion + " and kind " + reviewKind)
-	case r.Request.UID == "":
-		return errors.New("request.uid is missing")
+// decodeNonPodReview reads a body that failed to decode with podErr. That error stands
+// unless the review is of something else, which need not have a Pod's shape.
+func decodeNonPodReview(body []byte, podErr error) (request, error) {
+	var decoded review[jsontext.Value]
+	err := json.Unmarshal(body, &decoded, decodeOptions)
+	req := decoded.Request.request
+	if err != nil || req.createsPod() {
+		return req, podErr
 	}
-	return nil
+	return req, decoded.validate()
 }
 
-type response struct {
-	UID       string   `json:"uid"`
-	Allowed   bool     `json:"allowed"`
-	Status    *status  `json:"status,omitzero"`
-	PatchType string   `json:"patchType,omitzero"`
-	Patch     []byte   `json:"patch,omitzero"`
-	Warnings  []string `json:"warnings,omitzero"`
-}
-
-type status struct {
-	Code    int                 `json:"code"`
-	Reason  metav1.StatusReason `json:"reason"`
-	Message string              `json:"message"`
-}
-
-func writeResponse(w http.ResponseWriter, answer response) error {
-	body := buffers.Get().(*bytes.Buffer)
-	defer recycle(body)
-	err := json.MarshalWrite(body, &struct {
-		APIVersion string   `json:"apiVersion"`
-		Kind       string   `json:"kind"`
-		Response   response `json:"response"`
-	}{reviewVersion, reviewKind, answer}, jsontext.AllowInvalidUTF8(true))
+// decodeGitReview returns the object only when a GitRepository is written. With an
+// error, it still returns what it could read of the request, for the log.
+func decodeGitReview(body []byte) (request, []byte, error) {
+	var decoded review[jsontext.Value]
+	err := json.Unmarshal(body, &decoded, decodeOptions)
+	req := decoded.Request.request
 	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return err
+		return req, nil, err
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
-	_, err = w.Write(body.Bytes())
-	return err
+	if err := decoded.validate(); err != nil {
+		return req, nil, err
+	}
+	if !req.writesGitRepository() {
+		return req, nil, nil
+	}
+	return req, decoded.Request.Object, nil
 }

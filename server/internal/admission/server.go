@@ -13,62 +13,117 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
 
+const (
+	readHeaderTimeout = 10 * time.Second
+	// readWriteTimeout is above the longest timeoutSeconds.
+	readWriteTimeout = maxWebhookTimeout + 5*time.Second
+	// idleTimeout is above the API server's 90 s, so that the API server closes first.
+	idleTimeout = 2 * time.Minute
+	// shutdownTimeout is how long the requests in flight get to finish.
+	shutdownTimeout = 15 * time.Second
+)
+
+// ServerOptions configure a Server.
+type ServerOptions struct {
+	// Address is HOST:PORT, as for net.Listen.
+	Address        string
+	GetCertificate func(*tls.ClientHelloInfo) (*tls.Certificate, error)
+	ClientAuth     ClientAuth
+	// Handler gets the requests of the clients that ClientAuth allows.
+	Handler http.Handler
+}
+
 // Server is the webhook's HTTPS listener.
+//
+// controller-runtime's webhook.Server could take the client check and the Connection
+// header, through TLSOpts and a wrapped handler. It is not used because, as of v0.25,
+// it builds its own http.Server and has no option to change these:
+//   - Request contexts end when shutdown begins. An admission that is waiting for its
+//     owner or ServiceAccount would be denied, where this server lets it finish.
+//   - There is no read or write timeout. A client that stalls in a large body would
+//     hold its share of largeBodyBudget for as long as it stays connected.
+//   - The idle timeout is 90 s, the same as the API server's, so the webhook could close
+//     a connection just as the API server reuses it.
 type Server struct {
-	listener net.Listener
-	server   http.Server
-	draining atomic.Bool
+	listener   net.Listener
+	httpServer *http.Server
+	clientAuth ClientAuth
+	handler    http.Handler
+	draining   atomic.Bool
 }
 
 // Listen binds the address at once, so that a busy port fails the start.
-func Listen(address string, certificate func(*tls.ClientHelloInfo) (*tls.Certificate, error), callers Callers, handler http.Handler) (*Server, error) {
-	listener, err := net.Listen("tcp", address)
+func Listen(options ServerOptions) (*Server, error) {
+	listener, err := net.Listen("tcp", options.Address)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{listener: listener}
-	s.server = http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if s.draining.Load() {
-				// Closing after an answer is safe. Closing an idle connection races with the next request.
-				w.Header().Set("Connection", "close")
-			}
-			if !callers.allow(r.TLS) {
-				metrics.Admissions.WithLabelValues(string(badRequest), string(codeUnknownCaller)).Inc()
-				http.Error(w, "present the API server's client certificate", http.StatusUnauthorized)
-				return
-			}
-			handler.ServeHTTP(w, r)
-		}),
-		TLSConfig: &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: certificate, ClientAuth: callers.policy(), ClientCAs: callers.roots},
-		// The API server speaks HTTP/1.1 to a Service, so HTTP/2 would add only attack surface.
-		Protocols:         new(http.Protocols),
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       35 * time.Second, // above the longest timeoutSeconds
-		WriteTimeout:      35 * time.Second,
-		IdleTimeout:       2 * time.Minute, // above the API server's 90 s, so that it closes first
+
+	// The API server speaks HTTP/1.1 to a Service, so HTTP/2 would add only attack surface.
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(true)
+
+	s := &Server{listener: listener, clientAuth: options.ClientAuth, handler: options.Handler}
+	s.httpServer = &http.Server{
+		Handler: http.HandlerFunc(s.serveHTTP),
+		TLSConfig: &tls.Config{
+			MinVersion:     tls.VersionTLS12,
+			GetCertificate: options.GetCertificate,
+			ClientAuth:     options.ClientAuth.tlsPolicy(),
+			ClientCAs:      options.ClientAuth.roots,
+		},
+		Protocols:         protocols,
+		ReadHeaderTimeout: readHeaderTimeout,
+		ReadTimeout:       readWriteTimeout,
+		WriteTimeout:      readWriteTimeout,
+		IdleTimeout:       idleTimeout,
 		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
-	s.server.Protocols.SetHTTP1(true)
 	return s, nil
+}
+
+// serveHTTP applies draining and the client check, ahead of the handler.
+func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.draining.Load() {
+		// Closing after a response is safe. Closing an idle connection races with the next request.
+		w.Header().Set("Connection", "close")
+	}
+	if !s.clientAuth.allows(r.TLS) {
+		metrics.Admissions.WithLabelValues(string(outcomeBadRequest), string(codeUnknownCaller)).Inc()
+		http.Error(w, "present the API server's client certificate", http.StatusUnauthorized)
+		return
+	}
+	s.handler.ServeHTTP(w, r)
 }
 
 // Start serves until the context ends, then finishes the requests in flight.
 func (s *Server) Start(ctx context.Context) error {
-	stopped := make(chan error, 1)
-	go func() { stopped <- s.server.ServeTLS(s.listener, "", "") }()
+	serveErr := make(chan error, 1)
+	go func() {
+		// The file names are empty because TLSConfig supplies the certificate.
+		serveErr <- s.httpServer.ServeTLS(s.listener, "", "")
+	}()
 	select {
-	case err := <-stopped:
+	case err := <-serveErr:
 		return err
 	case <-ctx.Done():
 	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
+
+	shutdownCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
-	return s.server.Shutdown(grace)
+	return s.httpServer.Shutdown(shutdownCtx)
 }
 
-// Drain keeps serving, but sends callers to the other replicas.
-func (s *Server) Drain() { s.draining.Store(true) }
+// NeedLeaderElection is false, because every replica answers admissions.
+func (*Server) NeedLeaderElection() bool {
+	return false
+}
+
+// Drain keeps serving, but fails readiness and closes each connection after its
+// next response, so that clients move to the other replicas.
+func (s *Server) Drain() {
+	s.draining.Store(true)
+}
 
 // Ready is nil until Drain.
 func (s *Server) Ready() error {

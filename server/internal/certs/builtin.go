@@ -1,259 +1,238 @@
 package certs
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
-	"slices"
 	"sync/atomic"
 	"time"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	applyadmissionv1 "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
-	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
-	applymetav1 "k8s.io/client-go/applyconfigurations/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	clientregistrationv1 "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
+	clientcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/utils/ptr"
 
-	"github.com/kagenti/kagenti-webhook/server/internal/follow"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
+	"github.com/kagenti/kagenti-webhook/server/internal/watchcache"
 	"github.com/kagenti/kagenti-webhook/server/schedule"
 )
 
 const (
 	fieldManager = "kagenti-webhook"
-	// claimAnnotation on the webhook configuration names the CA Secret. Without it
-	// we write nothing, so old replicas never fight a new certificate source.
-	claimAnnotation = "kagenti.io/ca-from-secret"
-	writeTimeout    = 5 * time.Second
+	// caSecretAnnotation on the webhook configuration names the CA Secret. Without it
+	// we write nothing, so old replicas never overwrite the caBundle of a new certificate source.
+	caSecretAnnotation = "kagenti.io/ca-from-secret"
+
+	writeTimeout = 5 * time.Second
+	// maxReconcileInterval bounds how late a step is taken that time alone makes due.
+	maxReconcileInterval = 500 * time.Millisecond
+	// minReconcileInterval limits our writes when something else overwrites caBundle in a loop.
+	minReconcileInterval = 50 * time.Millisecond
 )
 
-type builtIn struct {
-	client            kubernetes.Interface
-	secretName        types.NamespacedName
-	configurationName string
-	secret            *follow.Copy[*corev1.Secret]
-	configuration     *follow.Copy[*admissionv1.MutatingWebhookConfiguration]
-	changed           chan struct{}
+// builtInSource carries out in the cluster what its rotation decides.
+type builtInSource struct {
+	secretName  types.NamespacedName
+	secrets     clientcorev1.SecretInterface
+	secretCache *watchcache.Cache[*corev1.Secret]
 
+	configurationName  string
+	configurations     clientregistrationv1.MutatingWebhookConfigurationInterface
+	configurationCache *watchcache.Cache[*webhookConfiguration]
+
+	// changed holds a signal while a change to either object awaits a reconcile.
+	changed chan struct{}
+	// rotation is used only by the goroutine that runs Start.
 	rotation rotation
-	leaf     atomic.Pointer[tls.Certificate]
-	ready    atomic.Bool
-	problem  atomic.Pointer[string]
+
+	// Handshakes and probes read these from other goroutines.
+	leaf  atomic.Pointer[tls.Certificate]
+	ready atomic.Bool
+	// lastError is the last reconcile's error in parentheses, as Ready prints it.
+	lastError atomic.Pointer[string]
 }
 
-// BuiltIn keeps a CA in one Secret and its certificate in the configuration's
+// NewBuiltInSource keeps a CA in one Secret and its certificate in the configuration's
 // caBundle, and signs this replica's certificate in memory.
-func BuiltIn(client kubernetes.Interface, secret types.NamespacedName, configuration string, lifetimes schedule.Schedule) Source {
-	b := &builtIn{
-		client: client, secretName: secret, configurationName: configuration,
-		changed: make(chan struct{}, 1), rotation: rotation{Schedule: lifetimes},
+func NewBuiltInSource(
+	client kubernetes.Interface, secretName types.NamespacedName, configurationName string, lifetimes schedule.Schedule,
+) Source {
+	s := &builtInSource{
+		secretName:        secretName,
+		secrets:           client.CoreV1().Secrets(secretName.Namespace),
+		configurationName: configurationName,
+		configurations:    client.AdmissionregistrationV1().MutatingWebhookConfigurations(),
+		changed:           make(chan struct{}, 1),
+		rotation:          rotation{schedule: lifetimes},
 	}
-	wake := func() {
-		select {
-		case b.changed <- struct{}{}:
-		default:
-		}
-	}
-	b.secret = follow.New[*corev1.Secret](client.CoreV1().Secrets(secret.Namespace),
-		follow.Options{What: "Secret " + secret.String(), Name: secret.Name, Changed: wake})
-	b.configuration = follow.New[*admissionv1.MutatingWebhookConfiguration](client.AdmissionregistrationV1().MutatingWebhookConfigurations(),
-		follow.Options{What: "MutatingWebhookConfiguration " + configuration, Name: configuration, Changed: wake})
-	b.problem.Store(new(""))
-	metrics.BundleWrites.WithLabelValues("written")
-	metrics.BundleWrites.WithLabelValues("error")
-	return b
+	s.secretCache = watchcache.New[*corev1.Secret](s.secrets, watchcache.Options{
+		Description: "Secret " + secretName.String(),
+		Name:        secretName.Name,
+		OnChange:    s.requestReconcile,
+	})
+	s.configurationCache = watchcache.New[*webhookConfiguration](s.configurations, watchcache.Options{
+		Description: "MutatingWebhookConfiguration " + configurationName,
+		Name:        configurationName,
+		OnChange:    s.requestReconcile,
+	})
+	metrics.InitCounter(metrics.BundleWrites, resultWritten)
+	metrics.InitCounter(metrics.BundleWrites, resultError)
+	return s
 }
 
-func (b *builtIn) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	if leaf := b.leaf.Load(); leaf != nil {
-		return leaf, nil
+func (s *builtInSource) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	leaf := s.leaf.Load()
+	if leaf == nil {
+		return nil, errors.New("no serving certificate yet")
 	}
-	return nil, errors.New("no serving certificate yet")
+	return leaf, nil
 }
 
 // Ready stays nil once it has been: taking every replica out of service would
 // turn a short fault in caBundle into a longer one.
-func (b *builtIn) Ready() error {
-	if b.ready.Load() {
+func (s *builtInSource) Ready() error {
+	if s.ready.Load() {
 		return nil
 	}
-	return fmt.Errorf("caBundle does not trust this replica yet %s", *b.problem.Load())
+	lastError := ptr.Deref(s.lastError.Load(), "")
+	return fmt.Errorf("caBundle does not trust this replica yet %s", lastError)
 }
 
-func (b *builtIn) Start(ctx context.Context) error {
-	go b.secret.Run(ctx)
-	go b.configuration.Run(ctx)
-	// Whoever overwrites caBundle in a loop must not draw us into a faster one.
-	const breather = 50 * time.Millisecond
-	ticker := time.NewTicker(min(time.Second/2, b.rotation.Overlap/10))
+// NeedLeaderElection is false. Writes are conditional on the resourceVersion, so replicas can safely race.
+func (*builtInSource) NeedLeaderElection() bool {
+	return false
+}
+
+// Start reconciles after each change and at an interval, until the context ends.
+func (s *builtInSource) Start(ctx context.Context) error {
+	go s.secretCache.Run(ctx)
+	go s.configurationCache.Run(ctx)
+
+	interval := min(maxReconcileInterval, s.rotation.schedule.Overlap/10)
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-ticker.C:
-		case <-b.changed:
+		case <-s.changed:
 		}
-		if b.secret.Synced() && b.configuration.Synced() {
-			b.report(b.reconcile(ctx, time.Now()))
-			time.Sleep(breather)
+		if !s.secretCache.HasSynced() || !s.configurationCache.HasSynced() {
+			continue
+		}
+		err := s.reconcile(ctx, time.Now())
+		s.recordError(err)
+
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(minReconcileInterval):
 		}
 	}
 }
 
-func (b *builtIn) report(err error) {
+func (s *builtInSource) requestReconcile() {
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+// recordError keeps the result of a reconcile for Ready, and logs an error unless it repeats the last one.
+func (s *builtInSource) recordError(err error) {
 	// A conflict means that another replica wrote first; the watch brings its result.
 	if apierrors.IsConflict(err) || errors.Is(err, context.Canceled) {
 		return
 	}
-	problem := ""
-	if err != nil {
-		problem = "(" + err.Error() + ")"
+	if err == nil {
+		s.lastError.Store(nil)
+		return
 	}
-	if previous := b.problem.Swap(&problem); err != nil && *previous != problem {
+	message := "(" + err.Error() + ")"
+	previous := s.lastError.Swap(&message)
+	if previous == nil || *previous != message {
 		slog.Warn("cannot maintain the built-in CA; retrying", "error", err)
 	}
 }
 
-func (b *builtIn) reconcile(ctx context.Context, now time.Time) error {
-	secret, configuration := b.secret.Only(), b.configuration.Only()
-	var stored trust
+// reconcile renews this replica's certificate, and makes at most one write: to the
+// Secret if that needs one, or else to caBundle. The write's event brings the next reconcile.
+func (s *builtInSource) reconcile(ctx context.Context, now time.Time) error {
+	secret := s.secretCache.Single()
+	var stored caSet
 	if secret != nil {
-		stored = parseTrust(secret.Data)
+		stored = parseCASet(secret.Data)
 	}
-	hosts, published := b.rotation.hosts, bundle(nil)
+	configuration := s.configurationCache.Single()
+	hosts := s.rotation.hosts
+	var published bundle
 	if configuration != nil {
-		hosts, published = hostsOf(configuration), trustedByAll(configuration)
+		hosts = servingHosts(configuration)
+		published = publishedCAs(configuration)
 	}
-	b.rotation.observe(stored, published, now)
-	if err := b.serve(hosts, now); err != nil {
+
+	s.rotation.observe(stored, published, now)
+	if err := s.updateServingCertificate(hosts, now); err != nil {
 		return err
 	}
 
-	wanted := b.rotation.known.bundle.encode()
-	synced := configuration != nil && len(wanted) > 0 && !slices.ContainsFunc(configuration.Webhooks,
-		func(w admissionv1.MutatingWebhook) bool { return !bytes.Equal(w.ClientConfig.CABundle, wanted) })
-	metrics.SetBool(metrics.BundleSynced.WithLabelValues(), synced)
-	switch {
-	case configuration == nil:
-		return fmt.Errorf("MutatingWebhookConfiguration %s does not exist", b.configurationName)
-	case configuration.Annotations[claimAnnotation] != b.secretName.String():
-		return fmt.Errorf("MutatingWebhookConfiguration %s is not annotated %s: %s", b.configurationName, claimAnnotation, b.secretName)
+	caBundle := s.rotation.known.bundle.encodePEM()
+	caBundleSynced := hasCABundle(configuration, caBundle)
+	metrics.SetBool(metrics.BundleSynced.WithLabelValues(), caBundleSynced)
+	if err := s.checkManaged(configuration); err != nil {
+		return err
+	}
+	update, err := s.rotation.nextSecretUpdate(stored, published, now)
+	if err != nil {
+		return err
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	next, reason, err := b.rotation.nextSecret(stored, published, now)
 	switch {
-	case err != nil:
-		return err
-	case reason != "":
-		return b.store(ctx, secret, configuration, next, reason)
-	case !synced:
-		return b.publish(ctx, secret, configuration, wanted)
+	case secret == nil:
+		return s.createEmptySecret(ctx, configuration)
+	case update != nil:
+		return s.updateSecret(ctx, secret, update)
+	case !caBundleSynced:
+		return s.publishCABundle(ctx, secret, configuration, caBundle)
+	default:
+		return nil
+	}
+}
+
+// checkManaged fails unless the configuration asks for the CA in our Secret.
+func (s *builtInSource) checkManaged(configuration *webhookConfiguration) error {
+	if configuration == nil {
+		return fmt.Errorf("MutatingWebhookConfiguration %s does not exist", s.configurationName)
+	}
+	if configuration.Annotations[caSecretAnnotation] != s.secretName.String() {
+		return fmt.Errorf("MutatingWebhookConfiguration %s is not annotated %s: %s",
+			s.configurationName, caSecretAnnotation, s.secretName)
 	}
 	return nil
 }
 
-func (b *builtIn) serve(hosts []string, now time.Time) error {
-	renewed, err := b.rotation.renewLeaf(hosts, now)
+// updateServingCertificate renews the certificate when that is due, and turns ready once it is trusted.
+func (s *builtInSource) updateServingCertificate(hosts []string, now time.Time) error {
+	renewed, err := s.rotation.renewLeaf(hosts, now)
 	if renewed {
-		leaf, ca := b.rotation.leaf, b.rotation.signer.cert
-		b.leaf.Store(leaf)
-		recordValidity("serving", leaf.Leaf)
-		recordValidity("ca", ca)
-		slog.Info("serving certificate issued", "issuer", ca.Subject.CommonName, "hosts", hosts, "expires", leaf.Leaf.NotAfter)
+		leaf := s.rotation.leaf
+		ca := s.rotation.signer.cert
+		s.leaf.Store(leaf)
+		recordValidity(roleServing, leaf.Leaf)
+		recordValidity(roleCA, ca)
+		slog.Info("serving certificate issued",
+			"issuer", ca.Subject.CommonName, "hosts", hosts, "expires", leaf.Leaf.NotAfter)
 	}
-	if b.rotation.trusted(now) {
-		b.ready.Store(true)
-	}
-	return err
-}
-
-// store writes over the version of the Secret that we decided from, so that of
-// several replicas exactly one succeeds.
-func (b *builtIn) store(ctx context.Context, secret *corev1.Secret, owner *admissionv1.MutatingWebhookConfiguration, next trust, reason string) error {
-	secrets := b.client.CoreV1().Secrets(b.secretName.Namespace)
-	if secret == nil {
-		// RBAC can limit an apply to one name, but not a create. The Secret starts
-		// empty, and is owned so that it still goes when the chart is uninstalled.
-		_, err := secrets.Apply(ctx, applycorev1.Secret(b.secretName.Name, b.secretName.Namespace).WithOwnerReferences(
-			applymetav1.OwnerReference().WithAPIVersion(admissionv1.SchemeGroupVersion.String()).
-				WithKind("MutatingWebhookConfiguration").WithName(owner.Name).WithUID(owner.UID),
-		), metav1.ApplyOptions{FieldManager: fieldManager})
-		return err
-	}
-	data, err := next.secretData()
-	if err != nil {
-		return err
-	}
-	secret = secret.DeepCopy()
-	secret.Data = data
-	if _, err := secrets.Update(ctx, secret, metav1.UpdateOptions{FieldManager: fieldManager}); err != nil {
-		return err
-	}
-	b.rotation.madeCA = true
-	slog.Info("CA Secret written", "reason", reason, "newest", next.newest.cert.Subject.CommonName, "trusted", len(next.bundle))
-	return nil
-}
-
-// publish patches caBundle and nothing else, so Helm and Argo CD keep every other field.
-func (b *builtIn) publish(ctx context.Context, secret *corev1.Secret, configuration *admissionv1.MutatingWebhookConfiguration, caBundle []byte) error {
-	// The two watches are not in step: caBundle may differ because our Secret is the stale one.
-	latest, err := b.client.CoreV1().Secrets(secret.Namespace).Get(ctx, secret.Name, metav1.GetOptions{})
-	if err != nil || latest.ResourceVersion != secret.ResourceVersion {
-		return err
-	}
-	change := applyadmissionv1.MutatingWebhookConfiguration(configuration.Name).WithResourceVersion(configuration.ResourceVersion)
-	for _, webhook := range configuration.Webhooks {
-		change.WithWebhooks(applyadmissionv1.MutatingWebhook().WithName(webhook.Name).
-			WithClientConfig(applyadmissionv1.WebhookClientConfig().WithCABundle(caBundle...)))
-	}
-	patch, err := json.Marshal(change)
-	if err != nil {
-		return err
-	}
-	_, err = b.client.AdmissionregistrationV1().MutatingWebhookConfigurations().Patch(ctx, configuration.Name,
-		types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
-	switch {
-	case err == nil:
-		metrics.BundleWrites.WithLabelValues("written").Inc()
-		slog.Info("caBundle written", "configuration", configuration.Name)
-	case !apierrors.IsConflict(err):
-		metrics.BundleWrites.WithLabelValues("error").Inc()
+	if s.rotation.isLeafTrusted(now) {
+		s.ready.Store(true)
 	}
 	return err
-}
-
-// hostsOf returns the names that the API server will check our certificate against.
-func hostsOf(configuration *admissionv1.MutatingWebhookConfiguration) (hosts []string) {
-	for _, webhook := range configuration.Webhooks {
-		if service := webhook.ClientConfig.Service; service != nil {
-			hosts = append(hosts, service.Name+"."+service.Namespace+".svc")
-		} else if address, err := url.Parse(*webhook.ClientConfig.URL); err == nil {
-			hosts = append(hosts, address.Hostname())
-		}
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts)
-}
-
-func trustedByAll(configuration *admissionv1.MutatingWebhookConfiguration) (common bundle) {
-	for i, webhook := range configuration.Webhooks {
-		own := parseBundle(webhook.ClientConfig.CABundle)
-		if i == 0 {
-			common = own
-		}
-		common = common.within(own)
-	}
-	return common
 }

@@ -8,103 +8,147 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/schedule"
 )
 
-// firstTrustDelay lets the API servers see a CA before a starting replica turns Ready with it.
-const firstTrustDelay = time.Second
+// propagationDelay lets the API servers see a CA before a starting replica turns Ready with it.
+const propagationDelay = time.Second
 
-// headStart is how long after a CA is made the other replicas follow its maker into
-// readiness. Helm 3 ignores minReadySeconds, and would otherwise return from a first
-// install before the Service routes to any of them.
-const headStart = 5 * time.Second
+// peerReadinessDelay is how long after a CA is created the other replicas turn Ready, behind
+// the one that created it. Helm 3 ignores minReadySeconds, and would otherwise return
+// from a first install before the Service routes to any of them.
+const peerReadinessDelay = 5 * time.Second
 
-// rotation is one replica's view of the CAs, and decides its next step. It times
+// rotation is one replica's view of the CAs, and decides its next step without any I/O. It times
 // the overlap by what it has seen itself, so replicas need no leader or shared clock.
+//
+// A CA is replaced in four steps: its successor is added to the Secret, both are published in
+// caBundle, replicas switch to the successor after half the overlap, and the old CA is removed.
 type rotation struct {
-	schedule.Schedule
+	schedule schedule.Schedule
 	// known is the last usable content of the Secret.
-	known trust
+	known caSet
 	// publishedAt is when known.newest was first seen in caBundle, or zero while it is not there.
 	publishedAt time.Time
+	// wroteSecret is true once this replica has written a CA.
+	wroteSecret bool
 
-	// madeCA is true once this replica has written a CA.
-	madeCA bool
-
+	// leaf is the serving certificate, which signer issued for hosts.
+	leaf   *tls.Certificate
 	signer *authority
 	hosts  []string
-	leaf   *tls.Certificate
 }
 
-func (r *rotation) observe(stored trust, published bundle, now time.Time) {
+// secretUpdate is what the Secret should hold next, and why.
+type secretUpdate struct {
+	content caSet
+	reason  string
+}
+
+// observe takes in what is stored in the Secret and what is published in caBundle.
+func (r *rotation) observe(stored caSet, published bundle, now time.Time) {
 	if stored.newest != nil {
-		if r.known.newest == nil || !r.known.newest.cert.Equal(stored.newest.cert) {
+		isNewCA := r.known.newest == nil || !r.known.newest.cert.Equal(stored.newest.cert)
+		if isNewCA {
 			r.publishedAt = time.Time{}
 		}
 		r.known = stored
 	}
-	switch {
-	case r.known.newest == nil || !published.has(r.known.newest.cert):
+
+	isPublished := r.known.newest != nil && published.contains(r.known.newest.cert)
+	if !isPublished {
 		r.publishedAt = time.Time{}
-	case r.publishedAt.IsZero():
+		return
+	}
+	if r.publishedAt.IsZero() {
 		r.publishedAt = now
 	}
 }
 
-func (r *rotation) publishedFor(d time.Duration, now time.Time) bool {
-	return !r.publishedAt.IsZero() && now.Sub(r.publishedAt) >= d
+// publishedFor is true when the newest CA has been in caBundle for at least that long, without a break.
+func (r *rotation) publishedFor(duration time.Duration, now time.Time) bool {
+	return !r.publishedAt.IsZero() && now.Sub(r.publishedAt) >= duration
 }
 
-// nextSecret returns what the Secret should hold, and why; no reason means no change.
-func (r *rotation) nextSecret(stored trust, published bundle, now time.Time) (next trust, reason string, err error) {
-	keep := stored.bundle
-	switch {
-	case stored.newest == nil && r.known.newest != nil:
-		keep, reason = r.known.bundle, "the Secret was emptied or damaged"
-	case stored.newest == nil:
-		// Other replicas may be serving under whatever is trusted now.
-		keep, reason = published, "the Secret holds no usable CA"
-	case dueForRenewal(stored.newest.cert, now):
-		reason = "the CA is past two thirds of its lifetime"
-	case len(stored.bundle) > 1 && r.publishedFor(r.Overlap, now):
-		return trust{bundle{stored.newest.cert}, stored.newest}, "the overlap has ended, so older CAs are retired", nil
-	default:
-		return stored, "", nil
+// nextSecretUpdate returns nil when the Secret needs no change.
+func (r *rotation) nextSecretUpdate(stored caSet, published bundle, now time.Time) (*secretUpdate, error) {
+	if stored.newest == nil {
+		if r.known.newest != nil {
+			return r.addCA(r.known.bundle, "the Secret was emptied or damaged", now)
+		}
+		// Other replicas may be serving under whatever is published.
+		return r.addCA(published, "the Secret holds no usable CA", now)
 	}
-	created, err := newAuthority(now, r.CALifetime)
+	if dueForRenewal(stored.newest.cert, now) {
+		return r.addCA(stored.bundle, "the CA is past two thirds of its lifetime", now)
+	}
+	if len(stored.bundle) > 1 && r.publishedFor(r.schedule.Overlap, now) {
+		return &secretUpdate{
+			content: caSet{bundle: bundle{stored.newest.cert}, newest: stored.newest},
+			reason:  "the overlap has ended, so older CAs are retired",
+		}, nil
+	}
+	return nil, nil
+}
+
+// addCA returns an update with a new CA, after those of the current CAs that are still valid.
+func (r *rotation) addCA(current bundle, cause string, now time.Time) (*secretUpdate, error) {
+	ca, err := newAuthority(now, r.schedule.CALifetime)
 	if err != nil {
-		return trust{}, "", err
+		return nil, err
 	}
-	return trust{keep.unexpired(now).with(created.cert), created}, reason + ", so a new CA is added", nil
+	return &secretUpdate{
+		content: caSet{bundle: current.unexpired(now).with(ca.cert), newest: ca},
+		reason:  cause + ", so a new CA is added",
+	}, nil
 }
 
 // renewLeaf signs a serving certificate when one is due, and reports whether it did.
 func (r *rotation) renewLeaf(hosts []string, now time.Time) (renewed bool, err error) {
-	signer := r.known.newest
-	if signer == nil || len(hosts) == 0 || now.After(signer.cert.NotAfter) {
+	signer := r.chooseSigner(now)
+	if signer == nil || len(hosts) == 0 || !r.needsLeaf(signer, hosts, now) {
 		return false, nil
 	}
-	if r.signer != nil && r.known.bundle.unexpired(now).has(r.signer.cert) && !r.publishedFor(r.Overlap/2, now) {
-		signer = r.signer
-	}
-	if r.leaf != nil && signer.cert.Equal(r.signer.cert) && slices.Equal(hosts, r.hosts) {
-		// A leaf that ends with its CA cannot be bettered by that CA.
-		if !dueForRenewal(r.leaf.Leaf, now) || r.leaf.Leaf.NotAfter.Equal(signer.cert.NotAfter) {
-			return false, nil
-		}
-	}
-	leaf, err := signer.issue(hosts, now, r.LeafLifetime)
+	leaf, err := signer.issue(hosts, now, r.schedule.LeafLifetime)
 	if err != nil {
 		return false, err
 	}
-	r.signer, r.hosts, r.leaf = signer, hosts, leaf
+	r.leaf = leaf
+	r.signer = signer
+	r.hosts = hosts
 	return true, nil
 }
 
-// trusted is true when the API servers can be expected to accept the leaf.
-func (r *rotation) trusted(now time.Time) bool {
-	if r.leaf == nil || !r.publishedFor(min(firstTrustDelay, r.Overlap/2), now) {
+// chooseSigner returns the CA to serve under, or nil. A replica keeps its current one,
+// while that is trusted, until the newest has been published for half the overlap.
+func (r *rotation) chooseSigner(now time.Time) *authority {
+	newest := r.known.newest
+	if newest == nil || now.After(newest.cert.NotAfter) {
+		return nil
+	}
+	currentIsTrusted := r.signer != nil && r.known.bundle.unexpired(now).contains(r.signer.cert)
+	if currentIsTrusted && !r.publishedFor(r.schedule.Overlap/2, now) {
+		return r.signer
+	}
+	return newest
+}
+
+func (r *rotation) needsLeaf(signer *authority, hosts []string, now time.Time) bool {
+	if r.leaf == nil || !signer.cert.Equal(r.signer.cert) || !slices.Equal(hosts, r.hosts) {
+		return true
+	}
+	// A leaf never outlives its CA, so renewing one that already ends with it gains nothing.
+	endsWithCA := r.leaf.Leaf.NotAfter.Equal(signer.cert.NotAfter)
+	return dueForRenewal(r.leaf.Leaf, now) && !endsWithCA
+}
+
+// isLeafTrusted is true when the API servers can be expected to accept the leaf.
+func (r *rotation) isLeafTrusted(now time.Time) bool {
+	delay := min(propagationDelay, r.schedule.Overlap/2)
+	if r.leaf == nil || !r.publishedFor(delay, now) {
 		return false
 	}
-	ca := r.known.newest.cert
-	madeAt := ca.NotBefore.Add(backdating(ca.NotAfter.Sub(ca.NotBefore)))
-	// The last condition holds however far the replicas' clocks are apart.
-	return r.madeCA || now.Sub(madeAt) >= headStart || r.publishedFor(headStart, now)
+	if r.wroteSecret {
+		return true
+	}
+	// The CA's age depends on another replica's clock. The time since publication does not.
+	caAge := now.Sub(r.known.newest.createdAt())
+	return caAge >= peerReadinessDelay || r.publishedFor(peerReadinessDelay, now)
 }

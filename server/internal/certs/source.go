@@ -5,10 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"fmt"
-	"path/filepath"
-
-	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
@@ -17,24 +13,19 @@ import (
 type Source interface {
 	// Start runs until the context ends.
 	Start(context.Context) error
+	// NeedLeaderElection is false, because every replica needs a certificate.
+	NeedLeaderElection() bool
+	// GetCertificate returns the current certificate, for a tls.Config.
 	GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	// Ready says what the first certificate is waiting for, or nil.
 	Ready() error
 }
 
-type files struct{ *certwatcher.CertWatcher }
-
-// FromFolder serves tls.crt and tls.key, and reloads them when they change.
-func FromFolder(folder string) (Source, error) {
-	watcher, err := certwatcher.New(filepath.Join(folder, "tls.crt"), filepath.Join(folder, "tls.key"))
-	if err != nil {
-		return nil, fmt.Errorf("%s must hold a matching tls.crt and tls.key: %w", folder, err)
-	}
-	watcher.RegisterCallback(func(cert tls.Certificate) { recordValidity("serving", cert.Leaf) })
-	return files{watcher}, nil
-}
-
-func (files) Ready() error { return nil }
+// The values of the certificate label of the validity metrics.
+const (
+	roleServing = "serving"
+	roleCA      = "ca"
+)
 
 func recordValidity(role string, cert *x509.Certificate) {
 	metrics.CertificateStart.WithLabelValues(role).Set(float64(cert.NotBefore.Unix()))

@@ -5,71 +5,77 @@ package metrics
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
-var register = promauto.With(metrics.Registry)
+// factory registers each metric where the manager's metrics server finds it.
+var factory = promauto.With(ctrlmetrics.Registry)
 
 // The metrics, each described by its Help.
 var (
-	Admissions = register.NewCounterVec(prometheus.CounterOpts{
+	Admissions = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "kagenti_webhook_admissions_total",
 		Help: "Admission requests, by result and by the code of the first reason.",
 	}, []string{"result", "code"})
 
-	AdmissionWarnings = register.NewCounterVec(prometheus.CounterOpts{
+	AdmissionWarnings = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "kagenti_webhook_admission_warnings_total",
 		Help: "Warnings on injected Pods, by code.",
 	}, []string{"code"})
 
-	AdmissionSeconds = register.NewHistogram(prometheus.HistogramOpts{
+	AdmissionSeconds = factory.NewHistogram(prometheus.HistogramOpts{
 		Name:    "kagenti_webhook_admission_duration_seconds",
 		Help:    "Time from receiving an admission request to answering it.",
 		Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10},
 	})
 
-	OwnerReads = register.NewCounterVec(prometheus.CounterOpts{
+	OwnerReads = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "kagenti_webhook_owner_reads_total",
 		Help: "Reads of a ReplicaSet or Job from the API server, by result.",
 	}, []string{"result"})
 
-	Reloads = register.NewCounterVec(prometheus.CounterOpts{
+	Reloads = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "kagenti_webhook_config_reloads_total",
 		Help: "Loads of a changed configuration file, by file and result.",
 	}, []string{"file", "result"})
 
-	ConfigValid = register.NewGaugeVec(prometheus.GaugeOpts{
+	ConfigValid = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "kagenti_webhook_config_valid",
 		Help: "1 when the file's latest content is in use, 0 when it was rejected.",
 	}, []string{"file"})
 
-	CertificateStart = register.NewGaugeVec(prometheus.GaugeOpts{
+	CertificateStart = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "kagenti_webhook_certificate_start_timestamp_seconds",
 		Help: "When the serving certificate, or the built-in CA that signed it, became valid.",
 	}, []string{"certificate"})
 
-	CertificateExpiry = register.NewGaugeVec(prometheus.GaugeOpts{
+	CertificateExpiry = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "kagenti_webhook_certificate_expiry_timestamp_seconds",
 		Help: "When the serving certificate, or the built-in CA that signed it, expires.",
 	}, []string{"certificate"})
 
-	// No labels, but a vector, so that it is absent when another source owns caBundle.
-	BundleSynced = register.NewGaugeVec(prometheus.GaugeOpts{
+	// BundleSynced is a vector without labels, so that it is absent when another source owns caBundle.
+	BundleSynced = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "kagenti_webhook_ca_bundle_synced",
 		Help: "1 when caBundle holds exactly the built-in CAs, else 0.",
 	}, nil)
 
-	BundleWrites = register.NewCounterVec(prometheus.CounterOpts{
+	BundleWrites = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "kagenti_webhook_ca_bundle_writes_total",
 		Help: "Attempts to write caBundle, by result.",
 	}, []string{"result"})
 )
 
+// InitCounter exports a counter at zero. One that appeared with its first event would hide that event from rate().
+func InitCounter(counter *prometheus.CounterVec, labelValues ...string) {
+	counter.WithLabelValues(labelValues...)
+}
+
 // SetBool sets a gauge to 1 or 0.
 func SetBool(gauge prometheus.Gauge, value bool) {
 	if value {
 		gauge.Set(1)
-	} else {
-		gauge.Set(0)
+		return
 	}
+	gauge.Set(0)
 }

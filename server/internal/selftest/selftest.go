@@ -12,10 +12,12 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
@@ -23,56 +25,110 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/internal/admission"
 )
 
-const review = `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{
-	"uid":"helm-test","namespace":"helm-test","operation":"CREATE","dryRun":true,"kind":{"version":"v1","kind":"Pod"},
-	"object":{"metadata":{"name":"helm-test","labels":{"kagenti.io/type":"agent"}},"spec":{"containers":[{"name":"app"}]}}}}`
+const (
+	retryInterval  = time.Second
+	retryTimeout   = time.Minute
+	requestTimeout = 10 * time.Second
+)
+
+// agentPodReview is a dry run of the smallest agent Pod.
+const agentPodReview = `{
+	"apiVersion": "admission.k8s.io/v1",
+	"kind": "AdmissionReview",
+	"request": {
+		"uid": "helm-test",
+		"namespace": "helm-test",
+		"operation": "CREATE",
+		"dryRun": true,
+		"kind": {"version": "v1", "kind": "Pod"},
+		"object": {
+			"metadata": {"name": "helm-test", "labels": {"kagenti.io/type": "agent"}},
+			"spec": {"containers": [{"name": "app"}]}
+		}
+	}
+}`
 
 // Run passes when the Service answers under a certificate that caBundle verifies.
 // It retries for a minute, since it may start along with the server.
-func Run(ctx context.Context, client kubernetes.Interface, configuration string) (err error) {
-	_ = wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, true, func(context.Context) (bool, error) { // err says more than a timeout
-		err = call(ctx, client, configuration)
-		return err == nil, nil
-	})
-	return err
+func Run(ctx context.Context, client kubernetes.Interface, configurationName string) error {
+	var lastErr error
+	attempt := func(context.Context) (bool, error) {
+		// The outer context lets the last attempt finish and report its own error.
+		lastErr = callWebhook(ctx, client, configurationName)
+		return lastErr == nil, nil
+	}
+	const immediate = true
+	_ = wait.PollUntilContextTimeout(ctx, retryInterval, retryTimeout, immediate, attempt) // lastErr says more.
+	return lastErr
 }
 
-func call(ctx context.Context, client kubernetes.Interface, name string) error {
-	configuration, err := client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(ctx, name, metav1.GetOptions{})
+// callWebhook sends one AdmissionReview to the configuration's first webhook.
+func callWebhook(ctx context.Context, client kubernetes.Interface, configurationName string) error {
+	configurations := client.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	configuration, err := configurations.Get(ctx, configurationName, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
 	if len(configuration.Webhooks) == 0 || configuration.Webhooks[0].ClientConfig.Service == nil {
 		return errors.New("the webhook is not behind a Service")
 	}
-	target, roots := configuration.Webhooks[0].ClientConfig, x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(target.CABundle) {
-		return errors.New("caBundle holds no certificate")
+	clientConfig := configuration.Webhooks[0].ClientConfig
+
+	httpClient, err := newHTTPClient(clientConfig)
+	if err != nil {
+		return err
 	}
-	host := target.Service.Name + "." + target.Service.Namespace + ".svc"
-	// Like the API server, use the ClusterIP, and so do without cluster DNS.
-	address := os.Getenv(strings.ToUpper(strings.ReplaceAll(target.Service.Name, "-", "_")) + "_SERVICE_HOST")
-	if address == "" {
-		address = host
-	}
-	caller := http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: host}}}
-	defer caller.CloseIdleConnections()
-	response, err := caller.Post("https://"+net.JoinHostPort(address, fmt.Sprint(*target.Service.Port))+admission.Path, "application/json", strings.NewReader(review))
+	defer httpClient.CloseIdleConnections()
+	url := "https://" + serviceAddress(clientConfig.Service) + admission.InjectPath
+	response, err := httpClient.Post(url, "application/json", strings.NewReader(agentPodReview))
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
+	return checkResponse(response)
+}
+
+// newHTTPClient returns a client that verifies the webhook's certificate as the API server does.
+func newHTTPClient(clientConfig admissionregistrationv1.WebhookClientConfig) (*http.Client, error) {
+	roots := x509.NewCertPool()
+	hasCertificates := roots.AppendCertsFromPEM(clientConfig.CABundle)
+	if !hasCertificates {
+		return nil, errors.New("caBundle holds no certificate")
+	}
+	tlsConfig := &tls.Config{RootCAs: roots, ServerName: serviceDNSName(clientConfig.Service)}
+	return &http.Client{Timeout: requestTimeout, Transport: &http.Transport{TLSClientConfig: tlsConfig}}, nil
+}
+
+func serviceDNSName(service *admissionregistrationv1.ServiceReference) string {
+	return service.Name + "." + service.Namespace + ".svc"
+}
+
+// serviceAddress prefers the ClusterIP that the kubelet puts in the environment. Like the
+// API server, the test then works without cluster DNS.
+func serviceAddress(service *admissionregistrationv1.ServiceReference) string {
+	prefix := strings.ToUpper(strings.ReplaceAll(service.Name, "-", "_"))
+	host := os.Getenv(prefix + "_SERVICE_HOST")
+	if host == "" {
+		host = serviceDNSName(service)
+	}
+	port := strconv.Itoa(int(*service.Port))
+	return net.JoinHostPort(host, port)
+}
+
+// checkResponse accepts an admitted Pod, and a webhook that asks for the API server's client certificate.
+func checkResponse(response *http.Response) error {
 	if response.StatusCode == http.StatusUnauthorized {
 		slog.Info("the webhook is reachable and trusted, and answers only the API server")
 		return nil
 	}
-	var answer admissionv1.AdmissionReview
-	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || answer.Response == nil {
+	var review admissionv1.AdmissionReview
+	err := json.NewDecoder(response.Body).Decode(&review)
+	if err != nil || review.Response == nil {
 		return fmt.Errorf("the webhook answered %s, with no AdmissionReview", response.Status)
 	}
-	if !answer.Response.Allowed {
-		return errors.New("the webhook refused a plain agent Pod: " + answer.Response.Result.Message)
+	if !review.Response.Allowed {
+		return errors.New("the webhook refused a plain agent Pod: " + review.Response.Result.Message)
 	}
-	slog.Info("the webhook is reachable and trusted", "injects", len(answer.Response.Patch) > 0)
+	slog.Info("the webhook is reachable and trusted", "injects", len(review.Response.Patch) > 0)
 	return nil
 }

@@ -1,0 +1,145 @@
+package admission
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestRequestsThatAreNotReviewsGet4xx(t *testing.T) {
+	postBody := func(body string) *http.Request { return newPost(InjectPath, strings.NewReader(body)) }
+	wrongType := postBody(agentReview)
+	wrongType.Header.Set("Content-Type", "text/plain")
+	oversized := strings.Repeat(" ", maxBodySize+1)
+
+	tests := []struct {
+		name       string
+		request    *http.Request
+		wantStatus int
+		wantBody   string
+		wantAllow  string
+	}{
+		{name: "unknown path", request: newPost("/", nil), wantStatus: 404, wantBody: "the webhook is at " + InjectPath},
+		{
+			name:       "GET",
+			request:    httptest.NewRequest(http.MethodGet, InjectPath, nil),
+			wantStatus: 405,
+			wantBody:   "use POST",
+			wantAllow:  "POST",
+		},
+		{name: "content type", request: wrongType, wantStatus: 415, wantBody: "use Content-Type: application/json"},
+		{name: "large", request: postBody(oversized), wantStatus: 413, wantBody: "the body is over 7 MiB"},
+		{
+			name:       "large and chunked",
+			request:    newPost(InjectPath, io.MultiReader(strings.NewReader(oversized))),
+			wantStatus: 413,
+			wantBody:   "the body is over 7 MiB",
+		},
+		{
+			name:       "unreadable body",
+			request:    newPost(InjectPath, iotest.ErrReader(errors.New("connection reset"))),
+			wantStatus: 400,
+			wantBody:   "cannot read the body: connection reset",
+		},
+		{name: "empty", request: postBody(""), wantStatus: 400, wantBody: "the body is not an AdmissionReview"},
+		{name: "truncated", request: postBody(agentReview[:90]), wantStatus: 400, wantBody: "unexpected EOF"},
+		{name: "nested deeply", request: postBody(`{"x":` + strings.Repeat("[", 1e6)), wantStatus: 400},
+		{name: "null", request: postBody("null"), wantStatus: 400, wantBody: "expected apiVersion"},
+		{
+			name:       "no uid",
+			request:    postBody(reviewWith(`"uid"`, `"x"`)),
+			wantStatus: 400,
+			wantBody:   "request.uid is missing",
+		},
+		{
+			name:       "no object",
+			request:    postBody(reviewWith(`"object"`, `"x"`)),
+			wantStatus: 400,
+			wantBody:   "request.object is missing",
+		},
+		{
+			name:       "old version",
+			request:    postBody(reviewWith(`k8s.io/v1"`, `k8s.io/v1beta1"`)),
+			wantStatus: 400,
+			wantBody:   "expected apiVersion admission.k8s.io/v1 and kind AdmissionReview",
+		},
+		{
+			name:       "not a Pod's shape",
+			request:    postBody(reviewWith(`[{"name":"app"}]`, `7`)),
+			wantStatus: 400,
+			wantBody:   "/request/object/spec/containers",
+		},
+		{name: "Git route, not JSON", request: newPost(mirrorGitPath, strings.NewReader("x")), wantStatus: 400},
+		{name: "Git route, not a review", request: newPost(mirrorGitPath, strings.NewReader("{}")), wantStatus: 400},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			var log bytes.Buffer
+			counted := admissionsTotal("bad-request", "").Track(t)
+			recorder := httptest.NewRecorder()
+
+			newTestHandler(t, "{}", &fakeCluster{}, &log).ServeHTTP(recorder, test.request)
+
+			assert.Equal(t, test.wantStatus, recorder.Code)
+			assert.Contains(t, recorder.Body.String(), test.wantBody)
+			assert.Equal(t, test.wantAllow, recorder.Header().Get("Allow"))
+			assert.Equal(t, "WARN", onlyLogLine(t, &log).Level)
+			assert.Equal(t, 1, counted())
+		})
+	}
+}
+
+func TestContentTypeMayHaveParameters(t *testing.T) {
+	request := newPost(InjectPath, nil)
+	request.Header.Set("Content-Type", "application/json; charset=utf-8")
+
+	assert.Nil(t, validateRequest(request))
+}
+
+func TestAdmissionTimeout(t *testing.T) {
+	tests := []struct {
+		name  string
+		query string
+		want  time.Duration
+	}{
+		{name: "from the API server", query: "timeout=5s", want: 3500 * time.Millisecond},
+		{name: "absent", query: "", want: 7 * time.Second},
+		{name: "unreadable", query: "timeout=soon", want: 7 * time.Second},
+		{name: "negative", query: "timeout=-1s", want: 7 * time.Second},
+		{name: "over the maximum", query: "timeout=1h", want: 21 * time.Second},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			assert.Equal(t, test.want, admissionTimeout(newPost(InjectPath+"?"+test.query, nil)))
+		})
+	}
+}
+
+func TestOnlyLargeRequestsWaitForMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		handler := newTestHandler(t, "{}", &fakeCluster{}, io.Discard)
+		largeReview := agentReview + strings.Repeat(" ", smallBodySize)
+		overloaded := admissionsTotal("error", "overloaded").Track(t)
+		require.True(t, handler.largeBodies.TryAcquire(largeBodyBudget))
+
+		assert.True(t, decodeResponse(t, post(handler, InjectPath, agentReview)).Allowed)
+		rejected := post(handler, InjectPath, largeReview)
+		assert.Equal(t, http.StatusServiceUnavailable, rejected.Code)
+		assert.Equal(t, "[overloaded] too many large Pods arrived at once. Fix: retry\n", rejected.Body.String())
+		assert.Equal(t, 1, overloaded())
+
+		handler.largeBodies.Release(largeBodyBudget)
+		assert.True(t, decodeResponse(t, post(handler, InjectPath, largeReview)).Allowed)
+		assert.True(t, handler.largeBodies.TryAcquire(largeBodyBudget), "a finished request returns its share")
+	})
+}

@@ -1,0 +1,165 @@
+// Package owners finds the controller of a Pod's ReplicaSet or Job, such as its Deployment or CronJob.
+package owners
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/metadata"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
+
+	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
+)
+
+const (
+	cacheSize = 4096
+	// cacheTTL can be long, because an owner's controller changes only by adoption or orphaning.
+	cacheTTL = 5 * time.Minute
+	// readTimeout ends a stuck read, so that the next Pod can try again.
+	readTimeout = 10 * time.Second
+	// refreshTimeout is how long a Pod waits for a read when an expired entry could answer instead.
+	refreshTimeout = 500 * time.Millisecond
+)
+
+// The values of the result label of metrics.OwnerReads.
+const (
+	resultFound    = "found"
+	resultNotFound = "not-found"
+	resultError    = "error"
+)
+
+// Cache reads ReplicaSets and Jobs from the API server, once per owner. An informer would
+// race with admission, since the first Pod follows its ReplicaSet within milliseconds.
+type Cache struct {
+	client metadata.Interface
+	clock  clock.PassiveClock
+	// entries maps a cacheKey to an entry. It holds only owners that exist.
+	entries  *lru.Cache
+	inFlight singleflight.Group
+}
+
+// entry is the result of reading one owner. The zero value is an owner that does not exist.
+type entry struct {
+	controller *metav1.OwnerReference
+	found      bool
+	readAt     time.Time
+}
+
+// NewCache returns an empty Cache.
+func NewCache(client metadata.Interface, clock clock.PassiveClock) *Cache {
+	for _, result := range []string{resultFound, resultNotFound, resultError} {
+		metrics.InitCounter(metrics.OwnerReads, result)
+	}
+	return &Cache{client: client, clock: clock, entries: lru.New(cacheSize)}
+}
+
+// ControllerOf returns the controller of the ReplicaSet or Job that owner names, or nil if it has none.
+// found is false when the ReplicaSet or Job does not exist. A failed read is an error, unless an
+// expired entry can answer. The deadline is apart from the context so that a cache hit costs no timer.
+func (c *Cache) ControllerOf(
+	ctx context.Context, deadline time.Time, namespace string, owner metav1.OwnerReference,
+) (controller *metav1.OwnerReference, found bool, err error) {
+	key := cacheKey(namespace, owner)
+	cached := c.lookUp(key)
+	if c.isFresh(cached) {
+		return cached.controller, true, nil
+	}
+
+	timeout := time.Until(deadline)
+	if cached.found {
+		timeout = min(timeout, refreshTimeout)
+	}
+	current, err := c.waitForRead(ctx, timeout, namespace, owner)
+	if err == nil {
+		return current.controller, current.found, nil
+	}
+	if cached.found {
+		return cached.controller, true, nil
+	}
+	return nil, false, fmt.Errorf("cannot read %s %s/%s: %w", owner.Kind, namespace, owner.Name, err)
+}
+
+func cacheKey(namespace string, owner metav1.OwnerReference) string {
+	return namespace + "/" + owner.Kind + "/" + owner.Name + "/" + string(owner.UID)
+}
+
+func (c *Cache) lookUp(key string) entry {
+	if cached, ok := c.entries.Get(key); ok {
+		return cached.(entry)
+	}
+	return entry{}
+}
+
+func (c *Cache) isFresh(cached entry) bool {
+	return cached.found && c.clock.Since(cached.readAt) < cacheTTL
+}
+
+// waitForRead starts a read of the owner, or joins the one in flight, and waits for it up to the timeout.
+func (c *Cache) waitForRead(
+	ctx context.Context, timeout time.Duration, namespace string, owner metav1.OwnerReference,
+) (entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	key := cacheKey(namespace, owner)
+	results := c.inFlight.DoChan(key, func() (any, error) {
+		return c.read(key, namespace, owner)
+	})
+	select {
+	case result := <-results:
+		return result.Val.(entry), result.Err
+	case <-ctx.Done():
+		return entry{}, fmt.Errorf("no answer from the API server in %s", timeout.Round(100*time.Millisecond))
+	}
+}
+
+// read gets the owner and updates the cache. It has its own context, because every
+// waiting Pod shares the read and none may cancel it.
+func (c *Cache) read(key, namespace string, owner metav1.OwnerReference) (entry, error) {
+	// Another read may have finished between the caller's miss and this one's start.
+	cached := c.lookUp(key)
+	if c.isFresh(cached) {
+		return cached, nil
+	}
+	nameErrors := validation.IsDNS1123Subdomain(owner.Name)
+	if len(nameErrors) > 0 {
+		// No object can have that name.
+		return entry{}, nil
+	}
+
+	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
+	defer cancel()
+	client := c.client.Resource(resourceOf(owner)).Namespace(namespace)
+	object, err := client.Get(ctx, owner.Name, metav1.GetOptions{})
+
+	recreated := err == nil && object.UID != owner.UID
+	if apierrors.IsNotFound(err) || recreated {
+		metrics.OwnerReads.WithLabelValues(resultNotFound).Inc()
+		c.entries.Remove(key)
+		return entry{}, nil
+	}
+	if err != nil {
+		metrics.OwnerReads.WithLabelValues(resultError).Inc()
+		return entry{}, err
+	}
+	metrics.OwnerReads.WithLabelValues(resultFound).Inc()
+	current := entry{controller: metav1.GetControllerOf(object), found: true, readAt: c.clock.Now()}
+	c.entries.Add(key, current)
+	return current, nil
+}
+
+func resourceOf(owner metav1.OwnerReference) schema.GroupVersionResource {
+	if owner.Kind == "Job" {
+		return batchv1.SchemeGroupVersion.WithResource("jobs")
+	}
+	return appsv1.SchemeGroupVersion.WithResource("replicasets")
+}

@@ -1,0 +1,44 @@
+package reload
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clientcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/internal/watchcache"
+)
+
+type configMapCache = watchcache.Cache[*corev1.ConfigMap]
+
+// WatchConfigMaps also takes the files straight from their ConfigMaps, where those are named.
+// The kubelet can take minutes to update a mount, and the replicas that a rollout is
+// draining would go on injecting the old configuration. Call it before Start.
+func (r *Reloader) WatchConfigMaps(client clientcorev1.ConfigMapsGetter, config, gates types.NamespacedName) {
+	r.addWatch(client, config, r.config.name, r.config.updateFromConfigMap)
+	r.addWatch(client, gates, r.gates.name, r.gates.updateFromConfigMap)
+}
+
+// addWatch arranges for update to get the value of one key whenever the ConfigMap changes.
+func (r *Reloader) addWatch(
+	client clientcorev1.ConfigMapsGetter, name types.NamespacedName, key string, update func(content []byte),
+) {
+	if name.Name == "" {
+		return
+	}
+	var watch *configMapCache
+	onChange := func() {
+		configMap := watch.Single()
+		if configMap == nil {
+			return
+		}
+		r.mutex.Lock()
+		defer r.mutex.Unlock()
+		update([]byte(configMap.Data[key]))
+	}
+	watch = watchcache.New[*corev1.ConfigMap](client.ConfigMaps(name.Namespace), watchcache.Options{
+		Description: "ConfigMap " + name.String(),
+		Name:        name.Name,
+		OnChange:    onChange,
+	})
+	r.watches = append(r.watches, watch)
+}

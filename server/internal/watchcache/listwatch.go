@@ -1,0 +1,49 @@
+package watchcache
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Client lists and watches one resource. client-go's typed clients satisfy it.
+type Client[List runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (List, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// newListWatch adapts a client to the reflector, and adds the cache's selectors to each request.
+func newListWatch[List runtime.Object](client Client[List], options Options) pagedListWatch {
+	return pagedListWatch{ListWatch: &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, listOptions metav1.ListOptions) (runtime.Object, error) {
+			// A list from the API server's cache can be stale, and comes in one piece however large.
+			listOptions.ResourceVersion = ""
+			return client.List(ctx, options.withSelectors(listOptions))
+		},
+		WatchFuncWithContext: func(ctx context.Context, listOptions metav1.ListOptions) (watch.Interface, error) {
+			return client.Watch(ctx, options.withSelectors(listOptions))
+		},
+	}}
+}
+
+func (o Options) withSelectors(listOptions metav1.ListOptions) metav1.ListOptions {
+	listOptions.LabelSelector = o.LabelSelector
+	if o.Name != "" {
+		listOptions.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, o.Name).String()
+	}
+	return listOptions
+}
+
+// pagedListWatch opts out of streamed lists, which older etcd versions cannot serve.
+type pagedListWatch struct {
+	*cache.ListWatch
+}
+
+// IsWatchListSemanticsUnSupported is the method that the reflector looks for.
+func (pagedListWatch) IsWatchListSemanticsUnSupported() bool {
+	return true
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/kagenti/kagenti-webhook/server/internal/admission"
+	"github.com/kagenti/kagenti-webhook/server/internal/agentruntimes"
+	"github.com/kagenti/kagenti-webhook/server/internal/certs"
+	"github.com/kagenti/kagenti-webhook/server/internal/identity"
+	"github.com/kagenti/kagenti-webhook/server/internal/owners"
+	"github.com/kagenti/kagenti-webhook/server/internal/reload"
+)
+
+// components are the long-running parts of the server.
+type components struct {
+	reloader        *reload.Reloader
+	certificates    certs.Source
+	agentRuntimes   *agentruntimes.Index
+	serviceAccounts *identity.ServiceAccounts
+	server          *admission.Server
+}
+
+// newComponents connects the components and binds the webhook's address. It starts nothing.
+func newComponents(opts *options, reloader *reload.Reloader, clients *apiClients) (*components, error) {
+	reloader.WatchConfigMaps(clients.typed.CoreV1(), opts.configMap, opts.gatesConfigMap)
+
+	certificates, err := newCertificateSource(opts, clients.typed)
+	if err != nil {
+		return nil, err
+	}
+	clientAuth, err := admission.NewClientAuth(opts.clientCAPath, opts.clientNames)
+	if err != nil {
+		return nil, err
+	}
+
+	agentRuntimes := agentruntimes.NewIndex(clients.dynamic)
+	serviceAccounts := identity.NewServiceAccounts(clients.typed.CoreV1())
+	handler := admission.NewHandler(admission.HandlerOptions{
+		Injector:        reloader.Injector,
+		Owners:          owners.NewCache(clients.metadata, clock.RealClock{}),
+		AgentRuntimes:   agentRuntimes,
+		ServiceAccounts: serviceAccounts,
+		Log:             slog.Default(),
+	})
+	server, err := admission.Listen(admission.ServerOptions{
+		Address:        opts.webhookAddress,
+		GetCertificate: certificates.GetCertificate,
+		ClientAuth:     clientAuth,
+		Handler:        handler,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve on --webhook-bind-address: %w", err)
+	}
+
+	return &components{
+		reloader:        reloader,
+		certificates:    certificates,
+		agentRuntimes:   agentRuntimes,
+		serviceAccounts: serviceAccounts,
+		server:          server,
+	}, nil
+}
+
+func newCertificateSource(opts *options, client kubernetes.Interface) (certs.Source, error) {
+	if opts.certDir != "" {
+		return certs.NewFileSource(opts.certDir)
+	}
+	return certs.NewBuiltInSource(client, opts.caSecret, opts.webhookConfiguration, opts.schedule), nil
+}
+
+// runnable is a component that says whether it needs a leader. The manager assumes that the others do.
+type runnable interface {
+	manager.Runnable
+	manager.LeaderElectionRunnable
+}
+
+// runnables lists what the manager runs. None needs a leader, so the manager starts them
+// together and stops them together, while the probes and metrics are served before and after.
+func (c *components) runnables() []runnable {
+	return []runnable{c.reloader, c.certificates, c.agentRuntimes, c.serviceAccounts, c.server}
+}
+
+// newManager returns a manager that runs the components, and serves the probes and the metrics.
+func newManager(opts *options, restConfig *rest.Config, c *components) (manager.Manager, error) {
+	useWebhookCertificate := func(config *tls.Config) {
+		config.GetCertificate = c.certificates.GetCertificate
+	}
+	mgr, err := manager.New(restConfig, manager.Options{
+		HealthProbeBindAddress: opts.healthAddress,
+		Metrics: metricsserver.Options{
+			BindAddress:   opts.metricsAddress,
+			SecureServing: opts.metricsSecure,
+			TLSOpts:       []func(*tls.Config){useWebhookCertificate},
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	for _, component := range c.runnables() {
+		if err := mgr.Add(component); err != nil {
+			return nil, err
+		}
+	}
+	err = errors.Join(
+		mgr.AddHealthzCheck("alive", healthz.Ping),
+		mgr.AddReadyzCheck("serving", asChecker(c.server.Ready)),
+		mgr.AddReadyzCheck("certificate", asChecker(c.certificates.Ready)),
+		mgr.AddReadyzCheck("agentruntimes", asChecker(c.agentRuntimes.Ready)),
+	)
+	if err != nil {
+		return nil, err
+	}
+	return mgr, nil
+}
+
+func asChecker(ready func() error) healthz.Checker {
+	return func(*http.Request) error { return ready() }
+}
+
+// withShutdownDelay calls drain when terminating ends, and returns a context that ends delay later.
+// Traffic keeps arriving until every node has dropped this replica from its endpoints.
+func withShutdownDelay(terminating context.Context, delay time.Duration, drain func()) context.Context {
+	ctx, stop := context.WithCancel(context.Background())
+	context.AfterFunc(terminating, func() {
+		slog.Info("draining", "delay", delay.String())
+		drain()
+		time.AfterFunc(delay, stop)
+	})
+	return ctx
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/rest"
+
+	"github.com/kagenti/kagenti-webhook/server/internal/reload"
+)
+
+const loopbackFlags = "--ca-secret=system/ca --webhook-bind-address=127.0.0.1:0 " +
+	"--metrics-bind-address=0 --health-probe-bind-address=0 "
+
+// emptyAPIServer returns the configuration for an API server that serves no resource.
+func emptyAPIServer(t *testing.T) *rest.Config {
+	server := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(server.Close)
+	return &rest.Config{Host: server.URL}
+}
+
+func newTestComponents(t *testing.T, opts *options, restConfig *rest.Config) (*components, error) {
+	reloader, err := reload.New("", "")
+	require.NoError(t, err)
+	clients, err := newClients(restConfig)
+	require.NoError(t, err)
+	return newComponents(opts, reloader, clients)
+}
+
+func TestManagerRunsTheComponentsWithoutALeader(t *testing.T) {
+	opts, err := parseCommandLine(loopbackFlags)
+	require.NoError(t, err)
+	restConfig := emptyAPIServer(t)
+	components, err := newTestComponents(t, opts, restConfig)
+	require.NoError(t, err)
+	for _, component := range components.runnables() {
+		assert.False(t, component.NeedLeaderElection(), "%T", component)
+	}
+	mgr, err := newManager(opts, restConfig, components)
+	require.NoError(t, err)
+
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	stopped := make(chan error)
+	go func() { stopped <- mgr.Start(ctx) }()
+	require.Eventually(t, components.agentRuntimes.HasSynced, time.Minute, time.Millisecond)
+
+	stop()
+	assert.NoError(t, <-stopped)
+}
+
+func TestStartupErrorsNameTheirCause(t *testing.T) {
+	missing := filepath.Join(t.TempDir(), "missing")
+	tests := []struct {
+		name    string
+		flag    string
+		wantErr string
+	}{
+		{name: "certificate files", flag: "--webhook-cert-path=" + missing, wantErr: "must hold a matching tls.crt"},
+		{name: "client CA", flag: "--client-ca-path=" + missing, wantErr: "--client-ca-path must hold PEM"},
+		{name: "address", flag: "--webhook-bind-address=127.0.0.1", wantErr: "cannot serve on --webhook-bind-address"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			opts, err := parseCommandLine(loopbackFlags + test.flag)
+			require.NoError(t, err)
+
+			_, err = newTestComponents(t, opts, emptyAPIServer(t))
+			assert.ErrorContains(t, err, test.wantErr)
+		})
+	}
+}
+
+func TestShutdownDrainsAtOnceAndStopsAfterTheDelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		terminating, terminate := context.WithCancel(t.Context())
+		var drained atomic.Bool
+		ctx := withShutdownDelay(terminating, 5*time.Second, func() { drained.Store(true) })
+		synctest.Wait()
+		assert.False(t, drained.Load())
+
+		// Time is simulated here, so the elapsed time is exact.
+		terminatedAt := time.Now()
+		terminate()
+		synctest.Wait()
+		assert.True(t, drained.Load())
+		require.NoError(t, ctx.Err())
+
+		<-ctx.Done()
+		assert.Equal(t, 5*time.Second, time.Since(terminatedAt))
+	})
+}

@@ -38,7 +38,7 @@ func TestParse(t *testing.T) {
 	}{
 		{name: "empty", bundle: ""},
 		{name: "not PEM", bundle: "placeholder"},
-		{name: "order and repeats are kept", bundle: second + first + second, want: []string{"second", "first", "second"}},
+		{name: "order and repeats", bundle: second + first + second, want: []string{"second", "first", "second"}},
 		{name: "text between blocks", bundle: "# a\n" + first + "# b\n" + second, want: []string{"first", "second"}},
 		{name: "damaged certificate", bundle: first + damaged + second, want: []string{"first", "second"}},
 		{name: "block of another type", bundle: otherType + first, want: []string{"first"}},

@@ -29,7 +29,7 @@ func TestRequestsThatAreNotReviewsGet4xx(t *testing.T) {
 		wantBody   string
 		wantAllow  string
 	}{
-		{name: "unknown path", request: newPost("/", nil), wantStatus: 404, wantBody: "the webhook is at " + InjectPath},
+		{name: "no route", request: newPost("/", nil), wantStatus: 404, wantBody: "the webhook is at " + InjectPath},
 		{
 			name:       "GET",
 			request:    httptest.NewRequest(http.MethodGet, InjectPath, nil),

@@ -131,7 +131,9 @@ func TestAnExistingAccountIsNeverChanged(t *testing.T) {
 func TestAnotherReplicaMayCreateTheAccountFirst(t *testing.T) {
 	client := fake.NewSimpleClientset(defaultAccount())
 	client.PrependReactor("create", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
-		assert.NoError(t, client.Tracker().Add(managedAccount(workload)))
+		if err := client.Tracker().Add(managedAccount(workload)); err != nil {
+			return true, nil, err
+		}
 		return true, nil, apierrors.NewAlreadyExists(corev1.Resource("serviceaccounts"), workload.Name)
 	})
 
@@ -194,7 +196,8 @@ func TestManagedAccountsAreWatchedFromTheFirstUse(t *testing.T) {
 		requireState(t, accounts, inject.AccountReady)
 		assert.Empty(t, verbs(client), "a known account costs no request")
 
-		require.NoError(t, client.CoreV1().ServiceAccounts("team1").Delete(t.Context(), "weather", metav1.DeleteOptions{}))
+		err := client.CoreV1().ServiceAccounts("team1").Delete(t.Context(), "weather", metav1.DeleteOptions{})
+		require.NoError(t, err)
 		synctest.Wait()
 		requireState(t, accounts, inject.AccountReady)
 		assert.Contains(t, verbs(client), "create", "a deleted account is created again")

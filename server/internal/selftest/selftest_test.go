@@ -51,7 +51,11 @@ func startWebhook(t *testing.T, handler http.HandlerFunc) registrationv1.Webhook
 	t.Setenv("MY_WEBHOOK_SERVICE_HOST", address.IP.String())
 	return registrationv1.WebhookClientConfig{
 		CABundle: caBundle,
-		Service:  &registrationv1.ServiceReference{Namespace: "system", Name: "my-webhook", Port: new(int32(address.Port))},
+		Service: &registrationv1.ServiceReference{
+			Namespace: "system",
+			Name:      "my-webhook",
+			Port:      new(int32(address.Port)),
+		},
 	}
 }
 

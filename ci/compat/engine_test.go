@@ -95,7 +95,7 @@ func reportDifferences(t *testing.T, differences []difference) {
 		t.Errorf("%s\nInput: %.6000s", d, input)
 	}
 	if len(differences) > 0 {
-		t.Errorf("Differences by field: %v\nIf one is a correction, list it in ci/compat/exceptions_test.go.", countByField)
+		t.Errorf("Differences by field: %v\nList a deliberate one in ci/compat/exceptions_test.go.", countByField)
 	}
 }
 

@@ -32,7 +32,10 @@ func (g Generator) AddOwners(pod *corev1.Pod) Owners {
 	case 0:
 		return Owners{}
 	case 1:
-		owner = Pick(g, controllerRef("apps/v1", "StatefulSet", name), controllerRef("v1", "ReplicationController", name))
+		owner = Pick(g,
+			controllerRef("apps/v1", "StatefulSet", name),
+			controllerRef("v1", "ReplicationController", name),
+		)
 	case 2:
 		owner = controllerRef("batch/v1", "Job", name+"-5d9c")
 		top = controllerRef("batch/v1", "CronJob", name)
@@ -73,12 +76,17 @@ func (g Generator) AgentRuntimes(pod *corev1.Pod, owners Owners) []v1alpha1.Agen
 			Spec: v1alpha1.AgentRuntimeSpec{
 				Type:      "agent",
 				TargetRef: v1alpha1.TargetRef{APIVersion: target.APIVersion, Kind: target.Kind, Name: target.Name},
-				Identity:  v1alpha1.Identity{SPIFFE: v1alpha1.SPIFFE{TrustDomain: Pick(g, "", "example.org", "own.example")}},
+				Identity:  g.identity(),
 				Trace:     g.trace(),
 			},
 		})
 	}
 	return runtimes
+}
+
+func (g Generator) identity() v1alpha1.Identity {
+	trustDomain := Pick(g, "", "example.org", "own.example")
+	return v1alpha1.Identity{SPIFFE: v1alpha1.SPIFFE{TrustDomain: trustDomain}}
 }
 
 func (g Generator) trace() v1alpha1.Trace {

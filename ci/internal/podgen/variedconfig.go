@@ -36,14 +36,16 @@ var configSections = [][]string{
 		  rules: [{from: docker.io, to: mirror.example/hub}, {from: docker.io/team, to: mirror.example/team}],
 		  git: {rules: [{from: github.com, to: "https://git.example/github"}], secretName: git}}`,
 		`mirror: {namespaces: [team1, team2], git: {rules: [
-		  {from: github.com, to: "https://git.example/github"}, {from: github.com/team, to: "ssh://git.example/team"}]}}`,
+		  {from: github.com, to: "https://git.example/github"},
+		  {from: github.com/team, to: "ssh://git.example/team"}]}}`,
 	},
 	{
 		addons,
 		`addons: [
 		  {name: model, selector: {}, namespaces: [team1],
 		   annotations: {kagenti.io/native-sidecars: "false", kagenti.io/envoy-proxy-cpu-limit: "2"},
-		   volumes: [{name: models, image: {reference: "model:1"}}], volumeMounts: [{name: models, mountPath: /models/}],
+		   volumes: [{name: models, image: {reference: "model:1"}}],
+		   volumeMounts: [{name: models, mountPath: /models/}],
 		   env: [{name: OTEL_EXPORTER_OTLP_ENDPOINT, value: local}],
 		   sidecars: [{name: model, image: model, ports: [{containerPort: 16001}]}]},
 		  {name: named, selector: {}, containers: [app-1, init-0],

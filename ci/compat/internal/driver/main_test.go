@@ -26,6 +26,7 @@ const agentRuntime = `{
 
 func TestRun(t *testing.T) {
 	const createAccounts = "{identity: {createServiceAccounts: true}}"
+	const mirrorGit = `{mirror: {namespaces: [a], git: {rules: [{from: github.com, to: "https://git.example"}]}}}`
 	tests := []struct {
 		name  string
 		input protocol.Case
@@ -67,7 +68,7 @@ func TestRun(t *testing.T) {
 		{
 			name: "a GitRepository is mirrored",
 			input: protocol.Case{
-				Config:        `{mirror: {namespaces: [a], git: {rules: [{from: github.com, to: "https://git.example"}]}}}`,
+				Config:        mirrorGit,
 				Namespace:     "a",
 				GitRepository: json.RawMessage(`{"metadata": {}, "spec": {"url": "https://github.com/app"}}`),
 			},

@@ -14,38 +14,92 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// TypeLabel marks a Pod as an agent or a tool.
-const TypeLabel = "kagenti.io/type"
-
-// Labelled is true for the labels of an agent or a tool.
-func Labelled(labels map[string]string) bool {
-	return labels[TypeLabel] == "agent" || labels[TypeLabel] == "tool"
-}
-
 // Runtimes are AgentRuntimes by their target.
 type Runtimes map[Key][]*v1alpha1.AgentRuntime
 
-// RuntimesFrom picks the AgentRuntimes out of the objects.
+// RuntimesFrom indexes the AgentRuntimes among the objects.
 func RuntimesFrom(objects []manifests.Object) Runtimes {
 	runtimes := Runtimes{}
-	for _, o := range objects {
-		if o.Is(v1alpha1.AgentRuntimes.Group, "AgentRuntime") {
-			runtime, _ := v1alpha1.FromUnstructured(o.Unstructured) // like the server, use what can be read
-			key := Key{runtime.Namespace, inject.Target(runtime)}
-			runtimes[key] = append(runtimes[key], runtime)
+	for _, object := range objects {
+		if !object.Is(v1alpha1.AgentRuntimes.Group, "AgentRuntime") {
+			continue
 		}
+		// Like the server, use the fields that can be read and ignore the rest.
+		runtime, _ := v1alpha1.FromUnstructured(object.Unstructured)
+		target := Key{Namespace: runtime.Namespace, Link: inject.Target(runtime)}
+		runtimes[target] = append(runtimes[target], runtime)
 	}
 	return runtimes
 }
 
-// Engine is the server's engine, with the cluster's part played by what was read.
+// Engine runs the server's engine. Where the server would ask the API server, it looks in its own maps.
 type Engine struct {
 	Injector *inject.Injector
 	Runtimes Runtimes
-	// Controllers maps each known ReplicaSet and Job to its controller, or to nil.
+	// Controllers maps each known ReplicaSet and Job to its controller, or to nil if it has none.
 	Controllers map[Key]*metav1.OwnerReference
 	// Accounts are the known ServiceAccounts.
 	Accounts map[types.NamespacedName]metav1.Object
+}
+
+// AdmitWorkload returns the engine's answer for the next Pod of a workload.
+func (e *Engine) AdmitWorkload(w *Workload) (Admission, error) {
+	submitted := w.Submitted()
+	pod, err := inject.DecodePod(submitted)
+	if err != nil {
+		return Admission{}, err
+	}
+	owners := w.Chain()
+	if w.isPod() {
+		owners = e.ownersOf(pod, w.Namespace)
+	}
+	return e.admit(inject.Request{Pod: pod, Namespace: w.Namespace, Workload: owners}, submitted), nil
+}
+
+// AdmitPod returns the engine's answer for a Pod, as if it were created again.
+func (e *Engine) AdmitPod(pod *corev1.Pod) (Admission, error) {
+	submitted, err := json.Marshal(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
+	if err != nil {
+		return Admission{}, err
+	}
+	decoded, err := inject.DecodePod(submitted)
+	if err != nil {
+		return Admission{}, err
+	}
+	owners := e.ownersOf(decoded, pod.Namespace)
+	return e.admit(inject.Request{Pod: decoded, Namespace: pod.Namespace, Workload: owners}, submitted), nil
+}
+
+// admit adds the lookups to the request, and runs the engine.
+func (e *Engine) admit(request inject.Request, submitted []byte) Admission {
+	request.Runtimes = func(target inject.Link) []*v1alpha1.AgentRuntime {
+		return e.Runtimes[Key{Namespace: request.Namespace, Link: target}]
+	}
+	request.LookUpAccount = func(name string) inject.AccountState {
+		account := types.NamespacedName{Namespace: request.Namespace, Name: name}
+		return e.accountState(account, request.Workload.Controller)
+	}
+	return Admission{Result: e.Injector.Inject(request), Request: request, Submitted: submitted}
+}
+
+// ownersOf follows the Pod's owner references through the known controllers.
+func (e *Engine) ownersOf(pod *inject.Pod, namespace string) inject.Workload {
+	readController := func(owner metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
+		controller, found := e.Controllers[Key{Namespace: namespace, Link: LinkTo(&owner)}]
+		return controller, found, nil
+	}
+	owners, _ := pod.Workload(readController) // It fails only if readController does.
+	return owners
+}
+
+// accountState says whether the workload's Pods may use the ServiceAccount.
+// One that does not exist counts as ready, because the server would create it.
+func (e *Engine) accountState(name types.NamespacedName, workload *metav1.OwnerReference) inject.AccountState {
+	account := e.Accounts[name]
+	if account == nil || inject.AccountIsFor(account, workload) {
+		return inject.AccountReady
+	}
+	return inject.AccountTaken
 }
 
 // Admission is the engine's answer for one Pod.
@@ -56,62 +110,31 @@ type Admission struct {
 	Submitted []byte
 }
 
-// AdmitWorkload answers for the next Pod of a workload.
-func (e *Engine) AdmitWorkload(w *Workload) (Admission, error) {
-	if len(w.TemplatePath) == 0 {
-		return e.admit(w.Namespace, w.Submitted(), nil)
-	}
-	return e.admit(w.Namespace, w.Submitted(), new(w.Chain()))
+// Workload returns the top of the Pod's chain of controllers.
+func (a *Admission) Workload() Key {
+	return Key{Namespace: a.Request.Namespace, Link: a.Request.Workload.Top()}
 }
 
-// AdmitPod answers for a Pod, as if it were created again.
-func (e *Engine) AdmitPod(pod *corev1.Pod) (Admission, error) {
-	encoded, err := json.Marshal(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})
-	if err != nil {
-		return Admission{}, err
-	}
-	return e.admit(pod.Namespace, encoded, nil)
-}
-
-func (e *Engine) admit(namespace string, submitted []byte, chain *inject.Workload) (Admission, error) {
-	pod, err := inject.DecodePod(submitted)
-	if err != nil {
-		return Admission{}, err
-	}
-	request := inject.Request{Pod: pod, Namespace: namespace, Runtimes: func(target inject.Link) []*v1alpha1.AgentRuntime {
-		return e.Runtimes[Key{namespace, target}]
-	}}
-	if chain != nil {
-		request.Workload = *chain
-	} else {
-		request.Workload, _ = pod.Workload(func(owner metav1.OwnerReference) (*metav1.OwnerReference, bool, error) { // this reader cannot fail
-			controller, found := e.Controllers[Key{namespace, LinkTo(&owner)}]
-			return controller, found, nil
-		})
-	}
-	result := e.Injector.Inject(request)
-	account := e.Accounts[types.NamespacedName{Namespace: namespace, Name: result.ServiceAccount}]
-	if account != nil && result.ServiceAccount != "" && !inject.AccountIsFor(account, request.Workload.Controller) {
-		request.Account = inject.AccountTaken
-		result = e.Injector.Inject(request)
-	}
-	return Admission{result, request, submitted}, nil
-}
-
-// Workload is the top of the Pod's chain of controllers.
-func (a *Admission) Workload() Key { return Key{a.Request.Namespace, a.Request.Workload.Top()} }
-
-// Admitted is the Pod after the patch, as JSON and in Go's types.
+// Admitted returns the Pod after the patch. Only the JSON has the fields that are newer than our Go types.
 func (a *Admission) Admitted() (encoded []byte, pod *corev1.Pod, err error) {
-	if encoded = a.Submitted; a.Patch != nil {
-		patch, err := jsonpatch.DecodePatch(a.Patch)
-		if err == nil {
-			encoded, err = patch.Apply(encoded)
-		}
-		if err != nil {
-			return nil, nil, err
-		}
+	encoded, err = applyPatch(a.Submitted, a.Patch)
+	if err != nil {
+		return nil, nil, err
 	}
-	pod = new(corev1.Pod)
-	return encoded, pod, kjson.Unmarshal(encoded, pod)
+	pod = &corev1.Pod{}
+	if err := kjson.Unmarshal(encoded, pod); err != nil {
+		return nil, nil, err
+	}
+	return encoded, pod, nil
+}
+
+func applyPatch(document, patch []byte) ([]byte, error) {
+	if patch == nil {
+		return document, nil
+	}
+	operations, err := jsonpatch.DecodePatch(patch)
+	if err != nil {
+		return nil, err
+	}
+	return operations.Apply(document)
 }

@@ -10,51 +10,68 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// Freshness is how an existing Pod compares with one made now.
+// Freshness is how an existing Pod compares with a new Pod of the same workload.
 type Freshness string
 
-// The three states.
 const (
-	UpToDate    Freshness = "up to date"
-	Outdated    Freshness = "outdated"
+	// UpToDate means that a new Pod would get the same sidecars and settings.
+	UpToDate Freshness = "up to date"
+	// Outdated means that a new Pod would get other sidecars or settings, or none.
+	Outdated Freshness = "outdated"
+	// NotInjected means that the Pod asks for AuthBridge and runs without it.
 	NotInjected Freshness = "not injected"
 )
 
-// HasSidecars is true when the Pod holds every sidecar that its status records.
-// The annotation alone proves nothing, since a later webhook may have removed the containers.
+// HasSidecars reports whether the Pod has every sidecar that its status records.
+// The annotation alone proves nothing, because a later webhook may have removed the containers.
 func HasSidecars(pod *corev1.Pod, recorded inject.Status) bool {
-	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
-	for _, name := range recorded.Sidecars {
-		if !slices.ContainsFunc(containers, func(c corev1.Container) bool { return c.Name == name }) {
+	var names []string
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		names = append(names, container.Name)
+	}
+	for _, sidecar := range recorded.Sidecars {
+		if !slices.Contains(names, sidecar) {
 			return false
 		}
 	}
 	return true
 }
 
-// FreshnessOf takes the engine's answer for that very Pod.
-func FreshnessOf(pod *corev1.Pod, now inject.Result) Freshness {
+// FreshnessOf compares a Pod with the engine's answer for that same Pod under the current configuration.
+func FreshnessOf(pod *corev1.Pod, current inject.Result) Freshness {
 	recorded, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
-	injected := err == nil && HasSidecars(pod, recorded)
-	wantsAuthBridge := now.Outcome == inject.Refused || now.Outcome == inject.Injected && len(now.Status.Sidecars) > 0
-	switch {
-	case now.Outcome == inject.Skipped && !injected:
+	wasInjected := err == nil && HasSidecars(pod, recorded)
+
+	if current.Outcome == inject.Skipped {
+		if wasInjected {
+			return Outdated
+		}
 		return UpToDate
-	case wantsAuthBridge && (!injected || len(recorded.Sidecars) == 0):
+	}
+
+	// A Pod can be injected with add-ons alone, and then it has a status but no sidecars.
+	hasAuthBridge := wasInjected && len(recorded.Sidecars) > 0
+	wouldGetSidecars := current.Outcome == inject.Injected && len(current.Status.Sidecars) > 0
+	wantsAuthBridge := wouldGetSidecars || current.Outcome == inject.Refused
+	if wantsAuthBridge && !hasAuthBridge {
 		return NotInjected
-	case !injected || now.Outcome == inject.Skipped || recorded.Revision != now.Status.Revision:
+	}
+	if !wasInjected || recorded.Revision != current.Status.Revision {
 		return Outdated
 	}
 	return UpToDate
 }
 
-// Restart is the fix that replaces a workload's Pods.
+// Restart returns the fix that replaces the named Pods of a workload.
 func Restart(workload Key, pods []string) string {
-	switch {
-	case workload.Group == "apps" && workload.Kind != "ReplicaSet":
-		return fmt.Sprintf("restart it: kubectl -n %s rollout restart %s", workload.Namespace, strings.ToLower(workload.String()))
-	case workload.Kind == "Pod":
+	supportsRollout := workload.Group == "apps" && workload.Kind != "ReplicaSet"
+	if supportsRollout {
+		resource := strings.ToLower(workload.String())
+		return fmt.Sprintf("restart it: kubectl -n %s rollout restart %s", workload.Namespace, resource)
+	}
+	if workload.Kind == "Pod" {
 		return "delete the Pod and create it again from its manifest"
 	}
-	return fmt.Sprintf("have its controller replace them: kubectl -n %s delete pod %s", workload.Namespace, strings.Join(pods, " "))
+	names := strings.Join(pods, " ")
+	return fmt.Sprintf("have its controller replace them: kubectl -n %s delete pod %s", workload.Namespace, names)
 }

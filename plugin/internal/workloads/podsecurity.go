@@ -11,19 +11,26 @@ import (
 // EnforceLabel sets a namespace's Pod Security level.
 const EnforceLabel = api.EnforceLevelLabel
 
-var evaluator = sync.OnceValue(func() policy.Evaluator {
-	e, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
+// PodSecurityFix is the fix for one workload whose Pod has PodSecurityViolations.
+const PodSecurityFix = "meet that level, or lower it on the Namespace; proxy-init needs privileged"
+
+var podSecurityEvaluator = sync.OnceValue(func() policy.Evaluator {
+	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
 	if err != nil {
-		panic(err) // the library's own checks are well formed
+		panic(err) // It fails only on a malformed check, and these are the library's own.
 	}
-	return e
+	return evaluator
 })
 
-// PodSecurityViolations says why the level that a namespace enforces rejects the Pod, or "".
+// PodSecurityViolations says why the level that a namespace enforces rejects the Pod.
+// It returns "" for a Pod that is allowed.
 func PodSecurityViolations(namespaceLabels map[string]string, pod *corev1.Pod) string {
-	open := api.LevelVersion{Level: api.LevelPrivileged, Version: api.LatestVersion()}
-	// Like the API server, this reads a malformed label as the strictest level.
-	levels, _ := api.PolicyToEvaluate(namespaceLabels, api.Policy{Enforce: open, Audit: open, Warn: open})
-	result := policy.AggregateCheckResults(evaluator().EvaluatePod(levels.Enforce, &pod.ObjectMeta, &pod.Spec))
-	return result.ForbiddenDetail()
+	privileged := api.LevelVersion{Level: api.LevelPrivileged, Version: api.LatestVersion()}
+	defaults := api.Policy{Enforce: privileged, Audit: privileged, Warn: privileged}
+	// As in the API server, a malformed label is not an error: it selects the strictest level.
+	levels, _ := api.PolicyToEvaluate(namespaceLabels, defaults)
+
+	results := podSecurityEvaluator().EvaluatePod(levels.Enforce, &pod.ObjectMeta, &pod.Spec)
+	aggregate := policy.AggregateCheckResults(results)
+	return aggregate.ForbiddenDetail()
 }

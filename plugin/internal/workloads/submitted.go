@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,36 +11,44 @@ import (
 	podresource "k8s.io/component-helpers/resource"
 )
 
-// Submitted is the Pod as the API server would hand it to a webhook. It is cut from
-// the template itself, so that fields newer than our Go types are kept.
+// Submitted returns the workload's Pod as the API server would send it to a webhook, in JSON.
+// The spec is copied from the unstructured template, so that fields newer than our Go types are kept.
 func (w *Workload) Submitted() []byte {
-	found, _, _ := unstructured.NestedFieldNoCopy(w.Object.Object, w.TemplatePath...)
-	template := runtime.DeepCopyJSONValue(found).(map[string]any) // From saw that it is one
-	pod := unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Pod", "spec": template["spec"]}}
+	specPath := slices.Concat(w.TemplatePath, []string{"spec"})
+	templateSpec, _, _ := unstructured.NestedFieldNoCopy(w.Object.Object, specPath...)
+	spec := runtime.DeepCopyJSONValue(templateSpec).(map[string]any) // From found containers in it.
+	w.addClaimVolumes(spec)
+	applyDefaults(spec)
+
+	pod := unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Pod", "spec": spec}}
 	pod.SetNamespace(w.Namespace)
 	pod.SetLabels(w.Pod.Labels)
 	pod.SetAnnotations(w.Pod.Annotations)
-	if len(w.TemplatePath) == 0 {
+	if w.isPod() {
 		pod.SetName(w.Name)
 		pod.SetGenerateName(w.Pod.GenerateName)
 		pod.SetOwnerReferences(w.Pod.OwnerReferences)
 	} else {
 		pod.SetGenerateName(w.Name + "-")
 	}
-	spec := template["spec"].(map[string]any)
-	w.addClaims(spec)
-	applyDefaults(spec)
-	encoded, _ := json.Marshal(pod.Object) // it was decoded from JSON
+
+	encoded, _ := json.Marshal(pod.Object) // It holds only JSON values.
 	return encoded
 }
 
-// addClaims adds the volumes that a StatefulSet's controller does, since one may have a name that the sidecars want.
-func (w *Workload) addClaims(spec map[string]any) {
-	claims, _, _ := unstructured.NestedFieldNoCopy(w.Object.Object, "spec", "volumeClaimTemplates")
-	for _, claim := range slices.Backward(mappings(claims)) {
+// addClaimVolumes adds a volume for each volumeClaimTemplate, as the StatefulSet controller does:
+// ahead of the other volumes, and in place of any with the same name.
+// They matter because one may have a name that the sidecars need.
+func (w *Workload) addClaimVolumes(spec map[string]any) {
+	claims := nestedMaps(w.Object.Object, "spec", "volumeClaimTemplates")
+	for _, claim := range slices.Backward(claims) {
 		name, _, _ := unstructured.NestedString(claim, "metadata", "name")
-		volumes := []any{map[string]any{"name": name, "persistentVolumeClaim": map[string]any{"claimName": name + "-" + w.Name + "-0"}}}
-		for _, volume := range mappings(spec["volumes"]) {
+		claimVolume := map[string]any{
+			"name":                  name,
+			"persistentVolumeClaim": map[string]any{"claimName": name + "-" + w.Name + "-0"},
+		}
+		volumes := []any{claimVolume}
+		for _, volume := range nestedMaps(spec, "volumes") {
 			if volume["name"] != name {
 				volumes = append(volumes, volume)
 			}
@@ -50,59 +59,68 @@ func (w *Workload) addClaims(spec map[string]any) {
 
 // applyDefaults fills in those of the API server's defaults that change what the engine does.
 func applyDefaults(spec map[string]any) {
-	if account, set := spec["serviceAccount"]; set && spec["serviceAccountName"] == nil {
-		spec["serviceAccountName"] = account
+	deprecatedAccount, isSet := spec["serviceAccount"]
+	if isSet && spec["serviceAccountName"] == nil {
+		spec["serviceAccountName"] = deprecatedAccount
 	}
-	for _, volume := range mappings(spec["volumes"]) {
-		sources := 0
-		for key, source := range volume {
-			if key != "name" && source != nil {
-				sources++
-			}
-		}
-		if sources == 0 {
+	for _, volume := range nestedMaps(spec, "volumes") {
+		if !hasVolumeSource(volume) {
 			volume["emptyDir"] = map[string]any{}
 		}
 	}
-	for _, container := range slices.Concat(mappings(spec["initContainers"]), mappings(spec["containers"])) {
-		limits, _, _ := unstructured.NestedMap(container, "resources", "limits")
-		if len(limits) == 0 {
-			continue
-		}
-		requests, _, _ := unstructured.NestedMap(container, "resources", "requests")
-		for name, request := range requests {
-			limits[name] = request
-		}
-		container["resources"].(map[string]any)["requests"] = limits
+	containers := slices.Concat(nestedMaps(spec, "initContainers"), nestedMaps(spec, "containers"))
+	for _, container := range containers {
+		defaultContainerRequests(container)
 	}
-	if limits, _, _ := unstructured.NestedMap(spec, "resources", "limits"); len(limits) > 0 {
-		defaultPodRequests(spec)
-	}
+	defaultPodRequests(spec)
 }
 
-// defaultPodRequests gives a Pod with limits of its own the sum of its containers' requests.
+func hasVolumeSource(volume map[string]any) bool {
+	for field, value := range volume {
+		if field != "name" && value != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// defaultContainerRequests sets each request that is missing to the container's limit.
+func defaultContainerRequests(container map[string]any) {
+	resources, _ := container["resources"].(map[string]any)
+	limits, _ := resources["limits"].(map[string]any)
+	if len(limits) == 0 {
+		return
+	}
+	explicit, _ := resources["requests"].(map[string]any)
+	requests := maps.Clone(limits)
+	maps.Copy(requests, explicit)
+	resources["requests"] = requests
+}
+
+// defaultPodRequests sets the missing CPU and memory requests of a Pod that has
+// Pod-level limits to the sum of its containers' requests.
 func defaultPodRequests(spec map[string]any) {
+	resources, _ := spec["resources"].(map[string]any)
+	limits, _ := resources["limits"].(map[string]any)
+	if len(limits) == 0 {
+		return
+	}
+
+	// Neither step can fail, because From has decoded this spec into the same type.
 	var pod corev1.Pod
-	encoded, _ := json.Marshal(spec) // it was decoded from JSON, and into this type too
+	encoded, _ := json.Marshal(spec)
 	_ = json.Unmarshal(encoded, &pod.Spec)
-	requests, _, _ := unstructured.NestedMap(spec, "resources", "requests")
+	sums := podresource.AggregateContainerRequests(&pod, podresource.PodResourcesOptions{})
+
+	requests, _ := resources["requests"].(map[string]any)
 	if requests == nil {
 		requests = map[string]any{}
 	}
-	for name, sum := range podresource.AggregateContainerRequests(&pod, podresource.PodResourcesOptions{}) {
-		if requests[string(name)] == nil && (name == corev1.ResourceCPU || name == corev1.ResourceMemory) {
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		sum, requested := sums[name]
+		if requested && requests[string(name)] == nil {
 			requests[string(name)] = sum.String()
-			spec["resources"].(map[string]any)["requests"] = requests
+			resources["requests"] = requests
 		}
 	}
-}
-
-func mappings(list any) (found []map[string]any) {
-	items, _ := list.([]any)
-	for _, item := range items {
-		if mapping, ok := item.(map[string]any); ok {
-			found = append(found, mapping)
-		}
-	}
-	return found
 }

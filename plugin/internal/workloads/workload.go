@@ -1,7 +1,8 @@
-// Package workloads turns workloads into the Pods they would make, and runs the engine on those.
+// Package workloads turns workloads into the Pods that they would create, and runs the engine on those Pods.
 package workloads
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,61 +15,98 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// Key identifies an object that Pods may belong to.
+// TypeLabel marks a Pod as an agent or a tool.
+const TypeLabel = "kagenti.io/type"
+
+// typeValues are the values of TypeLabel that the webhook acts on.
+var typeValues = []string{"agent", "tool"}
+
+// Labelled reports whether the labels are those of an agent or a tool.
+func Labelled(labels map[string]string) bool {
+	return slices.Contains(typeValues, labels[TypeLabel])
+}
+
+// Key identifies a Pod, or an object that may own Pods.
 type Key struct {
 	Namespace string
 	inject.Link
 }
 
 // Subject names the object in a finding.
-func (k Key) Subject() finding.Subject { return finding.About(k.Kind, k.Namespace, k.Name) }
-
-// KeyOf is an object's Key.
-func KeyOf(o manifests.Object) Key {
-	return Key{o.GetNamespace(), inject.Link{Group: o.GroupVersionKind().Group, Kind: o.GetKind(), Name: o.GetName()}}
+func (k Key) Subject() finding.Subject {
+	return finding.About(k.Kind, k.Namespace, k.Name)
 }
 
-// LinkTo is the object that an owner reference names.
+// KeyOf returns the Key of an object.
+func KeyOf(object manifests.Object) Key {
+	link := inject.Link{Group: object.GroupVersionKind().Group, Kind: object.GetKind(), Name: object.GetName()}
+	return Key{Namespace: object.GetNamespace(), Link: link}
+}
+
+// LinkTo returns the object that an owner reference names.
 func LinkTo(owner *metav1.OwnerReference) inject.Link {
-	return inject.Link{Group: schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group, Kind: owner.Kind, Name: owner.Name}
+	gvk := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
+	return inject.Link{Group: gvk.Group, Kind: owner.Kind, Name: owner.Name}
 }
 
 // Workload is a Pod, or an object with a Pod template.
 type Workload struct {
 	Key
 	Object manifests.Object
-	// Pod is what its controller would submit.
+	// Pod is the Pod that the workload's controller would create.
 	Pod *corev1.Pod
-	// TemplatePath leads from the object to the Pod's metadata and spec.
+	// TemplatePath leads from the object to the Pod's metadata and spec. It is empty for a Pod.
 	TemplatePath []string
 }
 
-// templatePaths are where kinds keep a Pod template: a Pod itself, most workloads,
-// CronJob, Sandbox, and KEDA's ScaledJob.
+// templatePaths are the fields in which workloads keep their Pod template.
 var templatePaths = [][]string{
-	{}, {"spec", "template"}, {"spec", "jobTemplate", "spec", "template"}, {"spec", "podTemplate"}, {"spec", "jobTargetRef", "template"},
+	{"spec", "template"},                        // most kinds
+	{"spec", "jobTemplate", "spec", "template"}, // CronJob
+	{"spec", "podTemplate"},                     // Sandbox
+	{"spec", "jobTargetRef", "template"},        // KEDA's ScaledJob
 }
 
-// From returns nil for an object that makes no Pods, or whose template is broken.
-func From(o manifests.Object, problems *finding.List) *Workload {
-	at := slices.IndexFunc(templatePaths, func(path []string) bool {
-		containers, _, _ := unstructured.NestedFieldNoCopy(o.Object, append(slices.Clip(path), "spec", "containers")...)
-		return containers != nil && (len(path) == 0) == o.Is("", "Pod")
-	})
-	if at < 0 {
+// From returns the object as a Workload, or nil if it creates no Pods.
+// It also returns nil for a template that cannot be decoded, and adds the cause to problems.
+func From(object manifests.Object, problems *finding.List) *Workload {
+	path, found := findTemplate(object)
+	if !found {
 		return nil
 	}
-	w := &Workload{Key: KeyOf(o), Object: o, TemplatePath: templatePaths[at]}
 	var template corev1.PodTemplateSpec
-	if !manifests.Decode(o, &template, problems, w.TemplatePath...) {
+	if !manifests.Decode(object, &template, problems, path...) {
 		return nil
 	}
-	w.Pod = &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	w.Pod.Namespace = w.Namespace
-	return w
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Namespace = object.GetNamespace()
+	return &Workload{Key: KeyOf(object), Object: object, Pod: pod, TemplatePath: path}
 }
 
-// Replicas is how many Pods it asks for. A DaemonSet has no such number.
+// findTemplate returns the path of the object's Pod template. A Pod is its own template.
+func findTemplate(object manifests.Object) (path []string, found bool) {
+	if object.Is("", "Pod") {
+		return nil, hasContainers(object, nil)
+	}
+	for _, candidate := range templatePaths {
+		if hasContainers(object, candidate) {
+			return candidate, true
+		}
+	}
+	return nil, false
+}
+
+func hasContainers(object manifests.Object, templatePath []string) bool {
+	path := slices.Concat(templatePath, []string{"spec", "containers"})
+	containers, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
+	return containers != nil
+}
+
+func (w *Workload) isPod() bool {
+	return len(w.TemplatePath) == 0
+}
+
+// Replicas returns how many Pods the workload asks for. A DaemonSet has no fixed number.
 func (w *Workload) Replicas() (count int, fixed bool) {
 	replicas, found, _ := unstructured.NestedInt64(w.Object.Object, "spec", "replicas")
 	if !found {
@@ -77,10 +115,44 @@ func (w *Workload) Replicas() (count int, fixed bool) {
 	return int(replicas), w.Kind != "DaemonSet"
 }
 
-// Chain is the workload's Pod with its controllers, as far as the object shows them.
+// Chain returns the controllers of the workload's Pods, as far as the object itself shows them.
 func (w *Workload) Chain() inject.Workload {
 	if owner := metav1.GetControllerOf(w.Object); owner != nil {
 		return inject.Workload{Chain: []inject.Link{LinkTo(owner), w.Link}, Controller: owner}
 	}
-	return inject.Workload{Chain: []inject.Link{w.Link}, Controller: metav1.NewControllerRef(w.Object, w.Object.GroupVersionKind())}
+	self := metav1.NewControllerRef(w.Object, w.Object.GroupVersionKind())
+	return inject.Workload{Chain: []inject.Link{w.Link}, Controller: self}
+}
+
+// Rejection reports the ReplicaFailure condition, in which a Deployment or ReplicaSet
+// records why the API server rejects its Pods.
+func (w *Workload) Rejection() finding.List {
+	var findings finding.List
+	for _, condition := range nestedMaps(w.Object.Object, "status", "conditions") {
+		if condition["type"] != "ReplicaFailure" || condition["status"] != "True" {
+			continue
+		}
+		findings.Add(finding.Finding{
+			Code:     finding.PodsRejected,
+			Severity: finding.Error,
+			Subject:  w.Subject(),
+			Message:  fmt.Sprintf("its last Pod could not be created: %v", condition["message"]),
+			Fix: "remove that cause, then restart the workload; " +
+				"for a quota or a LimitRange, the sidecars' resources count too",
+		})
+	}
+	return findings
+}
+
+// nestedMaps returns the items of the list at a path that are maps. They are not copies.
+func nestedMaps(object map[string]any, path ...string) []map[string]any {
+	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
+	items, _ := value.([]any)
+	var found []map[string]any
+	for _, item := range items {
+		if fields, ok := item.(map[string]any); ok {
+			found = append(found, fields)
+		}
+	}
+	return found
 }

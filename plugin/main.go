@@ -7,4 +7,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cmd"
 )
 
-func main() { os.Exit(cmd.Run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
+func main() {
+	exitCode := cmd.Run(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	os.Exit(exitCode)
+}

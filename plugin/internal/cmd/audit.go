@@ -1,51 +1,64 @@
 package cmd
 
 import (
+	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-func (a *app) audit() *cobra.Command {
-	c := &cobra.Command{
+type auditCommand struct {
+	*app
+	checks checks.Options
+	output outputOptions
+}
+
+func newAuditCommand(a *app) *cobra.Command {
+	c := &auditCommand{app: a}
+	cmd := &cobra.Command{
 		Use:   "audit [FILE|DIR|-]...",
 		Short: "List every webhook in call order, and find those that can break the cluster",
-		Long:  "List every webhook in call order, and find those that can break the cluster.\nWith no argument it reads the cluster; otherwise, manifests.",
+		Long: "List every webhook in call order, and find those that can break the cluster.\n" +
+			"With no argument it reads the cluster; otherwise, manifests.",
 		Example: "  helm kagenti audit\n" +
 			"  helm template istiod istio/istiod -n istio-system | helm kagenti audit -\n" +
 			"  helm kagenti audit clusters/production --ignore long-timeout -o sarif",
+		RunE: c.run,
 	}
-	options, out := a.addCheckOptions(c), addOutput(c, reportFormats...)
-	c.RunE = func(c *cobra.Command, paths []string) (err error) {
-		var s *snapshot.Snapshot
-		var target string
-		if len(paths) > 0 {
-			s, target = a.readManifests(paths), "Manifests in "+strings.Join(paths, ", ")
-		} else if s, target, err = a.readCluster(c.Context(), func(r *snapshot.Reader) error {
-			r.ReadWebhooks()
-			r.ReadBackends()
-			return nil
-		}); err != nil {
-			return err
-		}
-		if s.Unread[snapshot.SourcePolicies] != nil {
-			s.Problems = append(s.Problems, s.Skipped(snapshot.SourcePolicies))
-		}
-		r := &report.Report{Target: target + countWebhooks(s)}
-		r.AddWebhooks(s)
-		return a.finish(out, r, s.Problems, checks.Run(s, *options, checks.Audit))
-	}
-	return c
+	a.addCheckFlags(cmd, &c.checks)
+	c.output.addFlags(cmd, reportFormats...)
+	return cmd
 }
 
-func (a *app) readManifests(paths []string) *snapshot.Snapshot {
-	input := manifests.Read(paths, a.stdin)
-	s := snapshot.FromManifests(input.Objects, a.helm.Namespace())
-	s.Problems = append(s.Problems, input.Problems...)
-	return s
+func (c *auditCommand) run(cmd *cobra.Command, paths []string) error {
+	s, target, err := c.read(cmd.Context(), paths)
+	if err != nil {
+		return err
+	}
+	// Without the policies, the call order that audit prints is incomplete.
+	if s.Unread[snapshot.SourcePolicies] != nil {
+		s.Problems.Add(s.Skipped(snapshot.SourcePolicies))
+	}
+	sections := checks.Run(s, c.checks, checks.Audit)
+
+	r := &report.Report{Target: withWebhookCount(target, s)}
+	r.AddWebhooks(s)
+	r.Add(withInputProblems(s, sections), c.output.ignore)
+	return c.printReport(r, &c.output)
+}
+
+// read returns a snapshot of the manifests or, if no paths are given, of the cluster.
+func (c *auditCommand) read(ctx context.Context, paths []string) (s *snapshot.Snapshot, target string, err error) {
+	if len(paths) > 0 {
+		return c.readManifests(paths), "Manifests in " + strings.Join(paths, ", "), nil
+	}
+	return c.readCluster(ctx, func(reader *snapshot.Reader) error {
+		reader.ReadWebhooks()
+		reader.ReadBackends()
+		return nil
+	})
 }

@@ -3,6 +3,7 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,63 +13,114 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-// readCluster connects as Helm would, lets read fill a snapshot, and describes the cluster.
-func (a *app) readCluster(ctx context.Context, read func(*snapshot.Reader) error) (_ *snapshot.Snapshot, target string, err error) {
-	loader := a.helm.RESTClientGetter().ToRawKubeConfigLoader()
-	raw, err := loader.RawConfig()
+const (
+	// fallbackHost is where client-go connects when nothing is configured.
+	fallbackHost = "http://localhost:8080"
+	// unlimitedQPS turns off client-go's rate limit.
+	unlimitedQPS = -1
+	// progressDelay is how long a step must take before it is shown.
+	progressDelay = time.Second
+)
+
+var errNoCluster = errors.New("no cluster is configured; set KUBECONFIG, or pass --kubeconfig")
+
+// readFunc reads the parts of a cluster that a command needs.
+type readFunc func(*snapshot.Reader) error
+
+// readCluster connects as Helm would, and lets read fill a snapshot. The target describes the cluster, for a report.
+func (a *app) readCluster(ctx context.Context, read readFunc) (s *snapshot.Snapshot, target string, err error) {
+	config, kubeContext, err := a.loadKubeconfig()
+	if err != nil {
+		return nil, "", err
+	}
+	s, err = a.readWithProgress(ctx, config, read)
+	if err != nil {
+		return nil, "", err
+	}
+	target = fmt.Sprintf("Cluster %s (context %s, %s)", config.Host, kubeContext, s.ServerVersion)
+	return s, target, nil
+}
+
+// loadKubeconfig returns the client configuration that Helm would use, and the name of its context.
+func (a *app) loadKubeconfig() (config *rest.Config, kubeContext string, err error) {
+	getter := a.helm.RESTClientGetter()
+	kubeconfig, err := getter.ToRawKubeConfigLoader().RawConfig()
 	if err != nil {
 		return nil, "", fmt.Errorf("cannot read the kubeconfig: %w", err)
 	}
-	config, err := a.helm.RESTClientGetter().ToRESTConfig()
-	// With nothing configured, client-go falls back to a local port that nobody means.
-	if clientcmd.IsEmptyConfig(err) || err == nil && a.helm.KubeAPIServer == "" && config.Host == "http://localhost:8080" && len(raw.Clusters) == 0 {
-		return nil, "", fmt.Errorf("no cluster is configured; set KUBECONFIG, or pass --kubeconfig")
-	} else if err != nil {
+	config, err = getter.ToRESTConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", errNoCluster
+	}
+	if err != nil {
 		return nil, "", fmt.Errorf("cannot use the kubeconfig: %w", err)
 	}
-	// Requests go one at a time, so the client's own rate limit would only add waiting.
-	config.QPS, config.Timeout, config.WarningHandler = cmp.Or(a.helm.QPS, -1), a.timeout, rest.NoWarnings{}
-	config.UserAgent = "helm-kagenti/" + a.version
+	userNamedCluster := a.helm.KubeAPIServer != "" || len(kubeconfig.Clusters) > 0
+	if config.Host == fallbackHost && !userNamedCluster {
+		return nil, "", errNoCluster
+	}
 
+	// Requests go one at a time, so a rate limit would only add waiting.
+	config.QPS = cmp.Or(a.helm.QPS, unlimitedQPS)
+	config.Timeout = a.timeout
+	config.WarningHandler = rest.NoWarnings{}
+	config.UserAgent = "helm-kagenti/" + a.version
+	return config, cmp.Or(a.helm.KubeContext, kubeconfig.CurrentContext, "none"), nil
+}
+
+// readResult is what connectAndRead returns, for sending on a channel.
+type readResult struct {
+	snapshot *snapshot.Snapshot
+	err      error
+}
+
+// readWithProgress prints each slow step on standard error, and gives up after --timeout.
+// The reading has its own goroutine, because not every call in it ends when the context does.
+func (a *app) readWithProgress(ctx context.Context, config *rest.Config, read readFunc) (*snapshot.Snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, a.timeout)
 	defer cancel()
-	steps := make(chan string)
-	done := make(chan error, 1)
-	var reader *snapshot.Reader
-	go func() {
-		var err error
-		reader, err = snapshot.Connect(ctx, config, func(step string) {
-			select {
-			case steps <- step:
-			case <-ctx.Done():
-			}
-		})
-		if err == nil {
-			err = read(reader)
-		}
-		done <- err
-	}()
 
-	// Only a step that takes a while is worth a line.
-	const patience = time.Second
-	step, slow := "connecting to "+config.Host, time.After(patience)
-	for {
+	steps := make(chan string)
+	onStep := func(step string) {
 		select {
-		case step = <-steps:
-			slow = time.After(patience)
-		case <-slow:
-			fmt.Fprintln(a.stderr, step+"...")
+		case steps <- step:
 		case <-ctx.Done():
-		case err = <-done:
-			if ctx.Err() == nil {
-				if err != nil {
-					return nil, "", err
-				}
-				return reader.Snapshot, fmt.Sprintf("Cluster %s (context %s, %s)", config.Host, cmp.Or(a.helm.KubeContext, raw.CurrentContext, "none"), reader.ServerVersion), nil
-			}
-		}
-		if ctx.Err() != nil {
-			return nil, "", fmt.Errorf("gave up after %s while %s; check the cluster, or raise --timeout", a.timeout, step)
 		}
 	}
+	done := make(chan readResult, 1)
+	go func() {
+		s, err := connectAndRead(ctx, config, onStep, read)
+		done <- readResult{snapshot: s, err: err}
+	}()
+
+	step := "connecting to " + config.Host
+	stepIsSlow := time.After(progressDelay)
+	for ctx.Err() == nil {
+		select {
+		case step = <-steps:
+			stepIsSlow = time.After(progressDelay)
+		case <-stepIsSlow:
+			fmt.Fprintln(a.stderr, step+"...")
+		case result := <-done:
+			// A read that ends after the timeout is incomplete, even if it reports no error.
+			if ctx.Err() == nil {
+				return result.snapshot, result.err
+			}
+		case <-ctx.Done():
+		}
+	}
+	return nil, fmt.Errorf("gave up after %s while %s; check the cluster, or raise --timeout", a.timeout, step)
+}
+
+func connectAndRead(
+	ctx context.Context, config *rest.Config, onStep func(step string), read readFunc,
+) (*snapshot.Snapshot, error) {
+	reader, err := snapshot.Connect(ctx, config, onStep)
+	if err != nil {
+		return nil, err
+	}
+	if err := read(reader); err != nil {
+		return nil, err
+	}
+	return reader.Snapshot, nil
 }

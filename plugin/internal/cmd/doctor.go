@@ -11,42 +11,65 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-func (a *app) doctor() *cobra.Command {
-	c := &cobra.Command{
+type doctorCommand struct {
+	*app
+	checks checks.Options
+	output outputOptions
+	// release is empty when any release will do.
+	release    string
+	skipDryRun bool
+}
+
+func newDoctorCommand(a *app) *cobra.Command {
+	c := &doctorCommand{app: a}
+	cmd := &cobra.Command{
 		Use:   "doctor [RELEASE]",
 		Short: "Check the install, every webhook and every agent",
 		Long: "Check the install, every webhook and every agent. It finds the release in any namespace.\n" +
 			"With no release it is a pre-install check. Its only write is a dry run.",
-		Example:           "  helm kagenti doctor\n  helm kagenti doctor --kube-context production --fail-on warning\n  helm kagenti doctor --no-canary -o json",
+		Example: "  helm kagenti doctor\n" +
+			"  helm kagenti doctor --kube-context production --fail-on warning\n" +
+			"  helm kagenti doctor --no-canary -o json",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              c.run,
 	}
-	options, out := a.addCheckOptions(c), addOutput(c, reportFormats...)
-	noCanary := c.Flags().Bool("no-canary", false, "do not send a dry-run Pod")
-	c.RunE = func(c *cobra.Command, args []string) error {
-		release := append(args, "")[0]
-		s, target, err := a.readCluster(c.Context(), func(r *snapshot.Reader) error {
-			r.ReadWebhooks()
-			if err := r.ReadInstall(release, a.helm.Namespace()); err != nil {
-				return err
-			}
-			r.ReadPlatform()
-			r.ReadBackends()
-			r.ReadCertificates()
-			r.ReadAgents(metav1.NamespaceAll)
-			r.ReadSidecarNeeds()
-			if !*noCanary {
-				r.SendDryRunPod()
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		if s.Install != nil {
-			target += fmt.Sprintf(": release %s in %s", s.Install.Name, s.Install.Namespace)
-		}
-		return a.finish(out, &report.Report{Target: target, Checklist: true}, s.Problems, checks.Run(s, *options, checks.Doctor))
+	a.addCheckFlags(cmd, &c.checks)
+	c.output.addFlags(cmd, reportFormats...)
+	cmd.Flags().BoolVar(&c.skipDryRun, "no-canary", false, "do not send a dry-run Pod")
+	return cmd
+}
+
+func (c *doctorCommand) run(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		c.release = args[0]
 	}
-	return c
+	s, target, err := c.readCluster(cmd.Context(), c.read)
+	if err != nil {
+		return err
+	}
+	if s.Install != nil {
+		target += fmt.Sprintf(": release %s in %s", s.Install.Name, s.Install.Namespace)
+	}
+	sections := checks.Run(s, c.checks, checks.Doctor)
+
+	r := &report.Report{Target: target, Checklist: true}
+	r.Add(withInputProblems(s, sections), c.output.ignore)
+	return c.printReport(r, &c.output)
+}
+
+func (c *doctorCommand) read(reader *snapshot.Reader) error {
+	reader.ReadWebhooks()
+	if err := reader.ReadInstall(c.release, c.helm.Namespace()); err != nil {
+		return err
+	}
+	reader.ReadPlatform()
+	reader.ReadBackends()
+	reader.ReadCertificates()
+	reader.ReadAgents(metav1.NamespaceAll)
+	reader.ReadSidecarNeeds()
+	if !c.skipDryRun {
+		reader.SendDryRunPod()
+	}
+	return nil
 }

@@ -7,63 +7,100 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/explain"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
-func (a *app) explain() *cobra.Command {
-	c := &cobra.Command{
-		Use:               "explain KIND/NAME",
-		Short:             "Say why a Pod or workload is, or is not, injected",
-		Example:           "  helm kagenti explain deployment/weather-agent -n team1\n  helm kagenti explain pod/weather-agent-7d9c5-x2x4q -n team1 -o json",
+type explainCommand struct {
+	*app
+	output outputOptions
+	// release is empty when any release will do.
+	release string
+}
+
+func newExplainCommand(a *app) *cobra.Command {
+	c := &explainCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "explain KIND/NAME",
+		Short: "Say why a Pod or workload is, or is not, injected",
+		Example: "  helm kagenti explain deployment/weather-agent -n team1\n" +
+			"  helm kagenti explain pod/weather-agent-7d9c5-x2x4q -n team1 -o json",
 		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              c.run,
 	}
-	out := addOutput(c, reportFormats...)
-	release := c.Flags().String("release", "", "the install's `NAME`, when there are several")
-	c.RunE = func(c *cobra.Command, args []string) error {
-		kind, name, _ := strings.Cut(strings.Join(args, "/"), "/")
-		if kind == "" || name == "" || strings.Contains(name, "/") {
-			return errors.New("name one Pod or workload as KIND/NAME, such as deployment/weather-agent")
-		}
-		var subject *workloads.Workload
-		s, target, err := a.readCluster(c.Context(), func(r *snapshot.Reader) (err error) {
-			if subject, err = r.ReadWorkload(kind, a.helm.Namespace(), name); err != nil {
-				return err
-			}
-			r.ReadWebhooks()
-			if err := r.ReadInstall(*release, ""); err != nil {
-				return err
-			}
-			if r.Install == nil && r.Unread[snapshot.SourceInstalls] == nil {
-				return errors.New("kagenti-webhook is not installed in this cluster; helm kagenti preview works without it")
-			}
-			r.ReadAgents(subject.Namespace)
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		explanation, err := explain.Run(s, subject, a.version)
-		if err != nil {
-			return err
-		}
-		r := new(report.Report)
-		r.Add([]finding.Section{{Findings: explanation.Findings}}, out.ignore)
-		explanation.Target, explanation.Findings = target, r.Findings
-		switch out.format.value {
-		case "json":
-			err = report.WriteJSON(a.stdout, explanation)
-		case "sarif":
-			err = r.WriteSARIF(a.stdout, a.version)
-		default:
-			err = explanation.WriteText(a.printer())
-		}
-		if err != nil {
-			return err
-		}
-		return out.verdict(r.Findings)
+	c.output.addFlags(cmd, reportFormats...)
+	cmd.Flags().StringVar(&c.release, "release", "", "the install's `NAME`, when there are several")
+	return cmd
+}
+
+func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
+	kind, name, err := parseKindAndName(args)
+	if err != nil {
+		return err
 	}
-	return c
+	var workload *workloads.Workload
+	s, target, err := c.readCluster(cmd.Context(), func(reader *snapshot.Reader) error {
+		var err error
+		workload, err = c.read(reader, kind, name)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	explanation, err := explain.Run(s, workload, c.version)
+	if err != nil {
+		return err
+	}
+	explanation.Target = target
+	return c.print(explanation)
+}
+
+// parseKindAndName accepts "KIND/NAME" and "KIND NAME", as kubectl does.
+func parseKindAndName(args []string) (kind, name string, err error) {
+	kind, name, _ = strings.Cut(strings.Join(args, "/"), "/")
+	if kind == "" || name == "" || strings.Contains(name, "/") {
+		return "", "", errors.New("name one Pod or workload as KIND/NAME, such as deployment/weather-agent")
+	}
+	return kind, name, nil
+}
+
+// read returns the workload, and fills the snapshot with what decides whether it is injected.
+func (c *explainCommand) read(reader *snapshot.Reader, kind, name string) (*workloads.Workload, error) {
+	workload, err := reader.ReadWorkload(kind, c.helm.Namespace(), name)
+	if err != nil {
+		return nil, err
+	}
+	reader.ReadWebhooks()
+	// --namespace is the workload's, so it does not help to choose among installs.
+	if err := reader.ReadInstall(c.release, ""); err != nil {
+		return nil, err
+	}
+	if reader.Install == nil && reader.Unread[snapshot.SourceInstalls] == nil {
+		return nil, errors.New("kagenti-webhook is not installed in this cluster; " +
+			"helm kagenti preview works without it")
+	}
+	reader.ReadAgents(workload.Namespace)
+	return workload, nil
+}
+
+// print prints the explanation in the chosen format, and returns the exitCode that its findings call for.
+func (c *explainCommand) print(explanation *explain.Explanation) error {
+	r := c.output.newReport(explanation.Findings)
+	explanation.Findings = r.Findings
+
+	var err error
+	switch c.output.format.value {
+	case formatJSON:
+		err = report.WriteJSON(c.stdout, explanation)
+	case formatSARIF:
+		err = r.WriteSARIF(c.stdout, c.version)
+	default:
+		err = explanation.WriteText(c.printer())
+	}
+	if err != nil {
+		return err
+	}
+	return c.output.exitError(r.Findings)
 }

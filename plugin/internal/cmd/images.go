@@ -1,13 +1,7 @@
 package cmd
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
-	"slices"
-
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/preview"
@@ -16,67 +10,69 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-func (a *app) images() *cobra.Command {
-	c := &cobra.Command{
+type imagesCommand struct {
+	*app
+	values values.Options
+	format *enumFlag
+}
+
+// imageList is the JSON output.
+type imageList struct {
+	Images []inject.Image `json:"images"`
+}
+
+func newImagesCommand(a *app) *cobra.Command {
+	c := &imagesCommand{app: a}
+	cmd := &cobra.Command{
 		Use:   "images [FILE|DIR|-]... [-f VALUES]...",
 		Short: "List the images to copy into the mirror",
 		Long: "List each image of the sidecars and add-ons, and each that would be rewritten in the manifests,\n" +
 			"as SOURCE TARGET. An image that stays where it is has no target.",
 		Example: "  helm kagenti images -f values.yaml agents/ | while read -r source target; do\n" +
-			"    [ -z \"$target\" ] || skopeo copy --all \"docker://$source\" \"docker://$target\"\n  done",
+			"    [ -z \"$target\" ] || skopeo copy --all \"docker://$source\" \"docker://$target\"\n" +
+			"  done",
+		RunE: c.run,
 	}
-	options, format := addValues(c), addChoice(c, "output", "o", "the format", "text", "json")
-	c.RunE = func(_ *cobra.Command, paths []string) error {
-		chart, err := a.renderChart(*options, values.DefaultNamespace)
-		if err != nil {
-			return err
-		}
-		s := a.readManifests(paths)
-		entries, err := preview.Run(s, *chart, nil)
-		if err != nil {
-			return err
-		}
-		if err := a.printImages(imagesOf(chart.Injector, entries), format.value == "json"); err != nil {
-			return err
-		}
-		if len(s.Problems) > 0 {
-			return cmp.Or(a.printAside(s.Problems.Sorted(), finding.Error), error(exitCannotRun))
-		}
+	addValuesFlags(cmd, &c.values)
+	c.format = addFormatFlag(cmd, formatText, formatJSON)
+	return cmd
+}
+
+func (c *imagesCommand) run(_ *cobra.Command, paths []string) error {
+	chart, err := c.renderChart(c.values, values.DefaultNamespace)
+	if err != nil {
+		return err
+	}
+	s := c.readManifests(paths)
+	entries, err := preview.Run(s, chart, nil)
+	if err != nil {
+		return err
+	}
+	if err := c.print(preview.Images(chart, entries)); err != nil {
+		return err
+	}
+	if len(s.Problems) == 0 {
 		return nil
 	}
-	return c
+
+	// The list lacks the images of whatever could not be read.
+	if err := c.printToStderr(s.Problems.Sorted(), finding.Error); err != nil {
+		return err
+	}
+	return exitCannotRun
 }
 
-func imagesOf(injector *inject.Injector, entries []preview.Entry) (images []inject.Image) {
-	for _, image := range injector.Images() {
-		images = append(images, injector.MirrorOf(image))
+func (c *imagesCommand) print(images []inject.Image) error {
+	if c.format.value == formatJSON {
+		return report.WriteJSON(c.stdout, imageList{Images: images})
 	}
-	for _, entry := range entries {
-		var pod corev1.Pod
-		var originals map[string]string
-		// A Pod that is refused, or that the mirror leaves alone, has no such annotation.
-		_ = json.Unmarshal(entry.Admitted, &pod)
-		_ = json.Unmarshal([]byte(pod.Annotations[inject.OriginalImagesAnnotation]), &originals)
-		for _, image := range originals {
-			images = append(images, injector.MirrorOf(image))
-		}
-	}
-	slices.SortFunc(images, func(a, b inject.Image) int { return cmp.Compare(a.Source, b.Source) })
-	return slices.CompactFunc(images, func(a, b inject.Image) bool { return a.Source == b.Source })
-}
-
-func (a *app) printImages(images []inject.Image, asJSON bool) error {
-	if asJSON {
-		return report.WriteJSON(a.stdout, struct {
-			Images []inject.Image `json:"images"`
-		}{images})
-	}
-	p := a.printer()
+	p := c.printer()
 	for _, image := range images {
-		if p.Print(report.Plain, image.Source); image.Target != "" {
-			p.Print(report.Plain, " "+image.Target)
+		line := image.Source
+		if image.Target != "" {
+			line += " " + image.Target
 		}
-		fmt.Fprintln(p)
+		p.Line(report.Plain, line)
 	}
 	return p.Flush()
 }

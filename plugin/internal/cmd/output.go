@@ -1,100 +1,100 @@
 package cmd
 
 import (
-	"errors"
-	"fmt"
+	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-// choice is a flag that takes one of a few words.
-type choice struct {
-	value   string
-	options []string
+// The values of --output.
+const (
+	formatText     = "text"
+	formatJSON     = "json"
+	formatYAML     = "yaml"
+	formatMarkdown = "markdown"
+	formatSARIF    = "sarif"
+)
+
+// reportFormats are the formats of the commands that print a report.
+var reportFormats = []string{formatText, formatJSON, formatSARIF}
+
+// addFormatFlag adds --output, whose default is the first format.
+func addFormatFlag(cmd *cobra.Command, formats ...string) *enumFlag {
+	format := newEnumFlag(formats...)
+	cmd.Flags().VarP(format, "output", "o", "the format")
+	completeFlag(cmd, "output", formats)
+	return format
 }
 
-func addChoice(c *cobra.Command, name, short, usage string, options ...string) *choice {
-	flag := &choice{options[0], options}
-	c.Flags().VarP(flag, name, short, usage)
-	cobra.CheckErr(c.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(options, cobra.ShellCompDirectiveNoFileComp)))
-	return flag
+// outputOptions say how to print findings, and which of them fail the command.
+type outputOptions struct {
+	format *enumFlag
+	failOn *enumFlag
+	ignore codesFlag
 }
 
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return strings.Join(c.options, "|") }
+func (o *outputOptions) addFlags(cmd *cobra.Command, formats ...string) {
+	o.format = addFormatFlag(cmd, formats...)
 
-func (c *choice) Set(value string) error {
-	if !slices.Contains(c.options, value) {
-		return errors.New("use one of " + strings.Join(c.options, ", "))
-	}
-	c.value = value
-	return nil
+	o.failOn = newEnumFlag("error", "warning", "info", "skipped", "never")
+	cmd.Flags().Var(o.failOn, "fail-on", "exit 1 on a finding at least this grave")
+	completeFlag(cmd, "fail-on", o.failOn.choices)
+
+	cmd.Flags().Var(&o.ignore, "ignore", "leave out findings with this code; repeat it, or use commas")
+	completeFlag(cmd, "ignore", knownCodes())
 }
 
-// codeList is --ignore. A misspelt code would ignore nothing, so it is an error.
-type codeList []finding.Code
-
-func knownCodes() (names []string) {
-	for _, code := range finding.Codes {
-		names = append(names, string(code))
-	}
-	for _, code := range inject.Codes() {
-		names = append(names, string(code))
-	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+// newReport returns a report of the findings that are not ignored.
+func (o *outputOptions) newReport(findings finding.List) *report.Report {
+	r := &report.Report{}
+	r.Add([]finding.Section{{Findings: findings}}, o.ignore)
+	return r
 }
 
-func (l *codeList) String() string { return "" }
-func (l *codeList) Type() string   { return "CODE" }
-
-func (l *codeList) Set(value string) error {
-	for code := range strings.SplitSeq(value, ",") {
-		if code = strings.TrimSpace(code); slices.Contains(knownCodes(), code) {
-			*l = append(*l, finding.Code(code))
-		} else if nearest := typos.Suggest(code, knownCodes()); nearest != "" {
-			return fmt.Errorf("no such code; the nearest is %s", nearest)
-		} else {
-			return errors.New("no such code; each finding shows its own in brackets")
+// exitError returns the exitCode that the findings call for, or nil if the command succeeds.
+func (o *outputOptions) exitError(findings finding.List) error {
+	for _, f := range findings {
+		if f.Code == finding.UnreadableInput {
+			return exitCannotRun
 		}
 	}
+	// "never" is not a severity, so no finding reaches it.
+	if findings.Has(finding.Severity(o.failOn.value)) {
+		return exitFindings
+	}
 	return nil
 }
 
-// output is the flags that say how to print findings, and which of them fail the command.
-type output struct {
-	format, failOn *choice
-	ignore         codeList
+// withInputProblems puts the snapshot's problems, if it has any, ahead of the results of the checks.
+func withInputProblems(s *snapshot.Snapshot, sections []finding.Section) []finding.Section {
+	if len(s.Problems) == 0 {
+		return sections
+	}
+	input := finding.Section{Group: "Input", Title: "every object can be read", Findings: s.Problems}
+	return slices.Insert(sections, 0, input)
 }
 
-func addOutput(c *cobra.Command, formats ...string) *output {
-	o := &output{
-		format: addChoice(c, "output", "o", "the format", formats...),
-		failOn: addChoice(c, "fail-on", "", "exit 1 on a finding at least this grave", "error", "warning", "info", "skipped", "never"),
+// withWebhookCount adds the number of webhooks to a report's target, unless they could not be read.
+func withWebhookCount(target string, s *snapshot.Snapshot) string {
+	if s.Unread[snapshot.SourceConfigurations] != nil {
+		return target
 	}
-	c.Flags().Var(&o.ignore, "ignore", "leave out findings with this code; repeat it, or use commas")
-	cobra.CheckErr(c.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(knownCodes(), cobra.ShellCompDirectiveNoFileComp)))
-	return o
+	return target + ": " + report.Count(len(s.Webhooks), "webhook")
 }
 
-var reportFormats = []string{"text", "json", "sarif"}
-
-// finish prints the report, with the input's problems ahead of the sections.
-func (a *app) finish(o *output, r *report.Report, problems finding.List, sections []finding.Section) (err error) {
-	if len(problems) > 0 {
-		sections = slices.Insert(sections, 0, finding.Section{Group: "Input", Title: "every object can be read", Findings: problems})
-	}
-	r.Add(sections, o.ignore)
-	switch o.format.value {
-	case "json":
+// printReport prints the report in the chosen format, and returns the exitCode that its findings call for.
+func (a *app) printReport(r *report.Report, output *outputOptions) error {
+	var err error
+	switch output.format.value {
+	case formatJSON:
 		err = report.WriteJSON(a.stdout, r)
-	case "sarif":
+	case formatSARIF:
 		err = r.WriteSARIF(a.stdout, a.version)
 	default:
 		err = r.WriteText(a.printer())
@@ -102,17 +102,28 @@ func (a *app) finish(o *output, r *report.Report, problems finding.List, section
 	if err != nil {
 		return err
 	}
-	return o.verdict(r.Findings)
+	return output.exitError(r.Findings)
 }
 
-func (o *output) verdict(findings finding.List) error {
-	switch {
-	case slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Code == finding.UnreadableInput }):
-		return exitCannotRun
-	case findings.Has(finding.Severity(o.failOn.value)):
-		return exitFindings
+// printToStderr prints the findings of at least a severity, for a command whose standard output holds something else.
+func (a *app) printToStderr(findings finding.List, atLeast finding.Severity) error {
+	p := report.NewPrinter(a.stderr, false)
+	for _, f := range findings {
+		if f.Severity.AtLeast(atLeast) {
+			p.Finding("", f)
+		}
 	}
-	return nil
+	return p.Flush()
 }
 
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+// printer returns a Printer for standard output, with colour if that is a terminal and the user allows it.
+func (a *app) printer() report.Printer {
+	colourIsOff := a.colour == "never" || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb"
+	return report.NewPrinter(a.stdout, !colourIsOff && isTerminal(a.stdout))
+}
+
+// isTerminal takes a reader or a writer.
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

@@ -11,13 +11,21 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/preview"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/validate"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 )
 
-func (a *app) preview() *cobra.Command {
-	c := &cobra.Command{
+type previewCommand struct {
+	*app
+	values           values.Options
+	output           outputOptions
+	oldValueFiles    []string
+	noDiff           bool
+	releaseNamespace string
+}
+
+func newPreviewCommand(a *app) *cobra.Command {
+	c := &previewCommand{app: a}
+	cmd := &cobra.Command{
 		Use:   "preview [FILE|DIR|-]... [-f VALUES]...",
 		Short: "Show the Pod that each workload would get, without a cluster",
 		Long: "Show the Pod that each workload would get, with the AgentRuntimes and Namespaces of the same input.\n" +
@@ -25,83 +33,97 @@ func (a *app) preview() *cobra.Command {
 		Example: "  helm kagenti preview agents/ -f values.yaml\n" +
 			"  kustomize build overlays/production | helm kagenti preview - -o markdown\n" +
 			"  helm kagenti preview agents/ -f values.yaml --against <(git show main:values.yaml)",
+		RunE: c.run,
 	}
-	options, out := addValues(c), addOutput(c, "text", "yaml", "json", "markdown", "sarif")
-	against := c.Flags().StringSlice("against", nil, "show what changes from these old `VALUES`, and which workloads need a restart")
-	noDiff := c.Flags().Bool("no-diff", false, "print the summaries alone")
-	namespace := c.Flags().String("release-namespace", values.DefaultNamespace, "the webhook's own `NAMESPACE`, where it injects nothing")
+	addValuesFlags(cmd, &c.values)
+	c.output.addFlags(cmd, formatText, formatYAML, formatJSON, formatMarkdown, formatSARIF)
 
-	c.RunE = func(_ *cobra.Command, paths []string) error {
-		if len(paths) == 0 && (isTerminal(a.stdin) || len(options.ValueFiles) > 0 && options.ValueFiles[0] == manifests.Stdin) {
-			return errors.New("name the manifests: a file, a folder, or - for standard input; -f is for values")
-		} else if len(paths) == 0 {
-			paths = []string{manifests.Stdin}
-		}
-		chart, err := a.renderChart(*options, *namespace)
+	flags := cmd.Flags()
+	flags.StringSliceVar(&c.oldValueFiles, "against", nil,
+		"show what changes from these old `VALUES`, and which workloads need a restart")
+	flags.BoolVar(&c.noDiff, "no-diff", false, "print the summaries alone")
+	flags.StringVar(&c.releaseNamespace, "release-namespace", values.DefaultNamespace,
+		"the webhook's own `NAMESPACE`, where it injects nothing")
+	return cmd
+}
+
+func (c *previewCommand) run(_ *cobra.Command, args []string) error {
+	paths, err := c.manifestPaths(args)
+	if err != nil {
+		return err
+	}
+	chart, err := c.renderChart(c.values, c.releaseNamespace)
+	if err != nil {
+		return err
+	}
+	var oldChart *preview.Chart
+	if len(c.oldValueFiles) > 0 {
+		oldChart, err = c.renderChart(c.oldValues(), c.releaseNamespace)
 		if err != nil {
-			return err
+			return fmt.Errorf("--against: %w", err)
 		}
-		var old *preview.Chart
-		if len(*against) > 0 {
-			if old, err = a.renderChart(values.Options{Options: helmvalues.Options{ValueFiles: *against}, ChartPath: options.ChartPath, Key: options.Key}, *namespace); err != nil {
-				return fmt.Errorf("--against: %w", err)
-			}
-		}
-		s := a.readManifests(paths)
-		view := preview.View{Problems: slices.Concat(s.Problems, s.LikelyTypos, preview.IdleRuntimes(s)).Sorted().Without(out.ignore), Ignore: out.ignore, NoDiff: *noDiff}
-		if view.Entries, err = preview.Run(s, *chart, old); err != nil {
-			return err
-		}
-		return a.printPreview(out, &view)
 	}
-	return c
-}
 
-// renderChart fails on values that would not install, after printing why.
-func (a *app) renderChart(options values.Options, namespace string) (*preview.Chart, error) {
-	v, err := values.Load(options, a.stdin)
+	s := c.readManifests(paths)
+	entries, err := preview.Run(s, chart, oldChart)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	result, err := validate.Values(v, namespace)
-	if err != nil {
-		return nil, err
-	}
-	if result.Findings.Has(finding.Error) {
-		return nil, errors.Join(a.printAside(result.Findings, finding.Error), errors.New("those values would not install"))
-	}
-	return &preview.Chart{Injector: result.Injector, Webhooks: result.Webhooks, Enforces: result.Enforces}, nil
+	problems := slices.Concat(s.Problems, s.LikelyTypos, preview.MissingTargets(s))
+	return c.print(&preview.View{
+		Entries:  entries,
+		Problems: problems.Sorted().Without(c.output.ignore),
+		Ignore:   c.output.ignore,
+		NoDiff:   c.noDiff,
+	})
 }
 
-// printAside puts findings on standard error, when standard output is for something else.
-func (a *app) printAside(findings finding.List, severity finding.Severity) error {
-	p := report.NewPrinter(a.stderr, false)
-	for _, f := range findings {
-		if f.Severity.AtLeast(severity) {
-			p.Finding("", f)
-		}
+// manifestPaths defaults to standard input, unless that is a terminal or holds the values.
+func (c *previewCommand) manifestPaths(args []string) ([]string, error) {
+	if len(args) > 0 {
+		return args, nil
 	}
-	return p.Flush()
+	stdinHoldsValues := len(c.values.ValueFiles) > 0 && c.values.ValueFiles[0] == manifests.Stdin
+	if stdinHoldsValues || isTerminal(c.stdin) {
+		return nil, errors.New("name the manifests: a file, a folder, or - for standard input; -f is for values")
+	}
+	return []string{manifests.Stdin}, nil
 }
 
-func (a *app) printPreview(out *output, view *preview.View) (err error) {
-	all, r := view.Problems, new(report.Report)
-	for _, entry := range view.Entries {
-		all = append(all, entry.Findings()...)
+// oldValues selects the --against files, for the same chart but without the --set flags.
+func (c *previewCommand) oldValues() values.Options {
+	return values.Options{
+		Options:   helmvalues.Options{ValueFiles: c.oldValueFiles},
+		ChartPath: c.values.ChartPath,
+		Key:       c.values.Key,
 	}
-	r.Add([]finding.Section{{Findings: all}}, out.ignore)
-	switch format := out.format.value; format {
-	case "text":
-		err = view.WriteText(a.printer())
-	case "markdown":
-		err = view.WriteMarkdown(a.stdout)
-	case "sarif":
-		err = r.WriteSARIF(a.stdout, a.version)
+}
+
+// print prints the preview in the chosen format, and returns the exitCode that its findings call for.
+func (c *previewCommand) print(view *preview.View) error {
+	r := c.output.newReport(view.Findings())
+
+	var err error
+	format := c.output.format.value
+	switch format {
+	case formatYAML:
+		err = view.WriteYAML(c.stdout)
+	case formatJSON:
+		err = view.WriteJSON(c.stdout)
+	case formatMarkdown:
+		err = view.WriteMarkdown(c.stdout)
+	case formatSARIF:
+		err = r.WriteSARIF(c.stdout, c.version)
 	default:
-		err = errors.Join(view.WriteList(a.stdout, format == "yaml"), a.printAside(r.Findings, finding.Warning))
+		err = view.WriteText(c.printer())
+	}
+	// A List of Pods has no place for findings.
+	if format == formatYAML || format == formatJSON {
+		printErr := c.printToStderr(r.Findings, finding.Warning)
+		err = errors.Join(err, printErr)
 	}
 	if err != nil {
 		return err
 	}
-	return out.verdict(r.Findings)
+	return c.output.exitError(r.Findings)
 }

@@ -1,4 +1,4 @@
-// Package cmd is the plugin's command line, one file per command.
+// Package cmd is the plugin's command line, with one file for each command.
 package cmd
 
 import (
@@ -8,12 +8,13 @@ import (
 	"io"
 	"log"
 	"os"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 	"helm.sh/helm/v3/pkg/cli"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -22,7 +23,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 )
 
-// exitCode ends a command that has already said what it has to say.
+// exitCode is the error of a command that has already printed why it fails.
 type exitCode int
 
 const (
@@ -30,79 +31,103 @@ const (
 	exitCannotRun exitCode = 2
 )
 
-func (e exitCode) Error() string { return fmt.Sprint("exit code ", int(e)) }
+func (e exitCode) Error() string {
+	return fmt.Sprintf("exit code %d", int(e))
+}
 
-// app is what the commands share.
+// app holds the global flags and the streams that all commands share.
 type app struct {
 	helm    *cli.EnvSettings
 	timeout time.Duration
 	colour  string
-	// version is the embedded chart's, so that the two cannot differ.
-	version        string
-	stdin          io.Reader
-	stdout, stderr io.Writer
+	// version is that of the embedded chart, so that the two cannot differ.
+	version string
+
+	stdin  io.Reader
+	stdout io.Writer
+	stderr io.Writer
 }
 
-// Run returns the exit code.
+// Run runs the command that args name, and returns its exit code.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	// What the libraries log, we report as findings.
-	log.SetOutput(io.Discard)
-	klog.SetLogger(logr.Discard())
-	ctrllog.SetLogger(logr.Discard())
+	discardLibraryLogs()
 
-	a := &app{helm: cli.New(), version: values.Embedded().Metadata.Version, stdin: stdin, stdout: stdout, stderr: stderr}
-	root := a.root()
+	a := &app{
+		helm:    cli.New(),
+		version: values.Embedded().Metadata.Version,
+		stdin:   stdin,
+		stdout:  stdout,
+		stderr:  stderr,
+	}
+	root := newRootCommand(a)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+
 	err := root.ExecuteContext(context.Background())
-	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	fmt.Fprintln(stderr, "error:", report.Clean(oneLine(err.Error())))
+	message := report.OneLine(err.Error())
+	fmt.Fprintln(stderr, "error:", report.Escape(message))
 	return int(exitCannotRun)
 }
 
-func (a *app) root() *cobra.Command {
+// discardLibraryLogs silences Helm and the Kubernetes clients, whose problems we report as findings.
+var discardLibraryLogs = sync.OnceFunc(func() {
+	log.SetOutput(io.Discard)
+	klog.SetLogger(logr.Discard())
+	ctrllog.SetLogger(logr.Discard())
+})
+
+func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kagenti",
 		Short: "Check kagenti-webhook, and every other admission webhook",
 		Long: "Check kagenti-webhook, and every other admission webhook. No command changes anything.\n\n" +
 			"Exit codes: 0, nothing at or above --fail-on; 1, findings; 2, could not run.",
-		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "helm kagenti"},
-		Version:           a.version,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true}, // Helm's own completion calls ours
+		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "helm kagenti"},
+		Version:       a.version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		// Helm's completion script completes our commands too, so we need none of our own.
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return fmt.Errorf("%w; see %s --help", err, c.CommandPath()) })
-
-	// Helm passes some of its own flags through, so all are accepted and the main ones shown.
-	flags := root.PersistentFlags()
-	a.helm.AddFlags(flags)
-	flags.StringVar(&a.colour, "color", os.Getenv("HELM_COLOR"), "")
-	flags.StringVar(&a.colour, "colour", a.colour, "")
-	flags.String("content-cache", "", "")
-	flags.VisitAll(func(f *pflag.Flag) {
-		f.Hidden = f.Name != "namespace" && f.Name != "kubeconfig" && f.Name != "kube-context"
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	flags.DurationVar(&a.timeout, "timeout", 2*time.Minute, "how long to spend on the cluster")
-
-	root.AddCommand(a.doctor(), a.validate(), a.certs(), a.audit(), a.preview(), a.explain(), a.images(), &cobra.Command{
-		Use:   "version",
-		Short: "Print the version, which is also that of the embedded chart",
-		Args:  cobra.NoArgs,
-		Run:   func(*cobra.Command, []string) { fmt.Fprintln(a.stdout, a.version) },
-	})
+	a.addGlobalFlags(root.PersistentFlags())
+	root.AddCommand(
+		newDoctorCommand(a),
+		newValidateCommand(a),
+		newCertsCommand(a),
+		newAuditCommand(a),
+		newPreviewCommand(a),
+		newExplainCommand(a),
+		newImagesCommand(a),
+		newVersionCommand(a),
+	)
 	return root
 }
 
-func isTerminal[Stream any](stream Stream) bool {
-	file, ok := any(stream).(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
+// visibleHelmFlags are those of Helm's global flags that --help shows.
+var visibleHelmFlags = []string{"namespace", "kubeconfig", "kube-context"}
 
-func (a *app) printer() report.Printer {
-	wanted := a.colour != "never" && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-	return report.NewPrinter(a.stdout, wanted && isTerminal(a.stdout))
+// addGlobalFlags accepts all of Helm's global flags, because Helm passes some of them on to a plugin.
+func (a *app) addGlobalFlags(flags *pflag.FlagSet) {
+	a.helm.AddFlags(flags)
+
+	// Helm 4 has these flags, and the Helm 3 library that we link does not.
+	defaultColour := os.Getenv("HELM_COLOR")
+	flags.StringVar(&a.colour, "color", defaultColour, "")
+	flags.StringVar(&a.colour, "colour", defaultColour, "")
+	flags.String("content-cache", "", "")
+
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = !slices.Contains(visibleHelmFlags, flag.Name)
+	})
+	flags.DurationVar(&a.timeout, "timeout", 2*time.Minute, "how long to spend on the cluster")
 }

@@ -7,56 +7,57 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/validate"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 )
 
-func addValues(c *cobra.Command) *values.Options {
-	o, flags := new(values.Options), c.Flags()
-	flags.StringSliceVarP(&o.ValueFiles, "values", "f", nil, "a values `FILE`, or - for standard input; later ones win")
-	flags.StringArrayVar(&o.Values, "set", nil, "set `KEY=VALUE`, as in Helm")
-	flags.StringArrayVar(&o.StringValues, "set-string", nil, "set `KEY=TEXT`")
-	flags.StringArrayVar(&o.JSONValues, "set-json", nil, "set `KEY=JSON`")
-	flags.StringArrayVar(&o.FileValues, "set-file", nil, "set `KEY=FILE` to the file's content")
-	flags.StringArrayVar(&o.LiteralValues, "set-literal", nil, "set `KEY=TEXT`, with no escapes")
-	flags.StringVar(&o.ChartPath, "chart", "", "use the chart at this `PATH`, not the embedded one")
-	flags.StringVar(&o.Key, "values-key", "", "take the values under this dotted `KEY`, as in an umbrella chart")
-	return o
+type validateCommand struct {
+	*app
+	values values.Options
+	output outputOptions
 }
 
-func (a *app) validate() *cobra.Command {
-	c := &cobra.Command{
+func newValidateCommand(a *app) *cobra.Command {
+	c := &validateCommand{app: a}
+	cmd := &cobra.Command{
 		Use:   "validate [-f FILE]... [--set KEY=VALUE]...",
 		Short: "Check values, without a cluster",
-		Long:  "Check values against the schema and the server's own rules, and for contradictions, risks and keys with no effect.",
+		Long: "Check values against the schema and the server's own rules, " +
+			"and for contradictions, risks and keys with no effect.",
 		Example: "  helm kagenti validate -f values.yaml -f production.yaml\n" +
 			"  helm kagenti validate -f platform/values.yaml --values-key kagenti-webhook -o sarif\n" +
 			"  helm get values kagenti-webhook -n kagenti-webhook-system -o yaml | helm kagenti validate -f -",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return errors.New("validate takes its files as Helm does: -f " + args[0])
-			}
-			return nil
-		},
+		Args:              rejectFileArguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              c.run,
 	}
-	options, out := addValues(c), addOutput(c, reportFormats...)
-	c.RunE = func(*cobra.Command, []string) error {
-		v, err := values.Load(*options, a.stdin)
-		if err != nil {
-			return err
-		}
-		result, err := validate.Values(v, values.DefaultNamespace)
-		if err != nil {
-			return err
-		}
-		target := fmt.Sprintf("Values for %s %s", v.Chart.Name(), v.Chart.Metadata.Version)
-		if len(options.ValueFiles) > 0 {
-			target += ": " + strings.Join(options.ValueFiles, ", ")
-		}
-		return a.finish(out, &report.Report{Target: target}, nil, []finding.Section{{Findings: result.Findings}})
+	addValuesFlags(cmd, &c.values)
+	c.output.addFlags(cmd, reportFormats...)
+	return cmd
+}
+
+// rejectFileArguments is cobra.NoArgs, with a hint for someone who has left out -f.
+func rejectFileArguments(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return errors.New("validate takes its files as Helm does: -f " + args[0])
 	}
-	return c
+	return nil
+}
+
+func (c *validateCommand) run(*cobra.Command, []string) error {
+	loaded, err := values.Load(c.values, c.stdin)
+	if err != nil {
+		return err
+	}
+	result, err := validate.Values(loaded, values.DefaultNamespace)
+	if err != nil {
+		return err
+	}
+
+	r := c.output.newReport(result.Findings)
+	r.Target = fmt.Sprintf("Values for %s %s", loaded.Chart.Name(), loaded.Chart.Metadata.Version)
+	if len(c.values.ValueFiles) > 0 {
+		r.Target += ": " + strings.Join(c.values.ValueFiles, ", ")
+	}
+	return c.printReport(r, &c.output)
 }

@@ -5,43 +5,62 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-var (
-	marks     = map[Verdict]string{Pass: "✓", Stop: "✗", Info: "·", Unknown: "?"}
-	headlines = map[inject.Outcome]string{
-		inject.Injected: "a new Pod is injected", inject.Completed: "a new Pod is injected", inject.Unchanged: "it is injected",
-		inject.Skipped: "a new Pod is not injected", inject.Refused: "a new Pod is refused", inject.Outcome(Unknown): "cannot tell",
-	}
-)
+var verdictMarks = map[Verdict]string{
+	Pass:    "✓",
+	Stop:    "✗",
+	Info:    "·",
+	Unknown: "?",
+}
 
-// WriteText leads with the answer.
+var headlines = map[inject.Outcome]string{
+	inject.Injected:  "a new Pod is injected",
+	inject.Completed: "a new Pod is injected",
+	inject.Unchanged: "it is injected",
+	inject.Skipped:   "a new Pod is not injected",
+	inject.Refused:   "a new Pod is refused",
+	outcomeUnknown:   "cannot tell",
+}
+
+const doctorHint = "helm kagenti doctor checks that the webhook answers, " +
+	"and that the namespace has what the sidecars need."
+
+// WriteText prints the outcome first, and then the steps, settings, webhooks and findings behind it.
 func (e *Explanation) WriteText(p report.Printer) error {
-	p.Linef(report.Plain, "%s", e.Target)
+	p.Line(report.Plain, e.Target)
 	p.Linef(report.Bold, "%s: %s", e.Object, headlines[e.Outcome])
-	section := func(title string, rows [][]string) {
-		if len(rows) > 0 {
-			p.Linef(report.Plain, "")
-			p.Linef(report.Bold, "%s", title)
-			p.Table("  ", rows)
-		}
-	}
-	var steps, settings, calls [][]string
+
+	var steps [][]string
 	for _, step := range e.Steps {
-		steps = append(steps, []string{marks[step.Verdict] + " " + step.Step, step.Detail})
+		steps = append(steps, []string{verdictMarks[step.Verdict] + " " + step.Name, step.Detail})
 	}
+	printSection(p, "Steps", steps)
+
+	var settings [][]string
 	for _, setting := range e.Settings {
 		settings = append(settings, []string{setting.Name, setting.Source, setting.Value})
 	}
+	printSection(p, "Settings, and where each comes from", settings)
+
+	var webhooks [][]string
 	for _, webhook := range e.Webhooks {
-		calls = append(calls, []string{webhook})
+		webhooks = append(webhooks, []string{webhook})
 	}
-	section("Steps", steps)
-	section("Settings, and where each comes from", settings)
-	section("Mutating webhooks that it reaches, in call order", calls)
+	printSection(p, "Mutating webhooks that it reaches, in call order", webhooks)
+
 	for _, f := range e.Findings {
-		p.Linef(report.Plain, "")
+		p.Newline()
 		p.Finding("", f)
 	}
-	p.Linef(report.Plain, "")
-	p.Linef(report.Plain, "helm kagenti doctor checks that the webhook answers, and that the namespace has what the sidecars need.")
+	p.Newline()
+	p.Line(report.Plain, doctorHint)
 	return p.Flush()
+}
+
+// printSection prints a table under a heading, or nothing if there are no rows.
+func printSection(p report.Printer, heading string, rows [][]string) {
+	if len(rows) == 0 {
+		return
+	}
+	p.Heading(heading)
+	p.Table("  ", rows)
 }

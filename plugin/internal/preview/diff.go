@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -12,62 +13,102 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// Diff returns the lines of a unified diff: what injection does to the Pod or,
-// with old values, what the change of values does.
-func (e *Entry) Diff() []string {
-	from := e.Pod.Submitted
-	if e.Before != nil && e.Before.Admitted != nil {
-		from = e.Before.Admitted
+const (
+	// diffHeaderLines are the two lines of a unified diff that name the files.
+	diffHeaderLines = 2
+	// containerFieldDepth is how deep a container's fields are in a Pod, as in spec.containers[0].ports.
+	containerFieldDepth = 4
+	// maxFlowLength is the length, as JSON, of the longest value that is written on one line.
+	maxFlowLength = 110
+)
+
+// diff returns the lines of a unified diff. It shows what admission does to
+// the Pod or, when there are old values, what the change of values does.
+func (e *Entry) diff() []string {
+	from := e.Pod.submitted
+	if e.oldPod != nil && e.oldPod.admitted != nil {
+		from = e.oldPod.admitted
 	}
-	if e.Admitted == nil || slices.Equal(from, e.Admitted) {
+	to := e.Pod.admitted
+	if to == nil || bytes.Equal(from, to) {
 		return nil
 	}
-	lines := strings.Split(strings.TrimSpace(udiff.Unified("", "", readable(from), readable(e.Admitted))), "\n")
-	return lines[min(2, len(lines)):] // without the two file names
+
+	unified := udiff.Unified("", "", compactYAML(from), compactYAML(to))
+	lines := strings.Split(strings.TrimSpace(unified), "\n")
+	if len(lines) <= diffHeaderLines {
+		return nil
+	}
+	return lines[diffHeaderLines:]
 }
 
-// readable is YAML as people write it: the name first, and small things on one line.
-func readable(encoded []byte) string {
-	var value any
+// compactYAML converts a Pod from JSON to YAML as people write it: names first, and small values on one line.
+func compactYAML(podJSON []byte) string {
+	// Neither decoding nor encoding can fail, because we encoded this JSON ourselves.
+	var pod any
+	_ = kjson.Unmarshal(podJSON, &pod)
+
 	var text strings.Builder
 	encoder := yamlv3.NewEncoder(&text)
 	encoder.SetIndent(2)
-	// It is a Pod that was just encoded, so neither step can fail.
-	_, _ = kjson.Unmarshal(encoded, &value), encoder.Encode(nodeOf(value, 0))
+	_ = encoder.Encode(yamlNode(pod, 0))
 	return text.String()
 }
 
-// oneLine is the longest JSON that still reads well on a line.
-const oneLine = 110
-
-func nodeOf(value any, depth int) *yamlv3.Node {
-	node := new(yamlv3.Node)
+// yamlNode converts a JSON value that is nested depth levels inside a Pod.
+func yamlNode(value any, depth int) *yamlv3.Node {
+	node := &yamlv3.Node{}
 	switch value := value.(type) {
 	case map[string]any:
 		node.Kind = yamlv3.MappingNode
-		first := func(key string) int { return -slices.Index([]string{"image", "name"}, key) }
-		for _, key := range slices.SortedFunc(maps.Keys(value), func(a, b string) int { return cmp.Or(cmp.Compare(first(a), first(b)), cmp.Compare(a, b)) }) {
-			node.Content = append(node.Content, nodeOf(key, depth+1), nodeOf(value[key], depth+1))
+		for _, key := range slices.SortedFunc(maps.Keys(value), compareKeys) {
+			node.Content = append(node.Content, yamlNode(key, depth+1), yamlNode(value[key], depth+1))
 		}
 	case []any:
 		node.Kind = yamlv3.SequenceNode
 		for _, item := range value {
-			node.Content = append(node.Content, nodeOf(item, depth+1))
+			node.Content = append(node.Content, yamlNode(item, depth+1))
 		}
 	case string:
 		node.SetString(value)
 		return node
 	default:
-		encoded, _ := json.Marshal(value)
-		return &yamlv3.Node{Kind: yamlv3.ScalarNode, Value: string(encoded)}
+		node.Kind = yamlv3.ScalarNode
+		node.Value = toJSON(value)
+		return node
 	}
-	// Down to a container's fields, and in lists of objects, every entry keeps its own line, so that a diff shows only what is new.
-	const containerField = 4
-	listOfObjects := node.Kind == yamlv3.SequenceNode && len(node.Content) > 0 && node.Content[0].Kind == yamlv3.MappingNode
-	if depth >= containerField && !listOfObjects {
-		if encoded, _ := json.Marshal(value); len(encoded) <= oneLine {
-			node.Style = yamlv3.FlowStyle
-		}
+
+	// Containers, and the items of a list of objects, keep their own lines, so that a diff shows only what is new.
+	if depth < containerFieldDepth || isListOfObjects(node) {
+		return node
+	}
+	if len(toJSON(value)) <= maxFlowLength {
+		node.Style = yamlv3.FlowStyle
 	}
 	return node
+}
+
+func isListOfObjects(node *yamlv3.Node) bool {
+	return node.Kind == yamlv3.SequenceNode && len(node.Content) > 0 && node.Content[0].Kind == yamlv3.MappingNode
+}
+
+// compareKeys puts name first, image second, and the other keys in alphabetical order.
+func compareKeys(a, b string) int {
+	return cmp.Or(cmp.Compare(keyRank(a), keyRank(b)), cmp.Compare(a, b))
+}
+
+func keyRank(key string) int {
+	switch key {
+	case "name":
+		return 0
+	case "image":
+		return 1
+	default:
+		return 2
+	}
+}
+
+func toJSON(value any) string {
+	encoded, _ := json.Marshal(value) // The value was decoded from JSON.
+	return string(encoded)
 }

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -11,83 +12,111 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// verdict is injected, skipped or refused, in the words of the engine.
-func (p *Pod) verdict() string {
+// outcomeText says in a few words what becomes of the Pod.
+func (p *Pod) outcomeText() string {
 	switch {
-	case p.Violations != "":
+	case p.podSecurityViolations != "":
 		return "rejected by Pod Security"
-	case p.outside.Has(finding.Error):
+	case p.guardFindings.Has(finding.Error):
 		return "rejected by the guard"
 	case p.Outcome == inject.Unchanged:
 		return "already injected"
 	case p.Outcome == inject.Completed:
 		return string(inject.Injected)
+	default:
+		return string(p.Outcome)
 	}
-	return string(p.Outcome)
 }
 
-// details say why a Pod is skipped, or what it gets.
-func (e *Entry) details() (lines []string) {
-	if e.Outcome == inject.Skipped {
-		lines = append(lines, fmt.Sprintf("[%s] %s", e.Reasons[0].Code, e.Reasons[0].Cause))
-	}
-	if len(e.Status.Sidecars) > 0 {
-		lines = append(lines, "sidecars: "+strings.Join(e.Status.Sidecars, ", "))
-	}
-	if len(e.Status.Addons) > 0 {
-		lines = append(lines, "add-ons: "+strings.Join(e.Status.Addons, ", "))
-	}
-	if cpu, memory := e.Added[corev1.ResourceCPU], e.Added[corev1.ResourceMemory]; !cpu.IsZero() || !memory.IsZero() {
-		lines = append(lines, fmt.Sprintf("requests added: %s CPU, %s memory", &cpu, &memory))
-	}
-	if e.Status.AgentRuntime != "" {
-		lines = append(lines, "AgentRuntime: "+e.Status.AgentRuntime)
-	}
-	return append(lines, e.Notes...)
-}
-
-// needsRestart is false where new Pods come by themselves, or could not be made.
-func (e *Entry) needsRestart() bool {
-	return e.Changed() && e.Admitted != nil && e.Violations == "" && e.Before.Admitted != nil && e.Group != "batch"
-}
-
-// headline is the verdict and, with old values, what the change means.
+// headline says what becomes of the Pod and, when there are old values, what the change means for the workload.
 func (e *Entry) headline() string {
-	verdict := e.verdict()
-	if e.Before == nil {
-		return verdict
+	headline := e.Pod.outcomeText()
+	if e.oldPod == nil {
+		return headline
 	}
-	if was := e.Before.verdict(); was != verdict {
-		verdict += ", was " + was
+	oldOutcome := e.oldPod.outcomeText()
+	if oldOutcome != headline {
+		headline += ", was " + oldOutcome
 	}
+
 	switch {
 	case e.needsRestart():
-		return verdict + "; needs a restart"
-	case !e.Changed():
-		return verdict + "; no change"
-	case e.Admitted != nil:
-		return verdict + "; changes with its next Pod"
+		return headline + "; needs a restart"
+	case !e.changed():
+		return headline + "; no change"
+	case e.Pod.admitted != nil:
+		return headline + "; changes with its next Pod"
+	default:
+		return headline
 	}
-	return verdict
 }
 
+// changed reports whether there are old values, and they give another Pod.
+func (e *Entry) changed() bool {
+	return e.oldPod != nil && !bytes.Equal(e.oldPod.admitted, e.Pod.admitted)
+}
+
+// needsRestart reports whether the workload has Pods that only a restart would bring up to date.
+func (e *Entry) needsRestart() bool {
+	if !e.changed() {
+		return false
+	}
+	hasOldPods := e.oldPod.admitted != nil
+	canCreatePods := e.Pod.admitted != nil && e.Pod.podSecurityViolations == ""
+	// Jobs and CronJobs get new Pods with their next run.
+	runsToCompletion := e.Workload.Group == "batch"
+	return hasOldPods && canCreatePods && !runsToCompletion
+}
+
+// details returns the lines that say why the Pod is skipped, or what it gets.
+func (e *Entry) details() []string {
+	var lines []string
+	if e.Pod.Outcome == inject.Skipped {
+		reason := e.Pod.Reasons[0]
+		lines = append(lines, fmt.Sprintf("[%s] %s", reason.Code, reason.Cause))
+	}
+
+	status := e.Pod.Status
+	if len(status.Sidecars) > 0 {
+		lines = append(lines, "sidecars: "+strings.Join(status.Sidecars, ", "))
+	}
+	if len(status.Addons) > 0 {
+		lines = append(lines, "add-ons: "+strings.Join(status.Addons, ", "))
+	}
+	cpu := e.Pod.addedRequests[corev1.ResourceCPU]
+	memory := e.Pod.addedRequests[corev1.ResourceMemory]
+	if !cpu.IsZero() || !memory.IsZero() {
+		lines = append(lines, fmt.Sprintf("requests added: %s CPU, %s memory", cpu.String(), memory.String()))
+	}
+	if status.AgentRuntime != "" {
+		lines = append(lines, "AgentRuntime: "+status.AgentRuntime)
+	}
+	return append(lines, e.notes...)
+}
+
+// summary counts the workloads by outcome, as in "3 workloads, 2 injected, 1 skipped".
 func summary(entries []Entry) string {
-	counts, restarts := map[string]int{}, 0
-	var order []string
-	for _, e := range entries {
-		if counts[e.verdict()]++; counts[e.verdict()] == 1 {
-			order = append(order, e.verdict())
+	var outcomes []string // In order of first appearance.
+	counts := map[string]int{}
+	restarts := 0
+	for _, entry := range entries {
+		outcome := entry.Pod.outcomeText()
+		if counts[outcome] == 0 {
+			outcomes = append(outcomes, outcome)
 		}
-		if e.needsRestart() {
+		counts[outcome]++
+		if entry.needsRestart() {
 			restarts++
 		}
 	}
+
 	parts := []string{report.Count(len(entries), "workload")}
-	for _, verdict := range order {
-		parts = append(parts, fmt.Sprint(counts[verdict], " ", verdict))
+	for _, outcome := range outcomes {
+		parts = append(parts, fmt.Sprintf("%d %s", counts[outcome], outcome))
 	}
-	if len(entries) > 0 && entries[0].Before != nil {
-		parts = append(parts, fmt.Sprint(restarts, " to restart"))
+	hasOldValues := len(entries) > 0 && entries[0].oldPod != nil
+	if hasOldValues {
+		parts = append(parts, fmt.Sprintf("%d to restart", restarts))
 	}
 	return strings.Join(parts, ", ")
 }

@@ -2,51 +2,68 @@ package report
 
 import (
 	"crypto/x509"
-	"fmt"
 	"math"
+	"strconv"
 	"time"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 )
 
-// Certificate is one row of the certs table.
+// Certificate is one row of the table that certs prints.
 type Certificate struct {
 	Webhook string `json:"webhook"`
-	// Evidence is "caBundle", or where a serving certificate was seen.
-	Evidence string    `json:"evidence"`
-	Issuer   string    `json:"issuer"`
-	Expires  time.Time `json:"expires"`
-	DaysLeft int       `json:"daysLeft"`
+	// Source is "caBundle", or where a serving certificate was seen.
+	Source  string    `json:"evidence"`
+	Issuer  string    `json:"issuer"`
+	Expires time.Time `json:"expires"`
+	// DaysLeft is rounded down, so it is negative from the moment of expiry.
+	DaysLeft int `json:"daysLeft"`
 }
 
 // AddCertificates adds each webhook's CAs and serving certificates.
 func (r *Report) AddCertificates(s *snapshot.Snapshot) {
-	for _, w := range s.Webhooks {
-		add := func(evidence string, c *x509.Certificate) {
-			daysLeft := int(math.Floor(c.NotAfter.Sub(s.Now).Hours() / 24))
-			r.Certificates = append(r.Certificates, Certificate{w.ID(), evidence, webhooks.CommonName(c.Issuer), c.NotAfter.UTC(), daysLeft})
+	for _, webhook := range s.Webhooks {
+		for _, ca := range webhook.Bundle() {
+			r.addCertificate(webhook.ID(), "caBundle", ca, s.Now)
 		}
-		for _, ca := range w.Bundle() {
-			add("caBundle", ca)
-		}
-		for _, served := range w.Certificates.Chains {
-			add(served.From, served.Chain[0])
+		for _, served := range webhook.Certificates.Chains {
+			leaf := served.Chain[0]
+			r.addCertificate(webhook.ID(), served.From, leaf, s.Now)
 		}
 	}
 }
 
+func (r *Report) addCertificate(webhook, source string, certificate *x509.Certificate, now time.Time) {
+	daysLeft := certificate.NotAfter.Sub(now).Hours() / 24
+	r.Certificates = append(r.Certificates, Certificate{
+		Webhook:  webhook,
+		Source:   source,
+		Issuer:   webhooks.CommonName(certificate.Issuer),
+		Expires:  certificate.NotAfter.UTC(),
+		DaysLeft: int(math.Floor(daysLeft)),
+	})
+}
+
+// printCertificates prints the table, and names each webhook only on its first row.
 func (r *Report) printCertificates(p Printer) {
 	if len(r.Certificates) == 0 {
 		return
 	}
 	rows := [][]string{{"WEBHOOK", "EVIDENCE", "ISSUER", "EXPIRES", "DAYS LEFT"}}
-	for i, c := range r.Certificates {
-		if i > 0 && r.Certificates[i-1].Webhook == c.Webhook {
-			c.Webhook = ""
+	for i, certificate := range r.Certificates {
+		webhook := certificate.Webhook
+		if i > 0 && r.Certificates[i-1].Webhook == webhook {
+			webhook = ""
 		}
-		rows = append(rows, []string{c.Webhook, c.Evidence, c.Issuer, c.Expires.Format(time.DateOnly), fmt.Sprint(c.DaysLeft)})
+		rows = append(rows, []string{
+			webhook,
+			certificate.Source,
+			certificate.Issuer,
+			certificate.Expires.Format(time.DateOnly),
+			strconv.Itoa(certificate.DaysLeft),
+		})
 	}
-	p.Linef(Plain, "")
+	p.Newline()
 	p.Table("", rows)
 }

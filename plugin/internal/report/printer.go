@@ -11,7 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 )
 
-// Style is an ANSI colour or weight.
+// Style is the ANSI code of a colour or a weight.
 type Style string
 
 // The styles.
@@ -24,69 +24,113 @@ const (
 	Cyan   Style = "36"
 )
 
-// Printer writes text for people. Everything passes through Clean.
+var severityStyles = map[finding.Severity]Style{
+	finding.Error:   Red,
+	finding.Warning: Yellow,
+	finding.Info:    Cyan,
+	finding.Skipped: Yellow,
+}
+
+// Printer writes text for a terminal. It escapes all that it prints, because
+// names and messages come from clusters and files.
 type Printer struct {
-	*bufio.Writer
+	out    *bufio.Writer
 	colour bool
 }
 
-// NewPrinter buffers until Flush, which reports any failed write.
-func NewPrinter(w io.Writer, colour bool) Printer { return Printer{bufio.NewWriter(w), colour} }
+// NewPrinter returns a Printer that buffers its output until Flush.
+func NewPrinter(w io.Writer, colour bool) Printer {
+	return Printer{out: bufio.NewWriter(w), colour: colour}
+}
+
+// Flush writes what is buffered, and returns the first error of any write.
+func (p Printer) Flush() error {
+	return p.out.Flush()
+}
 
 // Print writes part of a line.
 func (p Printer) Print(style Style, text string) {
-	if text = Clean(text); p.colour && style != Plain {
+	text = Escape(text)
+	if p.colour && style != Plain {
 		text = "\x1b[" + string(style) + "m" + text + "\x1b[0m"
 	}
-	fmt.Fprint(p, text)
+	fmt.Fprint(p.out, text)
 }
 
-// Linef ends a line.
+// Newline ends the line. At the start of a line, it leaves that line blank.
+func (p Printer) Newline() {
+	fmt.Fprintln(p.out)
+}
+
+// Line writes text and ends the line.
+func (p Printer) Line(style Style, text string) {
+	p.Print(style, text)
+	p.Newline()
+}
+
+// Linef writes formatted text and ends the line.
 func (p Printer) Linef(style Style, format string, args ...any) {
-	p.Print(style, fmt.Sprintf(format, args...))
-	fmt.Fprintln(p)
+	p.Line(style, fmt.Sprintf(format, args...))
 }
 
-// Table aligns rows.
+// Heading writes a blank line, and then a line in bold.
+func (p Printer) Heading(text string) {
+	p.Newline()
+	p.Line(Bold, text)
+}
+
+// Table writes rows with their columns aligned.
 func (p Printer) Table(indent string, rows [][]string) {
-	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
+	const columnGap = 2
+	table := tabwriter.NewWriter(p.out, 0, 0, columnGap, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = Clean(cell)
+			cells[i] = Escape(cell)
 		}
 		fmt.Fprintln(table, indent+strings.Join(cells, "\t"))
 	}
 	table.Flush()
 }
 
-var looks = map[finding.Severity]struct {
-	mark  string
-	style Style
-}{finding.Error: {"✗", Red}, finding.Warning: {"!", Yellow}, finding.Info: {"i", Cyan}, finding.Skipped: {"?", Yellow}}
+// fixWithCommand splits a fix that ends in a command into the advice and the command.
+var fixWithCommand = regexp.MustCompile(`^(.*?:) ((?:kubectl|helm) .*)$`)
 
-var endsInCommand = regexp.MustCompile(`^(.*?:) ((?:kubectl|helm) .*)$`)
+// Finding writes one finding, or several that differ only in their subject.
+func (p Printer) Finding(indent string, findings ...finding.Finding) {
+	for _, f := range findings {
+		p.Print(severityStyles[f.Severity], fmt.Sprintf("%s%s [%s]", indent, f.Severity, f.Code))
+		p.Linef(Plain, " %s", Location(f.Subject))
+	}
+	first := findings[0]
+	p.Linef(Plain, "%s  %s", indent, first.Message)
 
-// Finding prints one, or several that differ only in their subject. A fix's command gets a line of its own, ready to copy.
-func (p Printer) Finding(indent string, alike ...finding.Finding) {
-	for _, f := range alike {
-		p.Print(looks[f.Severity].style, fmt.Sprintf("%s%s [%s]", indent, f.Severity, f.Code))
-		p.Linef(Plain, " %s", strings.TrimSpace(f.Place()+" "+f.Object))
+	parts := fixWithCommand.FindStringSubmatch(first.Fix)
+	if parts == nil {
+		p.Linef(Plain, "%s  fix: %s", indent, first.Fix)
+		return
 	}
-	f := alike[0]
-	p.Linef(Plain, "%s  %s", indent, f.Message)
-	if parts := endsInCommand.FindStringSubmatch(f.Fix); parts != nil {
-		p.Linef(Plain, "%s  fix: %s", indent, parts[1])
-		p.Linef(Bold, "%s    %s", indent, parts[2])
-	} else {
-		p.Linef(Plain, "%s  fix: %s", indent, f.Fix)
-	}
+	// The command gets a line of its own, so that it is easy to copy.
+	advice := parts[1]
+	command := parts[2]
+	p.Linef(Plain, "%s  fix: %s", indent, advice)
+	p.Linef(Bold, "%s    %s", indent, command)
 }
 
-// Count is "1 error" or "2 errors".
+// Location returns "FILE:LINE OBJECT", or as much of that as is known.
+func Location(subject finding.Subject) string {
+	return strings.TrimSpace(subject.Place() + " " + subject.Object)
+}
+
+// Count returns a number with its noun, as in "1 error" or "2 errors".
 func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// OneLine replaces each run of white space, line breaks included, with one space.
+func OneLine(text string) string {
+	return strings.Join(strings.Fields(text), " ")
 }

@@ -5,12 +5,11 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 )
 
-// The part of SARIF 2.1.0 that code scanning reads.
+// These types are the part of SARIF 2.1.0 that code scanning reads.
 type (
 	sarifLog struct {
 		Schema  string     `json:"$schema"`
@@ -18,10 +17,11 @@ type (
 		Runs    []sarifRun `json:"runs"`
 	}
 	sarifRun struct {
-		Tool struct {
-			Driver sarifDriver `json:"driver"`
-		} `json:"tool"`
+		Tool    sarifTool     `json:"tool"`
 		Results []sarifResult `json:"results"`
+	}
+	sarifTool struct {
+		Driver sarifDriver `json:"driver"`
 	}
 	sarifDriver struct {
 		Name    string      `json:"name"`
@@ -32,55 +32,89 @@ type (
 		ID finding.Code `json:"id"`
 	}
 	sarifResult struct {
-		RuleID  finding.Code `json:"ruleId"`
-		Kind    string       `json:"kind"`
-		Level   string       `json:"level"`
-		Message struct {
-			Text string `json:"text"`
-		} `json:"message"`
-		Locations [1]sarifLocation `json:"locations"`
+		RuleID    finding.Code    `json:"ruleId"`
+		Kind      string          `json:"kind"`
+		Level     string          `json:"level"`
+		Message   sarifMessage    `json:"message"`
+		Locations []sarifLocation `json:"locations"`
+	}
+	sarifMessage struct {
+		Text string `json:"text"`
 	}
 	sarifLocation struct {
-		Physical struct {
-			Artifact struct {
-				URI string `json:"uri"`
-			} `json:"artifactLocation"`
-			Region struct {
-				StartLine int `json:"startLine"`
-			} `json:"region,omitzero"`
-		} `json:"physicalLocation,omitzero"`
-		Logical []sarifName `json:"logicalLocations,omitempty"`
+		Physical sarifPhysicalLocation  `json:"physicalLocation,omitzero"`
+		Logical  []sarifLogicalLocation `json:"logicalLocations,omitempty"`
 	}
-	sarifName struct {
+	sarifPhysicalLocation struct {
+		Artifact sarifArtifactLocation `json:"artifactLocation"`
+		Region   sarifRegion           `json:"region,omitzero"`
+	}
+	sarifArtifactLocation struct {
+		URI string `json:"uri"`
+	}
+	sarifRegion struct {
+		StartLine int `json:"startLine"`
+	}
+	sarifLogicalLocation struct {
 		Name string `json:"fullyQualifiedName"`
 	}
 )
 
-// WriteSARIF reports a skipped check as open, which is SARIF's word for neither pass nor fail.
+// WriteSARIF writes the findings as one SARIF run, by the given version of the plugin.
 func (r *Report) WriteSARIF(w io.Writer, version string) error {
-	run := sarifRun{Results: []sarifResult{}}
-	run.Tool.Driver = sarifDriver{Name: "helm-kagenti", Version: version, Rules: []sarifRule{}}
+	rules := []sarifRule{}
+	results := []sarifResult{}
 	for _, f := range r.Findings {
-		if rules := &run.Tool.Driver.Rules; !slices.Contains(*rules, sarifRule{f.Code}) {
-			*rules = append(*rules, sarifRule{f.Code})
+		rule := sarifRule{ID: f.Code}
+		if !slices.Contains(rules, rule) {
+			rules = append(rules, rule)
 		}
-		result := sarifResult{RuleID: f.Code, Kind: "fail", Level: string(f.Severity)}
-		switch f.Severity {
-		case finding.Info:
-			result.Level = "note"
-		case finding.Skipped:
-			result.Kind, result.Level = "open", "none"
-		}
-		result.Message.Text = strings.TrimPrefix(f.Object+": ", ": ") + f.Message + ". Fix: " + f.Fix
-		location := &result.Locations[0]
-		if f.Object != "" {
-			location.Logical = []sarifName{{f.Object}}
-		}
-		if f.File != "" {
-			location.Physical.Artifact.URI = (&url.URL{Path: filepath.ToSlash(f.File)}).String()
-			location.Physical.Region.StartLine = f.Line
-		}
-		run.Results = append(run.Results, result)
+		results = append(results, newSARIFResult(f))
 	}
-	return WriteJSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
+
+	driver := sarifDriver{Name: "helm-kagenti", Version: version, Rules: rules}
+	return WriteJSON(w, sarifLog{
+		Schema:  "https://json.schemastore.org/sarif-2.1.0.json",
+		Version: "2.1.0",
+		Runs:    []sarifRun{{Tool: sarifTool{Driver: driver}, Results: results}},
+	})
+}
+
+func newSARIFResult(f finding.Finding) sarifResult {
+	text := f.Message + ". Fix: " + f.Fix
+	if f.Object != "" {
+		text = f.Object + ": " + text
+	}
+	result := sarifResult{
+		RuleID:    f.Code,
+		Kind:      "fail",
+		Level:     string(f.Severity),
+		Message:   sarifMessage{Text: text},
+		Locations: []sarifLocation{newSARIFLocation(f.Subject)},
+	}
+
+	// SARIF has the levels "error" and "warning" too, but other words for the rest.
+	switch f.Severity {
+	case finding.Info:
+		result.Level = "note"
+	case finding.Skipped:
+		result.Kind = "open" // It has neither passed nor failed.
+		result.Level = "none"
+	}
+	return result
+}
+
+func newSARIFLocation(subject finding.Subject) sarifLocation {
+	var location sarifLocation
+	if subject.Object != "" {
+		location.Logical = []sarifLogicalLocation{{Name: subject.Object}}
+	}
+	if subject.File != "" {
+		uri := url.URL{Path: filepath.ToSlash(subject.File)}
+		location.Physical = sarifPhysicalLocation{
+			Artifact: sarifArtifactLocation{URI: uri.String()},
+			Region:   sarifRegion{StartLine: subject.Line},
+		}
+	}
+	return location
 }

@@ -2,14 +2,19 @@ package report
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-// Webhook is one row of the audit's picture.
+// The values of Webhook.Type.
+const (
+	typeMutating   = "mutating"
+	typeValidating = "validating"
+)
+
+// Webhook is one entry in the list that audit prints.
 type Webhook struct {
-	// Type is mutating or validating.
+	// Type is "mutating" or "validating".
 	Type               string   `json:"type"`
 	Configuration      string   `json:"configuration"`
 	Name               string   `json:"name"`
@@ -23,57 +28,86 @@ type Webhook struct {
 	ReinvocationPolicy string   `json:"reinvocationPolicy,omitempty"`
 }
 
-// AddWebhooks adds the picture: every policy and webhook, in call order.
+// AddWebhooks adds every mutating admission policy and every webhook, in call order.
 func (r *Report) AddWebhooks(s *snapshot.Snapshot) {
 	r.Policies = s.Policies
-	for _, w := range s.Webhooks {
-		row := Webhook{
-			Type: "validating", Configuration: w.Configuration.GetName(), Name: w.Name, Server: w.Server(), Rules: w.RuleTexts(),
-			NamespaceSelector: w.Namespaces.String(), ObjectSelector: w.Objects.String(),
-			FailurePolicy: string(*w.FailurePolicy), TimeoutSeconds: *w.TimeoutSeconds,
-		}
-		if w.Mutating() {
-			row.Type, row.ReinvocationPolicy = "mutating", string(*w.ReinvocationPolicy)
-		}
-		for _, condition := range w.MatchConditions {
-			row.MatchConditions = append(row.MatchConditions, strings.Join(strings.Fields(condition.Expression), " "))
-		}
-		r.Webhooks = append(r.Webhooks, row)
+	for _, webhook := range s.Webhooks {
+		r.Webhooks = append(r.Webhooks, describeWebhook(webhook))
 	}
 }
 
-func (r *Report) printWebhooks(p Printer) {
-	heading := ""
-	entry := func(under string, number int, name, policy string) {
-		if under != heading {
-			heading = under
-			p.Linef(Plain, "")
-			p.Linef(Bold, "%s", heading)
-		}
-		p.Print(Cyan, fmt.Sprintf("%3d. %s", number, name))
-		p.Linef(Plain, "  (%s)", policy)
+func describeWebhook(webhook *snapshot.Webhook) Webhook {
+	entry := Webhook{
+		Type:              typeValidating,
+		Configuration:     webhook.Configuration.GetName(),
+		Name:              webhook.Name,
+		Server:            webhook.Server(),
+		Rules:             webhook.RuleTexts(),
+		NamespaceSelector: webhook.Namespaces.String(),
+		ObjectSelector:    webhook.Objects.String(),
+		FailurePolicy:     string(*webhook.FailurePolicy),
+		TimeoutSeconds:    *webhook.TimeoutSeconds,
 	}
-	detail := func(label string, values ...string) {
-		for _, value := range values {
-			if value != "" {
-				p.Linef(Plain, "     %-11s %s", label, value)
-			}
-		}
+	if webhook.Mutating() {
+		entry.Type = typeMutating
+		entry.ReinvocationPolicy = string(*webhook.ReinvocationPolicy)
 	}
+	for _, condition := range webhook.MatchConditions {
+		entry.MatchConditions = append(entry.MatchConditions, OneLine(condition.Expression))
+	}
+	return entry
+}
+
+func (r *Report) printPolicies(p Printer) {
+	if len(r.Policies) == 0 {
+		return
+	}
+	p.Heading("Mutating admission policies, applied first")
 	for i, policy := range r.Policies {
-		entry("Mutating admission policies, applied first", i+1, policy.Name, policy.FailurePolicy+", reinvocation "+policy.ReinvocationPolicy)
-		detail("rule", policy.Rules...)
+		printEntry(p, i+1, policy.Name, policy.FailurePolicy+", reinvocation "+policy.ReinvocationPolicy)
+		printDetails(p, "rule", policy.Rules...)
 	}
-	for i, w := range r.Webhooks {
-		under, policy := "Validating webhooks, called last and in parallel", fmt.Sprintf("%s, %d s", w.FailurePolicy, w.TimeoutSeconds)
-		if w.Type == "mutating" {
-			under, policy = "Mutating webhooks, in call order", policy+", reinvocation "+w.ReinvocationPolicy
+}
+
+var webhookHeadings = map[string]string{
+	typeMutating:   "Mutating webhooks, in call order",
+	typeValidating: "Validating webhooks, called last and in parallel",
+}
+
+// printWebhooks numbers the webhooks after the policies, because the API server applies those first.
+func (r *Report) printWebhooks(p Printer) {
+	previousType := ""
+	for i, webhook := range r.Webhooks {
+		if webhook.Type != previousType {
+			p.Heading(webhookHeadings[webhook.Type])
+			previousType = webhook.Type
 		}
-		entry(under, len(r.Policies)+i+1, w.Configuration+"/"+w.Name, policy)
-		detail("server", w.Server)
-		detail("rule", w.Rules...)
-		detail("namespaces", w.NamespaceSelector)
-		detail("objects", w.ObjectSelector)
-		detail("condition", w.MatchConditions...)
+
+		settings := fmt.Sprintf("%s, %d s", webhook.FailurePolicy, webhook.TimeoutSeconds)
+		if webhook.Type == typeMutating {
+			settings += ", reinvocation " + webhook.ReinvocationPolicy
+		}
+		number := len(r.Policies) + i + 1
+		printEntry(p, number, webhook.Configuration+"/"+webhook.Name, settings)
+		printDetails(p, "server", webhook.Server)
+		printDetails(p, "rule", webhook.Rules...)
+		printDetails(p, "namespaces", webhook.NamespaceSelector)
+		printDetails(p, "objects", webhook.ObjectSelector)
+		printDetails(p, "condition", webhook.MatchConditions...)
+	}
+}
+
+// printEntry prints the first line of a policy or a webhook.
+func printEntry(p Printer, number int, name, settings string) {
+	p.Print(Cyan, fmt.Sprintf("%3d. %s", number, name))
+	p.Linef(Plain, "  (%s)", settings)
+}
+
+// printDetails prints a labelled line for each value that is not empty.
+func printDetails(p Printer, label string, values ...string) {
+	for _, value := range values {
+		if value != "" {
+			p.Linef(Plain, "     %-11s %s", label, value)
+		}
 	}
 }

@@ -1,0 +1,146 @@
+package preview
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	podresource "k8s.io/component-helpers/resource"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+)
+
+// mirrorWebhookName is the chart's webhook that only rewrites images.
+const mirrorWebhookName = "images.mirror." + snapshot.InjectorName
+
+// Chart is what one set of values installs.
+type Chart struct {
+	Injector *inject.Injector
+	// Webhooks are those that the chart registers. There are none when webhook.enabled is false.
+	Webhooks []*webhooks.Webhook
+	// GuardSeverity is the severity of an image outside the mirror. It is empty when the guard allows any image.
+	GuardSeverity finding.Severity
+}
+
+// Pod is what becomes of a workload's Pod under one Chart.
+type Pod struct {
+	inject.Result
+	// submitted is the Pod before admission, as JSON.
+	submitted []byte
+	// admitted is the Pod after admission, as JSON. It is nil when the webhook refuses the Pod.
+	admitted []byte
+	// addedRequests is how much admission adds to the Pod's resource requests.
+	addedRequests corev1.ResourceList
+	// podSecurityViolations says why Pod Security rejects the Pod. It is empty when the Pod is allowed.
+	podSecurityViolations string
+	// guardFindings has a finding for each image that the guard objects to.
+	guardFindings finding.List
+}
+
+// isExcluded reports whether the Pod is skipped because the API server does not send it to the injector.
+func (p *Pod) isExcluded() bool {
+	return len(p.Reasons) > 0 && p.Reasons[0].Code == finding.AgentExcluded
+}
+
+// admit takes the workload's Pod through admission: the chart's two webhooks, Pod Security and the guard.
+func (c *Chart) admit(s *snapshot.Snapshot, workload *workloads.Workload) (*Pod, error) {
+	engine := s.Engine
+	engine.Injector = c.Injector
+	admission, err := engine.AdmitWorkload(workload)
+	if err != nil {
+		return nil, err
+	}
+
+	request := webhooks.CreatePod(workload.Pod, s.NamespaceLabels(workload.Namespace))
+	injectorIsCalled, whyNotCalled := c.calls(snapshot.InjectorName, request)
+	mirrorIsCalled, _ := c.calls(mirrorWebhookName, request)
+
+	// Where the engine skips the Pod too, its reason is the more useful one.
+	if !injectorIsCalled && admission.Outcome != inject.Skipped {
+		admission.Result = inject.Result{
+			Outcome: inject.Skipped,
+			Reasons: []inject.Notice{{Code: finding.AgentExcluded, Cause: whyNotCalled}},
+		}
+	}
+	// The injector rewrites the images of the Pods that it injects, which leaves the skipped ones.
+	if mirrorIsCalled && admission.Outcome == inject.Skipped {
+		mirrored := c.Injector.Mirror(admission.Request.Pod, workload.Namespace)
+		if mirrored.Patch != nil {
+			admission.Result = mirrored
+		}
+	}
+
+	pod := &Pod{Result: admission.Result, submitted: admission.Submitted}
+	if pod.Outcome == inject.Refused {
+		return pod, nil
+	}
+
+	before := &corev1.Pod{}
+	if err := kjson.Unmarshal(admission.Submitted, before); err != nil {
+		return nil, err
+	}
+	admitted, after, err := admission.Admitted()
+	if err != nil {
+		return nil, err
+	}
+	pod.admitted = admitted
+	pod.addedRequests = addedRequests(before, after)
+	pod.podSecurityViolations = workloads.PodSecurityViolations(s.Namespaces[workload.Namespace], after)
+	if injectorIsCalled || mirrorIsCalled {
+		pod.guardFindings = c.checkImages(after, workload)
+	}
+	return pod, nil
+}
+
+// calls reports whether the API server may send the request to the named webhook and, if not, why.
+func (c *Chart) calls(name string, request webhooks.Request) (called bool, whyNot string) {
+	for _, webhook := range c.Webhooks {
+		if webhook.Name != name {
+			continue
+		}
+		match := webhook.Match(request)
+		if match.Answer == webhooks.No {
+			return false, "it does not pass the webhook's " + match.String()
+		}
+		return true, ""
+	}
+	return false, "the chart does not register the webhook"
+}
+
+// checkImages reports each image of the Pod that the guard finds outside the mirror.
+func (c *Chart) checkImages(pod *corev1.Pod, workload *workloads.Workload) finding.List {
+	if c.GuardSeverity == "" {
+		return nil
+	}
+	var findings finding.List
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if c.Injector.MirrorOf(container.Image).Internal {
+			continue
+		}
+		findings.Add(finding.Finding{
+			Code:     finding.OutsideMirror,
+			Severity: c.GuardSeverity,
+			Subject:  workload.Object.Subject(),
+			Message:  fmt.Sprintf("the guard finds image %s outside the mirror", container.Image),
+			Fix:      "set defaults.mirror.scope to pod, add a rule for it, or list it in defaults.mirror.keep",
+		})
+	}
+	return findings
+}
+
+// addedRequests returns how much more the containers of one Pod request than those of another.
+func addedRequests(before, after *corev1.Pod) corev1.ResourceList {
+	options := podresource.PodResourcesOptions{SkipPodLevelResources: true}
+	added := podresource.PodRequests(after, options)
+	for name, previous := range podresource.PodRequests(before, options) {
+		quantity := added[name]
+		quantity.Sub(previous)
+		added[name] = quantity
+	}
+	return added
+}

@@ -1,10 +1,12 @@
 package preview
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
@@ -12,17 +14,22 @@ import (
 // Images returns the images of the sidecars and add-ons, and those that the mirror
 // rewrites in the entries' Pods. They are sorted by source, and each appears once.
 func Images(chart *Chart, entries []Entry) []inject.Image {
-	sources := sets.New(chart.Injector.Images()...)
+	names := slices.Clone(chart.Injector.Images())
 	for _, entry := range entries {
-		for _, source := range entry.Pod.originalImages() {
-			sources.Insert(source)
+		for _, name := range entry.Pod.originalImages() {
+			names = append(names, name)
 		}
 	}
-	var images []inject.Image
-	for _, source := range sets.List(sources) {
-		images = append(images, chart.Injector.MirrorOf(source))
+
+	// Two names can have one source, as "app" and "docker.io/library/app" do.
+	bySource := map[string]inject.Image{}
+	for _, name := range names {
+		image := chart.Injector.MirrorOf(name)
+		bySource[image.Source] = image
 	}
-	return images
+	return slices.SortedFunc(maps.Values(bySource), func(a, b inject.Image) int {
+		return cmp.Compare(a.Source, b.Source)
+	})
 }
 
 // originalImages returns what the mirror recorded of the images that it rewrote.

@@ -1,0 +1,212 @@
+package explain
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+)
+
+// askAuthorizer is a match condition that only a cluster can evaluate.
+const askAuthorizer = `matchConditions: [{name: a, expression: "authorizer.path('/').check('get').allowed()"}]`
+
+func TestRunExplainsANewPod(t *testing.T) {
+	tests := []struct {
+		name    string
+		cluster cluster
+		// edit changes the snapshot in ways that manifests cannot.
+		edit         func(*snapshot.Snapshot)
+		wantOutcome  inject.Outcome
+		wantStep     string
+		wantFindings []string
+	}{
+		{
+			name:        "an agent",
+			wantOutcome: inject.Injected,
+			wantStep:    "pass sidecars: spiffe-helper, kagenti-client-registration, proxy-init, envoy-proxy",
+		},
+		{
+			name:        "a namespace that is not selected",
+			cluster:     cluster{namespaceLabels: "team: a"},
+			wantOutcome: inject.Skipped,
+			wantStep:    "stop namespaceSelector: needs agents=allowed",
+		},
+		{
+			name:         "a misspelt label",
+			cluster:      cluster{podLabels: "kagenti.io/typ: agent"},
+			wantOutcome:  inject.Skipped,
+			wantStep:     "stop objectSelector: needs kagenti.io/type",
+			wantFindings: []string{"warning mislabelled"},
+		},
+		{
+			name:        "match conditions that hold",
+			cluster:     cluster{webhookFields: `matchConditions: [{name: always, expression: "true"}]`},
+			wantOutcome: inject.Injected,
+			wantStep:    "pass matchConditions: all hold",
+		},
+		{
+			name:        "a match condition that is false",
+			cluster:     cluster{webhookFields: `matchConditions: [{name: never, expression: "false"}]`},
+			wantOutcome: inject.Skipped,
+			wantStep:    "stop matchConditions: matchConditions never",
+		},
+		{
+			name:        "a match condition that needs the cluster",
+			cluster:     cluster{webhookFields: askAuthorizer},
+			wantOutcome: inject.Injected,
+			wantStep:    "unknown matchConditions: matchConditions that ask the authorizer",
+		},
+		{
+			name:        "injection turned off",
+			cluster:     cluster{gates: "globalEnabled: false"},
+			wantOutcome: inject.Skipped,
+			wantStep:    "stop gates: [injection-disabled]",
+		},
+		{
+			name:        "a tool",
+			cluster:     cluster{podLabels: "kagenti.io/type: tool"},
+			wantOutcome: inject.Skipped,
+			wantStep:    "stop gates: [tools-disabled]",
+		},
+		{
+			name:        "an opt-out",
+			cluster:     cluster{podLabels: "kagenti.io/type: agent, kagenti.io/inject: disabled"},
+			wantOutcome: inject.Skipped,
+			wantStep:    "stop labels: [opted-out]",
+		},
+		{
+			name:         "a refusal",
+			cluster:      cluster{podSpec: "hostNetwork: true"},
+			wantOutcome:  inject.Refused,
+			wantStep:     "stop sidecars: the Pod cannot have them",
+			wantFindings: []string{"error host-network"},
+		},
+		{
+			name: "two AgentRuntimes",
+			cluster: cluster{
+				otherObjects: agentRuntime("newer", "Deployment", 2021) + agentRuntime("older", "Deployment", 2020),
+			},
+			wantOutcome:  inject.Injected,
+			wantStep:     "info AgentRuntime: older, which targets Deployment/a",
+			wantFindings: []string{"warning duplicate-agent-runtime"},
+		},
+		{
+			name: "two AgentRuntimes for a Pod that is skipped",
+			cluster: cluster{
+				gates:        "globalEnabled: false",
+				otherObjects: agentRuntime("newer", "Deployment", 2021) + agentRuntime("older", "Deployment", 2020),
+			},
+			wantOutcome: inject.Skipped,
+			wantStep:    "info AgentRuntime: older, which targets Deployment/a",
+		},
+		{
+			name:        "an AgentRuntime with the wrong kind",
+			cluster:     cluster{otherObjects: agentRuntime("b", "StatefulSet", 2020)},
+			wantOutcome: inject.Injected,
+			wantStep:    `so the defaults apply; b targets StatefulSet/a in API group "apps"`,
+		},
+		{
+			name:         "Pod Security",
+			cluster:      cluster{namespaceLabels: "agents: allowed, pod-security.kubernetes.io/enforce: baseline"},
+			wantOutcome:  inject.Refused,
+			wantStep:     "stop Pod Security: the namespace enforces baseline",
+			wantFindings: []string{"error pod-security"},
+		},
+		{
+			name:         "a controller that cannot create Pods",
+			cluster:      cluster{status: `conditions: [{type: ReplicaFailure, status: "True", message: quota}]`},
+			wantOutcome:  inject.Injected,
+			wantStep:     "stop its controller: it cannot create Pods",
+			wantFindings: []string{"error pods-rejected"},
+		},
+		{
+			name:        "no webhook configuration",
+			edit:        func(s *snapshot.Snapshot) { s.Install.Webhook = nil },
+			wantOutcome: inject.Skipped,
+			wantStep:    "unknown webhook: its MutatingWebhookConfiguration was not found",
+		},
+		{
+			name:        "an unread server configuration",
+			edit:        func(s *snapshot.Snapshot) { s.Engine.Injector = nil },
+			wantOutcome: outcomeUnknown,
+			wantStep:    "unknown engine: the server's configuration could not be read",
+		},
+		{
+			name:         "unread AgentRuntimes",
+			edit:         func(s *snapshot.Snapshot) { s.Unread[snapshot.SourceRuntimes] = errors.New("forbidden") },
+			wantOutcome:  inject.Injected,
+			wantStep:     "unknown AgentRuntime: they could not be read",
+			wantFindings: []string{"skipped not-checked"},
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			s, workload := test.cluster.snapshot(t)
+			if test.edit != nil {
+				test.edit(s)
+			}
+
+			explanation, err := Run(s, workload, pluginVersion)
+			require.NoError(t, err)
+
+			assert.Equal(t, test.wantOutcome, explanation.Outcome)
+			assert.Contains(t, strings.Join(describeSteps(explanation), "\n"), test.wantStep)
+			assert.ElementsMatch(t, test.wantFindings, describeFindings(explanation))
+		})
+	}
+}
+
+func TestRunListsTheMutatingWebhooksThatThePodReaches(t *testing.T) {
+	others := podWebhook("z", askAuthorizer) +
+		podWebhook("a", "failurePolicy: Ignore") +
+		podWebhook("elsewhere", "objectSelector: {matchLabels: {app: other}}")
+	s, workload := cluster{otherObjects: others}.snapshot(t)
+
+	explanation, err := Run(s, workload, pluginVersion)
+	require.NoError(t, err)
+
+	assert.Equal(t, []string{
+		"a/pods (Ignore, reinvocation Never)",
+		"kagenti/pods (Fail, reinvocation Never)",
+		"z/pods (Fail, reinvocation Never), subject to its matchConditions that ask the authorizer",
+	}, explanation.Webhooks)
+}
+
+func TestWriteText(t *testing.T) {
+	s, workload := cluster{podSpec: "hostNetwork: true"}.snapshot(t)
+	explanation, err := Run(s, workload, pluginVersion)
+	require.NoError(t, err)
+	explanation.Target = "Cluster"
+
+	var text strings.Builder
+	require.NoError(t, explanation.WriteText(report.NewPrinter(&text, false)))
+
+	assert.Contains(t, text.String(), `Cluster
+Deployment team1/a: a new Pod is refused
+
+Steps
+  ✓ namespaceSelector  matches agents=allowed
+  ✓ objectSelector     matches kagenti.io/type
+  ✓ gates              injection is on
+  ✓ labels             kagenti.io/type is agent
+  · owner chain        Deployment/a
+  · AgentRuntime       none targets it, so the defaults apply
+  ✗ sidecars           the Pod cannot have them
+  · existing Pods      none is labelled and running
+
+Settings, and where each comes from
+`)
+	assert.Regexp(t, `client registration +label kagenti.io/client-registration-inject +true\n`, text.String())
+	assert.Contains(t, text.String(), `
+Mutating webhooks that it reaches, in call order
+  kagenti/pods (Fail, reinvocation Never)
+
+error [host-network] Deployment team1/a
+`)
+}

@@ -1,0 +1,100 @@
+package preview
+
+import (
+	"cmp"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+)
+
+// agentLabels are those of an agent that is injected without a warning.
+const agentLabels = `kagenti.io/type: agent, kagenti.io/client-registration-inject: "true"`
+
+// workload returns the manifest of a workload that keeps its Pod template in spec.template.
+func workload(apiVersion, kind, name, podLabels, podSpec string) string {
+	return fmt.Sprintf(`---
+apiVersion: %s
+kind: %s
+metadata: {name: %q}
+spec:
+  template:
+    metadata: {labels: {%s}}
+    spec: {serviceAccountName: a, containers: [{name: app, image: app, resources: {requests: {cpu: 1}}}], %s}
+`, apiVersion, kind, name, podLabels, podSpec)
+}
+
+func deployment(podLabels, podSpec string) string {
+	return workload("apps/v1", "Deployment", "a", podLabels, podSpec)
+}
+
+func agentRuntime(name, podType, target string, createdInYear int) string {
+	return fmt.Sprintf(`---
+apiVersion: agent.kagenti.dev/v1alpha1
+kind: AgentRuntime
+metadata: {name: %s, creationTimestamp: "%d-01-01T00:00:00Z"}
+spec: {type: %s, targetRef: {apiVersion: apps/v1, kind: Deployment, name: %s}}
+`, name, createdInYear, podType, target)
+}
+
+func namespace(labels string) string {
+	return "---\n{apiVersion: v1, kind: Namespace, metadata: {name: team1, labels: {" + labels + "}}}\n"
+}
+
+func newSnapshot(t *testing.T, manifest string) *snapshot.Snapshot {
+	t.Helper()
+	var input manifests.Input
+	input.Add("test.yaml", []byte(manifest))
+	require.Empty(t, input.Problems)
+	s := snapshot.FromManifests(input.Objects, "team1")
+	require.Empty(t, s.Problems)
+	return s
+}
+
+// install describes a Chart. The zero value has the default configuration, and an injector for every Pod.
+type install struct {
+	config            string
+	namespaceSelector string
+	webhookNames      []string
+	guardSeverity     finding.Severity
+}
+
+func (i install) chart(t *testing.T) *Chart {
+	t.Helper()
+	config, err := inject.ParseConfig([]byte(cmp.Or(i.config, "{}")))
+	require.NoError(t, err)
+	gates, err := inject.ParseGates([]byte("{}"))
+	require.NoError(t, err)
+	chart := &Chart{Injector: inject.New(config, gates), GuardSeverity: i.guardSeverity}
+
+	names := i.webhookNames
+	if names == nil {
+		names = []string{snapshot.InjectorName}
+	}
+	for _, name := range names {
+		s := newSnapshot(t, fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: kagenti}
+webhooks:
+  - name: %s
+    rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+    namespaceSelector: {%s}
+`, name, i.namespaceSelector))
+		chart.Webhooks = append(chart.Webhooks, s.Webhooks[0].Webhook)
+	}
+	return chart
+}
+
+// run previews the manifest. oldChart may be nil.
+func run(t *testing.T, manifest string, chart, oldChart *Chart) []Entry {
+	t.Helper()
+	entries, err := Run(newSnapshot(t, manifest), chart, oldChart)
+	require.NoError(t, err)
+	return entries
+}

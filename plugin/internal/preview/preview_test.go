@@ -1,0 +1,253 @@
+package preview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+)
+
+const mirrorConfig = "mirror: {registry: m.example}"
+
+func TestRun(t *testing.T) {
+	agent := deployment(agentLabels, "")
+	baseline := namespace("pod-security.kubernetes.io/enforce: baseline")
+	optIn := install{namespaceSelector: "matchLabels: {agents: allowed}"}
+	tests := []struct {
+		name         string
+		manifest     string
+		install      install
+		wantHeadline string
+		// wantDetails is a regular expression.
+		wantDetails  string
+		wantFindings []string
+	}{
+		{
+			name:         "an agent",
+			manifest:     agent,
+			wantHeadline: "injected",
+			wantDetails:  `^sidecars: .*envoy-proxy\nrequests added: 150m CPU, 192Mi memory$`,
+		},
+		{
+			name:         "an add-on",
+			manifest:     agent,
+			install:      install{config: "addons: [{name: extra, selector: {}, env: [{name: A, value: b}]}]"},
+			wantHeadline: "injected",
+			wantDetails:  "add-ons: extra",
+		},
+		{
+			name:         "a refusal",
+			manifest:     deployment(agentLabels, "hostNetwork: true"),
+			wantHeadline: "refused",
+			wantDetails:  "^$",
+			wantFindings: []string{"error host-network"},
+		},
+		{
+			name:         "a misspelt label",
+			manifest:     deployment("kagenti.io/type: Agent", ""),
+			install:      optIn,
+			wantHeadline: "skipped",
+			wantDetails:  `^\[not-an-agent\] .*$`,
+			wantFindings: []string{"warning mislabelled"},
+		},
+		{
+			name:         "no webhook",
+			manifest:     agent + namespace(""),
+			install:      install{webhookNames: []string{}},
+			wantHeadline: "skipped",
+			wantDetails:  `^\[agent-excluded\] the chart does not register the webhook$`,
+		},
+		{
+			name:         "a Namespace that is not selected",
+			manifest:     agent + namespace(""),
+			install:      optIn,
+			wantHeadline: "skipped",
+			wantDetails:  `^\[agent-excluded\] it does not pass the webhook's namespaceSelector agents=allowed$`,
+		},
+		{
+			name:         "a Namespace that is not in the input",
+			manifest:     agent,
+			install:      optIn,
+			wantHeadline: "skipped",
+			wantDetails:  "Namespace team1 is not in the input",
+		},
+		{
+			name: "the operator's label, from the oldest AgentRuntime",
+			manifest: deployment(`kagenti.io/client-registration-inject: "true"`, "") +
+				agentRuntime("newer", "tool", "a", 2021) +
+				agentRuntime("older", "agent", "a", 2020),
+			wantHeadline: "injected",
+			wantDetails:  "AgentRuntime: older\n.* will label it for AgentRuntime older: kagenti.io/type: agent$",
+			wantFindings: []string{"warning duplicate-agent-runtime"},
+		},
+		{
+			name:         "Pod Security",
+			manifest:     deployment("kagenti.io/type: agent", "") + baseline,
+			wantHeadline: "rejected by Pod Security",
+			wantDetails:  "^sidecars: ",
+			wantFindings: []string{"error pod-security", "warning no-credentials"},
+		},
+		{
+			name:         "a guard that denies",
+			manifest:     agent,
+			install:      install{config: mirrorConfig, guardSeverity: finding.Error},
+			wantHeadline: "rejected by the guard",
+			wantDetails:  "^sidecars: ",
+			wantFindings: []string{"error outside-mirror"},
+		},
+		{
+			name:         "a guard that warns",
+			manifest:     agent,
+			install:      install{config: mirrorConfig, guardSeverity: finding.Warning},
+			wantHeadline: "injected",
+			wantDetails:  "^sidecars: ",
+			wantFindings: []string{"warning outside-mirror"},
+		},
+		{
+			name:     "a plain Pod in a namespace of the mirror",
+			manifest: deployment("", ""),
+			install: install{
+				config:        "mirror: {registry: m.example, namespaces: [team1]}",
+				webhookNames:  []string{mirrorWebhookName},
+				guardSeverity: finding.Error,
+			},
+			wantHeadline: "mirrored",
+			wantDetails:  "^$",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			entries := run(t, test.manifest, test.install.chart(t), nil)
+			require.Len(t, entries, 1)
+			entry := entries[0]
+
+			var findings []string
+			for _, f := range entry.Findings() {
+				findings = append(findings, fmt.Sprintf("%s %s", f.Severity, f.Code))
+			}
+			assert.Equal(t, test.wantHeadline, entry.headline())
+			assert.Regexp(t, test.wantDetails, strings.Join(entry.details(), "\n"))
+			assert.Equal(t, test.wantFindings, findings)
+		})
+	}
+}
+
+func TestRunAgainstOldValues(t *testing.T) {
+	oldImage := install{config: "images: {envoyProxy: 'envoy:1.0.0'}"}
+	noWebhook := install{webhookNames: []string{}}
+	tests := []struct {
+		name         string
+		manifest     string
+		old          install
+		wantHeadline string
+		wantSummary  string
+	}{
+		{
+			name:         "the same values",
+			manifest:     deployment(agentLabels, ""),
+			wantHeadline: "injected; no change",
+			wantSummary:  "1 workload, 1 injected, 0 to restart",
+		},
+		{
+			name:         "a new image",
+			manifest:     deployment(agentLabels, ""),
+			old:          oldImage,
+			wantHeadline: "injected; needs a restart",
+			wantSummary:  "1 workload, 1 injected, 1 to restart",
+		},
+		{
+			name:         "a new image for a Job",
+			manifest:     workload("batch/v1", "Job", "a", agentLabels, ""),
+			old:          oldImage,
+			wantHeadline: "injected; changes with its next Pod",
+			wantSummary:  "1 workload, 1 injected, 0 to restart",
+		},
+		{
+			name:         "injection turned on",
+			manifest:     deployment(agentLabels, ""),
+			old:          noWebhook,
+			wantHeadline: "injected, was skipped; needs a restart",
+			wantSummary:  "1 workload, 1 injected, 1 to restart",
+		},
+		{
+			name:         "a new refusal",
+			manifest:     deployment(agentLabels, "hostNetwork: true"),
+			old:          noWebhook,
+			wantHeadline: "refused, was skipped",
+			wantSummary:  "1 workload, 1 refused, 0 to restart",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			entries := run(t, test.manifest, install{}.chart(t), test.old.chart(t))
+			require.Len(t, entries, 1)
+			assert.Equal(t, test.wantHeadline, entries[0].headline())
+			assert.Equal(t, test.wantSummary, summary(entries))
+		})
+	}
+}
+
+func TestRunRecognisesItsOwnOutput(t *testing.T) {
+	chart := install{}.chart(t)
+	first := run(t, workload("apps/v1", "Deployment", "a", "kagenti.io/type: agent", ""), chart, nil)
+
+	second := run(t, string(first[0].Pod.admitted), chart, nil)
+
+	assert.Equal(t, "already injected", second[0].headline())
+	assert.Empty(t, second[0].diff())
+}
+
+func TestRunLeavesOutAPodWhoseControllerIsInTheInput(t *testing.T) {
+	const podOf = `---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: %[1]s-0
+  ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: %[1]s, controller: true}]
+spec: {containers: [{name: app, image: app}]}
+`
+	manifest := workload("apps/v1", "StatefulSet", "present", agentLabels, "") +
+		fmt.Sprintf(podOf, "present") +
+		fmt.Sprintf(podOf, "absent")
+
+	entries := run(t, manifest, install{}.chart(t), nil)
+
+	require.Len(t, entries, 2)
+	assert.Equal(t, "StatefulSet/present", entries[0].Workload.String())
+	assert.Equal(t, "Pod/absent-0", entries[1].Workload.String())
+}
+
+func TestMissingTargets(t *testing.T) {
+	s := newSnapshot(t, deployment(agentLabels, "")+
+		agentRuntime("found", "agent", "a", 2020)+
+		agentRuntime("lost", "agent", "typo", 2020))
+
+	findings := MissingTargets(s)
+
+	require.Len(t, findings, 1)
+	assert.Equal(t, "AgentRuntime team1/lost", findings[0].Object)
+	assert.Equal(t, `its target Deployment/typo, in API group "apps", is not in the input`, findings[0].Message)
+}
+
+func TestImagesListsEachImageOnceInOrder(t *testing.T) {
+	chart := install{config: "mirror: {registry: m.example, scope: pod}"}.chart(t)
+	const sameImageByFullName = "initContainers: [{name: setup, image: docker.io/library/app}]"
+	manifest := deployment(agentLabels, "") +
+		workload("apps/v1", "Deployment", "b", agentLabels, sameImageByFullName) +
+		workload("apps/v1", "Deployment", "refused", agentLabels, "hostNetwork: true")
+
+	var sources []string
+	for _, image := range Images(chart, run(t, manifest, chart, nil)) {
+		sources = append(sources, image.Source)
+		assert.Regexp(t, `^m\.example/`, image.Target)
+	}
+
+	want := append(chart.Injector.Images(), "docker.io/library/app")
+	slices.Sort(want)
+	assert.Equal(t, want, sources)
+}

@@ -1,0 +1,131 @@
+package preview
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
+)
+
+// newView returns a View of an injected workload, a refused one, and a problem in the input.
+func newView(t *testing.T) *View {
+	t.Helper()
+	manifest := deployment(agentLabels, "") + workload("apps/v1", "Deployment", "b", agentLabels, "hostNetwork: true")
+	problem := finding.Finding{
+		Code:     finding.UnreadableInput,
+		Severity: finding.Error,
+		Subject:  finding.Subject{Position: finding.Position{File: "my_file.yaml"}},
+		Message:  "the cause",
+		Fix:      "the fix",
+	}
+	return &View{Entries: run(t, manifest, install{}.chart(t), nil), Problems: finding.List{problem}}
+}
+
+func outputOf(t *testing.T, write func(io.Writer) error) string {
+	t.Helper()
+	var output strings.Builder
+	require.NoError(t, write(&output))
+	return output.String()
+}
+
+func textOf(t *testing.T, view *View) string {
+	t.Helper()
+	return outputOf(t, func(w io.Writer) error { return view.WriteText(report.NewPrinter(w, false)) })
+}
+
+func TestWriteText(t *testing.T) {
+	text := textOf(t, newView(t))
+
+	assert.Regexp(t, `^Deployment team1/a: injected\n  sidecars: `, text)
+	assert.Contains(t, text, "\n+    - name: envoy-proxy\n")
+	assert.Regexp(t, `\nDeployment team1/b: refused\n  error \[host-network\] test.yaml:\d+\n`, text)
+	assert.Contains(t, text, "\nerror [unreadable-input] my_file.yaml\n")
+	assert.Regexp(t, `\n2 workloads, 1 injected, 1 refused\n$`, text)
+}
+
+func TestWriteMarkdown(t *testing.T) {
+	markdown := outputOf(t, newView(t).WriteMarkdown)
+
+	assert.Contains(t, markdown, "my\\_file.yaml: **error** `unreadable-input` the cause. Fix: the fix\n")
+	assert.Contains(t, markdown, "| Deployment team1/b | refused | **error** `host-network` ")
+	assert.Contains(t, markdown, "<details><summary>Deployment team1/a</summary>\n\n```diff\n@@ ")
+	assert.Equal(t, 1, strings.Count(markdown, "\n```\n\n</details>\n"), "a refused Pod has no diff")
+}
+
+func TestViewLeavesOutDiffsAndIgnoredFindings(t *testing.T) {
+	view := newView(t)
+	view.NoDiff = true
+	view.Ignore = []finding.Code{"host-network"}
+
+	for _, output := range []string{textOf(t, view), outputOf(t, view.WriteMarkdown)} {
+		assert.Contains(t, output, "2 workloads, 1 injected, 1 refused")
+		assert.NotContains(t, output, "@@")
+		assert.NotContains(t, output, "host-network")
+	}
+	assert.Len(t, view.Findings(), 2)
+}
+
+func TestMarkdownStopsAtTheDiffThatDoesNotFit(t *testing.T) {
+	injected := newView(t).Entries[:1]
+	view := &View{Entries: slices.Repeat(injected, 30)}
+
+	markdown := outputOf(t, view.WriteMarkdown)
+
+	assert.Contains(t, markdown, "<details>")
+	assert.Contains(t, markdown, "The other diffs would not fit in a comment.")
+	assert.Less(t, len(markdown), 65536)
+}
+
+func TestTextCannotBreakOutOfMarkdown(t *testing.T) {
+	assert.Equal(t, `a\|b &lt;i> &#64;team \[x](y) \\n`, escapeMarkdown("a|b <i> @team [x](y) \n"))
+	assert.Equal(t, "```", codeFenceFor("a `b`"))
+	assert.Equal(t, "`````", codeFenceFor("a ```` b"))
+}
+
+func TestListHoldsTheAdmittedPods(t *testing.T) {
+	view := newView(t)
+	asJSON := outputOf(t, view.WriteJSON)
+	asYAML := outputOf(t, view.WriteYAML)
+
+	var list corev1.PodList
+	require.NoError(t, json.Unmarshal([]byte(asJSON), &list))
+	assert.Equal(t, "List", list.Kind)
+	require.Len(t, list.Items, 1)
+	assert.Equal(t, "a-", list.Items[0].GenerateName)
+
+	converted, err := yaml.YAMLToJSON([]byte(asYAML))
+	require.NoError(t, err)
+	assert.JSONEq(t, asJSON, string(converted))
+}
+
+func TestCompactYAML(t *testing.T) {
+	long := strings.Repeat("x", maxFlowLength)
+	pod := fmt.Sprintf(`{"spec": {"containers": [{
+		"args": ["a", "true"],
+		"command": [%q],
+		"image": "app",
+		"name": "app",
+		"ports": [{"containerPort": 80, "name": "http"}]
+	}]}}`, long)
+
+	assert.Equal(t, `spec:
+  containers:
+    - name: app
+      image: app
+      args: [a, "true"]
+      command:
+        - `+long+`
+      ports:
+        - {name: http, containerPort: 80}
+`, compactYAML([]byte(pod)))
+}

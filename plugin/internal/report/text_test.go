@@ -1,0 +1,114 @@
+package report
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+)
+
+func newFinding(severity finding.Severity, code finding.Code, object string) finding.Finding {
+	return finding.Finding{
+		Code:     code,
+		Severity: severity,
+		Subject:  finding.Subject{Object: object},
+		Message:  "the cause",
+		Fix:      "the fix",
+	}
+}
+
+func textOf(t *testing.T, r *Report) string {
+	t.Helper()
+	var text strings.Builder
+	require.NoError(t, r.WriteText(NewPrinter(&text, false)))
+	return text.String()
+}
+
+func TestTextSortsAndGroupsFindings(t *testing.T) {
+	r := &Report{Target: "Target"}
+	r.Add([]finding.Section{{Findings: finding.List{
+		newFinding(finding.Warning, "slow", "B"),
+		newFinding(finding.Info, "ignored", "A"),
+		newFinding(finding.Warning, "slow", "A"),
+		newFinding(finding.Error, "down", "C"),
+	}}}, []finding.Code{"ignored"})
+
+	assert.Equal(t, `Target
+
+error [down] C
+  the cause
+  fix: the fix
+
+warning [slow] A
+warning [slow] B
+  the cause
+  fix: the fix
+
+1 error, 2 warnings, 0 info, 0 skipped, 1 ignored
+`, textOf(t, r))
+}
+
+func TestChecklist(t *testing.T) {
+	unread := newFinding(finding.Skipped, "not-checked", "Nodes")
+	r := &Report{Target: "Target", Checklist: true}
+	r.Add([]finding.Section{
+		{Group: "Install", Title: "passes"},
+		{Group: "Install", Title: "is ignored", Findings: finding.List{newFinding(finding.Error, "ignored", "A")}},
+		{Group: "Install", Title: "is skipped", Findings: finding.List{unread}},
+		{Group: "Agents", Title: "fails", Findings: finding.List{unread, newFinding(finding.Error, "down", "A")}},
+	}, []finding.Code{"ignored"})
+
+	assert.Equal(t, `Target
+
+Install
+  ✓ passes
+  ? is skipped
+      skipped [not-checked] Nodes
+        the cause
+        fix: the fix
+
+Agents
+  ✗ fails
+      error [down] A
+        the cause
+        fix: the fix
+      skipped, as above
+
+1 error, 0 warnings, 0 info, 1 skipped, 1 ignored
+`, textOf(t, r))
+}
+
+func TestPrinterPutsACommandOnItsOwnLine(t *testing.T) {
+	f := newFinding(finding.Error, "down", "A")
+	f.Position = finding.Position{File: "a.yaml", Line: 3}
+	f.Fix = "restart it: kubectl delete pod a"
+
+	tests := []struct {
+		name   string
+		colour bool
+		want   string
+	}{
+		{
+			name: "plain",
+			want: "error [down] a.yaml:3 A\n  the cause\n  fix: restart it:\n    kubectl delete pod a\n",
+		},
+		{
+			name:   "in colour",
+			colour: true,
+			want: "\x1b[31merror [down]\x1b[0m a.yaml:3 A\n  the cause\n  fix: restart it:\n" +
+				"\x1b[1m    kubectl delete pod a\x1b[0m\n",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			var text strings.Builder
+			p := NewPrinter(&text, test.colour)
+			p.Finding("", f)
+			require.NoError(t, p.Flush())
+			assert.Equal(t, test.want, text.String())
+		})
+	}
+}

@@ -1,0 +1,70 @@
+package report
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+)
+
+// twoWebhooks returns a snapshot with one mutating and one validating webhook.
+func twoWebhooks(t *testing.T) *snapshot.Snapshot {
+	t.Helper()
+	var input manifests.Input
+	input.Add("test.yaml", []byte(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: a}
+webhooks:
+  - name: check.example
+    clientConfig: {service: {name: checker, namespace: x}}
+    failurePolicy: Ignore
+    timeoutSeconds: 3
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: b}
+webhooks:
+  - name: inject.example
+    clientConfig: {service: {name: injector, namespace: x}}
+    rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]
+    namespaceSelector: {matchLabels: {team: a}}
+    objectSelector: {matchLabels: {app: b}}
+    matchConditions: [{name: always, expression: "true &&\n  true"}]
+`))
+	require.Empty(t, input.Problems)
+	return snapshot.FromManifests(input.Objects, "default")
+}
+
+func TestWebhooksAreListedInCallOrder(t *testing.T) {
+	s := twoWebhooks(t)
+	s.Policies = []snapshot.Policy{
+		{Name: "defaults", Rules: []string{"CREATE pods"}, FailurePolicy: "Fail", ReinvocationPolicy: "IfNeeded"},
+	}
+	r := &Report{Target: "Target"}
+	r.AddWebhooks(s)
+
+	assert.Equal(t, `Target
+
+Mutating admission policies, applied first
+  1. defaults  (Fail, reinvocation IfNeeded)
+     rule        CREATE pods
+
+Mutating webhooks, in call order
+  2. b/inject.example  (Fail, 10 s, reinvocation Never)
+     server      injector.x.svc:443
+     rule        CREATE pods
+     namespaces  team=a
+     objects     app=b
+     condition   true && true
+
+Validating webhooks, called last and in parallel
+  3. a/check.example  (Ignore, 3 s)
+     server      checker.x.svc:443
+
+0 errors, 0 warnings, 0 info, 0 skipped
+`, textOf(t, r))
+}

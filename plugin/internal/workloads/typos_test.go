@@ -1,0 +1,89 @@
+package workloads
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+)
+
+func TestMislabelled(t *testing.T) {
+	tests := []struct {
+		name           string
+		workloadLabels map[string]string
+		podMetadata    string
+		wantCause      string
+	}{
+		{name: "an agent", podMetadata: "labels: {kagenti.io/type: agent}"},
+		{name: "an ordinary workload", podMetadata: "labels: {app: a}"},
+		{name: "another project's label", podMetadata: "labels: {magenta.io/type: agent}"},
+		{
+			name:        "a misspelt value",
+			podMetadata: "labels: {kagenti.io/type: Agent}",
+			wantCause:   `its label kagenti.io/type is "Agent"`,
+		},
+		{
+			name:        "a misspelt key",
+			podMetadata: "labels: {kagenti.io/typ: tool}",
+			wantCause:   "its label kagenti.io/typ is misspelt",
+		},
+		{
+			name:        "an annotation",
+			podMetadata: "annotations: {kagenti.io/type: agent}",
+			wantCause:   "kagenti.io/type is an annotation, not a label",
+		},
+		{
+			name:           "a label on the workload",
+			workloadLabels: map[string]string{TypeLabel: "agent"},
+			wantCause:      "kagenti.io/type is on the Deployment, not on its Pod template",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			workload := parseWorkload(t, deployment("{metadata: {"+test.podMetadata+"}, spec: {containers: []}}"))
+			workload.Object.SetLabels(test.workloadLabels)
+
+			findings := workload.Mislabelled()
+
+			if test.wantCause == "" {
+				assert.Empty(t, findings)
+				return
+			}
+			require.Len(t, findings, 1)
+			assert.Equal(t, finding.Mislabelled, findings[0].Code)
+			assert.Equal(t, "it is not injected: "+test.wantCause, findings[0].Message)
+		})
+	}
+}
+
+func TestMisspeltFields(t *testing.T) {
+	tests := []struct {
+		name string
+		spec string
+		want []string
+	}{
+		{name: "known fields", spec: "{type: agent, trace: {sampling: {rate: 1}}}"},
+		{name: "a field that resembles none", spec: "{authBridgeMode: proxy}"},
+		{name: "a typo beside the right field", spec: "{trace: {endpont: a, endpoint: b}}"},
+		{
+			name: "typos at two levels",
+			spec: "{trace: {endpont: a}, identiy: {}}",
+			want: []string{
+				"spec.trace.endpont has no effect; did you mean endpoint?",
+				"spec.identiy has no effect; did you mean identity?",
+			},
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			runtime := parseObjects(t, object("agent.kagenti.dev/v1alpha1", "AgentRuntime", "spec: "+test.spec))[0]
+			var got []string
+			for _, f := range MisspeltFields(runtime) {
+				got = append(got, f.Message+"; "+f.Fix)
+			}
+			assert.ElementsMatch(t, test.want, got)
+		})
+	}
+}

@@ -65,7 +65,6 @@ clusters: [{name: test, cluster: {server: "`+server+`"}}]
 }
 
 func TestCommandsOnAnEmptyCluster(t *testing.T) {
-	t.Parallel()
 	server := serveEmptyCluster(t)
 	kubeconfig := kubeconfigFor(t, server)
 	target := "Cluster " + server + " (context test, v1.34.0)"
@@ -94,7 +93,6 @@ func TestCommandsOnAnEmptyCluster(t *testing.T) {
 }
 
 func TestUnreachableClusterIsOneLineOfError(t *testing.T) {
-	t.Parallel()
 	server := "https://" + refusingAddress(t)
 	for _, command := range []string{"audit", "doctor"} {
 		t.Run(command, func(t *testing.T) {
@@ -110,7 +108,6 @@ func TestUnreachableClusterIsOneLineOfError(t *testing.T) {
 }
 
 func TestLoadKubeconfigFails(t *testing.T) {
-	t.Parallel()
 	tests := []struct {
 		name       string
 		kubeconfig string
@@ -130,7 +127,6 @@ func TestLoadKubeconfigFails(t *testing.T) {
 }
 
 func TestReadClusterDoesNotWaitForAReadThatHangs(t *testing.T) {
-	t.Parallel()
 	a := &app{helm: cli.New(), timeout: time.Minute, stderr: io.Discard}
 	a.helm.KubeConfig = kubeconfigFor(t, serveEmptyCluster(t))
 	ctx, cancel := context.WithCancel(t.Context())

@@ -15,6 +15,8 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+	// Setting klog's logger is not safe once any goroutine logs, and some tests use client-go without Run.
+	discardLibraryLogs()
 	m.Run()
 }
 

@@ -8,7 +8,6 @@ import (
 )
 
 func TestImages(t *testing.T) {
-	t.Parallel()
 	const mirror = "--set defaults.mirror.registry=m.example,defaults.mirror.scope=pod"
 	tests := []struct {
 		name         string
@@ -39,7 +38,6 @@ func TestImages(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			t.Parallel()
 			got := run(deployment("a", agentLabels, ""), strings.Fields("images "+test.args)...)
 			assert.Regexp(t, test.wantStdout, got.stdout)
 			assert.Regexp(t, test.wantStderr, got.stderr)

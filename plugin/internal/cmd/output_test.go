@@ -9,7 +9,6 @@ import (
 )
 
 func TestOutputHoldsNoControlCharacters(t *testing.T) {
-	t.Parallel()
 	const manifest = `
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -31,7 +30,6 @@ webhooks:
 }
 
 func TestSARIFPointsAtTheLine(t *testing.T) {
-	t.Parallel()
 	file := tempFile(t, "logLevel: info\nreplicaCount: 1\n")
 
 	output := run("", "validate", "-f", file, "-o", "sarif").stdout

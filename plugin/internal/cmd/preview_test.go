@@ -9,7 +9,6 @@ import (
 )
 
 func TestPreviewSaysWhy(t *testing.T) {
-	t.Parallel()
 	const enforceMirror = "--set guard.enabled=true,defaults.mirror.enforce=true,defaults.mirror.registry=m.example"
 	const baselineNamespace = "---\n{apiVersion: v1, kind: Namespace, " +
 		"metadata: {name: default, labels: {pod-security.kubernetes.io/enforce: baseline}}}"
@@ -153,7 +152,6 @@ func TestPreviewSaysWhy(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			t.Parallel()
 			got := run(test.manifest, strings.Fields("preview - "+test.flags)...)
 			assert.Regexp(t, test.want, got.stdout+got.stderr)
 			assert.Equal(t, test.wantExitCode, got.exitCode)
@@ -162,7 +160,6 @@ func TestPreviewSaysWhy(t *testing.T) {
 }
 
 func TestPreviewAgainstOldValues(t *testing.T) {
-	t.Parallel()
 	withProxy := deployment("a", agentLabels, "")
 	withoutProxy := deployment("b", agentLabels+`, kagenti.io/envoy-proxy-inject: "false"`, "")
 	oldValues := tempFile(t, "logLevel: warn")

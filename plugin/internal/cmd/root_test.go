@@ -11,7 +11,6 @@ import (
 )
 
 func TestExitCodes(t *testing.T) {
-	t.Parallel()
 	tests := []struct {
 		args         string
 		wantExitCode int
@@ -36,7 +35,6 @@ func TestExitCodes(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.args, func(t *testing.T) {
-			t.Parallel()
 			got := run("", strings.Fields(test.args)...)
 			assert.Equal(t, test.wantExitCode, got.exitCode)
 			assert.Contains(t, got.stdout+got.stderr, test.wantOutput)
@@ -45,7 +43,6 @@ func TestExitCodes(t *testing.T) {
 }
 
 func TestVersionIsThatOfTheChartAndThePluginManifest(t *testing.T) {
-	t.Parallel()
 	version := run("", "version").stdout
 	require.Regexp(t, `^\d+\.\d+\.\d+.*\n$`, version)
 
@@ -57,7 +54,6 @@ func TestVersionIsThatOfTheChartAndThePluginManifest(t *testing.T) {
 }
 
 func TestHelpShowsOnlyTheMainHelmFlags(t *testing.T) {
-	t.Parallel()
 	help := run("", "--help").stdout
 	assert.Contains(t, help, "--kube-context")
 	assert.Contains(t, help, "--timeout")

@@ -13,7 +13,7 @@ omitStages: [ResponseStarted, ResponseComplete]
 rules: [{level: Metadata, userGroups: ["system:serviceaccounts"]}]
 `
 
-// Call is one request that the API server received.
+// Call is one request that the API server received, as its audit log records it.
 type Call struct {
 	Verb       string
 	RequestURI string
@@ -23,21 +23,30 @@ type Call struct {
 
 // CallsBy returns the requests of one ServiceAccount so far.
 func (p *ControlPlane) CallsBy(namespace, account string) ([]Call, error) {
-	log, err := os.ReadFile(p.file("audit.log"))
+	auditLog, err := os.ReadFile(p.file(auditLogFile))
 	if err != nil {
 		return nil, err
 	}
+	return parseAuditLog(auditLog, "system:serviceaccount:"+namespace+":"+account)
+}
+
+// parseAuditLog returns the requests of one user.
+func parseAuditLog(auditLog []byte, username string) ([]Call, error) {
+	// The API server may be in the middle of writing the last line.
+	lastNewline := bytes.LastIndexByte(auditLog, '\n')
+	completeLines := auditLog[:lastNewline+1]
+
 	var calls []Call
-	user := "system:serviceaccount:" + namespace + ":" + account
-	for line := range bytes.Lines(log[:bytes.LastIndexByte(log, '\n')+1]) {
-		if !bytes.Contains(line, []byte(user)) {
+	for line := range bytes.Lines(completeLines) {
+		// Most lines belong to controllers, and searching one is much cheaper than decoding it.
+		if !bytes.Contains(line, []byte(username)) {
 			continue
 		}
 		var call Call
 		if err := json.Unmarshal(line, &call); err != nil {
 			return nil, err
 		}
-		if call.User.Username == user {
+		if call.User.Username == username {
 			calls = append(calls, call)
 		}
 	}

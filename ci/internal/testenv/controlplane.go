@@ -3,16 +3,24 @@ package testenv
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+)
+
+// The files in a control plane's directory.
+const (
+	servingCertFile       = "apiserver.crt"
+	servingKeyFile        = "apiserver.key"
+	serviceAccountKeyFile = "accounts.key"
+	tokenAuthFile         = "tokens.csv"
+	auditPolicyFile       = "audit.yaml"
+	auditLogFile          = "audit.log"
+	adminKubeconfigFile   = "kubeconfig"
 )
 
 // ControlPlane is etcd, kube-apiserver with RBAC, and kube-controller-manager.
@@ -20,8 +28,12 @@ import (
 type ControlPlane struct {
 	*Cluster
 	Runner
-	etcd, apiServer, controllers *Process
-	apiServerArgs                []string
+
+	etcd              *Process
+	apiServer         *Process
+	controllerManager *Process
+	// apiServerArgs are kept so that the API server can be started again.
+	apiServerArgs []string
 }
 
 // ControlPlaneOptions change where and how a control plane runs.
@@ -33,98 +45,172 @@ type ControlPlaneOptions struct {
 	APIServerArgs []string
 }
 
-// StartControlPlane returns once Pods can be created.
-func StartControlPlane(ctx context.Context, options ControlPlaneOptions) (_ *ControlPlane, err error) {
-	p := &ControlPlane{Runner: options.Runner}
-	defer func() {
-		if err != nil {
-			p.Stop()
-		}
-	}()
-	etcd, peer := "http://"+FreeAddress(), "http://"+FreeAddress()
-	p.etcd, err = p.StartKubernetes("etcd", "--data-dir="+p.file("etcd"), "--unsafe-no-fsync",
-		"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
-		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
-	if err != nil {
+// StartControlPlane returns once Pods can be created. If it fails, it stops what it had started.
+func StartControlPlane(ctx context.Context, options ControlPlaneOptions) (*ControlPlane, error) {
+	plane := &ControlPlane{Runner: options.Runner}
+	if err := plane.startComponents(ctx, options); err != nil {
+		plane.Stop()
 		return nil, err
 	}
+	return plane, nil
+}
 
-	if options.Address == "" {
-		options.Address = FreeAddress()
-	}
-	host, port, _ := net.SplitHostPort(options.Address)
-	if p.Cluster, err = p.writeCredentials(options.Address, host); err != nil {
-		return nil, err
-	}
-	p.apiServerArgs = slices.Concat([]string{
-		"--etcd-servers=" + etcd, "--bind-address=" + host, "--advertise-address=" + host, "--secure-port=" + port,
-		// The API server dials a webhook's ClusterIP, so that must never leave this machine.
-		"--service-cluster-ip-range=127.96.0.0/16", "--endpoint-reconciler-type=none",
-		"--tls-cert-file=" + p.file("apiserver.crt"), "--tls-private-key-file=" + p.file("apiserver.key"),
-		"--token-auth-file=" + p.file("tokens.csv"), "--authorization-mode=RBAC", "--allow-privileged",
-		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-account-key-file=" + p.file("accounts.key"), "--service-account-signing-key-file=" + p.file("accounts.key"),
-		"--audit-policy-file=" + p.file("audit.yaml"), "--audit-log-path=" + p.file("audit.log"), "--audit-log-maxsize=0",
-	}, options.APIServerArgs)
-	if err := p.StartAPIServer(ctx); err != nil {
-		return nil, err
-	}
-
-	p.controllers, err = p.StartKubernetes("kube-controller-manager", "--kubeconfig="+p.Kubeconfig, "--secure-port=0",
-		"--leader-elect=false", "--service-account-private-key-file="+p.file("accounts.key"), "--root-ca-file="+p.file("apiserver.crt"),
-		"--flex-volume-plugin-dir="+p.file("flex"), "--kube-api-qps=200", "--kube-api-burst=400",
-		// Tests make Nodes that have no kubelet, which this controller would taint and drain.
-		"--controllers=*,-nodelifecycle")
-	if err != nil {
-		return nil, err
-	}
-	return p, p.controllers.Await(ctx, func() error {
-		_, err := p.CoreV1().ServiceAccounts("default").Get(ctx, "default", metav1.GetOptions{})
+func (p *ControlPlane) startComponents(ctx context.Context, options ControlPlaneOptions) error {
+	etcdURL := "http://" + FreeAddress()
+	if err := p.startEtcd(etcdURL); err != nil {
 		return err
+	}
+
+	address := options.Address
+	if address == "" {
+		address = FreeAddress()
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return err
+	}
+	if err := p.writeAPIServerFiles(host, port); err != nil {
+		return err
+	}
+	p.Cluster, err = Connect(p.file(adminKubeconfigFile), p.Dir)
+	if err != nil {
+		return err
+	}
+
+	p.apiServerArgs = append(p.defaultAPIServerArgs(etcdURL, host, port), options.APIServerArgs...)
+	if err := p.StartAPIServer(ctx); err != nil {
+		return err
+	}
+	return p.startControllerManager(ctx)
+}
+
+// file returns the path of a file in the control plane's directory.
+func (p *ControlPlane) file(name string) string {
+	return filepath.Join(p.Dir, name)
+}
+
+// startEtcd does not wait, since the API server retries until etcd answers.
+func (p *ControlPlane) startEtcd(clientURL string) error {
+	peerURL := "http://" + FreeAddress()
+	var err error
+	p.etcd, err = p.StartKubernetes("etcd",
+		"--data-dir="+p.file("etcd"),
+		"--unsafe-no-fsync",
+		"--listen-client-urls="+clientURL,
+		"--advertise-client-urls="+clientURL,
+		"--listen-peer-urls="+peerURL,
+		"--initial-advertise-peer-urls="+peerURL,
+		"--initial-cluster=default="+peerURL,
+	)
+	return err
+}
+
+// writeAPIServerFiles writes the API server's keys and configuration, and an administrator's kubeconfig.
+func (p *ControlPlane) writeAPIServerFiles(host, port string) error {
+	// The Pods on the node of the end-to-end tests reach the API server at this ClusterIP.
+	kubernetesServiceIP := net.IPv4(10, 96, 0, 1)
+	servingCert, servingKey, err := cert.GenerateSelfSignedCertKey(host, []net.IP{kubernetesServiceIP}, nil)
+	if err != nil {
+		return err
+	}
+	serviceAccountKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return err
+	}
+	adminToken := rand.Text()
+
+	files := map[string][]byte{
+		servingCertFile:       servingCert,
+		servingKeyFile:        servingKey,
+		serviceAccountKeyFile: serviceAccountKey,
+		tokenAuthFile:         fmt.Appendf(nil, "%s,admin,admin,system:masters\n", adminToken),
+		auditPolicyFile:       []byte(auditPolicy),
+	}
+	for name, content := range files {
+		if err := os.WriteFile(p.file(name), content, 0o600); err != nil {
+			return err
+		}
+	}
+	serverURL := "https://" + net.JoinHostPort(host, port)
+	return writeKubeconfig(p.file(adminKubeconfigFile), serverURL, servingCert, adminToken)
+}
+
+func (p *ControlPlane) defaultAPIServerArgs(etcdURL, host, port string) []string {
+	return []string{
+		"--etcd-servers=" + etcdURL,
+		"--bind-address=" + host,
+		"--advertise-address=" + host,
+		"--secure-port=" + port,
+		// The API server dials a webhook's ClusterIP, so that must never leave this machine.
+		"--service-cluster-ip-range=127.96.0.0/16",
+		"--endpoint-reconciler-type=none",
+		"--tls-cert-file=" + p.file(servingCertFile),
+		"--tls-private-key-file=" + p.file(servingKeyFile),
+		"--token-auth-file=" + p.file(tokenAuthFile),
+		"--authorization-mode=RBAC",
+		"--allow-privileged",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=" + p.file(serviceAccountKeyFile),
+		"--service-account-signing-key-file=" + p.file(serviceAccountKeyFile),
+		"--audit-policy-file=" + p.file(auditPolicyFile),
+		"--audit-log-path=" + p.file(auditLogFile),
+		"--audit-log-maxsize=0",
+	}
+}
+
+// StartAPIServer starts the API server, also after KillAPIServer, and waits until it is ready.
+func (p *ControlPlane) StartAPIServer(ctx context.Context) error {
+	var err error
+	p.apiServer, err = p.StartKubernetes("kube-apiserver", p.apiServerArgs...)
+	if err != nil {
+		return err
+	}
+	return p.apiServer.Await(ctx, func() error {
+		return p.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	})
 }
 
-func (p *ControlPlane) file(name string) string { return filepath.Join(p.Dir, name) }
-
-func (p *ControlPlane) writeCredentials(address, host string) (*Cluster, error) {
-	// 10.96.0.1 is the kubernetes Service on the local node.
-	certificate, key, certErr := cert.GenerateSelfSignedCertKey(host, []net.IP{net.IPv4(10, 96, 0, 1)}, nil)
-	accountsKey, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
-	token := rand.Text()
-	write := func(name string, content []byte) error { return os.WriteFile(p.file(name), content, 0o600) }
-	err := errors.Join(certErr, keyErr,
-		write("apiserver.crt", certificate), write("apiserver.key", key), write("accounts.key", accountsKey),
-		write("tokens.csv", fmt.Appendf(nil, "%s,admin,admin,system:masters\n", token)), write("audit.yaml", []byte(auditPolicy)),
-		writeKubeconfig(p.file("kubeconfig"), "https://"+address, certificate, token))
+// startControllerManager returns once the controllers run.
+func (p *ControlPlane) startControllerManager(ctx context.Context) error {
+	var err error
+	p.controllerManager, err = p.StartKubernetes("kube-controller-manager",
+		"--kubeconfig="+p.Kubeconfig,
+		"--secure-port=0",
+		"--leader-elect=false",
+		"--service-account-private-key-file="+p.file(serviceAccountKeyFile),
+		"--root-ca-file="+p.file(servingCertFile),
+		"--flex-volume-plugin-dir="+p.file("flex"),
+		"--kube-api-qps=200",
+		"--kube-api-burst=400",
+		// Tests make Nodes that have no kubelet, which this controller would taint and drain.
+		"--controllers=*,-nodelifecycle",
+	)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return Connect(p.file("kubeconfig"), p.Dir)
+	return p.controllerManager.Await(ctx, func() error {
+		return p.checkDefaultServiceAccount(ctx, "default")
+	})
 }
 
 // StartKubernetes runs one of the pinned Kubernetes programs.
 func (r Runner) StartKubernetes(program string, args ...string) (*Process, error) {
-	path, err := Tool{"kubernetes", program}.Path()
+	tool := Tool{Bundle: "kubernetes", Program: program}
+	path, err := tool.Path()
 	if err != nil {
 		return nil, err
 	}
 	return r.Start(program, path, args...)
 }
 
-// StartAPIServer starts the API server, also after KillAPIServer, and waits until it is ready.
-func (p *ControlPlane) StartAPIServer(ctx context.Context) (err error) {
-	if p.apiServer, err = p.StartKubernetes("kube-apiserver", p.apiServerArgs...); err != nil {
-		return err
-	}
-	return p.apiServer.Await(ctx, func() error { return p.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() })
+// KillAPIServer ends the API server and keeps its data.
+func (p *ControlPlane) KillAPIServer() {
+	p.apiServer.Kill()
 }
 
-// KillAPIServer ends the API server and keeps its data.
-func (p *ControlPlane) KillAPIServer() { p.apiServer.Kill() }
-
-// Stop ends the processes. Their data is scratch, so they get no time to save it.
+// Stop ends the processes. Their data is temporary, so they get no time to save it.
 func (p *ControlPlane) Stop() {
-	p.controllers.Kill()
+	p.controllerManager.Kill()
 	p.apiServer.Kill()
 	p.etcd.Kill()
 }

@@ -7,26 +7,35 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 )
 
 // InstallPlugin makes bin/helm-kagenti available to this Cluster's Helm.
 func (c *Cluster) InstallPlugin() error {
-	return Run(exec.Command(Path("ci", "stage-plugin.sh"), Path("bin", "helm-kagenti"), filepath.Join(c.home, "helm", "plugins", "kagenti"))).Err
+	pluginDir := filepath.Join(c.home, "helm", "plugins", "kagenti")
+	cmd := exec.Command(Path("ci", "stage-plugin.sh"), Path("bin", "helm-kagenti"), pluginDir)
+	return Run(cmd).Err
 }
 
-// Finding is the plugin's JSON output, as a user's program would read it.
+// Finding is one entry of the plugin's JSON output, as a user's program would read it.
 type Finding struct {
-	Code, Severity, Object, Message, Fix, File string
-	Line                                       int
+	Code     string
+	Severity string
+	Object   string
+	Message  string
+	Fix      string
+	File     string
+	Line     int
 }
 
-// Findings are those of one run.
+// Findings are the findings of one run.
 type Findings []Finding
 
 // Kagenti runs the plugin through Helm, and decodes its findings.
+// An exit code other than 0 is not an error, since findings cause one.
 func (c *Cluster) Kagenti(ctx context.Context, helm Tool, args ...string) (Findings, Output, error) {
-	output := c.Run(ctx, helm, append([]string{"kagenti", "-o", "json"}, args...)...)
+	helmArgs := append([]string{"kagenti", "-o", "json"}, args...)
+	output := c.Run(ctx, helm, helmArgs...)
+
 	var report struct{ Findings Findings }
 	if err := json.Unmarshal([]byte(output.Stdout), &report); err != nil {
 		return nil, output, fmt.Errorf("no findings in the output: %w; %w", err, output.Err)
@@ -35,31 +44,23 @@ func (c *Cluster) Kagenti(ctx context.Context, helm Tool, args ...string) (Findi
 }
 
 // With returns the findings that have that code or severity.
-func (all Findings) With(codeOrSeverity string) (some Findings) {
-	for _, f := range all {
-		if f.Code == codeOrSeverity || f.Severity == codeOrSeverity {
-			some = append(some, f)
+func (all Findings) With(codeOrSeverity string) Findings {
+	var matching Findings
+	for _, finding := range all {
+		if finding.Code == codeOrSeverity || finding.Severity == codeOrSeverity {
+			matching = append(matching, finding)
 		}
 	}
-	return some
+	return matching
 }
 
 var commandInFix = regexp.MustCompile(`: ((kubectl|helm) .*)$`)
 
-// Command is the command that the fix ends in, or "".
+// Command returns the command that the fix ends in, or "" if there is none.
 func (f Finding) Command() string {
-	if found := commandInFix.FindStringSubmatch(f.Fix); found != nil {
-		return found[1]
+	match := commandInFix.FindStringSubmatch(f.Fix)
+	if match == nil {
+		return ""
 	}
-	return ""
-}
-
-// Shell prepares a command line as a user would paste it, with the pinned Helm and kubectl on PATH.
-func (c *Cluster) Shell(ctx context.Context, helm Tool, line string) *exec.Cmd {
-	cmd := c.Command(ctx, helm)
-	kubectl := c.Command(ctx, Kubectl)
-	folders := strings.Join([]string{filepath.Dir(cmd.Path), filepath.Dir(kubectl.Path)}, ":")
-	shell := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", `PATH=$0:$PATH; `+line, folders)
-	shell.Env = cmd.Env
-	return shell
+	return match[1]
 }

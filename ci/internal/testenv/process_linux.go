@@ -2,4 +2,7 @@ package testenv
 
 import "syscall"
 
-func dieWithParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGKILL }
+// dieWithParent has the kernel kill the child when this process ends, even in a crash.
+func dieWithParent(attributes *syscall.SysProcAttr) {
+	attributes.Pdeathsig = syscall.SIGKILL
+}

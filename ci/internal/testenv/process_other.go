@@ -4,5 +4,6 @@ package testenv
 
 import "syscall"
 
-// Only Linux can tie a child's life to its parent's. Elsewhere a crash leaves it running.
+// dieWithParent does nothing, since only Linux can kill a child when its parent ends.
+// Elsewhere a crash leaves the child running.
 func dieWithParent(*syscall.SysProcAttr) {}

@@ -1,97 +1,77 @@
-// Package testenv runs real Kubernetes, Helm and the server for the demo, the tests and the benchmarks.
 package testenv
 
 import (
-	"bytes"
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 )
 
 // Path joins its parts to the root of the checkout.
-func Path(parts ...string) string { return filepath.Join(append([]string{root()}, parts...)...) }
+func Path(parts ...string) string {
+	return filepath.Join(checkoutRoot(), filepath.Join(parts...))
+}
 
-var root = sync.OnceValue(func() string {
-	dir, _ := os.Getwd()
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+var checkoutRoot = sync.OnceValue(findCheckoutRoot)
+
+// findCheckoutRoot walks up from the working directory, since go test runs each package in its own.
+func findCheckoutRoot() string {
+	dir, _ := os.Getwd() // A failure ends in the panic below.
+	for dir != filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "ci", "tools.sh")); err == nil {
 			return dir
 		}
+		dir = filepath.Dir(dir)
 	}
 	panic("run this from inside the kagenti-webhook checkout")
-})
+}
 
 // Tool is a pinned program from ci/tools.sh.
-type Tool struct{ Bundle, Program string }
+type Tool struct {
+	// Bundle is the name under which ci/tools.sh fetches the program.
+	Bundle string
+	// Program is the name of the executable in that bundle.
+	Program string
+}
 
 // The programs that tests call as a user would.
 var (
-	Helm3   = Tool{"helm3", "helm"}
-	Helm4   = Tool{"helm4", "helm"}
-	Kubectl = Tool{"kubernetes", "kubectl"}
+	Helm3   = Tool{Bundle: "helm3", Program: "helm"}
+	Helm4   = Tool{Bundle: "helm4", Program: "helm"}
+	Kubectl = Tool{Bundle: "kubernetes", Program: "kubectl"}
 )
 
-var fetched = struct {
-	sync.Mutex
-	folders map[string]string
-}{folders: map[string]string{}}
+var (
+	// bundleMutex guards bundleDirs, and keeps parallel tests from fetching a bundle twice.
+	bundleMutex sync.Mutex
+	// bundleDirs holds the directory of each bundle that has been fetched.
+	bundleDirs = map[string]string{}
+)
 
-// Path fetches the program on first use.
+// Path returns the program's path, and fetches its bundle on first use.
 func (t Tool) Path() (string, error) {
-	fetched.Lock()
-	defer fetched.Unlock()
-	if fetched.folders[t.Bundle] == "" {
-		fetch := exec.Command(Path("ci", "tools.sh"), t.Bundle)
-		fetch.Stderr = os.Stderr
-		folder, err := fetch.Output()
+	bundleMutex.Lock()
+	defer bundleMutex.Unlock()
+
+	if bundleDirs[t.Bundle] == "" {
+		dir, err := fetchBundle(t.Bundle)
 		if err != nil {
-			return "", fmt.Errorf("fetching %s: %w", t.Bundle, err)
+			return "", err
 		}
-		fetched.folders[t.Bundle] = strings.TrimSpace(string(folder))
+		bundleDirs[t.Bundle] = dir
 	}
-	return filepath.Join(fetched.folders[t.Bundle], t.Program), nil
+	return filepath.Join(bundleDirs[t.Bundle], t.Program), nil
 }
 
-// Output is what a finished command left.
-type Output struct {
-	Stdout, Stderr string
-	ExitCode       int
-	// Err is set when the command did not exit with 0, and quotes its output.
-	Err error
-}
-
-// Run runs a command to its end.
-func Run(cmd *exec.Cmd) Output {
-	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	err := cmd.Run()
+// fetchBundle runs ci/tools.sh, which prints the directory that holds the bundle.
+func fetchBundle(bundle string) (string, error) {
+	cmd := exec.Command(Path("ci", "tools.sh"), bundle)
+	cmd.Stderr = os.Stderr
+	stdout, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("%s %s: %w\n%s%s", filepath.Base(cmd.Path), strings.Join(cmd.Args[1:], " "), err, &stdout, &stderr)
+		return "", fmt.Errorf("fetching %s: %w", bundle, err)
 	}
-	return Output{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode(), err}
-}
-
-// patience is generous, since it only matters when something is already wrong.
-const patience = 3 * time.Minute
-
-// Await polls until the condition returns nil, and otherwise reports its last error.
-func Await(ctx context.Context, what string, condition func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for interval := 10 * time.Millisecond; ; interval = min(2*interval, 200*time.Millisecond) {
-		err := condition()
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("waiting for %s: %w", what, err)
-		case <-time.After(interval):
-		}
-	}
+	return strings.TrimSpace(string(stdout)), nil
 }

@@ -2,8 +2,12 @@
 # Lays out a built plugin as Helm wants it, in a folder that must be named kagenti.
 #   ci/stage-plugin.sh PROGRAM FOLDER
 set -euo pipefail
-root=$(dirname "$0")/..
-mkdir -p "$2/bin"
-cp "$1" "$2/bin/"
-cp "$root/plugin/plugin.complete" "$2/"
-sed '/^# For an install from git/,$d' "$root/plugin.yaml" >"$2/plugin.yaml"
+program=$1
+plugin_dir=$2
+checkout=$(dirname "$0")/..
+
+mkdir -p "$plugin_dir/bin"
+cp "$program" "$plugin_dir/bin/"
+cp "$checkout/plugin/plugin.complete" "$plugin_dir/"
+# The hooks at the end of plugin.yaml build the program from source, which a staged plugin does not have.
+sed '/^# For an install from git/,$d' "$checkout/plugin.yaml" >"$plugin_dir/plugin.yaml"

@@ -9,76 +9,85 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-func main() {
-	keep := flag.Bool("keep", false, "leave the cluster running")
-	down := flag.Bool("down", false, "stop the cluster that -keep left running")
-	flag.Parse()
-	// SIGPIPE too, so that piping into head still cleans up.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	kept := testenv.Runner{Dir: testenv.Path(".demo"), Detach: true}
+var (
+	keepFlag = flag.Bool("keep", false, "leave the cluster running")
+	downFlag = flag.Bool("down", false, "stop the cluster that -keep left running")
+)
 
-	var err error
-	switch {
-	case *down:
-		err = remove(kept)
-	case *keep:
-		err = runAndKeep(ctx, kept)
-	default:
-		err = runAndRemove(ctx)
-	}
-	if ctx.Err() != nil {
-		err = errors.New("interrupted; everything it started is stopped")
-	}
-	stop()
-	if err != nil {
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
 }
 
-func runAndRemove(ctx context.Context) error {
+func run() error {
+	// SIGPIPE is among them, so that piping into head still cleans up.
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	defer stop()
+
+	detached := testenv.Runner{Dir: testenv.Path(".demo"), Detach: true}
+	var err error
+	switch {
+	case *downFlag:
+		err = tearDown(detached)
+	case *keepFlag:
+		err = runAndKeep(ctx, detached)
+	default:
+		err = runAndTearDown(ctx)
+	}
+	if ctx.Err() != nil {
+		return errors.New("interrupted; everything it started is stopped")
+	}
+	return err
+}
+
+// runAndTearDown runs the demo in a temporary directory, and leaves nothing behind.
+func runAndTearDown(ctx context.Context) error {
 	dir, err := os.MkdirTemp("", "kagenti-demo-")
 	if err != nil {
 		return err
 	}
 	runner := testenv.Runner{Dir: dir}
-	if _, err = show(ctx, runner); err == nil {
+	_, err = runSteps(ctx, runner)
+	if err == nil {
 		fmt.Println("\nDone. To look around, run: make demo KEEP=1")
 	}
-	return errors.Join(err, remove(runner))
+	return errors.Join(err, tearDown(runner))
 }
 
+// runAndKeep runs the demo, and leaves the cluster running if every step succeeds.
 func runAndKeep(ctx context.Context, runner testenv.Runner) error {
-	if err := os.Mkdir(runner.Dir, 0o700); errors.Is(err, os.ErrExist) {
+	err := os.Mkdir(runner.Dir, 0o700)
+	if errors.Is(err, os.ErrExist) {
 		return errors.New("an earlier demo was kept; stop it with: make demo-down")
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	cluster, err := show(ctx, runner)
+
+	cluster, err := runSteps(ctx, runner)
 	if err != nil || ctx.Err() != nil {
-		return errors.Join(err, remove(runner))
+		return errors.Join(err, tearDown(runner))
 	}
-	// Both were fetched to run the demo.
+
+	// The steps have fetched both, so these calls cannot fail.
 	helm, _ := testenv.Helm4.Path()
 	kubectl, _ := testenv.Kubectl.Path()
-	fmt.Println("\nThe cluster is still running. Use it with:")
-	fmt.Println()
-	for _, variable := range cluster.Env() {
-		if name, value, _ := strings.Cut(variable, "="); name == "KUBECONFIG" || name == "HELM_DATA_HOME" {
-			fmt.Printf("  export %s=%q\n", name, value)
-		}
-	}
-	fmt.Printf("  export PATH=\"%s:%s:$PATH\"\n\nStop it with: make demo-down\n", filepath.Dir(helm), filepath.Dir(kubectl))
+	printAccessInstructions(os.Stdout, cluster.Env(), filepath.Dir(helm), filepath.Dir(kubectl))
 	return nil
 }
 
-func remove(runner testenv.Runner) error {
+// tearDown stops the runner's processes and deletes its directory.
+func tearDown(runner testenv.Runner) error {
+	// The demo's own context is already cancelled after an interrupt.
 	if err := runner.StopDetached(context.Background()); err != nil {
 		return err
 	}

@@ -7,45 +7,35 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
-
-	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// packagePlugin writes an archive that unpacks into Helm's plugin folder.
-func (r *release) packagePlugin(platform string) error {
-	program, err := r.build("./plugin", "helm-kagenti", platform)
-	if err != nil {
-		return err
-	}
-	staged := program + ".staged"
-	if err := testenv.Run(exec.Command(testenv.Path("ci", "stage-plugin.sh"), program, filepath.Join(staged, "kagenti"))).Err; err != nil {
-		return err
-	}
-	name := "helm-kagenti-" + r.version + "-" + strings.ReplaceAll(platform, "/", "-")
-	if strings.HasPrefix(platform, "windows/") {
-		return writeFile(r.output(name+".zip"), func(w io.Writer) error {
-			archive := zip.NewWriter(w)
-			return errors.Join(archive.AddFS(os.DirFS(staged)), archive.Close())
-		})
-	}
-	return writeFile(r.output(name+".tar.gz"), func(w io.Writer) error {
-		compressed := gzip.NewWriter(w)
-		return errors.Join(writeTar(compressed, staged), compressed.Close())
-	})
-}
+// archiveFormat writes the file or directory at source to w.
+type archiveFormat func(w io.Writer, source string) error
 
-func writeTar(w io.Writer, folder string) error {
-	archive := tar.NewWriter(w)
-	return errors.Join(archive.AddFS(os.DirFS(folder)), archive.Close())
-}
-
-func writeFile(path string, write func(io.Writer) error) error {
+// createArchive writes the file or directory at source to a new file.
+func createArchive(path, source string, format archiveFormat) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(write(file), file.Close())
+	err = format(file, source)
+	return errors.Join(err, file.Close())
+}
+
+func writeZip(w io.Writer, dir string) error {
+	archive := zip.NewWriter(w)
+	err := archive.AddFS(os.DirFS(dir))
+	return errors.Join(err, archive.Close())
+}
+
+func writeTar(w io.Writer, dir string) error {
+	archive := tar.NewWriter(w)
+	err := archive.AddFS(os.DirFS(dir))
+	return errors.Join(err, archive.Close())
+}
+
+func writeTarGzip(w io.Writer, dir string) error {
+	compressor := gzip.NewWriter(w)
+	err := writeTar(compressor, dir)
+	return errors.Join(err, compressor.Close())
 }

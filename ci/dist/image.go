@@ -2,7 +2,6 @@ package main
 
 import (
 	"archive/tar"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -16,57 +15,90 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
+const serverProgram = "kagenti-webhook"
+
 // packageImage writes an OCI archive of what the Dockerfile builds: the program alone.
 // It needs no container engine.
-func (r *release) packageImage(platforms []string) error {
-	index := v1.ImageIndex(empty.Index)
-	for _, platform := range platforms {
-		goos, goarch, _ := strings.Cut(platform, "/")
-		image, err := r.image(goos, goarch)
-		if err != nil {
-			return err
-		}
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: goos, Architecture: goarch}}})
-	}
-	folder, err := layout.Write(filepath.Join(r.scratch, "image"), empty.Index)
+func (r *release) packageImage(targets []platform) error {
+	index, err := r.buildIndex(targets)
 	if err != nil {
 		return err
 	}
-	tag := strings.ReplaceAll(r.version, "+", "_")
-	if err := folder.AppendIndex(index, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": *repository + ":" + tag})); err != nil {
+	layoutDir, err := layout.Write(filepath.Join(r.scratchDir, "image"), empty.Index)
+	if err != nil {
 		return err
 	}
-	return writeFile(r.output("kagenti-webhook-"+r.version+"-image.tar"), func(w io.Writer) error { return writeTar(w, string(folder)) })
+
+	// A chart's version may hold a plus sign, and an image's tag may not.
+	tag := strings.ReplaceAll(r.version, "+", "_")
+	annotations := map[string]string{"org.opencontainers.image.ref.name": r.repository + ":" + tag}
+	if err := layoutDir.AppendIndex(index, layout.WithAnnotations(annotations)); err != nil {
+		return err
+	}
+
+	path := r.addArtifact("kagenti-webhook-" + r.version + "-image.tar")
+	return createArchive(path, string(layoutDir), writeTar)
 }
 
-func (r *release) image(goos, goarch string) (v1.Image, error) {
-	program, err := r.build("./server", "kagenti-webhook", goos+"/"+goarch)
+// buildIndex returns a multi-platform image.
+func (r *release) buildIndex(targets []platform) (v1.ImageIndex, error) {
+	var index v1.ImageIndex = empty.Index
+	for _, target := range targets {
+		image, err := r.buildImage(target)
+		if err != nil {
+			return nil, err
+		}
+		descriptor := v1.Descriptor{Platform: &v1.Platform{OS: target.os, Architecture: target.arch}}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: descriptor})
+	}
+	return index, nil
+}
+
+func (r *release) buildImage(target platform) (v1.Image, error) {
+	program, err := r.buildProgram("./server", serverProgram, target)
 	if err != nil {
 		return nil, err
 	}
-	content, err := os.ReadFile(program)
+	layerFile := program + ".tar"
+	if err := createArchive(layerFile, program, writeLayer); err != nil {
+		return nil, err
+	}
+	layer, err := tarball.LayerFromFile(layerFile, tarball.WithMediaType(types.OCILayer))
 	if err != nil {
 		return nil, err
 	}
-	err = writeFile(program+".tar", func(w io.Writer) error {
-		archive := tar.NewWriter(w)
-		headerErr := archive.WriteHeader(&tar.Header{Name: "kagenti-webhook", Mode: 0o755, Size: int64(len(content))})
-		_, err := archive.Write(content)
-		return errors.Join(headerErr, err, archive.Close())
-	})
-	if err != nil {
-		return nil, err
-	}
-	layer, err := tarball.LayerFromFile(program+".tar", tarball.WithMediaType(types.OCILayer))
-	if err != nil {
-		return nil, err
-	}
-	image, err := mutate.ConfigFile(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON), &v1.ConfigFile{
-		OS: goos, Architecture: goarch, RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{User: "65532:65532", Entrypoint: []string{"/kagenti-webhook"}, Labels: map[string]string{"org.opencontainers.image.version": r.version}},
+
+	image := mutate.MediaType(empty.Image, types.OCIManifestSchema1)
+	image = mutate.ConfigMediaType(image, types.OCIConfigJSON)
+	image, err = mutate.ConfigFile(image, &v1.ConfigFile{
+		OS:           target.os,
+		Architecture: target.arch,
+		RootFS:       v1.RootFS{Type: "layers"},
+		Config: v1.Config{
+			User:       "65532:65532",
+			Entrypoint: []string{"/" + serverProgram},
+			Labels:     map[string]string{"org.opencontainers.image.version": r.version},
+		},
 	})
 	if err != nil {
 		return nil, err
 	}
 	return mutate.AppendLayers(image, layer)
+}
+
+// writeLayer writes a tar of the program. It records no owner or time, so that the same program gives the same digest.
+func writeLayer(w io.Writer, program string) error {
+	content, err := os.ReadFile(program)
+	if err != nil {
+		return err
+	}
+	archive := tar.NewWriter(w)
+	header := &tar.Header{Name: serverProgram, Mode: 0o755, Size: int64(len(content))}
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	if _, err := archive.Write(content); err != nil {
+		return err
+	}
+	return archive.Close()
 }

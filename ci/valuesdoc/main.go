@@ -3,6 +3,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"regexp"
@@ -12,73 +13,111 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const heading = `<!-- Generated from chart/values.yaml by make generate. Do not edit. -->
-# Values
+const heading = "<!-- Generated from chart/values.yaml by make generate. Do not edit. -->\n" +
+	"# Values\n" +
+	"\n" +
+	"The schema rejects unknown keys, and `helm kagenti validate` finds more. " +
+	"The keys of [the earlier chart](migration.md) are accepted too.\n" +
+	"\n" +
+	"| Key | Default | Meaning |\n" +
+	"|---|---|---|\n"
 
-The schema rejects unknown keys, and ` + "`helm kagenti validate`" + ` finds more. The keys of [the earlier chart](migration.md) are accepted too.
-
-| Key | Default | Meaning |
-|---|---|---|
-`
+// commentedOutKey matches a line of a comment that holds a key with an example value.
+var commentedOutKey = regexp.MustCompile(`^(\w+): \S+$`)
 
 func main() {
-	var document yaml.Node
-	if err := yaml.NewDecoder(os.Stdin).Decode(&document); err != nil {
+	if err := writePage(os.Stdout, os.Stdin); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Print(heading)
-	describe(document.Content[0], "")
 }
 
-// describe gives a row to each commented key, and goes into a mapping whose own keys have comments.
-func describe(mapping *yaml.Node, prefix string) {
+// writePage writes a Markdown table of the values, whose comments give their meanings.
+func writePage(out io.Writer, values io.Reader) error {
+	var document yaml.Node
+	if err := yaml.NewDecoder(values).Decode(&document); err != nil {
+		return err
+	}
+	fmt.Fprint(out, heading)
+	return writeMapping(out, "", document.Content[0])
+}
+
+// writeMapping writes the rows for the keys of a mapping. The prefix is the mapping's path, with a final dot.
+func writeMapping(out io.Writer, prefix string, mapping *yaml.Node) error {
+	// A mapping's content alternates between keys and values.
 	for pair := range slices.Chunk(mapping.Content, 2) {
-		key, value := pair[0], pair[1]
-		path, meaning := prefix+key.Value, unset(prefix, key.HeadComment)
-		switch {
-		case hasComments(value):
-			if meaning != "" {
-				row(path, "", meaning)
-			}
-			describe(value, path+".")
-		case meaning == "":
-			log.Fatalf("%s has no comment", path)
-		default:
-			row(path, oneLine(value), meaning)
+		key := pair[0]
+		value := pair[1]
+
+		meaning := writeCommentedOutKeys(out, prefix, key.HeadComment)
+		if err := writeKey(out, prefix+key.Value, value, meaning); err != nil {
+			return err
 		}
-		unset(prefix, key.FootComment)
+		writeCommentedOutKeys(out, prefix, key.FootComment)
 	}
+	return nil
 }
 
-var commentedOut = regexp.MustCompile(`^(\w+): \S+$`)
+// writeKey writes one row for a key, or a row for each key inside it if those have comments of their own.
+func writeKey(out io.Writer, path string, value *yaml.Node, meaning string) error {
+	if containsComments(value) {
+		if meaning != "" {
+			writeRow(out, path, "", meaning)
+		}
+		return writeMapping(out, path+".", value)
+	}
 
-// unset gives a row to each key that is commented out, and returns the rest of the comment.
-func unset(prefix, comment string) (rest string) {
+	if meaning == "" {
+		return fmt.Errorf("%s has no comment", path)
+	}
+	defaultValue, err := inlineYAML(value)
+	if err != nil {
+		return err
+	}
+	writeRow(out, path, "`"+defaultValue+"`", meaning)
+	return nil
+}
+
+// writeCommentedOutKeys writes a row for each key that is commented out, with the text above it as its meaning.
+// It returns the rest of the comment as one line.
+func writeCommentedOutKeys(out io.Writer, prefix, comment string) string {
+	text := ""
 	for line := range strings.Lines(comment) {
-		line = strings.TrimSpace(strings.TrimPrefix(line, "#"))
-		if key := commentedOut.FindStringSubmatch(line); key != nil {
-			row(prefix+key[1], "unset", rest)
-			rest = ""
-		} else {
-			rest = strings.TrimSpace(rest + " " + line)
+		line = strings.TrimPrefix(line, "#")
+		line = strings.TrimSpace(line)
+
+		match := commentedOutKey.FindStringSubmatch(line)
+		if match == nil {
+			text = strings.TrimSpace(text + " " + line)
+			continue
+		}
+		writeRow(out, prefix+match[1], "unset", text)
+		text = ""
+	}
+	return text
+}
+
+// containsComments reports whether anything inside the node, at any depth, has a comment above it.
+func containsComments(node *yaml.Node) bool {
+	for _, child := range node.Content {
+		if child.HeadComment != "" || containsComments(child) {
+			return true
 		}
 	}
-	return rest
+	return false
 }
 
-func hasComments(node *yaml.Node) bool {
-	return slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return child.HeadComment != "" || hasComments(child) })
-}
-
-func oneLine(node *yaml.Node) string {
+// inlineYAML encodes a value in flow style, so that it fits in a table cell.
+func inlineYAML(node *yaml.Node) (string, error) {
 	if len(node.Content) > 0 {
 		node.Style = yaml.FlowStyle
 	}
-	text, err := yaml.Marshal(node)
+	encoded, err := yaml.Marshal(node)
 	if err != nil {
-		log.Fatal(err)
+		return "", err
 	}
-	return "`" + strings.TrimSpace(string(text)) + "`"
+	return strings.TrimSpace(string(encoded)), nil
 }
 
-func row(path, value, meaning string) { fmt.Printf("| `%s` | %s | %s |\n", path, value, meaning) }
+func writeRow(out io.Writer, path, defaultValue, meaning string) {
+	fmt.Fprintf(out, "| `%s` | %s | %s |\n", path, defaultValue, meaning)
+}

@@ -1,86 +1,121 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-
-	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-func (b *bench) startRival(kind string, given []byte) target {
-	address, file := testenv.FreeAddress(), filepath.Join(b.Dir, kind+".json")
-	check(os.WriteFile(file, given, 0o600))
-	t := target{must(b.Start(kind, must(os.Executable()), "-serve", kind, address, file)), kind, address}
-	check(t.Await(b.ctx, func() error { return t.post(b.small.body(), new(bytes.Buffer)) }))
-	return t
+// podSize is one size of Pod in the admission table.
+type podSize struct {
+	label string
+	// minBytes is the size to which the sample is grown. Zero leaves it as it is.
+	minBytes int
+	// inChart is false for the large Pods, beside which the other bars would be too short to see.
+	inChart bool
 }
 
-// awaitRuntime returns the sample's answer once the server has seen its AgentRuntime.
-func (b *bench) awaitRuntime() (answer []byte) {
-	check(testenv.Await(b.ctx, "the AgentRuntime", func() error {
-		if answer = b.ours().ask(b.small); !strings.Contains(b.small.patched(answer).Annotations["kagenti.io/injection-status"], "agentRuntime") {
-			return errors.New("it does not apply yet")
-		}
-		return nil
-	}))
-	return answer
+var podSizes = []podSize{
+	{label: "2 KB", minBytes: 0, inChart: true},
+	{label: "38 KB", minBytes: 36_000, inChart: true},
+	{label: "250 KB", minBytes: 250_000},
+	{label: "1 MB", minBytes: 1_000_000},
 }
 
-func (b *bench) apiCalls() int { return len(must(b.CallsBy(system, release))) }
+// scenario is one row of a table: a server, and the review that it is sent.
+type scenario struct {
+	name   string
+	server target
+	review review
+}
 
-func (b *bench) admission() {
-	ours, least, usual := b.ours(), b.startRival(floor, nil), b.startRival(conventional, must(json.Marshal(b.small.patched(b.awaitRuntime()))))
-	defer least.Kill()
-	defer usual.Kill()
+// runRound puts the scenario's server under one round of load.
+func (s scenario) runRound() measurement {
+	return s.server.load(s.review, concurrency, *durationFlag)
+}
 
-	header("Pod", "Server", "CPU", "x floor", "Per second", "p50", "p99", "Peak memory")
+// measureAdmission compares the webhook with the baseline servers, for each size of Pod.
+func (b *bench) measureAdmission() {
+	floor := b.startBaseline(floorBaseline, nil)
+	defer floor.Kill()
+	injectedSample := b.sample.patchedPod(b.awaitAgentRuntime())
+	conventional := b.startBaseline(conventionalBaseline, must(json.Marshal(injectedSample)))
+	defer conventional.Kill()
+
+	fmt.Print(tableHeader("Pod", "Server", "CPU", "x floor", "Per second", "p50", "p99", "Peak memory"))
+	callsBefore := b.apiCalls(releaseName)
 	var bars []bar
-	calls := b.apiCalls()
-	for _, size := range []struct {
-		name  string
-		bytes int
-	}{{"2 KB", 0}, {"38 KB", 36_000}, {"250 KB", 250_000}, {"1 MB", 1_000_000}} {
-		first := b.small.grownTo(size.bytes)
-		injected := first.patched(ours.ask(first))
-		second := again(injected)
-		if len(injected.Spec.InitContainers) != 4 || !equality.Semantic.DeepEqual(injected, first.patched(usual.ask(first))) ||
-			!equality.Semantic.DeepEqual(second.pod, second.patched(ours.ask(second))) {
-			panic("the servers do not make the same change, once")
+	for _, size := range podSizes {
+		sizeBars := b.measurePodSize(size, floor, conventional)
+		if size.inChart {
+			bars = append(bars, sizeBars...)
 		}
-		load := func(t target, r review) func() measure {
-			return func() measure { return t.load(r, concurrency, *duration) }
-		}
-		echo := b.startRival(fullFloor, ours.ask(first))
-		results := medians(load(least, first), load(echo, first), load(ours, first), load(ours, second), load(usual, first))
-		for i, row := range []struct {
-			name string
-			target
-		}{{floor, least}, {fullFloor, echo}, {"ours", ours}, {"ours, second call", ours}, {conventional, usual}} {
-			m := results[i]
-			ratio := float64(m.cpu) / float64(results[0].cpu)
-			fmt.Printf("| %s | %s | %d µs | %.1f | %.0f | %s | %s | %d MiB |\n",
-				size.name, row.name, m.cpu.Microseconds(), ratio, m.perSecond, milliseconds(m.p50), milliseconds(m.p99), row.peakMiB())
-			if size.bytes < 100_000 {
-				bars = append(bars, bar{size.name, row.name, m.cpu})
-			}
-		}
-		echo.Kill()
-		fmt.Printf("| %s | ours, per Pod | %d µs | | | | | |\n", size.name, (results[2].cpu + results[3].cpu).Microseconds())
 	}
-	fmt.Printf("\nAPI calls during all of that: %d.\n", b.apiCalls()-calls)
+	fmt.Printf("\nAPI calls during all of that: %d.\n", b.apiCalls(releaseName)-callsBefore)
 
-	b.restartServer(b.server.Address)
-	crowd := b.ours().load(b.small.grownTo(1_000_000), 64, 2*time.Second)
-	fmt.Printf("64 Pods of 1 MB at once: peak memory %d MiB, p99 %s.\n", b.ours().peakMiB(), milliseconds(crowd.p99))
-	if *chart != "" {
-		check(os.WriteFile(*chart, drawBars(bars), 0o600))
+	b.measureConcurrentLargePods()
+	if *chartFlag != "" {
+		mustSucceed(os.WriteFile(*chartFlag, drawChart(bars), 0o600))
 	}
+}
+
+// measurePodSize prints the table's rows for one size of Pod, and returns a bar for each server.
+func (b *bench) measurePodSize(size podSize, floor, conventional target) []bar {
+	webhook := b.webhook()
+	firstCall := b.sample.grownTo(size.minBytes)
+	injected := firstCall.patchedPod(webhook.admit(firstCall))
+	secondCall := reinvocation(injected)
+
+	// The comparison is fair only if both servers do the same work.
+	hasSidecars := len(injected.Spec.InitContainers) == 4
+	conventionalResult := firstCall.patchedPod(conventional.admit(firstCall))
+	serversAgree := equality.Semantic.DeepEqual(injected, conventionalResult)
+	secondResult := secondCall.patchedPod(webhook.admit(secondCall))
+	isIdempotent := equality.Semantic.DeepEqual(secondCall.pod, secondResult)
+	if !hasSidecars || !serversAgree || !isIdempotent {
+		panic("the servers do not make the same change, once")
+	}
+
+	replay := b.startBaseline(replayBaseline, webhook.admit(firstCall))
+	defer replay.Kill()
+
+	const floorRow, firstCallRow, secondCallRow = 0, 2, 3
+	scenarios := []scenario{
+		{name: floorBaseline, server: floor, review: firstCall},
+		{name: replayBaseline, server: replay, review: firstCall},
+		{name: "ours", server: webhook, review: firstCall},
+		{name: "ours, second call", server: webhook, review: secondCall},
+		{name: conventionalBaseline, server: conventional, review: firstCall},
+	}
+	var loads []func() measurement
+	for _, s := range scenarios {
+		loads = append(loads, s.runRound)
+	}
+	results := medians(loads...)
+
+	var bars []bar
+	for i, s := range scenarios {
+		result := results[i]
+		fmt.Printf("| %s | %s | %d µs | %.1f | %.0f | %s | %s | %d MiB |\n",
+			size.label, s.name,
+			result.cpu.Microseconds(), result.cpuRatio(results[floorRow]), result.perSecond,
+			milliseconds(result.p50), milliseconds(result.p99), s.server.peakMemoryMiB())
+		bars = append(bars, bar{group: size.label, name: s.name, cpu: result.cpu})
+	}
+	cpuPerPod := results[firstCallRow].cpu + results[secondCallRow].cpu
+	fmt.Printf("| %s | ours, per Pod | %d µs | | | | | |\n", size.label, cpuPerPod.Microseconds())
+	return bars
+}
+
+// measureConcurrentLargePods prints the server's peak memory while many large reviews are in flight.
+func (b *bench) measureConcurrentLargePods() {
+	const workers = 64
+	b.restartServer()
+	webhook := b.webhook()
+	result := webhook.load(b.sample.grownTo(1_000_000), workers, 2*time.Second)
+	fmt.Printf("%d Pods of 1 MB at once: peak memory %d MiB, p99 %s.\n",
+		workers, webhook.peakMemoryMiB(), milliseconds(result.p99))
 }

@@ -4,59 +4,82 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// fastest is the best of three runs of the plugin, which must find no more than faults.
-func (b *bench) fastest(args ...string) time.Duration {
-	best := time.Hour
-	for range 3 {
-		start := time.Now()
-		b.run(testenv.Helm4, append([]string{"kagenti", "--fail-on=never"}, args...)...)
-		best = min(best, time.Since(start))
-	}
-	return best
-}
+const (
+	// pluginRuns is how often each command of the plugin is timed.
+	pluginRuns = 3
+	// doctorAccount is a ServiceAccount for the doctor alone, so that the audit log can count its requests.
+	doctorAccount = "doctor"
+)
 
-// Each has a Service of its own, which does not exist, and covers the Pods of a namespace of its own.
-const otherWebhook = `{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: injector-%[1]d}, webhooks: [{
-  name: injector-%[1]d.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {name: server, namespace: other-%[1]d}},
-  namespaceSelector: {matchLabels: {injector: number-%[1]d}}, rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}]}]}`
+// measureDoctor times helm kagenti doctor on a cluster that grows.
+func (b *bench) measureDoctor() {
+	const (
+		namespace      = "scale"
+		podsPerWebhook = 50
+	)
+	mustSucceed(b.CreateNamespace(b.ctx, namespace, nil))
+	b.restartServer()
+	kubeconfig := b.createDoctorAccount()
 
-func (b *bench) scale() {
-	const where = "scale"
-	check(b.CreateNamespace(b.ctx, where, nil))
-	b.restartServer(b.server.Address)
-	kubeconfig := filepath.Join(b.Dir, "doctor.kubeconfig")
-	b.run(testenv.Kubectl, "create", "serviceaccount", "doctor", "-n", system)
-	b.run(testenv.Kubectl, "create", "clusterrolebinding", "doctor", "--clusterrole=cluster-admin", "--serviceaccount="+system+":doctor")
-	check(b.WriteKubeconfigFor(b.ctx, system, "doctor", kubeconfig))
-
-	header("Pods, each with its ReplicaSet", "Webhooks", "Server's peak memory", "doctor", "Its requests")
-	made := 0
+	fmt.Print(tableHeader(
+		"Pods, each with its ReplicaSet", "Webhooks", "Server's peak memory", "doctor", "Its requests"))
+	existingPods := 0
 	for _, pods := range []int{1000, 5000, 10_000} {
-		b.createEach(where, workload("ReplicaSet"), made, pods)
-		b.awaitInjected(where, pods)
-		b.createEach("", otherWebhook, made/50, pods/50)
-		made = pods
-		calls := len(must(b.CallsBy(system, "doctor")))
-		took := b.fastest("doctor", "--kubeconfig", kubeconfig)
-		fmt.Printf("| %d | %d | %d MiB | %.2f s | %d |\n", pods, pods/50, b.ours().peakMiB(), took.Seconds(), (len(must(b.CallsBy(system, "doctor")))-calls)/3)
+		webhooks := pods / podsPerWebhook
+		b.createNumbered(namespace, replicaSetManifest, existingPods, pods)
+		b.awaitInjectedPods(namespace, pods)
+		b.createNumbered("", otherWebhookManifest, existingPods/podsPerWebhook, webhooks)
+		existingPods = pods
+
+		callsBefore := b.apiCalls(doctorAccount)
+		elapsed := b.timePlugin("doctor", "--kubeconfig", kubeconfig)
+		callsPerRun := (b.apiCalls(doctorAccount) - callsBefore) / pluginRuns
+		fmt.Printf("| %d | %d | %d MiB | %.2f s | %d |\n",
+			pods, webhooks, b.webhook().peakMemoryMiB(), elapsed.Seconds(), callsPerRun)
 	}
 }
 
-func (b *bench) preview() {
-	header("Workloads", "preview")
+// createDoctorAccount returns the path of the account's kubeconfig.
+func (b *bench) createDoctorAccount() string {
+	b.run(testenv.Kubectl, "create", "serviceaccount", doctorAccount, "-n", releaseNamespace)
+	b.run(testenv.Kubectl, "create", "clusterrolebinding", doctorAccount,
+		"--clusterrole=cluster-admin", "--serviceaccount="+releaseNamespace+":"+doctorAccount)
+	kubeconfig := filepath.Join(b.Dir, "doctor.kubeconfig")
+	mustSucceed(b.WriteKubeconfigFor(b.ctx, releaseNamespace, doctorAccount, kubeconfig))
+	return kubeconfig
+}
+
+// measurePreview times helm kagenti preview on one file of many Deployments.
+func (b *bench) measurePreview() {
+	fmt.Print(tableHeader("Workloads", "preview"))
 	for _, count := range []int{500, 5000} {
 		var manifest strings.Builder
-		for i := range count {
-			fmt.Fprintf(&manifest, "---\n"+workload("Deployment")+"\n", i)
+		for number := range count {
+			fmt.Fprintf(&manifest, "---\n%s\n", deploymentManifest(number))
 		}
 		file := filepath.Join(b.Dir, "workloads.yaml")
-		check(os.WriteFile(file, []byte(manifest.String()), 0o600))
-		fmt.Printf("| %d | %.2f s |\n", count, b.fastest("preview", file).Seconds())
+		mustSucceed(os.WriteFile(file, []byte(manifest.String()), 0o600))
+
+		elapsed := b.timePlugin("preview", file)
+		fmt.Printf("| %d | %.2f s |\n", count, elapsed.Seconds())
 	}
+}
+
+// timePlugin returns the time of the fastest run. The plugin may report findings, but must not fail.
+func (b *bench) timePlugin(args ...string) time.Duration {
+	helmArgs := append([]string{"kagenti", "--fail-on=never"}, args...)
+	var times []time.Duration
+	for range pluginRuns {
+		start := time.Now()
+		b.run(testenv.Helm4, helmArgs...)
+		times = append(times, time.Since(start))
+	}
+	return slices.Min(times)
 }

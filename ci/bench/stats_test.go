@@ -1,0 +1,81 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// countdown returns the durations from n milliseconds down to 1.
+func countdown(n int) []time.Duration {
+	var samples []time.Duration
+	for i := n; i > 0; i-- {
+		samples = append(samples, time.Duration(i)*time.Millisecond)
+	}
+	return samples
+}
+
+func TestPercentile(t *testing.T) {
+	tests := []struct {
+		name    string
+		samples int
+		percent int
+		want    time.Duration
+	}{
+		{name: "one sample", samples: 1, percent: 99, want: time.Millisecond},
+		{name: "the median of an odd count", samples: 5, percent: 50, want: 3 * time.Millisecond},
+		{name: "the median of an even count rounds down", samples: 4, percent: 50, want: 2 * time.Millisecond},
+		{name: "p99", samples: 300, percent: 99, want: 297 * time.Millisecond},
+		{name: "the maximum", samples: 300, percent: 100, want: 300 * time.Millisecond},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			assert.Equal(t, test.want, percentile(countdown(test.samples), test.percent))
+		})
+	}
+}
+
+func TestSummarize(t *testing.T) {
+	want := measurement{
+		cpu:       300 * time.Microsecond,
+		perSecond: 50,
+		p50:       50 * time.Millisecond,
+		p99:       99 * time.Millisecond,
+	}
+	assert.Equal(t, want, summarize(countdown(100), 30*time.Millisecond, 2*time.Second))
+}
+
+func TestCPURatio(t *testing.T) {
+	webhook := measurement{cpu: 100}
+	assert.InDelta(t, 2.5, webhook.cpuRatio(measurement{cpu: 40}), 0)
+}
+
+func TestMediansTakesTurnsAndKeepsTheMiddleRound(t *testing.T) {
+	var order strings.Builder
+	// Each result carries its round's number as p50, to show that a round is kept whole.
+	scriptedLoad := func(name string, cpuByRound ...time.Duration) func() measurement {
+		round := 0
+		return func() measurement {
+			order.WriteString(name)
+			result := measurement{cpu: cpuByRound[round], p50: time.Duration(round)}
+			round++
+			return result
+		}
+	}
+
+	results := medians(scriptedLoad("a", 30, 900, 10, 20, 40), scriptedLoad("b", 5, 4, 1, 2, 3))
+	assert.Equal(t, []measurement{{cpu: 30, p50: 0}, {cpu: 3, p50: 4}}, results)
+	assert.Equal(t, "ababababab", order.String())
+}
+
+func TestParseCPUTime(t *testing.T) {
+	const stat = "42 (a name) S 1 42 42 0 -1 4194560 900 0 0 0 120 30 7 9 20 0 8 0 1000"
+	assert.Equal(t, 1500*time.Millisecond, parseCPUTime(stat))
+}
+
+func TestParsePeakMemoryMiB(t *testing.T) {
+	const status = "VmPeak:\t 1300000 kB\nVmHWM:\t   35000 kB\nVmRSS:\t   20000 kB\n"
+	assert.Equal(t, 34, parsePeakMemoryMiB(status))
+}

@@ -4,53 +4,91 @@
 #   images.sh offline FOLDER   with buildah, on bases made of this machine's programs, as archives
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-mode=$1 out=${2-}
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cp -R ci/e2e/doubles "$work/doubles"
-GOOS=linux go build -ldflags -s -o "$work/doubles/double" ./ci/e2e/doubles
+mode=$1
+archive_dir=${2-}
 
-storage() { buildah --root "$work/storage" --runroot "$work/run" --storage-driver vfs "$@"; }
+# Runs buildah with storage of its own, which is deleted on exit.
+private_buildah() {
+  buildah --root "$scratch/storage" --runroot "$scratch/run" --storage-driver vfs "$@"
+}
 
-build() { # NAME ARGUMENT...
-  local image=$E2E_IMAGES/$1:test
+# build_image NAME BUILD_ARGUMENT...
+build_image() {
+  local name=$1
+  shift
+  local image=$E2E_IMAGES/$name:test
   if [ "$mode" = docker ]; then
-    docker build --tag "$image" "${@:2}" >&2
+    docker build --tag "$image" "$@" >&2
     echo "$image"
   else
-    storage bud --quiet --isolation chroot --pull-never --tag "$image" "${@:2}" >/dev/null
-    storage push --quiet --disable-compression "$image" "oci-archive:$out/$1.tar:$image"
+    private_buildah bud --quiet --isolation chroot --pull-never --tag "$image" "$@" >/dev/null
+    private_buildah push --quiet --disable-compression "$image" "oci-archive:$archive_dir/$name.tar:$image"
   fi
 }
 
-base() { # NAME PROGRAM_OR_FOLDER...
-  local container root path
-  container=$(storage from scratch)
-  root=$(storage mount "$container")
-  mkdir -p "$root"/{etc,run,opt,usr/{bin,sbin,lib,lib64}}
-  install -d -m 1777 "$root/tmp"
-  for path in bin sbin lib lib64; do ln -s "usr/$path" "$root/$path"; done
-  for path in "${@:2}"; do
-    echo "$path"
-    find -L "$path" -type f \( -name '*.so' -o -path "$path" \) -exec ldd {} + 2>/dev/null | grep -o '/[^ :]* (' | tr -d ' (' || true
-  done | sort -u | xargs cp -RLu --parents -t "$root"
-  storage config --env "PATH=/usr/sbin:/usr/bin:$(go env GOROOT)/bin" --env GOPROXY=off \
-    --env "GOMODCACHE=$(go env GOMODCACHE)" --env "GOCACHE=$(go env GOCACHE)" "$container"
-  storage commit --quiet --rm "$container" "localhost/$1" >/dev/null
+# Prints the shared libraries that a program needs, or that the libraries in a folder need.
+shared_libraries() {
+  local path=$1
+  # ldd prints "NAME => /PATH (ADDRESS)". It fails on a file that is not dynamically linked, which needs nothing.
+  find -L "$path" -type f \( -name '*.so' -o -path "$path" \) -exec ldd {} + 2>/dev/null |
+    grep -o '/[^ :]* (' |
+    tr -d ' (' || true
 }
 
-server=() doubles=()
+# build_base_image NAME PROGRAM_OR_FOLDER...
+# Makes localhost/NAME from files of this machine, so that nothing is pulled.
+build_base_image() {
+  local name=$1
+  shift
+  local container root path
+  container=$(private_buildah from scratch)
+  root=$(private_buildah mount "$container")
+
+  mkdir -p "$root"/{etc,run,opt,usr/{bin,sbin,lib,lib64}}
+  install -d -m 1777 "$root/tmp"
+  for path in bin sbin lib lib64; do
+    ln -s "usr/$path" "$root/$path"
+  done
+  for path in "$@"; do
+    echo "$path"
+    shared_libraries "$path"
+  done | sort -u | xargs cp -RLu --parents -t "$root"
+
+  # The server's build mounts this machine's Go toolchain and caches at these paths.
+  private_buildah config \
+    --env "PATH=/usr/sbin:/usr/bin:$(go env GOROOT)/bin" \
+    --env GOPROXY=off \
+    --env "GOMODCACHE=$(go env GOMODCACHE)" \
+    --env "GOCACHE=$(go env GOCACHE)" \
+    "$container"
+  private_buildah commit --quiet --rm "$container" "localhost/$name" >/dev/null
+}
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+doubles_context=$scratch/doubles
+cp -R ci/e2e/doubles "$doubles_context"
+GOOS=linux go build -ldflags -s -o "$doubles_context/double" ./ci/e2e/doubles
+
+server_args=()
+doubles_args=()
 if [ "$mode" = offline ]; then
-  mkdir -p "$out"
-  base shell /usr/bin/sh
-  base tools /usr/bin/{sh,bash,sleep,ln,python3} /usr/sbin/iptables /usr/lib/*/xtables /etc/protocols \
-    "$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')"
-  server=(--build-arg BUILD_IMAGE=localhost/shell)
-  for folder in $(go env GOROOT GOMODCACHE GOCACHE); do server+=(--volume "$folder:$folder"); done
-  doubles=(--build-arg BASE_IMAGE=localhost/tools)
+  mkdir -p "$archive_dir"
+
+  build_base_image shell /usr/bin/sh
+  server_args=(--build-arg BUILD_IMAGE=localhost/shell)
+  for folder in $(go env GOROOT GOMODCACHE GOCACHE); do
+    server_args+=(--volume "$folder:$folder")
+  done
+
+  python_library=$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')
+  build_base_image tools /usr/bin/{sh,bash,sleep,ln,python3} \
+    /usr/sbin/iptables /usr/lib/*/xtables /etc/protocols "$python_library"
+  doubles_args=(--build-arg BASE_IMAGE=localhost/tools)
 fi
 
-build kagenti-webhook "${server[@]}" --build-arg VERSION=e2e .
-for name in pause app spiffe-helper client-registration proxy-init envoy-proxy authbridge; do
-  build "$name" "${doubles[@]}" --target "$name" "$work/doubles"
+build_image kagenti-webhook "${server_args[@]}" --build-arg VERSION=e2e .
+for double in pause app spiffe-helper client-registration proxy-init envoy-proxy authbridge; do
+  build_image "$double" "${doubles_args[@]}" --target "$double" "$doubles_context"
 done

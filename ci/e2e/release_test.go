@@ -1,6 +1,7 @@
 //go:build e2e
 
 // Package e2e runs the chart as real Pods, on whichever cluster KUBECONFIG names.
+// The tests share that cluster and one release name, so they do not run in parallel.
 package e2e
 
 import (
@@ -14,83 +15,137 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/cert"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 const (
-	name      = "kagenti-webhook"
-	namespace = "kagenti-webhook-system"
-	servers   = "app.kubernetes.io/component=injector"
+	// releaseName is also the name of the Deployment and of the webhook configuration.
+	releaseName      = "kagenti-webhook"
+	releaseNamespace = "kagenti-webhook-system"
+	caSecretName     = releaseName + "-ca"
+	// serverSelector selects the webhook's own Pods.
+	serverSelector = "app.kubernetes.io/component=injector"
+	// releaseKubectl begins a kubectl command in the release's namespace.
+	releaseKubectl = "kubectl -n " + releaseNamespace + " "
 )
 
-// release is the chart with two replicas, and a namespace for agents. Tests take turns.
+// release is the chart with two replicas, and a namespace for agents.
 type release struct {
 	*testenv.Cluster
-	t      *testing.T
-	helm   testenv.Tool
-	agents string
+	t              *testing.T
+	helm           testenv.Tool
+	agentNamespace string
 }
 
-func image(name string) string { return os.Getenv("E2E_IMAGES") + "/" + name + ":test" }
-
+// newRelease prepares the agents' namespace and the cleanup, and installs nothing.
 func newRelease(t *testing.T, helm testenv.Tool) *release {
 	t.Helper()
-	require.NotEmpty(t, os.Getenv("KUBECONFIG"), "run this with: make e2e")
-	cluster, err := testenv.Connect(os.Getenv("KUBECONFIG"), t.TempDir())
+	kubeconfig := os.Getenv("KUBECONFIG")
+	require.NotEmpty(t, kubeconfig, "run this with: make e2e")
+	cluster, err := testenv.Connect(kubeconfig, t.TempDir())
 	require.NoError(t, err)
 	require.NoError(t, cluster.InstallPlugin())
-	r := &release{cluster, t, helm, fmt.Sprint("agents-", time.Now().UnixMilli())}
-	require.Empty(t, r.sh("kubectl get mutatingwebhookconfiguration "+name+" --ignore-not-found"), "the drills would disturb this cluster's own install")
-	require.NoError(t, r.CreateNamespace(t.Context(), r.agents, nil))
-	r.sh("kubectl apply -n " + r.agents + " -f " + testenv.Path("docs", "examples", "agent-namespace.yaml"))
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(r.try("kubectl get pods -A; kubectl get events -n " + r.agents + " | tail -15; kubectl logs -n " + namespace + " -l " + servers + " --prefix --tail=2000 | grep -v '\"admission\"' | tail -40").Stdout)
-		}
-		r.try("helm uninstall " + name + " -n " + namespace)
-		r.sh("kubectl delete pods --all -n " + namespace + " --grace-period=1; kubectl delete namespace " + r.agents + " --wait=false")
-	})
+
+	r := &release{
+		Cluster:        cluster,
+		t:              t,
+		helm:           helm,
+		agentNamespace: fmt.Sprint("agents-", time.Now().UnixMilli()),
+	}
+	existing := r.shell("kubectl get mutatingwebhookconfiguration " + releaseName + " --ignore-not-found")
+	require.Empty(t, existing, "the drills would disturb this cluster's own install")
+
+	require.NoError(t, r.CreateNamespace(t.Context(), r.agentNamespace, nil))
+	r.shell("kubectl apply -n " + r.agentNamespace + " -f " + testenv.Path("docs", "examples", "agent-namespace.yaml"))
+	t.Cleanup(r.cleanUp)
 	return r
 }
 
-func install(t *testing.T, helm testenv.Tool, values string) *release {
+// installRelease installs the chart with the given values, and checks that it injects at once.
+func installRelease(t *testing.T, helm testenv.Tool, values string) *release {
 	t.Helper()
 	r := newRelease(t, helm)
-	r.upgrade(values, "")
-	pod, err := r.create(agent)
+	r.upgrade(values)
+	pod, err := r.admitPod(agentLabels)
 	require.NoError(t, err, "a Pod made the instant after helm install --wait")
-	require.True(t, injected(pod))
+	require.True(t, isInjected(pod))
 	return r
 }
 
-func (r *release) valuesFlags(values string) string {
-	images := fmt.Sprintf("{image: {repository: %s/kagenti-webhook, tag: test}, defaults: {images: {envoyProxy: %s, proxyInit: %s, spiffeHelper: %s, clientRegistration: %s, authbridge: %s}}}",
-		os.Getenv("E2E_IMAGES"), image("envoy-proxy"), image("proxy-init"), image("spiffe-helper"), image("client-registration"), image("authbridge"))
-	return " -n " + namespace + " -f " + r.file(images) + " -f " + r.file(values) + " "
+func (r *release) cleanUp() {
+	if r.t.Failed() {
+		r.logClusterState()
+	}
+	// Some tests have uninstalled the release, and one never installs it.
+	r.tryShell("helm uninstall " + releaseName + " -n " + releaseNamespace)
+	r.shell(releaseKubectl + "delete pods --all --grace-period=1")
+	r.shell("kubectl delete namespace " + r.agentNamespace + " --wait=false")
 }
 
-func (r *release) upgrade(values, flags string) {
+func (r *release) logClusterState() {
+	commands := []string{
+		"kubectl get pods -A",
+		"kubectl get events -n " + r.agentNamespace + " | tail -15",
+		releaseKubectl + "logs -l " + serverSelector + ` --prefix --tail=2000 | grep -v '"admission"' | tail -40`,
+	}
+	output := r.tryShell(strings.Join(commands, "; "))
+	r.t.Log(output.Stdout)
+}
+
+// upgrade installs or upgrades the release, and waits for it.
+func (r *release) upgrade(values string, extraFlags ...string) {
 	r.t.Helper()
-	r.sh("helm upgrade --install " + name + " " + testenv.Path("chart") + " --create-namespace --wait --timeout 3m" + r.valuesFlags(values) + flags)
+	r.shell(fmt.Sprintf("helm upgrade --install %s %s --create-namespace --wait --timeout 3m %s %s",
+		releaseName, testenv.Path("chart"), r.chartFlags(values), strings.Join(extraFlags, " ")))
 }
 
-func (r *release) file(content string) string {
+// chartFlags returns Helm's flags for the release's namespace, the test images and the given values.
+func (r *release) chartFlags(values string) string {
+	imagesFile := r.writeTempFile(imageValues())
+	valuesFile := r.writeTempFile(values)
+	return fmt.Sprintf("-n %s -f %s -f %s", releaseNamespace, imagesFile, valuesFile)
+}
+
+// imageValues returns the values that select the images from images.sh.
+func imageValues() string {
+	return fmt.Sprintf(`
+image:
+  repository: %[1]s/kagenti-webhook
+  tag: test
+defaults:
+  images:
+    envoyProxy: %[1]s/envoy-proxy:test
+    proxyInit: %[1]s/proxy-init:test
+    spiffeHelper: %[1]s/spiffe-helper:test
+    clientRegistration: %[1]s/client-registration:test
+    authbridge: %[1]s/authbridge:test
+`, os.Getenv("E2E_IMAGES"))
+}
+
+func appImage() string {
+	return os.Getenv("E2E_IMAGES") + "/app:test"
+}
+
+// writeTempFile returns the path of a new file with that content.
+func (r *release) writeTempFile(content string) string {
 	path := filepath.Join(r.t.TempDir(), "file")
 	require.NoError(r.t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
-func (r *release) try(line string) testenv.Output {
-	return testenv.Run(r.Shell(context.Background(), r.helm, line))
+// tryShell runs a command line that may fail.
+func (r *release) tryShell(line string) testenv.Output {
+	// The test's own context is cancelled before the cleanup runs.
+	cmd := r.Shell(context.Background(), r.helm, line)
+	return testenv.Run(cmd)
 }
 
-func (r *release) sh(line string) string {
+// shell runs a command line that must succeed, and returns its standard output.
+func (r *release) shell(line string) string {
 	r.t.Helper()
-	output := r.try(line)
+	output := r.tryShell(line)
 	require.NoError(r.t, output.Err)
 	return output.Stdout
 }
@@ -100,56 +155,30 @@ func (r *release) eventually(check func(*assert.CollectT)) {
 	require.EventuallyWithT(r.t, check, 4*time.Minute, 100*time.Millisecond)
 }
 
-// settled waits for two ready replicas and no other, and returns their names.
-func (r *release) settled() (names []string) {
+// awaitReplicas waits for two ready replicas and no other, and returns their names.
+func (r *release) awaitReplicas() []string {
 	r.t.Helper()
+	var names []string
 	r.eventually(func(t *assert.CollectT) {
-		pods, err := r.CoreV1().Pods(namespace).List(r.t.Context(), metav1.ListOptions{LabelSelector: servers})
+		options := metav1.ListOptions{LabelSelector: serverSelector}
+		pods, err := r.CoreV1().Pods(releaseNamespace).List(r.t.Context(), options)
 		require.NoError(t, err)
 		require.Len(t, pods.Items, 2)
+
 		names = nil
 		for _, pod := range pods.Items {
 			require.Nil(t, pod.DeletionTimestamp)
-			require.True(t, len(pod.Status.ContainerStatuses) == 1 && pod.Status.ContainerStatuses[0].Ready)
+			require.Len(t, pod.Status.ContainerStatuses, 1)
+			require.True(t, pod.Status.ContainerStatuses[0].Ready)
 			names = append(names, pod.Name)
 		}
 	})
 	return names
 }
 
-func (r *release) caBundle(t require.TestingT) []byte {
-	configuration, err := r.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(r.t.Context(), name, metav1.GetOptions{})
+// doctor returns the findings of helm kagenti doctor. It reports to t, so that it can be used inside eventually.
+func (r *release) doctor(t require.TestingT) testenv.Findings {
+	findings, _, err := r.Kagenti(r.t.Context(), r.helm, "doctor")
 	require.NoError(t, err)
-	return configuration.Webhooks[0].ClientConfig.CABundle
-}
-
-// authorities returns the serial numbers in caBundle.
-func (r *release) authorities(t require.TestingT) (serials []string) {
-	certificates, err := cert.ParseCertsPEM(r.caBundle(t))
-	require.NoError(t, err)
-	for _, certificate := range certificates {
-		serials = append(serials, certificate.SerialNumber.String())
-	}
-	return serials
-}
-
-// create makes a real Pod that no scheduler picks up, and deletes it again.
-func (r *release) create(labels map[string]string) (*corev1.Pod, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	pods := r.CoreV1().Pods(r.agents)
-	pod, err := pods.Create(ctx, &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "traffic-", Labels: labels},
-		Spec:       corev1.PodSpec{SchedulerName: "none", Containers: []corev1.Container{{Name: "app", Image: image("app")}}},
-	}, metav1.CreateOptions{})
-	if err == nil {
-		_ = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{}) // what is left goes with the namespace
-	}
-	return pod, err
-}
-
-var agent = map[string]string{"kagenti.io/type": "agent"}
-
-func injected(pod *corev1.Pod) bool {
-	return len(pod.Spec.InitContainers) == 3 && strings.HasPrefix(pod.Spec.InitContainers[2].Name, "envoy")
+	return findings
 }

@@ -3,86 +3,146 @@
 package e2e
 
 import (
-	"fmt"
+	"context"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// tally counts the Pods of one drill.
-type tally struct {
-	injected, failed, uninjected int
-	// othersFailed counts Pods that are not agents.
-	othersFailed int
-	firstError   error
+const (
+	// podInterval is how often each of the traffic's goroutines creates a Pod.
+	podInterval = 100 * time.Millisecond
+	// steadyInjections is how many agent Pods must be injected, with none refused, to show that the webhook works.
+	steadyInjections = 20
+)
+
+var agentLabels = map[string]string{"kagenti.io/type": "agent"}
+
+// admitPod creates a real Pod that no scheduler picks up, deletes it again, and returns it as it was admitted.
+func (r *release) admitPod(labels map[string]string) (*corev1.Pod, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "traffic-", Labels: labels},
+		Spec: corev1.PodSpec{
+			SchedulerName: "none",
+			Containers:    []corev1.Container{{Name: "app", Image: appImage()}},
+		},
+	}
+	pods := r.CoreV1().Pods(r.agentNamespace)
+	admitted, err := pods.Create(ctx, pod, metav1.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	_ = pods.Delete(ctx, admitted.Name, metav1.DeleteOptions{}) // A Pod that is left goes with the namespace.
+	return admitted, nil
 }
 
-// drill creates Pods before, during and after a fault, and prints a row of the drill table.
-func (r *release) drill(title string, fault func()) tally {
-	r.t.Helper()
-	var mutex sync.Mutex
-	var counts tally
-	streak := 0
-	stop, creators := make(chan struct{}), sync.WaitGroup{}
-	halt := sync.OnceFunc(func() { close(stop); creators.Wait() })
-	defer halt()
-	for _, labels := range []map[string]string{agent, agent, nil} {
-		creators.Go(func() {
-			for pace := time.Tick(100 * time.Millisecond); ; {
-				pod, err := r.create(labels)
-				mutex.Lock()
-				switch {
-				case labels == nil && err != nil:
-					counts.othersFailed++
-				case labels == nil:
-				case err != nil:
-					if counts.failed, streak = counts.failed+1, 0; counts.firstError == nil {
-						counts.firstError = err
-					}
-				case injected(pod):
-					counts.injected, streak = counts.injected+1, streak+1
-				default:
-					counts.uninjected++
-				}
-				mutex.Unlock()
-				select {
-				case <-stop:
-					return
-				case <-pace:
-				}
-			}
+func isInjected(pod *corev1.Pod) bool {
+	initContainers := pod.Spec.InitContainers
+	return len(initContainers) == 3 && strings.HasPrefix(initContainers[2].Name, "envoy")
+}
+
+// podCounts are the outcomes of the Pods that one drill created.
+type podCounts struct {
+	agentsInjected   int
+	agentsFailed     int
+	agentsUninjected int
+	// othersFailed counts the Pods that are not agents.
+	othersFailed    int
+	firstAgentError error
+}
+
+// traffic creates Pods in the background, and counts what becomes of them.
+type traffic struct {
+	release  *release
+	cancel   context.CancelFunc
+	creators sync.WaitGroup
+
+	// mutex guards the fields below.
+	mutex  sync.Mutex
+	counts podCounts
+	// injectedSinceFailure is reset by each agent Pod that fails, and by awaitSteady.
+	injectedSinceFailure int
+}
+
+// startTraffic creates two agent Pods for each other Pod, until stop is called.
+func (r *release) startTraffic() *traffic {
+	ctx, cancel := context.WithCancel(context.Background())
+	tr := &traffic{release: r, cancel: cancel}
+	for _, createPod := range []func(){tr.createAgentPod, tr.createAgentPod, tr.createOtherPod} {
+		tr.creators.Go(func() {
+			repeat(ctx, createPod)
 		})
 	}
-	flowing := func() {
-		mutex.Lock()
-		streak = 0
-		mutex.Unlock()
-		r.eventually(func(t *assert.CollectT) {
-			mutex.Lock()
-			defer mutex.Unlock()
-			assert.GreaterOrEqual(t, streak, 20, counts.firstError)
-		})
+	return tr
+}
+
+// repeat calls a function at once, and then every podInterval until the context ends.
+func repeat(ctx context.Context, step func()) {
+	ticker := time.NewTicker(podInterval)
+	defer ticker.Stop()
+	for {
+		step()
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
 	}
-	flowing()
-	fault()
-	flowing()
-	halt()
-	fmt.Printf("| %s | %d | %d | %d |\n", title, counts.injected, counts.failed, counts.uninjected)
-	require.Zero(r.t, counts.uninjected, title)
-	return counts
 }
 
-// seamless is a drill in which no Pod may fail.
-func (r *release) seamless(title string, fault func()) {
-	r.t.Helper()
-	counts := r.drill(title, fault)
-	assert.Zero(r.t, counts.failed+counts.othersFailed, "%s: %v", title, counts.firstError)
+func (tr *traffic) createAgentPod() {
+	pod, err := tr.release.admitPod(agentLabels)
+
+	tr.mutex.Lock()
+	defer tr.mutex.Unlock()
+	switch {
+	case err != nil:
+		tr.counts.agentsFailed++
+		tr.injectedSinceFailure = 0
+		if tr.counts.firstAgentError == nil {
+			tr.counts.firstAgentError = err
+		}
+	case isInjected(pod):
+		tr.counts.agentsInjected++
+		tr.injectedSinceFailure++
+	default:
+		tr.counts.agentsUninjected++
+	}
 }
 
-// failsClosed is a drill in which agent Pods may be refused for a while, and others may not.
-func (r *release) failsClosed(title string, fault func()) {
-	r.t.Helper()
-	assert.Zero(r.t, r.drill(title, fault).othersFailed, title)
+func (tr *traffic) createOtherPod() {
+	_, err := tr.release.admitPod(nil)
+
+	tr.mutex.Lock()
+	defer tr.mutex.Unlock()
+	if err != nil {
+		tr.counts.othersFailed++
+	}
+}
+
+// awaitSteady waits for a series of injected Pods that begins after this call.
+func (tr *traffic) awaitSteady() {
+	tr.mutex.Lock()
+	tr.injectedSinceFailure = 0
+	tr.mutex.Unlock()
+
+	tr.release.eventually(func(t *assert.CollectT) {
+		tr.mutex.Lock()
+		defer tr.mutex.Unlock()
+		assert.GreaterOrEqual(t, tr.injectedSinceFailure, steadyInjections, tr.counts.firstAgentError)
+	})
+}
+
+// stop waits for the requests in flight, and returns the final counts. It may be called twice.
+func (tr *traffic) stop() podCounts {
+	tr.cancel()
+	tr.creators.Wait()
+	return tr.counts
 }

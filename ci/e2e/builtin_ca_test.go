@@ -1,0 +1,53 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+)
+
+func TestRotation(t *testing.T) {
+	r := installRelease(t, testenv.Helm4, "tls: {caLifetime: 18s, leafLifetime: 6s, caOverlap: 4s}")
+
+	r.assertNoDowntime("10 CA rotations, and leaf renewals", func() {
+		seenCAs := sets.New[string]()
+		r.eventually(func(t *assert.CollectT) {
+			seenCAs.Insert(r.caSerials(t)...)
+			assert.Greater(t, seenCAs.Len(), 11)
+		})
+	})
+
+	pods := r.awaitReplicas()
+	logs := r.shell(releaseKubectl + "logs " + pods[0])
+	assert.Greater(t, strings.Count(logs, "serving certificate issued"), 20)
+}
+
+func TestCASecretAndBundleAreRepaired(t *testing.T) {
+	r := installRelease(t, testenv.Helm4, "tls: {caOverlap: 6s}")
+	logs := r.shell(releaseKubectl + "logs --tail=-1 -l " + serverSelector)
+	assert.Equal(t, 1, strings.Count(logs, "CA Secret written"), "replicas that start together make one CA")
+
+	r.assertNoDowntime("CA Secret deleted, until the old CA is retired", func() {
+		oldCA := r.caSerials(t)[0]
+		r.shell(releaseKubectl + "delete secret " + caSecretName)
+		r.eventually(func(t *assert.CollectT) {
+			assert.NotContains(t, r.caSerials(t), oldCA)
+		})
+	})
+
+	r.assertCABundleRepaired("caBundle wiped", r.clearCABundle)
+	r.assertCABundleRepaired("caBundle overwritten", func() {
+		unrelatedCA := testenv.NewCA("unrelated", testenv.Year)
+		r.setCABundle(unrelatedCA.PEM())
+	})
+
+	r.assertNoDowntime("Upgrade on Helm 4, after the server has mended both", func() {
+		r.upgrade("logLevel: warn")
+	})
+}

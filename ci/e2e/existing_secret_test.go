@@ -1,0 +1,85 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+)
+
+// existingSecretName is the Secret that existingSecretValues names.
+const existingSecretName = "own"
+
+// createTLSSecret stores a serving certificate from that CA, in a Secret that is deleted after the test.
+func (r *release) createTLSSecret(name string, ca testenv.Certificate) {
+	leaf := ca.Issue(releaseName+"."+releaseNamespace+".svc", testenv.Year)
+	certFile := r.writeTempFile(string(leaf.PEM()))
+	keyFile := r.writeTempFile(string(leaf.KeyPEM()))
+	r.shell(releaseKubectl + "create secret tls " + name + " --cert " + certFile + " --key " + keyFile)
+	r.t.Cleanup(func() {
+		r.shell(releaseKubectl + "delete secret --ignore-not-found " + name)
+	})
+}
+
+// existingSecretValues returns the values that serve from the user's own Secret, and trust the given CAs.
+func existingSecretValues(caPEMs ...[]byte) string {
+	caBundle := base64.StdEncoding.EncodeToString(slices.Concat(caPEMs...))
+	return fmt.Sprintf("tls: {existingSecret: %s, caBundle: %s}", existingSecretName, caBundle)
+}
+
+func TestSwitchingSources(t *testing.T) {
+	r := installRelease(t, testenv.Helm4, "")
+	ca := testenv.NewCA("own", testenv.Year)
+	r.createTLSSecret(existingSecretName, ca)
+
+	r.assertNoDowntime("Switch from the built-in CA to your own Secret", func() {
+		// Both CAs are trusted until the old replicas are gone.
+		builtInCA := r.caBundle(t)
+		r.upgrade(existingSecretValues(ca.PEM(), builtInCA), "--force-conflicts")
+		r.awaitReplicas()
+		r.upgrade(existingSecretValues(ca.PEM()))
+	})
+
+	r.assertFailsClosed("Switch back to the built-in CA", func() {
+		r.upgrade("{}", "--force-conflicts")
+		r.awaitReplicas()
+	})
+}
+
+func TestDoctorFindsAReplicaWithAStaleCertificate(t *testing.T) {
+	r := newRelease(t, testenv.Helm4)
+	oldCA := testenv.NewCA("old", testenv.Year)
+	currentCA := testenv.NewCA("current", testenv.Year)
+
+	r.tryShell("kubectl create namespace " + releaseNamespace) // An earlier test may have made it.
+	r.createTLSSecret(existingSecretName, oldCA)
+	r.upgrade(existingSecretValues(oldCA.PEM()))
+	pods := r.awaitReplicas()
+	replacedPod := pods[0]
+	stalePod := pods[1]
+
+	// Only new Pods mount the new Secret, as the ReplicaSet is changed behind a paused Deployment.
+	r.createTLSSecret("current", currentCA)
+	r.shell(releaseKubectl + "rollout pause deployment/" + releaseName)
+	const patch = `{"spec":{"template":{"spec":{"volumes":[{"name":"tls","secret":{"secretName":"current"}}]}}}}`
+	const listReplicaSets = releaseKubectl + "get replicaset -l " + serverSelector + " -o name"
+	r.shell(listReplicaSets + " | xargs " + releaseKubectl + "patch -p '" + patch + "'")
+	r.shell(releaseKubectl + "delete pod " + replacedPod)
+	r.awaitReplicas()
+	r.setCABundle(currentCA.PEM())
+
+	findings := r.doctor(t).With("ca-bundle-stale")
+	require.Len(t, findings, 1)
+	assert.Contains(t, findings[0].Message, "handshake with Pod "+stalePod)
+
+	r.shell(findings[0].Command())
+	r.awaitReplicas()
+	assert.Empty(t, r.doctor(t).With("ca-bundle-stale"))
+}

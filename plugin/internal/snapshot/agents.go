@@ -3,8 +3,9 @@ package snapshot
 import (
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,134 +19,194 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// Agents is the agents and what they depend on.
+// Agents holds the agents and tools, and the objects that they depend on.
 type Agents struct {
 	// Engine has no Injector while the server's configuration is unread.
 	Engine workloads.Engine
-	// Workloads are, in a cluster, those labelled as agents or tools; in manifests, all.
+	// Workloads are those labelled as agents or tools in a cluster, and all of them in manifests.
 	Workloads []*workloads.Workload
 	// Pods are the labelled Pods that have not ended.
 	Pods []*corev1.Pod
-	// Targets has each object that an AgentRuntime names, if it exists. It is nil where no Pod template was found.
+	// Targets has each existing object that an AgentRuntime names. The value is nil if it has no Pod template.
 	Targets map[workloads.Key]*workloads.Workload
 
-	// LikelyTypos are near misses in workloads' labels and in AgentRuntimes.
+	// LikelyTypos report the workload labels and AgentRuntime fields that look misspelt or misplaced.
 	LikelyTypos finding.List
 
-	// ConfigMaps are those that the sidecars read.
+	// ConfigMaps holds the data of the ConfigMaps that the sidecars read.
 	ConfigMaps map[types.NamespacedName]map[string]string
 	// SecretKeys holds the names of each Secret's keys, and no value.
 	SecretKeys map[types.NamespacedName]sets.Set[string]
-	Drivers    sets.Set[string]
+	// Drivers are the names of the cluster's CSIDrivers.
+	Drivers sets.Set[string]
 }
-
-// SidecarConfigMaps are the ConfigMaps that the sidecars cannot start without.
-var SidecarConfigMaps = []string{"authbridge-config", "envoy-config", "spiffe-helper-config"}
 
 // EnabledLabel marks a namespace as meant for agents.
 const EnabledLabel = "kagenti-enabled"
 
-// ReadAgents reads the agents of one namespace, or of all for "".
+var (
+	agentRuntimeKind = schema.GroupKind{Group: v1alpha1.AgentRuntimes.Group, Kind: "AgentRuntime"}
+
+	// builtInWorkloadKinds are always searched for agents. Other kinds are read only if an AgentRuntime names them.
+	builtInWorkloadKinds = slices.Concat(longRunningKinds, []schema.GroupKind{
+		{Group: "batch", Kind: "CronJob"},
+		{Group: "batch", Kind: "Job"},
+	})
+
+	// intermediateOwnerKinds stand between a Pod and its workload.
+	intermediateOwnerKinds = []schema.GroupVersionKind{
+		appsv1.SchemeGroupVersion.WithKind("ReplicaSet"),
+		batchv1.SchemeGroupVersion.WithKind("Job"),
+	}
+)
+
+// ReadAgents reads the agents of one namespace, or of all for metav1.NamespaceAll. Call ReadInstall first.
 func (r *Reader) ReadAgents(namespace string) {
 	r.progress("reading agents")
-	where := []string{namespace}
-	runtimes := r.objects(SourceRuntimes, schema.GroupKind{Group: v1alpha1.AgentRuntimes.Group, Kind: "AgentRuntime"}, where, all)
-	for _, o := range runtimes {
-		r.LikelyTypos = append(r.LikelyTypos, workloads.MisspeltFields(o)...)
+	r.readAgentRuntimes(namespace)
+	r.readAgentPods(namespace)
+	r.readPodOwners(namespace)
+	// Pods are not enough, because a workload whose Pods are all refused has none.
+	r.readAgentWorkloads(namespace)
+	if r.Install != nil && r.Install.MakesAccounts() {
+		r.readServiceAccounts()
+	}
+}
+
+func (r *Reader) readAgentRuntimes(namespace string) {
+	runtimes := r.listKind(agentRuntimeKind, query{source: SourceRuntimes, namespaces: []string{namespace}})
+	for _, runtime := range runtimes {
+		r.LikelyTypos.Add(workloads.MisspeltFields(runtime)...)
 	}
 	r.Engine.Runtimes = workloads.RuntimesFrom(runtimes)
-	r.Engine.Controllers = map[workloads.Key]*metav1.OwnerReference{}
-	r.Targets = map[workloads.Key]*workloads.Workload{}
+}
 
-	var withPods []string
-	if namespace != metav1.NamespaceAll {
-		withPods = where
+func (r *Reader) readAgentPods(namespace string) {
+	labelled := query{
+		source:        SourceAgents,
+		namespaces:    []string{namespace},
+		labelSelector: workloads.TypeLabel + " in (agent,tool)",
 	}
-	each(r, SourceAgents, new(corev1.PodList), where, metav1.ListOptions{LabelSelector: workloads.TypeLabel + " in (agent,tool)"}, func(pod *corev1.Pod) {
-		if pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-			pod.Status = corev1.PodStatus{}
-			r.Pods, withPods = append(r.Pods, pod), append(withPods, pod.Namespace)
+	forEach(r, new(corev1.PodList), labelled, func(pod *corev1.Pod) {
+		ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		if ended || pod.DeletionTimestamp != nil {
+			return
 		}
+		// No check reads the status, and a cluster may have thousands of these Pods.
+		pod.Status = corev1.PodStatus{}
+		r.Pods = append(r.Pods, pod)
 	})
-	for _, owner := range []schema.GroupVersionKind{{Group: "apps", Version: "v1", Kind: "ReplicaSet"}, {Group: "batch", Version: "v1", Kind: "Job"}} {
-		each(r, SourceAgents, metadataOf(owner.GroupVersion().String(), owner.Kind), scope(withPods), all, func(o *metav1.PartialObjectMetadata) {
-			key := workloads.Key{Namespace: o.Namespace, Link: inject.Link{Group: owner.Group, Kind: owner.Kind, Name: o.Name}}
-			r.Engine.Controllers[key] = metav1.GetControllerOf(o)
+}
+
+// readPodOwners records the controller of each ReplicaSet and Job, by which the engine finds a Pod's workload.
+func (r *Reader) readPodOwners(namespace string) {
+	var namespaces []string
+	if namespace != metav1.NamespaceAll {
+		namespaces = append(namespaces, namespace)
+	}
+	for _, pod := range r.Pods {
+		namespaces = append(namespaces, pod.Namespace)
+	}
+	owners := query{source: SourceAgents, namespaces: listScope(namespaces)}
+
+	r.Engine.Controllers = map[workloads.Key]*metav1.OwnerReference{}
+	for _, kind := range intermediateOwnerKinds {
+		forEach(r, metadataList(kind), owners, func(owner *metav1.PartialObjectMetadata) {
+			key := workloads.Key{
+				Namespace: owner.Namespace,
+				Link:      inject.Link{Group: kind.Group, Kind: kind.Kind, Name: owner.Name},
+			}
+			r.Engine.Controllers[key] = metav1.GetControllerOf(owner)
 		})
 	}
+}
 
-	// Workloads are read too, because one whose Pods are all refused has none to find.
-	otherKinds := map[schema.GroupKind][]string{}
+// readAgentWorkloads reads the workloads of the built-in kinds, and the AgentRuntimes' targets of other kinds.
+func (r *Reader) readAgentWorkloads(namespace string) {
+	r.Targets = map[workloads.Key]*workloads.Workload{}
+	for _, kind := range builtInWorkloadKinds {
+		r.forEachOfKind(kind, query{source: SourceAgents, namespaces: []string{namespace}}, r.addWorkload)
+	}
+
+	namespacesByKind := map[schema.GroupKind][]string{}
 	for target := range r.Engine.Runtimes {
 		kind := schema.GroupKind{Group: target.Group, Kind: target.Kind}
-		otherKinds[kind] = append(otherKinds[kind], target.Namespace)
+		if !slices.Contains(builtInWorkloadKinds, kind) {
+			namespacesByKind[kind] = append(namespacesByKind[kind], target.Namespace)
+		}
 	}
-	for _, kind := range append(slices.Clip(serverKinds), schema.GroupKind{Group: "batch", Kind: "CronJob"}, schema.GroupKind{Group: "batch", Kind: "Job"}) {
-		r.eachObject(SourceAgents, kind, where, all, r.addWorkload)
-		delete(otherKinds, kind)
-	}
-	for kind, namespaces := range otherKinds {
-		r.eachObject(SourceTargets, kind, scope(namespaces), all, func(o manifests.Object) {
-			if key := workloads.KeyOf(o); r.Engine.Runtimes[key] != nil {
-				r.addWorkload(o)
+	for kind, namespaces := range namespacesByKind {
+		targets := query{source: SourceTargets, namespaces: listScope(namespaces)}
+		r.forEachOfKind(kind, targets, func(object manifests.Object) {
+			if r.isRuntimeTarget(object) {
+				r.addWorkload(object)
 			}
 		})
 	}
-	if r.Install != nil && r.Install.MakesAccounts() {
-		each(r, SourceAgents, metadataOf("v1", "ServiceAccount"), scope(r.AgentNamespaces()), all, func(o *metav1.PartialObjectMetadata) { r.addAccount(o) })
+}
+
+func (s *Snapshot) isRuntimeTarget(object manifests.Object) bool {
+	return s.Engine.Runtimes[workloads.KeyOf(object)] != nil
+}
+
+// addWorkload records an object as an AgentRuntime's target, as a likely typo or as an agent, as far as it is one.
+func (r *Reader) addWorkload(object manifests.Object) {
+	workload := workloads.From(object, &r.Problems)
+	isTarget := r.isRuntimeTarget(object)
+	if isTarget {
+		r.Targets[workloads.KeyOf(object)] = workload
+	}
+	if workload == nil {
+		return
+	}
+	if !isTarget && metav1.GetControllerOf(object) == nil {
+		r.LikelyTypos.Add(workload.Mislabelled()...)
+	}
+	if workloads.Labelled(workload.Pod.Labels) && !isRedundant(workload) {
+		r.Workloads = append(r.Workloads, workload)
 	}
 }
 
-func (s *Snapshot) addAccount(account metav1.Object) {
-	s.Engine.Accounts[types.NamespacedName{Namespace: account.GetNamespace(), Name: account.GetName()}] = account
-}
-
-func (r *Reader) addWorkload(o manifests.Object) {
-	w := workloads.From(o, &r.Problems)
-	if key := workloads.KeyOf(o); r.Engine.Runtimes[key] != nil {
-		r.Targets[key] = w
-	} else if w != nil && metav1.GetControllerOf(o) == nil {
-		r.LikelyTypos = append(r.LikelyTypos, w.Mislabelled()...)
-	}
-	// A Pod is in Pods already. A Job that is over or suspended, or that has a CronJob, says nothing new.
-	_, idle, _ := unstructured.NestedFieldNoCopy(o.Object, "status", "conditions")
-	if w != nil && workloads.Labelled(w.Pod.Labels) && w.Kind != "Pod" && (w.Kind != "Job" || !idle && metav1.GetControllerOf(o) == nil) {
-		r.Workloads = append(r.Workloads, w)
+// isRedundant reports whether the workload would tell the checks nothing new. A Pod is in Pods already,
+// a CronJob stands for its Jobs, and a Job that is finished or suspended makes no Pods.
+func isRedundant(workload *workloads.Workload) bool {
+	switch workload.Kind {
+	case "Pod":
+		return true
+	case "Job":
+		// A running Job has no conditions.
+		_, hasConditions, _ := unstructured.NestedFieldNoCopy(workload.Object.Object, "status", "conditions")
+		return hasConditions || metav1.GetControllerOf(workload.Object) != nil
+	default:
+		return false
 	}
 }
 
-// AgentNamespaces have agents or AgentRuntimes, or are labelled for them.
+func (r *Reader) readServiceAccounts() {
+	kind := corev1.SchemeGroupVersion.WithKind("ServiceAccount")
+	accounts := query{source: SourceAgents, namespaces: listScope(r.AgentNamespaces())}
+	forEach(r, metadataList(kind), accounts, func(account *metav1.PartialObjectMetadata) {
+		r.Engine.Accounts[namespacedName(account)] = account
+	})
+}
+
+// AgentNamespaces returns the sorted names of the namespaces that have agents or AgentRuntimes,
+// or that are labelled for them.
 func (s *Snapshot) AgentNamespaces() []string {
 	names := sets.New[string]()
 	for _, pod := range s.Pods {
 		names.Insert(pod.Namespace)
 	}
-	for _, w := range s.Workloads {
-		names.Insert(w.Namespace)
+	for _, workload := range s.Workloads {
+		names.Insert(workload.Namespace)
 	}
 	for target := range s.Engine.Runtimes {
 		names.Insert(target.Namespace)
 	}
-	for name, labels := range s.Namespaces {
-		if labels[EnabledLabel] == "true" {
+	for name, namespaceLabels := range s.Namespaces {
+		if namespaceLabels[EnabledLabel] == "true" {
 			names.Insert(name)
 		}
 	}
 	return sets.List(names)
-}
-
-// ReadSidecarNeeds needs ReadAgents.
-func (r *Reader) ReadSidecarNeeds() {
-	r.progress("reading the agents' namespaces")
-	namespaces := scope(r.AgentNamespaces())
-	r.ConfigMaps, r.SecretKeys, r.Drivers = map[types.NamespacedName]map[string]string{}, map[types.NamespacedName]sets.Set[string]{}, sets.New[string]()
-	for _, name := range SidecarConfigMaps {
-		each(r, SourceConfigMaps, new(corev1.ConfigMapList), namespaces, named(name), func(c *corev1.ConfigMap) {
-			r.ConfigMaps[types.NamespacedName{Namespace: c.Namespace, Name: c.Name}] = c.Data
-		})
-	}
-	each(r, SourceSecrets, new(corev1.SecretList), namespaces, notHelms, func(secret *corev1.Secret) {
-		r.SecretKeys[types.NamespacedName{Namespace: secret.Namespace, Name: secret.Name}] = sets.KeySet(secret.Data)
-	})
-	each(r, SourceDrivers, new(storagev1.CSIDriverList), everywhere, all, func(driver *storagev1.CSIDriver) { r.Drivers.Insert(driver.Name) })
 }

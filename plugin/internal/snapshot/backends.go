@@ -1,10 +1,8 @@
 package snapshot
 
 import (
-	"cmp"
 	"slices"
 
-	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,115 +10,171 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
-const policyKind = "MutatingAdmissionPolicy"
+// Backend is a Service that webhooks name, with what runs behind it.
+type Backend struct {
+	// Service is nil when it does not exist.
+	Service *corev1.Service
+	// Workloads make the Pods that the Service selects.
+	Workloads []*workloads.Workload
+	// Ready are the Service's ready endpoints. It is empty for manifests.
+	Ready []Endpoint
+}
 
-var serverKinds = []schema.GroupKind{{Group: "apps", Kind: "Deployment"}, {Group: "apps", Kind: "StatefulSet"}, {Group: "apps", Kind: "DaemonSet"}}
+// Endpoint is one ready replica.
+type Endpoint struct {
+	// Pod is empty for an address that someone entered by hand.
+	Pod string
+	// Ports maps the name of each Service port to its number on this replica.
+	Ports map[string]int32
+}
 
-// ReadWebhooks reads every webhook, and the Namespaces that their selectors look at.
-func (r *Reader) ReadWebhooks() {
-	r.progress("reading webhooks")
-	r.addWebhooks(slices.Concat(
-		r.objects(SourceConfigurations, schema.GroupKind{Group: webhooks.Group, Kind: webhooks.MutatingKind}, everywhere, all),
-		r.objects(SourceConfigurations, schema.GroupKind{Group: webhooks.Group, Kind: webhooks.ValidatingKind}, everywhere, all)))
-	r.eachObject(SourcePolicies, schema.GroupKind{Group: webhooks.Group, Kind: policyKind}, everywhere, all, r.addPolicy)
-	each(r, SourceNamespaces, new(corev1.NamespaceList), everywhere, all, func(namespace *corev1.Namespace) {
-		if namespace.DeletionTimestamp == nil {
-			r.Namespaces[namespace.Name] = namespace.Labels
-		}
-	})
+// backendsByService indexes backends by the name of their Service.
+type backendsByService map[types.NamespacedName]*Backend
+
+// longRunningKinds are the built-in kinds of workload that may run a server.
+var longRunningKinds = []schema.GroupKind{
+	{Group: "apps", Kind: "Deployment"},
+	{Group: "apps", Kind: "StatefulSet"},
+	{Group: "apps", Kind: "DaemonSet"},
 }
 
 // ReadBackends reads the Services behind the webhooks, with their workloads and endpoints.
 func (r *Reader) ReadBackends() {
 	r.progress("reading the webhooks' Services")
-	var namespaces []string
+	var serviceNamespaces []string
 	for _, w := range r.Webhooks {
 		if service := w.ClientConfig.Service; service != nil {
-			namespaces = append(namespaces, service.Namespace)
+			serviceNamespaces = append(serviceNamespaces, service.Namespace)
 		}
 	}
-	namespaces = scope(namespaces)
+	namespaces := listScope(serviceNamespaces)
 
-	// Templates matter more than Pods: in a deadlock there are no Pods.
-	var candidates []*workloads.Workload
-	for _, kind := range serverKinds {
-		r.eachObject(SourceBackends, kind, namespaces, all, func(o manifests.Object) {
-			if w := workloads.From(o, &r.Problems); w != nil {
-				candidates = append(candidates, w)
+	// Workloads are read in preference to Pods, because a deadlocked webhook has no Pods.
+	candidates := r.readLongRunningWorkloads(namespaces)
+	services := list[*corev1.Service](r, new(corev1.ServiceList), query{source: SourceServices, namespaces: namespaces})
+	backends := r.linkBackends(services, candidates)
+	r.readBackendPods(backends)
+	r.readEndpoints(backends, namespaces)
+}
+
+func (r *Reader) readLongRunningWorkloads(namespaces []string) []*workloads.Workload {
+	var found []*workloads.Workload
+	for _, kind := range longRunningKinds {
+		r.forEachOfKind(kind, query{source: SourceBackends, namespaces: namespaces}, func(object manifests.Object) {
+			if workload := workloads.From(object, &r.Problems); workload != nil {
+				found = append(found, workload)
 			}
 		})
 	}
-	backends := r.linkBackends(list[*corev1.Service](r, SourceServices, new(corev1.ServiceList), namespaces, all), candidates)
-	r.readOtherPods(backends)
-
-	each(r, SourceEndpoints, new(discoveryv1.EndpointSliceList), namespaces, all, func(slice *discoveryv1.EndpointSlice) {
-		if b := backends[types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}]; b != nil {
-			b.addEndpoints(slice)
-		}
-	})
+	return found
 }
 
-// readOtherPods finds servers that are bare Pods, or that an operator runs.
-func (r *Reader) readOtherPods(backends map[types.NamespacedName]*Backend) {
-	unexplained := map[string][]*Backend{}
+// readBackendPods looks among Pods for the servers that have no built-in workload,
+// because they are bare Pods or an operator runs them.
+func (r *Reader) readBackendPods(backends backendsByService) {
+	withoutWorkload := map[string][]*Backend{}
 	var namespaces []string
-	for name, b := range backends {
-		if b.Service != nil && len(b.Service.Spec.Selector) > 0 && len(b.Workloads) == 0 {
-			unexplained[name.Namespace], namespaces = append(unexplained[name.Namespace], b), append(namespaces, name.Namespace)
+	for name, backend := range backends {
+		if backend.hasSelector() && len(backend.Workloads) == 0 {
+			withoutWorkload[name.Namespace] = append(withoutWorkload[name.Namespace], backend)
+			namespaces = append(namespaces, name.Namespace)
 		}
 	}
-	each(r, SourceBackends, new(corev1.PodList), scope(namespaces), all, func(pod *corev1.Pod) {
-		for _, b := range unexplained[pod.Namespace] {
-			if b.selects(pod) {
-				o := manifests.Object{Unstructured: new(unstructured.Unstructured)}
-				o.SetKind("Pod")
-				o.SetNamespace(pod.Namespace)
-				o.SetName(pod.Name)
-				b.Workloads = append(b.Workloads, &workloads.Workload{Key: workloads.KeyOf(o), Object: o, Pod: pod})
+	pods := query{source: SourceBackends, namespaces: listScope(namespaces)}
+	forEach(r, new(corev1.PodList), pods, func(pod *corev1.Pod) {
+		for _, backend := range withoutWorkload[pod.Namespace] {
+			if backend.selects(pod) {
+				backend.Workloads = append(backend.Workloads, podAsWorkload(pod))
 			}
 		}
 	})
 }
 
-func (s *Snapshot) linkBackends(services []*corev1.Service, candidates []*workloads.Workload) map[types.NamespacedName]*Backend {
-	backends := map[types.NamespacedName]*Backend{}
-	for _, w := range s.Webhooks {
-		if service := w.ClientConfig.Service; service != nil {
-			name := types.NamespacedName{Namespace: service.Namespace, Name: service.Name}
-			backends[name] = cmp.Or(backends[name], new(Backend))
-			w.Backend = backends[name]
+func podAsWorkload(pod *corev1.Pod) *workloads.Workload {
+	object := manifests.Object{Unstructured: new(unstructured.Unstructured)}
+	object.SetKind("Pod")
+	object.SetNamespace(pod.Namespace)
+	object.SetName(pod.Name)
+	return &workloads.Workload{Key: workloads.KeyOf(object), Object: object, Pod: pod}
+}
+
+func (r *Reader) readEndpoints(backends backendsByService, namespaces []string) {
+	endpointSlices := query{source: SourceEndpoints, namespaces: namespaces}
+	forEach(r, new(discoveryv1.EndpointSliceList), endpointSlices, func(slice *discoveryv1.EndpointSlice) {
+		service := types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
+		if backend, ok := backends[service]; ok {
+			backend.addEndpoints(slice)
 		}
+	})
+}
+
+// linkBackends gives a Backend to each webhook that names a Service, and fills it in with that Service
+// and the candidates that it selects.
+func (s *Snapshot) linkBackends(services []*corev1.Service, candidates []*workloads.Workload) backendsByService {
+	backends := backendsByService{}
+	for _, w := range s.Webhooks {
+		reference := w.ClientConfig.Service
+		if reference == nil {
+			continue
+		}
+		name := types.NamespacedName{Namespace: reference.Namespace, Name: reference.Name}
+		if backends[name] == nil {
+			backends[name] = new(Backend)
+		}
+		w.Backend = backends[name]
 	}
+
 	byNamespace := map[string][]*workloads.Workload{}
-	for _, w := range candidates {
-		if metav1.GetControllerOf(w.Object) == nil || w.Kind != "Pod" && w.Kind != "ReplicaSet" {
-			byNamespace[w.Namespace] = append(byNamespace[w.Namespace], w)
+	for _, candidate := range candidates {
+		if !belongsToWorkload(candidate) {
+			byNamespace[candidate.Namespace] = append(byNamespace[candidate.Namespace], candidate)
 		}
 	}
 	for _, service := range services {
-		if b := backends[types.NamespacedName{Namespace: service.Namespace, Name: service.Name}]; b != nil {
-			b.Service = service
-			b.Workloads = slices.DeleteFunc(slices.Clone(byNamespace[service.Namespace]), func(w *workloads.Workload) bool { return !b.selects(w.Pod) })
+		if backend, ok := backends[namespacedName(service)]; ok {
+			backend.Service = service
+			backend.Workloads = backend.selectWorkloads(byNamespace[service.Namespace])
 		}
 	}
 	return backends
 }
 
-func (b *Backend) selects(pod *corev1.Pod) bool {
-	return len(b.Service.Spec.Selector) > 0 && labels.ValidatedSetSelector(b.Service.Spec.Selector).Matches(labels.Set(pod.Labels))
+// belongsToWorkload reports whether it is a Pod or ReplicaSet with a controller, which already counts its replicas.
+func belongsToWorkload(workload *workloads.Workload) bool {
+	isPodOrReplicaSet := workload.Kind == "Pod" || workload.Kind == "ReplicaSet"
+	return isPodOrReplicaSet && metav1.GetControllerOf(workload.Object) != nil
 }
 
+func (b *Backend) hasSelector() bool {
+	return b.Service != nil && len(b.Service.Spec.Selector) > 0
+}
+
+func (b *Backend) selects(pod *corev1.Pod) bool {
+	return b.hasSelector() && labels.ValidatedSetSelector(b.Service.Spec.Selector).Matches(labels.Set(pod.Labels))
+}
+
+func (b *Backend) selectWorkloads(candidates []*workloads.Workload) []*workloads.Workload {
+	var selected []*workloads.Workload
+	for _, candidate := range candidates {
+		if b.selects(candidate.Pod) {
+			selected = append(selected, candidate)
+		}
+	}
+	return selected
+}
+
+// addEndpoints records the ready endpoints of one EndpointSlice.
 func (b *Backend) addEndpoints(slice *discoveryv1.EndpointSlice) {
 	ports := map[string]int32{}
 	for _, port := range slice.Ports {
 		if port.Port != nil {
-			ports[*cmp.Or(port.Name, new(""))] = *port.Port
+			ports[ptr.Deref(port.Name, "")] = *port.Port
 		}
 	}
 	for _, endpoint := range slice.Endpoints {
@@ -128,39 +182,25 @@ func (b *Backend) addEndpoints(slice *discoveryv1.EndpointSlice) {
 		if endpoint.TargetRef != nil && endpoint.TargetRef.Kind == "Pod" {
 			pod = endpoint.TargetRef.Name
 		}
+		ready := ptr.Deref(endpoint.Conditions.Ready, true)
 		// A dual-stack Pod is in two slices.
-		repeated := pod != "" && slices.ContainsFunc(b.Ready, func(e Endpoint) bool { return e.Pod == pod })
-		if *cmp.Or(endpoint.Conditions.Ready, new(true)) && !repeated {
-			b.Ready = append(b.Ready, Endpoint{pod, ports})
+		repeated := pod != "" && slices.ContainsFunc(b.Ready, func(known Endpoint) bool { return known.Pod == pod })
+		if ready && !repeated {
+			b.Ready = append(b.Ready, Endpoint{Pod: pod, Ports: ports})
 		}
 	}
 }
 
-// ServicePort is the Service's port that the webhook names, or nil.
+// ServicePort returns the TCP port of the Service that the webhook names, or nil if there is none.
 func (w *Webhook) ServicePort() *corev1.ServicePort {
 	if w.Backend == nil || w.Backend.Service == nil {
 		return nil
 	}
 	for _, port := range w.Backend.Service.Spec.Ports {
-		if port.Port == *w.ClientConfig.Service.Port && cmp.Or(port.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
+		isTCP := port.Protocol == "" || port.Protocol == corev1.ProtocolTCP
+		if isTCP && port.Port == *w.ClientConfig.Service.Port {
 			return &port
 		}
 	}
 	return nil
-}
-
-func (s *Snapshot) addPolicy(o manifests.Object) {
-	var spec struct {
-		FailurePolicy      string                        `json:"failurePolicy"`
-		ReinvocationPolicy string                        `json:"reinvocationPolicy"`
-		MatchConstraints   registrationv1.MatchResources `json:"matchConstraints"`
-	}
-	if !manifests.Decode(o, &spec, &s.Problems, "spec") {
-		return
-	}
-	var asWebhook webhooks.Webhook
-	for _, rule := range spec.MatchConstraints.ResourceRules {
-		asWebhook.Rules = append(asWebhook.Rules, rule.RuleWithOperations)
-	}
-	s.Policies = append(s.Policies, Policy{o.GetName(), asWebhook.RuleTexts(), cmp.Or(spec.FailurePolicy, "Fail"), spec.ReinvocationPolicy})
 }

@@ -15,78 +15,110 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// DryRun is a dry-run Pod, sent down the real admission chain.
+// DryRun is the result of creating a Pod as a dry run, which passes through the real admission chain.
 type DryRun struct {
-	// Wanted is false when the user turned the canary off.
+	// Wanted is false when the user turned the dry run off.
 	Wanted bool
-	// Namespace is empty when the webhook selects none.
+	// Namespace is where the Pod was sent. It is empty when the webhook selects no namespace.
 	Namespace string
-	// Expected is what the engine makes of it under the live configuration.
+	// Expected is the engine's answer for the Pod under the live configuration.
 	Expected inject.Result
+	// Admitted is the Pod that the API server returned, unless Err is set.
 	Admitted *corev1.Pod
 	Err      error
 }
 
-// CallFailed is true when the API server could not get an answer from some webhook.
-func (c *DryRun) CallFailed() bool {
-	return c.Err != nil && strings.Contains(c.Err.Error(), "failed calling webhook")
+// maxDryRunAttempts is the most namespaces in which the Pod is tried.
+const maxDryRunAttempts = 4
+
+// CallFailed reports whether the API server could not get an answer from some webhook.
+func (d *DryRun) CallFailed() bool {
+	return d.Err != nil && strings.Contains(d.Err.Error(), "failed calling webhook")
 }
 
-// SendDryRunPod needs ReadInstall. A namespace's own policies may reject the Pod
-// for reasons that are not ours, so a few namespaces are tried.
+// SendDryRunPod creates an agent Pod as a dry run. It tries a few namespaces, because one may reject the Pod
+// for reasons of its own, such as a quota. Call ReadInstall first.
 func (r *Reader) SendDryRunPod() {
 	r.DryRun.Wanted = true
-	if r.Install == nil || r.Install.Webhook == nil || r.Engine.Injector == nil {
+	injector := r.InstalledWebhook()
+	if injector == nil || r.Engine.Injector == nil {
 		return
 	}
 	r.progress("sending a dry-run Pod")
-	// Those that enforce no Pod Security level come first.
-	namespaces := slices.SortedFunc(maps.Keys(r.Namespaces), func(a, b string) int {
-		return cmp.Or(cmp.Compare(r.strictness(a), r.strictness(b)), cmp.Compare(a, b))
-	})
-	const attempts = 4
-	tried := 0
-	for _, namespace := range namespaces {
+
+	attempts := 0
+	for _, namespace := range r.namespacesByPodSecurity() {
 		pod := r.ExamplePod(namespace)
-		if r.Selects(r.Install.Webhook, pod).Answer == webhooks.No {
+		if r.Selects(injector, pod).Answer == webhooks.No {
 			continue
 		}
-		expected, err := r.Engine.AdmitPod(pod)
-		r.DryRun = DryRun{Wanted: true, Namespace: namespace, Expected: expected.Result, Err: err}
-		if err == nil {
-			r.DryRun.Admitted, r.DryRun.Err = r.clientset.CoreV1().Pods(namespace).Create(r.ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		}
-		if tried++; r.DryRun.Err == nil || r.DryRun.CallFailed() || tried == attempts {
+		r.DryRun = r.createAsDryRun(pod)
+		attempts++
+		conclusive := r.DryRun.Err == nil || r.DryRun.CallFailed()
+		if conclusive || attempts == maxDryRunAttempts {
 			return
 		}
 	}
 }
 
-func (s *Snapshot) strictness(namespace string) int {
-	return slices.Index([]string{"baseline", "restricted"}, s.Namespaces[namespace][workloads.EnforceLabel])
+func (r *Reader) createAsDryRun(pod *corev1.Pod) DryRun {
+	expected, err := r.Engine.AdmitPod(pod)
+	result := DryRun{Wanted: true, Namespace: pod.Namespace, Expected: expected.Result, Err: err}
+	if err != nil {
+		return result
+	}
+	options := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	result.Admitted, result.Err = r.clientset.CoreV1().Pods(pod.Namespace).Create(r.ctx, pod, options)
+	return result
 }
 
-// ExamplePod is a plain agent that the install's objectSelector accepts, and that
-// passes Pod Security as far as its own container goes.
-func (s *Snapshot) ExamplePod(namespace string) *corev1.Pod {
-	podLabels, image := labels.Set{workloads.TypeLabel: "agent"}, "canary"
-	if s.Install != nil && s.Install.Webhook != nil {
-		podLabels, _ = s.Install.Webhook.Objects.Example(podLabels) // if none fits, the webhook will not select it
+// namespacesByPodSecurity returns the names of all namespaces, those with the most lenient level first.
+func (s *Snapshot) namespacesByPodSecurity() []string {
+	return slices.SortedFunc(maps.Keys(s.Namespaces), func(a, b string) int {
+		byLevel := cmp.Compare(s.podSecurityRank(a), s.podSecurityRank(b))
+		return cmp.Or(byLevel, cmp.Compare(a, b))
+	})
+}
+
+func (s *Snapshot) podSecurityRank(namespace string) int {
+	switch s.Namespaces[namespace][workloads.EnforceLabel] {
+	case "restricted":
+		return 2
+	case "baseline":
+		return 1
+	default:
+		return 0
 	}
+}
+
+// ExamplePod returns a minimal agent Pod that the install's objectSelector accepts.
+// Its own container meets the restricted Pod Security level.
+func (s *Snapshot) ExamplePod(namespace string) *corev1.Pod {
+	podLabels := labels.Set{workloads.TypeLabel: "agent"}
+	if w := s.InstalledWebhook(); w != nil {
+		// If no labels satisfy the selector, the webhook does not select the Pod, which callers check.
+		podLabels, _ = w.Objects.Example(podLabels)
+	}
+
+	image := "canary"
 	if injector := s.Engine.Injector; injector != nil {
-		// Any policy on registries has to allow a sidecar's image.
-		sidecar := injector.MirrorOf(injector.Images()[0])
-		image = cmp.Or(sidecar.Target, sidecar.Source)
+		// A policy that limits registries has to allow the sidecars' images, so the Pod uses one of them.
+		sidecarImage := injector.MirrorOf(injector.Images()[0])
+		image = cmp.Or(sidecarImage.Target, sidecarImage.Source)
+	}
+
+	container := corev1.Container{
+		Name:  "canary",
+		Image: image,
+		SecurityContext: &corev1.SecurityContext{
+			RunAsNonRoot:             new(true),
+			AllowPrivilegeEscalation: new(false),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
 	}
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "kagenti-doctor-", Namespace: namespace, Labels: podLabels},
-		Spec: corev1.PodSpec{Containers: []corev1.Container{{
-			Name: "canary", Image: image,
-			SecurityContext: &corev1.SecurityContext{
-				RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
-				Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-			},
-		}}},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{container}},
 	}
 }

@@ -2,193 +2,200 @@ package snapshot
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/storage/driver"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
-	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 // InjectorName is the webhook's name in this chart, in the earlier one and in kagenti-operator's.
 const InjectorName = "inject.kagenti.io"
 
-// RenderedCRDKey marks the objects of a revision whose manifest holds the CRD.
+// RenderedCRDKey is the annotation on the objects of a revision whose manifest holds the CRD.
 const RenderedCRDKey = "kagenti.io/crd-rendered"
+
+const (
+	instanceLabel              = "app.kubernetes.io/instance"
+	versionLabel               = "app.kubernetes.io/version"
+	releaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
+)
+
+// chartLabels are on the chart's Deployment and webhook configuration.
+var chartLabels = labels.Set{"app.kubernetes.io/part-of": "kagenti", "app.kubernetes.io/component": "injector"}
 
 // Install is one install of the chart, by Helm or from its rendered output. Any part may be missing.
 type Install struct {
 	// Name and Namespace are those of the release.
-	Name, Namespace string
-	Version         string
-	Deployment      *appsv1.Deployment
-	Webhook         *Webhook
+	Name       string
+	Namespace  string
+	Version    string
+	Deployment *appsv1.Deployment
+	Webhook    *Webhook
 	// Release is the latest revision.
 	Release *release.Release
 	// Pods are the server's own.
 	Pods []*corev1.Pod
 
-	// ConfigErrors say which of the live configuration files the server would reject, by ConfigMap.
+	// ConfigErrors holds the error of each of the server's ConfigMaps that is missing or invalid, by name.
 	ConfigErrors map[string]error
 	// RenderedCRD is true when the release's manifest holds the CRD.
 	RenderedCRD bool
 }
 
-// MakesAccounts is true under identity.createServiceAccounts, the webhook's only side effect.
+// MakesAccounts reports whether identity.createServiceAccounts is on, which is the webhook's only side effect.
 func (i *Install) MakesAccounts() bool {
 	return i.Webhook != nil && *i.Webhook.SideEffects == registrationv1.SideEffectClassNoneOnDryRun
 }
 
-var chartLabels = labels.Set{"app.kubernetes.io/part-of": "kagenti", "app.kubernetes.io/component": "injector"}
+// InstalledWebhook returns the install's injection webhook, or nil if there is no install or it has none.
+func (s *Snapshot) InstalledWebhook() *Webhook {
+	if s.Install == nil {
+		return nil
+	}
+	return s.Install.Webhook
+}
 
-const (
-	instanceLabel       = "app.kubernetes.io/instance"
-	releaseNamespaceKey = "meta.helm.sh/release-namespace"
-)
-
-// ReadInstall finds the install with that name, or any, preferring one namespace.
-// It looks for the chart's objects first, because Argo CD leaves no Helm release.
+// ReadInstall finds the install with that name, or any install if the name is empty, and builds the engine from
+// its configuration. Among several it prefers one in preferredNamespace. It fails only if a named install is absent.
 func (r *Reader) ReadInstall(name, preferredNamespace string) error {
 	r.progress("looking for the install")
-	found := r.findInstalls()
-	isWanted := func(i *Install) bool { return name == "" || i.Name == name }
-	if !slices.ContainsFunc(found, isWanted) {
+	// The chart's objects are searched first, because Argo CD leaves no Helm release.
+	installs := r.installsFromObjects()
+	r.Install = chooseInstall(installs, name, preferredNamespace)
+	if r.Install == nil {
 		// An install that failed early has a release and no objects.
-		for _, revision := range r.releases(metav1.NamespaceAll, name) {
-			if values.IsOurs(revision.Chart) {
-				found = append(found, &Install{Name: revision.Name, Namespace: revision.Namespace})
-			}
-		}
+		installs = append(installs, r.installsFromReleases(name)...)
+		r.Install = chooseInstall(installs, name, preferredNamespace)
 	}
-	var names []string
-	for _, i := range found {
-		names = append(names, i.Name)
-		if isWanted(i) && (r.Install == nil || i.Namespace == preferredNamespace && r.Install.Namespace != preferredNamespace) {
-			r.Install = i
-		}
-	}
-	switch {
-	case r.Install != nil:
+	if r.Install != nil {
+		// ReadPlatform reads the release again in one namespace, which needs fewer rights.
 		delete(r.Unread, SourceReleases)
 		r.readServerConfig()
-	case r.Unread[SourceInstalls] != nil || r.Unread[SourceConfigurations] != nil:
-		r.Unread[SourceInstalls] = cmp.Or(r.Unread[SourceInstalls], r.Unread[SourceConfigurations])
-		r.Unread[SourceServerConfig] = r.Unread[SourceInstalls]
+		return nil
+	}
+
+	readErr := cmp.Or(r.Unread[SourceInstalls], r.Unread[SourceConfigurations])
+	switch {
+	case readErr != nil:
+		// The install may be among the objects that could not be read.
+		r.Unread[SourceInstalls] = readErr
+		r.Unread[SourceServerConfig] = readErr
 	case name != "":
-		return fmt.Errorf("no install of kagenti-webhook is named %q (found: %s); leave the name out to find it", name, cmp.Or(strings.Join(names, ", "), "none"))
+		return noSuchInstall(name, installs)
 	default:
-		// A pre-install check assumes the defaults, which always parse.
-		config, _ := inject.ParseConfig([]byte("{}"))
-		gates, _ := inject.ParseGates([]byte("{}"))
-		r.Engine.Injector = inject.New(config, gates)
+		r.Engine.Injector = defaultInjector()
 	}
 	return nil
 }
 
-func (r *Reader) findInstalls() (found []*Install) {
-	of := func(object metav1.Object, fallbackNamespace string) *Install {
-		install := &Install{
-			Name:      object.GetLabels()[instanceLabel],
-			Namespace: cmp.Or(object.GetAnnotations()[releaseNamespaceKey], fallbackNamespace),
-			Version:   object.GetLabels()["app.kubernetes.io/version"],
-		}
-		found = append(found, install)
-		return install
-	}
-	each(r, SourceInstalls, new(appsv1.DeploymentList), everywhere, metav1.ListOptions{LabelSelector: chartLabels.String()}, func(d *appsv1.Deployment) {
-		of(d, d.Namespace).Deployment = d
-	})
-	for _, w := range r.Webhooks {
-		if !w.Mutating() || w.Name != InjectorName || !chartLabels.AsSelector().Matches(labels.Set(w.Configuration.GetLabels())) {
+// chooseInstall returns the first install with that name in the preferred namespace, or else the first
+// with that name, or else nil. An empty name matches every install.
+func chooseInstall(installs []*Install, name, preferredNamespace string) *Install {
+	var first *Install
+	for _, install := range installs {
+		if name != "" && install.Name != name {
 			continue
 		}
-		at := slices.IndexFunc(found, func(i *Install) bool {
-			return i.Deployment != nil && i.Deployment.Name == w.Configuration.GetName() && i.Name == w.Configuration.GetLabels()[instanceLabel] &&
-				(w.ClientConfig.Service == nil || w.ClientConfig.Service.Namespace == i.Deployment.Namespace)
-		})
-		if at >= 0 {
-			found[at].Webhook = w
-		} else if service := w.ClientConfig.Service; service != nil {
-			of(w.Configuration, service.Namespace).Webhook = w
+		if install.Namespace == preferredNamespace {
+			return install
+		}
+		if first == nil {
+			first = install
+		}
+	}
+	return first
+}
+
+func noSuchInstall(name string, installs []*Install) error {
+	var names []string
+	for _, install := range installs {
+		names = append(names, install.Name)
+	}
+	found := cmp.Or(strings.Join(names, ", "), "none")
+	return fmt.Errorf("no install of kagenti-webhook is named %q (found: %s); leave the name out to find it",
+		name, found)
+}
+
+// installsFromObjects pairs the chart's Deployments with its webhooks. Installs with a webhook come first,
+// because only they affect Pods.
+func (r *Reader) installsFromObjects() []*Install {
+	var installs []*Install
+	deployments := query{source: SourceInstalls, namespaces: allNamespaces, labelSelector: chartLabels.String()}
+	forEach(r, new(appsv1.DeploymentList), deployments, func(deployment *appsv1.Deployment) {
+		install := newInstall(deployment, deployment.Namespace)
+		install.Deployment = deployment
+		installs = append(installs, install)
+	})
+
+	for _, w := range r.Webhooks {
+		if !isChartWebhook(w) {
+			continue
+		}
+		index := slices.IndexFunc(installs, func(install *Install) bool { return install.serves(w) })
+		if index >= 0 {
+			installs[index].Webhook = w
+			continue
+		}
+		serviceNamespace := ""
+		if service := w.ClientConfig.Service; service != nil {
+			serviceNamespace = service.Namespace
+		}
+		install := newInstall(w.Configuration, serviceNamespace)
+		install.Webhook = w
+		installs = append(installs, install)
+	}
+
+	var registered, unregistered []*Install
+	for _, install := range installs {
+		if install.Webhook != nil {
+			registered = append(registered, install)
 		} else {
-			of(w.Configuration, "").Webhook = w
+			unregistered = append(unregistered, install)
 		}
 	}
-	// One that is registered matters more than one that is not.
-	slices.SortStableFunc(found, func(a, b *Install) int { return cmp.Compare(rank(a), rank(b)) })
-	return found
+	return slices.Concat(registered, unregistered)
 }
 
-func rank(i *Install) int {
-	if i.Webhook != nil {
-		return 0
+// newInstall takes the release's name, namespace and version from one of its objects.
+func newInstall(object metav1.Object, fallbackNamespace string) *Install {
+	return &Install{
+		Name:      object.GetLabels()[instanceLabel],
+		Namespace: cmp.Or(object.GetAnnotations()[releaseNamespaceAnnotation], fallbackNamespace),
+		Version:   object.GetLabels()[versionLabel],
 	}
-	return 1
 }
 
-// releases returns the revisions that are not superseded or uninstalled, oldest first.
-func (r *Reader) releases(namespace, name string) (revisions []*release.Release) {
-	var storage driver.Driver = driver.NewSecrets(r.clientset.CoreV1().Secrets(namespace))
-	if strings.HasPrefix(os.Getenv("HELM_DRIVER"), "configmap") {
-		storage = driver.NewConfigMaps(r.clientset.CoreV1().ConfigMaps(namespace))
-	}
-	for _, status := range []release.Status{
-		release.StatusDeployed, release.StatusFailed, release.StatusUninstalling,
-		release.StatusPendingInstall, release.StatusPendingUpgrade, release.StatusPendingRollback,
-	} {
-		query := map[string]string{"owner": "helm", "status": status.String()}
-		if name != "" {
-			query["name"] = name
-		}
-		found, err := storage.Query(query)
-		if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
-			r.Unread[SourceReleases] = err
-			return nil
-		}
-		revisions = append(revisions, found...)
-	}
-	slices.SortStableFunc(revisions, func(a, b *release.Release) int { return cmp.Compare(a.Version, b.Version) })
-	return revisions
+func isChartWebhook(w *Webhook) bool {
+	hasChartLabels := chartLabels.AsSelector().Matches(labels.Set(w.Configuration.GetLabels()))
+	return w.Mutating() && w.Name == InjectorName && hasChartLabels
 }
 
-// readServerConfig builds the engine from the ConfigMaps that the Deployment mounts.
-func (r *Reader) readServerConfig() {
-	install := r.Install
-	if install.Deployment == nil {
-		r.Unread[SourceServerConfig] = cmp.Or(r.Unread[SourceInstalls], errors.New("the server's Deployment does not exist"))
-		return
+// serves reports whether the install's Deployment is the webhook's server. The chart gives both one name.
+func (i *Install) serves(w *Webhook) bool {
+	if i.Deployment == nil {
+		return false
 	}
-	install.ConfigErrors = map[string]error{}
-	prefix, namespace := install.Deployment.Name, install.Deployment.Namespace
-	read := func(name, key string, parse func([]byte) error) {
-		configMap, err := r.clientset.CoreV1().ConfigMaps(namespace).Get(r.ctx, name, metav1.GetOptions{})
-		if err == nil {
-			install.RenderedCRD = install.RenderedCRD || configMap.Annotations[RenderedCRDKey] != ""
-			err = parse([]byte(configMap.Data[key]))
-		}
-		if _, invalid := errors.AsType[inject.Problems](err); invalid || apierrors.IsNotFound(err) {
-			install.ConfigErrors[name] = err
-		}
-		if err != nil {
-			r.Unread[SourceServerConfig] = fmt.Errorf("ConfigMap %s: %w", name, err)
+	sameName := i.Deployment.Name == w.Configuration.GetName()
+	sameRelease := i.Name == w.Configuration.GetLabels()[instanceLabel]
+	service := w.ClientConfig.Service
+	sameNamespace := service == nil || service.Namespace == i.Deployment.Namespace
+	return sameName && sameRelease && sameNamespace
+}
+
+func (r *Reader) installsFromReleases(name string) []*Install {
+	var installs []*Install
+	for _, revision := range r.readRevisions(metav1.NamespaceAll, name) {
+		if values.IsOurs(revision.Chart) {
+			installs = append(installs, &Install{Name: revision.Name, Namespace: revision.Namespace})
 		}
 	}
-	var config *inject.Config
-	var gates *inject.Gates
-	read(prefix+"-defaults", "config.yaml", func(data []byte) (err error) { config, err = inject.ParseConfig(data); return err })
-	read(prefix+"-feature-gates", "feature-gates.yaml", func(data []byte) (err error) { gates, err = inject.ParseGates(data); return err })
-	if config != nil && gates != nil {
-		r.Engine.Injector = inject.New(config, gates)
-	}
+	return installs
 }

@@ -1,0 +1,79 @@
+package snapshot
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+)
+
+// FromManifests returns a snapshot of the objects as if they were applied in a namespace.
+// It sets that namespace on the objects that name none.
+func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
+	s := newSnapshot()
+	s.addWebhooks(objects)
+
+	var services []*corev1.Service
+	for _, object := range objects {
+		if object.GetNamespace() == "" && !isClusterScoped(object) {
+			object.SetNamespace(namespace)
+		}
+		if service := s.decodeService(object); service != nil {
+			services = append(services, service)
+			s.ServiceNamespaces = append(s.ServiceNamespaces, service.Namespace)
+			continue
+		}
+		s.addManifest(object)
+	}
+	s.linkBackends(services, s.Workloads)
+
+	s.Engine.Runtimes = workloads.RuntimesFrom(objects)
+	s.Engine.Controllers = map[workloads.Key]*metav1.OwnerReference{}
+	for _, workload := range s.Workloads {
+		s.Engine.Controllers[workload.Key] = metav1.GetControllerOf(workload.Object)
+	}
+	return s
+}
+
+// isClusterScoped knows only the cluster-scoped kinds that a snapshot holds.
+func isClusterScoped(object manifests.Object) bool {
+	return object.Is("", "Namespace") || object.GroupVersionKind().Group == webhooks.Group
+}
+
+// decodeService returns nil if the object is not a well-formed Service.
+func (s *Snapshot) decodeService(object manifests.Object) *corev1.Service {
+	if !object.Is("", "Service") {
+		return nil
+	}
+	service := new(corev1.Service)
+	if ok := manifests.Decode(object, service, &s.Problems); !ok {
+		return nil
+	}
+	return service
+}
+
+// addManifest records an object of any kind other than a Service or a webhook configuration.
+func (s *Snapshot) addManifest(object manifests.Object) {
+	switch {
+	case object.Is("", "Namespace"):
+		// The API server adds this label to every Namespace.
+		nameLabel := labels.Set{corev1.LabelMetadataName: object.GetName()}
+		s.Namespaces[object.GetName()] = labels.Merge(object.GetLabels(), nameLabel)
+	case object.Is(agentRuntimeKind.Group, agentRuntimeKind.Kind):
+		// The engine ignores a field of the wrong type, but the API server would reject it.
+		manifests.Decode(object, new(v1alpha1.AgentRuntimeSpec), &s.Problems, "spec")
+		s.LikelyTypos.Add(workloads.MisspeltFields(object)...)
+	case object.Is("", "ServiceAccount"):
+		s.Engine.Accounts[namespacedName(object)] = object
+	case object.Is(policyKind.Group, policyKind.Kind):
+		s.addPolicy(object)
+	default:
+		if workload := workloads.From(object, &s.Problems); workload != nil {
+			s.Workloads = append(s.Workloads, workload)
+		}
+	}
+}

@@ -1,0 +1,36 @@
+package snapshot
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// SidecarConfigMaps are the ConfigMaps that the sidecars cannot start without.
+var SidecarConfigMaps = []string{"authbridge-config", "envoy-config", "spiffe-helper-config"}
+
+// ReadSidecarNeeds reads the ConfigMaps, Secrets and CSIDrivers that sidecars may use. Call ReadAgents first.
+func (r *Reader) ReadSidecarNeeds() {
+	r.progress("reading the agents' namespaces")
+	namespaces := listScope(r.AgentNamespaces())
+
+	r.ConfigMaps = map[types.NamespacedName]map[string]string{}
+	for _, name := range SidecarConfigMaps {
+		configMaps := query{source: SourceConfigMaps, namespaces: namespaces, fieldSelector: nameIs(name)}
+		forEach(r, new(corev1.ConfigMapList), configMaps, func(configMap *corev1.ConfigMap) {
+			r.ConfigMaps[namespacedName(configMap)] = configMap.Data
+		})
+	}
+
+	r.SecretKeys = map[types.NamespacedName]sets.Set[string]{}
+	secrets := query{source: SourceSecrets, namespaces: namespaces, fieldSelector: notHelmReleases}
+	forEach(r, new(corev1.SecretList), secrets, func(secret *corev1.Secret) {
+		r.SecretKeys[namespacedName(secret)] = sets.KeySet(secret.Data)
+	})
+
+	r.Drivers = sets.New[string]()
+	forEach(r, new(storagev1.CSIDriverList), clusterWide(SourceDrivers), func(driver *storagev1.CSIDriver) {
+		r.Drivers.Insert(driver.Name)
+	})
+}

@@ -1,0 +1,83 @@
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+)
+
+var (
+	mutatingKind   = schema.GroupKind{Group: webhooks.Group, Kind: webhooks.MutatingKind}
+	validatingKind = schema.GroupKind{Group: webhooks.Group, Kind: webhooks.ValidatingKind}
+	policyKind     = schema.GroupKind{Group: webhooks.Group, Kind: "MutatingAdmissionPolicy"}
+)
+
+// Webhook is an admission webhook, with what is known of its server.
+type Webhook struct {
+	*webhooks.Webhook
+	// Backend is nil when the webhook has a URL. Webhooks that name the same Service share one.
+	Backend      *Backend
+	Certificates ServedCertificates
+}
+
+// Policy is a MutatingAdmissionPolicy, which runs before every webhook.
+type Policy struct {
+	Name               string   `json:"name"`
+	Rules              []string `json:"rules"`
+	FailurePolicy      string   `json:"failurePolicy"`
+	ReinvocationPolicy string   `json:"reinvocationPolicy"`
+}
+
+// ReadWebhooks reads every webhook and mutating policy, and the Namespaces that their selectors look at.
+func (r *Reader) ReadWebhooks() {
+	r.progress("reading webhooks")
+	mutating := r.listKind(mutatingKind, clusterWide(SourceConfigurations))
+	validating := r.listKind(validatingKind, clusterWide(SourceConfigurations))
+	r.addWebhooks(slices.Concat(mutating, validating))
+
+	r.forEachOfKind(policyKind, clusterWide(SourcePolicies), r.addPolicy)
+
+	forEach(r, new(corev1.NamespaceList), clusterWide(SourceNamespaces), func(namespace *corev1.Namespace) {
+		if namespace.DeletionTimestamp == nil {
+			r.Namespaces[namespace.Name] = namespace.Labels
+		}
+	})
+}
+
+// addWebhooks records the webhooks of the configurations among the objects.
+func (s *Snapshot) addWebhooks(objects []manifests.Object) {
+	for _, w := range webhooks.From(objects, &s.Problems) {
+		s.Webhooks = append(s.Webhooks, &Webhook{Webhook: w})
+	}
+}
+
+// policySpec is the part of a MutatingAdmissionPolicy that is the same in all of its API versions.
+type policySpec struct {
+	FailurePolicy      string                        `json:"failurePolicy"`
+	ReinvocationPolicy string                        `json:"reinvocationPolicy"`
+	MatchConstraints   registrationv1.MatchResources `json:"matchConstraints"`
+}
+
+func (s *Snapshot) addPolicy(object manifests.Object) {
+	var spec policySpec
+	if ok := manifests.Decode(object, &spec, &s.Problems, "spec"); !ok {
+		return
+	}
+	// A policy's rules are printed like a webhook's.
+	var asWebhook webhooks.Webhook
+	for _, rule := range spec.MatchConstraints.ResourceRules {
+		asWebhook.Rules = append(asWebhook.Rules, rule.RuleWithOperations)
+	}
+	s.Policies = append(s.Policies, Policy{
+		Name:               object.GetName(),
+		Rules:              asWebhook.RuleTexts(),
+		FailurePolicy:      cmp.Or(spec.FailurePolicy, string(registrationv1.Fail)),
+		ReinvocationPolicy: spec.ReinvocationPolicy,
+	})
+}

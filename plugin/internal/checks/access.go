@@ -8,27 +8,39 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-var access = Check{
-	Title: "the server has the permissions it needs",
-	needs: needs(snapshot.SourceInstalls, snapshot.SourceAccess),
-	applies: func(s *snapshot.Snapshot) bool {
-		return installed(s) && (s.Install == nil || s.Install.Deployment != nil)
-	},
-	run: func(in *input, found *finding.List) {
-		verbs := map[string][]string{}
-		for _, denied := range in.Denied {
-			what := strings.TrimSpace(denied.Resource + " " + denied.Name)
-			verbs[what] = append(verbs[what], denied.Verb)
-		}
-		d := in.Install.Deployment
-		for what, denied := range verbs {
-			found.Add(finding.Finding{
-				Code:     finding.RBACMissing,
-				Severity: finding.Error,
-				Subject:  finding.About("ServiceAccount", d.Namespace, d.Spec.Template.Spec.ServiceAccountName),
-				Message:  fmt.Sprintf("it may not %s %s", strings.Join(denied, ", "), what),
-				Fix:      "grant that or, with rbac.create, " + reapply,
-			})
-		}
-	},
+var accessCheck = Check{
+	Title:   "the server has the permissions it needs",
+	needs:   []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceAccess},
+	applies: mayHaveDeployment,
+	run:     checkAccess,
+}
+
+func mayHaveDeployment(s *snapshot.Snapshot) bool {
+	if s.Install == nil {
+		return mayBeInstalled(s)
+	}
+	return s.Install.Deployment != nil
+}
+
+// checkAccess finds the permissions that the server's ServiceAccount lacks, with one finding for each resource.
+func checkAccess(in *input) finding.List {
+	verbsByResource := map[string][]string{}
+	for _, denied := range in.Denied {
+		resource := strings.TrimSpace(denied.Resource + " " + denied.Name)
+		verbsByResource[resource] = append(verbsByResource[resource], denied.Verb)
+	}
+
+	deployment := in.Install.Deployment
+	account := deployment.Spec.Template.Spec.ServiceAccountName
+	var found finding.List
+	for resource, verbs := range verbsByResource {
+		found.Add(finding.Finding{
+			Code:     finding.RBACMissing,
+			Severity: finding.Error,
+			Subject:  finding.About("ServiceAccount", deployment.Namespace, account),
+			Message:  fmt.Sprintf("it may not %s %s", strings.Join(verbs, ", "), resource),
+			Fix:      "grant that or, with rbac.create, " + reapplyChart,
+		})
+	}
+	return found
 }

@@ -9,58 +9,67 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-var admission = Check{
+var admissionCheck = Check{
 	Title: "each agent's next Pod will be injected",
 	needs: agentSources,
-	run: func(in *input, found *finding.List) {
-		for _, a := range in.agents() {
-			switch {
-			case a.err != nil:
-				found.Add(finding.Finding{
-					Code:     finding.NotChecked,
-					Severity: finding.Skipped,
-					Subject:  finding.Subject{Object: "an agent"},
-					Message:  fmt.Sprintf("%v", a.err),
-					Fix:      "report this as a bug",
-				})
-			case a.imagined || a.Outcome == inject.Skipped:
-			case a.selected.Answer == webhooks.No:
-				found.Add(finding.Finding{
-					Code:     finding.AgentExcluded,
-					Severity: finding.Warning,
-					Subject:  a.Workload().Subject(),
-					Message:  fmt.Sprintf("it is labelled for AuthBridge, and its new Pods will run without, because of the webhook's %s", a.selected),
-					Fix:      include(a),
-				})
-			default:
-				reportNotices(a, finding.Error, a.Reasons, "its Pods are refused: ", found)
-				reportNotices(a, finding.Warning, a.Warnings, "", found)
-				if a.Outcome != inject.Refused {
-					*found = append(*found, a.rejection...)
-				}
-			}
-		}
-	},
+	run:   checkAdmission,
 }
 
-func include(a *agent) string {
-	if a.selected.Clause == snapshot.EnabledLabel+" in (true)" {
-		return "label its namespace, then restart it: kubectl label namespace " + a.Request.Namespace + " " + snapshot.EnabledLabel + "=true --overwrite"
+// checkAdmission finds the agents whose next Pod would miss the webhook, be refused, or draw a warning.
+func checkAdmission(in *input) finding.List {
+	var found finding.List
+	for _, a := range in.agents() {
+		found.Add(admissionFindings(a)...)
 	}
-	return "move it to a namespace that the webhook selects, or widen the selectors; to leave it out, label it kagenti.io/inject: disabled"
+	return found
 }
 
-func reportNotices(a *agent, severity finding.Severity, notices []inject.Notice, prefix string, found *finding.List) {
-	for _, notice := range notices {
-		// The AgentRuntimes' own check reports a duplicate, with or without Pods.
-		if code := finding.Code(notice.Code); code != finding.DuplicateRuntime {
-			found.Add(finding.Finding{
-				Code:     code,
-				Severity: severity,
-				Subject:  a.Workload().Subject(),
-				Message:  fmt.Sprintf("%s%s", prefix, notice.Cause),
-				Fix:      notice.Fix,
-			})
+func admissionFindings(a *agent) finding.List {
+	if a.err != nil {
+		return finding.List{{
+			Code:     finding.NotChecked,
+			Severity: finding.Skipped,
+			Subject:  finding.Subject{Object: "an agent"},
+			Message:  a.err.Error(),
+			Fix:      "report this as a bug",
+		}}
+	}
+	if a.synthetic || a.Outcome == inject.Skipped {
+		return nil
+	}
+
+	subject := a.Workload().Subject()
+	if a.match.Answer == webhooks.No {
+		return finding.List{{
+			Code:     finding.AgentExcluded,
+			Severity: finding.Warning,
+			Subject:  subject,
+			Message: "it is labelled for AuthBridge, and its new Pods will run without, because of the webhook's " +
+				a.match.String(),
+			Fix: includeAgentFix(a),
+		}}
+	}
+
+	// checkRuntimeTargets reports a duplicate AgentRuntime, whether or not its target has Pods.
+	found := finding.FromResult(a.Result, subject).Without([]finding.Code{finding.DuplicateRuntime})
+	for i := range found {
+		if found[i].Severity == finding.Error {
+			found[i].Message = "its Pods are refused: " + found[i].Message
 		}
 	}
+	// After a refusal, the controller's report would only repeat it.
+	if a.Outcome != inject.Refused {
+		found.Add(a.rejection...)
+	}
+	return found
+}
+
+// includeAgentFix says how to bring an agent within the webhook's selectors.
+func includeAgentFix(a *agent) string {
+	if a.match.Clause == snapshot.EnabledLabel+" in (true)" {
+		return fmt.Sprintf("label its namespace, then restart it: kubectl label namespace %s %s=true --overwrite",
+			a.Request.Namespace, snapshot.EnabledLabel)
+	}
+	return "move it to a namespace that the webhook selects, or widen the selectors; " +
+		"to leave it out, label it kagenti.io/inject: disabled"
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
@@ -13,73 +15,129 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// agent is a workload with what its next Pod would get.
+// agentSources are the sources that a check needs in order to call in.agents.
+var agentSources = []snapshot.Source{
+	snapshot.SourceInstalls,
+	snapshot.SourceServerConfig,
+	snapshot.SourceNamespaces,
+	snapshot.SourceAgents,
+	snapshot.SourceRuntimes,
+}
+
+// agent is an agent's or tool's workload, with the engine's answer for its next Pod.
 type agent struct {
 	workloads.Admission
-	err      error
+	// err is set if the engine could not be run on it.
+	err error
+	// admitted is its next Pod after injection. It is an empty Pod if err is set.
 	admitted *corev1.Pod
-	selected webhooks.Match
-	// rejection is its controller's own report, where it has one.
+	// match says whether the API server would send that Pod to the webhook.
+	match webhooks.Match
+	// rejection is its controller's report that a Pod could not be created, if there is one.
 	rejection finding.List
-	// imagined stands in for the agents of a namespace that has none yet.
-	imagined bool
-	// running are the engine's answers for its existing Pods.
+	// synthetic is true for an example Pod that stands for the future agents of a namespace with none.
+	synthetic bool
+	// running are its existing Pods.
 	running []runningPod
 }
 
+// runningPod is an existing Pod, with the engine's answer if it were created again.
 type runningPod struct {
-	*corev1.Pod
-	inject.Result
+	pod    *corev1.Pod
+	result inject.Result
 }
 
-var agentSources = needs(snapshot.SourceInstalls, snapshot.SourceServerConfig, snapshot.SourceNamespaces, snapshot.SourceAgents, snapshot.SourceRuntimes)
-
-func (in *input) newAgent(admission workloads.Admission, err error) *agent {
+// newAgent takes the two results of a call to the engine, and applies the patch.
+func newAgent(admission workloads.Admission, err error) *agent {
 	a := &agent{Admission: admission, err: err, admitted: new(corev1.Pod)}
-	if err == nil {
-		if _, pod, err := admission.Admitted(); err == nil {
-			a.admitted = pod
-		} else {
-			a.err = err
+	if err != nil {
+		return a
+	}
+	_, admitted, err := admission.Admitted()
+	if err != nil {
+		a.err = err
+		return a
+	}
+	a.admitted = admitted
+	return a
+}
+
+// exampleAgent shows what the live configuration does to an agent with no settings of its own.
+func (in *input) exampleAgent() *agent {
+	pod := in.ExamplePod(metav1.NamespaceDefault)
+	return newAgent(in.Engine.AdmitPod(pod))
+}
+
+// sidecars returns the AuthBridge containers of the agent's next Pod.
+func (a *agent) sidecars() []corev1.Container {
+	var sidecars []corev1.Container
+	for _, container := range slices.Concat(a.admitted.Spec.InitContainers, a.admitted.Spec.Containers) {
+		if slices.Contains(a.Status.Sidecars, container.Name) {
+			sidecars = append(sidecars, container)
 		}
+	}
+	return sidecars
+}
+
+// findAgents returns one agent for each workload, and a synthetic one for each agent namespace that has none.
+func (in *input) findAgents() []*agent {
+	index := agentIndex{in: in, byWorkload: map[workloads.Key]*agent{}, namespaces: sets.New[string]()}
+	for _, workload := range in.Workloads {
+		admission, err := in.Engine.AdmitWorkload(workload)
+		a := index.getOrAdd(workload.Pod, admission, err)
+		a.rejection = workload.Rejection()
+	}
+	for _, pod := range in.Pods {
+		admission, err := in.Engine.AdmitPod(pod)
+		a := index.getOrAdd(pod, admission, err)
+		// The patch is large, and no check reads that of a running Pod.
+		admission.Patch = nil
+		a.running = append(a.running, runningPod{pod: pod, result: admission.Result})
+	}
+	for _, namespace := range in.AgentNamespaces() {
+		if index.namespaces.Has(namespace) {
+			continue
+		}
+		pod := in.ExamplePod(namespace)
+		admission, err := in.Engine.AdmitPod(pod)
+		a := index.getOrAdd(pod, admission, err)
+		a.synthetic = true
+	}
+	return index.agents
+}
+
+// agentIndex groups Pods and Pod templates by their workload.
+type agentIndex struct {
+	in         *input
+	agents     []*agent
+	byWorkload map[workloads.Key]*agent
+	// namespaces are those with an agent in byWorkload.
+	namespaces sets.Set[string]
+}
+
+// getOrAdd returns the agent for the Pod's workload. If the engine failed, the workload is unknown,
+// so the Pod becomes an agent of its own.
+func (x *agentIndex) getOrAdd(pod *corev1.Pod, admission workloads.Admission, err error) *agent {
+	if err == nil {
+		if existing, ok := x.byWorkload[admission.Workload()]; ok {
+			return existing
+		}
+	}
+	a := newAgent(admission, err)
+	a.match = x.in.matchInjector(pod)
+	x.agents = append(x.agents, a)
+	if err == nil {
+		x.byWorkload[admission.Workload()] = a
+		x.namespaces.Insert(pod.Namespace)
 	}
 	return a
 }
 
-func (in *input) findAgents() (all []*agent) {
-	byWorkload, inhabited := map[workloads.Key]*agent{}, map[string]bool{}
-	add := func(pod *corev1.Pod, admission workloads.Admission, err error) *agent {
-		if err == nil && byWorkload[admission.Workload()] != nil {
-			return byWorkload[admission.Workload()]
-		}
-		a := in.newAgent(admission, err)
-		if a.selected, all = in.selects(pod), append(all, a); err == nil {
-			byWorkload[admission.Workload()], inhabited[pod.Namespace] = a, true
-		}
-		return a
-	}
-	for _, w := range in.Workloads {
-		admission, err := in.Engine.AdmitWorkload(w)
-		add(w.Pod, admission, err).rejection = w.Rejection()
-	}
-	for _, pod := range in.Pods {
-		admission, err := in.Engine.AdmitPod(pod)
-		a := add(pod, admission, err)
-		admission.Patch = nil
-		a.running = append(a.running, runningPod{pod, admission.Result})
-	}
-	for _, namespace := range in.AgentNamespaces() {
-		if pod := in.ExamplePod(namespace); !inhabited[namespace] {
-			admission, err := in.Engine.AdmitPod(pod)
-			add(pod, admission, err).imagined = true
-		}
-	}
-	return all
-}
-
-func (in *input) selects(pod *corev1.Pod) webhooks.Match {
-	if in.Install != nil && in.Install.Webhook != nil {
-		return in.Selects(in.Install.Webhook, pod)
+// matchInjector reports whether the install's webhook selects the Pod. Without a webhook,
+// it assumes one that leaves out only the kube- namespaces.
+func (in *input) matchInjector(pod *corev1.Pod) webhooks.Match {
+	if w := in.InstalledWebhook(); w != nil {
+		return in.Selects(w, pod)
 	}
 	if strings.HasPrefix(pod.Namespace, "kube-") {
 		return webhooks.Match{Answer: webhooks.No, Field: "namespaceSelector"}
@@ -87,39 +145,40 @@ func (in *input) selects(pod *corev1.Pod) webhooks.Match {
 	return webhooks.Match{Answer: webhooks.Yes}
 }
 
-// withSidecars are the agents whose next Pod would have some.
-func (in *input) withSidecars() []*agent {
-	return slices.DeleteFunc(slices.Clone(in.agents()), func(a *agent) bool {
-		return a.selected.Answer == webhooks.No || len(a.Status.Sidecars) == 0
-	})
+// agentsWithSidecars returns the agents whose next Pod would have AuthBridge sidecars.
+func (in *input) agentsWithSidecars() []*agent {
+	var injected []*agent
+	for _, a := range in.agents() {
+		if a.match.Answer != webhooks.No && len(a.Status.Sidecars) > 0 {
+			injected = append(injected, a)
+		}
+	}
+	return injected
 }
 
-func (a *agent) sidecars() []corev1.Container {
-	return slices.DeleteFunc(slices.Concat(a.admitted.Spec.InitContainers, a.admitted.Spec.Containers), func(c corev1.Container) bool {
-		return !slices.Contains(a.Status.Sidecars, c.Name)
-	})
-}
+// affectedAgents are the agents that share one fault, so that the fault is reported once.
+type affectedAgents []*agent
 
-// victims gathers the agents that share one fault, so that it is reported once.
-type victims []*agent
-
-// severity is lower while nothing is broken yet.
-func (v victims) severity() finding.Severity {
-	if slices.ContainsFunc(v, func(a *agent) bool { return !a.imagined }) {
-		return finding.Error
+// severity is only Warning if all the agents are synthetic, because nothing is broken yet.
+func (affected affectedAgents) severity() finding.Severity {
+	for _, a := range affected {
+		if !a.synthetic {
+			return finding.Error
+		}
 	}
 	return finding.Warning
 }
 
-func (v victims) String() string {
+// String names the agents for a message.
+func (affected affectedAgents) String() string {
 	var names []string
-	for _, a := range v {
-		if !a.imagined {
+	for _, a := range affected {
+		if !a.synthetic {
 			names = append(names, a.Workload().String())
 		}
 	}
 	if len(names) == 0 {
 		return "future agents"
 	}
-	return some(names)
+	return summarize(names)
 }

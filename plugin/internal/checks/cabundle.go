@@ -4,119 +4,116 @@ import (
 	"crypto/x509"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 )
 
-var caBundle = Check{
+var caBundleCheck = Check{
 	Title: "each caBundle holds a valid CA",
-	needs: needs(snapshot.SourceConfigurations),
-	run: func(in *input, found *finding.List) {
-		for _, w := range in.Webhooks {
-			if writer, _ := w.BundleWriter(); in.Live || writer == "" && !w.BundlePending {
-				checkBundle(in, w, found)
-			}
-		}
-	},
+	needs: []snapshot.Source{snapshot.SourceConfigurations},
+	run:   checkCABundles,
 }
 
-func checkBundle(in *input, w *snapshot.Webhook, found *finding.List) {
-	severity, bundle := broken(w), w.Bundle()
-	if !in.Live {
-		severity = finding.Warning // its server may yet replace it
+// checkCABundles finds each caBundle that is missing, unreadable, expired or about to expire.
+func checkCABundles(in *input) finding.List {
+	var found finding.List
+	for _, w := range in.Webhooks {
+		annotation, _ := w.BundleWriter()
+		filledInLater := !in.Live && (annotation != "" || w.BundlePending)
+		if !filledInLater && !usesSystemRoots(w) {
+			found.Add(caBundleFindings(in, w)...)
+		}
 	}
-	valid := slices.DeleteFunc(slices.Clone(bundle), func(ca *x509.Certificate) bool { return !validAt(ca, in.Now) })
-	switch {
-	case len(w.ClientConfig.CABundle) == 0 && w.Backend == nil: // a URL may have a public certificate
-	case len(w.ClientConfig.CABundle) == 0:
-		found.Add(finding.Finding{
+	return found
+}
+
+// usesSystemRoots reports whether the webhook has a URL and no caBundle, which is right for a public certificate.
+func usesSystemRoots(w *snapshot.Webhook) bool {
+	return w.Backend == nil && len(w.ClientConfig.CABundle) == 0
+}
+
+func caBundleFindings(in *input, w *snapshot.Webhook) finding.List {
+	severity := severityIfBroken(w)
+	if !in.Live {
+		// The webhook's server may replace the bundle once it runs.
+		severity = finding.Warning
+	}
+	if len(w.ClientConfig.CABundle) == 0 {
+		return finding.List{{
 			Code:     finding.BundleMissing,
 			Severity: severity,
 			Subject:  w.Subject,
-			Message:  fmt.Sprintf("it has no caBundle, so %s", consequence(w)),
-			Fix:      restoreBundle(w),
-		})
-	case len(bundle) == 0:
-		found.Add(finding.Finding{
+			Message:  "it has no caBundle, so " + effectOfFailure(w),
+			Fix:      restoreBundleFix(w),
+		}}
+	}
+
+	bundle := w.Bundle()
+	if len(bundle) == 0 {
+		return finding.List{{
 			Code:     finding.BundleInvalid,
 			Severity: severity,
 			Subject:  w.Subject,
-			Message:  fmt.Sprintf("its caBundle holds no PEM certificate, so %s", consequence(w)),
-			Fix:      restoreBundle(w),
-		})
-	case len(valid) == 0:
-		found.Add(finding.Finding{
+			Message:  "its caBundle holds no PEM certificate, so " + effectOfFailure(w),
+			Fix:      restoreBundleFix(w),
+		}}
+	}
+
+	valid := validCAs(bundle, in.Now)
+	if len(valid) == 0 {
+		return finding.List{{
 			Code:     finding.BundleExpired,
 			Severity: severity,
 			Subject:  w.Subject,
-			Message:  fmt.Sprintf("no CA in its caBundle is valid now (the last %s), so %s", validity(lastToExpire(bundle), in.Now), consequence(w)),
-			Fix:      "issue a new CA and certificate; then " + restoreBundle(w),
-		})
-	default:
-		if ca := decidingAuthority(w, valid); in.expiring(ca) {
-			found.Add(finding.Finding{
-				Code:     finding.BundleExpiring,
-				Severity: warnIf(!dormant(w)),
-				Subject:  w.Subject,
-				Message:  fmt.Sprintf("its CA %q %s", name(ca), validity(ca, in.Now)),
-				Fix:      "issue a new CA, add it to caBundle, then switch the server to it",
-			})
-		}
+			Message: fmt.Sprintf("no CA in its caBundle is valid now (the last %s), so %s",
+				describeValidity(lastToExpire(bundle), in.Now), effectOfFailure(w)),
+			Fix: "issue a new CA and certificate; then " + restoreBundleFix(w),
+		}}
 	}
+
+	ca := lastUsableCA(w, valid)
+	if !in.expiresSoon(ca) {
+		return nil
+	}
+	return finding.List{{
+		Code:     finding.BundleExpiring,
+		Severity: warningIf(!isNeverCalled(w)),
+		Subject:  w.Subject,
+		Message:  fmt.Sprintf("its CA %q %s", webhooks.CommonName(ca.Subject), describeValidity(ca, in.Now)),
+		Fix:      "issue a new CA, add it to caBundle, then switch the server to it",
+	}}
 }
 
-// decidingAuthority is the CA whose expiry would end the webhook: the one in use, or its successor.
-func decidingAuthority(w *snapshot.Webhook, valid []*x509.Certificate) *x509.Certificate {
+// lastUsableCA returns the CA whose expiry would break the webhook: the one in use, or its successor.
+// A CA older than the one in use does not count, because the server will not go back to it.
+func lastUsableCA(w *snapshot.Webhook, valid []*x509.Certificate) *x509.Certificate {
 	for _, served := range w.Certificates.Chains {
-		if at := slices.IndexFunc(valid, func(ca *x509.Certificate) bool { return signedBy(served.Chain, ca) }); at >= 0 {
-			used := valid[at]
-			return lastToExpire(slices.DeleteFunc(slices.Clone(valid), func(ca *x509.Certificate) bool { return ca.NotBefore.Before(used.NotBefore) }))
+		inUse := findSigner(served.Chain, valid)
+		if inUse == nil {
+			continue
 		}
+		isOlder := func(ca *x509.Certificate) bool { return ca.NotBefore.Before(inUse.NotBefore) }
+		usable := slices.DeleteFunc(slices.Clone(valid), isOlder)
+		return lastToExpire(usable)
 	}
 	return lastToExpire(valid)
 }
 
-func lastToExpire(certificates []*x509.Certificate) *x509.Certificate {
-	return slices.MaxFunc(certificates, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
-}
-
-func validAt(c *x509.Certificate, now time.Time) bool {
-	return !now.Before(c.NotBefore) && !now.After(c.NotAfter)
-}
-
-const day = 24 * time.Hour
-
-// expiring is quiet about a short-lived certificate until it has missed its renewal, at two thirds of its life.
-func (in *input) expiring(c *x509.Certificate) bool {
-	left, lifetime := c.NotAfter.Sub(in.Now), c.NotAfter.Sub(c.NotBefore)
-	onSchedule := lifetime <= 91*day && left > lifetime/4
-	return left < in.WarnWithin && !onSchedule
-}
-
-func validity(c *x509.Certificate, now time.Time) string {
-	const layout = "2006-01-02 15:04 MST"
-	switch {
-	case now.Before(c.NotBefore):
-		return "starts on " + c.NotBefore.UTC().Format(layout)
-	case now.After(c.NotAfter):
-		return "expired on " + c.NotAfter.UTC().Format(layout)
-	}
-	return "expires on " + c.NotAfter.UTC().Format(layout)
-}
-
-func name(c *x509.Certificate) string { return webhooks.CommonName(c.Subject) }
-
-func restoreBundle(w *snapshot.Webhook) string {
-	switch annotation, source := w.BundleWriter(); annotation {
+// restoreBundleFix says how to get the right CA into caBundle, which depends on who writes that field.
+func restoreBundleFix(w *snapshot.Webhook) string {
+	annotation, value := w.BundleWriter()
+	switch annotation {
 	case "":
-		return fmt.Sprintf(`put its server's CA, here ca.crt, in caBundle: kubectl patch %s %s -p '{"webhooks":[{"name":"%s","clientConfig":{"caBundle":"'"$(base64 <ca.crt | tr -d '\n')"'"}}]}'`,
-			w.Configuration.GetKind(), w.Configuration.GetName(), w.Name)
+		const encodeCA = `'"$(base64 <ca.crt | tr -d '\n')"'`
+		patch := fmt.Sprintf(`{"webhooks":[{"name":"%s","clientConfig":{"caBundle":"%s"}}]}`, w.Name, encodeCA)
+		return fmt.Sprintf("put its server's CA, here ca.crt, in caBundle: kubectl patch %s %s -p '%s'",
+			w.Configuration.GetKind(), w.Configuration.GetName(), patch)
 	case webhooks.FromBuiltInCA:
 		return "get a kagenti-webhook server running with its RBAC, since it writes caBundle itself"
 	default:
-		return fmt.Sprintf("check the controller that acts on annotation %s (%s), since it writes caBundle", annotation, source)
+		return fmt.Sprintf("check the controller that acts on annotation %s (%s), since it writes caBundle",
+			annotation, value)
 	}
 }

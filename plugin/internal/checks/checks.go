@@ -1,8 +1,7 @@
-// Package checks judges a snapshot. Each check is a pure function, in a file of its own.
+// Package checks finds faults in a snapshot. Each check is a pure function, in a file of its own.
 package checks
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -12,86 +11,142 @@ import (
 
 // Check is one line of the checklist.
 type Check struct {
-	// Title states what is true when it finds nothing.
+	// Title states what is true when the check finds nothing.
 	Title string
-	// needs are the sources without which it is skipped.
+	// needs are the sources without which the check is reported as skipped.
 	needs []snapshot.Source
-	// applies is nil for a check that always does.
+	// applies reports whether the check belongs in the checklist at all. If it is nil, the check always does.
 	applies func(*snapshot.Snapshot) bool
-	run     func(*input, *finding.List)
+	// run returns the findings. It is called only if the check applies and all of its sources were read.
+	run func(*input) finding.List
 }
 
-// Group is checks under a heading.
+// Group is a list of checks under one heading.
 type Group struct {
 	Name   string
 	Checks []Check
 }
 
-// The groups, and the checks of each command.
+// The checks of each command.
 var (
-	install      = Group{"Install", []Check{kubernetesVersion, releaseState, releaseValues, registration, otherInjectors, crd, replicas, access, canary}}
-	certificates = Group{"Certificates", []Check{caBundle, servingCertificate}}
-	bundles      = Group{"Certificates", []Check{caBundle}}
-	audit        = Group{"Webhooks", []Check{
-		deadlock, controlPlane, wildcards, service, endpoints, workloadDrift, reinvocation, injectorOverlap, neverMatches, timeout, apiConformance,
-	}}
-	namespaces = Group{"Agent namespaces", []Check{sidecarNeeds, tokenChecks, svidMode, csiDriver, podSecurity}}
-	agents     = Group{"Agents", []Check{admission, runningPods, runtimeTargets, mistakes}}
-
-	Certs  = []Group{certificates}
-	Audit  = []Group{audit, bundles}
-	Doctor = []Group{install, certificates, audit, namespaces, agents}
+	Certs  = []Group{certificateGroup}
+	Audit  = []Group{webhookGroup, caBundleGroup}
+	Doctor = []Group{installGroup, certificateGroup, webhookGroup, namespaceGroup, agentGroup}
 )
 
-// Options are the user's thresholds.
+var installGroup = Group{
+	Name: "Install",
+	Checks: []Check{
+		kubernetesVersionCheck,
+		releaseCheck,
+		valuesCheck,
+		registrationCheck,
+		otherInjectorsCheck,
+		crdCheck,
+		replicasCheck,
+		accessCheck,
+		dryRunCheck,
+	},
+}
+
+var certificateGroup = Group{
+	Name:   "Certificates",
+	Checks: []Check{caBundleCheck, servingCertificateCheck},
+}
+
+// caBundleGroup is the part of certificateGroup that needs no handshake.
+var caBundleGroup = Group{
+	Name:   "Certificates",
+	Checks: []Check{caBundleCheck},
+}
+
+var webhookGroup = Group{
+	Name: "Webhooks",
+	Checks: []Check{
+		deadlockCheck,
+		controlPlaneCheck,
+		wildcardsCheck,
+		serviceCheck,
+		endpointsCheck,
+		driftCheck,
+		reinvocationCheck,
+		overlapCheck,
+		neverMatchesCheck,
+		timeoutCheck,
+		conformanceCheck,
+	},
+}
+
+var namespaceGroup = Group{
+	Name:   "Agent namespaces",
+	Checks: []Check{sidecarNeedsCheck, tokenChecksCheck, svidModeCheck, csiDriverCheck, podSecurityCheck},
+}
+
+var agentGroup = Group{
+	Name:   "Agents",
+	Checks: []Check{admissionCheck, runningPodsCheck, runtimeTargetsCheck, typosCheck},
+}
+
+// Options are what the checks need besides the snapshot.
 type Options struct {
 	// WarnWithin is how close to its expiry a certificate draws a warning.
 	WarnWithin time.Duration
-	// Version is the plugin's, whose engine can speak only for a server of the same one.
+	// Version is the plugin's version. Its engine predicts the output only of a server of the same version.
 	Version string
 }
 
-// input is the snapshot, with what several checks derive from it.
+// input is the snapshot and the options, with what several checks derive from them.
 type input struct {
 	*snapshot.Snapshot
 	Options
+	// agents and podMutators compute their result once, on first use.
 	agents      func() []*agent
 	podMutators func() []*snapshot.Webhook
 }
 
-// Run returns one section per check that applies.
-func Run(s *snapshot.Snapshot, options Options, groups []Group) (sections []finding.Section) {
+// Run returns one section for each check that applies.
+func Run(s *snapshot.Snapshot, options Options, groups []Group) []finding.Section {
 	in := &input{Snapshot: s, Options: options}
-	in.agents, in.podMutators = sync.OnceValue(in.findAgents), sync.OnceValue(in.findPodMutators)
+	in.agents = sync.OnceValue(in.findAgents)
+	in.podMutators = sync.OnceValue(in.findPodMutators)
+
+	var sections []finding.Section
 	for _, group := range groups {
 		for _, check := range group.Checks {
 			if check.applies != nil && !check.applies(s) {
 				continue
 			}
-			var found finding.List
-			if at := slices.IndexFunc(check.needs, func(source snapshot.Source) bool { return s.Unread[source] != nil }); at >= 0 {
-				in.skip(&found, check.needs[at])
-			} else {
-				check.run(in, &found)
-			}
-			sections = append(sections, finding.Section{Group: group.Name, Title: check.Title, Findings: found})
+			sections = append(sections, finding.Section{
+				Group:    group.Name,
+				Title:    check.Title,
+				Findings: check.runOrSkip(in),
+			})
 		}
 	}
 	return sections
 }
 
-// skip reports a source that could not be read, and is false when it could.
-func (in *input) skip(found *finding.List, source snapshot.Source) bool {
-	err := in.Unread[source]
-	if err != nil {
-		*found = append(*found, in.Skipped(source))
+// runOrSkip returns the check's findings, or one finding for the first of its sources that is unread.
+func (c Check) runOrSkip(in *input) finding.List {
+	for _, source := range c.needs {
+		if in.isUnread(source) {
+			return finding.List{in.Skipped(source)}
+		}
 	}
-	return err != nil
+	return c.run(in)
 }
 
-func needs(sources ...snapshot.Source) []snapshot.Source { return sources }
+func (in *input) isUnread(source snapshot.Source) bool {
+	return in.Unread[source] != nil
+}
 
-// installed is also true when we cannot tell, so that the check shows as skipped.
-func installed(s *snapshot.Snapshot) bool {
+// mayBeInstalled is also true when the install could not be read, so that a check is shown as skipped
+// and not left out.
+func mayBeInstalled(s *snapshot.Snapshot) bool {
 	return s.Install != nil || s.Unread[snapshot.SourceInstalls] != nil
+}
+
+// serverHasOurVersion reports whether the install's server runs the same engine as this plugin.
+func (in *input) serverHasOurVersion() bool {
+	return in.Install.Version == in.Version
 }

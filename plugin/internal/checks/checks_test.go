@@ -23,7 +23,7 @@ func TestFindingsThatDependOnTheClustersVersion(t *testing.T) {
 		s := snapshot.FromManifests(in.Objects, "default")
 		s.Live, s.ServerVersion = true, version
 		var got []finding.Code
-		for _, section := range Run(s, Options{}, []Group{{Checks: []Check{kubernetesVersion, controlPlane}}}) {
+		for _, section := range Run(s, Options{}, []Group{{Checks: []Check{kubernetesVersionCheck, controlPlaneCheck}}}) {
 			for _, f := range section.Findings {
 				got = append(got, f.Code)
 			}

@@ -10,104 +10,126 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-var apiConformance = Check{
+var conformanceCheck = Check{
 	Title: "each webhook follows the current API",
-	needs: needs(snapshot.SourceConfigurations),
-	run: func(in *input, found *finding.List) {
-		for _, w := range in.Webhooks {
-			checkVersions(in, w, found)
-			checkSideEffects(in, w, found)
-			checkFields(w, found)
+	needs: []snapshot.Source{snapshot.SourceConfigurations},
+	run:   checkConformance,
+}
+
+// checkConformance finds the fields of a webhook that the API server rejects, or that are deprecated.
+func checkConformance(in *input) finding.List {
+	var found finding.List
+	for _, w := range in.Webhooks {
+		found.Add(apiVersionFindings(w)...)
+		found.Add(reviewVersionFindings(in, w)...)
+		found.Add(sideEffectFindings(in, w)...)
+		found.Add(clientConfigFindings(w)...)
+		found.Add(invalidFieldFindings(w)...)
+	}
+	return found
+}
+
+func apiVersionFindings(w *snapshot.Webhook) finding.List {
+	if !w.Beta() {
+		return nil
+	}
+	return finding.List{{
+		Code:     finding.RemovedAPI,
+		Severity: finding.Error,
+		Subject:  w.Configuration.Subject("apiVersion"),
+		Message:  "Kubernetes 1.22 removed admissionregistration.k8s.io/v1beta1",
+		Fix: "use admissionregistration.k8s.io/v1, " +
+			"and set sideEffects, admissionReviewVersions and failurePolicy, whose default differs",
+	}}
+}
+
+func reviewVersionFindings(in *input, w *snapshot.Webhook) finding.List {
+	if slices.Contains(w.AdmissionReviewVersions, "v1") {
+		return nil
+	}
+	severity := finding.Error
+	message := "its admissionReviewVersions hold no version that the API server sends"
+	if slices.Contains(w.AdmissionReviewVersions, "v1beta1") {
+		severity = finding.Warning
+		message = "it accepts only the deprecated v1beta1 AdmissionReview"
+	}
+	return finding.List{{
+		Code:     finding.ReviewVersions,
+		Severity: severity,
+		Subject:  w.Subject,
+		Message:  message,
+		Fix: patchFix(in, w, fieldChange{
+			advice: "once its server speaks v1, list that first",
+			field:  "admissionReviewVersions",
+			value:  append([]string{"v1"}, w.AdmissionReviewVersions...),
+		}),
+	}}
+}
+
+func sideEffectFindings(in *input, w *snapshot.Webhook) finding.List {
+	message := "it has no sideEffects, which the API requires"
+	if w.SideEffects != nil {
+		class := *w.SideEffects
+		if class == registrationv1.SideEffectClassNone || class == registrationv1.SideEffectClassNoneOnDryRun {
+			return nil
 		}
-	},
+		message = fmt.Sprintf("with sideEffects %s, every dry run that it matches fails, kubectl diff included", class)
+	}
+	return finding.List{{
+		Code:     finding.SideEffects,
+		Severity: severityIfBroken(w),
+		Subject:  w.Subject,
+		Message:  message,
+		Fix: patchFix(in, w, fieldChange{
+			advice: "if true of its server, set sideEffects to None or NoneOnDryRun",
+			field:  "sideEffects",
+			value:  registrationv1.SideEffectClassNoneOnDryRun,
+		}),
+	}}
 }
 
-func checkVersions(in *input, w *snapshot.Webhook, found *finding.List) {
-	if w.Beta() {
-		found.Add(finding.Finding{
-			Code:     finding.RemovedAPI,
-			Severity: finding.Error,
-			Subject:  w.Configuration.Subject("apiVersion"),
-			Message:  "Kubernetes 1.22 removed admissionregistration.k8s.io/v1beta1",
-			Fix:      "use admissionregistration.k8s.io/v1, and set sideEffects, admissionReviewVersions and failurePolicy, whose default differs",
-		})
+func clientConfigFindings(w *snapshot.Webhook) finding.List {
+	hasURL := w.ClientConfig.URL != nil
+	hasService := w.ClientConfig.Service != nil
+	if hasURL == hasService {
+		return finding.List{invalidWebhook(w, "clientConfig needs exactly one of url and service")}
 	}
-	fix := setField(in, w, "once its server speaks v1, list that first", "admissionReviewVersions", append([]string{"v1"}, w.AdmissionReviewVersions...))
-	switch {
-	case slices.Contains(w.AdmissionReviewVersions, "v1"):
-	case slices.Contains(w.AdmissionReviewVersions, "v1beta1"):
-		found.Add(finding.Finding{
-			Code:     finding.ReviewVersions,
-			Severity: finding.Warning,
-			Subject:  w.Subject,
-			Message:  "it accepts only the deprecated v1beta1 AdmissionReview",
-			Fix:      fix,
-		})
-	default:
-		found.Add(finding.Finding{
-			Code:     finding.ReviewVersions,
-			Severity: finding.Error,
-			Subject:  w.Subject,
-			Message:  "its admissionReviewVersions hold no version that the API server sends",
-			Fix:      fix,
-		})
-	}
-}
-
-func checkSideEffects(in *input, w *snapshot.Webhook, found *finding.List) {
-	fix := setField(in, w, "if true of its server, set sideEffects to None or NoneOnDryRun", "sideEffects", registrationv1.SideEffectClassNoneOnDryRun)
-	switch effects := w.SideEffects; {
-	case effects == nil:
-		found.Add(finding.Finding{
-			Code:     finding.SideEffects,
-			Severity: broken(w),
-			Subject:  w.Subject,
-			Message:  "it has no sideEffects, which the API requires",
-			Fix:      fix,
-		})
-	case *effects != registrationv1.SideEffectClassNone && *effects != registrationv1.SideEffectClassNoneOnDryRun:
-		found.Add(finding.Finding{
-			Code:     finding.SideEffects,
-			Severity: broken(w),
-			Subject:  w.Subject,
-			Message:  fmt.Sprintf("with sideEffects %s, every dry run that it matches fails, kubectl diff included", *effects),
-			Fix:      fix,
-		})
-	}
-}
-
-func checkFields(w *snapshot.Webhook, found *finding.List) {
-	invalid := func(cause string) {
-		found.Add(finding.Finding{
-			Code:     finding.InvalidWebhook,
-			Severity: finding.Error,
-			Subject:  w.Subject,
-			Message:  cause,
-			Fix:      "correct it; the API server rejects the configuration",
-		})
-	}
-	switch url := w.ClientConfig.URL; {
-	case (url == nil) == (w.ClientConfig.Service == nil):
-		invalid("clientConfig needs exactly one of url and service")
-	case url != nil && w.URL().Scheme != "https":
-		found.Add(finding.Finding{
+	if hasURL && w.URL().Scheme != "https" {
+		return finding.List{{
 			Code:     finding.InsecureURL,
 			Severity: finding.Error,
 			Subject:  w.Subject,
 			Message:  "its URL is not HTTPS, which the API server requires",
 			Fix:      "serve it over TLS, and use an https:// URL",
-		})
+		}}
 	}
-	if policy := *w.FailurePolicy; policy != registrationv1.Fail && policy != registrationv1.Ignore {
-		invalid("failurePolicy is " + string(policy) + ", not Fail or Ignore")
+	return nil
+}
+
+func invalidFieldFindings(w *snapshot.Webhook) finding.List {
+	var found finding.List
+	policy := *w.FailurePolicy
+	if policy != registrationv1.Fail && policy != registrationv1.Ignore {
+		found.Add(invalidWebhook(w, "failurePolicy is "+string(policy)+", not Fail or Ignore"))
 	}
 	if *w.TimeoutSeconds < 1 || *w.TimeoutSeconds > 30 {
-		invalid("timeoutSeconds is not from 1 to 30")
+		found.Add(invalidWebhook(w, "timeoutSeconds is not from 1 to 30"))
 	}
 	for _, cause := range w.Invalid {
-		invalid(cause)
+		found.Add(invalidWebhook(w, cause))
 	}
 	for _, err := range w.ConditionErrors() {
-		invalid("matchConditions: " + err.Error())
+		found.Add(invalidWebhook(w, "matchConditions: "+err.Error()))
+	}
+	return found
+}
+
+func invalidWebhook(w *snapshot.Webhook, cause string) finding.Finding {
+	return finding.Finding{
+		Code:     finding.InvalidWebhook,
+		Severity: finding.Error,
+		Subject:  w.Subject,
+		Message:  cause,
+		Fix:      "correct it; the API server rejects the configuration",
 	}
 }

@@ -2,13 +2,13 @@ package checks
 
 import (
 	"fmt"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiadmission "k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authentication/user"
 
@@ -17,102 +17,161 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 )
 
-var controlPlane = Check{
+var controlPlaneCheck = Check{
 	Title: "no webhook can stall Kubernetes itself",
-	needs: needs(snapshot.SourceConfigurations, snapshot.SourceNamespaces),
-	run: func(in *input, found *finding.List) {
-		for _, vital := range vitalWrites(in) {
-			for _, w := range in.Webhooks {
-				vital.report(in, w, found)
-			}
+	needs: []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceNamespaces},
+	run:   checkControlPlane,
+}
+
+// reviewsSkipWebhooksSince is the minor version from which no webhook is called for a token or access review.
+const reviewsSkipWebhooksSince = 37
+
+var (
+	kubeletUser = user.DefaultInfo{
+		Name:   "system:node:node",
+		Groups: []string{user.NodesGroup, user.AllAuthenticated},
+	}
+	controllerManagerUser = user.DefaultInfo{
+		Name:   user.KubeControllerManager,
+		Groups: []string{user.AllAuthenticated},
+	}
+)
+
+// criticalWrite is a kind of write that a cluster cannot work without.
+type criticalWrite struct {
+	code finding.Code
+	// what names the writes in a message.
+	what string
+	// impact says what happens while they fail.
+	impact string
+	// requests are examples of such writes.
+	requests []webhooks.Request
+}
+
+// checkControlPlane finds the webhooks that are called for the writes of Kubernetes' own components.
+func checkControlPlane(in *input) finding.List {
+	writes := []criticalWrite{systemPodWrites(in), leaseWrites(in), nodeWrites()}
+	// Manifests may be applied to a cluster of any version.
+	if !in.Live || isOlderThan(in.ServerVersion, reviewsSkipWebhooksSince) {
+		writes = append(writes, reviewWrites())
+	}
+
+	var found finding.List
+	for _, write := range writes {
+		for _, w := range in.Webhooks {
+			found.Add(interceptionFindings(in, w, write)...)
 		}
-	},
+	}
+	return found
 }
 
-// vital is a kind of write that a cluster cannot do without.
-type vital struct {
-	code       finding.Code
-	what, harm string
-	requests   []webhooks.Request
-}
-
-func vitalWrites(in *input) []vital {
-	kubelet := user.DefaultInfo{Name: "system:node:node", Groups: []string{user.NodesGroup, user.AllAuthenticated}}
-	manager := user.DefaultInfo{Name: user.KubeControllerManager, Groups: []string{user.AllAuthenticated}}
-	write := func(operation apiadmission.Operation, kind schema.GroupVersionKind, subresource string, object runtime.Object, by user.DefaultInfo) webhooks.Request {
-		return webhooks.Request{
-			Operation: operation, Kind: kind, Subresource: subresource, Object: object, User: by,
-			NamespaceLabels: in.NamespaceLabels(object.(metav1.Object).GetNamespace()),
-		}
-	}
-	lease := func(namespace, name string, by user.DefaultInfo) webhooks.Request {
-		object := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
-		return write(apiadmission.Update, coordinationv1.SchemeGroupVersion.WithKind("Lease"), "", object, by)
-	}
-	dns := plainPod(metav1.NamespaceSystem)
-	dns.GenerateName, dns.Labels = "coredns-", map[string]string{"k8s-app": "kube-dns"}
-	node, nodeKind := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}, corev1.SchemeGroupVersion.WithKind("Node")
-
-	all := []vital{
-		{finding.InterceptsSystem, "Pods in kube-system", "DNS and network Pods cannot start", []webhooks.Request{
-			webhooks.CreatePod(dns, in.NamespaceLabels(dns.Namespace)),
-		}},
-		{finding.InterceptsLeases, "Leases", "nodes go NotReady and controllers lose their leader", []webhooks.Request{
-			lease(corev1.NamespaceNodeLease, "node", kubelet), lease(metav1.NamespaceSystem, "kube-controller-manager", manager),
-		}},
-		{finding.InterceptsNodes, "the kubelets' writes to Nodes", "nodes cannot join or report", []webhooks.Request{
-			write(apiadmission.Create, nodeKind, "", node, kubelet), write(apiadmission.Update, nodeKind, "status", node, kubelet),
-		}},
-	}
-	// From 1.37, the API server calls no webhook for a review. Manifests may go to any version.
-	if in.Live && !olderThan(in.ServerVersion, 37) {
-		return all
-	}
-	return append(all, vital{finding.InterceptsTokenReviews, "token and access reviews", "kubelets and aggregated APIs cannot check their callers", []webhooks.Request{
-		write(apiadmission.Create, authenticationv1.SchemeGroupVersion.WithKind("TokenReview"), "", &authenticationv1.TokenReview{}, kubelet),
-		write(apiadmission.Create, authorizationv1.SchemeGroupVersion.WithKind("SubjectAccessReview"), "", &authorizationv1.SubjectAccessReview{}, kubelet),
-	}})
-}
-
-func (v vital) report(in *input, w *snapshot.Webhook, found *finding.List) {
+func interceptionFindings(in *input, w *snapshot.Webhook, write criticalWrite) finding.List {
 	var match webhooks.Match
-	var namespace string
-	for _, request := range v.requests {
-		if m := w.Match(request); m.Answer > match.Answer {
-			match, namespace = m, request.Object.(metav1.Object).GetNamespace()
-		}
+	for _, request := range write.requests {
+		match = strongerMatch(match, w.Match(request))
 	}
 	if match.Answer == webhooks.No {
-		return
+		return nil
 	}
-	fix := setField(in, w, "take them out of its rules, or let it fail open", "failurePolicy", "Ignore")
-	if v.code == finding.InterceptsSystem {
-		fix = excludeNamespace(in, w, namespace)
-	}
+
+	f := finding.Finding{Code: write.code, Subject: w.Subject}
 	switch {
 	case w.FailsClosed() && match.Answer == webhooks.Yes:
-		found.Add(finding.Finding{
-			Code:     v.code,
-			Severity: finding.Error,
-			Subject:  w.Subject,
-			Message:  fmt.Sprintf("it fails closed on %s, so while it is down %s", v.what, v.harm),
-			Fix:      fix,
-		})
+		f.Severity = finding.Error
+		f.Message = fmt.Sprintf("it fails closed on %s, so while it is down %s", write.what, write.impact)
+		f.Fix = interceptionFix(in, w, write)
 	case w.FailsClosed():
-		found.Add(finding.Finding{
-			Code:     v.code,
-			Severity: finding.Warning,
-			Subject:  w.Subject,
-			Message:  fmt.Sprintf("it fails closed on %s, unless they are kept out by its %s", v.what, match),
-			Fix:      fix,
-		})
-	case match.Answer == webhooks.Yes && !hasWildcard(w): // wildcard-rules says it once for all four
-		found.Add(finding.Finding{
-			Code:     v.code,
-			Severity: finding.Info,
-			Subject:  w.Subject,
-			Message:  fmt.Sprintf("it is called for %s, and can delay each by %d s", v.what, *w.TimeoutSeconds),
-			Fix:      "leave them out of its rules or selectors",
-		})
+		f.Severity = finding.Warning
+		f.Message = fmt.Sprintf("it fails closed on %s, unless they are kept out by its %s", write.what, match)
+		f.Fix = interceptionFix(in, w, write)
+	case match.Answer == webhooks.Yes && !hasWildcard(w):
+		// A wildcard matches every kind of write, and checkWildcards reports it once.
+		f.Severity = finding.Info
+		f.Message = fmt.Sprintf("it is called for %s, and can delay each by %d s", write.what, *w.TimeoutSeconds)
+		f.Fix = "leave them out of its rules or selectors"
+	default:
+		return nil
+	}
+	return finding.List{f}
+}
+
+func interceptionFix(in *input, w *snapshot.Webhook, write criticalWrite) string {
+	if write.code == finding.InterceptsSystem {
+		return excludeNamespaceFix(in, w, metav1.NamespaceSystem)
+	}
+	return patchFix(in, w, fieldChange{
+		advice: "take them out of its rules, or let it fail open",
+		field:  "failurePolicy",
+		value:  registrationv1.Ignore,
+	})
+}
+
+func systemPodWrites(in *input) criticalWrite {
+	dns := plainPod(metav1.NamespaceSystem)
+	dns.GenerateName = "coredns-"
+	dns.Labels = map[string]string{"k8s-app": "kube-dns"}
+	return criticalWrite{
+		code:     finding.InterceptsSystem,
+		what:     "Pods in kube-system",
+		impact:   "DNS and network Pods cannot start",
+		requests: []webhooks.Request{webhooks.CreatePod(dns, in.NamespaceLabels(dns.Namespace))},
+	}
+}
+
+func leaseWrites(in *input) criticalWrite {
+	return criticalWrite{
+		code:   finding.InterceptsLeases,
+		what:   "Leases",
+		impact: "nodes go NotReady and controllers lose their leader",
+		requests: []webhooks.Request{
+			renewLease(in, corev1.NamespaceNodeLease, "node", kubeletUser),
+			renewLease(in, metav1.NamespaceSystem, "kube-controller-manager", controllerManagerUser),
+		},
+	}
+}
+
+func renewLease(in *input, namespace, name string, holder user.DefaultInfo) webhooks.Request {
+	return webhooks.Request{
+		Operation:       apiadmission.Update,
+		Kind:            coordinationv1.SchemeGroupVersion.WithKind("Lease"),
+		Object:          &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}},
+		NamespaceLabels: in.NamespaceLabels(namespace),
+		User:            holder,
+	}
+}
+
+func nodeWrites() criticalWrite {
+	kind := corev1.SchemeGroupVersion.WithKind("Node")
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}
+	return criticalWrite{
+		code:   finding.InterceptsNodes,
+		what:   "the kubelets' writes to Nodes",
+		impact: "nodes cannot join or report",
+		requests: []webhooks.Request{
+			{Operation: apiadmission.Create, Kind: kind, Object: node, User: kubeletUser},
+			{Operation: apiadmission.Update, Kind: kind, Subresource: "status", Object: node, User: kubeletUser},
+		},
+	}
+}
+
+func reviewWrites() criticalWrite {
+	return criticalWrite{
+		code:   finding.InterceptsTokenReviews,
+		what:   "token and access reviews",
+		impact: "kubelets and aggregated APIs cannot check their callers",
+		requests: []webhooks.Request{
+			{
+				Operation: apiadmission.Create,
+				Kind:      authenticationv1.SchemeGroupVersion.WithKind("TokenReview"),
+				Object:    &authenticationv1.TokenReview{},
+				User:      kubeletUser,
+			},
+			{
+				Operation: apiadmission.Create,
+				Kind:      authorizationv1.SchemeGroupVersion.WithKind("SubjectAccessReview"),
+				Object:    &authorizationv1.SubjectAccessReview{},
+				User:      kubeletUser,
+			},
+		},
 	}
 }

@@ -5,30 +5,42 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-var crd = Check{
+var crdCheck = Check{
 	Title:   "the AgentRuntime CRD is there, and safe from Helm",
-	needs:   needs(snapshot.SourceInstalls, snapshot.SourceCRD),
-	applies: installed,
-	run: func(in *input, found *finding.List) {
-		about := finding.About("CustomResourceDefinition", "", snapshot.CRDName)
-		rendered := in.Install.RenderedCRD || in.Install.Webhook != nil && in.Install.Webhook.Configuration.GetAnnotations()[snapshot.RenderedCRDKey] != ""
-		switch {
-		case in.CRD == nil:
-			found.Add(finding.Finding{
-				Code:     finding.CRDMissing,
-				Severity: finding.Warning,
-				Subject:  about,
-				Message:  "it does not exist, so every agent gets the defaults",
-				Fix:      "install kagenti-operator, or set crds.install to true and " + reapply,
-			})
-		case rendered && in.CRD.Annotations["helm.sh/resource-policy"] != "keep":
-			found.Add(finding.Finding{
-				Code:     finding.CRDUnprotected,
-				Severity: finding.Error,
-				Subject:  about,
-				Message:  "it has lost its keep annotation, so Helm may delete it with every AgentRuntime",
-				Fix:      "restore the annotation: kubectl annotate crd " + snapshot.CRDName + " helm.sh/resource-policy=keep --overwrite",
-			})
-		}
-	},
+	needs:   []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceCRD},
+	applies: mayBeInstalled,
+	run:     checkCRD,
+}
+
+// checkCRD finds an AgentRuntime CRD that is missing, or that Helm could delete with the release.
+func checkCRD(in *input) finding.List {
+	subject := finding.About("CustomResourceDefinition", "", snapshot.CRDName)
+	if in.CRD == nil {
+		return finding.List{{
+			Code:     finding.CRDMissing,
+			Severity: finding.Warning,
+			Subject:  subject,
+			Message:  "it does not exist, so every agent gets the defaults",
+			Fix:      "install kagenti-operator, or set crds.install to true and " + reapplyChart,
+		}}
+	}
+	if releaseOwnsCRD(in.Install) && in.CRD.Annotations["helm.sh/resource-policy"] != "keep" {
+		return finding.List{{
+			Code:     finding.CRDUnprotected,
+			Severity: finding.Error,
+			Subject:  subject,
+			Message:  "it has lost its keep annotation, so Helm may delete it with every AgentRuntime",
+			Fix: "restore the annotation: kubectl annotate crd " + snapshot.CRDName +
+				" helm.sh/resource-policy=keep --overwrite",
+		}}
+	}
+	return nil
+}
+
+// releaseOwnsCRD looks at the webhook configuration too, because the ConfigMaps may be missing or unread.
+func releaseOwnsCRD(install *snapshot.Install) bool {
+	if install.RenderedCRD {
+		return true
+	}
+	return install.Webhook != nil && install.Webhook.Configuration.GetAnnotations()[snapshot.RenderedCRDKey] != ""
 }

@@ -1,7 +1,6 @@
 package checks
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -9,43 +8,64 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 )
 
-var neverMatches = Check{
+var neverMatchesCheck = Check{
 	Title: "each webhook can match something",
-	needs: needs(snapshot.SourceConfigurations),
-	run: func(in *input, found *finding.List) {
-		for _, w := range in.Webhooks {
-			if why, deliberate := whyDormant(w); why != "" {
-				found.Add(finding.Finding{
-					Code:     finding.NeverMatches,
-					Severity: warnIf(!deliberate),
-					Subject:  w.Subject,
-					Message:  fmt.Sprintf("it is never called: %s", why),
-					Fix:      "correct that, unless it is meant to be off",
-				})
-			}
+	needs: []snapshot.Source{snapshot.SourceConfigurations},
+	run:   checkNeverMatches,
+}
+
+// checkNeverMatches finds the webhooks whose rules, selectors or conditions match no request.
+func checkNeverMatches(in *input) finding.List {
+	var found finding.List
+	for _, w := range in.Webhooks {
+		cause, deliberate := whyNeverCalled(w)
+		if cause == "" {
+			continue
 		}
-	},
+		found.Add(finding.Finding{
+			Code:     finding.NeverMatches,
+			Severity: warningIf(!deliberate),
+			Subject:  w.Subject,
+			Message:  "it is never called: " + cause,
+			Fix:      "correct that, unless it is meant to be off",
+		})
+	}
+	return found
 }
 
-func dormant(w *snapshot.Webhook) bool {
-	why, _ := whyDormant(w)
-	return why != ""
+// isNeverCalled reports whether no request can match the webhook, so that its other faults do no harm.
+func isNeverCalled(w *snapshot.Webhook) bool {
+	cause, _ := whyNeverCalled(w)
+	return cause != ""
 }
 
-func whyDormant(w *snapshot.Webhook) (why string, deliberate bool) {
+// whyNeverCalled returns "" if some request can match the webhook. Otherwise it returns the cause,
+// and whether that is a usual way to turn a webhook off.
+func whyNeverCalled(w *snapshot.Webhook) (cause string, deliberate bool) {
 	switch {
 	case len(w.Rules) == 0:
-		return "it has no rules", true // policy engines add them with the first policy
+		// A policy engine adds its rules with the first policy.
+		return "it has no rules", true
 	case !w.Objects.Satisfiable():
 		return "no labels can satisfy its objectSelector " + w.Objects.String(), false
 	case !w.Namespaces.Satisfiable():
 		return "no labels can satisfy its namespaceSelector " + w.Namespaces.String(), false
-	case strings.Contains(w.Objects.String()+w.Namespaces.String(), "=never-match"):
+	case isIstioOffSwitch(w.Objects) || isIstioOffSwitch(w.Namespaces):
 		return "its selector is the one by which Istio turns a webhook off", true
-	case slices.ContainsFunc(w.MatchConditions, func(c registrationv1.MatchCondition) bool { return strings.TrimSpace(c.Expression) == "false" }):
+	case slices.ContainsFunc(w.MatchConditions, isAlwaysFalse):
 		return "one of its matchConditions is false", true
+	default:
+		return "", false
 	}
-	return "", false
+}
+
+func isIstioOffSwitch(selector webhooks.Selector) bool {
+	return strings.Contains(selector.String(), "=never-match")
+}
+
+func isAlwaysFalse(condition registrationv1.MatchCondition) bool {
+	return strings.TrimSpace(condition.Expression) == "false"
 }

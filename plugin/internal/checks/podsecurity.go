@@ -7,25 +7,37 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
-var podSecurity = Check{
+var podSecurityCheck = Check{
 	Title: "Pod Security admits the injected Pods",
 	needs: agentSources,
-	run: func(in *input, found *finding.List) {
-		rejected, why := map[string]victims{}, map[string]string{}
-		for _, a := range in.withSidecars() {
-			namespace := a.Request.Namespace
-			if violations := workloads.PodSecurityViolations(in.Namespaces[namespace], a.admitted); violations != "" {
-				rejected[namespace], why[namespace] = append(rejected[namespace], a), violations
-			}
+	run:   checkPodSecurity,
+}
+
+// checkPodSecurity finds the namespaces whose enforced Pod Security level rejects agents once they have sidecars.
+func checkPodSecurity(in *input) finding.List {
+	rejected := map[string]affectedAgents{}
+	lastViolations := map[string]string{}
+	for _, a := range in.agentsWithSidecars() {
+		namespace := a.Request.Namespace
+		violations := workloads.PodSecurityViolations(in.Namespaces[namespace], a.admitted)
+		if violations != "" {
+			rejected[namespace] = append(rejected[namespace], a)
+			lastViolations[namespace] = violations
 		}
-		for namespace, agents := range rejected {
-			found.Add(finding.Finding{
-				Code:     finding.PodSecurity,
-				Severity: agents.severity(),
-				Subject:  finding.About("Namespace", "", namespace),
-				Message:  fmt.Sprintf("it enforces level %s, which rejects the Pods of %s: %s", in.Namespaces[namespace][workloads.EnforceLabel], agents, why[namespace]),
-				Fix:      fmt.Sprintf("run them without the proxy, or allow proxy-init: kubectl label namespace %s %s=privileged --overwrite", namespace, workloads.EnforceLabel),
-			})
-		}
-	},
+	}
+
+	var found finding.List
+	for namespace, affected := range rejected {
+		level := in.Namespaces[namespace][workloads.EnforceLabel]
+		command := fmt.Sprintf("kubectl label namespace %s %s=privileged --overwrite", namespace, workloads.EnforceLabel)
+		found.Add(finding.Finding{
+			Code:     finding.PodSecurity,
+			Severity: affected.severity(),
+			Subject:  finding.About("Namespace", "", namespace),
+			Message: fmt.Sprintf("it enforces level %s, which rejects the Pods of %s: %s",
+				level, affected, lastViolations[namespace]),
+			Fix: "run them without the proxy, or allow proxy-init: " + command,
+		})
+	}
+	return found
 }

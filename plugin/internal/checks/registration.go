@@ -5,34 +5,40 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-var registration = Check{
+var registrationCheck = Check{
 	Title:   "injection is on",
-	needs:   needs(snapshot.SourceInstalls, snapshot.SourceConfigurations),
-	applies: installed,
-	run: func(in *input, found *finding.List) {
-		if in.Install.Webhook == nil {
+	needs:   []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceConfigurations},
+	applies: mayBeInstalled,
+	run:     checkRegistration,
+}
+
+// checkRegistration finds an install that injects nothing, because it has no webhook or its feature gate is off.
+func checkRegistration(in *input) finding.List {
+	var found finding.List
+	if in.Install.Webhook == nil {
+		found.Add(finding.Finding{
+			Code:     finding.WebhookMissing,
+			Severity: finding.Error,
+			Subject:  releaseSubject(in),
+			Message:  "it has no MutatingWebhookConfiguration, so agents start without AuthBridge",
+			Fix:      "set webhook.enabled to true if it is not, and " + reapplyChart,
+		})
+	}
+
+	if in.isUnread(snapshot.SourceServerConfig) {
+		found.Add(in.Skipped(snapshot.SourceServerConfig))
+		return found
+	}
+	for _, reason := range in.exampleAgent().Reasons {
+		if reason.Code == finding.InjectionDisabled {
 			found.Add(finding.Finding{
-				Code:     finding.WebhookMissing,
-				Severity: finding.Error,
+				Code:     finding.InjectionDisabled,
+				Severity: finding.Warning,
 				Subject:  releaseSubject(in),
-				Message:  "it has no MutatingWebhookConfiguration, so agents start without AuthBridge",
-				Fix:      "set webhook.enabled to true if it is not, and " + reapply,
+				Message:  reason.Cause,
+				Fix:      reason.Fix,
 			})
 		}
-		if in.skip(found, snapshot.SourceServerConfig) {
-			return
-		}
-		example := in.newAgent(in.Engine.AdmitPod(in.ExamplePod("default")))
-		for _, reason := range example.Reasons {
-			if finding.Code(reason.Code) == finding.InjectionDisabled {
-				found.Add(finding.Finding{
-					Code:     finding.InjectionDisabled,
-					Severity: finding.Warning,
-					Subject:  releaseSubject(in),
-					Message:  reason.Cause,
-					Fix:      reason.Fix,
-				})
-			}
-		}
-	},
+	}
+	return found
 }

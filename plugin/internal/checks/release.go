@@ -9,54 +9,50 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-var releaseState = Check{
+var releaseCheck = Check{
 	Title: "the release is deployed",
-	needs: needs(snapshot.SourceInstalls, snapshot.SourceReleases),
-	run: func(in *input, found *finding.List) {
-		if in.Install == nil {
-			found.Add(finding.Finding{
-				Code:     finding.NotInstalled,
-				Severity: finding.Info,
-				Subject:  finding.Subject{Object: "kagenti-webhook"},
-				Message:  "it is not installed, so this is a pre-install check with the default values",
-				Fix:      "install it when this shows no error",
-			})
-			return
-		}
-		about, revision := releaseSubject(in), in.Install.Release
-		switch {
-		case revision == nil:
-			found.Add(finding.Finding{
-				Code:     finding.ReleaseState,
-				Severity: finding.Info,
-				Subject:  about,
-				Message:  "Helm has no record of it, as when Argo CD or kubectl applied the chart",
-				Fix:      "check its values in Git with helm kagenti validate",
-			})
-		case revision.Info.Status == release.StatusDeployed:
-		case revision.Version == 1:
-			found.Add(finding.Finding{
-				Code:     finding.ReleaseState,
-				Severity: finding.Error,
-				Subject:  about,
-				Message:  fmt.Sprintf("its install is %s: %s", revision.Info.Status, revision.Info.Description),
-				Fix:      fmt.Sprintf("unless Helm is still running, remove it and install again: helm uninstall %s -n %s", revision.Name, revision.Namespace),
-			})
-		default:
-			found.Add(finding.Finding{
-				Code:     finding.ReleaseState,
-				Severity: finding.Error,
-				Subject:  about,
-				Message:  fmt.Sprintf("revision %d is %s: %s", revision.Version, revision.Info.Status, revision.Info.Description),
-				Fix:      fmt.Sprintf("unless Helm is still running, go back: helm rollback %s -n %s", revision.Name, revision.Namespace),
-			})
-		}
-	},
+	needs: []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceReleases},
+	run:   checkRelease,
 }
 
-func releaseSubject(in *input) finding.Subject {
-	return finding.About("release", in.Install.Namespace, in.Install.Name)
-}
+// checkRelease finds a Helm release that has failed or is stuck. It also notes when there is no release.
+func checkRelease(in *input) finding.List {
+	if in.Install == nil {
+		return finding.List{{
+			Code:     finding.NotInstalled,
+			Severity: finding.Info,
+			Subject:  finding.Subject{Object: "kagenti-webhook"},
+			Message:  "it is not installed, so this is a pre-install check with the default values",
+			Fix:      "install it when this shows no error",
+		}}
+	}
 
-// reapply is the fix for an object of ours that was changed or deleted by hand.
-const reapply = "sync the chart again, or run helm upgrade with the same values, and on Helm 4 --force-conflicts"
+	revision := in.Install.Release
+	if revision == nil {
+		return finding.List{{
+			Code:     finding.ReleaseState,
+			Severity: finding.Info,
+			Subject:  releaseSubject(in),
+			Message:  "Helm has no record of it, as when Argo CD or kubectl applied the chart",
+			Fix:      "check its values in Git with helm kagenti validate",
+		}}
+	}
+	if revision.Info.Status == release.StatusDeployed {
+		return nil
+	}
+
+	what := fmt.Sprintf("revision %d", revision.Version)
+	remedy := "go back: helm rollback"
+	if revision.Version == 1 {
+		// The first revision has nothing to roll back to.
+		what = "its install"
+		remedy = "remove it and install again: helm uninstall"
+	}
+	return finding.List{{
+		Code:     finding.ReleaseState,
+		Severity: finding.Error,
+		Subject:  releaseSubject(in),
+		Message:  fmt.Sprintf("%s is %s: %s", what, revision.Info.Status, revision.Info.Description),
+		Fix:      fmt.Sprintf("unless Helm is still running, %s %s -n %s", remedy, revision.Name, revision.Namespace),
+	}}
+}

@@ -12,103 +12,131 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-var replicas = Check{
-	Title: "its replicas are ready",
-	needs: needs(snapshot.SourceInstalls),
-	// With webhook.url the server runs elsewhere, and the handshake and the canary speak for it.
-	applies: func(s *snapshot.Snapshot) bool {
-		switch i := s.Install; {
-		case i == nil:
-			return installed(s)
-		case i.Webhook != nil:
-			return i.Webhook.Backend != nil
-		default:
-			return i.Deployment == nil || *i.Deployment.Spec.Replicas > 0
-		}
-	},
-	run: func(in *input, found *finding.List) {
-		d := in.Install.Deployment
-		if d == nil {
-			found.Add(finding.Finding{
-				Code:     finding.ReplicasDown,
-				Severity: finding.Error,
-				Subject:  releaseSubject(in),
-				Message:  "it has no Deployment",
-				Fix:      reapply,
-			})
-			return
-		}
-		wanted, ready, severity := *d.Spec.Replicas, d.Status.ReadyReplicas, finding.Warning
-		if ready == 0 {
-			severity = finding.Error
-		}
-		cause, fix := whyDown(d, in.Install.Pods)
-		switch about := finding.About("Deployment", d.Namespace, d.Name); {
-		case ready < max(wanted, 1):
-			found.Add(finding.Finding{
-				Code:     finding.ReplicasDown,
-				Severity: severity,
-				Subject:  about,
-				Message:  fmt.Sprintf("%d of %d replicas are ready: %s", ready, wanted, cause),
-				Fix:      fix,
-			})
-		case d.Status.UpdatedReplicas < wanted:
-			found.Add(finding.Finding{
-				Code:     finding.ReplicasDown,
-				Severity: severity,
-				Subject:  about,
-				Message:  fmt.Sprintf("its rollout has not finished: %s", cause),
-				Fix:      fix,
-			})
-		}
-	},
+var replicasCheck = Check{
+	Title:   "its replicas are ready",
+	needs:   []snapshot.Source{snapshot.SourceInstalls},
+	applies: mayRunInCluster,
+	run:     checkReplicas,
 }
 
-func whyDown(d *appsv1.Deployment, pods []*corev1.Pod) (cause, fix string) {
-	if *d.Spec.Replicas == 0 {
-		return "it is scaled to zero", fmt.Sprintf("set replicaCount to 2. For now: kubectl -n %s scale deployment/%s --replicas=2", d.Namespace, d.Name)
+// mayRunInCluster is false for a server that runs elsewhere, at webhook.url. The handshake and the dry run
+// cover such a server.
+func mayRunInCluster(s *snapshot.Snapshot) bool {
+	install := s.Install
+	if install == nil {
+		return mayBeInstalled(s)
 	}
-	for _, condition := range d.Status.Conditions {
+	if install.Webhook != nil {
+		return install.Webhook.Backend != nil
+	}
+	return install.Deployment == nil || *install.Deployment.Spec.Replicas > 0
+}
+
+// checkReplicas finds a server Deployment that is missing, has replicas that are not ready, or is still rolling out.
+func checkReplicas(in *input) finding.List {
+	deployment := in.Install.Deployment
+	if deployment == nil {
+		return finding.List{{
+			Code:     finding.ReplicasDown,
+			Severity: finding.Error,
+			Subject:  releaseSubject(in),
+			Message:  "it has no Deployment",
+			Fix:      reapplyChart,
+		}}
+	}
+
+	desired := *deployment.Spec.Replicas
+	ready := deployment.Status.ReadyReplicas
+	var symptom string
+	switch {
+	case ready < max(desired, 1):
+		symptom = fmt.Sprintf("%d of %d replicas are ready", ready, desired)
+	case deployment.Status.UpdatedReplicas < desired:
+		symptom = "its rollout has not finished"
+	default:
+		return nil
+	}
+
+	severity := finding.Warning
+	if ready == 0 {
+		severity = finding.Error
+	}
+	cause, fix := diagnoseDeployment(deployment, in.Install.Pods)
+	return finding.List{{
+		Code:     finding.ReplicasDown,
+		Severity: severity,
+		Subject:  finding.About("Deployment", deployment.Namespace, deployment.Name),
+		Message:  symptom + ": " + cause,
+		Fix:      fix,
+	}}
+}
+
+// diagnoseDeployment says why a Deployment lacks replicas, from its own status or from its first unready Pod.
+func diagnoseDeployment(deployment *appsv1.Deployment, pods []*corev1.Pod) (cause, fix string) {
+	kubectl := "kubectl -n " + deployment.Namespace
+	if *deployment.Spec.Replicas == 0 {
+		scale := fmt.Sprintf("%s scale deployment/%s --replicas=2", kubectl, deployment.Name)
+		return "it is scaled to zero", "set replicaCount to 2. For now: " + scale
+	}
+	for _, condition := range deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
 			return condition.Message, "remove what stops its Pods from being created"
 		}
 	}
 	for _, pod := range pods {
-		if cause, fix := whyNotReady(pod); cause != "" && pod.DeletionTimestamp == nil {
+		if pod.DeletionTimestamp != nil {
+			continue
+		}
+		cause, fix := diagnosePod(pod)
+		if cause != "" {
 			return "Pod " + pod.Name + " " + cause, fix
 		}
 	}
-	return "no Pod says why", fmt.Sprintf("read its events: kubectl -n %s describe deployment %s", d.Namespace, d.Name)
+	return "no Pod says why", fmt.Sprintf("read its events: %s describe deployment %s", kubectl, deployment.Name)
 }
 
-func whyNotReady(pod *corev1.Pod) (cause, fix string) {
-	describe := fmt.Sprintf("read its events: kubectl -n %s describe pod %s", pod.Namespace, pod.Name)
+// diagnosePod says why a server Pod is not ready. The cause is empty if it is ready.
+func diagnosePod(pod *corev1.Pod) (cause, fix string) {
 	if pod.Spec.NodeName == "" {
-		cause = "has no node"
-		for _, condition := range pod.Status.Conditions {
-			if condition.Type == corev1.PodScheduled && condition.Message != "" {
-				cause += ": " + condition.Message
-			}
-		}
-		return cause, "add a node that fits it, or relax nodeSelector, affinity, tolerations or resources"
+		return whyUnscheduled(pod), "add a node that fits it, or relax nodeSelector, affinity, tolerations or resources"
 	}
+	readEvents := fmt.Sprintf("read its events: kubectl -n %s describe pod %s", pod.Namespace, pod.Name)
 	if len(pod.Status.ContainerStatuses) == 0 {
-		return "has not started", describe
+		return "has not started", readEvents
 	}
+
 	status := pod.Status.ContainerStatuses[0]
-	ended, waiting := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated), status.State.Waiting
+	terminated := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+	waiting := status.State.Waiting
 	switch {
 	case status.Ready:
 		return "", ""
 	case waiting != nil && strings.Contains(waiting.Reason, "Image"):
-		return "cannot pull " + status.Image + " (" + waiting.Reason + ")", "no image is published: build and push one, then set image.repository and any imagePullSecrets"
-	case ended != nil && ended.Reason == "OOMKilled":
+		cause = fmt.Sprintf("cannot pull %s (%s)", status.Image, waiting.Reason)
+		return cause, "no image is published: build and push one, then set image.repository and any imagePullSecrets"
+	case terminated != nil && terminated.Reason == "OOMKilled":
 		return "ran out of memory", "raise resources.limits.memory"
-	case ended != nil:
-		lines := strings.Split(strings.TrimSpace(ended.Message), "\n")
-		return fmt.Sprintf("exited with %d: %.400s", ended.ExitCode, lines[len(lines)-1]), "correct what its last log line names"
+	case terminated != nil:
+		cause = fmt.Sprintf("exited with %d: %.400s", terminated.ExitCode, lastLine(terminated.Message))
+		return cause, "correct what its last log line names"
 	case waiting != nil:
-		return strings.TrimSpace("is in " + waiting.Reason + " " + waiting.Message), describe
+		return strings.TrimSpace("is in " + waiting.Reason + " " + waiting.Message), readEvents
+	default:
+		return "runs and is not ready", fmt.Sprintf("read its log: kubectl -n %s logs %s", pod.Namespace, pod.Name)
 	}
-	return "runs and is not ready", fmt.Sprintf("read its log: kubectl -n %s logs %s", pod.Namespace, pod.Name)
+}
+
+func whyUnscheduled(pod *corev1.Pod) string {
+	cause := "has no node"
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Message != "" {
+			cause += ": " + condition.Message
+		}
+	}
+	return cause
+}
+
+func lastLine(text string) string {
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	return lines[len(lines)-1]
 }

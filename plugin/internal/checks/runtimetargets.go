@@ -10,56 +10,80 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-var runtimeTargets = Check{
+var runtimeTargetsCheck = Check{
 	Title: "each AgentRuntime has a labelled workload to itself",
-	needs: needs(snapshot.SourceRuntimes, snapshot.SourceAgents, snapshot.SourceTargets),
-	run: func(in *input, found *finding.List) {
-		for target, claims := range in.Engine.Runtimes {
-			claims = slices.SortedFunc(slices.Values(claims), func(a, b *v1alpha1.AgentRuntime) int {
-				return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-			})
-			for _, loser := range claims[1:] {
-				found.Add(finding.Finding{
-					Code:     finding.DuplicateRuntime,
-					Severity: finding.Warning,
-					Subject:  finding.About("AgentRuntime", target.Namespace, loser.Name),
-					Message:  fmt.Sprintf("it is ignored, because the older %s also targets %s", claims[0].Name, target.Link),
-					Fix:      fmt.Sprintf("merge the two, then: kubectl -n %s delete agentruntime %s", target.Namespace, loser.Name),
-				})
-			}
-			about := finding.About("AgentRuntime", target.Namespace, claims[0].Name)
-			switch w, exists := in.Targets[target]; {
-			case !exists:
-				found.Add(finding.Finding{
-					Code:     finding.TargetMissing,
-					Severity: finding.Warning,
-					Subject:  about,
-					Message:  fmt.Sprintf("its target %s, in API group %q, does not exist", target.Link, target.Group),
-					Fix:      "correct the apiVersion, kind and name in targetRef, or create the workload",
-				})
-			case w != nil && !workloads.Labelled(w.Pod.Labels):
-				found.Add(finding.Finding{
-					Code:     finding.TargetUnlabelled,
-					Severity: finding.Warning,
-					Subject:  about,
-					Message:  fmt.Sprintf("the Pods of %s have no %s label, so they are not injected", target.Link, workloads.TypeLabel),
-					Fix:      label(w, cmp.Or(claims[0].Spec.Type, "agent")),
-				})
-			}
-		}
-	},
+	needs: []snapshot.Source{snapshot.SourceRuntimes, snapshot.SourceAgents, snapshot.SourceTargets},
+	run:   checkRuntimeTargets,
 }
 
-func label(w *workloads.Workload, kind string) string {
-	const advice = "let kagenti-operator label it, or add the label to its Pod template"
-	if w.Kind == "Pod" || w.Kind == "Job" || kind != "agent" && kind != "tool" {
-		return advice // those cannot be changed in place
+// checkRuntimeTargets finds the AgentRuntimes that have no effect, because an older one has the same target,
+// or because the target is missing or is not labelled for injection.
+func checkRuntimeTargets(in *input) finding.List {
+	var found finding.List
+	for target, candidates := range in.Engine.Runtimes {
+		oldest := inject.OldestRuntime(candidates)
+		for _, candidate := range candidates {
+			if candidate == oldest {
+				continue
+			}
+			found.Add(finding.Finding{
+				Code:     finding.DuplicateRuntime,
+				Severity: finding.Warning,
+				Subject:  finding.About("AgentRuntime", target.Namespace, candidate.Name),
+				Message:  fmt.Sprintf("it is ignored, because the older %s also targets %s", oldest.Name, target.Link),
+				Fix: fmt.Sprintf("merge the two, then: kubectl -n %s delete agentruntime %s",
+					target.Namespace, candidate.Name),
+			})
+		}
+		found.Add(targetFindings(in, oldest, target)...)
 	}
-	patch := fmt.Sprintf(`{"metadata":{"labels":{%q:%q}}}`, workloads.TypeLabel, kind)
-	for _, key := range slices.Backward(w.TemplatePath) {
+	return found
+}
+
+func targetFindings(in *input, agentRuntime *v1alpha1.AgentRuntime, target workloads.Key) finding.List {
+	subject := finding.About("AgentRuntime", target.Namespace, agentRuntime.Name)
+	workload, exists := in.Targets[target]
+	if !exists {
+		return finding.List{{
+			Code:     finding.TargetMissing,
+			Severity: finding.Warning,
+			Subject:  subject,
+			Message:  fmt.Sprintf("its target %s, in API group %q, does not exist", target.Link, target.Group),
+			Fix:      "correct the apiVersion, kind and name in targetRef, or create the workload",
+		}}
+	}
+	// Without a Pod template there is no telling how the target labels its Pods.
+	if workload == nil || workloads.Labelled(workload.Pod.Labels) {
+		return nil
+	}
+	return finding.List{{
+		Code:     finding.TargetUnlabelled,
+		Severity: finding.Warning,
+		Subject:  subject,
+		Message: fmt.Sprintf("the Pods of %s have no %s label, so they are not injected",
+			target.Link, workloads.TypeLabel),
+		Fix: addTypeLabelFix(workload, cmp.Or(agentRuntime.Spec.Type, "agent")),
+	}}
+}
+
+// addTypeLabelFix says how to label a workload's Pod template, with the command if one would work.
+func addTypeLabelFix(workload *workloads.Workload, agentType string) string {
+	const advice = "let kagenti-operator label it, or add the label to its Pod template"
+	// Patching a Pod does not inject it, and a Job's template is immutable.
+	mustBeRecreated := workload.Kind == "Pod" || workload.Kind == "Job"
+	isKnownType := agentType == "agent" || agentType == "tool"
+	if mustBeRecreated || !isKnownType {
+		return advice
+	}
+
+	patch := fmt.Sprintf(`{"metadata":{"labels":{%q:%q}}}`, workloads.TypeLabel, agentType)
+	for _, key := range slices.Backward(workload.TemplatePath) {
 		patch = fmt.Sprintf(`{%q:%s}`, key, patch)
 	}
-	return fmt.Sprintf("%s: kubectl -n %s patch %s.%s %s --type=merge -p '%s'", advice, w.Namespace, strings.ToLower(w.Kind), w.Group, w.Name, patch)
+	resource := strings.ToLower(workload.Kind) + "." + workload.Group
+	return fmt.Sprintf("%s: kubectl -n %s patch %s %s --type=merge -p '%s'",
+		advice, workload.Namespace, resource, workload.Name, patch)
 }

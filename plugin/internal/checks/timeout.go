@@ -7,23 +7,35 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-// usualTimeout is the API's default. A whole write gets 34 s, for all its webhooks together.
-const usualTimeout = 10
-
-var timeout = Check{
+var timeoutCheck = Check{
 	Title: "timeouts are short",
-	needs: needs(snapshot.SourceConfigurations),
-	run: func(in *input, found *finding.List) {
-		for _, w := range in.Webhooks {
-			if *w.TimeoutSeconds > usualTimeout && !dormant(w) {
-				found.Add(finding.Finding{
-					Code:     finding.LongTimeout,
-					Severity: warnIf(coversPods(w) || hasWildcard(w)),
-					Subject:  w.Subject,
-					Message:  fmt.Sprintf("when it hangs, each request waits %d s of the 34 s that the API server allows for all webhooks", *w.TimeoutSeconds),
-					Fix:      setField(in, w, "set timeoutSeconds to 10 or less", "timeoutSeconds", usualTimeout),
-				})
-			}
+	needs: []snapshot.Source{snapshot.SourceConfigurations},
+	run:   checkTimeouts,
+}
+
+// defaultTimeoutSeconds is the API's default. A write gets 34 s for all of its webhooks together.
+const defaultTimeoutSeconds = 10
+
+// checkTimeouts finds the webhooks that may take more than their share of a request's time.
+func checkTimeouts(in *input) finding.List {
+	var found finding.List
+	for _, w := range in.Webhooks {
+		if *w.TimeoutSeconds <= defaultTimeoutSeconds || isNeverCalled(w) {
+			continue
 		}
-	},
+		found.Add(finding.Finding{
+			Code:     finding.LongTimeout,
+			Severity: warningIf(hasBroadRules(w)),
+			Subject:  w.Subject,
+			Message: fmt.Sprintf(
+				"when it hangs, each request waits %d s of the 34 s that the API server allows for all webhooks",
+				*w.TimeoutSeconds),
+			Fix: patchFix(in, w, fieldChange{
+				advice: "set timeoutSeconds to 10 or less",
+				field:  "timeoutSeconds",
+				value:  defaultTimeoutSeconds,
+			}),
+		})
+	}
+	return found
 }

@@ -1,0 +1,131 @@
+package checks
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+)
+
+// plainPod returns a Pod with none of the labels that opt in to a webhook or out of it.
+func plainPod(namespace string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:    namespace,
+			GenerateName: "app-",
+			Labels:       map[string]string{"app": "app"},
+		},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}},
+	}
+}
+
+// coversPods reports whether one of the webhook's rules covers the creation of a Pod, whatever its selectors say.
+func coversPods(w *snapshot.Webhook) bool {
+	request := webhooks.CreatePod(plainPod(metav1.NamespaceDefault), webhooks.Labels{})
+	return w.RuleFor(request) != nil
+}
+
+// hasBroadRules reports whether the webhook's rules cover Pods or every core resource,
+// so that its failure is felt across the cluster.
+func hasBroadRules(w *snapshot.Webhook) bool {
+	return coversPods(w) || hasWildcard(w)
+}
+
+// strongerMatch returns the match with the more certain answer, or the first if they are equal.
+func strongerMatch(first, second webhooks.Match) webhooks.Match {
+	if second.Answer > first.Answer {
+		return second
+	}
+	return first
+}
+
+// inSameConfiguration reports whether two mutating webhooks belong to one configuration.
+func inSameConfiguration(a, b *snapshot.Webhook) bool {
+	return a.Configuration.GetName() == b.Configuration.GetName()
+}
+
+// findPodMutators returns the mutating webhooks that may be called for a new Pod, in call order.
+func (in *input) findPodMutators() []*snapshot.Webhook {
+	var mutators []*snapshot.Webhook
+	for _, w := range in.Webhooks {
+		if w.Mutating() && coversPods(w) && !isNeverCalled(w) {
+			mutators = append(mutators, w)
+		}
+	}
+	return mutators
+}
+
+// overlap lists the webhooks that are called for some of the same Pods as a given one.
+type overlap struct {
+	ids []string
+	// automatic is true if a Pod that opts in to one webhook gets another too, and false if it must ask for both.
+	automatic bool
+}
+
+// findOverlap returns the candidates that share Pods with the webhook.
+func findOverlap(in *input, w *snapshot.Webhook, candidates []*snapshot.Webhook) overlap {
+	var found overlap
+	for _, other := range candidates {
+		if !shareAnyPod(in, w, other) {
+			continue
+		}
+		found.ids = append(found.ids, other.ID())
+		if optInImplies(w, other) || optInImplies(other, w) {
+			found.automatic = true
+		}
+	}
+	return found
+}
+
+// optInImplies reports whether a Pod that a selects has every label that b requires.
+func optInImplies(a, b *snapshot.Webhook) bool {
+	return a.Namespaces.OptInsWithin(b.Namespaces) && a.Objects.OptInsWithin(b.Objects)
+}
+
+// shareAnyPod reports whether there could be a Pod for which both webhooks are called.
+func shareAnyPod(in *input, a, b *snapshot.Webhook) bool {
+	podLabels, satisfiable := slices.Concat(a.Objects, b.Objects).Example(nil)
+	if !satisfiable {
+		return false
+	}
+	hasConditions := len(a.MatchConditions) > 0 || len(b.MatchConditions) > 0
+	for _, namespaceLabels := range namespacesMatching(in, slices.Concat(a.Namespaces, b.Namespaces)) {
+		if in.Live && !hasConditions {
+			return true
+		}
+		pod := plainPod(metav1.NamespaceDefault)
+		pod.Labels = podLabels
+		if name, ok := namespaceLabels[corev1.LabelMetadataName]; ok {
+			pod.Namespace = name
+		}
+		request := webhooks.CreatePod(pod, webhooks.Labels{Set: namespaceLabels})
+		if a.Match(request).Answer != webhooks.No && b.Match(request).Answer != webhooks.No {
+			return true
+		}
+	}
+	return false
+}
+
+// namespacesMatching returns the labels of the cluster's namespaces that match the selector.
+// Manifests may be applied to any cluster, so for them it returns one synthetic namespace that matches.
+func namespacesMatching(in *input, selector webhooks.Selector) []labels.Set {
+	example, satisfiable := selector.Example(nil)
+	if !satisfiable {
+		return nil
+	}
+	if !in.Live {
+		return []labels.Set{example}
+	}
+	var matching []labels.Set
+	for _, namespaceLabels := range in.Namespaces {
+		answer, _ := selector.Match(webhooks.Labels{Set: namespaceLabels})
+		if answer == webhooks.Yes {
+			matching = append(matching, namespaceLabels)
+		}
+	}
+	return matching
+}

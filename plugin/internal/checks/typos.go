@@ -1,0 +1,20 @@
+package checks
+
+import (
+	"slices"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+)
+
+var typosCheck = Check{
+	Title: "no label or AgentRuntime field is a near miss",
+	needs: []snapshot.Source{snapshot.SourceAgents, snapshot.SourceRuntimes},
+	run:   checkTypos,
+}
+
+// checkTypos reports the workload labels and AgentRuntime fields that have no effect, being misspelt or misplaced.
+// The snapshot finds them as it reads, because it keeps no workload that is not labelled as an agent.
+func checkTypos(in *input) finding.List {
+	return slices.Clone(in.LikelyTypos)
+}

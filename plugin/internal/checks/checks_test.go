@@ -1,33 +1,161 @@
 package checks
 
 import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
-// These depend on versions of Kubernetes that the integration tests do not run.
-func TestFindingsThatDependOnTheClustersVersion(t *testing.T) {
-	var in manifests.Input
-	in.Add("reviews.yaml", []byte(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: a},
-  webhooks: [{name: a, rules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE], resources: [tokenreviews]}]}]}`))
-	for version, want := range map[string][]finding.Code{
-		"v1.28.9-eks-1": {finding.ClusterTooOld, finding.InterceptsTokenReviews},
-		"v1.36.4":       {finding.InterceptsTokenReviews},
-		"v1.37.0":       nil,
-	} {
-		s := snapshot.FromManifests(in.Objects, "default")
-		s.Live, s.ServerVersion = true, version
-		var got []finding.Code
-		for _, section := range Run(s, Options{}, []Group{{Checks: []Check{kubernetesVersionCheck, controlPlaneCheck}}}) {
-			for _, f := range section.Findings {
-				got = append(got, f.Code)
-			}
-		}
-		assert.Equal(t, want, got, version)
+// checkTable is the table test of one check.
+type checkTable struct {
+	check Check
+	// base applies to every case, before the case's own options.
+	base []option
+	// skippedWithout are the sources that, when unread, make the check report only that.
+	skippedWithout []snapshot.Source
+	cases          []checkCase
+}
+
+type checkCase struct {
+	name  string
+	given []option
+	// want is in the order of finding.List.Sorted. It is empty for a healthy snapshot.
+	want []expected
+	// omitted is true if the check is left out of the checklist.
+	omitted bool
+}
+
+// expected describes a finding. The message and the fix need only contain the given text.
+type expected struct {
+	code     finding.Code
+	severity finding.Severity
+	object   string
+	message  string
+	fix      string
+}
+
+// skippedFor describes the finding for unread(source).
+func skippedFor(source snapshot.Source) expected {
+	return expected{
+		code:     finding.NotChecked,
+		severity: finding.Skipped,
+		object:   string(source),
+		message:  "could not be read: no answer",
+		fix:      "run this again",
 	}
+}
+
+var testOptions = Options{WarnWithin: 30 * day, Version: pluginVersion}
+
+// skipsAgentChecks are the sources that every check on agents needs.
+var skipsAgentChecks = []snapshot.Source{
+	snapshot.SourceInstalls,
+	snapshot.SourceServerConfig,
+	snapshot.SourceNamespaces,
+	snapshot.SourceAgents,
+	snapshot.SourceRuntimes,
+}
+
+func (table checkTable) run(t *testing.T) {
+	isHealthy := func(c checkCase) bool { return len(c.want) == 0 && !c.omitted }
+	require.True(t, slices.ContainsFunc(table.cases, isHealthy), "the table has no healthy case")
+	require.ElementsMatch(t, table.skippedWithout, table.check.needs)
+
+	cases := slices.Clone(table.cases)
+	for _, source := range table.skippedWithout {
+		given := []option{unread(source)}
+		if source == snapshot.SourceInstalls {
+			given = append(given, notInstalled)
+		}
+		name := "skipped without " + string(source)
+		cases = append(cases, checkCase{name: name, given: given, want: []expected{skippedFor(source)}})
+	}
+
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			s := newSnapshot(t, slices.Concat(table.base, c.given)...)
+			sections := Run(s, testOptions, []Group{{Checks: []Check{table.check}}})
+			if c.omitted {
+				assert.Empty(t, sections)
+				return
+			}
+			require.Len(t, sections, 1)
+			assertFindings(t, c.want, sections[0].Findings)
+		})
+	}
+}
+
+func assertFindings(t *testing.T, want []expected, found finding.List) {
+	require.Len(t, found, len(want))
+	for i, f := range found.Sorted() {
+		require.NotEmpty(t, want[i].message, "the case expects no message")
+		require.NotEmpty(t, want[i].fix, "the case expects no fix")
+		assert.Equal(t, want[i].code, f.Code)
+		assert.Equal(t, want[i].severity, f.Severity)
+		assert.Equal(t, want[i].object, f.Object)
+		assert.Contains(t, f.Message, want[i].message)
+		assert.Contains(t, f.Fix, want[i].fix)
+	}
+}
+
+var (
+	checkDeclaration = regexp.MustCompile(`(?m)^var (\w+) = Check\{\n\tTitle: +"(.*)",$`)
+	tableDeclaration = regexp.MustCompile(`(?m)^\tcheckTable\{\n\t\tcheck: +(\w+),$`)
+)
+
+// This reads the source, so that it gives the same answer whichever other tests are run.
+func TestEveryCheckIsRegisteredAndHasATableTest(t *testing.T) {
+	files, err := filepath.Glob("*.go")
+	require.NoError(t, err)
+	var declaredTitles []string
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		require.NoError(t, err)
+		for _, declaration := range checkDeclaration.FindAllStringSubmatch(string(source), -1) {
+			declaredTitles = append(declaredTitles, declaration[2])
+			testFile := strings.TrimSuffix(file, ".go") + "_test.go"
+			assert.Contains(t, checksTestedIn(t, testFile), declaration[1], "%s needs a checkTable for it", testFile)
+		}
+	}
+
+	registeredTitles := sets.New[string]()
+	for _, group := range slices.Concat(Doctor, Audit, Certs) {
+		for _, check := range group.Checks {
+			registeredTitles.Insert(check.Title)
+		}
+	}
+	assert.ElementsMatch(t, declaredTitles, sets.List(registeredTitles))
+}
+
+func checksTestedIn(t *testing.T, testFile string) []string {
+	source, err := os.ReadFile(testFile)
+	require.NoError(t, err, "each check needs a test file beside it")
+	var names []string
+	for _, table := range tableDeclaration.FindAllStringSubmatch(string(source), -1) {
+		names = append(names, table[1])
+	}
+	return names
+}
+
+func TestRunKeepsTheOrderOfGroupsAndChecks(t *testing.T) {
+	groups := []Group{
+		{Name: "First", Checks: []Check{timeoutCheck, crdCheck, wildcardsCheck}},
+		{Name: "Second", Checks: []Check{typosCheck}},
+	}
+	want := []finding.Section{
+		{Group: "First", Title: "timeouts are short"},
+		{Group: "First", Title: "rules name their resources"},
+		{Group: "Second", Title: "no label or AgentRuntime field is a near miss"},
+	}
+	assert.Equal(t, want, Run(newSnapshot(t), testOptions, groups))
 }

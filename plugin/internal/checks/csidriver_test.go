@@ -1,0 +1,83 @@
+package checks
+
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+)
+
+func TestCSIDriver(t *testing.T) {
+	noDriver := edit(func(s *snapshot.Snapshot) { s.Drivers = sets.New("other.example") })
+
+	checkTable{
+		check:          csiDriverCheck,
+		skippedWithout: append([]snapshot.Source{snapshot.SourceDrivers}, skipsAgentChecks...),
+		cases: []checkCase{
+			{name: "the driver is installed", given: []option{weatherAgent}},
+			{name: "no driver and no agents", given: []option{noDriver}},
+			{
+				name:  "no driver, and the feature gate is off",
+				given: []option{noDriver, weatherAgent, featureGates("spiffeHelper: false")},
+			},
+			{
+				name: "no driver, and the agent does without spiffe-helper",
+				given: []option{
+					noDriver,
+					agentDeployment(agentSpec{labels: `kagenti.io/spiffe-helper-inject: "false"`}),
+				},
+			},
+			{name: "no driver, and the agent opts out", given: []option{noDriver, optedOutAgent}},
+			{
+				name:  "no driver, and the webhook does not select the agent",
+				given: []option{noDriver, weatherAgent, installed(optIn("namespaceSelector", "other"))},
+			},
+			{
+				name:  "no driver for two agents",
+				given: []option{noDriver, weatherAgent, agentDeployment(agentSpec{name: "news"})},
+				want: []expected{{
+					code:     finding.CSIDriverMissing,
+					severity: finding.Error,
+					object:   "CSIDriver csi.spiffe.io",
+					message:  "it does not exist, so Deployment/news, Deployment/weather cannot start",
+					fix:      "install SPIRE with its CSI driver, or set featureGates.spiffeHelper to false",
+				}},
+			},
+			{
+				name:  "no driver for the combined sidecar",
+				given: []option{noDriver, weatherAgent, featureGates("combinedSidecar: true")},
+				want: []expected{{
+					code:     finding.CSIDriverMissing,
+					severity: finding.Error,
+					object:   "CSIDriver csi.spiffe.io",
+					message:  "it does not exist, so Deployment/weather cannot start",
+					fix:      "install SPIRE with its CSI driver, or set featureGates.spiffeHelper to false",
+				}},
+			},
+			{
+				name:  "no driver for future agents",
+				given: []option{noDriver, futureAgents},
+				want: []expected{{
+					code:     finding.CSIDriverMissing,
+					severity: finding.Warning,
+					object:   "CSIDriver csi.spiffe.io",
+					message:  "it does not exist, so future agents cannot start",
+					fix:      "install SPIRE with its CSI driver, or set featureGates.spiffeHelper to false",
+				}},
+			},
+			{
+				name:  "no driver for present and future agents",
+				given: []option{noDriver, weatherAgent, futureAgents},
+				want: []expected{{
+					code:     finding.CSIDriverMissing,
+					severity: finding.Error,
+					object:   "CSIDriver csi.spiffe.io",
+					message:  "it does not exist, so Deployment/weather cannot start",
+					fix:      "install SPIRE with its CSI driver, or set featureGates.spiffeHelper to false",
+				}},
+			},
+		},
+	}.run(t)
+}

@@ -1,0 +1,49 @@
+package checks
+
+import (
+	"testing"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+)
+
+func TestDrift(t *testing.T) {
+	checkTable{
+		check:          driftCheck,
+		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations},
+		cases: []checkCase{
+			{name: "it mutates Pods", given: []option{mutating("a")}},
+			{
+				name:  "it only validates workloads",
+				given: []option{configuration(webhooks.ValidatingKind, "a", rule("apps", "deployments"))},
+			},
+			{
+				name:  "it is never called",
+				given: []option{mutating("a", rule("apps", "deployments"), alwaysFalse)},
+			},
+			{
+				name:  "it mutates Deployments",
+				given: []option{mutating("a", rule("apps", "deployments"))},
+				want: []expected{{
+					code:     finding.MutatesWorkloads,
+					severity: finding.Warning,
+					object:   hookA,
+					message:  "may change workloads (Deployment)",
+					fix:      "change Pods instead",
+				}},
+			},
+			{
+				name:  "it matches everything",
+				given: []option{mutating("a", rule("*", "*"))},
+				want: []expected{{
+					code:     finding.MutatesWorkloads,
+					severity: finding.Info,
+					object:   hookA,
+					message:  "(CronJob, DaemonSet, Deployment and 2 more)",
+					fix:      "Argo CD and Flux",
+				}},
+			},
+		},
+	}.run(t)
+}

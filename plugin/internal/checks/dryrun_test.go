@@ -1,0 +1,208 @@
+package checks
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+)
+
+func TestDryRun(t *testing.T) {
+	notSent := editDryRun(func(d *snapshot.DryRun) { *d = snapshot.DryRun{Wanted: true} })
+	untouched := editDryRun(func(d *snapshot.DryRun) { d.Admitted = new(corev1.Pod) })
+	stripped := editDryRun(func(d *snapshot.DryRun) { d.Admitted.Spec.InitContainers = nil })
+	otherRevision := editDryRun(func(d *snapshot.DryRun) { d.Expected.Status.Revision = "other" })
+
+	checkTable{
+		check: dryRunCheck,
+		base:  []option{installed(), dryRunAdmitted},
+		skippedWithout: []snapshot.Source{
+			snapshot.SourceInstalls,
+			snapshot.SourceConfigurations,
+			snapshot.SourceNamespaces,
+			snapshot.SourceServerConfig,
+		},
+		cases: []checkCase{
+			{name: "the Pod gets its sidecars"},
+			{name: "not installed", given: []option{notInstalled}, omitted: true},
+			{name: "another version may have another revision", given: []option{otherRevision, olderChart}},
+			{
+				name:  "the user turned it off",
+				given: []option{editDryRun(func(d *snapshot.DryRun) { *d = snapshot.DryRun{} })},
+				want: []expected{{
+					code:     finding.NotChecked,
+					severity: finding.Skipped,
+					object:   "canary",
+					message:  "no Pod was sent",
+					fix:      "leave out --no-canary",
+				}},
+			},
+			{
+				name:  "no webhook",
+				given: []option{withoutWebhook, notSent},
+				want: []expected{{
+					code:     finding.NotChecked,
+					severity: finding.Skipped,
+					object:   "canary",
+					message:  "no webhook to send it to",
+					fix:      "register the webhook",
+				}},
+			},
+			{
+				name:  "no namespace",
+				given: []option{notSent},
+				want: []expected{{
+					code:     finding.NotChecked,
+					severity: finding.Skipped,
+					object:   "canary",
+					message:  "selects no namespace",
+					fix:      "create or label a namespace",
+				}},
+			},
+			{
+				name:  "injection is off",
+				given: []option{featureGates("globalEnabled: false"), dryRunAdmitted},
+				want: []expected{{
+					code:     finding.NotChecked,
+					severity: finding.Skipped,
+					object:   "canary in team1",
+					message:  "it proves nothing, since",
+					fix:      "globalEnabled",
+				}},
+			},
+			{
+				name:  "something else rejects it",
+				given: []option{dryRunError("exceeded quota")},
+				want: []expected{{
+					code:     finding.NotChecked,
+					severity: finding.Skipped,
+					object:   "canary in team1",
+					message:  "something else rejected it: exceeded quota",
+					fix:      "remove that cause",
+				}},
+			},
+			{
+				name:  "the call fails",
+				given: []option{dryRunError(`failed calling webhook "inject.kagenti.io": connection refused`)},
+				want: []expected{{
+					code:     finding.CanaryFailed,
+					severity: finding.Error,
+					object:   "canary in team1",
+					message:  "connection refused",
+					fix:      "no server is listening",
+				}},
+			},
+			{
+				name:  "our webhook denies it",
+				given: []option{dryRunError(`admission webhook "inject.kagenti.io" denied the request`)},
+				want: []expected{{
+					code:     finding.CanaryFailed,
+					severity: finding.Error,
+					object:   "canary in team1",
+					message:  "denied the request",
+					fix:      "follow the fix in that message",
+				}},
+			},
+			{
+				name:  "no sidecars under failurePolicy Ignore",
+				given: []option{installed(failsOpen), untouched},
+				want: []expected{{
+					code:     finding.CanaryNotInjected,
+					severity: finding.Error,
+					object:   "canary in team1",
+					message:  "under failurePolicy Ignore",
+					fix:      "get the server reachable",
+				}},
+			},
+			{
+				name:  "no sidecars under failurePolicy Fail",
+				given: []option{untouched},
+				want: []expected{{
+					code:     finding.CanaryNotInjected,
+					severity: finding.Error,
+					object:   "canary in team1",
+					message:  "(webhooks called after ours: none)",
+					fix:      "read the server's log",
+				}},
+			},
+			{
+				name:  "a later webhook removes the sidecars",
+				given: []option{mutating("a"), mutating("z"), stripped},
+				want: []expected{{
+					code:     finding.CanaryNotInjected,
+					severity: finding.Error,
+					object:   "canary in team1",
+					message:  "(webhooks called after ours: z/hook)",
+					fix:      "stop whatever removes containers",
+				}},
+			},
+			{
+				name:  "the server has another configuration",
+				given: []option{otherRevision},
+				want: []expected{{
+					code:     finding.ConfigNotLive,
+					severity: finding.Warning,
+					object:   "canary in team1",
+					message:  "not using the configuration in its ConfigMaps",
+					fix:      "wait for the rollout",
+				}},
+			},
+		},
+	}.run(t)
+}
+
+// dryRunAdmitted records a dry run in which the server answered as the engine predicts.
+func dryRunAdmitted(f *fixture) {
+	edit(func(s *snapshot.Snapshot) {
+		pod := s.ExamplePod(agentNamespace)
+		admission, err := s.Engine.AdmitPod(pod)
+		require.NoError(f.t, err)
+		s.DryRun = snapshot.DryRun{
+			Wanted:    true,
+			Namespace: agentNamespace,
+			Expected:  admission.Result,
+			Admitted:  injected(f.t, s.Engine, pod),
+		}
+	})(f)
+}
+
+func editDryRun(change func(*snapshot.DryRun)) option {
+	return edit(func(s *snapshot.Snapshot) { change(&s.DryRun) })
+}
+
+func dryRunError(message string) option {
+	return editDryRun(func(d *snapshot.DryRun) { d.Err = errors.New(message) })
+}
+
+func TestFailedCallFix(t *testing.T) {
+	tests := []struct {
+		webhook string
+		cause   string
+		want    string
+	}{
+		{webhook: "other.example", cause: "connection refused", want: "another webhook, other.example,"},
+		{webhook: "images.mirror.inject.kagenti.io", cause: "connection refused", want: "no server is listening"},
+		{cause: "x509: certificate is valid for a, not b", want: "issue a certificate for server.kagenti.svc"},
+		{cause: "x509: certificate has expired", want: "renew the serving certificate"},
+		{cause: "x509: certificate signed by unknown authority", want: "does not trust the certificate"},
+		{cause: "no endpoints available", want: "no server is listening"},
+		{cause: "context deadline exceeded", want: "open the firewall"},
+		{cause: "Client.Timeout exceeded", want: "open the firewall"},
+		{cause: "remote error: tls: certificate required", want: "give the API server a client certificate"},
+		{cause: "EOF", want: "read the server's log"},
+	}
+	ours := newSnapshot(t, installed()).Install.Webhook
+	for _, test := range tests {
+		message := fmt.Sprintf("failed calling webhook %q: %s", cmp.Or(test.webhook, ours.Name), test.cause)
+		t.Run(message, func(t *testing.T) {
+			assert.Contains(t, failedCallFix(ours, message), test.want)
+		})
+	}
+}

@@ -1,0 +1,42 @@
+package checks
+
+import (
+	"testing"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+)
+
+func TestPodSecurity(t *testing.T) {
+	const baseline = "pod-security.kubernetes.io/enforce: baseline"
+
+	checkTable{
+		check:          podSecurityCheck,
+		skippedWithout: skipsAgentChecks,
+		cases: []checkCase{
+			{name: "no level is enforced", given: []option{weatherAgent}},
+			{name: "baseline, without the proxy", given: []option{namespace("team1", baseline), proxylessAgent}},
+			{
+				name:  "baseline rejects proxy-init",
+				given: []option{namespace("team1", baseline), weatherAgent},
+				want: []expected{{
+					code:     finding.PodSecurity,
+					severity: finding.Error,
+					object:   "Namespace team1",
+					message:  "it enforces level baseline, which rejects the Pods of Deployment/weather: ",
+					fix:      "kubectl label namespace team1 pod-security.kubernetes.io/enforce=privileged",
+				}},
+			},
+			{
+				name:  "baseline will reject future agents",
+				given: []option{namespace("team2", baseline+`, kagenti-enabled: "true"`)},
+				want: []expected{{
+					code:     finding.PodSecurity,
+					severity: finding.Warning,
+					object:   "Namespace team2",
+					message:  "rejects the Pods of future agents",
+					fix:      "allow proxy-init",
+				}},
+			},
+		},
+	}.run(t)
+}

@@ -1,0 +1,47 @@
+package checks
+
+import (
+	"testing"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+)
+
+func TestRegistration(t *testing.T) {
+	checkTable{
+		check:          registrationCheck,
+		base:           []option{installed()},
+		skippedWithout: []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceConfigurations},
+		cases: []checkCase{
+			{name: "registered and enabled"},
+			{name: "not installed", given: []option{notInstalled}, omitted: true},
+			{
+				name:  "no webhook configuration",
+				given: []option{withoutWebhook},
+				want: []expected{{
+					code:     finding.WebhookMissing,
+					severity: finding.Error,
+					object:   ourRelease,
+					message:  "it has no MutatingWebhookConfiguration",
+					fix:      "set webhook.enabled to true",
+				}},
+			},
+			{
+				name:  "the feature gate is off",
+				given: []option{featureGates("globalEnabled: false")},
+				want: []expected{{
+					code:     finding.InjectionDisabled,
+					severity: finding.Warning,
+					object:   ourRelease,
+					message:  "off",
+					fix:      "globalEnabled",
+				}},
+			},
+			{
+				name:  "the configuration is unread",
+				given: []option{unread(snapshot.SourceServerConfig)},
+				want:  []expected{skippedFor(snapshot.SourceServerConfig)},
+			},
+		},
+	}.run(t)
+}

@@ -1,0 +1,75 @@
+package checks
+
+import (
+	"testing"
+
+	"helm.sh/helm/v3/pkg/release"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+)
+
+func TestRelease(t *testing.T) {
+	checkTable{
+		check:          releaseCheck,
+		base:           []option{installed()},
+		skippedWithout: []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceReleases},
+		cases: []checkCase{
+			{name: "deployed", given: []option{helmRevision(3, release.StatusDeployed)}},
+			{
+				name:  "not installed",
+				given: []option{notInstalled},
+				want: []expected{{
+					code:     finding.NotInstalled,
+					severity: finding.Info,
+					object:   "kagenti-webhook",
+					message:  "this is a pre-install check",
+					fix:      "install it when",
+				}},
+			},
+			{
+				name: "applied without Helm",
+				want: []expected{{
+					code:     finding.ReleaseState,
+					severity: finding.Info,
+					object:   ourRelease,
+					message:  "Helm has no record of it",
+					fix:      "helm kagenti validate",
+				}},
+			},
+			{
+				name:  "a failed install",
+				given: []option{helmRevision(1, release.StatusFailed)},
+				want: []expected{{
+					code:     finding.ReleaseState,
+					severity: finding.Error,
+					object:   ourRelease,
+					message:  "its install is failed: timed out",
+					fix:      "unless Helm is still running, remove it and install again: helm uninstall prod -n kagenti",
+				}},
+			},
+			{
+				name:  "a stuck upgrade",
+				given: []option{helmRevision(2, release.StatusPendingUpgrade)},
+				want: []expected{{
+					code:     finding.ReleaseState,
+					severity: finding.Error,
+					object:   ourRelease,
+					message:  "revision 2 is pending-upgrade: timed out",
+					fix:      "unless Helm is still running, go back: helm rollback prod -n kagenti",
+				}},
+			},
+		},
+	}.run(t)
+}
+
+func helmRevision(number int, status release.Status) option {
+	return editInstall(func(install *snapshot.Install) {
+		install.Release = &release.Release{
+			Name:      install.Name,
+			Namespace: install.Namespace,
+			Version:   number,
+			Info:      &release.Info{Status: status, Description: "timed out"},
+		}
+	})
+}

@@ -1,0 +1,88 @@
+package checks
+
+import (
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+)
+
+func TestRunningPods(t *testing.T) {
+	current := newInjector(t, "{}", "{}")
+	earlier := newInjector(t, "proxy: {uid: 4242}", "{}")
+
+	checkTable{
+		check:          runningPodsCheck,
+		base:           []option{installed(), weatherAgent},
+		skippedWithout: skipsAgentChecks,
+		cases: []checkCase{
+			{name: "the Pod is up to date", given: []option{weatherPod("p", current)}},
+			{name: "not installed", given: []option{notInstalled}, omitted: true},
+			{
+				name:  "the webhook does not select the Pod",
+				given: []option{installed(optIn("namespaceSelector", "other")), weatherPod("p", nil)},
+			},
+			{
+				name:  "a Pod has no sidecars",
+				given: []option{weatherPod("good", current), weatherPod("bad", nil)},
+				want: []expected{{
+					code:     finding.PodsNotInjected,
+					severity: finding.Error,
+					object:   weather,
+					message:  "1 of its 2 Pods lack AuthBridge: bad",
+					fix:      "kubectl -n team1 rollout restart deployment/weather",
+				}},
+			},
+			{
+				name:  "a Pod has earlier sidecars",
+				given: []option{weatherPod("good", current), weatherPod("old", earlier)},
+				want: []expected{{
+					code:     finding.PodsOutdated,
+					severity: finding.Warning,
+					object:   weather,
+					message:  "1 of its 2 Pods run an earlier configuration: old",
+					fix:      "kubectl -n team1 rollout restart deployment/weather",
+				}},
+			},
+			{
+				name:  "another version cannot tell what is outdated",
+				given: []option{olderChart, weatherPod("old", earlier)},
+				want: []expected{{
+					code:     finding.NotChecked,
+					severity: finding.Skipped,
+					object:   ourRelease,
+					message:  "the chart is 0.9.0 and the plugin 1.0.0",
+					fix:      "use the plugin of the chart's version",
+				}},
+			},
+		},
+	}.run(t)
+}
+
+// weatherPod adds a Pod of weatherAgent, as that injector admitted it. With no injector, it has no sidecars.
+func weatherPod(name string, injector *inject.Injector) option {
+	return func(f *fixture) {
+		edit(func(s *snapshot.Snapshot) {
+			deployment := s.Workloads[0]
+			replicaSet := &metav1.ObjectMeta{Name: "weather-1"}
+			owner := metav1.NewControllerRef(replicaSet, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))
+			ownerKey := workloads.Key{Namespace: agentNamespace, Link: workloads.LinkTo(owner)}
+			s.Engine.Controllers[ownerKey] = deployment.Chain().Controller
+
+			pod := deployment.Pod.DeepCopy()
+			pod.Name = name
+			pod.OwnerReferences = []metav1.OwnerReference{*owner}
+			if injector != nil {
+				engine := s.Engine
+				engine.Injector = injector
+				pod = injected(f.t, engine, pod)
+			}
+			s.Pods = append(s.Pods, pod)
+		})(f)
+	}
+}

@@ -1,0 +1,53 @@
+package checks
+
+import (
+	"testing"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+)
+
+func TestTypos(t *testing.T) {
+	misspeltLabel := func(f *fixture) {
+		unlabelled("apps/v1", "Deployment")(f)
+		edit(func(s *snapshot.Snapshot) {
+			for _, workload := range s.Targets {
+				workload.Pod.Labels = map[string]string{"kagenti.io/type": "agnet"}
+				s.LikelyTypos.Add(workload.Mislabelled()...)
+			}
+		})(f)
+	}
+
+	checkTable{
+		check:          typosCheck,
+		skippedWithout: []snapshot.Source{snapshot.SourceAgents, snapshot.SourceRuntimes},
+		cases: []checkCase{
+			{
+				name:  "well-spelt fields",
+				given: []option{agentRuntime("r", 2020, "identity: {}, "+targetsWeather)},
+			},
+			{
+				name:  "a misspelt field",
+				given: []option{agentRuntime("r", 2020, "identiy: {}, "+targetsWeather)},
+				want: []expected{{
+					code:     finding.MisspeltField,
+					severity: finding.Warning,
+					object:   "AgentRuntime team1/r",
+					message:  "spec.identiy has no effect",
+					fix:      "did you mean identity?",
+				}},
+			},
+			{
+				name:  "a misspelt label",
+				given: []option{misspeltLabel},
+				want: []expected{{
+					code:     finding.Mislabelled,
+					severity: finding.Warning,
+					object:   weather,
+					message:  `its label kagenti.io/type is "agnet"`,
+					fix:      "label the Pod template",
+				}},
+			},
+		},
+	}.run(t)
+}

@@ -1,0 +1,63 @@
+package snapshot
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestReadInstallBuildsTheEngine(t *testing.T) {
+	reader := fakeCluster{objects: healthyInstall()}.connect(t)
+	require.NoError(t, reader.ReadInstall("", ""))
+
+	assert.Empty(t, reader.Unread)
+	assert.NotNil(t, reader.Engine.Injector)
+	assert.Equal(t, "1.0.0", reader.Install.Version)
+	assert.True(t, reader.Install.RenderedCRD)
+}
+
+func TestReadInstallWithoutAUsableConfiguration(t *testing.T) {
+	deployment := chartDeployment("kagenti", "prod")
+	tests := []struct {
+		name       string
+		cluster    fakeCluster
+		wantUnread string
+		wantFaulty []string
+	}{
+		{
+			name:       "no Deployment",
+			cluster:    fakeCluster{objects: []string{chartWebhook("kagenti", "prod")}},
+			wantUnread: "the server's Deployment does not exist",
+		},
+		{
+			name:       "a missing ConfigMap",
+			cluster:    fakeCluster{objects: []string{deployment, serverConfigMap("{}")}},
+			wantUnread: "ConfigMap prod-feature-gates: not found",
+			wantFaulty: []string{"prod-feature-gates"},
+		},
+		{
+			name:       "an invalid ConfigMap",
+			cluster:    fakeCluster{objects: []string{deployment, serverConfigMap("proxy: 1"), featureGatesConfigMap}},
+			wantUnread: "ConfigMap prod-defaults: proxy",
+			wantFaulty: []string{"prod-defaults"},
+		},
+		{
+			name:       "forbidden ConfigMaps are no fault of the install",
+			cluster:    fakeCluster{objects: healthyInstall(), forbidden: []string{"configmaps"}},
+			wantUnread: "configmaps is forbidden",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			reader := test.cluster.connect(t)
+			require.NoError(t, reader.ReadInstall("", ""))
+
+			require.ErrorContains(t, reader.Unread[SourceServerConfig], test.wantUnread)
+			assert.Equal(t, test.wantFaulty, slices.Collect(maps.Keys(reader.Install.ConfigErrors)))
+			assert.Nil(t, reader.Engine.Injector)
+		})
+	}
+}

@@ -12,7 +12,8 @@ import (
 func TestAdmission(t *testing.T) {
 	const (
 		replicaFailure = `conditions: [{type: ReplicaFailure, status: "True", message: over quota}]`
-		chartSelector  = `namespaceSelector: {matchExpressions: [{key: kagenti-enabled, operator: In, values: ["true"]}]}`
+		chartSelector  = `namespaceSelector: ` +
+			`{matchExpressions: [{key: kagenti-enabled, operator: In, values: ["true"]}]}`
 	)
 	undecodablePod := edit(func(s *snapshot.Snapshot) {
 		pod := s.ExamplePod(agentNamespace)
@@ -22,7 +23,7 @@ func TestAdmission(t *testing.T) {
 
 	checkTable{
 		check:          admissionCheck,
-		skippedWithout: skipsAgentChecks,
+		skippedWithout: everyAgentSource,
 		cases: []checkCase{
 			{name: "an agent that is injected", given: []option{installed(), weatherAgent}},
 			{name: "an agent that opts out", given: []option{installed(), optedOutAgent}},

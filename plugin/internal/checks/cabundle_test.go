@@ -41,7 +41,8 @@ func TestCABundle(t *testing.T) {
 					object:   hookA,
 					message:  "it has no caBundle, so every request that it matches is rejected",
 					fix: "kubectl patch MutatingWebhookConfiguration a -p " +
-						`'{"webhooks":[{"name":"hook","clientConfig":{"caBundle":"'"$(base64 <ca.crt | tr -d '\n')"'"}}]}'`,
+						`'{"webhooks":[{"name":"hook","clientConfig":` +
+						`{"caBundle":"'"$(base64 <ca.crt | tr -d '\n')"'"}}]}'`,
 				}},
 			},
 			{

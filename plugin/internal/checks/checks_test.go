@@ -57,8 +57,8 @@ func skippedFor(source snapshot.Source) expected {
 
 var testOptions = Options{WarnWithin: 30 * day, Version: pluginVersion}
 
-// skipsAgentChecks are the sources that every check on agents needs.
-var skipsAgentChecks = []snapshot.Source{
+// everyAgentSource lists the sources that every check on agents needs.
+var everyAgentSource = []snapshot.Source{
 	snapshot.SourceInstalls,
 	snapshot.SourceServerConfig,
 	snapshot.SourceNamespaces,

@@ -14,7 +14,7 @@ func TestCSIDriver(t *testing.T) {
 
 	checkTable{
 		check:          csiDriverCheck,
-		skippedWithout: append([]snapshot.Source{snapshot.SourceDrivers}, skipsAgentChecks...),
+		skippedWithout: append([]snapshot.Source{snapshot.SourceDrivers}, everyAgentSource...),
 		cases: []checkCase{
 			{name: "the driver is installed", given: []option{weatherAgent}},
 			{name: "no driver and no agents", given: []option{noDriver}},

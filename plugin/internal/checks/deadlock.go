@@ -76,8 +76,9 @@ func selfDeadlockFindings(in *input, w *snapshot.Webhook) finding.List {
 			Code:     finding.NotChecked,
 			Severity: finding.Skipped,
 			Subject:  w.Subject,
-			Message:  fmt.Sprintf("whether it holds back its own Pods depends on its %s, and they were not found", match),
-			Fix:      "audit it together with its Namespace, Service and workload",
+			Message: fmt.Sprintf("whether it holds back its own Pods depends on its %s, and they were not found",
+				match),
+			Fix: "audit it together with its Namespace, Service and workload",
 		}}
 	}
 

@@ -208,7 +208,8 @@ func server(name, kind string, replicas int) option {
 		service(name, "selector: {app: server}, ports: [{port: 443, targetPort: https}]")(f)
 		object(`{apiVersion: apps/v1, kind: %s, metadata: {name: server, namespace: %s}, spec: {replicas: %d,
 			template: {metadata: {labels: {app: server}},
-			spec: {containers: [{name: server, ports: [{name: https, containerPort: 9443}]}]}}}}`, kind, name, replicas)(f)
+			spec: {containers: [{name: server, ports: [{name: https, containerPort: 9443}]}]}}}}`,
+			kind, name, replicas)(f)
 	}
 }
 

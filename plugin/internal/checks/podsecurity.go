@@ -29,7 +29,8 @@ func checkPodSecurity(in *input) finding.List {
 	var found finding.List
 	for namespace, affected := range rejected {
 		level := in.Namespaces[namespace][workloads.EnforceLabel]
-		command := fmt.Sprintf("kubectl label namespace %s %s=privileged --overwrite", namespace, workloads.EnforceLabel)
+		command := fmt.Sprintf("kubectl label namespace %s %s=privileged --overwrite",
+			namespace, workloads.EnforceLabel)
 		found.Add(finding.Finding{
 			Code:     finding.PodSecurity,
 			Severity: affected.severity(),

@@ -11,7 +11,7 @@ func TestPodSecurity(t *testing.T) {
 
 	checkTable{
 		check:          podSecurityCheck,
-		skippedWithout: skipsAgentChecks,
+		skippedWithout: everyAgentSource,
 		cases: []checkCase{
 			{name: "no level is enforced", given: []option{weatherAgent}},
 			{name: "baseline, without the proxy", given: []option{namespace("team1", baseline), proxylessAgent}},

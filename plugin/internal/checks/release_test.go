@@ -45,7 +45,7 @@ func TestRelease(t *testing.T) {
 					severity: finding.Error,
 					object:   ourRelease,
 					message:  "its install is failed: timed out",
-					fix:      "unless Helm is still running, remove it and install again: helm uninstall prod -n kagenti",
+					fix:      "remove it and install again: helm uninstall prod -n kagenti",
 				}},
 			},
 			{

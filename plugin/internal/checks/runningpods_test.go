@@ -19,7 +19,7 @@ func TestRunningPods(t *testing.T) {
 	checkTable{
 		check:          runningPodsCheck,
 		base:           []option{installed(), weatherAgent},
-		skippedWithout: skipsAgentChecks,
+		skippedWithout: everyAgentSource,
 		cases: []checkCase{
 			{name: "the Pod is up to date", given: []option{weatherPod("p", current)}},
 			{name: "not installed", given: []option{notInstalled}, omitted: true},

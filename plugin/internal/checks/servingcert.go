@@ -34,7 +34,8 @@ func checkServingCertificates(in *input) finding.List {
 				Severity: finding.Skipped,
 				Subject:  w.Subject,
 				Message:  strings.Join(w.Certificates.Gaps, "; "),
-				Fix:      "run this with its server up, where its URL can be reached, or as a user who may port-forward",
+				Fix: "run this with its server up, where its URL can be reached, " +
+					"or as a user who may port-forward",
 			})
 		}
 	}

@@ -142,7 +142,10 @@ func TestServingCertificate(t *testing.T) {
 
 func currentCA(ca *testCertificate) option {
 	return edit(func(s *snapshot.Snapshot) {
-		s.Webhooks[0].Certificates = snapshot.ServedCertificates{Authority: ca.Certificate, AuthorityFrom: "Secret a/ca"}
+		s.Webhooks[0].Certificates = snapshot.ServedCertificates{
+			Authority:     ca.Certificate,
+			AuthorityFrom: "Secret a/ca",
+		}
 	})
 }
 

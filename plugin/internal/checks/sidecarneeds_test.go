@@ -22,7 +22,7 @@ func TestSidecarNeeds(t *testing.T) {
 
 	checkTable{
 		check:          sidecarNeedsCheck,
-		skippedWithout: skipsAgentChecks,
+		skippedWithout: everyAgentSource,
 		cases: []checkCase{
 			{name: "everything exists", given: []option{weatherAgent}},
 			{name: "everything exists for the combined sidecar", given: []option{weatherAgent, combined}},

@@ -49,8 +49,9 @@ func checkSVIDMode(in *input) finding.List {
 			Code:     finding.SVIDUnreadable,
 			Severity: affected.severity(),
 			Subject:  finding.About("ConfigMap", name.Namespace, name.Name),
-			Message:  fmt.Sprintf("the token's mode is %#o, so the other sidecars of %s cannot read it", mode, affected),
-			Fix:      "set jwt_svid_file_mode = 0640 in helper.conf",
+			Message: fmt.Sprintf("the token's mode is %#o, so the other sidecars of %s cannot read it",
+				mode, affected),
+			Fix: "set jwt_svid_file_mode = 0640 in helper.conf",
 		})
 	}
 	return found

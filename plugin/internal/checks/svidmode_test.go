@@ -10,7 +10,7 @@ import (
 func TestSVIDMode(t *testing.T) {
 	checkTable{
 		check:          svidModeCheck,
-		skippedWithout: append([]snapshot.Source{snapshot.SourceConfigMaps}, skipsAgentChecks...),
+		skippedWithout: append([]snapshot.Source{snapshot.SourceConfigMaps}, everyAgentSource...),
 		cases: []checkCase{
 			{name: "the group may read", given: []option{weatherAgent, helperConf("jwt_svid_file_mode = 0640")}},
 			{

@@ -28,8 +28,9 @@ func checkTokenChecks(in *input) finding.List {
 			Code:     finding.TokenChecksOff,
 			Severity: finding.Error,
 			Subject:  finding.About("ConfigMap", name.Namespace, name.Name),
-			Message:  fmt.Sprintf("it names no token endpoint, so the proxy lets every request through to %s", affected),
-			Fix:      "set TOKEN_URL, or both KEYCLOAK_URL and KEYCLOAK_REALM, and restart the agents",
+			Message: fmt.Sprintf("it names no token endpoint, so the proxy lets every request through to %s",
+				affected),
+			Fix: "set TOKEN_URL, or both KEYCLOAK_URL and KEYCLOAK_REALM, and restart the agents",
 		})
 	}
 	return found

@@ -10,7 +10,7 @@ import (
 func TestTokenChecks(t *testing.T) {
 	checkTable{
 		check:          tokenChecksCheck,
-		skippedWithout: append([]snapshot.Source{snapshot.SourceConfigMaps}, skipsAgentChecks...),
+		skippedWithout: append([]snapshot.Source{snapshot.SourceConfigMaps}, everyAgentSource...),
 		cases: []checkCase{
 			{
 				name:  "a Keycloak URL and realm",

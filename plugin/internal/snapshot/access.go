@@ -19,6 +19,7 @@ func (r *Reader) reviewAccess() {
 	podSpec := r.Install.Deployment.Spec.Template.Spec
 	username := serviceaccount.MakeUsername(namespace, podSpec.ServiceAccountName)
 	groups := append(serviceaccount.MakeGroupNames(namespace), user.AllAuthenticated)
+	reviews := r.clientset.AuthorizationV1().SubjectAccessReviews()
 
 	for _, attributes := range requiredAccess(podSpec.Containers[0].Args, r.Install.MakesAccounts()) {
 		request := &authorizationv1.SubjectAccessReview{
@@ -28,7 +29,7 @@ func (r *Reader) reviewAccess() {
 				ResourceAttributes: &attributes,
 			},
 		}
-		review, err := r.clientset.AuthorizationV1().SubjectAccessReviews().Create(r.ctx, request, metav1.CreateOptions{})
+		review, err := reviews.Create(r.ctx, request, metav1.CreateOptions{})
 		if err != nil {
 			r.Unread[SourceAccess] = err
 			return

@@ -31,8 +31,13 @@ func TestSendDryRunPod(t *testing.T) {
 		wantCallFailed bool
 	}{
 		{name: "it is admitted", wantTried: []string{"d"}},
-		{name: "a webhook call fails", rejection: "failed calling webhook", wantTried: []string{"d"}, wantCallFailed: true},
-		{name: "four namespaces reject it", rejection: "exceeded quota", wantTried: []string{"d", "e", "f", "b-baseline"}},
+		{
+			name:           "a webhook call fails",
+			rejection:      "failed calling webhook",
+			wantTried:      []string{"d"},
+			wantCallFailed: true,
+		},
+		{name: "four namespaces reject it", rejection: "no quota", wantTried: []string{"d", "e", "f", "b-baseline"}},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

@@ -43,7 +43,11 @@ func TestReadInstallChooses(t *testing.T) {
 			want:        "staging/prod",
 			wantWebhook: true,
 		},
-		{name: "a release with no objects", objects: []string{helmRecord(t, 1, release.StatusFailed)}, want: "kagenti/prod"},
+		{
+			name:    "a release with no objects",
+			objects: []string{helmRecord(t, 1, release.StatusFailed)},
+			want:    "kagenti/prod",
+		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

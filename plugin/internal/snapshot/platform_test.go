@@ -45,7 +45,8 @@ func TestReadPlatform(t *testing.T) {
 	assert.Equal(t, 2, reader.Install.Release.Version)
 	require.Len(t, reader.Install.Pods, 1)
 	assert.Equal(t, "server", reader.Install.Pods[0].Name)
-	assert.Equal(t, []authorizationv1.ResourceAttributes{{Verb: "get", Group: "batch", Resource: "jobs"}}, reader.Denied)
+	wantDenied := []authorizationv1.ResourceAttributes{{Verb: "get", Group: "batch", Resource: "jobs"}}
+	assert.Equal(t, wantDenied, reader.Denied)
 }
 
 func TestReadPlatformWithoutReleasesOrAccessReviews(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -164,7 +163,10 @@ func (c fakeCluster) readHandler(t *testing.T, kind servedKind, objects []manife
 
 func matchesRequest(t *testing.T, object manifests.Object, request *http.Request) bool {
 	labelSelector, err := labels.Parse(request.FormValue("labelSelector"))
-	assert.NoError(t, err)
+	if err != nil {
+		t.Errorf("the Reader sent a malformed label selector: %v", err)
+		return false
+	}
 	fieldSelector := fields.ParseSelectorOrDie(request.FormValue("fieldSelector"))
 	secretType, _ := object.Object["type"].(string)
 

@@ -1,11 +1,11 @@
 package checks
 
 import (
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -31,6 +31,8 @@ type agent struct {
 	err error
 	// admitted is its next Pod after injection. It is an empty Pod if err is set.
 	admitted *corev1.Pod
+	// needs is what the cluster must hold for the sidecars of that Pod.
+	needs []inject.Need
 	// match says whether the API server would send that Pod to the webhook.
 	match webhooks.Match
 	// rejection is its controller's report that a Pod could not be created, if there is one.
@@ -59,6 +61,7 @@ func newAgent(admission workloads.Admission, err error) *agent {
 		return a
 	}
 	a.admitted = admitted
+	a.needs = inject.Needs(admitted, admission.Status)
 	return a
 }
 
@@ -68,15 +71,9 @@ func (in *input) exampleAgent() *agent {
 	return newAgent(in.Engine.AdmitPod(pod))
 }
 
-// sidecars returns the AuthBridge containers of the agent's next Pod.
-func (a *agent) sidecars() []corev1.Container {
-	var sidecars []corev1.Container
-	for _, container := range slices.Concat(a.admitted.Spec.InitContainers, a.admitted.Spec.Containers) {
-		if slices.Contains(a.Status.Sidecars, container.Name) {
-			sidecars = append(sidecars, container)
-		}
-	}
-	return sidecars
+// inNamespace names an object in the agent's namespace.
+func (a *agent) inNamespace(name string) types.NamespacedName {
+	return types.NamespacedName{Namespace: a.Request.Namespace, Name: name}
 }
 
 // findAgents returns one agent for each workload, and a synthetic one for each agent namespace that has none.

@@ -2,15 +2,10 @@ package checks
 
 import (
 	"fmt"
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
-
-const spiffeDriver = "csi.spiffe.io"
 
 var csiDriverCheck = Check{
 	Title: "the SPIFFE CSI driver is installed, if agents use it",
@@ -18,26 +13,28 @@ var csiDriverCheck = Check{
 	run:   checkCSIDriver,
 }
 
-// checkCSIDriver finds the agents that mount a SPIFFE volume in a cluster without the driver for it.
+// checkCSIDriver finds the agents whose sidecars need a CSI driver that the cluster lacks.
 func checkCSIDriver(in *input) finding.List {
-	var affected affectedAgents
+	missing := map[string]affectedAgents{}
+	fixes := map[string]string{}
 	for _, a := range in.agentsWithSidecars() {
-		if slices.ContainsFunc(a.admitted.Spec.Volumes, isSPIFFEVolume) {
-			affected = append(affected, a)
+		for _, needed := range a.needs {
+			if needed.Kind == "CSIDriver" && !in.Drivers.Has(needed.Name) {
+				missing[needed.Name] = append(missing[needed.Name], a)
+				fixes[needed.Name] = needed.Fix
+			}
 		}
 	}
-	if len(affected) == 0 || in.Drivers.Has(spiffeDriver) {
-		return nil
-	}
-	return finding.List{{
-		Code:     finding.CSIDriverMissing,
-		Severity: affected.severity(),
-		Subject:  finding.About("CSIDriver", "", spiffeDriver),
-		Message:  fmt.Sprintf("it does not exist, so %s cannot start", affected),
-		Fix:      "install SPIRE with its CSI driver, or set featureGates.spiffeHelper to false",
-	}}
-}
 
-func isSPIFFEVolume(volume corev1.Volume) bool {
-	return volume.CSI != nil && volume.CSI.Driver == spiffeDriver
+	var found finding.List
+	for driver, affected := range missing {
+		found.Add(finding.Finding{
+			Code:     finding.CSIDriverMissing,
+			Severity: affected.severity(),
+			Subject:  finding.About("CSIDriver", "", driver),
+			Message:  fmt.Sprintf("it does not exist, so %s cannot start", affected),
+			Fix:      fixes[driver],
+		})
+	}
+	return found
 }

@@ -17,12 +17,16 @@ var podSecurityCheck = Check{
 func checkPodSecurity(in *input) finding.List {
 	rejected := map[string]affectedAgents{}
 	lastViolations := map[string]string{}
+	privilegedSidecars := map[string]string{}
 	for _, a := range in.agentsWithSidecars() {
 		namespace := a.Request.Namespace
 		violations := workloads.PodSecurityViolations(in.Namespaces[namespace], a.admitted)
 		if violations != "" {
 			rejected[namespace] = append(rejected[namespace], a)
 			lastViolations[namespace] = violations
+		}
+		if sidecar := workloads.PrivilegedSidecar(a.admitted, a.Status); sidecar != "" {
+			privilegedSidecars[namespace] = sidecar
 		}
 	}
 
@@ -31,13 +35,17 @@ func checkPodSecurity(in *input) finding.List {
 		level := in.Namespaces[namespace][workloads.EnforceLabel]
 		command := fmt.Sprintf("kubectl label namespace %s %s=privileged --overwrite",
 			namespace, workloads.EnforceLabel)
+		advice := "make them meet that level, or lower it"
+		if sidecar := privilegedSidecars[namespace]; sidecar != "" {
+			advice = "run them without the proxy, or allow " + sidecar
+		}
 		found.Add(finding.Finding{
 			Code:     finding.PodSecurity,
 			Severity: affected.severity(),
 			Subject:  finding.About("Namespace", "", namespace),
 			Message: fmt.Sprintf("it enforces level %s, which rejects the Pods of %s: %s",
 				level, affected, lastViolations[namespace]),
-			Fix: "run them without the proxy, or allow proxy-init: " + command,
+			Fix: advice + ": " + command,
 		})
 	}
 	return found

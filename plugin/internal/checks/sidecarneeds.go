@@ -2,11 +2,8 @@ package checks
 
 import (
 	"fmt"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
@@ -28,7 +25,9 @@ type need struct {
 	kind string
 	types.NamespacedName
 	// key is empty if no particular key is required.
-	key          string
+	key string
+	// fix says what to do when the object does not exist.
+	fix          string
 	isPullSecret bool
 }
 
@@ -36,7 +35,7 @@ type need struct {
 func checkSidecarNeeds(in *input) finding.List {
 	missing := map[need]affectedAgents{}
 	for _, a := range in.agentsWithSidecars() {
-		for _, n := range needsOf(a) {
+		for _, n := range namespacedNeeds(a) {
 			exists, hasKey := n.lookUp(in)
 			if exists && hasKey {
 				continue
@@ -67,6 +66,7 @@ func missingNeedFinding(n need, affected affectedAgents) finding.Finding {
 	f := finding.Finding{
 		Severity: affected.severity(),
 		Subject:  finding.About(n.kind, n.Namespace, n.Name),
+		Fix: n.fix,
 	}
 	switch {
 	case n.key != "":
@@ -77,15 +77,12 @@ func missingNeedFinding(n need, affected affectedAgents) finding.Finding {
 		f.Code = finding.SecretMissing
 		f.Severity = finding.Warning // The kubelet tries the pull without it.
 		f.Message = fmt.Sprintf("it does not exist, so %s may fail to pull images", affected)
-		f.Fix = "create it"
 	case n.kind == kindSecret:
 		f.Code = finding.SecretMissing
 		f.Message = fmt.Sprintf("it does not exist, so %s cannot start", affected)
-		f.Fix = "create it, or check the chart or operator that should"
 	default:
 		f.Code = finding.ConfigMapMissing
 		f.Message = fmt.Sprintf("it does not exist, so %s cannot start", affected)
-		f.Fix = "add the namespace to the Kagenti platform chart, or copy the ConfigMap from one that works"
 	}
 	return f
 }
@@ -107,93 +104,26 @@ func (n need) lookUp(in *input) (exists, hasKey bool) {
 	return exists, hasKey
 }
 
-// mountedKeys names the file that a sidecar opens in each ConfigMap that it mounts.
-var mountedKeys = map[string]string{"envoy-config": "envoy.yaml", "spiffe-helper-config": "helper.conf"}
-
-// reference is a container's use of a ConfigMap or Secret in its own namespace.
-type reference struct {
-	kind     string
-	name     string
-	key      string
-	optional *bool
-}
-
-// needsOf reads the agent's injected Pod, so that the result follows every feature gate and override.
-func needsOf(a *agent) []need {
-	namespace := a.Request.Namespace
+// namespacedNeeds returns the agent's pull secrets, and the ConfigMaps and Secrets that the engine says it needs.
+func namespacedNeeds(a *agent) []need {
 	var needs []need
 	for _, secret := range a.admitted.Spec.ImagePullSecrets {
-		name := types.NamespacedName{Namespace: namespace, Name: secret.Name}
-		needs = append(needs, need{kind: kindSecret, NamespacedName: name, isPullSecret: true})
+		needs = append(needs, need{
+			kind:           kindSecret,
+			NamespacedName: a.inNamespace(secret.Name),
+			fix:            "create it",
+			isPullSecret:   true,
+		})
 	}
-	for _, sidecar := range a.sidecars() {
-		references := slices.Concat(envReferences(sidecar), volumeReferences(sidecar, a.admitted.Spec.Volumes))
-		for _, ref := range references {
-			optional := ptr.Deref(ref.optional, false)
-			inSnapshot := ref.kind == kindSecret || slices.Contains(snapshot.SidecarConfigMaps, ref.name)
-			if optional || !inSnapshot {
-				continue
-			}
-			name := types.NamespacedName{Namespace: namespace, Name: ref.name}
-			needs = append(needs, need{kind: ref.kind, NamespacedName: name, key: ref.key})
+	for _, needed := range a.needs {
+		if needed.Kind == kindConfigMap || needed.Kind == kindSecret {
+			needs = append(needs, need{
+				kind:           needed.Kind,
+				NamespacedName: a.inNamespace(needed.Name),
+				key:            needed.Key,
+				fix:            needed.Fix,
+			})
 		}
 	}
 	return needs
-}
-
-func envReferences(container corev1.Container) []reference {
-	var refs []reference
-	for _, variable := range container.Env {
-		if variable.ValueFrom == nil {
-			continue
-		}
-		if from := variable.ValueFrom.ConfigMapKeyRef; from != nil {
-			refs = append(refs, reference{kind: kindConfigMap, name: from.Name, key: from.Key, optional: from.Optional})
-		} else if from := variable.ValueFrom.SecretKeyRef; from != nil {
-			refs = append(refs, reference{kind: kindSecret, name: from.Name, key: from.Key, optional: from.Optional})
-		}
-	}
-	return refs
-}
-
-func volumeReferences(container corev1.Container, volumes []corev1.Volume) []reference {
-	var refs []reference
-	for _, mount := range container.VolumeMounts {
-		for _, volume := range volumes {
-			if volume.Name != mount.Name {
-				continue
-			}
-			switch {
-			case volume.ConfigMap != nil:
-				refs = append(refs, reference{
-					kind:     kindConfigMap,
-					name:     volume.ConfigMap.Name,
-					key:      mountedKeys[volume.ConfigMap.Name],
-					optional: volume.ConfigMap.Optional,
-				})
-			case volume.Secret != nil:
-				refs = append(refs, reference{
-					kind:     kindSecret,
-					name:     volume.Secret.SecretName,
-					key:      mount.SubPath,
-					optional: volume.Secret.Optional,
-				})
-			}
-		}
-	}
-	return refs
-}
-
-// agentsReading returns, for each existing ConfigMap with that name, the agents whose sidecars require the key.
-func (in *input) agentsReading(configMap, key string) map[types.NamespacedName]affectedAgents {
-	readers := map[types.NamespacedName]affectedAgents{}
-	for _, a := range in.agentsWithSidecars() {
-		name := types.NamespacedName{Namespace: a.Request.Namespace, Name: configMap}
-		wanted := need{kind: kindConfigMap, NamespacedName: name, key: key}
-		exists, _ := wanted.lookUp(in)
-		if exists && slices.Contains(needsOf(a), wanted) {
-			readers[name] = append(readers[name], a)
-		}
-	}
-	return readers
 }

@@ -38,6 +38,7 @@ type Pod struct {
 	addedRequests corev1.ResourceList
 	// podSecurityViolations says why Pod Security rejects the Pod. It is empty when the Pod is allowed.
 	podSecurityViolations string
+	podSecurityFix string
 	// guardFindings has a finding for each image that the guard objects to.
 	guardFindings finding.List
 }
@@ -91,6 +92,7 @@ func (c *Chart) admit(s *snapshot.Snapshot, workload *workloads.Workload) (*Pod,
 	pod.admitted = admitted
 	pod.addedRequests = addedRequests(before, after)
 	pod.podSecurityViolations = workloads.PodSecurityViolations(s.Namespaces[workload.Namespace], after)
+	pod.podSecurityFix = workloads.PodSecurityFix(after, admission.Status)
 	if injectorIsCalled || mirrorIsCalled {
 		pod.guardFindings = c.checkImages(after, workload)
 	}

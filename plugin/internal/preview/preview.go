@@ -103,7 +103,7 @@ func (e *Entry) Findings() finding.List {
 			Severity: finding.Error,
 			Subject:  subject,
 			Message:  "its Namespace's Pod Security level rejects the Pod: " + e.Pod.podSecurityViolations,
-			Fix:      workloads.PodSecurityFix,
+			Fix:      e.Pod.podSecurityFix,
 		})
 	}
 	findings.Add(finding.FromResult(e.Pod.Result, subject)...)

@@ -5,10 +5,11 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// SidecarConfigMaps are the ConfigMaps that the sidecars cannot start without.
-var SidecarConfigMaps = []string{"authbridge-config", "envoy-config", "spiffe-helper-config"}
+
 
 // ReadSidecarNeeds reads the ConfigMaps, Secrets and CSIDrivers that sidecars may use. Call ReadAgents first.
 func (r *Reader) ReadSidecarNeeds() {
@@ -16,7 +17,7 @@ func (r *Reader) ReadSidecarNeeds() {
 	namespaces := listScope(r.AgentNamespaces())
 
 	r.ConfigMaps = map[types.NamespacedName]map[string]string{}
-	for _, name := range SidecarConfigMaps {
+	for _, name := range inject.NeededConfigMaps() {
 		configMaps := query{source: SourceConfigMaps, namespaces: namespaces, fieldSelector: nameIs(name)}
 		forEach(r, new(corev1.ConfigMapList), configMaps, func(configMap *corev1.ConfigMap) {
 			r.ConfigMaps[namespacedName(configMap)] = configMap.Data

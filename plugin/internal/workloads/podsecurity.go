@@ -1,18 +1,39 @@
 package workloads
 
 import (
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
+
+	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 // EnforceLabel sets a namespace's Pod Security level.
 const EnforceLabel = api.EnforceLevelLabel
 
+// PrivilegedSidecar names the sidecar that only the privileged level admits, or returns "".
+func PrivilegedSidecar(admitted *corev1.Pod, status inject.Status) string {
+	for _, container := range slices.Concat(admitted.Spec.InitContainers, admitted.Spec.Containers) {
+		context := container.SecurityContext
+		addsCapabilities := context != nil && context.Capabilities != nil && len(context.Capabilities.Add) > 0
+		if addsCapabilities && slices.Contains(status.Sidecars, container.Name) {
+			return container.Name
+		}
+	}
+	return ""
+}
+
 // PodSecurityFix is the fix for one workload whose Pod has PodSecurityViolations.
-const PodSecurityFix = "meet that level, or lower it on the Namespace; proxy-init needs privileged"
+func PodSecurityFix(admitted *corev1.Pod, status inject.Status) string {
+	fix := "meet that level, or lower it on the Namespace"
+	if sidecar := PrivilegedSidecar(admitted, status); sidecar != "" {
+		fix += "; " + sidecar + " needs privileged"
+	}
+	return fix
+}
 
 var podSecurityEvaluator = sync.OnceValue(func() policy.Evaluator {
 	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), nil)

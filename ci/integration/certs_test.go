@@ -15,92 +15,222 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-const day = 24 * time.Hour
+// certificateFix is a way to repair a webhook's certificates.
+type certificateFix int
 
-func tlsSecret(namespace, name string, leaf testenv.Certificate) string {
-	return fmt.Sprintf("---\n{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: %s}, data: {tls.crt: %s, tls.key: %s}}\n",
-		namespace, name, encoded(leaf.PEM()), encoded(leaf.KeyPEM()))
+const (
+	// noCertificateFix means that the test repairs nothing.
+	noCertificateFix certificateFix = iota
+	// fixByPatchingCABundle runs the finding's own command, which reads the CA from ca.crt.
+	fixByPatchingCABundle
+	// fixByReissuing replaces the certificates, which no command can do for the user.
+	fixByReissuing
+)
+
+// certificateCase is one webhook, with what "helm kagenti certs" must say about it.
+type certificateCase struct {
+	// name is also that of the webhook's configuration.
+	name     string
+	manifest string
+	// want holds "SEVERITY CODE" for each finding. The fix must remove the first.
+	want []string
+	fix  certificateFix
+}
+
+// webhookServing starts a server with the certificate, and returns a webhook that calls it by URL.
+func webhookServing(t *testing.T, name string, leaf testenv.Certificate, caBundle ...[]byte) string {
+	url := serveWebhook(t, leaf, nil)
+	webhook := thirdPartyWebhook{name: name, clientConfig: urlClientConfig(url, caBundle...), rules: rulesForWidgets}
+	return webhook.validating()
+}
+
+// webhookBehindService returns a webhook, and then its Service and Deployment. Their Pods never run, so the
+// serving certificate can be found only in a Secret.
+func webhookBehindService(name string, caBundle []byte) string {
+	const format = "clientConfig: {caBundle: '%[1]s', service: {name: %[2]s, namespace: %[2]s}}"
+	webhook := thirdPartyWebhook{
+		name:         name,
+		clientConfig: fmt.Sprintf(format, encoded(caBundle), name),
+		rules:        rulesForWidgets,
+	}
+	return webhook.mutating() + webhookServer(name, 1)
+}
+
+// certificateCases returns the cases. Their servers run until t ends, and ca is the CA that repairs them.
+func certificateCases(t *testing.T, ca testenv.Certificate) []certificateCase {
+	const host = "127.0.0.1"
+	otherCA := testenv.NewCA("other", testenv.Year)
+	expiredCA := testenv.NewCA("expired", testenv.Validity{From: -400 * day, Until: -day})
+	ageingCA := testenv.NewCA("ageing", testenv.Validity{From: -350 * day, Until: 15 * day})
+	shortLivedCA := testenv.NewCA("short-lived", testenv.Validity{From: -day, Until: 6 * day})
+
+	validLeaf := ca.Issue(host, testenv.Year)
+	clientLeaf := ca.Issue(host, testenv.Year, x509.ExtKeyUsageClientAuth)
+	expiredLeaf := ca.Issue(host, testenv.Validity{From: -2 * day, Until: -day})
+	expiringLeaf := ca.Issue(host, testenv.Validity{From: -9 * day, Until: day})
+	shortLivedLeaf := shortLivedCA.Issue(host, testenv.Validity{From: -time.Hour, Until: day})
+
+	mountedSecret := tlsSecret("mounted", "mounted", ca.Issue("mounted.mounted.svc", testenv.Year))
+	issuedSecret := tlsSecret("managed", "issued", ca.Issue("managed.managed.svc", testenv.Year))
+	managedWebhook := webhookBehindService("managed", ca.PEM())
+
+	return []certificateCase{
+		{
+			name:     "healthy",
+			manifest: webhookServing(t, "healthy", validLeaf, ca.PEM()),
+		},
+		{
+			name:     "old-ca-beside-new",
+			manifest: webhookServing(t, "old-ca-beside-new", validLeaf, expiredCA.PEM(), ca.PEM()),
+		},
+		{
+			name:     "short-lived-on-schedule",
+			manifest: webhookServing(t, "short-lived-on-schedule", shortLivedLeaf, shortLivedCA.PEM()),
+		},
+		{
+			name:     "system-roots",
+			manifest: webhookServing(t, "system-roots", validLeaf),
+			want:     []string{"warning ca-bundle-stale"},
+			fix:      fixByPatchingCABundle,
+		},
+		{
+			name:     "invalid-bundle",
+			manifest: webhookServing(t, "invalid-bundle", validLeaf, []byte("\n")),
+			want:     []string{"error ca-bundle-invalid"},
+			fix:      fixByPatchingCABundle,
+		},
+		{
+			name:     "expired-ca",
+			manifest: webhookServing(t, "expired-ca", expiredCA.Issue(host, testenv.Year), expiredCA.PEM()),
+			want:     []string{"error ca-bundle-expired"},
+			fix:      fixByReissuing,
+		},
+		{
+			name:     "expiring-ca",
+			manifest: webhookServing(t, "expiring-ca", ageingCA.Issue(host, testenv.Year), ageingCA.PEM()),
+			want:     []string{"warning ca-bundle-expiring"},
+			fix:      fixByReissuing,
+		},
+		{
+			name:     "stale-bundle",
+			manifest: webhookServing(t, "stale-bundle", validLeaf, otherCA.PEM()),
+			want:     []string{"error ca-bundle-stale"},
+			fix:      fixByPatchingCABundle,
+		},
+		{
+			name:     "client-certificate",
+			manifest: webhookServing(t, "client-certificate", clientLeaf, ca.PEM()),
+			want:     []string{"error ca-bundle-stale"},
+		},
+		{
+			name:     "wrong-name",
+			manifest: webhookServing(t, "wrong-name", ca.Issue("elsewhere", testenv.Year), ca.PEM()),
+			want:     []string{"error serving-cert-name-mismatch"},
+			fix:      fixByReissuing,
+		},
+		{
+			name:     "expired-leaf",
+			manifest: webhookServing(t, "expired-leaf", expiredLeaf, ca.PEM()),
+			want:     []string{"error serving-cert-expired"},
+			fix:      fixByReissuing,
+		},
+		{
+			name:     "expiring-leaf",
+			manifest: webhookServing(t, "expiring-leaf", expiringLeaf, ca.PEM()),
+			want:     []string{"warning serving-cert-expiring"},
+			fix:      fixByReissuing,
+		},
+		{
+			name:     "missing-bundle",
+			manifest: webhookBehindService("missing-bundle", nil),
+			want:     []string{"error ca-bundle-missing", "skipped serving-cert-unchecked"},
+			fix:      fixByPatchingCABundle,
+		},
+		{
+			// The certificate is found in the Secret that the Pods mount.
+			name:     "mounted",
+			manifest: webhookBehindService("mounted", otherCA.PEM()) + mountedSecret,
+			want:     []string{"error ca-bundle-stale"},
+			fix:      fixByPatchingCABundle,
+		},
+		{
+			// The certificate is found through cert-manager's annotations.
+			name: "managed",
+			manifest: withMetadataAnnotation(managedWebhook, "cert-manager.io/inject-ca-from: managed/c") +
+				withMetadataAnnotation(issuedSecret, "cert-manager.io/certificate-name: c"),
+		},
+	}
 }
 
 func TestCertsFindsEachFault(t *testing.T) {
 	t.Parallel()
-	plane := ownPlane(t)
-	ca, other := testenv.NewCA("good", testenv.Year), testenv.NewCA("other", testenv.Year)
-	expired, ageing := testenv.NewCA("expired", testenv.Validity{From: -400 * day, Until: -day}), testenv.NewCA("ageing", testenv.Validity{From: -350 * day, Until: 15 * day})
-	young := testenv.NewCA("short-lived", testenv.Validity{From: -day, Until: 6 * day})
-	widgets := rules("example.com", "widgets")
+	// The chart is not installed, so each subtest's webhooks are the only ones.
+	r := newRelease(t, ownPlane(t))
+	ca := testenv.NewCA("good", testenv.Year)
+	cases := certificateCases(t, ca)
 
-	atURL := func(name string, leaf testenv.Certificate, bundle ...[]byte) string {
-		return configuration("Validating", name, fmt.Sprintf("clientConfig: {url: '%s', caBundle: '%s'}, %s", serveWebhook(t, leaf, nil), encoded(bundle...), widgets))
+	for _, test := range inFaultOrder(cases) {
+		r.subtest(test.name, func(*testing.T) {
+			defer r.deleteWebhookConfigurations()
+			r.testCertificateCase(test, ca)
+		})
 	}
-	behindService := func(name string, bundle []byte) string {
-		return webhookServer(name, 1) + configuration("Mutating", name, fmt.Sprintf("clientConfig: {caBundle: '%s', service: {name: %s, namespace: %[2]s}}, %s", encoded(bundle), name, widgets))
+	r.subtest("all in one report", func(*testing.T) {
+		defer r.deleteWebhookConfigurations()
+		r.testCertificateReport(cases)
+	})
+}
+
+// testCertificateCase checks the findings for one webhook, and that its fix works.
+func (r *release) testCertificateCase(test certificateCase, ca testenv.Certificate) {
+	t := r.t
+	r.apply(test.manifest)
+	findings, output := kagenti(t, r.Cluster, "certs")
+	require.Equal(t, test.want, severitiesAndCodes(findings))
+	assert.Equal(t, exitCodeForFindings(findings), output.ExitCode)
+
+	switch test.fix {
+	case noCertificateFix:
+		return
+	case fixByPatchingCABundle:
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "ca.crt"), ca.PEM(), 0o600))
+		shell(t, r.Cluster, "cd "+dir+"; "+findings[0].Command())
+	case fixByReissuing:
+		r.apply(webhookServing(t, test.name, ca.Issue("127.0.0.1", testenv.Year), ca.PEM()))
 	}
-	good := ca.Issue("127.0.0.1", testenv.Year)
-	want, manifest := map[string]string{}, ""
-	for _, test := range []struct{ name, codes, manifest string }{
-		{"healthy", "", atURL("healthy", good, ca.PEM())},
-		{"old-beside-new", "", atURL("old-beside-new", good, expired.PEM(), ca.PEM())},
-		{"on-schedule", "", atURL("on-schedule", young.Issue("127.0.0.1", testenv.Validity{From: -time.Hour, Until: day}), young.PEM())},
-		{"system-roots", "warning ca-bundle-stale", atURL("system-roots", good)},
-		{"invalid", "error ca-bundle-invalid", atURL("invalid", good, []byte("\n"))},
-		{"expired", "error ca-bundle-expired", atURL("expired", expired.Issue("127.0.0.1", testenv.Year), expired.PEM())},
-		{"expiring", "warning ca-bundle-expiring", atURL("expiring", ageing.Issue("127.0.0.1", testenv.Year), ageing.PEM())},
-		{"stale", "error ca-bundle-stale", atURL("stale", good, other.PEM())},
-		{"for-clients", "error ca-bundle-stale", atURL("for-clients", ca.Issue("127.0.0.1", testenv.Year, x509.ExtKeyUsageClientAuth), ca.PEM())},
-		{"misnamed", "error serving-cert-name-mismatch", atURL("misnamed", ca.Issue("elsewhere", testenv.Year), ca.PEM())},
-		{"lapsed", "error serving-cert-expired", atURL("lapsed", ca.Issue("127.0.0.1", testenv.Validity{From: -2 * day, Until: -day}), ca.PEM())},
-		{"lapsing", "warning serving-cert-expiring", atURL("lapsing", ca.Issue("127.0.0.1", testenv.Validity{From: -9 * day, Until: day}), ca.PEM())},
-		{"missing", "error ca-bundle-missing, skipped serving-cert-unchecked", behindService("missing", nil)},
-		{"mounted", "error ca-bundle-stale", behindService("mounted", other.PEM()) + tlsSecret("mounted", "mounted", ca.Issue("mounted.mounted.svc", testenv.Year))},
-		{"managed", "", strings.Replace(behindService("managed", ca.PEM()), "metadata: {name: managed}, webhooks", "metadata: {name: managed, annotations: {cert-manager.io/inject-ca-from: managed/c}}, webhooks", 1) +
-			strings.Replace(tlsSecret("managed", "issued", ca.Issue("managed.managed.svc", testenv.Year)), "name: issued", "name: issued, annotations: {cert-manager.io/certificate-name: c}", 1)},
-	} {
-		if manifest += test.manifest; test.codes != "" {
-			want[test.name] = test.codes
+
+	afterFix, _ := kagenti(t, r.Cluster, "certs")
+	assert.Empty(t, afterFix.With(findings[0].Code))
+}
+
+// testCertificateReport checks that one run keeps many webhooks apart, and what its text shows.
+func (r *release) testCertificateReport(cases []certificateCase) {
+	t := r.t
+	want := map[string][]string{}
+	for _, test := range cases {
+		r.apply(test.manifest)
+		if test.want != nil {
+			want[test.name] = test.want
 		}
 	}
-	_, err := plane.Apply(t.Context(), "", manifest)
-	require.NoError(t, err)
 
-	findings, output := kagenti(t, plane.Cluster, "certs")
-	got := map[string]string{}
-	for _, f := range findings {
-		name := strings.TrimSuffix(f.Object[strings.Index(f.Object, "/")+1:], ".example.com")
-		got[name] = strings.TrimPrefix(got[name]+", "+f.Severity+" "+f.Code, ", ")
+	findings, output := kagenti(t, r.Cluster, "certs")
+	got := map[string][]string{}
+	for _, finding := range findings {
+		_, webhook, _ := strings.Cut(finding.Object, "/")
+		name := strings.TrimSuffix(webhook, ".example.com")
+		got[name] = append(got[name], finding.Severity+" "+finding.Code)
 	}
 	assert.Equal(t, want, got)
 	assert.Equal(t, 1, output.ExitCode)
+	assert.NotContains(t, output.Stdout, "PRIVATE")
 
-	text := plane.Run(t.Context(), testenv.Helm3, "kagenti", "certs", "--warn-within", "7d").Stdout
+	text := r.Run(t.Context(), testenv.Helm3, "kagenti", "certs", "--warn-within", "7d").Stdout
 	assert.Regexp(t, `caBundle +ageing +\S+ +14\n`, text)
+	assert.NotContains(t, text, "ca-bundle-expiring", "14 days are left, which is more than --warn-within")
 	assert.Contains(t, text, "evidence: handshake with 127.0.0.1:")
 	assert.Contains(t, text, "evidence: Secret mounted/mounted")
 	assert.Contains(t, text, "Secret managed/issued")
-	assert.NotContains(t, text, "ca-bundle-expiring")
-	assert.NotContains(t, text+output.Stdout, "PRIVATE")
-
-	shell(t, plane.Cluster, "kubectl delete validatingwebhookconfiguration for-clients")
-	findings, _ = kagenti(t, plane.Cluster, "certs")
-	folder := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(folder, "ca.crt"), ca.PEM(), 0o600))
-	for _, code := range []string{"ca-bundle-missing", "ca-bundle-invalid", "ca-bundle-stale"} {
-		for _, f := range findings.With(code) {
-			shell(t, plane.Cluster, "cd "+folder+"; "+f.Command())
-		}
-		after, _ := kagenti(t, plane.Cluster, "certs")
-		assert.Empty(t, after.With(code))
-	}
-
-	// The other fixes say to issue a certificate, which no command can do for the user.
-	for name, code := range map[string]string{
-		"expired": "ca-bundle-expired", "expiring": "ca-bundle-expiring",
-		"misnamed": "serving-cert-name-mismatch", "lapsed": "serving-cert-expired", "lapsing": "serving-cert-expiring",
-	} {
-		require.Len(t, findings.With(code), 1, code)
-		_, err := plane.Apply(t.Context(), "", atURL(name, good, ca.PEM()))
-		require.NoError(t, err)
-		after, _ := kagenti(t, plane.Cluster, "certs")
-		assert.Empty(t, after.With(code))
-	}
+	assert.NotContains(t, text, "PRIVATE")
 }

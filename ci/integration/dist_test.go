@@ -12,22 +12,46 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// It builds for this machine only, since each other platform is a cold build of several minutes.
+// useReleaseFilesScript installs the plugin from its archive, and uses it and Helm on the packaged chart.
+const useReleaseFilesScript = `
+mkdir -p "$(helm env HELM_PLUGINS)"
+tar -xzf helm-kagenti-*.tar.gz -C "$(helm env HELM_PLUGINS)"
+helm kagenti version
+helm kagenti validate --chart kagenti-webhook-*.tgz
+helm template kagenti-webhook kagenti-webhook-*.tgz --kube-version 1.34.0 --set metrics.dashboard.enabled=true
+tar -tzf kagenti-webhook-*.tgz
+`
+
+// The test builds for this machine only, since each other platform is a cold build of several minutes.
 func TestAReleaseInstallsOutsideTheCheckout(t *testing.T) {
 	t.Parallel()
-	folder, c := t.TempDir(), offline(t)
-	version := strings.TrimSpace(c.Run(t.Context(), testenv.Helm4, "kagenti", "version").Stdout)
-	shell(t, c, fmt.Sprintf("go run ../dist -out %s -repository registry.example/webhook -plugin %s/%s -image linux/%[3]s; cd %[1]s; shasum -a 256 -c checksums.txt", folder, runtime.GOOS, runtime.GOARCH))
-	assert.Contains(t, shell(t, c, "tar -xOf "+folder+"/*-image.tar index.json"), "registry.example/webhook:"+version)
+	dir := t.TempDir()
+	cluster := offline(t)
+	version := strings.TrimSpace(cluster.Run(t.Context(), testenv.Helm4, "kagenti", "version").Stdout)
+	image := "registry.example/webhook:" + version
 
-	for _, helm := range []testenv.Tool{testenv.Helm3, testenv.Helm4} {
-		output := testenv.Run(testenv.Offline(t.TempDir()).Shell(t.Context(), helm, "cd "+folder+`
-			mkdir -p "$(helm env HELM_PLUGINS)"; tar -xzf helm-kagenti-*.tar.gz -C "$(helm env HELM_PLUGINS)"
-			helm kagenti version; helm kagenti validate --chart kagenti-webhook-*.tgz
-			helm template kagenti-webhook kagenti-webhook-*.tgz --kube-version 1.34.0 --set metrics.dashboard.enabled=true; tar -tzf kagenti-webhook-*.tgz`))
-		require.NoError(t, output.Err)
-		assert.True(t, strings.HasPrefix(output.Stdout, version+"\n"))
-		assert.Contains(t, output.Stdout, `image: "registry.example/webhook:`+version+`"`)
-		assert.NotContains(t, output.Stdout, "embed.go")
+	shell(t, cluster, fmt.Sprintf(`
+go run ../dist -out %[1]s -repository registry.example/webhook -plugin %[2]s/%[3]s -image linux/%[3]s
+cd %[1]s
+shasum -a 256 -c checksums.txt
+`, dir, runtime.GOOS, runtime.GOARCH))
+
+	imageIndex := shell(t, cluster, "tar -xOf "+dir+"/*-image.tar index.json")
+	assert.Contains(t, imageIndex, image)
+
+	for _, helm := range supportedHelmVersions {
+		t.Run(helm.Bundle, func(t *testing.T) {
+			withoutPlugin := testenv.Offline(t.TempDir())
+			script := withoutPlugin.Shell(t.Context(), helm, useReleaseFilesScript)
+			script.Dir = dir
+
+			output := testenv.Run(script)
+
+			require.NoError(t, output.Err)
+			firstLine, _, _ := strings.Cut(output.Stdout, "\n")
+			assert.Equal(t, version, firstLine)
+			assert.Contains(t, output.Stdout, `image: "`+image+`"`)
+			assert.NotContains(t, output.Stdout, "embed.go")
+		})
 	}
 }

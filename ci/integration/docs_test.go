@@ -1,98 +1,112 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/ci/internal/manual"
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// pages maps the path of each page of the manual to its text.
-func pages(t *testing.T) map[string]string {
-	paths, err := filepath.Glob(testenv.Path("docs", "*.md"))
+// manualExample is a code block of the manual, with a name for its subtest.
+type manualExample struct {
+	manual.CodeBlock
+	name string
+}
+
+// manualExamples returns the manual's code blocks in one language.
+func manualExamples(t *testing.T, language string) []manualExample {
+	t.Helper()
+	pages, err := manual.Pages(os.DirFS(testenv.Path()))
 	require.NoError(t, err)
-	texts := map[string]string{}
-	for _, path := range append(paths, testenv.Path("README.md"), testenv.Path("ARCHITECTURE.md")) {
-		text, err := os.ReadFile(path)
-		require.NoError(t, err)
-		texts[path] = string(text)
-	}
-	return texts
-}
 
-func blocks(language, page string) [][]string {
-	// The second group is the output, where the page shows it.
-	return regexp.MustCompile("(?s)```"+language+"\n(.*?)```(?:\n\n```text\n(.*?)```)?").FindAllStringSubmatch(page, -1)
-}
-
-func TestEveryLinkLeadsSomewhere(t *testing.T) {
-	t.Parallel()
-	all, linked := pages(t), map[string]bool{testenv.Path("README.md"): true}
-	for path, text := range all {
-		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(text, -1) {
-			target := path
-			if link[1] != "" {
-				target = filepath.Join(filepath.Dir(path), link[1])
-			}
-			assert.FileExists(t, target, "from %s", path)
-			if link[2] != "" {
-				assert.Regexp(t, `(?im)^#+ `+strings.ReplaceAll(link[2], "-", "[ -]")+`$`, all[target], "%s links to %s", path, link[0])
-			}
-			linked[target] = linked[target] || filepath.Base(path) == "README.md"
+	var examples []manualExample
+	for _, page := range pages {
+		for i, block := range page.CodeBlocks(language) {
+			name := fmt.Sprintf("%s block %d", filepath.Base(page.Path), i+1)
+			examples = append(examples, manualExample{CodeBlock: block, name: name})
 		}
 	}
-	for path := range all {
-		assert.True(t, linked[path], "the README does not list %s", path)
-	}
+	return examples
 }
 
 func TestTheValuesInTheManualAreValid(t *testing.T) {
 	t.Parallel()
-	c, count := offline(t), 0
-	for path, text := range pages(t) {
-		for _, block := range blocks("yaml", text) {
-			count++
-			require.NoError(t, render(t, testenv.Helm3, block[1]).Err, path)
-			findings, _ := kagenti(t, c, "validate", "-f", tempFile(t, block[1]))
-			assert.Empty(t, findings, path)
-		}
+	cluster := offline(t)
+	examples := manualExamples(t, "yaml")
+	assert.Greater(t, len(examples), 5)
+
+	for _, example := range examples {
+		t.Run(example.name, func(t *testing.T) {
+			require.NoError(t, render(t, testenv.Helm3, example.Code).Err)
+			findings, _ := kagenti(t, cluster, "validate", "-f", tempFile(t, example.Code))
+			assert.Empty(t, findings)
+		})
 	}
-	assert.Greater(t, count, 5)
 }
 
-// rehearsal makes the manual's commands harmless. What would change the cluster is a
-// server-side dry run, and what has a suite of its own must only exist.
-const rehearsal = `
-make() { command make -n -C "$checkout" "$@" >/dev/null; }
-docker() { [ "$1" = push ]; }
-kubectl() { case $1 in get) command kubectl "$@" ;; *) command kubectl "$@" --dry-run=server ;; esac; }
-helm() { case $1 in install | upgrade) command helm "$@" --dry-run=server >/dev/null ;; *) command helm "$@" ;; esac; }
+// dryRunShellFunctions make the manual's commands harmless. A command that would change the cluster becomes a
+// server-side dry run. A make target has a suite of its own, so it must only exist in $checkout.
+const dryRunShellFunctions = `
+make() {
+  command make -n -C "$checkout" "$@" >/dev/null
+}
+docker() {
+  [ "$1" = push ]
+}
+kubectl() {
+  case $1 in
+    get) command kubectl "$@" ;;
+    *) command kubectl "$@" --dry-run=server ;;
+  esac
+}
+helm() {
+  case $1 in
+    install | upgrade) command helm "$@" --dry-run=server >/dev/null ;;
+    *) command helm "$@" ;;
+  esac
+}
 `
 
+// Each shell example must succeed, and print what the manual shows after it.
 func TestTheCommandsInTheManualRun(t *testing.T) {
-	r, folder := healthy(t, ""), t.TempDir()
-	r.apply(anyKind("cert-manager.io", "Certificate") + anyKind("cert-manager.io", "Issuer"))
+	r := healthy(t, "")
+	r.apply(certManagerCRDs())
+
 	// The migration's command is for a release that holds its Namespace.
 	r.kubectl("label", "namespace", r.namespace, "app.kubernetes.io/managed-by=Helm")
-	r.kubectl("annotate", "namespace", r.namespace, "helm.sh/resource-policy=keep", "meta.helm.sh/release-name="+r.name, "meta.helm.sh/release-namespace="+r.namespace)
-	shell(t, r.Cluster, "ln -s "+testenv.Path("chart")+" "+testenv.Path("docs")+" "+folder)
-	count := 0
-	for path, text := range pages(t) {
-		for _, block := range blocks("sh", text) {
-			count++
-			// A Helm 3 dry run accepts a release's name that is in use.
-			output := testenv.Run(r.Shell(t.Context(), testenv.Helm3, "checkout="+testenv.Path()+"; cd "+folder+rehearsal+block[1]))
-			require.NoError(t, output.Err, path)
-			if shown := block[2]; shown != "" {
-				assert.Equal(t, shown, output.Stdout, path)
-			}
-		}
+	r.kubectl("annotate", "namespace", r.namespace,
+		"helm.sh/resource-policy=keep",
+		"meta.helm.sh/release-name="+r.name,
+		"meta.helm.sh/release-namespace="+r.namespace,
+	)
+
+	// The examples run outside the checkout, since some of them write files.
+	dir := t.TempDir()
+	for _, name := range []string{"chart", "docs"} {
+		require.NoError(t, os.Symlink(testenv.Path(name), filepath.Join(dir, name)))
 	}
-	assert.Greater(t, count, 10)
+	preamble := "checkout=" + testenv.Path() + dryRunShellFunctions
+
+	examples := manualExamples(t, "sh")
+	assert.Greater(t, len(examples), 10)
+	for _, example := range examples {
+		t.Run(example.name, func(t *testing.T) {
+			// A Helm 3 dry run accepts the name of a release that exists.
+			script := r.Shell(t.Context(), testenv.Helm3, preamble+example.Code)
+			script.Dir = dir
+
+			output := testenv.Run(script)
+
+			require.NoError(t, output.Err)
+			if example.Output != "" {
+				assert.Equal(t, example.Output, output.Stdout)
+			}
+		})
+	}
 }

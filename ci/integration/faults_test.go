@@ -1,122 +1,128 @@
 package integration
 
 import (
-	"context"
-	"crypto/tls"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"io"
-	"log"
-	"net/http"
-	"net/http/httptest"
+	"flag"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	admissionv1 "k8s.io/api/admission/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// offline is Helm with the plugin and no cluster.
-func offline(t *testing.T) *testenv.Cluster {
-	t.Helper()
-	c := testenv.Offline(t.TempDir())
-	require.NoError(t, c.InstallPlugin())
-	return c
-}
+var reverseFaults = flag.Bool("reverse-faults", false, "run fault subtests last to first, to show they are independent")
 
-func kagenti(t require.TestingT, c *testenv.Cluster, args ...string) (testenv.Findings, testenv.Output) {
-	findings, output, err := c.Kagenti(context.Background(), testenv.Helm4, args...)
-	require.NoError(t, err)
-	return findings, output
-}
-
-func shell(t *testing.T, c *testenv.Cluster, line string) string {
-	t.Helper()
-	output := testenv.Run(c.Shell(t.Context(), testenv.Helm4, line))
-	require.NoError(t, output.Err)
-	return output.Stdout
-}
-
-// fault is something that a command must find, and whose fix must work.
+// fault is a problem that a command of the plugin must find, and whose fix must work.
+// Each starts from a healthy cluster and leaves one, so it can run alone or in any order.
 type fault struct {
-	code, severity string
-	// says is part of the finding's message or fix.
-	says  string
-	plant func()
-	// cure follows a fix that is given in words. When nil, the fix's own command is run.
-	cure func()
+	// name is that of the subtest. When empty, the code is used.
+	name     string
+	code     string
+	severity string
+	// mentions is text that the finding's message or fix must contain.
+	mentions string
+	// introduce causes the fault.
+	introduce func()
+	// fix follows advice that the finding gives in words. When nil, the finding's own command is run.
+	fix func()
+	// restore undoes what the fix leaves behind. It is nil when that is nothing.
+	restore func()
 }
 
-func (f fault) prove(t *testing.T, c *testenv.Cluster, command ...string) {
-	t.Helper()
-	t.Log("planting", f.code, f.says)
-	f.plant()
-	var found testenv.Finding
-	eventually(t, func(t *assert.CollectT) {
-		findings, output := kagenti(t, c, command...)
-		require.NotEmpty(t, findings.With(f.code), output.Stdout)
-		found = findings.With(f.code)[0]
-		require.Equal(t, f.severity, found.Severity, found)
-		require.Contains(t, found.Message+" "+found.Fix, f.says)
-		assert.Equal(t, min(len(findings.With("error")), 1), output.ExitCode)
-	})
-	if f.cure != nil {
-		f.cure()
+// testFaults runs a subtest for each fault. The command is "doctor" or "audit".
+func (r *release) testFaults(command string, faults []fault) {
+	for _, f := range inFaultOrder(faults) {
+		name := f.name
+		if name == "" {
+			name = f.code
+		}
+		passed := r.subtest(name, func(*testing.T) { r.testFault(command, f) })
+		if !passed {
+			// The fault may still be there, and each later subtest would time out because of it.
+			r.t.FailNow()
+		}
+	}
+}
+
+// inFaultOrder returns the cases as listed, or last to first under -reverse-faults.
+func inFaultOrder[T any](cases []T) []T {
+	ordered := slices.Clone(cases)
+	if *reverseFaults {
+		slices.Reverse(ordered)
+	}
+	return ordered
+}
+
+// testFault takes one fault from its cause, through its finding and its fix, back to a healthy cluster.
+func (r *release) testFault(command string, f fault) {
+	f.introduce()
+	finding := r.awaitFinding(command, f)
+
+	if f.fix != nil {
+		f.fix()
 	} else {
-		require.NotEmpty(t, found.Command(), found.Fix)
-		shell(t, c, found.Command())
+		require.NotEmpty(r.t, finding.Command(), finding.Fix)
+		shell(r.t, r.Cluster, finding.Command())
 	}
-	eventually(t, func(t *assert.CollectT) {
-		findings, _ := kagenti(t, c, command...)
-		assert.Empty(t, findings.With(f.code))
+
+	if f.restore != nil {
+		// The fix alone must remove the finding.
+		eventually(r.t, func(t *assert.CollectT) {
+			findings, _ := kagenti(t, r.Cluster, command)
+			assert.Empty(t, findings.With(f.code))
+		})
+		f.restore()
+	}
+	r.awaitNoFindings(command)
+}
+
+// awaitFinding runs the command until it reports the fault, and returns that finding.
+func (r *release) awaitFinding(command string, f fault) testenv.Finding {
+	r.t.Helper()
+	var finding testenv.Finding
+	eventually(r.t, func(t *assert.CollectT) {
+		findings, output := kagenti(t, r.Cluster, command)
+		matching := findings.With(f.code)
+		require.NotEmpty(t, matching, output.Stdout)
+
+		finding = matching[0]
+		require.Equal(t, f.severity, finding.Severity, finding)
+		require.Contains(t, finding.Message+" "+finding.Fix, f.mentions)
+		assert.Equal(t, exitCodeForFindings(findings), output.ExitCode)
+	})
+	return finding
+}
+
+// exitCodeForFindings returns the plugin's exit code when --fail-on has its default.
+func exitCodeForFindings(findings testenv.Findings) int {
+	if len(findings.With("error")) > 0 {
+		return 1
+	}
+	return 0
+}
+
+// awaitNoFindings runs the command until it reports nothing, not even a skipped check.
+func (r *release) awaitNoFindings(command string) {
+	r.t.Helper()
+	eventually(r.t, func(t *assert.CollectT) {
+		findings, output := kagenti(t, r.Cluster, command, "--fail-on=skipped")
+		assert.Empty(t, findings)
+		assert.Zero(t, output.ExitCode)
 	})
 }
 
-// configuration is a webhook configuration with one webhook, in flow style.
-func configuration(kind, name, fields string) string {
-	return fmt.Sprintf("---\n{apiVersion: admissionregistration.k8s.io/v1, kind: %sWebhookConfiguration, metadata: {name: %s}, "+
-		"webhooks: [{name: %[2]s.example.com, sideEffects: None, admissionReviewVersions: [v1], %s}]}\n", kind, name, fields)
+// applying returns a step of a fault that applies a manifest.
+func (r *release) applying(manifest string) func() {
+	return func() { r.apply(manifest) }
 }
 
-func rules(group, resource string) string {
-	return fmt.Sprintf("rules: [{apiGroups: ['%s'], apiVersions: ['*'], operations: [CREATE, UPDATE], resources: ['%s']}]", group, resource)
+// runningKubectl returns a step of a fault that runs kubectl. It splits the arguments at spaces.
+func (r *release) runningKubectl(args string) func() {
+	return func() { require.NoError(r.t, r.tryKubectl(args).Err) }
 }
 
-func encoded(pem ...[]byte) string {
-	var all []byte
-	for _, part := range pem {
-		all = append(all, part...)
-	}
-	return base64.StdEncoding.EncodeToString(all)
-}
-
-// serveWebhook runs somebody else's webhook on loopback, and returns its URL. patch may return "".
-func serveWebhook(t *testing.T, leaf testenv.Certificate, patch func(*corev1.Pod) string) string {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		var pod corev1.Pod
-		if !assert.NoError(t, json.NewDecoder(r.Body).Decode(&review)) || !assert.NoError(t, json.Unmarshal(review.Request.Object.Raw, &pod)) {
-			return
-		}
-		review.Request, review.Response = nil, &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-		if operations := patch(&pod); operations != "" {
-			review.Response.Patch, review.Response.PatchType = []byte(operations), new(admissionv1.PatchTypeJSONPatch)
-		}
-		w.Header().Set("Content-Type", "application/json")
-		assert.NoError(t, json.NewEncoder(w).Encode(review))
-	}))
-	server.TLS, server.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{leaf.TLS()}}, log.New(io.Discard, "", 0)
-	server.StartTLS()
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
-// trustedWebhook is serveWebhook with a good certificate. It returns the clientConfig.
-func trustedWebhook(t *testing.T, patch func(*corev1.Pod) string) string {
-	ca := testenv.NewCA("other", testenv.Year)
-	return fmt.Sprintf("clientConfig: {url: '%s', caBundle: %s}", serveWebhook(t, ca.Issue("127.0.0.1", testenv.Year), patch), encoded(ca.PEM()))
+// patching returns a step of a fault that sends a merge patch to KIND/NAME in the agents' namespace.
+func (r *release) patching(object, patch string) func() {
+	return func() { r.kubectl("patch", object, "--type=merge", "--patch", patch) }
 }

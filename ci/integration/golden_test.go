@@ -10,7 +10,6 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
@@ -20,41 +19,60 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 // Each variant's golden file holds only its difference from the default, so that one change is reviewed once.
 func TestGoldenChart(t *testing.T) {
 	t.Parallel()
-	hold := func(file, got string) {
-		if *update {
-			require.NoError(t, os.WriteFile(file, []byte(got), 0o600))
-		}
-		want, err := os.ReadFile(file)
-		require.NoError(t, err)
-		assert.Equal(t, string(want), got, "%s is out of date: run make generate, and review the diff", file)
-	}
-	objects := func(output testenv.Output) []*unstructured.Unstructured {
-		parsed, err := testenv.Objects(output.Stdout)
-		require.NoError(t, err)
-		return parsed
-	}
-	rendered := func(values string) string {
-		// The CRD has its own generated file.
-		output := render(t, testenv.Helm4, values, "--set", "crds.install=false")
-		require.NoError(t, output.Err)
-		byHelm3 := render(t, testenv.Helm3, values, "--set", "crds.install=false")
-		assert.ElementsMatch(t, objects(output), objects(byHelm3), "Helm 3 and 4 render different objects")
-		return byHelm3.Stdout
-	}
-	standard := rendered("")
-	hold("testdata/chart/default.golden", standard)
+	defaultManifest := renderWithBothHelms(t, "")
+	t.Run("default", func(t *testing.T) {
+		assertGoldenChartFile(t, "testdata/chart/default.golden", defaultManifest)
+	})
 
-	variants, err := filepath.Glob("testdata/chart/*.yaml")
+	valuesFiles, err := filepath.Glob("testdata/chart/*.yaml")
 	require.NoError(t, err)
-	require.NotEmpty(t, variants)
-	for _, variant := range variants {
-		var lines []string
-		for line := range strings.Lines(udiff.Unified("default", filepath.Base(variant), standard, rendered(readFile(t, "ci", "integration", variant)))) {
-			if strings.HasPrefix(line, "@@") {
-				line = "@@\n" // line numbers would shift with every change above
-			}
-			lines = append(lines, line)
-		}
-		hold(strings.TrimSuffix(variant, ".yaml")+".golden", strings.Join(lines, ""))
+	require.NotEmpty(t, valuesFiles)
+	for _, valuesFile := range valuesFiles {
+		variant := strings.TrimSuffix(filepath.Base(valuesFile), ".yaml")
+		t.Run(variant, func(t *testing.T) {
+			manifest := renderWithBothHelms(t, readFile(t, "ci", "integration", valuesFile))
+			diff := udiff.Unified("default", variant+".yaml", defaultManifest, manifest)
+			assertGoldenChartFile(t, "testdata/chart/"+variant+".golden", withoutHunkPositions(diff))
+		})
 	}
+}
+
+// renderWithBothHelms checks that Helm 3 and 4 render the same objects, and returns Helm 3's text.
+// It leaves out the CRD, which has a generated file of its own.
+func renderWithBothHelms(t *testing.T, values string) string {
+	t.Helper()
+	helm3 := render(t, testenv.Helm3, values, "--set", "crds.install=false")
+	require.NoError(t, helm3.Err)
+	helm4 := render(t, testenv.Helm4, values, "--set", "crds.install=false")
+	require.NoError(t, helm4.Err)
+
+	helm3Objects, err := testenv.Objects(helm3.Stdout)
+	require.NoError(t, err)
+	helm4Objects, err := testenv.Objects(helm4.Stdout)
+	require.NoError(t, err)
+	assert.ElementsMatch(t, helm4Objects, helm3Objects, "Helm 3 and 4 render different objects")
+	return helm3.Stdout
+}
+
+// withoutHunkPositions removes the line numbers from a diff, since they shift with every change above them.
+func withoutHunkPositions(diff string) string {
+	var stable strings.Builder
+	for line := range strings.Lines(diff) {
+		if strings.HasPrefix(line, "@@") {
+			line = "@@\n"
+		}
+		stable.WriteString(line)
+	}
+	return stable.String()
+}
+
+// assertGoldenChartFile compares text with a golden file. Under -update it writes the file first.
+func assertGoldenChartFile(t *testing.T, file, got string) {
+	t.Helper()
+	if *update {
+		require.NoError(t, os.WriteFile(file, []byte(got), 0o600))
+	}
+	want, err := os.ReadFile(file)
+	require.NoError(t, err)
+	assert.Equal(t, string(want), got, "%s is out of date: run make generate, and review the diff", file)
 }

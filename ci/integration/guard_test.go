@@ -2,69 +2,89 @@ package integration
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// refusedAsTooOld is true on Kubernetes 1.29, where all that the guard can do is say so.
-func (r *release) refusedAsTooOld() bool {
-	if !before130(r.t) {
-		return false
-	}
-	require.ErrorContains(r.t, r.upgrade("guard: {enabled: true}").Err, "guard.enabled needs Kubernetes 1.30")
-	return true
+// guardOverOpenWebhook makes the webhook fail open, so that with the server down only the guard can deny a Pod.
+const guardOverOpenWebhook = `
+guard:
+  enabled: true
+webhook:
+  failurePolicy: Ignore
+`
+
+// requireGuardIsRefused checks all that the guard does on Kubernetes 1.29, which is to say that it needs 1.30.
+func (r *release) requireGuardIsRefused() {
+	r.t.Helper()
+	output := r.upgrade("guard: {enabled: true}")
+	require.ErrorContains(r.t, output.Err, "guard.enabled needs Kubernetes 1.30")
 }
 
-func (r *release) awaitDenial(pod *corev1.Pod, code string) {
+// awaitKubectlDenial repeats a kubectl command until it fails with the message. The API server takes a moment
+// to load a new policy.
+func (r *release) awaitKubectlDenial(args, message string) {
 	r.t.Helper()
 	eventually(r.t, func(t *assert.CollectT) {
-		_, err := r.dryRun(pod)
-		assert.ErrorContains(t, err, code)
+		assert.ErrorContains(t, r.tryKubectl(args).Err, message)
 	})
-}
-
-func (r *release) tryKubectl(args string) testenv.Output {
-	return r.Run(r.t.Context(), testenv.Kubectl, append([]string{"-n", r.name}, strings.Fields(args)...)...)
 }
 
 func TestTheGuardCatchesAMissingProxy(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, shared)
-	if r.refusedAsTooOld() {
+	if before130(t) {
+		r.requireGuardIsRefused()
 		return
 	}
-	unprotected := agentPod()
-	unprotected.Name, unprotected.Finalizers = "unprotected", []string{"example.com/held"}
-	_, err := r.CoreV1().Pods(r.name).Create(t.Context(), unprotected, metav1.CreateOptions{})
-	require.NoError(t, err)
-	r.up("{guard: {enabled: true}, webhook: {failurePolicy: Ignore}}")
+	olderAgent := agentPod()
+	olderAgent.Name = "older"
+	olderAgent.Finalizers = []string{"example.com/held"}
+	r.createPod(olderAgent)
+	r.up(guardOverOpenWebhook)
 
+	// A Pod cannot become an agent after it was created, but a new agent is admitted.
 	r.kubectl("run", "plain", "--image=app")
-	eventually(t, func(t *assert.CollectT) {
-		assert.ErrorContains(t, r.tryKubectl("label pod plain kagenti.io/type=agent --dry-run=server").Err, "[proxy-missing]")
-	})
+	r.awaitKubectlDenial("label pod plain kagenti.io/type=agent --dry-run=server", "[proxy-missing]")
 	r.admit(agentPod())
 
-	stripper := trustedWebhook(t, func(*corev1.Pod) string { return `[{"op":"add","path":"/spec/initContainers","value":[]}]` })
-	r.apply(configuration("Mutating", "z"+r.name, stripper+", reinvocationPolicy: IfNeeded, objectSelector: {matchLabels: {strip: me}}, "+only(r.name)+rules("", "pods")))
+	// A later webhook cannot remove the proxy.
+	emptyInitContainers := func(*corev1.Pod) string {
+		return `[{"op": "add", "path": "/spec/initContainers", "value": []}]`
+	}
+	r.apply(thirdPartyWebhook{
+		name:          "z" + r.name,
+		clientConfig:  trustedWebhook(t, emptyInitContainers),
+		onlyNamespace: r.name,
+		rules:         rulesForPods,
+		extraFields:   []string{"reinvocationPolicy: IfNeeded", "objectSelector: {matchLabels: {strip: me}}"},
+	}.mutating())
 	r.awaitDenial(podWith(agentLabel+", strip: me", ""), "[proxy-missing]")
 
+	// With the server down, agents are denied, even one whose containers have the sidecars' names.
 	r.server.Kill()
 	r.awaitDenial(agentPod(), "[proxy-missing]")
-	r.awaitDenial(podWith(agentLabel, "initContainers: [{name: proxy-init, image: a}], containers: [{name: envoy-proxy, image: a}]"), "[proxy-missing]")
-	for _, args := range []string{"label pod unprotected a=b", "delete pod unprotected --wait=false", `patch pod unprotected --type=merge -p {"metadata":{"finalizers":null}}`} {
-		require.NoError(t, r.tryKubectl(args).Err)
-	}
+	lookalike := podWith(agentLabel, `
+initContainers:
+  - {name: proxy-init, image: a}
+containers:
+  - {name: envoy-proxy, image: a}
+`)
+	r.awaitDenial(lookalike, "[proxy-missing]")
 
-	require.NoError(t, r.upgrade("{guard: {enabled: true, action: warn}, webhook: {failurePolicy: Ignore}}").Err)
+	// An agent from before the guard can still be changed and deleted.
+	r.kubectl("label", "pod", "older", "a=b")
+	r.kubectl("delete", "pod", "older", "--wait=false")
+	r.kubectl("patch", "pod", "older", "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
+
+	// With the action "warn", the Pod is admitted with a warning.
+	r.mustUpgrade(guardOverOpenWebhook, "--set", "guard.action=warn")
 	eventually(t, func(t *assert.CollectT) {
 		output := r.tryKubectl("run a --image=app -l kagenti.io/type=agent --dry-run=server")
 		require.NoError(t, output.Err)
@@ -72,70 +92,138 @@ func TestTheGuardCatchesAMissingProxy(t *testing.T) {
 	})
 }
 
+// Who gets the proxy is written twice, in the engine and in the guard's CEL. They must agree on generated Pods.
 func TestTheGuardWantsTheProxyWhereTheEngineDoes(t *testing.T) {
 	t.Parallel()
-	for _, switches := range []string{
-		"featureGates: {injectTools: true, combinedSidecar: true}", "defaults: {nativeSidecars: false, sidecars: {envoyProxy: {enabled: false}}}",
-	} {
-		r := newRelease(t, shared)
-		if r.refusedAsTooOld() {
-			return
-		}
-		r.up("{guard: {enabled: true}, webhook: {failurePolicy: Ignore}, " + switches + "}")
-		r.kubectl("run", "plain", "--image=app")
-		eventually(t, func(t *assert.CollectT) {
-			assert.Error(t, r.tryKubectl("label pod plain kagenti.io/type=agent kagenti.io/envoy-proxy-inject=true --dry-run=server").Err)
-		})
-		proxied := map[uint64]bool{}
-		for seed := range uint64(80) {
-			pod, err := r.dryRun(podgen.New(seed).Pod())
-			require.NotContains(t, fmt.Sprint(err), "proxy-missing", seed)
-			if err == nil {
-				proxied[seed] = envOf(pod, "proxy-init", "PROXY_UID") != ""
-			}
-		}
-		r.server.Kill()
-		for seed, wanted := range proxied {
-			_, err := r.dryRun(podgen.New(seed).Pod())
-			assert.Equal(t, wanted, err != nil, "seed %d: %v", seed, err)
-		}
+	if before130(t) {
+		newRelease(t, shared).requireGuardIsRefused()
+		return
 	}
+	tests := []struct {
+		name   string
+		values string
+	}{
+		{
+			name: "tools and the combined sidecar",
+			values: `
+featureGates:
+  injectTools: true
+  combinedSidecar: true
+`,
+		},
+		{
+			name: "ordinary containers and the proxy off by default",
+			values: `
+defaults:
+  nativeSidecars: false
+  sidecars:
+    envoyProxy: {enabled: false}
+`,
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			r := newRelease(t, shared).up(guardOverOpenWebhook + test.values)
+			r.kubectl("run", "plain", "--image=app")
+			r.awaitKubectlDenial(
+				"label pod plain kagenti.io/type=agent kagenti.io/envoy-proxy-inject=true --dry-run=server",
+				"[proxy-missing]",
+			)
+
+			// The guard denies nothing that the engine has admitted.
+			getsProxy := map[uint64]bool{}
+			for seed := range uint64(80) {
+				pod, err := r.dryRun(podgen.New(seed).Pod())
+				if err != nil {
+					require.NotContains(t, err.Error(), "proxy-missing", "seed %d", seed)
+					continue
+				}
+				getsProxy[seed] = envOf(pod, "proxy-init", "PROXY_UID") != ""
+			}
+
+			// Without the engine, it denies exactly the Pods that would have got the proxy.
+			r.server.Kill()
+			for seed, wantDenied := range getsProxy {
+				_, err := r.dryRun(podgen.New(seed).Pod())
+				assert.Equal(t, wantDenied, err != nil, "seed %d: %v", seed, err)
+			}
+		})
+	}
+}
+
+func TestTheGuardHasNoPolicyWhenAGateTurnsTheProxyOff(t *testing.T) {
+	t.Parallel()
 	for _, gate := range []string{"globalEnabled", "envoyProxy"} {
-		assert.NotContains(t, render(t, testenv.Helm4, "{guard: {enabled: true}, featureGates: {"+gate+": false}}").Stdout, "ValidatingAdmissionPolicy")
+		t.Run(gate, func(t *testing.T) {
+			output := render(t, testenv.Helm4, fmt.Sprintf(`
+guard:
+  enabled: true
+featureGates:
+  %s: false
+`, gate))
+			require.NoError(t, output.Err)
+			assert.NotContains(t, output.Stdout, "ValidatingAdmissionPolicy")
+		})
 	}
 }
 
 func TestTheGuardHoldsImagesAndRepositoriesToTheMirror(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, ownPlane(t))
-	if r.refusedAsTooOld() {
+	if before130(t) {
+		r.requireGuardIsRefused()
 		return
 	}
 	r.kubectl("run", "older", "--image=outside")
-	r.apply(anyKind("source.toolkit.fluxcd.io", "GitRepository"))
-	r.up(airGap(t, r.name) + "webhook: {failurePolicy: Ignore}\n")
+	r.apply(gitRepositoryCRD())
+	r.up(airGapValues(t, r.name) + "webhook: {failurePolicy: Ignore}\n")
+
+	// New Pods are admitted, because the server moves their images into the mirror.
 	r.kubectl("run", "plain", "--image=app")
 	r.admit(agentPod())
 
-	eventually(t, func(t *assert.CollectT) {
-		assert.ErrorContains(t, r.tryKubectl("set image pod/plain plain=nginx --dry-run=server").Err, "[outside-mirror] image nginx")
-	})
-	require.ErrorContains(t, r.tryKubectl("debug plain --image=busybox --profile=general").Err, "[outside-mirror] image busybox")
-	require.NoError(t, r.tryKubectl("debug plain --image=registry.example/hub/library/busybox --profile=general").Err)
-	require.NoError(t, r.tryKubectl("label pod older a=b").Err)
+	// An update or an ephemeral container cannot bring in an image from outside.
+	r.awaitKubectlDenial("set image pod/plain plain=nginx --dry-run=server", "[outside-mirror] image nginx")
+	debug := r.tryKubectl("debug plain --image=busybox --profile=general")
+	require.ErrorContains(t, debug.Err, "[outside-mirror] image busybox")
+	r.kubectl("debug", "plain", "--image=registry.example/hub/library/busybox", "--profile=general")
 
+	// A Pod from before the guard can still be changed.
+	r.kubectl("label", "pod", "older", "a=b")
+
+	// A GitRepository is admitted only if a rule mirrors its host.
 	_, err := r.Apply(t.Context(), r.name, gitRepository("a", "https://gitlab.example/a"))
 	require.ErrorContains(t, err, "[outside-mirror]")
 	r.apply(gitRepository("a", "https://github.com/a"))
 
-	assert.Contains(t, r.Run(t.Context(), testenv.Helm4, "kagenti", "doctor").Stdout, "✓ a dry-run Pod gets its sidecars", "the canary passes the guard")
+	// The doctor's dry run passes the guard.
+	doctor := r.Run(t.Context(), testenv.Helm4, "kagenti", "doctor")
+	assert.Contains(t, doctor.Stdout, "✓ a dry-run Pod gets its sidecars")
 
+	// With the server down, the guard sees images as they were written. It matches whole path segments.
 	r.server.Kill()
-	for image, allowed := range map[string]bool{"registry.example/apps:1": true, "registry.example/apps/a": true, "registry.example/appstore": false, "registryxexample/apps/a": false} {
-		_, err := r.dryRun(podWith("", "containers: [{name: a, image: '"+image+"'}]"))
-		assert.Equal(t, allowed, err == nil, image)
+	images := []struct {
+		image       string
+		wantAllowed bool
+	}{
+		{image: "registry.example/apps:1", wantAllowed: true},
+		{image: "registry.example/apps/a", wantAllowed: true},
+		{image: "registry.example/appstore", wantAllowed: false},
+		{image: "registryxexample/apps/a", wantAllowed: false},
 	}
-	require.ErrorContains(t, r.tryKubectl("run a -n default --image=app -l kagenti.io/type=tool").Err, "[outside-mirror]")
-	require.NoError(t, r.tryKubectl("run a -n default --image=app").Err)
-	assert.Empty(t, r.kubectl("get", "validatingadmissionpolicies", "-o", "jsonpath={.items[*].status.typeChecking.expressionWarnings}"))
+	for _, test := range images {
+		pod := podWith("", "")
+		pod.Spec.Containers[0].Image = test.image
+		_, err := r.dryRun(pod)
+		assert.Equal(t, test.wantAllowed, err == nil, "%s: %v", test.image, err)
+	}
+
+	// Outside the mirror's namespaces, it denies a tool but not a Pod without a type.
+	tool := r.tryKubectl("run a -n default --image=app -l kagenti.io/type=tool")
+	require.ErrorContains(t, tool.Err, "[outside-mirror]")
+	r.kubectl("run", "a", "-n", "default", "--image=app")
+
+	typeWarnings := r.kubectl("get", "validatingadmissionpolicies",
+		"-o", "jsonpath={.items[*].status.typeChecking.expressionWarnings}")
+	assert.Empty(t, typeWarnings)
 }

@@ -1,4 +1,4 @@
-// Package integration tests the chart, the server and the plugin on a real control plane.
+// Package integration tests the chart, the server and the plugin with the real Helm, on a real control plane.
 package integration
 
 import (
@@ -14,61 +14,77 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// shared serves the tests that need no cluster of their own. It has the CRD, and
-// each test's release selects only that test's namespaces.
+const crdName = "agentruntimes.agent.kagenti.dev"
+
+// shared is the control plane of the tests that need none of their own. It has the CRD, and each test's release
+// selects only that test's namespace.
 var shared *testenv.ControlPlane
 
 func TestMain(m *testing.M) {
-	if err := withSharedPlane(func() { m.Run() }); err != nil {
+	if err := runWithSharedPlane(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func withSharedPlane(run func()) error {
-	if err := testenv.Run(exec.Command("make", "-C", testenv.Path(), "build")).Err; err != nil {
-		return err
+// runWithSharedPlane builds the programs, starts the shared control plane and runs the tests.
+// It returns only errors of the setup: the testing package takes the exit code from m.Run.
+func runWithSharedPlane(m *testing.M) error {
+	build := testenv.Run(exec.Command("make", "-C", testenv.Path(), "build"))
+	if build.Err != nil {
+		return build.Err
 	}
+
 	dir, err := os.MkdirTemp("", "kagenti-test-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
+
 	ctx := context.Background()
-	if shared, err = testenv.StartControlPlane(ctx, testenv.ControlPlaneOptions{Runner: testenv.Runner{Dir: dir}}); err != nil {
+	shared, err = testenv.StartControlPlane(ctx, testenv.ControlPlaneOptions{Runner: testenv.Runner{Dir: dir}})
+	if err != nil {
 		return err
 	}
 	defer shared.Stop()
+
 	if err := installCRD(ctx, shared.Cluster); err != nil {
 		return err
 	}
 	if err := shared.InstallPlugin(); err != nil {
 		return err
 	}
-	run()
+	m.Run()
 	return nil
 }
 
-const crdName = "agentruntimes.agent.kagenti.dev"
-
+// installCRD creates the AgentRuntime CRD without Helm, and waits until it is served.
 func installCRD(ctx context.Context, cluster *testenv.Cluster) error {
-	if err := cluster.Run(ctx, testenv.Kubectl, "create", "-f", testenv.Path("crds", "agent.kagenti.dev_agentruntimes.yaml")).Err; err != nil {
-		return err
+	file := testenv.Path("crds", "agent.kagenti.dev_agentruntimes.yaml")
+	create := cluster.Run(ctx, testenv.Kubectl, "create", "-f", file)
+	if create.Err != nil {
+		return create.Err
 	}
-	return testenv.Await(ctx, "the CRD", func() error { return cluster.Run(ctx, testenv.Kubectl, "get", crdName).Err })
+	return testenv.Await(ctx, "the CRD", func() error {
+		return cluster.Run(ctx, testenv.Kubectl, "get", crdName).Err
+	})
 }
 
-// before130 is true in the run on Kubernetes 1.29.
+// before130 reports whether this is the run on Kubernetes 1.29.
 func before130(t *testing.T) bool {
+	t.Helper()
 	version, err := shared.ServerVersion()
 	require.NoError(t, err)
 	return strings.HasPrefix(version.GitVersion, "v1.29.")
 }
 
-// ownPlane is for tests that change the whole cluster.
+// ownPlane starts a control plane for a test that changes or inspects the whole cluster.
 func ownPlane(t *testing.T, apiServerArgs ...string) *testenv.ControlPlane {
 	t.Helper()
-	plane, err := testenv.StartControlPlane(t.Context(), testenv.ControlPlaneOptions{Runner: testenv.Runner{Dir: t.TempDir()}, APIServerArgs: apiServerArgs})
+	plane, err := testenv.StartControlPlane(t.Context(), testenv.ControlPlaneOptions{
+		Runner:        testenv.Runner{Dir: t.TempDir()},
+		APIServerArgs: apiServerArgs,
+	})
 	require.NoError(t, err)
 	t.Cleanup(plane.Stop)
 	require.NoError(t, plane.InstallPlugin())

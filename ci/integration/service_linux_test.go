@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"net"
 	"testing"
 
@@ -10,14 +11,23 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// Only Linux routes all of 127.0.0.0/8, where the Services have their addresses.
+// The other tests call the server by URL. Here it listens on its Service's ClusterIP, which is in 127.0.0.0/8.
+// Only Linux routes all of that range to loopback.
 func TestAPIServerTrustsUsUnderTheServicesName(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, shared)
-	_, port, _ := net.SplitHostPort(r.address)
 	r.helm = testenv.Helm3
-	require.NoError(t, r.upgrade("{webhook: {url: ''}, service: {port: "+port+"}}").Err)
+	_, port, err := net.SplitHostPort(r.address)
+	require.NoError(t, err)
+	r.mustUpgrade(fmt.Sprintf(`
+webhook:
+  url: ""
+service:
+  port: %s
+`, port))
+
 	clusterIP := r.kubectl("get", "service", r.name, "-n", r.namespace, "-o", "jsonpath={.spec.clusterIP}")
-	require.NoError(t, r.startServer(net.JoinHostPort(clusterIP, port)).AwaitReady(t.Context()))
+	r.startReadyServer(net.JoinHostPort(clusterIP, port))
+
 	assert.Equal(t, defaultSidecars, initNames(r.admit(agentPod())))
 }

@@ -10,106 +10,166 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/cert"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// served returns a server's certificate, which caBundle must verify.
-func (r *release) served(t require.TestingT, server *testenv.Server) *x509.Certificate {
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(r.configuration(t).Webhooks[0].ClientConfig.CABundle)
-	conn, err := tls.Dial("tcp", server.Address, &tls.Config{RootCAs: roots})
+// requireTrustedCertificate checks that caBundle verifies a server's certificate, and returns the certificate.
+func (r *release) requireTrustedCertificate(t require.TestingT, server *testenv.Server) *x509.Certificate {
+	conn, err := tls.Dial("tcp", server.Address, &tls.Config{RootCAs: r.trustedRoots(t)})
 	require.NoError(t, err)
 	defer conn.Close()
 	return conn.ConnectionState().PeerCertificates[0]
 }
 
-func (r *release) authorities(t require.TestingT) []*x509.Certificate {
-	bundle, err := cert.ParseCertsPEM(r.configuration(t).Webhooks[0].ClientConfig.CABundle)
+// bundledCAs returns the certificates in the webhook's caBundle.
+func (r *release) bundledCAs(t require.TestingT) []*x509.Certificate {
+	certificates, err := cert.ParseCertsPEM(r.storedWebhook(t).ClientConfig.CABundle)
 	require.NoError(t, err)
-	return bundle
+	return certificates
 }
 
 func TestReplicasThatStartTogetherMakeOneCA(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, shared)
-	require.NoError(t, r.upgrade("").Err)
+	r.mustUpgrade("")
 	r.kubectl("delete", "secret", r.name+"-ca", "-n", r.namespace)
+
 	var servers []*testenv.Server
 	for range 5 {
 		servers = append(servers, r.startServer(testenv.FreeAddress()))
 	}
-	logs := ""
+
+	secretWrites := 0
 	for _, server := range servers {
 		require.NoError(t, server.AwaitReady(t.Context()))
-		r.served(t, server)
-		logs += server.Log()
+		r.requireTrustedCertificate(t, server)
+		secretWrites += strings.Count(server.Log(), "CA Secret written")
 	}
-	assert.Len(t, r.authorities(t), 1)
-	assert.Equal(t, 1, strings.Count(logs, "CA Secret written"))
+	assert.Len(t, r.bundledCAs(t), 1)
+	assert.Equal(t, 1, secretWrites)
 }
 
-func TestWhicheverReplicaIsAliveMendsTheSecret(t *testing.T) {
+func TestAnyReplicaRepairsTheCASecret(t *testing.T) {
 	r := install(t, "tls: {caOverlap: 1s}")
-	r.server.Kill()
-	r.server = r.startServer(r.address)
-	require.NoError(t, r.server.AwaitReady(t.Context()))
+	// The replica that does the repairs is not the one that created the CA.
+	r.restartServer()
 
+	garbage := encoded([]byte("garbage"))
 	expired := testenv.NewCA("expired", testenv.Validity{From: -2 * day, Until: -day})
-	for _, data := range []string{
-		`{"ca.key": "Z2FyYmFnZQ=="}`, `{"ca.crt": "Z2FyYmFnZQ=="}`, `null`,
-		fmt.Sprintf(`{"ca.crt": %q, "ca.key": %q}`, encoded(expired.PEM()), encoded(expired.KeyPEM())),
-	} {
-		before := r.authorities(t)[0]
-		r.kubectl("patch", "secret", r.name+"-ca", "-n", r.namespace, "--type=merge", "-p", `{"data":`+data+`}`)
-		eventually(t, func(t *assert.CollectT) {
-			after := r.authorities(t)
-			require.Len(t, after, 1)
-			require.False(t, after[0].Equal(before), "the old CA is retired")
-			r.served(t, r.server)
-			_, err := r.dryRun(agentPod())
-			assert.NoError(t, err)
+	tests := []struct {
+		name string
+		// data is merged into the Secret's. Nil removes all keys.
+		data map[string]string
+	}{
+		{name: "corrupt key", data: map[string]string{"ca.key": garbage}},
+		{name: "corrupt certificate", data: map[string]string{"ca.crt": garbage}},
+		{name: "no data", data: nil},
+		{
+			name: "expired CA",
+			data: map[string]string{"ca.crt": encoded(expired.PEM()), "ca.key": encoded(expired.KeyPEM())},
+		},
+	}
+	for _, test := range tests {
+		r.subtest(test.name, func(t *testing.T) {
+			oldCA := r.bundledCAs(t)[0]
+			patch := toJSON(t, map[string]any{"data": test.data})
+
+			r.kubectl("patch", "secret", r.name+"-ca", "-n", r.namespace, "--type=merge", "--patch", string(patch))
+
+			eventually(t, func(t *assert.CollectT) {
+				bundle := r.bundledCAs(t)
+				require.Len(t, bundle, 1)
+				require.False(t, bundle[0].Equal(oldCA), "the old CA is retired")
+				r.requireTrustedCertificate(t, r.server)
+				_, err := r.dryRun(agentPod())
+				assert.NoError(t, err)
+			})
 		})
 	}
 }
 
 func TestYourOwnSecretIsReloaded(t *testing.T) {
 	t.Parallel()
-	r, ca := newRelease(t, shared), testenv.NewCA("own", testenv.Year)
+	r := newRelease(t, shared)
+	ca := testenv.NewCA("own", testenv.Year)
 	require.NoError(t, r.CreateNamespace(t.Context(), r.namespace, nil))
 	r.apply(tlsSecret(r.namespace, "own", ca.Issue("127.0.0.1", testenv.Year)))
-	r.up("tls: {existingSecret: own, caBundle: " + encoded(ca.PEM()) + "}")
-	r.eventually(agentPod(), func(t *assert.CollectT, pod *corev1.Pod) { assert.Equal(t, defaultSidecars, initNames(pod)) })
+	r.up(fmt.Sprintf(`
+tls:
+  existingSecret: own
+  caBundle: %s
+`, encoded(ca.PEM())))
+	r.eventually(agentPod(), hasDefaultSidecars)
 
 	renewed := ca.Issue("127.0.0.1", testenv.Validity{From: -day, Until: day})
 	r.apply(tlsSecret(r.namespace, "own", renewed))
-	require.NoError(t, r.server.SyncVolumes(t.Context()))
+	r.syncVolumes()
+
 	eventually(t, func(t *assert.CollectT) {
-		assert.True(t, r.served(t, r.server).Equal(renewed.Certificate))
-		assert.Equal(t, renewed.NotAfter.Unix(), int64(r.metric(t, "certificate_expiry_timestamp_seconds")))
+		served := r.requireTrustedCertificate(t, r.server)
+		assert.True(t, served.Equal(renewed.Certificate))
+		expiry := r.metric(t, "certificate_expiry_timestamp_seconds")
+		assert.Equal(t, renewed.NotAfter.Unix(), int64(expiry))
 	})
+}
+
+// clientCertificateFlag returns the flag that makes an API server present the certificate to mutating webhooks.
+func clientCertificateFlag(t *testing.T, client testenv.Certificate) string {
+	t.Helper()
+	kubeconfig := tempFile(t, fmt.Sprintf(`
+apiVersion: v1
+kind: Config
+users:
+  - name: "*"
+    user:
+      client-certificate-data: %s
+      client-key-data: %s
+`, encoded(client.PEM()), encoded(client.KeyPEM())))
+
+	admissionConfig := tempFile(t, fmt.Sprintf(`
+apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+  - name: MutatingAdmissionWebhook
+    configuration:
+      apiVersion: apiserver.config.k8s.io/v1
+      kind: WebhookAdmissionConfiguration
+      kubeConfigFile: %s
+`, kubeconfig))
+	return "--admission-control-config-file=" + admissionConfig
 }
 
 func TestOnlyTheAPIServerMayCall(t *testing.T) {
 	t.Parallel()
-	ca := testenv.NewCA("clients", testenv.Year)
-	client := ca.Issue("kube-apiserver", testenv.Year)
-	kubeconfig := tempFile(t, fmt.Sprintf("apiVersion: v1\nkind: Config\nusers: [{name: '*', user: {client-certificate-data: %s, client-key-data: %s}}]",
-		encoded(client.PEM()), encoded(client.KeyPEM())))
-	plane := ownPlane(t, "--admission-control-config-file="+tempFile(t, "apiVersion: apiserver.config.k8s.io/v1\nkind: AdmissionConfiguration\nplugins: [{name: MutatingAdmissionWebhook, "+
-		"configuration: {apiVersion: apiserver.config.k8s.io/v1, kind: WebhookAdmissionConfiguration, kubeConfigFile: "+kubeconfig+"}}]"))
-	r := newRelease(t, plane).up("tls: {clientNames: [kube-apiserver], clientCA: " + encoded(ca.PEM()) + "}")
+	clientCA := testenv.NewCA("clients", testenv.Year)
+	plane := ownPlane(t, clientCertificateFlag(t, clientCA.Issue("kube-apiserver", testenv.Year)))
+	r := newRelease(t, plane).up(fmt.Sprintf(`
+tls:
+  clientNames: [kube-apiserver]
+  clientCA: %s
+`, encoded(clientCA.PEM())))
+
 	assert.Equal(t, defaultSidecars, initNames(r.admit(agentPod())))
 
-	roots := x509.NewCertPool()
-	roots.AddCert(r.authorities(t)[0])
-	for name, certificates := range map[string][]tls.Certificate{"no certificate": nil, "another name": {ca.Issue("kubelet", testenv.Year).TLS()}} {
-		caller := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: certificates}}}
-		response, err := caller.Post("https://"+r.address+"/mutate-workloads-authbridge", "application/json", nil)
-		require.NoError(t, err, name)
-		response.Body.Close()
-		assert.Equal(t, http.StatusUnauthorized, response.StatusCode, name)
+	otherCallers := []struct {
+		name         string
+		certificates []tls.Certificate
+	}{
+		{name: "no certificate"},
+		{name: "another name", certificates: []tls.Certificate{clientCA.Issue("kubelet", testenv.Year).TLS()}},
+	}
+	for _, caller := range otherCallers {
+		t.Run(caller.name, func(t *testing.T) {
+			config := &tls.Config{RootCAs: r.trustedRoots(t), Certificates: caller.certificates}
+			client := http.Client{Transport: &http.Transport{TLSClientConfig: config}}
+
+			response, err := client.Post(r.admissionURL(), "application/json", nil)
+
+			require.NoError(t, err)
+			defer response.Body.Close()
+			assert.Equal(t, http.StatusUnauthorized, response.StatusCode)
+		})
 	}
 }

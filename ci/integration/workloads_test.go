@@ -9,97 +9,185 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-const sandboxCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: sandboxes.agents.example.org},
-  spec: {group: agents.example.org, scope: Namespaced, names: {kind: Sandbox, plural: sandboxes},
-    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
+// createWorkloadOfEachKind creates workloads that are all named x. The app label of each one's Pod is its kind
+// in lower case.
+func (r *release) createWorkloadOfEachKind() {
+	r.t.Helper()
+	r.apply(appsWorkload("Deployment", "x", "deployment", ""))
+	r.apply(appsWorkload("StatefulSet", "x", "statefulset", ""))
 
-// Every workload here is named x, so only its kind tells which AgentRuntime is its own.
-func TestEachKindGetsItsOwnAgentRuntime(t *testing.T) {
-	r := install(t, "defaults: {trace: {endpoint: default, protocol: grpc}}")
-	r.apply("{apiVersion: v1, kind: Node, metadata: {name: " + r.name + "}}\n---\n" + sandboxCRD)
-	r.apply(agentRuntime("deployment", "apps/v1", "Deployment", "x") + agentRuntime("statefulset", "apps/v1", "StatefulSet", "x") +
-		agentRuntime("daemonset", "apps/v1", "DaemonSet", "x") + agentRuntime("job", "batch/v1", "Job", "x") +
-		agentRuntime("cronjob", "batch/v1", "CronJob", "x") + agentRuntime("sandbox", "agents.example.org/v1beta9", "Sandbox", "x") +
-		agentRuntime("pod", "v1", "Pod", "x") +
-		agentRuntime("wrong-kind", "apps/v1", "Deployment", "none") + agentRuntime("wrong-group", "other.example.org/v1", "StatefulSet", "none"))
-	r.awaitRuntimes()
+	// A DaemonSet makes Pods only if there is a Node.
+	r.apply(fmt.Sprintf(`
+apiVersion: v1
+kind: Node
+metadata:
+  name: %s
+`, r.name))
+	r.apply(appsWorkload("DaemonSet", "x", "daemonset", "tolerations: [{operator: Exists}]"))
 
-	r.apply(appsWorkload("Deployment", "x", "deployment", "") + appsWorkload("StatefulSet", "x", "statefulset", "") +
-		appsWorkload("DaemonSet", "x", "daemonset", "tolerations: [{operator: Exists}]") + appsWorkload("StatefulSet", "none", "default", "") +
-		"---\n{apiVersion: batch/v1, kind: Job, metadata: {name: x}, spec: {template: " + template("job", "restartPolicy: Never") + "}}\n" +
-		"---\n{apiVersion: batch/v1, kind: CronJob, metadata: {name: x}, spec: {schedule: '@yearly', jobTemplate: {spec: {template: " + template("cronjob", "restartPolicy: Never") + "}}}}")
+	r.apply(fmt.Sprintf(`
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: x
+spec:
+  template: %s
+`, template("job", "restartPolicy: Never")))
+
+	r.apply(fmt.Sprintf(`
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: x
+spec:
+  schedule: "@yearly"
+  jobTemplate:
+    spec: {template: %s}
+`, template("cronjob", "restartPolicy: Never")))
 	r.kubectl("create", "job", "x-run", "--from=cronjob/x")
 
-	const labels = agentLabel + `, kagenti.io/client-registration-inject: "true", app: `
-	bare, sandboxed := podWith(labels+"pod", ""), podWith(labels+"sandbox", "")
-	bare.Name = "x"
-	require.NoError(t, testenv.Await(t.Context(), "the Sandbox kind", func() error {
-		sandbox, err := r.Apply(t.Context(), r.name, "{apiVersion: agents.example.org/v1, kind: Sandbox, metadata: {name: x}}")
-		if err == nil {
-			sandboxed.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(sandbox[0], sandbox[0].GroupVersionKind())}
-		}
-		return err
-	}))
-	r.apply(string(toJSON(t, bare)) + "\n---\n" + string(toJSON(t, sandboxed)))
+	const labels = agentLabel + ", " + clientRegistrationLabel
+	barePod := podWith(labels+", app: pod", "")
+	barePod.Name = "x"
+	r.createPod(barePod)
 
-	for app, workload := range map[string]string{
-		"deployment": "Deployment/x", "statefulset": "StatefulSet/x", "daemonset": "DaemonSet/x", "job": "Job/x",
-		"cronjob": "CronJob/x", "sandbox": "Sandbox/x", "pod": "Pod/x", "default": "StatefulSet/none",
-	} {
-		pod := &r.pods("app="+app, 1)[0]
-		assert.Equal(t, workload, statusOf(t, pod).Workload)
-		assert.Equal(t, app, envOf(pod, "app", "OTEL_EXPORTER_OTLP_ENDPOINT"), workload)
-		assert.Equal(t, "grpc", envOf(pod, "app", "OTEL_EXPORTER_OTLP_PROTOCOL"), workload)
-		assert.Equal(t, app != "default", envOf(pod, "app", "OTEL_TRACES_SAMPLER_ARG") == "1", workload)
+	// The Sandbox kind has no controller here, so the test creates its Pod.
+	r.apply(schemalessCRD("agents.example.org", "Sandbox", "sandboxes"))
+	sandbox := r.applyWhenServed(`
+apiVersion: agents.example.org/v1
+kind: Sandbox
+metadata:
+  name: x
+`)[0]
+	sandboxPod := podWith(labels+", app: sandbox", "")
+	sandboxPod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(sandbox, sandbox.GroupVersionKind())}
+	r.createPod(sandboxPod)
+}
+
+// The workloads have the same name, so only its kind tells which AgentRuntime is a workload's own.
+func TestEachKindGetsItsOwnAgentRuntime(t *testing.T) {
+	r := install(t, `
+defaults:
+  trace:
+    endpoint: default
+    protocol: grpc
+`)
+	r.apply(agentRuntime("deployment", "apps/v1", "Deployment", "x"))
+	r.apply(agentRuntime("statefulset", "apps/v1", "StatefulSet", "x"))
+	r.apply(agentRuntime("daemonset", "apps/v1", "DaemonSet", "x"))
+	r.apply(agentRuntime("job", "batch/v1", "Job", "x"))
+	r.apply(agentRuntime("cronjob", "batch/v1", "CronJob", "x"))
+	r.apply(agentRuntime("pod", "v1", "Pod", "x"))
+	// The version in a targetRef is ignored.
+	r.apply(agentRuntime("sandbox", "agents.example.org/v1beta9", "Sandbox", "x"))
+	// Neither of these matches the StatefulSet named none.
+	r.apply(agentRuntime("wrong-kind", "apps/v1", "Deployment", "none"))
+	r.apply(agentRuntime("wrong-group", "other.example.org/v1", "StatefulSet", "none"))
+	r.awaitRuntimes()
+
+	r.createWorkloadOfEachKind()
+	r.apply(appsWorkload("StatefulSet", "none", "default", ""))
+
+	tests := []struct {
+		// app is the Pod's app label, and also the trace endpoint that the Pod must get.
+		app              string
+		wantWorkload     string
+		wantSamplingRate string
+	}{
+		{app: "deployment", wantWorkload: "Deployment/x", wantSamplingRate: "1"},
+		{app: "statefulset", wantWorkload: "StatefulSet/x", wantSamplingRate: "1"},
+		{app: "daemonset", wantWorkload: "DaemonSet/x", wantSamplingRate: "1"},
+		{app: "job", wantWorkload: "Job/x", wantSamplingRate: "1"},
+		{app: "cronjob", wantWorkload: "CronJob/x", wantSamplingRate: "1"},
+		{app: "sandbox", wantWorkload: "Sandbox/x", wantSamplingRate: "1"},
+		{app: "pod", wantWorkload: "Pod/x", wantSamplingRate: "1"},
+		{app: "default", wantWorkload: "StatefulSet/none", wantSamplingRate: ""},
+	}
+	for _, test := range tests {
+		r.subtest(test.app, func(t *testing.T) {
+			pod := &r.pods("app="+test.app, 1)[0]
+			assert.Equal(t, test.wantWorkload, statusOf(t, pod).Workload)
+			assert.Equal(t, test.app, envOf(pod, "app", "OTEL_EXPORTER_OTLP_ENDPOINT"))
+			assert.Equal(t, test.wantSamplingRate, envOf(pod, "app", "OTEL_TRACES_SAMPLER_ARG"))
+			assert.Equal(t, "grpc", envOf(pod, "app", "OTEL_EXPORTER_OTLP_PROTOCOL"), "no AgentRuntime sets it")
+		})
 	}
 }
 
+// awaitPodOfNewRevision waits for a Pod of the app whose pod-template-hash is none of the earlier ones.
+func (r *release) awaitPodOfNewRevision(app string, earlierHashes []string) *corev1.Pod {
+	r.t.Helper()
+	isNew := func(pod corev1.Pod) bool {
+		return !slices.Contains(earlierHashes, pod.Labels["pod-template-hash"])
+	}
+	var found *corev1.Pod
+	eventually(r.t, func(t *assert.CollectT) {
+		pods := r.pods("app="+app, 1)
+		index := slices.IndexFunc(pods, isNew)
+		require.GreaterOrEqual(t, index, 0)
+		found = &pods[index]
+	})
+	return found
+}
+
+// A GitOps tool must see no drift, and Keycloak must not get a new client with each revision.
 func TestRolloutsLeaveTheWorkloadAndTheClientNameAlone(t *testing.T) {
 	r := install(t, "")
 	var hashes []string
-	for rollout := range 3 {
-		manifest := deployment("weather", fmt.Sprint("terminationGracePeriodSeconds: ", rollout+1))
+	for revision := 1; revision <= 3; revision++ {
+		manifest := deployment("weather", fmt.Sprint("terminationGracePeriodSeconds: ", revision))
 		r.apply(manifest)
-		var pod corev1.Pod
-		eventually(t, func(t *assert.CollectT) {
-			pods := r.pods("app=weather", 1)
-			at := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return !slices.Contains(hashes, pod.Labels["pod-template-hash"]) })
-			require.GreaterOrEqual(t, at, 0)
-			pod = pods[at]
-		})
+		pod := r.awaitPodOfNewRevision("weather", hashes)
 		hashes = append(hashes, pod.Labels["pod-template-hash"])
-		assert.Equal(t, r.name+"/weather", envOf(&pod, "kagenti-client-registration", "CLIENT_NAME"))
+
+		assert.Equal(t, r.name+"/weather", envOf(pod, "kagenti-client-registration", "CLIENT_NAME"))
 		assert.NotContains(t, r.kubectl("get", "deployments,replicasets", "-o", "yaml"), "envoy")
-		require.NoError(t, r.Pipe(t.Context(), manifest, testenv.Kubectl, "diff", "--server-side", "--field-manager=testenv", "-n", r.name, "-f", "-").Err)
+
+		diff := r.Pipe(t.Context(), manifest, testenv.Kubectl,
+			"diff", "--server-side", "--field-manager=testenv", "-n", r.name, "-f", "-")
+		require.NoError(t, diff.Err)
 	}
 }
 
 func TestAnOwnerIsReadOnce(t *testing.T) {
 	r := install(t, "")
 	r.apply(deployment("burst", ""))
+
 	r.kubectl("scale", "deployment/burst", "--replicas=40")
 	r.pods("app=burst", 40)
 
-	calls, err := r.CallsBy(r.namespace, r.name)
-	require.NoError(t, err)
-	assert.Len(t, slices.DeleteFunc(calls, func(call testenv.Call) bool { return call.ObjectRef.Resource != "replicasets" }), 1)
+	var replicaSetCalls []testenv.Call
+	for _, call := range r.serverCalls(t) {
+		if call.ObjectRef.Resource == "replicasets" {
+			replicaSetCalls = append(replicaSetCalls, call)
+		}
+	}
+	assert.Len(t, replicaSetCalls, 1)
 }
 
 func TestOwnersThatCannotBeFound(t *testing.T) {
 	r := install(t, "")
+	// A Pod that is restored from a backup can arrive before its ReplicaSet.
 	restored := podWith(agentLabel+", pod-template-hash: abc", "")
-	restored.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web-abc", UID: "gone", Controller: new(true)}}
+	restored.OwnerReferences = []metav1.OwnerReference{{
+		APIVersion: "apps/v1",
+		Kind:       "ReplicaSet",
+		Name:       "web-abc",
+		UID:        "gone",
+		Controller: ptr.To(true),
+	}}
+
+	// When the owner does not exist, the Deployment's name is derived from the ReplicaSet's.
 	status := statusOf(t, r.admit(restored))
 	assert.Equal(t, "Deployment/web", status.Workload)
 	assert.Contains(t, fmt.Sprint(status.Warnings), "owner-not-found")
 
+	// When the server may not read the owner, the Pod is refused.
 	r.kubectl("delete", "clusterrolebinding", r.name)
-	eventually(t, func(t *assert.CollectT) {
-		_, err := r.dryRun(restored)
-		assert.ErrorContains(t, err, "[owner-unreadable] cannot read ReplicaSet")
-	})
+	r.awaitDenial(restored, "[owner-unreadable] cannot read ReplicaSet")
 }

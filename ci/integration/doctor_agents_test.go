@@ -1,0 +1,211 @@
+package integration
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// limitRangeAboveSidecars demands more memory of each container than the smallest sidecar asks for.
+const limitRangeAboveSidecars = `
+apiVersion: v1
+kind: LimitRange
+metadata:
+  name: minimum
+spec:
+  limits:
+    - type: Container
+      min: {memory: 32Mi}
+`
+
+func TestDoctorFindsFaultsInAgentNamespaces(t *testing.T) {
+	r := healthy(t, "")
+	r.awaitNoFindings("doctor")
+
+	r.testFaults("doctor", []fault{
+		{
+			name:      "configmap-missing for an agent",
+			code:      "configmap-missing",
+			severity:  "error",
+			mentions:  "weather-agent",
+			introduce: r.runningKubectl("delete configmap envoy-config"),
+			fix:       r.applyAgentPrerequisites,
+		},
+		{
+			name:      "configmap-missing for future agents",
+			code:      "configmap-missing",
+			severity:  "warning",
+			mentions:  "future agents",
+			introduce: r.runningKubectl("label namespace default kagenti-enabled=true"),
+			fix:       r.runningKubectl("label namespace default kagenti-enabled-"),
+		},
+		{
+			name:      "secret-missing for a sidecar",
+			code:      "secret-missing",
+			severity:  "error",
+			introduce: r.runningKubectl("delete secret keycloak-admin-secret"),
+			fix:       r.applyAgentPrerequisites,
+		},
+		{
+			name:      "secret-missing for an image pull",
+			code:      "secret-missing",
+			severity:  "warning",
+			mentions:  "pull",
+			introduce: r.applying(deployment("pulls", "imagePullSecrets: [{name: absent}]")),
+			fix:       r.runningKubectl("delete deployment pulls --cascade=foreground"),
+		},
+		{
+			code:      "key-missing",
+			severity:  "error",
+			mentions:  "ISSUER",
+			introduce: r.patching("configmap/authbridge-config", `{"data": {"ISSUER": null}}`),
+			fix:       r.applyAgentPrerequisites,
+		},
+		{
+			code:      "token-checks-off",
+			severity:  "error",
+			introduce: r.patching("configmap/authbridge-config", `{"data": {"KEYCLOAK_URL": null}}`),
+			fix:       r.applyAgentPrerequisites,
+		},
+		{
+			code:     "svid-unreadable",
+			severity: "error",
+			introduce: r.patching("configmap/spiffe-helper-config",
+				`{"data": {"helper.conf": "# jwt_svid_file_mode = 0640"}}`),
+			fix: r.applyAgentPrerequisites,
+		},
+		{
+			code:      "csi-driver-missing",
+			severity:  "error",
+			introduce: r.runningKubectl("delete csidriver csi.spiffe.io"),
+			fix:       r.applyAgentPrerequisites,
+		},
+		{
+			code:      "pod-security",
+			severity:  "error",
+			mentions:  "proxy-init",
+			introduce: r.runningKubectl("label namespace " + r.name + " pod-security.kubernetes.io/enforce=baseline"),
+			restore:   r.runningKubectl("label namespace " + r.name + " pod-security.kubernetes.io/enforce-"),
+		},
+		{
+			code:      "runtime-target-missing",
+			severity:  "warning",
+			introduce: r.applying(agentRuntime("lost", "apps/v1", "StatefulSet", "weather-agent")),
+			fix:       r.runningKubectl("delete agentruntime lost"),
+		},
+		{
+			code:      "duplicate-agent-runtime",
+			severity:  "warning",
+			introduce: r.applying(agentRuntime("weather-twin", "apps/v1", "Deployment", "weather-agent")),
+		},
+		{
+			code:     "runtime-target-unlabelled",
+			severity: "warning",
+			introduce: func() {
+				r.apply(deploymentWithoutTypeLabel("plain"))
+				r.apply(agentRuntime("plain", "apps/v1", "Deployment", "plain"))
+			},
+			restore: r.runningKubectl("delete deployment/plain agentruntime/plain --cascade=foreground"),
+		},
+		{
+			code:      "runtime-misspelt-field",
+			severity:  "warning",
+			mentions:  "did you mean identity?",
+			introduce: r.patching("agentruntime/weather-agent", `{"spec": {"identiy": {}}}`),
+			fix:       r.patching("agentruntime/weather-agent", `{"spec": {"identiy": null}}`),
+		},
+		{
+			code:      "default-service-account",
+			severity:  "warning",
+			introduce: r.applying(deployment("no-account", "")),
+			fix:       r.runningKubectl("delete deployment no-account --cascade=foreground"),
+		},
+		{
+			code:     "mislabelled",
+			severity: "warning",
+			mentions: "not on its Pod template",
+			introduce: func() {
+				r.kubectl("create", "deployment", "top", "--image=app")
+				r.kubectl("label", "deployment", "top", "kagenti.io/type=agent")
+			},
+			fix: r.runningKubectl("delete deployment top"),
+		},
+		{
+			code:     "pods-rejected",
+			severity: "error",
+			mentions: "minimum memory",
+			introduce: func() {
+				r.apply(limitRangeAboveSidecars)
+				r.awaitDenial(agentPod(), "minimum memory")
+				r.apply(deployment("limited", ""))
+			},
+			fix: r.runningKubectl("delete limitrange/minimum deployment/limited --cascade=foreground"),
+		},
+		{
+			code:      "host-network",
+			severity:  "error",
+			introduce: r.applying(deployment("refused", "hostNetwork: true")),
+			fix:       r.runningKubectl("delete deployment refused"),
+		},
+	})
+}
+
+func TestDoctorFindsPodsThatNeedARestart(t *testing.T) {
+	r := healthy(t, "")
+	// No Pod becomes ready without a node, so a rolling update would keep the old Pod for ever.
+	r.kubectl("patch", "deployment/weather-agent",
+		"--patch", `{"spec": {"strategy": {"type": "Recreate", "rollingUpdate": null}}}`)
+
+	r.testFaults("doctor", []fault{
+		{
+			code:     "pods-outdated",
+			severity: "warning",
+			mentions: "1 of its 1",
+			introduce: func() {
+				r.mustUpgrade("defaults: {spiffe: {trustDomain: new.example}}")
+				r.awaitTrustDomain("new.example")
+			},
+			restore: func() {
+				r.mustUpgrade("")
+				r.awaitTrustDomain("")
+				r.recreateWeatherAgentPod()
+			},
+		},
+		{
+			code:      "injection-disabled",
+			severity:  "warning",
+			introduce: r.upgrading("featureGates: {globalEnabled: false}"),
+			fix:       r.upgrading(""),
+		},
+		{
+			code:      "agent-excluded",
+			severity:  "warning",
+			introduce: r.upgrading("webhook: {requireNamespaceLabel: true}"),
+			restore: func() {
+				r.mustUpgrade("")
+				r.kubectl("label", "namespace", r.name, "kagenti-enabled-")
+			},
+		},
+		{
+			code:     "pods-not-injected",
+			severity: "error",
+			introduce: func() {
+				// The Pod is made while the webhook leaves its namespace out.
+				r.mustUpgrade("webhook: {excludeNamespaces: [" + r.name + "]}")
+				r.eventually(agentPod(), hasNoSidecars)
+				r.recreateWeatherAgentPod()
+				r.mustUpgrade("")
+				r.eventually(agentPod(), hasDefaultSidecars)
+			},
+		},
+	})
+}
+
+// awaitTrustDomain waits until new agents get that SPIFFE trust domain, or none if it is "".
+func (r *release) awaitTrustDomain(trustDomain string) {
+	r.t.Helper()
+	r.eventually(agentPod(), func(t *assert.CollectT, pod *corev1.Pod) {
+		assert.Equal(t, trustDomain, envOf(pod, "app", "SPIFFE_TRUST_DOMAIN"))
+	})
+}

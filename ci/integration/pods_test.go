@@ -1,0 +1,91 @@
+package integration
+
+import (
+	"slices"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/kagenti/kagenti-webhook/server/inject"
+)
+
+// These labels are YAML, to be joined with commas.
+const (
+	agentLabel              = "kagenti.io/type: agent"
+	toolTypeLabel           = "kagenti.io/type: tool"
+	clientRegistrationLabel = `kagenti.io/client-registration-inject: "true"`
+)
+
+// credentialsSecretAnnotation names the Secret whose files are mounted under /shared.
+const credentialsSecretAnnotation = "kagenti.io/keycloak-client-credentials-secret-name"
+
+// defaultSidecars are the init containers that an agent gets with the default values.
+var defaultSidecars = []string{"spiffe-helper", "proxy-init", "envoy-proxy"}
+
+// podWith returns a Pod named probe. The labels are "key: value" pairs with commas between them, and the spec
+// is YAML. The Pod has one container, named app, unless the spec lists its own.
+func podWith(labels, spec string) *corev1.Pod {
+	pod := &corev1.Pod{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+		ObjectMeta: metav1.ObjectMeta{Name: "probe"},
+	}
+	if err := yaml.UnmarshalStrict([]byte("{"+labels+"}"), &pod.Labels); err != nil {
+		panic(err)
+	}
+	if err := yaml.UnmarshalStrict([]byte(spec), &pod.Spec); err != nil {
+		panic(err)
+	}
+	if len(pod.Spec.Containers) == 0 {
+		pod.Spec.Containers = []corev1.Container{{Name: "app", Image: "app"}}
+	}
+	return pod
+}
+
+// agentPod returns the smallest Pod that asks for AuthBridge.
+func agentPod() *corev1.Pod {
+	return podWith(agentLabel, "")
+}
+
+// initNames returns the names of the Pod's init containers, which include native sidecars.
+func initNames(pod *corev1.Pod) []string {
+	var names []string
+	for _, container := range pod.Spec.InitContainers {
+		names = append(names, container.Name)
+	}
+	return names
+}
+
+// envOf returns the value of a variable in one of the Pod's containers, or "" if either is absent.
+func envOf(pod *corev1.Pod, containerName, variableName string) string {
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if container.Name != containerName {
+			continue
+		}
+		for _, variable := range container.Env {
+			if variable.Name == variableName {
+				return variable.Value
+			}
+		}
+	}
+	return ""
+}
+
+// statusOf decodes the annotation in which the server records what it did to the Pod.
+func statusOf(t require.TestingT, pod *corev1.Pod) inject.Status {
+	status, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
+	require.NoError(t, err)
+	return status
+}
+
+// hasDefaultSidecars is a check for release.eventually.
+func hasDefaultSidecars(t *assert.CollectT, pod *corev1.Pod) {
+	assert.Equal(t, defaultSidecars, initNames(pod))
+}
+
+// hasNoSidecars is a check for release.eventually.
+func hasNoSidecars(t *assert.CollectT, pod *corev1.Pod) {
+	assert.Empty(t, initNames(pod))
+}

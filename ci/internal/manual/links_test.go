@@ -1,0 +1,78 @@
+package manual
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const checkoutRoot = "../../.."
+
+// link points at a file of the checkout, and perhaps at a heading in it.
+type link struct {
+	path   string
+	anchor string
+}
+
+// localLinkPattern matches ](FILE#ANCHOR), where either part may be absent. A URL has a colon, and does not match.
+var localLinkPattern = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+
+// localLinks returns the page's links, with paths that are relative to the root of the checkout.
+func localLinks(page Page) []link {
+	var links []link
+	for _, match := range localLinkPattern.FindAllStringSubmatch(page.Text, -1) {
+		target := link{path: page.Path, anchor: match[2]}
+		if match[1] != "" {
+			target.path = path.Join(path.Dir(page.Path), match[1])
+		}
+		links = append(links, target)
+	}
+	return links
+}
+
+// pagesByPath reads the pages of this checkout.
+func pagesByPath(t *testing.T) map[string]Page {
+	t.Helper()
+	pages, err := Pages(os.DirFS(checkoutRoot))
+	require.NoError(t, err)
+
+	byPath := map[string]Page{}
+	for _, page := range pages {
+		byPath[page.Path] = page
+	}
+	return byPath
+}
+
+func TestEveryLinkLeadsSomewhere(t *testing.T) {
+	pages := pagesByPath(t)
+	for _, page := range pages {
+		t.Run(page.Path, func(t *testing.T) {
+			for _, target := range localLinks(page) {
+				assert.FileExists(t, filepath.Join(checkoutRoot, target.path))
+				if target.anchor == "" {
+					continue
+				}
+				heading := `(?im)^#+ ` + strings.ReplaceAll(target.anchor, "-", "[ -]") + `$`
+				assert.Regexp(t, heading, pages[target.path].Text, "link to %s#%s", target.path, target.anchor)
+			}
+		})
+	}
+}
+
+func TestTheReadmeListsEveryPage(t *testing.T) {
+	pages := pagesByPath(t)
+	listed := []string{"README.md"}
+	for _, target := range localLinks(pages["README.md"]) {
+		listed = append(listed, target.path)
+	}
+
+	for _, page := range pages {
+		assert.Contains(t, listed, page.Path)
+	}
+}

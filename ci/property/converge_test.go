@@ -1,11 +1,9 @@
-// Package property holds the engine to its promises on generated Pods.
 package property
 
 import (
-	"encoding/json"
+	"fmt"
 	"testing"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -13,47 +11,49 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-func newInjector(t *testing.T, configFile, gatesFile string) *inject.Injector {
-	config, err := inject.ParseConfig([]byte(configFile))
-	require.NoError(t, err)
-	gates, err := inject.ParseGates([]byte(gatesFile))
-	require.NoError(t, err)
-	return inject.New(config, gates)
-}
-
-// admit returns the result and the Pod with the patch applied.
-func admit(t *testing.T, injector *inject.Injector, encoded []byte) (inject.Result, []byte) {
-	pod, err := inject.DecodePod(encoded)
-	require.NoError(t, err)
-	workload, err := pod.Workload(nil) // generated Pods have no owner
-	require.NoError(t, err)
-	result := injector.Inject(inject.Request{Pod: pod, Namespace: "team1", Workload: workload})
-	if result.Patch != nil {
-		patch, err := jsonpatch.DecodePatch(result.Patch)
-		require.NoError(t, err)
-		encoded, err = patch.Apply(encoded)
-		require.NoError(t, err)
-	}
-	return result, encoded
-}
-
+// The API server may call the webhook again with the Pod that it has just patched. Whatever the Pod and the
+// configuration, that call must change nothing.
 func TestSecondCallIsEmpty(t *testing.T) {
-	outcomes := map[inject.Outcome]int{}
-	for seed := range uint64(3000) {
-		g := podgen.New(seed)
-		injector := newInjector(t, g.Config(), g.Gates())
-		pod, err := json.Marshal(g.Pod())
-		require.NoError(t, err)
+	t.Parallel()
+	const (
+		seeds           = 3000 / sampleDivisor
+		seedsPerSubtest = 100
+	)
+	outcomes := newOutcomeCounter()
+	outcomes.checkWhenDone(t, seeds, func(counts map[inject.Outcome]int) {
+		assert.Greater(t, counts[inject.Injected], seeds/3)
+		assert.Positive(t, counts[inject.Refused])
+		assert.Positive(t, counts[inject.Skipped])
+	})
 
-		first, pod := admit(t, injector, pod)
-		outcomes[first.Outcome]++
-		if first.Patch != nil {
-			second, _ := admit(t, injector, pod)
-			require.Equal(t, inject.Unchanged, second.Outcome, "seed %d: %s %v", seed, second.Patch, second.Reasons)
-			require.Nil(t, second.Patch, "seed %d", seed)
-		}
+	for first := uint64(0); first < seeds; first += seedsPerSubtest {
+		last := first + seedsPerSubtest - 1
+		t.Run(fmt.Sprintf("seeds %d to %d", first, last), func(t *testing.T) {
+			t.Parallel()
+			for seed := first; seed <= last; seed++ {
+				outcome := requireSecondCallIsEmpty(t, seed)
+				outcomes.add(outcome)
+			}
+		})
 	}
-	assert.Greater(t, outcomes[inject.Injected], 1000)
-	assert.Positive(t, outcomes[inject.Refused])
-	assert.Positive(t, outcomes[inject.Skipped])
+}
+
+// requireSecondCallIsEmpty checks one seed, and returns the outcome of the first call.
+func requireSecondCallIsEmpty(t *testing.T, seed uint64) inject.Outcome {
+	generator := podgen.New(seed)
+	config := generator.Config()
+	gates := generator.Gates()
+	pod := encodePod(t, generator.Pod())
+	injector := newInjector(t, config, gates)
+
+	first := callEngine(t, injector, pod)
+	if first.Patch == nil {
+		return first.Outcome
+	}
+
+	patched := applyPatch(t, pod, first.Patch)
+	second := callEngine(t, injector, patched)
+	require.Equal(t, inject.Unchanged, second.Outcome, "seed %d: %s %v", seed, second.Patch, second.Reasons)
+	require.Nil(t, second.Patch, "seed %d", seed)
+	return first.Outcome
 }

@@ -1,149 +1,224 @@
 package property
 
 import (
-	"encoding/json"
-	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-func admitTyped(t *testing.T, injector *inject.Injector, pod *corev1.Pod) (inject.Result, *corev1.Pod) {
-	encoded, err := json.Marshal(pod)
-	require.NoError(t, err)
-	result, encoded := admit(t, injector, encoded)
-	admitted := new(corev1.Pod)
-	require.NoError(t, json.Unmarshal(encoded, admitted))
-	return result, admitted
-}
+// The reference spells these out, and does not import them, so that a change in the engine shows.
+const (
+	credentialsAnnotation      = "kagenti.io/keycloak-client-credentials-secret-name"
+	defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
+	sharedVolume               = "shared-data"
+	proxyUID                   = 1337
+	// proxyPort is the only one of the proxy's ports that generated Pods use.
+	proxyPort = 9090
+)
 
-// reference injects in the plain way, on the whole typed Pod, with no patch, cache or partial view.
-// What the sidecars look like it takes from a new engine's answer for an empty Pod, which the golden files hold.
-func reference(t *testing.T, fresh *inject.Injector, original *corev1.Pod) (_ *corev1.Pod, refused bool) {
-	empty := &corev1.Pod{ObjectMeta: original.ObjectMeta, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "empty"}}}}
-	if context := original.Spec.SecurityContext; context != nil && context.RunAsUser != nil {
-		empty.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: context.RunAsUser}
-		empty.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{RunAsUser: new(int64(1))}
-	}
-	result, model := admitTyped(t, fresh, empty)
+// referenceInject injects in the plain way: on the whole typed Pod, with no patch and no cache. It returns the
+// original Pod when that is skipped or refused.
+//
+// It copies the sidecars from a model, which is an unused engine's answer for a minimal Pod. The golden files
+// check what those sidecars look like.
+func referenceInject(t *testing.T, unused *inject.Injector, original *corev1.Pod) (pod *corev1.Pod, refused bool) {
+	result, model := admit(t, unused, minimalPodLike(original))
 	if result.Outcome != inject.Injected {
 		return original, result.Outcome == inject.Refused
 	}
-	pod := original.DeepCopy()
-	spec := &pod.Spec
-	if unfit(spec, &model.Spec) {
+	if conflictsWithSidecars(&original.Spec, &model.Spec) {
 		return original, true
 	}
 
-	for i := range spec.Containers {
-		for _, variable := range model.Spec.Containers[0].Env {
-			if c := &spec.Containers[i]; !slices.ContainsFunc(c.Env, func(own corev1.EnvVar) bool { return own.Name == variable.Name }) {
-				c.Env = append(c.Env, variable)
-			}
-		}
-	}
+	pod = original.DeepCopy()
+	spec := &pod.Spec
+	addMissingEnv(spec.Containers, model.Spec.Containers[0].Env)
 	spec.InitContainers = append(spec.InitContainers, model.Spec.InitContainers...)
 	spec.Containers = append(spec.Containers, model.Spec.Containers[1:]...)
-	if pod.Annotations["kagenti.io/keycloak-client-credentials-secret-name"] != "" && !mountCredentials(spec) {
-		return original, true
-	}
-	for _, volume := range model.Spec.Volumes {
-		at := slices.IndexFunc(spec.Volumes, func(own corev1.Volume) bool { return own.Name == volume.Name })
-		appUses := slices.ContainsFunc(slices.Concat(spec.InitContainers[:len(original.Spec.InitContainers)], spec.Containers[:len(original.Spec.Containers)]),
-			func(c corev1.Container) bool { return mounts(&c, volume.Name) })
-		if at < 0 {
-			spec.Volumes = append(spec.Volumes, volume)
-		} else if !assert.ObjectsAreEqual(spec.Volumes[at], volume) && (appUses || volume.Name == "shared-data") {
+
+	if pod.Annotations[credentialsAnnotation] != "" {
+		mounted := mountCredentials(spec)
+		if !mounted {
 			return original, true
 		}
 	}
-	if context := model.Spec.SecurityContext; context != nil && context.FSGroup != nil {
-		spec.SecurityContext = context
+
+	appContainers := slices.Concat(
+		spec.InitContainers[:len(original.Spec.InitContainers)],
+		spec.Containers[:len(original.Spec.Containers)],
+	)
+	added := addVolumes(spec, model.Spec.Volumes, appContainers)
+	if !added {
+		return original, true
 	}
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "kubectl.kubernetes.io/default-container", spec.Containers[0].Name)
+
+	modelContext := model.Spec.SecurityContext
+	if modelContext != nil && modelContext.FSGroup != nil {
+		spec.SecurityContext = modelContext
+	}
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, defaultContainerAnnotation, spec.Containers[0].Name)
 	return pod, false
 }
 
-func mounts(c *corev1.Container, volume string) bool {
-	return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume })
+// minimalPodLike returns a Pod that gets the same sidecars as the original, and whose one container conflicts
+// with none of them.
+func minimalPodLike(original *corev1.Pod) *corev1.Pod {
+	pod := &corev1.Pod{
+		ObjectMeta: original.ObjectMeta,
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "empty"}}},
+	}
+	user := podUser(&original.Spec)
+	if user != nil {
+		pod.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: user}
+		pod.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{RunAsUser: ptr.To[int64](1)}
+	}
+	return pod
 }
 
-func unfit(spec, model *corev1.PodSpec) bool {
-	var taken []string
-	for _, sidecar := range slices.Concat(model.InitContainers, model.Containers[1:]) {
-		taken = append(taken, sidecar.Name)
+// podUser returns the Pod-level runAsUser, or nil.
+func podUser(spec *corev1.PodSpec) *int64 {
+	if spec.SecurityContext == nil {
+		return nil
 	}
-	own := slices.Concat(spec.InitContainers, spec.Containers)
-	if slices.Contains(taken, "proxy-init") {
-		taken = append(taken, "envoy-proxy", "authbridge")
-		asProxy := spec.SecurityContext != nil && assert.ObjectsAreEqual(spec.SecurityContext.RunAsUser, new(int64(1337)))
-		if spec.HostNetwork || asProxy || slices.ContainsFunc(own, func(c corev1.Container) bool { return len(c.Ports) > 0 && c.Ports[0].ContainerPort == 9090 }) {
+	return spec.SecurityContext.RunAsUser
+}
+
+// conflictsWithSidecars reports whether the Pod uses a container name, user, port or network that the model's
+// sidecars need for themselves.
+func conflictsWithSidecars(spec, model *corev1.PodSpec) bool {
+	var reservedNames []string
+	for _, sidecar := range slices.Concat(model.InitContainers, model.Containers[1:]) {
+		reservedNames = append(reservedNames, sidecar.Name)
+	}
+
+	hasProxy := slices.Contains(reservedNames, "proxy-init")
+	if hasProxy {
+		reservedNames = append(reservedNames, "envoy-proxy", "authbridge")
+		runsAsProxy := ptr.Deref(podUser(spec), 0) == proxyUID
+		if spec.HostNetwork || runsAsProxy {
 			return true
 		}
 	}
-	return slices.ContainsFunc(own, func(c corev1.Container) bool { return slices.Contains(taken, c.Name) })
+
+	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		if slices.Contains(reservedNames, container.Name) {
+			return true
+		}
+		usesProxyPort := len(container.Ports) > 0 && container.Ports[0].ContainerPort == proxyPort
+		if hasProxy && usesProxyPort {
+			return true
+		}
+	}
+	return false
 }
 
-// mountCredentials is false when a file would have to be created under a read-only mount.
-func mountCredentials(spec *corev1.PodSpec) bool {
-	created := false
-	for list, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			c := &containers[i]
-			at := func(target string) int {
-				return slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == target })
+// addMissingEnv gives each container the variables that it does not set itself.
+func addMissingEnv(containers []corev1.Container, variables []corev1.EnvVar) {
+	for i := range containers {
+		container := &containers[i]
+		for _, variable := range variables {
+			alreadySet := slices.ContainsFunc(container.Env, func(own corev1.EnvVar) bool {
+				return own.Name == variable.Name
+			})
+			if !alreadySet {
+				container.Env = append(container.Env, variable)
 			}
-			shared := at("/shared")
-			for _, file := range []string{"client-id.txt", "client-secret.txt"} {
-				if mounts(c, "shared-data") && at("/shared/"+file) < 0 {
-					if shared >= 0 && c.VolumeMounts[shared].ReadOnly && !created {
-						return false
-					}
-					c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: "kagenti-client-credentials", MountPath: "/shared/" + file, SubPath: file, ReadOnly: true})
-				}
-			}
-			created = created || shared >= 0 && list == 0
+		}
+	}
+}
+
+// addVolumes adds the volumes that the Pod lacks. It returns false when the Pod has a different volume of the
+// same name, and that is either the shared volume or one that the app mounts.
+func addVolumes(spec *corev1.PodSpec, volumes []corev1.Volume, appContainers []corev1.Container) bool {
+	for _, volume := range volumes {
+		index := slices.IndexFunc(spec.Volumes, func(own corev1.Volume) bool {
+			return own.Name == volume.Name
+		})
+		if index < 0 {
+			spec.Volumes = append(spec.Volumes, volume)
+			continue
+		}
+		if reflect.DeepEqual(spec.Volumes[index], volume) {
+			continue
+		}
+		usedByApp := slices.ContainsFunc(appContainers, func(container corev1.Container) bool {
+			return mountsVolume(&container, volume.Name)
+		})
+		if usedByApp || volume.Name == sharedVolume {
+			return false
 		}
 	}
 	return true
 }
 
-func TestTheEngineAgreesWithATypedReference(t *testing.T) {
-	injected, refused := 0, 0
-	for round := range uint64(30) {
-		g := podgen.New(round)
-		config, gates := g.AuthBridgeConfig(), g.Gates()
-		// One engine sees many Pods, so that a cache keyed on too little would show.
-		engine := newInjector(t, config, gates)
-		for n := range 60 {
-			pod := g.Pod()
-			// These have tests of their own: Pod-level resources, and Pods that come with sidecars.
-			pod.Spec.Resources = nil
-			if pod.Name = fmt.Sprint("pod-", n%3); pod.Spec.Containers[0].Name != "app-0" {
-				pod.Spec.Containers[0].VolumeMounts = nil
-			}
-			want, wantRefused := reference(t, newInjector(t, config, gates), pod)
-			result, got := admitTyped(t, engine, pod)
-			require.Equal(t, wantRefused, result.Outcome == inject.Refused, "round %d, Pod %d: %v", round, n, result.Reasons)
-			if wantRefused {
-				refused++
-			} else if result.Patch != nil {
-				injected++
-				want.Annotations[inject.StatusAnnotation] = got.Annotations[inject.StatusAnnotation]
-			}
-			wantJSON, _ := json.Marshal(want)
-			gotJSON, _ := json.Marshal(got)
-			require.JSONEq(t, string(wantJSON), string(gotJSON), "round %d, Pod %d", round, n)
+// mountCredentials mounts the credential files in every container that mounts the shared volume. It returns
+// false when a mount point would have to be created under a read-only mount.
+func mountCredentials(spec *corev1.PodSpec) bool {
+	// Once an init container has run with /shared, the mount points exist for all later containers.
+	mountPointsExist := false
+	for i := range spec.InitContainers {
+		container := &spec.InitContainers[i]
+		mounted := mountCredentialFiles(container, mountPointsExist)
+		if !mounted {
+			return false
+		}
+		if mountAt(container, "/shared") != nil {
+			mountPointsExist = true
 		}
 	}
-	assert.Greater(t, injected, 600)
-	assert.Greater(t, refused, 200)
+	for i := range spec.Containers {
+		mounted := mountCredentialFiles(&spec.Containers[i], mountPointsExist)
+		if !mounted {
+			return false
+		}
+	}
+	return true
+}
+
+// mountCredentialFiles is mountCredentials for one container.
+func mountCredentialFiles(container *corev1.Container, mountPointsExist bool) bool {
+	if !mountsVolume(container, sharedVolume) {
+		return true
+	}
+	shared := mountAt(container, "/shared")
+	sharedIsReadOnly := shared != nil && shared.ReadOnly
+
+	for _, file := range []string{"client-id.txt", "client-secret.txt"} {
+		if mountAt(container, "/shared/"+file) != nil {
+			continue
+		}
+		if sharedIsReadOnly && !mountPointsExist {
+			return false
+		}
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{
+			Name:      "kagenti-client-credentials",
+			MountPath: "/shared/" + file,
+			SubPath:   file,
+			ReadOnly:  true,
+		})
+	}
+	return true
+}
+
+func mountsVolume(container *corev1.Container, volume string) bool {
+	return slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool {
+		return mount.Name == volume
+	})
+}
+
+// mountAt returns the container's mount at a path, or nil.
+func mountAt(container *corev1.Container, mountPath string) *corev1.VolumeMount {
+	for i, mount := range container.VolumeMounts {
+		if path.Clean(mount.MountPath) == mountPath {
+			return &container.VolumeMounts[i]
+		}
+	}
+	return nil
 }

@@ -24,7 +24,7 @@ func TestManifestsAreNumbered(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.kind, func(t *testing.T) {
-			objects, err := testenv.Objects(test.manifest(7))
+			objects, err := testenv.ParseManifest(test.manifest(7))
 			require.NoError(t, err)
 			require.Len(t, objects, 1)
 			assert.Equal(t, test.kind, objects[0].GetKind())

@@ -29,7 +29,7 @@ func (b *bench) createNumbered(namespace string, manifest func(number int) strin
 }
 
 func (b *bench) create(namespace, manifest string) {
-	objects := must(testenv.Objects(manifest))
+	objects := must(testenv.ParseManifest(manifest))
 	object := objects[0]
 	object.SetNamespace(namespace)
 	mustSucceed(b.Client.Create(b.ctx, object))

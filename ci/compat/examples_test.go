@@ -56,7 +56,7 @@ func renderEngineFiles(t *testing.T, tr tree, valuesFile string) engineFiles {
 	output := testenv.Offline(t.TempDir()).Run(t.Context(), testenv.Helm4,
 		"template", "kagenti-webhook", tr.path("chart"), "--kube-version=1.34.0", "--values", valuesFile)
 	require.NoError(t, output.Err)
-	objects, err := testenv.Objects(output.Stdout)
+	objects, err := testenv.ParseManifest(output.Stdout)
 	require.NoError(t, err)
 
 	return engineFiles{

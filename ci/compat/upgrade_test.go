@@ -118,7 +118,7 @@ func (r *release) applyExample(t *testing.T, file string) {
 	t.Helper()
 	manifest, err := os.ReadFile(releasedTree(t).path("docs", "examples", file))
 	require.NoError(t, err)
-	objects, err := testenv.Objects(string(manifest))
+	objects, err := testenv.ParseManifest(string(manifest))
 	require.NoError(t, err)
 
 	for _, object := range objects {

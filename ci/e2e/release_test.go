@@ -178,7 +178,7 @@ func (r *release) awaitReplicas() []string {
 
 // doctor returns the findings of helm kagenti doctor. It reports to t, so that it can be used inside eventually.
 func (r *release) doctor(t require.TestingT) testenv.Findings {
-	findings, _, err := r.Kagenti(r.t.Context(), r.helm, "doctor")
+	findings, _, err := r.RunPlugin(r.t.Context(), r.helm, "doctor")
 	require.NoError(t, err)
 	return findings
 }

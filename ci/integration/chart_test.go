@@ -90,7 +90,7 @@ global:
 // The defaults are written twice, in values.yaml and in the engine. Both must give the same patch.
 func TestChartDefaultsAreTheServersDefaults(t *testing.T) {
 	t.Parallel()
-	objects, err := testenv.Objects(render(t, testenv.Helm4, "").Stdout)
+	objects, err := testenv.ParseManifest(render(t, testenv.Helm4, "").Stdout)
 	require.NoError(t, err)
 	chartConfig := renderedConfigMapValue(t, objects, "config.yaml")
 	chartGates := renderedConfigMapValue(t, objects, "feature-gates.yaml")

@@ -46,9 +46,9 @@ func renderWithBothHelms(t *testing.T, values string) string {
 	helm4 := render(t, testenv.Helm4, values, "--set", "crds.install=false")
 	require.NoError(t, helm4.Err)
 
-	helm3Objects, err := testenv.Objects(helm3.Stdout)
+	helm3Objects, err := testenv.ParseManifest(helm3.Stdout)
 	require.NoError(t, err)
-	helm4Objects, err := testenv.Objects(helm4.Stdout)
+	helm4Objects, err := testenv.ParseManifest(helm4.Stdout)
 	require.NoError(t, err)
 	assert.ElementsMatch(t, helm4Objects, helm3Objects, "Helm 3 and 4 render different objects")
 	return helm3.Stdout

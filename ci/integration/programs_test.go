@@ -22,7 +22,7 @@ func offline(t *testing.T) *testenv.Cluster {
 
 // kagenti runs "helm kagenti" and decodes its findings. An exit code other than 0 does not fail the test.
 func kagenti(t require.TestingT, cluster *testenv.Cluster, args ...string) (testenv.Findings, testenv.Output) {
-	findings, output, err := cluster.Kagenti(context.Background(), testenv.Helm4, args...)
+	findings, output, err := cluster.RunPlugin(context.Background(), testenv.Helm4, args...)
 	require.NoError(t, err)
 	return findings, output
 }

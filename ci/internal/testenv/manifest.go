@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Objects decodes the YAML documents of a manifest, and skips the empty ones.
-func Objects(manifest string) ([]*unstructured.Unstructured, error) {
+// ParseManifest decodes the YAML documents of a manifest, and skips the empty ones.
+func ParseManifest(manifest string) ([]*unstructured.Unstructured, error) {
 	decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest))
 	var objects []*unstructured.Unstructured
 	for {
@@ -34,7 +34,7 @@ func Objects(manifest string) ([]*unstructured.Unstructured, error) {
 // Apply creates or updates each object of a manifest with server-side apply, and returns them as stored.
 // The namespace is for the objects that name none.
 func (c *Cluster) Apply(ctx context.Context, namespace, manifest string) ([]*unstructured.Unstructured, error) {
-	objects, err := Objects(manifest)
+	objects, err := ParseManifest(manifest)
 	if err != nil {
 		return nil, err
 	}

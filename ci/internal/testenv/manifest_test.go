@@ -24,7 +24,7 @@ func TestObjects(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			objects, err := Objects(test.manifest)
+			objects, err := ParseManifest(test.manifest)
 			require.NoError(t, err)
 			var names []string
 			for _, object := range objects {
@@ -46,7 +46,7 @@ func TestObjectsRejectsBadInput(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			_, err := Objects(test.manifest)
+			_, err := ParseManifest(test.manifest)
 			assert.ErrorContains(t, err, test.wantError)
 		})
 	}

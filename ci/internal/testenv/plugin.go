@@ -30,9 +30,9 @@ type Finding struct {
 // Findings are the findings of one run.
 type Findings []Finding
 
-// Kagenti runs the plugin through Helm, and decodes its findings.
+// RunPlugin runs the plugin through Helm, and decodes its findings.
 // An exit code other than 0 is not an error, since findings cause one.
-func (c *Cluster) Kagenti(ctx context.Context, helm Tool, args ...string) (Findings, Output, error) {
+func (c *Cluster) RunPlugin(ctx context.Context, helm Tool, args ...string) (Findings, Output, error) {
 	helmArgs := append([]string{"kagenti", "-o", "json"}, args...)
 	output := c.Run(ctx, helm, helmArgs...)
 

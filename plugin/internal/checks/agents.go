@@ -82,7 +82,7 @@ func (in *input) findAgents() []*agent {
 	for _, workload := range in.Workloads {
 		admission, err := in.Engine.AdmitWorkload(workload)
 		a := index.getOrAdd(workload.Pod, admission, err)
-		a.rejection = workload.Rejection()
+		a.rejection = workload.ReplicaFailures()
 	}
 	for _, pod := range in.Pods {
 		admission, err := in.Engine.AdmitPod(pod)

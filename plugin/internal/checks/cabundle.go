@@ -21,7 +21,7 @@ func checkCABundles(in *input) finding.List {
 	var found finding.List
 	for _, w := range in.Webhooks {
 		annotation, _ := w.BundleWriter()
-		filledInLater := !in.Live && (annotation != "" || w.BundlePending)
+		filledInLater := !in.Live && (annotation != "" || w.BundleIsPlaceholder)
 		if !filledInLater && !usesSystemRoots(w) {
 			found.Add(caBundleFindings(in, w)...)
 		}

@@ -76,7 +76,7 @@ func rejectedDryRunFindings(in *input) finding.List {
 		return dryRunSkipped(in, "something else rejected it: "+message, "remove that cause, which may stop agents too")
 	}
 	return finding.List{{
-		Code:     finding.CanaryFailed,
+		Code:     finding.DryRunFailed,
 		Severity: finding.Error,
 		Subject:  dryRunSubject(in),
 		Message:  message,
@@ -92,7 +92,7 @@ func admittedDryRunFindings(in *input) finding.List {
 
 	if !hasStatus && !in.Install.Webhook.FailsClosed() {
 		return finding.List{{
-			Code:     finding.CanaryNotInjected,
+			Code:     finding.DryRunNotInjected,
 			Severity: finding.Error,
 			Subject:  dryRunSubject(in),
 			Message:  "it was admitted without sidecars, as happens under failurePolicy Ignore when the call fails",
@@ -102,7 +102,7 @@ func admittedDryRunFindings(in *input) finding.List {
 	if !hasStatus || !workloads.HasSidecars(pod, status) {
 		later := cmp.Or(summarize(laterPodMutators(in)), "none")
 		return finding.List{{
-			Code:     finding.CanaryNotInjected,
+			Code:     finding.DryRunNotInjected,
 			Severity: finding.Error,
 			Subject:  dryRunSubject(in),
 			Message:  fmt.Sprintf("it came back without its sidecars (webhooks called after ours: %s)", later),

@@ -92,7 +92,7 @@ func TestDryRun(t *testing.T) {
 				name:  "the call fails",
 				given: []option{dryRunError(`failed calling webhook "inject.kagenti.io": connection refused`)},
 				want: []expected{{
-					code:     finding.CanaryFailed,
+					code:     finding.DryRunFailed,
 					severity: finding.Error,
 					object:   "canary in team1",
 					message:  "connection refused",
@@ -103,7 +103,7 @@ func TestDryRun(t *testing.T) {
 				name:  "our webhook denies it",
 				given: []option{dryRunError(`admission webhook "inject.kagenti.io" denied the request`)},
 				want: []expected{{
-					code:     finding.CanaryFailed,
+					code:     finding.DryRunFailed,
 					severity: finding.Error,
 					object:   "canary in team1",
 					message:  "denied the request",
@@ -114,7 +114,7 @@ func TestDryRun(t *testing.T) {
 				name:  "no sidecars under failurePolicy Ignore",
 				given: []option{installed(failsOpen), untouched},
 				want: []expected{{
-					code:     finding.CanaryNotInjected,
+					code:     finding.DryRunNotInjected,
 					severity: finding.Error,
 					object:   "canary in team1",
 					message:  "under failurePolicy Ignore",
@@ -125,7 +125,7 @@ func TestDryRun(t *testing.T) {
 				name:  "no sidecars under failurePolicy Fail",
 				given: []option{untouched},
 				want: []expected{{
-					code:     finding.CanaryNotInjected,
+					code:     finding.DryRunNotInjected,
 					severity: finding.Error,
 					object:   "canary in team1",
 					message:  "(webhooks called after ours: none)",
@@ -136,7 +136,7 @@ func TestDryRun(t *testing.T) {
 				name:  "a later webhook removes the sidecars",
 				given: []option{mutating("a"), mutating("z"), stripped},
 				want: []expected{{
-					code:     finding.CanaryNotInjected,
+					code:     finding.DryRunNotInjected,
 					severity: finding.Error,
 					object:   "canary in team1",
 					message:  "(webhooks called after ours: z/hook)",

@@ -101,7 +101,7 @@ func addClusterState(t *testing.T, s *snapshot.Snapshot) {
 		s.Targets[workload.Key] = workload
 	}
 	s.Workloads = slices.DeleteFunc(s.Workloads, func(workload *workloads.Workload) bool {
-		return !workloads.Labelled(workload.Pod.Labels)
+		return !workloads.IsAgentOrTool(workload.Pod.Labels)
 	})
 }
 

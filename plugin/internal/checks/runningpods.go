@@ -39,9 +39,9 @@ func checkRunningPods(in *input) finding.List {
 }
 
 func runningPodFindings(in *input, a *agent) finding.List {
-	podNames := map[workloads.Freshness][]string{}
+	podNames := map[workloads.InjectionState][]string{}
 	for _, running := range a.running {
-		freshness := workloads.FreshnessOf(running.pod, running.result)
+		freshness := workloads.InjectionStateOf(running.pod, running.result)
 		podNames[freshness] = append(podNames[freshness], running.pod.Name)
 	}
 
@@ -54,7 +54,7 @@ func runningPodFindings(in *input, a *agent) finding.List {
 			Subject:  a.Workload().Subject(),
 			Message: fmt.Sprintf("%d of its %d Pods lack AuthBridge: %s",
 				len(notInjected), len(a.running), summarize(notInjected)),
-			Fix: workloads.Restart(a.Workload(), notInjected),
+			Fix: workloads.RestartFix(a.Workload(), notInjected),
 		})
 	}
 	outdated := podNames[workloads.Outdated]
@@ -65,7 +65,7 @@ func runningPodFindings(in *input, a *agent) finding.List {
 			Subject:  a.Workload().Subject(),
 			Message: fmt.Sprintf("%d of its %d Pods run an earlier configuration: %s",
 				len(outdated), len(a.running), summarize(outdated)),
-			Fix: workloads.Restart(a.Workload(), outdated),
+			Fix: workloads.RestartFix(a.Workload(), outdated),
 		})
 	}
 	return found

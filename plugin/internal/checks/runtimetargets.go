@@ -56,7 +56,7 @@ func targetFindings(in *input, agentRuntime *v1alpha1.AgentRuntime, target workl
 		}}
 	}
 	// Without a Pod template there is no telling how the target labels its Pods.
-	if workload == nil || workloads.Labelled(workload.Pod.Labels) {
+	if workload == nil || workloads.IsAgentOrTool(workload.Pod.Labels) {
 		return nil
 	}
 	return finding.List{{

@@ -66,7 +66,7 @@ func missingNeedFinding(n need, affected affectedAgents) finding.Finding {
 	f := finding.Finding{
 		Severity: affected.severity(),
 		Subject:  finding.About(n.kind, n.Namespace, n.Name),
-		Fix: n.fix,
+		Fix:      n.fix,
 	}
 	switch {
 	case n.key != "":

@@ -13,7 +13,7 @@ func TestTypos(t *testing.T) {
 		edit(func(s *snapshot.Snapshot) {
 			for _, workload := range s.Targets {
 				workload.Pod.Labels = map[string]string{"kagenti.io/type": "agnet"}
-				s.LikelyTypos.Add(workload.Mislabelled()...)
+				s.LikelyTypos.Add(workload.TypeLabelTypos()...)
 			}
 		})(f)
 	}

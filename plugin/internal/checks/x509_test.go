@@ -84,7 +84,7 @@ func rawBundle(bundle string) option {
 	return edit(func(s *snapshot.Snapshot) {
 		w := s.Webhooks[0]
 		encoded := base64.StdEncoding.EncodeToString([]byte(bundle))
-		w.ClientConfig.CABundle, w.BundlePending = webhooks.DecodeBundle(encoded)
+		w.ClientConfig.CABundle, w.BundleIsPlaceholder = webhooks.DecodeBundle(encoded)
 	})
 }
 

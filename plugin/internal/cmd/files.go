@@ -34,5 +34,5 @@ func (a *app) renderChart(options values.Options, namespace string) (*preview.Ch
 		printErr := a.printToStderr(result.Findings, finding.Error)
 		return nil, errors.Join(printErr, errors.New("those values would not install"))
 	}
-	return &preview.Chart{Injector: result.Injector, Webhooks: result.Webhooks, GuardSeverity: result.Enforces}, nil
+	return &preview.Chart{Injector: result.Injector, Webhooks: result.Webhooks, GuardSeverity: result.GuardSeverity}, nil
 }

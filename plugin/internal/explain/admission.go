@@ -112,12 +112,12 @@ func (e *explainer) explainLaterRejection(admission workloads.Admission) error {
 			Severity: finding.Error,
 			Subject:  e.workload.Subject(),
 			Message:  violations,
-			Fix:      workloads.PodSecurityFix,
+			Fix:      workloads.PodSecurityFix(pod, admission.Status),
 		})
 		return nil
 	}
 
-	replicaFailures := e.workload.Rejection()
+	replicaFailures := e.workload.ReplicaFailures()
 	if len(replicaFailures) > 0 {
 		e.addStep("its controller", Stop, "it cannot create Pods")
 		e.Findings.Add(replicaFailures...)

@@ -64,7 +64,7 @@ func Run(s *snapshot.Snapshot, workload *workloads.Workload, pluginVersion strin
 	for source := range s.Unread {
 		explanation.Findings.Add(s.Skipped(source))
 	}
-	explanation.Findings.Add(workload.Mislabelled()...)
+	explanation.Findings.Add(workload.TypeLabelTypos()...)
 
 	e := &explainer{Explanation: explanation, snapshot: s, workload: workload}
 	if err := e.explainSteps(pluginVersion); err != nil {

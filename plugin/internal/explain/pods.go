@@ -16,7 +16,7 @@ import (
 // existingPods are the Pods that the workload has.
 type existingPods struct {
 	total int
-	names map[workloads.Freshness][]string
+	names map[workloads.InjectionState][]string
 	// owner is the object to restart in order to replace them.
 	owner workloads.Key
 }
@@ -39,14 +39,14 @@ func (e *explainer) explainExistingPods(pluginVersion string) error {
 		e.addStep(step, Info, "none is labelled and running")
 	case len(notInjected) > 0:
 		e.addStep(step, Stop, fmt.Sprintf("%d of %d were made without AuthBridge", len(notInjected), pods.total))
-		e.adviseRestart(finding.PodsNotInjected, finding.Error, workloads.Restart(pods.owner, notInjected))
+		e.adviseRestart(finding.PodsNotInjected, finding.Error, workloads.RestartFix(pods.owner, notInjected))
 	case chartVersion != pluginVersion:
 		// Another version of the engine may make other sidecars from the same configuration.
 		e.addStep(step, Unknown,
 			"only the plugin of the chart's version, "+chartVersion+", can tell whether they are up to date")
 	case len(outdated) > 0:
 		e.addStep(step, Stop, fmt.Sprintf("%d of %d run an earlier configuration", len(outdated), pods.total))
-		e.adviseRestart(finding.PodsOutdated, finding.Warning, workloads.Restart(pods.owner, outdated))
+		e.adviseRestart(finding.PodsOutdated, finding.Warning, workloads.RestartFix(pods.owner, outdated))
 	default:
 		e.addStep(step, Pass, fmt.Sprintf("%d of %d are up to date", pods.total, pods.total))
 	}
@@ -55,7 +55,7 @@ func (e *explainer) explainExistingPods(pluginVersion string) error {
 
 func (e *explainer) findExistingPods() (existingPods, error) {
 	pods := existingPods{
-		names: map[workloads.Freshness][]string{},
+		names: map[workloads.InjectionState][]string{},
 		owner: workloads.Key{Namespace: e.workload.Namespace, Link: e.workload.Chain().Top()},
 	}
 	for _, pod := range e.snapshot.Pods {
@@ -66,7 +66,7 @@ func (e *explainer) findExistingPods() (existingPods, error) {
 		if !e.belongsToWorkload(pod, admission.Request.Workload) {
 			continue
 		}
-		freshness := workloads.FreshnessOf(pod, admission.Result)
+		freshness := workloads.InjectionStateOf(pod, admission.Result)
 		pods.names[freshness] = append(pods.names[freshness], pod.Name)
 		pods.total++
 

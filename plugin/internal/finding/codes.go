@@ -90,8 +90,8 @@ var (
 	RBACMissing       = register("rbac-missing")
 	ClusterTooOld     = register("cluster-too-old")
 	NodeTooOld        = register("node-too-old")
-	CanaryFailed      = register("canary-failed")
-	CanaryNotInjected = register("canary-not-injected")
+	DryRunFailed      = register("canary-failed")
+	DryRunNotInjected = register("canary-not-injected")
 	ConfigNotLive     = register("config-not-live")
 )
 

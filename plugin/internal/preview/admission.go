@@ -38,7 +38,7 @@ type Pod struct {
 	addedRequests corev1.ResourceList
 	// podSecurityViolations says why Pod Security rejects the Pod. It is empty when the Pod is allowed.
 	podSecurityViolations string
-	podSecurityFix string
+	podSecurityFix        string
 	// guardFindings has a finding for each image that the guard objects to.
 	guardFindings finding.List
 }

@@ -95,7 +95,7 @@ func (e *Entry) addOperatorLabel(runtimes workloads.Runtimes) {
 // Findings returns the errors and warnings about the workload and its Pod.
 func (e *Entry) Findings() finding.List {
 	subject := e.Workload.Object.Subject()
-	findings := e.Workload.Mislabelled()
+	findings := e.Workload.TypeLabelTypos()
 	findings.Add(e.Pod.guardFindings...)
 	if e.Pod.podSecurityViolations != "" {
 		findings.Add(finding.Finding{

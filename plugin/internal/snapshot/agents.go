@@ -76,7 +76,7 @@ func (r *Reader) ReadAgents(namespace string) {
 func (r *Reader) readAgentRuntimes(namespace string) {
 	runtimes := r.listKind(agentRuntimeKind, query{source: SourceRuntimes, namespaces: []string{namespace}})
 	for _, runtime := range runtimes {
-		r.LikelyTypos.Add(workloads.MisspeltFields(runtime)...)
+		r.LikelyTypos.Add(workloads.RuntimeFieldTypos(runtime)...)
 	}
 	r.Engine.Runtimes = workloads.RuntimesFrom(runtimes)
 }
@@ -160,9 +160,9 @@ func (r *Reader) addWorkload(object manifests.Object) {
 		return
 	}
 	if !isTarget && metav1.GetControllerOf(object) == nil {
-		r.LikelyTypos.Add(workload.Mislabelled()...)
+		r.LikelyTypos.Add(workload.TypeLabelTypos()...)
 	}
-	if workloads.Labelled(workload.Pod.Labels) && !isRedundant(workload) {
+	if workloads.IsAgentOrTool(workload.Pod.Labels) && !isRedundant(workload) {
 		r.Workloads = append(r.Workloads, workload)
 	}
 }

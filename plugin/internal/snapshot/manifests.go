@@ -66,7 +66,7 @@ func (s *Snapshot) addManifest(object manifests.Object) {
 	case object.Is(agentRuntimeKind.Group, agentRuntimeKind.Kind):
 		// The engine ignores a field of the wrong type, but the API server would reject it.
 		manifests.Decode(object, new(v1alpha1.AgentRuntimeSpec), &s.Problems, "spec")
-		s.LikelyTypos.Add(workloads.MisspeltFields(object)...)
+		s.LikelyTypos.Add(workloads.RuntimeFieldTypos(object)...)
 	case object.Is("", "ServiceAccount"):
 		s.Engine.Accounts[namespacedName(object)] = object
 	case object.Is(policyKind.Group, policyKind.Kind):

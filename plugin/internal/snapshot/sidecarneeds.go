@@ -9,8 +9,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-
-
 // ReadSidecarNeeds reads the ConfigMaps, Secrets and CSIDrivers that sidecars may use. Call ReadAgents first.
 func (r *Reader) ReadSidecarNeeds() {
 	r.progress("reading the agents' namespaces")

@@ -20,7 +20,7 @@ func (c *checker) render(namespace string) ([]manifests.Object, bool) {
 	render := c.values.Render
 	if c.findings.Has(finding.Error) {
 		// The chart's own validation would stop at an error that is reported already, and hide the rest.
-		render = c.values.RenderAnyway
+		render = c.values.RenderWithoutValidation
 	}
 
 	objects, err := render(namespace)

@@ -16,8 +16,8 @@ type Result struct {
 	Findings finding.List
 	Webhooks []*webhooks.Webhook
 	Injector *inject.Injector
-	// Enforces is the severity of an image outside the mirror, or empty when the guard does not check images.
-	Enforces finding.Severity
+	// GuardSeverity is the severity of an image outside the mirror, or empty when the guard does not check images.
+	GuardSeverity finding.Severity
 }
 
 // Values reports every problem at once. It removes the invalid keys from v, so that the later checks
@@ -32,7 +32,7 @@ func Values(v *values.Values, namespace string) (Result, error) {
 		return Result{}, err
 	}
 
-	result := Result{Enforces: c.settings.mirrorSeverity()}
+	result := Result{GuardSeverity: c.settings.mirrorSeverity()}
 	if objects, ok := c.render(namespace); ok {
 		result.Injector = c.checkServerConfig(objects)
 		result.Webhooks = c.checkWebhooks(objects)

@@ -21,8 +21,8 @@ func (v *Values) Render(namespace string) ([]manifests.Object, error) {
 	return render(v.Chart, v.User, namespace)
 }
 
-// RenderAnyway is Render without the chart's validation template, so it accepts contradictory values.
-func (v *Values) RenderAnyway(namespace string) ([]manifests.Object, error) {
+// RenderWithoutValidation is Render without the chart's validation template, so it accepts contradictory values.
+func (v *Values) RenderWithoutValidation(namespace string) ([]manifests.Object, error) {
 	withoutValidation := *v.Chart
 	withoutValidation.Templates = slices.DeleteFunc(slices.Clone(v.Chart.Templates), isValidationTemplate)
 	return render(&withoutValidation, v.User, namespace)

@@ -19,7 +19,7 @@ func TestIsOurs(t *testing.T) {
 func TestOnlyRenderAnywayAcceptsContradictions(t *testing.T) {
 	v := loadString(t, "{fullnameOverride: hook, healthPort: 9443}")
 
-	objects, err := v.RenderAnyway("team")
+	objects, err := v.RenderWithoutValidation("team")
 	require.NoError(t, err)
 	var names []string
 	for _, object := range objects {

@@ -45,7 +45,7 @@ func TestBundle(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			webhook := webhookWith(t, fmt.Sprintf("clientConfig: {caBundle: %q}", test.caBundle))
 			assert.Len(t, webhook.Bundle(), test.wantCertificates)
-			assert.Equal(t, test.wantPending, webhook.BundlePending)
+			assert.Equal(t, test.wantPending, webhook.BundleIsPlaceholder)
 		})
 	}
 }

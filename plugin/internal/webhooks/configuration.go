@@ -82,7 +82,7 @@ func newWebhook(written *entry, configuration manifests.Object, index int) *Webh
 	w.Subject.Object = configuration.GetKind() + " " + w.ID()
 
 	w.ClientConfig = written.ClientConfig.WebhookClientConfig
-	w.ClientConfig.CABundle, w.BundlePending = DecodeBundle(written.ClientConfig.CABundle)
+	w.ClientConfig.CABundle, w.BundleIsPlaceholder = DecodeBundle(written.ClientConfig.CABundle)
 
 	if w.Beta() {
 		w.applyBetaDefaults()

@@ -27,8 +27,8 @@ type Webhook struct {
 	Objects Selector
 	// Invalid says what the API server would reject in the selectors.
 	Invalid []string
-	// BundlePending is true when caBundle is empty or a placeholder.
-	BundlePending bool
+	// BundleIsPlaceholder is true when caBundle is empty or a placeholder.
+	BundleIsPlaceholder bool
 
 	// conditions compiles the match conditions on its first call.
 	conditions func() compiledConditions

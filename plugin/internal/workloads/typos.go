@@ -13,10 +13,10 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
 )
 
-// Mislabelled reports a workload that was probably meant to be an agent or a tool.
+// TypeLabelTypos reports a workload that was probably meant to be an agent or a tool.
 // The webhook cannot warn about it, because the API server never sends it those Pods.
-func (w *Workload) Mislabelled() finding.List {
-	if Labelled(w.Pod.Labels) {
+func (w *Workload) TypeLabelTypos() finding.List {
+	if IsAgentOrTool(w.Pod.Labels) {
 		return nil
 	}
 	cause := w.typeLabelMistake()
@@ -38,10 +38,10 @@ func (w *Workload) typeLabelMistake() string {
 	if typos.Suggest(value, typeValues) != "" {
 		return fmt.Sprintf("its label %s is %q", TypeLabel, value)
 	}
-	if Labelled(w.Pod.Annotations) {
+	if IsAgentOrTool(w.Pod.Annotations) {
 		return TypeLabel + " is an annotation, not a label"
 	}
-	if Labelled(w.Object.GetLabels()) {
+	if IsAgentOrTool(w.Object.GetLabels()) {
 		return fmt.Sprintf("%s is on the %s, not on its Pod template", TypeLabel, w.Kind)
 	}
 	for _, key := range slices.Sorted(maps.Keys(w.Pod.Labels)) {
@@ -66,9 +66,9 @@ var runtimeFields = map[string][]string{
 	"spec.identity.spiffe": {"trustDomain"},
 }
 
-// MisspeltFields reports the likely typos among an AgentRuntime's fields. The API server
+// RuntimeFieldTypos reports the likely typos among an AgentRuntime's fields. The API server
 // cannot reject them: the CRD keeps unknown fields, because they may be kagenti-operator's.
-func MisspeltFields(runtime manifests.Object) finding.List {
+func RuntimeFieldTypos(runtime manifests.Object) finding.List {
 	var findings finding.List
 	for parent, knownFields := range runtimeFields {
 		parentPath := strings.Split(parent, ".")

@@ -45,7 +45,7 @@ func TestMislabelled(t *testing.T) {
 			workload := parseWorkload(t, deployment("{metadata: {"+test.podMetadata+"}, spec: {containers: []}}"))
 			workload.Object.SetLabels(test.workloadLabels)
 
-			findings := workload.Mislabelled()
+			findings := workload.TypeLabelTypos()
 
 			if test.wantCause == "" {
 				assert.Empty(t, findings)
@@ -80,7 +80,7 @@ func TestMisspeltFields(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			runtime := parseObjects(t, object("agent.kagenti.dev/v1alpha1", "AgentRuntime", "spec: "+test.spec))[0]
 			var got []string
-			for _, f := range MisspeltFields(runtime) {
+			for _, f := range RuntimeFieldTypos(runtime) {
 				got = append(got, f.Message+"; "+f.Fix)
 			}
 			assert.ElementsMatch(t, test.want, got)

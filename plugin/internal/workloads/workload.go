@@ -21,8 +21,8 @@ const TypeLabel = "kagenti.io/type"
 // typeValues are the values of TypeLabel that the webhook acts on.
 var typeValues = []string{"agent", "tool"}
 
-// Labelled reports whether the labels are those of an agent or a tool.
-func Labelled(labels map[string]string) bool {
+// IsAgentOrTool reports whether the labels are those of an agent or a tool.
+func IsAgentOrTool(labels map[string]string) bool {
 	return slices.Contains(typeValues, labels[TypeLabel])
 }
 
@@ -124,9 +124,9 @@ func (w *Workload) Chain() inject.Workload {
 	return inject.Workload{Chain: []inject.Link{w.Link}, Controller: self}
 }
 
-// Rejection reports the ReplicaFailure condition, in which a Deployment or ReplicaSet
+// ReplicaFailures reports the ReplicaFailure condition, in which a Deployment or ReplicaSet
 // records why the API server rejects its Pods.
-func (w *Workload) Rejection() finding.List {
+func (w *Workload) ReplicaFailures() finding.List {
 	var findings finding.List
 	for _, condition := range nestedMaps(w.Object.Object, "status", "conditions") {
 		if condition["type"] != "ReplicaFailure" || condition["status"] != "True" {

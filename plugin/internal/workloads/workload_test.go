@@ -157,7 +157,7 @@ status:
     - {type: ReplicaFailure, status: "False", message: over}
     - {type: ReplicaFailure, status: "True", message: exceeded quota}`)
 
-	findings := workload.Rejection()
+	findings := workload.ReplicaFailures()
 
 	require.Len(t, findings, 1)
 	assert.Equal(t, finding.PodsRejected, findings[0].Code)

@@ -32,7 +32,7 @@ func TestFreshnessOf(t *testing.T) {
 		name    string
 		pod     *corev1.Pod
 		current inject.Result
-		want    Freshness
+		want    InjectionState
 	}{
 		{name: "has nothing and gets nothing", pod: plain, current: skipped, want: UpToDate},
 		{name: "has the current revision", pod: injected, current: sameRevision, want: UpToDate},
@@ -46,7 +46,7 @@ func TestFreshnessOf(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			assert.Equal(t, test.want, FreshnessOf(test.pod, test.current))
+			assert.Equal(t, test.want, InjectionStateOf(test.pod, test.current))
 		})
 	}
 }
@@ -66,7 +66,7 @@ func TestRestart(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.kind, func(t *testing.T) {
 			workload := Key{Namespace: "team1", Link: inject.Link{Group: test.group, Kind: test.kind, Name: "a"}}
-			assert.Equal(t, test.want, Restart(workload, []string{"a-1", "a-2"}))
+			assert.Equal(t, test.want, RestartFix(workload, []string{"a-1", "a-2"}))
 		})
 	}
 }

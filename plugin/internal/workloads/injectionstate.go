@@ -10,16 +10,16 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// Freshness is how an existing Pod compares with a new Pod of the same workload.
-type Freshness string
+// InjectionState is how an existing Pod compares with a new Pod of the same workload.
+type InjectionState string
 
 const (
 	// UpToDate means that a new Pod would get the same sidecars and settings.
-	UpToDate Freshness = "up to date"
+	UpToDate InjectionState = "up to date"
 	// Outdated means that a new Pod would get other sidecars or settings, or none.
-	Outdated Freshness = "outdated"
+	Outdated InjectionState = "outdated"
 	// NotInjected means that the Pod asks for AuthBridge and runs without it.
-	NotInjected Freshness = "not injected"
+	NotInjected InjectionState = "not injected"
 )
 
 // HasSidecars reports whether the Pod has every sidecar that its status records.
@@ -37,8 +37,8 @@ func HasSidecars(pod *corev1.Pod, recorded inject.Status) bool {
 	return true
 }
 
-// FreshnessOf compares a Pod with the engine's answer for that same Pod under the current configuration.
-func FreshnessOf(pod *corev1.Pod, current inject.Result) Freshness {
+// InjectionStateOf compares a Pod with the engine's answer for that same Pod under the current configuration.
+func InjectionStateOf(pod *corev1.Pod, current inject.Result) InjectionState {
 	recorded, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
 	wasInjected := err == nil && HasSidecars(pod, recorded)
 
@@ -62,8 +62,8 @@ func FreshnessOf(pod *corev1.Pod, current inject.Result) Freshness {
 	return UpToDate
 }
 
-// Restart returns the fix that replaces the named Pods of a workload.
-func Restart(workload Key, pods []string) string {
+// RestartFix returns the fix that replaces the named Pods of a workload.
+func RestartFix(workload Key, pods []string) string {
 	supportsRollout := workload.Group == "apps" && workload.Kind != "ReplicaSet"
 	if supportsRollout {
 		resource := strings.ToLower(workload.String())

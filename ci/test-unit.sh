@@ -5,6 +5,8 @@ cd "$(dirname "$0")/.."
 
 # The race detector needs cgo.
 export CGO_ENABLED=1
+# Otherwise every test binary waits a second before it exits.
+export GORACE=atexit_sleep_ms=0
 
 profiles=$(mktemp -d)
 trap 'rm -rf "$profiles"' EXIT
@@ -40,9 +42,10 @@ for package in $all_packages; do
 done
 
 # Each of the engine's tests counts for all of its packages. Any other test counts only for its own package.
+# Go runs a package again only if it, or something that it imports or reads, has changed. make lint runs go vet.
 status=0
-go test -race -count=1 -coverprofile="$profiles/engine" -coverpkg=./server/inject/... ./server/inject/... || status=1
-go test -race -count=1 -coverprofile="$profiles/other" "${other_packages[@]}" || status=1
+go test -race -vet=off -coverprofile="$profiles/engine" -coverpkg=./server/inject/... ./server/inject/... || status=1
+go test -race -vet=off -coverprofile="$profiles/other" "${other_packages[@]}" || status=1
 if [ "$status" -ne 0 ]; then
   exit "$status"
 fi

@@ -17,12 +17,15 @@ type Encoded[Partial any] struct {
 	Fields Partial
 }
 
-// The parts that a Builder can add.
 type (
+	// EncodedContainer comes from EncodeContainer.
 	EncodedContainer = Encoded[Container]
-	EncodedVolume    = Encoded[Volume]
-	EncodedMount     = Encoded[VolumeMount]
-	EncodedEnvVar    = Encoded[Reference]
+	// EncodedVolume comes from EncodeVolume.
+	EncodedVolume = Encoded[Volume]
+	// EncodedMount comes from EncodeMount.
+	EncodedMount = Encoded[VolumeMount]
+	// EncodedEnvVar comes from EncodeEnvVar or EncodeLiteral.
+	EncodedEnvVar = Encoded[Reference]
 )
 
 // EncodeContainer prepares a container for Builder.AddContainer.

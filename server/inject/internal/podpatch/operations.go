@@ -24,7 +24,8 @@ func (o *operations) add(pointer string, valueParts ...[]byte) {
 	for _, part := range valueParts {
 		patch = append(patch, part...)
 	}
-	*o = append(patch, '}')
+	patch = append(patch, '}')
+	*o = patch
 }
 
 // insert adds an item at an index of a list that has length items so far.

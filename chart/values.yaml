@@ -38,7 +38,7 @@ webhook:
   timeoutSeconds: 10
   # IfNeeded also configures containers that later webhooks add. Never misses them.
   reinvocationPolicy: IfNeeded
-  # Inject only in namespaces labelled `kagenti-enabled: "true"`.
+  # Inject only in namespaces labelled `kagenti-enabled: "true"`, or `rossoctl-enabled: "true"` for Pods with the rossoctl names.
   requireNamespaceLabel: false
   # Namespaces to leave alone, besides kube-system, kube-public, kube-node-lease and the webhook's own.
   excludeNamespaces: []
@@ -67,18 +67,48 @@ featureGates:
   injectTools: false
   # False forbids the proxy, and proxy-init with it.
   envoyProxy: true
-  # False forbids spiffe-helper.
+  # False forbids spiffe-helper, and any use of SPIRE by the proxy.
   spiffeHelper: true
-  # False forbids client registration.
+  # False forbids classic's client registration.
   clientRegistration: true
-  # Run one `authbridge` container in place of the three.
+  # In classic, run one `authbridge` container in place of the three.
   combinedSidecar: false
+
+rossoctl:
+  # Also select and configure Pods by their `rossoctl.io` keys, and watch AgentRuntimes of agent.rossoctl.dev. Turn the operator's own injector off first.
+  enabled: false
 
 # What injected Pods get, unless their AgentRuntime or annotations say otherwise.
 defaults:
-  # Later tags of these images change what they expect of an injector.
+  # Which AuthBridge to inject: `proxy-sidecar`, which is the current one, or `classic`.
+  profile: classic
+  # How the proxy checks and exchanges tokens. Only `operatorCredentials` also applies to classic.
+  auth:
+    # The `iss` of the tokens, such as `https://keycloak.example/realms/agents`. Empty takes it from the namespace's ConfigMap authbridge-config.
+    issuer: ""
+    # Where the issuer's signing keys are. Empty means Keycloak's path under the issuer.
+    jwksURL: ""
+    # Where tokens are exchanged. Empty means Keycloak's path under the issuer.
+    tokenURL: ""
+    # The `aud` that a Pod without credentials accepts. Empty means `NAMESPACE/WORKLOAD`. A Pod with credentials accepts its client ID.
+    audience: ""
+    # Hosts whose calls get an exchanged token, as `[{host, targetAudience, tokenScopes, tokenURL, action}]`. The Pod needs credentials.
+    routes: []
+    # What happens to a call to a routed host that has no token: deny, allow or client-credentials.
+    noTokenPolicy: deny
+    # How the proxy proves itself in an exchange: client-secret, or spiffe, which needs SPIRE.
+    identity: client-secret
+    # disabled, or permissive or strict, which need SPIRE.
+    mtls: disabled
+    # Mount the Secret that the platform's operator makes for a Deployment, StatefulSet or Sandbox.
+    operatorCredentials: false
+  # Each image must belong to its profile's line, since the lines expect different things of an injector.
   images:
-    # The proxy.
+    # The proxy of proxy-sidecar.
+    authbridgeProxy: ghcr.io/rossoctl/cortex/authbridge-lite:v0.6.0
+    # Runs the redirect of proxy-sidecar, as container proxy-init. It needs sh, iptables and ip6tables.
+    redirectInit: ghcr.io/rossoctl/cortex/proxy-init:v0.6.0
+    # The proxy of classic. The next four images are classic's too.
     envoyProxy: ghcr.io/kagenti/kagenti-extensions/envoy-with-processor:v0.4.0-alpha.13
     # Redirects the Pod's traffic to the proxy.
     proxyInit: ghcr.io/kagenti/kagenti-extensions/proxy-init:v0.4.0-alpha.13
@@ -91,22 +121,30 @@ defaults:
     # Always, IfNotPresent or Never.
     pullPolicy: IfNotPresent
   proxy:
-    # The outbound listener. The three ports must match envoy.yaml in each agent namespace.
+    # How proxy-sidecar gets the app's traffic: `iptables`, or `port`, which needs no privileges and protects less.
+    capture: iptables
+    # The outbound listener. In classic, the three ports must match envoy.yaml in each agent namespace.
     port: 15123
     # The inbound listener.
     inboundProxyPort: 15124
-    # Envoy's admin listener.
+    # Envoy's admin listener, in classic.
     adminPort: 9901
-    # The proxy's user and the sidecars' group. Traffic from this user is not redirected.
+    # In classic, the proxy's user and the sidecars' group. Traffic from this user is not redirected.
     uid: 1337
     # The iptables command for proxy-init, such as `iptables-nft`. Empty lets it choose.
     iptablesCmd: ""
-    # Outbound ports and ranges that skip the proxy, besides 8080.
+    # In classic, outbound ports and ranges that skip the proxy, besides 8080.
     outboundPortsExclude: []
     # Inbound ports and ranges that skip the proxy, and so its token check.
     inboundPortsExclude: []
   # Requests and limits of each sidecar. Null removes one.
   resources:
+    authbridgeProxy:
+      requests: {cpu: 50m, memory: 64Mi}
+      limits: {cpu: 200m, memory: 256Mi}
+    redirectInit:
+      requests: {cpu: 10m, memory: 10Mi}
+      limits: {cpu: 200m, memory: 32Mi}
     envoyProxy:
       requests: {cpu: 50m, memory: 64Mi}
       limits: {cpu: 200m, memory: 256Mi}
@@ -127,7 +165,7 @@ defaults:
       # False injects the proxy only where the Pod's label asks for it.
       enabled: true
     spiffeHelper:
-      # False injects spiffe-helper only where the Pod's label asks for it.
+      # False allows spiffe-helper, or SPIRE for the proxy, only where the Pod's label asks for it.
       enabled: true
   # Start the sidecars before the app, and let Jobs finish. False gives ordinary containers.
   nativeSidecars: true
@@ -174,7 +212,7 @@ guard:
   action: deny
 
 identity:
-  # Move a Pod that has spiffe-helper from `default` to a ServiceAccount named for its workload. This lets the server create ServiceAccounts.
+  # Move a Pod that uses SPIRE from `default` to a ServiceAccount named for its workload. This lets the server create ServiceAccounts.
   createServiceAccounts: false
 
 # The server makes and rotates its own CA, unless `tls.existingSecret` or `certManager.enabled` is set.

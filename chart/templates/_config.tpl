@@ -1,6 +1,6 @@
 {{/* What the chart must know of the profile in use, as YAML. */}}
 {{- define "kagenti-webhook.profile" -}}
-{{- (include "kagenti-webhook.profiles" . | fromYaml).classic | toYaml }}
+{{- get (include "kagenti-webhook.profiles" . | fromYaml) ((.Values.defaults).profile | default "classic") | toYaml }}
 {{- end }}
 
 {{/* config.yaml */}}
@@ -20,6 +20,18 @@
   {{- $_ := set $resources $sidecar $sides }}
 {{- end }}
 {{- $_ := set $config "resources" $resources }}
+{{- /* Classic gets only the keys that it reads, so that a server or plugin from before the profiles still accepts the file. */}}
+{{- if eq ($config.profile | default "classic") "classic" }}
+  {{- range $sidecar := (get (include "kagenti-webhook.profiles" . | fromYaml) "proxy-sidecar").keys }}
+    {{- $_ := unset ($config.images | default dict) $sidecar }}
+    {{- $_ := unset $resources $sidecar }}
+  {{- end }}
+  {{- $_ := unset ($config.proxy | default dict) "capture" }}
+  {{- $operatorCredentials := ($config.auth).operatorCredentials }}
+  {{- $config = omit $config "profile" "auth" }}
+  {{- if $operatorCredentials }}{{ $_ := set $config "auth" (dict "operatorCredentials" true) }}{{ end }}
+{{- end }}
+{{- if (.Values.rossoctl).enabled }}{{ $_ := set $config "rossoctl" (dict "enabled" true) }}{{ end }}
 {{- /* --set reads 0.5 as text. */}}
 {{- $sampling := dig "trace" "sampling" dict $config }}
 {{- if kindIs "string" $sampling.rate }}{{ $_ := set $sampling "rate" (float64 $sampling.rate) }}{{ end }}

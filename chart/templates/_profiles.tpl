@@ -16,4 +16,14 @@ classic:
   - envoy-config
   - shared-data
   redirect: proxy-init
+proxy-sidecar:
+  keys:
+  - redirectInit
+  - authbridgeProxy
+  noRedirectEnv: KAGENTI_PORT_CAPTURE
+  proxies:
+  - authbridge-proxy
+  proxyVolumes:
+  - kagenti-authbridge-config
+  redirect: proxy-init
 {{- end }}

@@ -4,6 +4,9 @@
     {{- fail (printf "%s has no value. Do not set it to null, and use --reset-then-reuse-values in place of --reuse-values" $key) }}
   {{- end }}
 {{- end }}
+{{- if and (eq (toString (.Values.defaults).profile) "proxy-sidecar") (not (.Values.defaults.images).authbridgeProxy) }}
+  {{- fail "defaults.images.authbridgeProxy has no value. Do not set it to null, and use --reset-then-reuse-values in place of --reuse-values" }}
+{{- end }}
 {{- if and .Values.certManager.enabled .Values.tls.existingSecret }}
   {{- fail "certManager.enabled and tls.existingSecret are two certificate sources. Choose one" }}
 {{- end }}

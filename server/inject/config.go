@@ -50,3 +50,8 @@ func ParseGates(data []byte) (*Gates, error) {
 	}
 	return &Gates{parsed: parsed}, nil
 }
+
+// ReadsRossoctlNames reports whether Pods are also selected and configured by keys under rossoctl.io.
+func (in *Injector) ReadsRossoctlNames() bool {
+	return in.config.Rossoctl.Enabled
+}

@@ -29,8 +29,8 @@ func (in *Injector) Explain(request Request) []Setting {
 	injection := in.selectFor(request)
 	injection.resolve()
 
-	var explained []Setting
-	for _, entry := range injection.settings.Entries() {
+	explained := injection.explainProfile()
+	for _, entry := range slices.Concat(injection.settings.Entries(), injection.plan.Entries) {
 		explained = append(explained, settingOf(entry))
 	}
 	explained = append(explained, injection.explainSidecars()...)
@@ -47,6 +47,18 @@ func (in *Injector) Explain(request Request) []Setting {
 		explained = append(explained, Setting{Name: "mirror every image", Value: wholePod, Source: configFile})
 	}
 	return explained
+}
+
+// explainProfile names the profile, unless the Pod has the default one by default.
+func (i *injection) explainProfile() []Setting {
+	name := i.profile.Contract().Name
+	switch {
+	case name != i.injector.config.Profile:
+		return []Setting{{Name: "profile", Value: name, Source: "the Pod's own sidecars"}}
+	case name != settings.Classic:
+		return []Setting{{Name: "profile", Value: name, Source: settings.FromConfig().String()}}
+	}
+	return nil
 }
 
 // explainSidecars lists the image and the resources of each sidecar.
@@ -103,7 +115,7 @@ func (i *injection) explainVariable(variable settings.Entry) []Setting {
 			explained = append(explained, Setting{
 				Name:   variable.Name,
 				Value:  "its own, on container " + container.Name,
-				Source: "the Pod",
+				Source: settings.FromPod().String(),
 			})
 		}
 	}

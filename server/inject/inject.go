@@ -36,15 +36,21 @@ func New(config *Config, gates *Gates) *Injector {
 		gates:  gates.parsed,
 		mirror: mirror.New(&config.parsed.Mirror),
 	}
+	cluster := settings.Cluster{
+		BuiltIn:   builtInConfig(),
+		Config:    config.parsed,
+		Gates:     gates.parsed,
+		Contracts: profile.ConfigContracts(),
+	}
 	for _, each := range profile.All {
-		contract := each.Contract().ForConfig()
+		name := each.Contract().Name
 		configured := configuredProfile{
 			Profile:  each,
-			resolver: settings.NewResolver(builtInConfig(), config.parsed, gates.parsed, contract.Sidecars),
+			resolver: settings.NewResolver(cluster, name),
 			cache:    profile.NewCache(),
 		}
 		injector.profiles = append(injector.profiles, configured)
-		if contract.Profile == config.parsed.Profile {
+		if name == config.parsed.Profile {
 			injector.selected = configured
 		}
 	}

@@ -48,24 +48,29 @@ func (in *Injector) selectFor(request Request) *injection {
 		profile:  in.selected,
 		addons:   in.addonsFor(request.Pod, request.Namespace),
 	}
+	var carried profile.Recognized
 	for _, candidate := range in.profiles {
-		if candidate.Contract().Recognize(i.pod) {
+		recognized := candidate.Contract().Recognize(i.pod)
+		// If the Pod has containers of several profiles, its proxy decides.
+		if recognized.Any() && !carried.HasProxy && (recognized.HasProxy || !carried.Any()) {
+			carried = recognized
 			i.profile = candidate
-			i.hadSidecars = true
-			break
 		}
 	}
+	carried.Mark()
+	i.hadSidecars = carried.Any()
 	return i
 }
 
 // resolve turns the layers into settings, and those into a plan for the sidecars.
 func (i *injection) resolve() {
-	i.addons.AddAnnotations(i.pod)
+	i.addons.AddAnnotations(i.pod, i.injector.config.Rossoctl.Enabled)
 	layers := settings.Pod{
-		Metadata: &i.pod.Metadata,
-		Addons:   i.addons,
-		Workload: i.request.Workload,
-		Runtimes: i.request.Runtimes,
+		Metadata:  &i.pod.Metadata,
+		Namespace: i.request.Namespace,
+		Addons:    i.addons,
+		Workload:  i.request.Workload,
+		Runtimes:  i.request.Runtimes,
 	}
 	i.settings = i.profile.resolver.Resolve(layers, &i.notices)
 	i.settingsWarnings = len(i.notices.Warnings)

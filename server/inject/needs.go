@@ -1,11 +1,13 @@
 package inject
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/profile"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/settings"
 )
 
 // Need is an object without which a Pod's sidecars cannot start: its Kind (ConfigMap, Secret or
@@ -21,20 +23,11 @@ func Needs(admitted *corev1.Pod, status Status) []Need {
 		}
 	}
 	for _, candidate := range profile.All {
-		if len(sidecars) > 0 && hasAll(candidate.Contract(), sidecars) {
+		if len(sidecars) > 0 && candidate.Contract().Name == cmp.Or(status.Profile, settings.Classic) {
 			return candidate.Needs(admitted, sidecars)
 		}
 	}
 	return nil
-}
-
-func hasAll(contract *profile.Contract, sidecars []corev1.Container) bool {
-	for _, sidecar := range sidecars {
-		if contract.Sidecar(sidecar.Name) == nil {
-			return false
-		}
-	}
-	return true
 }
 
 // NeededConfigMaps names every ConfigMap that Needs can return, so that a caller can read those and no others.

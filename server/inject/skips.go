@@ -20,10 +20,10 @@ var (
 		Cause: "the Pod is not labelled as an agent or a tool",
 		Fix:   "label the Pod template " + keys.TypeLabel + ": agent",
 	}
-	optedOut = Notice{
-		Code:  notice.OptedOut,
-		Cause: "the Pod is labelled " + keys.InjectLabel + ": disabled",
-		Fix:   "remove that label",
+	rossoctlDisabled = Notice{
+		Code:  notice.RossoctlDisabled,
+		Cause: "the Pod is labelled " + keys.AsRossoctl(keys.TypeLabel) + ", and the webhook does not read those names",
+		Fix:   "set rossoctl.enabled to true",
 	}
 	staticPod = Notice{
 		Code:  notice.StaticPod,
@@ -47,18 +47,25 @@ var (
 	}
 )
 
+func optedOut(label string) Notice {
+	return Notice{Code: notice.OptedOut, Cause: "the Pod is labelled " + label + ": disabled", Fix: "remove that label"}
+}
+
 // Skips says whether the Pod gets nothing, and why. It needs no owner or
 // AgentRuntime, so a caller can ask before it pays for those.
 func (in *Injector) Skips(pod *Pod, namespace string) (reason Notice, skip bool) {
-	labels := pod.fields.Metadata.Labels
-	podType := labels[keys.TypeLabel]
+	podKeys := in.selected.resolver.Keys(&pod.fields.Metadata)
+	podType, _ := podKeys.Label(keys.TypeLabel)
+	inject, injectLabel := podKeys.Label(keys.InjectLabel)
 	switch {
 	case !in.gates.GlobalEnabled:
 		return injectionDisabled, true
-	case podType != keys.Agent && podType != keys.Tool:
+	case !keys.IsAgentOrTool(podType) && podKeys.HasRossoctlType():
+		return rossoctlDisabled, true
+	case !keys.IsAgentOrTool(podType):
 		return notAnAgent, true
-	case labels[keys.InjectLabel] == keys.Disabled:
-		return optedOut, true
+	case inject == keys.Disabled:
+		return optedOut(injectLabel), true
 	case pod.isStatic():
 		return staticPod, true
 	case in.hasAnythingFor(pod, namespace):

@@ -23,7 +23,9 @@ const (
 
 // Status records an injection, since warnings for a controller's Pods reach no person.
 type Status struct {
-	Version  int      `json:"version"`
+	Version int `json:"version"`
+	// Profile is empty for classic.
+	Profile  string   `json:"profile,omitempty"`
 	Sidecars []string `json:"sidecars"`
 	Addons   []string `json:"addons,omitempty"`
 	// Workload is KIND/NAME.
@@ -53,6 +55,9 @@ func (i *injection) status() Status {
 		AgentRuntime: i.settings.Runtime,
 		Revision:     i.revision(),
 	}
+	if name := i.profile.Contract().Name; name != settings.Classic {
+		status.Profile = name
+	}
 	for container := range i.pod.AllContainers() {
 		if container.Origin == podpatch.FromProfile {
 			status.Sidecars = append(status.Sidecars, container.Name)
@@ -74,6 +79,11 @@ func (i *injection) status() Status {
 func (i *injection) revision() string {
 	hash := sha256.New()
 	hash.Write(i.plan.Current.Digest)
+	hash.Write([]byte(i.plan.Revision))
+	if selected := i.injector.selected.Contract(); selected != i.profile.Contract() {
+		// The Pod keeps the profile that it has, but a new one would get another.
+		hash.Write([]byte(selected.Name))
+	}
 	for _, variable := range i.appEnv {
 		hash.Write(variable.JSON)
 	}

@@ -4,10 +4,12 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/keys"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
 )
 
@@ -52,9 +54,18 @@ func (a *Addon) declaresVolume(name string) bool {
 }
 
 // AddAnnotations is a step of its own, so that an add-on can set the annotations that settings read.
-func (s Selected) AddAnnotations(pod *podpatch.Builder) {
+// With rossoctl, an annotation that the Pod has under that prefix counts as its own.
+func (s Selected) AddAnnotations(pod *podpatch.Builder, rossoctl bool) {
 	for _, addon := range s {
-		pod.AddMissingAnnotations(addon.Annotations)
+		for _, key := range slices.Sorted(maps.Keys(addon.Annotations)) {
+			_, set := pod.Metadata.Annotations[key]
+			if !set && rossoctl && strings.HasPrefix(key, keys.Prefix) {
+				_, set = pod.Metadata.Annotations[keys.AsRossoctl(key)]
+			}
+			if !set {
+				pod.SetAnnotation(key, addon.Annotations[key])
+			}
+		}
 	}
 }
 

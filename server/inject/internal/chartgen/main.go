@@ -26,6 +26,8 @@ type facts struct {
 	// A container is the proxy if it has one of the names in Proxies, and mounts all of ProxyVolumes.
 	Proxies      []string `json:"proxies"`
 	ProxyVolumes []string `json:"proxyVolumes"`
+	// NoRedirectEnv is a variable that the proxy has when it does without the redirect.
+	NoRedirectEnv string `json:"noRedirectEnv,omitempty"`
 }
 
 func main() {
@@ -60,6 +62,7 @@ func factsOf(contract *profile.Contract) facts {
 			found.Redirect = sidecar.Name
 		case profile.Proxy:
 			found.Proxies = append(found.Proxies, sidecar.Name)
+			found.NoRedirectEnv = sidecar.NoRedirectEnv
 			found.ProxyVolumes = nil
 			for _, volume := range sidecar.MarkerVolumes {
 				found.ProxyVolumes = append(found.ProxyVolumes, volume.Name)

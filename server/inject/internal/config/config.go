@@ -4,6 +4,7 @@ package config
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ import (
 // Config is a valid config.yaml, over the built-in defaults. chart/values.yaml describes each key.
 type Config struct {
 	// Profile is the name of the profile that Pods get.
-	Profile string `json:"-"`
+	Profile string `json:"profile"`
 
 	// EncodedImages and EncodedResources have a key for each sidecar. Read them through Sidecar.
 	EncodedImages    map[string]json.RawMessage `json:"images"`
@@ -28,6 +29,8 @@ type Config struct {
 	PullPolicy corev1.PullPolicy `json:"-"`
 
 	Proxy          Proxy          `json:"proxy"`
+	Auth           Auth           `json:"auth"`
+	Rossoctl       Switch         `json:"rossoctl"`
 	Sidecars       Switches       `json:"sidecars"`
 	NativeSidecars bool           `json:"nativeSidecars"`
 	FSGroup        *int64         `json:"fsGroup"`
@@ -47,6 +50,7 @@ type Config struct {
 
 // Proxy configures the proxy's listeners, and the redirect to them.
 type Proxy struct {
+	Capture              Capture  `json:"capture"`
 	Port                 int32    `json:"port"`
 	InboundProxyPort     int32    `json:"inboundProxyPort"`
 	AdminPort            int32    `json:"adminPort"`
@@ -60,6 +64,26 @@ type Proxy struct {
 	ExcludedInbound  parse.Ports `json:"-"`
 }
 
+// Capture is how the app's inbound traffic reaches the proxy.
+type Capture string
+
+// The captures.
+const (
+	// CaptureIptables redirects the app's port, and closes the others.
+	CaptureIptables Capture = "iptables"
+	// CapturePort gives the app's port to the proxy, and tells the app to listen on another.
+	CapturePort Capture = "port"
+)
+
+// ParseCapture reads a capture, in any letter case.
+func ParseCapture(text string) (Capture, error) {
+	capture := Capture(strings.ToLower(text))
+	if capture != CaptureIptables && capture != CapturePort {
+		return "", errors.New("it is neither iptables nor port")
+	}
+	return capture, nil
+}
+
 // Switches say what a Pod gets when its labels are silent.
 type Switches struct {
 	EnvoyProxy   Switch `json:"envoyProxy"`
@@ -68,7 +92,7 @@ type Switches struct {
 	ClientRegistration Switch `json:"clientRegistration"`
 }
 
-// Switch turns one job of AuthBridge on or off.
+// Switch turns a feature on or off.
 type Switch struct {
 	Enabled bool `json:"enabled"`
 }
@@ -91,11 +115,13 @@ func defaults(contracts []Contract) *Config {
 		Profile:    contracts[0].Profile,
 		PullPolicy: corev1.PullIfNotPresent,
 		Proxy: Proxy{
+			Capture:          CaptureIptables,
 			Port:             15123,
 			InboundProxyPort: 15124,
 			AdminPort:        9901,
 			UID:              1337,
 		},
+		Auth: Auth{NoTokenPolicy: "deny", Identity: IdentityClientSecret, MTLS: MTLSDisabled},
 		Sidecars: Switches{
 			EnvoyProxy:   Switch{Enabled: true},
 			SpiffeHelper: Switch{Enabled: true},

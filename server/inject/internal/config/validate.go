@@ -18,7 +18,9 @@ var trustDomainFormat = regexp.MustCompile(`^[a-z0-9._-]*$`)
 // start. It also fills in the parsed forms of the values.
 func (c *Config) validate(contracts []Contract, root problem.Path) {
 	var inUse Contract
+	var profiles []string
 	for _, contract := range contracts {
+		profiles = append(profiles, contract.Profile)
 		if contract.Profile == c.Profile {
 			inUse = contract
 		}
@@ -28,10 +30,12 @@ func (c *Config) validate(contracts []Contract, root problem.Path) {
 			c.sidecars[sidecar.Key].validate(image, resources)
 		}
 	}
+	validateChoice(c.Profile, profiles, root.Child("profile"))
 	if err := parse.CheckPullPolicy(c.PullPolicy); err != nil {
 		root.Child("images").Child("pullPolicy").Reportf("%v", err)
 	}
 	c.Proxy.validate(inUse, root.Child("proxy"))
+	c.Auth.validate(root.Child("auth"))
 	if c.FSGroup != nil && (*c.FSGroup < 0 || *c.FSGroup > math.MaxInt32) {
 		root.Child("fsGroup").Reportf("%d is not a group ID from 0 to %d", *c.FSGroup, math.MaxInt32)
 	}
@@ -45,6 +49,8 @@ func (c *Config) validate(contracts []Contract, root problem.Path) {
 }
 
 func (p *Proxy) validate(contract Contract, at problem.Path) {
+	validateChoice(p.Capture, []Capture{CaptureIptables, CapturePort}, at.Child("capture"))
+
 	listeners := map[int32]string{}
 	maps.Copy(listeners, contract.FixedPorts)
 	validateListener(p.Port, listeners, at.Child("port"))
@@ -95,5 +101,11 @@ func ValidateTrace(trace v1alpha1.Trace, at problem.Path) {
 	rate := trace.Sampling.Rate
 	if rate != nil && (*rate < 0 || *rate > 1) {
 		at.Child("sampling").Child("rate").Reportf("%v is not between 0 and 1", *rate)
+	}
+}
+
+func validateChoice[T ~string](value T, choices []T, at problem.Path) {
+	if !slices.Contains(choices, value) {
+		at.Reportf("%.40q is not one of %q", value, choices)
 	}
 }

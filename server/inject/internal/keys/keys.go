@@ -2,8 +2,12 @@
 // likely typos of them. The annotation of a setting is declared with that setting.
 package keys
 
-// Prefix starts each of our keys.
-const Prefix = "kagenti.io/"
+const (
+	// Prefix starts each of our keys.
+	Prefix = "kagenti.io/"
+	// RossoctlPrefix is what Kagenti calls it from v0.7. We can read keys under it, and never write one.
+	RossoctlPrefix = "rossoctl.io/"
+)
 
 // The labels that decide whether a Pod is injected, and with what.
 const (
@@ -28,6 +32,7 @@ const (
 	StatusAnnotation           = Prefix + "injection-status"
 	OriginalImagesAnnotation   = Prefix + "original-images"
 	OriginalURLAnnotation      = Prefix + "original-url"
+	ProxyConfigAnnotation      = Prefix + "authbridge-config"
 	DefaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 )
 

@@ -40,6 +40,13 @@ func TestWarnAboutTypos(t *testing.T) {
 			annotations: map[string]string{InjectLabel: Disabled},
 			wantFix:     "move it to the Pod's labels",
 		},
+		{name: "an annotation of another profile", annotations: map[string]string{Prefix + "capture": "x"}, wantFix: "remove it"},
+		{name: "a key of Rossoctl's operator", annotations: map[string]string{RossoctlPrefix + "config-hash": "x"}},
+		{
+			name:    "a near miss under the other prefix",
+			labels:  map[string]string{RossoctlPrefix + "injekt": Disabled},
+			wantFix: "rename it to rossoctl.io/inject, or remove it",
+		},
 		{
 			name:    "a near miss",
 			labels:  map[string]string{Prefix + "Injekt": Disabled},
@@ -51,11 +58,11 @@ func TestWarnAboutTypos(t *testing.T) {
 			wantFix:     "check its spelling, or remove it",
 		},
 	}
-	known := NewKnown([]string{Prefix + "native-sidecars"})
+	known := NewKnown("test", []string{Prefix + "native-sidecars"}, []string{Prefix + "capture"})
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			var notices notice.List
-			known.WarnAboutTypos(test.labels, test.annotations, &notices)
+			known.WarnAboutTypos(Reader{Labels: test.labels, Annotations: test.annotations, Rossoctl: true}, &notices)
 			if test.wantFix == "" {
 				assert.Empty(t, notices.Warnings)
 			} else if assert.Len(t, notices.Warnings, 1) {

@@ -26,6 +26,7 @@ var (
 	NoSidecars        = register("no-sidecars")
 	NotMirrored       = register("not-mirrored")
 	StaticPod         = register("static-pod")
+	RossoctlDisabled  = register("rossoctl-disabled")
 )
 
 // Why a Pod is refused.
@@ -41,6 +42,9 @@ var (
 	VolumeConflict        = register("volume-conflict")
 	InvalidAnnotation     = register("invalid-annotation")
 	AnnotationsTooLarge   = register("annotations-too-large")
+	ProbePortClosed       = register("probe-port-closed")
+	ProbeNeedsCertificate = register("probe-needs-certificate")
+	SPIRERequired         = register("spire-required")
 )
 
 // What a Pod is warned about.
@@ -60,4 +64,11 @@ var (
 	OwnerNotFound          = register("owner-not-found")
 	DuplicateRuntime       = register("duplicate-agent-runtime")
 	InvalidRuntime         = register("invalid-agent-runtime")
+	SettingIgnored         = register("setting-ignored")
+	NoAppPort              = register("no-app-port")
+	PortClosed             = register("port-closed")
+	PortUnprotected        = register("port-unprotected")
+	ListenAddressReplaced  = register("listen-address-replaced")
+	OwnProxySettings       = register("own-proxy-settings")
+	OperatorNeedsAccount   = register("operator-needs-account")
 )

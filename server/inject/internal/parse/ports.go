@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -73,4 +74,13 @@ func (p Ports) String() string {
 		}
 	}
 	return strings.Join(items, ",")
+}
+
+// PortNumber reads a single port.
+func PortNumber(text string) (int32, error) {
+	number, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || number == 0 {
+		return 0, errors.New("it is not a port number from 1 to 65535")
+	}
+	return int32(number), nil
 }

@@ -1,12 +1,14 @@
 package podpatch
 
 import (
+	"iter"
 	"path"
 	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // Origin says who a container belongs to.
@@ -33,6 +35,7 @@ type Container struct {
 	StartupProbe    *Probe                        `json:"startupProbe"`
 	ReadinessProbe  *Probe                        `json:"readinessProbe"`
 	LivenessProbe   *Probe                        `json:"livenessProbe"`
+	Lifecycle       *Lifecycle                    `json:"lifecycle"`
 	Resources       Resources                     `json:"resources"`
 	Command         skipped                       `json:"command"`
 	Args            skipped                       `json:"args"`
@@ -57,6 +60,12 @@ type Probe struct {
 	TCPSocket *ProbeTarget `json:"tcpSocket"`
 	GRPC      *ProbeTarget `json:"grpc"`
 	Exec      skipped      `json:"exec"`
+}
+
+// Lifecycle is part of corev1.Lifecycle. A hook has the fields of a probe.
+type Lifecycle struct {
+	PostStart *Probe `json:"postStart"`
+	PreStop   *Probe `json:"preStop"`
 }
 
 // ProbeTarget is what the kubelet connects to.
@@ -109,6 +118,35 @@ func (c *Container) PortNumber(port jsontext.Value) int32 {
 	}
 	number, _ := strconv.ParseInt(string(port), 10, 32) // an absent port is 0 as well
 	return int32(number)
+}
+
+// kubeletTargets yields what each probe and hook connects to, with its JSON Pointer below the container.
+// It leaves out gRPC, whose port cannot be a name.
+func (c *Container) kubeletTargets() iter.Seq2[string, *ProbeTarget] {
+	lifecycle := ptr.Deref(c.Lifecycle, Lifecycle{})
+	handlers := []struct {
+		pointer string
+		*Probe
+	}{
+		{pointer: "/startupProbe", Probe: c.StartupProbe},
+		{pointer: "/readinessProbe", Probe: c.ReadinessProbe},
+		{pointer: "/livenessProbe", Probe: c.LivenessProbe},
+		{pointer: "/lifecycle/postStart", Probe: lifecycle.PostStart},
+		{pointer: "/lifecycle/preStop", Probe: lifecycle.PreStop},
+	}
+	return func(yield func(string, *ProbeTarget) bool) {
+		for _, handler := range handlers {
+			if handler.Probe == nil {
+				continue
+			}
+			if handler.HTTPGet != nil && !yield(handler.pointer+"/httpGet", handler.HTTPGet) {
+				return
+			}
+			if handler.TCPSocket != nil && !yield(handler.pointer+"/tcpSocket", handler.TCPSocket) {
+				return
+			}
+		}
+	}
 }
 
 // pointer is the container's JSON Pointer, as of the edits so far.

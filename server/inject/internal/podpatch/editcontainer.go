@@ -40,6 +40,28 @@ func (b *Builder) AddMissingEnv(container *Container, env []EncodedEnvVar) {
 	}
 }
 
+// SetEnv gives a variable its value, in place of any that the container sets itself.
+func (b *Builder) SetEnv(container *Container, variable EncodedEnvVar) {
+	for _, index := range container.Env.indexesOf(variable.Fields.Name) {
+		b.patch.replaceItem(container.pointer()+"/env", index, variable.JSON)
+	}
+	b.AddMissingEnv(container, []EncodedEnvVar{variable})
+}
+
+// ReplacePort replaces the declaration at an index of the container's Ports. A probe
+// or lifecycle hook that names the old port gets its number, so that it still resolves.
+func (b *Builder) ReplacePort(container *Container, index int, port corev1.ContainerPort) {
+	old := container.Ports[index]
+	for pointer, target := range container.kubeletTargets() {
+		if old.Name != "" && string(target.Port) == strconv.Quote(old.Name) {
+			b.patch.add(container.pointer()+pointer+"/port", Marshal(old.ContainerPort))
+		}
+	}
+	b.patch.replaceItem(container.pointer()+"/ports", index, Marshal(port))
+	container.Ports = slices.Clone(container.Ports)
+	container.Ports[index] = port
+}
+
 // AddResources adds requests and limits to those that the container has.
 func (b *Builder) AddResources(container *Container, added corev1.ResourceRequirements) {
 	if len(added.Requests) == 0 && len(added.Limits) == 0 {

@@ -100,13 +100,6 @@ func (b *Builder) SetAnnotation(key, value string) {
 	b.setEntry("/metadata/annotations", &b.Metadata.Annotations, &b.ownsAnnotations, key, value)
 }
 
-// AddMissingAnnotations adds the annotations that the Pod does not set itself.
-func (b *Builder) AddMissingAnnotations(annotations map[string]string) {
-	for _, key := range missingKeys(b.Metadata.Annotations, annotations) {
-		b.SetAnnotation(key, annotations[key])
-	}
-}
-
 // AddMissingNodeSelector adds the entries that the Pod's nodeSelector lacks.
 func (b *Builder) AddMissingNodeSelector(selector map[string]string) {
 	for _, key := range missingKeys(b.Spec.NodeSelector, selector) {

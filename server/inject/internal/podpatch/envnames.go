@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,6 +29,21 @@ func (e *EnvNames) Has(name string) bool {
 	delimited = append(delimited, name...)
 	delimited = append(delimited, 0)
 	return bytes.Contains(e.decoded, delimited)
+}
+
+// indexesOf returns each place in the list at which the container sets the variable.
+func (e *EnvNames) indexesOf(name string) []int {
+	var names []string
+	if decodedCount := e.count - len(e.added); decodedCount > 0 {
+		names = strings.Split(string(e.decoded[1:]), "\x00")[:decodedCount]
+	}
+	var indexes []int
+	for i, candidate := range append(names, e.added...) {
+		if candidate == name {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
 }
 
 func (e *EnvNames) add(name string) {

@@ -5,20 +5,30 @@ import (
 	"strings"
 )
 
-// operations is an RFC 6902 patch without its closing bracket. It holds only "add"
-// operations, which also replace a field that is there.
+// operations is an RFC 6902 patch without its closing bracket.
 type operations []byte
 
-// add appends an operation whose value is the parts, joined. A pointer holds only field names,
-// indexes and validated keys, none of which needs JSON escaping.
+// add sets a field, whether or not it is there, or inserts into a list. Its value is the parts, joined.
 func (o *operations) add(pointer string, valueParts ...[]byte) {
+	o.appendOperation("add", pointer, valueParts...)
+}
+
+// replaceItem replaces the item at an index of a list.
+func (o *operations) replaceItem(listPointer string, index int, item []byte) {
+	o.appendOperation("replace", listPointer+"/"+strconv.Itoa(index), item)
+}
+
+// appendOperation need not escape the pointer, which holds only field names, indexes and validated keys.
+func (o *operations) appendOperation(op, pointer string, valueParts ...[]byte) {
 	patch := *o
 	if len(patch) == 0 {
 		patch = append(patch, '[')
 	} else {
 		patch = append(patch, ',')
 	}
-	patch = append(patch, `{"op":"add","path":"`...)
+	patch = append(patch, `{"op":"`...)
+	patch = append(patch, op...)
+	patch = append(patch, `","path":"`...)
 	patch = append(patch, pointer...)
 	patch = append(patch, `","value":`...)
 	for _, part := range valueParts {

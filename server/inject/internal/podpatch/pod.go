@@ -6,6 +6,7 @@ package podpatch
 
 import (
 	stdjson "encoding/json"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
@@ -89,15 +90,28 @@ type Volume struct {
 	Image struct {
 		Reference string `json:"reference"`
 	} `json:"image"`
+	DownwardAPI struct {
+		Items []DownwardAPIFile `json:"items"`
+	} `json:"downwardAPI"`
 	Projected skipped `json:"projected"`
 }
 
-// SameSource reports whether both volumes are emptyDirs, or name the same ConfigMap, Secret or CSI driver.
+// DownwardAPIFile is part of corev1.DownwardAPIVolumeFile.
+type DownwardAPIFile struct {
+	Path     string `json:"path"`
+	FieldRef struct {
+		FieldPath string `json:"fieldPath"`
+	} `json:"fieldRef"`
+}
+
+// SameSource reports whether both volumes are emptyDirs, or name the same ConfigMap, Secret,
+// CSI driver or fields of the Pod.
 func (v *Volume) SameSource(other *Volume) bool {
 	return (v.EmptyDir == nil) == (other.EmptyDir == nil) &&
 		v.ConfigMap == other.ConfigMap &&
 		v.CSI == other.CSI &&
-		v.Secret == other.Secret
+		v.Secret == other.Secret &&
+		slices.Equal(v.DownwardAPI.Items, other.DownwardAPI.Items)
 }
 
 // Resources are requests and limits. They stay encoded, because few Pods need them read.

@@ -24,7 +24,6 @@ const (
 	spiffeHelperUID = 1001
 	registrationUID = 1000
 
-	authbridgeConfig = "authbridge-config"
 	adminSecret      = "keycloak-admin-secret"
 	helperFile       = "helper.conf"
 	registeredMarker = "/tmp/kagenti-client-registered"
@@ -86,7 +85,7 @@ var (
 )
 
 var classicContract = &Contract{
-	Name:       "classic",
+	Name:       settings.Classic,
 	Sidecars:   []*Sidecar{spiffeHelper, clientRegistration, proxyInit, envoyProxy, combinedProxy},
 	ConfigMaps: []string{authbridgeConfig, envoyConfig.Name, helperConfig.Name},
 	volumes:    []*Volume{sharedData, svidOutput, spireSocket, helperConfig, envoyConfig, proxyRoutes},
@@ -164,9 +163,9 @@ func (v classicVariant) containers(s *settings.Resolved) []corev1.Container {
 // helperContext has the proxy's group, so that each sidecar can read the token that spiffe-helper writes.
 func (v classicVariant) helperContext(s *settings.Resolved, imageUID int64) *corev1.SecurityContext {
 	if v.helpersNameUID {
-		return restrictedContext(&imageUID, s.Config.Proxy.UID)
+		return restrictedContext(&imageUID, &s.Config.Proxy.UID)
 	}
-	return restrictedContext(nil, s.Config.Proxy.UID)
+	return restrictedContext(nil, &s.Config.Proxy.UID)
 }
 
 func (v classicVariant) spiffeHelper(s *settings.Resolved) corev1.Container {
@@ -274,7 +273,7 @@ func (v classicVariant) proxy(s *settings.Resolved, sidecar *Sidecar) corev1.Con
 		Ports:           envoyPorts(proxy),
 		VolumeMounts:    []corev1.VolumeMount{envoyConfig.readOnly(), proxyRoutes.readOnly()},
 		StartupProbe:    startupProbe(180, execHandler("bash", "-c", connectToBoth)),
-		SecurityContext: restrictedContext(&proxy.UID, proxy.UID),
+		SecurityContext: restrictedContext(&proxy.UID, &proxy.UID),
 		RestartPolicy:   restartPolicy(v.native),
 	}
 }
@@ -323,7 +322,8 @@ func (classic) Check(in *Input, plan Plan) {
 
 	warnAboutClassicCredentials(in)
 	warnIfNeverCompletes(in, plan)
-	in.Settings.WarnAboutTypos(&in.Pod.Metadata, in.Notices)
+	warnAboutOperatorAccount(in)
+	in.Settings.WarnAboutTypos(in.Notices)
 	if hasProxy {
 		excluded := settings.ExcludedInboundPorts.In(in.Settings)
 		eachProbe(in.Pod, func(probe containerProbe) {
@@ -337,12 +337,13 @@ func (classic) Check(in *Input, plan Plan) {
 
 func warnAboutClassicCredentials(in *Input) {
 	hasSecret := settings.CredentialsSecret.In(in.Settings) != ""
+	registers, label := in.Settings.Keys.Label(keys.RegistrationLabel)
 	switch {
-	case hasSecret && in.Pod.Metadata.Labels[keys.RegistrationLabel] == "true":
+	case hasSecret && registers == "true":
 		in.Notices.Warn(notice.Notice{
 			Code:  notice.RegistrationSuperseded,
 			Cause: "client registration is not injected, because the Pod names a Secret with its credentials",
-			Fix:   "remove label " + keys.RegistrationLabel,
+			Fix:   "remove label " + label,
 		})
 	case !hasSecret && settings.Proxy.In(in.Settings) && !settings.Registration.In(in.Settings):
 		in.Notices.Warn(notice.Notice{

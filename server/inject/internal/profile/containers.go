@@ -8,11 +8,12 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
 )
 
-// restrictedContext passes the restricted Pod Security level. A nil user leaves the choice to the Pod or the image.
-func restrictedContext(user *int64, group int64) *corev1.SecurityContext {
+// restrictedContext passes the restricted Pod Security level.
+// A nil user or group leaves the choice to the Pod or the image.
+func restrictedContext(user, group *int64) *corev1.SecurityContext {
 	return &corev1.SecurityContext{
 		RunAsUser:                user,
-		RunAsGroup:               &group,
+		RunAsGroup:               group,
 		RunAsNonRoot:             new(true),
 		AllowPrivilegeEscalation: new(false),
 		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
@@ -23,7 +24,7 @@ func restrictedContext(user *int64, group int64) *corev1.SecurityContext {
 // iptablesContext is the least that can change the Pod's iptables: root, with two capabilities.
 func iptablesContext() *corev1.SecurityContext {
 	const root int64 = 0
-	context := restrictedContext(new(root), root)
+	context := restrictedContext(new(root), new(root))
 	context.RunAsNonRoot = new(false)
 	context.Capabilities.Add = []corev1.Capability{"NET_ADMIN", "NET_RAW"}
 	return context

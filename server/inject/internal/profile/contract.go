@@ -22,6 +22,8 @@ type Contract struct {
 	fixedPorts map[int32]string
 	// helperUIDs are the users of the sidecars other than the proxy.
 	helperUIDs []int64
+	// takenNameAdvice continues the fix for a container that has a sidecar's name.
+	takenNameAdvice string
 }
 
 // Role is what a sidecar does.
@@ -46,6 +48,8 @@ type Sidecar struct {
 	MarkerVolumes []*Volume
 	// markerEnv does the same for a Redirect, which mounts nothing.
 	markerEnv []string
+	// NoRedirectEnv is a variable that a Proxy has when it does without the Redirect.
+	NoRedirectEnv string
 }
 
 // ConfigContracts is what the configuration must know of each profile.
@@ -90,17 +94,17 @@ func (c *Contract) rank(sidecar *Sidecar) int {
 	return slices.Index(c.Sidecars, sidecar) + 1
 }
 
-// Recognize marks the containers that are sidecars of this contract, and reports whether there are any.
-// It reads the spec, since a marker annotation can be copied or lost.
-func (c *Contract) Recognize(pod *podpatch.Builder) bool {
-	found := false
-	mark := func(container *podpatch.Container, sidecar *Sidecar) {
-		container.Origin = podpatch.FromProfile
-		container.Rank = c.rank(sidecar)
-		found = true
-	}
+// Recognized is the containers of a Pod that are sidecars of one contract.
+type Recognized struct {
+	contract   *Contract
+	containers []*podpatch.Container
+	// HasProxy says whether one of them checks tokens.
+	HasProxy bool
+}
 
-	hasProxy := false
+// Recognize reads the spec, since a marker annotation can be copied or lost.
+func (c *Contract) Recognize(pod *podpatch.Builder) Recognized {
+	found := Recognized{contract: c}
 	var redirect *podpatch.Container
 	for container := range pod.AllContainers() {
 		sidecar := c.Sidecar(container.Name)
@@ -111,19 +115,29 @@ func (c *Contract) Recognize(pod *podpatch.Builder) bool {
 		case sidecar.Role == Redirect:
 			redirect = container
 		case mountsAll(container, sidecar.MarkerVolumes):
-			mark(container, sidecar)
-			hasProxy = hasProxy || sidecar.Role == Proxy
+			found.containers = append(found.containers, container)
+			found.HasProxy = found.HasProxy || sidecar.Role == Proxy
 		}
 	}
 
 	// The redirect is known by its variables, or by the proxy beside it.
-	if redirect != nil {
-		sidecar := c.Sidecar(redirect.Name)
-		if hasProxy || setsAll(redirect, sidecar.markerEnv) {
-			mark(redirect, sidecar)
-		}
+	if redirect != nil && (found.HasProxy || setsAll(redirect, c.Sidecar(redirect.Name).markerEnv)) {
+		found.containers = append(found.containers, redirect)
 	}
 	return found
+}
+
+// Any reports whether the Pod has a sidecar of the contract.
+func (r Recognized) Any() bool {
+	return len(r.containers) > 0
+}
+
+// Mark makes the containers count as sidecars from here on.
+func (r Recognized) Mark() {
+	for _, container := range r.containers {
+		container.Origin = podpatch.FromProfile
+		container.Rank = r.contract.rank(r.contract.Sidecar(container.Name))
+	}
 }
 
 func mountsAll(container *podpatch.Container, volumes []*Volume) bool {

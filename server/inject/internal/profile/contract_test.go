@@ -65,6 +65,7 @@ func TestRecognize(t *testing.T) {
 			builder := podpatch.NewBuilder(&pod, nil)
 
 			found := classicContract.Recognize(builder)
+			found.Mark()
 			var recognized []string
 			for container := range builder.AllContainers() {
 				if container.Origin == podpatch.FromProfile {
@@ -72,7 +73,7 @@ func TestRecognize(t *testing.T) {
 				}
 			}
 			assert.Equal(t, test.want, recognized)
-			assert.Equal(t, len(test.want) > 0, found)
+			assert.Equal(t, len(test.want) > 0, found.Any())
 		})
 	}
 }

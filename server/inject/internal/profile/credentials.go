@@ -7,13 +7,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/owner"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
 )
 
 // Where AuthBridge reads the client's credentials.
 const (
 	sharedPath       = "/shared"
-	clientIDFile     = sharedPath + "/client-id.txt"
+	clientIDKey      = "client-id.txt"
+	clientIDFile     = sharedPath + "/" + clientIDKey
 	clientSecretFile = sharedPath + "/client-secret.txt"
 )
 
@@ -87,4 +89,18 @@ func addCredentialsVolume(in *Input, secret string) {
 	}
 	source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret}}
 	declareVolume(in, newVolume(credentialsVolume, sharedPath, source), other)
+}
+
+// warnAboutOperatorAccount is for a Pod that would wait for a Secret that never comes. The operator
+// reads the template, so it makes no difference if we move the Pod to another ServiceAccount.
+func warnAboutOperatorAccount(in *Input) {
+	account := in.Pod.Spec.ServiceAccountName
+	if in.Settings.UsesOperatorSecret() && (account == "" || account == owner.DefaultAccount) {
+		in.Notices.Warn(notice.Notice{
+			Code: notice.OperatorNeedsAccount,
+			Cause: "with SPIRE, the operator makes no credentials for a template on the default ServiceAccount, " +
+				"so the Pod would wait for its Secret for ever",
+			Fix: "set serviceAccountName in the Pod template to an account of its own",
+		})
+	}
 }

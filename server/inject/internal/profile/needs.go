@@ -9,6 +9,9 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
 )
 
+// authbridgeConfig is the ConfigMap in which the platform names Keycloak, in each agent namespace.
+const authbridgeConfig = "authbridge-config"
+
 // Need is an object, or one key of it, without which a Pod's sidecars cannot start. Needs are comparable.
 type Need struct {
 	// Kind is ConfigMap or Secret, in the Pod's namespace, or CSIDriver.

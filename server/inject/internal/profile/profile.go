@@ -14,7 +14,7 @@ import (
 )
 
 // All lists the profiles. The first is the default.
-var All = []Profile{classic{}}
+var All = []Profile{classic{}, proxySidecar{}}
 
 // Profile is one contract with the AuthBridge images.
 type Profile interface {
@@ -30,7 +30,7 @@ type Profile interface {
 	Needs(pod *corev1.Pod, sidecars []corev1.Container) []Need
 }
 
-// Input is one Pod on its way through a profile. Contract.Recognize has seen it.
+// Input is one Pod on its way through a profile. Its sidecars of that profile have been marked.
 type Input struct {
 	Pod       *podpatch.Builder
 	Namespace string
@@ -51,4 +51,11 @@ type Plan struct {
 	Native bool
 	// SPIFFE says whether the Pod gets an identity that follows from its ServiceAccount.
 	SPIFFE bool
+	// Entries are what the profile read off the Pod's spec, for explain.
+	Entries []settings.Entry
+	// Revision is whatever else reaches the Pod, and so belongs in its revision.
+	Revision string
+
+	// details is for the profile's own later steps.
+	details any
 }

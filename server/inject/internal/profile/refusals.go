@@ -57,7 +57,7 @@ func refuseTakenName(in *Input, contract *Contract, plan Plan, container *podpat
 		in.Notices.Refuse(notice.Notice{
 			Code:  notice.ContainerNameConflict,
 			Cause: fmt.Sprintf("container %q has the name of an AuthBridge sidecar but is not one", container.Name),
-			Fix:   "rename that container",
+			Fix:   "rename that container" + contract.takenNameAdvice,
 		})
 	}
 }

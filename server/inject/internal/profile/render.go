@@ -22,6 +22,7 @@ type Rendering struct {
 type RenderedContainer struct {
 	Sidecar *Sidecar
 	encoded podpatch.EncodedContainer
+	mounts  []corev1.VolumeMount
 	init    bool
 }
 
@@ -41,6 +42,19 @@ func (r *Rendering) AddMissing(pod *podpatch.Builder) int {
 		added++
 	}
 	return added
+}
+
+// addMissingMounts gives a sidecar that the Pod arrived with the mounts that its settings now call for.
+func (r *Rendering) addMissingMounts(pod *podpatch.Builder) {
+	for i := range r.Containers {
+		rendered := &r.Containers[i]
+		container := pod.Container(rendered.Sidecar.Name)
+		for _, mount := range rendered.mounts {
+			if container.MountIndex(mount.MountPath) < 0 {
+				pod.AddMount(container, podpatch.EncodeMount(mount))
+			}
+		}
+	}
 }
 
 func (r *Rendering) has(sidecar *Sidecar) bool {
@@ -94,6 +108,7 @@ func render(in *Input, contract *Contract, variant variant) *Rendering {
 		rendering.Containers = append(rendering.Containers, RenderedContainer{
 			Sidecar: sidecar,
 			encoded: encoded,
+			mounts:  container.VolumeMounts,
 			init:    sidecar.Role == Redirect || container.RestartPolicy != nil,
 		})
 	}

@@ -14,6 +14,8 @@ type Volume struct {
 	Name      string
 	mountPath string
 	encoded   podpatch.EncodedVolume
+	// fixed forbids the Pod to put a volume of its own in this one's place.
+	fixed bool
 }
 
 func newVolume(name, mountPath string, source corev1.VolumeSource) *Volume {
@@ -33,6 +35,12 @@ func configMapVolume(name, mountPath string, optional *bool) *Volume {
 	source := &corev1.ConfigMapVolumeSource{Optional: optional}
 	source.Name = name
 	return newVolume(name, mountPath, corev1.VolumeSource{ConfigMap: source})
+}
+
+// asFixed returns the volume, marked as one that the Pod may not replace.
+func (v *Volume) asFixed() *Volume {
+	v.fixed = true
+	return v
 }
 
 const spiffeDriver = "csi.spiffe.io"
@@ -96,6 +104,12 @@ func declareVolume(in *Input, volume *Volume, otherUser *podpatch.Container) {
 			Code:  notice.SharedDataNotEmptyDir,
 			Cause: fmt.Sprintf("volume %s is not an emptyDir, and AuthBridge would store credentials on it", volume.Name),
 			Fix:   "make it an emptyDir, or rename your volume",
+		})
+	case volume.fixed:
+		in.Notices.Refuse(notice.Notice{
+			Code:  notice.VolumeConflict,
+			Cause: fmt.Sprintf("the Pod has its own volume named %s, which the sidecars would use in place of theirs", volume.Name),
+			Fix:   "rename your volume",
 		})
 	case otherUser != nil:
 		in.Notices.Refuse(notice.Notice{

@@ -14,15 +14,18 @@ import (
 
 // warnIfNeverCompletes is for a Pod that is meant to end, such as that of a Job.
 func warnIfNeverCompletes(in *Input, plan Plan) {
-	policy := in.Pod.Spec.RestartPolicy
-	meantToEnd := policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure
-	if meantToEnd && !plan.Native {
+	if isMeantToEnd(in.Pod) && !plan.Native {
 		in.Notices.Warn(notice.Notice{
 			Code:  notice.NeverCompletes,
 			Cause: "ordinary sidecars keep running after the app ends, so the Pod never completes",
 			Fix:   "annotate the Pod " + settings.Native.Annotation() + `: "true"`,
 		})
 	}
+}
+
+func isMeantToEnd(pod *podpatch.Builder) bool {
+	policy := pod.Spec.RestartPolicy
+	return policy == corev1.RestartPolicyNever || policy == corev1.RestartPolicyOnFailure
 }
 
 // containerProbe is one of the three probes of a container.

@@ -3,7 +3,14 @@ package settings
 import (
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/keys"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/owner"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/parse"
+)
+
+// The names of the profiles.
+const (
+	Classic      = "classic"
+	ProxySidecar = "proxy-sidecar"
 )
 
 // Proxy says whether the Pod gets the proxy that checks and exchanges tokens.
@@ -14,25 +21,32 @@ var Proxy = declare(Setting[bool]{
 	gate:        func(l *layers) (bool, bool) { return l.offUnless(l.gates().EnvoyProxy) },
 })
 
-// SPIRE says whether the Pod gets a SPIFFE identity.
-var SPIRE = declare(Setting[bool]{
-	description: description{name: "spiffe-helper", withoutSidecars: true},
-	configured:  func(c *config.Config) bool { return c.Sidecars.SpiffeHelper.Enabled },
-	labels: func(l *layers) (bool, Source, bool) {
-		if l.metadata.Labels[keys.SPIRELabel] == keys.Disabled {
-			return false, fromLabel(keys.SPIRELabel), true
-		}
-		return l.boolLabel(keys.SpiffeHelperLabel)
-	},
-	gate: func(l *layers) (bool, bool) { return l.offUnless(l.gates().SpiffeHelper) },
-})
+// SPIRE says whether the Pod gets spiffe-helper, and with it a SPIFFE identity.
+var SPIRE = declare(spireSwitch(description{name: "spiffe-helper", profile: Classic, withoutSidecars: true}))
+
+// SPIREAllowed has the same layers, for a proxy that talks to SPIRE itself and only when auth asks it to.
+var SPIREAllowed = declare(spireSwitch(description{name: "SPIRE allowed", profile: ProxySidecar, explained: asksForSPIRE}))
+
+func spireSwitch(described description) Setting[bool] {
+	return Setting[bool]{
+		description: described,
+		configured:  func(c *config.Config) bool { return c.Sidecars.SpiffeHelper.Enabled },
+		labels: func(l *layers) (bool, Source, bool) {
+			if text, spelled := l.keys.Label(keys.SPIRELabel); text == keys.Disabled {
+				return false, fromLabel(spelled), true
+			}
+			return l.boolLabel(keys.SpiffeHelperLabel)
+		},
+		gate: func(l *layers) (bool, bool) { return l.offUnless(l.gates().SpiffeHelper) },
+	}
+}
 
 // Registration says whether the Pod registers its own client. It is always opt-in,
 // because normally kagenti-operator registers the client and names its Secret.
 var Registration = declare(Setting[bool]{
-	description: description{name: "client registration", withoutSidecars: true},
+	description: description{name: "client registration", profile: Classic, withoutSidecars: true},
 	labels: func(l *layers) (bool, Source, bool) {
-		if annotationText(l.metadata, credentialsAnnotation) != "" {
+		if l.annotationText(credentialsAnnotation) != "" {
 			return false, l.sourceOfAnnotation(credentialsAnnotation), true
 		}
 		return l.boolLabel(keys.RegistrationLabel)
@@ -42,7 +56,7 @@ var Registration = declare(Setting[bool]{
 
 // Combined says whether one container does those three jobs. Without the proxy, none does.
 var Combined = declare(Setting[bool]{
-	description: description{name: "combined sidecar", withoutSidecars: true},
+	description: description{name: "combined sidecar", profile: Classic, withoutSidecars: true},
 	gate: func(l *layers) (bool, bool) {
 		if !l.gates().CombinedSidecar {
 			return false, false
@@ -72,9 +86,31 @@ var CredentialsSecret = declare(Setting[string]{
 		annotation:  credentialsAnnotation,
 		perWorkload: true,
 	},
-	parse: parse.SecretName,
-	fix:   "name a Secret in the Pod's namespace",
+	derived: operatorSecret,
+	parse:   parse.SecretName,
+	fix:     "name a Secret in the Pod's namespace",
 })
+
+// operatorSecret names the Secret that the operator will make, unless it will make none.
+func operatorSecret(l *layers) (name string, set bool) {
+	if !l.resolver.config.Auth.OperatorCredentials || l.isOn(Registration) {
+		return "", false
+	}
+	platform := "kagenti"
+	if l.keys.Rossoctl && l.keys.HasRossoctlType() {
+		platform = "rossoctl"
+	} else if l.keys.Labels[keys.RegistrationLabel] == "true" {
+		// Kagenti's operator leaves such a workload to register itself, whatever our profile and gates say.
+		return "", false
+	}
+	name = owner.OperatorSecret(platform, l.namespace, l.workload)
+	return name, name != ""
+}
+
+// UsesOperatorSecret reports whether CredentialsSecret is the one that the operator is expected to make.
+func (r *Resolved) UsesOperatorSecret() bool {
+	return r.values[CredentialsSecret.index].source == configFile
+}
 
 // FSGroup is the fsGroup for a Pod that sets none, or nil.
 var FSGroup = declare(Setting[*int64]{
@@ -92,6 +128,7 @@ var ExcludedOutboundPorts = declare(Setting[parse.Ports]{
 	description: description{
 		name:       "outbound ports excluded",
 		annotation: keys.Prefix + "outbound-ports-exclude",
+		profile:    Classic,
 		explained:  withProxy,
 	},
 	configured: func(c *config.Config) parse.Ports {
@@ -145,4 +182,57 @@ func (r *Resolved) OpenPaths() parse.Paths {
 
 func withProxy(r *Resolved) bool {
 	return Proxy.In(r)
+}
+
+// Capture is how the app's inbound traffic reaches the proxy.
+var Capture = declare(Setting[config.Capture]{
+	description: description{name: "capture", annotation: keys.Prefix + "capture", profile: ProxySidecar},
+	configured:  func(c *config.Config) config.Capture { return c.Proxy.Capture },
+	parse:       config.ParseCapture,
+	fix:         `use "iptables" or "port"`,
+})
+
+// InboundPort is the app's port, or 0 to take it from the ports that the Pod declares.
+var InboundPort = declare(Setting[int32]{
+	description: description{name: "inbound port", annotation: keys.Prefix + "inbound-port", profile: ProxySidecar},
+	parse:       parse.PortNumber,
+	fix:         `give the number of the app's port, as in "8000"`,
+})
+
+// Issuer is the issuer of the tokens. If it is empty, the namespace's ConfigMap names it.
+var Issuer = declare(Setting[string]{
+	description: description{name: "issuer", profile: ProxySidecar},
+	configured:  func(c *config.Config) string { return c.Auth.Issuer },
+})
+
+// Audience is what a token must be meant for. A Pod with credentials uses its client ID instead.
+var Audience = declare(Setting[string]{
+	description: description{name: "audience", profile: ProxySidecar, perWorkload: true, explained: withoutCredentials},
+	configured:  func(c *config.Config) string { return c.Auth.Audience },
+	fallback:    func(l *layers) string { return l.namespace + "/" + l.workload.Name },
+})
+
+// Identity is how the proxy proves itself when it exchanges a token.
+var Identity = declare(Setting[config.ClientIdentity]{
+	description: description{name: "identity", profile: ProxySidecar, explained: withCredentials},
+	configured:  func(c *config.Config) config.ClientIdentity { return c.Auth.Identity },
+})
+
+// MTLS says whether callers may, or must, present a SPIFFE certificate.
+var MTLS = declare(Setting[config.MTLS]{
+	description: description{name: "mTLS", profile: ProxySidecar},
+	configured:  func(c *config.Config) config.MTLS { return c.Auth.MTLS },
+})
+
+func withCredentials(r *Resolved) bool {
+	return CredentialsSecret.In(r) != ""
+}
+
+func withoutCredentials(r *Resolved) bool {
+	return !withCredentials(r)
+}
+
+// asksForSPIRE reads config.yaml, since SPIREAllowed is declared before the settings that it would read.
+func asksForSPIRE(r *Resolved) bool {
+	return r.Config.Auth.MTLS != config.MTLSDisabled || r.Config.Auth.Identity == config.IdentitySPIFFE
 }

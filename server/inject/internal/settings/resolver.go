@@ -1,17 +1,14 @@
 package settings
 
 import (
-	"fmt"
 	"strings"
 
-	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/addon"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/keys"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/owner"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/problem"
 )
 
 // Resolver holds the layers that are the same for every Pod. It is safe for concurrent use.
@@ -19,34 +16,62 @@ type Resolver struct {
 	builtIn  *config.Config
 	config   *config.Config
 	gates    config.Gates
+	profile  string
 	sidecars []config.SidecarDefaults
 	// configured is each setting after config.yaml, by Setting.index.
 	configured []value
 	knownKeys  keys.Known
 }
 
-// NewResolver takes the built-in defaults, config.yaml, the feature gates, and the sidecars of one profile.
-func NewResolver(builtIn, configured *config.Config, gates config.Gates, sidecars []config.SidecarDefaults) *Resolver {
-	resolver := &Resolver{builtIn: builtIn, config: configured, gates: gates, sidecars: sidecars}
+// Cluster holds the layers that are the same for every Pod.
+type Cluster struct {
+	BuiltIn *config.Config
+	Config  *config.Config
+	Gates   config.Gates
+	// Contracts has that of every profile.
+	Contracts []config.Contract
+}
 
-	annotations := resourceAnnotations(sidecars)
-	for _, setting := range all {
-		resolver.configured = append(resolver.configured, setting.resolveConfig(builtIn, configured))
-		if annotation := setting.describe().annotation; annotation != "" {
-			annotations = append(annotations, annotation)
+// NewResolver returns the Resolver for the Pods of one profile.
+func NewResolver(cluster Cluster, profile string) *Resolver {
+	resolver := &Resolver{builtIn: cluster.BuiltIn, config: cluster.Config, gates: cluster.Gates, profile: profile}
+
+	var allAnnotations []string
+	for _, contract := range cluster.Contracts {
+		allAnnotations = append(allAnnotations, resourceAnnotations(contract.Sidecars)...)
+		if contract.Profile == profile {
+			resolver.sidecars = contract.Sidecars
 		}
 	}
-	resolver.knownKeys = keys.NewKnown(annotations)
+	ownAnnotations := resourceAnnotations(resolver.sidecars)
+	for _, setting := range all {
+		resolver.configured = append(resolver.configured, setting.resolveConfig(cluster.BuiltIn, cluster.Config))
+		described := setting.describe()
+		if described.annotation == "" {
+			continue
+		}
+		allAnnotations = append(allAnnotations, described.annotation)
+		if described.appliesIn(profile) {
+			ownAnnotations = append(ownAnnotations, described.annotation)
+		}
+	}
+	resolver.knownKeys = keys.NewKnown(profile, ownAnnotations, allAnnotations)
 	return resolver
+}
+
+// Keys reads the Pod's labels and annotations, under the prefixes that config.yaml turns on.
+func (r *Resolver) Keys(metadata *podpatch.Metadata) keys.Reader {
+	return keys.Reader{Labels: metadata.Labels, Annotations: metadata.Annotations, Rossoctl: r.config.Rossoctl.Enabled}
 }
 
 // Pod holds the layers that differ from Pod to Pod.
 type Pod struct {
 	// Metadata includes the annotations of Addons.
-	Metadata *podpatch.Metadata
-	Addons   addon.Selected
-	Workload owner.Workload
-	Runtimes owner.RuntimeIndex
+	Metadata  *podpatch.Metadata
+	Namespace string
+	Addons    addon.Selected
+	Workload  owner.Workload
+	Runtimes  owner.RuntimeIndex
 }
 
 // Resolved is the settings of one Pod. Read one with Setting.In.
@@ -55,6 +80,8 @@ type Resolved struct {
 	Config *config.Config
 	// Runtime is the name of the AgentRuntime that applies, or empty.
 	Runtime string
+	// Keys reads the Pod's labels and annotations.
+	Keys keys.Reader
 
 	resolver  *Resolver
 	workload  string
@@ -64,17 +91,25 @@ type Resolved struct {
 
 // WantsSidecars reports whether any job of AuthBridge is on for the Pod. It needs no owner or AgentRuntime.
 func (r *Resolver) WantsSidecars(metadata *podpatch.Metadata) bool {
-	l := layers{resolver: r, metadata: metadata}
+	l := layers{resolver: r, keys: r.Keys(metadata)}
 	return l.wantsSidecars()
 }
 
 // Resolve applies every layer. What it finds wrong with the Pod's layers goes to notices.
 func (r *Resolver) Resolve(pod Pod, notices *notice.List) *Resolved {
-	l := &layers{resolver: r, metadata: pod.Metadata, addons: pod.Addons, notices: notices}
+	l := &layers{
+		resolver:  r,
+		namespace: pod.Namespace,
+		workload:  pod.Workload.Top(),
+		keys:      r.Keys(pod.Metadata),
+		addons:    pod.Addons,
+		notices:   notices,
+	}
 	resolved := &Resolved{
 		Config:   r.config,
+		Keys:     l.keys,
 		resolver: r,
-		workload: pod.Workload.Top().Name,
+		workload: l.workload.Name,
 		values:   make([]value, len(all)),
 	}
 
@@ -84,7 +119,8 @@ func (r *Resolver) Resolve(pod Pod, notices *notice.List) *Resolved {
 		resolved.Runtime = l.runtimeName
 	}
 	for i, setting := range all {
-		if wantsSidecars || setting.describe().withoutSidecars {
+		described := setting.describe()
+		if described.appliesIn(r.profile) && (wantsSidecars || described.withoutSidecars) {
 			resolved.values[i] = setting.resolve(l)
 		}
 	}
@@ -100,8 +136,8 @@ func (r *Resolved) WantsSidecars() bool {
 }
 
 // WarnAboutTypos finds labels and annotations that look like settings and would do nothing.
-func (r *Resolved) WarnAboutTypos(metadata *podpatch.Metadata, notices *notice.List) {
-	r.resolver.knownKeys.WarnAboutTypos(metadata.Labels, metadata.Annotations, notices)
+func (r *Resolved) WarnAboutTypos(notices *notice.List) {
+	r.resolver.knownKeys.WarnAboutTypos(r.Keys, notices)
 }
 
 // CacheKey is equal for two Pods of one Resolver when all their settings are, except those that are per workload.
@@ -130,70 +166,4 @@ func (r *Resolved) Entries() []Entry {
 		}
 	}
 	return entries
-}
-
-// layers is everything that a Setting can read.
-type layers struct {
-	resolver    *Resolver
-	runtimeName string
-	runtimeSpec *v1alpha1.AgentRuntimeSpec
-	metadata    *podpatch.Metadata
-	addons      addon.Selected
-	notices     *notice.List
-}
-
-// useRuntime checks the AgentRuntime again, because a CRD that someone else owns may check less than ours.
-func (l *layers) useRuntime(runtime *v1alpha1.AgentRuntime) {
-	if runtime == nil {
-		return
-	}
-	l.runtimeName = runtime.Name
-	l.runtimeSpec = &runtime.Spec
-
-	var problems problem.Problems
-	config.ValidateTrace(runtime.Spec.Trace, problem.Root(&problems).Child("spec.trace"))
-	if len(problems) == 0 {
-		return
-	}
-	l.notices.Warn(notice.Notice{
-		Code:  notice.InvalidRuntime,
-		Cause: fmt.Sprintf("the trace settings of AgentRuntime %s are ignored: %s", runtime.Name, problems[0]),
-		Fix:   "correct that field",
-	})
-	withoutTrace := runtime.Spec
-	withoutTrace.Trace = v1alpha1.Trace{}
-	l.runtimeSpec = &withoutTrace
-}
-
-func (l *layers) wantsSidecars() bool {
-	return l.isOn(Proxy) || l.isOn(SPIRE) || l.isOn(Registration)
-}
-
-// isOn resolves a switch that no AgentRuntime or annotation sets.
-func (l *layers) isOn(setting *Setting[bool]) bool {
-	return setting.resolve(l).typed.(bool)
-}
-
-func (l *layers) gates() *config.Gates {
-	return &l.resolver.gates
-}
-
-// offUnless forces a job of AuthBridge off when its own gate is closed, or the gate for tools is.
-func (l *layers) offUnless(gateOpen bool) (forced, set bool) {
-	isExcludedTool := l.metadata.Labels[keys.TypeLabel] == keys.Tool && !l.gates().InjectTools
-	return false, !gateOpen || isExcludedTool
-}
-
-// boolLabel reads a label that is "true" or "false". Any other value has no effect, and draws a warning elsewhere.
-func (l *layers) boolLabel(key string) (on bool, source Source, set bool) {
-	text := l.metadata.Labels[key]
-	return text == "true", fromLabel(key), text == "true" || text == "false"
-}
-
-// sourceOfAnnotation names the add-on, if one gives the annotation the value that it has.
-func (l *layers) sourceOfAnnotation(key string) Source {
-	if name := l.addons.Annotating(key, l.metadata.Annotations[key]); name != "" {
-		return FromAddon(name)
-	}
-	return fromAnnotation(key)
 }

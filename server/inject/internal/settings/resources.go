@@ -68,7 +68,7 @@ type resourceOverrides struct {
 }
 
 func (r *Resolved) readResourceAnnotations(l *layers) {
-	if !hasResourceAnnotation(l.metadata.Annotations) {
+	if !hasResourceAnnotation(l.keys.Annotations) {
 		return
 	}
 	r.overrides.quantities = map[string]resource.Quantity{}
@@ -94,7 +94,7 @@ func hasResourceAnnotation(annotations map[string]string) bool {
 func (r *Resolved) readResourceAnnotation(l *layers, sidecar config.SidecarDefaults, field resourceField) {
 	const fix = "use a quantity such as 250m for CPU or 128Mi for memory"
 	key := field.annotation(sidecar.Name)
-	if l.metadata.Annotations[key] == "" {
+	if !l.hasAnnotation(key) {
 		return
 	}
 	r.overrides.sources[key] = l.sourceOfAnnotation(key)
@@ -104,7 +104,7 @@ func (r *Resolved) readResourceAnnotation(l *layers, sidecar config.SidecarDefau
 	}
 	if quantity, set := readAnnotation(l, key, parseQuantity, fix); set {
 		r.overrides.quantities[key] = quantity
-		r.overrides.cacheKey += key + "=" + annotationText(l.metadata, key) + ","
+		r.overrides.cacheKey += key + "=" + l.annotationText(key) + ","
 	}
 }
 

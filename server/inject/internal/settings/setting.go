@@ -8,12 +8,10 @@ package settings
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
 )
 
 // Setting declares how each layer sets one value. Every layer is optional.
@@ -22,6 +20,10 @@ type Setting[T any] struct {
 
 	// configured reads the value from the built-in defaults, or from config.yaml.
 	configured func(*config.Config) T
+	// fallback is a built-in default that depends on the Pod. It applies while the configured value is empty.
+	fallback func(*layers) T
+	// derived computes the value for this Pod from what config.yaml says.
+	derived func(*layers) (T, bool)
 	// runtime reads it from the AgentRuntime. A value whose text is empty is not set.
 	runtime func(*v1alpha1.AgentRuntimeSpec) T
 	// labels reads it from the Pod's labels.
@@ -45,6 +47,8 @@ type description struct {
 	name string
 	// annotation is the key by which a Pod sets it.
 	annotation string
+	// profile is the only profile in which it has a meaning. Empty means all.
+	profile string
 	// withoutSidecars marks a setting that is also resolved for a Pod that gets only add-ons or the mirror.
 	withoutSidecars bool
 	// perWorkload marks a setting that differs for most workloads. It is left out of
@@ -101,6 +105,10 @@ func newValue(typed any, source Source) value {
 		text = typed
 	case bool:
 		text = strconv.FormatBool(typed)
+	case int32:
+		if typed != 0 {
+			text = strconv.Itoa(int(typed))
+		}
 	case *int64:
 		if typed != nil {
 			text = strconv.FormatInt(*typed, 10)
@@ -128,6 +136,14 @@ func (s *Setting[T]) resolveConfig(builtIn, configured *config.Config) value {
 func (s *Setting[T]) resolve(l *layers) value {
 	resolved := l.resolver.configured[s.index]
 
+	if s.fallback != nil && resolved.text == "" {
+		resolved = newValue(s.fallback(l), builtInDefault)
+	}
+	if s.derived != nil {
+		if derived, set := s.derived(l); set {
+			resolved = newValue(derived, configFile)
+		}
+	}
 	if s.runtime != nil && l.runtimeSpec != nil {
 		candidate := newValue(s.runtime(l.runtimeSpec), fromRuntime(l.runtimeName))
 		if candidate.text != "" && candidate.text != resolved.text {
@@ -139,7 +155,7 @@ func (s *Setting[T]) resolve(l *layers) value {
 			resolved = newValue(labelled, source)
 		}
 	}
-	if s.annotation != "" && l.metadata.Annotations[s.annotation] != "" {
+	if s.annotation != "" && l.hasAnnotation(s.annotation) {
 		resolved = s.applyAnnotation(l, resolved)
 	}
 	if s.gate != nil {
@@ -165,25 +181,25 @@ func (s *Setting[T]) applyAnnotation(l *layers, below value) value {
 	return newValue(annotated, source)
 }
 
-// annotationText is empty for an annotation that is absent or blank.
-func annotationText(metadata *podpatch.Metadata, key string) string {
-	return strings.TrimSpace(metadata.Annotations[key])
-}
-
 // readAnnotation refuses a Pod whose annotation does not parse, since a dropped setting would break traffic silently.
 func readAnnotation[T any](l *layers, key string, parse func(string) (T, error), fix string) (parsed T, set bool) {
-	text := annotationText(l.metadata, key)
+	text := l.annotationText(key)
 	if text == "" {
 		return parsed, false
 	}
 	parsed, err := parse(text)
 	if err != nil {
+		written, spelled := l.keys.Annotation(key)
 		l.notices.Refuse(notice.Notice{
 			Code:  notice.InvalidAnnotation,
-			Cause: fmt.Sprintf("annotation %s is %.80q: %v", key, l.metadata.Annotations[key], err),
+			Cause: fmt.Sprintf("annotation %s is %.80q: %v", spelled, written, err),
 			Fix:   fix,
 		})
 		return parsed, false
 	}
 	return parsed, true
+}
+
+func (d *description) appliesIn(profile string) bool {
+	return d.profile == "" || d.profile == profile
 }

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
@@ -33,11 +34,13 @@ type testLayers struct {
 	labels      string
 	annotations string
 	gates       string
+	// profile is classic if it is empty.
+	profile string
 }
 
 func (l testLayers) resolve(t *testing.T) (*Resolved, notice.List) {
 	t.Helper()
-	contracts := []config.Contract{{Profile: "test", Sidecars: []config.SidecarDefaults{testSidecar}}}
+	contracts := []config.Contract{{Profile: cmp.Or(l.profile, Classic), Sidecars: []config.SidecarDefaults{testSidecar}}}
 	builtIn, problems := config.Parse([]byte("{}"), contracts)
 	require.Empty(t, problems)
 	configured, problems := config.Parse([]byte("{"+l.config+"}"), contracts)
@@ -58,7 +61,8 @@ func (l testLayers) resolve(t *testing.T) (*Resolved, notice.List) {
 		Runtimes: func(owner.Link) []*v1alpha1.AgentRuntime { return []*v1alpha1.AgentRuntime{&runtime} },
 	}
 	var notices notice.List
-	return NewResolver(builtIn, configured, gates, contracts[0].Sidecars).Resolve(pod, &notices), notices
+	cluster := Cluster{BuiltIn: builtIn, Config: configured, Gates: gates, Contracts: contracts}
+	return NewResolver(cluster, contracts[0].Profile).Resolve(pod, &notices), notices
 }
 
 func TestEachValueComesWithItsSource(t *testing.T) {
@@ -144,7 +148,7 @@ func TestEveryAnnotationRefusesWhatItCannotRead(t *testing.T) {
 		if key == "" {
 			continue
 		}
-		_, notices := testLayers{annotations: key + ": '!'"}.resolve(t)
+		_, notices := testLayers{annotations: key + ": '!'", profile: setting.describe().profile}.resolve(t)
 		if assert.Len(t, notices.Refusals, 1, key) {
 			assert.Contains(t, notices.Refusals[0].Cause, key)
 			assert.NotEmpty(t, notices.Refusals[0].Fix, key)

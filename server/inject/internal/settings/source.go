@@ -28,6 +28,11 @@ func FromConfig() Source {
 	return configFile
 }
 
+// FromPod is the source of what the Pod's spec decides.
+func FromPod() Source {
+	return Source{layer: "the Pod"}
+}
+
 // String is what explain prints.
 func (s Source) String() string {
 	if s.name == "" {

@@ -33,8 +33,13 @@ func FuzzAnnotations(f *testing.F) {
 	f.Add("keycloak-client-credentials-secret-name", "a.b")
 	f.Add("injection-status", `{"version":2}`)
 	f.Add("injekt", "$(HOME)")
+	f.Add("capture", "Port")
+	f.Add("inbound-port", "15125")
+	f.Add("authbridge-config", "{}")
 
-	injector, err := injectorFor("{}", "{}")
+	classic, err := injectorFor("{}", "{}")
+	require.NoError(f, err)
+	proxySidecar, err := injectorFor("profile: proxy-sidecar", "{}")
 	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, key, value string) {
 		pod, err := json.Marshal(corev1.Pod{
@@ -46,7 +51,8 @@ func FuzzAnnotations(f *testing.F) {
 			Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}},
 		})
 		require.NoError(t, err)
-		assertConverges(t, injector, pod)
+		assertConverges(t, classic, pod)
+		assertConverges(t, proxySidecar, pod)
 	})
 }
 
@@ -58,6 +64,7 @@ func FuzzConfiguration(f *testing.F) {
 		"fsGroup: 0\n---\n{}",
 		"proxy: {port: 1, outboundPortsExclude: [1, 2-3]}",
 		"trace: {sampling: {rate: 1}}",
+		"{profile: proxy-sidecar, proxy: {capture: port}, auth: {issuer: 'http://a/$b', mtls: strict}}",
 		mirrorConfig + ", scope: pod}",
 		addon("sidecars: [{name: s, image: x}], defaultResources: {limits: {cpu: 1}}"),
 		"resources: {envoyProxy: {limits: {cpu: null, memory: 1e3}}}",

@@ -24,6 +24,8 @@ func TestGoldenPods(t *testing.T) {
 		"separate":             {},
 		"combined":             {gates: combined},
 		"operator-credentials": {labels: noRegistration + ", kagenti.io/spire: disabled", annotations: operatorSecret},
+		"proxy-sidecar":        proxyScenario{}.complete(),
+		"proxy-sidecar-port":   withProxy(scenario{annotations: portCapture + ", " + operatorSecret}).complete(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := yaml.JSONToYAML(scenario.admit(t).encoded)

@@ -78,7 +78,7 @@ func TestRecognize(t *testing.T) {
 	}
 }
 
-func TestClassicContentRules(t *testing.T) {
+func TestContentRules(t *testing.T) {
 	tests := []struct {
 		name string
 		rule *ContentRule
@@ -93,6 +93,23 @@ func TestClassicContentRules(t *testing.T) {
 			rule: hasTokenEndpoint,
 			data: map[string]string{"KEYCLOAK_URL": "a"},
 			want: "it names no token endpoint, so the proxy lets every request through to AGENTS",
+		},
+		{
+			name: "an issuer",
+			rule: namesAnIssuer,
+			data: map[string]string{"ISSUER": "https://a/realms/b", "KEYCLOAK_URL": "http://c:8080", "KEYCLOAK_REALM": "b"},
+		},
+		{
+			name: "an issuer with a line end",
+			rule: namesAnIssuer,
+			data: map[string]string{"ISSUER": "https://a\n"},
+			want: `its ISSUER is "https://a\n", with which the proxy of AGENTS cannot check tokens`,
+		},
+		{
+			name: "an empty realm",
+			rule: namesAnIssuer,
+			data: map[string]string{"KEYCLOAK_REALM": ""},
+			want: `its KEYCLOAK_REALM is "", with which the proxy of AGENTS cannot check tokens`,
 		},
 		{name: "a readable token", rule: groupCanReadToken, data: map[string]string{helperFile: "jwt_svid_file_mode = 0640"}},
 		{

@@ -162,8 +162,19 @@ func TestWhichPortIsTheApps(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.given.String(), func(t *testing.T) {
-			assert.Equal(t, test.want, withProxy(test.given).admit(t).env(t, "proxy-init")["APP_PORT"])
+			assert.Equal(t, test.want, withProxy(test.given).admit(t).env(t, "proxy-init")["KAGENTI_APP_PORT"])
 		})
+	}
+}
+
+func TestAContainerFromALaterWebhookDoesNotBecomeTheApp(t *testing.T) {
+	const mesh = `[{"op": "add", "path": "/spec/containers/0", "value": {"name": "mesh", "ports": [{"containerPort": 15090}]}}]`
+	for _, capture := range []string{"iptables", "port"} {
+		given := withProxy(scenario{config: "proxy: {capture: " + capture + "}"}).complete()
+		first := given.admit(t)
+		second := given.admitJSON(t, applyPatch(t, first.encoded, []byte(mesh)))
+		assert.Equal(t, inject.Unchanged, second.Outcome, capture)
+		assert.Equal(t, first.Status.Revision, second.Status.Revision, capture)
 	}
 }
 

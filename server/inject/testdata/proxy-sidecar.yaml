@@ -1,7 +1,7 @@
 metadata:
   annotations:
     kagenti.io/authbridge-config: '{"mode":"proxy-sidecar","listener":{"reverse_proxy_addr":":15124","reverse_proxy_backend":"http://127.0.0.1:8000","forward_proxy_addr":"127.0.0.1:15123","transparent_proxy_addr":"127.0.0.1:0"},"stats":{"address":"127.0.0.1:0"},"session":{"enabled":false},"pipeline":{"inbound":{"plugins":[{"name":"jwt-validation","config":{"issuer":"https://issuer.example/realms/agents","jwks_url":"https://issuer.example/realms/agents/protocol/openid-connect/certs","audience":"team1/weather","bypass_paths":["/.well-known/*","/healthz","/readyz","/livez"]}}]}}}'
-    kagenti.io/injection-status: '{"version":1,"profile":"proxy-sidecar","sidecars":["proxy-init","authbridge-proxy"],"workload":"Pod/weather","revision":"76f588c503b9"}'
+    kagenti.io/injection-status: '{"version":1,"profile":"proxy-sidecar","sidecars":["proxy-init","authbridge-proxy"],"workload":"Pod/weather","revision":"3961feeecde4"}'
     kubectl.kubernetes.io/default-container: app
   labels:
     kagenti.io/type: agent
@@ -28,7 +28,7 @@ spec:
       }
       redirect() {
         new_chain nat KAGENTI_PROXY
-        rule -t nat -A KAGENTI_PROXY -p tcp --dport "$APP_PORT" -m addrtype --dst-type LOCAL \
+        rule -t nat -A KAGENTI_PROXY -p tcp --dport "$KAGENTI_APP_PORT" -m addrtype --dst-type LOCAL \
           -j DNAT --to-destination ":$INBOUND_PROXY_PORT"
         rule -t nat -A PREROUTING -j KAGENTI_PROXY
         rule -t nat -I PREROUTING -s "$probe_source" -j KAGENTI_PROXY
@@ -58,7 +58,7 @@ spec:
         if rule -C INPUT -j KAGENTI_INBOUND 2>/dev/null; then
           return
         fi
-        if [ -n "${APP_PORT-}" ] && [ "$routable" = true ]; then
+        if [ -n "${KAGENTI_APP_PORT-}" ] && [ "$routable" = true ]; then
           redirect
         fi
         close_ports
@@ -81,9 +81,9 @@ spec:
         icmp=ipv6-icmp probe_source=fd16:9254:7127:1337:ffff:ffff:ffff:ffff sidecar_source=::6
         protect
       fi
-      echo "port ${APP_PORT:-none} goes to the proxy; TCP $OPEN_PORTS and the excluded ports (${EXCLUDED_PORTS:-none}) are open"
+      echo "port ${KAGENTI_APP_PORT:-none} goes to the proxy; TCP $OPEN_PORTS and the excluded ports (${EXCLUDED_PORTS:-none}) are open"
     env:
-    - name: APP_PORT
+    - name: KAGENTI_APP_PORT
       value: "8000"
     - name: INBOUND_PROXY_PORT
       value: "15124"

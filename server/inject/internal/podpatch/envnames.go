@@ -16,7 +16,21 @@ type EnvNames struct {
 	// decoded has each name between two zero bytes, which no valid name holds.
 	decoded []byte
 	added   []string
-	count   int
+	// ours holds the variables that start with OurEnvPrefix, encoded.
+	ours  map[string]jsontext.Value
+	count int
+}
+
+// OurEnvPrefix starts the variables whose values can be read back.
+const OurEnvPrefix = "KAGENTI_"
+
+// Value returns the value that the container arrived with, for a variable that starts with OurEnvPrefix.
+func (e *EnvNames) Value(name string) string {
+	var variable struct {
+		Value string `json:"value"`
+	}
+	_ = json.Unmarshal(e.ours[name], &variable) // a variable that is absent has no value
+	return variable.Value
 }
 
 // Has reports whether the container sets the variable.
@@ -73,6 +87,12 @@ func (e *EnvNames) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 		name, err := nameOf(variable)
 		if err != nil {
 			return err
+		}
+		if bytes.HasPrefix(name, []byte(OurEnvPrefix)) {
+			if e.ours == nil {
+				e.ours = map[string]jsontext.Value{}
+			}
+			e.ours[string(name)] = variable.Clone()
 		}
 		e.decoded = append(e.decoded, name...)
 		e.decoded = append(e.decoded, 0)

@@ -52,6 +52,15 @@ type Sidecar struct {
 	NoRedirectEnv string
 }
 
+// in returns the Pod's container that is this sidecar, or nil.
+func (s *Sidecar) in(pod *podpatch.Builder) *podpatch.Container {
+	container := pod.Container(s.Name)
+	if container == nil || container.Origin != podpatch.FromProfile {
+		return nil
+	}
+	return container
+}
+
 // ConfigContracts is what the configuration must know of each profile.
 func ConfigContracts() []config.Contract {
 	var contracts []config.Contract

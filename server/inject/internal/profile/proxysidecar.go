@@ -29,6 +29,8 @@ const (
 	ambientPort   = 15008
 	proxyImageUID = 1001
 	configFile    = "config.yaml"
+	// appPortEnv tells the redirect the app's port, and tells a later call which port that was.
+	appPortEnv = podpatch.OurEnvPrefix + "APP_PORT"
 )
 
 var (
@@ -102,11 +104,7 @@ type proxyPlan struct {
 }
 
 func (proxySidecar) Plan(in *Input) Plan {
-	existing := in.Pod.Container(authbridgeProxy.Name)
-	if existing != nil && existing.Origin != podpatch.FromProfile {
-		existing = nil
-	}
-	app := findAppPort(in, existing)
+	app := findAppPort(in)
 	podUID, podNamesUID := in.Pod.Spec.SecurityContext.User()
 	current := proxyVariant{
 		capture:        settings.Capture.In(in.Settings),
@@ -116,7 +114,7 @@ func (proxySidecar) Plan(in *Input) Plan {
 		usesSPIRE:      asksForSPIRE(in.Settings) && settings.SPIREAllowed.In(in.Settings),
 		namesUID:       podNamesUID && podUID == 0,
 	}
-	effective := current.following(in.Pod, existing)
+	effective := current.following(in.Pod)
 
 	plan := Plan{
 		Current: render(in, proxySidecarContract, current),
@@ -130,7 +128,12 @@ func (proxySidecar) Plan(in *Input) Plan {
 	}
 
 	plan.Revision = current.configuration(in.Settings)
-	details := &proxyPlan{proxyVariant: effective, app: app, hadProxy: existing != nil, configuration: plan.Revision}
+	details := &proxyPlan{
+		proxyVariant:  effective,
+		app:           app,
+		hadProxy:      authbridgeProxy.in(in.Pod) != nil,
+		configuration: plan.Revision,
+	}
 	if effective != current {
 		plan.Sidecars = render(in, proxySidecarContract, effective)
 		details.configuration = effective.configuration(in.Settings)
@@ -140,15 +143,14 @@ func (proxySidecar) Plan(in *Input) Plan {
 }
 
 // following adapts the variant to the sidecars that a restored Pod has, so that it never gets a mix of forms.
-func (v proxyVariant) following(pod *podpatch.Builder, existingProxy *podpatch.Container) proxyVariant {
-	redirect := pod.Container(redirectInit.Name)
-	if redirect != nil && redirect.Origin == podpatch.FromProfile {
+func (v proxyVariant) following(pod *podpatch.Builder) proxyVariant {
+	if redirectInit.in(pod) != nil {
 		v.capture = config.CaptureIptables
 	}
-	if existingProxy != nil {
-		v.native = existingProxy.IsInit()
+	if proxy := authbridgeProxy.in(pod); proxy != nil {
+		v.native = proxy.IsInit()
 		v.capture = config.CaptureIptables
-		if existingProxy.Env.Has(authbridgeProxy.NoRedirectEnv) {
+		if proxy.Env.Has(authbridgeProxy.NoRedirectEnv) {
 			v.capture = config.CapturePort
 		}
 	}
@@ -192,7 +194,7 @@ var alwaysOpen = parse.Ports{parse.Port(healthPort), parse.Port(ambientPort)}
 func (v proxyVariant) redirect(s *settings.Resolved) corev1.Container {
 	var env environment
 	if v.appPort.ContainerPort != 0 {
-		env.set("APP_PORT", fmt.Sprint(v.appPort.ContainerPort))
+		env.set(appPortEnv, fmt.Sprint(v.appPort.ContainerPort))
 	}
 	env.set("INBOUND_PROXY_PORT", fmt.Sprint(s.Config.Proxy.InboundProxyPort))
 	env.set("OPEN_PORTS", alwaysOpen.String())

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/internal/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
 	"github.com/kagenti/kagenti-webhook/server/inject/internal/settings"
 )
@@ -17,23 +18,32 @@ import (
 type appPort struct {
 	// ContainerPort is its declaration. The number is 0 if there is no such port.
 	corev1.ContainerPort
-	// container listens on it. It is nil once the proxy has taken the port.
+	// container listens on it. It is nil in a Pod that has its sidecars already.
 	container *podpatch.Container
 	// index is the declaration's place in that container's ports, or -1 if only the annotation names the port.
 	index int
 }
 
-// findAppPort takes the annotation's port, or else the first TCP port that an app container
-// declares. It passes over the ports that are excluded. existingProxy may be nil.
-func findAppPort(in *Input, existingProxy *podpatch.Container) appPort {
-	if existingProxy != nil && existingProxy.Env.Has(authbridgeProxy.NoRedirectEnv) {
-		// The proxy has taken the port already, if there was one.
-		if len(existingProxy.Ports) == 0 {
+// findAppPort keeps to the port that the Pod's sidecars were given, if it has any.
+// A later webhook may have put a container with other ports ahead of the app.
+func findAppPort(in *Input) appPort {
+	proxy := authbridgeProxy.in(in.Pod)
+	if proxy != nil && proxy.Env.Has(authbridgeProxy.NoRedirectEnv) {
+		if len(proxy.Ports) == 0 {
 			return appPort{}
 		}
-		return appPort{ContainerPort: existingProxy.Ports[0]}
+		return appPort{ContainerPort: proxy.Ports[0]}
 	}
+	if redirect := redirectInit.in(in.Pod); redirect != nil {
+		number, _ := parse.PortNumber(redirect.Env.Value(appPortEnv)) // without a port, it closes them all
+		return appPort{ContainerPort: tcpPort("", number)}
+	}
+	return chooseAppPort(in)
+}
 
+// chooseAppPort takes the annotation's port, or else the first TCP port that an app container
+// declares. It passes over the ports that are excluded.
+func chooseAppPort(in *Input) appPort {
 	annotated := settings.InboundPort.In(in.Settings)
 	excluded := settings.ExcludedInboundPorts.In(in.Settings)
 	if excluded.Contains(annotated) {

@@ -199,7 +199,7 @@ func (p *proxyPlan) warnIfNoAppPort(in *Input) {
 	}
 	fix := "declare the app's port on its container, or name it in annotation " + settings.InboundPort.Annotation()
 	switch {
-	case declaresOnlyExcludedPorts(in):
+	case namesAnExcludedPort(in):
 		in.Notices.Warn(notice.Notice{
 			Code:  notice.PortUnprotected,
 			Cause: "the app's port is among the excluded inbound ports, so no token is checked",
@@ -221,14 +221,17 @@ func (p *proxyPlan) warnIfNoAppPort(in *Input) {
 	}
 }
 
-// declaresOnlyExcludedPorts is for a Pod with no port to protect. It reports whether the app names any port at all.
-func declaresOnlyExcludedPorts(in *Input) bool {
+// namesAnExcludedPort reports whether the app declares such a port, or its annotation names one.
+func namesAnExcludedPort(in *Input) bool {
+	excluded := settings.ExcludedInboundPorts.In(in.Settings)
 	for container := range in.Pod.AppContainers() {
-		if slices.ContainsFunc(container.Ports, isTCP) {
-			return true
+		for _, port := range container.Ports {
+			if isTCP(port) && excluded.Contains(port.ContainerPort) {
+				return true
+			}
 		}
 	}
-	return settings.InboundPort.In(in.Settings) != 0
+	return excluded.Contains(settings.InboundPort.In(in.Settings))
 }
 
 // warnAboutIgnoredSettings covers what the Pod asks for and will not get. The settings

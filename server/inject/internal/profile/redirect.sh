@@ -2,7 +2,7 @@
 # Sends the app's port to the proxy and closes every other port, over IPv4 and IPv6.
 # It fails if it cannot, so that the app never starts unprotected.
 #
-#   APP_PORT            the port to redirect; unset if the app has none
+#   KAGENTI_APP_PORT    the port to redirect; unset if the app has none
 #   INBOUND_PROXY_PORT  where the proxy listens
 #   OPEN_PORTS          TCP ports of the proxy and of the mesh
 #   EXCLUDED_PORTS      TCP and UDP ports of the app that need no token
@@ -25,7 +25,7 @@ new_chain() {
 # loopback, where the caller's address, which Istio keeps, cannot be routed.
 redirect() {
   new_chain nat KAGENTI_PROXY
-  rule -t nat -A KAGENTI_PROXY -p tcp --dport "$APP_PORT" -m addrtype --dst-type LOCAL \
+  rule -t nat -A KAGENTI_PROXY -p tcp --dport "$KAGENTI_APP_PORT" -m addrtype --dst-type LOCAL \
     -j DNAT --to-destination ":$INBOUND_PROXY_PORT"
   # This goes after Istio's own rules, so that its policies still see the traffic first.
   rule -t nat -A PREROUTING -j KAGENTI_PROXY
@@ -64,7 +64,7 @@ protect() {
   if rule -C INPUT -j KAGENTI_INBOUND 2>/dev/null; then
     return
   fi
-  if [ -n "${APP_PORT-}" ] && [ "$routable" = true ]; then
+  if [ -n "${KAGENTI_APP_PORT-}" ] && [ "$routable" = true ]; then
     redirect
   fi
   close_ports
@@ -91,4 +91,4 @@ if [ "$has_ipv6" = true ]; then
   icmp=ipv6-icmp probe_source=fd16:9254:7127:1337:ffff:ffff:ffff:ffff sidecar_source=::6
   protect
 fi
-echo "port ${APP_PORT:-none} goes to the proxy; TCP $OPEN_PORTS and the excluded ports (${EXCLUDED_PORTS:-none}) are open"
+echo "port ${KAGENTI_APP_PORT:-none} goes to the proxy; TCP $OPEN_PORTS and the excluded ports (${EXCLUDED_PORTS:-none}) are open"

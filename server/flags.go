@@ -19,6 +19,7 @@ type options struct {
 	gatesPath      string
 	configMap      types.NamespacedName
 	gatesConfigMap types.NamespacedName
+	rossoctl       bool
 
 	webhookAddress string
 	metricsAddress string
@@ -62,6 +63,8 @@ func (o *options) addFlags(flags *flag.FlagSet) {
 	flags.Func("feature-gates-map",
 		"`NAMESPACE/NAME` of the ConfigMap behind --feature-gates-path, likewise",
 		namespacedNameFlag(&o.gatesConfigMap))
+	flags.BoolVar(&o.rossoctl, "rossoctl", false,
+		"also watch the AgentRuntimes of agent.rossoctl.dev")
 
 	flags.StringVar(&o.webhookAddress, "webhook-bind-address", ":9443",
 		"`address` of the webhook")

@@ -43,7 +43,7 @@ func TestFlagDefaults(t *testing.T) {
 func TestEveryFlagSetsItsOption(t *testing.T) {
 	opts, err := parseCommandLine(`
 		--config-path=/config.yaml --feature-gates-path=/gates.yaml
-		--config-map=system/config --feature-gates-map=system/gates
+		--config-map=system/config --feature-gates-map=system/gates --rossoctl
 		--webhook-bind-address=:1 --metrics-bind-address=:2 --metrics-secure --health-probe-bind-address=:3
 		--webhook-cert-path=/certs --client-ca-path=/ca.crt --client-name=first --client-name=second
 		--ca-secret=system/ca --webhook-configuration=injector
@@ -56,6 +56,7 @@ func TestEveryFlagSetsItsOption(t *testing.T) {
 		gatesPath:            "/gates.yaml",
 		configMap:            types.NamespacedName{Namespace: "system", Name: "config"},
 		gatesConfigMap:       types.NamespacedName{Namespace: "system", Name: "gates"},
+		rossoctl:             true,
 		webhookAddress:       ":1",
 		metricsAddress:       ":2",
 		metricsSecure:        true,

@@ -46,7 +46,7 @@ func newComponents(opts *options, reloader *reload.Reloader, clients *apiClients
 		return nil, err
 	}
 
-	agentRuntimes := agentruntimes.NewIndex(clients.dynamic)
+	agentRuntimes := agentruntimes.NewIndex(clients.dynamic, agentruntimes.Options{Rossoctl: opts.rossoctl})
 	serviceAccounts := identity.NewServiceAccounts(clients.typed.CoreV1())
 	handler := admission.NewHandler(admission.HandlerOptions{
 		Injector:        reloader.Injector,

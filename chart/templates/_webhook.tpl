@@ -1,19 +1,35 @@
+{{/*
+The platforms whose names are read, as a JSON list. A platform's labels are PLATFORM.io/KEY on a Pod and
+PLATFORM-enabled on a namespace. A label selector has no "or", so each gets its own webhook entry and policies.
+*/}}
+{{- define "kagenti-webhook.platforms" -}}
+{{- if (.Values.rossoctl).enabled }}["kagenti", "rossoctl"]{{ else }}["kagenti"]{{ end }}
+{{- end }}
+
+{{/* The namespaces that are never injected, whatever the values say, as a JSON list. */}}
+{{- define "kagenti-webhook.alwaysExcludedNamespaces" -}}
+{{- list "kube-system" "kube-public" "kube-node-lease" (include "kagenti-webhook.namespace" .) | uniq | toJson }}
+{{- end }}
+
 {{- define "kagenti-webhook.excludedNamespaces" -}}
-{{- $always := list "kube-system" "kube-public" "kube-node-lease" (include "kagenti-webhook.namespace" .) }}
+{{- $always := include "kagenti-webhook.alwaysExcludedNamespaces" . | fromJsonArray }}
 {{- concat $always (.Values.webhook.excludeNamespaces | default list) | uniq | toJson }}
 {{- end }}
 
+{{/* Takes the root and a platform. */}}
 {{- define "kagenti-webhook.namespaceSelector" -}}
+{{- $root := first . }}
+{{- $platform := last . -}}
 matchExpressions:
   - key: kubernetes.io/metadata.name
     operator: NotIn
-    values: {{ include "kagenti-webhook.excludedNamespaces" . }}
-  {{- if .Values.webhook.requireNamespaceLabel }}
-  - key: kagenti-enabled
+    values: {{ include "kagenti-webhook.excludedNamespaces" $root }}
+  {{- if $root.Values.webhook.requireNamespaceLabel }}
+  - key: {{ $platform }}-enabled
     operator: In
     values: ["true"]
   {{- end }}
-  {{- with (.Values.webhook.namespaceSelector).matchExpressions }}
+  {{- with ($root.Values.webhook.namespaceSelector).matchExpressions }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- end }}
@@ -36,15 +52,25 @@ failurePolicy: {{ .Values.webhook.failurePolicy }}
 timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
 {{- end }}
 
+{{/* Takes the root and a platform. No Pod matches the selectors of both, and an opt-out under either name counts. */}}
 {{- define "kagenti-webhook.objectSelector" -}}
+{{- $root := first . }}
+{{- $platform := last . -}}
 matchExpressions:
-  - key: kagenti.io/type
+  - key: {{ $platform }}.io/type
     operator: In
     values: [agent, tool]
-  - key: kagenti.io/inject
+  {{- if ne $platform "kagenti" }}
+  - key: kagenti.io/type
+    operator: NotIn
+    values: [agent, tool]
+  {{- end }}
+  {{- range include "kagenti-webhook.platforms" $root | fromJsonArray }}
+  - key: {{ . }}.io/inject
     operator: NotIn
     values: [disabled]
-  {{- with (.Values.webhook.objectSelector).matchExpressions }}
+  {{- end }}
+  {{- with ($root.Values.webhook.objectSelector).matchExpressions }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- end }}

@@ -9,6 +9,11 @@ rules:
   - apiGroups: [agent.kagenti.dev]
     resources: [agentruntimes]
     verbs: [list, watch]
+  {{- if (.Values.rossoctl).enabled }}
+  - apiGroups: [agent.rossoctl.dev]
+    resources: [agentruntimes]
+    verbs: [list, watch]
+  {{- end }}
   # To find the Deployment or CronJob behind a Pod.
   - apiGroups: [apps]
     resources: [replicasets]

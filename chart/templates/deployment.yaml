@@ -86,6 +86,9 @@ spec:
             - {{ print "--client-name=" . | quote }}
             {{- end }}
             {{- end }}
+            {{- if (.Values.rossoctl).enabled }}
+            - --rossoctl
+            {{- end }}
             - --shutdown-delay={{ .Values.shutdownDelaySeconds | int }}s
             - --log-level={{ .Values.logLevel }}
           ports:

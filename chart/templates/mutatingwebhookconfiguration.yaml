@@ -24,9 +24,10 @@ metadata:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 webhooks:
-  - name: inject.kagenti.io
+  {{- range $platform := include "kagenti-webhook.platforms" . | fromJsonArray }}
+  - name: {{ if ne $platform "kagenti" }}{{ $platform }}.{{ end }}inject.kagenti.io
     clientConfig:
-      {{- include "kagenti-webhook.clientConfig" (list . "/mutate-workloads-authbridge") | nindent 6 }}
+      {{- include "kagenti-webhook.clientConfig" (list $ "/mutate-workloads-authbridge") | nindent 6 }}
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
@@ -34,15 +35,16 @@ webhooks:
         operations: [CREATE]
         scope: Namespaced
     namespaceSelector:
-      {{- include "kagenti-webhook.namespaceSelector" . | nindent 6 }}
+      {{- include "kagenti-webhook.namespaceSelector" (list $ $platform) | nindent 6 }}
     objectSelector:
-      {{- include "kagenti-webhook.objectSelector" . | nindent 6 }}
-    {{- with .Values.webhook.matchConditions }}
+      {{- include "kagenti-webhook.objectSelector" (list $ $platform) | nindent 6 }}
+    {{- with $.Values.webhook.matchConditions }}
     matchConditions:
       {{- toYaml . | nindent 6 }}
     {{- end }}
-    sideEffects: {{ if (.Values.identity).createServiceAccounts }}NoneOnDryRun{{ else }}None{{ end }}
-    {{- include "kagenti-webhook.callPolicy" . | nindent 4 }}
+    sideEffects: {{ if ($.Values.identity).createServiceAccounts }}NoneOnDryRun{{ else }}None{{ end }}
+    {{- include "kagenti-webhook.callPolicy" $ | nindent 4 }}
+  {{- end }}
   {{- $mirror := (.Values.defaults).mirror | default dict }}
   {{- if and $mirror.namespaces (or $mirror.registry $mirror.rules) }}
   - name: images.mirror.inject.kagenti.io

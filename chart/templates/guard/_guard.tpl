@@ -30,6 +30,11 @@ metadata:
     {{- include "kagenti-webhook.labels" $root | nindent 4 }}
 {{- end }}
 
+{{/* Takes a suffix and a platform. Gives the suffix of that platform's copy of a policy. */}}
+{{- define "kagenti-webhook.policySuffix" -}}
+{{ first . }}{{ if ne (last .) "kagenti" }}-{{ last . }}{{ end }}
+{{- end }}
+
 {{/* Takes the resources. */}}
 {{- define "kagenti-webhook.podRules" -}}
 resourceRules:

@@ -1,43 +1,43 @@
-{{- $gates := .Values.featureGates | default dict }}
-{{- if and (include "kagenti-webhook.guards" .) (ne (toString $gates.envoyProxy) "false") }}
-{{- $byDefault := ne (toString (((.Values.defaults).sidecars).envoyProxy).enabled) "false" }}
-{{- $profile := include "kagenti-webhook.profile" . | fromYaml }}
-{{ include "kagenti-webhook.boundPolicy" (list . "proxy") }}
+{{- if and (include "kagenti-webhook.guards" .) (ne (toString (.Values.featureGates).envoyProxy) "false") }}
+{{- range $platform := include "kagenti-webhook.platforms" . | fromJsonArray }}
+---
+{{ include "kagenti-webhook.boundPolicy" (list $ (include "kagenti-webhook.policySuffix" (list "proxy" $platform))) }}
 spec:
   failurePolicy: Fail
   matchConstraints:
     {{- include "kagenti-webhook.podRules" (list "pods") | nindent 4 }}
     namespaceSelector:
-      {{- include "kagenti-webhook.namespaceSelector" . | nindent 6 }}
+      {{- include "kagenti-webhook.namespaceSelector" (list $ $platform) | nindent 6 }}
     objectSelector:
-      {{- include "kagenti-webhook.objectSelector" . | nindent 6 }}
+      {{- include "kagenti-webhook.objectSelector" (list $ $platform) | nindent 6 }}
   matchConditions:
-    {{- include "kagenti-webhook.podConditions" . | nindent 4 }}
-    {{- with .Values.webhook.matchConditions }}
+    {{- include "kagenti-webhook.podConditions" $ | nindent 4 }}
+    {{- with $.Values.webhook.matchConditions }}
     {{- toYaml . | nindent 4 }}
     {{- end }}
   variables:
     {{- range $variable, $pod := dict "wants" "object" "wanted" "oldObject" }}
     - name: {{ $variable }}
-      expression: >-
-        {{ $pod }} != null
-        && {{ $pod }}.metadata.?labels[?'kagenti.io/type'].orValue('') in {{ $gates.injectTools | default false | ternary "['agent', 'tool']" "['agent']" }}
-        && {{ $pod }}.metadata.?labels[?'kagenti.io/inject'].orValue('') != 'disabled'
-        && {{ $pod }}.metadata.?labels[?'kagenti.io/envoy-proxy-inject'].orValue('') {{ $byDefault | ternary "!= 'false'" "== 'true'" }}
+      expression: |-
+        {{- include "kagenti-webhook.wantsProxy" (dict "root" $ "pod" $pod) | nindent 8 }}
     {{- end }}
-    - name: init
-      expression: object.spec.?initContainers.orValue([])
-    # As for the engine, a container is the proxy only if it also mounts the proxy's volumes.
+    - name: runOnceNames
+      expression: object.spec.?initContainers.orValue([]).filter(c, c.?restartPolicy.orValue('') != 'Always').map(c, c.name)
+    - name: longRunning
+      expression: object.spec.?initContainers.orValue([]).filter(c, !(c.name in variables.runOnceNames)) + object.spec.containers
+    # The proxy of any profile counts, because the engine lets a Pod keep the profile that it carries.
     - name: hasProxy
-      expression: >-
-        variables.init.exists(c, c.name == '{{ $profile.redirect }}')
-        && (variables.init.filter(c, has(c.restartPolicy)) + object.spec.containers).exists(c,
-          c.name in ['{{ join "', '" $profile.proxies }}']
-          && ['{{ join "', '" $profile.proxyVolumes }}'].all(name, c.?volumeMounts.orValue([]).exists(m, m.name == name)))
+      expression: |-
+        {{- $alternatives := list }}
+        {{- range include "kagenti-webhook.profiles" $ | fromYaml }}
+          {{- $alternatives = append $alternatives (include "kagenti-webhook.hasProxy" .) }}
+        {{- end }}
+        {{- join "\n||\n" $alternatives | nindent 8 }}
   validations:
     # A Pod that lacked the proxy before this change may still be updated.
     - expression: "!variables.wants || variables.wanted || variables.hasProxy"
       message: >-
-        [proxy-missing] this Pod should have the AuthBridge proxy and lacks it. Fix: set kagenti.io labels in the Pod template,
+        [proxy-missing] this Pod should have the AuthBridge proxy and lacks it. Fix: set {{ $platform }}.io labels in the Pod template,
         not on a running Pod; for a new Pod, run helm kagenti doctor
+{{- end }}
 {{- end }}

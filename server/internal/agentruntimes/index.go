@@ -4,7 +4,9 @@ package agentruntimes
 import (
 	"context"
 	"errors"
+	"sync"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
@@ -15,24 +17,51 @@ import (
 
 const targetIndex = "target"
 
-// Index holds the cluster's AgentRuntimes, indexed by namespace and target.
-type Index struct {
-	cache *watchcache.Cache[*v1alpha1.AgentRuntime]
+// rossoctlAgentRuntimes is the same resource in Rossoctl, whose operator installs its CRD.
+var rossoctlAgentRuntimes = schema.GroupVersionResource{
+	Group:    "agent.rossoctl.dev",
+	Version:  "v1alpha1",
+	Resource: "agentruntimes",
 }
 
-// NewIndex returns an Index that fills once it is started, with or without the CRD.
-func NewIndex(client dynamic.Interface) *Index {
-	typedClient := convertingClient{resource: client.Resource(v1alpha1.AgentRuntimes)}
+// Options says which AgentRuntimes an Index holds besides those of agent.kagenti.dev.
+type Options struct {
+	// Rossoctl adds those of agent.rossoctl.dev.
+	Rossoctl bool
+}
+
+// Index holds the cluster's AgentRuntimes, indexed by namespace and target.
+type Index struct {
+	// caches has one cache for each API group.
+	caches []*watchcache.Cache[*v1alpha1.AgentRuntime]
+}
+
+// NewIndex returns an Index that fills once it is started, with or without the CRDs.
+func NewIndex(client dynamic.Interface, options Options) *Index {
+	index := &Index{}
+	index.addCache(client, v1alpha1.AgentRuntimes)
+	if options.Rossoctl {
+		index.addCache(client, rossoctlAgentRuntimes)
+	}
+	return index
+}
+
+func (i *Index) addCache(client dynamic.Interface, resource schema.GroupVersionResource) {
+	typedClient := convertingClient{resource: client.Resource(resource)}
 	options := watchcache.Options{
-		Description: v1alpha1.AgentRuntimes.GroupResource().String(),
+		Description: resource.GroupResource().String(),
 		Indexers:    cache.Indexers{targetIndex: indexByTarget},
 	}
-	return &Index{cache: watchcache.New[*v1alpha1.AgentRuntime](typedClient, options)}
+	i.caches = append(i.caches, watchcache.New[*v1alpha1.AgentRuntime](typedClient, options))
 }
 
 // Start keeps the index current until the context ends.
 func (i *Index) Start(ctx context.Context) error {
-	i.cache.Run(ctx)
+	var running sync.WaitGroup
+	for _, groupCache := range i.caches {
+		running.Go(func() { groupCache.Run(ctx) })
+	}
+	running.Wait()
 	return nil
 }
 
@@ -41,9 +70,14 @@ func (*Index) NeedLeaderElection() bool {
 	return false
 }
 
-// HasSynced is true once the AgentRuntimes have been read, or their CRD is known to be absent.
+// HasSynced is true once the AgentRuntimes of each group have been read, or their CRD is known to be absent.
 func (i *Index) HasSynced() bool {
-	return i.cache.HasSynced()
+	for _, groupCache := range i.caches {
+		if !groupCache.HasSynced() {
+			return false
+		}
+	}
+	return true
 }
 
 // Ready is HasSynced as a readiness check.
@@ -55,8 +89,14 @@ func (i *Index) Ready() error {
 }
 
 // Targeting returns the AgentRuntimes of a namespace that name the target. They must not be modified.
+// Those of agent.kagenti.dev come first, so that every replica picks the same of two with one name and age.
 func (i *Index) Targeting(namespace string, target inject.Link) []*v1alpha1.AgentRuntime {
-	return i.cache.ByIndex(targetIndex, targetKey(namespace, target))
+	key := targetKey(namespace, target)
+	var found []*v1alpha1.AgentRuntime
+	for _, groupCache := range i.caches {
+		found = append(found, groupCache.ByIndex(targetIndex, key)...)
+	}
+	return found
 }
 
 func indexByTarget(object any) ([]string, error) {

@@ -32,7 +32,10 @@ func newAgentRuntime(namespace, name string, target inject.Link) *unstructured.U
 }
 
 func newClient(objects ...runtime.Object) *fake.FakeDynamicClient {
-	listKinds := map[schema.GroupVersionResource]string{v1alpha1.AgentRuntimes: "AgentRuntimeList"}
+	listKinds := map[schema.GroupVersionResource]string{
+		v1alpha1.AgentRuntimes: "AgentRuntimeList",
+		rossoctlAgentRuntimes:  "AgentRuntimeList",
+	}
 	return fake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), listKinds, objects...)
 }
 
@@ -59,7 +62,7 @@ func TestTargetingMatchesNamespaceGroupKindAndName(t *testing.T) {
 			newAgentRuntime("team1", "other-group", inject.Link{Group: "x.dev", Kind: "Deployment", Name: "weather"}),
 			newAgentRuntime("team1", "other-kind", inject.Link{Group: "apps", Kind: "StatefulSet", Name: "weather"}),
 			newAgentRuntime("team1", "other-name", inject.Link{Group: "apps", Kind: "Deployment", Name: "news"}),
-		))
+		), Options{})
 		require.EqualError(t, index.Ready(), "the AgentRuntimes have not been read yet")
 
 		start(t, index)
@@ -72,7 +75,7 @@ func TestIndexTracksChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := newClient()
 		resource := client.Resource(v1alpha1.AgentRuntimes).Namespace("team1")
-		index := NewIndex(client)
+		index := NewIndex(client, Options{})
 		start(t, index)
 
 		_, err := resource.Create(t.Context(), newAgentRuntime("team1", "a", weather), metav1.CreateOptions{})
@@ -97,7 +100,7 @@ func TestAFieldOfTheWrongTypeDoesNotFailTheList(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		malformed := newAgentRuntime("team1", "malformed", weather)
 		require.NoError(t, unstructured.SetNestedField(malformed.Object, "on", "spec", "trace"))
-		index := NewIndex(newClient(malformed, newAgentRuntime("team1", "valid", weather)))
+		index := NewIndex(newClient(malformed, newAgentRuntime("team1", "valid", weather)), Options{})
 		start(t, index)
 
 		assert.ElementsMatch(t, []string{"malformed", "valid"}, namesTargeting(index, "team1", weather))
@@ -110,12 +113,68 @@ func TestIndexIsReadyWithoutTheCRD(t *testing.T) {
 		client.PrependReactor("list", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
 			return true, nil, apierrors.NewNotFound(v1alpha1.AgentRuntimes.GroupResource(), "")
 		})
-		index := NewIndex(client)
+		index := NewIndex(client, Options{})
 		start(t, index)
 
 		require.NoError(t, index.Ready())
 		assert.Empty(t, index.Targeting("team1", weather))
 	})
+}
+
+func newRossoctlRuntime(name string) *unstructured.Unstructured {
+	agentRuntime := newAgentRuntime("team1", name, weather)
+	agentRuntime.SetAPIVersion("agent.rossoctl.dev/v1alpha1")
+	return agentRuntime
+}
+
+func TestRossoctlRuntimesAreReadOnlyWithTheOption(t *testing.T) {
+	tests := []struct {
+		name    string
+		options Options
+		want    []string
+	}{
+		{name: "off", options: Options{}, want: []string{"kagenti"}},
+		{name: "on", options: Options{Rossoctl: true}, want: []string{"kagenti", "rossoctl"}},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				client := newClient(newRossoctlRuntime("rossoctl"), newAgentRuntime("team1", "kagenti", weather))
+				index := NewIndex(client, test.options)
+				start(t, index)
+
+				require.NoError(t, index.Ready())
+				assert.Equal(t, test.want, namesTargeting(index, "team1", weather))
+			})
+		})
+	}
+}
+
+func TestReadinessWaitsForTheRossoctlGroupUnlessItIsAbsent(t *testing.T) {
+	resource := rossoctlAgentRuntimes.GroupResource()
+	tests := []struct {
+		name       string
+		listErr    error
+		wantSynced bool
+	}{
+		{name: "no CRD", listErr: apierrors.NewNotFound(resource, ""), wantSynced: true},
+		{name: "no permission", listErr: apierrors.NewForbidden(resource, "", assert.AnError), wantSynced: false},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				client := newClient(newAgentRuntime("team1", "kagenti", weather))
+				client.PrependReactor("list", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+					return action.GetResource() == rossoctlAgentRuntimes, nil, test.listErr
+				})
+				index := NewIndex(client, Options{Rossoctl: true})
+				start(t, index)
+
+				assert.Equal(t, test.wantSynced, index.HasSynced())
+				assert.Equal(t, []string{"kagenti"}, namesTargeting(index, "team1", weather))
+			})
+		})
+	}
 }
 
 func TestErrorEventsAreNotConverted(t *testing.T) {

@@ -1,0 +1,55 @@
+{{/* Takes the root, a CEL variable that holds a Pod, and a key. Gives a CEL list of that label's value under each prefix. */}}
+{{- define "kagenti-webhook.labelValues" -}}
+{{- $values := list }}
+{{- range include "kagenti-webhook.platforms" .root | fromJsonArray }}
+  {{- $values = append $values (printf "%s.metadata.?labels[?'%s.io/%s'].orValue('')" $.pod . $.key) }}
+{{- end -}}
+[{{ join ", " $values }}]
+{{- end }}
+
+{{/*
+Takes the root and a CEL variable that holds a Pod. Gives CEL for whether the engine gives that Pod the proxy.
+As in the engine, an opt-out under either prefix wins, and an agent under either prefix is an agent.
+*/}}
+{{- define "kagenti-webhook.wantsProxy" -}}
+{{- $values := .root.Values }}
+{{- $injectedTypes := ($values.featureGates).injectTools | default false | ternary "['agent', 'tool']" "['agent']" }}
+{{- $types := include "kagenti-webhook.labelValues" (dict "root" .root "pod" .pod "key" "type") }}
+{{- $injectLabels := include "kagenti-webhook.labelValues" (dict "root" .root "pod" .pod "key" "inject") }}
+{{- $proxyLabels := include "kagenti-webhook.labelValues" (dict "root" .root "pod" .pod "key" "envoy-proxy-inject") -}}
+{{ .pod }} != null
+&& {{ $types }}.exists(value, value in {{ $injectedTypes }})
+&& !('disabled' in {{ $injectLabels }})
+&& !('false' in {{ $proxyLabels }})
+{{- if eq (toString ((($values.defaults).sidecars).envoyProxy).enabled) "false" }}
+&& 'true' in {{ $proxyLabels }}
+{{- end }}
+{{- end }}
+
+{{/*
+Takes a profile from _profiles.tpl. Gives CEL for whether the Pod has that profile's proxy, with traffic reaching it.
+As in the engine, a container is the proxy only if it also mounts the proxy's volumes.
+*/}}
+{{- define "kagenti-webhook.hasProxy" -}}
+variables.longRunning.exists(c,
+  c.name in ['{{ join "', '" .proxies }}']
+  && ['{{ join "', '" .proxyVolumes }}'].all(name, c.?volumeMounts.orValue([]).exists(m, m.name == name))
+  {{- if .noRedirectEnv }}
+  && ('{{ .redirect }}' in variables.runOnceNames || c.?env.orValue([]).exists(e, e.name == '{{ .noRedirectEnv }}')))
+  {{- else }}
+  && '{{ .redirect }}' in variables.runOnceNames)
+  {{- end }}
+{{- /* Any other volume of this name would give the proxy a configuration that the webhook did not write. */}}
+{{- $configVolume := "kagenti-authbridge-config" }}
+{{- if has $configVolume .proxyVolumes }}
+&& object.spec.?volumes.orValue([]).exists(v,
+  v.name == '{{ $configVolume }}'
+  && v.?downwardAPI.?items.orValue([]).map(i, [i.path, i.?fieldRef.?fieldPath.orValue('')])
+    == [['config.yaml', "metadata.annotations['{{ include "kagenti-webhook.proxyConfigAnnotation" . }}']"]])
+{{- end }}
+{{- end }}
+
+{{/* The annotation in which the engine writes the configuration of proxy-sidecar's proxy. */}}
+{{- define "kagenti-webhook.proxyConfigAnnotation" -}}
+kagenti.io/authbridge-config
+{{- end }}

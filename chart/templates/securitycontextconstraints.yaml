@@ -1,4 +1,5 @@
 {{- with (.Values.openshift).agentNamespaces }}
+{{- $defaults := $.Values.defaults | default dict }}
 apiVersion: security.openshift.io/v1
 kind: SecurityContextConstraints
 metadata:
@@ -9,10 +10,26 @@ groups:
   {{- range . }}
   - system:serviceaccounts:{{ . }}
   {{- end }}
+{{- if ne (toString $defaults.profile) "proxy-sidecar" }}
 # proxy-init runs as root with these two, and the proxy under a fixed user.
 allowedCapabilities: [NET_ADMIN, NET_RAW]
 runAsUser: {type: RunAsAny}
 fsGroup: {type: RunAsAny}
+{{- else }}
+{{- if eq (toString ($defaults.proxy).capture) "port" }}
+# Capture port is chosen to keep privileges out of these namespaces, and a Pod's author cannot undo that:
+# OpenShift rejects a Pod annotated kagenti.io/capture: iptables. To allow both captures, leave
+# defaults.proxy.capture at iptables, and annotate the Pods that use port.
+allowedCapabilities: []
+runAsUser: {type: MustRunAsRange}
+{{- else }}
+# proxy-init runs as root with these two. A Pod annotated kagenti.io/capture: port needs neither, and fits too.
+allowedCapabilities: [NET_ADMIN, NET_RAW]
+runAsUser: {type: RunAsAny}
+{{- end }}
+# The sidecars need no group of their own, so only defaults.fsGroup calls for one outside the namespace's range.
+fsGroup: {type: {{ kindIs "invalid" $defaults.fsGroup | ternary "MustRunAs" "RunAsAny" }}}
+{{- end }}
 supplementalGroups: {type: RunAsAny}
 seLinuxContext: {type: MustRunAs}
 seccompProfiles: [runtime/default]

@@ -123,11 +123,17 @@ func renderedConfigMapValue(t *testing.T, objects []*unstructured.Unstructured, 
 // enginePatchForAgent returns the engine's patch for an agent that asks for every sidecar.
 func enginePatchForAgent(t *testing.T, configFile, gatesFile string) string {
 	t.Helper()
+	agent := podWith(agentLabel+", "+clientRegistrationLabel, "")
+	return enginePatchFor(t, agent, configFile, gatesFile)
+}
+
+// enginePatchFor returns the engine's patch for a Pod.
+func enginePatchFor(t *testing.T, agent *corev1.Pod, configFile, gatesFile string) string {
+	t.Helper()
 	config, err := inject.ParseConfig([]byte(configFile))
 	require.NoError(t, err)
 	gates, err := inject.ParseGates([]byte(gatesFile))
 	require.NoError(t, err)
-	agent := podWith(agentLabel+", "+clientRegistrationLabel, "")
 	pod, err := inject.DecodePod(toJSON(t, agent))
 	require.NoError(t, err)
 

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -151,7 +152,8 @@ defaults:
 	}
 }
 
-func TestTheGuardHasNoPolicyWhenAGateTurnsTheProxyOff(t *testing.T) {
+// Proxies that are running stay protected, but nothing judges a new Pod.
+func TestTheGuardKeepsOnlyTheProxyConfigPolicyWhenAGateTurnsTheProxyOff(t *testing.T) {
 	t.Parallel()
 	for _, gate := range []string{"globalEnabled", "envoyProxy"} {
 		t.Run(gate, func(t *testing.T) {
@@ -162,7 +164,8 @@ featureGates:
   %s: false
 `, gate))
 			require.NoError(t, output.Err)
-			assert.NotContains(t, output.Stdout, "ValidatingAdmissionPolicy")
+			assert.Equal(t, 1, strings.Count(output.Stdout, "kind: ValidatingAdmissionPolicy\n"))
+			assert.Contains(t, output.Stdout, "[proxy-config-changed]")
 		})
 	}
 }
@@ -176,7 +179,7 @@ func TestTheGuardHoldsImagesAndRepositoriesToTheMirror(t *testing.T) {
 	}
 	r.kubectl("run", "older", "--image=outside")
 	r.apply(gitRepositoryCRD())
-	r.up(airGapValues(t, r.name) + "webhook: {failurePolicy: Ignore}\n")
+	r.up(airGapValues(t, r.name) + "webhook: {failurePolicy: Ignore}\nrossoctl: {enabled: true}\n")
 
 	// New Pods are admitted, because the server moves their images into the mirror.
 	r.kubectl("run", "plain", "--image=app")
@@ -218,9 +221,11 @@ func TestTheGuardHoldsImagesAndRepositoriesToTheMirror(t *testing.T) {
 		assert.Equal(t, test.wantAllowed, err == nil, "%s: %v", test.image, err)
 	}
 
-	// Outside the mirror's namespaces, it denies a tool but not a Pod without a type.
+	// Outside the mirror's namespaces, it denies a tool under either prefix, but not a Pod without a type.
 	tool := r.tryKubectl("run a -n default --image=app -l kagenti.io/type=tool")
 	require.ErrorContains(t, tool.Err, "[outside-mirror]")
+	rossoctlTool := r.tryKubectl("run a -n default --image=app -l rossoctl.io/type=tool")
+	require.ErrorContains(t, rossoctlTool.Err, "[outside-mirror]")
 	r.kubectl("run", "a", "-n", "default", "--image=app")
 
 	typeWarnings := r.kubectl("get", "validatingadmissionpolicies",

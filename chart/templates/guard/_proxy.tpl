@@ -1,4 +1,4 @@
-{{/* Takes the root, a CEL variable that holds a Pod, and a key. Gives a CEL list of that label's value under each prefix. */}}
+{{/* Takes root, pod (a CEL variable) and key. Gives a CEL list of that label's value under each prefix. */}}
 {{- define "kagenti-webhook.labelValues" -}}
 {{- $values := list }}
 {{- range include "kagenti-webhook.platforms" .root | fromJsonArray }}
@@ -8,7 +8,7 @@
 {{- end }}
 
 {{/*
-Takes the root and a CEL variable that holds a Pod. Gives CEL for whether the engine gives that Pod the proxy.
+Takes root and pod (a CEL variable). Gives CEL for whether the engine gives that Pod the proxy.
 As in the engine, an opt-out under either prefix wins, and an agent under either prefix is an agent.
 */}}
 {{- define "kagenti-webhook.wantsProxy" -}}

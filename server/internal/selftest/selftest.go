@@ -31,7 +31,8 @@ const (
 	requestTimeout = 10 * time.Second
 )
 
-// agentPodReview is a dry run of the smallest agent Pod.
+// agentPodReview is a dry run of the smallest agent Pod that has a port for the proxy to protect.
+// The port is an unusual one, so that no configuration gives it to the proxy.
 const agentPodReview = `{
 	"apiVersion": "admission.k8s.io/v1",
 	"kind": "AdmissionReview",
@@ -43,7 +44,7 @@ const agentPodReview = `{
 		"kind": {"version": "v1", "kind": "Pod"},
 		"object": {
 			"metadata": {"name": "helm-test", "labels": {"kagenti.io/type": "agent"}},
-			"spec": {"containers": [{"name": "app"}]}
+			"spec": {"containers": [{"name": "app", "ports": [{"containerPort": 28000}]}]}
 		}
 	}
 }`
@@ -127,8 +128,16 @@ func checkResponse(response *http.Response) error {
 		return fmt.Errorf("the webhook answered %s, with no AdmissionReview", response.Status)
 	}
 	if !review.Response.Allowed {
-		return errors.New("the webhook refused a plain agent Pod: " + review.Response.Result.Message)
+		return errors.New("the webhook refused a plain agent Pod: " + denialMessage(review.Response))
 	}
 	slog.Info("the webhook is reachable and trusted", "injects", len(review.Response.Patch) > 0)
 	return nil
+}
+
+// denialMessage allows for a denial without a status, which is valid.
+func denialMessage(response *admissionv1.AdmissionResponse) string {
+	if response.Result == nil || response.Result.Message == "" {
+		return "it gave no reason"
+	}
+	return response.Result.Message
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -21,6 +22,8 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
+
+	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 const (
@@ -91,6 +94,37 @@ func TestRunSendsADryRunOfAnAgentPod(t *testing.T) {
 	assert.Contains(t, string(request.Object.Raw), `"kagenti.io/type": "agent"`)
 }
 
+func TestEveryProfileInjectsThePodAndProtectsItsPort(t *testing.T) {
+	tests := []struct {
+		name   string
+		config string
+	}{
+		{name: "classic", config: "profile: classic"},
+		{name: "capture iptables", config: "profile: proxy-sidecar"},
+		{name: "capture port", config: "{profile: proxy-sidecar, proxy: {capture: port}}"},
+	}
+	var review admissionv1.AdmissionReview
+	require.NoError(t, json.Unmarshal([]byte(agentPodReview), &review))
+	pod, err := inject.DecodePod(review.Request.Object.Raw)
+	require.NoError(t, err)
+	gates, err := inject.ParseGates([]byte("{}"))
+	require.NoError(t, err)
+	workload := inject.Workload{Chain: []inject.Link{{Kind: "Pod", Name: "helm-test"}}}
+
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			config, err := inject.ParseConfig([]byte(test.config))
+			require.NoError(t, err)
+
+			request := inject.Request{Pod: pod, Namespace: review.Request.Namespace, Workload: workload}
+			result := inject.New(config, gates).Inject(request)
+
+			assert.Equal(t, inject.Injected, result.Outcome)
+			assert.NotContains(t, fmt.Sprint(result.Warnings), "[no-app-port]")
+		})
+	}
+}
+
 func TestRunRetriesAndReturnsTheLastError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := fake.NewSimpleClientset()
@@ -115,6 +149,12 @@ func TestResponses(t *testing.T) {
 			status:  http.StatusOK,
 			body:    `{"response": {"allowed": false, "status": {"message": "still starting"}}}`,
 			wantErr: "the webhook refused a plain agent Pod: still starting",
+		},
+		{
+			name:    "denied without a status",
+			status:  http.StatusOK,
+			body:    `{"response": {"allowed": false}}`,
+			wantErr: "the webhook refused a plain agent Pod: it gave no reason",
 		},
 		{
 			name:    "not JSON",

@@ -1,0 +1,175 @@
+package integration
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// awaitProxyPolicies returns once the API server has loaded the proxy-missing policy of each prefix.
+func (r *release) awaitProxyPolicies() {
+	r.t.Helper()
+	r.kubectl("run", "plain", "--image=app")
+	for _, prefix := range []string{"kagenti.io/", "rossoctl.io/"} {
+		labels := prefix + "type=agent " + prefix + "envoy-proxy-inject=true"
+		r.awaitKubectlDenial("label pod plain --dry-run=server "+labels, "[proxy-missing]")
+	}
+}
+
+func TestTheGuardAgreesWithTheEngineForEveryProfileCaptureAndPrefix(t *testing.T) {
+	t.Parallel()
+	if before130(t) {
+		newRelease(t, shared).requireGuardIsRefused()
+		return
+	}
+	for _, test := range generatedCases {
+		t.Run(test.name, func(t *testing.T) {
+			r := test.up(t, guardOverOpenWebhook)
+			r.awaitProxyPolicies()
+			pods := test.pods()
+
+			// The guard denies nothing that the engine has admitted.
+			admittedPods := map[uint64]*corev1.Pod{}
+			for seed, pod := range pods {
+				admitted, err := r.dryRun(pod)
+				if err != nil {
+					require.NotContains(t, err.Error(), "proxy-missing", "seed %d", seed)
+					continue
+				}
+				admittedPods[seed] = admitted
+			}
+			test.assertEveryFormWasReached(t, slices.Collect(maps.Values(admittedPods)))
+
+			// Without the engine, it denies exactly the Pods that would have got the proxy.
+			r.server.Kill()
+			for seed, admitted := range admittedPods {
+				_, err := r.dryRun(pods[seed])
+				if proxyFormOf(admitted) == formNone {
+					assert.NoError(t, err, "seed %d", seed)
+				} else {
+					assert.ErrorContains(t, err, "[proxy-missing]", "seed %d", seed)
+				}
+			}
+		})
+	}
+}
+
+// changeProxyContainer returns a change to the native sidecar authbridge-proxy.
+func changeProxyContainer(change func(*corev1.Container)) func(*corev1.Pod) {
+	return func(pod *corev1.Pod) {
+		index := slices.Index(initNames(pod), "authbridge-proxy")
+		change(&pod.Spec.InitContainers[index])
+	}
+}
+
+// changeProxyConfigVolume returns a change to the volume from which that sidecar reads its configuration.
+func changeProxyConfigVolume(change func(*corev1.VolumeSource)) func(*corev1.Pod) {
+	return func(pod *corev1.Pod) {
+		index := slices.IndexFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
+			return volume.Name == "kagenti-authbridge-config"
+		})
+		change(&pod.Spec.Volumes[index].VolumeSource)
+	}
+}
+
+func removeRedirectContainer(pod *corev1.Pod) {
+	pod.Spec.InitContainers = slices.DeleteFunc(pod.Spec.InitContainers, func(container corev1.Container) bool {
+		return container.Name == "proxy-init"
+	})
+}
+
+func TestTheGuardAcceptsTheWholeProxyOfAnyProfile(t *testing.T) {
+	t.Parallel()
+	r := newRelease(t, shared)
+	if before130(t) {
+		r.requireGuardIsRefused()
+		return
+	}
+	const values = guardOverOpenWebhook + "rossoctl: {enabled: true}\n"
+	r.up(values + proxySidecarWithIssuer)
+	r.awaitProxyPolicies()
+	injected := map[proxyForm]*corev1.Pod{
+		formIptables: r.admit(restrictedAgentWithCapture("iptables")),
+		formPort:     r.admit(restrictedAgentWithCapture("port")),
+	}
+	r.mustUpgrade(values)
+	r.restartServer()
+	injected[formClassic] = r.admit(agentPod())
+
+	// With classic selected, the engine and then the guard alone admit each Pod with the proxy that it carries.
+	for form, pod := range injected {
+		assert.Equal(t, form, proxyFormOf(r.admit(pod)))
+	}
+	r.server.Kill()
+	for form, pod := range injected {
+		assert.Equal(t, form, proxyFormOf(r.admit(pod)))
+	}
+
+	tests := []struct {
+		name   string
+		form   proxyForm
+		change func(*corev1.Pod)
+	}{
+		{name: "classic without the redirect", form: formClassic, change: removeRedirectContainer},
+		{name: "capture iptables without the redirect", form: formIptables, change: removeRedirectContainer},
+		{
+			name:   "capture port without its variable",
+			form:   formPort,
+			change: changeProxyContainer(func(proxy *corev1.Container) { proxy.Env = nil }),
+		},
+		{
+			name:   "a proxy that does not mount its configuration",
+			form:   formIptables,
+			change: changeProxyContainer(func(proxy *corev1.Container) { proxy.VolumeMounts = nil }),
+		},
+		{
+			name: "a proxy that ends before the app starts",
+			form: formIptables,
+			change: changeProxyContainer(func(proxy *corev1.Container) {
+				proxy.RestartPolicy = nil
+				proxy.StartupProbe = nil
+				proxy.LivenessProbe = nil
+			}),
+		},
+		{
+			name: "a configuration from a Secret",
+			form: formPort,
+			change: changeProxyConfigVolume(func(source *corev1.VolumeSource) {
+				*source = corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "own"}}
+			}),
+		},
+		{
+			name: "a configuration from another annotation",
+			form: formIptables,
+			change: changeProxyConfigVolume(func(source *corev1.VolumeSource) {
+				source.DownwardAPI.Items[0].FieldRef.FieldPath = "metadata.annotations['own']"
+			}),
+		},
+		{
+			name: "our annotation in another file",
+			form: formIptables,
+			change: changeProxyConfigVolume(func(source *corev1.VolumeSource) {
+				source.DownwardAPI.Items[0].Path = "unread.yaml"
+			}),
+		},
+	}
+	for _, test := range tests {
+		r.subtest(test.name, func(t *testing.T) {
+			pod := injected[test.form].DeepCopy()
+			test.change(pod)
+
+			_, err := r.dryRun(pod)
+			assert.ErrorContains(t, err, "[proxy-missing]")
+		})
+	}
+
+	// The emergency command in docs/guard.md, narrowed to this release, lets agents start.
+	selector := "app.kubernetes.io/name=kagenti-webhook,app.kubernetes.io/instance=" + r.name
+	r.kubectl("delete", "validatingadmissionpolicybindings", "-l", selector)
+	r.eventually(agentPod(), hasNoSidecars)
+	r.eventually(podWith(agentUnderRossoctl, ""), hasNoSidecars)
+}

@@ -1,0 +1,291 @@
+package integration
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
+)
+
+const (
+	// proxySidecarWithIssuer is the least that the proxy-sidecar profile needs, as values.
+	proxySidecarWithIssuer = `
+defaults:
+  profile: proxy-sidecar
+  auth: {issuer: "https://issuer.example/realms/agents"}
+`
+	// renderedConfigAnnotation holds the configuration of that profile's proxy.
+	renderedConfigAnnotation = "kagenti.io/authbridge-config"
+)
+
+// proxyForm is the profile of a Pod's proxy and, for proxy-sidecar, its capture.
+type proxyForm string
+
+const (
+	formNone     proxyForm = "none"
+	formClassic  proxyForm = "classic"
+	formIptables proxyForm = "iptables"
+	formPort     proxyForm = "port"
+)
+
+// proxyFormOf goes by variables that only the engine sets, since a generated Pod may bring a sidecar's name.
+func proxyFormOf(pod *corev1.Pod) proxyForm {
+	switch {
+	case envOf(pod, "proxy-init", "PROXY_UID") != "":
+		return formClassic
+	case envOf(pod, "proxy-init", "OPEN_PORTS") != "":
+		return formIptables
+	case envOf(pod, "authbridge-proxy", "KAGENTI_PORT_CAPTURE") != "":
+		return formPort
+	}
+	return formNone
+}
+
+// generatedCase is a release with generated defaults, and the generated Pods that are sent to it.
+type generatedCase struct {
+	name string
+	// seed gives the defaults, and is the first of the Pods' seeds.
+	seed uint64
+	// set is for Helm's --set. It fixes what the case is about, whatever the seed gives.
+	set string
+	// wantAtLeast is how many of the Pods must get a proxy of each form, under each prefix.
+	wantAtLeast map[proxyForm]int
+}
+
+const podsPerGeneratedCase = 150
+
+var generatedCases = []generatedCase{
+	{
+		name:        "classic",
+		seed:        3000,
+		set:         "defaults.profile=classic,defaults.sidecars.envoyProxy.enabled=true",
+		wantAtLeast: map[proxyForm]int{formClassic: 10},
+	},
+	{
+		name: "capture iptables with tools",
+		seed: 4000,
+		set: "defaults.profile=proxy-sidecar,defaults.proxy.capture=iptables," +
+			"defaults.sidecars.envoyProxy.enabled=true,featureGates.injectTools=true",
+		wantAtLeast: map[proxyForm]int{formIptables: 10, formPort: 1},
+	},
+	{
+		name: "capture port",
+		seed: 5000,
+		set: "defaults.profile=proxy-sidecar,defaults.proxy.capture=port," +
+			"defaults.sidecars.envoyProxy.enabled=true",
+		wantAtLeast: map[proxyForm]int{formPort: 10, formIptables: 1},
+	},
+	{
+		name: "the proxy off by default",
+		seed: 6000,
+		set: "defaults.profile=proxy-sidecar,defaults.proxy.capture=iptables," +
+			"defaults.sidecars.envoyProxy.enabled=false",
+		wantAtLeast: map[proxyForm]int{formIptables: 1},
+	},
+}
+
+// up installs the case's release with the rossoctl names and more values, and starts its server.
+func (c generatedCase) up(t *testing.T, values string) *release {
+	t.Helper()
+	r := newRelease(t, shared)
+	defaults := podgen.New(c.seed).AnyProfileDefaults()
+	r.mustUpgrade(values+"\ndefaults: "+defaults, "--set", "rossoctl.enabled=true,"+c.set)
+	r.server = r.startReadyServer(r.address)
+	return r
+}
+
+// pods returns the case's Pods by their seeds.
+func (c generatedCase) pods() map[uint64]*corev1.Pod {
+	pods := map[uint64]*corev1.Pod{}
+	for seed := c.seed; seed < c.seed+podsPerGeneratedCase; seed++ {
+		pods[seed] = podgen.New(seed).AnyProfilePod()
+	}
+	return pods
+}
+
+// assertEveryFormWasReached keeps a property from passing only because no Pod was injected.
+func (c generatedCase) assertEveryFormWasReached(t *testing.T, admitted []*corev1.Pod) {
+	t.Helper()
+	underKagenti := map[proxyForm]int{}
+	underRossoctl := map[proxyForm]int{}
+	for _, pod := range admitted {
+		form := proxyFormOf(pod)
+		if pod.Labels["kagenti.io/type"] == "" {
+			underRossoctl[form]++
+		} else {
+			underKagenti[form]++
+		}
+	}
+	t.Logf("under kagenti.io: %v; under rossoctl.io: %v", underKagenti, underRossoctl)
+	for form, want := range c.wantAtLeast {
+		assert.GreaterOrEqual(t, underKagenti[form], want, "%s under kagenti.io", form)
+		assert.GreaterOrEqual(t, underRossoctl[form], want, "%s under rossoctl.io", form)
+	}
+}
+
+func TestNoProfileCaptureOrPrefixMakesAValidPodInvalid(t *testing.T) {
+	for _, test := range generatedCases {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			r := test.up(t, "")
+			var admittedPods []*corev1.Pod
+			for seed, pod := range test.pods() {
+				admitted, err := r.dryRun(pod)
+				if err != nil {
+					// The error must be our refusal, and not the API server's validation.
+					require.Regexp(t, `denied the request: \[[a-z-]+\] .* Fix: `, err.Error(), "seed %d", seed)
+					continue
+				}
+				admittedPods = append(admittedPods, admitted)
+
+				second := r.post(toJSON(t, admitted))
+				require.True(t, second.Allowed, "seed %d, submitted again: %v", seed, second.Result)
+				require.Empty(t, string(second.Patch), "seed %d, submitted again", seed)
+			}
+			test.assertEveryFormWasReached(t, admittedPods)
+		})
+	}
+}
+
+// restrictedAgentWithCapture returns an agent that passes the Pod Security level "restricted" before injection.
+func restrictedAgentWithCapture(capture string) *corev1.Pod {
+	pod := podWith(agentLabel, `
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+containers:
+  - name: app
+    image: app
+    ports: [{name: http, containerPort: 8000}]
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+`)
+	pod.Annotations = map[string]string{"kagenti.io/capture": capture}
+	return pod
+}
+
+func TestPodSecurityUnderProxySidecar(t *testing.T) {
+	// Credentials and mTLS bring in every volume that the profile has.
+	r := install(t, "defaults: {profile: proxy-sidecar, auth: {mtls: permissive}}")
+
+	for _, level := range []string{"baseline", "restricted"} {
+		r.subtest(level, func(t *testing.T) {
+			r.kubectl("label", "namespace", r.name, "--overwrite", "pod-security.kubernetes.io/enforce="+level)
+
+			// With capture iptables, Pod Security objects to proxy-init alone.
+			withRedirect := restrictedAgentWithCapture("iptables")
+			withRedirect.Annotations[credentialsSecretAnnotation] = "credentials"
+			eventually(t, func(t *assert.CollectT) {
+				_, err := r.dryRun(withRedirect)
+				require.ErrorContains(t, err, `violates PodSecurity "`+level)
+				assert.ErrorContains(t, err, `"proxy-init"`)
+				assert.NotRegexp(t, `authbridge-proxy|"app"|volume`, err.Error())
+			})
+
+			withoutRedirect := restrictedAgentWithCapture("port")
+			withoutRedirect.Annotations[credentialsSecretAnnotation] = "credentials"
+			assert.Equal(t, formPort, proxyFormOf(r.admit(withoutRedirect)))
+		})
+	}
+}
+
+func TestAPodsOwnProxyConfigurationIsReplaced(t *testing.T) {
+	r := install(t, proxySidecarWithIssuer)
+	for _, capture := range []string{"iptables", "port"} {
+		r.subtest(capture, func(t *testing.T) {
+			fresh := restrictedAgentWithCapture(capture)
+			injected := r.admit(fresh)
+			want := injected.Annotations[renderedConfigAnnotation]
+			require.Contains(t, want, "jwt-validation")
+
+			fresh.Annotations[renderedConfigAnnotation] = "{}"
+			assert.Equal(t, want, r.admit(fresh).Annotations[renderedConfigAnnotation], "in a Pod without sidecars")
+
+			injected.Annotations[renderedConfigAnnotation] = "{}"
+			assert.Equal(t, want, r.admit(injected).Annotations[renderedConfigAnnotation], "in a Pod with sidecars")
+		})
+	}
+}
+
+// forOperatorRegistration removes the label with which the workloads of a manifest would register themselves.
+func forOperatorRegistration(manifest string) string {
+	return strings.ReplaceAll(manifest, clientRegistrationLabel, "")
+}
+
+// secretNamesMountedBy returns the Secrets that a container of the Pod mounts.
+func secretNamesMountedBy(pod *corev1.Pod, containerName string) []string {
+	mounted := map[string]bool{}
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if container.Name != containerName {
+			continue
+		}
+		for _, mount := range container.VolumeMounts {
+			mounted[mount.Name] = true
+		}
+	}
+	var names []string
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Secret != nil && mounted[volume.Name] {
+			names = append(names, volume.Secret.SecretName)
+		}
+	}
+	return names
+}
+
+// expectedOperatorSecret computes the name as the platform's operator does.
+func expectedOperatorSecret(platform, namespace, workload string) []string {
+	prefix := platform + "-keycloak-client-credentials"
+	digest := sha256.Sum256([]byte(namespace + "\x00" + workload + "\x00" + prefix))
+	return []string{fmt.Sprintf("%s-%x", prefix, digest[:8])}
+}
+
+func TestOperatorCredentialsAreMountedForTheKindsThatTheOperatorRegisters(t *testing.T) {
+	tests := []struct {
+		profile string
+		proxy   string
+	}{
+		{profile: "classic", proxy: "envoy-proxy"},
+		{profile: "proxy-sidecar", proxy: "authbridge-proxy"},
+	}
+	for _, test := range tests {
+		t.Run(test.profile, func(t *testing.T) {
+			r := install(t, fmt.Sprintf(`
+rossoctl: {enabled: true}
+defaults:
+  profile: %s
+  auth: {operatorCredentials: true}
+`, test.profile))
+			r.apply(forOperatorRegistration(deployment("web", "")))
+			r.apply(forOperatorRegistration(appsWorkload("StatefulSet", "store", "store", "")))
+			r.apply(deploymentUnderRossoctl("renamed"))
+			r.apply(forOperatorRegistration(fmt.Sprintf(`
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: batch
+spec:
+  template: %s
+`, template("batch", "restartPolicy: Never"))))
+
+			wantSecrets := map[string][]string{
+				"web":     expectedOperatorSecret("kagenti", r.name, "web"),
+				"store":   expectedOperatorSecret("kagenti", r.name, "store"),
+				"renamed": expectedOperatorSecret("rossoctl", r.name, "renamed"),
+				"batch":   nil,
+			}
+			for app, want := range wantSecrets {
+				pod := &r.pods("app="+app, 1)[0]
+				require.Contains(t, initNames(pod), test.proxy, app)
+				assert.Equal(t, want, secretNamesMountedBy(pod, test.proxy), app)
+			}
+		})
+	}
+}

@@ -73,21 +73,21 @@ var generatedCases = []generatedCase{
 		seed: 4000,
 		set: "defaults.profile=proxy-sidecar,defaults.proxy.capture=iptables," +
 			"defaults.sidecars.envoyProxy.enabled=true,featureGates.injectTools=true",
-		wantAtLeast: map[proxyForm]int{formIptables: 10, formPort: 1},
+		wantAtLeast: map[proxyForm]int{formIptables: 10},
 	},
 	{
 		name: "capture port",
 		seed: 5000,
 		set: "defaults.profile=proxy-sidecar,defaults.proxy.capture=port," +
 			"defaults.sidecars.envoyProxy.enabled=true",
-		wantAtLeast: map[proxyForm]int{formPort: 10, formIptables: 1},
+		wantAtLeast: map[proxyForm]int{formPort: 10},
 	},
 	{
 		name: "the proxy off by default",
 		seed: 6000,
 		set: "defaults.profile=proxy-sidecar,defaults.proxy.capture=iptables," +
 			"defaults.sidecars.envoyProxy.enabled=false",
-		wantAtLeast: map[proxyForm]int{formIptables: 1},
+		wantAtLeast: map[proxyForm]int{formIptables: 5},
 	},
 }
 

@@ -186,7 +186,7 @@ func TestPodSecurityUnderProxySidecar(t *testing.T) {
 			eventually(t, func(t *assert.CollectT) {
 				_, err := r.dryRun(withRedirect)
 				require.ErrorContains(t, err, `violates PodSecurity "`+level)
-				assert.ErrorContains(t, err, `"proxy-init"`)
+				require.ErrorContains(t, err, `"proxy-init"`)
 				assert.NotRegexp(t, `authbridge-proxy|"app"|volume`, err.Error())
 			})
 

@@ -57,10 +57,16 @@ func TestWhichSidecarsAPodGets(t *testing.T) {
 		{given: scenario{labels: noRegistration}, want: withoutRegistration},
 		{given: scenario{annotations: operatorSecret}, want: withoutRegistration},
 		{given: scenario{labels: noProxy}, want: withoutProxy},
-		{given: scenario{labels: `kagenti.io/envoy-proxy-inject: "true"`, gates: "envoyProxy: false"}, want: withoutProxy},
+		{
+			given: scenario{labels: `kagenti.io/envoy-proxy-inject: "true"`, gates: "envoyProxy: false"},
+			want:  withoutProxy,
+		},
 		{given: scenario{labels: "kagenti.io/spire: disabled"}, want: withoutSPIRE},
 		{given: scenario{config: spireOffByDefault}, want: withoutSPIRE},
-		{given: scenario{config: spireOffByDefault, labels: `kagenti.io/spiffe-helper-inject: "true"`}, want: classicSidecars},
+		{
+			given: scenario{config: spireOffByDefault, labels: `kagenti.io/spiffe-helper-inject: "true"`},
+			want:  classicSidecars,
+		},
 		{given: scenario{gates: combined}, want: "proxy-init authbridge"},
 		{given: scenario{gates: combined + ", envoyProxy: false"}, want: withoutProxy},
 	}

@@ -22,10 +22,19 @@ func TestTheRossoctlNames(t *testing.T) {
 		{given: scenario{labels: rossoctlAgent}, want: "rossoctl-disabled"},
 		{given: scenario{labels: "rossoctl.io/inject: disabled"}, want: classicSidecars},
 		{given: scenario{config: rossoctlOn, labels: rossoctlAgent}, want: "spiffe-helper proxy-init envoy-proxy"},
-		{given: scenario{config: rossoctlOn, labels: "kagenti.io/type: null, rossoctl.io/type: tool"}, want: "tools-disabled"},
+		{
+			given: scenario{config: rossoctlOn, labels: "kagenti.io/type: null, rossoctl.io/type: tool"},
+			want:  "tools-disabled",
+		},
 		{given: scenario{config: rossoctlOn, labels: asTool + ", rossoctl.io/type: agent"}, want: classicSidecars},
-		{given: scenario{config: rossoctlOn, labels: "kagenti.io/inject: enabled, rossoctl.io/inject: disabled"}, want: "opted-out"},
-		{given: scenario{config: rossoctlOn, labels: "kagenti.io/inject: disabled, rossoctl.io/inject: enabled"}, want: "opted-out"},
+		{
+			given: scenario{config: rossoctlOn, labels: "kagenti.io/inject: enabled, rossoctl.io/inject: disabled"},
+			want:  "opted-out",
+		},
+		{
+			given: scenario{config: rossoctlOn, labels: "kagenti.io/inject: disabled, rossoctl.io/inject: enabled"},
+			want:  "opted-out",
+		},
 		{
 			given: scenario{
 				config: rossoctlOn,
@@ -72,7 +81,12 @@ func TestTheOperatorsSecretIsMountedForTheKindsThatItRegisters(t *testing.T) {
 		wantSecret   string
 		wantsAccount bool
 	}{
-		{name: "a Deployment", given: scenario{labels: noRegistration}, workload: deployment, wantSecret: kagentiSecret},
+		{
+			name:       "a Deployment",
+			given:      scenario{labels: noRegistration},
+			workload:   deployment,
+			wantSecret: kagentiSecret,
+		},
 		{name: "on Rossoctl", given: scenario{labels: rossoctlAgent}, workload: deployment, wantSecret: rossoctlSecret},
 		{
 			name:       "a Sandbox",
@@ -80,11 +94,19 @@ func TestTheOperatorsSecretIsMountedForTheKindsThatItRegisters(t *testing.T) {
 			workload:   inject.Link{Group: "agents.x-k8s.io", Kind: "Sandbox", Name: "weather"},
 			wantSecret: kagentiSecret,
 		},
-		{name: "a Job", given: scenario{labels: noRegistration}, workload: inject.Link{Group: "batch", Kind: "Job", Name: "a"}},
+		{
+			name:     "a Job",
+			given:    scenario{labels: noRegistration},
+			workload: inject.Link{Group: "batch", Kind: "Job", Name: "a"},
+		},
 		{name: "one that registers itself", workload: deployment},
 		{
-			name:       "one that names its own",
-			given:      scenario{labels: noRegistration, annotations: operatorSecret, spec: "serviceAccountName: default"},
+			name: "one that names its own",
+			given: scenario{
+				labels:      noRegistration,
+				annotations: operatorSecret,
+				spec:        "serviceAccountName: default",
+			},
 			workload:   deployment,
 			wantSecret: "weather.credentials",
 		},

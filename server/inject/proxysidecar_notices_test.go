@@ -39,7 +39,10 @@ func TestProxySidecarRefusals(t *testing.T) {
 		{want: "port-conflict", given: scenario{spec: appWithPorts("{containerPort: 9091}")}},
 		{want: "port-conflict", given: scenario{spec: appWithPorts("{containerPort: 15124}")}},
 		{want: "port-conflict", given: scenario{annotations: "kagenti.io/inbound-port: '15123'"}},
-		{want: "port-conflict", given: scenario{spec: appWithPorts("{containerPort: 15125}"), annotations: portCapture}},
+		{
+			want:  "port-conflict",
+			given: scenario{spec: appWithPorts("{containerPort: 15125}"), annotations: portCapture},
+		},
 		{want: "port-conflict", given: scenario{spec: appWithPorts(sameTwice), annotations: portCapture}},
 		{want: "", given: scenario{spec: appWithPorts(sameTwice)}},
 		{want: "", given: scenario{spec: appWithPorts("{containerPort: 9090}")}},
@@ -56,7 +59,10 @@ func TestProxySidecarRefusals(t *testing.T) {
 				annotations: "kagenti.io/inbound-ports-exclude: '8081'",
 			},
 		},
-		{want: "", given: scenario{spec: appWith("livenessProbe: {tcpSocket: {port: 8081}}"), annotations: portCapture}},
+		{
+			want:  "",
+			given: scenario{spec: appWith("livenessProbe: {tcpSocket: {port: 8081}}"), annotations: portCapture},
+		},
 		{
 			want:  "probe-needs-certificate",
 			auth:  strict,
@@ -64,7 +70,11 @@ func TestProxySidecarRefusals(t *testing.T) {
 		},
 		{want: "", auth: strict, given: scenario{spec: appWith("livenessProbe: {exec: {command: [a]}}")}},
 		{want: "spire-required", auth: strict, given: scenario{labels: noSPIRE}},
-		{want: "spire-required", auth: "identity: spiffe", given: scenario{labels: noSPIRE, annotations: operatorSecret}},
+		{
+			want:  "spire-required",
+			auth:  "identity: spiffe",
+			given: scenario{labels: noSPIRE, annotations: operatorSecret},
+		},
 		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/inbound-bypass-paths: /*"}},
 		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/capture: ebpf"}},
 		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/inbound-port: http"}},
@@ -91,12 +101,25 @@ func TestProxySidecarWarnings(t *testing.T) {
 		given scenario
 	}{
 		{want: "", given: scenario{spec: servingApp + ", serviceAccountName: default"}},
-		{want: "default-service-account", auth: "mtls: permissive", given: scenario{spec: servingApp + ", serviceAccountName: ''"}},
+		{
+			want:  "default-service-account",
+			auth:  "mtls: permissive",
+			given: scenario{spec: servingApp + ", serviceAccountName: ''"},
+		},
 		{want: "port-closed", given: scenario{spec: appWithPorts(twoPorts)}},
-		{want: "port-closed", given: scenario{spec: appWithPorts("{containerPort: 8000}, {containerPort: 8000, protocol: UDP}")}},
+		{
+			want:  "port-closed",
+			given: scenario{spec: appWithPorts("{containerPort: 8000}, {containerPort: 8000, protocol: UDP}")},
+		},
 		{want: "port-unprotected", given: scenario{spec: appWithPorts(twoPorts), annotations: portCapture}},
-		{want: "port-unprotected", given: scenario{spec: appWithPorts("{containerPort: 8000}, {containerPort: 15008}")}},
-		{want: "", given: scenario{spec: appWithPorts(twoPorts), annotations: "kagenti.io/inbound-ports-exclude: '9100'"}},
+		{
+			want:  "port-unprotected",
+			given: scenario{spec: appWithPorts("{containerPort: 8000}, {containerPort: 15008}")},
+		},
+		{
+			want:  "",
+			given: scenario{spec: appWithPorts(twoPorts), annotations: "kagenti.io/inbound-ports-exclude: '9100'"},
+		},
 		{want: "port-unprotected", given: scenario{annotations: "kagenti.io/inbound-ports-exclude: '8000'"}},
 		{want: "no-app-port", given: scenario{spec: noPort}},
 		{want: "", given: scenario{spec: job}},
@@ -106,7 +129,10 @@ func TestProxySidecarWarnings(t *testing.T) {
 		{want: "tcp-probe", given: scenario{spec: appWith("livenessProbe: {tcpSocket: {port: 8000}}")}},
 		{want: "no-credentials", auth: "routes: [{host: a, targetAudience: a}]"},
 		{want: "setting-ignored", given: scenario{labels: `kagenti.io/client-registration-inject: "true"`}},
-		{want: "setting-ignored", given: scenario{labels: noRegistration + `, kagenti.io/spiffe-helper-inject: "true"`}},
+		{
+			want:  "setting-ignored",
+			given: scenario{labels: noRegistration + `, kagenti.io/spiffe-helper-inject: "true"`},
+		},
 		{want: "setting-ignored", given: scenario{annotations: "kagenti.io/outbound-ports-exclude: not even ports"}},
 		{want: "setting-ignored", given: scenario{annotations: "kagenti.io/envoy-proxy-cpu-limit: '1'"}},
 		{want: "unknown-key", given: scenario{annotations: "kagenti.io/captrue: port"}},

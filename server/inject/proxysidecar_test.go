@@ -157,7 +157,10 @@ func TestWhichPortIsTheApps(t *testing.T) {
 		{given: scenario{spec: twoContainers}, want: "9100"},
 		{given: scenario{spec: twoContainers, annotations: "kagenti.io/inbound-ports-exclude: '9100'"}, want: "8000"},
 		{given: scenario{spec: twoContainers, annotations: "kagenti.io/inbound-port: '8000'"}, want: "8000"},
-		{given: scenario{spec: "containers: [{name: app}]", annotations: "kagenti.io/inbound-port: ' 81 '"}, want: "81"},
+		{
+			given: scenario{spec: "containers: [{name: app}]", annotations: "kagenti.io/inbound-port: ' 81 '"},
+			want:  "81",
+		},
 		{given: scenario{spec: "containers: [{name: app}], initContainers: [{name: a, ports: [{containerPort: 1}]}]"}},
 	}
 	for _, test := range tests {

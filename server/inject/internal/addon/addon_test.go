@@ -74,7 +74,12 @@ func TestConflictsBetweenAddons(t *testing.T) {
 		// want is empty when the two can be used together.
 		want string
 	}{
-		{name: "different values", first: "selector: {}" + one, second: "selector: {}" + two, want: "differ on variable A"},
+		{
+			name:   "different values",
+			first:  "selector: {}" + one,
+			second: "selector: {}" + two,
+			want:   "differ on variable A",
+		},
 		{
 			name:   "one name for two containers",
 			first:  "selector: {}, sidecars: [{name: s, image: x}]",

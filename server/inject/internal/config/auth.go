@@ -73,13 +73,15 @@ var hostPattern = regexp.MustCompile(`^[a-z0-9*._-]+$`)
 func (r *Route) validate(at problem.Path) {
 	if !hostPattern.MatchString(r.Host) {
 		at.Child("host").Reportf(
-			"%.80q is not a host name in lower case with no scheme or port, as in tool.team1.svc or *.example.com", r.Host)
+			"%.80q is not a host name in lower case with no scheme or port, "+
+				"as in tool.team1.svc or *.example.com", r.Host)
 	}
 	if r.Action != "" {
 		validateChoice(r.Action, []string{"exchange", "passthrough"}, at.Child("action"))
 	}
 	if r.Action != "passthrough" && r.TargetAudience == "" {
-		at.Child("targetAudience").Reportf("is missing; name the audience that the host expects, or set action to passthrough")
+		at.Child("targetAudience").Reportf(
+			"is missing; name the audience that the host expects, or set action to passthrough")
 	}
 	validateURL(r.TokenURL, at.Child("tokenURL"))
 }

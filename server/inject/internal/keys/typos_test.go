@@ -40,7 +40,11 @@ func TestWarnAboutTypos(t *testing.T) {
 			annotations: map[string]string{InjectLabel: Disabled},
 			wantFix:     "move it to the Pod's labels",
 		},
-		{name: "an annotation of another profile", annotations: map[string]string{Prefix + "capture": "x"}, wantFix: "remove it"},
+		{
+			name:        "an annotation of another profile",
+			annotations: map[string]string{Prefix + "capture": "x"},
+			wantFix:     "remove it",
+		},
 		{name: "a key of Rossoctl's operator", annotations: map[string]string{RossoctlPrefix + "config-hash": "x"}},
 		{
 			name:    "a near miss under the other prefix",

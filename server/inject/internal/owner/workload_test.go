@@ -17,9 +17,11 @@ import (
 
 func controlledBy(apiVersion, kind, name string) podpatch.Metadata {
 	return podpatch.Metadata{
-		Name:            "p",
-		Labels:          map[string]string{"pod-template-hash": "abc"},
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: apiVersion, Kind: kind, Name: name, Controller: new(true)}},
+		Name:   "p",
+		Labels: map[string]string{"pod-template-hash": "abc"},
+		OwnerReferences: []metav1.OwnerReference{
+			{APIVersion: apiVersion, Kind: kind, Name: name, Controller: new(true)},
+		},
 	}
 }
 
@@ -45,8 +47,11 @@ func TestFollow(t *testing.T) {
 		{name: "a bare Pod", metadata: podpatch.Metadata{Name: "bare"}, wantChain: "[Pod/bare]"},
 		{name: "a generated name", metadata: podpatch.Metadata{GenerateName: "batch-"}, wantChain: "[Pod/batch]"},
 		{
-			name:      "an owner that is no controller",
-			metadata:  podpatch.Metadata{Name: "p", OwnerReferences: []metav1.OwnerReference{{Kind: "ConfigMap", Name: "c"}}},
+			name: "an owner that is no controller",
+			metadata: podpatch.Metadata{
+				Name:            "p",
+				OwnerReferences: []metav1.OwnerReference{{Kind: "ConfigMap", Name: "c"}},
+			},
 			wantChain: "[Pod/p]",
 		},
 		{

@@ -44,7 +44,11 @@ func TestRecognize(t *testing.T) {
 	}{
 		{name: "a name alone", spec: "containers: [{name: envoy-proxy}], initContainers: [{name: proxy-init}]"},
 		{name: "a proxy that would end", spec: "initContainers: [" + proxy + "]"},
-		{name: "a redirect that would not end", spec: "containers: [{name: proxy-init}, " + proxy + "]", want: []string{"envoy-proxy"}},
+		{
+			name: "a redirect that would not end",
+			spec: "containers: [{name: proxy-init}, " + proxy + "]",
+			want: []string{"envoy-proxy"},
+		},
 		{
 			name: "a redirect beside its proxy",
 			spec: "initContainers: [{name: proxy-init}], containers: [{name: app}, " + proxy + "]",
@@ -87,7 +91,11 @@ func TestContentRules(t *testing.T) {
 		want string
 	}{
 		{name: "a token URL", rule: hasTokenEndpoint, data: map[string]string{"TOKEN_URL": "a"}},
-		{name: "a URL and a realm", rule: hasTokenEndpoint, data: map[string]string{"KEYCLOAK_URL": "a", "KEYCLOAK_REALM": "b"}},
+		{
+			name: "a URL and a realm",
+			rule: hasTokenEndpoint,
+			data: map[string]string{"KEYCLOAK_URL": "a", "KEYCLOAK_REALM": "b"},
+		},
 		{
 			name: "a URL alone",
 			rule: hasTokenEndpoint,
@@ -97,7 +105,11 @@ func TestContentRules(t *testing.T) {
 		{
 			name: "an issuer",
 			rule: namesAnIssuer,
-			data: map[string]string{"ISSUER": "https://a/realms/b", "KEYCLOAK_URL": "http://c:8080", "KEYCLOAK_REALM": "b"},
+			data: map[string]string{
+				"ISSUER":         "https://a/realms/b",
+				"KEYCLOAK_URL":   "http://c:8080",
+				"KEYCLOAK_REALM": "b",
+			},
 		},
 		{
 			name: "an issuer with a line end",
@@ -111,7 +123,11 @@ func TestContentRules(t *testing.T) {
 			data: map[string]string{"KEYCLOAK_REALM": ""},
 			want: `its KEYCLOAK_REALM is "", with which the proxy of AGENTS cannot check tokens`,
 		},
-		{name: "a readable token", rule: groupCanReadToken, data: map[string]string{helperFile: "jwt_svid_file_mode = 0640"}},
+		{
+			name: "a readable token",
+			rule: groupCanReadToken,
+			data: map[string]string{helperFile: "jwt_svid_file_mode = 0640"},
+		},
 		{
 			name: "a mode that is commented out",
 			rule: groupCanReadToken,

@@ -90,7 +90,9 @@ func volumeSource(pod *corev1.Pod, name string) corev1.VolumeSource {
 func spiffeDriverNeeds(pod *corev1.Pod, turnOff string) []Need {
 	for _, volume := range pod.Spec.Volumes {
 		if volume.CSI != nil && volume.CSI.Driver == spiffeDriver {
-			return []Need{{Kind: "CSIDriver", Name: spiffeDriver, Fix: "install SPIRE with its CSI driver, or " + turnOff}}
+			return []Need{
+				{Kind: "CSIDriver", Name: spiffeDriver, Fix: "install SPIRE with its CSI driver, or " + turnOff},
+			}
 		}
 	}
 	return nil

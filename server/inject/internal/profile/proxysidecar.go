@@ -36,8 +36,10 @@ const (
 var (
 	proxyConfigVolume = newVolume("kagenti-authbridge-config", "/etc/authbridge", corev1.VolumeSource{
 		DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{{
-			Path:     configFile,
-			FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + keys.ProxyConfigAnnotation + "']"},
+			Path: configFile,
+			FieldRef: &corev1.ObjectFieldSelector{
+				FieldPath: "metadata.annotations['" + keys.ProxyConfigAnnotation + "']",
+			},
 		}}},
 	}).asFixed()
 	// noToken keeps the ServiceAccount's token from the sidecars: the API server mounts none where a mount exists.

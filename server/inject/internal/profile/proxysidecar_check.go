@@ -46,9 +46,10 @@ func (p *proxyPlan) refuseHostNetwork(in *Input) {
 	}
 	if in.Pod.Spec.HostNetwork {
 		in.Notices.Refuse(notice.Notice{
-			Code:  notice.HostNetwork,
-			Cause: "the Pod uses hostNetwork, so anything on its node could reach the app, and act as it through the proxy",
-			Fix:   "remove hostNetwork, or " + withoutProxyFix,
+			Code: notice.HostNetwork,
+			Cause: "the Pod uses hostNetwork, so anything on its node could reach the app, " +
+				"and act as it through the proxy",
+			Fix: "remove hostNetwork, or " + withoutProxyFix,
 		})
 	}
 }
@@ -132,7 +133,8 @@ func (p *proxyPlan) checkPorts(in *Input, container *podpatch.Container) {
 		case isAppPort && p.takesAppPort() && !isTheDeclaration:
 			in.Notices.Refuse(notice.Notice{
 				Code: notice.PortConflict,
-				Cause: fmt.Sprintf("%s also declares TCP port %d, and the proxy can take it over from only one declaration",
+				Cause: fmt.Sprintf("%s also declares TCP port %d, "+
+					"and the proxy can take it over from only one declaration",
 					describe(container), port.ContainerPort),
 				Fix: "declare that port once, on an ordinary container of the app",
 			})
@@ -179,7 +181,8 @@ func (p *proxyPlan) checkProbe(in *Input, probe containerProbe) {
 		in.Notices.Refuse(notice.Notice{
 			Code:  notice.ProbeNeedsCertificate,
 			Cause: subject + " would always fail, because the kubelet has no certificate for strict mTLS",
-			Fix:   "use an exec probe, or serve the probe on another port and add that to annotation " + excludeAnnotation,
+			Fix: "use an exec probe, or serve the probe on another port and add that to annotation " +
+				excludeAnnotation,
 		})
 	case port == p.app.number():
 		warnAboutProxiedProbe(in, probe, port)

@@ -121,7 +121,11 @@ func endpointsOf(s *settings.Resolved) issuerEndpoints {
 	var endpoints issuerEndpoints
 	if issuer := settings.Issuer.In(s); issuer != "" {
 		realm := strings.TrimRight(issuer, "/")
-		endpoints = issuerEndpoints{issuer: literal(issuer), keys: literal(realm + keysPath), token: literal(realm + tokenPath)}
+		endpoints = issuerEndpoints{
+			issuer: literal(issuer),
+			keys:   literal(realm + keysPath),
+			token:  literal(realm + tokenPath),
+		}
 	} else {
 		// The platform's issuer is a public URL, which Pods often cannot reach.
 		const realm = "${KEYCLOAK_URL}/realms/${KEYCLOAK_REALM}"

@@ -107,9 +107,10 @@ func declareVolume(in *Input, volume *Volume, otherUser *podpatch.Container) {
 		})
 	case volume.fixed:
 		in.Notices.Refuse(notice.Notice{
-			Code:  notice.VolumeConflict,
-			Cause: fmt.Sprintf("the Pod has its own volume named %s, which the sidecars would use in place of theirs", volume.Name),
-			Fix:   "rename your volume",
+			Code: notice.VolumeConflict,
+			Cause: fmt.Sprintf("the Pod has its own volume named %s, which the sidecars would use in place of theirs",
+				volume.Name),
+			Fix: "rename your volume",
 		})
 	case otherUser != nil:
 		in.Notices.Refuse(notice.Notice{

@@ -78,9 +78,10 @@ func warnAboutProxiedProbe(in *Input, probe containerProbe, port int32) {
 		})
 	case probe.GRPC != nil:
 		in.Notices.Warn(notice.Notice{
-			Code:  notice.ProbeNeedsToken,
-			Cause: fmt.Sprintf("the gRPC %s probe of container %q has no token, so the proxy rejects it", probe.kind, name),
-			Fix:   fmt.Sprintf("add port %d to annotation %s", port, settings.ExcludedInboundPorts.Annotation()),
+			Code: notice.ProbeNeedsToken,
+			Cause: fmt.Sprintf("the gRPC %s probe of container %q has no token, so the proxy rejects it",
+				probe.kind, name),
+			Fix: fmt.Sprintf("add port %d to annotation %s", port, settings.ExcludedInboundPorts.Annotation()),
 		})
 	case probe.HTTPGet != nil:
 		withoutQuery, _, _ := strings.Cut(probe.HTTPGet.Path, "?")

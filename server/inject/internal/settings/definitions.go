@@ -25,7 +25,11 @@ var Proxy = declare(Setting[bool]{
 var SPIRE = declare(spireSwitch(description{name: "spiffe-helper", profile: Classic, withoutSidecars: true}))
 
 // SPIREAllowed has the same layers, for a proxy that talks to SPIRE itself and only when auth asks it to.
-var SPIREAllowed = declare(spireSwitch(description{name: "SPIRE allowed", profile: ProxySidecar, explained: asksForSPIRE}))
+var SPIREAllowed = declare(spireSwitch(description{
+	name:      "SPIRE allowed",
+	profile:   ProxySidecar,
+	explained: asksForSPIRE,
+}))
 
 func spireSwitch(described description) Setting[bool] {
 	return Setting[bool]{

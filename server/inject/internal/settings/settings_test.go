@@ -78,7 +78,11 @@ func TestEachValueComesWithItsSource(t *testing.T) {
 		want    string
 	}{
 		{layers: testLayers{}, setting: "proxy", want: "true from built-in default"},
-		{layers: testLayers{config: "nativeSidecars: true"}, setting: "native sidecars", want: "true from built-in default"},
+		{
+			layers:  testLayers{config: "nativeSidecars: true"},
+			setting: "native sidecars",
+			want:    "true from built-in default",
+		},
 		{layers: testLayers{config: proxyOff}, setting: "proxy", want: "false from config.yaml"},
 		{
 			layers:  testLayers{config: proxyOff, labels: proxyLabel},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
 var accessCheck = Check{
@@ -27,6 +28,10 @@ func checkAccess(in *input) finding.List {
 	verbsByResource := map[string][]string{}
 	for _, denied := range in.Denied {
 		resource := strings.TrimSpace(denied.Resource + " " + denied.Name)
+		// Two API groups have a resource named agentruntimes.
+		if denied.Group == workloads.RossoctlNames.RuntimeGroup {
+			resource = workloads.RossoctlNames.RuntimeResource()
+		}
 		verbsByResource[resource] = append(verbsByResource[resource], denied.Verb)
 	}
 

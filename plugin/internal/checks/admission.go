@@ -6,6 +6,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
@@ -21,6 +22,21 @@ func checkAdmission(in *input) finding.List {
 	for _, a := range in.agents() {
 		found.Add(admissionFindings(a)...)
 	}
+	found.Add(unlabelledTargetFindings(in)...)
+	return found
+}
+
+// unlabelledTargetFindings covers the workloads that Rossoctl's operator has yet to label, while its names are off.
+func unlabelledTargetFindings(in *input) finding.List {
+	if in.isUnread(snapshot.SourceUnwatchedRuntimes) {
+		return finding.List{in.Skipped(snapshot.SourceUnwatchedRuntimes)}
+	}
+	var found finding.List
+	for _, target := range in.Targets {
+		if target != nil && !workloads.IsAgentOrTool(target.Pod.Labels) {
+			found.Add(in.Engine.RossoctlDisabled(target.Pod, target.Chain(), target.Subject())...)
+		}
+	}
 	return found
 }
 
@@ -34,8 +50,11 @@ func admissionFindings(a *agent) finding.List {
 			Fix:      "report this as a bug",
 		}}
 	}
-	if a.synthetic || a.Outcome == inject.Skipped {
+	if a.synthetic {
 		return nil
+	}
+	if a.Outcome == inject.Skipped {
+		return a.rossoctlDisabled
 	}
 
 	subject := a.Workload().Subject()
@@ -66,10 +85,11 @@ func admissionFindings(a *agent) finding.List {
 
 // includeAgentFix says how to bring an agent within the webhook's selectors.
 func includeAgentFix(a *agent) string {
-	if a.match.Clause == snapshot.EnabledLabel+" in (true)" {
+	names := workloads.NamesOfPod(a.admitted.Labels)
+	if a.match.Clause == names.NamespaceLabel+" in (true)" {
 		return fmt.Sprintf("label its namespace, then restart it: kubectl label namespace %s %s=true --overwrite",
-			a.Request.Namespace, snapshot.EnabledLabel)
+			a.Request.Namespace, names.NamespaceLabel)
 	}
 	return "move it to a namespace that the webhook selects, or widen the selectors; " +
-		"to leave it out, label it kagenti.io/inject: disabled"
+		"to leave it out, label it " + names.InjectLabel + ": disabled"
 }

@@ -37,6 +37,8 @@ type agent struct {
 	match webhooks.Match
 	// rejection is its controller's report that a Pod could not be created, if there is one.
 	rejection finding.List
+	// rossoctlDisabled has a warning if it is left out because the rossoctl names are off.
+	rossoctlDisabled finding.List
 	// synthetic is true for an example Pod that stands for the future agents of a namespace with none.
 	synthetic bool
 	// running are its existing Pods.
@@ -124,6 +126,7 @@ func (x *agentIndex) getOrAdd(pod *corev1.Pod, admission workloads.Admission, er
 	a.match = x.in.matchInjector(pod)
 	x.agents = append(x.agents, a)
 	if err == nil {
+		a.rossoctlDisabled = x.in.Engine.RossoctlDisabled(pod, admission.Request.Workload, a.Workload().Subject())
 		x.byWorkload[admission.Workload()] = a
 		x.namespaces.Insert(pod.Namespace)
 	}
@@ -133,7 +136,7 @@ func (x *agentIndex) getOrAdd(pod *corev1.Pod, admission workloads.Admission, er
 // matchInjector reports whether the install's webhook selects the Pod. Without a webhook,
 // it assumes one that leaves out only the kube- namespaces.
 func (in *input) matchInjector(pod *corev1.Pod) webhooks.Match {
-	if w := in.InstalledWebhook(); w != nil {
+	if w := in.InstalledWebhookFor(pod); w != nil {
 		return in.Selects(w, pod)
 	}
 	if strings.HasPrefix(pod.Namespace, "kube-") {

@@ -17,6 +17,8 @@ type Check struct {
 	needs []snapshot.Source
 	// applies reports whether the check belongs in the checklist at all. If it is nil, the check always does.
 	applies func(*snapshot.Snapshot) bool
+	// omitIfClean, if set, reports whether a pass would mislead, so that the check is listed only with findings.
+	omitIfClean func(*snapshot.Snapshot) bool
 	// run returns the findings. It is called only if the check applies and all of its sources were read.
 	run func(*input) finding.List
 }
@@ -78,8 +80,15 @@ var webhookGroup = Group{
 }
 
 var namespaceGroup = Group{
-	Name:   "Agent namespaces",
-	Checks: []Check{sidecarNeedsCheck, tokenChecksCheck, svidModeCheck, csiDriverCheck, podSecurityCheck},
+	Name: "Agent namespaces",
+	Checks: []Check{
+		sidecarNeedsCheck,
+		tokenChecksCheck,
+		svidModeCheck,
+		csiDriverCheck,
+		podSecurityCheck,
+		namedPortsCheck,
+	},
 }
 
 var agentGroup = Group{
@@ -116,10 +125,14 @@ func Run(s *snapshot.Snapshot, options Options, groups []Group) []finding.Sectio
 			if check.applies != nil && !check.applies(s) {
 				continue
 			}
+			found := check.runOrSkip(in)
+			if len(found) == 0 && check.omitIfClean != nil && check.omitIfClean(s) {
+				continue
+			}
 			sections = append(sections, finding.Section{
 				Group:    group.Name,
 				Title:    check.Title,
-				Findings: check.runOrSkip(in),
+				Findings: found,
 			})
 		}
 	}
@@ -133,7 +146,7 @@ func (c Check) runOrSkip(in *input) finding.List {
 			return finding.List{in.Skipped(source)}
 		}
 	}
-	return c.run(in)
+	return in.withoutDuplicates(c.run(in))
 }
 
 func (in *input) isUnread(source snapshot.Source) bool {

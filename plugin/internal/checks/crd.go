@@ -15,6 +15,9 @@ var crdCheck = Check{
 // checkCRD finds an AgentRuntime CRD that is missing, or that Helm could delete with the release.
 func checkCRD(in *input) finding.List {
 	subject := finding.About("CustomResourceDefinition", "", snapshot.CRDName)
+	if in.CRD == nil && in.HasRossoctlCRD {
+		return nil
+	}
 	if in.CRD == nil {
 		return finding.List{{
 			Code:     finding.CRDMissing,

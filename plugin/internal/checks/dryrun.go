@@ -70,7 +70,7 @@ func rejectedDryRunFindings(in *input) finding.List {
 	switch {
 	case in.DryRun.CallFailed():
 		fix = failedCallFix(in.Install.Webhook, message)
-	case strings.Contains(message, `"`+snapshot.InjectorName+`" denied`):
+	case isDenialByInjector(message):
 		fix = "follow the fix in that message"
 	default:
 		return dryRunSkipped(in, "something else rejected it: "+message, "remove that cause, which may stop agents too")
@@ -82,6 +82,11 @@ func rejectedDryRunFindings(in *input) finding.List {
 		Message:  message,
 		Fix:      fix,
 	}}
+}
+
+func isDenialByInjector(message string) bool {
+	return strings.Contains(message, `"`+snapshot.InjectorName+`" denied`) ||
+		strings.Contains(message, `"`+snapshot.RossoctlInjectorName+`" denied`)
 }
 
 // admittedDryRunFindings compares the Pod that came back with the one that the engine predicts.
@@ -127,7 +132,9 @@ func laterPodMutators(in *input) []string {
 	ours := slices.Index(mutators, in.Install.Webhook)
 	var ids []string
 	for _, w := range mutators[ours+1:] {
-		ids = append(ids, w.ID())
+		if !slices.Contains(in.InstalledWebhooks(), w) {
+			ids = append(ids, w.ID())
+		}
 	}
 	return ids
 }

@@ -53,7 +53,17 @@ func patchFix(in *input, w *snapshot.Webhook, change fieldChange) string {
 		return change.advice
 	}
 	value, _ := json.Marshal(change.value) // Only API types are passed, which always encode.
-	patch := fmt.Sprintf(`{"webhooks":[{"name":%q,%q:%s}]}`, w.Name, change.field, value)
+
+	// The two injection webhooks of this chart differ only in their selectors, so one command repairs both.
+	patched := in.WebhooksOfInjector(w)
+	if strings.HasSuffix(change.field, "Selector") {
+		patched = []*snapshot.Webhook{w}
+	}
+	var entries []string
+	for _, each := range patched {
+		entries = append(entries, fmt.Sprintf(`{"name":%q,%q:%s}`, each.Name, change.field, value))
+	}
+	patch := `{"webhooks":[` + strings.Join(entries, ",") + `]}`
 	shellEscaped := strings.ReplaceAll(patch, "'", `'\''`)
 	return fmt.Sprintf("%s, in its chart or manifest. For now: kubectl patch %s %s -p '%s'",
 		change.advice, strings.ToLower(w.Configuration.GetKind()), w.Configuration.GetName(), shellEscaped)

@@ -3,8 +3,11 @@ package checks
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 )
 
 var otherInjectorsCheck = Check{
@@ -16,41 +19,100 @@ var otherInjectorsCheck = Check{
 // checkOtherInjectors finds other webhooks that inject AuthBridge into the same Pods as ours, or would once
 // ours is installed.
 func checkOtherInjectors(in *input) finding.List {
-	ours := in.InstalledWebhook()
 	var found finding.List
 	for _, w := range in.Webhooks {
-		if !injectsAuthBridge(w) {
+		if w.InjectorKind() == snapshot.NotAnInjector || w.InjectionIsOff || isNeverCalled(w) {
 			continue
 		}
-		f := finding.Finding{
-			Code:    finding.OtherInjector,
-			Subject: w.Subject,
-			Fix: "turn it off in the chart that installed it, which is the earlier webhook's, " +
-				"kagenti-operator's or a second one of ours. For now: " + deleteConfigurationCommand(w),
-		}
-		switch {
-		case ours == nil:
-			f.Severity = finding.Warning
-			f.Message = "it injects AuthBridge already, and would compete with this chart"
-		case !inSameConfiguration(w, ours) && selectorsIntersect(w, ours):
-			f.Severity = finding.Error
-			f.Message = "it also injects AuthBridge, so call order decides whose settings a Pod gets"
-		default:
-			continue
-		}
-		found.Add(f)
+		found.Add(otherInjectorFindings(in, w)...)
 	}
 	return found
 }
 
-func injectsAuthBridge(w *snapshot.Webhook) bool {
-	isAuthBridge := w.Name == snapshot.InjectorName || w.Path() == "/mutate-workloads-authbridge"
-	return isAuthBridge && w.Mutating() && !isNeverCalled(w)
+func otherInjectorFindings(in *input, w *snapshot.Webhook) finding.List {
+	ours := in.InstalledWebhooks()
+	kind := w.InjectorKind()
+	f := finding.Finding{Code: finding.OtherInjector, Subject: w.Subject, Fix: turnOffInjectorFix(w)}
+
+	// While our rossoctl names are off, only a Pod with both type labels would reach both injectors.
+	usesOtherNames := kind == snapshot.RossoctlOperator && len(ours) == 1
+
+	switch {
+	case len(ours) == 0:
+		f.Severity = finding.Warning
+		f.Message = injectorNames[kind] + " injects AuthBridge already, and would compete with this chart"
+	case inSameConfiguration(w, ours[0]) || !intersectsAny(w, ours):
+		return nil
+	case usesOtherNames && !selectSameAgent(in, w, ours[0]):
+		f.Severity = finding.Info
+		f.Message = injectorNames[kind] + " injects the Pods labelled rossoctl.io/type, " +
+			"and would compete with this chart under rossoctl.enabled"
+		f.Fix = "none while that is off. Before you turn it on, " + f.Fix
+	default:
+		f.Severity = finding.Error
+		f.Message = injectorNames[kind] + " also injects AuthBridge, so call order decides " +
+			"whose settings a Pod gets, or whether it is refused"
+	}
+	return finding.List{f}
 }
 
-// selectorsIntersect reports whether some labels satisfy the selectors of both webhooks.
-func selectorsIntersect(a, b *snapshot.Webhook) bool {
-	namespaces := slices.Concat(a.Namespaces, b.Namespaces)
-	objects := slices.Concat(a.Objects, b.Objects)
-	return namespaces.Satisfiable() && objects.Satisfiable()
+// injectorNames are the subjects of the messages.
+var injectorNames = map[snapshot.InjectorKind]string{
+	snapshot.UnknownInjector:  "it",
+	snapshot.ThisChart:        "another release of this chart",
+	snapshot.EarlierWebhook:   "the earlier webhook",
+	snapshot.KagentiOperator:  "Kagenti's operator",
+	snapshot.RossoctlOperator: "Rossoctl's operator",
+}
+
+// These values of the platform's chart stop the operator's injector, and keep its client registration.
+// Its featureGates.globalEnabled would stop both, and webhook.enable alone would crash it.
+const (
+	kagentiOperatorValues = "kagenti-operator-chart.featureGates.envoyProxy=false and " +
+		"kagenti-operator-chart.featureGates.spiffeHelper=false, " +
+		"and leave its globalEnabled and clientRegistration true"
+	rossoctlOperatorValues = "operator-chart.webhook.enable=false and " +
+		`operator-chart.controllerManager.container.env.ENABLE_WEBHOOKS="false", ` +
+		"and remove --webhook-cert-path from operator-chart.controllerManager.container.args. " +
+		"Agents are still registered, but tools are not, and AgentCards are not validated"
+
+	useOperatorCredentials = ". In this chart, set defaults.auth.operatorCredentials=true, " +
+		"so that Pods mount the Secret that the operator makes"
+)
+
+func turnOffInjectorFix(w *snapshot.Webhook) string {
+	forNow := ". For now: " + deleteConfigurationCommand(w)
+	switch w.InjectorKind() {
+	case snapshot.KagentiOperator:
+		return "in the platform's chart, set " + kagentiOperatorValues + useOperatorCredentials
+	case snapshot.RossoctlOperator:
+		return "in the platform's chart, set " + rossoctlOperatorValues + useOperatorCredentials
+	case snapshot.ThisChart:
+		return "uninstall one of the two, or give each its own namespaces with webhook.namespaceSelector" + forNow
+	case snapshot.EarlierWebhook:
+		return "uninstall it, or turn it off in the chart that installed it" + forNow
+	default:
+		return "turn it off in the chart that installed it, which is the earlier webhook's, " +
+			"kagenti-operator's or a second one of ours" + forNow
+	}
+}
+
+// intersectsAny reports whether some labels satisfy the selectors of both w and one of the others.
+func intersectsAny(w *snapshot.Webhook, others []*snapshot.Webhook) bool {
+	return slices.ContainsFunc(others, func(other *snapshot.Webhook) bool {
+		namespaces := slices.Concat(w.Namespaces, other.Namespaces)
+		objects := slices.Concat(w.Objects, other.Objects)
+		return namespaces.Satisfiable() && objects.Satisfiable()
+	})
+}
+
+// selectSameAgent reports whether both webhooks select one of the cluster's agent Pods or templates.
+func selectSameAgent(in *input, a, b *snapshot.Webhook) bool {
+	pods := slices.Clone(in.Pods)
+	for _, workload := range in.Workloads {
+		pods = append(pods, workload.Pod)
+	}
+	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return in.Selects(a, pod).Answer != webhooks.No && in.Selects(b, pod).Answer != webhooks.No
+	})
 }

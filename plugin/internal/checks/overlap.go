@@ -21,7 +21,7 @@ var injectorWords = regexp.MustCompile(`inject|sidecar`)
 func checkOverlap(in *input) finding.List {
 	var injectors []*snapshot.Webhook
 	for _, w := range in.podMutators() {
-		if injectorWords.MatchString(w.ID() + w.Path()) {
+		if injectorWords.MatchString(w.ID()+w.Path()) && !w.InjectionIsOff {
 			injectors = append(injectors, w)
 		}
 	}

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -17,7 +18,7 @@ var podSecurityCheck = Check{
 func checkPodSecurity(in *input) finding.List {
 	rejected := map[string]affectedAgents{}
 	lastViolations := map[string]string{}
-	privilegedSidecars := map[string]string{}
+	sidecarAdvice := map[string]string{}
 	for _, a := range in.agentsWithSidecars() {
 		namespace := a.Request.Namespace
 		violations := workloads.PodSecurityViolations(in.Namespaces[namespace], a.admitted)
@@ -26,7 +27,7 @@ func checkPodSecurity(in *input) finding.List {
 			lastViolations[namespace] = violations
 		}
 		if sidecar := workloads.PrivilegedSidecar(a.admitted, a.Status); sidecar != "" {
-			privilegedSidecars[namespace] = sidecar
+			sidecarAdvice[namespace] = withoutPrivilegesAdvice(a) + ", or allow " + sidecar
 		}
 	}
 
@@ -35,10 +36,7 @@ func checkPodSecurity(in *input) finding.List {
 		level := in.Namespaces[namespace][workloads.EnforceLabel]
 		command := fmt.Sprintf("kubectl label namespace %s %s=privileged --overwrite",
 			namespace, workloads.EnforceLabel)
-		advice := "make them meet that level, or lower it"
-		if sidecar := privilegedSidecars[namespace]; sidecar != "" {
-			advice = "run them without the proxy, or allow " + sidecar
-		}
+		advice := cmp.Or(sidecarAdvice[namespace], "make them meet that level, or lower it")
 		found.Add(finding.Finding{
 			Code:     finding.PodSecurity,
 			Severity: affected.severity(),
@@ -49,4 +47,12 @@ func checkPodSecurity(in *input) finding.List {
 		})
 	}
 	return found
+}
+
+// withoutPrivilegesAdvice says how the agent can do without its privileged sidecar.
+func withoutPrivilegesAdvice(a *agent) string {
+	if a.Status.Profile == workloads.ProxySidecarProfile {
+		return workloads.PortCaptureAdvice
+	}
+	return "run them without the proxy"
 }

@@ -29,6 +29,16 @@ func checkRegistration(in *input) finding.List {
 		found.Add(in.Skipped(snapshot.SourceServerConfig))
 		return found
 	}
+	if in.Engine.ReadsRossoctlNames() && len(in.InstalledWebhooks()) == 1 {
+		found.Add(finding.Finding{
+			Code:     finding.WebhookMissing,
+			Severity: finding.Error,
+			Subject:  releaseSubject(in),
+			Message: "rossoctl.enabled is true and the webhook " + snapshot.RossoctlInjectorName +
+				" is not registered, so agents with those names start without AuthBridge",
+			Fix: reapplyChart,
+		})
+	}
 	for _, reason := range in.exampleAgent().Reasons {
 		if reason.Code == finding.InjectionDisabled {
 			found.Add(finding.Finding{

@@ -31,6 +31,10 @@ func checkRunningPods(in *input) finding.List {
 		})
 	}
 	for _, a := range in.agents() {
+		if len(a.running) > 0 {
+			// This is the same finding as in checkAdmission, so that neither check passes.
+			found.Add(a.rossoctlDisabled...)
+		}
 		if a.err == nil && a.match.Answer != webhooks.No {
 			found.Add(runningPodFindings(in, a)...)
 		}

@@ -24,21 +24,35 @@ var runtimeTargetsCheck = Check{
 func checkRuntimeTargets(in *input) finding.List {
 	var found finding.List
 	for target, candidates := range in.Engine.Runtimes {
-		oldest := inject.OldestRuntime(candidates)
-		for _, candidate := range candidates {
-			if candidate == oldest {
-				continue
-			}
-			found.Add(finding.Finding{
-				Code:     finding.DuplicateRuntime,
-				Severity: finding.Warning,
-				Subject:  finding.About("AgentRuntime", target.Namespace, candidate.Name),
-				Message:  fmt.Sprintf("it is ignored, because the older %s also targets %s", oldest.Name, target.Link),
-				Fix: fmt.Sprintf("merge the two, then: kubectl -n %s delete agentruntime %s",
-					target.Namespace, candidate.Name),
-			})
+		found.Add(duplicateRuntimeFindings(in.Engine.WatchedRuntimes(target), target)...)
+		found.Add(targetFindings(in, inject.OldestRuntime(candidates), target)...)
+	}
+	return found
+}
+
+func duplicateRuntimeFindings(candidates []*v1alpha1.AgentRuntime, target workloads.Key) finding.List {
+	if len(candidates) < 2 {
+		return nil
+	}
+	oldest := inject.OldestRuntime(candidates)
+	var found finding.List
+	for _, candidate := range candidates {
+		if candidate == oldest {
+			continue
 		}
-		found.Add(targetFindings(in, oldest, target)...)
+		names := workloads.NamesOfRuntime(candidate)
+		older := oldest.Name
+		if oldestNames := workloads.NamesOfRuntime(oldest); oldestNames != names {
+			older += " of " + oldestNames.RuntimeGroup
+		}
+		found.Add(finding.Finding{
+			Code:     finding.DuplicateRuntime,
+			Severity: finding.Warning,
+			Subject:  finding.About("AgentRuntime", target.Namespace, candidate.Name),
+			Message:  fmt.Sprintf("it is ignored, because the older %s also targets %s", older, target.Link),
+			Fix: fmt.Sprintf("merge the two, then: kubectl -n %s delete %s %s",
+				target.Namespace, names.RuntimeResource(), candidate.Name),
+		})
 	}
 	return found
 }
@@ -59,13 +73,18 @@ func targetFindings(in *input, agentRuntime *v1alpha1.AgentRuntime, target workl
 	if workload == nil || workloads.IsAgentOrTool(workload.Pod.Labels) {
 		return nil
 	}
+	names := workloads.NamesOfRuntime(agentRuntime)
+	fix := addTypeLabelFix(workload, cmp.Or(agentRuntime.Spec.Type, "agent"))
+	if names == workloads.RossoctlNames {
+		fix = "check that Rossoctl's operator runs; its admission policy lets nobody else add that label"
+	}
 	return finding.List{{
 		Code:     finding.TargetUnlabelled,
 		Severity: finding.Warning,
 		Subject:  subject,
 		Message: fmt.Sprintf("the Pods of %s have no %s label, so they are not injected",
-			target.Link, workloads.TypeLabel),
-		Fix: addTypeLabelFix(workload, cmp.Or(agentRuntime.Spec.Type, "agent")),
+			target.Link, names.TypeLabel),
+		Fix: fix,
 	}}
 }
 

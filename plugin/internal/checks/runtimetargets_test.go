@@ -39,7 +39,7 @@ func TestRuntimeTargets(t *testing.T) {
 					severity: finding.Warning,
 					object:   "AgentRuntime team1/a",
 					message:  "the older b also targets Deployment/weather",
-					fix:      "kubectl -n team1 delete agentruntime a",
+					fix:      "kubectl -n team1 delete agentruntimes.agent.kagenti.dev a",
 				}},
 			},
 			{
@@ -54,7 +54,7 @@ func TestRuntimeTargets(t *testing.T) {
 					severity: finding.Warning,
 					object:   "AgentRuntime team1/b",
 					message:  "the older a also targets",
-					fix:      "delete agentruntime b",
+					fix:      "delete agentruntimes.agent.kagenti.dev b",
 				}},
 			},
 			{

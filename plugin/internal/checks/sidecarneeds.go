@@ -2,6 +2,7 @@ package checks
 
 import (
 	"fmt"
+	"regexp"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -62,6 +63,14 @@ func checkSidecarNeeds(in *input) finding.List {
 	return found
 }
 
+// operatorSecretName matches the name that the platform's operator computes for a workload's credentials.
+var operatorSecretName = regexp.MustCompile(`^(kagenti|rossoctl)-keycloak-client-credentials-[0-9a-f]{16}$`)
+
+const operatorSecretFix = "read the operator's log. It makes none while its featureGates.globalEnabled or " +
+	"clientRegistration is false, for a tool without its injectTools, without KEYCLOAK_URL and KEYCLOAK_REALM in " +
+	"the namespace's authbridge-config or, with SPIRE, for a template on the default ServiceAccount. " +
+	"If no operator runs, set defaults.auth.operatorCredentials to false"
+
 func missingNeedFinding(n need, affected affectedAgents) finding.Finding {
 	f := finding.Finding{
 		Severity: affected.severity(),
@@ -77,6 +86,10 @@ func missingNeedFinding(n need, affected affectedAgents) finding.Finding {
 		f.Code = finding.SecretMissing
 		f.Severity = finding.Warning // The kubelet tries the pull without it.
 		f.Message = fmt.Sprintf("it does not exist, so %s may fail to pull images", affected)
+	case n.kind == kindSecret && operatorSecretName.MatchString(n.Name):
+		f.Code = finding.SecretMissing
+		f.Message = fmt.Sprintf("the platform's operator should make it and has not, so %s cannot start", affected)
+		f.Fix = operatorSecretFix
 	case n.kind == kindSecret:
 		f.Code = finding.SecretMissing
 		f.Message = fmt.Sprintf("it does not exist, so %s cannot start", affected)

@@ -11,12 +11,16 @@ var tokenChecksCheck = Check{
 	run:   checkTokenChecks,
 }
 
-// checkTokenChecks finds each configuration under which the proxy lets every request through.
+// checkTokenChecks finds each configuration under which the proxy lets every request through, or none.
 func checkTokenChecks(in *input) finding.List {
 	var found finding.List
 	for _, violation := range in.contentViolations(finding.TokenChecksOff) {
 		// Nothing else would ever show this fault, so it is an error even before there are agents.
 		violation.Severity = finding.Error
+		found.Add(violation.Finding)
+	}
+	for _, violation := range in.contentViolations(finding.InvalidIssuer) {
+		violation.Severity = violation.affected.severity()
 		found.Add(violation.Finding)
 	}
 	return found

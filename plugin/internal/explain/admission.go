@@ -17,9 +17,8 @@ var gateCodes = []inject.Code{"injection-disabled", "tools-disabled"}
 
 // explainGatesAndLabels adds the two steps at which the engine may skip the Pod.
 func (e *explainer) explainGatesAndLabels(result inject.Result) {
-	podType := cmp.Or(e.workload.Pod.Labels[workloads.TypeLabel], "not set")
 	gates := Step{Name: "gates", Verdict: Pass, Detail: "injection is on"}
-	labels := Step{Name: "labels", Verdict: Pass, Detail: workloads.TypeLabel + " is " + podType}
+	labels := Step{Name: "labels", Verdict: Pass, Detail: e.describeTypeLabels()}
 
 	if result.Outcome == inject.Skipped {
 		reason := result.Reasons[0]
@@ -31,6 +30,19 @@ func (e *explainer) explainGatesAndLabels(result inject.Result) {
 		stopped.Detail = reason.String()
 	}
 	e.Steps = append(e.Steps, gates, labels)
+}
+
+// describeTypeLabels gives the value of each type label that the Pod has and the server reads.
+func (e *explainer) describeTypeLabels() string {
+	var descriptions []string
+	for _, names := range workloads.AllNames {
+		value := e.workload.Pod.Labels[names.TypeLabel]
+		isRead := names == workloads.KagentiNames || e.snapshot.Engine.ReadsRossoctlNames()
+		if value != "" && isRead {
+			descriptions = append(descriptions, names.TypeLabel+" is "+value)
+		}
+	}
+	return cmp.Or(strings.Join(descriptions, ", "), workloads.TypeLabel+" is not set")
 }
 
 // explainOwnerChain lists the owners from the lowest to the top controller.
@@ -49,7 +61,7 @@ func (e *explainer) explainRuntime(admission workloads.Admission) {
 		e.addStep(step, Unknown, "they could not be read")
 		return
 	}
-	detail := describeRuntime(admission.Request)
+	detail := describeRuntime(admission.Request) + e.describeUnwatchedRuntimes(admission.Request.Workload)
 	if admission.Status.AgentRuntime == "" {
 		detail += describeSimilarTargets(e.snapshot.Engine.Runtimes, admission.Workload())
 	}
@@ -66,6 +78,23 @@ func describeRuntime(request inject.Request) string {
 		}
 	}
 	return "none targets it, so the defaults apply"
+}
+
+// describeUnwatchedRuntimes names Rossoctl's AgentRuntimes for these owners, while the server does not read them.
+func (e *explainer) describeUnwatchedRuntimes(owners inject.Workload) string {
+	engine := e.snapshot.Engine
+	if engine.ReadsRossoctlNames() {
+		return ""
+	}
+	var description strings.Builder
+	for _, link := range owners.Chain {
+		target := workloads.Key{Namespace: e.workload.Namespace, Link: link}
+		for _, runtime := range engine.Runtimes.Under(workloads.RossoctlNames, target) {
+			fmt.Fprintf(&description, "; %s of %s is not read without rossoctl.enabled",
+				runtime.Name, workloads.RossoctlNames.RuntimeGroup)
+		}
+	}
+	return description.String()
 }
 
 // describeSimilarTargets points out the AgentRuntimes that target another object with the

@@ -89,6 +89,7 @@ func (e *explainer) explainSteps(pluginVersion string) error {
 	e.explainGatesAndLabels(admission.Result)
 	e.explainOwnerChain(admission.Request.Workload)
 	e.explainRuntime(admission)
+	e.Findings.Add(engine.RossoctlDisabled(e.workload.Pod, admission.Request.Workload, e.workload.Subject())...)
 
 	if !webhookIsCalled {
 		e.Outcome = inject.Skipped

@@ -17,13 +17,12 @@ var verdictForAnswer = map[webhooks.Answer]Verdict{
 
 // explainSelectors adds the API server's steps, and reports whether it may call our webhook for the Pod.
 func (e *explainer) explainSelectors() bool {
-	install := e.snapshot.Install
-	if install == nil || install.Webhook == nil {
+	pod := e.workload.Pod
+	webhook := e.snapshot.InstalledWebhookFor(pod)
+	if webhook == nil {
 		e.addStep("webhook", Unknown, "its MutatingWebhookConfiguration was not found")
 		return false
 	}
-	webhook := install.Webhook
-	pod := e.workload.Pod
 
 	e.explainSelector("namespaceSelector", webhook.Namespaces, e.snapshot.NamespaceLabels(e.workload.Namespace))
 	e.explainSelector("objectSelector", webhook.Objects, webhooks.Labels{Set: pod.Labels})

@@ -41,6 +41,8 @@ type Pod struct {
 	podSecurityFix        string
 	// guardFindings has a finding for each image that the guard objects to.
 	guardFindings finding.List
+	// rossoctlDisabled has a warning if the Pod is left out because the rossoctl names are off.
+	rossoctlDisabled finding.List
 }
 
 // isExcluded reports whether the Pod is skipped because the API server does not send it to the injector.
@@ -48,7 +50,7 @@ func (p *Pod) isExcluded() bool {
 	return len(p.Reasons) > 0 && p.Reasons[0].Code == finding.AgentExcluded
 }
 
-// admit takes the workload's Pod through admission: the chart's two webhooks, Pod Security and the guard.
+// admit takes the workload's Pod through admission: the chart's webhooks, Pod Security and the guard.
 func (c *Chart) admit(s *snapshot.Snapshot, workload *workloads.Workload) (*Pod, error) {
 	engine := s.Engine
 	engine.Injector = c.Injector
@@ -58,7 +60,7 @@ func (c *Chart) admit(s *snapshot.Snapshot, workload *workloads.Workload) (*Pod,
 	}
 
 	request := webhooks.CreatePod(workload.Pod, s.NamespaceLabels(workload.Namespace))
-	injectorIsCalled, whyNotCalled := c.calls(snapshot.InjectorName, request)
+	injectorIsCalled, whyNotCalled := c.calls(snapshot.InjectorNameFor(workload.Pod.Labels), request)
 	mirrorIsCalled, _ := c.calls(mirrorWebhookName, request)
 
 	// Where the engine skips the Pod too, its reason is the more useful one.
@@ -77,6 +79,7 @@ func (c *Chart) admit(s *snapshot.Snapshot, workload *workloads.Workload) (*Pod,
 	}
 
 	pod := &Pod{Result: admission.Result, submitted: admission.Submitted}
+	pod.rossoctlDisabled = engine.RossoctlDisabled(workload.Pod, admission.Request.Workload, workload.Object.Subject())
 	if pod.Outcome == inject.Refused {
 		return pod, nil
 	}

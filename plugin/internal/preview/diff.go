@@ -44,14 +44,17 @@ func (e *Entry) diff() []string {
 
 // compactYAML converts a Pod from JSON to YAML as people write it: names first, and small values on one line.
 func compactYAML(podJSON []byte) string {
-	// Neither decoding nor encoding can fail, because we encoded this JSON ourselves.
-	var pod any
-	_ = kjson.Unmarshal(podJSON, &pod)
+	var pod map[string]any
+	_ = kjson.Unmarshal(podJSON, &pod) // We encoded this JSON ourselves.
+	abbreviate(pod)
+	return encodeYAML(yamlNode(pod, 0))
+}
 
+func encodeYAML(node *yamlv3.Node) string {
 	var text strings.Builder
 	encoder := yamlv3.NewEncoder(&text)
 	encoder.SetIndent(2)
-	_ = encoder.Encode(yamlNode(pod, 0))
+	_ = encoder.Encode(node) // Every node that yamlNode makes can be encoded.
 	return text.String()
 }
 

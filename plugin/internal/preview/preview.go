@@ -25,7 +25,7 @@ type Entry struct {
 }
 
 // Run previews each workload of the manifests, in their order. oldChart is nil when there is nothing to compare with.
-// It adds to the snapshot's workloads the label that kagenti-operator would add.
+// It adds to the snapshot's workloads the label that the platform's operator would add.
 func Run(s *snapshot.Snapshot, chart, oldChart *Chart) ([]Entry, error) {
 	var entries []Entry
 	for _, workload := range s.Workloads {
@@ -54,7 +54,9 @@ func controllerIsInInput(s *snapshot.Snapshot, workload *workloads.Workload) boo
 
 func newEntry(s *snapshot.Snapshot, workload *workloads.Workload, chart, oldChart *Chart) (Entry, error) {
 	entry := Entry{Workload: workload}
-	entry.addOperatorLabel(s.Engine.Runtimes)
+	for _, names := range workloads.AllNames {
+		entry.addOperatorLabel(s.Engine.Runtimes, names)
+	}
 
 	var err error
 	entry.Pod, err = chart.admit(s, workload)
@@ -76,19 +78,19 @@ func newEntry(s *snapshot.Snapshot, workload *workloads.Workload, chart, oldChar
 	return entry, nil
 }
 
-// addOperatorLabel sets the type label on a workload that an AgentRuntime targets, as kagenti-operator does.
-func (e *Entry) addOperatorLabel(runtimes workloads.Runtimes) {
+// addOperatorLabel sets the type label on a workload that an AgentRuntime targets, as the operator does.
+func (e *Entry) addOperatorLabel(runtimes workloads.Runtimes, names workloads.Names) {
 	pod := e.Workload.Pod
-	candidates := runtimes[e.Workload.Key]
-	if len(candidates) == 0 || pod.Labels[workloads.TypeLabel] != "" {
+	candidates := runtimes.Under(names, e.Workload.Key)
+	if len(candidates) == 0 || pod.Labels[names.TypeLabel] != "" {
 		return
 	}
 	runtime := inject.OldestRuntime(candidates)
 	podType := cmp.Or(runtime.Spec.Type, "agent")
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, workloads.TypeLabel, podType)
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, names.TypeLabel, podType)
 
-	note := fmt.Sprintf("shown as kagenti-operator will label it for AgentRuntime %s: %s: %s",
-		runtime.Name, workloads.TypeLabel, podType)
+	note := fmt.Sprintf("shown as %s will label it for AgentRuntime %s: %s: %s",
+		names.Operator, runtime.Name, names.TypeLabel, podType)
 	e.notes = append(e.notes, note)
 }
 
@@ -96,6 +98,7 @@ func (e *Entry) addOperatorLabel(runtimes workloads.Runtimes) {
 func (e *Entry) Findings() finding.List {
 	subject := e.Workload.Object.Subject()
 	findings := e.Workload.TypeLabelTypos()
+	findings.Add(e.Pod.rossoctlDisabled...)
 	findings.Add(e.Pod.guardFindings...)
 	if e.Pod.podSecurityViolations != "" {
 		findings.Add(finding.Finding{

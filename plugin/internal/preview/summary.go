@@ -77,6 +77,9 @@ func (e *Entry) details() []string {
 	}
 
 	status := e.Pod.Status
+	if status.Profile != "" && len(status.Sidecars) > 0 {
+		lines = append(lines, "profile: "+status.Profile)
+	}
 	if len(status.Sidecars) > 0 {
 		lines = append(lines, "sidecars: "+strings.Join(status.Sidecars, ", "))
 	}

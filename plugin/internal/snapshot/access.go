@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"slices"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
 // reviewAccess records the permissions that the server lacks. It sends SubjectAccessReviews and reads no roles,
@@ -52,6 +54,10 @@ func requiredAccess(args []string, makesAccounts bool) []authorizationv1.Resourc
 	}
 
 	require(resource{Group: v1alpha1.AgentRuntimes.Group, Resource: v1alpha1.AgentRuntimes.Resource}, "list", "watch")
+	if slices.Contains(args, "--rossoctl") || flagValue(args, "--rossoctl") == "true" {
+		runtimes := resource{Group: workloads.RossoctlNames.RuntimeGroup, Resource: v1alpha1.AgentRuntimes.Resource}
+		require(runtimes, "list", "watch")
+	}
 	require(resource{Group: "apps", Resource: "replicasets"}, "get")
 	require(resource{Group: "batch", Resource: "jobs"}, "get")
 	if makesAccounts {

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
@@ -39,14 +38,11 @@ type Agents struct {
 	SecretKeys map[types.NamespacedName]sets.Set[string]
 	// Drivers are the names of the cluster's CSIDrivers.
 	Drivers sets.Set[string]
+	// AgentServices are the Services in the agents' namespaces. They are read only if MayMissSidecarPorts.
+	AgentServices []*corev1.Service
 }
 
-// EnabledLabel marks a namespace as meant for agents.
-const EnabledLabel = "kagenti-enabled"
-
 var (
-	agentRuntimeKind = schema.GroupKind{Group: v1alpha1.AgentRuntimes.Group, Kind: "AgentRuntime"}
-
 	// builtInWorkloadKinds are always searched for agents. Other kinds are read only if an AgentRuntime names them.
 	builtInWorkloadKinds = slices.Concat(longRunningKinds, []schema.GroupKind{
 		{Group: "batch", Kind: "CronJob"},
@@ -73,29 +69,44 @@ func (r *Reader) ReadAgents(namespace string) {
 	}
 }
 
+// readAgentRuntimes reads Rossoctl's too while the server does not, so that their targets can be reported.
 func (r *Reader) readAgentRuntimes(namespace string) {
-	runtimes := r.listKind(agentRuntimeKind, query{source: SourceRuntimes, namespaces: []string{namespace}})
+	var runtimes []manifests.Object
+	for _, names := range workloads.AllNames {
+		source := SourceRuntimes
+		if names == workloads.RossoctlNames && !r.Engine.ReadsRossoctlNames() {
+			source = SourceUnwatchedRuntimes
+		}
+		kind := schema.GroupKind{Group: names.RuntimeGroup, Kind: workloads.RuntimeKind}
+		runtimes = append(runtimes, r.listKind(kind, query{source: source, namespaces: []string{namespace}})...)
+	}
 	for _, runtime := range runtimes {
 		r.LikelyTypos.Add(workloads.RuntimeFieldTypos(runtime)...)
 	}
 	r.Engine.Runtimes = workloads.RuntimesFrom(runtimes)
 }
 
+// agentPodSelectors match each agent or tool Pod once, whichever type labels it has.
+var agentPodSelectors = []string{
+	workloads.TypeLabel + " in (agent,tool)",
+	workloads.TypeLabel + " notin (agent,tool)," + workloads.RossoctlNames.TypeLabel + " in (agent,tool)",
+}
+
 func (r *Reader) readAgentPods(namespace string) {
-	labelled := query{
-		source:        SourceAgents,
-		namespaces:    []string{namespace},
-		labelSelector: workloads.TypeLabel + " in (agent,tool)",
+	for _, selector := range agentPodSelectors {
+		labelled := query{source: SourceAgents, namespaces: []string{namespace}, labelSelector: selector}
+		forEach(r, new(corev1.PodList), labelled, r.addAgentPod)
 	}
-	forEach(r, new(corev1.PodList), labelled, func(pod *corev1.Pod) {
-		ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-		if ended || pod.DeletionTimestamp != nil {
-			return
-		}
-		// No check reads the status, and a cluster may have thousands of these Pods.
-		pod.Status = corev1.PodStatus{}
-		r.Pods = append(r.Pods, pod)
-	})
+}
+
+func (r *Reader) addAgentPod(pod *corev1.Pod) {
+	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	if ended || pod.DeletionTimestamp != nil {
+		return
+	}
+	// No check reads the status, and a cluster may have thousands of these Pods.
+	pod.Status = corev1.PodStatus{}
+	r.Pods = append(r.Pods, pod)
 }
 
 // readPodOwners records the controller of each ReplicaSet and Job, by which the engine finds a Pod's workload.
@@ -191,7 +202,7 @@ func (r *Reader) readServiceAccounts() {
 }
 
 // AgentNamespaces returns the sorted names of the namespaces that have agents or AgentRuntimes,
-// or that are labelled for them.
+// or that are labelled for them. Rossoctl's AgentRuntimes and label count only if the server reads those names.
 func (s *Snapshot) AgentNamespaces() []string {
 	names := sets.New[string]()
 	for _, pod := range s.Pods {
@@ -201,12 +212,21 @@ func (s *Snapshot) AgentNamespaces() []string {
 		names.Insert(workload.Namespace)
 	}
 	for target := range s.Engine.Runtimes {
-		names.Insert(target.Namespace)
+		if len(s.Engine.WatchedRuntimes(target)) > 0 {
+			names.Insert(target.Namespace)
+		}
 	}
 	for name, namespaceLabels := range s.Namespaces {
-		if namespaceLabels[EnabledLabel] == "true" {
+		if s.isLabelledForAgents(namespaceLabels) {
 			names.Insert(name)
 		}
 	}
 	return sets.List(names)
+}
+
+func (s *Snapshot) isLabelledForAgents(namespaceLabels map[string]string) bool {
+	if namespaceLabels[workloads.KagentiNames.NamespaceLabel] == "true" {
+		return true
+	}
+	return s.Engine.ReadsRossoctlNames() && namespaceLabels[workloads.RossoctlNames.NamespaceLabel] == "true"
 }

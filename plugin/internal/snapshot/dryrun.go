@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
@@ -40,8 +39,7 @@ func (d *DryRun) CallFailed() bool {
 // for reasons of its own, such as a quota. Call ReadInstall first.
 func (r *Reader) SendDryRunPod() {
 	r.DryRun.Wanted = true
-	injector := r.InstalledWebhook()
-	if injector == nil || r.Engine.Injector == nil {
+	if r.InstalledWebhook() == nil || r.Engine.Injector == nil {
 		return
 	}
 	r.progress("sending a dry-run Pod")
@@ -49,7 +47,7 @@ func (r *Reader) SendDryRunPod() {
 	attempts := 0
 	for _, namespace := range r.namespacesByPodSecurity() {
 		pod := r.ExamplePod(namespace)
-		if r.Selects(injector, pod).Answer == webhooks.No {
+		if r.Selects(r.InstalledWebhookFor(pod), pod).Answer == webhooks.No {
 			continue
 		}
 		r.DryRun = r.createAsDryRun(pod)
@@ -88,37 +86,5 @@ func (s *Snapshot) podSecurityRank(namespace string) int {
 		return 1
 	default:
 		return 0
-	}
-}
-
-// ExamplePod returns a minimal agent Pod that the install's objectSelector accepts.
-// Its own container meets the restricted Pod Security level.
-func (s *Snapshot) ExamplePod(namespace string) *corev1.Pod {
-	podLabels := labels.Set{workloads.TypeLabel: "agent"}
-	if w := s.InstalledWebhook(); w != nil {
-		// If no labels satisfy the selector, the webhook does not select the Pod, which callers check.
-		podLabels, _ = w.Objects.Example(podLabels)
-	}
-
-	image := "canary"
-	if injector := s.Engine.Injector; injector != nil {
-		// A policy that limits registries has to allow the sidecars' images, so the Pod uses one of them.
-		sidecarImage := injector.MirrorOf(injector.Images()[0])
-		image = cmp.Or(sidecarImage.Target, sidecarImage.Source)
-	}
-
-	container := corev1.Container{
-		Name:  "canary",
-		Image: image,
-		SecurityContext: &corev1.SecurityContext{
-			RunAsNonRoot:             new(true),
-			AllowPrivilegeEscalation: new(false),
-			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
-	}
-	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "kagenti-doctor-", Namespace: namespace, Labels: podLabels},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{container}},
 	}
 }

@@ -16,9 +16,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 )
 
-// InjectorName is the webhook's name in this chart, in the earlier one and in kagenti-operator's.
-const InjectorName = "inject.kagenti.io"
-
 // RenderedCRDKey is the annotation on the objects of a revision whose manifest holds the CRD.
 const RenderedCRDKey = "kagenti.io/crd-rendered"
 
@@ -55,7 +52,7 @@ func (i *Install) MakesAccounts() bool {
 	return i.Webhook != nil && *i.Webhook.SideEffects == registrationv1.SideEffectClassNoneOnDryRun
 }
 
-// InstalledWebhook returns the install's injection webhook, or nil if there is no install or it has none.
+// InstalledWebhook returns the install's first injection webhook, or nil if there is no install or it has none.
 func (s *Snapshot) InstalledWebhook() *Webhook {
 	if s.Install == nil {
 		return nil
@@ -173,9 +170,13 @@ func newInstall(object metav1.Object, fallbackNamespace string) *Install {
 	}
 }
 
+// isChartWebhook matches the first injection webhook of a release, so that each release is found once.
 func isChartWebhook(w *Webhook) bool {
-	hasChartLabels := chartLabels.AsSelector().Matches(labels.Set(w.Configuration.GetLabels()))
-	return w.Mutating() && w.Name == InjectorName && hasChartLabels
+	return w.Mutating() && w.Name == InjectorName && hasChartLabels(w)
+}
+
+func hasChartLabels(w *Webhook) bool {
+	return chartLabels.AsSelector().Matches(labels.Set(w.Configuration.GetLabels()))
 }
 
 // serves reports whether the install's Deployment is the webhook's server. The chart gives both one name.

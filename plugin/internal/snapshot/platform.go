@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
 // Platform holds the install, and the parts of the cluster that it depends on.
@@ -16,6 +17,8 @@ type Platform struct {
 	Install *Install
 	// CRD is the AgentRuntime CRD, or nil if it does not exist.
 	CRD *metav1.PartialObjectMetadata
+	// HasRossoctlCRD says whether Rossoctl's AgentRuntime CRD exists. It is read only if the server would watch it.
+	HasRossoctlCRD bool
 	// Denied are the permissions that the server needs and lacks.
 	Denied []authorizationv1.ResourceAttributes
 	// Kubelets maps each Linux node to its kubelet's version.
@@ -28,11 +31,13 @@ var CRDName = v1alpha1.AgentRuntimes.GroupResource().String()
 
 var crdKind = schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"}
 
-// ReadPlatform reads the CRD and the nodes, and the install's release, Pods and permissions. Call ReadInstall first.
+// ReadPlatform reads the CRD, the nodes and the operator's gates, and the install's release, Pods and permissions.
+// Call ReadInstall first.
 func (r *Reader) ReadPlatform() {
 	r.progress("reading the release and the nodes")
 	r.readCRD()
 	r.readKubelets()
+	r.readOperatorGates()
 	if r.Install == nil {
 		return
 	}
@@ -51,6 +56,10 @@ func (r *Reader) readCRD() {
 	forEach(r, metadataList(crdKind), byName, func(crd *metav1.PartialObjectMetadata) {
 		r.CRD = crd
 	})
+	if r.Engine.ReadsRossoctlNames() {
+		byName.fieldSelector = nameIs(workloads.RossoctlNames.RuntimeResource())
+		r.HasRossoctlCRD = len(list[*metav1.PartialObjectMetadata](r, metadataList(crdKind), byName)) > 0
+	}
 }
 
 func (r *Reader) readKubelets() {

@@ -5,11 +5,14 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// ReadSidecarNeeds reads the ConfigMaps, Secrets and CSIDrivers that sidecars may use. Call ReadAgents first.
+// ReadSidecarNeeds reads the ConfigMaps, Secrets and CSIDrivers that sidecars may use,
+// and the Services that may depend on a sidecar's port. Call ReadAgents first.
 func (r *Reader) ReadSidecarNeeds() {
 	r.progress("reading the agents' namespaces")
 	namespaces := listScope(r.AgentNamespaces())
@@ -32,4 +35,17 @@ func (r *Reader) ReadSidecarNeeds() {
 	forEach(r, new(storagev1.CSIDriverList), clusterWide(SourceDrivers), func(driver *storagev1.CSIDriver) {
 		r.Drivers.Insert(driver.Name)
 	})
+
+	if r.MayMissSidecarPorts() {
+		services := query{source: SourceAgentServices, namespaces: namespaces}
+		r.AgentServices = list[*corev1.Service](r, new(corev1.ServiceList), services)
+	}
+}
+
+// MayMissSidecarPorts reports whether a proxy may take over a named port that Services then cannot find.
+// Kubernetes looks for a named targetPort on native sidecars only from 1.33.
+func (s *Snapshot) MayMissSidecarPorts() bool {
+	serverVersion, err := version.ParseGeneric(s.ServerVersion)
+	isRecent := err == nil && serverVersion.AtLeast(version.MajorMinor(1, 33))
+	return !isRecent && s.Engine.Profile() != workloads.ClassicProfile
 }

@@ -38,6 +38,9 @@ const (
 	SourceSecrets        Source = "Secrets"
 	SourceDrivers        Source = "CSIDrivers"
 	SourceServerConfig   Source = "the server's configuration"
+	SourceAgentServices  Source = "the agents' Services"
+	// SourceUnwatchedRuntimes are those of agent.rossoctl.dev while the server does not read them.
+	SourceUnwatchedRuntimes Source = "Rossoctl's AgentRuntimes"
 
 	sourceCertificateSecrets Source = "certificate Secrets"
 )

@@ -24,6 +24,8 @@ type Webhook struct {
 	// Backend is nil when the webhook has a URL. Webhooks that name the same Service share one.
 	Backend      *Backend
 	Certificates ServedCertificates
+	// InjectionIsOff is true for the injector of an operator whose feature gates are known to stop it.
+	InjectionIsOff bool
 }
 
 // Policy is a MutatingAdmissionPolicy, which runs before every webhook.

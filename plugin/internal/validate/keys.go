@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,7 @@ func (c *checker) checkKeys(node *schemaNode, value any, path []string) {
 
 func (c *checker) checkMappingKeys(node *schemaNode, mapping values.Tree, path []string) {
 	allowed := node.allowedKeys()
+	respelled := values.Tree{}
 	for key, value := range mapping {
 		keyPath := childPath(path, key)
 		if allowed != nil && !slices.Contains(allowed, key) {
@@ -37,6 +39,10 @@ func (c *checker) checkMappingKeys(node *schemaNode, mapping values.Tree, path [
 				Fix:      c.fixForUnknownKey(key, value, allowed),
 			})
 			delete(mapping, key)
+			// Without its value, a route would be reported again for lacking it.
+			if chartKey, chartValue := fromProxySpelling(key, value, allowed); chartKey != "" {
+				respelled[chartKey] = chartValue
+			}
 			continue
 		}
 
@@ -49,6 +55,30 @@ func (c *checker) checkMappingKeys(node *schemaNode, mapping values.Tree, path [
 		}
 		c.checkKeys(c.schema.resolve(property), value, keyPath)
 	}
+	for key, value := range respelled {
+		if _, isSet := mapping[key]; !isSet {
+			mapping[key] = value
+		}
+	}
+}
+
+// fromProxySpelling translates a key of the proxy's own files, such as routes.yaml, and its value.
+// The key that it returns is empty if the chart has no equivalent here.
+func fromProxySpelling(key string, value any, allowed []string) (chartKey string, chartValue any) {
+	isTrue, _ := value.(bool)
+	if key == "passthrough" && isTrue && slices.Contains(allowed, "targetAudience") {
+		return "action", "passthrough"
+	}
+	if !strings.Contains(key, "_") {
+		return "", nil
+	}
+	joined := strings.ReplaceAll(key, "_", "")
+	for _, candidate := range allowed {
+		if strings.EqualFold(candidate, joined) {
+			return candidate, value
+		}
+	}
+	return "", nil
 }
 
 // maxSuggestedPaths is how many other places for a key are still a useful suggestion.
@@ -56,6 +86,14 @@ const maxSuggestedPaths = 3
 
 // fixForUnknownKey returns the fix for the most likely reason that a key is not among the allowed ones.
 func (c *checker) fixForUnknownKey(key string, value any, allowed []string) string {
+	chartKey, chartValue := fromProxySpelling(key, value, allowed)
+	if chartKey == "action" {
+		return fmt.Sprintf("write action: %v", chartValue)
+	}
+	if chartKey != "" {
+		return "did you mean " + chartKey + "? The chart's keys are in camelCase"
+	}
+
 	nearest := typos.Suggest(key, allowed)
 	if nearest != "" {
 		return "did you mean " + nearest + "?"

@@ -28,6 +28,10 @@ type settings struct {
 		Annotations       map[string]string
 	}
 	Defaults struct {
+		Profile string
+		Auth    struct {
+			Issuer string
+		}
 		Images map[string]string
 		Addons []struct {
 			InitContainers []addonContainer

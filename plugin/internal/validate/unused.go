@@ -1,7 +1,8 @@
 package validate
 
 import (
-	"reflect"
+	"bytes"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -133,7 +134,25 @@ func (c *checker) changedByUser(key string) bool {
 	path := strings.Split(key, ".")
 	value, isSet := values.Get(c.values.User, path)
 	defaultValue, _ := values.Get(c.values.Chart.Values, path)
-	return isSet && !reflect.DeepEqual(value, defaultValue)
+	return isSet && changesDefault(value, defaultValue)
+}
+
+// changesDefault reports whether merging the user's value over the default gives anything else.
+func changesDefault(value, defaultValue any) bool {
+	mapping, isMapping := value.(values.Tree)
+	if !isMapping {
+		// As JSON, a number is the same whether it came from a file or from --set. Both values can be encoded.
+		encoded, _ := json.Marshal(value)
+		encodedDefault, _ := json.Marshal(defaultValue)
+		return !bytes.Equal(encoded, encodedDefault)
+	}
+	defaults, _ := defaultValue.(values.Tree)
+	for key, child := range mapping {
+		if changesDefault(child, defaults[key]) {
+			return true
+		}
+	}
+	return false
 }
 
 // reportNoEffect reports a key that does no harm, and can be removed.

@@ -2,6 +2,7 @@
 package validate
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -71,6 +72,7 @@ func (c *checker) checkValues() error {
 	c.checkDeployment()
 	c.checkAvailability()
 	c.checkImages()
+	c.checkProfile()
 	c.checkUnused()
 	return nil
 }
@@ -79,4 +81,12 @@ func (c *checker) checkValues() error {
 func (c *checker) subject(key string) finding.Subject {
 	path := strings.Split(key, ".")
 	return c.values.Subject(path...)
+}
+
+// hasFindingAbout reports whether an earlier check has reported the dotted key.
+func (c *checker) hasFindingAbout(key string) bool {
+	object := c.subject(key).Object
+	return slices.ContainsFunc(c.findings, func(f finding.Finding) bool {
+		return f.Object == object
+	})
 }

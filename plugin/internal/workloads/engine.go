@@ -10,27 +10,14 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// Runtimes are AgentRuntimes by their target.
-type Runtimes map[Key][]*v1alpha1.AgentRuntime
-
-// RuntimesFrom indexes the AgentRuntimes among the objects.
-func RuntimesFrom(objects []manifests.Object) Runtimes {
-	runtimes := Runtimes{}
-	for _, object := range objects {
-		if !object.Is(v1alpha1.AgentRuntimes.Group, "AgentRuntime") {
-			continue
-		}
-		// Like the server, use the fields that can be read and ignore the rest.
-		runtime, _ := v1alpha1.FromUnstructured(object.Unstructured)
-		target := Key{Namespace: runtime.Namespace, Link: inject.Target(runtime)}
-		runtimes[target] = append(runtimes[target], runtime)
-	}
-	return runtimes
-}
+// The values of defaults.profile.
+const (
+	ClassicProfile      = "classic"
+	ProxySidecarProfile = "proxy-sidecar"
+)
 
 // Engine runs the server's engine. Where the server would ask the API server, it looks in its own maps.
 type Engine struct {
@@ -40,6 +27,21 @@ type Engine struct {
 	Controllers map[Key]*metav1.OwnerReference
 	// Accounts are the known ServiceAccounts.
 	Accounts map[types.NamespacedName]metav1.Object
+}
+
+// Profile returns the profile that new Pods get, or "" while the server's configuration is unread.
+func (e *Engine) Profile() string {
+	if e.Injector == nil {
+		return ""
+	}
+	admission, _ := e.AdmitPod(&corev1.Pod{}) // An empty Pod always encodes and decodes.
+	for _, setting := range e.Injector.Explain(admission.Request) {
+		if setting.Name == "profile" {
+			return setting.Value
+		}
+	}
+	// The engine names every profile but this one.
+	return ClassicProfile
 }
 
 // AdmitWorkload returns the engine's answer for the next Pod of a workload.
@@ -73,7 +75,7 @@ func (e *Engine) AdmitPod(pod *corev1.Pod) (Admission, error) {
 // admit adds the lookups to the request, and runs the engine.
 func (e *Engine) admit(request inject.Request, submitted []byte) Admission {
 	request.Runtimes = func(target inject.Link) []*v1alpha1.AgentRuntime {
-		return e.Runtimes[Key{Namespace: request.Namespace, Link: target}]
+		return e.WatchedRuntimes(Key{Namespace: request.Namespace, Link: target})
 	}
 	request.LookUpAccount = func(name string) inject.AccountState {
 		account := types.NamespacedName{Namespace: request.Namespace, Name: name}

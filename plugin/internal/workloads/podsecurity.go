@@ -26,13 +26,22 @@ func PrivilegedSidecar(admitted *corev1.Pod, status inject.Status) string {
 	return ""
 }
 
+// PortCaptureAdvice says how a proxy-sidecar Pod can do without its privileged sidecar.
+const PortCaptureAdvice = "set defaults.proxy.capture=port or annotate the Pod kagenti.io/capture: port, " +
+	"which needs no privileges and protects less"
+
 // PodSecurityFix is the fix for one workload whose Pod has PodSecurityViolations.
 func PodSecurityFix(admitted *corev1.Pod, status inject.Status) string {
-	fix := "meet that level, or lower it on the Namespace"
-	if sidecar := PrivilegedSidecar(admitted, status); sidecar != "" {
-		fix += "; " + sidecar + " needs privileged"
+	const meetLevel = "meet that level, or lower it on the Namespace"
+	sidecar := PrivilegedSidecar(admitted, status)
+	switch {
+	case sidecar == "":
+		return meetLevel
+	case status.Profile == ProxySidecarProfile:
+		return PortCaptureAdvice + "; or lower the level on the Namespace, since " + sidecar + " needs privileged"
+	default:
+		return meetLevel + "; " + sidecar + " needs privileged"
 	}
-	return fix
 }
 
 var podSecurityEvaluator = sync.OnceValue(func() policy.Evaluator {

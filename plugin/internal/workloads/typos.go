@@ -19,42 +19,47 @@ func (w *Workload) TypeLabelTypos() finding.List {
 	if IsAgentOrTool(w.Pod.Labels) {
 		return nil
 	}
-	cause := w.typeLabelMistake()
-	if cause == "" {
-		return nil
+	for _, names := range AllNames {
+		cause := w.typeLabelMistake(names)
+		if cause == "" {
+			continue
+		}
+		return finding.List{{
+			Code:     finding.Mislabelled,
+			Severity: finding.Warning,
+			Subject:  w.Object.Subject(),
+			Message:  "it is not injected: " + cause,
+			Fix:      "label the Pod template " + names.TypeLabel + ": agent, or tool",
+		}}
 	}
-	return finding.List{{
-		Code:     finding.Mislabelled,
-		Severity: finding.Warning,
-		Subject:  w.Object.Subject(),
-		Message:  "it is not injected: " + cause,
-		Fix:      "label the Pod template " + TypeLabel + ": agent, or tool",
-	}}
+	return nil
 }
 
-// typeLabelMistake describes a misspelt or misplaced TypeLabel, or returns "" if there is none.
-func (w *Workload) typeLabelMistake() string {
-	value := w.Pod.Labels[TypeLabel]
+// typeLabelMistake describes a misspelt or misplaced type label, or returns "" if there is none.
+func (w *Workload) typeLabelMistake(names Names) string {
+	label := names.TypeLabel
+	value := w.Pod.Labels[label]
 	if typos.Suggest(value, typeValues) != "" {
-		return fmt.Sprintf("its label %s is %q", TypeLabel, value)
+		return fmt.Sprintf("its label %s is %q", label, value)
 	}
-	if IsAgentOrTool(w.Pod.Annotations) {
-		return TypeLabel + " is an annotation, not a label"
+	if names.IsAgentOrTool(w.Pod.Annotations) {
+		return label + " is an annotation, not a label"
 	}
-	if IsAgentOrTool(w.Object.GetLabels()) {
-		return fmt.Sprintf("%s is on the %s, not on its Pod template", TypeLabel, w.Kind)
+	if names.IsAgentOrTool(w.Object.GetLabels()) {
+		return fmt.Sprintf("%s is on the %s, not on its Pod template", label, w.Kind)
 	}
 	for _, key := range slices.Sorted(maps.Keys(w.Pod.Labels)) {
-		if resemblesTypeLabel(key) && slices.Contains(typeValues, w.Pod.Labels[key]) {
+		if resemblesLabel(key, label) && slices.Contains(typeValues, w.Pod.Labels[key]) {
 			return fmt.Sprintf("its label %s is misspelt", key)
 		}
 	}
 	return ""
 }
 
-// resemblesTypeLabel checks the prefix too, so that another project's "type" label is not taken for a typo.
-func resemblesTypeLabel(key string) bool {
-	return strings.HasPrefix(key, "kagent") && typos.Suggest(key, []string{TypeLabel}) != ""
+// resemblesLabel checks how the key starts too, so that another project's "type" label is not taken for a typo.
+func resemblesLabel(key, label string) bool {
+	const sharedStart = 6
+	return strings.HasPrefix(key, label[:sharedStart]) && typos.Suggest(key, []string{label}) != ""
 }
 
 // runtimeFields are the fields of an AgentRuntime that the engine reads, by the path of their parent.

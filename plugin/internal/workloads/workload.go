@@ -15,17 +15,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// TypeLabel marks a Pod as an agent or a tool.
-const TypeLabel = "kagenti.io/type"
-
-// typeValues are the values of TypeLabel that the webhook acts on.
-var typeValues = []string{"agent", "tool"}
-
-// IsAgentOrTool reports whether the labels are those of an agent or a tool.
-func IsAgentOrTool(labels map[string]string) bool {
-	return slices.Contains(typeValues, labels[TypeLabel])
-}
-
 // Key identifies a Pod, or an object that may own Pods.
 type Key struct {
 	Namespace string

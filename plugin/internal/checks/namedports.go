@@ -1,0 +1,92 @@
+package checks
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+)
+
+var namedPortsCheck = Check{
+	Title:   "Services find the ports that the proxies take",
+	needs:   append([]snapshot.Source{snapshot.SourceAgentServices}, agentSources...),
+	applies: (*snapshot.Snapshot).MayMissSidecarPorts,
+	run:     checkNamedPorts,
+}
+
+// checkNamedPorts finds the Services whose named targetPort moves to a native sidecar, where this cluster
+// does not look for it.
+func checkNamedPorts(in *input) finding.List {
+	var found finding.List
+	for _, service := range in.AgentServices {
+		for index := range service.Spec.Ports {
+			found.Add(namedPortFindings(in, service, index)...)
+		}
+	}
+	return found
+}
+
+// namedPortFindings judges the Service's port with that index.
+func namedPortFindings(in *input, service *corev1.Service, index int) finding.List {
+	target := service.Spec.Ports[index].TargetPort
+	if target.Type != intstr.String {
+		return nil
+	}
+
+	var affected affectedAgents
+	var numbers []int32
+	for _, a := range in.agentsWithSidecars() {
+		number, found := nativeSidecarPort(a, target.StrVal)
+		if found && !a.synthetic && selectsAgent(service, a) {
+			affected = append(affected, a)
+			numbers = append(numbers, number)
+		}
+	}
+	if len(affected) == 0 {
+		return nil
+	}
+
+	fix := `annotate the Pod template kagenti.io/native-sidecars: "false"`
+	// One number cannot stand for a name that differs from agent to agent.
+	if slices.Min(numbers) == slices.Max(numbers) {
+		patch := fmt.Sprintf(`[{"op":"replace","path":"/spec/ports/%d/targetPort","value":%d}]`, index, numbers[0])
+		fix += fmt.Sprintf(", or give targetPort as a number: kubectl -n %s patch service %s --type=json -p '%s'",
+			service.Namespace, service.Name, patch)
+	}
+	return finding.List{{
+		Code:     finding.NamedPortOnSidecar,
+		Severity: finding.Error,
+		Subject:  finding.About("Service", service.Namespace, service.Name),
+		Message: fmt.Sprintf("its targetPort %q is on the native sidecar of %s, "+
+			"where Kubernetes before 1.33 does not look, so that port has no endpoints", target.StrVal, affected),
+		Fix: fix,
+	}}
+}
+
+// nativeSidecarPort returns the number of the port with that name, if one of the agent's native sidecars has it.
+func nativeSidecarPort(a *agent, name string) (number int32, found bool) {
+	for _, container := range a.admitted.Spec.InitContainers {
+		if !slices.Contains(a.Status.Sidecars, container.Name) {
+			continue
+		}
+		for _, port := range container.Ports {
+			if port.Name == name {
+				return port.ContainerPort, true
+			}
+		}
+	}
+	return 0, false
+}
+
+// selectsAgent is false for a Service without a selector, whose endpoints Kubernetes does not manage.
+func selectsAgent(service *corev1.Service, a *agent) bool {
+	if service.Namespace != a.Request.Namespace || len(service.Spec.Selector) == 0 {
+		return false
+	}
+	return labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(a.admitted.Labels))
+}

@@ -1,0 +1,88 @@
+package snapshot
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+)
+
+// examplePort gives the proxy a port to protect. It is an unusual one, so that the values are
+// unlikely to exclude it or to give it to the proxy.
+const examplePort = 28417
+
+// ExamplePod returns a minimal agent Pod that one of the install's webhooks selects, if either can in that namespace.
+// Its own container meets the restricted Pod Security level.
+func (s *Snapshot) ExamplePod(namespace string) *corev1.Pod {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "kagenti-doctor-", Namespace: namespace},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{s.exampleContainer()}},
+	}
+	pod.Labels = s.exampleLabels(*pod)
+	if s.isRefusedWithoutSPIRE(pod) {
+		// The values may require SPIRE and yet leave it to each Pod to ask for it.
+		pod.Labels["kagenti.io/spiffe-helper-inject"] = "true"
+	}
+	return pod
+}
+
+func (s *Snapshot) exampleContainer() corev1.Container {
+	image := "canary"
+	if injector := s.Engine.Injector; injector != nil {
+		// A policy that limits registries has to allow the sidecars' images, so the Pod uses one of them.
+		sidecarImage := injector.MirrorOf(injector.Images()[0])
+		image = cmp.Or(sidecarImage.Target, sidecarImage.Source)
+	}
+	return corev1.Container{
+		Name:  "canary",
+		Image: image,
+		Ports: []corev1.ContainerPort{{ContainerPort: examplePort}},
+		SecurityContext: &corev1.SecurityContext{
+			RunAsNonRoot:             new(true),
+			AllowPrivilegeEscalation: new(false),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}
+}
+
+// exampleLabels returns labels for the first webhook that selects the Pod with them.
+// If none does, it returns those for the first webhook, and callers find that it does not match.
+func (s *Snapshot) exampleLabels(pod corev1.Pod) labels.Set {
+	installed := s.InstalledWebhooks()
+	if len(installed) == 0 {
+		return labels.Set{workloads.TypeLabel: "agent"}
+	}
+	for _, w := range installed {
+		pod.Labels = agentLabelsFor(w)
+		if s.Selects(w, &pod).Answer != webhooks.No {
+			return pod.Labels
+		}
+	}
+	return agentLabelsFor(installed[0])
+}
+
+func agentLabelsFor(w *Webhook) labels.Set {
+	names := workloads.KagentiNames
+	if w.Name == RossoctlInjectorName {
+		names = workloads.RossoctlNames
+	}
+	podLabels, _ := w.Objects.Example(labels.Set{names.TypeLabel: "agent"})
+	return podLabels
+}
+
+func (s *Snapshot) isRefusedWithoutSPIRE(pod *corev1.Pod) bool {
+	if s.Engine.Injector == nil {
+		return false
+	}
+	admission, err := s.Engine.AdmitPod(pod)
+	return err == nil && slices.ContainsFunc(admission.Reasons, func(reason inject.Notice) bool {
+		return reason.Code == "spire-required"
+	})
+}

@@ -1,0 +1,65 @@
+package validate
+
+import (
+	"strings"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+)
+
+const issuerKey = "defaults.auth.issuer"
+
+// checkTokenIssuer finds an issuer that is missing, or that is a URL but probably not the one in the tokens.
+// The schema and the server's parser reject one that is not a URL.
+func (c *checker) checkTokenIssuer() {
+	// A rejected issuer has been dropped, and is not missing.
+	if c.hasFindingAbout(issuerKey) {
+		return
+	}
+	issuer := c.settings.Defaults.Auth.Issuer
+	if issuer == "" {
+		c.findings.Add(finding.Finding{
+			Code:     finding.IssuerMissing,
+			Severity: finding.Warning,
+			Subject:  c.subject(issuerKey),
+			Message:  "it is empty, so no agent starts in a namespace that lacks the ConfigMap authbridge-config",
+			Fix:      "set it to the iss of your tokens, unless the platform makes that ConfigMap in each namespace",
+		})
+		return
+	}
+
+	cause, likely := issuerMistake(issuer)
+	if cause == "" {
+		return
+	}
+	c.findings.Add(finding.Finding{
+		Code:     finding.IssuerUnlikely,
+		Severity: finding.Warning,
+		Subject:  c.subject(issuerKey),
+		Message:  cause + ", and the proxy rejects every token whose iss is not exactly this text",
+		Fix:      "compare it with the iss of a token; it is probably " + likely,
+	})
+}
+
+// issuerSuffixes start the parts that are often copied along with an issuer.
+var issuerSuffixes = []struct {
+	start string
+	cause string
+}{
+	{start: "/.well-known/", cause: "it is the URL of a discovery document"},
+	{start: "/protocol/openid-connect", cause: "it is the URL of one of the issuer's endpoints"},
+	{start: "?", cause: "it has a query"},
+	{start: "#", cause: "it has a fragment"},
+}
+
+// issuerMistake returns a likely mistake and the issuer without it. The cause is empty if there is none.
+func issuerMistake(issuer string) (cause, likely string) {
+	for _, suffix := range issuerSuffixes {
+		if before, _, found := strings.Cut(issuer, suffix.start); found {
+			return suffix.cause, strings.TrimRight(before, "/")
+		}
+	}
+	if strings.HasSuffix(issuer, "/") {
+		return "it ends in a slash, which Keycloak's issuers do not", strings.TrimRight(issuer, "/")
+	}
+	return "", issuer
+}

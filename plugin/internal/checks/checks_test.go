@@ -81,10 +81,18 @@ func (table checkTable) run(t *testing.T) {
 		cases = append(cases, checkCase{name: name, given: given, want: []expected{skippedFor(source)}})
 	}
 
+	for i := range cases {
+		cases[i].given = slices.Concat(table.base, cases[i].given)
+	}
+	runCases(t, table.check, cases...)
+}
+
+// runCases runs the check on each case.
+func runCases(t *testing.T, check Check, cases ...checkCase) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			s := newSnapshot(t, slices.Concat(table.base, c.given)...)
-			sections := Run(s, testOptions, []Group{{Checks: []Check{table.check}}})
+			s := newSnapshot(t, c.given...)
+			sections := Run(s, testOptions, []Group{{Checks: []Check{check}}})
 			if c.omitted {
 				assert.Empty(t, sections)
 				return

@@ -230,7 +230,7 @@ func addInstall(s *snapshot.Snapshot) {
 	deployment.Spec.Template.Spec.ServiceAccountName = "server"
 	s.Install = &snapshot.Install{Name: "prod", Namespace: "kagenti", Version: pluginVersion, Deployment: deployment}
 	for _, w := range s.Webhooks {
-		if w.Configuration.GetName() == "kagenti" {
+		if w.Configuration.GetName() == "kagenti" && w.Name != snapshot.RossoctlInjectorName {
 			s.Install.Webhook = w
 		}
 	}

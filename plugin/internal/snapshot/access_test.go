@@ -20,6 +20,11 @@ func TestRequiredAccess(t *testing.T) {
 	}{
 		{name: "no flags"},
 		{
+			name:     "it watches Rossoctl's AgentRuntimes too",
+			args:     []string{"--rossoctl"},
+			wantMore: map[string]string{"agentruntimes": "list watch list watch"},
+		},
+		{
 			name:          "it creates ServiceAccounts",
 			makesAccounts: true,
 			wantMore:      map[string]string{"serviceaccounts": "get list watch create"},

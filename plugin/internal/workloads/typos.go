@@ -58,7 +58,7 @@ func (w *Workload) typeLabelMistake(names Names) string {
 
 // resemblesLabel checks how the key starts too, so that another project's "type" label is not taken for a typo.
 func resemblesLabel(key, label string) bool {
-	const sharedStart = 6
+	const sharedStart = 3
 	return strings.HasPrefix(key, label[:sharedStart]) && typos.Suggest(key, []string{label}) != ""
 }
 

@@ -29,6 +29,22 @@ func TestMislabelled(t *testing.T) {
 			podMetadata: "labels: {kagenti.io/typ: tool}",
 			wantCause:   "its label kagenti.io/typ is misspelt",
 		},
+		{name: "a Rossoctl agent", podMetadata: "labels: {rossoctl.io/type: agent}"},
+		{
+			name:        "a misspelt Rossoctl value",
+			podMetadata: "labels: {rossoctl.io/type: agnet}",
+			wantCause:   `its label rossoctl.io/type is "agnet"`,
+		},
+		{
+			name:        "a misspelt Rossoctl key",
+			podMetadata: "labels: {rosoctl.io/type: agent}",
+			wantCause:   "its label rosoctl.io/type is misspelt",
+		},
+		{
+			name:           "a Rossoctl label on the workload",
+			workloadLabels: map[string]string{RossoctlNames.TypeLabel: "agent"},
+			wantCause:      "rossoctl.io/type is on the Deployment, not on its Pod template",
+		},
 		{
 			name:        "an annotation",
 			podMetadata: "annotations: {kagenti.io/type: agent}",

@@ -98,7 +98,7 @@ func defaultContainerRequests(container map[string]any) {
 }
 
 // defaultPodRequests sets the missing CPU and memory requests of a Pod that has
-// Pod-level limits to the sum of its containers' requests.
+// Pod-level limits to the sum of its containers' requests or, if they request none, to the limit.
 func defaultPodRequests(spec map[string]any) {
 	resources, _ := spec["resources"].(map[string]any)
 	limits, _ := resources["limits"].(map[string]any)
@@ -117,9 +117,12 @@ func defaultPodRequests(spec map[string]any) {
 		requests = map[string]any{}
 	}
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		sum, requested := sums[name]
-		if requested && requests[string(name)] == nil {
-			requests[string(name)] = sum.String()
+		request, found := sums[name]
+		if !found {
+			request, found = pod.Spec.Resources.Limits[name]
+		}
+		if found && requests[string(name)] == nil {
+			requests[string(name)] = request.String()
 			resources["requests"] = requests
 		}
 	}

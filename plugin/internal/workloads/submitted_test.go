@@ -50,6 +50,11 @@ func TestSubmitted(t *testing.T) {
 				containers: [{resources: {requests: {cpu: 1}}}, {resources: {requests: {cpu: 2}}}]}`,
 		},
 		{
+			name:     "defaults the Pod's requests to its limits where no container has any",
+			spec:     "{resources: {limits: {cpu: 4}}, containers: [{name: app}]}",
+			wantSpec: `{resources: {limits: {cpu: 4}, requests: {cpu: "4"}}, containers: [{name: app}]}`,
+		},
+		{
 			name:   "puts claims ahead of the volumes, and in place of one with their name",
 			claims: "{metadata: {name: data}}, {metadata: {name: logs}}",
 			spec:   "{containers: [], volumes: [{name: tmp, emptyDir: {}}, {name: data, emptyDir: {}}]}",

@@ -184,7 +184,8 @@ func TestDoctorAndExplainKnowTheRossoctlNames(t *testing.T) {
 			mentions: "list, watch agentruntimes.agent.rossoctl.dev",
 			introduce: func() {
 				role := r.kubectl("get", "clusterrole", r.name, "-o", "yaml")
-				r.kubectl("replace", "-f", tempFile(r.t, strings.ReplaceAll(role, "agent.rossoctl.dev", "other.example")))
+				role = strings.ReplaceAll(role, "agent.rossoctl.dev", "other.example")
+				r.kubectl("replace", "-f", tempFile(r.t, role))
 			},
 			fix: r.upgrading(on),
 		},

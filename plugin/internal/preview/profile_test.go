@@ -38,7 +38,12 @@ func TestRossoctlWorkloads(t *testing.T) {
 			wantOutcome: inject.Injected,
 			wantRuntime: "r",
 		},
-		{name: "no second webhook", install: install{config: on.config}, manifest: labelled, wantOutcome: inject.Skipped},
+		{
+			name:        "no second webhook",
+			install:     install{config: on.config},
+			manifest:    labelled,
+			wantOutcome: inject.Skipped,
+		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

@@ -86,8 +86,18 @@ func TestIssuerProblems(t *testing.T) {
 		{name: "missing", want: "warning issuer-missing defaults.auth.issuer", wantText: "authbridge-config"},
 		{name: "no scheme", issuer: "a.example", want: "error invalid-value defaults.auth.issuer", wantText: "https://"},
 		{name: "a slash", issuer: goodIssuer + "/", want: unlikely, wantText: suggestion},
-		{name: "discovery", issuer: goodIssuer + "/.well-known/openid-configuration", want: unlikely, wantText: "discovery"},
-		{name: "an endpoint", issuer: goodIssuer + "/protocol/openid-connect/token", want: unlikely, wantText: "endpoints"},
+		{
+			name:     "discovery",
+			issuer:   goodIssuer + "/.well-known/openid-configuration",
+			want:     unlikely,
+			wantText: "discovery",
+		},
+		{
+			name:     "an endpoint",
+			issuer:   goodIssuer + "/protocol/openid-connect/token",
+			want:     unlikely,
+			wantText: "endpoints",
+		},
 		{name: "a query", issuer: goodIssuer + "?a=b", want: unlikely, wantText: "query"},
 	}
 	var cases []fixCase

@@ -33,11 +33,36 @@ func TestPrintContainers(t *testing.T) {
 `, out.String())
 }
 
-func TestPrintEnv(t *testing.T) {
-	container := &corev1.Container{Name: "agent", Env: []corev1.EnvVar{{Name: "RATE", Value: "0.5"}}}
+func TestPrintProxyConfig(t *testing.T) {
 	var out strings.Builder
-	printEnv(&out, container, "weather")
-	assert.Equal(t, "\n    From AgentRuntime weather, on container agent:\n      RATE=0.5\n", out.String())
+
+	err := printProxyConfig(&out, `{"mode":"proxy-sidecar","session":{"enabled":false}}`)
+
+	require.NoError(t, err)
+	assert.Equal(t, `
+    The proxy's configuration, from annotation kagenti.io/authbridge-config:
+      mode: proxy-sidecar
+      session:
+        enabled: false
+`, out.String())
+}
+
+func TestPrintProxyConfigRejectsWhatItCannotShow(t *testing.T) {
+	tests := []struct {
+		name    string
+		config  string
+		wantErr string
+	}{
+		{name: "no annotation", config: "", wantErr: "the Pod has no configuration"},
+		{name: "cut short", config: `{"mode":`, wantErr: "reading the proxy's configuration"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			var out strings.Builder
+			assert.ErrorContains(t, printProxyConfig(&out, test.config), test.wantErr)
+			assert.Empty(t, out.String())
+		})
+	}
 }
 
 func TestPrintAccessInstructions(t *testing.T) {

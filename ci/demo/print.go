@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"text/tabwriter"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 )
 
 func printStep(title string) {
@@ -36,12 +38,20 @@ func containerRole(container *corev1.Container, injectedNames []string) string {
 	return "injected, runs once"
 }
 
-// printEnv prints the variables of a container that has none but those from its AgentRuntime.
-func printEnv(out io.Writer, container *corev1.Container, agentRuntime string) {
-	fmt.Fprintf(out, "\n    From AgentRuntime %s, on container %s:\n", agentRuntime, container.Name)
-	for _, variable := range container.Env {
-		fmt.Fprintf(out, "      %s=%s\n", variable.Name, variable.Value)
+// printProxyConfig prints the JSON of the proxy's configuration as YAML, which is easier to read.
+func printProxyConfig(out io.Writer, config string) error {
+	if config == "" {
+		return errors.New("the Pod has no configuration for its proxy")
 	}
+	text, err := yaml.JSONToYAML([]byte(config))
+	if err != nil {
+		return fmt.Errorf("reading the proxy's configuration: %w", err)
+	}
+	fmt.Fprintf(out, "\n    The proxy's configuration, from annotation %s:\n", proxyConfigAnnotation)
+	for line := range strings.Lines(string(text)) {
+		fmt.Fprint(out, "      ", line)
+	}
+	return nil
 }
 
 // printAccessInstructions prints the commands that point the user's shell at the running cluster.

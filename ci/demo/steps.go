@@ -17,8 +17,11 @@ const (
 	releaseName      = "kagenti-webhook"
 	releaseNamespace = "kagenti-webhook-system"
 	agentNamespace   = "team1"
-	agentName        = "weather-agent"
-	agentManifest    = "docs/examples/weather-agent.yaml"
+	agentName        = "travel-agent"
+	agentManifest    = "docs/examples/travel-agent.yaml"
+	profileValues    = "defaults.profile=proxy-sidecar,defaults.auth.issuer=https://keycloak.example/realms/agents"
+
+	proxyConfigAnnotation = "kagenti.io/authbridge-config"
 )
 
 // runSteps runs the whole demo, and returns the cluster that it started.
@@ -49,6 +52,7 @@ func installWebhook(ctx context.Context, plane *testenv.ControlPlane) error {
 	address := testenv.FreeAddress()
 	_, err := runCommand(ctx, plane.Cluster, testenv.Helm4,
 		"install", releaseName, "./chart", "-n", releaseNamespace, "--create-namespace", "--wait",
+		"--set", profileValues,
 		"--set", "replicaCount=0,webhook.url=https://"+address)
 	if err != nil {
 		return err
@@ -64,14 +68,11 @@ func installWebhook(ctx context.Context, plane *testenv.ControlPlane) error {
 
 // deployAgent applies the example agent, and returns its Pod.
 func deployAgent(ctx context.Context, cluster *testenv.Cluster) (*corev1.Pod, error) {
-	printStep("Deploy an agent with an AgentRuntime, and stand-ins for what the Kagenti platform provides")
+	printStep("Deploy an agent into an empty namespace")
 	if err := cluster.CreateNamespace(ctx, agentNamespace, nil); err != nil {
 		return nil, err
 	}
-	_, err := runCommand(ctx, cluster, testenv.Kubectl, "apply", "-n", agentNamespace,
-		"-f", "ci/demo/csi-driver.yaml",
-		"-f", "docs/examples/agent-namespace.yaml",
-		"-f", agentManifest)
+	_, err := runCommand(ctx, cluster, testenv.Kubectl, "apply", "-n", agentNamespace, "-f", agentManifest)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +96,9 @@ func showInjection(ctx context.Context, cluster *testenv.Cluster, pod *corev1.Po
 
 	printStep("Its Pod has the sidecars")
 	printContainers(os.Stdout, &pod.Spec, status.Sidecars)
-	printEnv(os.Stdout, &pod.Spec.Containers[0], status.AgentRuntime)
+	if err := printProxyConfig(os.Stdout, pod.Annotations[proxyConfigAnnotation]); err != nil {
+		return err
+	}
 
 	printStep("Its Deployment does not, so Argo CD and Flux see no drift")
 	printContainers(os.Stdout, &deployment.Spec.Template.Spec, status.Sidecars)

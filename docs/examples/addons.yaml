@@ -20,7 +20,8 @@ defaults:
       defaultResources:
         limits: {nvidia.com/gpu: 1}
 
-    # A collector in every agent and tool Pod. What it exports skips the proxy.
+    # A collector in every agent and tool Pod. In classic, what it exports skips the proxy.
+    # Remove the annotation for proxy-sidecar, which does not redirect outbound traffic.
     - name: telemetry
       selector: {}
       annotations: {kagenti.io/outbound-ports-exclude: "4317"}

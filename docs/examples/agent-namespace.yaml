@@ -1,5 +1,5 @@
-# What the sidecars read in each agent namespace. The Kagenti platform chart makes
-# the real ones; these have the required keys and stand-in values.
+# What the sidecars of the classic profile read in each agent namespace. The Kagenti platform
+# chart makes the real ConfigMaps; these have the required keys and placeholder values.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -9,6 +9,8 @@ data:
   KEYCLOAK_URL: http://keycloak.example:8080
   KEYCLOAK_REALM: kagenti
 ---
+# This envoy.yaml is a placeholder. It has no listener, so an agent cannot run with it. Take the real
+# file from the ConfigMap envoy-config that the platform's chart makes in each agent namespace.
 apiVersion: v1
 kind: ConfigMap
 metadata:

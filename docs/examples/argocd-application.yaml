@@ -16,6 +16,9 @@ spec:
     helm:
       valuesObject:
         image: {repository: registry.example/kagenti-webhook}
+        defaults:
+          profile: proxy-sidecar
+          auth: {issuer: "https://keycloak.example/realms/agents"}
         # kagenti-operator ships the CRD, and Argo CD cannot look it up.
         crds: {install: false}
   syncPolicy:

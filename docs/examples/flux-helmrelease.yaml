@@ -16,3 +16,6 @@ spec:
       sourceRef: {kind: GitRepository, name: kagenti-webhook}
   values:
     image: {repository: registry.example/kagenti-webhook}
+    defaults:
+      profile: proxy-sidecar
+      auth: {issuer: "https://keycloak.example/realms/agents"}

@@ -1,4 +1,4 @@
-# An agent as it is kept in Git: one label, and no sidecars.
+# An agent with an AgentRuntime. It works in both profiles.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -29,6 +29,7 @@ spec:
       labels:
         app: weather-agent
         kagenti.io/type: agent
+        # Only classic can register the client. In proxy-sidecar this label is ignored, with a warning.
         kagenti.io/client-registration-inject: "true"
     spec:
       serviceAccountName: weather-agent

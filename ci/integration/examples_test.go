@@ -1,0 +1,164 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+)
+
+// previewExampleAgent previews an example agent in the namespace team1, and returns its Pod.
+// It fails the test if the webhook, or the namespace's Pod Security level, would refuse the Pod.
+func previewExampleAgent(t *testing.T, agentFile, namespaceLabels, values string) *corev1.Pod {
+	t.Helper()
+	namespace := fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: team1, labels: {%s}}}", namespaceLabels)
+	manifest := readFile(t, "docs", "examples", agentFile) + "---\n" + namespace + "\n"
+
+	output := preview(t, offline(t), manifest, "-n", "team1", "-o", "json", "-f", tempFile(t, values))
+	require.NoError(t, output.Err)
+
+	var list corev1.PodList
+	require.NoError(t, json.Unmarshal([]byte(output.Stdout), &list))
+	require.Len(t, list.Items, 1)
+	return &list.Items[0]
+}
+
+// mountedSecretName returns the name of the first Secret among the Pod's volumes, or "" if there is none.
+func mountedSecretName(pod *corev1.Pod) string {
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Secret != nil {
+			return volume.Secret.SecretName
+		}
+	}
+	return ""
+}
+
+func TestTheExampleValuesProtectAnAgent(t *testing.T) {
+	t.Parallel()
+	const (
+		ownIssuer        = `"issuer":"https://keycloak.example/realms/agents"`
+		namespaceIssuer  = `"issuer":"${ISSUER}"`
+		workloadAudience = `"audience":"team1/travel-agent"`
+		clientAudience   = `"audience_file":"/shared/client-id.txt"`
+	)
+	tests := []struct {
+		valuesFile      string
+		agentFile       string
+		namespaceLabels string
+
+		wantFindings     []string
+		wantSidecars     []string
+		wantInConfig     []string
+		wantSecret       string
+		wantHTTPProxy    string
+		wantPortVariable string
+	}{
+		{
+			valuesFile:   "values-standalone.yaml",
+			agentFile:    "travel-agent.yaml",
+			wantSidecars: []string{"proxy-init", "authbridge-proxy"},
+			wantInConfig: []string{ownIssuer, workloadAudience, `"http://127.0.0.1:8000"`},
+		},
+		{
+			valuesFile:       "values-restricted.yaml",
+			agentFile:        "travel-agent.yaml",
+			namespaceLabels:  "pod-security.kubernetes.io/enforce: restricted",
+			wantSidecars:     []string{"authbridge-proxy"},
+			wantInConfig:     []string{ownIssuer, workloadAudience, `"reverse_proxy_addr":":8000"`},
+			wantPortVariable: "15125",
+		},
+		{
+			valuesFile:      "values-kagenti-v0.6.yaml",
+			agentFile:       "travel-agent.yaml",
+			namespaceLabels: `kagenti-enabled: "true"`,
+			wantFindings:    []string{"warning issuer-missing"},
+			wantSidecars:    []string{"proxy-init", "authbridge-proxy"},
+			wantInConfig:    []string{namespaceIssuer, clientAudience, `"token-exchange"`},
+			wantSecret:      "kagenti-keycloak-client-credentials-cbd723d7b498c8b6",
+			wantHTTPProxy:   "http://127.0.0.1:15123",
+		},
+		{
+			valuesFile:      "values-rossoctl-v0.7.yaml",
+			agentFile:       "rossoctl-agent.yaml",
+			namespaceLabels: `rossoctl-enabled: "true"`,
+			wantFindings:    []string{"warning issuer-missing"},
+			wantSidecars:    []string{"proxy-init", "authbridge-proxy"},
+			wantInConfig:    []string{namespaceIssuer, clientAudience, `"token-exchange"`},
+			wantSecret:      "rossoctl-keycloak-client-credentials-3550f608baf56399",
+			wantHTTPProxy:   "http://127.0.0.1:15123",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.valuesFile, func(t *testing.T) {
+			values := readFile(t, "docs", "examples", test.valuesFile)
+			for _, helm := range supportedHelmVersions {
+				require.NoError(t, render(t, helm, values).Err)
+			}
+			findings, _ := kagenti(t, offline(t), "validate", "-f", tempFile(t, values))
+			assert.Equal(t, test.wantFindings, severitiesAndCodes(findings))
+
+			pod := previewExampleAgent(t, test.agentFile, test.namespaceLabels, values)
+
+			status := statusOf(t, pod)
+			assert.Equal(t, "proxy-sidecar", status.Profile)
+			assert.Empty(t, status.Warnings)
+			assert.Equal(t, test.wantSidecars, initNames(pod))
+			for _, text := range test.wantInConfig {
+				assert.Contains(t, pod.Annotations["kagenti.io/authbridge-config"], text)
+			}
+			assert.Equal(t, test.wantSecret, mountedSecretName(pod))
+			assert.Equal(t, test.wantHTTPProxy, envOf(pod, "agent", "HTTP_PROXY"))
+			assert.Equal(t, test.wantPortVariable, envOf(pod, "agent", "PORT"))
+		})
+	}
+}
+
+// The comments in the two examples promise these warnings, and no others.
+func TestTheExampleAgentsWorkInBothProfiles(t *testing.T) {
+	t.Parallel()
+	tests := []struct {
+		agentFile    string
+		profile      string
+		wantProxy    string
+		wantWarnings []inject.Code
+	}{
+		{agentFile: "travel-agent.yaml", profile: "proxy-sidecar", wantProxy: "authbridge-proxy"},
+		{
+			agentFile:    "travel-agent.yaml",
+			profile:      "classic",
+			wantProxy:    "envoy-proxy",
+			wantWarnings: []inject.Code{"no-credentials"},
+		},
+		{
+			agentFile:    "weather-agent.yaml",
+			profile:      "proxy-sidecar",
+			wantProxy:    "authbridge-proxy",
+			wantWarnings: []inject.Code{"setting-ignored"},
+		},
+		{agentFile: "weather-agent.yaml", profile: "classic", wantProxy: "envoy-proxy"},
+	}
+	for _, test := range tests {
+		t.Run(test.agentFile+" in "+test.profile, func(t *testing.T) {
+			pod := previewExampleAgent(t, test.agentFile, "", "defaults: {profile: "+test.profile+"}")
+
+			assert.Contains(t, initNames(pod), test.wantProxy)
+			assert.Equal(t, test.wantWarnings, statusOf(t, pod).Warnings)
+		})
+	}
+}
+
+func TestTheAPIServerAcceptsTheExampleNetworkPolicy(t *testing.T) {
+	t.Parallel()
+	file := testenv.Path("docs", "examples", "classic-network-policy.yaml")
+
+	output := shared.Run(t.Context(), testenv.Kubectl, "create", "--dry-run=server", "-o", "name", "-f", file)
+
+	require.NoError(t, output.Err)
+	assert.Equal(t, "networkpolicy.networking.k8s.io/agents-app-port-only\n", output.Stdout)
+}

@@ -1,0 +1,32 @@
+# An agent on Rossoctl v0.7. With SPIRE, the operator registers it only if it has its own ServiceAccount.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: weather
+---
+# The operator labels the Pod template rossoctl.io/type: agent. The platform lets nobody else set that label.
+apiVersion: agent.rossoctl.dev/v1alpha1
+kind: AgentRuntime
+metadata:
+  name: weather
+spec:
+  type: agent
+  targetRef: {apiVersion: apps/v1, kind: Deployment, name: weather}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: weather
+spec:
+  selector:
+    matchLabels: {app: weather}
+  template:
+    metadata:
+      labels: {app: weather}
+    spec:
+      serviceAccountName: weather
+      containers:
+        - name: agent
+          image: registry.example/weather-agent:1.0
+          ports:
+            - {name: http, containerPort: 8000}

@@ -1,0 +1,12 @@
+# For Kagenti v0.6. Turn the operator's injector off first, as docs/beside-the-platform.md shows.
+defaults:
+  profile: proxy-sidecar
+  auth:
+    # There is no issuer here, because the platform puts it in each agent namespace.
+    operatorCredentials: true
+webhook:
+  # Inject only in the namespaces that the platform has prepared.
+  requireNamespaceLabel: true
+crds:
+  # The operator installs the AgentRuntime CRD.
+  install: false

@@ -59,7 +59,9 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 					continue
 				}
 				heading := `(?im)^#+ ` + strings.ReplaceAll(target.anchor, "-", "[ -]") + `$`
-				assert.Regexp(t, heading, pages[target.path].Text, "link to %s#%s", target.path, target.anchor)
+				// An anchor leaves out the apostrophes of its heading.
+				text := strings.ReplaceAll(pages[target.path].Text, "'", "")
+				assert.Regexp(t, heading, text, "link to %s#%s", target.path, target.anchor)
 			}
 		})
 	}

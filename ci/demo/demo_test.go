@@ -59,7 +59,7 @@ func TestPrintProxyConfigRejectsWhatItCannotShow(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			var out strings.Builder
-			assert.ErrorContains(t, printProxyConfig(&out, test.config), test.wantErr)
+			require.ErrorContains(t, printProxyConfig(&out, test.config), test.wantErr)
 			assert.Empty(t, out.String())
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
@@ -99,6 +100,11 @@ func TestTheOperatorsSecretIsMountedForTheKindsThatItRegisters(t *testing.T) {
 			given:    scenario{labels: noRegistration},
 			workload: inject.Link{Group: "batch", Kind: "Job", Name: "a"},
 		},
+		{
+			name:     "a tool on Rossoctl",
+			given:    scenario{labels: "kagenti.io/type: null, rossoctl.io/type: tool, " + noRegistration, gates: "injectTools: true"},
+			workload: deployment,
+		},
 		{name: "one that registers itself", workload: deployment},
 		{
 			name: "one that names its own",
@@ -128,6 +134,7 @@ func TestTheOperatorsSecretIsMountedForTheKindsThatItRegisters(t *testing.T) {
 				request.Workload.Chain = []inject.Link{test.workload}
 				got := withPatchApplied(t, encoded, given.injector(t).Inject(request))
 
+				require.Equal(t, inject.Injected, got.Outcome)
 				secret := ""
 				for _, volume := range got.pod.Spec.Volumes {
 					if volume.Secret != nil {

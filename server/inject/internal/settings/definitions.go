@@ -100,10 +100,17 @@ func operatorSecret(l *layers) (name string, set bool) {
 	if !l.resolver.config.Auth.OperatorCredentials || l.isOn(Registration) {
 		return "", false
 	}
+	onRossoctl := l.keys.Rossoctl && l.keys.HasRossoctlType()
+	podType, _ := l.keys.Label(keys.TypeLabel)
+
 	platform := "kagenti"
-	if l.keys.Rossoctl && l.keys.HasRossoctlType() {
+	switch {
+	case onRossoctl && podType == keys.Tool:
+		// Rossoctl's operator registers no tools once its injector is off, and it must be off beside ours.
+		return "", false
+	case onRossoctl:
 		platform = "rossoctl"
-	} else if l.keys.Labels[keys.RegistrationLabel] == "true" {
+	case l.keys.Labels[keys.RegistrationLabel] == "true":
 		// Kagenti's operator leaves such a workload to register itself, whatever our profile and gates say.
 		return "", false
 	}

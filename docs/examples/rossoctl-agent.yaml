@@ -1,4 +1,5 @@
 # An agent on Rossoctl v0.7. With SPIRE, the operator registers it only if it has its own ServiceAccount.
+# The example values inject only in namespaces labelled rossoctl-enabled: "true", so give preview that Namespace too.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

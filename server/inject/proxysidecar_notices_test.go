@@ -69,6 +69,7 @@ func TestProxySidecarRefusals(t *testing.T) {
 			given: scenario{spec: appWith("livenessProbe: {httpGet: {path: /healthz, port: http}}")},
 		},
 		{want: "", auth: strict, given: scenario{spec: appWith("livenessProbe: {exec: {command: [a]}}")}},
+		{want: "app-serves-tls", given: scenario{spec: appWith("livenessProbe: {httpGet: {port: http, scheme: HTTPS}}")}},
 		{want: "spire-required", auth: strict, given: scenario{labels: noSPIRE}},
 		{
 			want:  "spire-required",
@@ -91,9 +92,10 @@ func TestProxySidecarRefusals(t *testing.T) {
 
 func TestProxySidecarWarnings(t *testing.T) {
 	const (
-		twoPorts = "{containerPort: 8000}, {containerPort: 9100}"
-		noPort   = "containers: [{name: app}]"
-		job      = noPort + ", restartPolicy: Never"
+		twoPorts      = "{containerPort: 8000}, {containerPort: 9100}"
+		excludeSecond = "kagenti.io/inbound-ports-exclude: '9100'"
+		noPort        = "containers: [{name: app}]"
+		job           = noPort + ", restartPolicy: Never"
 	)
 	tests := []struct {
 		want  string
@@ -116,10 +118,22 @@ func TestProxySidecarWarnings(t *testing.T) {
 			want:  "port-unprotected",
 			given: scenario{spec: appWithPorts("{containerPort: 8000}, {containerPort: 15008}")},
 		},
+		{want: "port-unprotected", given: scenario{spec: appWithPorts(twoPorts), annotations: excludeSecond}},
 		{
 			want:  "",
-			given: scenario{spec: appWithPorts(twoPorts), annotations: "kagenti.io/inbound-ports-exclude: '9100'"},
+			given: scenario{spec: appWithPorts(twoPorts), annotations: excludeSecond + ", kagenti.io/inbound-port: '8000'"},
 		},
+		{
+			want: "",
+			given: scenario{
+				spec:        appWithPorts("{containerPort: 8000}, {containerPort: 9100, name: metrics}"),
+				annotations: excludeSecond,
+			},
+		},
+		{want: "port-in-command", given: scenario{spec: appWith("args: [--bind=0.0.0.0:8000]"), annotations: portCapture}},
+		{want: "", given: scenario{spec: appWith("args: [--limit=80000, --port=$(PORT)]"), annotations: portCapture}},
+		{want: "", given: scenario{spec: appWith("args: [--port=8000]")}},
+		{want: "probe-needs-token", given: scenario{spec: appWith("livenessProbe: {grpc: {port: 8000}}")}},
 		{want: "port-unprotected", given: scenario{annotations: "kagenti.io/inbound-ports-exclude: '8000'"}},
 		{want: "no-app-port", given: scenario{spec: noPort}},
 		{want: "", given: scenario{spec: job}},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -55,6 +56,28 @@ func (c *checker) checkImageLines() {
 			Subject:  c.subject("defaults.images." + sidecar),
 			Message:  fmt.Sprintf("it is an image of %s, which %s", line.description, fits),
 			Fix:      fix,
+		})
+	}
+}
+
+// checkSwappedImages finds the proxy's image under the redirect's key, and the reverse.
+func (c *checker) checkSwappedImages() {
+	wrongNames := map[string][]string{
+		"authbridgeProxy": {"proxy-init"},
+		"redirectInit":    {"authbridge", "authbridge-lite"},
+	}
+	for sidecar, wrong := range wrongNames {
+		name, err := reference.ParseNormalizedNamed(c.settings.Defaults.Images[sidecar])
+		if err != nil || !slices.Contains(wrong, path.Base(reference.Path(name))) {
+			continue
+		}
+		defaultImage, _ := values.Get(c.values.Chart.Values, []string{"defaults", "images", sidecar})
+		c.findings.Add(finding.Finding{
+			Code:     finding.InvalidValue,
+			Severity: finding.Error,
+			Subject:  c.subject("defaults.images." + sidecar),
+			Message:  "it is the image of the profile's other container, so no agent Pod would start",
+			Fix:      fmt.Sprintf("use %v, or a copy of it", defaultImage),
 		})
 	}
 }

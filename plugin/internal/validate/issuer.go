@@ -1,6 +1,9 @@
 package validate
 
 import (
+	"fmt"
+	"net"
+	"net/url"
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -27,6 +30,8 @@ func (c *checker) checkTokenIssuer() {
 		return
 	}
 
+	c.checkIssuerIsReachable()
+
 	cause, likely := issuerMistake(issuer)
 	if cause == "" {
 		return
@@ -38,6 +43,27 @@ func (c *checker) checkTokenIssuer() {
 		Message:  cause + ", and the proxy rejects every token whose iss is not exactly this text",
 		Fix:      "compare it with the iss of a token; it is probably " + likely,
 	})
+}
+
+// checkIssuerIsReachable finds an issuer that names the user's own machine, as a port-forward's does.
+func (c *checker) checkIssuerIsReachable() {
+	auth := c.settings.Defaults.Auth
+	parsed, err := url.Parse(auth.Issuer)
+	if err != nil || auth.JWKSURL != "" {
+		return
+	}
+	host := parsed.Hostname()
+	// Kagenti's own examples use localtest.me, whose names all resolve to loopback.
+	isLocalName := host == "localhost" || strings.HasSuffix(host, ".localhost") || strings.HasSuffix(host, ".localtest.me")
+	if isLocalName || net.ParseIP(host).IsLoopback() {
+		c.findings.Add(finding.Finding{
+			Code:     finding.IssuerUnlikely,
+			Severity: finding.Warning,
+			Subject:  c.subject(issuerKey),
+			Message:  fmt.Sprintf("in a Pod, %s is the Pod itself, so the proxy finds no signing keys there", host),
+			Fix:      "set defaults.auth.jwksURL and defaults.auth.tokenURL to addresses that Pods can reach",
+		})
+	}
 }
 
 // issuerSuffixes start the parts that are often copied along with an issuer.
@@ -57,6 +83,14 @@ func issuerMistake(issuer string) (cause, likely string) {
 		if before, _, found := strings.Cut(issuer, suffix.start); found {
 			return suffix.cause, strings.TrimRight(before, "/")
 		}
+	}
+	for _, wrong := range []string{"/admin/realms/", "/realm/"} {
+		if strings.Contains(issuer, wrong) {
+			return "it has " + wrong + " where Keycloak's issuers have /realms/", strings.Replace(issuer, wrong, "/realms/", 1)
+		}
+	}
+	if strings.Contains(issuer, "${") {
+		return "it has a variable, which nothing expands", "the same with that variable's value"
 	}
 	if strings.HasSuffix(issuer, "/") {
 		return "it ends in a slash, which Keycloak's issuers do not", strings.TrimRight(issuer, "/")

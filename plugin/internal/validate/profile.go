@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
@@ -72,6 +74,30 @@ func (c *checker) checkProfile() {
 	c.checkImageLines()
 	if c.settings.profile() == proxySidecar {
 		c.checkTokenIssuer()
+		c.checkSPIREIsAllowed()
+		c.checkSwappedImages()
+	}
+}
+
+// checkSPIREIsAllowed finds the values that need SPIRE while its feature gate is closed.
+func (c *checker) checkSPIREIsAllowed() {
+	if ptr.Deref(c.settings.FeatureGates.SpiffeHelper, true) {
+		return
+	}
+	report := func(key, refused string) {
+		c.findings.Add(finding.Finding{
+			Code:     finding.InvalidValue,
+			Severity: finding.Error,
+			Subject:  c.subject(key),
+			Message:  "it needs SPIRE, which featureGates.spiffeHelper forbids, so " + refused + " is refused",
+			Fix:      "remove one of the two",
+		})
+	}
+	if c.settings.Defaults.Auth.MTLS == "strict" {
+		report("defaults.auth.mtls", "every agent Pod")
+	}
+	if c.settings.Defaults.Auth.Identity == "spiffe" {
+		report("defaults.auth.identity", "every agent Pod with credentials")
 	}
 }
 

@@ -30,7 +30,10 @@ type settings struct {
 	Defaults struct {
 		Profile string
 		Auth    struct {
-			Issuer string
+			Issuer   string
+			JWKSURL  string
+			Identity string
+			MTLS     string
 		}
 		Images map[string]string
 		Addons []struct {
@@ -44,6 +47,7 @@ type settings struct {
 	}
 	FeatureGates struct {
 		GlobalEnabled bool
+		SpiffeHelper  *bool
 	}
 	Guard struct {
 		Enabled bool

@@ -44,6 +44,7 @@ var (
 	AnnotationsTooLarge   = register("annotations-too-large")
 	ProbePortClosed       = register("probe-port-closed")
 	ProbeNeedsCertificate = register("probe-needs-certificate")
+	AppServesTLS          = register("app-serves-tls")
 	SPIRERequired         = register("spire-required")
 )
 
@@ -69,6 +70,7 @@ var (
 	PortClosed             = register("port-closed")
 	PortUnprotected        = register("port-unprotected")
 	ListenAddressReplaced  = register("listen-address-replaced")
+	PortInCommand          = register("port-in-command")
 	OwnProxySettings       = register("own-proxy-settings")
 	OperatorNeedsAccount   = register("operator-needs-account")
 )

@@ -37,8 +37,9 @@ type Container struct {
 	LivenessProbe   *Probe                        `json:"livenessProbe"`
 	Lifecycle       *Lifecycle                    `json:"lifecycle"`
 	Resources       Resources                     `json:"resources"`
-	Command         skipped                       `json:"command"`
-	Args            skipped                       `json:"args"`
+	// Command and Args stay encoded, because few Pods need them read.
+	Command jsontext.Value `json:"command"`
+	Args    jsontext.Value `json:"args"`
 
 	Origin Origin `json:"-"`
 	// Rank keeps the start order: a new container goes ahead of the first one with a higher rank.
@@ -72,8 +73,9 @@ type Lifecycle struct {
 type ProbeTarget struct {
 	Host string `json:"host"`
 	// Port is a number, or a name in quotes.
-	Port jsontext.Value `json:"port"`
-	Path string         `json:"path"`
+	Port   jsontext.Value   `json:"port"`
+	Path   string           `json:"path"`
+	Scheme corev1.URIScheme `json:"scheme"`
 }
 
 // IsInit reports whether the container is in initContainers, as a native sidecar is too.

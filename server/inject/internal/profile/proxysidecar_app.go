@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -95,6 +96,8 @@ func (a appPort) move(in *Input) {
 		in.Pod.ReplacePort(a.container, a.index, tcpPort("", movedAppPort))
 	}
 
+	a.warnIfInCommand(in)
+
 	var replaced []string
 	for _, variable := range listenAddress {
 		if a.container.Env.Has(variable.Fields.Name) {
@@ -108,6 +111,23 @@ func (a appPort) move(in *Input) {
 			Cause: fmt.Sprintf("the proxy takes port %d, so %s gets PORT=%d and HOST=127.0.0.1 in place of its own %s",
 				a.number(), describe(a.container), movedAppPort, strings.Join(replaced, " and ")),
 			Fix: "none if the app listens where those two say; otherwise annotate the Pod " +
+				settings.Capture.Annotation() + ": iptables",
+		})
+	}
+}
+
+// warnIfInCommand is for an app that will probably ignore PORT, and fail to bind the port that the proxy holds.
+func (a appPort) warnIfInCommand(in *Input) {
+	command := string(a.container.Command) + string(a.container.Args)
+	words := strings.FieldsFunc(command, func(r rune) bool {
+		return !unicode.IsDigit(r) && !unicode.IsLetter(r)
+	})
+	if slices.Contains(words, strconv.Itoa(int(a.number()))) {
+		in.Notices.Warn(notice.Notice{
+			Code: notice.PortInCommand,
+			Cause: fmt.Sprintf("the command of %s names port %d, which the proxy takes, so the app cannot listen there",
+				describe(a.container), a.number()),
+			Fix: "write $(PORT) and $(HOST) in the command, or annotate the Pod " +
 				settings.Capture.Annotation() + ": iptables",
 		})
 	}

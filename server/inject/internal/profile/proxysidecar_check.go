@@ -3,6 +3,7 @@ package profile
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -138,11 +139,30 @@ func (p *proxyPlan) checkPorts(in *Input, container *podpatch.Container) {
 					describe(container), port.ContainerPort),
 				Fix: "declare that port once, on an ordinary container of the app",
 			})
-		case isAppPort || isMovedPort || excluded.Contains(port.ContainerPort):
+		case isAppPort || isMovedPort:
+		case excluded.Contains(port.ContainerPort):
+			p.warnIfTheWrongPortIsExcluded(in, container, port)
 		default:
 			p.warnAboutOtherPort(in, container, port)
 		}
 	}
+}
+
+// sidePortName matches the names of ports that are often meant to be open.
+var sidePortName = regexp.MustCompile(`metric|prom|health|probe`)
+
+// warnIfTheWrongPortIsExcluded is for a Pod whose protected port is only our guess. The open one may be the app's.
+func (p *proxyPlan) warnIfTheWrongPortIsExcluded(in *Input, container *podpatch.Container, port corev1.ContainerPort) {
+	guessed := p.app.number() != 0 && settings.InboundPort.In(in.Settings) == 0
+	if !guessed || !isTCP(port) || container.Origin != podpatch.FromApp || sidePortName.MatchString(port.Name) {
+		return
+	}
+	in.Notices.Warn(notice.Notice{
+		Code: notice.PortUnprotected,
+		Cause: fmt.Sprintf("TCP port %d of %s is excluded and answers without a token, while the proxy protects port %d",
+			port.ContainerPort, describe(container), p.app.number()),
+		Fix: "name the app's port in annotation " + settings.InboundPort.Annotation() + ", and do not exclude that one",
+	})
 }
 
 func (p *proxyPlan) warnAboutOtherPort(in *Input, container *podpatch.Container, port corev1.ContainerPort) {
@@ -161,8 +181,8 @@ func (p *proxyPlan) warnAboutOtherPort(in *Input, container *podpatch.Container,
 	in.Notices.Warn(notice.Notice{
 		Code:  notice.PortClosed,
 		Cause: subject + " is closed to callers, because the proxy protects only one port",
-		Fix: "to open it without a token, " + exclude + "; to protect it instead, name it in annotation " +
-			settings.InboundPort.Annotation(),
+		Fix: "if it is the app's port, name it in annotation " + settings.InboundPort.Annotation() +
+			"; if anyone may call it without a token, " + exclude,
 	})
 }
 
@@ -182,6 +202,20 @@ func (p *proxyPlan) checkProbe(in *Input, probe containerProbe) {
 			Code:  notice.ProbeNeedsCertificate,
 			Cause: subject + " would always fail, because the kubelet has no certificate for strict mTLS",
 			Fix: "use an exec probe, or serve the probe on another port and add that to annotation " +
+				excludeAnnotation,
+		})
+	case port == p.app.number() && probe.HTTPGet != nil && probe.HTTPGet.Scheme == corev1.URISchemeHTTPS:
+		in.Notices.Refuse(notice.Notice{
+			Code:  notice.AppServesTLS,
+			Cause: fmt.Sprintf("%s uses HTTPS on port %d, and the proxy speaks only plain HTTP to the app", subject, port),
+			Fix:   "serve plain HTTP on that port, or " + withoutProxyFix,
+		})
+	case port == p.app.number() && probe.GRPC != nil:
+		// Excluding this port would turn the token check off.
+		in.Notices.Warn(notice.Notice{
+			Code:  notice.ProbeNeedsToken,
+			Cause: subject + " uses gRPC, which the proxy does not pass on",
+			Fix: "use an HTTP probe on /healthz, or serve gRPC on another port and add that to annotation " +
 				excludeAnnotation,
 		})
 	case port == p.app.number():
@@ -242,7 +276,13 @@ func namesAnExcludedPort(in *Input) bool {
 func (p *proxyPlan) warnAboutIgnoredSettings(in *Input) {
 	podKeys := in.Settings.Keys
 	if value, label := podKeys.Label(keys.RegistrationLabel); value == "true" {
-		in.Notices.Warn(keys.IgnoredInProfile("label "+label, settings.ProxySidecar))
+		warning := keys.IgnoredInProfile("label "+label, settings.ProxySidecar)
+		if !p.hasCredentials {
+			warning.Cause += ", so the Pod registers no client and exchanges no tokens"
+			warning.Fix += "; for credentials, name a Secret in annotation " + settings.CredentialsSecret.Annotation() +
+				", or set defaults.auth.operatorCredentials"
+		}
+		in.Notices.Warn(warning)
 	}
 	if value, label := podKeys.Label(keys.SpiffeHelperLabel); value == "true" && !asksForSPIRE(in.Settings) {
 		in.Notices.Warn(notice.Notice{

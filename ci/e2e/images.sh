@@ -2,6 +2,7 @@
 # Builds the server's image and the test doubles, as $E2E_IMAGES/NAME:test.
 #   images.sh docker           with Docker, and prints their names
 #   images.sh offline FOLDER   with buildah, on bases made of this machine's programs, as archives
+# The doubles' programs come from bin/doubles, where run.sh puts them.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 mode=$1
@@ -68,8 +69,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 doubles_context=$scratch/doubles
-cp -R ci/e2e/doubles "$doubles_context"
-GOOS=linux go build -ldflags -s -o "$doubles_context/double" ./ci/e2e/doubles
+cp -R bin/doubles "$doubles_context"
+cp ci/e2e/doubles/{Dockerfile,client_registration.py,proxy-init.sh} "$doubles_context"
 
 server_args=()
 doubles_args=()
@@ -84,11 +85,11 @@ if [ "$mode" = offline ]; then
 
   python_library=$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')
   build_base_image tools /usr/bin/{sh,bash,sleep,ln,python3} \
-    /usr/sbin/iptables /usr/lib/*/xtables /etc/protocols "$python_library"
+    /usr/sbin/{iptables,ip6tables} /usr/lib/*/xtables /etc/protocols "$python_library"
   doubles_args=(--build-arg BASE_IMAGE=localhost/tools)
 fi
 
 build_image kagenti-webhook "${server_args[@]}" --build-arg VERSION=e2e .
-for double in pause app spiffe-helper client-registration proxy-init envoy-proxy authbridge; do
+for double in pause app spiffe-helper client-registration proxy-init envoy-proxy authbridge authbridge-proxy; do
   build_image "$double" "${doubles_args[@]}" --target "$double" "$doubles_context"
 done

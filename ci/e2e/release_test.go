@@ -1,7 +1,7 @@
 //go:build e2e
 
 // Package e2e runs the chart as real Pods, on whichever cluster KUBECONFIG names.
-// The tests share that cluster and one release name, so they do not run in parallel.
+// The tests share that cluster and one release name, so only subtests run in parallel.
 package e2e
 
 import (
@@ -110,7 +110,7 @@ func (r *release) chartFlags(values string) string {
 
 // imageValues returns the values that select the images from images.sh.
 func imageValues() string {
-	return fmt.Sprintf(`
+	format := `
 image:
   repository: %[1]s/kagenti-webhook
   tag: test
@@ -121,7 +121,15 @@ defaults:
     spiffeHelper: %[1]s/spiffe-helper:test
     clientRegistration: %[1]s/client-registration:test
     authbridge: %[1]s/authbridge:test
-`, os.Getenv("E2E_IMAGES"))
+`
+	// The real images of classic need Keycloak and SPIRE, so only those of proxy-sidecar can be asked for.
+	if os.Getenv("E2E_REAL_IMAGES") == "" {
+		format += `
+    authbridgeProxy: %[1]s/authbridge-proxy:test
+    redirectInit: %[1]s/proxy-init:test
+`
+	}
+	return fmt.Sprintf(format, os.Getenv("E2E_IMAGES"))
 }
 
 func appImage() string {

@@ -1,13 +1,16 @@
 #!/usr/bin/env bash
 # Builds the images, provides a cluster and runs the end-to-end suite on it.
 #   ci/e2e/run.sh node|kind|current [TEST FLAG]...
+# For the proxy-sidecar profile, E2E_AUTHBRIDGE=PATH runs that program in place of the
+# proxy's double, and E2E_REAL_IMAGES=1 runs the chart's default images.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 cluster=$1
 shift
 
 export E2E_IMAGES=${E2E_IMAGES:-localhost/kagenti-e2e}
-suite=(bin/e2e -test.v -test.timeout=45m "$@")
+# Parallel tests mostly wait, so there can be more of them than cores.
+suite=(bin/e2e -test.v -test.timeout=45m -test.parallel=16 "$@")
 # The tests append a container's ID to this command.
 kill_container="ctr -n k8s.io tasks kill --signal SIGKILL"
 # This is set once there may be a kind cluster to delete.
@@ -21,10 +24,55 @@ clean_up() {
   rm -rf --one-file-system "$scratch" 2>/dev/null || rm -rf "$scratch"
 }
 
+usage_error() {
+  echo "$1" >&2
+  exit 2
+}
+
+check_proxy_choice() {
+  case ${E2E_REAL_IMAGES-} in
+    "") ;;
+    1)
+      if [ "$cluster" = node ]; then
+        usage_error "E2E_REAL_IMAGES=1 pulls images, and the node has no route out. Use CLUSTER=kind, or E2E_AUTHBRIDGE"
+      fi
+      if [ -n "${E2E_AUTHBRIDGE-}" ]; then
+        usage_error "E2E_REAL_IMAGES and E2E_AUTHBRIDGE both choose the proxy. Set only one"
+      fi
+      ;;
+    *) usage_error "E2E_REAL_IMAGES is $E2E_REAL_IMAGES; set it to 1, or unset it" ;;
+  esac
+  if [ -n "${E2E_AUTHBRIDGE-}" ] && [ ! -f "$E2E_AUTHBRIDGE" ]; then
+    usage_error "E2E_AUTHBRIDGE is $E2E_AUTHBRIDGE, which is not a file. Name a statically linked authbridge-proxy"
+  fi
+}
+
+# Builds the programs of the doubles' images. On the node, the redirect test also runs them directly.
+build_doubles() {
+  rm -rf bin/doubles
+  GOOS=linux go build -ldflags -s -o bin/doubles/double ./ci/e2e/doubles
+  if [ -n "${E2E_AUTHBRIDGE-}" ]; then
+    echo "The proxy of proxy-sidecar is $E2E_AUTHBRIDGE"
+    install -m 755 "$E2E_AUTHBRIDGE" bin/doubles/authbridge-proxy
+  else
+    GOOS=linux go build -ldflags -s -o bin/doubles/authbridge-proxy ./ci/e2e/doubles/authbridge-proxy
+  fi
+}
+
+# Runs the suite from this machine, where it may not make network namespaces.
+run_suite_without_redirect_test() {
+  local status=0
+  # The flag comes first, so that one of the user's own replaces it.
+  "${suite[0]}" -test.skip=TestRedirectScript "${suite[@]:1}" || status=$?
+  echo "NOT RUN: TestRedirectScript (IPv6 and Istio), which makes network namespaces. Use: make e2e CLUSTER=node"
+  return "$status"
+}
+
 run_on_node() {
   go build -o bin/node ./ci/e2e/node
   ci/e2e/node.sh --check
   ci/e2e/images.sh offline "$scratch/images"
+  export E2E_ON_NODE=1
   E2E_KILL_CONTAINER=$kill_container ci/e2e/node.sh "$scratch" bin/node "$scratch" "${suite[@]}"
 }
 
@@ -40,27 +88,26 @@ run_on_kind() {
   local on_node="docker exec $kind_cluster-control-plane"
   export E2E_RESTART_API_SERVER="$on_node pkill -KILL kube-apiserver"
   export E2E_KILL_CONTAINER="$on_node $kill_container"
-  "${suite[@]}"
+  run_suite_without_redirect_test
 }
 
 run_on_current_cluster() {
   : "${KUBECONFIG:?name the kubeconfig of a cluster that the drills may disturb}"
   ci/e2e/images.sh docker | xargs -n 1 docker push
-  "${suite[@]}"
+  run_suite_without_redirect_test
 }
 
+check_proxy_choice
 scratch=$(mktemp -d)
 trap clean_up EXIT
 
 ci/tools.sh kubernetes helm3 helm4 >/dev/null
 go test -tags e2e -c -o bin/e2e ./ci/e2e
+build_doubles
 
 case $cluster in
   node) run_on_node ;;
   kind) run_on_kind ;;
   current) run_on_current_cluster ;;
-  *)
-    echo "CLUSTER is $cluster; use node, kind or current" >&2
-    exit 2
-    ;;
+  *) usage_error "CLUSTER is $cluster; use node, kind or current" ;;
 esac

@@ -14,12 +14,18 @@ FROM scratch AS spiffe-helper
 COPY double /spiffe-helper
 USER 1001
 
+FROM scratch AS authbridge-proxy
+COPY authbridge-proxy /authbridge-proxy
+USER 1001
+ENTRYPOINT ["/authbridge-proxy"]
+
 FROM ${BASE_IMAGE} AS client-registration
 RUN command -v python || ln -s python3 /usr/bin/python
 WORKDIR /app
 COPY client_registration.py .
 USER 1000
 
+# The proxy-sidecar profile replaces the entrypoint with its own script.
 FROM ${BASE_IMAGE} AS proxy-init
 RUN command -v iptables || { apt-get update && apt-get install -y iptables; }
 COPY proxy-init.sh /

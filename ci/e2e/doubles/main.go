@@ -1,5 +1,5 @@
-// Command doubles stands in for the AuthBridge programs and for an agent. Each double exits at the
-// first thing that the real program needs and the injector did not give it.
+// Command doubles stands in for the classic AuthBridge programs, and for an agent, its callers and its issuer.
+// Each sidecar's double exits at the first thing that the real program needs and the injector did not give it.
 package main
 
 import (
@@ -30,11 +30,21 @@ func main() {
 
 	c := container{root: "/"}
 	role := os.Args[1]
-	if role == "app" {
+	args := os.Args[2:]
+	switch role {
+	case "app":
 		exitOnError(c.runApp(os.Stdout))
 		return
+	case "request":
+		exitOnError(runRequest(args, os.Stdout))
+		return
+	case "agent":
+		exitOnError(parseAgent(args).start())
+	case "issuer":
+		exitOnError(startIssuer(args))
+	default:
+		exitOnError(c.startSidecar(role))
 	}
-	exitOnError(c.startSidecar(role))
 	<-stop
 }
 

@@ -1,0 +1,134 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/json"
+	"net"
+	"net/http"
+	"net/url"
+	"os/exec"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+)
+
+// The ports of the agent's double and of the test issuer.
+const (
+	appPort      = 8000
+	secondPort   = 8001
+	excludedPort = 8002
+	issuerPort   = 8080
+)
+
+// The ports that the proxy-sidecar profile uses by default.
+const (
+	proxyHealthPort  = 9091
+	forwardProxyPort = 15123
+	inboundProxyPort = 15124
+	movedAppPort     = 15125
+)
+
+// caller makes requests from a Pod or a network namespace, since the tests themselves may be outside the cluster.
+type caller struct {
+	// double prepares the doubles' program in that place.
+	double func(args ...string) *exec.Cmd
+	// flags go to every request.
+	flags []string
+}
+
+// outcome is what the doubles' request command prints.
+type outcome struct {
+	NoAnswer string
+	Status   int
+	Body     string
+}
+
+// agentReport is what the agent's double saw of a request.
+type agentReport struct {
+	Address string
+	Token   string
+}
+
+func hostPort(host string, port int) string {
+	return net.JoinHostPort(host, strconv.Itoa(port))
+}
+
+func httpURL(host string, port int) string {
+	address := url.URL{Scheme: "http", Host: hostPort(host, port)}
+	return address.String()
+}
+
+func (c caller) withFlags(flags ...string) caller {
+	c.flags = flags
+	return c
+}
+
+// request calls an http:// or udp:// URL. The token may be empty.
+func (c caller) request(t require.TestingT, target, token string) outcome {
+	args := append([]string{"request", "-token=" + token}, c.flags...)
+	args = append(args, target)
+	output := testenv.Run(c.double(args...))
+	require.NoError(t, output.Err)
+
+	var result outcome
+	require.NoError(t, json.Unmarshal([]byte(output.Stdout), &result), output.Stdout)
+	return result
+}
+
+// getJSON decodes the answer to a request that must succeed.
+func (c caller) getJSON(t require.TestingT, target, token string, value any) {
+	result := c.request(t, target, token)
+	require.Equal(t, http.StatusOK, result.Status, "%s: %+v", target, result)
+	require.NoError(t, json.Unmarshal([]byte(result.Body), value), result.Body)
+}
+
+// reachAgent makes a request that must reach an agent's double.
+func (c caller) reachAgent(t require.TestingT, target, token string) agentReport {
+	var report agentReport
+	c.getJSON(t, target, token, &report)
+	require.NotEmpty(t, report.Address, "something other than an agent answered at %s", target)
+	return report
+}
+
+func (c caller) assertUnauthorized(t *testing.T, target, token string) {
+	t.Helper()
+	result := c.request(t, target, token)
+	assert.Equal(t, http.StatusUnauthorized, result.Status, "%s: %+v", target, result)
+}
+
+func (c caller) assertNoAnswer(t *testing.T, target string) {
+	t.Helper()
+	result := c.request(t, target, "")
+	assert.NotEmpty(t, result.NoAnswer, "%s: %+v", target, result)
+}
+
+// testIssuer is the issuer's double, as a caller reaches it.
+type testIssuer struct {
+	caller caller
+	host   string
+}
+
+const issuerRealm = "test"
+
+func (i testIssuer) url() string {
+	return httpURL(i.host, issuerPort) + "/realms/" + issuerRealm
+}
+
+// tokenFor returns a valid token.
+func (i testIssuer) tokenFor(t require.TestingT, audience string) string {
+	return i.mint(t, url.Values{"audience": {audience}})
+}
+
+// mint returns a token. The parameters are audience, and optionally issuer and expired.
+func (i testIssuer) mint(t require.TestingT, parameters url.Values) string {
+	var answer struct {
+		AccessToken string `json:"access_token"`
+	}
+	i.caller.getJSON(t, i.url()+"/mint?"+parameters.Encode(), "", &answer)
+	return answer.AccessToken
+}

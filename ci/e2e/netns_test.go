@@ -1,0 +1,80 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+)
+
+// networkNamespace is a network namespace of one test. It starts with only loopback.
+type networkNamespace struct {
+	t    *testing.T
+	name string
+}
+
+func newNetworkNamespace(t *testing.T) networkNamespace {
+	t.Helper()
+	require.NotEmpty(t, os.Getenv("E2E_ON_NODE"), "this test makes network namespaces; run it with: make e2e CLUSTER=node")
+
+	n := networkNamespace{t: t, name: "e2e-" + utilrand.String(8)}
+	require.NoError(t, testenv.Run(exec.Command("ip", "netns", "add", n.name)).Err)
+	t.Cleanup(func() {
+		assert.NoError(t, testenv.Run(exec.Command("ip", "netns", "delete", n.name)).Err)
+	})
+	n.run("ip link set lo up")
+	return n
+}
+
+func (n networkNamespace) command(args ...string) *exec.Cmd {
+	return exec.Command("nsenter", append([]string{"--net=/run/netns/" + n.name}, args...)...)
+}
+
+// run runs a command that must succeed, and returns its output. Spaces separate its arguments.
+func (n networkNamespace) run(line string) string {
+	n.t.Helper()
+	output := testenv.Run(n.command(strings.Fields(line)...))
+	require.NoError(n.t, output.Err)
+	return output.Stdout
+}
+
+// doublePath returns where run.sh has put one of the doubles' programs.
+func doublePath(program string) string {
+	return testenv.Path("bin", "doubles", program)
+}
+
+func (n networkNamespace) caller() caller {
+	return caller{double: func(args ...string) *exec.Cmd {
+		return n.command(append([]string{doublePath("double")}, args...)...)
+	}}
+}
+
+// start runs one of the doubles' programs until the test ends, and returns once the URL answers 200.
+func (n networkNamespace) start(readyURL, program string, args ...string) *testenv.Process {
+	n.t.Helper()
+	cmd := n.command(append([]string{doublePath(program)}, args...)...)
+	runner := testenv.Runner{Dir: n.t.TempDir()}
+	process, err := runner.Start(program, cmd.Path, cmd.Args[1:]...)
+	require.NoError(n.t, err)
+	n.t.Cleanup(process.Kill)
+
+	err = process.Await(n.t.Context(), func() error {
+		result := n.caller().request(n.t, readyURL, "")
+		if result.Status != http.StatusOK {
+			return fmt.Errorf("%s: %+v", readyURL, result)
+		}
+		return nil
+	})
+	require.NoError(n.t, err)
+	return process
+}

@@ -1,0 +1,189 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+)
+
+const podStartTimeout = 2 * time.Minute
+
+// namespace is a namespace of one test. It starts empty.
+type namespace struct {
+	cluster *testenv.Cluster
+	t       *testing.T
+	name    string
+}
+
+// newNamespace makes a namespace that lasts as long as the test. The labels may be nil.
+func newNamespace(t *testing.T, cluster *testenv.Cluster, labels map[string]string) *namespace {
+	t.Helper()
+	n := &namespace{cluster: cluster, t: t, name: "e2e-" + utilrand.String(8)}
+	require.NoError(t, cluster.CreateNamespace(t.Context(), n.name, labels))
+	t.Cleanup(n.cleanUp)
+	return n
+}
+
+func (n *namespace) cleanUp() {
+	if n.t.Failed() {
+		n.t.Log(n.kubectl("get", "pods,events").Stdout)
+		n.t.Log(n.kubectl("logs", "--selector=app", "--all-containers", "--prefix", "--ignore-errors", "--tail=30").Stdout)
+	}
+	err := n.cluster.CoreV1().Namespaces().Delete(context.Background(), n.name, metav1.DeleteOptions{})
+	assert.NoError(n.t, err)
+}
+
+func (n *namespace) kubectlCommand(args ...string) *exec.Cmd {
+	args = append([]string{"--namespace=" + n.name}, args...)
+	// The test's own context is cancelled before the cleanup runs.
+	return n.cluster.Command(context.Background(), testenv.Kubectl, args...)
+}
+
+func (n *namespace) kubectl(args ...string) testenv.Output {
+	return testenv.Run(n.kubectlCommand(args...))
+}
+
+func (n *namespace) apply(manifest string) {
+	n.t.Helper()
+	_, err := n.cluster.Apply(n.t.Context(), n.name, manifest)
+	require.NoError(n.t, err)
+}
+
+// workload is a Deployment that runs one of the doubles' roles, and its Service.
+type workload struct {
+	name        string
+	labels      map[string]string
+	annotations map[string]string
+	// args begin with the role.
+	args []string
+	// port is the only one that the container declares. It has the name http.
+	port int
+	// namedTargetPort makes the Service refer to that port by its name.
+	namedTargetPort bool
+	// probes are fields of the container, as YAML on one line with a comma at its end.
+	probes string
+}
+
+// deployed is a workload whose Pod is ready.
+type deployed struct {
+	pod       corev1.Pod
+	serviceIP string
+	// url is the declared port, through the Service.
+	url string
+}
+
+// manifest passes Pod Security restricted. The Service also lists the ports
+// that must not answer, so that it is the Pod that keeps them closed.
+func (w workload) manifest() string {
+	labels := map[string]string{"app": w.name}
+	maps.Copy(labels, w.labels)
+	targetPort := fmt.Sprint(w.port)
+	if w.namedTargetPort {
+		targetPort = "http"
+	}
+
+	placeholders := strings.NewReplacer(
+		"NAME", w.name,
+		"LABELS", flowYAML(labels),
+		"ANNOTATIONS", flowYAML(w.annotations),
+		"IMAGE", appImage(),
+		"ARGS", flowYAML(w.args),
+		"PROBES", w.probes,
+		"DECLARED_PORT", fmt.Sprint(w.port),
+		"TARGET_PORT", targetPort,
+		"SECOND_PORT", fmt.Sprint(secondPort),
+		"EXCLUDED_PORT", fmt.Sprint(excludedPort),
+		"FORWARD_PORT", fmt.Sprint(forwardProxyPort),
+		"MOVED_PORT", fmt.Sprint(movedAppPort),
+	)
+	return placeholders.Replace(`---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: NAME}
+spec:
+  selector: {matchLabels: {app: NAME}}
+  template:
+    metadata: {labels: LABELS, annotations: ANNOTATIONS}
+    spec:
+      securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+      containers:
+        - {name: app, image: "IMAGE", command: [/double], args: ARGS, PROBES
+           ports: [{name: http, containerPort: DECLARED_PORT}],
+           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: NAME}
+spec:
+  selector: {app: NAME}
+  ports:
+    - {name: http, port: DECLARED_PORT, targetPort: TARGET_PORT}
+    - {name: second, port: SECOND_PORT}
+    - {name: excluded, port: EXCLUDED_PORT}
+    - {name: forward, port: FORWARD_PORT}
+    - {name: moved, port: MOVED_PORT}
+`)
+}
+
+// flowYAML encodes strings, or a list or a map of them, on one line.
+func flowYAML(value any) string {
+	data, _ := json.Marshal(value) // Strings always encode.
+	return string(data)
+}
+
+// await waits until the Pod of a workload that was applied is ready. Its Service may take a moment longer.
+func (n *namespace) await(w workload) deployed {
+	n.t.Helper()
+	var pod corev1.Pod
+	n.eventually(func(t *assert.CollectT) {
+		options := metav1.ListOptions{LabelSelector: "app=" + w.name}
+		pods, err := n.cluster.CoreV1().Pods(n.name).List(n.t.Context(), options)
+		require.NoError(t, err)
+		require.Len(t, pods.Items, 1)
+		pod = pods.Items[0]
+		require.True(t, isReady(&pod), "Pod %s is not ready", pod.Name)
+	})
+
+	service, err := n.cluster.CoreV1().Services(n.name).Get(n.t.Context(), w.name, metav1.GetOptions{})
+	require.NoError(n.t, err)
+	// The node has no cluster DNS, so everything is called by its address.
+	serviceIP := service.Spec.ClusterIP
+	return deployed{pod: pod, serviceIP: serviceIP, url: httpURL(serviceIP, w.port)}
+}
+
+func (n *namespace) eventually(check func(*assert.CollectT)) {
+	n.t.Helper()
+	require.EventuallyWithT(n.t, check, podStartTimeout, 500*time.Millisecond)
+}
+
+func isReady(pod *corev1.Pod) bool {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			return condition.Status == corev1.ConditionTrue
+		}
+	}
+	return false
+}
+
+// callerIn makes requests from the app's container of a Pod.
+func (n *namespace) callerIn(pod corev1.Pod) caller {
+	return caller{double: func(args ...string) *exec.Cmd {
+		execArgs := []string{"exec", pod.Name, "--container=app", "--", "/double"}
+		return n.kubectlCommand(append(execArgs, args...)...)
+	}}
+}

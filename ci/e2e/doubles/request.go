@@ -18,6 +18,7 @@ import (
 
 const (
 	// connectTimeout can be short, since the kernel accepts a connection however busy the server is.
+	// It is long enough for the SYN to be sent again, which a rule may treat differently.
 	connectTimeout   = 2 * time.Second
 	requestTimeout   = 30 * time.Second
 	maxDatagramBytes = 512

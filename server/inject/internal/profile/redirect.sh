@@ -54,7 +54,8 @@ close_ports() {
   # Istio redirects plain traffic to this port of its own.
   allow -p tcp --dport 15006 -m conntrack --ctstate DNAT
   # The Pod's containers may call each other, but the mesh speaks for callers from outside.
-  allow -i lo ! -s "$sidecar_source" -m mark ! --mark 0x539/0xfff
+  # Istio changes ztunnel's mark to 0x111 after a connection's first packet, so a resent SYN has that one.
+  allow -i lo ! -s "$sidecar_source" -m mark ! --mark 0x539/0xfff -m mark ! --mark 0x111/0xfff
   rule -A KAGENTI_INBOUND -j DROP
   rule -I INPUT -j KAGENTI_INBOUND
 }

@@ -140,11 +140,11 @@ func (f *proxySidecarFixture) testOtherPorts(t *testing.T) {
 
 func (f *proxySidecarFixture) testPortCapture(t *testing.T) {
 	w := newAgent()
-	w.annotations = map[string]string{"kagenti.io/capture": "port"}
+	w.annotations = map[string]string{"kagenti.io/capture": "port", "kagenti.io/inbound-bypass-paths": "/started"}
 	w.namedTargetPort = true
-	// The Pod is ready only when both have passed. Neither path is open by default.
+	// The Pod is ready only when both have passed, and both go through the proxy.
 	w.probes = "startupProbe: {httpGet: {path: /started, port: http}, periodSeconds: 1, failureThreshold: 120}, " +
-		fmt.Sprintf("readinessProbe: {httpGet: {path: /ready, port: %d}, periodSeconds: 1},", appPort)
+		fmt.Sprintf("readinessProbe: {httpGet: {path: /readyz, port: %d}, periodSeconds: 1},", appPort)
 	restricted := map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}
 	agent := f.deploy(newNamespace(t, f.release.Cluster, restricted), w)
 

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/ci/e2e/internal/jwt"
+)
+
+const testRealm = "http://issuer.example" + realmPath
+
+// callIssuer returns the status, and the token if the answer has one.
+func callIssuer(t *testing.T, i issuer, request *http.Request) (int, string) {
+	t.Helper()
+	recorder := httptest.NewRecorder()
+	i.handler().ServeHTTP(recorder, request)
+	var answer struct {
+		AccessToken string `json:"access_token"`
+	}
+	require.NoError(t, json.Unmarshal(recorder.Body.Bytes(), &answer))
+	return recorder.Code, answer.AccessToken
+}
+
+func TestExchange(t *testing.T) {
+	signer, err := jwt.NewSigner()
+	require.NoError(t, err)
+	i := issuer{signer: signer, clientID: "client", clientSecret: "secret"}
+	mint := func(query string) string {
+		_, token := callIssuer(t, i, httptest.NewRequest(http.MethodGet, testRealm+"/mint?"+query, nil))
+		return token
+	}
+
+	tests := []struct {
+		name  string
+		field string
+		value string
+		want  int
+	}{
+		{name: "valid", field: "scope", value: "read", want: http.StatusOK},
+		{name: "another client", field: "client_id", value: "other", want: http.StatusUnauthorized},
+		{name: "wrong secret", field: "client_secret", value: "other", want: http.StatusUnauthorized},
+		{name: "another grant", field: "grant_type", value: "password", want: http.StatusBadRequest},
+		{name: "another audience", field: "subject_token", value: mint("audience=other"), want: http.StatusBadRequest},
+		{name: "expired", field: "subject_token", value: mint("audience=client&expired"), want: http.StatusBadRequest},
+		{name: "other issuer", field: "subject_token", value: mint("audience=client&issuer=x"), want: http.StatusBadRequest},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			form := url.Values{
+				"client_id":          {"client"},
+				"client_secret":      {"secret"},
+				"grant_type":         {exchangeGrant},
+				"subject_token_type": {accessTokenType},
+				"subject_token":      {mint("audience=client")},
+				"audience":           {"tool"},
+			}
+			form.Set(test.field, test.value)
+			tokenURL := testRealm + "/protocol/openid-connect/token"
+			request := httptest.NewRequest(http.MethodPost, tokenURL, strings.NewReader(form.Encode()))
+			request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+
+			status, token := callIssuer(t, i, request)
+			require.Equal(t, test.want, status)
+			if status != http.StatusOK {
+				assert.Empty(t, token)
+				return
+			}
+			claims, err := signer.KeySet().Verify(token, testRealm, "tool")
+			require.NoError(t, err)
+			assert.Equal(t, "user", claims.Subject)
+			assert.Equal(t, "client", claims.Client)
+			assert.Equal(t, "read", claims.Scope)
+		})
+	}
+}

@@ -25,7 +25,7 @@ type networkNamespace struct {
 
 func newNetworkNamespace(t *testing.T) networkNamespace {
 	t.Helper()
-	require.NotEmpty(t, os.Getenv("E2E_ON_NODE"), "this test makes network namespaces; run it with: make e2e CLUSTER=node")
+	require.NotEmpty(t, os.Getenv("E2E_ON_NODE"), "run this test with: make e2e CLUSTER=node")
 
 	n := networkNamespace{t: t, name: "e2e-" + utilrand.String(8)}
 	require.NoError(t, testenv.Run(exec.Command("ip", "netns", "add", n.name)).Err)

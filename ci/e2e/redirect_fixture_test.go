@@ -206,12 +206,13 @@ func (f *redirectFixture) rules() string {
 // addIstioRules imitates what Istio does before any init container runs. Each ACCEPT would skip a redirect after it.
 func (f *redirectFixture) addIstioRules(family ipFamily) {
 	f.t.Helper()
-	f.iptables(family, "-t nat -A OUTPUT -p tcp -m mark --mark "+ztunnelMark+"/0xfff -j ACCEPT")
+	const fromZtunnel = "-m mark --mark " + ztunnelMark + "/0xfff"
+	f.iptables(family, "-t nat -A OUTPUT -p tcp "+fromZtunnel+" -j ACCEPT")
 	f.iptables(family, "-t nat -A OUTPUT -o lo -s "+family.sidecarSource+" -j ACCEPT")
 	f.iptables(family, "-t nat -A PREROUTING -p tcp -s "+family.probeSource+" -j ACCEPT")
 
 	// Since ztunnel connects from the caller's address, the answers must be kept inside the Pod.
-	f.iptables(family, "-t mangle -A PREROUTING -m mark --mark "+ztunnelMark+"/0xfff -j CONNMARK --set-xmark 0x111/0xfff")
+	f.iptables(family, "-t mangle -A PREROUTING "+fromZtunnel+" -j CONNMARK --set-xmark 0x111/0xfff")
 	f.iptables(family, "-t mangle -A OUTPUT -m connmark --mark 0x111/0xfff -j CONNMARK --restore-mark")
 	f.pod.run(family.ipCommand + " rule add fwmark 0x111/0xfff table 100")
 	f.pod.run(family.ipCommand + " route add local default dev lo table 100")

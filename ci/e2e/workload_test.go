@@ -42,7 +42,8 @@ func newNamespace(t *testing.T, cluster *testenv.Cluster, labels map[string]stri
 func (n *namespace) cleanUp() {
 	if n.t.Failed() {
 		n.t.Log(n.kubectl("get", "pods,events").Stdout)
-		n.t.Log(n.kubectl("logs", "--selector=app", "--all-containers", "--prefix", "--ignore-errors", "--tail=30").Stdout)
+		logs := n.kubectl("logs", "--selector=app", "--all-containers", "--prefix", "--ignore-errors", "--tail=30")
+		n.t.Log(logs.Stdout)
 	}
 	err := n.cluster.CoreV1().Namespaces().Delete(context.Background(), n.name, metav1.DeleteOptions{})
 	assert.NoError(n.t, err)

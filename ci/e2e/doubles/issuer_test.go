@@ -49,7 +49,12 @@ func TestExchange(t *testing.T) {
 		{name: "another grant", field: "grant_type", value: "password", want: http.StatusBadRequest},
 		{name: "another audience", field: "subject_token", value: mint("audience=other"), want: http.StatusBadRequest},
 		{name: "expired", field: "subject_token", value: mint("audience=client&expired"), want: http.StatusBadRequest},
-		{name: "other issuer", field: "subject_token", value: mint("audience=client&issuer=x"), want: http.StatusBadRequest},
+		{
+			name:  "another issuer",
+			field: "subject_token",
+			value: mint("audience=client&issuer=other"),
+			want:  http.StatusBadRequest,
+		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

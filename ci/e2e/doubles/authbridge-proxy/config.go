@@ -112,7 +112,8 @@ func (c *config) checkListeners() error {
 	if c.Listener.ReverseProxyAddress == "" || c.Listener.ReverseProxyBackend == "" {
 		return errors.New("reverse_proxy_addr and reverse_proxy_backend are required")
 	}
-	for _, address := range []string{c.Listener.ForwardProxyAddress, c.Listener.TransparentProxyAddress, c.Stats.Address} {
+	unauthenticated := []string{c.Listener.ForwardProxyAddress, c.Listener.TransparentProxyAddress, c.Stats.Address}
+	for _, address := range unauthenticated {
 		if !strings.HasPrefix(address, "127.0.0.1:") {
 			return fmt.Errorf("a listener with no authentication is at %q, not on loopback", address)
 		}

@@ -37,7 +37,8 @@ func TestReverseProxy(t *testing.T) {
 	signer, err := jwt.NewSigner()
 	require.NoError(t, err)
 	tokenFor := func(audience string) string {
-		token, err := signer.Sign(jwt.Claims{Issuer: "issuer", Audience: audience, Expiry: time.Now().Add(time.Hour).Unix()})
+		expiry := time.Now().Add(time.Hour).Unix()
+		token, err := signer.Sign(jwt.Claims{Issuer: "issuer", Audience: audience, Expiry: expiry})
 		require.NoError(t, err)
 		return token
 	}
@@ -77,7 +78,7 @@ func TestReverseProxy(t *testing.T) {
 // exchangeForText answers with a token that spells out the request.
 func exchangeForText(w http.ResponseWriter, request *http.Request) {
 	form := request.PostFormValue
-	if form("subject_token") == "rejected" {
+	if form("subject_token") == "bad" {
 		w.WriteHeader(http.StatusBadRequest)
 		return
 	}
@@ -99,7 +100,7 @@ func TestForwardProxy(t *testing.T) {
 		wantBody   string
 	}{
 		{name: "routed", routes: routed, token: "own", wantStatus: http.StatusOK, wantBody: "id:secret:own:tool:read"},
-		{name: "a star stops at dots", routes: "[{host: 127.*}]", token: "own", wantStatus: http.StatusOK, wantBody: "own"},
+		{name: "* stops at dots", routes: "[{host: 127.*}]", token: "own", wantStatus: http.StatusOK, wantBody: "own"},
 		{
 			name:       "the first route wins",
 			routes:     "[{host: 127.0.0.1, action: passthrough}, {host: 127.0.0.1}]",
@@ -108,12 +109,12 @@ func TestForwardProxy(t *testing.T) {
 			wantBody:   "own",
 		},
 		{name: "no token", routes: routed, wantStatus: http.StatusUnauthorized, wantBody: "no token"},
-		{name: "rejected", routes: routed, token: "rejected", wantStatus: http.StatusServiceUnavailable, wantBody: "400"},
+		{name: "rejected", routes: routed, token: "bad", wantStatus: http.StatusServiceUnavailable, wantBody: "400"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			root := newRoot(t, map[string]string{clientIDFile: "id", clientSecretFile: "secret", routesFile: test.routes})
-			proxy, err := newForwardProxy(c, root)
+			files := map[string]string{clientIDFile: "id", clientSecretFile: "secret", routesFile: test.routes}
+			proxy, err := newForwardProxy(c, newRoot(t, files))
 			require.NoError(t, err)
 
 			response := get(proxy, toolURL, test.token)

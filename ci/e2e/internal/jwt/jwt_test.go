@@ -36,14 +36,14 @@ func TestVerify(t *testing.T) {
 	}{
 		{name: "empty", token: "", want: "three parts"},
 		{name: "not base64", token: "!.!.!", want: "illegal base64"},
-		{name: "changed claims", token: parts[0] + "." + encodePart(changed) + "." + parts[2], want: "verification error"},
+		{name: "changed claims", token: parts[0] + "." + encodePart(changed) + "." + parts[2], want: "crypto/rsa"},
 		{
 			name:  "unsigned",
 			token: encodePart(header{Algorithm: "none", KeyID: keyID}) + "." + parts[1] + ".",
 			want:  `the algorithm "none"`,
 		},
-		{name: "another issuer", token: sign(Claims{Issuer: "x", Audience: "agent", Expiry: later}), want: "the issuer"},
-		{name: "another audience", token: sign(Claims{Issuer: "issuer", Audience: "x", Expiry: later}), want: "audience"},
+		{name: "other issuer", token: sign(Claims{Issuer: "x", Audience: "agent", Expiry: later}), want: "the issuer"},
+		{name: "other audience", token: sign(Claims{Issuer: "issuer", Audience: "x", Expiry: later}), want: "audience"},
 		{name: "expired", token: sign(Claims{Issuer: "issuer", Audience: "agent", Expiry: 1}), want: "expired"},
 	}
 	for _, test := range tests {

@@ -1,7 +1,7 @@
 metadata:
   annotations:
     kagenti.io/authbridge-config: '{"mode":"proxy-sidecar","listener":{"reverse_proxy_addr":":15124","reverse_proxy_backend":"http://127.0.0.1:8000","forward_proxy_addr":"127.0.0.1:15123","transparent_proxy_addr":"127.0.0.1:0"},"stats":{"address":"127.0.0.1:0"},"session":{"enabled":false},"pipeline":{"inbound":{"plugins":[{"name":"jwt-validation","config":{"issuer":"https://issuer.example/realms/agents","jwks_url":"https://issuer.example/realms/agents/protocol/openid-connect/certs","audience":"team1/weather","bypass_paths":["/.well-known/*","/healthz","/readyz","/livez"]}}]}}}'
-    kagenti.io/injection-status: '{"version":1,"profile":"proxy-sidecar","sidecars":["proxy-init","authbridge-proxy"],"workload":"Pod/weather","revision":"3961feeecde4"}'
+    kagenti.io/injection-status: '{"version":1,"profile":"proxy-sidecar","sidecars":["proxy-init","authbridge-proxy"],"workload":"Pod/weather","revision":"a117c821b0e9"}'
     kubectl.kubernetes.io/default-container: app
   labels:
     kagenti.io/type: agent
@@ -50,7 +50,7 @@ spec:
           allow -p udp --dport "$port"
         done
         allow -p tcp --dport 15006 -m conntrack --ctstate DNAT
-        allow -i lo ! -s "$sidecar_source" -m mark ! --mark 0x539/0xfff
+        allow -i lo ! -s "$sidecar_source" -m mark ! --mark 0x539/0xfff -m mark ! --mark 0x111/0xfff
         rule -A KAGENTI_INBOUND -j DROP
         rule -I INPUT -j KAGENTI_INBOUND
       }

@@ -103,17 +103,23 @@ func (r *release) upgrade(values string, extraFlags ...string) {
 
 // chartFlags returns Helm's flags for the release's namespace, the test images and the given values.
 func (r *release) chartFlags(values string) string {
-	imagesFile := r.writeTempFile(imageValues())
+	imagesFile := r.writeTempFile(imageValues(strings.Contains(values, "profile: proxy-sidecar")))
 	valuesFile := r.writeTempFile(values)
 	return fmt.Sprintf("-n %s -f %s -f %s", releaseNamespace, imagesFile, valuesFile)
 }
 
-// imageValues returns the values that select the images from images.sh.
-func imageValues() string {
+// imageValues returns the values that select the images from images.sh. It names only
+// those of one profile, because the doctor warns about the other's.
+func imageValues(proxySidecar bool) string {
 	format := `
 image:
   repository: %[1]s/kagenti-webhook
   tag: test
+`
+	// The real images of classic need Keycloak and SPIRE, so only those of proxy-sidecar can be asked for.
+	switch {
+	case !proxySidecar:
+		format += `
 defaults:
   images:
     envoyProxy: %[1]s/envoy-proxy:test
@@ -122,9 +128,10 @@ defaults:
     clientRegistration: %[1]s/client-registration:test
     authbridge: %[1]s/authbridge:test
 `
-	// The real images of classic need Keycloak and SPIRE, so only those of proxy-sidecar can be asked for.
-	if os.Getenv("E2E_REAL_IMAGES") == "" {
+	case os.Getenv("E2E_REAL_IMAGES") == "":
 		format += `
+defaults:
+  images:
     authbridgeProxy: %[1]s/authbridge-proxy:test
     redirectInit: %[1]s/proxy-init:test
 `

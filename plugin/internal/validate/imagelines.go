@@ -43,9 +43,8 @@ func (c *checker) checkImageLines() {
 		if sidecar == "authbridgeProxy" {
 			severity = finding.Error
 		}
-		defaultImage, _ := values.Get(c.values.Chart.Values, []string{"defaults", "images", sidecar})
 		fits := "fits neither profile"
-		fix := fmt.Sprintf("use %v, or a copy of it", defaultImage)
+		fix := c.defaultImageFix(sidecar)
 		if line.profile != "" {
 			fits = fmt.Sprintf("is for the %s profile, not for %s", line.profile, selected)
 			fix += "; or remove this key, and set defaults.profile to " + line.profile
@@ -71,15 +70,19 @@ func (c *checker) checkSwappedImages() {
 		if err != nil || !slices.Contains(wrong, path.Base(reference.Path(name))) {
 			continue
 		}
-		defaultImage, _ := values.Get(c.values.Chart.Values, []string{"defaults", "images", sidecar})
 		c.findings.Add(finding.Finding{
 			Code:     finding.InvalidValue,
 			Severity: finding.Error,
 			Subject:  c.subject("defaults.images." + sidecar),
 			Message:  "it is the image of the profile's other container, so no agent Pod would start",
-			Fix:      fmt.Sprintf("use %v, or a copy of it", defaultImage),
+			Fix:      c.defaultImageFix(sidecar),
 		})
 	}
+}
+
+func (c *checker) defaultImageFix(sidecar string) string {
+	defaultImage, _ := values.Get(c.values.Chart.Values, []string{"defaults", "images", sidecar})
+	return fmt.Sprintf("use %v, or a copy of it", defaultImage)
 }
 
 // lineOf goes by the last element of the image's path and by its tag, which a mirror usually keeps.

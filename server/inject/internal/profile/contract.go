@@ -65,13 +65,13 @@ func (s *Sidecar) in(pod *podpatch.Builder) *podpatch.Container {
 func ConfigContracts() []config.Contract {
 	var contracts []config.Contract
 	for _, profile := range All {
-		contracts = append(contracts, profile.Contract().ForConfig())
+		contracts = append(contracts, profile.Contract().forConfig())
 	}
 	return contracts
 }
 
-// ForConfig is what the configuration must know of this profile.
-func (c *Contract) ForConfig() config.Contract {
+// forConfig is what the configuration must know of this profile.
+func (c *Contract) forConfig() config.Contract {
 	contract := config.Contract{
 		Profile:    c.Name,
 		Reserved:   addon.Reserved{Volumes: []string{credentialsVolume}, SharedVolume: sharedData.Name},

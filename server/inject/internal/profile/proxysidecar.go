@@ -113,7 +113,7 @@ func (proxySidecar) Plan(in *Input) Plan {
 		native:         settings.Native.In(in.Settings),
 		appPort:        app.ContainerPort,
 		hasCredentials: settings.CredentialsSecret.In(in.Settings) != "",
-		usesSPIRE:      asksForSPIRE(in.Settings) && settings.SPIREAllowed.In(in.Settings),
+		usesSPIRE:      settings.SPIREAllowed.In(in.Settings) && asksForSPIRE(in.Settings),
 		namesUID:       podNamesUID && podUID == 0,
 	}
 	effective := current.following(in.Pod)
@@ -161,7 +161,7 @@ func (v proxyVariant) following(pod *podpatch.Builder) proxyVariant {
 
 // asksForSPIRE reports whether the proxy would talk to SPIRE. It needs an identity only to exchange tokens.
 func asksForSPIRE(s *settings.Resolved) bool {
-	return usesSPIFFEIdentity(s) || s.WantsSidecars() && settings.MTLS.In(s) != config.MTLSDisabled
+	return usesSPIFFEIdentity(s) || settings.MTLS.In(s) != config.MTLSDisabled
 }
 
 func usesSPIFFEIdentity(s *settings.Resolved) bool {

@@ -28,7 +28,7 @@ var SPIRE = declare(spireSwitch(description{name: "spiffe-helper", profile: Clas
 var SPIREAllowed = declare(spireSwitch(description{
 	name:      "SPIRE allowed",
 	profile:   ProxySidecar,
-	explained: asksForSPIRE,
+	explained: withSPIREConfigured,
 }))
 
 func spireSwitch(described description) Setting[bool] {
@@ -243,7 +243,7 @@ func withoutCredentials(r *Resolved) bool {
 	return !withCredentials(r)
 }
 
-// asksForSPIRE reads config.yaml, since SPIREAllowed is declared before the settings that it would read.
-func asksForSPIRE(r *Resolved) bool {
+// withSPIREConfigured reports whether config.yaml has the proxy of any Pod talk to SPIRE.
+func withSPIREConfigured(r *Resolved) bool {
 	return r.Config.Auth.MTLS != config.MTLSDisabled || r.Config.Auth.Identity == config.IdentitySPIFFE
 }

@@ -3,13 +3,75 @@ package integration
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/ci/internal/manual"
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
+
+const (
+	// laterVersion is the appVersion of a release that comes after this one.
+	laterVersion = "99.0.0"
+	// laterImage is what the manual's commands must deploy with the chart of that release.
+	laterImage = "registry.example/kagenti-webhook:" + laterVersion
+)
+
+// Helm reuses the migration's values in each later upgrade. They must not keep the server at an old version.
+func TestAnUpgradeAfterTheMigrationRunsTheNewServer(t *testing.T) {
+	t.Parallel()
+	for _, helm := range supportedHelmVersions {
+		t.Run(helm.Bundle, func(t *testing.T) {
+			r := reader{release: newRelease(t, ownPlane(t)), dir: t.TempDir()}
+			r.helm = helm
+			require.NoError(t, manual.LinkCheckout(testenv.Path(), r.dir))
+			r.apply(certManagerCRDs())
+			r.installEarlierChart("image: {tag: 0.1.0}")
+
+			r.paste(commandsByHeading(t, "docs/migration.md")["Upgrade the release"]...)
+
+			r.dir = t.TempDir()
+			writeLaterChart(t, filepath.Join(r.dir, "chart"))
+			for _, block := range commandsByHeading(t, "docs/install.md")["Upgrade"] {
+				block.Code = manual.BuildFunctions(testenv.Path()) + block.Code
+				r.paste(block)
+			}
+			assert.Equal(t, laterImage, r.deployedImage())
+		})
+	}
+}
+
+// installEarlierChart installs the earlier chart in the namespace that the manual's commands name.
+func (r *release) installEarlierChart(values string) {
+	r.t.Helper()
+	// The chart renders that Namespace, but Helm needs it first, to store the release.
+	r.kubectl("create", "namespace", r.namespace)
+	output := r.Run(r.t.Context(), r.helm, "install", r.name, "testdata/earlier-chart",
+		"--namespace", r.namespace, "--take-ownership",
+		"--values", tempFile(r.t, r.baseValues()),
+		"--values", tempFile(r.t, values),
+	)
+	require.NoError(r.t, output.Err)
+}
+
+// deployedImage returns the image of the server's Deployment.
+func (r *release) deployedImage() string {
+	r.t.Helper()
+	const image = "jsonpath={.spec.template.spec.containers[0].image}"
+	return r.kubectl("get", "deployment", r.name, "-n", r.namespace, "-o", image)
+}
+
+// writeLaterChart copies our chart to dir, with laterVersion as its appVersion.
+func writeLaterChart(t *testing.T, dir string) {
+	t.Helper()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(testenv.Path("chart"))))
+	appVersionLine := regexp.MustCompile(`(?m)^appVersion: .*$`)
+	metadata := appVersionLine.ReplaceAllString(readFile(t, "chart", "Chart.yaml"), "appVersion: "+laterVersion)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "Chart.yaml"), []byte(metadata), 0o600))
+}
 
 // The migration page's two files must upgrade a parent of the earlier chart, and a rollback must undo that.
 func TestTheMigrationOfASubchartAndItsRollback(t *testing.T) {
@@ -32,8 +94,7 @@ func TestTheMigrationOfASubchartAndItsRollback(t *testing.T) {
 	helm("dependency", "update", parent)
 	helm("upgrade", "platform", parent)
 	assert.Equal(t, "kagenti-webhook", configurations())
-	const image = "jsonpath={.spec.template.spec.containers[0].image}"
-	assert.Contains(t, r.kubectl("get", "deployment", r.name, "-n", r.namespace, "-o", image), "registry.example/")
+	assert.Equal(t, laterImage, r.deployedImage(), "the image must follow the dependency's version")
 
 	helm("rollback", "platform")
 	assert.Equal(t, earlierConfiguration, configurations())
@@ -41,11 +102,11 @@ func TestTheMigrationOfASubchartAndItsRollback(t *testing.T) {
 	r.kubectl("get", "crd", crdName)
 }
 
-// writeMigratedParent writes a chart from the files in the migration page, beside a copy of ours.
+// writeMigratedParent writes a chart from the files in the migration page, beside a later release of ours.
 func writeMigratedParent(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(filepath.Join(dir, "kagenti-webhook", "chart"), os.DirFS(testenv.Path("chart"))))
+	writeLaterChart(t, filepath.Join(dir, "kagenti-webhook", "chart"))
 	parent := filepath.Join(dir, "platform")
 	require.NoError(t, os.Mkdir(parent, 0o700))
 

@@ -4,6 +4,9 @@ HELM ?= helm
 CLUSTER ?= kind
 PACKAGES ?= ./...
 export CGO_ENABLED := 0
+# Cached findings hold absolute paths. In a cache that checkouts share, they can
+# point into a deleted one, where the linter cannot read the nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/golangci-lint-cache
 
 # The folder of a pinned program, fetched on first use.
 tool = "$$(ci/tools.sh $(1))"

@@ -98,6 +98,19 @@ func TestDoctorFindsFaultsInTheInstall(t *testing.T) {
 			},
 		},
 		{
+			name:     "release-state after two failed upgrades",
+			code:     "release-state",
+			severity: "error",
+			mentions: "failed",
+			introduce: func() {
+				// The previous revision is then a failed one too, so the rollback must go further.
+				for range 2 {
+					output := r.upgrade("podLabels: {'not a label': x}")
+					require.Error(r.t, output.Err)
+				}
+			},
+		},
+		{
 			code:      "other-injector",
 			severity:  "error",
 			mentions:  "turn it off",

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"strconv"
 
 	"helm.sh/helm/v3/pkg/release"
 
@@ -48,13 +49,8 @@ func checkRelease(in *input) finding.List {
 	}
 
 	what := fmt.Sprintf("revision %d", revision.Version)
-	advice := "roll back to the previous revision"
-	verb := "rollback"
 	if revision.Version == 1 {
-		// The first revision has nothing to roll back to.
 		what = "its install"
-		advice = "uninstall the release, and then install it again"
-		verb = "uninstall"
 	}
 	f := finding.Finding{
 		Code:     finding.ReleaseState,
@@ -68,8 +64,34 @@ func checkRelease(in *input) finding.List {
 			"To overwrite that change, run the same helm command again with --force-conflicts"
 		return finding.List{f}
 	}
-	return finding.List{f.WithRemedy(finding.Remedy{
-		Advice:  "unless Helm is still running, " + advice,
-		Command: finding.Command("helm", verb, revision.Name, "-n", cmp.Or(in.Install.StorageNamespace, revision.Namespace)),
-	})}
+	remedy := releaseRemedy(in.Install)
+	remedy.Advice = "unless Helm is still running, " + remedy.Advice
+	return finding.List{f.WithRemedy(remedy)}
+}
+
+// releaseRemedy says how to recover a release whose latest revision is not deployed.
+func releaseRemedy(install *snapshot.Install) finding.Remedy {
+	name := install.Release.Name
+	namespace := cmp.Or(install.StorageNamespace, install.Release.Namespace)
+	switch {
+	case install.Release.Version == 1:
+		// The first revision has nothing to roll back to.
+		return finding.Remedy{
+			Advice:  "uninstall the release, and then install it again",
+			Command: finding.Command("helm", "uninstall", name, "-n", namespace),
+		}
+	case install.DeployedRevision == 0:
+		// Every attempt has failed, or a failed rollback has marked the deployed revision as superseded.
+		return finding.Remedy{
+			Advice: "roll back to the last revision that worked, or correct the values and upgrade again. " +
+				"To list the revisions",
+			Command: finding.Command("helm", "history", name, "-n", namespace),
+		}
+	default:
+		// Without a number, Helm goes back by one revision, even if that one failed too.
+		return finding.Remedy{
+			Advice:  "roll back to the last deployed revision",
+			Command: finding.Command("helm", "rollback", name, strconv.Itoa(install.DeployedRevision), "-n", namespace),
+		}
+	}
 }

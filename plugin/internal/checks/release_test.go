@@ -66,17 +66,45 @@ func TestRelease(t *testing.T) {
 			},
 			{
 				name:  "a stuck upgrade",
-				given: []option{helmRevision(2, release.StatusPendingUpgrade)},
+				given: []option{helmRevision(2, release.StatusPendingUpgrade), deployedRevision(1)},
 				want: []expected{{
 					code:     finding.ReleaseState,
 					severity: finding.Error,
 					object:   ourRelease,
 					message:  "revision 2 is pending-upgrade: timed out",
-					fix:      "roll back to the previous revision: helm rollback prod -n kagenti",
+					fix:      "roll back to the last deployed revision: helm rollback prod 1 -n kagenti",
+				}},
+			},
+			{
+				name:  "two failed upgrades",
+				given: []option{helmRevision(5, release.StatusFailed), deployedRevision(3)},
+				want: []expected{{
+					code:     finding.ReleaseState,
+					severity: finding.Error,
+					object:   ourRelease,
+					message:  "revision 5 is failed: timed out",
+					fix:      "helm rollback prod 3 -n kagenti",
+				}},
+			},
+			{
+				name:  "no deployed revision",
+				given: []option{helmRevision(2, release.StatusFailed)},
+				want: []expected{{
+					code:     finding.ReleaseState,
+					severity: finding.Error,
+					object:   ourRelease,
+					message:  "revision 2 is failed: timed out",
+					fix:      "To list the revisions: helm history prod -n kagenti",
 				}},
 			},
 		},
 	}.run(t)
+}
+
+func deployedRevision(number int) option {
+	return editInstall(func(install *snapshot.Install) {
+		install.DeployedRevision = number
+	})
 }
 
 func helmRevision(number int, status release.Status) option {

@@ -38,6 +38,8 @@ type Install struct {
 	Webhook    *Webhook
 	// Release is the latest revision.
 	Release *release.Release
+	// DeployedRevision is the number of the latest revision that Helm records as deployed, or 0 if there is none.
+	DeployedRevision int
 	// StorageNamespace is where Helm keeps its record of the Release.
 	StorageNamespace string
 	// Pods are the server's own.

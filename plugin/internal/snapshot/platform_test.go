@@ -32,6 +32,7 @@ func TestReadPlatform(t *testing.T) {
 			object("v1", "Pod", "namespace: kagenti, name: other", ""),
 			helmRecord(t, 1, release.StatusFailed),
 			helmRecord(t, 2, release.StatusDeployed),
+			helmRecord(t, 3, release.StatusFailed),
 		),
 		handlers: map[string]http.HandlerFunc{"POST /apis/authorization.k8s.io/v1/subjectaccessreviews": denyJobs},
 	}
@@ -43,7 +44,8 @@ func TestReadPlatform(t *testing.T) {
 	assert.Equal(t, "agentruntimes.agent.kagenti.dev", reader.CRD.Name)
 	assert.Empty(t, reader.UnservedCRDs)
 	assert.Equal(t, map[string]string{"linux": "v1.33.1"}, reader.Kubelets)
-	assert.Equal(t, 2, reader.Install.Release.Version)
+	assert.Equal(t, 3, reader.Install.Release.Version)
+	assert.Equal(t, 2, reader.Install.DeployedRevision)
 	require.Len(t, reader.Install.Pods, 1)
 	assert.Equal(t, "server", reader.Install.Pods[0].Name)
 	wantDenied := []authorizationv1.ResourceAttributes{{Verb: "get", Group: "batch", Resource: "jobs"}}

@@ -85,9 +85,13 @@ func (r *Reader) readRelease() {
 // readReleaseIn reports whether that namespace holds the records of the install.
 func (r *Reader) readReleaseIn(storageNamespace string) bool {
 	for _, revision := range r.readRevisions(storageNamespace, r.Install.Name) {
-		if revision.Namespace == r.Install.Namespace {
-			r.Install.Release = revision
-			r.Install.StorageNamespace = storageNamespace
+		if revision.Namespace != r.Install.Namespace {
+			continue
+		}
+		r.Install.Release = revision
+		r.Install.StorageNamespace = storageNamespace
+		if revision.Info.Status == release.StatusDeployed {
+			r.Install.DeployedRevision = revision.Version
 		}
 	}
 	return r.Install.Release != nil

@@ -25,13 +25,7 @@ func TestAnUpgradeAfterTheMigrationRunsTheNewServer(t *testing.T) {
 	t.Parallel()
 	for _, helm := range supportedHelmVersions {
 		t.Run(helm.Bundle, func(t *testing.T) {
-			r := reader{release: newRelease(t, ownPlane(t)), dir: t.TempDir()}
-			r.helm = helm
-			require.NoError(t, manual.LinkCheckout(testenv.Path(), r.dir))
-			r.apply(certManagerCRDs())
-			r.installEarlierChart("image: {tag: 0.1.0}")
-
-			r.paste(commandsByHeading(t, "docs/migration.md")["Upgrade the release"]...)
+			r := newMigratedReader(t, helm)
 
 			r.dir = t.TempDir()
 			writeLaterChart(t, filepath.Join(r.dir, "chart"))
@@ -42,6 +36,38 @@ func TestAnUpgradeAfterTheMigrationRunsTheNewServer(t *testing.T) {
 			assert.Equal(t, laterImage, r.deployedImage())
 		})
 	}
+}
+
+// Helm must forget a value that the reader deletes, or the agents are restarted for nothing.
+func TestAdoptingANewDefaultAfterTheMigration(t *testing.T) {
+	t.Parallel()
+	r := newMigratedReader(t, testenv.Helm4)
+	blocks := commandsByHeading(t, "docs/migration.md")["Adopt the new defaults"]
+	require.Len(t, blocks, 2)
+	saveValues := blocks[0]
+	upgrade := blocks[1]
+	webhooks := func() string {
+		return r.kubectl("get", "mutatingwebhookconfiguration", r.name, "-o", "jsonpath={.webhooks}")
+	}
+	require.Contains(t, webhooks(), "kagenti-enabled")
+
+	r.paste(saveValues)
+	r.paste(manual.CodeBlock{Code: "sed -i /requireNamespaceLabel/d current.yaml\n"})
+	r.paste(upgrade)
+
+	assert.NotContains(t, webhooks(), "kagenti-enabled")
+}
+
+// newMigratedReader returns a user who had the earlier chart with an image tag, and has followed the migration.
+func newMigratedReader(t *testing.T, helm testenv.Tool) reader {
+	t.Helper()
+	r := reader{release: newRelease(t, ownPlane(t)), dir: t.TempDir()}
+	r.helm = helm
+	require.NoError(t, manual.LinkCheckout(testenv.Path(), r.dir))
+	r.apply(certManagerCRDs())
+	r.installEarlierChart("image: {tag: 0.1.0}")
+	r.paste(commandsByHeading(t, "docs/migration.md")["Upgrade the release"]...)
+	return r
 }
 
 // installEarlierChart installs the earlier chart in the namespace that the manual's commands name.

@@ -3,8 +3,6 @@ package integration
 import (
 	"strings"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 )
 
 // nodeWithoutNativeSidecars has a kubelet from before native sidecars were on by default.
@@ -88,14 +86,10 @@ func TestDoctorFindsFaultsInTheInstall(t *testing.T) {
 			fix:       reapplyChart,
 		},
 		{
-			code:     "release-state",
-			severity: "error",
-			mentions: "failed",
-			introduce: func() {
-				// The chart accepts this label and the API server does not, so Helm records a failed revision.
-				output := r.upgrade("podLabels: {'not a label': x}")
-				require.Error(r.t, output.Err)
-			},
+			code:      "release-state",
+			severity:  "error",
+			mentions:  "failed",
+			introduce: r.failUpgrade,
 		},
 		{
 			name:     "release-state after two failed upgrades",
@@ -104,10 +98,8 @@ func TestDoctorFindsFaultsInTheInstall(t *testing.T) {
 			mentions: "failed",
 			introduce: func() {
 				// The previous revision is then a failed one too, so the rollback must go further.
-				for range 2 {
-					output := r.upgrade("podLabels: {'not a label': x}")
-					require.Error(r.t, output.Err)
-				}
+				r.failUpgrade()
+				r.failUpgrade()
 			},
 		},
 		{

@@ -120,6 +120,13 @@ func (r *release) mustUpgrade(values string, flags ...string) {
 	require.NoError(r.t, r.upgrade(values, flags...).Err)
 }
 
+// failUpgrade makes Helm record a failed revision, with a label that the chart accepts and the API server does not.
+func (r *release) failUpgrade() {
+	r.t.Helper()
+	output := r.upgrade("podLabels: {'not a label': x}")
+	require.Error(r.t, output.Err)
+}
+
 // upgrading returns a function that upgrades the release, and takes back any field that was changed by hand.
 func (r *release) upgrading(values string) func() {
 	return func() {

@@ -21,7 +21,6 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
-	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 const (
@@ -146,9 +145,23 @@ func (r *release) scaleAgent(t *testing.T, replicas int) *corev1.Pod {
 	return &newPods[0]
 }
 
-func injectionStatus(t *testing.T, pod *corev1.Pod) inject.Status {
+// status is the part of the status annotation that these tests compare.
+type status struct {
+	Revision     string
+	AgentRuntime string
+	Sidecars     []string
+	Addons       []string
+}
+
+func parseStatus(pod *corev1.Pod) (status, error) {
+	var parsed status
+	err := json.Unmarshal([]byte(pod.Annotations["kagenti.io/injection-status"]), &parsed)
+	return parsed, err
+}
+
+func injectionStatus(t *testing.T, pod *corev1.Pod) status {
 	t.Helper()
-	status, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
+	status, err := parseStatus(pod)
 	require.NoError(t, err, "Pod %s was not injected", pod.Name)
 	return status
 }
@@ -169,7 +182,7 @@ func (r *release) awaitAgentRuntime(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		status, err := inject.ParseStatus(admitted.Annotations[inject.StatusAnnotation])
+		status, err := parseStatus(admitted)
 		if err == nil && status.AgentRuntime != agentName {
 			return fmt.Errorf("the Pod's status is %+v", status)
 		}
@@ -222,4 +235,11 @@ func (r *release) doctor(t *testing.T) testenv.Findings {
 	var report struct{ Findings testenv.Findings }
 	require.NoError(t, json.Unmarshal([]byte(output.Stdout), &report))
 	return report.Findings
+}
+
+func encode(t *testing.T, value any) []byte {
+	t.Helper()
+	encoded, err := json.Marshal(value)
+	require.NoError(t, err)
+	return encoded
 }

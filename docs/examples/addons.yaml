@@ -21,11 +21,9 @@ defaults:
       defaultResources:
         limits: {nvidia.com/gpu: 1}
 
-    # Adds a telemetry collector to every agent and tool Pod. In the classic profile, the annotation lets its
-    # exports skip the proxy. Remove the annotation for proxy-sidecar, which does not redirect outbound traffic.
+    # Adds a telemetry collector to every agent and tool Pod.
     - name: telemetry
       selector: {}
-      annotations: {kagenti.io/outbound-ports-exclude: "4317"}
       sidecars:
         - name: collector
           image: registry.example/otel-collector:1.0.0

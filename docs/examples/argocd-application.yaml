@@ -18,7 +18,6 @@ spec:
       valuesObject:
         image: {repository: registry.example/kagenti-webhook}
         defaults:
-          profile: proxy-sidecar
           auth: {issuer: "https://keycloak.example/realms/agents"}
         # This assumes that the platform's operator installs the AgentRuntime CRD. Under Argo CD, the chart
         # cannot detect that. Remove this line if you do not run the operator.

@@ -18,5 +18,4 @@ spec:
   values:
     image: {repository: registry.example/kagenti-webhook}
     defaults:
-      profile: proxy-sidecar
       auth: {issuer: "https://keycloak.example/realms/agents"}

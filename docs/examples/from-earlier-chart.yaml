@@ -1,14 +1,10 @@
-# Chart values that keep the defaults of the earlier kagenti-webhook chart, where they differ from this chart's.
+# Chart values for an upgrade from the chart in the kagenti-extensions repository. Add your image and your issuer.
 # See docs/migration.md.
+
+# The earlier release owns this Namespace. Helm would delete it if the upgrade did not render it too.
 namespaceOverride: kagenti-webhook-system
 namespace:
   create: true
-certManager:
-  enabled: true
 webhook:
+  # Inject only in namespaces labelled kagenti-enabled: "true", as the earlier chart did.
   requireNamespaceLabel: true
-defaults:
-  nativeSidecars: false
-  fsGroup: 0
-identity:
-  createServiceAccounts: true

@@ -1,5 +1,5 @@
 # A minimal agent. It needs only the label kagenti.io/type: agent and a declared port, and the webhook adds the
-# sidecars to its Pods. It works in both profiles. In classic, it gets a warning that it has no client credentials.
+# proxy to its Pods.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -1,7 +1,6 @@
 # Chart values for a cluster that runs Kagenti v0.6.
 # Turn the injector of the platform's operator off first, as docs/beside-the-platform.md shows.
 defaults:
-  profile: proxy-sidecar
   auth:
     # No issuer is set, because the platform names it in a ConfigMap in each agent namespace.
     # Mount the client credentials that the operator creates for each agent.

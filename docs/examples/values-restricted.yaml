@@ -1,6 +1,5 @@
 # Chart values for agent namespaces that enforce Pod Security restricted.
 defaults:
-  profile: proxy-sidecar
   auth:
     issuer: https://keycloak.example/realms/agents
   proxy:

@@ -3,7 +3,6 @@
 rossoctl:
   enabled: true
 defaults:
-  profile: proxy-sidecar
   auth:
     # No issuer is set, because the platform names it in a ConfigMap in each agent namespace.
     # Mount the client credentials that the operator creates for each agent.

@@ -1,4 +1,4 @@
-# An agent whose tracing is configured by an AgentRuntime. It works in both profiles.
+# An agent whose tracing is configured by an AgentRuntime.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -29,8 +29,6 @@ spec:
       labels:
         app: weather-agent
         kagenti.io/type: agent
-        # In classic, the Pod registers itself as a Keycloak client. proxy-sidecar ignores this label, with a warning.
-        kagenti.io/client-registration-inject: "true"
     spec:
       serviceAccountName: weather-agent
       containers:

@@ -10,13 +10,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kagenti/kagenti-webhook/server/internal/reload"
 	"github.com/kagenti/kagenti-webhook/server/schedule"
 )
 
 // options holds the command line. addFlags describes each field.
 type options struct {
-	configPath     string
-	gatesPath      string
+	configPaths    reload.Paths
+	gatesPaths     reload.Paths
 	configMap      types.NamespacedName
 	gatesConfigMap types.NamespacedName
 	rossoctl       bool
@@ -54,10 +55,14 @@ func parseFlags(flags *flag.FlagSet, args []string) (*options, error) {
 }
 
 func (o *options) addFlags(flags *flag.FlagSet) {
-	flags.StringVar(&o.configPath, "config-path", "",
+	flags.StringVar(&o.configPaths.File, "config-path", "",
 		"`file` with the injection defaults, reloaded when it changes (default: built in)")
-	flags.StringVar(&o.gatesPath, "feature-gates-path", "",
+	flags.StringVar(&o.gatesPaths.File, "feature-gates-path", "",
 		"`file` with the feature gates, reloaded when it changes (default: built in)")
+	flags.StringVar(&o.configPaths.Fallback, "fallback-config-path", "",
+		"`file` to start from if that of --config-path is invalid; the server exits if this one is invalid")
+	flags.StringVar(&o.gatesPaths.Fallback, "fallback-feature-gates-path", "",
+		"`file` to start from if that of --feature-gates-path is invalid, likewise")
 	flags.Func("config-map",
 		"`NAMESPACE/NAME` of the ConfigMap behind --config-path, watched so that a change applies at once",
 		namespacedNameFlag(&o.configMap))
@@ -120,6 +125,12 @@ func (o *options) validate(positional []string) error {
 	}
 	if len(positional) > 0 {
 		return fmt.Errorf("unexpected argument %q; see --help", positional[0])
+	}
+	if o.configPaths.Fallback != "" && o.configPaths.File == "" {
+		return errors.New("--fallback-config-path needs --config-path")
+	}
+	if o.gatesPaths.Fallback != "" && o.gatesPaths.File == "" {
+		return errors.New("--fallback-feature-gates-path needs --feature-gates-path")
 	}
 	if len(o.clientNames) > 0 && o.clientCAPath == "" {
 		return errors.New("--client-name needs --client-ca-path")

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kagenti/kagenti-webhook/server/internal/reload"
 	"github.com/kagenti/kagenti-webhook/server/schedule"
 )
 
@@ -43,6 +44,7 @@ func TestFlagDefaults(t *testing.T) {
 func TestEveryFlagSetsItsOption(t *testing.T) {
 	opts, err := parseCommandLine(`
 		--config-path=/config.yaml --feature-gates-path=/gates.yaml
+		--fallback-config-path=/old/config.yaml --fallback-feature-gates-path=/old/gates.yaml
 		--config-map=system/config --feature-gates-map=system/gates --rossoctl
 		--webhook-bind-address=:1 --metrics-bind-address=:2 --metrics-secure --health-probe-bind-address=:3
 		--webhook-cert-path=/certs --client-ca-path=/ca.crt --client-name=first --client-name=second
@@ -52,8 +54,8 @@ func TestEveryFlagSetsItsOption(t *testing.T) {
 
 	require.NoError(t, err)
 	assert.Equal(t, &options{
-		configPath:           "/config.yaml",
-		gatesPath:            "/gates.yaml",
+		configPaths:          reload.Paths{File: "/config.yaml", Fallback: "/old/config.yaml"},
+		gatesPaths:           reload.Paths{File: "/gates.yaml", Fallback: "/old/gates.yaml"},
 		configMap:            types.NamespacedName{Namespace: "system", Name: "config"},
 		gatesConfigMap:       types.NamespacedName{Namespace: "system", Name: "gates"},
 		rossoctl:             true,
@@ -93,6 +95,16 @@ func TestFlagValidation(t *testing.T) {
 			name:        "client name without a CA",
 			commandLine: "--ca-secret=a/b --client-name=apiserver",
 			wantErr:     "--client-name needs --client-ca-path",
+		},
+		{
+			name:        "fallback without its configuration",
+			commandLine: "--ca-secret=a/b --fallback-config-path=/config.yaml",
+			wantErr:     "--fallback-config-path needs --config-path",
+		},
+		{
+			name:        "fallback without its feature gates",
+			commandLine: "--ca-secret=a/b --fallback-feature-gates-path=/gates.yaml",
+			wantErr:     "--fallback-feature-gates-path needs --feature-gates-path",
 		},
 		{name: "name without a namespace", commandLine: "--ca-secret=ca", wantErr: "expected NAMESPACE/NAME"},
 		{name: "empty namespace", commandLine: "--config-map=/config", wantErr: "expected NAMESPACE/NAME"},

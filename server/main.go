@@ -55,7 +55,7 @@ func setUpLogging(level slog.Level) {
 
 // run serves until a termination signal, or runs the self-test.
 func run(opts *options) error {
-	reloader, err := reload.New(opts.configPath, opts.gatesPath)
+	reloader, err := reload.New(opts.configPaths, opts.gatesPaths)
 	if err != nil {
 		return err
 	}

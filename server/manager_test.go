@@ -28,7 +28,7 @@ func emptyAPIServer(t *testing.T) *rest.Config {
 }
 
 func newTestComponents(t *testing.T, opts *options, restConfig *rest.Config) (*components, error) {
-	reloader, err := reload.New("", "")
+	reloader, err := reload.New(reload.Paths{}, reload.Paths{})
 	require.NoError(t, err)
 	clients, err := newClients(restConfig)
 	require.NoError(t, err)

@@ -31,7 +31,7 @@ var (
 
 	OwnerReads = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "kagenti_webhook_owner_reads_total",
-		Help: "Reads of a ReplicaSet or Job from the API server, by result.",
+		Help: "Reads of a ReplicaSet, Job or Pod from the API server, by result.",
 	}, []string{"result"})
 
 	Reloads = factory.NewCounterVec(prometheus.CounterOpts{

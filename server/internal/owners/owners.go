@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -43,8 +44,8 @@ const (
 	resultError    = "error"
 )
 
-// Cache reads ReplicaSets and Jobs from the API server, once per owner. An informer would
-// race with admission, since the first Pod follows its ReplicaSet within milliseconds.
+// Cache reads the metadata of ReplicaSets, Jobs and Pods from the API server, once per owner.
+// An informer would race with admission, since the first Pod follows its ReplicaSet within milliseconds.
 type Cache struct {
 	client metadata.Interface
 	clock  clock.PassiveClock
@@ -68,8 +69,8 @@ func NewCache(client metadata.Interface, clock clock.PassiveClock) *Cache {
 	return &Cache{client: client, clock: clock, entries: lru.New(cacheSize)}
 }
 
-// ControllerOf returns the controller of the ReplicaSet or Job that owner names, or nil if it has none.
-// found is false when the ReplicaSet or Job does not exist. A failed read is an error, unless an
+// ControllerOf returns the controller of the ReplicaSet, Job or Pod that owner names, or nil if it has none.
+// found is false when that object does not exist. A failed read is an error, unless an
 // expired entry can answer. The deadline is apart from the context so that a cache hit costs no timer.
 func (c *Cache) ControllerOf(
 	ctx context.Context, deadline time.Time, namespace string, owner metav1.OwnerReference,
@@ -178,8 +179,12 @@ func (c *Cache) read(key, namespace string, owner metav1.OwnerReference) (entry,
 }
 
 func resourceOf(owner metav1.OwnerReference) schema.GroupVersionResource {
-	if owner.Kind == "Job" {
+	switch owner.Kind {
+	case "Job":
 		return batchv1.SchemeGroupVersion.WithResource("jobs")
+	case "Pod":
+		return corev1.SchemeGroupVersion.WithResource("pods")
+	default:
+		return appsv1.SchemeGroupVersion.WithResource("replicasets")
 	}
-	return appsv1.SchemeGroupVersion.WithResource("replicasets")
 }

@@ -26,9 +26,10 @@ var (
 	replicaSet = metav1.OwnerReference{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web-1", UID: "rs"}
 	job        = metav1.OwnerReference{APIVersion: "batch/v1", Kind: "Job", Name: "daily-1", UID: "job"}
 	bareJob    = metav1.OwnerReference{APIVersion: "batch/v1", Kind: "Job", Name: "once", UID: "bare"}
+	driver     = metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: "driver", UID: "pod"}
 )
 
-// fixture is a Cache over a cluster that holds replicaSet, job and bareJob.
+// fixture is a Cache over a cluster that holds replicaSet, job, bareJob and driver.
 type fixture struct {
 	client *fake.FakeMetadataClient
 	clock  *clocktesting.FakeClock
@@ -39,7 +40,7 @@ func newFixture(t *testing.T) *fixture {
 	scheme := fake.NewTestScheme()
 	require.NoError(t, metav1.AddMetaToScheme(scheme))
 	client := fake.NewSimpleMetadataClient(scheme,
-		newObject(replicaSet, deployment), newObject(job, cronJob), newObject(bareJob))
+		newObject(replicaSet, deployment), newObject(job, cronJob), newObject(bareJob), newObject(driver, cronJob))
 	clock := clocktesting.NewFakeClock(time.Now())
 	return &fixture{client: client, clock: clock, cache: NewCache(client, clock)}
 }
@@ -93,6 +94,7 @@ func TestControllerOf(t *testing.T) {
 	}{
 		{name: "ReplicaSet", owner: replicaSet, wantController: &deployment, wantFound: true, wantResult: "found"},
 		{name: "Job", owner: job, wantController: &cronJob, wantFound: true, wantResult: "found"},
+		{name: "Pod", owner: driver, wantController: &cronJob, wantFound: true, wantResult: "found"},
 		{name: "Job without a controller", owner: bareJob, wantFound: true, wantResult: "found"},
 		{name: "missing", owner: metav1.OwnerReference{Kind: "Job", Name: "gone"}, wantResult: "not-found"},
 		{

@@ -25,7 +25,7 @@ const (
 type file[T inject.Config | inject.Gates] struct {
 	// name is the file's key in its ConfigMap, and its name in logs and metrics.
 	name  string
-	path  string
+	paths Paths
 	parse func([]byte) (*T, error)
 	// onApply is called after value has changed.
 	onApply func()
@@ -43,36 +43,58 @@ type file[T inject.Config | inject.Gates] struct {
 	configMapHistory [][sha256.Size]byte
 }
 
-// load reads the file for the first time.
+// load reads the file for the first time, and starts from the fallback if the file is bad.
 func (f *file[T]) load() error {
-	content := []byte("{}")
-	if f.path != "" {
-		var err error
-		content, err = os.ReadFile(f.path)
-		if err != nil {
-			return fmt.Errorf("cannot read %s: %w", f.name, err)
-		}
-	}
-	value, err := f.parse(content)
-	if err != nil {
-		return fmt.Errorf("%s is invalid: %w", f.path, err)
-	}
-
-	f.value = value
-	f.onDisk = content
-	f.lastAttempt = content
-	metrics.ConfigValid.WithLabelValues(f.name).Set(1)
 	metrics.InitCounter(metrics.Reloads, f.name, resultApplied)
 	metrics.InitCounter(metrics.Reloads, f.name, resultRejected)
+
+	// A bad fallback stops the start even beside a good file, so that the rollout that brought it fails.
+	if f.paths.Fallback != "" {
+		_, fallback, err := f.read(f.paths.Fallback)
+		if err != nil {
+			return err
+		}
+		f.value = fallback
+	}
+
+	content, value, err := f.read(f.paths.File)
+	f.onDisk = content
+	f.lastAttempt = content
+	if err != nil && f.paths.Fallback == "" {
+		return err
+	}
+	if err != nil {
+		f.unreadable = content == nil
+		f.reject(err)
+		return nil
+	}
+	f.value = value
+	metrics.ConfigValid.WithLabelValues(f.name).Set(1)
 	return nil
+}
+
+// read parses the file at a path, or returns the defaults for an empty path. It returns invalid content too.
+func (f *file[T]) read(path string) (content []byte, value *T, err error) {
+	content = []byte("{}")
+	if path != "" {
+		content, err = os.ReadFile(path)
+		if err != nil {
+			return nil, nil, fmt.Errorf("cannot read %s: %w", f.name, err)
+		}
+	}
+	value, err = f.parse(content)
+	if err != nil {
+		return content, nil, fmt.Errorf("%s is invalid: %w", path, err)
+	}
+	return content, value, nil
 }
 
 // poll applies the content on disk if it has changed.
 func (f *file[T]) poll() {
-	if f.path == "" {
+	if f.paths.File == "" {
 		return
 	}
-	content, err := os.ReadFile(f.path)
+	content, err := os.ReadFile(f.paths.File)
 	wasUnreadable := f.unreadable
 	f.unreadable = err != nil
 	if err != nil {

@@ -28,19 +28,26 @@ type Reloader struct {
 	watches []*configMapCache
 }
 
-// New reads both files; an empty path means the built-in defaults. A bad file is
-// an error here, since there is no last good one to keep.
-func New(configPath, gatesPath string) (*Reloader, error) {
+// Paths say where one configuration file is.
+type Paths struct {
+	// File is reloaded when it changes. Empty means the built-in defaults.
+	File string
+	// Fallback, if set, is the content to start from when File is invalid or unreadable.
+	Fallback string
+}
+
+// New reads both files. A bad file is an error unless it has a fallback. A bad fallback is always an error.
+func New(configPaths, gatesPaths Paths) (*Reloader, error) {
 	r := &Reloader{}
 	r.config = &file[inject.Config]{
 		name:    "config.yaml",
-		path:    configPath,
+		paths:   configPaths,
 		parse:   inject.ParseConfig,
 		onApply: r.rebuildInjector,
 	}
 	r.gates = &file[inject.Gates]{
 		name:    "feature-gates.yaml",
-		path:    gatesPath,
+		paths:   gatesPaths,
 		parse:   inject.ParseGates,
 		onApply: r.rebuildInjector,
 	}

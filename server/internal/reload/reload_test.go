@@ -59,15 +59,67 @@ func TestNewFailsOnABadFile(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			_, err := New(test.configPath, test.gatesPath)
+			_, err := New(Paths{File: test.configPath}, Paths{File: test.gatesPath})
 			assert.ErrorContains(t, err, test.wantErr)
+		})
+	}
+}
+
+func TestABadFallbackStopsTheStartEvenBesideAGoodFile(t *testing.T) {
+	good := newFile(t, "{}")
+	invalid := newFile(t, "unheardOf: true")
+
+	_, err := New(Paths{File: good, Fallback: invalid}, Paths{})
+	require.ErrorContains(t, err, invalid+" is invalid")
+
+	_, err = New(Paths{}, Paths{File: good, Fallback: invalid})
+	require.ErrorContains(t, err, invalid+" is invalid")
+
+	_, err = New(Paths{File: good, Fallback: filepath.Join(t.TempDir(), "none")}, Paths{})
+	assert.ErrorContains(t, err, "cannot read config.yaml")
+}
+
+func TestTheFallbackIsUsedOnlyWhenTheFileIsBad(t *testing.T) {
+	fallback := newFile(t, "globalEnabled: false")
+
+	r, err := New(Paths{}, Paths{File: newFile(t, "globalEnabled: true"), Fallback: fallback})
+	require.NoError(t, err)
+	assert.True(t, injectsAgents(t, r))
+
+	r, err = New(Paths{}, Paths{File: newFile(t, "unheardOf: true"), Fallback: fallback})
+	require.NoError(t, err)
+	assert.False(t, injectsAgents(t, r))
+}
+
+func TestAStartFromTheFallbackCountsAsOneRejectedReload(t *testing.T) {
+	paths := map[string]string{
+		"invalid file": newFile(t, "imagse: {}"),
+		"empty file":   newFile(t, ""),
+		"missing file": filepath.Join(t.TempDir(), "none"),
+	}
+	for name, path := range paths {
+		t.Run(name, func(t *testing.T) {
+			rejected := trackReloads(t, "rejected")
+			r, err := New(Paths{File: path, Fallback: newFile(t, "fsGroup: 1")}, Paths{})
+			require.NoError(t, err)
+			fallback := r.Injector()
+
+			r.poll()
+			assert.Same(t, fallback, r.Injector())
+			assert.Equal(t, 1, rejected())
+			assert.Zero(t, configValid.Value(t))
+
+			writeFile(t, path, "fsGroup: 2")
+			r.poll()
+			assert.NotSame(t, fallback, r.Injector())
+			assert.InDelta(t, 1, configValid.Value(t), 0)
 		})
 	}
 }
 
 func TestOnlyAGoodFileReplacesTheInjector(t *testing.T) {
 	path := newFile(t, "fsGroup: 1")
-	r, err := New(path, "")
+	r, err := New(Paths{File: path}, Paths{})
 	require.NoError(t, err)
 	good := r.Injector()
 	applied := trackReloads(t, "applied")
@@ -95,7 +147,7 @@ func TestOnlyAGoodFileReplacesTheInjector(t *testing.T) {
 
 func TestAFileThatReturnsUnchangedIsValidAgain(t *testing.T) {
 	path := newFile(t, "fsGroup: 1")
-	r, err := New(path, "")
+	r, err := New(Paths{File: path}, Paths{})
 	require.NoError(t, err)
 	require.NoError(t, os.Remove(path))
 	r.poll()
@@ -108,7 +160,7 @@ func TestAFileThatReturnsUnchangedIsValidAgain(t *testing.T) {
 
 func TestALaggingMountDoesNotUndoTheConfigMap(t *testing.T) {
 	path := newFile(t, "fsGroup: 1")
-	r, err := New(path, "")
+	r, err := New(Paths{File: path}, Paths{})
 	require.NoError(t, err)
 	r.config.updateFromConfigMap([]byte("fsGroup: 2"))
 	r.config.updateFromConfigMap([]byte("fsGroup: 3"))
@@ -129,7 +181,7 @@ func TestALaggingMountDoesNotUndoTheConfigMap(t *testing.T) {
 func TestStartPollsTheFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := newFile(t, "globalEnabled: true")
-		r, err := New("", path)
+		r, err := New(Paths{}, Paths{File: path})
 		require.NoError(t, err)
 		go func() { assert.NoError(t, r.Start(t.Context())) }()
 		synctest.Wait()
@@ -145,7 +197,7 @@ func TestStartPollsTheFiles(t *testing.T) {
 func TestAConfigMapAppliesBeforeItsMount(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := fake.NewSimpleClientset().CoreV1()
-		r, err := New("", newFile(t, "globalEnabled: true"))
+		r, err := New(Paths{}, Paths{File: newFile(t, "globalEnabled: true")})
 		require.NoError(t, err)
 		r.WatchConfigMaps(client, nil, types.NamespacedName{}, types.NamespacedName{Namespace: "system", Name: "gates"})
 		go func() { assert.NoError(t, r.Start(t.Context())) }()

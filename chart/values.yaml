@@ -61,24 +61,14 @@ webhook:
   url: ""
   # The port that the server listens on.
   port: 9443
-  # Setting this to false has the same effect as `featureGates.clientRegistration: false`.
-  enableClientRegistration: true
 
 # Cluster-wide switches. No label, annotation or AgentRuntime can override them.
 featureGates:
   # Set this to false to stop all injection. New agent Pods then start without AuthBridge.
   globalEnabled: true
-  # Also inject Pods labelled `kagenti.io/type: tool`. By default only agents are injected.
-  injectTools: false
-  # Allow the AuthBridge proxy, in either profile. If this is false, no Pod gets the proxy or proxy-init.
-  envoyProxy: true
-  # Allow the use of SPIRE, which issues workload identities. If this is false, no Pod gets the sidecar spiffe-helper,
-  # and no proxy talks to SPIRE.
-  spiffeHelper: true
-  # In `classic`, allow a Pod to register itself as a Keycloak client if its label asks for that.
-  clientRegistration: true
-  # In `classic`, run the proxy, spiffe-helper and client registration in one container, named `authbridge`.
-  combinedSidecar: false
+  # Inject Pods labelled `kagenti.io/type: tool` as well as agents. If this is false, the webhook does not select tools,
+  # and anyone can call them.
+  injectTools: true
 
 rossoctl:
   # Rossoctl is the name of the Kagenti platform from v0.7. Set this to also read its `rossoctl.io` labels and
@@ -88,11 +78,9 @@ rossoctl:
 # The settings of injected Pods. An override, an AgentRuntime, or a Pod's labels and annotations can change some of
 # them.
 defaults:
-  # The set of AuthBridge sidecars to inject. `proxy-sidecar` is the current one, and is recommended. `classic` is the
-  # older one.
-  profile: classic
-  # How the proxy of `proxy-sidecar` checks and exchanges tokens. Of these keys, only `operatorCredentials` also applies
-  # to `classic`.
+  # The proxy to inject. Empty means the default, `proxy-sidecar`, which is the only profile.
+  profile: ""
+  # How the proxy checks and exchanges tokens.
   auth:
     # The issuer of the tokens, exactly as in their `iss` claim, such as `https://keycloak.example/realms/agents`. If it
     # is empty, each agent reads it from the ConfigMap `authbridge-config` in its namespace.
@@ -116,45 +104,26 @@ defaults:
     # it). The last two need SPIRE.
     mtls: disabled
     # Mount the Secret with client credentials that the platform's operator creates for each agent's Deployment,
-    # StatefulSet or Sandbox.
+    # StatefulSet or Sandbox. A tool gets such a Secret only if its Pod names it in an annotation.
     operatorCredentials: false
-  # The sidecars' images. Each profile works only with the images of its own generation of AuthBridge.
+  # The sidecars' images.
   images:
-    # In `proxy-sidecar`, the image of the proxy.
+    # The image of the proxy.
     authbridgeProxy: ghcr.io/rossoctl/cortex/authbridge-lite:v0.6.0
-    # In `proxy-sidecar`, the image of proxy-init, which redirects the app's port to the proxy. It must have sh,
-    # iptables and ip6tables.
+    # The image of proxy-init, which redirects the app's port to the proxy. It must have sh, iptables and ip6tables.
     redirectInit: ghcr.io/rossoctl/cortex/proxy-init:v0.6.0
-    # In `classic`, the image of the proxy.
-    envoyProxy: ghcr.io/kagenti/kagenti-extensions/envoy-with-processor:v0.4.0-alpha.13
-    # In `classic`, the image of proxy-init, which redirects the Pod's traffic to the proxy.
-    proxyInit: ghcr.io/kagenti/kagenti-extensions/proxy-init:v0.4.0-alpha.13
-    # In `classic`, the image of spiffe-helper, which fetches the Pod's SPIFFE identity.
-    spiffeHelper: ghcr.io/kagenti/kagenti-extensions/spiffe-helper:v0.4.0-alpha.13
-    # In `classic`, the image of the container that registers the agent as a Keycloak client.
-    clientRegistration: ghcr.io/kagenti/kagenti-extensions/client-registration:v0.4.0-alpha.13
-    # In `classic`, the image of the single container that `featureGates.combinedSidecar` selects.
-    authbridge: ghcr.io/kagenti/kagenti-extensions/authbridge:v0.4.0-alpha.13
     # The pull policy of the sidecars' images: Always, IfNotPresent or Never.
     pullPolicy: IfNotPresent
   proxy:
-    # In `proxy-sidecar`, how inbound traffic reaches the proxy. `iptables` redirects it, and needs root and NET_ADMIN.
+    # How inbound traffic reaches the proxy. `iptables` redirects it, and needs root and NET_ADMIN.
     # `port` gives the app's port to the proxy, needs no privileges, and protects less.
     capture: iptables
-    # The proxy's port for outbound calls. In `classic`, this port, `inboundProxyPort` and `adminPort` must match the
-    # `envoy.yaml` in each agent namespace.
+    # The proxy's port for outbound calls.
     port: 15123
     # The proxy's port for inbound requests.
     inboundProxyPort: 15124
-    # In `classic`, Envoy's admin port.
-    adminPort: 9901
-    # In `classic`, the user ID of the proxy and the group ID of the sidecars. Traffic from this user is not redirected
-    # to the proxy.
-    uid: 1337
     # The iptables command that proxy-init runs, such as `iptables-nft`. If it is empty, proxy-init chooses one.
     iptablesCmd: ""
-    # In `classic`, the outbound ports and port ranges that skip the proxy. Port 8080 always does.
-    outboundPortsExclude: []
     # Inbound ports and port ranges that skip the proxy. Callers need no token on them.
     inboundPortsExclude: []
   # The requests and limits of each sidecar, under the same keys as in `images`. Set a request or a limit to null to
@@ -166,35 +135,11 @@ defaults:
     redirectInit:
       requests: {cpu: 10m, memory: 10Mi}
       limits: {cpu: 200m, memory: 32Mi}
-    envoyProxy:
-      requests: {cpu: 50m, memory: 64Mi}
-      limits: {cpu: 200m, memory: 256Mi}
-    proxyInit:
-      requests: {cpu: 10m, memory: 10Mi}
-      limits: {cpu: 200m, memory: 32Mi}
-    spiffeHelper:
-      requests: {cpu: 50m, memory: 64Mi}
-      limits: {cpu: 100m, memory: 128Mi}
-    clientRegistration:
-      requests: {cpu: 50m, memory: 64Mi}
-      limits: {cpu: 100m, memory: 128Mi}
-    authbridge:
-      requests: {cpu: 100m, memory: 128Mi}
-      limits: {cpu: 300m, memory: 384Mi}
-  sidecars:
-    envoyProxy:
-      # Inject the proxy by default, in either profile. If this is false, a Pod needs the label
-      # `kagenti.io/envoy-proxy-inject: "true"` to get it.
-      enabled: true
-    spiffeHelper:
-      # By default, inject spiffe-helper in `classic`, and allow the use of SPIRE in `proxy-sidecar`. If this is false,
-      # a Pod needs the label `kagenti.io/spiffe-helper-inject: "true"` for either.
-      enabled: true
   # Inject native sidecars, which start before the app and let Jobs finish. If this is false, the sidecars are ordinary
   # containers.
   nativeSidecars: true
   # Keep a Pod in the Guaranteed QoS class, by raising the requests of the injected containers to their limits.
-  keepGuaranteedQoS: false
+  keepGuaranteedQoS: true
   # An fsGroup to give to injected Pods that set none. It also changes the group that owns the app's volumes.
   # fsGroup: 0
   # OpenTelemetry settings, which the app's containers get as OTEL_* variables.
@@ -208,7 +153,7 @@ defaults:
   spiffe:
     # The value of the variable SPIFFE_TRUST_DOMAIN in the app's containers.
     trustDomain: ""
-  # Different settings for some namespaces, as `[{name: trial, namespaces: [team1], profile: proxy-sidecar}]`. An entry
+  # Different settings for some namespaces, as `[{name: trial, namespaces: [team1], proxy: {capture: port}}]`. An entry
   # may also have a `selector` for Pods. It may set profile, images, resources, proxy, auth, trace and nativeSidecars.
   # If several entries select a Pod, later ones win.
   overrides: []

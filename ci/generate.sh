@@ -8,7 +8,6 @@ trap 'rm -rf "$out"' EXIT
 crd=crds/agent.kagenti.dev_agentruntimes.yaml
 deepcopy=crds/v1alpha1/zz_generated.deepcopy.go
 template=chart/templates/crd.yaml
-profiles=chart/templates/_profiles.tpl
 values=docs/values.md
 readme=chart/README.md
 
@@ -33,7 +32,6 @@ EOF
   echo '{{- end }}'
 } >"$out/$template"
 
-go run ./server/inject/internal/chartgen >"$out/$profiles"
 go run ./ci/valuesdoc <chart/values.yaml >"$out/$values"
 go run ./ci/valuesdoc -readme chart/Chart.yaml <chart/values.yaml >"$out/$readme"
 # The version is written by hand in one place, the chart's version field.
@@ -41,7 +39,7 @@ version=$(sed -n 's/^version: //p' chart/Chart.yaml)
 sed "s/^appVersion: .*/appVersion: $version/" chart/Chart.yaml >"$out/chart/Chart.yaml"
 sed "s/^version: .*/version: $version/" plugin.yaml >"$out/plugin.yaml"
 
-for file in "$crd" "$deepcopy" "$template" "$profiles" "$values" "$readme" chart/Chart.yaml plugin.yaml; do
+for file in "$crd" "$deepcopy" "$template" "$values" "$readme" chart/Chart.yaml plugin.yaml; do
   if [ "${1-}" != --check ]; then
     cp "$out/$file" "$file"
   elif ! diff -u "$file" "$out/$file"; then

@@ -6,6 +6,11 @@ PLATFORM-enabled on a namespace. A label selector has no "or", so each gets its 
 {{- if (.Values.rossoctl).enabled }}["kagenti", "rossoctl"]{{ else }}["kagenti"]{{ end }}
 {{- end }}
 
+{{/* The values of the type label that ask for injection, as a JSON list. */}}
+{{- define "kagenti-webhook.injectedTypes" -}}
+{{- if eq (toString (.Values.featureGates).injectTools) "false" }}["agent"]{{ else }}["agent", "tool"]{{ end }}
+{{- end }}
+
 {{/* The namespaces that are never injected, whatever the values say, as a JSON list. */}}
 {{- define "kagenti-webhook.alwaysExcludedNamespaces" -}}
 {{- list "kube-system" "kube-public" "kube-node-lease" (include "kagenti-webhook.namespace" .) | uniq | toJson }}
@@ -59,11 +64,11 @@ timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
 matchExpressions:
   - key: {{ $platform }}.io/type
     operator: In
-    values: [agent, tool]
+    values: {{ include "kagenti-webhook.injectedTypes" $root }}
   {{- if ne $platform "kagenti" }}
   - key: kagenti.io/type
     operator: NotIn
-    values: [agent, tool]
+    values: {{ include "kagenti-webhook.injectedTypes" $root }}
   {{- end }}
   {{- range include "kagenti-webhook.platforms" $root | fromJsonArray }}
   - key: {{ . }}.io/inject

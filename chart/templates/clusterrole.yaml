@@ -14,7 +14,10 @@ rules:
     resources: [agentruntimes]
     verbs: [list, watch]
   {{- end }}
-  # To find the Deployment or CronJob behind a Pod.
+  # To find the workload behind a Pod, whose controller may be a ReplicaSet, a Job or another Pod.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [get]

@@ -1,12 +1,10 @@
 {{- with (.Values.openshift).agentNamespaces }}
 {{- $defaults := $.Values.defaults | default dict }}
 {{- /* One SCC serves all these namespaces, so it allows what any override in them needs. */}}
-{{- $usesClassic := ne (toString $defaults.profile) "proxy-sidecar" }}
 {{- $usesIptables := ne (toString ($defaults.proxy).capture) "port" }}
 {{- range $override := $defaults.overrides }}
   {{- range $override.namespaces }}
     {{- if has . $.Values.openshift.agentNamespaces }}
-      {{- $usesClassic = or $usesClassic (eq (toString $override.profile) "classic") }}
       {{- $usesIptables = or $usesIptables (eq (toString ($override.proxy).capture) "iptables") }}
     {{- end }}
   {{- end }}
@@ -21,12 +19,6 @@ groups:
   {{- range . }}
   - system:serviceaccounts:{{ . }}
   {{- end }}
-{{- if $usesClassic }}
-# proxy-init runs as root with these two, and the proxy under a fixed user.
-allowedCapabilities: [NET_ADMIN, NET_RAW]
-runAsUser: {type: RunAsAny}
-fsGroup: {type: RunAsAny}
-{{- else }}
 {{- if not $usesIptables }}
 # Capture port is chosen to keep privileges out of these namespaces, and a Pod's author cannot undo that:
 # OpenShift rejects a Pod annotated kagenti.io/capture: iptables. To allow both captures, leave
@@ -40,7 +32,6 @@ runAsUser: {type: RunAsAny}
 {{- end }}
 # The sidecars need no group of their own, so only defaults.fsGroup calls for one outside the namespace's range.
 fsGroup: {type: {{ kindIs "invalid" $defaults.fsGroup | ternary "MustRunAs" "RunAsAny" }}}
-{{- end }}
 supplementalGroups: {type: RunAsAny}
 seLinuxContext: {type: MustRunAs}
 seccompProfiles: [runtime/default]

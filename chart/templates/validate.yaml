@@ -6,7 +6,7 @@
     {{- fail (printf $noValue $prefix $key) }}
   {{- end }}
 {{- end }}
-{{- if and (contains "proxy-sidecar" (include "kagenti-webhook.profilesInUse" .)) (not (.Values.defaults.images).authbridgeProxy) }}
+{{- if not ((.Values.defaults).images).authbridgeProxy }}
   {{- fail (printf $noValue $prefix "defaults.images.authbridgeProxy") }}
 {{- end }}
 {{- if and .Values.certManager.enabled .Values.tls.existingSecret }}

@@ -1,4 +1,4 @@
-{{- if and (include "kagenti-webhook.guards" .) (ne (toString (.Values.featureGates).envoyProxy) "false") }}
+{{- if include "kagenti-webhook.guards" . }}
 {{- range $platform := include "kagenti-webhook.platforms" . | fromJsonArray }}
 ---
 {{ include "kagenti-webhook.boundPolicy" (list $ (include "kagenti-webhook.policySuffix" (list "proxy" $platform))) }}
@@ -25,17 +25,25 @@ spec:
       expression: object.spec.?initContainers.orValue([]).filter(c, c.?restartPolicy.orValue('') != 'Always')
     - name: longRunning
       expression: object.spec.?initContainers.orValue([]).filter(c, c.?restartPolicy.orValue('') == 'Always') + object.spec.containers
-    # The proxy of any profile counts, because the engine lets a Pod keep the profile that it carries.
+    # As in the engine, a name is not enough: a container must also have the sidecar's volume or variables.
+    - name: hasRedirect
+      expression: >-
+        variables.runOnce.exists(c, c.name == 'proxy-init'
+        && ['INBOUND_PROXY_PORT', 'OPEN_PORTS'].all(name, c.?env.orValue([]).exists(e, e.name == name)))
     - name: hasProxy
-      expression: |-
-        {{- $alternatives := list }}
-        {{- range include "kagenti-webhook.profiles" $ | fromYaml }}
-          {{- $alternatives = append $alternatives (include "kagenti-webhook.hasProxy" .) }}
-        {{- end }}
-        {{- join "\n||\n" $alternatives | nindent 8 }}
+      expression: >-
+        variables.longRunning.exists(c, c.name == 'authbridge-proxy'
+        && c.?volumeMounts.orValue([]).exists(m, m.name == 'kagenti-authbridge-config')
+        && (variables.hasRedirect || c.?env.orValue([]).exists(e, e.name == 'KAGENTI_PORT_CAPTURE')))
+    # Any other volume of this name would give the proxy a configuration that the webhook did not write.
+    - name: hasConfig
+      expression: >-
+        object.spec.?volumes.orValue([]).exists(v, v.name == 'kagenti-authbridge-config'
+        && v.?downwardAPI.?items.orValue([]).map(i, [i.path, i.?fieldRef.?fieldPath.orValue('')])
+        == [['config.yaml', "metadata.annotations['{{ include "kagenti-webhook.proxyConfigAnnotation" $ }}']"]])
   validations:
     # A Pod that lacked the proxy before this change may still be updated.
-    - expression: "!variables.wants || variables.wanted || variables.hasProxy"
+    - expression: "!variables.wants || variables.wanted || variables.hasProxy && variables.hasConfig"
       message: >-
         [proxy-missing] this Pod should have the AuthBridge proxy and lacks it. Fix: set {{ $platform }}.io labels in the Pod template,
         not on a running Pod; for a new Pod, run helm kagenti doctor

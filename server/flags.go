@@ -10,8 +10,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kagenti/kagenti-webhook/server/certs"
 	"github.com/kagenti/kagenti-webhook/server/internal/reload"
-	"github.com/kagenti/kagenti-webhook/server/schedule"
 )
 
 // options holds the command line. addFlags describes each field.
@@ -33,7 +33,7 @@ type options struct {
 	caSecret              types.NamespacedName
 	webhookConfiguration  string
 	configurationOptional bool
-	schedule              schedule.Schedule
+	schedule              certs.Schedule
 
 	shutdownDelay time.Duration
 	logLevel      slog.Level

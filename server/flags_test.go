@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kagenti/kagenti-webhook/server/certs"
 	"github.com/kagenti/kagenti-webhook/server/internal/reload"
-	"github.com/kagenti/kagenti-webhook/server/schedule"
 )
 
 func parseCommandLine(commandLine string) (*options, error) {
@@ -32,7 +32,7 @@ func TestFlagDefaults(t *testing.T) {
 		healthAddress:        ":8081",
 		caSecret:             types.NamespacedName{Namespace: "system", Name: "ca"},
 		webhookConfiguration: "kagenti-webhook",
-		schedule: schedule.Schedule{
+		schedule: certs.Schedule{
 			CALifetime:   8760 * time.Hour,
 			LeafLifetime: 168 * time.Hour,
 			Overlap:      10 * time.Minute,
@@ -68,7 +68,7 @@ func TestEveryFlagSetsItsOption(t *testing.T) {
 		clientNames:          []string{"first", "second"},
 		caSecret:             types.NamespacedName{Namespace: "system", Name: "ca"},
 		webhookConfiguration: "injector",
-		schedule: schedule.Schedule{
+		schedule: certs.Schedule{
 			CALifetime:   3 * time.Hour,
 			LeafLifetime: 2 * time.Hour,
 			Overlap:      time.Minute,

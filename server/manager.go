@@ -15,38 +15,35 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/kagenti/kagenti-webhook/server/certs/serving"
 	"github.com/kagenti/kagenti-webhook/server/internal/admission"
-	"github.com/kagenti/kagenti-webhook/server/internal/agentruntimes"
-	"github.com/kagenti/kagenti-webhook/server/internal/certs"
-	"github.com/kagenti/kagenti-webhook/server/internal/connectivity"
-	"github.com/kagenti/kagenti-webhook/server/internal/identity"
+	"github.com/kagenti/kagenti-webhook/server/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
-	"github.com/kagenti/kagenti-webhook/server/internal/owners"
 	"github.com/kagenti/kagenti-webhook/server/internal/reload"
 )
 
 // components are the long-running parts of the server.
 type components struct {
-	connection      *connectivity.Monitor
+	connection      *cluster.Monitor
 	reloader        *reload.Reloader
-	certificates    certs.Source
-	rejectionCheck  *certs.RejectionCheck
-	agentRuntimes   *agentruntimes.Index
-	serviceAccounts *identity.ServiceAccounts
+	certificates    serving.Source
+	rejectionCheck  *serving.RejectionCheck
+	agentRuntimes   *cluster.AgentRuntimes
+	serviceAccounts *cluster.ServiceAccounts
 	server          *admission.Server
 }
 
 // newComponents connects the components and binds the webhook's address. It starts nothing.
 func newComponents(opts *options, reloader *reload.Reloader, clients *apiClients) (*components, error) {
 	restClient := clients.typed.Discovery().RESTClient()
-	connection := connectivity.NewMonitor(restClient)
+	connection := cluster.NewMonitor(restClient)
 	reloader.WatchConfigMaps(clients.typed.CoreV1(), connection, opts.configMap, opts.gatesConfigMap)
 
 	certificates, err := newCertificateSource(opts, clients.typed, connection)
 	if err != nil {
 		return nil, err
 	}
-	rejectionCheck := certs.NewRejectionCheck(certs.RejectionCheckOptions{
+	rejectionCheck := serving.NewRejectionCheck(serving.RejectionCheckOptions{
 		APIServerReachable: connection.Reachable,
 		GetCertificate:     certificates.GetCertificate,
 		Configurations:     clients.typed.AdmissionregistrationV1().MutatingWebhookConfigurations(),
@@ -57,15 +54,15 @@ func newComponents(opts *options, reloader *reload.Reloader, clients *apiClients
 		return nil, err
 	}
 
-	runtimeClients := agentruntimes.Clients{REST: restClient, Dynamic: clients.dynamic}
-	agentRuntimes := agentruntimes.NewIndex(runtimeClients, agentruntimes.Options{
+	runtimeClients := cluster.Clients{REST: restClient, Dynamic: clients.dynamic}
+	agentRuntimes := cluster.NewAgentRuntimes(runtimeClients, cluster.AgentRuntimeOptions{
 		Rossoctl:   opts.rossoctl,
 		Connection: connection,
 	})
-	serviceAccounts := identity.NewServiceAccounts(clients.typed.CoreV1())
+	serviceAccounts := cluster.NewServiceAccounts(clients.typed.CoreV1())
 	handler := admission.NewHandler(admission.HandlerOptions{
 		Injector:           reloader.Injector,
-		Owners:             owners.NewCache(clients.metadata, clock.RealClock{}),
+		Owners:             cluster.NewOwners(clients.metadata, clock.RealClock{}),
 		AgentRuntimes:      agentRuntimes,
 		ServiceAccounts:    serviceAccounts,
 		CheckRuntimeLimits: agentRuntimes.CheckLimits,
@@ -94,12 +91,12 @@ func newComponents(opts *options, reloader *reload.Reloader, clients *apiClients
 }
 
 func newCertificateSource(
-	opts *options, client kubernetes.Interface, connection *connectivity.Monitor,
-) (certs.Source, error) {
+	opts *options, client kubernetes.Interface, connection *cluster.Monitor,
+) (serving.Source, error) {
 	if opts.certDir != "" {
-		return certs.NewFileSource(opts.certDir)
+		return serving.NewFileSource(opts.certDir)
 	}
-	return certs.NewBuiltInSource(client, certs.BuiltInOptions{
+	return serving.NewBuiltInSource(client, serving.BuiltInOptions{
 		Secret:                opts.caSecret,
 		ConfigurationName:     opts.webhookConfiguration,
 		ConfigurationOptional: opts.configurationOptional,
@@ -125,7 +122,7 @@ func (c *components) runnables() []runnable {
 // newManager returns a manager that runs the components, and serves the probes and the metrics.
 func newManager(opts *options, restConfig *rest.Config, c *components) (manager.Manager, error) {
 	useWebhookCertificate := func(config *tls.Config) {
-		config.GetCertificate = certs.GetCertificateOrPlaceholder(c.certificates)
+		config.GetCertificate = serving.GetCertificateOrPlaceholder(c.certificates)
 	}
 	mgr, err := manager.New(restConfig, manager.Options{
 		HealthProbeBindAddress: opts.healthAddress,

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
-	"github.com/kagenti/kagenti-webhook/server/schedule"
+	"github.com/kagenti/kagenti-webhook/server/certs"
 )
 
 // checkCertificates finds values under tls and certManager that meet the schema but cannot work.
@@ -89,7 +89,7 @@ func (c *checker) checkBundle(key, text string) {
 // checkLifetimes applies the rules of whichever issues the certificates: cert-manager or the built-in CA.
 func (c *checker) checkLifetimes() {
 	tls := c.settings.TLS
-	var lifetimes schedule.Schedule
+	var lifetimes certs.Schedule
 	lifetimes.CALifetime = c.parseDuration("tls.caLifetime", tls.CALifetime)
 	lifetimes.LeafLifetime = c.parseDuration("tls.leafLifetime", tls.LeafLifetime)
 	lifetimes.Overlap = c.parseDuration("tls.caOverlap", tls.CAOverlap)

@@ -8,7 +8,7 @@ import (
 	"encoding/base64"
 	"strings"
 
-	"github.com/kagenti/kagenti-webhook/server/cabundle"
+	"github.com/kagenti/kagenti-webhook/server/certs"
 )
 
 // DecodeBundle decodes a CA bundle that is written as PEM, or as base64 of PEM.
@@ -49,7 +49,7 @@ func (w *Webhook) BundleWriter() (annotation, source string) {
 
 // Bundle returns the certificates in caBundle. Like the API server, it skips those that it cannot read.
 func (w *Webhook) Bundle() []*x509.Certificate {
-	return cabundle.Parse(w.ClientConfig.CABundle)
+	return certs.ParseBundle(w.ClientConfig.CABundle)
 }
 
 // CommonName returns a short name for a certificate's subject or issuer.

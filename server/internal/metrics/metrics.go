@@ -29,6 +29,11 @@ var (
 		Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10},
 	})
 
+	ConnectionEvictions = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "kagenti_webhook_connection_evictions_total",
+		Help: "Stalled or idle connections that were closed to make room for others, by the limit that was reached.",
+	}, []string{"limit"})
+
 	OwnerReads = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "kagenti_webhook_owner_reads_total",
 		Help: "Reads of a ReplicaSet, Job or Pod from the API server, by result.",

@@ -5,17 +5,17 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	clientcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/server/internal/watchcache"
+	"github.com/kagenti/kagenti-webhook/server/internal/watch"
 )
 
-type configMapCache = watchcache.Cache[*corev1.ConfigMap]
+type configMapCache = watch.Cache[*corev1.ConfigMap]
 
 // WatchConfigMaps also takes the files straight from their ConfigMaps, where those are named.
 // The kubelet can take minutes to update a mount, and the replicas that a rollout is
 // draining would go on injecting the old configuration. Call it before Start.
 // The connection may be nil.
 func (r *Reloader) WatchConfigMaps(
-	client clientcorev1.ConfigMapsGetter, connection watchcache.Connection, config, gates types.NamespacedName,
+	client clientcorev1.ConfigMapsGetter, connection watch.Connection, config, gates types.NamespacedName,
 ) {
 	r.addWatch(client, connection, config, r.config.name, r.config.updateFromConfigMap)
 	r.addWatch(client, connection, gates, r.gates.name, r.gates.updateFromConfigMap)
@@ -23,15 +23,15 @@ func (r *Reloader) WatchConfigMaps(
 
 // addWatch arranges for update to get the value of one key whenever the ConfigMap changes.
 func (r *Reloader) addWatch(
-	client clientcorev1.ConfigMapsGetter, connection watchcache.Connection,
+	client clientcorev1.ConfigMapsGetter, connection watch.Connection,
 	name types.NamespacedName, key string, update func(content []byte),
 ) {
 	if name.Name == "" {
 		return
 	}
-	var watch *configMapCache
+	var cache *configMapCache
 	onChange := func() {
-		configMap := watch.Single()
+		configMap := cache.Single()
 		if configMap == nil {
 			return
 		}
@@ -39,11 +39,11 @@ func (r *Reloader) addWatch(
 		defer r.mutex.Unlock()
 		update([]byte(configMap.Data[key]))
 	}
-	watch = watchcache.New[*corev1.ConfigMap](client.ConfigMaps(name.Namespace), watchcache.Options{
+	cache = watch.New[*corev1.ConfigMap](client.ConfigMaps(name.Namespace), watch.Options{
 		Description: "ConfigMap " + name.String(),
 		Name:        name.Name,
 		OnChange:    onChange,
 		Connection:  connection,
 	})
-	r.watches = append(r.watches, watch)
+	r.watches = append(r.watches, cache)
 }

@@ -68,8 +68,8 @@ func (r *Reloader) Injector() *inject.Injector {
 
 // Start reloads the files as they change, until the context ends.
 func (r *Reloader) Start(ctx context.Context) error {
-	for _, watch := range r.watches {
-		go watch.Run(ctx)
+	for _, cache := range r.watches {
+		go cache.Run(ctx)
 	}
 	wait.Until(r.poll, pollInterval, ctx.Done())
 	return nil

@@ -19,12 +19,11 @@ func TestTheAddonExamples(t *testing.T) {
 
 	r.subtest("an agent with a local model", func(t *testing.T) {
 		pod := r.admit(podWith(agentLabel+", example.com/model: local", ""))
-		wantSidecars := []string{"spiffe-helper", "proxy-init", "envoy-proxy", "model-server", "collector"}
+		wantSidecars := []string{"proxy-init", "authbridge-proxy", "model-server", "collector"}
 		require.Equal(t, wantSidecars, initNames(pod))
 		assert.Equal(t, "true", pod.Spec.NodeSelector["nvidia.com/gpu.present"])
-		assert.Equal(t, "8080,4317", envOf(pod, "proxy-init", "OUTBOUND_PORTS_EXCLUDE"))
 
-		modelServer := pod.Spec.InitContainers[3]
+		modelServer := pod.Spec.InitContainers[2]
 		assert.Equal(t, "1", modelServer.Resources.Limits.Name("nvidia.com/gpu", "").String())
 		assert.Equal(t, "/models", modelServer.VolumeMounts[0].MountPath)
 		assert.Equal(t, "0", envOf(pod, "model-server", "CUDA_VISIBLE_DEVICES"))
@@ -35,7 +34,7 @@ func TestTheAddonExamples(t *testing.T) {
 	})
 	r.subtest("a tool", func(t *testing.T) {
 		pod := r.admit(podWith(toolTypeLabel, ""))
-		assert.Equal(t, []string{"collector"}, initNames(pod))
+		assert.Equal(t, []string{"proxy-init", "authbridge-proxy", "collector"}, initNames(pod))
 	})
 }
 
@@ -56,9 +55,9 @@ webhook:
   reinvocationPolicy: %s
 `
 
-// policyDemandingLimits denies a Pod that has a container without limits. It takes the API version.
+// policyDemandingLimits denies a Pod that has a container without limits.
 const policyDemandingLimits = `
-apiVersion: admissionregistration.k8s.io/%[1]s
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: limits
@@ -70,7 +69,7 @@ spec:
     - expression: object.spec.containers.all(c, has(c.resources.limits))
       message: a container has no limit
 ---
-apiVersion: admissionregistration.k8s.io/%[1]s
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: limits
@@ -111,19 +110,9 @@ func (a *containerAppender) callsFor(podName string) int {
 // The Pod is admitted only if the API server calls us again, so that the add-on reaches that container.
 func TestReinvocation(t *testing.T) {
 	t.Parallel()
-	var apiServerArgs []string
-	policyVersion := "v1"
-	if before130(t) {
-		// Kubernetes 1.29 has admission policies behind a feature gate.
-		apiServerArgs = []string{
-			"--feature-gates=ValidatingAdmissionPolicy=true",
-			"--runtime-config=admissionregistration.k8s.io/v1beta1=true",
-		}
-		policyVersion = "v1beta1"
-	}
-	r := newRelease(t, ownPlane(t, apiServerArgs...))
+	r := newRelease(t, ownPlane(t))
 	r.up(fmt.Sprintf(reinvocationValues, "Never"))
-	r.apply(fmt.Sprintf(policyDemandingLimits, policyVersion))
+	r.apply(policyDemandingLimits)
 
 	appender := &containerAppender{calls: map[string]int{}}
 	appenderClientConfig := trustedWebhook(t, appender.patch)
@@ -186,6 +175,7 @@ func podForCountingCalls() *corev1.Pod {
 	pod := podWith(agentLabel, "automountServiceAccountToken: false")
 	pod.Name = uniqueObjectName("attempt")
 	pod.Annotations = map[string]string{credentialsSecretAnnotation: "client"}
+	pod.Spec.Volumes = []corev1.Volume{{Name: "shared-data"}}
 	return pod
 }
 

@@ -203,9 +203,6 @@ func TestAuditListsPoliciesWhereTheClusterServesThem(t *testing.T) {
 	t.Parallel()
 	_, output := kagenti(t, shared.Cluster, "audit")
 	assert.NotContains(t, output.Stdout, `"policies"`)
-	if before130(t) {
-		return // It has no such API to turn on.
-	}
 
 	plane := ownPlane(t,
 		"--feature-gates=MutatingAdmissionPolicy=true",

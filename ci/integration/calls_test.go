@@ -8,8 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 const collectorAddon = "addons: [{name: a, selector: {}, sidecars: [{name: collector, image: collector}]}]"
@@ -40,31 +38,24 @@ func mountsByContainer(pod *corev1.Pod) map[string][]corev1.VolumeMount {
 
 var tokenVolumeName = regexp.MustCompile(`^kube-api-access-.+`)
 
-func TestAnOrdinaryPodCostsOneCall(t *testing.T) {
-	for name, values := range map[string]string{
-		"classic":       "defaults: {" + collectorAddon + "}",
-		"proxy-sidecar": "defaults: {profile: proxy-sidecar, auth: {issuer: 'https://issuer.example'}, " + collectorAddon + "}",
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := install(t, values)
-			pod := podWith(agentLabel, "containers: [{name: app, image: app, ports: [{containerPort: 8000}]}]")
-			pod.Annotations = map[string]string{credentialsSecretAnnotation: "credentials"}
+func TestAnOrdinaryPodCostsOneCallByVersion(t *testing.T) {
+	r := install(t, "defaults: {"+collectorAddon+"}")
+	pod := agentPod()
+	pod.Annotations = map[string]string{credentialsSecretAnnotation: "credentials"}
 
-			admitted := r.admitInCalls(1, pod)
-			require.Contains(t, initNames(admitted), "collector")
+	admitted := r.admitInCalls(1, pod)
+	require.Contains(t, initNames(admitted), "collector")
 
-			// With a token volume that the Pod names itself, the webhook leaves the mounts to the API server.
-			ownVolume := pod.DeepCopy()
-			ownVolume.Spec.Volumes = []corev1.Volume{{Name: "kube-api-access-by-hand"}}
-			byTheAPIServer := r.admitInCalls(2, ownVolume)
-			assert.Equal(t, mountsByContainer(byTheAPIServer), mountsByContainer(admitted))
+	// With a token volume that the Pod names itself, the webhook leaves the mounts to the API server.
+	ownVolume := pod.DeepCopy()
+	ownVolume.Spec.Volumes = []corev1.Volume{{Name: "kube-api-access-by-hand"}}
+	byTheAPIServer := r.admitInCalls(2, ownVolume)
+	assert.Equal(t, mountsByContainer(byTheAPIServer), mountsByContainer(admitted))
 
-			withoutToken := pod.DeepCopy()
-			withoutToken.Spec.AutomountServiceAccountToken = new(false)
-			admitted = r.admitInCalls(1, withoutToken)
-			assert.NotContains(t, string(toJSON(t, admitted)), "kube-api-access")
-		})
-	}
+	withoutToken := pod.DeepCopy()
+	withoutToken.Spec.AutomountServiceAccountToken = new(false)
+	admitted = r.admitInCalls(1, withoutToken)
+	assert.NotContains(t, string(toJSON(t, admitted)), "kube-api-access")
 }
 
 func TestASettingFromALaterWebhookIsAppliedOrRefused(t *testing.T) {
@@ -80,27 +71,34 @@ func TestASettingFromALaterWebhookIsAppliedOrRefused(t *testing.T) {
 		rules:         rulesForPods,
 	}.mutating())
 
-	r.eventually(podWith(agentLabel+", annotation: outbound-ports-exclude", ""), func(t *assert.CollectT, pod *corev1.Pod) {
-		assert.Equal(t, "8080,5432", envOf(pod, "proxy-init", "OUTBOUND_PORTS_EXCLUDE"))
+	r.eventually(podWith(agentLabel+", annotation: inbound-ports-exclude", ""), func(t *assert.CollectT, pod *corev1.Pod) {
+		assert.Equal(t, "5432", envOf(pod, "proxy-init", "EXCLUDED_PORTS"))
 	})
-	registering := agentLabel + ", " + clientRegistrationLabel
-	r.awaitDenial(podWith(registering+", annotation: keycloak-client-credentials-secret-name", ""), "[setting-too-late]")
+	r.awaitDenial(podWith(agentLabel+", annotation: keycloak-client-credentials-secret-name", ""), "[setting-too-late]")
 }
 
-func TestResourcesAgreeWithTheAPIServer(t *testing.T) {
+func TestResourcesAgreeWithTheAPIServerByVersion(t *testing.T) {
 	r := install(t, "")
+	guaranteed := podWith(agentLabel, `
+containers:
+  - name: app
+    image: app
+    ports: [{containerPort: 8000}]
+    resources: {limits: {cpu: 2, memory: 1Gi}}
+`)
 
-	r.subtest("the QoS class", func(t *testing.T) {
-		pod := podWith(agentLabel, "containers: [{name: app, image: app, resources: {limits: {cpu: 2, memory: 1Gi}}}]")
-		lowered := r.admit(pod)
-		assert.Equal(t, corev1.PodQOSBurstable, lowered.Status.QOSClass)
-		assert.Contains(t, statusOf(t, lowered).Warnings, inject.Code("qos-lowered"))
+	r.subtest("a Guaranteed Pod stays Guaranteed by default", func(t *testing.T) {
+		kept := r.admit(guaranteed)
+		assert.Equal(t, defaultSidecars, initNames(kept))
+		assert.Equal(t, corev1.PodQOSGuaranteed, kept.Status.QOSClass)
+		assert.Empty(t, statusOf(t, kept).Warnings)
+	})
 
-		r.mustUpgrade("defaults: {keepGuaranteedQoS: true}")
-		r.syncVolumes()
-		r.eventually(pod, func(t *assert.CollectT, kept *corev1.Pod) {
-			assert.Equal(t, corev1.PodQOSGuaranteed, kept.Status.QOSClass)
-			assert.NotContains(t, statusOf(t, kept).Warnings, inject.Code("qos-lowered"))
+	r.subtest("without keepGuaranteedQoS it gets a warning", func(*testing.T) {
+		r.mustUpgrade("defaults: {keepGuaranteedQoS: false}")
+		r.eventually(guaranteed, func(t *assert.CollectT, lowered *corev1.Pod) {
+			assert.Equal(t, corev1.PodQOSBurstable, lowered.Status.QOSClass)
+			assert.Equal(t, []string{"qos-lowered"}, warningsOf(t, lowered))
 		})
 	})
 

@@ -15,14 +15,7 @@ import (
 
 // The tests in this file follow the task pages that need no running Pod. ci/e2e follows the others.
 
-const (
-	demoNamespace = "demo"
-	demoValues    = `
-defaults:
-  profile: proxy-sidecar
-  auth: {issuer: https://keycloak.example/realms/agents}
-`
-)
+const demoNamespace = "demo"
 
 // reader is a user who has the agent of the getting-started page, and pastes commands from the manual.
 type reader struct {
@@ -102,7 +95,7 @@ func commandsByHeading(t *testing.T, path string) map[string][]manual.CodeBlock 
 }
 
 func TestTheUninstallPage(t *testing.T) {
-	r := newReader(t, demoValues)
+	r := newReader(t, "")
 	blocks := readPage(t, manual.Uninstall).CodeBlocks("sh")
 
 	r.paste(blocks...)

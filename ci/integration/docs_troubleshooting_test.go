@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/manual"
 )
@@ -22,16 +21,12 @@ const (
 
 const podSecurityLevelLabel = "pod-security.kubernetes.io/enforce"
 
-func isInjectedAgain(t *assert.CollectT, pod *corev1.Pod) {
-	assert.Contains(t, initNames(pod), "authbridge-proxy")
-}
-
-func TestTheEmergencySwitches(t *testing.T) {
+func TestTheEmergencySwitchesByVersion(t *testing.T) {
 	// The guard needs Kubernetes 1.30.
 	hasGuard := !before130(t)
-	values := demoValues
+	values := ""
 	if hasGuard {
-		values += "guard: {enabled: true}\n"
+		values = "guard: {enabled: true}\n"
 	}
 	r := newReader(t, values)
 	commands := commandsByHeading(t, manual.Troubleshooting)
@@ -42,7 +37,7 @@ func TestTheEmergencySwitches(t *testing.T) {
 	r.awaitHelloPod()
 
 	r.paste(commands[afterEmergency]...)
-	r.eventually(agentPod(), isInjectedAgain)
+	r.eventually(agentPod(), hasDefaultSidecars)
 
 	r.server.Kill()
 	r.paste(commands[whenServerIsDown]...)
@@ -55,7 +50,7 @@ func TestTheEmergencySwitches(t *testing.T) {
 	// The server cannot be ready before the upgrade has restored the webhook configuration.
 	r.startServer(r.address)
 	r.paste(commands[afterEmergency]...)
-	r.eventually(agentPod(), isInjectedAgain)
+	r.eventually(agentPod(), hasDefaultSidecars)
 	if hasGuard {
 		assert.NotEmpty(t, r.kubectl("get", "validatingadmissionpolicybindings", "-o", "name"))
 	}
@@ -95,14 +90,14 @@ var symptoms = map[string]func(reader){
 	},
 	"`UPGRADE FAILED: conflict`": func(r reader) {
 		r.misdirectService()
-		require.ErrorContains(r.t, r.upgrade(demoValues).Err, "UPGRADE FAILED: conflict")
+		require.ErrorContains(r.t, r.upgrade("").Err, "UPGRADE FAILED: conflict")
 		r.awaitFinding("doctor", fault{code: "release-state", severity: "error", mentions: "--force-conflicts"})
 	},
 	"`Error: plugin \"kagenti\" exited with error`": nil,
 }
 
 func TestTheTroubleshootingPage(t *testing.T) {
-	r := newReader(t, demoValues)
+	r := newReader(t, "")
 	commands := commandsByHeading(t, manual.Troubleshooting)
 	headings := slices.Sorted(maps.Keys(symptoms))
 	emergencyHeadings := []string{whenServerRuns, whenServerIsDown, whenGuardDenies, afterEmergency}

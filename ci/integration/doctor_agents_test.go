@@ -19,8 +19,73 @@ spec:
       min: {memory: 32Mi}
 `
 
+// valuesWithNeeds make each proxy use SPIRE, and read its issuer from platformConfigMap.
+const valuesWithNeeds = `
+defaults:
+  auth: {issuer: "", mtls: permissive}
+`
+
+// platformConfigMap is what the platform creates in each agent namespace.
+const platformConfigMap = `
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: authbridge-config
+data:
+  ISSUER: https://keycloak.example/realms/kagenti
+  KEYCLOAK_URL: http://keycloak.example:8080
+  KEYCLOAK_REALM: kagenti
+`
+
+// spireCSIDriver stands in for SPIRE's driver, which has no node to run on.
+const spireCSIDriver = `
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata:
+  name: csi.spiffe.io
+spec:
+  attachRequired: false
+  volumeLifecycleModes: [Ephemeral]
+`
+
+// credentialsSecret has the keys that the proxy reads.
+const credentialsSecret = `
+apiVersion: v1
+kind: Secret
+metadata:
+  name: credentials
+stringData:
+  client-id.txt: weather-agent
+  client-secret.txt: change-me
+`
+
+// healthyWithNeeds is healthy for an agent whose proxy needs a ConfigMap, a Secret and SPIRE, and has them.
+func healthyWithNeeds(t *testing.T, values string) *release {
+	t.Helper()
+	t.Parallel()
+	r := newRelease(t, ownPlane(t)).up(valuesWithNeeds + values)
+	r.applyNeeds()
+	r.applyWeatherAgent()
+	r.kubectl("patch", "deployment/weather-agent", "--patch", `spec: {
+		strategy: {type: Recreate, rollingUpdate: null},
+		template: {metadata: {annotations: {`+credentialsSecretAnnotation+`: credentials}}}}`)
+	eventually(t, func(t *assert.CollectT) {
+		pod := r.pods("app=weather-agent", 1)[0]
+		assert.Contains(t, pod.Annotations, credentialsSecretAnnotation)
+	})
+	return r
+}
+
+// applyNeeds creates or repairs what the agent of healthyWithNeeds needs.
+func (r *release) applyNeeds() {
+	r.t.Helper()
+	r.apply(platformConfigMap)
+	r.apply(credentialsSecret)
+	r.apply(spireCSIDriver)
+}
+
 func TestDoctorFindsFaultsInAgentNamespaces(t *testing.T) {
-	r := healthy(t, "")
+	r := healthyWithNeeds(t, "")
 	r.awaitNoFindings("doctor")
 
 	r.testFaults("doctor", []fault{
@@ -29,8 +94,8 @@ func TestDoctorFindsFaultsInAgentNamespaces(t *testing.T) {
 			code:      "configmap-missing",
 			severity:  "error",
 			mentions:  "weather-agent",
-			introduce: r.runningKubectl("delete configmap envoy-config"),
-			fix:       r.applyAgentPrerequisites,
+			introduce: r.runningKubectl("delete configmap authbridge-config"),
+			fix:       r.applyNeeds,
 		},
 		{
 			name:      "configmap-missing for future agents",
@@ -44,8 +109,8 @@ func TestDoctorFindsFaultsInAgentNamespaces(t *testing.T) {
 			name:      "secret-missing for a sidecar",
 			code:      "secret-missing",
 			severity:  "error",
-			introduce: r.runningKubectl("delete secret keycloak-admin-secret"),
-			fix:       r.applyAgentPrerequisites,
+			introduce: r.runningKubectl("delete secret credentials"),
+			fix:       r.applyNeeds,
 		},
 		{
 			name:      "secret-missing for an image pull",
@@ -60,26 +125,20 @@ func TestDoctorFindsFaultsInAgentNamespaces(t *testing.T) {
 			severity:  "error",
 			mentions:  "ISSUER",
 			introduce: r.patching("configmap/authbridge-config", `{"data": {"ISSUER": null}}`),
-			fix:       r.applyAgentPrerequisites,
+			fix:       r.applyNeeds,
 		},
 		{
-			code:      "token-checks-off",
+			code:      "invalid-issuer",
 			severity:  "error",
-			introduce: r.patching("configmap/authbridge-config", `{"data": {"KEYCLOAK_URL": null}}`),
-			fix:       r.applyAgentPrerequisites,
-		},
-		{
-			code:     "svid-unreadable",
-			severity: "error",
-			introduce: r.patching("configmap/spiffe-helper-config",
-				`{"data": {"helper.conf": "# jwt_svid_file_mode = 0640"}}`),
-			fix: r.applyAgentPrerequisites,
+			mentions:  "ISSUER",
+			introduce: r.patching("configmap/authbridge-config", `{"data": {"ISSUER": "issuer.example"}}`),
+			fix:       r.applyNeeds,
 		},
 		{
 			code:      "csi-driver-missing",
 			severity:  "error",
 			introduce: r.runningKubectl("delete csidriver csi.spiffe.io"),
-			fix:       r.applyAgentPrerequisites,
+			fix:       r.applyNeeds,
 		},
 		{
 			code:      "pod-security",

@@ -15,7 +15,7 @@ import (
 )
 
 func TestAnAppTeamChecksItsOwnNamespace(t *testing.T) {
-	r := healthy(t, "")
+	r := healthyWithNeeds(t, "")
 	for _, role := range []string{"edit", "view"} {
 		r.kubectl("create", "rolebinding", role, "--clusterrole="+role, "--user="+role)
 		r.awaitPermission(role, "list agentruntimes")
@@ -29,7 +29,7 @@ func TestAnAppTeamChecksItsOwnNamespace(t *testing.T) {
 	r.subtest("a healthy namespace", func(t *testing.T) {
 		results, output := r.checkResults(doctorAs("edit")...)
 		assert.Zero(t, output.ExitCode)
-		for _, name := range []string{"sidecar-needs", "token-checks", "envoy-config", "agent-admission", "existing-pods"} {
+		for _, name := range []string{"sidecar-needs", "agent-admission", "existing-pods"} {
 			assert.Equal(t, "passed", results[name], name)
 		}
 		assert.Equal(t, "skipped", results["csi-driver"])
@@ -47,13 +47,13 @@ func TestAnAppTeamChecksItsOwnNamespace(t *testing.T) {
 	})
 
 	r.subtest("a change of the values", func(t *testing.T) {
-		r.mustUpgrade("defaults: {spiffe: {trustDomain: new.example}}")
+		r.mustUpgrade(valuesWithNeeds, "--set", "defaults.spiffe.trustDomain=new.example")
 		r.awaitTrustDomain("new.example")
 		assert.Contains(t, codesFor("edit"), "warning pods-outdated")
 	})
 
 	r.subtest("a missing ConfigMap and a quota", func(t *testing.T) {
-		r.kubectl("delete", "configmap", "envoy-config")
+		r.kubectl("delete", "configmap", "authbridge-config")
 		r.applySmallQuota()
 		r.apply(blockedStatefulSet)
 
@@ -75,7 +75,7 @@ func TestAnAppTeamChecksItsOwnNamespace(t *testing.T) {
 }
 
 func TestTheDoctorReadsOnlyTheSecretsThatItNeeds(t *testing.T) {
-	r := healthy(t, "")
+	r := healthyWithNeeds(t, "")
 	for i := range 9 {
 		require.NoError(t, r.CreateNamespace(t.Context(), fmt.Sprintf("team%d", i), map[string]string{"kagenti-enabled": "true"}))
 	}
@@ -101,7 +101,7 @@ func TestTheDoctorReadsOnlyTheSecretsThatItNeeds(t *testing.T) {
 			dryRunNamespaces.Insert(call.ObjectRef.Namespace)
 		}
 	}
-	assert.Equal(t, []string{"get keycloak-admin-secret"}, secrets)
+	assert.Equal(t, []string{"get credentials"}, secrets)
 	assert.True(t, dryRunNamespaces.HasAll(r.name, "team0", "team8"), dryRunNamespaces)
 }
 

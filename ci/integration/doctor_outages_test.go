@@ -20,8 +20,8 @@ import (
 func weatherAgentAs(apiVersion, kind, fields, podFields string) string {
 	return fmt.Sprintf(`---
 {apiVersion: %s, kind: %s, metadata: {name: blocked}, spec: {%s template: {
-  metadata: {labels: {app: blocked, kagenti.io/type: agent, kagenti.io/client-registration-inject: "true"}},
-  spec: {%s containers: [{name: app, image: app, resources: {requests: {cpu: 100m}}}]}}}}
+  metadata: {labels: {app: blocked, kagenti.io/type: agent}},
+  spec: {%s containers: [{name: app, image: app, ports: [{containerPort: 8000}], resources: {requests: {cpu: 100m}}}]}}}}
 `, apiVersion, kind, fields, podFields)
 }
 
@@ -101,7 +101,7 @@ func TestTheDoctorIsNeverGreenDuringAnOutage(t *testing.T) {
 		return r.applying(w.validating())
 	}
 	proxyStatus := func(fields string) func() {
-		return r.setPodStatus("initContainerStatuses: [{name: envoy-proxy, image: proxy, " + fields + "}]")
+		return r.setPodStatus("initContainerStatuses: [{name: authbridge-proxy, image: proxy, " + fields + "}]")
 	}
 
 	faults := []fault{
@@ -174,7 +174,7 @@ func TestTheDoctorIsNeverGreenDuringAnOutage(t *testing.T) {
 		{
 			name:      "a sidecar crashes",
 			code:      "sidecar-failing",
-			mentions:  "-c envoy-proxy --previous",
+			mentions:  "-c authbridge-proxy --previous",
 			introduce: proxyStatus("state: {waiting: {reason: CrashLoopBackOff}}"),
 			fix:       r.recreateWeatherAgentPod,
 		},
@@ -188,7 +188,7 @@ func TestTheDoctorIsNeverGreenDuringAnOutage(t *testing.T) {
 		{
 			name:      "a sidecar runs out of memory",
 			code:      "sidecar-failing",
-			mentions:  "defaults.resources.envoyProxy.limits.memory",
+			mentions:  "defaults.resources.authbridgeProxy.limits.memory",
 			introduce: proxyStatus("state: {terminated: {reason: OOMKilled, exitCode: 137}}"),
 			fix:       r.recreateWeatherAgentPod,
 		},
@@ -200,10 +200,11 @@ func TestTheDoctorIsNeverGreenDuringAnOutage(t *testing.T) {
 			fix:       r.recreateWeatherAgentPod,
 		},
 		{
-			code:      "invalid-envoy-config",
-			mentions:  "has no listener",
-			introduce: r.patching("configmap/envoy-config", `{"data": {"envoy.yaml": "static_resources: {}"}}`),
-			fix:       r.applyAgentPrerequisites,
+			name:      "a policy denies the agent's Pods",
+			code:      "pods-rejected",
+			mentions:  "this namespace is frozen",
+			introduce: r.applying(denyingPolicy(r.name)),
+			fix:       r.runningKubectl("delete validatingadmissionpolicybinding frozen"),
 		},
 		{
 			name:      "the chart is uninstalled while agents remain",
@@ -216,15 +217,6 @@ func TestTheDoctorIsNeverGreenDuringAnOutage(t *testing.T) {
 			},
 		},
 	}
-	if !before130(t) {
-		faults = append(faults, fault{
-			name:      "a policy denies the agent's Pods",
-			code:      "pods-rejected",
-			mentions:  "this namespace is frozen",
-			introduce: r.applying(denyingPolicy(r.name)),
-			fix:       r.runningKubectl("delete validatingadmissionpolicybinding frozen"),
-		})
-	}
 	for i := range faults {
 		faults[i].severity = "error"
 	}
@@ -232,9 +224,6 @@ func TestTheDoctorIsNeverGreenDuringAnOutage(t *testing.T) {
 }
 
 func TestTheDoctorSaysThatTheGuardDeniesWithoutTheWebhook(t *testing.T) {
-	if before130(t) {
-		t.Skip("the guard needs Kubernetes 1.30")
-	}
 	r := healthy(t, "guard: {enabled: true}")
 	r.kubectl("delete", "mutatingwebhookconfiguration", r.name)
 	r.awaitDenial(agentPod(), "ValidatingAdmissionPolicy")

@@ -12,11 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// doctorProfileValues returns values for proxy-sidecar. The arguments are YAML fields, under auth and under defaults.
-func doctorProfileValues(auth, defaults string) string {
-	return fmt.Sprintf("defaults: {profile: proxy-sidecar, auth: {issuer: 'https://issuer.example', %s}, %s}\n",
-		auth, defaults)
-}
+const capturePortValues = "defaults: {proxy: {capture: port}}"
 
 // servingDeployment returns Deployment weather, whose Pods have the labels and declare a port named http.
 func servingDeployment(podLabels string, replicas int) string {
@@ -52,10 +48,9 @@ webhooks:
 `, platform)
 }
 
-func TestDoctorUnderProxySidecar(t *testing.T) {
+func TestDoctorFollowsTheCaptureAndTheCredentials(t *testing.T) {
 	t.Parallel()
-	sound := doctorProfileValues("", "")
-	r := newRelease(t, ownPlane(t)).up(sound)
+	r := newRelease(t, ownPlane(t)).up("")
 	// Without replicas, no Pod is outdated by the changes of values.
 	r.apply(servingDeployment(agentLabel, 0))
 	r.awaitNoFindings("doctor")
@@ -67,42 +62,27 @@ func TestDoctorUnderProxySidecar(t *testing.T) {
 			severity:  "error",
 			mentions:  "defaults.proxy.capture=port",
 			introduce: r.runningKubectl("label namespace " + r.name + enforce + "=baseline"),
-			fix:       r.upgrading(doctorProfileValues("", "proxy: {capture: port}")),
+			fix:       r.upgrading(capturePortValues),
 			restore: func() {
 				r.kubectl("label", "namespace", r.name, strings.TrimSpace(enforce)+"-")
-				r.mustUpgrade(sound)
-			},
-		},
-		{
-			code:     "invalid-issuer",
-			severity: "error",
-			mentions: "ISSUER",
-			introduce: func() {
-				r.mustUpgrade("defaults: {profile: proxy-sidecar}")
-				r.kubectl("create", "configmap", "authbridge-config", "--from-literal=ISSUER=issuer.example",
-					"--from-literal=KEYCLOAK_URL=http://keycloak.example", "--from-literal=KEYCLOAK_REALM=agents")
-			},
-			fix: r.patching("configmap/authbridge-config", `{"data": {"ISSUER": "https://issuer.example"}}`),
-			restore: func() {
-				r.mustUpgrade(sound)
-				r.kubectl("delete", "configmap", "authbridge-config")
+				r.mustUpgrade("")
 			},
 		},
 		{
 			code:      "secret-missing",
 			severity:  "error",
 			mentions:  "operator should make it",
-			introduce: r.upgrading(doctorProfileValues("operatorCredentials: true", "")),
-			fix:       r.upgrading(sound),
+			introduce: r.upgrading("defaults: {auth: {operatorCredentials: true}}"),
+			fix:       r.upgrading(""),
 		},
 	})
 
 	for _, capture := range []string{"iptables", "port"} {
 		r.subtest("a running Pod is up to date with capture "+capture, func(*testing.T) {
-			r.mustUpgrade(doctorProfileValues("", "proxy: {capture: "+capture+"}"))
+			r.mustUpgrade("defaults: {proxy: {capture: " + capture + "}}")
 			pod := podWith(agentLabel, "containers: [{name: app, image: app, ports: [{name: http, containerPort: 80}]}]")
 			r.eventually(pod, func(t *assert.CollectT, admitted *corev1.Pod) {
-				assert.Equal(t, capture+" by kagenti.io", describeInjection(admitted))
+				assert.Equal(t, proxyForm(capture), proxyFormOf(admitted))
 			})
 			r.createPod(pod)
 			r.awaitNoFindings("doctor", ignoreUnprovedPort)
@@ -111,34 +91,28 @@ func TestDoctorUnderProxySidecar(t *testing.T) {
 	}
 }
 
-func TestDoctorFindsANamedPortOnlyOnOldClusters(t *testing.T) {
+func TestDoctorFindsANamedPortByVersion(t *testing.T) {
 	t.Parallel()
-	r := newRelease(t, ownPlane(t)).up(doctorProfileValues("", "proxy: {capture: port}"))
+	r := newRelease(t, ownPlane(t)).up(capturePortValues)
 	r.apply(servingDeployment(agentLabel, 0))
-	addService := r.applying(`{apiVersion: v1, kind: Service, metadata: {name: weather},
+	r.apply(`{apiVersion: v1, kind: Service, metadata: {name: weather},
 		spec: {selector: {app: weather}, ports: [{port: 80, targetPort: http}]}}`)
 
-	if !before130(t) {
-		addService()
-		r.awaitNoFindings("doctor", ignoreUnprovedPort)
-		return
+	if before130(t) {
+		found := r.awaitFinding("doctor", fault{code: "named-port-on-sidecar", severity: "error"})
+		shell(t, r.Cluster, found.Command)
 	}
-	addService()
-	found := r.awaitFinding("doctor", fault{code: "named-port-on-sidecar", severity: "error"})
-	shell(t, r.Cluster, found.Command)
 	r.awaitNoFindings("doctor", ignoreUnprovedPort)
 }
 
 func TestDoctorAndExplainKnowTheRossoctlNames(t *testing.T) {
 	t.Parallel()
-	off := doctorProfileValues("", "")
-	on := off + "rossoctl: {enabled: true}"
-	r := newRelease(t, ownPlane(t)).up(off)
+	const on = "rossoctl: {enabled: true}"
+	r := newRelease(t, ownPlane(t)).up("")
 	r.apply(strings.Replace(schemalessCRD("agent.rossoctl.dev", "AgentRuntime", "agentruntimes"),
 		"name: v1", "name: v1alpha1", 1))
 	rossoctlRuntime := func(name string) string {
-		replacer := strings.NewReplacer("kagenti.dev", "rossoctl.dev", "endpoint: ", "endpoint: http://")
-		return replacer.Replace(agentRuntime(name, "apps/v1", "Deployment", "weather"))
+		return inRossoctlGroup(agentRuntime(name, "apps/v1", "Deployment", "weather"))
 	}
 	r.applyWhenServed(rossoctlRuntime("first") + servingDeployment("", 0))
 
@@ -156,7 +130,6 @@ func TestDoctorAndExplainKnowTheRossoctlNames(t *testing.T) {
 	t.Log(explained)
 	assert.Contains(t, explained, "a new Pod is injected")
 	assert.Contains(t, explained, "first, which targets Deployment/weather")
-	assert.Regexp(t, `profile +config.yaml +proxy-sidecar`, explained)
 
 	r.testFaults("doctor", []fault{
 		{

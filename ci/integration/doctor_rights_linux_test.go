@@ -64,7 +64,7 @@ func (r *release) userWith(policyRules []rbacv1.PolicyRule) string {
 }
 
 var (
-	checksOfNeeds  = []string{"sidecar-needs", "token-checks", "envoy-config", "token-exchange", "svid-mode", "csi-driver"}
+	checksOfNeeds  = []string{"sidecar-needs", "csi-driver"}
 	checksOfAgents = slices.Concat(checksOfNeeds, []string{"pod-security", "agent-admission", "existing-pods"})
 	// checksOfWorkloads also need every kind that may be an agent.
 	checksOfWorkloads = slices.Concat(checksOfAgents, []string{"containers", "runtime-targets", "typos"})
@@ -140,7 +140,7 @@ func (r *release) applyWebhookBehindAService() {
 }
 
 func TestNoCheckPassesWhoseInputIsUnreadable(t *testing.T) {
-	r := healthy(t, "rbac: {doctorRole: {create: true}}")
+	r := healthyWithNeeds(t, "rbac: {doctorRole: {create: true}}")
 	r.applyWebhookBehindAService()
 	r.setPodStatus("phase: Running")()
 	all := r.doctorRules()

@@ -14,23 +14,15 @@ import (
 )
 
 // healthy marks the test as parallel, and returns a release on a control plane of its own.
-// It has one agent, weather-agent, with everything that the agent needs.
+// It has one agent, weather-agent.
 func healthy(t *testing.T, values string) *release {
 	t.Helper()
 	t.Parallel()
 	r := newRelease(t, ownPlane(t)).up(values)
-	r.applyAgentPrerequisites()
 	r.applyWeatherAgent()
 	// The first Pod may have been made before the server saw its AgentRuntime.
 	r.recreateWeatherAgentPod()
 	return r
-}
-
-// applyAgentPrerequisites creates or repairs the ConfigMaps, the Secret and the CSI driver that sidecars need.
-func (r *release) applyAgentPrerequisites() {
-	r.t.Helper()
-	r.apply(readFile(r.t, "docs", "examples", "agent-namespace.yaml"))
-	r.apply(readFile(r.t, "ci", "demo", "csi-driver.yaml"))
 }
 
 // applyWeatherAgent creates or repairs the example agent, and waits until the server has seen its AgentRuntime.
@@ -121,7 +113,6 @@ func TestDoctorWaitsForTheInstallAndWritesAReport(t *testing.T) {
 	}
 
 	awaitLine("waiting: the chart is not installed")
-	r.applyAgentPrerequisites()
 	r.mustUpgrade("")
 	awaitLine("waiting: error")
 	r.startReadyServer(r.address)
@@ -135,8 +126,8 @@ func TestDoctorWaitsForTheInstallAndWritesAReport(t *testing.T) {
 }
 
 func TestAReportHoldsNoSecretData(t *testing.T) {
-	r := healthy(t, "")
-	r.kubectl("patch", "secret", "keycloak-admin-secret", "--patch", "data: {KEYCLOAK_ADMIN_USERNAME: null}")
+	r := healthyWithNeeds(t, "")
+	r.kubectl("patch", "secret", "credentials", "--patch", "data: {client-id.txt: null}")
 
 	for _, command := range []string{"doctor", "audit", "certs"} {
 		output := r.Run(t.Context(), testenv.Helm3, "kagenti", command, "-o", "markdown")

@@ -8,9 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
-	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 // previewExampleAgent previews an example agent in the namespace team1, and returns its Pod.
@@ -29,16 +26,6 @@ func previewExampleAgent(t *testing.T, agentFile, namespaceLabels, values string
 	return &list.Items[0]
 }
 
-// mountedSecretName returns the name of the first Secret among the Pod's volumes, or "" if there is none.
-func mountedSecretName(pod *corev1.Pod) string {
-	for _, volume := range pod.Spec.Volumes {
-		if volume.Secret != nil {
-			return volume.Secret.SecretName
-		}
-	}
-	return ""
-}
-
 func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 	t.Parallel()
 	const (
@@ -55,7 +42,7 @@ func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 		wantFindings     []string
 		wantSidecars     []string
 		wantInConfig     []string
-		wantSecret       string
+		wantSecrets      []string
 		wantHTTPProxy    string
 		wantPortVariable string
 	}{
@@ -80,7 +67,7 @@ func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 			wantFindings:    []string{"warning issuer-missing"},
 			wantSidecars:    []string{"proxy-init", "authbridge-proxy"},
 			wantInConfig:    []string{namespaceIssuer, clientAudience, `"token-exchange"`},
-			wantSecret:      "kagenti-keycloak-client-credentials-cbd723d7b498c8b6",
+			wantSecrets:     []string{"kagenti-keycloak-client-credentials-cbd723d7b498c8b6"},
 			wantHTTPProxy:   "http://127.0.0.1:15123",
 		},
 		{
@@ -90,7 +77,7 @@ func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 			wantFindings:    []string{"warning issuer-missing"},
 			wantSidecars:    []string{"proxy-init", "authbridge-proxy"},
 			wantInConfig:    []string{namespaceIssuer, clientAudience, `"token-exchange"`},
-			wantSecret:      "rossoctl-keycloak-client-credentials-3550f608baf56399",
+			wantSecrets:     []string{"rossoctl-keycloak-client-credentials-3550f608baf56399"},
 			wantHTTPProxy:   "http://127.0.0.1:15123",
 		},
 	}
@@ -112,53 +99,21 @@ func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 			for _, text := range test.wantInConfig {
 				assert.Contains(t, pod.Annotations["kagenti.io/authbridge-config"], text)
 			}
-			assert.Equal(t, test.wantSecret, mountedSecretName(pod))
+			assert.Equal(t, test.wantSecrets, secretNamesOf(pod))
 			assert.Equal(t, test.wantHTTPProxy, envOf(pod, "agent", "HTTP_PROXY"))
 			assert.Equal(t, test.wantPortVariable, envOf(pod, "agent", "PORT"))
 		})
 	}
 }
 
-// The comments in the two examples promise these warnings, and no others.
-func TestTheExampleAgentsWorkInBothProfiles(t *testing.T) {
+func TestTheExampleAgentsNeedOnlyAnIssuer(t *testing.T) {
 	t.Parallel()
-	tests := []struct {
-		agentFile    string
-		profile      string
-		wantProxy    string
-		wantWarnings []inject.Code
-	}{
-		{agentFile: "travel-agent.yaml", profile: "proxy-sidecar", wantProxy: "authbridge-proxy"},
-		{
-			agentFile:    "travel-agent.yaml",
-			profile:      "classic",
-			wantProxy:    "envoy-proxy",
-			wantWarnings: []inject.Code{"no-credentials"},
-		},
-		{
-			agentFile:    "weather-agent.yaml",
-			profile:      "proxy-sidecar",
-			wantProxy:    "authbridge-proxy",
-			wantWarnings: []inject.Code{"setting-ignored"},
-		},
-		{agentFile: "weather-agent.yaml", profile: "classic", wantProxy: "envoy-proxy"},
-	}
-	for _, test := range tests {
-		t.Run(test.agentFile+" in "+test.profile, func(t *testing.T) {
-			pod := previewExampleAgent(t, test.agentFile, "", "defaults: {profile: "+test.profile+"}")
+	for _, file := range []string{"travel-agent.yaml", "weather-agent.yaml"} {
+		t.Run(file, func(t *testing.T) {
+			pod := previewExampleAgent(t, file, "", "defaults: {auth: {issuer: '"+testIssuer+"'}}")
 
-			assert.Contains(t, initNames(pod), test.wantProxy)
-			assert.Equal(t, test.wantWarnings, statusOf(t, pod).Warnings)
+			assert.Equal(t, defaultSidecars, initNames(pod))
+			assert.Empty(t, warningsOf(t, pod))
 		})
 	}
-}
-
-func TestTheAPIServerAcceptsTheExampleNetworkPolicy(t *testing.T) {
-	t.Parallel()
-	file := testenv.Path("docs", "examples", "classic-network-policy.yaml")
-
-	output := shared.Run(t.Context(), testenv.Kubectl, "create", "--dry-run=server", "-o", "name", "-f", file)
-
-	require.NoError(t, output.Err)
-	assert.Equal(t, "networkpolicy.networking.k8s.io/agents-app-port-only\n", output.Stdout)
 }

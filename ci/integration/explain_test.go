@@ -33,7 +33,10 @@ func (c explainCase) run(t *testing.T, r *release) {
 }
 
 func TestExplain(t *testing.T) {
-	r := healthy(t, "defaults: {trace: {protocol: grpc}, spiffe: {trustDomain: example.org}}")
+	r := healthy(t, `
+featureGates: {injectTools: false}
+defaults: {trace: {protocol: grpc}, spiffe: {trustDomain: example.org}}
+`)
 
 	// The API server calls a before our webhook and z after it. It does not call b for this namespace.
 	noPatch := func(*corev1.Pod) string { return "" }
@@ -58,7 +61,6 @@ func TestExplain(t *testing.T) {
 				"1 of 1 are up to date",
 				`OTEL_EXPORTER_OTLP_PROTOCOL +AgentRuntime weather-agent +http/protobuf`,
 				`SPIFFE_TRUST_DOMAIN +config.yaml +example.org`,
-				`client registration +label kagenti.io/client-registration-inject +true`,
 				`To see \d+ settings at the default, add --all-settings`,
 				`a/a.example.com .*\n +kagenti-webhook/inject.kagenti.io .*\n +z/z.example.com`,
 			},
@@ -66,7 +68,7 @@ func TestExplain(t *testing.T) {
 		{
 			name: "every setting",
 			args: "deploy/weather-agent --all-settings",
-			want: []string{`envoy-proxy memory limit +built-in default +256Mi`},
+			want: []string{`authbridge-proxy memory limit +built-in default +256Mi`},
 		},
 		{
 			name: "a Pod",
@@ -100,7 +102,7 @@ func TestExplain(t *testing.T) {
 		},
 		{
 			name:         "an object without Pods",
-			args:         "configmap/envoy-config",
+			args:         "serviceaccount/weather-agent",
 			wantExitCode: 2,
 			want:         []string{"has no Pod template"},
 		},

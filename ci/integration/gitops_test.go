@@ -33,7 +33,7 @@ func TestTheGitOpsExamplesRender(t *testing.T) {
 
 			require.NoError(t, output.Err)
 			assert.Contains(t, output.Stdout, "registry.example/kagenti-webhook:")
-			assert.Contains(t, output.Stdout, "profile: proxy-sidecar")
+			assert.Contains(t, output.Stdout, "issuer: https://")
 		})
 	}
 }

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,7 +11,11 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-const valuesCreatingServiceAccounts = "identity: {createServiceAccounts: true}"
+// Only a Pod that uses SPIRE is moved to a ServiceAccount of its own.
+const valuesCreatingServiceAccounts = `
+identity: {createServiceAccounts: true}
+defaults: {auth: {mtls: permissive}}
+`
 
 // serviceAccountNames lists the ServiceAccounts of the agents' namespace, with spaces between them.
 func (r *release) serviceAccountNames() string {
@@ -80,7 +83,7 @@ func TestPodsThatKeepTheirServiceAccount(t *testing.T) {
 	assertNameIsTaken := func(t *testing.T, app string) {
 		pod := r.pods("app="+app, 1)[0]
 		assert.Equal(t, "default", pod.Spec.ServiceAccountName)
-		assert.Equal(t, "[service-account-taken default-service-account]", fmt.Sprint(statusOf(t, &pod).Warnings))
+		assert.ElementsMatch(t, []string{"service-account-taken", "default-service-account"}, warningsOf(t, &pod))
 	}
 	r.subtest("a user has taken the name", func(t *testing.T) {
 		r.apply(deployment("theirs", ""))
@@ -97,7 +100,7 @@ func TestPodsThatKeepTheirServiceAccount(t *testing.T) {
 	})
 	r.subtest("the Pod has no owner", func(t *testing.T) {
 		pod := r.createPod(agentPod())
-		assert.Contains(t, fmt.Sprint(statusOf(t, pod).Warnings), "default-service-account")
+		assert.Contains(t, warningsOf(t, pod), "default-service-account")
 	})
 	r.subtest("a dry run for a new workload", func(t *testing.T) {
 		pod := agentPod()

@@ -3,13 +3,12 @@ package integration
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
 )
@@ -63,31 +62,16 @@ const podsPerGeneratedCase = 150
 
 var generatedCases = []generatedCase{
 	{
-		name:        "classic",
-		seed:        3000,
-		set:         "defaults.profile=classic,defaults.sidecars.envoyProxy.enabled=true",
-		wantAtLeast: map[proxyForm]int{formClassic: 10},
-	},
-	{
-		name: "capture iptables with tools",
-		seed: 4000,
-		set: "defaults.profile=proxy-sidecar,defaults.proxy.capture=iptables," +
-			"defaults.sidecars.envoyProxy.enabled=true,featureGates.injectTools=true",
+		name:        "capture iptables",
+		seed:        4000,
+		set:         "defaults.proxy.capture=iptables",
 		wantAtLeast: map[proxyForm]int{formIptables: 10},
 	},
 	{
-		name: "capture port",
-		seed: 5000,
-		set: "defaults.profile=proxy-sidecar,defaults.proxy.capture=port," +
-			"defaults.sidecars.envoyProxy.enabled=true",
+		name:        "capture port without tools",
+		seed:        5000,
+		set:         "defaults.proxy.capture=port,featureGates.injectTools=false",
 		wantAtLeast: map[proxyForm]int{formPort: 10},
-	},
-	{
-		name: "the proxy off by default",
-		seed: 6000,
-		set: "defaults.profile=proxy-sidecar,defaults.proxy.capture=iptables," +
-			"defaults.sidecars.envoyProxy.enabled=false",
-		wantAtLeast: map[proxyForm]int{formIptables: 5},
 	},
 }
 
@@ -172,9 +156,9 @@ containers:
 	return pod
 }
 
-func TestPodSecurityUnderProxySidecar(t *testing.T) {
-	// Credentials and mTLS bring in every volume that the profile has.
-	r := install(t, "defaults: {profile: proxy-sidecar, auth: {mtls: permissive}}")
+func TestEverythingButProxyInitIsRestricted(t *testing.T) {
+	// Credentials and mTLS bring in every volume that the proxy can have.
+	r := install(t, "defaults: {auth: {mtls: permissive}}")
 
 	for _, level := range []string{"baseline", "restricted"} {
 		r.subtest(level, func(t *testing.T) {
@@ -195,10 +179,21 @@ func TestPodSecurityUnderProxySidecar(t *testing.T) {
 			assert.Equal(t, formPort, proxyFormOf(r.admit(withoutRedirect)))
 		})
 	}
+
+	r.subtest("the server's own Pod is restricted too", func(t *testing.T) {
+		server, err := r.AppsV1().Deployments(r.namespace).Get(t.Context(), r.name, metav1.GetOptions{})
+		require.NoError(t, err)
+		pod := podWith("", "")
+		pod.Spec = server.Spec.Template.Spec
+		// Its ServiceAccount is in another namespace.
+		pod.Spec.ServiceAccountName = ""
+		pod.Spec.DeprecatedServiceAccount = ""
+		r.admit(pod)
+	})
 }
 
 func TestAPodsOwnProxyConfigurationIsReplaced(t *testing.T) {
-	r := install(t, proxySidecarWithIssuer)
+	r := install(t, "")
 	for _, capture := range []string{"iptables", "port"} {
 		r.subtest(capture, func(t *testing.T) {
 			fresh := restrictedAgentWithCapture(capture)
@@ -215,31 +210,6 @@ func TestAPodsOwnProxyConfigurationIsReplaced(t *testing.T) {
 	}
 }
 
-// forOperatorRegistration removes the label with which the workloads of a manifest would register themselves.
-func forOperatorRegistration(manifest string) string {
-	return strings.ReplaceAll(manifest, clientRegistrationLabel, "")
-}
-
-// secretNamesMountedBy returns the Secrets that a container of the Pod mounts.
-func secretNamesMountedBy(pod *corev1.Pod, containerName string) []string {
-	mounted := map[string]bool{}
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if container.Name != containerName {
-			continue
-		}
-		for _, mount := range container.VolumeMounts {
-			mounted[mount.Name] = true
-		}
-	}
-	var names []string
-	for _, volume := range pod.Spec.Volumes {
-		if volume.Secret != nil && mounted[volume.Name] {
-			names = append(names, volume.Secret.SecretName)
-		}
-	}
-	return names
-}
-
 // expectedOperatorSecret computes the name as the platform's operator does.
 func expectedOperatorSecret(platform, namespace, workload string) []string {
 	prefix := platform + "-keycloak-client-credentials"
@@ -247,45 +217,38 @@ func expectedOperatorSecret(platform, namespace, workload string) []string {
 	return []string{fmt.Sprintf("%s-%x", prefix, digest[:8])}
 }
 
-func TestOperatorCredentialsAreMountedForTheKindsThatTheOperatorRegisters(t *testing.T) {
-	tests := []struct {
-		profile string
-		proxy   string
-	}{
-		{profile: "classic", proxy: "envoy-proxy"},
-		{profile: "proxy-sidecar", proxy: "authbridge-proxy"},
-	}
-	for _, test := range tests {
-		t.Run(test.profile, func(t *testing.T) {
-			r := install(t, fmt.Sprintf(`
+// A Pod cannot start without a Secret that it mounts, so it may mount only one that the operator will make.
+func TestOperatorCredentialsAreMountedOnlyWhereTheOperatorMakesThem(t *testing.T) {
+	r := install(t, `
 rossoctl: {enabled: true}
 defaults:
-  profile: %s
   auth: {operatorCredentials: true}
-`, test.profile))
-			r.apply(forOperatorRegistration(deployment("web", "")))
-			r.apply(forOperatorRegistration(appsWorkload("StatefulSet", "store", "store", "")))
-			r.apply(deploymentUnderRossoctl("renamed"))
-			r.apply(forOperatorRegistration(fmt.Sprintf(`
+`)
+	r.apply(deployment("web", ""))
+	r.apply(appsWorkload("StatefulSet", "store", "store", ""))
+	r.apply(deploymentUnderRossoctl("renamed"))
+	r.apply(fmt.Sprintf(`
 apiVersion: batch/v1
 kind: Job
 metadata:
   name: batch
 spec:
   template: %s
-`, template("batch", "restartPolicy: Never"))))
+`, template("batch", "restartPolicy: Never")))
+	r.apply(agentWith("tool", toolTypeLabel, ""))
+	r.apply(agentWith("registered-tool", toolTypeLabel, credentialsSecretAnnotation+": named"))
 
-			wantSecrets := map[string][]string{
-				"web":     expectedOperatorSecret("kagenti", r.name, "web"),
-				"store":   expectedOperatorSecret("kagenti", r.name, "store"),
-				"renamed": expectedOperatorSecret("rossoctl", r.name, "renamed"),
-				"batch":   nil,
-			}
-			for app, want := range wantSecrets {
-				pod := &r.pods("app="+app, 1)[0]
-				require.Contains(t, initNames(pod), test.proxy, app)
-				assert.Equal(t, want, secretNamesMountedBy(pod, test.proxy), app)
-			}
-		})
+	wantSecrets := map[string][]string{
+		"web":             expectedOperatorSecret("kagenti", r.name, "web"),
+		"store":           expectedOperatorSecret("kagenti", r.name, "store"),
+		"renamed":         expectedOperatorSecret("rossoctl", r.name, "renamed"),
+		"batch":           nil,
+		"tool":            nil,
+		"registered-tool": {"named"},
+	}
+	for app, want := range wantSecrets {
+		pod := &r.pods("app="+app, 1)[0]
+		assert.Equal(t, defaultSidecars, initNames(pod), app)
+		assert.Equal(t, want, secretNamesOf(pod), app)
 	}
 }

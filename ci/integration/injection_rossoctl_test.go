@@ -17,8 +17,7 @@ const agentUnderRossoctl = "rossoctl.io/type: agent"
 
 // deploymentUnderRossoctl returns a Deployment of agents, labelled app=NAME, that has no kagenti.io key.
 func deploymentUnderRossoctl(name string) string {
-	manifest := forOperatorRegistration(deployment(name, ""))
-	return strings.ReplaceAll(manifest, agentLabel, agentUnderRossoctl)
+	return strings.ReplaceAll(deployment(name, ""), agentLabel, agentUnderRossoctl)
 }
 
 // inRossoctlGroup moves the AgentRuntime CRD, or an AgentRuntime, to Rossoctl's API group.
@@ -83,7 +82,7 @@ func TestTheRossoctlNamesAreReadOnlyWithTheSwitch(t *testing.T) {
 
 		pod := &r.pods("app=weather", 1)[0]
 		assert.Equal(t, defaultSidecars, initNames(pod))
-		assert.Equal(t, "weather", envOf(pod, "app", "OTEL_EXPORTER_OTLP_ENDPOINT"))
+		assert.Equal(t, "http://weather", envOf(pod, "app", "OTEL_EXPORTER_OTLP_ENDPOINT"))
 		assert.InDelta(t, 1, r.metric(t, "admissions_total")-earlierCalls, 0)
 	})
 

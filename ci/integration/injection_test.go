@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
 )
@@ -19,14 +18,20 @@ func TestWhoIsInjected(t *testing.T) {
 		assert.Equal(t, defaultSidecars, initNames(r.admit(agentPod())))
 		assert.InDelta(t, 1, r.metric(t, "admissions_total", "result=injected"), 0)
 	})
+	r.subtest("a tool", func(t *testing.T) {
+		tool := r.admit(podWith(toolTypeLabel, ""))
+		assert.Equal(t, defaultSidecars, initNames(tool))
+		assert.Contains(t, tool.Annotations[renderedConfigAnnotation], "jwt-validation")
+		assert.Empty(t, warningsOf(t, tool))
+	})
 
 	skipped := []struct {
 		name   string
 		labels string
 	}{
-		{name: "not a tool", labels: toolTypeLabel},
 		{name: "not a Pod without a type", labels: ""},
 		{name: "not an agent that opts out", labels: agentLabel + ", kagenti.io/inject: disabled"},
+		{name: "not an agent that turns the proxy off", labels: agentLabel + `, kagenti.io/envoy-proxy-inject: "false"`},
 	}
 	for _, test := range skipped {
 		r.subtest(test.name, func(t *testing.T) {
@@ -40,21 +45,19 @@ func TestWhoIsInjected(t *testing.T) {
 		})
 	}
 
-	r.subtest("a tool with injectTools", func(*testing.T) {
-		r.mustUpgrade("featureGates: {injectTools: true}")
-		r.syncVolumes()
-		r.eventually(podWith(toolTypeLabel, ""), hasDefaultSidecars)
+	r.subtest("not a tool without injectTools, which starts while the server is down", func(t *testing.T) {
+		r.mustUpgrade("featureGates: {injectTools: false}")
+		tool := podWith(toolTypeLabel, "")
+		eventually(t, func(t *assert.CollectT) {
+			assert.Nil(t, r.post(toJSON(t, tool)).Patch)
+		})
+
+		r.server.Kill()
+		defer r.restartServer()
+		r.eventually(tool, hasNoSidecars)
 	})
-	r.subtest("nobody with every gate off", func(*testing.T) {
-		r.mustUpgrade(`
-featureGates:
-  globalEnabled: false
-  injectTools: false
-  envoyProxy: false
-  spiffeHelper: false
-  clientRegistration: false
-`)
-		r.syncVolumes()
+	r.subtest("nobody without globalEnabled", func(*testing.T) {
+		r.mustUpgrade("featureGates: {globalEnabled: false}")
 		r.eventually(agentPod(), func(t *assert.CollectT, pod *corev1.Pod) {
 			assert.Empty(t, initNames(pod))
 			assert.Empty(t, pod.Annotations)
@@ -68,7 +71,7 @@ func TestDryRunWritesNothing(t *testing.T) {
 
 	pod := r.kubectl("run", "probe", "--image=app", "-l", "kagenti.io/type=agent", "--dry-run=server", "-o", "yaml")
 
-	assert.Contains(t, pod, "envoy-proxy")
+	assert.Contains(t, pod, "authbridge-proxy")
 	for _, call := range r.serverCalls(t)[earlierCalls:] {
 		assert.Contains(t, []string{"get", "list", "watch"}, call.Verb, call.RequestURI)
 	}
@@ -92,7 +95,7 @@ func TestFieldsFromALaterKubernetesSurvive(t *testing.T) {
 	patched, err := patch.Apply(pod)
 	require.NoError(t, err)
 
-	for _, want := range []string{`"later":1`, `"later":2`, `"later":3`, "envoy-proxy"} {
+	for _, want := range []string{`"later":1`, `"later":2`, `"later":3`, "authbridge-proxy"} {
 		assert.Contains(t, string(patched), want)
 	}
 }
@@ -113,12 +116,9 @@ defaults:
 `,
 		},
 		{
-			name:      "the combined sidecar as an ordinary container",
+			name:      "the proxy as an ordinary container",
 			firstSeed: 1000,
 			values: `
-featureGates:
-  combinedSidecar: true
-  injectTools: true
 defaults:
   nativeSidecars: false
 `,
@@ -157,42 +157,4 @@ defaults:
 			assert.Greater(t, injected, 80)
 		})
 	}
-}
-
-// "Restricted" is the strictest Pod Security level.
-func TestEverythingButProxyInitIsRestricted(t *testing.T) {
-	r := install(t, "")
-	const labels = agentLabel + ", " + clientRegistrationLabel
-	const restrictedSpec = `
-securityContext:
-  runAsNonRoot: true
-  seccompProfile: {type: RuntimeDefault}
-containers:
-  - name: app
-    image: app
-    securityContext:
-      allowPrivilegeEscalation: false
-      capabilities: {drop: [ALL]}
-`
-	r.kubectl("label", "namespace", r.name, "pod-security.kubernetes.io/enforce=restricted")
-
-	// Pod Security objects to proxy-init alone.
-	eventually(t, func(t *assert.CollectT) {
-		_, err := r.dryRun(podWith(labels, restrictedSpec))
-		require.ErrorContains(t, err, `"proxy-init"`)
-		assert.NotRegexp(t, "envoy-proxy|spiffe-helper|client-registration", err.Error())
-	})
-
-	// An agent without the proxy passes, with its two other sidecars.
-	withoutProxy := r.admit(podWith(labels+`, kagenti.io/envoy-proxy-inject: "false"`, restrictedSpec))
-	assert.Len(t, withoutProxy.Spec.InitContainers, 2)
-
-	// The server's own Pod passes too. Its ServiceAccount is in another namespace.
-	serverDeployment, err := r.AppsV1().Deployments(r.namespace).Get(t.Context(), r.name, metav1.GetOptions{})
-	require.NoError(t, err)
-	serverPod := podWith("", "")
-	serverPod.Spec = serverDeployment.Spec.Template.Spec
-	serverPod.Spec.ServiceAccountName = ""
-	serverPod.Spec.DeprecatedServiceAccount = ""
-	r.admit(serverPod)
 }

@@ -9,19 +9,13 @@ import (
 
 // Each manifest in this file starts with "---", so that manifests can be joined with +.
 
-// template returns the Pod template of an agent with client registration, labelled app=NAME. The spec is extra
+// template returns the Pod template of an agent that is labelled app=NAME. The spec is extra
 // fields with commas between them. The result is in YAML's flow style, so it fits in at any indentation.
 func template(name, spec string) string {
 	return fmt.Sprintf(`{
-      metadata: {
-        labels: {
-          app: %s,
-          kagenti.io/type: agent,
-          kagenti.io/client-registration-inject: "true"
-        }
-      },
+      metadata: {labels: {kagenti.io/type: agent, app: %s}},
       spec: {
-        containers: [{name: app, image: app}],
+        containers: [{name: app, image: app, ports: [{containerPort: 8000}]}],
         %s
       }
     }`, name, spec)
@@ -51,7 +45,7 @@ func deploymentWithoutTypeLabel(name string) string {
 	return strings.Replace(deployment(name, ""), agentLabel+",", "", 1)
 }
 
-// agentRuntime returns an AgentRuntime whose trace endpoint is its own name, so that a Pod shows which one it got.
+// agentRuntime returns an AgentRuntime whose trace endpoint has its own name, so that a Pod shows which one it got.
 func agentRuntime(name, apiVersion, kind, target string) string {
 	return fmt.Sprintf(`---
 apiVersion: agent.kagenti.dev/v1alpha1
@@ -65,7 +59,7 @@ spec:
     kind: %[3]s
     name: %[4]s
   trace:
-    endpoint: %[1]s
+    endpoint: http://%[1]s
     sampling:
       rate: 1
 `, name, apiVersion, kind, target)

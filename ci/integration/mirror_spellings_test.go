@@ -26,10 +26,6 @@ func gitRepositoryCRDWithRules() string {
 func TestTheMirrorAndTheGuardAcceptEverySpelling(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, ownPlane(t))
-	if before130(t) {
-		r.requireGuardIsRefused()
-		return
-	}
 	r.apply(gitRepositoryCRDWithRules())
 	r.up(strings.Replace(airGapValues(t, r.name), "keep: [", "keep: [docker.io/library, ", 1))
 

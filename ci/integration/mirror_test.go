@@ -75,9 +75,9 @@ func TestImagesAndPreviewFollowTheMirror(t *testing.T) {
 			"kagenti", "images", "-", "-f", values, "-n", "team1")
 		require.NoError(t, output.Err)
 
-		const authbridge = "ghcr.io/kagenti/kagenti-extensions/authbridge:v0.4.0-alpha.13"
+		const authbridge = "ghcr.io/rossoctl/cortex/authbridge-lite:v0.6.0"
 		lines := strings.Split(strings.TrimSpace(output.Stdout), "\n")
-		require.Len(t, lines, 6)
+		require.Len(t, lines, 3)
 		assert.Equal(t, "docker.io/library/app registry.example/hub/library/app", lines[0])
 		assert.Equal(t, authbridge+" registry.example/mirror/"+authbridge, lines[1])
 	})

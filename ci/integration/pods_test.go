@@ -23,10 +23,10 @@ const (
 const credentialsSecretAnnotation = "kagenti.io/keycloak-client-credentials-secret-name"
 
 // defaultSidecars are the init containers that an agent gets with the default values.
-var defaultSidecars = []string{"spiffe-helper", "proxy-init", "envoy-proxy"}
+var defaultSidecars = []string{"proxy-init", "authbridge-proxy"}
 
 // podWith returns a Pod named probe. The labels are "key: value" pairs with commas between them, and the spec
-// is YAML. The Pod has one container, named app, unless the spec lists its own.
+// is YAML. The Pod has one container, named app and with port 8000, unless the spec lists its own.
 func podWith(labels, spec string) *corev1.Pod {
 	pod := &corev1.Pod{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
@@ -39,12 +39,16 @@ func podWith(labels, spec string) *corev1.Pod {
 		panic(err)
 	}
 	if len(pod.Spec.Containers) == 0 {
-		pod.Spec.Containers = []corev1.Container{{Name: "app", Image: "app"}}
+		pod.Spec.Containers = []corev1.Container{{
+			Name:  "app",
+			Image: "app",
+			Ports: []corev1.ContainerPort{{ContainerPort: 8000}},
+		}}
 	}
 	return pod
 }
 
-// agentPod returns the smallest Pod that asks for AuthBridge.
+// agentPod returns a Pod that asks for the proxy, and draws no warning.
 func agentPod() *corev1.Pod {
 	return podWith(agentLabel, "")
 }
@@ -73,11 +77,31 @@ func envOf(pod *corev1.Pod, containerName, variableName string) string {
 	return ""
 }
 
+// secretNamesOf returns the Secrets among the Pod's volumes.
+func secretNamesOf(pod *corev1.Pod) []string {
+	var names []string
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Secret != nil {
+			names = append(names, volume.Secret.SecretName)
+		}
+	}
+	return names
+}
+
 // statusOf decodes the annotation in which the server records what it did to the Pod.
 func statusOf(t require.TestingT, pod *corev1.Pod) inject.Status {
 	status, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
 	require.NoError(t, err)
 	return status
+}
+
+// warningsOf returns the codes of the warnings that the server recorded in the Pod.
+func warningsOf(t require.TestingT, pod *corev1.Pod) []string {
+	var codes []string
+	for _, code := range statusOf(t, pod).Warnings {
+		codes = append(codes, string(code))
+	}
+	return codes
 }
 
 // hasDefaultSidecars is a check for release.eventually.

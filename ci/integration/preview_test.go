@@ -16,10 +16,9 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-const previewValues = "{featureGates: {injectTools: true}, " +
-	"defaults: {fsGroup: 7, trace: {protocol: grpc}, " + podgen.Extras + "}}"
+const previewValues = "defaults: {fsGroup: 7, trace: {protocol: grpc}, " + podgen.Extras + "}"
 
-func TestPreviewEqualsWhatControllersGet(t *testing.T) {
+func TestPreviewEqualsWhatControllersGetByVersion(t *testing.T) {
 	r := install(t, previewValues)
 	// The DaemonSet needs a Node to put its Pod on.
 	r.apply(fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {release: %[1]s}}}", r.name))

@@ -18,7 +18,7 @@ func (r *release) createWithKubectl(pod *corev1.Pod) testenv.Output {
 	return r.Pipe(r.t.Context(), manifest, testenv.Kubectl, "create", "-n", r.name, "-f", "-")
 }
 
-func TestRefusalsReachTheUser(t *testing.T) {
+func TestRefusalsReachTheUserByVersion(t *testing.T) {
 	r := install(t, "")
 
 	type refusedAgent struct {
@@ -29,10 +29,8 @@ func TestRefusalsReachTheUser(t *testing.T) {
 	tests := []refusedAgent{
 		{code: "host-network", spec: "hostNetwork: true"},
 		{code: "windows-pod", spec: "os: {name: windows}"},
-		{code: "proxy-uid", spec: "securityContext: {runAsUser: 1337}"},
-		{code: "container-name-conflict", spec: "containers: [{name: envoy-proxy, image: app}]"},
-		{code: "shared-data-not-emptydir", spec: "volumes: [{name: shared-data, hostPath: {path: /data}}]"},
-		{code: "invalid-annotation", annotations: map[string]string{"kagenti.io/outbound-ports-exclude": "https"}},
+		{code: "container-name-conflict", spec: "containers: [{name: authbridge-proxy, image: app}]"},
+		{code: "invalid-annotation", annotations: map[string]string{"kagenti.io/inbound-ports-exclude": "https"}},
 		{
 			// This is just under the API server's limit of 256 KiB, and leaves no room for ours.
 			code:        "annotations-too-large",
@@ -52,12 +50,12 @@ containers:
 			code: "volume-conflict",
 			spec: `
 volumes:
-  - {name: envoy-config, emptyDir: {}}
+  - {name: kagenti-authbridge-config, emptyDir: {}}
 containers:
   - name: app
     image: app
     volumeMounts:
-      - {name: envoy-config, mountPath: /x}
+      - {name: kagenti-authbridge-config, mountPath: /x}
 `,
 		},
 		{
@@ -106,7 +104,7 @@ initContainers:
 
 // The Pod names its own token volume, so the server is called twice. The user must see the warning once.
 func TestWarningsReachTheUser(t *testing.T) {
-	r := install(t, "")
+	r := install(t, "defaults: {auth: {mtls: permissive}}")
 
 	output := r.createWithKubectl(podWith(agentLabel, "volumes: [{name: kube-api-access-by-hand}]"))
 

@@ -80,25 +80,32 @@ func (r *release) subtest(name string, body func(t *testing.T)) bool {
 	})
 }
 
-// baseValues point the webhook at the local server. On the shared control plane they also keep the release
-// apart from those of other tests.
+// testIssuer is the issuer of every release, unless a test sets another.
+const testIssuer = "https://issuer.example/realms/agents"
+
+// baseValues name an issuer, and point the webhook at the local server. On the shared control plane they also keep
+// the release apart from those of other tests.
 func (r *release) baseValues() string {
 	if r.ControlPlane != shared {
 		return fmt.Sprintf(`
 replicaCount: 0
+defaults:
+  auth: {issuer: %q}
 webhook:
   url: https://%s
-`, r.address)
+`, testIssuer, r.address)
 	}
 	return fmt.Sprintf(`
 replicaCount: 0
 fullnameOverride: %[1]s
+defaults:
+  auth: {issuer: %[3]q}
 webhook:
   url: https://%[2]s
   namespaceSelector:
     matchExpressions:
       - {key: release, operator: In, values: [%[1]s]}
-`, r.name, r.address)
+`, r.name, r.address, testIssuer)
 }
 
 // upgrade runs "helm upgrade --install" with the values on top of baseValues. It may fail.

@@ -16,7 +16,7 @@ func TestARepositoryIsReviewedAsItsToolsWouldBuildIt(t *testing.T) {
 	inRepository := func(script string) string {
 		return shell(t, cluster, "cd "+testenv.Path("ci", "integration", "testdata", "repository")+"\n"+script)
 	}
-	values := tempFile(t, `defaults: {profile: proxy-sidecar, auth: {issuer: "https://keycloak.example/realms/agents"}}`)
+	values := tempFile(t, `defaults: {auth: {issuer: "https://keycloak.example/realms/agents"}}`)
 
 	// The webhook is installed in staging, so only the other overlay's agent is injected.
 	want := inRepository(`(kubectl kustomize overlays/production; echo ---; kubectl kustomize overlays/staging) |

@@ -35,23 +35,22 @@ spec:
 }
 
 func TestStatusListsEveryWayToBeUnprotected(t *testing.T) {
-	const registers = agentLabel + `, kagenti.io/client-registration-inject: "true"`
-	r := healthy(t, "")
+	r := healthy(t, "featureGates: {injectTools: false}")
 	r.apply(agentWith("opted-out", agentLabel+", kagenti.io/inject: disabled", "") +
 		agentWith("no-proxy", agentLabel+`, kagenti.io/envoy-proxy-inject: "false"`, "") +
-		agentWith("port-excluded", registers, `kagenti.io/inbound-ports-exclude: "8000"`) +
-		agentWith("bypass-all", registers, `kagenti.io/inbound-bypass-paths: "/*"`) +
-		agentWith("no-credentials", agentLabel, "") +
+		agentWith("port-excluded", agentLabel, `kagenti.io/inbound-ports-exclude: "8000"`) +
+		agentWith("bypass-all", agentLabel, `kagenti.io/inbound-bypass-paths: "/"`) +
+		agentWith("port-capture", agentLabel, "kagenti.io/capture: port") +
 		agentWith("tool", "kagenti.io/type: tool", ""))
 	r.pods("app", 7)
 	want := map[string]string{
-		"weather-agent":  "full",
-		"opted-out":      "none opted-out",
-		"no-proxy":       "none no-proxy",
-		"port-excluded":  "partial port-excluded",
-		"bypass-all":     "partial bypass-all",
-		"no-credentials": "partial no-credentials",
-		"tool":           "none tools-disabled",
+		"weather-agent": "full",
+		"opted-out":     "none opted-out",
+		"no-proxy":      "none no-proxy",
+		"port-excluded": "partial port-excluded",
+		"bypass-all":    "partial bypass-all",
+		"port-capture":  "partial port-capture-unproved",
+		"tool":          "none tools-disabled",
 	}
 
 	status, output := r.status(t)
@@ -91,43 +90,43 @@ func TestStatusListsEveryWayToBeUnprotected(t *testing.T) {
 }
 
 // The API server's defaults and its token mount are in every stored Pod, and must not pass for changes.
-func TestOutdatedMeansThatTheSpecWouldDiffer(t *testing.T) {
-	for _, profile := range []string{"classic", "proxy-sidecar"} {
-		t.Run(profile, func(t *testing.T) {
-			values := func(more string) string {
-				return fmt.Sprintf(`defaults: {profile: %s, addons: [{name: logs, selector: {},
-  sidecars: [{name: logs, image: "logs:1", readinessProbe: {exec: {command: [ready]}}}],
-  volumes: [{name: logs, configMap: {name: logs}}], volumeMounts: [{name: logs, mountPath: /logs}]}], %s}`, profile, more)
-			}
-			r := healthy(t, values(""))
-			revision := func(pod *corev1.Pod) string { return pod.Annotations["kagenti.io/injection-status"] }
-			before := revision(r.admit(agentPod()))
+func TestOutdatedMeansThatTheSpecWouldDifferByVersion(t *testing.T) {
+	const withAddon = `
+defaults:
+  addons:
+    - name: logs
+      selector: {}
+      sidecars: [{name: logs, image: "logs:1", readinessProbe: {exec: {command: [ready]}}}]
+      volumes: [{name: logs, configMap: {name: logs}}]
+      volumeMounts: [{name: logs, mountPath: /logs}]
+`
+	r := healthy(t, withAddon)
+	before := statusOf(t, r.admit(agentPod())).Revision
 
-			r.mustUpgrade(values("mirror: {rules: [{from: unused.example, to: mirror.example}]}"))
-			r.eventually(agentPod(), func(t *assert.CollectT, pod *corev1.Pod) { assert.NotEqual(t, before, revision(pod)) })
-			status, _ := r.status(t)
-			assert.Empty(t, status.Changes())
+	r.mustUpgrade(withAddon + "  mirror: {rules: [{from: unused.example, to: mirror.example}]}")
+	r.eventually(agentPod(), func(t *assert.CollectT, pod *corev1.Pod) {
+		assert.NotEqual(t, before, statusOf(t, pod).Revision)
+	})
+	status, _ := r.status(t)
+	assert.Empty(t, status.Changes())
 
-			r.mustUpgrade(values("resources: {proxyInit: {limits: {cpu: 1}}, redirectInit: {limits: {cpu: 1}}}"))
-			status, _ = r.status(t)
-			assert.Equal(t, []string{"proxy-init cpu limit: 200m -> 1"}, status.Changes()[r.name+"/weather-agent"])
+	r.mustUpgrade(withAddon + "  resources: {redirectInit: {limits: {cpu: 1}}}")
+	status, _ = r.status(t)
+	assert.Equal(t, []string{"proxy-init cpu limit: 200m -> 1"}, status.Changes()[r.name+"/weather-agent"])
 
-			pod := r.pods("app=weather-agent", 1)[0]
-			output := r.Run(t.Context(), r.helm, "kagenti", "explain", "pod/"+pod.Name, "-n", r.name)
-			assert.Regexp(t, `proxy-init cpu limit +the Pod itself +200m`, output.Stdout)
-		})
-	}
+	pod := r.pods("app=weather-agent", 1)[0]
+	output := r.Run(t.Context(), r.helm, "kagenti", "explain", "pod/"+pod.Name, "-n", r.name)
+	assert.Regexp(t, `proxy-init cpu limit +the Pod itself +200m`, output.Stdout)
 }
 
-func TestEveryPartFollowsAnOverride(t *testing.T) {
+func TestEveryPartFollowsAnOverrideByVersion(t *testing.T) {
 	values := `
 defaults:
-  auth: {issuer: "https://issuer.example/realms/agents"}
+  auth: {issuer: ` + testIssuer + `}
   overrides:
     - name: canary
       namespaces: [kagenti-webhook]
       selector: {matchLabels: {track: canary}}
-      profile: proxy-sidecar
       images: {authbridgeProxy: "registry.example/proxy:1.2.3"}
       resources: {authbridgeProxy: {limits: {cpu: null}}}
 `
@@ -144,7 +143,7 @@ defaults:
 	assert.Equal(t, "registry.example/proxy:1.2.3", proxy.Image)
 	assert.NotContains(t, proxy.Resources.Limits, corev1.ResourceCPU)
 	assert.Contains(t, pod.Annotations["kagenti.io/injection-status"], `"overrides":["canary"]`)
-	r.eventually(agentPod(), hasDefaultSidecars)
+	assert.NotEqual(t, proxy.Image, r.admit(agentPod()).Spec.InitContainers[1].Image, "an agent that is not selected")
 
 	valuesFile := tempFile(t, values)
 	for command, want := range map[string]string{

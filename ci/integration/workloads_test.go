@@ -51,8 +51,7 @@ spec:
 `, template("cronjob", "restartPolicy: Never")))
 	r.kubectl("create", "job", "x-run", "--from=cronjob/x")
 
-	const labels = agentLabel + ", " + clientRegistrationLabel
-	barePod := podWith(labels+", app: pod", "")
+	barePod := podWith(agentLabel+", app: pod", "")
 	barePod.Name = "x"
 	r.createPod(barePod)
 
@@ -64,7 +63,7 @@ kind: Sandbox
 metadata:
   name: x
 `)[0]
-	sandboxPod := podWith(labels+", app: sandbox", "")
+	sandboxPod := podWith(agentLabel+", app: sandbox", "")
 	sandboxPod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(sandbox, sandbox.GroupVersionKind())}
 	r.createPod(sandboxPod)
 }
@@ -74,7 +73,7 @@ func TestEachKindGetsItsOwnAgentRuntime(t *testing.T) {
 	r := install(t, `
 defaults:
   trace:
-    endpoint: default
+    endpoint: http://default
     protocol: grpc
 `)
 	r.apply(agentRuntime("deployment", "apps/v1", "Deployment", "x"))
@@ -94,7 +93,7 @@ defaults:
 	r.apply(appsWorkload("StatefulSet", "none", "default", ""))
 
 	tests := []struct {
-		// app is the Pod's app label, and also the trace endpoint that the Pod must get.
+		// app is the Pod's app label, and also the host of the trace endpoint that the Pod must get.
 		app              string
 		wantWorkload     string
 		wantSamplingRate string
@@ -112,9 +111,44 @@ defaults:
 		r.subtest(test.app, func(t *testing.T) {
 			pod := &r.pods("app="+test.app, 1)[0]
 			assert.Equal(t, test.wantWorkload, statusOf(t, pod).Workload)
-			assert.Equal(t, test.app, envOf(pod, "app", "OTEL_EXPORTER_OTLP_ENDPOINT"))
+			assert.Equal(t, "http://"+test.app, envOf(pod, "app", "OTEL_EXPORTER_OTLP_ENDPOINT"))
 			assert.Equal(t, test.wantSamplingRate, envOf(pod, "app", "OTEL_TRACES_SAMPLER_ARG"))
 			assert.Equal(t, "grpc", envOf(pod, "app", "OTEL_EXPORTER_OTLP_PROTOCOL"), "no AgentRuntime sets it")
+		})
+	}
+}
+
+// Spark's driver is a Pod that creates the executors' Pods, and is their controller.
+func TestAPodOwnedByAPodGetsItsOwnersAgentRuntime(t *testing.T) {
+	r := install(t, "")
+	r.apply(agentRuntime("of-the-job", "batch/v1", "Job", "pi"))
+	r.apply(agentRuntime("of-the-bare-pod", "v1", "Pod", "probe"))
+	r.awaitRuntimes()
+	r.apply("{apiVersion: batch/v1, kind: Job, metadata: {name: pi}, spec: {template: " +
+		template("driver", "restartPolicy: Never") + "}}")
+
+	tests := []struct {
+		driver           *corev1.Pod
+		wantWorkload     string
+		wantAgentRuntime string
+	}{
+		{driver: &r.pods("app=driver", 1)[0], wantWorkload: "Job/pi", wantAgentRuntime: "of-the-job"},
+		{driver: r.createPod(agentPod()), wantWorkload: "Pod/probe", wantAgentRuntime: "of-the-bare-pod"},
+	}
+	for _, test := range tests {
+		r.subtest(test.wantAgentRuntime, func(t *testing.T) {
+			executor := agentPod()
+			executor.Name = "executor"
+			controller := metav1.NewControllerRef(test.driver, corev1.SchemeGroupVersion.WithKind("Pod"))
+			executor.OwnerReferences = []metav1.OwnerReference{*controller}
+
+			admitted := r.admit(executor)
+
+			status := statusOf(t, admitted)
+			assert.Equal(t, test.wantWorkload, status.Workload)
+			assert.Equal(t, test.wantAgentRuntime, status.AgentRuntime)
+			assert.Empty(t, status.Warnings)
+			assert.Equal(t, "http://"+test.wantAgentRuntime, envOf(admitted, "app", "OTEL_EXPORTER_OTLP_ENDPOINT"))
 		})
 	}
 }
@@ -135,8 +169,8 @@ func (r *release) awaitPodOfNewRevision(app string, earlierHashes []string) *cor
 	return found
 }
 
-// A GitOps tool must see no drift, and Keycloak must not get a new client with each revision.
-func TestRolloutsLeaveTheWorkloadAndTheClientNameAlone(t *testing.T) {
+// A GitOps tool must see no drift, and callers must not need a new audience with each revision.
+func TestRolloutsLeaveTheWorkloadAndTheAudienceAlone(t *testing.T) {
 	r := install(t, "")
 	var hashes []string
 	for revision := 1; revision <= 3; revision++ {
@@ -145,8 +179,8 @@ func TestRolloutsLeaveTheWorkloadAndTheClientNameAlone(t *testing.T) {
 		pod := r.awaitPodOfNewRevision("weather", hashes)
 		hashes = append(hashes, pod.Labels["pod-template-hash"])
 
-		assert.Equal(t, r.name+"/weather", envOf(pod, "kagenti-client-registration", "CLIENT_NAME"))
-		assert.NotContains(t, r.kubectl("get", "deployments,replicasets", "-o", "yaml"), "envoy")
+		assert.Contains(t, pod.Annotations[renderedConfigAnnotation], `"audience":"`+r.name+`/weather"`)
+		assert.NotContains(t, r.kubectl("get", "deployments,replicasets", "-o", "yaml"), "authbridge")
 
 		diff := r.Pipe(t.Context(), manifest, testenv.Kubectl,
 			"diff", "--server-side", "--field-manager=testenv", "-n", r.name, "-f", "-")
@@ -183,9 +217,9 @@ func TestOwnersThatCannotBeFound(t *testing.T) {
 	}}
 
 	// When the owner does not exist, the Deployment's name is derived from the ReplicaSet's.
-	status := statusOf(t, r.admit(restored))
-	assert.Equal(t, "Deployment/web", status.Workload)
-	assert.Contains(t, fmt.Sprint(status.Warnings), "owner-not-found")
+	admitted := r.admit(restored)
+	assert.Equal(t, "Deployment/web", statusOf(t, admitted).Workload)
+	assert.Contains(t, warningsOf(t, admitted), "owner-not-found")
 
 	// When the server may not read the owner, the Pod is refused.
 	r.kubectl("delete", "clusterrolebinding", r.name)

@@ -46,7 +46,7 @@ func (s FleetStatus) Protections() map[string]string {
 	return protections
 }
 
-// Changes maps each outdated workload, as NAMESPACE/NAME, to its changes, as in "profile: classic -> proxy-sidecar".
+// Changes maps each outdated workload, as NAMESPACE/NAME, to its changes, as in "proxy-init cpu limit: 200m -> 1".
 func (s FleetStatus) Changes() map[string][]string {
 	changes := map[string][]string{}
 	for _, workload := range s.Workloads {

@@ -239,7 +239,7 @@ func (s *builtInSource) checkManaged(configuration *webhookConfiguration) error 
 	if configuration == nil {
 		return fmt.Errorf("MutatingWebhookConfiguration %s does not exist", s.configurationName)
 	}
-	if configuration.Annotations[caSecretAnnotation] != s.secretName.String() {
+	if !asksForCA(configuration, s.secretName) {
 		return fmt.Errorf("MutatingWebhookConfiguration %s is not annotated %s: %s",
 			s.configurationName, caSecretAnnotation, s.secretName)
 	}

@@ -210,6 +210,27 @@ func TestNothingIsWrittenUnlessTheConfigurationAsks(t *testing.T) {
 	}
 }
 
+func TestTheAnnotationMayNameTheNamespaceFromBeforeKustomize(t *testing.T) {
+	tests := []struct {
+		annotation       string
+		serviceNamespace string
+		want             bool
+	}{
+		{annotation: "test/ca", serviceNamespace: "other", want: true},
+		{annotation: "default/ca", serviceNamespace: "test", want: true},
+		{annotation: "default/ca", serviceNamespace: "default"},
+		{annotation: "test/other", serviceNamespace: "test"},
+		{annotation: "", serviceNamespace: "test"},
+	}
+	for _, test := range tests {
+		configuration := newConfiguration()
+		configuration.Annotations[caSecretAnnotation] = test.annotation
+		configuration.Webhooks[0].ClientConfig.Service.Namespace = test.serviceNamespace
+
+		assert.Equal(t, test.want, asksForCA(configuration, testOptions().Secret), "%+v", test)
+	}
+}
+
 func TestAFailedCABundleWriteKeepsTheReplicaUnready(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(newConfiguration())

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/url"
 	"slices"
+	"strings"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -42,6 +43,22 @@ func servingHosts(configuration *webhookConfiguration) []string {
 	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts)
+}
+
+// asksForCA reports whether the configuration's annotation names the Secret. Kustomize's "namespace" moves the
+// Secret and the webhooks' Service, but leaves the annotation as it is, so the Service's namespace counts too.
+func asksForCA(configuration *webhookConfiguration, secret types.NamespacedName) bool {
+	namespace, name, _ := strings.Cut(configuration.Annotations[caSecretAnnotation], "/")
+	if name != secret.Name {
+		return false
+	}
+	if namespace == secret.Namespace {
+		return true
+	}
+	return slices.ContainsFunc(configuration.Webhooks, func(webhook admissionregistrationv1.MutatingWebhook) bool {
+		service := webhook.ClientConfig.Service
+		return service != nil && service.Namespace == secret.Namespace
+	})
 }
 
 // publishedCAs returns the CAs that are in the caBundle of every webhook.

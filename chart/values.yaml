@@ -185,11 +185,17 @@ defaults:
       # The Secret with which a rewritten GitRepository logs in to the internal Git server.
       secretName: ""
 
+# ValidatingAdmissionPolicies, which the API server applies even while the server is down. They need Kubernetes 1.30.
 guard:
-  # Install the guard: ValidatingAdmissionPolicies that catch an agent Pod without its proxy, and a change to a running
-  # proxy's configuration. They work while the server is down, and need Kubernetes 1.30.
+  # Deny the changes to a running Pod that would turn its token check off: a new configuration or image for its proxy,
+  # or a privileged ephemeral container. This does not depend on `enabled` or `action`. On Kubernetes 1.29 it does nothing.
+  lockRunningPods: true
+  # The users that may bind a Pod to a node with the proxy's configuration among the Binding's annotations. List any
+  # scheduler that copies a Pod's annotations there, as Volcano does.
+  trustedSchedulers: ["system:serviceaccount:volcano-system:volcano-scheduler"]
+  # Also catch an agent or tool Pod that lacks its proxy.
   enabled: false
-  # What happens to a request that fails a check of the guard: `warn`, `audit` or `deny`.
+  # What happens to a request that fails a check which `enabled` turns on: `warn`, `audit` or `deny`.
   action: deny
 
 identity:
@@ -355,8 +361,12 @@ tolerations: []
 affinity: {}
 # Topology spread constraints for the server's Pods. Empty spreads them over nodes and zones where possible.
 topologySpreadConstraints: []
-# A PriorityClass for the server's Pods, such as `system-cluster-critical`, so that agents cannot preempt the webhook
-# that they depend on.
+priorityClass:
+  # Create the PriorityClass `kagenti-webhook-server`, so that agents cannot preempt the webhook that they depend on.
+  # It has the highest value below Kubernetes' own classes.
+  create: true
+# A PriorityClass of your own for the server's Pods, such as `system-cluster-critical`. Empty means the chart's, or none
+# if `priorityClass.create` is false.
 priorityClassName: ""
 # Run the server on the node's network. Use this where the API server cannot reach Pod addresses.
 hostNetwork: false

@@ -30,3 +30,40 @@
 {{- define "kagenti-webhook.featureGates" -}}
 {{- toYaml (.Values.featureGates | default dict) }}
 {{- end }}
+
+{{/*
+The annotations of the server's Pods, as JSON. They hold a copy of both files, for two reasons.
+A change rolls the servers, so helm --wait fails if they reject it. And after such a failure,
+a Pod of the old ReplicaSet starts from its own copy in place of the bad ConfigMap.
+*/}}
+{{- define "kagenti-webhook.podAnnotations" -}}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- $_ := set $annotations "kagenti.io/fallback-config" (include "kagenti-webhook.config" .) }}
+{{- $_ := set $annotations "kagenti.io/fallback-feature-gates" (include "kagenti-webhook.featureGates" .) }}
+{{- with .Values.tls.clientCA }}{{ $_ := set $annotations "checksum/client-ca" (sha256sum .) }}{{ end }}
+{{- toJson $annotations }}
+{{- end }}
+
+{{/*
+Not empty when the installed revision injects the classic sidecars anywhere. Such a revision has no config.yaml,
+or one that names no profile or names classic.
+*/}}
+{{- define "kagenti-webhook.injectsClassic" -}}
+{{- $namespace := include "kagenti-webhook.namespace" . }}
+{{- $configMaps := lookup "v1" "ConfigMap" $namespace (print (include "kagenti-webhook.fullname" .) "-defaults") | list | compact }}
+{{- /* This upgrade may rename or move the ConfigMap. The release's webhook then shows where it is now. */}}
+{{- if not $configMaps }}
+  {{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "").items }}
+    {{- $webhook := .webhooks | default (list dict) | first }}
+    {{- if and (include "kagenti-webhook.owns" (list $ .)) (eq (get $webhook "name") "inject.kagenti.io") }}
+      {{- $serviceNamespace := dig "clientConfig" "service" "namespace" $namespace $webhook }}
+      {{- $configMaps = append $configMaps (lookup "v1" "ConfigMap" $serviceNamespace (print .metadata.name "-defaults")) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- range $configMaps }}
+  {{- $config := dig "data" "config.yaml" "" . | fromYaml }}
+  {{- if eq ($config.profile | default "classic") "classic" }}true{{ end }}
+  {{- range $config.overrides }}{{ if eq (toString .profile) "classic" }}true{{ end }}{{ end }}
+{{- end }}
+{{- end }}

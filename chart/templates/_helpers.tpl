@@ -83,6 +83,11 @@ Put it before every key in a message. A template's path is PARENT/charts/NAME/te
 {{- if not (include "kagenti-webhook.tlsSecret" .) }}{{ include "kagenti-webhook.fullname" . }}-ca{{ end }}
 {{- end }}
 
+{{/* The chart's own PriorityClass. Empty if it creates none. */}}
+{{- define "kagenti-webhook.priorityClass" -}}
+{{- if (.Values.priorityClass).create }}{{ include "kagenti-webhook.fullname" . }}-server{{ end }}
+{{- end }}
+
 {{- define "kagenti-webhook.issuer" -}}
 {{ .Values.certManager.issuer.name | default (print (include "kagenti-webhook.fullname" .) "-selfsigned") }}
 {{- end }}

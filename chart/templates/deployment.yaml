@@ -1,5 +1,4 @@
 {{- $name := include "kagenti-webhook.fullname" . }}
-{{- $namespace := include "kagenti-webhook.namespace" . }}
 {{- $tlsSecret := include "kagenti-webhook.tlsSecret" . }}
 apiVersion: apps/v1
 kind: Deployment
@@ -24,9 +23,7 @@ spec:
       labels:
         {{- merge (include "kagenti-webhook.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
-        {{- /* A rollout makes helm --wait fail on a configuration that the server rejects. */}}
-        {{- $checksum := print (include "kagenti-webhook.config" .) (include "kagenti-webhook.featureGates" .) .Values.tls.clientCA | sha256sum }}
-        {{- merge (dict "checksum/config" $checksum) (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
+        {{- include "kagenti-webhook.podAnnotations" . | fromJson | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "kagenti-webhook.serviceAccount" . | quote }}
       automountServiceAccountToken: true
@@ -34,7 +31,7 @@ spec:
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       {{- end }}
-      {{- with .Values.priorityClassName }}
+      {{- with .Values.priorityClassName | default (include "kagenti-webhook.priorityClass" .) }}
       priorityClassName: {{ quote . }}
       {{- end }}
       {{- include "kagenti-webhook.podPlacement" . | trim | nindent 6 }}
@@ -63,8 +60,10 @@ spec:
           args:
             - --config-path=/etc/kagenti/defaults/config.yaml
             - --feature-gates-path=/etc/kagenti/feature-gates/feature-gates.yaml
-            - --config-map={{ $namespace }}/{{ $name }}-defaults
-            - --feature-gates-map={{ $namespace }}/{{ $name }}-feature-gates
+            - --fallback-config-path=/etc/kagenti/fallback/config.yaml
+            - --fallback-feature-gates-path=/etc/kagenti/fallback/feature-gates.yaml
+            - --config-map=$(POD_NAMESPACE)/{{ $name }}-defaults
+            - --feature-gates-map=$(POD_NAMESPACE)/{{ $name }}-feature-gates
             - --webhook-bind-address=:{{ .Values.webhook.port }}
             - --health-probe-bind-address=:{{ .Values.healthPort }}
             - --metrics-bind-address={{ if .Values.metrics.enabled }}:{{ .Values.metrics.port }}{{ else }}0{{ end }}
@@ -75,7 +74,7 @@ spec:
             {{- if $tlsSecret }}
             - --webhook-cert-path=/etc/kagenti/tls
             {{- else }}
-            - --ca-secret={{ $namespace }}/{{ include "kagenti-webhook.caSecret" . }}
+            - --ca-secret=$(POD_NAMESPACE)/{{ include "kagenti-webhook.caSecret" . }}
             {{- if not .Values.webhook.enabled }}
             - --webhook-configuration-optional
             {{- end }}
@@ -95,6 +94,10 @@ spec:
             - --shutdown-delay={{ .Values.shutdownDelaySeconds | int }}s
             - --log-level={{ .Values.logLevel }}
           env:
+            {{- /* Kustomize may move the rendered objects to another namespace. */}}
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}
             {{- /* The server sets GOMEMLIMIT somewhat below this. Without a limit, it is the node's allocatable memory. */}}
             - name: CONTAINER_MEMORY_LIMIT
               valueFrom:
@@ -116,6 +119,7 @@ spec:
           volumeMounts:
             - {name: defaults, mountPath: /etc/kagenti/defaults, readOnly: true}
             - {name: feature-gates, mountPath: /etc/kagenti/feature-gates, readOnly: true}
+            - {name: fallback, mountPath: /etc/kagenti/fallback, readOnly: true}
             {{- if $tlsSecret }}
             - {name: tls, mountPath: /etc/kagenti/tls, readOnly: true}
             {{- end }}
@@ -129,6 +133,13 @@ spec:
         - name: feature-gates
           configMap:
             name: {{ $name }}-feature-gates
+        - name: fallback
+          downwardAPI:
+            items:
+              - path: config.yaml
+                fieldRef: {apiVersion: v1, fieldPath: "metadata.annotations['kagenti.io/fallback-config']"}
+              - path: feature-gates.yaml
+                fieldRef: {apiVersion: v1, fieldPath: "metadata.annotations['kagenti.io/fallback-feature-gates']"}
         {{- if $tlsSecret }}
         - name: tls
           secret:

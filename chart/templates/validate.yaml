@@ -29,13 +29,26 @@ next serving certificate. Two thirds of that one's lifetime must therefore fit i
     {{- fail (printf "%[1]stls.leafLifetime (%[2]s) is not under half of %[1]stls.caLifetime (%[3]s), so the CA in caBundle could expire before cert-manager replaces it. Shorten the first, or lengthen the second" $prefix .Values.tls.leafLifetime .Values.tls.caLifetime) }}
   {{- end }}
 {{- end }}
-{{- if and (.Values.guard).enabled (semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version) }}
+{{- if and (.Values.guard).enabled (not (include "kagenti-webhook.hasPolicies" .)) }}
   {{- fail (printf "%sguard.enabled needs Kubernetes 1.30, and this is %s. Turn it off, or pass --kube-version to helm template" $prefix .Capabilities.KubeVersion.Version) }}
 {{- end }}
 {{- $ports := list (int .Values.webhook.port) (int .Values.healthPort) }}
 {{- if .Values.metrics.enabled }}{{ $ports = append $ports (int .Values.metrics.port) }}{{ end }}
 {{- if ne (len $ports) (len (uniq $ports)) }}
   {{- fail (printf "%[1]swebhook.port, %[1]smetrics.port and %[1]shealthPort must all differ, and two of them share a port. Give each its own port" $prefix) }}
+{{- end }}
+{{- /* Kubernetes allows a Pod 256 KiB of annotations. The rest is left for those that the cluster adds. */}}
+{{- $annotationBytes := 0 }}
+{{- range $key, $value := include "kagenti-webhook.podAnnotations" . | fromJson }}
+  {{- $annotationBytes = add $annotationBytes (len $key) (len $value) }}
+{{- end }}
+{{- if gt $annotationBytes (mul 240 1024) }}
+  {{- fail (printf "%[1]sdefaults and %[1]spodAnnotations take %[2]d bytes, and must fit in 240 KiB, because the server's Pods carry both as annotations. Shorten them, for example by moving an add-on's large text into a ConfigMap" $prefix $annotationBytes) }}
+{{- end }}
+{{- if and .Release.IsUpgrade (not .Values.defaults.profile) (not (.Values.defaults.auth).issuer) }}
+  {{- if include "kagenti-webhook.injectsClassic" . }}
+    {{- fail (printf "this release injects the classic sidecars, which this chart no longer has. New Pods would get another proxy, which needs an issuer and checks the audience of each token. Follow %[2]s/blob/main/docs/changelog.md#upgrade-from-classic, then upgrade with %[1]sdefaults.auth.issuer or %[1]sdefaults.profile set" $prefix .Chart.Home) }}
+  {{- end }}
 {{- end }}
 {{- /* The earlier chart's release holds its Namespace, which Helm would delete with all that is in it. */}}
 {{- if .Release.IsUpgrade }}

@@ -1,3 +1,8 @@
+{{/* "true" when the cluster has ValidatingAdmissionPolicies. */}}
+{{- define "kagenti-webhook.hasPolicies" -}}
+{{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}true{{ end }}
+{{- end }}
+
 {{/* "true" when the guard is wanted, and the engine's main gate is open. */}}
 {{- define "kagenti-webhook.guards" -}}
 {{- if and (.Values.guard).enabled (ne (toString (.Values.featureGates).globalEnabled) "false") }}true{{ end }}
@@ -8,10 +13,10 @@
 {{- if and (include "kagenti-webhook.guards" .) ((.Values.defaults).mirror).enforce }}true{{ end }}
 {{- end }}
 
-{{/* Takes the root and a suffix. Starts a policy, up to its spec, with the binding that switches it on. */}}
+{{/* Takes the root, a suffix and an action. Starts a policy, up to its spec, with the binding that switches it on. */}}
 {{- define "kagenti-webhook.boundPolicy" -}}
 {{- $root := first . }}
-{{- $name := print (include "kagenti-webhook.fullname" $root) "-" (last .) -}}
+{{- $name := print (include "kagenti-webhook.fullname" $root) "-" (index . 1) -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -20,7 +25,7 @@ metadata:
     {{- include "kagenti-webhook.labels" $root | nindent 4 }}
 spec:
   policyName: {{ $name }}
-  validationActions: [{{ $root.Values.guard.action | default "deny" | title }}]
+  validationActions: [{{ last . | default "deny" | title }}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -1,7 +1,7 @@
 {{- if and (include "kagenti-webhook.guardsMirror" .) (or .Values.defaults.mirror.registry .Values.defaults.mirror.rules) }}
 {{- range $platform := include "kagenti-webhook.platforms" . | fromJsonArray }}
 ---
-{{ include "kagenti-webhook.boundPolicy" (list $ (include "kagenti-webhook.policySuffix" (list "agent-images" $platform))) }}
+{{ include "kagenti-webhook.boundPolicy" (list $ (include "kagenti-webhook.policySuffix" (list "agent-images" $platform)) $.Values.guard.action) }}
 spec:
   failurePolicy: Fail
   matchConstraints:

@@ -3,7 +3,7 @@
 {{- range .Values.defaults.mirror.git.rules }}
   {{- $targets = append $targets (include "kagenti-webhook.gitTargetPattern" .to) }}
 {{- end }}
-{{ include "kagenti-webhook.boundPolicy" (list . "git") }}
+{{ include "kagenti-webhook.boundPolicy" (list . "git" $.Values.guard.action) }}
 spec:
   failurePolicy: Fail
   matchConstraints:

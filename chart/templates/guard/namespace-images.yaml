@@ -1,5 +1,5 @@
 {{- if and (include "kagenti-webhook.guardsMirror" .) .Values.defaults.mirror.namespaces (or .Values.defaults.mirror.registry .Values.defaults.mirror.rules) }}
-{{ include "kagenti-webhook.boundPolicy" (list . "namespace-images") }}
+{{ include "kagenti-webhook.boundPolicy" (list . "namespace-images" $.Values.guard.action) }}
 spec:
   failurePolicy: Fail
   matchConstraints:

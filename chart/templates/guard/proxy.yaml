@@ -1,7 +1,7 @@
 {{- if include "kagenti-webhook.guards" . }}
 {{- range $platform := include "kagenti-webhook.platforms" . | fromJsonArray }}
 ---
-{{ include "kagenti-webhook.boundPolicy" (list $ (include "kagenti-webhook.policySuffix" (list "proxy" $platform))) }}
+{{ include "kagenti-webhook.boundPolicy" (list $ (include "kagenti-webhook.policySuffix" (list "proxy" $platform)) $.Values.guard.action) }}
 spec:
   failurePolicy: Fail
   matchConstraints:

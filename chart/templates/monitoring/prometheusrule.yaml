@@ -94,6 +94,6 @@ spec:
           for: 5m
           labels: {severity: warning, namespace: {{ quote $namespace }}}
           annotations:
-            summary: kagenti-webhook rejects its new configuration, so a replica that restarts would fail.
+            summary: kagenti-webhook rejects its new configuration, and keeps injecting with an earlier one.
             runbook_url: {{ $runbook }}reloadfailing
 {{- end }}

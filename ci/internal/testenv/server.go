@@ -21,20 +21,42 @@ type Server struct {
 	HealthAddress  string
 	MetricsAddress string
 
-	cluster   *Cluster
-	namespace string
-	podSpec   corev1.PodSpec
+	cluster *Cluster
+	program string
+	// pod is the Pod that the server stands in for.
+	pod corev1.Pod
 	// rootDir stands in for the container's file system.
 	rootDir string
 }
 
 // StartServer runs one replica of a Deployment on the given address, and does not wait for it.
 func (p *ControlPlane) StartServer(ctx context.Context, namespace, deployment, address string) (*Server, error) {
+	return p.StartServerProgram(ctx, Path("bin", "kagenti-webhook"), namespace, deployment, address)
+}
+
+// StartServerProgram is StartServer with another build of the server.
+func (p *ControlPlane) StartServerProgram(
+	ctx context.Context, program, namespace, deployment, address string,
+) (*Server, error) {
 	stored, err := p.AppsV1().Deployments(namespace).Get(ctx, deployment, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
-	rootDir, err := os.MkdirTemp(p.Dir, deployment+"-")
+	pod := corev1.Pod{ObjectMeta: stored.Spec.Template.ObjectMeta, Spec: stored.Spec.Template.Spec}
+	pod.Namespace = namespace
+	return p.startServerPod(ctx, program, pod, address)
+}
+
+// StartReplacement runs a replica from the same Pod template as another, as that one's ReplicaSet would
+// after a drain. It does not wait for it.
+func (p *ControlPlane) StartReplacement(ctx context.Context, replaced *Server) (*Server, error) {
+	return p.startServerPod(ctx, replaced.program, replaced.pod, replaced.Address)
+}
+
+func (p *ControlPlane) startServerPod(
+	ctx context.Context, program string, pod corev1.Pod, address string,
+) (*Server, error) {
+	rootDir, err := os.MkdirTemp(p.Dir, "server-")
 	if err != nil {
 		return nil, err
 	}
@@ -43,13 +65,13 @@ func (p *ControlPlane) StartServer(ctx context.Context, namespace, deployment, a
 		HealthAddress:  FreeAddress(),
 		MetricsAddress: FreeAddress(),
 		cluster:        p.Cluster,
-		namespace:      namespace,
-		podSpec:        stored.Spec.Template.Spec,
+		program:        program,
+		pod:            pod,
 		rootDir:        rootDir,
 	}
 
 	kubeconfig := server.File("kubeconfig")
-	if err := p.WriteKubeconfigFor(ctx, namespace, server.podSpec.ServiceAccountName, kubeconfig); err != nil {
+	if err := p.WriteKubeconfigFor(ctx, pod.Namespace, pod.Spec.ServiceAccountName, kubeconfig); err != nil {
 		return nil, err
 	}
 	if err := server.SyncVolumes(ctx); err != nil {
@@ -58,14 +80,25 @@ func (p *ControlPlane) StartServer(ctx context.Context, namespace, deployment, a
 
 	args := []string{"--kubeconfig=" + kubeconfig}
 	for _, arg := range server.container().Args {
-		args = append(args, server.localArg(arg))
+		args = append(args, server.localArg(server.expandNamespace(arg)))
 	}
-	server.Process, err = p.Start(filepath.Base(rootDir), Path("bin", "kagenti-webhook"), args...)
+	server.Process, err = p.Start(filepath.Base(rootDir), program, args...)
 	return server, err
 }
 
 func (s *Server) container() *corev1.Container {
-	return &s.podSpec.Containers[0]
+	return &s.pod.Spec.Containers[0]
+}
+
+// expandNamespace replaces $(NAME) in an argument, for each variable that holds the Pod's namespace.
+func (s *Server) expandNamespace(arg string) string {
+	for _, variable := range s.container().Env {
+		source := variable.ValueFrom
+		if source != nil && source.FieldRef != nil && source.FieldRef.FieldPath == "metadata.namespace" {
+			arg = strings.ReplaceAll(arg, "$("+variable.Name+")", s.pod.Namespace)
+		}
+	}
+	return arg
 }
 
 // localArg adapts one of the container's arguments to this machine.

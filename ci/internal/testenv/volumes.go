@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -14,7 +16,7 @@ func (s *Server) File(path string) string {
 	return filepath.Join(s.rootDir, path)
 }
 
-// SyncVolumes copies the ConfigMaps and Secrets to their mounts, as a kubelet does periodically.
+// SyncVolumes copies the ConfigMaps, Secrets and annotations to their mounts, as a kubelet does periodically.
 func (s *Server) SyncVolumes(ctx context.Context) error {
 	for _, mount := range s.container().VolumeMounts {
 		files, err := s.volumeFiles(ctx, mount.Name)
@@ -45,7 +47,7 @@ func (s *Server) WriteFile(path string, content []byte) error {
 
 // volumeFiles returns the content of each file in a volume, by file name.
 func (s *Server) volumeFiles(ctx context.Context, volumeName string) (map[string][]byte, error) {
-	for _, volume := range s.podSpec.Volumes {
+	for _, volume := range s.pod.Spec.Volumes {
 		if volume.Name != volumeName {
 			continue
 		}
@@ -55,12 +57,30 @@ func (s *Server) volumeFiles(ctx context.Context, volumeName string) (map[string
 		if volume.ConfigMap != nil {
 			return s.configMapFiles(ctx, volume.ConfigMap.Name)
 		}
+		if volume.DownwardAPI != nil {
+			return s.annotationFiles(volume.DownwardAPI.Items)
+		}
 	}
-	return nil, fmt.Errorf("volume %s is not a ConfigMap or a Secret", volumeName)
+	return nil, fmt.Errorf("volume %s is not a ConfigMap, a Secret or a downwardAPI volume", volumeName)
+}
+
+var annotationFieldPath = regexp.MustCompile(`^metadata\.annotations\['(.+)'\]$`)
+
+// annotationFiles gives an empty file for a missing annotation, as a kubelet does.
+func (s *Server) annotationFiles(items []corev1.DownwardAPIVolumeFile) (map[string][]byte, error) {
+	files := map[string][]byte{}
+	for _, item := range items {
+		if item.FieldRef == nil || !annotationFieldPath.MatchString(item.FieldRef.FieldPath) {
+			return nil, fmt.Errorf("downwardAPI file %s is not an annotation", item.Path)
+		}
+		key := annotationFieldPath.ReplaceAllString(item.FieldRef.FieldPath, "$1")
+		files[item.Path] = []byte(s.pod.Annotations[key])
+	}
+	return files, nil
 }
 
 func (s *Server) secretFiles(ctx context.Context, name string) (map[string][]byte, error) {
-	secret, err := s.cluster.CoreV1().Secrets(s.namespace).Get(ctx, name, metav1.GetOptions{})
+	secret, err := s.cluster.CoreV1().Secrets(s.pod.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +88,7 @@ func (s *Server) secretFiles(ctx context.Context, name string) (map[string][]byt
 }
 
 func (s *Server) configMapFiles(ctx context.Context, name string) (map[string][]byte, error) {
-	configMap, err := s.cluster.CoreV1().ConfigMaps(s.namespace).Get(ctx, name, metav1.GetOptions{})
+	configMap, err := s.cluster.CoreV1().ConfigMaps(s.pod.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}

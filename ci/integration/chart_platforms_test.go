@@ -148,6 +148,61 @@ func TestOnlyAnExternalIssuerHasAKindOfItsOwn(t *testing.T) {
 	}
 }
 
+func TestTheSCCGrantsOnlyWhatTheCaptureNeeds(t *testing.T) {
+	t.Parallel()
+	type strategy struct {
+		Type string `json:"type"`
+	}
+	type constraints struct {
+		AllowedCapabilities []string `json:"allowedCapabilities"`
+		RunAsUser           strategy `json:"runAsUser"`
+		FSGroup             strategy `json:"fsGroup"`
+	}
+	tests := []struct {
+		name             string
+		defaults         string
+		wantCapabilities []string
+		wantRunAsUser    string
+		wantFSGroup      string
+	}{
+		{
+			name:             "capture iptables",
+			defaults:         "{}",
+			wantCapabilities: []string{"NET_ADMIN", "NET_RAW"},
+			wantRunAsUser:    "RunAsAny",
+			wantFSGroup:      "MustRunAs",
+		},
+		{
+			name:          "capture port",
+			defaults:      "{proxy: {capture: port}}",
+			wantRunAsUser: "MustRunAsRange",
+			wantFSGroup:   "MustRunAs",
+		},
+		{
+			name:          "an fsGroup of zero",
+			defaults:      "{proxy: {capture: port}, fsGroup: 0}",
+			wantRunAsUser: "MustRunAsRange",
+			wantFSGroup:   "RunAsAny",
+		},
+		{
+			name:             "an override with capture iptables",
+			defaults:         "{proxy: {capture: port}, overrides: [{name: a, namespaces: [team1], proxy: {capture: iptables}}]}",
+			wantCapabilities: []string{"NET_ADMIN", "NET_RAW"},
+			wantRunAsUser:    "RunAsAny",
+			wantFSGroup:      "MustRunAs",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			values := fmt.Sprintf("{openshift: {agentNamespaces: [team1]}, defaults: %s}", test.defaults)
+			got := renderObject[constraints](t, values, "securitycontextconstraints.yaml")
+			assert.ElementsMatch(t, test.wantCapabilities, got.AllowedCapabilities)
+			assert.Equal(t, test.wantRunAsUser, got.RunAsUser.Type)
+			assert.Equal(t, test.wantFSGroup, got.FSGroup.Type)
+		})
+	}
+}
+
 func TestTheSCCAllowsTheVolumesOfOpenShiftsRestrictedSCC(t *testing.T) {
 	t.Parallel()
 	type constraints struct{ Volumes []string }

@@ -26,7 +26,7 @@ func TestWhichClusterRolesAreRendered(t *testing.T) {
 		{name: "no aggregated roles", values: "rbac: {aggregatedRoles: {create: false}}", want: []string{server}},
 		{name: "no roles", values: "rbac: {create: false, doctorRole: {create: true}}"},
 		{
-			name:   "keys that an earlier release lacked",
+			name:   "keys set to null",
 			values: "rbac: {aggregatedRoles: null, doctorRole: null}",
 			want:   []string{server},
 		},

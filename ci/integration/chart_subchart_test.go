@@ -76,7 +76,7 @@ func TestTheFlagsInASubchartsNotesWork(t *testing.T) {
 		t.Run(helm.Bundle, func(t *testing.T) {
 			args := []string{
 				"install", "notes", umbrellaChart(t), "--dry-run=server", "--render-subchart-notes",
-				"--set", "injector.defaults.profile=proxy-sidecar,injector.fullnameOverride=notes",
+				"--set", "injector.fullnameOverride=notes",
 			}
 			before := shared.Run(t.Context(), helm, args...)
 			require.NoError(t, before.Err)
@@ -99,7 +99,8 @@ func TestTheAdviceOfASubchartsNamespaceGuardWorks(t *testing.T) {
 			r := newRelease(t, shared)
 			args := []string{
 				"upgrade", "--install", r.name, umbrellaChart(t), "--namespace", r.name,
-				"--set", "injector.webhook.enabled=false,injector.replicaCount=0,injector.fullnameOverride=" + r.name,
+				"--set", "injector.webhook.enabled=false,injector.guard.lockRunningPods=false",
+				"--set", "injector.replicaCount=0,injector.fullnameOverride=" + r.name,
 			}
 			require.NoError(t, r.Run(t.Context(), helm, args...).Err)
 			// The release holds its Namespace, as one of the earlier chart does.

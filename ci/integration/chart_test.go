@@ -1,12 +1,15 @@
 package integration
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
@@ -51,8 +54,8 @@ func TestBadValuesFailTheInstallWithTheirPath(t *testing.T) {
 		},
 		{
 			name:        "invalid quantity",
-			values:      "defaults: {resources: {proxyInit: {limits: {memory: 1GB}}}}",
-			wantPattern: "/defaults/resources/proxyInit/limits/memory",
+			values:      "defaults: {resources: {redirectInit: {limits: {memory: 1GB}}}}",
+			wantPattern: "/defaults/resources/redirectInit/limits/memory",
 		},
 		{
 			name:        "two certificate sources",
@@ -63,6 +66,11 @@ func TestBadValuesFailTheInstallWithTheirPath(t *testing.T) {
 			name:        "port used twice",
 			values:      "metrics: {port: 9443}",
 			wantPattern: "share a port",
+		},
+		{
+			name:        "unknown profile",
+			values:      "defaults: {profile: envoy}",
+			wantPattern: "/defaults/profile.*proxy-sidecar",
 		},
 	}
 	r := newRelease(t, shared)
@@ -90,20 +98,40 @@ global:
 // The defaults are written twice, in values.yaml and in the engine. Both must give the same patch.
 func TestChartDefaultsAreTheServersDefaults(t *testing.T) {
 	t.Parallel()
-	objects, err := testenv.ParseManifest(render(t, testenv.Helm4, "").Stdout)
-	require.NoError(t, err)
-	chartConfig := renderedConfigMapValue(t, objects, "config.yaml")
-	chartGates := renderedConfigMapValue(t, objects, "feature-gates.yaml")
+	tests := []struct {
+		name     string
+		defaults string
+	}{
+		{name: "no values", defaults: "{}"},
+		{name: "capture port", defaults: "{proxy: {capture: port}}"},
+		{
+			name:     "an issuer and token exchange",
+			defaults: `{auth: {issuer: "https://issuer.example", routes: [{host: a, targetAudience: a}]}}`,
+		},
+	}
+	// A Guaranteed tool with a port and credentials brings out every default.
+	tool := podWith(toolTypeLabel, `
+containers:
+  - name: app
+    ports: [{containerPort: 8000}]
+    resources:
+      requests: {cpu: 1, memory: 1Gi}
+      limits: {cpu: 1, memory: 1Gi}
+`)
+	tool.Annotations = map[string]string{credentialsSecretAnnotation: "credentials"}
 
-	t.Run("separate sidecars", func(t *testing.T) {
-		want := enginePatchForAgent(t, "{}", "{}")
-		assert.Equal(t, want, enginePatchForAgent(t, chartConfig, chartGates))
-	})
-	t.Run("combined sidecar", func(t *testing.T) {
-		const gates = "combinedSidecar: true"
-		want := enginePatchForAgent(t, "{}", gates)
-		assert.Equal(t, want, enginePatchForAgent(t, chartConfig, gates))
-	})
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			objects, err := testenv.ParseManifest(render(t, testenv.Helm4, "defaults: "+test.defaults).Stdout)
+			require.NoError(t, err)
+			chartConfig := renderedConfigMapValue(t, objects, "config.yaml")
+			chartGates := renderedConfigMapValue(t, objects, "feature-gates.yaml")
+
+			want := enginePatchFor(t, tool, test.defaults, "{}")
+			require.Contains(t, want, "token-exchange")
+			assert.Equal(t, want, enginePatchFor(t, tool, chartConfig, chartGates))
+		})
+	}
 }
 
 // renderedConfigMapValue returns the value of a key that exactly one of the objects has in its data.
@@ -118,13 +146,6 @@ func renderedConfigMapValue(t *testing.T, objects []*unstructured.Unstructured, 
 	}
 	require.Len(t, values, 1, key)
 	return values[0]
-}
-
-// enginePatchForAgent returns the engine's patch for an agent that asks for every sidecar.
-func enginePatchForAgent(t *testing.T, configFile, gatesFile string) string {
-	t.Helper()
-	agent := podWith(agentLabel+", "+clientRegistrationLabel, "")
-	return enginePatchFor(t, agent, configFile, gatesFile)
 }
 
 // enginePatchFor returns the engine's patch for a Pod.
@@ -146,15 +167,128 @@ func TestNullRemovesASidecarsLimit(t *testing.T) {
 	r := install(t, `
 defaults:
   resources:
-    envoyProxy:
+    authbridgeProxy:
       limits:
         cpu: null
 `)
 
-	envoyProxy := r.admit(agentPod()).Spec.InitContainers[2]
+	proxy := r.admit(agentPod()).Spec.InitContainers[1]
 
-	assert.NotContains(t, envoyProxy.Resources.Limits, corev1.ResourceCPU)
-	assert.Contains(t, envoyProxy.Resources.Limits, corev1.ResourceMemory)
+	assert.NotContains(t, proxy.Resources.Limits, corev1.ResourceCPU)
+	assert.Contains(t, proxy.Resources.Limits, corev1.ResourceMemory)
+}
+
+func TestTheNotesNameTheIssuerAndTheirDryRunDrawsNoWarning(t *testing.T) {
+	tests := []struct {
+		name     string
+		values   string
+		wantText string
+	}{
+		{
+			name:     "an issuer",
+			values:   "defaults: {auth: {issuer: https://issuer.example/realms/agents}}",
+			wantText: "tokens from the issuer https://issuer.example/realms/agents",
+		},
+		{
+			name: "no issuer with routes and capture port",
+			values: `
+defaults:
+  proxy: {capture: port}
+  auth: {issuer: "", routes: [{host: tool, targetAudience: tool}]}
+`,
+			wantText: "takes the issuer from ConfigMap authbridge-config",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			r := install(t, test.values)
+			notes := r.Run(t.Context(), r.helm, "get", "notes", r.name, "--namespace", r.namespace)
+			require.NoError(t, notes.Err)
+			assert.Contains(t, notes.Stdout, test.wantText)
+
+			_, afterKubectl, _ := strings.Cut(notes.Stdout, "  kubectl ")
+			args, _, _ := strings.Cut(afterKubectl, "\n")
+			dryRun := r.tryKubectl(args + " -n " + r.name)
+			require.NoError(t, dryRun.Err)
+			assert.Contains(t, dryRun.Stdout, "name: authbridge-proxy")
+			assert.Empty(t, dryRun.Stderr)
+		})
+	}
+}
+
+func TestWithInjectToolsOffNothingSelectsATool(t *testing.T) {
+	t.Parallel()
+	r := newRelease(t, shared)
+	// No server runs, so the API server refuses every Pod that the webhook selects.
+	const values = "rossoctl: {enabled: true}\nguard: {enabled: true}\n"
+	const selected = "failed calling webhook"
+	tools := []string{
+		"kagenti.io/type: tool",
+		"rossoctl.io/type: tool",
+		"kagenti.io/type: tool, rossoctl.io/type: tool",
+	}
+	agents := []string{
+		"kagenti.io/type: agent",
+		"rossoctl.io/type: agent",
+		"kagenti.io/type: tool, rossoctl.io/type: agent",
+		"kagenti.io/type: agent, rossoctl.io/type: tool",
+	}
+
+	r.mustUpgrade(values)
+	for _, labels := range tools {
+		r.awaitDenial(podWith(labels, ""), selected)
+	}
+
+	r.mustUpgrade(values + "featureGates: {injectTools: false}")
+	for _, labels := range tools {
+		r.eventually(podWith(labels, ""), hasNoSidecars)
+	}
+	for _, labels := range agents {
+		r.awaitDenial(podWith(labels, ""), selected)
+	}
+}
+
+func TestNoAgentCanPreemptTheServer(t *testing.T) {
+	t.Parallel()
+	r := newRelease(t, shared)
+	// awaitServerPriority waits for a Pod of the server that has this class, and returns its priority.
+	awaitServerPriority := func(class string) int32 {
+		var priority int32
+		eventually(t, func(c *assert.CollectT) {
+			pods, err := r.CoreV1().Pods(r.namespace).List(t.Context(), metav1.ListOptions{})
+			require.NoError(c, err)
+			index := slices.IndexFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.PriorityClassName == class })
+			require.NotEqual(c, -1, index, "no Pod has the class %q", class)
+			priority = *pods.Items[index].Spec.Priority
+		})
+		return priority
+	}
+
+	r.mustUpgrade("replicaCount: 1")
+	priority := awaitServerPriority(r.name + "-server")
+	higher := r.tryKubectl(fmt.Sprintf("create priorityclass higher --dry-run=server --value=%d", priority+1))
+	require.ErrorContains(t, higher.Err, "maximum allowed value of a user defined priority")
+
+	// The user's own class wins, and the old ReplicaSet keeps the one that it needs.
+	r.mustUpgrade("{replicaCount: 1, priorityClassName: system-cluster-critical}")
+	assert.Greater(t, awaitServerPriority("system-cluster-critical"), priority)
+	r.kubectl("get", "priorityclass", r.name+"-server")
+
+	r.mustUpgrade("{replicaCount: 1, priorityClass: {create: false}}")
+	assert.Zero(t, awaitServerPriority(""))
+	assert.ErrorContains(t, r.tryKubectl("get priorityclass "+r.name+"-server").Err, "NotFound")
+}
+
+func TestTheConfigurationMustFitInThePodsAnnotations(t *testing.T) {
+	t.Parallel()
+	r := newRelease(t, shared)
+	addonOfKiB := func(size int) string {
+		const values = "defaults: {addons: [{name: large, selector: {}, env: [{name: TEXT, value: %s}]}]}"
+		return fmt.Sprintf(values, strings.Repeat("x", size<<10))
+	}
+
+	assert.NoError(t, r.upgrade(addonOfKiB(237)).Err)
+	assert.ErrorContains(t, r.upgrade(addonOfKiB(240)).Err, "must fit in 240 KiB")
 }
 
 func TestServerHasNoWideAccess(t *testing.T) {
@@ -168,7 +302,8 @@ func TestServerHasNoWideAccess(t *testing.T) {
 		"create secrets",
 		"get secrets/other",
 		"list configmaps",
-		"get pods",
+		"list pods",
+		"patch pods",
 		"list replicasets",
 		"create serviceaccounts",
 		"update agentruntimes",

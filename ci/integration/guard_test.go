@@ -1,15 +1,13 @@
 package integration
 
 import (
-	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
@@ -21,25 +19,36 @@ webhook:
   failurePolicy: Ignore
 `
 
-const ownEnvoyBehindOurRedirect = `
+// classicSidecars is the spec of a Pod that an earlier version injected, with all that it recognised them by.
+const classicSidecars = `
 volumes:
   - {name: envoy-config, configMap: {name: envoy-config}}
   - {name: shared-data, emptyDir: {}}
 initContainers:
   - {name: proxy-init, image: a, env: [{name: PROXY_PORT}, {name: PROXY_UID}]}
-containers:
   - name: envoy-proxy
     image: envoy
+    restartPolicy: Always
+    env:
+      - {name: CLIENT_ID_FILE, value: /shared/client-id.txt}
+      - {name: CLIENT_SECRET_FILE, value: /shared/client-secret.txt}
     volumeMounts:
       - {name: envoy-config, mountPath: /etc/envoy}
       - {name: shared-data, mountPath: /shared}
 `
 
-// requireGuardIsRefused checks all that the guard does on Kubernetes 1.29, which is to say that it needs 1.30.
-func (r *release) requireGuardIsRefused() {
+// assertPoliciesAreWellTyped waits for the controller that checks each policy's CEL against the API's types.
+func (r *release) assertPoliciesAreWellTyped() {
 	r.t.Helper()
-	output := r.upgrade("guard: {enabled: true}")
-	require.ErrorContains(r.t, output.Err, "guard.enabled needs Kubernetes 1.30")
+	eventually(r.t, func(t *assert.CollectT) {
+		policies, err := r.AdmissionregistrationV1().ValidatingAdmissionPolicies().List(r.t.Context(), metav1.ListOptions{})
+		require.NoError(t, err)
+		require.NotEmpty(t, policies.Items)
+		for _, policy := range policies.Items {
+			require.NotNil(t, policy.Status.TypeChecking, policy.Name)
+			assert.Empty(t, policy.Status.TypeChecking.ExpressionWarnings, policy.Name)
+		}
+	})
 }
 
 // awaitKubectlDenial repeats a kubectl command until it fails with the message. The API server takes a moment
@@ -51,14 +60,28 @@ func (r *release) awaitKubectlDenial(args, message string) {
 	})
 }
 
+func TestThePoliciesAreInstalledByVersion(t *testing.T) {
+	t.Parallel()
+	r := newRelease(t, shared)
+
+	r.mustUpgrade("guard: {lockRunningPods: true}")
+	manifest := r.Run(t.Context(), r.helm, "get", "manifest", r.name, "--namespace", r.namespace)
+	require.NoError(t, manifest.Err)
+	withGuard := r.upgrade("guard: {enabled: true}")
+
+	if before130(t) {
+		assert.NotContains(t, manifest.Stdout, "ValidatingAdmissionPolicy")
+		assert.ErrorContains(t, withGuard.Err, "guard.enabled needs Kubernetes 1.30")
+	} else {
+		assert.Contains(t, manifest.Stdout, "ValidatingAdmissionPolicy")
+		assert.NoError(t, withGuard.Err)
+	}
+}
+
 func TestTheGuardCatchesAMissingProxy(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, shared)
-	if before130(t) {
-		r.requireGuardIsRefused()
-		return
-	}
-	olderAgent := agentPod()
+	olderAgent := podWith(agentLabel, classicSidecars)
 	olderAgent.Name = "older"
 	olderAgent.Finalizers = []string{"example.com/held"}
 	r.createPod(olderAgent)
@@ -82,26 +105,27 @@ func TestTheGuardCatchesAMissingProxy(t *testing.T) {
 	}.mutating())
 	r.awaitDenial(podWith(agentLabel+", strip: me", ""), "[proxy-missing]")
 
-	// With the server down, agents are denied, even one whose containers have the sidecars' names.
+	// With the server down, agents are denied, even with the sidecars' names or with the classic sidecars.
 	r.server.Kill()
 	r.awaitDenial(agentPod(), "[proxy-missing]")
 	lookalike := podWith(agentLabel, `
 initContainers:
   - {name: proxy-init, image: a}
 containers:
-  - {name: envoy-proxy, image: a}
+  - {name: authbridge-proxy, image: a}
 `)
 	r.awaitDenial(lookalike, "[proxy-missing]")
-	r.awaitDenial(podWith(agentLabel, ownEnvoyBehindOurRedirect), "[proxy-missing]")
+	r.awaitDenial(podWith(agentLabel, classicSidecars), "[proxy-missing]")
 
 	// The sidecars of a restored Pod count, unless another container has taken the redirect's place.
 	restored := agentPod()
 	restored.Spec = injected.Spec
 	r.admit(restored)
-	restored.Spec.InitContainers[1] = corev1.Container{Name: "proxy-init", Image: "a"}
+	restored.Spec.InitContainers[0] = corev1.Container{Name: "proxy-init", Image: "a"}
 	r.awaitDenial(restored, "[proxy-missing]")
 
-	// An agent from before the guard can still be changed and deleted.
+	// A running agent with the classic sidecars can still be changed and deleted.
+	r.kubectl("set", "image", "pod/older", "envoy-proxy=newer")
 	r.kubectl("label", "pod", "older", "a=b")
 	r.kubectl("delete", "pod", "older", "--wait=false")
 	r.kubectl("patch", "pod", "older", "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
@@ -115,90 +139,26 @@ containers:
 	})
 }
 
-// Who gets the proxy is written twice, in the engine and in the guard's CEL. They must agree on generated Pods.
-func TestTheGuardWantsTheProxyWhereTheEngineDoes(t *testing.T) {
-	t.Parallel()
-	if before130(t) {
-		newRelease(t, shared).requireGuardIsRefused()
-		return
-	}
-	tests := []struct {
-		name   string
-		values string
-	}{
-		{
-			name: "tools and the combined sidecar",
-			values: `
-featureGates:
-  injectTools: true
-  combinedSidecar: true
-`,
-		},
-		{
-			name: "ordinary containers and the proxy off by default",
-			values: `
-defaults:
-  nativeSidecars: false
-  sidecars:
-    envoyProxy: {enabled: false}
-`,
-		},
-	}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) {
-			r := newRelease(t, shared).up(guardOverOpenWebhook + test.values)
-			r.kubectl("run", "plain", "--image=app")
-			r.awaitKubectlDenial(
-				"label pod plain kagenti.io/type=agent kagenti.io/envoy-proxy-inject=true --dry-run=server",
-				"[proxy-missing]",
-			)
-
-			// The guard denies nothing that the engine has admitted.
-			getsProxy := map[uint64]bool{}
-			for seed := range uint64(80) {
-				pod, err := r.dryRun(podgen.New(seed).Pod())
-				if err != nil {
-					require.NotContains(t, err.Error(), "proxy-missing", "seed %d", seed)
-					continue
-				}
-				getsProxy[seed] = envOf(pod, "proxy-init", "PROXY_UID") != ""
-			}
-
-			// Without the engine, it denies exactly the Pods that would have got the proxy.
-			r.server.Kill()
-			for seed, wantDenied := range getsProxy {
-				_, err := r.dryRun(podgen.New(seed).Pod())
-				assert.Equal(t, wantDenied, err != nil, "seed %d: %v", seed, err)
-			}
-		})
-	}
-}
-
 // Proxies that are running stay protected, but nothing judges a new Pod.
-func TestTheGuardKeepsOnlyTheProxyConfigPolicyWhenAGateTurnsTheProxyOff(t *testing.T) {
+func TestOnlyThePoliciesForRunningPodsStayWhenInjectionIsOff(t *testing.T) {
 	t.Parallel()
-	for _, gate := range []string{"globalEnabled", "envoyProxy"} {
-		t.Run(gate, func(t *testing.T) {
-			output := render(t, testenv.Helm4, fmt.Sprintf(`
-guard:
-  enabled: true
-featureGates:
-  %s: false
-`, gate))
-			require.NoError(t, output.Err)
-			assert.Equal(t, 1, strings.Count(output.Stdout, "kind: ValidatingAdmissionPolicy\n"))
-			assert.Contains(t, output.Stdout, "[proxy-config-changed]")
-		})
+	output := render(t, testenv.Helm4, "{guard: {enabled: true}, featureGates: {globalEnabled: false}}")
+	require.NoError(t, output.Err)
+	objects, err := testenv.ParseManifest(output.Stdout)
+	require.NoError(t, err)
+
+	var policies []string
+	for _, object := range objects {
+		if object.GetKind() == "ValidatingAdmissionPolicy" {
+			policies = append(policies, object.GetName())
+		}
 	}
+	assert.ElementsMatch(t, []string{"kagenti-webhook-proxy-config", "kagenti-webhook-proxy-binding"}, policies)
 }
 
 func TestTheGuardHoldsImagesAndRepositoriesToTheMirror(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, ownPlane(t))
-	if before130(t) {
-		r.requireGuardIsRefused()
-		return
-	}
 	r.kubectl("run", "older", "--image=outside")
 	r.apply(gitRepositoryCRD())
 	r.up(airGapValues(t, r.name) + "webhook: {failurePolicy: Ignore}\nrossoctl: {enabled: true}\n")
@@ -244,13 +204,12 @@ func TestTheGuardHoldsImagesAndRepositoriesToTheMirror(t *testing.T) {
 	}
 
 	// Outside the mirror's namespaces, it denies a tool under either prefix, but not a Pod without a type.
-	tool := r.tryKubectl("run a -n default --image=app -l kagenti.io/type=tool")
+	const withoutProxy = ",kagenti.io/envoy-proxy-inject=false"
+	tool := r.tryKubectl("run a -n default --image=app -l kagenti.io/type=tool" + withoutProxy)
 	require.ErrorContains(t, tool.Err, "[outside-mirror]")
-	rossoctlTool := r.tryKubectl("run a -n default --image=app -l rossoctl.io/type=tool")
+	rossoctlTool := r.tryKubectl("run a -n default --image=app -l rossoctl.io/type=tool" + withoutProxy)
 	require.ErrorContains(t, rossoctlTool.Err, "[outside-mirror]")
 	r.kubectl("run", "a", "-n", "default", "--image=app")
 
-	typeWarnings := r.kubectl("get", "validatingadmissionpolicies",
-		"-o", "jsonpath={.items[*].status.typeChecking.expressionWarnings}")
-	assert.Empty(t, typeWarnings)
+	r.assertPoliciesAreWellTyped()
 }

@@ -1,4 +1,4 @@
-# Every key that the earlier chart documents.
+# Every key that the kagenti-extensions chart documents, and the classic profile's keys of version 0.2.0.
 replicaCount: 1
 image: {repository: registry.example/kagenti-webhook, pullPolicy: IfNotPresent, tag: 0.1.0}
 imagePullSecrets: []
@@ -25,9 +25,11 @@ webhook: {enabled: true, enableClientRegistration: true, certPath: /tmp/certs, c
 featureGates:
   {globalEnabled: true, envoyProxy: true, spiffeHelper: true, clientRegistration: true, injectTools: false, combinedSidecar: false, perWorkloadConfigResolution: false}
 defaults:
+  profile: classic
+  overrides: [{name: old, namespaces: [team1], profile: classic, images: {envoyProxy: "a:1.0.0"}}]
   images: {envoyProxy: "a:1.0.0", proxyInit: "b:1.0.0", spiffeHelper: "c:1.0.0", clientRegistration: "d:1.0.0", authbridge: "e:1.0.0", pullPolicy: IfNotPresent}
-  proxy: {port: 15123, uid: 1337, adminPort: 9901, inboundProxyPort: 15124}
-  resources: {proxyInit: {requests: {cpu: 10m, memory: 10Mi}, limits: {cpu: 10m, memory: 10Mi}}}
+  proxy: {port: 15123, uid: 1337, adminPort: 9901, inboundProxyPort: 15124, outboundPortsExclude: []}
+  resources: {envoyProxy: {}, proxyInit: {limits: {cpu: 10m}}, spiffeHelper: {}, clientRegistration: {}, authbridge: {}}
   sidecars: {envoyProxy: {enabled: true}, spiffeHelper: {enabled: true}, clientRegistration: {enabled: true}}
   spiffe: {trustDomain: cluster.local, socketPath: "unix:///spiffe-workload-api/spire-agent.sock"}
   tokenExchange: {defaultScopes: [openid]}

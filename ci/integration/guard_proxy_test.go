@@ -15,17 +15,13 @@ func (r *release) awaitProxyPolicies() {
 	r.t.Helper()
 	r.kubectl("run", "plain", "--image=app")
 	for _, prefix := range []string{"kagenti.io/", "rossoctl.io/"} {
-		labels := prefix + "type=agent " + prefix + "envoy-proxy-inject=true"
-		r.awaitKubectlDenial("label pod plain --dry-run=server "+labels, "[proxy-missing]")
+		r.awaitKubectlDenial("label pod plain --dry-run=server "+prefix+"type=agent", "[proxy-missing]")
 	}
 }
 
-func TestTheGuardAgreesWithTheEngineForEveryProfileCaptureAndPrefix(t *testing.T) {
+// Who gets the proxy is written twice, in the engine and in the guard's CEL. They must agree on generated Pods.
+func TestTheGuardAgreesWithTheEngine(t *testing.T) {
 	t.Parallel()
-	if before130(t) {
-		newRelease(t, shared).requireGuardIsRefused()
-		return
-	}
 	for _, test := range generatedCases {
 		t.Run(test.name, func(t *testing.T) {
 			r := test.up(t, guardOverOpenWebhook)
@@ -82,28 +78,15 @@ func removeRedirectContainer(pod *corev1.Pod) {
 	})
 }
 
-func TestTheGuardAcceptsTheWholeProxyOfAnyProfile(t *testing.T) {
-	t.Parallel()
-	r := newRelease(t, shared)
-	if before130(t) {
-		r.requireGuardIsRefused()
-		return
-	}
-	const values = guardOverOpenWebhook + "rossoctl: {enabled: true}\n"
-	r.up(values + proxySidecarWithIssuer)
+func TestTheGuardAcceptsOnlyAWholeProxy(t *testing.T) {
+	r := install(t, guardOverOpenWebhook+"rossoctl: {enabled: true}")
 	r.awaitProxyPolicies()
 	injected := map[proxyForm]*corev1.Pod{
 		formIptables: r.admit(restrictedAgentWithCapture("iptables")),
 		formPort:     r.admit(restrictedAgentWithCapture("port")),
 	}
-	r.mustUpgrade(values)
-	r.restartServer()
-	injected[formClassic] = r.admit(agentPod())
 
-	// With classic selected, the engine and then the guard alone admit each Pod with the proxy that it carries.
-	for form, pod := range injected {
-		assert.Equal(t, form, proxyFormOf(r.admit(pod)))
-	}
+	// The guard alone admits each Pod with the proxy that it carries.
 	r.server.Kill()
 	for form, pod := range injected {
 		assert.Equal(t, form, proxyFormOf(r.admit(pod)))
@@ -114,7 +97,6 @@ func TestTheGuardAcceptsTheWholeProxyOfAnyProfile(t *testing.T) {
 		form   proxyForm
 		change func(*corev1.Pod)
 	}{
-		{name: "classic without the redirect", form: formClassic, change: removeRedirectContainer},
 		{name: "capture iptables without the redirect", form: formIptables, change: removeRedirectContainer},
 		{
 			name:   "capture port without its variable",

@@ -1,0 +1,202 @@
+package integration
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	configChanged   = `\[proxy-config-changed\] .* Fix: `
+	imageChanged    = `\[proxy-image-changed\] .* Fix: `
+	privilegedDebug = `\[privileged-debug-container\] .* Fix: `
+
+	changeProxyConfig = "annotate pod probe --overwrite --dry-run=server " + renderedConfigAnnotation + "={}"
+)
+
+// dryRunPatch sends a strategic merge patch to a stored Pod, or to a subresource of it.
+func (r *release) dryRunPatch(podName, patch string, subresources ...string) (*corev1.Pod, error) {
+	options := metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}
+	pods := r.CoreV1().Pods(r.name)
+	return pods.Patch(r.t.Context(), podName, types.StrategicMergePatchType, []byte(patch), options, subresources...)
+}
+
+// dryRunDebug adds an ephemeral container, which has the given JSON fields besides its name and image.
+func (r *release) dryRunDebug(podName, fields string) error {
+	patch := `{"spec": {"ephemeralContainers": [{"name": "debug", "image": "debug", ` + fields + `}]}}`
+	_, err := r.dryRunPatch(podName, patch, "ephemeralcontainers")
+	return err
+}
+
+// dryRunImage changes the image of one of a stored Pod's containers or init containers.
+func (r *release) dryRunImage(pod *corev1.Pod, containerName string) error {
+	field := "containers"
+	if slices.Contains(initNames(pod), containerName) {
+		field = "initContainers"
+	}
+	_, err := r.dryRunPatch(pod.Name, fmt.Sprintf(`{"spec": {%q: [{"name": %q, "image": "other"}]}}`, field, containerName))
+	return err
+}
+
+// assertPodIsLocked tries each edit that would turn a stored Pod's token check off, and then some harmless ones.
+func (r *release) assertPodIsLocked(t *testing.T, pod *corev1.Pod) {
+	t.Helper()
+	annotationChanges := map[string]string{
+		"another value":         fmt.Sprintf(`{%q: "{}"}`, renderedConfigAnnotation),
+		"an empty value":        fmt.Sprintf(`{%q: ""}`, renderedConfigAnnotation),
+		"no such annotation":    fmt.Sprintf(`{%q: null}`, renderedConfigAnnotation),
+		"no annotations at all": "null",
+	}
+	for name, annotations := range annotationChanges {
+		patch := `{"metadata": {"annotations": ` + annotations + `}}`
+		_, err := r.dryRunPatch(pod.Name, patch)
+		assert.Regexp(t, configChanged, err, name)
+		_, err = r.dryRunPatch(pod.Name, patch, "status")
+		assert.Regexp(t, configChanged, err, "%s, through the status", name)
+
+		// The API server itself drops a change to annotations that comes through these.
+		for _, subresource := range []string{"ephemeralcontainers", "resize"} {
+			patched, err := r.dryRunPatch(pod.Name, patch, subresource)
+			require.NoError(t, err, subresource)
+			assert.Contains(t, patched.Annotations[renderedConfigAnnotation], "jwt-validation", subresource)
+		}
+	}
+
+	for _, sidecar := range defaultSidecars {
+		assert.Regexp(t, imageChanged, r.dryRunImage(pod, sidecar), sidecar)
+	}
+
+	privilegedFields := []string{
+		`"targetContainerName": "authbridge-proxy"`,
+		`"securityContext": {"privileged": true}`,
+		`"securityContext": {"capabilities": {"add": ["NET_RAW", "NET_ADMIN"]}}`,
+		`"securityContext": {"capabilities": {"add": ["cap_net_admin"]}}`,
+		`"securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}`,
+		`"securityContext": {"capabilities": {"add": ["ALL"]}}`,
+	}
+	for _, fields := range privilegedFields {
+		assert.Regexp(t, privilegedDebug, r.dryRunDebug(pod.Name, fields), fields)
+	}
+
+	_, err := r.dryRunPatch(pod.Name, `{"metadata": {"labels": {"a": "b"}, "annotations": {"a": "b"}}}`)
+	assert.NoError(t, err, "other metadata")
+	_, err = r.dryRunPatch(pod.Name, `{"status": {"message": "as from a kubelet"}}`, "status")
+	assert.NoError(t, err, "the status")
+	assert.NoError(t, r.dryRunImage(pod, "app"))
+}
+
+// dryRunBinding binds a Pod to a node through a path below the namespace. An empty user means the administrator.
+func (r *release) dryRunBinding(user, path, podName string, annotations map[string]string) error {
+	config := rest.CopyConfig(r.Config)
+	config.Impersonate.UserName = user
+	client, err := kubernetes.NewForConfig(config)
+	require.NoError(r.t, err)
+
+	binding := &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Name: podName, Annotations: annotations},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: "node"},
+	}
+	request := client.CoreV1().RESTClient().Post().AbsPath("/api/v1/namespaces", r.name, path)
+	return request.Param("dryRun", metav1.DryRunAll).Body(binding).Do(r.t.Context()).Error()
+}
+
+// The policies apply to the whole cluster, so this needs a cluster with no other release.
+func TestNoEditOfARunningPodTurnsItsCheckOff(t *testing.T) {
+	t.Parallel()
+	r := newRelease(t, ownPlane(t)).up("")
+	agent := agentPod()
+	agent.Finalizers = []string{"example.com/held"}
+	agent = r.createPod(agent)
+
+	// This Pod has the same containers as the agent, but ordinary ones.
+	ordinary := podWith("", "")
+	ordinary.Name = "ordinary"
+	ordinary.Annotations = map[string]string{renderedConfigAnnotation: agent.Annotations[renderedConfigAnnotation]}
+	for _, name := range defaultSidecars {
+		ordinary.Spec.Containers = append(ordinary.Spec.Containers, corev1.Container{Name: name, Image: name})
+	}
+	r.createPod(ordinary)
+
+	r.server.Kill()
+	r.awaitKubectlDenial(changeProxyConfig, "[proxy-config-changed]")
+
+	r.subtest("an agent", func(t *testing.T) {
+		r.assertPodIsLocked(t, agent)
+		r.kubectl("debug", agent.Name, "--image=debug", "--profile=general", "--target=app")
+	})
+	r.subtest("sidecars that are not native", func(t *testing.T) {
+		r.assertPodIsLocked(t, ordinary)
+	})
+	r.subtest("a Binding", func(t *testing.T) {
+		const volcano = "system:serviceaccount:volcano-system:volcano-scheduler"
+		r.kubectl("create", "clusterrolebinding", "volcano", "--clusterrole=system:kube-scheduler", "--user="+volcano)
+		r.awaitPermission(volcano, "create bindings")
+		changed := map[string]string{renderedConfigAnnotation: "{}"}
+		eventually(t, func(t *assert.CollectT) {
+			assert.Error(t, r.dryRunBinding("", "bindings", agent.Name, changed), "the policy is not loaded yet")
+		})
+
+		for _, path := range []string{"bindings", "pods/probe/binding"} {
+			assert.Regexp(t, configChanged, r.dryRunBinding("", path, agent.Name, changed), path)
+			assert.NoError(t, r.dryRunBinding("", path, agent.Name, nil), path)
+			assert.NoError(t, r.dryRunBinding("", path, agent.Name, map[string]string{"a": "b"}), path)
+			assert.NoError(t, r.dryRunBinding(volcano, path, agent.Name, agent.Annotations), path)
+		}
+	})
+	r.subtest("other Pods are left alone", func(t *testing.T) {
+		other := podWith("", "initContainers: [{name: proxy-init, image: own}]")
+		other.Name = "other"
+		r.createPod(other)
+		assert.NoError(t, r.dryRunImage(other, "proxy-init"))
+		assert.NoError(t, r.dryRunDebug(other.Name, `"securityContext": {"privileged": true}`))
+	})
+	r.subtest("so are the system's namespaces and the webhook's", func(t *testing.T) {
+		for _, namespace := range []string{r.namespace, "kube-system"} {
+			eventually(t, func(t *assert.CollectT) {
+				// A new namespace gets its default ServiceAccount a moment later.
+				assert.NoError(t, r.tryKubectl("get serviceaccount default -n "+namespace).Err)
+			})
+			r.kubectl("run", "probe", "--image=app", "--annotations="+renderedConfigAnnotation+"=old", "-n", namespace)
+			assert.NoError(t, r.tryKubectl(changeProxyConfig+" -n "+namespace).Err)
+		}
+	})
+	r.subtest("the policies are well typed", func(t *testing.T) {
+		r.assertPoliciesAreWellTyped()
+	})
+	r.subtest("one value turns it off", func(t *testing.T) {
+		r.mustUpgrade("guard: {lockRunningPods: false}")
+		eventually(t, func(t *assert.CollectT) {
+			assert.NoError(t, r.tryKubectl(changeProxyConfig).Err)
+		})
+		assert.Empty(t, r.kubectl("get", "validatingadmissionpolicies", "-o", "name"))
+		r.kubectl("debug", agent.Name, "--image=debug", "--profile=netadmin")
+	})
+	r.subtest("no other value or label turns it off", func(t *testing.T) {
+		r.mustUpgrade(fmt.Sprintf(`
+guard: {enabled: true, action: warn}
+featureGates: {globalEnabled: false}
+webhook: {excludeNamespaces: [%s]}
+`, r.name))
+		r.awaitKubectlDenial(changeProxyConfig, "[proxy-config-changed]")
+		// The privileged container of the last step must not block other edits.
+		r.kubectl("label", "pod", agent.Name, "kagenti.io/type-")
+		r.assertPodIsLocked(t, agent)
+	})
+	r.subtest("while the Pod is being deleted", func(t *testing.T) {
+		r.kubectl("delete", "pod", agent.Name, "--wait=false")
+		r.assertPodIsLocked(t, agent)
+
+		r.kubectl("patch", "pod", agent.Name, "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
+		_, err := r.CoreV1().Pods(r.name).Get(t.Context(), agent.Name, metav1.GetOptions{})
+		assert.True(t, apierrors.IsNotFound(err), "%v", err)
+	})
+}

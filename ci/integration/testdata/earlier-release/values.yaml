@@ -1,0 +1,2 @@
+featureGates: {envoyProxy: true}
+defaults: {profile: classic}

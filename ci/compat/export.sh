@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Exports the released commit from Git history, and prints the folder that holds it.
+# Usage: export.sh COMMIT
+# Exports a released commit from Git history, and prints the folder that holds it.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-commit=d566313d01df30a6b713f55cbeb2f26de7ea28f2
+commit=$1
 # The path is the same on every run, which keeps Go's build cache warm.
 # Its leading dot hides it from ./... and so from go vet and the linter.
 folder=$PWD/.compat/${commit:0:7}

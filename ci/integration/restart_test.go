@@ -1,18 +1,13 @@
 package integration
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
@@ -20,27 +15,9 @@ import (
 
 // pretendPodsAreReady stands in for a kubelet until the test ends.
 func (r *release) pretendPodsAreReady() {
-	ctx, cancel := context.WithCancel(r.t.Context())
-	pods := r.CoreV1().Pods(r.name)
-	// From version 0, a watch starts with the Pods that exist.
-	watch, err := pods.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	stop, err := r.PretendPodsAreReady(r.t.Context(), r.name)
 	require.NoError(r.t, err)
-
-	const ready = `{"status": {"phase": "Running",
-		"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}}`
-	var kubelet sync.WaitGroup
-	kubelet.Go(func() {
-		for event := range watch.ResultChan() {
-			if pod, ok := event.Object.(*corev1.Pod); ok && pod.Status.Phase == corev1.PodPending {
-				// A Pod that is gone by now needs no status.
-				_, _ = pods.Patch(ctx, pod.Name, types.MergePatchType, []byte(ready), metav1.PatchOptions{}, "status")
-			}
-		}
-	})
-	r.t.Cleanup(func() {
-		cancel()
-		kubelet.Wait()
-	})
+	r.t.Cleanup(stop)
 }
 
 func (r *release) restart(args ...string) testenv.Output {

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -108,6 +110,32 @@ func (c *Cluster) AwaitPods(ctx context.Context, namespace, selector string, cou
 
 func isTerminating(pod corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil
+}
+
+// PretendPodsAreReady stands in for a kubelet in one namespace, until stop is called.
+func (c *Cluster) PretendPodsAreReady(ctx context.Context, namespace string) (stop func(), err error) {
+	pods := c.CoreV1().Pods(namespace)
+	// From version 0, a watch starts with the Pods that exist.
+	watch, err := pods.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	if err != nil {
+		return nil, err
+	}
+
+	const ready = `{"status": {"phase": "Running",
+		"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]}}`
+	var kubelet sync.WaitGroup
+	kubelet.Go(func() {
+		for event := range watch.ResultChan() {
+			if pod, ok := event.Object.(*corev1.Pod); ok && pod.Status.Phase == corev1.PodPending {
+				// A Pod that is gone by now needs no status.
+				_, _ = pods.Patch(ctx, pod.Name, types.MergePatchType, []byte(ready), metav1.PatchOptions{}, "status")
+			}
+		}
+	})
+	return func() {
+		watch.Stop()
+		kubelet.Wait()
+	}, nil
 }
 
 // WriteKubeconfigFor writes a kubeconfig with a ServiceAccount's token.

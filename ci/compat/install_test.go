@@ -1,0 +1,222 @@
+//go:build compat
+
+package compat
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/manual"
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+)
+
+const (
+	releaseName      = "kagenti-webhook"
+	releaseNamespace = "kagenti-webhook-system"
+	agentNamespace   = "team1"
+	// agentName is that of the Deployment and the AgentRuntime in the example weather-agent.yaml.
+	agentName = "weather-agent"
+	// mirroredCollector is the image of a sidecar in the example addons.yaml, as the mirror rewrites it.
+	mirroredCollector = "mirror.example/registry.example/otel-collector:1.0.0"
+)
+
+// release is the chart on a control plane of its own, with the server running beside it.
+type release struct {
+	*testenv.ControlPlane
+	t       *testing.T
+	helm    testenv.Tool
+	address string
+	server  *testenv.Server
+	// userDir stands for the checkout in which a user runs the changelog's commands.
+	userDir string
+}
+
+// install runs a released version with those values, add-ons and a mirror, and creates one agent.
+func install(t *testing.T, version string, helm testenv.Tool, values string) *release {
+	t.Helper()
+	released := releasedTree(t, version)
+	options := testenv.ControlPlaneOptions{Runner: testenv.Runner{Dir: t.TempDir()}}
+	plane, err := testenv.StartControlPlane(t.Context(), options)
+	require.NoError(t, err)
+	t.Cleanup(plane.Stop)
+
+	r := &release{ControlPlane: plane, t: t, helm: helm, address: testenv.FreeAddress(), userDir: t.TempDir()}
+	require.NoError(t, manual.LinkCheckout(testenv.Path(), r.userDir))
+	require.NoError(t, r.InstallPlugin())
+	require.NoError(t, r.CreateNamespace(t.Context(), agentNamespace, nil))
+	stop, err := r.PretendPodsAreReady(t.Context(), agentNamespace)
+	require.NoError(t, err)
+	t.Cleanup(stop)
+
+	output := r.Pipe(t.Context(), values, helm, "install", releaseName, released.path("chart"),
+		"--namespace", releaseNamespace, "--create-namespace", "--wait",
+		"--values", released.path("docs/examples/addons.yaml"),
+		"--values", "-",
+		"--set", "defaults.mirror.registry=mirror.example",
+		"--set", "replicaCount=0",
+		"--set", "webhook.url=https://"+r.address,
+	)
+	require.NoError(t, output.Err)
+
+	// The server starts after the AgentRuntime exists, and is ready only once it has listed it.
+	_, err = r.Apply(t.Context(), agentNamespace, released.read(t, "docs/examples/weather-agent.yaml"))
+	require.NoError(t, err)
+	r.replaceServer(released)
+	first := r.replacePod()
+	require.Equal(t, agentName, first.status.AgentRuntime)
+	require.Contains(t, first.images, mirroredCollector)
+	return r
+}
+
+func (r *release) runHelm(args ...string) testenv.Output {
+	return r.Run(r.t.Context(), r.helm, append(args, "--namespace", releaseNamespace)...)
+}
+
+func (r *release) mustRunHelm(args ...string) string {
+	r.t.Helper()
+	output := r.runHelm(args...)
+	require.NoError(r.t, output.Err)
+	return output.Stdout
+}
+
+// upgrade is the manual's ordinary upgrade, to the current chart.
+func (r *release) upgrade() testenv.Output {
+	return r.runHelm("upgrade", releaseName, currentTree().path("chart"), "--reset-then-reuse-values", "--wait")
+}
+
+// follow runs commands of the changelog.
+func (r *release) follow(commands string) {
+	r.t.Helper()
+	shell := r.Shell(r.t.Context(), r.helm, commands)
+	shell.Dir = r.userDir
+	require.NoError(r.t, testenv.Run(shell).Err)
+}
+
+// replaceServer runs the server of a tree in place of the running one, as the installed Deployment describes it.
+func (r *release) replaceServer(tr tree) {
+	r.t.Helper()
+	program := tr.server(r.t)
+	if r.server != nil {
+		r.server.Kill()
+	}
+	server, err := r.StartServerProgram(r.t.Context(), program, releaseNamespace, releaseName, r.address)
+	require.NoError(r.t, err)
+	r.t.Cleanup(server.Kill)
+	require.NoError(r.t, server.AwaitReady(r.t.Context()))
+	r.server = server
+}
+
+// injectedPod is what the settings decide in the agent's Pod.
+type injectedPod struct {
+	status      inject.Status
+	proxyConfig string
+	images      []string
+	appEnv      []corev1.EnvVar
+}
+
+// runningPod returns the agent's Pod. It fails unless the current code reads its whole status annotation.
+func (r *release) runningPod() injectedPod {
+	r.t.Helper()
+	pods, err := r.AwaitPods(r.t.Context(), agentNamespace, "app="+agentName, 1)
+	require.NoError(r.t, err)
+	require.Len(r.t, pods, 1)
+	pod := pods[0]
+
+	annotation := pod.Annotations["kagenti.io/injection-status"]
+	status, err := inject.ParseStatus(annotation)
+	require.NoError(r.t, err)
+	encoded, err := json.Marshal(status)
+	require.NoError(r.t, err)
+	require.JSONEq(r.t, annotation, string(encoded))
+
+	injected := injectedPod{
+		status:      status,
+		proxyConfig: pod.Annotations["kagenti.io/authbridge-config"],
+		appEnv:      pod.Spec.Containers[0].Env,
+	}
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		injected.images = append(injected.images, container.Image)
+	}
+	return injected
+}
+
+// replacePod deletes the agent's Pod, and returns the one that its controller creates.
+func (r *release) replacePod() injectedPod {
+	r.t.Helper()
+	pods := r.CoreV1().Pods(agentNamespace)
+	require.NoError(r.t, pods.DeleteCollection(r.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	return r.runningPod()
+}
+
+// workloadStatus returns what the current plugin says of the agent.
+func (r *release) workloadStatus() testenv.WorkloadStatus {
+	r.t.Helper()
+	status, _, err := r.Status(r.t.Context(), "--namespace", agentNamespace)
+	require.NoError(r.t, err)
+	require.Len(r.t, status.Workloads, 1)
+	workload := status.Workloads[0]
+	require.Equal(r.t, 1, workload.Pods)
+	require.NotNil(r.t, workload.Outdated, "the plugin cannot tell whether the Pod is outdated")
+	return workload
+}
+
+// storedData is what neither an upgrade nor a rollback may change.
+type storedData struct {
+	caSecretUID types.UID
+	// caSecretDigest stands for the Secret's data, which keeps the CA's key out of a failure's output.
+	caSecretDigest string
+	caBundle       string
+	agentRuntimes  []unstructured.Unstructured
+}
+
+func (r *release) storedData() storedData {
+	r.t.Helper()
+	ctx := r.t.Context()
+	secret, err := r.CoreV1().Secrets(releaseNamespace).Get(ctx, releaseName+"-ca", metav1.GetOptions{})
+	require.NoError(r.t, err)
+	require.NotEmpty(r.t, secret.Data)
+	secretData, err := json.Marshal(secret.Data)
+	require.NoError(r.t, err)
+
+	configurations := r.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	configuration, err := configurations.Get(ctx, releaseName, metav1.GetOptions{})
+	require.NoError(r.t, err)
+
+	runtimes := &unstructured.UnstructuredList{}
+	runtimes.SetGroupVersionKind(v1alpha1.AgentRuntimes.GroupVersion().WithKind("AgentRuntimeList"))
+	require.NoError(r.t, r.Client.List(ctx, runtimes))
+	require.NotEmpty(r.t, runtimes.Items)
+
+	return storedData{
+		caSecretUID:    secret.UID,
+		caSecretDigest: fmt.Sprintf("%x", sha256.Sum256(secretData)),
+		caBundle:       string(configuration.Webhooks[0].ClientConfig.CABundle),
+		agentRuntimes:  runtimes.Items,
+	}
+}
+
+// configMaps returns the data of the release's two ConfigMaps, by their names.
+func (r *release) configMaps() map[string]map[string]string {
+	r.t.Helper()
+	options := metav1.ListOptions{LabelSelector: "app.kubernetes.io/instance=" + releaseName}
+	list, err := r.CoreV1().ConfigMaps(releaseNamespace).List(r.t.Context(), options)
+	require.NoError(r.t, err)
+	require.Len(r.t, list.Items, 2)
+
+	data := map[string]map[string]string{}
+	for _, configMap := range list.Items {
+		data[configMap.Name] = configMap.Data
+	}
+	return data
+}

@@ -1,0 +1,69 @@
+//go:build compat
+
+package compat
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+)
+
+// lastVersion is the release whose documented names must stay.
+const lastVersion = "0.2.0"
+
+// releasedCommits holds the commit of each version whose stored data must open.
+var releasedCommits = map[string]string{
+	"0.1.0": "d566313d01df30a6b713f55cbeb2f26de7ea28f2",
+	"0.2.0": "af23a4831ebab682b1e073bad194caf91981d6be",
+}
+
+// tree is the folder that holds the source of one version.
+type tree string
+
+func currentTree() tree {
+	return tree(testenv.Path())
+}
+
+func releasedTree(t *testing.T, version string) tree {
+	t.Helper()
+	output := testenv.Run(exec.Command(testenv.Path("ci", "compat", "export.sh"), releasedCommits[version]))
+	require.NoError(t, output.Err)
+	return tree(strings.TrimSpace(output.Stdout))
+}
+
+func (tr tree) path(name string) string {
+	return filepath.Join(string(tr), name)
+}
+
+func (tr tree) read(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(tr.path(name))
+	require.NoError(t, err)
+	return string(text)
+}
+
+func (tr tree) server(t *testing.T) string {
+	t.Helper()
+	return tr.program(t, "bin/kagenti-webhook", "./server")
+}
+
+func (tr tree) plugin(t *testing.T) string {
+	t.Helper()
+	return tr.program(t, "bin/helm-kagenti", "./plugin")
+}
+
+// program returns the path of a program. It builds that of a release, and "make compat" builds the current ones.
+func (tr tree) program(t *testing.T, name, mainPackage string) string {
+	t.Helper()
+	if tr != currentTree() {
+		build := exec.Command("go", "build", "-C", string(tr), "-buildvcs=false", "-ldflags=-s", "-o", name, mainPackage)
+		require.NoError(t, testenv.Run(build).Err)
+	}
+	return tr.path(name)
+}

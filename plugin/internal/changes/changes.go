@@ -15,7 +15,7 @@ import (
 
 // Change is one thing that a new Pod would have otherwise. Its fields are the JSON output.
 type Change struct {
-	// Name says what changes, such as "envoy-proxy image".
+	// Name says what changes, such as "authbridge-proxy image".
 	Name string `json:"name"`
 	// Old and New are "none" for what is added or removed.
 	Old string `json:"old"`

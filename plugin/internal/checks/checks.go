@@ -106,9 +106,6 @@ var namespaceGroup = Group{
 	Checks: []Check{
 		sidecarNeedsCheck,
 		tokenChecksCheck,
-		envoyConfigCheck,
-		tokenExchangeCheck,
-		svidModeCheck,
 		csiDriverCheck,
 		podSecurityCheck,
 		namedPortsCheck,

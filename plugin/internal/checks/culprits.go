@@ -163,7 +163,7 @@ func blameByKind(rejected rejectedPod) (culprit finding.Subject, remedy finding.
 		return finding.Subject{Object: "a LimitRange in " + namespace, Kind: "LimitRange", Namespace: namespace},
 			finding.Remedy{
 				Advice: "bring every container within that range. For a sidecar, set defaults.resources in the chart, " +
-					"or annotate the Pod template, as in kagenti.io/envoy-proxy-cpu-request. To see the range",
+					"or annotate the Pod template, as in kagenti.io/authbridge-proxy-cpu-request. To see the range",
 				Command: finding.Kubectl(namespace, "describe", "limitranges"),
 			}
 	case rejection.PodSecurity:

@@ -68,7 +68,7 @@ func (in *input) admittedAgentDryRuns() []snapshot.DryRun {
 	})
 }
 
-// dryRunSubject keeps the released word for a dry-run Pod.
+// dryRunSubject calls a dry-run Pod the canary, as the flags and the codes do.
 func dryRunSubject(namespace string) finding.Subject {
 	if namespace == "" {
 		return finding.Subject{Object: "canary"}

@@ -41,7 +41,7 @@ func (in *input) findPodSecurityViolations() finding.List {
 	for key, affected := range rejected {
 		advice := "make the Pods meet that level, or lower the namespace's level"
 		if sidecar := workloads.PrivilegedSidecar(affected[0].Next, affected[0].Status); sidecar != "" {
-			advice = withoutPrivilegesAdvice(affected[0]) + ", or lower the namespace's level to allow " + sidecar
+			advice = workloads.PortCaptureAdvice + ", or lower the namespace's level to allow " + sidecar
 		}
 		level := in.Namespaces[key.namespace][workloads.EnforceLabel]
 		f := finding.Finding{
@@ -59,12 +59,4 @@ func (in *input) findPodSecurityViolations() finding.List {
 
 func allowPrivilegedCommand(namespace string) string {
 	return finding.Kubectl("", "label", "namespace", namespace, workloads.EnforceLabel+"=privileged", "--overwrite")
-}
-
-// withoutPrivilegesAdvice says how the agent can do without its privileged sidecar.
-func withoutPrivilegesAdvice(a *agent) string {
-	if a.Status.Profile == workloads.ProxySidecarProfile {
-		return workloads.PortCaptureAdvice
-	}
-	return "run the Pods without the proxy"
 }

@@ -12,7 +12,7 @@ import (
 var protectionCheck = Check{
 	Name:          "protection",
 	Title:         "Protection of agents' ports",
-	needs:         append([]snapshot.Source{snapshot.SourceConfigMaps}, agentSources...),
+	needs:         agentSources,
 	alsoReads:     []snapshot.Source{snapshot.SourceConfigurations},
 	applies:       mayBeInstalled,
 	whyNoEvidence: noAgentToProtect,
@@ -28,7 +28,7 @@ func (in *input) agentsToProtect() affectedAgents {
 // reportedElsewhere are the reasons for which another check gives a more severe finding, with a better fix.
 var reportedElsewhere = []finding.Code{
 	finding.AgentExcluded, finding.NoInjector, finding.PodsNotInjected, finding.PodsRejected, finding.InjectionDisabled,
-	finding.RossoctlDisabled, finding.TokenChecksOff, finding.DirectionHeader, finding.NotChecked, "no-credentials",
+	finding.RossoctlDisabled, finding.NotChecked,
 }
 
 // noAgentToProtect keeps the check from passing while an agent has one of the reasons that it leaves to others.

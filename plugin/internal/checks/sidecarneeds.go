@@ -159,7 +159,7 @@ func namespacedNeeds(a *agent) []need {
 		})
 	}
 	for _, needed := range a.needs {
-		if !needed.Optional && (needed.Kind == kindConfigMap || needed.Kind == kindSecret) {
+		if needed.Kind == kindConfigMap || needed.Kind == kindSecret {
 			needs = append(needs, need{
 				kind:           needed.Kind,
 				NamespacedName: a.inNamespace(needed.Name),

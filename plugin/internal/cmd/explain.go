@@ -91,7 +91,6 @@ func (c *explainCommand) read(reader *snapshot.Reader, kind, name string) (*work
 			"helm kagenti preview works without it")
 	}
 	reader.ReadAgents(workload.Namespace)
-	reader.ReadSidecarConfigMaps()
 	if !c.skipDryRun {
 		reader.SendDryRunOf(workload)
 	}

@@ -75,6 +75,7 @@ func (c *restartCommand) run(cmd *cobra.Command, _ []string) error {
 				agent.ForgetChanges()
 			}
 		}
+		reader.ReadSidecarNeeds()
 		plan = restart.NewPlan(agents, c.options, reader.Now, reader.DryRunEach)
 		return nil
 	})

@@ -118,6 +118,5 @@ func (s *fleetScope) fill(reader *snapshot.Reader) error {
 		// A list with gaps would look like a fleet without those agents.
 		return fmt.Errorf("cannot list the agents: %w", err)
 	}
-	reader.ReadSidecarNeeds()
 	return nil
 }

@@ -19,7 +19,7 @@ func (a *Agent) MissingNeed(admitted *corev1.Pod) string {
 			if !s.Drivers.Has(need.Name) {
 				return "the CSI driver " + need.Name
 			}
-		case need.Kind == "ConfigMap" && !need.Optional && s.ConfigMaps != nil && s.Unread[snapshot.SourceConfigMaps] == nil:
+		case need.Kind == "ConfigMap" && s.ConfigMaps != nil && s.Unread[snapshot.SourceConfigMaps] == nil:
 			data := s.ConfigMaps[types.NamespacedName{Namespace: a.Request.Namespace, Name: need.Name}]
 			if _, hasKey := data[need.Key]; !hasKey && need.Key != "" {
 				return "the key " + need.Key + " of ConfigMap " + need.Name

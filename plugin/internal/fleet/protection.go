@@ -2,12 +2,10 @@ package fleet
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
@@ -28,14 +26,14 @@ func (a *Agent) CurrentProtection() protection.Protection {
 		if pod.State == UpToDate {
 			withoutProxy = a.whyNoProxy()
 		}
-		worst = worst.Add(a.grade(pod.Pod, withoutProxy)...)
+		worst = worst.Add(protection.Of(pod.Pod, withoutProxy)...)
 	}
 	return worst
 }
 
 // ProtectionOf grades a Pod that the API server has made from the agent's template, as in a dry run.
 func (a *Agent) ProtectionOf(admitted *corev1.Pod) protection.Protection {
-	return a.grade(admitted, a.whyNoProxy())
+	return protection.Of(admitted, a.whyNoProxy())
 }
 
 func (a *Agent) nextProtection() protection.Protection {
@@ -71,18 +69,6 @@ func (a *Agent) whyNoProxy() protection.Reason {
 	default:
 		return protection.NoProxy
 	}
-}
-
-func (a *Agent) grade(pod *corev1.Pod, withoutProxy protection.Reason) protection.Protection {
-	configMaps := func(name string) map[string]string {
-		return a.snapshot.ConfigMaps[types.NamespacedName{Namespace: a.Request.Namespace, Name: name}]
-	}
-	graded := protection.Of(pod, withoutProxy, configMaps)
-	// Only the classic proxy can be turned off by a ConfigMap.
-	if a.snapshot.Unread[snapshot.SourceConfigMaps] != nil && inject.ExposureOf(pod).Profile == workloads.ClassicProfile {
-		return graded.Add(protection.NotKnown)
-	}
-	return graded
 }
 
 // NeedsProtection is false for a tool while tools get no sidecars, which is the default.

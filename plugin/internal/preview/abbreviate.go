@@ -9,16 +9,15 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-// abbreviateMetadata unfolds the proxy's configuration in a proxy-sidecar Pod, which would swamp a diff. So would
+// abbreviateMetadata unfolds the proxy's configuration in a Pod, which would swamp a diff. So would
 // the scripts of the sidecars that it returns. The result is only for reading.
 func abbreviateMetadata(pod map[string]any) (withScripts []string) {
 	annotations, _, _ := unstructured.NestedStringMap(pod, "metadata", "annotations")
 	status, err := inject.ParseStatus(annotations[inject.StatusAnnotation])
-	if err != nil || status.Profile != workloads.ProxySidecarProfile {
+	if err != nil {
 		return nil
 	}
 	unfoldProxyConfig(pod, annotations[changes.ProxyConfigAnnotation])

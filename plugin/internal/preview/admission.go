@@ -109,7 +109,7 @@ func (c *Chart) admit(s *snapshot.Snapshot, workload *workloads.Workload) (*Pod,
 	pod.admitted = admitted
 	pod.decoded = changes.Next{Submitted: before, Admitted: after}
 	pod.limitFindings = checkLimitRanges(s.LimitRanges[workload.Namespace], after, admission.Status, workload)
-	pod.protection = protection.OfResult(injection, after, nil)
+	pod.protection = protection.OfResult(injection, after)
 	pod.addedRequests = addedRequests(before, after)
 	if namespaceLabels := s.Namespaces[workload.Namespace]; namespaceLabels[workloads.EnforceLabel] != "" {
 		pod.podSecurityViolations = workloads.PodSecurityViolations(namespaceLabels, after)

@@ -84,10 +84,8 @@ func (e *Entry) details() []string {
 	}
 
 	status := e.Pod.Status
-	if status.Profile != "" && len(status.Sidecars) > 0 {
-		lines = append(lines, "profile: "+status.Profile)
-	}
 	if len(status.Sidecars) > 0 {
+		lines = append(lines, "profile: "+status.Profile)
 		lines = append(lines, "sidecars: "+strings.Join(status.Sidecars, ", "))
 	}
 	if e.Pod.admitted != nil && workloads.IsAgentOrTool(e.Workload.Pod.Labels) {

@@ -104,18 +104,14 @@ func (p Protection) String() string {
 	return string(p.Grade()) + ": " + p.Reasons()
 }
 
-// ConfigMaps returns the data of a ConfigMap in the Pod's namespace, or nil if there is none.
-type ConfigMaps func(name string) map[string]string
-
-// Of grades a Pod that is running, or that has been through the engine. withoutProxy is the reason if it has no
-// proxy. configMaps is nil where there is no cluster to read them from.
-func Of(pod *corev1.Pod, withoutProxy Reason, configMaps ConfigMaps) Protection {
+// Of grades a Pod that is running, or that has been through the engine. withoutProxy is the reason if it has no proxy.
+func Of(pod *corev1.Pod, withoutProxy Reason) Protection {
 	exposure := inject.ExposureOf(pod)
 	if exposure.Proxy == nil {
 		return Protection{withoutProxy}
 	}
 
-	var holes []Reason
+	var holes Protection
 	if len(exposure.ExcludedPorts) > 0 {
 		holes = append(holes, portExcluded.With(strings.Join(exposure.ExcludedPorts, ", ")))
 	}
@@ -125,40 +121,20 @@ func Of(pod *corev1.Pod, withoutProxy Reason, configMaps ConfigMaps) Protection 
 	if exposure.OpensEveryPath {
 		holes = append(holes, bypassAll)
 	}
-	if !exposure.ChecksAudience {
-		holes = append(holes, noAudience)
-	}
 	if exposure.MovedPort != 0 {
 		holes = append(holes, PortCaptureUnproved)
-	}
-	if configMaps != nil {
-		holes = append(holes, holesInConfigMaps(pod, exposure, configMaps)...)
-	}
-	return Protection{}.Add(holes...)
-}
-
-// holesInConfigMaps passes over a ConfigMap that is missing, since no Pod starts without it.
-func holesInConfigMaps(pod *corev1.Pod, exposure inject.Exposure, configMaps ConfigMaps) []Reason {
-	var holes []Reason
-	for _, need := range inject.Needs(pod, inject.Status{Profile: exposure.Profile, Sidecars: exposure.Sidecars}) {
-		for _, hole := range []Reason{tokenChecksOff, directionHeader} {
-			isRule := need.Content != nil && need.Content.Code == hole.Code
-			if isRule && configMaps(need.Name) != nil && need.Violation(configMaps, "") != "" {
-				holes = append(holes, hole)
-			}
-		}
 	}
 	return holes
 }
 
 // OfResult grades the Pod that comes of the engine's answer. A Pod that is skipped may have brought its own proxy.
-func OfResult(result inject.Result, admitted *corev1.Pod, configMaps ConfigMaps) Protection {
+func OfResult(result inject.Result, admitted *corev1.Pod) Protection {
 	switch result.Outcome {
 	case inject.Refused:
 		return Protection{Refused}
 	case inject.Skipped:
-		return Of(admitted, ForSkip(result.Reasons[0]), configMaps)
+		return Of(admitted, ForSkip(result.Reasons[0]))
 	default:
-		return Of(admitted, NoProxy, configMaps)
+		return Of(admitted, NoProxy)
 	}
 }

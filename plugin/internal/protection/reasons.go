@@ -38,9 +38,8 @@ func (r Reason) With(detail string) Reason {
 var (
 	NoProxy = Reason{
 		Code:  "no-proxy",
-		Cause: "it has no proxy, because a label, a default or a feature gate turns that off",
-		Fix: "remove the label kagenti.io/envoy-proxy-inject, " +
-			"and leave defaults.sidecars.envoyProxy.enabled and featureGates.envoyProxy true",
+		Cause: "it has no proxy, because a label turns that off",
+		Fix:   "remove the label kagenti.io/envoy-proxy-inject",
 		grade: None,
 	}
 	Excluded = Reason{
@@ -73,12 +72,6 @@ var (
 		Fix:   "run helm kagenti doctor --agent-namespace NAMESPACE, and read the logs of the proxy and of proxy-init",
 		grade: None,
 	}
-	tokenChecksOff = Reason{
-		Code:  finding.TokenChecksOff,
-		Cause: "ConfigMap authbridge-config names no token endpoint, so the proxy lets every request through",
-		Fix:   "set TOKEN_URL there, or both KEYCLOAK_URL and KEYCLOAK_REALM, and restart it",
-		grade: None,
-	}
 )
 
 // The holes that a proxy can have.
@@ -92,25 +85,13 @@ var (
 	portUnprotected = Reason{
 		Code:  "port-unprotected",
 		Cause: "the app has a port that the proxy cannot cover",
-		Fix:   "stop listening there, or use the proxy-sidecar profile with capture: iptables, which closes other ports",
+		Fix:   "stop listening there, or use capture: iptables, which closes other ports",
 		grade: Partial,
 	}
 	bypassAll = Reason{
 		Code:  "bypass-all",
 		Cause: "a bypass path matches / or every path directly under it, so those requests need no token",
 		Fix:   "list only the public paths in kagenti.io/inbound-bypass-paths",
-		grade: Partial,
-	}
-	noAudience = Reason{
-		Code:  "no-credentials",
-		Cause: "the proxy has no client credentials, so it checks no audience and accepts any token of the realm",
-		Fix:   "give the proxy credentials, or move the workload to the proxy-sidecar profile",
-		grade: Partial,
-	}
-	directionHeader = Reason{
-		Code:  finding.DirectionHeader,
-		Cause: "with the namespace's envoy.yaml, a caller can skip the token check by sending a header",
-		Fix:   "correct ConfigMap envoy-config as helm kagenti doctor says, and restart it",
 		grade: Partial,
 	}
 	PortCaptureUnproved = Reason{

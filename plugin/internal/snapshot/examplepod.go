@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 // examplePort gives the proxy a port to protect. It is an unusual one, so that the values are
@@ -28,10 +26,6 @@ func (s *Snapshot) ExamplePod(namespace string) *corev1.Pod {
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{s.exampleContainer()}},
 	}
 	pod.Labels = s.exampleLabels(*pod)
-	if s.isRefusedWithoutSPIRE(pod) {
-		// The values may require SPIRE and yet leave it to each Pod to ask for it.
-		pod.Labels["kagenti.io/spiffe-helper-inject"] = "true"
-	}
 	return pod
 }
 
@@ -78,14 +72,4 @@ func agentLabelsFor(w *Webhook) labels.Set {
 	}
 	podLabels, _ := w.Objects.Example(labels.Set{names.TypeLabel: "agent"})
 	return podLabels
-}
-
-func (s *Snapshot) isRefusedWithoutSPIRE(pod *corev1.Pod) bool {
-	if s.Engine.Injector == nil {
-		return false
-	}
-	admission, err := s.Engine.AdmitPod(pod)
-	return err == nil && slices.ContainsFunc(admission.Reasons, func(reason inject.Notice) bool {
-		return reason.Code == "spire-required"
-	})
 }

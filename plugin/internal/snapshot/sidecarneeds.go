@@ -6,8 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
-
-	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 // ReadSidecarNeeds reads the ConfigMaps and CSIDrivers that sidecars may use,
@@ -16,7 +14,11 @@ func (r *Reader) ReadSidecarNeeds() {
 	r.progress("reading the agents' namespaces")
 	namespaces := listScope(r.AgentNamespaces())
 
-	r.ReadSidecarConfigMaps()
+	r.ConfigMaps = map[types.NamespacedName]map[string]string{}
+	configMaps := query{source: SourceConfigMaps, namespaces: namespaces, fieldSelector: nameIs("authbridge-config")}
+	forEach(r, new(corev1.ConfigMapList), configMaps, func(configMap *corev1.ConfigMap) {
+		r.ConfigMaps[namespacedName(configMap)] = configMap.Data
+	})
 
 	r.Drivers = sets.New[string]()
 	forEach(r, new(storagev1.CSIDriverList), clusterWide(SourceDrivers), func(driver *storagev1.CSIDriver) {
@@ -29,22 +31,9 @@ func (r *Reader) ReadSidecarNeeds() {
 	}
 }
 
-// ReadSidecarConfigMaps reads only the ConfigMaps, whose content bears on protection. Call ReadAgents first.
-func (r *Reader) ReadSidecarConfigMaps() {
-	namespaces := listScope(r.AgentNamespaces())
-	r.ConfigMaps = map[types.NamespacedName]map[string]string{}
-	for _, name := range inject.NeededConfigMaps() {
-		configMaps := query{source: SourceConfigMaps, namespaces: namespaces, fieldSelector: nameIs(name)}
-		forEach(r, new(corev1.ConfigMapList), configMaps, func(configMap *corev1.ConfigMap) {
-			r.ConfigMaps[namespacedName(configMap)] = configMap.Data
-		})
-	}
-}
-
 // MayMissSidecarPorts reports whether a proxy may take over a named port that Services then cannot find.
 // Kubernetes looks for a named targetPort on native sidecars only from 1.33.
 func (s *Snapshot) MayMissSidecarPorts() bool {
 	serverVersion, err := version.ParseGeneric(s.ServerVersion)
-	isRecent := err == nil && serverVersion.AtLeast(version.MajorMinor(1, 33))
-	return !isRecent && (s.ConfigIsUnknown || s.Engine.MayUseProxySidecar())
+	return err != nil || serverVersion.LessThan(version.MajorMinor(1, 33))
 }

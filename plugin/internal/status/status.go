@@ -71,7 +71,6 @@ var sources = []snapshot.Source{
 	snapshot.SourceNamespaces,
 	snapshot.SourceRuntimes,
 	snapshot.SourceTargets,
-	snapshot.SourceConfigMaps,
 }
 
 func (s *Status) add(agent *fleet.Agent) {

@@ -29,6 +29,8 @@ func (c *checker) checkSidecarImages() {
 	for name, image := range c.settings.Defaults.Images {
 		if name != "pullPolicy" {
 			c.checkPinned("defaults.images."+name, image)
+			c.checkImageLine(name, image)
+			c.checkSwappedImage(name, image)
 		}
 	}
 }

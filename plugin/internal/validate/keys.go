@@ -11,7 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 )
 
-// checkKeys reports the unknown and deprecated keys in the user's value at a path, which node describes.
+// checkKeys reports the unknown keys in the user's value at a path, which node describes.
 // It removes the unknown keys, so that the later checks can run.
 func (c *checker) checkKeys(node *schemaNode, value any, path []string) {
 	switch value := value.(type) {
@@ -46,14 +46,7 @@ func (c *checker) checkMappingKeys(node *schemaNode, mapping values.Tree, path [
 			continue
 		}
 
-		property := node.Properties[key]
-		if property == nil {
-			continue
-		}
-		if property.Deprecated {
-			c.reportNoEffect(c.values.Subject(keyPath...), property.Description)
-		}
-		c.checkKeys(c.schema.resolve(property), value, keyPath)
+		c.checkKeys(c.schema.resolve(node.Properties[key]), value, keyPath)
 	}
 	for key, value := range respelled {
 		if _, isSet := mapping[key]; !isSet {

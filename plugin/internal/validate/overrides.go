@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -21,7 +20,7 @@ func (c *checker) checkOverrides() error {
 			return err
 		}
 		inside.checkSidecarImages()
-		inside.checkProfile()
+		inside.checkTokenIssuer()
 		inside.checkTraceEndpoint()
 		c.findings.Add(inside.findings...)
 		c.checkNamespacesAreSeen(overrideKey(i)+".namespaces", entry.Namespaces, "remove it from the list")
@@ -69,9 +68,4 @@ func (c *checker) keyInOverride(key string) (inOverride string, isSet bool) {
 	inOverride = c.override + "." + setting
 	_, isSet = values.Get(c.values.User, strings.Split(inOverride, "."))
 	return inOverride, isSet
-}
-
-// overridesUse reports whether any override chooses the profile.
-func (s *settings) overridesUse(profile string) bool {
-	return slices.ContainsFunc(s.Defaults.Overrides, func(entry override) bool { return entry.Profile == profile })
 }

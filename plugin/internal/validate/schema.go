@@ -30,9 +30,7 @@ type schemaNode struct {
 	PropertyNames        struct {
 		Enum []string `json:"enum"`
 	} `json:"propertyNames"`
-	// Deprecated marks a key of the earlier chart.
-	Deprecated bool `json:"deprecated"`
-	// Description says why a deprecated key has no effect. For any other key, it is advice for a wrong value.
+	// Description is advice for a wrong value.
 	Description string   `json:"description"`
 	Examples    []string `json:"examples"`
 }

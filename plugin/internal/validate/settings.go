@@ -42,7 +42,6 @@ type settings struct {
 	}
 	FeatureGates struct {
 		GlobalEnabled bool
-		SpiffeHelper  *bool
 	}
 	Guard struct {
 		Enabled bool
@@ -89,12 +88,9 @@ type settings struct {
 
 // overridable are the defaults that an override may set too.
 type overridable struct {
-	Profile string
-	Auth    struct {
-		Issuer   string
-		JWKSURL  string
-		Identity string
-		MTLS     string
+	Auth struct {
+		Issuer  string
+		JWKSURL string
 	}
 	Images map[string]string
 }
@@ -102,7 +98,6 @@ type overridable struct {
 type override struct {
 	Namespaces []string
 	Selector   metav1.LabelSelector
-	Profile    string
 }
 
 type addonContainer = struct{ Image string }

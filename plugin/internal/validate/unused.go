@@ -20,7 +20,13 @@ func (c *checker) checkUnused() {
 		}
 		for _, key := range rule.keys {
 			if c.changedByUser(key) {
-				c.reportNoEffect(c.subject(key), rule.reason)
+				c.findings.Add(finding.Finding{
+					Code:     finding.NoEffect,
+					Severity: finding.Info,
+					Subject:  c.subject(key),
+					Message:  "it has no effect: " + rule.reason,
+					Fix:      "remove it",
+				})
 			}
 		}
 	}
@@ -150,43 +156,12 @@ func unusedKeyRules(s *settings) []unusedKeyRule {
 }
 
 // changedByUser reports whether the user set a dotted key to something other than the chart's default.
-// In an override, any value counts.
 func (c *checker) changedByUser(key string) bool {
-	if c.override != "" {
-		_, isSet := c.keyInOverride(key)
-		return isSet
-	}
 	path := strings.Split(key, ".")
 	value, isSet := values.Get(c.values.User, path)
 	defaultValue, _ := values.Get(c.values.Chart.Values, path)
-	return isSet && changesDefault(value, defaultValue)
-}
-
-// changesDefault reports whether merging the user's value over the default gives anything else.
-func changesDefault(value, defaultValue any) bool {
-	mapping, isMapping := value.(values.Tree)
-	if !isMapping {
-		// As JSON, a number is the same whether it came from a file or from --set. Both values can be encoded.
-		encoded, _ := json.Marshal(value)
-		encodedDefault, _ := json.Marshal(defaultValue)
-		return !bytes.Equal(encoded, encodedDefault)
-	}
-	defaults, _ := defaultValue.(values.Tree)
-	for key, child := range mapping {
-		if changesDefault(child, defaults[key]) {
-			return true
-		}
-	}
-	return false
-}
-
-// reportNoEffect reports a key that does no harm, and can be removed.
-func (c *checker) reportNoEffect(subject finding.Subject, reason string) {
-	c.findings.Add(finding.Finding{
-		Code:     finding.NoEffect,
-		Severity: finding.Info,
-		Subject:  subject,
-		Message:  "it has no effect: " + reason,
-		Fix:      "remove it",
-	})
+	// As JSON, a number is the same whether it came from a file or from --set. Both values can be encoded.
+	encoded, _ := json.Marshal(value)
+	encodedDefault, _ := json.Marshal(defaultValue)
+	return isSet && !bytes.Equal(encoded, encodedDefault)
 }

@@ -74,7 +74,7 @@ func (c *checker) checkValues() error {
 	c.checkDeployment()
 	c.checkAvailability()
 	c.checkImages()
-	c.checkProfile()
+	c.checkTokenIssuer()
 	c.checkTracing()
 	c.checkUnused()
 	return c.checkOverrides()

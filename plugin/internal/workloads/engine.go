@@ -2,7 +2,6 @@ package workloads
 
 import (
 	"encoding/json"
-	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
@@ -28,11 +27,6 @@ type Engine struct {
 	Controllers map[Key]*metav1.OwnerReference
 	// Accounts are the known ServiceAccounts.
 	Accounts map[types.NamespacedName]metav1.Object
-}
-
-// MayUseProxySidecar is true unless every new Pod is known to get the classic profile.
-func (e *Engine) MayUseProxySidecar() bool {
-	return e.Injector == nil || slices.Contains(e.Injector.Profiles(), ProxySidecarProfile)
 }
 
 // AdmitWorkload returns the engine's answer for the next Pod of a workload.

@@ -26,22 +26,17 @@ func PrivilegedSidecar(admitted *corev1.Pod, status inject.Status) string {
 	return ""
 }
 
-// PortCaptureAdvice says how a proxy-sidecar Pod can do without its privileged sidecar.
+// PortCaptureAdvice says how a Pod can do without its privileged sidecar.
 const PortCaptureAdvice = "set defaults.proxy.capture=port or annotate the Pod kagenti.io/capture: port, " +
 	"which needs no privileges and protects less"
 
 // PodSecurityFix is the fix for one workload whose Pod has PodSecurityViolations.
 func PodSecurityFix(admitted *corev1.Pod, status inject.Status) string {
-	const meetLevel = "meet that level, or lower it on the Namespace"
 	sidecar := PrivilegedSidecar(admitted, status)
-	switch {
-	case sidecar == "":
-		return meetLevel
-	case status.Profile == ProxySidecarProfile:
-		return PortCaptureAdvice + "; or lower the level on the Namespace, since " + sidecar + " needs level privileged"
-	default:
-		return meetLevel + "; " + sidecar + " needs level privileged"
+	if sidecar == "" {
+		return "meet that level, or lower it on the Namespace"
 	}
+	return PortCaptureAdvice + "; or lower the level on the Namespace, since " + sidecar + " needs level privileged"
 }
 
 var podSecurityEvaluator = sync.OnceValue(func() policy.Evaluator {

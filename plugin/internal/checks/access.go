@@ -45,7 +45,7 @@ func checkAccess(in *input) finding.List {
 			Severity: finding.Error,
 			Subject:  finding.About("ServiceAccount", deployment.Namespace, account),
 			Message:  fmt.Sprintf("the webhook server may not %s %s", strings.Join(verbs, ", "), resource),
-			Fix:      "grant that permission; if rbac.create is true, " + reapplyChart,
+			Fix:      "grant that permission; if rbac.create is true, " + snapshot.ReapplyChart,
 		})
 	}
 	return found

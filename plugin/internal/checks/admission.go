@@ -38,6 +38,10 @@ func checkAdmission(in *input) finding.List {
 	}
 	found.Add(unlabelledTargetFindings(in)...)
 	found.Add(noInjectorFindings(in)...)
+	if in.ConfigIsUnknown && in.Install != nil {
+		// The checks of one namespace do not include valuesCheck.
+		found.Add(in.Install.ConfigFindings(in.Version)...)
+	}
 
 	found.Add(in.limitRanges()...)
 	found.Add(in.podSecurity()...)

@@ -89,6 +89,7 @@ var webhookGroup = Group{
 		reinvocationCheck,
 		overlapCheck,
 		neverMatchesCheck,
+		excludedNamespacesCheck,
 		timeoutCheck,
 		chainCheck,
 		conformanceCheck,

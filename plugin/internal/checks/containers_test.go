@@ -27,10 +27,10 @@ func TestContainers(t *testing.T) {
 		yesterday = `"2030-05-31T00:00:00Z"`
 		backOff   = "state: {waiting: {reason: CrashLoopBackOff}}"
 		up        = "ready: true, restartCount: 1, state: {running: {}}"
-		logs      = "kubectl -n team1 logs weather-1 -c envoy-proxy --previous"
+		logs      = "kubectl -n team1 logs weather-1 -c authbridge-proxy --previous"
 	)
 	proxy := func(fields string) option {
-		return podStatus("phase: Running, initContainerStatuses: [{name: envoy-proxy, image: p, " + fields + "}]")
+		return podStatus("phase: Running, initContainerStatuses: [{name: authbridge-proxy, image: p, " + fields + "}]")
 	}
 	killed := func(when string) string {
 		return ", lastState: {terminated: {exitCode: 137, reason: OOMKilled, finishedAt: " + when + "}}"
@@ -41,7 +41,7 @@ func TestContainers(t *testing.T) {
 	unschedulable := podStatus(`phase: Pending, conditions: [
 		{type: PodScheduled, reason: Unschedulable, message: no cpu, lastTransitionTime: ` + yesterday + `}]`)
 	failedInit := podStatus(`phase: Failed, initContainerStatuses: [
-		{name: proxy-init, state: {terminated: {exitCode: 1}}}, {name: envoy-proxy, state: {terminated: {exitCode: 143}}}]`)
+		{name: proxy-init, state: {terminated: {exitCode: 1}}}, {name: authbridge-proxy, state: {terminated: {exitCode: 143}}}]`)
 
 	checkTable{
 		check:          containersCheck,
@@ -69,7 +69,7 @@ func TestContainers(t *testing.T) {
 					severity: finding.Error,
 					object:   weather,
 					message:  "last with exit code 0",
-					fix:      "logs weather-1 -c envoy-proxy",
+					fix:      "logs weather-1 -c authbridge-proxy",
 					affected: []string{"Pod team1/weather-1"},
 				}},
 			},
@@ -80,7 +80,7 @@ func TestContainers(t *testing.T) {
 					code:     finding.SidecarFailing,
 					severity: finding.Error,
 					object:   weather,
-					message:  "container envoy-proxy of Pod weather-1 crashes (CrashLoopBackOff), last with exit code 2",
+					message:  "container authbridge-proxy of Pod weather-1 crashes (CrashLoopBackOff), last with exit code 2",
 					fix:      logs,
 					affected: []string{"Pod team1/weather-1"},
 				}},
@@ -104,7 +104,7 @@ func TestContainers(t *testing.T) {
 					severity: finding.Error,
 					object:   weather,
 					message:  "cannot pull p (ImagePullBackOff)",
-					fix:      "defaults.images.envoyProxy",
+					fix:      "defaults.images.authbridgeProxy",
 				}},
 			},
 			{
@@ -126,7 +126,7 @@ func TestContainers(t *testing.T) {
 					severity: finding.Error,
 					object:   weather,
 					message:  "OOMKilled",
-					fix:      "raise defaults.resources.envoyProxy.limits.memory",
+					fix:      "raise defaults.resources.authbridgeProxy.limits.memory",
 				}},
 			},
 			{
@@ -148,7 +148,7 @@ func TestContainers(t *testing.T) {
 					severity: finding.Error,
 					object:   weather,
 					message:  "is running but not ready",
-					fix:      "logs weather-1 -c envoy-proxy",
+					fix:      "logs weather-1 -c authbridge-proxy",
 				}},
 			},
 			{

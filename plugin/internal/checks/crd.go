@@ -25,7 +25,7 @@ func checkCRD(in *input) finding.List {
 			Severity: finding.Warning,
 			Subject:  subject,
 			Message:  "it does not exist, so no AgentRuntime can be created and every agent gets the defaults",
-			Fix:      "install kagenti-operator, or set crds.install to true and " + reapplyChart,
+			Fix:      "install kagenti-operator, or set crds.install to true and " + snapshot.ReapplyChart,
 		}}
 	}
 	if releaseOwnsCRD(in.Install) && in.CRD.Annotations["helm.sh/resource-policy"] != "keep" {

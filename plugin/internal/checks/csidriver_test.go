@@ -14,6 +14,7 @@ func TestCSIDriver(t *testing.T) {
 
 	checkTable{
 		check:          csiDriverCheck,
+		base:           []option{configured("auth: {mtls: permissive}")},
 		skippedWithout: everyAgentSource,
 		cases: []checkCase{
 			{name: "the driver is installed", given: []option{weatherAgent}},
@@ -28,12 +29,12 @@ func TestCSIDriver(t *testing.T) {
 				noEvidence: "no agent uses the driver",
 			},
 			{
-				name:       "no driver, and the feature gate is off",
-				given:      []option{noDriver, weatherAgent, featureGates("spiffeHelper: false")},
+				name:       "no driver, and the values ask for no SPIRE",
+				given:      []option{noDriver, weatherAgent, configured()},
 				noEvidence: "no agent uses the driver",
 			},
 			{
-				name: "no driver, and the agent does without spiffe-helper",
+				name: "no driver, and the agent forbids SPIRE",
 				given: []option{
 					noDriver,
 					agentDeployment(agentSpec{labels: `kagenti.io/spiffe-helper-inject: "false"`}),
@@ -58,18 +59,7 @@ func TestCSIDriver(t *testing.T) {
 					severity: finding.Error,
 					object:   "CSIDriver csi.spiffe.io",
 					message:  "it does not exist, so Deployment/news, Deployment/weather cannot start",
-					fix:      "install SPIRE with its CSI driver, or set featureGates.spiffeHelper to false",
-				}},
-			},
-			{
-				name:  "no driver for the combined sidecar",
-				given: []option{noDriver, weatherAgent, featureGates("combinedSidecar: true")},
-				want: []expected{{
-					code:     finding.CSIDriverMissing,
-					severity: finding.Error,
-					object:   "CSIDriver csi.spiffe.io",
-					message:  "it does not exist, so Deployment/weather cannot start",
-					fix:      "install SPIRE with its CSI driver, or set featureGates.spiffeHelper to false",
+					fix:      "install SPIRE with its CSI driver, or set defaults.auth.mtls to disabled",
 				}},
 			},
 			{
@@ -80,7 +70,7 @@ func TestCSIDriver(t *testing.T) {
 					severity: finding.Warning,
 					object:   "CSIDriver csi.spiffe.io",
 					message:  "it does not exist, so future agents cannot start",
-					fix:      "install SPIRE with its CSI driver, or set featureGates.spiffeHelper to false",
+					fix:      "install SPIRE with its CSI driver, or set defaults.auth.mtls to disabled",
 				}},
 			},
 			{
@@ -91,7 +81,7 @@ func TestCSIDriver(t *testing.T) {
 					severity: finding.Error,
 					object:   "CSIDriver csi.spiffe.io",
 					message:  "it does not exist, so Deployment/weather cannot start",
-					fix:      "install SPIRE with its CSI driver, or set featureGates.spiffeHelper to false",
+					fix:      "install SPIRE with its CSI driver, or set defaults.auth.mtls to disabled",
 				}},
 			},
 		},

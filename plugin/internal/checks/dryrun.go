@@ -36,7 +36,7 @@ func checkDryRun(in *input) finding.List {
 		return dryRunGaps(in)
 	case in.Install.Webhook == nil:
 		return dryRunSkipped(in, "the webhook is not registered, so no dry-run Pod can reach it",
-			"set webhook.enabled to true, and "+reapplyChart)
+			"set webhook.enabled to true, and "+snapshot.ReapplyChart)
 	}
 
 	var found finding.List

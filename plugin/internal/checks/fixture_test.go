@@ -89,13 +89,9 @@ func addClusterState(t *testing.T, s *snapshot.Snapshot) {
 	s.Engine.Injector = newInjector(t, "{}", "{}")
 	s.Drivers = sets.New("csi.spiffe.io")
 	s.ConfigMaps = map[types.NamespacedName]map[string]string{
-		inAgentNamespace("authbridge-config"):    {"ISSUER": "i", "KEYCLOAK_URL": "u", "KEYCLOAK_REALM": "r"},
-		inAgentNamespace("envoy-config"):         {"envoy.yaml": envoyFile("replace")},
-		inAgentNamespace("spiffe-helper-config"): {"helper.conf": "jwt_svid_file_mode = 0640"},
+		inAgentNamespace("authbridge-config"): keycloakSettings("https://keycloak.example/realms/a"),
 	}
-	s.SecretKeys = map[types.NamespacedName]sets.Set[string]{
-		inAgentNamespace("keycloak-admin-secret"): sets.New("KEYCLOAK_ADMIN_USERNAME", "KEYCLOAK_ADMIN_PASSWORD"),
-	}
+	s.SecretKeys = map[types.NamespacedName]sets.Set[string]{}
 	for _, name := range []string{"default", "kube-system", "kube-node-lease", agentNamespace} {
 		if s.Namespaces[name] == nil {
 			s.Namespaces[name] = labels.Set{corev1.LabelMetadataName: name}
@@ -233,6 +229,7 @@ func addInstall(s *snapshot.Snapshot) {
 		Status:     appsv1.DeploymentStatus{ReadyReplicas: 2, UpdatedReplicas: 2},
 	}
 	deployment.Spec.Template.Spec.ServiceAccountName = "server"
+	deployment.Spec.Template.Spec.Containers = []corev1.Container{{Args: []string{"--fallback-config-path=/config.yaml"}}}
 	s.Install = &snapshot.Install{Name: "prod", Namespace: "kagenti", Version: pluginVersion, Deployment: deployment}
 	for _, w := range s.Webhooks {
 		if w.Configuration.GetName() == "kagenti" && w.Name != snapshot.RossoctlInjectorName {
@@ -250,13 +247,14 @@ var (
 	withoutWebhook    = editInstall(func(install *snapshot.Install) { install.Webhook = nil })
 	withoutDeployment = editInstall(func(install *snapshot.Install) { install.Deployment = nil })
 	olderChart        = editInstall(func(install *snapshot.Install) { install.Version = "0.9.0" })
+	// beforeFallback is a server of 0.2.0 or earlier, whatever its version label says.
+	beforeFallback = editInstall(func(install *snapshot.Install) {
+		install.Deployment.Spec.Template.Spec.Containers[0].Args = nil
+	})
 
 	// futureAgents labels a namespace that has no agents and none of the sidecars' ConfigMaps.
 	futureAgents = namespace("team2", `kagenti-enabled: "true"`)
 )
-
-// registersClient is the label with which an agent draws no warning from the engine.
-const registersClient = `kagenti.io/client-registration-inject: "true"`
 
 // agentSpec describes an agent's Deployment. All fields are optional, and all but the first two are YAML.
 type agentSpec struct {
@@ -267,12 +265,12 @@ type agentSpec struct {
 	podSpec     string
 }
 
-// agentDeployment adds an agent, by default Deployment team1/weather with all of the sidecars.
+// agentDeployment adds an agent, by default Deployment team1/weather that draws no warning.
 func agentDeployment(spec agentSpec) option {
 	return object(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s, namespace: %s},
 		spec: {template: {metadata: {labels: {kagenti.io/type: agent, %s}, annotations: {%s}},
-		spec: {serviceAccountName: agent, containers: [{name: app, image: app}], %s}}}}`,
-		cmp.Or(spec.name, "weather"), cmp.Or(spec.namespace, agentNamespace), cmp.Or(spec.labels, registersClient),
+		spec: {serviceAccountName: agent, containers: [{name: app, image: app, ports: [{containerPort: 8000}]}], %s}}}}`,
+		cmp.Or(spec.name, "weather"), cmp.Or(spec.namespace, agentNamespace), spec.labels,
 		spec.annotations, spec.podSpec)
 }
 
@@ -309,11 +307,7 @@ func injected(t *testing.T, engine workloads.Engine, pod *corev1.Pod) *corev1.Po
 	return admitted
 }
 
-// envoyFile returns an envoy.yaml with the default ports, whose Lua filter sets the header with that method.
-func envoyFile(method string) string {
-	return `static_resources: {listeners: [
-		{address: {socket_address: {port_value: 15123}}},
-		{address: {socket_address: {port_value: 15124}}, filter_chains: [{filters: [{typed_config: {http_filters: [
-			{typed_config: {inline_code: 'h:headers():` + method + `("x-authbridge-direction", "inbound")'}},
-			{typed_config: {"@type": envoy.extensions.filters.http.ext_proc.v3.ExternalProcessor}}]}}]}]}]}`
+// keycloakSettings returns the data of the platform's ConfigMap.
+func keycloakSettings(issuer string) map[string]string {
+	return map[string]string{"ISSUER": issuer, "KEYCLOAK_URL": "https://keycloak.example", "KEYCLOAK_REALM": "a"}
 }

@@ -9,9 +9,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 )
 
-// reapplyChart is the fix for one of the chart's objects that was changed or deleted by hand.
-const reapplyChart = "sync the chart again, or run helm upgrade with the same values (on Helm 4, add --force-conflicts)"
-
 // releaseSubject names the install in a finding.
 func releaseSubject(in *input) finding.Subject {
 	return finding.About("release", in.Install.Namespace, in.Install.Name)

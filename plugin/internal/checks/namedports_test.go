@@ -25,13 +25,12 @@ func TestNamedPorts(t *testing.T) {
 			{name: "a numbered targetPort", given: []option{kagentiAgent, agentService("weather", "8000")}},
 			{name: "another name", given: []option{kagentiAgent, agentService("weather", "metrics")}},
 			{name: "another app's Service", given: []option{kagentiAgent, agentService("news", "http")}},
-			{name: "iptables", given: []option{kagentiAgent, byName, configured(proxySidecarConfig)}},
+			{name: "iptables", given: []option{kagentiAgent, byName, configured(issuerConfig)}},
 			{
 				name:  "an ordinary sidecar",
 				given: []option{servingAgent("kagenti.io/type: agent", `kagenti.io/native-sidecars: "false"`), byName},
 			},
 			{name: "Kubernetes 1.33", given: []option{kagentiAgent, byName, serverVersion("v1.33.0")}, omitted: true},
-			{name: "classic", given: []option{kagentiAgent, byName, configured()}, omitted: true},
 			{
 				name:  "a named targetPort",
 				given: []option{kagentiAgent, byName},

@@ -122,6 +122,6 @@ func observedAdmissionFindings(in *input, a *agent) finding.List {
 		Subject:  a.subject(),
 		Message:  "a dry run of an agent Pod came back without AuthBridge",
 		Fix: "ask the cluster's administrator to run helm kagenti doctor; " +
-			"the webhook may leave this namespace out, be turned off, or be failing open",
+			"the webhook may leave out this namespace or all tools, be turned off, or be failing open",
 	}}
 }

@@ -20,7 +20,7 @@ func asAppTeam(f *fixture) {
 }
 
 func TestAnAppTeamSeesWhatTheServerDid(t *testing.T) {
-	proxySidecar := configured(proxySidecarConfig)
+	withIssuer := configured(issuerConfig)
 	editDryRun := func(change func(*snapshot.DryRun)) option {
 		return edit(func(s *snapshot.Snapshot) { change(&s.AgentDryRuns[0]) })
 	}
@@ -28,7 +28,6 @@ func TestAnAppTeamSeesWhatTheServerDid(t *testing.T) {
 	warned := editDryRun(func(d *snapshot.DryRun) {
 		d.Warnings = []string{"[no-credentials] it has none. Fix: get some", "[another] webhook. Fix: none"}
 	})
-	noEnvoyConfig := configMap("envoy-config", nil)
 
 	runCases(t, admissionCheck,
 		checkCase{name: "injected", given: []option{weatherAgent, ownDryRuns(""), asAppTeam}},
@@ -57,24 +56,24 @@ func TestAnAppTeamSeesWhatTheServerDid(t *testing.T) {
 	)
 	runCases(t, sidecarNeedsCheck,
 		checkCase{
-			name:       "the server's profile needs nothing",
-			given:      []option{kagentiAgent, proxySidecar, ownDryRuns(""), noEnvoyConfig, asAppTeam},
+			name:       "with the server's issuer it needs nothing",
+			given:      []option{kagentiAgent, withIssuer, ownDryRuns(""), withoutConfigMaps, asAppTeam},
 			noEvidence: "no agent's sidecars need one",
 		},
 		checkCase{
 			name:  "an existing Pod shows the needs",
-			given: []option{weatherAgent, podAdmittedUnder(""), noEnvoyConfig, asAppTeam},
+			given: []option{weatherAgent, podAdmittedUnder(""), withoutConfigMaps, asAppTeam},
 			want: []expected{{
 				code:     finding.ConfigMapMissing,
 				severity: finding.Error,
-				object:   "ConfigMap team1/envoy-config",
+				object:   "ConfigMap team1/authbridge-config",
 				message:  "cannot start",
 				fix:      "copy the ConfigMap",
 			}},
 		},
 		checkCase{
 			name:  "nothing shows the needs",
-			given: []option{weatherAgent, noEnvoyConfig, asAppTeam},
+			given: []option{weatherAgent, withoutConfigMaps, asAppTeam},
 			want: []expected{{
 				code:     finding.NotChecked,
 				severity: finding.Skipped,
@@ -93,7 +92,7 @@ func TestAnAppTeamSeesWhatTheServerDid(t *testing.T) {
 		},
 		checkCase{
 			name:  "outdated",
-			given: []option{kagentiAgent, podAdmittedUnder(""), proxySidecar, ownDryRuns(""), asAppTeam},
+			given: []option{kagentiAgent, podAdmittedUnder(""), withIssuer, ownDryRuns(""), asAppTeam},
 			want: []expected{{
 				code:     finding.PodsOutdated,
 				severity: finding.Warning,

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	proxySidecarConfig = "profile: proxy-sidecar, auth: {issuer: 'https://issuer.example'}"
-	portCaptureConfig  = proxySidecarConfig + ", proxy: {capture: port}"
-	rossoctlConfig     = "rossoctl: {enabled: true}"
+	issuerConfig      = "auth: {issuer: 'https://issuer.example'}"
+	portCaptureConfig = issuerConfig + ", proxy: {capture: port}"
+	rossoctlConfig    = "rossoctl: {enabled: true}"
 
 	kagentiSelector  = "objectSelector: {matchExpressions: [{key: kagenti.io/type, operator: In, values: [agent]}]}"
 	rossoctlSelector = "objectSelector: {matchExpressions: [{key: rossoctl.io/type, operator: In, values: [agent]}]}"
@@ -55,7 +55,7 @@ func installedWithRossoctl(shared string) option {
 			webhook(snapshot.InjectorName, kagentiSelector, "kagenti-enabled"),
 			webhook(snapshot.RossoctlInjectorName, rossoctlSelector, "rossoctl-enabled"))(f)
 		edit(addInstall)(f)
-		configured(rossoctlConfig, proxySidecarConfig)(f)
+		configured(rossoctlConfig, issuerConfig)(f)
 	}
 }
 

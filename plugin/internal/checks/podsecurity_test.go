@@ -14,7 +14,18 @@ func TestPodSecurity(t *testing.T) {
 		skippedWithout: everyAgentSource,
 		cases: []checkCase{
 			{name: "no level is enforced", given: []option{weatherAgent}},
-			{name: "baseline, without the proxy", given: []option{namespace("team1", baseline), proxylessAgent}},
+			{
+				name:       "baseline, without the proxy",
+				given:      []option{namespace("team1", baseline), proxylessAgent},
+				noEvidence: "no agent gets sidecars",
+			},
+			{
+				name: "restricted, with port capture",
+				given: []option{
+					configured(portCaptureConfig),
+					namespace("team2", `kagenti-enabled: "true", pod-security.kubernetes.io/enforce: restricted`),
+				},
+			},
 			{
 				name:  "baseline rejects proxy-init",
 				given: []option{namespace("team1", baseline), weatherAgent},
@@ -34,7 +45,7 @@ func TestPodSecurity(t *testing.T) {
 					severity: finding.Warning,
 					object:   "Namespace team2",
 					message:  "rejects the Pods of future agents",
-					fix:      "allow proxy-init",
+					fix:      "defaults.proxy.capture=port",
 				}},
 			},
 		},

@@ -4,14 +4,13 @@ import (
 	"testing"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
 func TestProtection(t *testing.T) {
 	checkTable{
 		check:          protectionCheck,
 		base:           []option{installed()},
-		skippedWithout: append([]snapshot.Source{snapshot.SourceConfigMaps}, everyAgentSource...),
+		skippedWithout: everyAgentSource,
 		cases: []checkCase{
 			{name: "it is protected", given: []option{weatherAgent}},
 			{name: "not installed", given: []option{notInstalled}, omitted: true},
@@ -27,7 +26,7 @@ func TestProtection(t *testing.T) {
 				}},
 			},
 			{
-				name:  "it has a helper and no proxy",
+				name:  "a label turns its proxy off",
 				given: []option{proxylessAgent},
 				want: []expected{{
 					code:     finding.Unprotected,

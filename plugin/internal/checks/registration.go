@@ -32,7 +32,7 @@ func checkRegistration(in *input) finding.List {
 			Subject:  releaseSubject(in),
 			Message: "rossoctl.enabled is true and the webhook " + snapshot.RossoctlInjectorName +
 				" is not registered, so agents labelled rossoctl.io/type start without AuthBridge",
-			Fix: reapplyChart,
+			Fix: snapshot.ReapplyChart,
 		})
 	}
 	for _, reason := range in.exampleAgent().Reasons {
@@ -52,13 +52,13 @@ func checkRegistration(in *input) finding.List {
 // webhookMissingFinding says what becomes of agent Pods, which depends on the guard.
 func webhookMissingFinding(in *input) finding.Finding {
 	const missing = "it has no MutatingWebhookConfiguration, so "
-	const register = "set webhook.enabled to true if it is not, and " + reapplyChart
+	const register = "set webhook.enabled to true if it is not, and " + snapshot.ReapplyChart
 	f := finding.Finding{Code: finding.WebhookMissing, Severity: finding.Error, Subject: releaseSubject(in), Fix: register}
 
 	switch {
-	case in.DenyingGuard != nil:
+	case len(in.DenyingGuard) > 0:
 		f.Message = missing + "agent Pods get no sidecars, and the guard denies them"
-		liftGuard := finding.Kubectl("", "delete", "validatingadmissionpolicybindings", "-l", in.Install.GuardSelector())
+		liftGuard := finding.Kubectl("", append([]string{"delete", "validatingadmissionpolicybindings"}, in.DenyingGuard...)...)
 		return f.WithRemedy(finding.Remedy{
 			Advice:  register + ". To let agents start meanwhile, without AuthBridge, turn the guard off",
 			Command: liftGuard,

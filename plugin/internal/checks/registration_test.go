@@ -3,8 +3,6 @@ package checks
 import (
 	"testing"
 
-	registrationv1 "k8s.io/api/admissionregistration/v1"
-
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
@@ -49,7 +47,7 @@ func TestRegistration(t *testing.T) {
 }
 
 func TestWithoutTheWebhookTheGuardDecides(t *testing.T) {
-	guard := edit(func(s *snapshot.Snapshot) { s.DenyingGuard = new(registrationv1.ValidatingAdmissionPolicyBinding) })
+	guard := edit(func(s *snapshot.Snapshot) { s.DenyingGuard = []string{"prod-proxy"} })
 
 	runCases(t, registrationCheck,
 		checkCase{
@@ -60,7 +58,7 @@ func TestWithoutTheWebhookTheGuardDecides(t *testing.T) {
 				severity: finding.Error,
 				object:   ourRelease,
 				message:  "the guard denies them",
-				fix:      "kubectl delete validatingadmissionpolicybindings -l ",
+				fix:      "kubectl delete validatingadmissionpolicybindings prod-proxy",
 			}},
 		},
 		checkCase{

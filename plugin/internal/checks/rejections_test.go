@@ -142,7 +142,7 @@ func TestRejections(t *testing.T) {
 				severity: finding.Error,
 				object:   weather,
 				message:  "container proxy-init requests 10Mi, below the minimum memory of 32Mi",
-				fix:      "defaults.resources.proxyInit.requests.memory=32Mi",
+				fix:      "defaults.resources.redirectInit.requests.memory=32Mi",
 				culprit:  "LimitRange team1/floor",
 			}},
 		},

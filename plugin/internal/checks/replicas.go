@@ -42,7 +42,7 @@ func checkReplicas(in *input) finding.List {
 			Severity: finding.Error,
 			Subject:  releaseSubject(in),
 			Message:  "it has no Deployment",
-			Fix:      reapplyChart,
+			Fix:      snapshot.ReapplyChart,
 		}}
 	}
 

@@ -55,7 +55,7 @@ func TestAdmissionUnderTheRossoctlNames(t *testing.T) {
 }
 
 func TestRunningPodsUnderTheRossoctlNames(t *testing.T) {
-	injectedPod := podAdmittedUnder(rossoctlConfig + ", " + proxySidecarConfig)
+	injectedPod := podAdmittedUnder(rossoctlConfig + ", " + issuerConfig)
 	runCases(t, runningPodsCheck,
 		checkCase{name: "on", given: []option{installedWithRossoctl(""), rossoctlNamespace, rossoctlAgent, injectedPod}},
 		checkCase{
@@ -135,7 +135,7 @@ func TestTheInstallUnderTheRossoctlNames(t *testing.T) {
 				severity: finding.Error,
 				object:   ourRelease,
 				message:  "rossoctl.inject.kagenti.io is not registered",
-				fix:      reapplyChart,
+				fix:      snapshot.ReapplyChart,
 			}},
 		},
 	)
@@ -153,7 +153,7 @@ func TestTheInstallUnderTheRossoctlNames(t *testing.T) {
 			name: "on, its namespace label means future agents",
 			given: []option{
 				installedWithRossoctl(""),
-				configured(rossoctlConfig, "profile: proxy-sidecar"),
+				configured(rossoctlConfig),
 				rossoctlNamespace,
 				withoutConfigMaps,
 			},

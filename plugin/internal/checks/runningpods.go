@@ -41,7 +41,7 @@ func checkRunningPods(in *input) finding.List {
 		}
 		switch {
 		case a.Err != nil:
-		case a.Match.Answer != webhooks.No:
+		case a.Match.Answer != webhooks.No || a.IsSkippedFor("tools-disabled"):
 			found.Add(runningPodFindings(in, a)...)
 		case len(a.Pods) > 0 && a.Outcome != inject.Skipped:
 			found.Add(excludedFinding(a))
@@ -71,7 +71,6 @@ func noExistingPods(in *input) string {
 }
 
 func runningPodFindings(in *input, a *agent) finding.List {
-
 	var found finding.List
 	notInjected := a.PodsIn(fleet.NotInjected)
 	if len(notInjected) > 0 {

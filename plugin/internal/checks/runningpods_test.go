@@ -14,7 +14,7 @@ import (
 
 func TestRunningPods(t *testing.T) {
 	current := newInjector(t, "{}", "{}")
-	earlier := newInjector(t, "proxy: {uid: 4242}", "{}")
+	earlier := newInjector(t, "proxy: {port: 4242}", "{}")
 
 	checkTable{
 		check:          runningPodsCheck,
@@ -92,4 +92,30 @@ func weatherPod(name string, injector *inject.Injector) option {
 			s.Pods = append(s.Pods, pod)
 		})(f)
 	}
+}
+
+func TestRunningPodsAcrossCaptures(t *testing.T) {
+	configs := map[string]string{"iptables": issuerConfig, "port": portCaptureConfig}
+	outdated := expected{
+		code:     finding.PodsOutdated,
+		severity: finding.Warning,
+		object:   weather,
+		message:  "1 of its 1 Pods",
+		fix:      "rollout restart",
+	}
+
+	var cases []checkCase
+	for oldName, oldConfig := range configs {
+		for newName, newConfig := range configs {
+			c := checkCase{
+				name:  oldName + " under " + newName,
+				given: []option{installed(), configured(newConfig), kagentiAgent, podAdmittedUnder(oldConfig)},
+			}
+			if oldName != newName {
+				c.want = []expected{outdated}
+			}
+			cases = append(cases, c)
+		}
+	}
+	runCases(t, runningPodsCheck, cases...)
 }

@@ -11,9 +11,7 @@ import (
 
 func TestSidecarNeeds(t *testing.T) {
 	const copyConfigMap = "add the namespace to the Kagenti platform chart, or copy the ConfigMap from one that works"
-	combined := featureGates("combinedSidecar: true")
-	noEnvoyConfig := configMap("envoy-config", nil)
-	noSecrets := edit(func(s *snapshot.Snapshot) { clear(s.SecretKeys) })
+	withoutIssuerKey := edit(func(s *snapshot.Snapshot) { delete(s.ConfigMaps[inAgentNamespace("authbridge-config")], "ISSUER") })
 	pullingAgent := agentDeployment(agentSpec{podSpec: "imagePullSecrets: [{name: pull}]"})
 	operatorAgent := agentDeployment(agentSpec{
 		labels:      "app: weather",
@@ -25,39 +23,25 @@ func TestSidecarNeeds(t *testing.T) {
 		skippedWithout: everyAgentSource,
 		cases: []checkCase{
 			{name: "everything exists", given: []option{weatherAgent}},
-			{name: "everything exists for the combined sidecar", given: []option{weatherAgent, combined}},
-			{
-				name: "optional keys are missing",
-				given: []option{
-					weatherAgent,
-					configMap("authbridge-config", map[string]string{"ISSUER": "i", "KEYCLOAK_REALM": "r"}),
-				},
-			},
 			{
 				name:       "an agent that opts out needs nothing",
-				given:      []option{optedOutAgent, noEnvoyConfig},
+				given:      []option{optedOutAgent, withoutConfigMaps},
 				noEvidence: "no agent's sidecars",
 			},
 			{
 				name:       "an agent that the webhook does not select needs nothing",
-				given:      []option{installed(optIn("namespaceSelector", "other")), weatherAgent, noEnvoyConfig},
+				given:      []option{installed(optIn("namespaceSelector", "other")), weatherAgent, withoutConfigMaps},
 				noEvidence: "no agent's sidecars",
 			},
 			{
-				name:  "without the proxy, its ConfigMaps are not needed",
-				given: []option{proxylessAgent, noEnvoyConfig, configMap("authbridge-config", nil)},
+				name:       "an agent without the proxy needs nothing",
+				given:      []option{proxylessAgent, withoutConfigMaps},
+				noEvidence: "no agent's sidecars",
 			},
 			{
-				name: "without spiffe-helper, its ConfigMap is not needed",
-				given: []option{
-					weatherAgent,
-					featureGates("spiffeHelper: false"),
-					configMap("spiffe-helper-config", nil),
-				},
-			},
-			{
-				name:  "without client registration, the admin Secret is not needed",
-				given: []option{agentDeployment(agentSpec{labels: "app: weather"}), noSecrets},
+				name:       "with an issuer in the values, a namespace needs nothing",
+				given:      []option{configured(issuerConfig), weatherAgent, futureAgents, withoutConfigMaps},
+				noEvidence: "no agent's sidecars",
 			},
 			{
 				name: "the app's own references are not checked",
@@ -83,148 +67,57 @@ func TestSidecarNeeds(t *testing.T) {
 			},
 			{
 				name:  "a missing ConfigMap is reported once for all agents",
-				given: []option{weatherAgent, agentDeployment(agentSpec{name: "news"}), noEnvoyConfig},
+				given: []option{weatherAgent, agentDeployment(agentSpec{name: "news"}), withoutConfigMaps},
 				want: []expected{{
 					code:     finding.ConfigMapMissing,
 					severity: finding.Error,
-					object:   "ConfigMap team1/envoy-config",
+					object:   "ConfigMap team1/authbridge-config",
 					message:  "it does not exist, so Deployment/news, Deployment/weather cannot start",
 					fix:      copyConfigMap,
 				}},
 			},
 			{
-				name:  "no ConfigMap for spiffe-helper",
-				given: []option{weatherAgent, configMap("spiffe-helper-config", nil)},
-				want: []expected{{
-					code:     finding.ConfigMapMissing,
-					severity: finding.Error,
-					object:   "ConfigMap team1/spiffe-helper-config",
-					message:  "it does not exist, so Deployment/weather cannot start",
-					fix:      copyConfigMap,
-				}},
-			},
-			{
-				name:  "no ConfigMaps for the combined sidecar",
-				given: []option{weatherAgent, combined, noEnvoyConfig, configMap("spiffe-helper-config", nil)},
-				want: []expected{
-					{
-						code:     finding.ConfigMapMissing,
-						severity: finding.Error,
-						object:   "ConfigMap team1/envoy-config",
-						message:  "it does not exist, so Deployment/weather cannot start",
-						fix:      copyConfigMap,
-					},
-					{
-						code:     finding.ConfigMapMissing,
-						severity: finding.Error,
-						object:   "ConfigMap team1/spiffe-helper-config",
-						message:  "it does not exist, so Deployment/weather cannot start",
-						fix:      copyConfigMap,
-					},
-				},
-			},
-			{
 				name:  "no ConfigMap for sidecars that are not native",
-				given: []option{weatherAgent, serverConfig("nativeSidecars: false", "{}"), noEnvoyConfig},
+				given: []option{weatherAgent, serverConfig("nativeSidecars: false", "{}"), withoutConfigMaps},
 				want: []expected{{
 					code:     finding.ConfigMapMissing,
 					severity: finding.Error,
-					object:   "ConfigMap team1/envoy-config",
+					object:   "ConfigMap team1/authbridge-config",
 					message:  "it does not exist, so Deployment/weather cannot start",
 					fix:      copyConfigMap,
 				}},
 			},
 			{
-				name:  "no ConfigMaps for future agents",
+				name:  "no ConfigMap for future agents",
 				given: []option{futureAgents},
-				want: []expected{
-					{
-						code:     finding.ConfigMapMissing,
-						severity: finding.Warning,
-						object:   "ConfigMap team2/authbridge-config",
-						message:  "it does not exist, so future agents cannot start",
-						fix:      copyConfigMap,
-					},
-					{
-						code:     finding.ConfigMapMissing,
-						severity: finding.Warning,
-						object:   "ConfigMap team2/envoy-config",
-						message:  "it does not exist, so future agents cannot start",
-						fix:      copyConfigMap,
-					},
-					{
-						code:     finding.ConfigMapMissing,
-						severity: finding.Warning,
-						object:   "ConfigMap team2/spiffe-helper-config",
-						message:  "it does not exist, so future agents cannot start",
-						fix:      copyConfigMap,
-					},
-				},
-			},
-			{
-				name:  "no keys for environment variables",
-				given: []option{weatherAgent, configMap("authbridge-config", map[string]string{})},
-				want: []expected{
-					{
-						code:     finding.KeyMissing,
-						severity: finding.Error,
-						object:   "ConfigMap team1/authbridge-config",
-						message:  "it has no key ISSUER, which Deployment/weather cannot start without",
-						fix:      "add that key",
-					},
-					{
-						code:     finding.KeyMissing,
-						severity: finding.Error,
-						object:   "ConfigMap team1/authbridge-config",
-						message:  "it has no key KEYCLOAK_REALM, which Deployment/weather cannot start without",
-						fix:      "add that key",
-					},
-				},
-			},
-			{
-				name: "no keys for mounted files",
-				given: []option{
-					weatherAgent,
-					configMap("envoy-config", map[string]string{}),
-					configMap("spiffe-helper-config", map[string]string{}),
-				},
-				want: []expected{
-					{
-						code:     finding.KeyMissing,
-						severity: finding.Error,
-						object:   "ConfigMap team1/envoy-config",
-						message:  "it has no key envoy.yaml, which Deployment/weather cannot start without",
-						fix:      "add that key",
-					},
-					{
-						code:     finding.KeyMissing,
-						severity: finding.Error,
-						object:   "ConfigMap team1/spiffe-helper-config",
-						message:  "it has no key helper.conf, which Deployment/weather cannot start without",
-						fix:      "add that key",
-					},
-				},
-			},
-			{
-				name:  "no admin Secret",
-				given: []option{weatherAgent, noSecrets},
 				want: []expected{{
-					code:     finding.SecretMissing,
-					severity: finding.Error,
-					object:   "Secret team1/keycloak-admin-secret",
-					message:  "it does not exist, so Deployment/weather cannot start",
-					fix:      createAdminSecret,
+					code:     finding.ConfigMapMissing,
+					severity: finding.Warning,
+					object:   "ConfigMap team2/authbridge-config",
+					message:  "it does not exist, so future agents cannot start",
+					fix:      copyConfigMap,
 				}},
 			},
 			{
-				name:  "no password in the admin Secret",
-				given: []option{weatherAgent, secret("keycloak-admin-secret", "KEYCLOAK_ADMIN_USERNAME")},
+				name:  "no key for an environment variable",
+				given: []option{weatherAgent, withoutIssuerKey},
 				want: []expected{{
 					code:     finding.KeyMissing,
 					severity: finding.Error,
-					object:   "Secret team1/keycloak-admin-secret",
-					message:  "it has no key KEYCLOAK_ADMIN_PASSWORD, which Deployment/weather cannot start without",
+					object:   "ConfigMap team1/authbridge-config",
+					message:  "it has no key ISSUER, which Deployment/weather cannot start without",
 					fix:      "add that key",
+				}},
+			},
+			{
+				name:  "the operator has made no Secret",
+				given: []option{configured("auth: {operatorCredentials: true}"), kagentiAgent},
+				want: []expected{{
+					code:     finding.SecretMissing,
+					severity: finding.Error,
+					object:   "Secret team1/kagenti-keycloak-client-credentials-4bdf17e76512219a",
+					message:  "the platform's operator should make it",
+					fix:      "the default ServiceAccount",
 				}},
 			},
 			{
@@ -240,12 +133,12 @@ func TestSidecarNeeds(t *testing.T) {
 			},
 			{
 				name:  "half of the credentials from the operator",
-				given: []option{operatorAgent, secret("credentials", "client-id.txt")},
+				given: []option{operatorAgent, secret("credentials", "client-secret.txt")},
 				want: []expected{{
 					code:     finding.KeyMissing,
 					severity: finding.Error,
 					object:   "Secret team1/credentials",
-					message:  "it has no key client-secret.txt, which Deployment/weather cannot start without",
+					message:  "it has no key client-id.txt, which Deployment/weather cannot start without",
 					fix:      "add that key",
 				}},
 			},
@@ -262,12 +155,12 @@ func TestSidecarNeeds(t *testing.T) {
 			},
 			{
 				name:  "ConfigMaps are checked while Secrets are unread",
-				given: []option{weatherAgent, noEnvoyConfig, noSecrets, unread(snapshot.SourceSecrets)},
+				given: []option{operatorAgent, withoutConfigMaps, unread(snapshot.SourceSecrets)},
 				want: []expected{
 					{
 						code:     finding.ConfigMapMissing,
 						severity: finding.Error,
-						object:   "ConfigMap team1/envoy-config",
+						object:   "ConfigMap team1/authbridge-config",
 						message:  "it does not exist, so Deployment/weather cannot start",
 						fix:      copyConfigMap,
 					},
@@ -276,14 +169,14 @@ func TestSidecarNeeds(t *testing.T) {
 			},
 			{
 				name:  "Secrets are checked while ConfigMaps are unread",
-				given: []option{weatherAgent, noEnvoyConfig, noSecrets, unread(snapshot.SourceConfigMaps)},
+				given: []option{operatorAgent, withoutConfigMaps, unread(snapshot.SourceConfigMaps)},
 				want: []expected{
 					{
 						code:     finding.SecretMissing,
 						severity: finding.Error,
-						object:   "Secret team1/keycloak-admin-secret",
+						object:   "Secret team1/credentials",
 						message:  "it does not exist, so Deployment/weather cannot start",
-						fix:      createAdminSecret,
+						fix:      "create it",
 					},
 					skippedFor(snapshot.SourceConfigMaps),
 				},
@@ -291,10 +184,6 @@ func TestSidecarNeeds(t *testing.T) {
 		},
 	}.run(t)
 }
-
-const createAdminSecret = "create it with the keys KEYCLOAK_ADMIN_USERNAME and KEYCLOAK_ADMIN_PASSWORD, " +
-	"since the platform stopped creating it in v0.6.1; or remove the label kagenti.io/client-registration-inject, " +
-	"and set defaults.auth.operatorCredentials to use the operator's credentials"
 
 func secret(name string, keys ...string) option {
 	return edit(func(s *snapshot.Snapshot) { s.SecretKeys[inAgentNamespace(name)] = sets.New(keys...) })

@@ -37,7 +37,7 @@ func targetPortFaults(w *snapshot.Webhook, port *corev1.ServicePort) webhookFaul
 	switch {
 	case listening != "":
 		fault.cause = route + describeTarget(target) + ", but the server listens on port " + listening
-		fault.fix = advise("restore the Service and the Deployment: " + reapplyChart)
+		fault.fix = advise("restore the Service and the Deployment: " + snapshot.ReapplyChart)
 	case target.Type == intstr.String && !isDeclared:
 		fault.cause = route + describeTarget(target) + ", which its Pods do not have"
 	case !isDeclared && w.Certificates.NoPodSpeaksTLS:

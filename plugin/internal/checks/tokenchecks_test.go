@@ -8,110 +8,48 @@ import (
 )
 
 func TestTokenChecks(t *testing.T) {
+	badIssuer := configMap("authbridge-config", keycloakSettings("i"))
+
 	checkTable{
 		check:          tokenChecksCheck,
 		skippedWithout: append([]snapshot.Source{snapshot.SourceConfigMaps}, everyAgentSource...),
 		cases: []checkCase{
+			{name: "a sound ConfigMap", given: []option{weatherAgent}},
 			{
-				name:  "a Keycloak URL and realm",
-				given: []option{weatherAgent, proxySettings("KEYCLOAK_URL", "KEYCLOAK_REALM")},
-			},
-			{name: "a token URL", given: []option{weatherAgent, proxySettings("TOKEN_URL")}},
-			{
-				name:       "no proxy",
-				given:      []option{proxylessAgent, proxySettings()},
+				name:       "an issuer in the values",
+				given:      []option{configured(issuerConfig), weatherAgent, badIssuer},
 				noEvidence: "no agent's sidecars",
 			},
-			{
-				name:       "client registration reads the ConfigMap, but there is no proxy",
-				given:      []option{weatherAgent, featureGates("envoyProxy: false"), proxySettings()},
-				noEvidence: "no agent's sidecars",
-			},
-			{
-				name:       "no agents",
-				given:      []option{proxySettings()},
-				noEvidence: "no agent's sidecars",
-			},
+			{name: "no proxy", given: []option{proxylessAgent, badIssuer}, noEvidence: "no agent's sidecars"},
+			{name: "no agents", given: []option{badIssuer}, noEvidence: "no agent's sidecars"},
 			{
 				name:       "a missing ConfigMap is left to its own check",
-				given:      []option{weatherAgent, configMap("authbridge-config", nil)},
+				given:      []option{weatherAgent, withoutConfigMaps},
 				noEvidence: "authbridge-config is missing",
 			},
 			{
-				name:  "no endpoint for two agents",
-				given: []option{weatherAgent, agentDeployment(agentSpec{name: "news"}), proxySettings()},
+				name:  "an issuer that is no URL, for two agents",
+				given: []option{weatherAgent, agentDeployment(agentSpec{name: "news"}), badIssuer},
 				want: []expected{{
-					code:     finding.TokenChecksOff,
+					code:     finding.InvalidIssuer,
 					severity: finding.Error,
 					object:   "ConfigMap team1/authbridge-config",
-					message:  "the proxy lets every request through to Deployment/news, Deployment/weather",
-					fix:      "set TOKEN_URL, or both KEYCLOAK_URL and KEYCLOAK_REALM, and restart the agents",
-				}},
-			},
-			{
-				name:  "a URL without a realm",
-				given: []option{weatherAgent, proxySettings("KEYCLOAK_URL")},
-				want: []expected{{
-					code:     finding.TokenChecksOff,
-					severity: finding.Error,
-					object:   "ConfigMap team1/authbridge-config",
-					message:  "the proxy lets every request through to Deployment/weather",
-					fix:      "set TOKEN_URL, or both KEYCLOAK_URL and KEYCLOAK_REALM, and restart the agents",
-				}},
-			},
-			{
-				name:  "a realm without a URL",
-				given: []option{weatherAgent, proxySettings("KEYCLOAK_REALM")},
-				want: []expected{{
-					code:     finding.TokenChecksOff,
-					severity: finding.Error,
-					object:   "ConfigMap team1/authbridge-config",
-					message:  "the proxy lets every request through to Deployment/weather",
-					fix:      "set TOKEN_URL, or both KEYCLOAK_URL and KEYCLOAK_REALM, and restart the agents",
-				}},
-			},
-			{
-				name:  "an empty token URL, and no issuer",
-				given: []option{weatherAgent, configMap("authbridge-config", map[string]string{"TOKEN_URL": ""})},
-				want: []expected{{
-					code:     finding.TokenChecksOff,
-					severity: finding.Error,
-					object:   "ConfigMap team1/authbridge-config",
-					message:  "the proxy lets every request through to Deployment/weather",
-					fix:      "set TOKEN_URL, or both KEYCLOAK_URL and KEYCLOAK_REALM, and restart the agents",
-				}},
-			},
-			{
-				name:  "the combined sidecar",
-				given: []option{weatherAgent, featureGates("combinedSidecar: true"), proxySettings()},
-				want: []expected{{
-					code:     finding.TokenChecksOff,
-					severity: finding.Error,
-					object:   "ConfigMap team1/authbridge-config",
-					message:  "the proxy lets every request through to Deployment/weather",
-					fix:      "set TOKEN_URL, or both KEYCLOAK_URL and KEYCLOAK_REALM, and restart the agents",
+					message:  `its ISSUER is "i"`,
+					fix:      "plain http or https URLs",
+					affected: []string{news, weather},
 				}},
 			},
 			{
 				name:  "future agents",
-				given: []option{namespace("team1", `kagenti-enabled: "true"`), proxySettings()},
+				given: []option{namespace("team1", `kagenti-enabled: "true"`), badIssuer},
 				want: []expected{{
-					code:     finding.TokenChecksOff,
-					severity: finding.Error,
+					code:     finding.InvalidIssuer,
+					severity: finding.Warning,
 					object:   "ConfigMap team1/authbridge-config",
-					message:  "the proxy lets every request through to future agents",
-					fix:      "set TOKEN_URL, or both KEYCLOAK_URL and KEYCLOAK_REALM, and restart the agents",
+					message:  "future agents",
+					fix:      "plain http or https URLs",
 				}},
 			},
 		},
 	}.run(t)
-}
-
-// proxySettings gives authbridge-config an issuer and a value for each of the keys.
-func proxySettings(keys ...string) option {
-	data := map[string]string{"ISSUER": "set"}
-	for _, key := range keys {
-		data[key] = "set"
-	}
-	return configMap("authbridge-config", data)
 }

@@ -26,17 +26,7 @@ func serverConfigFindings(in *input) finding.List {
 	if len(in.Install.ConfigErrors) == 0 && in.isUnread(snapshot.SourceServerConfig) {
 		return finding.List{in.Skipped(snapshot.SourceServerConfig)}
 	}
-	var found finding.List
-	for name, err := range in.Install.ConfigErrors {
-		found.Add(finding.Finding{
-			Code:     finding.InvalidConfig,
-			Severity: finding.Error,
-			Subject:  finding.About("ConfigMap", in.Install.Deployment.Namespace, name),
-			Message:  "no new server can start, and running ones keep their last good configuration: " + err.Error(),
-			Fix:      "correct the values if they are the cause; otherwise " + reapplyChart,
-		})
-	}
-	return found
+	return in.Install.ConfigFindings(in.Version)
 }
 
 // releaseValuesFindings runs the validate command's checks on the values that Helm recorded.

@@ -6,6 +6,8 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
@@ -19,13 +21,27 @@ func TestValues(t *testing.T) {
 	invalidConfig := editInstall(func(install *snapshot.Install) {
 		install.ConfigErrors = map[string]error{"server-defaults": errors.New("bad port")}
 	})
+	missingConfig := editInstall(func(install *snapshot.Install) {
+		install.ConfigErrors = map[string]error{"server-defaults": apierrors.NewNotFound(corev1.Resource("configmaps"), "a")}
+	})
+	// The engine rejects what this chart renders by default, as it does for the charts before 0.3.0.
+	earlierChart := values.Embedded()
+	earlierChart.Schema = []byte("{}")
+	earlierChart.Values["featureGates"] = values.Tree{"globalEnabled": true, "envoyProxy": true}
+	versionMismatch := expected{
+		code:     finding.VersionMismatch,
+		severity: finding.Error,
+		object:   ourRelease,
+		message:  "cannot read its configuration",
+		fix:      "use the plugin that came with that release, or upgrade",
+	}
 
 	checkTable{
 		check:          valuesCheck,
 		base:           []option{installed()},
 		skippedWithout: []snapshot.Source{snapshot.SourceInstalls},
 		cases: []checkCase{
-			{name: "the default values", given: []option{releasedWith(values.Embedded(), values.Tree{})}},
+			{name: "sound values", given: []option{releasedWith(values.Embedded(), values.Tree{})}},
 			{name: "no Helm release"},
 			{name: "not installed", given: []option{notInstalled}, omitted: true},
 			{
@@ -61,8 +77,35 @@ func TestValues(t *testing.T) {
 					code:     finding.InvalidConfig,
 					severity: finding.Error,
 					object:   "ConfigMap kagenti/server-defaults",
-					message:  "keep their last good configuration: bad port",
+					message:  "only if they were rolled out with a valid one: bad port",
 					fix:      "correct the values",
+				}},
+			},
+			{
+				name:  "a missing ConfigMap",
+				given: []option{missingConfig, unread(snapshot.SourceServerConfig)},
+				want: []expected{{
+					code:     finding.InvalidConfig,
+					severity: finding.Error,
+					object:   "ConfigMap kagenti/server-defaults",
+					message:  "no new replica of the server can start",
+					fix:      "sync the chart again",
+				}},
+			},
+			{
+				name:  "a ConfigMap of another version is not called invalid",
+				given: []option{olderChart, invalidConfig},
+				want:  []expected{versionMismatch},
+			},
+			{
+				name:  "nor are the ConfigMaps and values of an earlier release with the plugin's version label",
+				given: []option{beforeFallback, invalidConfig, releasedWith(earlierChart, values.Tree{})},
+				want: []expected{versionMismatch, {
+					code:     finding.NotChecked,
+					severity: finding.Skipped,
+					object:   ourRelease,
+					message:  "this plugin cannot read the configuration that chart",
+					fix:      "use the plugin of the chart's version",
 				}},
 			},
 			{
@@ -79,7 +122,9 @@ func TestValues(t *testing.T) {
 	}.run(t)
 }
 
+// releasedWith adds an issuer to the values.
 func releasedWith(released *chart.Chart, userValues values.Tree) option {
+	userValues["defaults"] = values.Tree{"auth": values.Tree{"issuer": "https://issuer.example"}}
 	return editInstall(func(install *snapshot.Install) {
 		install.Release = &release.Release{Namespace: install.Namespace, Chart: released, Config: userValues}
 	})

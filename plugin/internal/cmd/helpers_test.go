@@ -55,13 +55,11 @@ func tempFile(t *testing.T, content string) string {
 	return path
 }
 
-const (
-	registrationLabel = `kagenti.io/client-registration-inject: "true"`
-	agentLabels       = "kagenti.io/type: agent, " + registrationLabel
-)
+const agentLabels = "kagenti.io/type: agent"
 
 func podTemplate(labels, spec string) string {
-	return "{metadata: {labels: {" + labels + "}}, spec: {containers: [{name: app, image: app}], " + spec + "}}"
+	const app = "{name: app, image: app, ports: [{containerPort: 8000}]}"
+	return "{metadata: {labels: {" + labels + "}}, spec: {containers: [" + app + "], " + spec + "}}"
 }
 
 // object returns a YAML document that has the whole object on its second line.

@@ -13,7 +13,7 @@ func TestPreviewSaysWhy(t *testing.T) {
 	const baselineNamespace = "---\n{apiVersion: v1, kind: Namespace, " +
 		"metadata: {name: default, labels: {pod-security.kubernetes.io/enforce: baseline}}}"
 	agent := deployment("a", agentLabels, "")
-	unlabelled := deployment("a", registrationLabel, "")
+	unlabelled := deployment("a", "app: a", "")
 	hostNetwork := deployment("a", agentLabels, "hostNetwork: true")
 	withUnknownField := podTemplate(agentLabels, "later: kept")
 
@@ -29,7 +29,7 @@ func TestPreviewSaysWhy(t *testing.T) {
 			name:     "an agent",
 			manifest: agent,
 			want: `(?s)Deployment default/a: injected\n.*requests added: 150m CPU, 192Mi memory` +
-				`.*\n\+    - name: envoy-proxy\n`,
+				`.*\n\+    - name: authbridge-proxy\n`,
 		},
 		{
 			name:     "a Rollout, as YAML",
@@ -99,7 +99,7 @@ func TestPreviewSaysWhy(t *testing.T) {
 		},
 		{
 			name:         "an unquoted boolean in one of two workloads",
-			manifest:     strings.Replace(agent, `"true"`, "true", 1) + deployment("b", agentLabels, ""),
+			manifest:     deployment("a", agentLabels+", canary: true", "") + deployment("b", agentLabels, ""),
 			want:         `(?s)b: injected.*unreadable-input\] stdin:2 .*boolean.*quote it`,
 			wantExitCode: 2,
 		},
@@ -165,13 +165,13 @@ func TestPreviewAgainstOldValues(t *testing.T) {
 	oldValues := tempFile(t, "logLevel: warn")
 
 	got := run(withProxy+withoutProxy,
-		"preview", "--against", oldValues, "--set", "defaults.images.envoyProxy=envoy:9.9.9")
+		"preview", "--against", oldValues, "--set", "defaults.images.authbridgeProxy=proxy:9.9.9")
 
 	require.Zero(t, got.exitCode, got.stderr)
 	assert.Regexp(t,
-		`(?s)^envoy-proxy image: \S+ -> envoy:9.9.9\n.*\n\+      image: envoy:9.9.9\n.*a: injected; needs a restart.*b: injected; no change.*1 to restart`,
+		`(?s)^authbridge-proxy image: \S+ -> proxy:9.9.9\n.*\n\+      image: proxy:9.9.9\n.*a: injected; needs a restart.*b: injected; no change.*1 to restart`,
 		got.stdout)
-	assert.NotContains(t, got.stdout, "+    - name: spiffe-helper")
+	assert.NotContains(t, got.stdout, "+    - name: proxy-init")
 }
 
 func TestPreviewRefusesAnAbsurdQuantity(t *testing.T) {

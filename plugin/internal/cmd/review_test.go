@@ -35,14 +35,14 @@ func TestAnImageBumpOverAFleetIsAShortComment(t *testing.T) {
 	}
 	inRepository(t, map[string]string{
 		"agents.yaml": agents.String() + servingAgent("web", "app: web"),
-		"old.yaml":    "defaults: {images: {envoyProxy: 'envoy:1.0.0'}}",
-		"new.yaml": "defaults: {images: {envoyProxy: 'envoy:2.0.0'}, trace: {endpoint: 'http://collector'}, " +
-			"resources: {envoyProxy: {requests: {cpu: 60m}}}}",
+		"old.yaml":    "defaults: {images: {authbridgeProxy: 'proxy:1.0.0'}}",
+		"new.yaml": "defaults: {images: {authbridgeProxy: 'proxy:2.0.0'}, trace: {endpoint: 'http://collector'}, " +
+			"resources: {authbridgeProxy: {requests: {cpu: 60m}}}}",
 	})
 	comment := run("", "preview", "agents.yaml", "-f", "new.yaml", "--against", "old.yaml", "-o", "markdown").stdout
 
 	assert.Less(t, len(comment), 8000)
-	assert.Contains(t, strings.Split(comment, "\n")[:8], "- `envoy-proxy image`: `envoy:1.0.0` → `envoy:2.0.0`")
+	assert.Contains(t, strings.Split(comment, "\n")[:8], "- `authbridge-proxy image`: `proxy:1.0.0` → `proxy:2.0.0`")
 	assert.Contains(t, comment, "This reaches **600 workloads**")
 	assert.Contains(t, comment, "It adds 12 CPU in total.")
 	assert.Contains(t, comment, "Not an agent or a tool: 1 workload.")
@@ -59,7 +59,7 @@ func TestLessProtectionFailsTheReview(t *testing.T) {
 	})
 	const against = "agent.yaml --against values.yaml --set "
 	for args, wantExitCode := range map[string]int{
-		against + "featureGates.envoyProxy=false":             1,
+		against + "defaults.proxy.capture=port":               1,
 		against + "featureGates.globalEnabled=false":          1,
 		against + "webhook.excludeNamespaces={default}":       1,
 		against + "defaults.proxy.inboundPortsExclude={8000}": 1,
@@ -103,7 +103,7 @@ func TestPreviewJudgesWhatSurroundsTheTemplate(t *testing.T) {
 	limited := run(agent+object("v1", "LimitRange", "floor", "limits: [{type: Container, min: {memory: 32Mi}}]"), "preview")
 	assert.Equal(t, 1, limited.exitCode)
 	assert.Contains(t, limited.stdout, "a: rejected by a LimitRange")
-	assert.Contains(t, limited.stdout, "set defaults.resources.proxyInit.requests.memory=32Mi")
+	assert.Contains(t, limited.stdout, "set defaults.resources.redirectInit.requests.memory=32Mi")
 }
 
 func TestOverlaysForTwoClustersDoNotMeet(t *testing.T) {

@@ -35,7 +35,7 @@ func newStatusCommand(a *app) *cobra.Command {
 	c.addFlags(cmd)
 	c.output.addFlags(cmd, formatText, formatJSON, formatMarkdown)
 	c.require = &enumFlag{choices: []string{string(protection.Full), string(protection.Partial)}}
-	cmd.Flags().Var(c.require, "require", "exit 1 if an agent's protection is below this grade")
+	cmd.Flags().Var(c.require, "require", "exit 1 if the protection of an agent or a tool is below this grade")
 	completeFlag(cmd, "require", c.require.choices)
 	cmd.Flags().BoolVar(&c.probe, "probe", false,
 		"send a request without a token to one ready Pod of each workload, and expect the proxy's 401")

@@ -2,6 +2,8 @@
 package explain
 
 import (
+	"slices"
+
 	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -82,6 +84,9 @@ func Run(s *snapshot.Snapshot, workload *workloads.Workload, pluginVersion strin
 	for source := range s.Unread {
 		explanation.Findings.Add(s.Skipped(source))
 	}
+	if s.Install != nil {
+		explanation.Findings.Add(s.Install.ConfigFindings(pluginVersion)...)
+	}
 	explanation.Findings.Add(workload.TypeLabelTypos()...)
 	explanation.Findings.Add(workload.MisplacedKeys()...)
 
@@ -137,6 +142,10 @@ func (e *explainer) predictAdmission() (webhookIsCalled bool, err error) {
 		return false, err
 	}
 
+	if admission.IsSkippedFor("tools-disabled") {
+		// The objectSelector leaves tools out only because the gate is off.
+		e.Steps = slices.DeleteFunc(e.Steps, func(step Step) bool { return step.Name == objectSelectorStep })
+	}
 	e.explainGatesAndLabels(admission.Result)
 	e.explainOwnerChain(admission.Request.Workload)
 	e.explainRuntime(admission)

@@ -9,9 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
@@ -31,7 +33,7 @@ func TestRunExplainsANewPod(t *testing.T) {
 		{
 			name:        "an agent",
 			wantOutcome: inject.Injected,
-			wantStep:    "pass sidecars: spiffe-helper, kagenti-client-registration, proxy-init, envoy-proxy",
+			wantStep:    "pass sidecars: proxy-init, authbridge-proxy",
 		},
 		{
 			name:        "a namespace that is not selected",
@@ -73,8 +75,8 @@ func TestRunExplainsANewPod(t *testing.T) {
 		{
 			name:        "a tool",
 			cluster:     cluster{podLabels: "kagenti.io/type: tool"},
-			wantOutcome: inject.Skipped,
-			wantStep:    "stop gates: [tools-disabled]",
+			wantOutcome: inject.Injected,
+			wantStep:    "pass labels: kagenti.io/type is tool",
 		},
 		{
 			name:        "an opt-out",
@@ -213,7 +215,7 @@ func TestRunListsTheMutatingWebhooksThatThePodReaches(t *testing.T) {
 }
 
 func TestWriteText(t *testing.T) {
-	s, workload := cluster{podSpec: "hostNetwork: true"}.snapshot(t)
+	s, workload := cluster{podSpec: "hostNetwork: true", podLabels: "kagenti.io/type: agent, kagenti.io/spire: disabled"}.snapshot(t)
 	explanation, err := Run(s, workload, pluginVersion)
 	require.NoError(t, err)
 	explanation.Target = "Cluster"
@@ -238,7 +240,7 @@ Steps
 
 Settings, and where each comes from
 `)
-	assert.Regexp(t, `client registration +label kagenti.io/client-registration-inject +true\n`, text.String())
+	assert.Regexp(t, `label kagenti.io/spire +false\n`, text.String())
 	assert.Contains(t, text.String(), `
 Mutating webhooks that it reaches, in call order
   kagenti/pods (Fail, reinvocation Never)
@@ -261,7 +263,7 @@ func TestSettingsAtTheirDefaultAreListedOnlyOnRequest(t *testing.T) {
 	explanation.AllSettings = true
 	var full strings.Builder
 	require.NoError(t, explanation.WriteText(report.NewPrinter(&full, report.Terminal{})))
-	assert.Regexp(t, `envoy-proxy memory limit +built-in default +256Mi`, full.String())
+	assert.Regexp(t, `authbridge-proxy memory limit +built-in default +256Mi`, full.String())
 	assert.NotContains(t, full.String(), "--all-settings")
 }
 
@@ -284,4 +286,22 @@ func TestRunListsTheValidatingWebhooksApart(t *testing.T) {
 
 	assert.Equal(t, []string{"kagenti/pods (Fail, reinvocation Never)"}, explanation.Webhooks)
 	assert.Equal(t, []string{"policy/pods (Fail)"}, explanation.ValidatingWebhooks)
+}
+
+func TestTheGateAndNotTheSelectorStopsATool(t *testing.T) {
+	s, workload := cluster{podLabels: "kagenti.io/type: tool", gates: "injectTools: false"}.snapshot(t)
+	var err error
+	s.Install.Webhook.Objects, err = webhooks.ParseSelector(
+		&metav1.LabelSelector{MatchLabels: map[string]string{"kagenti.io/type": "agent"}})
+	require.NoError(t, err)
+
+	explanation, err := Run(s, workload, pluginVersion)
+	require.NoError(t, err)
+
+	steps := strings.Join(describeSteps(explanation), "\n")
+	assert.Equal(t, inject.Skipped, explanation.Outcome)
+	assert.Contains(t, steps, "stop gates: [tools-disabled]")
+	assert.Contains(t, steps, "protection: none: tools-disabled")
+	assert.NotContains(t, steps, "objectSelector")
+	assert.Empty(t, explanation.Findings)
 }

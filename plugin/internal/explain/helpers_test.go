@@ -35,8 +35,8 @@ kind: Deployment
 metadata: {name: a}
 spec:
   template:
-    metadata: {labels: {kagenti.io/client-registration-inject: "true", %s}}
-    spec: {serviceAccountName: a, containers: [{name: app, image: app}], %s}
+    metadata: {labels: {%s}}
+    spec: {serviceAccountName: a, containers: [{name: app, image: app, ports: [{containerPort: 8000}]}], %s}
 status: {%s}
 ---
 apiVersion: v1

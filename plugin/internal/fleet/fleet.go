@@ -77,8 +77,11 @@ func Of(s *snapshot.Snapshot, workload *workloads.Workload, pods []*corev1.Pod) 
 	return a
 }
 
-// templateOf returns nil if the snapshot lacks the Pod's workload.
+// templateOf returns nil if the Pod comes from no template that the snapshot has.
 func templateOf(s *snapshot.Snapshot, pod *corev1.Pod) *workloads.Workload {
+	if workloads.IsOwnedByPod(pod) {
+		return nil
+	}
 	owner := s.Engine.TopOwnerOf(pod)
 	for _, workload := range s.Workloads {
 		if workload.Top() == owner {
@@ -146,9 +149,18 @@ func MatchInjector(s *snapshot.Snapshot, pod *corev1.Pod) webhooks.Match {
 	return webhooks.Match{Answer: webhooks.Yes}
 }
 
-// NewestPod must not be called for an agent without Pods.
+// NewestPod prefers the workload's own Pods to those that another Pod made.
+// It must not be called for an agent without Pods.
 func (a *Agent) NewestPod() *corev1.Pod {
+	if own := a.ownPods(); len(own) > 0 {
+		return slices.MaxFunc(own, byAge).Pod
+	}
 	return slices.MaxFunc(a.Pods, byAge).Pod
+}
+
+// ownPods leaves out those that another Pod made.
+func (a *Agent) ownPods() []Pod {
+	return slices.DeleteFunc(slices.Clone(a.Pods), func(pod Pod) bool { return workloads.IsOwnedByPod(pod.Pod) })
 }
 
 // TypicalPod is its oldest Pod or, while it has none, the next one as far as that is known.
@@ -220,10 +232,7 @@ func WhyOutdatedIsUnknown(s *snapshot.Snapshot, pluginVersion string) finding.Li
 	f := finding.Finding{Code: finding.NotChecked, Severity: finding.Skipped, Subject: finding.Subject{Object: "outdated Pods"}}
 	switch {
 	case s.Install != nil && len(s.Install.ConfigErrors) > 0:
-		f.Code = finding.InvalidConfig
-		f.Severity = finding.Error
-		f.Message = fmt.Sprintf("the server's configuration is missing or invalid: %v", s.Unread[snapshot.SourceServerConfig])
-		f.Fix = "correct the values with the help of helm kagenti validate, or roll the release back"
+		return s.Install.ConfigFindings(pluginVersion)
 	case s.ConfigIsUnknown:
 		cause := cmp.Or(s.Unread[snapshot.SourceServerConfig], s.Unread[snapshot.SourceInstalls])
 		f.Message = fmt.Sprintf("the server's configuration could not be read: %v", cause)

@@ -31,6 +31,9 @@ type Pod struct {
 	*corev1.Pod
 	State   State
 	Changes []changes.Change
+
+	// source predicts the Pod that would replace this one. It is nil if that is the workload's next Pod.
+	source *Agent
 }
 
 // PodsIn returns the names of the agent's Pods in that state.
@@ -44,9 +47,9 @@ func (a *Agent) PodsIn(state State) []string {
 	return names
 }
 
-// Stale counts the Pods that are not up to date.
-func (a *Agent) Stale() int {
-	return len(a.Pods) - len(a.PodsIn(UpToDate))
+// Stale returns the names of the Pods that are not up to date.
+func (a *Agent) Stale() []string {
+	return slices.Concat(a.PodsIn(NotInjected), a.PodsIn(Outdated))
 }
 
 // Changes returns what a restart would change in any of its Pods.
@@ -60,8 +63,9 @@ func (a *Agent) Changes() []changes.Change {
 
 // ForgetChanges takes every Pod to be up to date, for when the engine's answer is not the server's.
 func (a *Agent) ForgetChanges() {
-	for i, pod := range a.Pods {
-		a.Pods[i] = Pod{Pod: pod.Pod, State: UpToDate}
+	for i := range a.Pods {
+		a.Pods[i].State = UpToDate
+		a.Pods[i].Changes = nil
 	}
 }
 
@@ -74,6 +78,10 @@ func (a *Agent) comparePods() {
 	outdated := map[likeness][]changes.Change{}
 	for i := range a.Pods {
 		pod := &a.Pods[i]
+		if workloads.IsOwnedByPod(pod.Pod) {
+			a.compareOwnedPod(pod)
+			continue
+		}
 		controller := metav1.GetControllerOfNoCopy(pod)
 		like := likeness{controller: pod.UID, status: pod.Annotations[inject.StatusAnnotation]}
 		if controller != nil {
@@ -87,6 +95,14 @@ func (a *Agent) comparePods() {
 		}
 		pod.State = a.stateOf(pod)
 	}
+}
+
+// compareOwnedPod takes a Pod that another Pod made for its own template, since it need not resemble its owner.
+func (a *Agent) compareOwnedPod(pod *Pod) {
+	pod.source = &Agent{snapshot: a.snapshot}
+	pod.source.predictFrom(pod.Pod)
+	pod.Changes = pod.source.changesOf(pod.Pod)
+	pod.State = pod.source.stateOf(pod)
 }
 
 var refusedChange = changes.Change{Name: "a new Pod", Old: "admitted", New: "refused"}
@@ -148,17 +164,31 @@ func lacksSidecars(pod *corev1.Pod) bool {
 // RestartFix says how to replace the named Pods. It gives no command while a restart would do harm.
 func (a *Agent) RestartFix(pods []string) finding.Remedy {
 	hasProxy := func(pod Pod) bool { return inject.ExposureOf(pod.Pod).Proxy != nil }
+	replaceable := a.Replaceable(pods)
 	switch refusal := a.Refusal(); {
 	case refusal != "":
 		return finding.Remedy{Advice: "do not restart it until its new Pod is admitted: " + refusal}
 	case a.hasNoInjector():
 		return RestartOnceInjected
-	case slices.ContainsFunc(a.Pods, hasProxy) && !hasProxy(Pod{Pod: a.Next}):
+	case slices.ContainsFunc(a.ownPods(), hasProxy) && !hasProxy(Pod{Pod: a.Next}):
 		return finding.Remedy{Advice: "a restart would take its proxy away; " +
 			"if you intend that, run helm kagenti restart with --allow-less-protection"}
+	case len(replaceable) == 0:
+		return finding.Remedy{Advice: "let those Pods finish, or have the Pod that owns them create them again"}
 	default:
-		return workloads.RestartFix(a.Workload(), pods)
+		return workloads.RestartFix(a.Workload(), replaceable)
 	}
+}
+
+// Replaceable returns those of the named Pods that no other Pod made. An owner Pod may not replace a Pod that is deleted.
+func (a *Agent) Replaceable(pods []string) []string {
+	var replaceable []string
+	for _, pod := range a.ownPods() {
+		if slices.Contains(pods, pod.Name) {
+			replaceable = append(replaceable, pod.Name)
+		}
+	}
+	return replaceable
 }
 
 // RestartOnceInjected is the fix for a Pod that needs a restart while new Pods get no sidecars.

@@ -33,10 +33,7 @@ func changeTexts(a *Agent) []string {
 	return texts
 }
 
-const (
-	unusedMirrorRule = "mirror: {rules: [{from: unused.example, to: mirror.example}]}"
-	proxySidecar     = fleettest.ProxySidecar
-)
+const unusedMirrorRule = "mirror: {rules: [{from: unused.example, to: mirror.example}]}"
 
 func addon(fields string) string {
 	return "addons: [{name: tools, selector: {}, " + fields + "}]"
@@ -54,28 +51,27 @@ type changeCase struct {
 var changeCases = []changeCase{
 	{name: "nothing"},
 	{name: "a mirror rule that it does not use", after: unusedMirrorRule},
-	{name: "an override that changes nothing", after: "overrides: [{name: a, namespaces: [team1], profile: classic}]"},
+	{name: "an override that changes nothing", after: "overrides: [{name: a, namespaces: [team1], profile: proxy-sidecar}]"},
 	{
 		name:   "an image",
-		before: "images: {envoyProxy: 'envoy:1'}",
-		after:  "images: {envoyProxy: 'envoy:2'}",
-		want:   []string{"envoy-proxy image: envoy:1 -> envoy:2"},
+		before: "images: {authbridgeProxy: 'proxy:1'}",
+		after:  "images: {authbridgeProxy: 'proxy:2'}",
+		want:   []string{"authbridge-proxy image: proxy:1 -> proxy:2"},
 	},
 	{
 		name:  "a limit that goes",
-		after: "resources: {envoyProxy: {limits: {cpu: null}}}",
-		want:  []string{"envoy-proxy cpu limit: 200m -> none"},
+		after: "resources: {authbridgeProxy: {limits: {cpu: null}}}",
+		want:  []string{"authbridge-proxy cpu limit: 200m -> none"},
 	},
 	{
 		name:   "an exclusion that goes",
 		before: "proxy: {inboundPortsExclude: [9000]}",
 		want:   []string{"proxy-init env INBOUND_PORTS_EXCLUDE: 9000 -> none"},
 	},
-	{name: "the profile", after: proxySidecar, want: []string{"profile: classic -> proxy-sidecar"}},
 	{
 		name:  "a sidecar that goes",
-		after: "sidecars: {spiffeHelper: {enabled: false}}",
-		want:  []string{"sidecars: envoy-proxy, proxy-init, spiffe-helper -> envoy-proxy, proxy-init"},
+		after: "proxy: {capture: port}",
+		want:  []string{"sidecars: authbridge-proxy, proxy-init -> authbridge-proxy"},
 	},
 	{
 		name:   "a variable of the app",
@@ -97,8 +93,8 @@ var changeCases = []changeCase{
 	},
 	{
 		name:   "the proxy's file",
-		before: proxySidecar + ", proxy: {capture: port}",
-		after:  proxySidecar + ", proxy: {capture: port, port: 7000}",
+		before: "proxy: {capture: port}",
+		after:  "proxy: {capture: port, port: 7000}",
 		want:   []string{"proxy configuration listener.forward_proxy_addr: 127.0.0.1:15123 -> 127.0.0.1:7000"},
 	},
 	{name: "a new add-on", after: addon("sidecars: [{name: a, image: a}]"), want: []string{"add-ons: none -> tools"}},
@@ -132,10 +128,10 @@ func TestChanges(t *testing.T) {
 			fleettest.Configure(t, s, test.after, "")
 			a := onlyAgent(t, s)
 			assert.Equal(t, test.want, changeTexts(a))
-			assert.Equal(t, min(len(test.want), 1), a.Stale())
+			assert.Len(t, a.Stale(), min(len(test.want), 1))
 
 			s.Pods[0] = fleettest.NewPod(t, s, s.Workloads[0])
-			assert.Zero(t, onlyAgent(t, s).Stale(), "after a restart")
+			assert.Empty(t, onlyAgent(t, s).Stale(), "after a restart")
 		})
 	}
 }
@@ -150,7 +146,7 @@ func TestChangesOfAWorkloadWhoseTemplateIsNotRead(t *testing.T) {
 			if !test.needsTemplate {
 				assert.Equal(t, test.want, changeTexts(a))
 			} else if strings.Contains(test.name, "add-on") {
-				assert.Equal(t, 1, a.Stale())
+				assert.Len(t, a.Stale(), 1)
 			}
 		})
 	}
@@ -172,26 +168,26 @@ func TestTheEditsOfOtherWebhooksOutdateNothing(t *testing.T) {
 }
 
 func TestASettingThatAnotherWebhookGivesEachPodOutdatesNothing(t *testing.T) {
-	s := fleettest.Cluster(t, "", fleettest.Agent{Annotations: fleettest.Credentials})
+	s := fleettest.Cluster(t, "", fleettest.Agent{Annotations: "kagenti.io/keycloak-client-credentials-secret-name: credentials"})
 	s.Workloads = fleettest.Cluster(t, "", fleettest.Agent{}).Workloads
 	assert.Empty(t, changeTexts(onlyAgent(t, s)))
 }
 
 func TestAnImageThatWasChangedInThePod(t *testing.T) {
 	tests := map[string][]string{
-		"mirror.example/envoy:1":      nil,
-		"envoy:1@sha256:0123456789ab": nil,
-		"envoy:11":                    {"envoy-proxy image: envoy:11 -> envoy:1"},
+		"mirror.example/proxy:1":      nil,
+		"proxy:1@sha256:0123456789ab": nil,
+		"proxy:11":                    {"authbridge-proxy image: proxy:11 -> proxy:1"},
 	}
 	for image, want := range tests {
-		s := fleettest.Cluster(t, "images: {envoyProxy: 'envoy:1'}", fleettest.Agent{})
+		s := fleettest.Cluster(t, "images: {authbridgeProxy: 'proxy:1'}", fleettest.Agent{})
 		inject.ExposureOf(s.Pods[0]).Proxy.Image = image
 		assert.Equal(t, want, changeTexts(onlyAgent(t, s)), image)
 	}
 }
 
 func TestSidecarsThatAreWrittenIntoTheTemplateAreNeverOutdated(t *testing.T) {
-	s := fleettest.Cluster(t, "images: {envoyProxy: 'envoy:1'}", fleettest.Agent{})
+	s := fleettest.Cluster(t, "images: {authbridgeProxy: 'proxy:1'}", fleettest.Agent{})
 	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.Pods[0].Spec)
 	require.NoError(t, err)
 	object := s.Workloads[0].Object
@@ -199,14 +195,14 @@ func TestSidecarsThatAreWrittenIntoTheTemplateAreNeverOutdated(t *testing.T) {
 	s.Workloads[0] = workloads.From(object, &s.Problems)
 	s.Pods[0] = fleettest.NewPod(t, s, s.Workloads[0])
 
-	fleettest.Configure(t, s, "images: {envoyProxy: 'envoy:2'}", "")
-	assert.Zero(t, onlyAgent(t, s).Stale())
+	fleettest.Configure(t, s, "images: {authbridgeProxy: 'proxy:2'}", "")
+	assert.Empty(t, onlyAgent(t, s).Stale())
 }
 
 func TestAPodWithoutItsSidecarsIsNotInjected(t *testing.T) {
 	tests := map[string]func(*corev1.Pod){
 		"it never had them":           func(pod *corev1.Pod) { pod.Spec.InitContainers, pod.Annotations = nil, nil },
-		"a later webhook removed one": func(pod *corev1.Pod) { pod.Spec.InitContainers = pod.Spec.InitContainers[:2] },
+		"a later webhook removed one": func(pod *corev1.Pod) { pod.Spec.InitContainers = pod.Spec.InitContainers[:1] },
 	}
 	for name, edit := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -214,7 +210,7 @@ func TestAPodWithoutItsSidecarsIsNotInjected(t *testing.T) {
 			edit(s.Pods[0])
 			a := onlyAgent(t, s)
 			assert.Equal(t, []string{"weather-0"}, a.PodsIn(NotInjected))
-			assert.Equal(t, "none: pods-not-injected, no-credentials", a.Protection().String())
+			assert.Equal(t, "none: pods-not-injected", a.Protection().String())
 		})
 	}
 }
@@ -242,7 +238,7 @@ func TestNoRestartIsAdvisedThatWouldDoHarm(t *testing.T) {
 		},
 		{
 			name:   "a gate is closed",
-			change: func(s *snapshot.Snapshot) { fleettest.Configure(t, s, "", "envoyProxy: false") },
+			change: func(s *snapshot.Snapshot) { fleettest.Configure(t, s, "", "globalEnabled: false") },
 			want:   "would take its proxy away",
 		},
 	}

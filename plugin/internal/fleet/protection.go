@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
@@ -11,48 +13,49 @@ import (
 
 // Protection is the worst of that of its Pods and of its next Pod, since any Pod can be replaced at any time.
 func (a *Agent) Protection() protection.Protection {
-	current := a.CurrentProtection()
+	current := a.worstOf(a.Pods)
 	if len(a.Pods) > 0 && (a.snapshot.ConfigIsUnknown || a.Refusal() != "") {
 		return current
 	}
 	return current.Add(a.nextProtection()...)
 }
 
-// CurrentProtection is the worst of that of its Pods. It has no reason if there are none.
-func (a *Agent) CurrentProtection() protection.Protection {
+// LostWith returns the protection that the workload would lose if that Pod replaced its own.
+func (a *Agent) LostWith(admitted *corev1.Pod) protection.Protection {
+	return a.protectionOf(admitted).LostSince(a.worstOf(a.ownPods()))
+}
+
+// worstOf has no reason if there are no Pods.
+func (a *Agent) worstOf(pods []Pod) protection.Protection {
 	var worst protection.Protection
-	for _, pod := range a.Pods {
+	for _, pod := range pods {
 		withoutProxy := protection.NotInjected
 		if pod.State == UpToDate {
-			withoutProxy = a.whyNoProxy()
+			withoutProxy = cmp.Or(pod.source, a).whyNoProxy()
 		}
 		worst = worst.Add(protection.Of(pod.Pod, withoutProxy)...)
 	}
 	return worst
 }
 
-// ProtectionOf grades a Pod that the API server has made from the agent's template, as in a dry run.
-func (a *Agent) ProtectionOf(admitted *corev1.Pod) protection.Protection {
+// protectionOf grades a Pod that the API server has made from the agent's template, as in a dry run.
+func (a *Agent) protectionOf(admitted *corev1.Pod) protection.Protection {
 	return protection.Of(admitted, a.whyNoProxy())
 }
 
 func (a *Agent) nextProtection() protection.Protection {
 	switch {
-	case a.Err != nil || a.snapshot.ConfigIsUnknown && !a.optsOut():
+	case a.Err != nil || a.snapshot.ConfigIsUnknown && !a.IsSkippedFor("opted-out") && a.NeedsProtection():
 		return protection.Protection{protection.NotKnown}
 	case a.Refusal() != "":
 		return protection.Protection{protection.Refused}
 	case !a.reachesWebhook():
-		return a.ProtectionOf(a.Unmodified)
+		return a.protectionOf(a.Unmodified)
 	case len(a.Pods) == 0 && a.snapshot.Unread[snapshot.SourceConfigurations] != nil:
-		return a.ProtectionOf(a.Next).Add(protection.NotKnown)
+		return a.protectionOf(a.Next).Add(protection.NotKnown)
 	default:
-		return a.ProtectionOf(a.Next)
+		return a.protectionOf(a.Next)
 	}
-}
-
-func (a *Agent) optsOut() bool {
-	return a.Outcome == inject.Skipped && len(a.Reasons) > 0 && a.Reasons[0].Code == "opted-out"
 }
 
 // whyNoProxy is the reason to give if the agent's next Pod has none.
@@ -71,7 +74,7 @@ func (a *Agent) whyNoProxy() protection.Reason {
 	}
 }
 
-// NeedsProtection is false for a tool while tools get no sidecars, which is the default.
+// NeedsProtection is false only for a tool while featureGates.injectTools is off.
 func (a *Agent) NeedsProtection() bool {
-	return a.Type() != "tool" || a.Outcome != inject.Skipped && len(a.Status.Sidecars) > 0 || a.Outcome == inject.Refused
+	return !a.IsSkippedFor("tools-disabled")
 }

@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
@@ -14,10 +13,9 @@ import (
 
 func TestProtection(t *testing.T) {
 	const (
-		credentials = fleettest.Credentials
 		agent       = "kagenti.io/type: agent, "
 		twoPorts    = "{containerPort: 8000}, {containerPort: 9000}"
-		portCapture = proxySidecar + ", proxy: {capture: port}"
+		portCapture = "proxy: {capture: port}"
 	)
 	tests := []struct {
 		name   string
@@ -25,64 +23,50 @@ func TestProtection(t *testing.T) {
 		agent  fleettest.Agent
 		want   string
 	}{
-		{name: "classic with credentials", agent: fleettest.Agent{Annotations: credentials}, want: "full"},
-		{
-			name:  "classic that registers",
-			agent: fleettest.Agent{Labels: agent + `kagenti.io/client-registration-inject: "true"`},
-			want:  "full",
-		},
-		{name: "classic without credentials", want: "partial: no-credentials"},
+		{name: "an agent", want: "full"},
 		{name: "opted out", agent: fleettest.Agent{Labels: agent + "kagenti.io/inject: disabled"}, want: "none: opted-out"},
-		{name: "a tool", agent: fleettest.Agent{Labels: "kagenti.io/type: tool"}, want: "none: tools-disabled"},
+		{name: "a tool", agent: fleettest.Agent{Labels: "kagenti.io/type: tool"}, want: "full"},
 		{
-			name:  "only a helper",
+			name:  "no proxy",
 			agent: fleettest.Agent{Labels: agent + `kagenti.io/envoy-proxy-inject: "false"`},
 			want:  "none: no-proxy",
 		},
 		{
 			name:   "a declared port in an excluded range",
 			config: "proxy: {inboundPortsExclude: [8990-9010]}",
-			agent:  fleettest.Agent{Annotations: credentials, Ports: twoPorts},
+			agent:  fleettest.Agent{Ports: twoPorts},
 			want:   "partial: port-excluded (9000)",
 		},
 		{
 			name:   "an excluded port that it does not declare",
 			config: "proxy: {inboundPortsExclude: [9000]}",
-			agent:  fleettest.Agent{Annotations: credentials},
 			want:   "full",
 		},
 		{
 			name:  "an exclusion, and no declared port",
-			agent: fleettest.Agent{Annotations: credentials + ", kagenti.io/inbound-ports-exclude: '8000'", Ports: " "},
+			agent: fleettest.Agent{Annotations: "kagenti.io/inbound-ports-exclude: '8000'", Ports: " "},
 			want:  "partial: port-excluded (8000)",
 		},
 		{
-			name:  "ports that classic never redirects",
-			agent: fleettest.Agent{Annotations: credentials, Ports: "{containerPort: 22}, {containerPort: 53, protocol: UDP}"},
-			want:  "partial: port-unprotected (22, 53/UDP)",
-		},
-		{
 			name:  "every path",
-			agent: fleettest.Agent{Annotations: credentials + ", kagenti.io/inbound-bypass-paths: '/*'"},
+			agent: fleettest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: '/*'"},
 			want:  "partial: bypass-all",
 		},
 		{
 			name:  "one path",
-			agent: fleettest.Agent{Annotations: credentials + ", kagenti.io/inbound-bypass-paths: '/public/*'"},
+			agent: fleettest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: '/public/*'"},
 			want:  "full",
 		},
-		{name: "proxy-sidecar closes other ports", config: proxySidecar, agent: fleettest.Agent{Ports: twoPorts}, want: "full"},
+		{name: "other ports are closed", agent: fleettest.Agent{Ports: twoPorts}, want: "full"},
 		{
-			name:   "proxy-sidecar with the root open",
-			config: proxySidecar,
-			agent:  fleettest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: /"},
-			want:   "partial: bypass-all",
+			name:  "the root",
+			agent: fleettest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: /"},
+			want:  "partial: bypass-all",
 		},
 		{
-			name:   "proxy-sidecar with its port excluded",
-			config: proxySidecar,
-			agent:  fleettest.Agent{Annotations: "kagenti.io/inbound-ports-exclude: '8000'"},
-			want:   "partial: port-excluded (8000)",
+			name:  "its port excluded",
+			agent: fleettest.Agent{Annotations: "kagenti.io/inbound-ports-exclude: '8000'"},
+			want:  "partial: port-excluded (8000)",
 		},
 		{name: "port capture", config: portCapture, want: "partial: port-capture-unproved"},
 		{
@@ -111,7 +95,6 @@ func TestProtection(t *testing.T) {
 func TestProtectionFollowsTheCluster(t *testing.T) {
 	tests := []struct {
 		name   string
-		config string
 		change func(*snapshot.Snapshot)
 		want   string
 	}{
@@ -126,33 +109,19 @@ func TestProtectionFollowsTheCluster(t *testing.T) {
 			want:   "none: no-injector",
 		},
 		{
-			name: "the ConfigMap turns the checks off",
-			change: func(s *snapshot.Snapshot) {
-				name := types.NamespacedName{Namespace: "team1", Name: "authbridge-config"}
-				s.ConfigMaps = map[types.NamespacedName]map[string]string{name: {"ISSUER": "https://issuer.example"}}
-			},
-			want: "none: token-checks-off",
-		},
-		{
-			name:   "the ConfigMaps are unread",
-			change: func(s *snapshot.Snapshot) { s.Unread[snapshot.SourceConfigMaps] = assert.AnError },
-			want:   "unknown: not-checked",
-		},
-		{
 			name:   "someone has emptied the proxy's file",
-			config: proxySidecar,
 			change: func(s *snapshot.Snapshot) { s.Pods[0].Annotations[changes.ProxyConfigAnnotation] = "{}" },
 			want:   "none: pods-not-injected",
 		},
 		{
-			name:   "the app's own Envoy has the proxy's name",
-			change: func(s *snapshot.Snapshot) { inject.ExposureOf(s.Pods[0]).Proxy.Env = nil },
+			name:   "a container of the app has the proxy's name",
+			change: func(s *snapshot.Snapshot) { inject.ExposureOf(s.Pods[0]).Proxy.VolumeMounts = nil },
 			want:   "none: pods-not-injected",
 		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			s := fleettest.Cluster(t, test.config, fleettest.Agent{Annotations: fleettest.Credentials})
+			s := fleettest.Cluster(t, "", fleettest.Agent{})
 			test.change(s)
 			assert.Equal(t, test.want, onlyAgent(t, s).Protection().String())
 		})

@@ -14,7 +14,7 @@ import (
 )
 
 // agentLabels are those of an agent that is injected without a warning.
-const agentLabels = `kagenti.io/type: agent, kagenti.io/client-registration-inject: "true"`
+const agentLabels = "kagenti.io/type: agent"
 
 // workload returns the manifest of a workload that keeps its Pod template in spec.template.
 func workload(apiVersion, kind, name, podLabels, podSpec string) string {
@@ -25,7 +25,8 @@ metadata: {name: %q}
 spec:
   template:
     metadata: {labels: {%s}}
-    spec: {serviceAccountName: a, containers: [{name: app, image: app, resources: {requests: {cpu: 1}}}], %s}
+    spec: {serviceAccountName: a, containers: [
+      {name: app, image: app, ports: [{containerPort: 8000}], resources: {requests: {cpu: 1}}}], %s}
 `, apiVersion, kind, name, podLabels, podSpec)
 }
 

@@ -55,7 +55,7 @@ func Run(clusters []*snapshot.Snapshot, chart *Chart) ([]Entry, error) {
 		for _, workload := range s.Workloads {
 			id := template{object: workload.Object.Unstructured, path: strings.Join(workload.TemplatePath, ".")}
 			// In a dump of a cluster, a Deployment stands for its ReplicaSets and Pods.
-			if !controllerIsInInput(s, workload) && !seen.Has(id) {
+			if !templateIsInInput(s, workload) && !seen.Has(id) {
 				seen.Insert(id)
 				buildsOf[workload.Key] = sets.New(workload.Object.Build).Union(buildsOf[workload.Key])
 				jobs = append(jobs, job{snapshot: s, workload: workload})
@@ -95,9 +95,9 @@ func (e *Entry) name() string {
 	return name
 }
 
-func controllerIsInInput(s *snapshot.Snapshot, workload *workloads.Workload) bool {
+func templateIsInInput(s *snapshot.Snapshot, workload *workloads.Workload) bool {
 	owner := metav1.GetControllerOf(workload.Object)
-	if owner == nil {
+	if owner == nil || workloads.IsOwnedByPod(workload.Object) {
 		return false
 	}
 	key := workloads.Key{Namespace: workload.Namespace, Link: workloads.LinkTo(owner)}

@@ -32,7 +32,7 @@ func TestRun(t *testing.T) {
 			name:         "an agent",
 			manifest:     agent,
 			wantHeadline: "injected",
-			wantDetails:  `^sidecars: .*envoy-proxy\nprotection: full\nrequests added: 150m CPU, 192Mi memory$`,
+			wantDetails:  `^profile: proxy-sidecar\nsidecars: .*authbridge-proxy\nprotection: full\nrequests added: 150m CPU, 192Mi memory$`,
 		},
 		{
 			name:         "an add-on",
@@ -79,7 +79,7 @@ func TestRun(t *testing.T) {
 		},
 		{
 			name: "the operator's label, from the oldest AgentRuntime",
-			manifest: deployment(`kagenti.io/client-registration-inject: "true"`, "") +
+			manifest: deployment("", "") +
 				agentRuntime("newer", "tool", "a", 2021) +
 				agentRuntime("older", "agent", "a", 2020),
 			wantHeadline: "injected",
@@ -90,15 +90,15 @@ func TestRun(t *testing.T) {
 			name:         "Pod Security",
 			manifest:     deployment("kagenti.io/type: agent", "") + baseline,
 			wantHeadline: "rejected by Pod Security",
-			wantDetails:  "^sidecars: ",
-			wantFindings: []string{"error pod-security", "warning no-credentials"},
+			wantDetails:  "sidecars: ",
+			wantFindings: []string{"error pod-security"},
 		},
 		{
 			name:         "a guard that denies",
 			manifest:     agent,
 			install:      install{config: mirrorConfig, guardSeverity: finding.Error},
 			wantHeadline: "rejected by the guard",
-			wantDetails:  "^sidecars: ",
+			wantDetails:  "sidecars: ",
 			wantFindings: []string{"error outside-mirror"},
 		},
 		{
@@ -106,7 +106,7 @@ func TestRun(t *testing.T) {
 			manifest:     agent,
 			install:      install{config: mirrorConfig, guardSeverity: finding.Warning},
 			wantHeadline: "injected",
-			wantDetails:  "^sidecars: ",
+			wantDetails:  "sidecars: ",
 			wantFindings: []string{"warning outside-mirror"},
 		},
 		{
@@ -139,7 +139,7 @@ func TestRun(t *testing.T) {
 }
 
 func TestRunAgainstOldValues(t *testing.T) {
-	oldImage := install{config: "images: {envoyProxy: 'envoy:1.0.0'}"}
+	oldImage := install{config: "images: {authbridgeProxy: 'proxy:1.0.0'}"}
 	noWebhook := install{webhookNames: []string{}}
 	tests := []struct {
 		name         string

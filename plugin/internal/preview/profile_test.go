@@ -60,7 +60,7 @@ func TestRossoctlWorkloads(t *testing.T) {
 
 func proxySidecarChart(t *testing.T, audience string) *Chart {
 	t.Helper()
-	return install{config: "{profile: proxy-sidecar, auth: {audience: " + audience + "}}"}.chart(t)
+	return install{config: "{auth: {audience: " + audience + "}}"}.chart(t)
 }
 
 func TestProxySidecarPreview(t *testing.T) {

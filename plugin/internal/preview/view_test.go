@@ -48,7 +48,7 @@ func TestWriteText(t *testing.T) {
 	text := textOf(t, newView(t))
 
 	assert.Regexp(t, `^Deployment team1/a: injected\n  sidecars: `, text)
-	assert.Contains(t, text, "\n+    - name: envoy-proxy\n")
+	assert.Contains(t, text, "\n+    - name: authbridge-proxy\n")
 	assert.Regexp(t, `\nDeployment team1/b: refused\n  error \[host-network\] test.yaml:\d+\n`, text)
 	assert.Contains(t, text, "\nerror [unreadable-input] my_file.yaml\n")
 	assert.Regexp(t, `\n2 workloads, 1 injected, 1 refused\n$`, text)
@@ -96,7 +96,7 @@ func TestNoCommentIsOverTheLimit(t *testing.T) {
 	for i := range 100 {
 		manifest.WriteString(workload("apps/v1", "Deployment", fmt.Sprintf(`"%d%s"`, i, long), agentLabels, "hostNetwork: true"))
 	}
-	for _, old := range []*Chart{nil, install{config: "sidecars: {envoyProxy: {enabled: false}}"}.chart(t)} {
+	for _, old := range []*Chart{nil, install{config: "proxy: {capture: port}"}.chart(t)} {
 		view := &View{Entries: run(t, manifest.String(), install{}.chart(t), old)}
 		for i := range 100 {
 			view.Problems.Add(finding.Finding{Severity: finding.Error, Message: fmt.Sprint(i, long), Fix: long})

@@ -1,7 +1,6 @@
 package restart
 
 import (
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -42,20 +41,24 @@ func whyByHand(agent *fleet.Agent) string {
 
 const reasonPaused = "its rollout is paused"
 
-func byHandFinding(agent *fleet.Agent) finding.Finding {
+func byHandFinding(agent *fleet.Agent, cause string) finding.Finding {
 	f := finding.Finding{
 		Code:     finding.RestartByHand,
 		Severity: finding.Warning,
 		Subject:  agent.Workload().Subject(),
-		Message:  whyByHand(agent),
+		Message:  cause,
 	}
 	return f.WithRemedy(byHandFix(agent))
 }
 
 func byHandFix(agent *fleet.Agent) finding.Remedy {
 	key := agent.Workload()
-	// It has no command if replacing a Pod would do harm.
-	usual := agent.RestartFix([]string{agent.NewestPod().Name})
+	pods := agent.Stale()
+	if len(pods) == 0 {
+		pods = []string{agent.NewestPod().Name}
+	}
+	// It has no command if replacing a Pod would do harm, or if nothing would replace it.
+	usual := agent.RestartFix(pods)
 	switch {
 	case usual.Command == "":
 		return usual
@@ -69,13 +72,7 @@ func byHandFix(agent *fleet.Agent) finding.Remedy {
 	default:
 		return finding.Remedy{
 			Advice:  "delete its Pods one at a time, and wait for each new one. For the first",
-			Command: finding.Kubectl(key.Namespace, "delete", "pod", podToReplace(agent)),
+			Command: finding.Kubectl(key.Namespace, "delete", "pod", agent.Replaceable(pods)[0]),
 		}
 	}
-}
-
-// podToReplace prefers a Pod that is not up to date.
-func podToReplace(agent *fleet.Agent) string {
-	stale := slices.Concat(agent.PodsIn(fleet.NotInjected), agent.PodsIn(fleet.Outdated))
-	return append(stale, agent.NewestPod().Name)[0]
 }

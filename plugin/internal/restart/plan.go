@@ -72,7 +72,9 @@ func NewPlan(agents []*fleet.Agent, options Options, now time.Time, dryRun DryRu
 		case !plan.needsRestart(agent):
 			plan.addUpToDate(agent)
 		case whyByHand(agent) != "":
-			plan.LeftAlone.Add(byHandFinding(agent))
+			plan.LeftAlone.Add(byHandFinding(agent, whyByHand(agent)))
+		case !plan.All && !isUnfinished(agent) && len(agent.Replaceable(agent.Stale())) == 0:
+			plan.LeftAlone.Add(byHandFinding(agent, "only Pods that its own Pods made are outdated"))
 		default:
 			candidates = append(candidates, agent)
 			templates = append(templates, agent.Template)
@@ -107,7 +109,7 @@ func (s Step) rank() int {
 
 func (p *Plan) needsRestart(agent *fleet.Agent) bool {
 	hasSidecars := func(pod fleet.Pod) bool { return len(inject.ExposureOf(pod.Pod).Sidecars) > 0 }
-	return agent.Stale() > 0 || p.All && slices.ContainsFunc(agent.Pods, hasSidecars) || isUnfinished(agent)
+	return len(agent.Stale()) > 0 || p.All && slices.ContainsFunc(agent.Pods, hasSidecars) || isUnfinished(agent)
 }
 
 // isUnfinished reports whether the workload's rollout is one that this command began, and has not ended.
@@ -120,7 +122,7 @@ func isUnfinished(agent *fleet.Agent) bool {
 const resumeWithin = 24 * time.Hour
 
 func (p *Plan) wasRestartedByEarlierRun(agent *fleet.Agent, now time.Time) bool {
-	if !p.All || p.FromStart || agent.Stale() > 0 || whyByHand(agent) != "" {
+	if !p.All || p.FromStart || len(agent.Stale()) > 0 || whyByHand(agent) != "" {
 		return false
 	}
 	restartedAt, withAll := markOf(agent.Template)
@@ -157,7 +159,7 @@ func (p *Plan) consider(agent *fleet.Agent, dryRun snapshot.DryRun) {
 		return
 	}
 
-	lost := agent.ProtectionOf(dryRun.Admitted).LostSince(agent.CurrentProtection())
+	lost := agent.LostWith(dryRun.Admitted)
 	if len(lost) > 0 && !p.AllowLessProtection {
 		leaveAlone(finding.ProtectionReduced, fmt.Sprintf("its protection would be %s, because %s", lost, lost[0].Cause),
 			lost[0].Fix+"; or, if that is meant, add --allow-less-protection")

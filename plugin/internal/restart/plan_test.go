@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	oldImage = "images: {envoyProxy: 'envoy:1'}"
-	newImage = "images: {envoyProxy: 'envoy:2'}"
+	oldImage = "images: {authbridgeProxy: 'proxy:1'}"
+	newImage = "images: {authbridgeProxy: 'proxy:2'}"
 	// rolledOut is the status of a workload with one replica that has nothing left to do.
 	rolledOut = "replicas: 1, updatedReplicas: 1, availableReplicas: 1"
 )
@@ -70,11 +70,11 @@ func TestThePlanShowsOldAndNew(t *testing.T) {
 	require.NoError(t, planFor(t, s, Options{Batch: 1}).WriteText(report.NewPrinter(&text, report.Terminal{})))
 	assert.Equal(t, `
 Changes
-  envoy-proxy image: envoy:1 -> envoy:2, 2 workloads
+  authbridge-proxy image: proxy:1 -> proxy:2, 2 workloads
 
 To restart, 1 at a time
-  Deployment team1/a  envoy-proxy image
-  Deployment team1/b  envoy-proxy image; it is down until its new Pod is ready
+  Deployment team1/a  authbridge-proxy image
+  Deployment team1/b  authbridge-proxy image; it is down until its new Pod is ready
 
 2 to restart, 0 left alone, 1 with nothing to change.
 `, text.String())
@@ -122,10 +122,13 @@ func TestTheDryRunDecides(t *testing.T) {
 
 func TestLosingProtectionNeedsTheFlag(t *testing.T) {
 	// The agent has a hole already, and each of these is another.
-	for _, config := range []string{"proxy: {inboundPortsExclude: [8000]}", "sidecars: {envoyProxy: {enabled: false}}"} {
-		t.Run(config, func(t *testing.T) {
-			s := fleettest.Cluster(t, "", fleettest.Agent{})
-			fleettest.Configure(t, s, config, "")
+	for name, files := range map[string]struct{ config, gates string }{
+		"an open port": {config: "proxy: {inboundPortsExclude: [8000]}"},
+		"no proxy":     {gates: "globalEnabled: false"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := fleettest.Cluster(t, "", fleettest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: /"})
+			fleettest.Configure(t, s, files.config, files.gates)
 
 			plan := planFor(t, s, Options{})
 			assert.Empty(t, plan.Steps)
@@ -176,5 +179,5 @@ func TestAPodWhoseSidecarsCouldNotStartIsNotMade(t *testing.T) {
 	plan := planFor(t, s, Options{})
 	assert.Empty(t, plan.Steps)
 	require.Len(t, plan.LeftAlone, 1)
-	assert.Contains(t, plan.LeftAlone[0].Message, "could not start without the key helper.conf of ConfigMap")
+	assert.Contains(t, plan.LeftAlone[0].Message, "could not start without the key ISSUER of ConfigMap")
 }

@@ -88,8 +88,8 @@ func TestABatchEndsBeforeTheNextBegins(t *testing.T) {
 
 func TestTheFirstFailureStopsTheRun(t *testing.T) {
 	cannotPull := corev1.ContainerStatus{
-		Name:  "envoy-proxy",
-		Image: "envoy:2",
+		Name:  "authbridge-proxy",
+		Image: "proxy:2",
 		State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}},
 	}
 	tests := []struct {
@@ -99,7 +99,7 @@ func TestTheFirstFailureStopsTheRun(t *testing.T) {
 	}{
 		{
 			fault:       func(pod *corev1.Pod) { pod.Status.InitContainerStatuses = []corev1.ContainerStatus{cannotPull} },
-			want:        "container envoy-proxy of Pod b-0 cannot pull envoy:2 (ErrImagePull)",
+			want:        "container authbridge-proxy of Pod b-0 cannot pull proxy:2 (ErrImagePull)",
 			wantElapsed: failureGrace,
 		},
 		{fault: func(pod *corev1.Pod) { pod.Spec.InitContainers = nil }, want: "its new Pod b-0 started without the sidecars"},

@@ -23,7 +23,7 @@ func (r *Reader) reviewAccess() {
 	groups := append(serviceaccount.MakeGroupNames(namespace), user.AllAuthenticated)
 	reviews := r.clientset.AuthorizationV1().SubjectAccessReviews()
 
-	for _, attributes := range requiredAccess(podSpec.Containers[0].Args, r.Install.MakesAccounts()) {
+	for _, attributes := range requiredAccess(r.Install) {
 		request := &authorizationv1.SubjectAccessReview{
 			Spec: authorizationv1.SubjectAccessReviewSpec{
 				User:               username,
@@ -42,8 +42,9 @@ func (r *Reader) reviewAccess() {
 	}
 }
 
-// requiredAccess returns the requests that a server with these arguments makes, one for each verb.
-func requiredAccess(args []string, makesAccounts bool) []authorizationv1.ResourceAttributes {
+// requiredAccess returns the requests that the install's server makes, one for each verb.
+func requiredAccess(install *Install) []authorizationv1.ResourceAttributes {
+	args := serverArgs(install.Deployment)
 	type resource = authorizationv1.ResourceAttributes
 	var required []resource
 	require := func(attributes resource, verbs ...string) {
@@ -60,7 +61,10 @@ func requiredAccess(args []string, makesAccounts bool) []authorizationv1.Resourc
 	}
 	require(resource{Group: "apps", Resource: "replicasets"}, "get")
 	require(resource{Group: "batch", Resource: "jobs"}, "get")
-	if makesAccounts {
+	if !install.PredatesFallback() {
+		require(resource{Resource: "pods"}, "get")
+	}
+	if install.MakesAccounts() {
 		require(resource{Resource: "serviceaccounts"}, "get", "list", "watch", "create")
 	}
 	for _, flag := range []string{"--config-map", "--feature-gates-map"} {

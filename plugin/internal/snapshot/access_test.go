@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestRequiredAccess(t *testing.T) {
@@ -31,8 +34,13 @@ func TestRequiredAccess(t *testing.T) {
 		},
 		{
 			name:     "it watches its ConfigMaps",
-			args:     []string{"--config-map=ns/config", "--feature-gates-map=ns/gates"},
-			wantMore: map[string]string{"configmaps/ns/config": "list watch", "configmaps/ns/gates": "list watch"},
+			args:     []string{"--config-map=$(POD_NAMESPACE)/config", "--feature-gates-map=ns/gates"},
+			wantMore: map[string]string{"configmaps/own/config": "list watch", "configmaps/ns/gates": "list watch"},
+		},
+		{
+			name:     "from 0.3.0 it reads the Pods that own Pods",
+			args:     []string{"--fallback-config-path=/config.yaml"},
+			wantMore: map[string]string{"pods": "get"},
 		},
 		{
 			name: "it runs the built-in CA",
@@ -46,7 +54,12 @@ func TestRequiredAccess(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			got := map[string]string{}
-			for _, attributes := range requiredAccess(test.args, test.makesAccounts) {
+			install := &Install{Deployment: &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "own"}}}
+			install.Deployment.Spec.Template.Spec.Containers = []corev1.Container{{Args: test.args}}
+			if test.makesAccounts {
+				install.Webhook = FromManifests(parse(t, chartWebhook("own", "prod")), "").Webhooks[0]
+			}
+			for _, attributes := range requiredAccess(install) {
 				resource := path.Join(attributes.Resource, attributes.Namespace, attributes.Name)
 				got[resource] = strings.TrimSpace(got[resource] + " " + attributes.Verb)
 			}

@@ -61,6 +61,8 @@ var (
 		{Group: "batch", Kind: "Job"},
 	})
 
+	podKind = corev1.SchemeGroupVersion.WithKind("Pod")
+
 	// intermediateOwnerKinds stand between a Pod and its workload.
 	intermediateOwnerKinds = []schema.GroupVersionKind{
 		appsv1.SchemeGroupVersion.WithKind("ReplicaSet"),
@@ -72,14 +74,15 @@ var (
 func (r *Reader) ReadAgents(namespace string) {
 	r.progress("reading agents")
 	r.readAgentRuntimes(namespace)
+	r.Engine.Controllers = map[workloads.Key]*metav1.OwnerReference{}
 	r.readAgentPods(namespace)
+	r.readOtherPods(namespace)
 	r.readPodOwners(namespace)
 	r.readEvents(namespace)
 	// Pods are not enough, because a workload whose Pods are all refused has none.
 	r.readAgentWorkloads(namespace)
 	r.readBlockedOfOtherKinds()
 	r.sortBlocked()
-	r.readMislabelledPods(namespace)
 
 	limitRanges := query{source: SourceLimitRanges, namespaces: listScope(r.AgentNamespaces())}
 	forEach(r, new(corev1.LimitRangeList), limitRanges, r.addLimitRange)
@@ -119,6 +122,7 @@ func (r *Reader) readAgentPods(namespace string) {
 }
 
 func (r *Reader) addAgentPod(pod *corev1.Pod) {
+	r.addController(podKind, pod)
 	switch {
 	case pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded:
 	case pod.Status.Phase == corev1.PodFailed:
@@ -143,16 +147,17 @@ func (r *Reader) readPodOwners(namespace string) {
 	}
 	owners := query{source: SourceAgents, namespaces: listScope(namespaces)}
 
-	r.Engine.Controllers = map[workloads.Key]*metav1.OwnerReference{}
 	for _, kind := range intermediateOwnerKinds {
 		forEach(r, metadataList(kind), owners, func(owner *metav1.PartialObjectMetadata) {
-			key := workloads.Key{
-				Namespace: owner.Namespace,
-				Link:      inject.Link{Group: kind.Group, Kind: kind.Kind, Name: owner.Name},
-			}
-			r.Engine.Controllers[key] = metav1.GetControllerOf(owner)
+			r.addController(kind, owner)
 		})
 	}
+}
+
+// addController records the controller of an object that may own an agent's Pod.
+func (s *Snapshot) addController(kind schema.GroupVersionKind, owner metav1.Object) {
+	link := inject.Link{Group: kind.Group, Kind: kind.Kind, Name: owner.GetName()}
+	s.Engine.Controllers[workloads.Key{Namespace: owner.GetNamespace(), Link: link}] = metav1.GetControllerOf(owner)
 }
 
 // readAgentWorkloads reads the workloads of the built-in kinds, and the AgentRuntimes' targets of other kinds.

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"cmp"
 	"crypto/x509"
+	"path"
 	"slices"
 	"strings"
 
@@ -119,6 +120,10 @@ func (s *certificateSecrets) annotatedSecret(w *Webhook) string {
 	if annotation == webhooks.FromCertificate {
 		// A Certificate's Secret often has the same name.
 		return cmp.Or(s.secretOfCertificate[name], name)
+	}
+	if service := w.ClientConfig.Service; annotation == webhooks.FromBuiltInCA && service != nil {
+		// The server keeps its CA in its own namespace. The annotation has the one that the chart was rendered for.
+		return service.Namespace + "/" + path.Base(name)
 	}
 	return name
 }

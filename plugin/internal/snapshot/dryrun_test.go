@@ -99,7 +99,7 @@ func TestSendDryRunPodWithoutAnInstall(t *testing.T) {
 
 func TestExamplePod(t *testing.T) {
 	s := newSnapshot()
-	s.Engine.Injector = defaultInjector()
+	s.Engine.Injector = injectorWith("{}", "{}")
 	pod := s.ExamplePod("team1")
 
 	assert.Equal(t, "team1", pod.Namespace)

@@ -76,7 +76,7 @@ func (s *Snapshot) planAgentDryRuns() []DryRun {
 // workloadOfPod returns nil in the unlikely case that a Pod from the API server cannot be converted.
 func workloadOfPod(pod *corev1.Pod) *workloads.Workload {
 	withKind := *pod
-	withKind.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Pod"))
+	withKind.SetGroupVersionKind(podKind)
 	object, err := asObject(&withKind)
 	if err != nil {
 		return nil

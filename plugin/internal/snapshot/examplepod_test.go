@@ -9,7 +9,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
-func TestExamplePodSuitsProxySidecar(t *testing.T) {
+func TestExamplePodDrawsNoWarning(t *testing.T) {
 	tests := []struct {
 		name   string
 		config string
@@ -17,11 +17,10 @@ func TestExamplePodSuitsProxySidecar(t *testing.T) {
 		{name: "iptables", config: "proxy: {capture: iptables}"},
 		{name: "port", config: "proxy: {capture: port}"},
 		{name: "strict mTLS", config: "auth: {mtls: strict}"},
-		{name: "SPIRE only on request", config: "auth: {mtls: strict}, sidecars: {spiffeHelper: {enabled: false}}"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			config, err := inject.ParseConfig([]byte("{profile: proxy-sidecar, " + test.config + "}"))
+			config, err := inject.ParseConfig([]byte("{" + test.config + "}"))
 			require.NoError(t, err)
 			gates, err := inject.ParseGates([]byte("{}"))
 			require.NoError(t, err)

@@ -8,25 +8,25 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// proxyGuardSuffix ends the name of the guard's policy that requires the proxy.
-const proxyGuardSuffix = "-proxy"
-
 // readGuard finds out whether agent Pods are denied, or start unprotected, while the install has no webhook.
 func (r *Reader) readGuard() {
 	if r.Install.Webhook != nil {
 		return
 	}
-	bindings := query{source: SourceGuard, namespaces: allNamespaces, labelSelector: r.Install.GuardSelector()}
+	var denying []string
+	ofRelease := labels.Merge(chartLabels, labels.Set{instanceLabel: r.Install.Name})
+	bindings := query{source: SourceGuard, namespaces: allNamespaces, labelSelector: ofRelease.String()}
 	emptyList := new(registrationv1.ValidatingAdmissionPolicyBindingList)
 	forEach(r, emptyList, bindings, func(binding *registrationv1.ValidatingAdmissionPolicyBinding) {
-		denies := slices.Contains(binding.Spec.ValidationActions, registrationv1.Deny)
-		if denies && strings.HasSuffix(binding.Name, proxyGuardSuffix) {
-			r.DenyingGuard = binding
+		// These two protect running Pods. They exist without guard.enabled, and stop no new Pod.
+		locksPods := strings.HasSuffix(binding.Name, "-proxy-config") || strings.HasSuffix(binding.Name, "-proxy-binding")
+		if slices.Contains(binding.Spec.ValidationActions, registrationv1.Deny) && !locksPods {
+			denying = append(denying, binding.Name)
 		}
 	})
-}
 
-// GuardSelector is the label selector for every binding of the install's guard.
-func (i *Install) GuardSelector() string {
-	return labels.Merge(chartLabels, labels.Set{instanceLabel: i.Name}).String()
+	requiresProxy := func(binding string) bool { return strings.HasSuffix(binding, "-proxy") }
+	if slices.ContainsFunc(denying, requiresProxy) {
+		r.DenyingGuard = denying
+	}
 }

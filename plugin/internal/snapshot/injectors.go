@@ -100,7 +100,7 @@ func (w *Webhook) InjectorKind() InjectorKind {
 	switch {
 	case !injects:
 		return NotAnInjector
-	case hasChartLabels(w):
+	case w.HasChartLabels():
 		return ThisChart
 	case strings.HasSuffix(configuration, earlierConfigurationSuffix):
 		return EarlierWebhook

@@ -59,6 +59,21 @@ func (i *Install) MakesAccounts() bool {
 	return i.Webhook != nil && *i.Webhook.SideEffects == registrationv1.SideEffectClassNoneOnDryRun
 }
 
+// PredatesFallback reports whether the server is from before 0.3.0, which added the fallback configuration.
+// The arguments show that even for a build from Git, whose version label is that of the last release.
+func (i *Install) PredatesFallback() bool {
+	return i.Deployment != nil && flagValue(serverArgs(i.Deployment), "--fallback-config-path") == ""
+}
+
+// serverArgs returns the server's arguments as the kubelet expands them.
+func serverArgs(deployment *appsv1.Deployment) []string {
+	var args []string
+	for _, arg := range deployment.Spec.Template.Spec.Containers[0].Args {
+		args = append(args, strings.ReplaceAll(arg, "$(POD_NAMESPACE)", deployment.Namespace))
+	}
+	return args
+}
+
 // InstalledWebhook returns the install's first injection webhook, or nil if there is no install or it has none.
 func (s *Snapshot) InstalledWebhook() *Webhook {
 	if s.Install == nil {
@@ -99,7 +114,8 @@ func (r *Reader) ReadInstall(name, preferredNamespace string) error {
 	case name != "":
 		return noSuchInstall(name, installs)
 	default:
-		r.Engine.Injector = defaultInjector()
+		// A check before the install assumes the default values.
+		r.Engine.Injector = injectorWith("{}", "{}")
 	}
 	return nil
 }
@@ -186,10 +202,11 @@ func newInstall(object metav1.Object, fallbackNamespace string) *Install {
 
 // isChartWebhook matches the first injection webhook of a release, so that each release is found once.
 func isChartWebhook(w *Webhook) bool {
-	return w.Mutating() && w.Name == InjectorName && hasChartLabels(w)
+	return w.Mutating() && w.Name == InjectorName && w.HasChartLabels()
 }
 
-func hasChartLabels(w *Webhook) bool {
+// HasChartLabels reports whether a release of this chart made the webhook's configuration.
+func (w *Webhook) HasChartLabels() bool {
 	return chartLabels.AsSelector().Matches(labels.Set(w.Configuration.GetLabels()))
 }
 

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	registrationv1 "k8s.io/api/admissionregistration/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -28,9 +27,9 @@ type Platform struct {
 	Denied []authorizationv1.ResourceAttributes
 	// Kubelets maps each Linux node to its kubelet's version.
 	Kubelets map[string]string
-	// DenyingGuard is the binding by which the guard denies agent Pods without the proxy, or nil.
+	// DenyingGuard names the guard's bindings, if the guard denies agent Pods without the proxy.
 	// It is read only when the install has no webhook.
-	DenyingGuard *registrationv1.ValidatingAdmissionPolicyBinding
+	DenyingGuard []string
 }
 
 // CRDName is the name of the AgentRuntime CRD.

@@ -8,8 +8,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
+
+// ReapplyChart is the fix for one of the chart's objects that was changed or deleted by hand.
+const ReapplyChart = "sync the chart again, or run helm upgrade with the same values (on Helm 4, add --force-conflicts)"
 
 // readServerConfig builds the engine from the ConfigMaps that the install's Deployment mounts.
 func (r *Reader) readServerConfig() {
@@ -25,6 +30,35 @@ func (r *Reader) readServerConfig() {
 	if config != nil && gates != nil {
 		r.Engine.Injector = inject.New(config, gates)
 	}
+}
+
+// ConfigFindings reports each of the server's ConfigMaps that is missing, or that the plugin's engine rejects.
+func (i *Install) ConfigFindings(pluginVersion string) finding.List {
+	var found finding.List
+	for name, err := range i.ConfigErrors {
+		f := finding.Finding{
+			Code:     finding.InvalidConfig,
+			Severity: finding.Error,
+			Subject:  finding.About("ConfigMap", i.Deployment.Namespace, name),
+		}
+		switch {
+		case apierrors.IsNotFound(err):
+			f.Message = "it does not exist, so no new replica of the server can start"
+			f.Fix = ReapplyChart
+		case i.PredatesFallback() || i.Version != pluginVersion:
+			// That server may well accept the file.
+			f.Code = finding.VersionMismatch
+			f.Subject = finding.About("release", i.Namespace, i.Name)
+			f.Message = "it is of another version than this plugin, which cannot read its configuration"
+			f.Fix = "use the plugin that came with that release, or upgrade the release as docs/changelog.md says"
+		default:
+			f.Message = "the server rejects it, so running replicas keep their last good configuration, " +
+				"and new ones start only if they were rolled out with a valid one: " + err.Error()
+			f.Fix = "correct the values if they are the cause, or roll the release back; otherwise " + ReapplyChart
+		}
+		found.Add(f)
+	}
+	return found.Sorted()
 }
 
 // readConfigFile parses one key of one of the server's ConfigMaps. On failure it records the error and returns nil.
@@ -56,15 +90,10 @@ func (r *Reader) recordConfigError(name string, err error) {
 	}
 }
 
-// defaultInjector returns the engine with the default configuration, which a pre-install check assumes.
-func defaultInjector() *inject.Injector {
-	return injectorWith("{}")
-}
-
-// injectorWith takes a constant config.yaml, which always parses.
-func injectorWith(configFile string) *inject.Injector {
+// injectorWith takes a constant config.yaml and feature-gates.yaml, which always parse.
+func injectorWith(configFile, gatesFile string) *inject.Injector {
 	config, _ := inject.ParseConfig([]byte(configFile))
-	gates, _ := inject.ParseGates([]byte("{}"))
+	gates, _ := inject.ParseGates([]byte(gatesFile))
 	return inject.New(config, gates)
 }
 
@@ -75,6 +104,10 @@ func (r *Reader) ObserveIfConfigIsUnread() {
 		return
 	}
 	r.ConfigIsUnknown = true
+	gates := "{}"
+	if w := r.InstalledWebhook(); w != nil && w.Objects.Forbids(workloads.TypeLabel, "tool") {
+		gates = "injectTools: false"
+	}
 	// This engine only finds each Pod's workload, and tells whether the Pod asks for AuthBridge under either name.
-	r.Engine.Injector = injectorWith("rossoctl: {enabled: true}")
+	r.Engine.Injector = injectorWith("rossoctl: {enabled: true}", gates)
 }

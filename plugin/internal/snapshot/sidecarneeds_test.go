@@ -12,25 +12,21 @@ func TestReadSidecarNeeds(t *testing.T) {
 	reader := fakeCluster{objects: []string{
 		namespace("team1", `kagenti-enabled: "true"`),
 		object("v1", "ConfigMap", "namespace: team1, name: authbridge-config", "data: {ISSUER: i}"),
-		object("v1", "ConfigMap", "namespace: team1, name: envoy-config", "data: {envoy.yaml: e}"),
-		object("v1", "ConfigMap", "namespace: team1, name: spiffe-helper-config", "data: {helper.conf: h}"),
 		object("v1", "ConfigMap", "namespace: team1, name: unrelated", ""),
-		object("v1", "ConfigMap", "namespace: elsewhere, name: envoy-config", ""),
-		object("v1", "Secret", "namespace: team1, name: keycloak-admin-secret", secretData("user", []byte("admin"))),
+		object("v1", "ConfigMap", "namespace: elsewhere, name: authbridge-config", ""),
+		object("v1", "Secret", "namespace: team1, name: credentials", secretData("user", []byte("admin"))),
 		object("v1", "Secret", "namespace: team1, name: helm", "type: helm.sh/release.v1"),
 		object("storage.k8s.io/v1", "CSIDriver", "name: csi.spiffe.io", ""),
 	}}.connect(t)
 	reader.ReadSidecarNeeds()
-	reader.ReadSecretKeys([]types.NamespacedName{{Namespace: "team1", Name: "keycloak-admin-secret"}})
+	reader.ReadSecretKeys([]types.NamespacedName{{Namespace: "team1", Name: "credentials"}})
 
 	wantConfigMaps := map[types.NamespacedName]map[string]string{
-		{Namespace: "team1", Name: "authbridge-config"}:    {"ISSUER": "i"},
-		{Namespace: "team1", Name: "envoy-config"}:         {"envoy.yaml": "e"},
-		{Namespace: "team1", Name: "spiffe-helper-config"}: {"helper.conf": "h"},
+		{Namespace: "team1", Name: "authbridge-config"}: {"ISSUER": "i"},
 	}
 	assert.Equal(t, wantConfigMaps, reader.ConfigMaps)
 	wantKeys := map[types.NamespacedName]sets.Set[string]{
-		{Namespace: "team1", Name: "keycloak-admin-secret"}: sets.New("user"),
+		{Namespace: "team1", Name: "credentials"}: sets.New("user"),
 	}
 	assert.Equal(t, wantKeys, reader.SecretKeys)
 	assert.Equal(t, sets.New("csi.spiffe.io"), reader.Drivers)

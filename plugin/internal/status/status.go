@@ -86,7 +86,7 @@ func (s *Status) add(agent *fleet.Agent) {
 	}
 	row.grade(agent.Protection())
 	if s.canTellOutdated {
-		row.Outdated = new(agent.Stale())
+		row.Outdated = new(len(agent.Stale()))
 		row.Changes = append(row.Changes, agent.Changes()...)
 	}
 

@@ -23,12 +23,13 @@ func statusOf(s *snapshot.Snapshot) *Status {
 
 func threeAgents(t *testing.T) *snapshot.Snapshot {
 	t.Helper()
-	s := fleettest.Cluster(t, "images: {envoyProxy: 'envoy:1'}",
-		fleettest.Agent{Name: "a", Annotations: fleettest.Credentials},
-		fleettest.Agent{Name: "b"},
+	s := fleettest.Cluster(t, "images: {authbridgeProxy: 'proxy:1'}",
+		fleettest.Agent{Name: "a"},
+		fleettest.Agent{Name: "b", Annotations: "kagenti.io/inbound-bypass-paths: /"},
 		fleettest.Agent{Name: "tool", Labels: "kagenti.io/type: tool"},
 	)
-	fleettest.Configure(t, s, "images: {envoyProxy: 'envoy:2'}", "")
+	fleettest.Configure(t, s, "images: {authbridgeProxy: 'proxy:2'}", "injectTools: false")
+	s.Pods[2] = fleettest.NewPod(t, s, s.Workloads[2])
 	return s
 }
 
@@ -36,15 +37,15 @@ func TestWriteText(t *testing.T) {
 	var text strings.Builder
 	require.NoError(t, statusOf(threeAgents(t)).WriteText(report.NewPrinter(&text, report.Terminal{})))
 	assert.Contains(t, text.String(), `
-NAMESPACE  WORKLOAD         PROFILE  PROXY  UP-TO-DATE  PROTECTION  REASON
-team1      deployment/a     classic  1      0/1         full        -
-team1      deployment/b     classic  1      0/1         partial     no-credentials
-team1      deployment/tool  -        -      1/1         none        tools-disabled
+NAMESPACE  WORKLOAD         PROFILE        PROXY  UP-TO-DATE  PROTECTION  REASON
+team1      deployment/a     proxy-sidecar  1      0/1         full        -
+team1      deployment/b     proxy-sidecar  1      0/1         partial     bypass-all
+team1      deployment/tool  -              -      1/1         none        tools-disabled
 
 3 workloads. Protection: 1 full, 1 partial, 1 none. Outdated Pods: 2 of 3.
 
 Pending changes. helm kagenti restart applies them.
-  envoy-proxy image: envoy:1 -> envoy:2, 2 workloads
+  authbridge-proxy image: proxy:1 -> proxy:2, 2 workloads
 
 Reasons
   tools-disabled: tools get no sidecars
@@ -56,9 +57,9 @@ func TestTheTableIsGroupedInANarrowTerminal(t *testing.T) {
 	require.NoError(t, statusOf(threeAgents(t)).WriteText(report.NewPrinter(&text, report.Terminal{Width: 70})))
 	assert.Contains(t, text.String(), `
   WORKLOAD         UP-TO-DATE  PROTECTION  REASON
-Namespace team1, profile classic, proxy 1
+Namespace team1, profile proxy-sidecar, proxy 1
   deployment/a     0/1         full        -
-  deployment/b     0/1         partial     no-credentials
+  deployment/b     0/1         partial     bypass-all
 Namespace team1, no proxy
   deployment/tool  1/1         none        tools-disabled
 `)
@@ -67,9 +68,9 @@ Namespace team1, no proxy
 func TestJSON(t *testing.T) {
 	encoded, err := json.Marshal(statusOf(threeAgents(t)).Workloads[1])
 	require.NoError(t, err)
-	assert.JSONEq(t, `{"namespace": "team1", "kind": "Deployment", "name": "b", "type": "agent", "profile": "classic",
-		"proxyImage": "envoy:1", "protection": "partial", "reasons": ["no-credentials"], "proved": false,
-		"pods": 1, "outdated": 1, "changes": [{"name": "envoy-proxy image", "old": "envoy:1", "new": "envoy:2"}]}`,
+	assert.JSONEq(t, `{"namespace": "team1", "kind": "Deployment", "name": "b", "type": "agent", "profile": "proxy-sidecar",
+		"proxyImage": "proxy:1", "protection": "partial", "reasons": ["bypass-all"], "proved": false,
+		"pods": 1, "outdated": 1, "changes": [{"name": "authbridge-proxy image", "old": "proxy:1", "new": "proxy:2"}]}`,
 		string(encoded))
 }
 
@@ -94,7 +95,7 @@ func TestAnotherVersionDoesNotCountOutdatedPods(t *testing.T) {
 func TestRequire(t *testing.T) {
 	status := statusOf(threeAgents(t))
 	status.Require(protection.Partial)
-	assert.Empty(t, status.Findings, "a tool that gets no sidecars is no agent")
+	assert.Empty(t, status.Findings, "a tool does not count while the gate is off")
 
 	status.Require(protection.Full)
 	require.Len(t, status.Findings, 1)
@@ -141,7 +142,7 @@ func TestProbe(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			config := fleettest.ProxySidecar + ", proxy: {capture: " + test.capture + "}"
+			config := "proxy: {capture: " + test.capture + "}"
 			status := statusOf(fleettest.Cluster(t, config, fleettest.Agent{}))
 			require.NoError(t, status.Probe(func(probes []*snapshot.Probe) error {
 				for _, probe := range probes {
@@ -161,7 +162,7 @@ func TestProbe(t *testing.T) {
 }
 
 func TestAWorkloadWithoutAReadyPodIsNotProved(t *testing.T) {
-	s := fleettest.Cluster(t, fleettest.ProxySidecar, fleettest.Agent{})
+	s := fleettest.Cluster(t, "", fleettest.Agent{})
 	s.Pods[0].Status.Conditions = nil
 	status := statusOf(s)
 	require.NoError(t, status.Probe(func(probes []*snapshot.Probe) error {
@@ -175,4 +176,15 @@ func TestARequirementIsNotMetByNoAgents(t *testing.T) {
 	status := statusOf(fleettest.Cluster(t, ""))
 	status.Require(protection.Partial)
 	assert.True(t, status.Findings.Has(finding.Error))
+}
+
+func TestAToolWithoutItsProxyCountsLikeAnAgent(t *testing.T) {
+	s := fleettest.Cluster(t, "", fleettest.Agent{Labels: "kagenti.io/type: tool"})
+	s.Pods[0].Spec.InitContainers = nil
+	status := statusOf(s)
+	status.Require(protection.Partial)
+
+	assert.Equal(t, "none: pods-not-injected", status.Workloads[0].reasons.String())
+	require.Len(t, status.Findings, 1)
+	assert.Equal(t, finding.BelowRequired, status.Findings[0].Code)
 }

@@ -76,6 +76,8 @@ func explainViolation(violation jsonschema.ErrorKind, value any, node *schemaNod
 	switch violation := violation.(type) {
 	case *kind.Enum:
 		return fmt.Sprintf("%.80s is not allowed", written), fixForEnum(violation, value)
+	case *kind.Const:
+		return fmt.Sprintf("%.80s is no longer allowed", written), fmt.Sprint("it must be ", violation.Want)
 	case *kind.Type:
 		wanted := strings.Join(violation.Want, " or ")
 		return fmt.Sprintf("%.80s has type %s; expected %s", written, violation.Got, wanted), fixForType(violation)

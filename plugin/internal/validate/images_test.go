@@ -24,9 +24,9 @@ func TestImageProblems(t *testing.T) {
 		},
 		{
 			name:     "sidecar without a tag",
-			faulty:   "defaults: {images: {envoyProxy: envoy}}",
-			fixed:    "defaults: {images: {envoyProxy: 'envoy:latest@" + digest + "'}}",
-			want:     "warning floating-image-tag defaults.images.envoyProxy",
+			faulty:   "defaults: {images: {authbridgeProxy: envoy}}",
+			fixed:    "defaults: {images: {authbridgeProxy: 'proxy:latest@" + digest + "'}}",
+			want:     "warning floating-image-tag defaults.images.authbridgeProxy",
 			wantText: "tag latest can move",
 		},
 		{

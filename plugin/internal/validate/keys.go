@@ -31,13 +31,18 @@ func (c *checker) checkMappingKeys(node *schemaNode, mapping values.Tree, path [
 	for key, value := range mapping {
 		keyPath := childPath(path, key)
 		if allowed != nil && !slices.Contains(allowed, key) {
-			c.findings.Add(finding.Finding{
+			f := finding.Finding{
 				Code:     finding.UnknownValue,
 				Severity: finding.Error,
 				Subject:  c.values.Subject(keyPath...),
 				Message:  "the chart has no such key",
 				Fix:      c.fixForUnknownKey(key, value, allowed),
-			})
+			}
+			if removal := c.schema.removalOf(key, node); removal != nil {
+				f.Message = "the chart no longer has this key"
+				f.Fix = fmt.Sprint("it must be ", removal)
+			}
+			c.findings.Add(f)
 			delete(mapping, key)
 			// Without its value, a route would be reported again for lacking it.
 			if chartKey, chartValue := fromProxySpelling(key, value, allowed); chartKey != "" {

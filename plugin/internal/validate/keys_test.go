@@ -2,7 +2,7 @@ package validate
 
 import "testing"
 
-func TestUnknownAndDeprecatedKeys(t *testing.T) {
+func TestUnknownAndRemovedKeys(t *testing.T) {
 	t.Parallel()
 	runFixCases(t, []fixCase{
 		{
@@ -48,11 +48,44 @@ func TestUnknownAndDeprecatedKeys(t *testing.T) {
 			wantText: "remove it; the keys here are action, enabled",
 		},
 		{
-			name:     "deprecated key",
-			faulty:   "webhook: {certName: a.crt}",
-			fixed:    "webhook: {}",
-			want:     "info no-effect webhook.certName",
-			wantText: "it has no effect: the certificate is always tls.crt",
+			name:     "removed key",
+			faulty:   "featureGates: {envoyProxy: true}",
+			fixed:    "featureGates: {}",
+			want:     "error unknown-value featureGates.envoyProxy",
+			wantText: "changelog.md#upgrade-from-classic",
+			fullRun:  true,
+		},
+		{
+			name:     "removed key in an override",
+			faulty:   withOverride("images: {envoyProxy: 'a:1.2.3'}"),
+			fixed:    withOverride(""),
+			want:     "error unknown-value defaults.overrides.0.images.envoyProxy",
+			wantText: "changelog.md#upgrade-from-classic",
+			fullRun:  true,
+		},
+		{
+			name:     "removed profile",
+			faulty:   "defaults: {profile: classic}",
+			fixed:    "defaults: {profile: proxy-sidecar}",
+			want:     "error invalid-value defaults.profile",
+			wantText: "changelog.md#upgrade-from-classic",
+			fullRun:  true,
+		},
+		{
+			name:     "removed profile in an override",
+			faulty:   withOverride("profile: classic"),
+			fixed:    withOverride(""),
+			want:     "error invalid-value defaults.overrides.0.profile",
+			wantText: "changelog.md#upgrade-from-classic",
+			fullRun:  true,
+		},
+		{
+			name:     "misspelt profile",
+			faulty:   "defaults: {profile: proxy-sidcar}",
+			fixed:    "defaults: {profile: ''}",
+			want:     "error invalid-value defaults.profile",
+			wantText: "did you mean proxy-sidecar?",
+			fullRun:  true,
 		},
 	})
 }

@@ -11,37 +11,27 @@ func withOverride(settings string) string {
 }
 
 func TestOverrides(t *testing.T) {
-	const moved = "profile: proxy-sidecar, auth: {issuer: 'https://issuer.example/realms/a'}"
 	runFixCases(t, []fixCase{
 		{
 			name:     "a misspelt key",
-			faulty:   withOverride("images: {envoyProxi: 'a:1.2.3'}"),
-			fixed:    withOverride("images: {envoyProxy: 'a:1.2.3'}"),
-			want:     "error unknown-value defaults.overrides.0.images.envoyProxi",
-			wantText: "did you mean envoyProxy?",
+			faulty:   withOverride("images: {authbridgeProxi: 'a:1.2.3'}"),
+			fixed:    withOverride("images: {authbridgeProxy: 'a:1.2.3'}"),
+			want:     "error unknown-value defaults.overrides.0.images.authbridgeProxi",
+			wantText: "did you mean authbridgeProxy?",
 		},
 		{
 			name:     "a floating tag",
-			faulty:   withOverride("images: {envoyProxy: 'a:latest'}"),
-			fixed:    withOverride("images: {envoyProxy: 'a:1.2.3'}"),
-			want:     "warning floating-image-tag defaults.overrides.0.images.envoyProxy",
+			faulty:   withOverride("images: {authbridgeProxy: 'a:latest'}"),
+			fixed:    withOverride("images: {authbridgeProxy: 'a:1.2.3'}"),
+			want:     "warning floating-image-tag defaults.overrides.0.images.authbridgeProxy",
 			wantText: "pin a full version",
 		},
 		{
-			name:     "a key of the other profile",
-			faulty:   withOverride("auth: {issuer: 'https://issuer.example/realms/a'}"),
-			fixed:    withOverride(moved),
-			want:     "warning no-effect defaults.overrides.0.auth.issuer",
-			wantText: "set defaults.overrides.0.profile to proxy-sidecar",
-			fullRun:  true,
-		},
-		{
-			name:   "no issuer for the new profile",
-			faulty: withOverride("profile: proxy-sidecar"),
-			fixed: "defaults: {auth: {issuer: 'https://issuer.example/realms/a'}, " +
-				"overrides: [{name: a, namespaces: [team1], profile: proxy-sidecar}]}",
-			want:     "warning issuer-missing defaults.auth.issuer",
-			wantText: "it is empty",
+			name:     "an unlikely issuer",
+			faulty:   withOverride("auth: {issuer: '" + goodIssuer + "/'}"),
+			fixed:    withOverride("profile: proxy-sidecar, auth: {issuer: '" + goodIssuer + "'}"),
+			want:     "warning issuer-unlikely defaults.overrides.0.auth.issuer",
+			wantText: "ends in a slash",
 			fullRun:  true,
 		},
 		{
@@ -53,9 +43,9 @@ func TestOverrides(t *testing.T) {
 		},
 		{
 			name:     "a fault that shows only with the defaults",
-			faulty:   withOverride("resources: {envoyProxy: {requests: {cpu: 2}}}"),
-			fixed:    withOverride("resources: {envoyProxy: {requests: {cpu: 2}, limits: {cpu: null}}}"),
-			want:     "error invalid-config defaults.overrides.0.resources.envoyProxy.requests.cpu",
+			faulty:   withOverride("resources: {authbridgeProxy: {requests: {cpu: 2}}}"),
+			fixed:    withOverride("resources: {authbridgeProxy: {requests: {cpu: 2}, limits: {cpu: null}}}"),
+			want:     "error invalid-config defaults.overrides.0.resources.authbridgeProxy.requests.cpu",
 			wantText: "above the limit of 200m",
 			fullRun:  true,
 		},
@@ -64,6 +54,6 @@ func TestOverrides(t *testing.T) {
 
 func TestALaterOverrideIsCheckedOnTopOfAnEarlierOne(t *testing.T) {
 	assert.Empty(t, allFindings(t, `defaults: {overrides: [
-		{name: a, namespaces: [team1, team2], profile: proxy-sidecar, auth: {issuer: 'https://issuer.example'}},
-		{name: b, namespaces: [team1], proxy: {capture: port}, trace: {sampling: {rate: "0.5"}}}]}`))
+		{name: a, namespaces: [team1, team2], auth: {jwksURL: 'https://issuer.example/keys'}},
+		{name: b, namespaces: [team1], auth: {issuer: 'http://localhost'}, trace: {sampling: {rate: "0.5"}}}]}`))
 }

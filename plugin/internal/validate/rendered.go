@@ -4,10 +4,12 @@ import (
 	"errors"
 	"strings"
 
+	"helm.sh/helm/v3/pkg/chart"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
@@ -50,6 +52,14 @@ func (c *checker) checkServerConfig(objects []manifests.Object) *inject.Injector
 		return nil
 	}
 	return inject.New(config, gates)
+}
+
+// rejectsDefaultsOf reports whether the engine rejects what a chart renders with no values. The chart is then of
+// another version, and the engine's verdict says nothing about that chart's server.
+func rejectsDefaultsOf(c *chart.Chart, namespace string) bool {
+	defaults := &checker{values: &values.Values{Chart: c}}
+	objects, err := defaults.values.RenderWithoutValidation(namespace)
+	return err == nil && defaults.checkServerConfig(objects) == nil
 }
 
 // configMapFile returns a file from the first ConfigMap that has it, or nil.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,11 +26,14 @@ type schemaNode struct {
 	AllOf                []*schemaNode          `json:"allOf"`
 	Definitions          map[string]*schemaNode `json:"definitions"`
 	Properties           map[string]*schemaNode `json:"properties"`
+	PatternProperties    map[string]*schemaNode `json:"patternProperties"`
 	Items                *schemaNode            `json:"items"`
 	AdditionalProperties json.RawMessage        `json:"additionalProperties"`
 	PropertyNames        struct {
 		Enum []string `json:"enum"`
 	} `json:"propertyNames"`
+	// Const is set only for what the chart has removed. It completes "the value must be" with the step to take.
+	Const any `json:"const"`
 	// Description is advice for a wrong value.
 	Description string   `json:"description"`
 	Examples    []string `json:"examples"`
@@ -117,6 +121,16 @@ func (s *chartSchema) pathsOfKey(key string, node *schemaNode, prefix string) []
 		paths = append(paths, s.pathsOfKey(key, child, prefix+name+".")...)
 	}
 	return paths
+}
+
+// removalOf returns what the schema says of a key that the chart once had in that mapping, or nil for any other key.
+func (s *chartSchema) removalOf(key string, mapping *schemaNode) any {
+	for pattern, node := range mapping.PatternProperties {
+		if matches, _ := regexp.MatchString(pattern, key); matches { // The validator has compiled the pattern.
+			return s.resolve(node).Const
+		}
+	}
+	return nil
 }
 
 // allowedKeys returns the keys that a mapping may have, or nil when it may have any.

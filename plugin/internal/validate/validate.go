@@ -2,6 +2,7 @@
 package validate
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -37,6 +38,10 @@ func Values(v *values.Values, namespace string) (Result, error) {
 	if objects, ok := c.render(namespace); ok {
 		result.Injector = c.checkServerConfig(objects)
 		result.Webhooks = c.checkWebhooks(objects)
+	}
+	if result.Injector == nil && rejectsDefaultsOf(v.Chart, namespace) {
+		return Result{}, fmt.Errorf("this plugin cannot read the configuration that chart %s writes; "+
+			"use the plugin that came with that chart", v.Chart.Metadata.Version)
 	}
 	result.Findings = c.findings.Sorted()
 	return result, nil

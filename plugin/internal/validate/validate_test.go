@@ -26,7 +26,7 @@ injectTools: true
 certManager: {enabled: true}
 tls: {existingSecret: mine}
 defaults:
-  images: {envoyProxy: "envoy:latest"}
+  images: {authbridgeProxy: "proxy:latest"}
   proxy: {inboundProxyPort: 15123}
 podDisruptionBudget: {minAvailable: 100%}
 podLabels: {a: yes}
@@ -43,7 +43,7 @@ webhook: {failurePolicy: Fail, port: 10260}
 featureGates: {injectTools: true}
 certManager: {enabled: true}
 defaults:
-  images: {envoyProxy: "envoy:v1.2.3"}
+  images: {authbridgeProxy: "proxy:v1.2.3"}
   proxy: {inboundProxyPort: 15125}
 podDisruptionBudget: {maxUnavailable: 1}
 podLabels: {a: "yes"}
@@ -73,6 +73,7 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 		"error unknown-value stdin:1 replicas",
 		"error invalid-value stdin:5 webhook.failurePolicy",
 		"error host-port-clash stdin:6 webhook.port",
+		"error unknown-value stdin:7 webhook.certPath",
 		"error unknown-value stdin:8 injectTools",
 		"error certificate-source-conflict stdin:10 tls.existingSecret",
 		"error invalid-config stdin:13 defaults.proxy.inboundProxyPort",
@@ -80,9 +81,8 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 		"error invalid-value stdin:15 podLabels.a",
 		"error unknown-value stdin:18 tolerations.1.efect",
 		"warning single-replica stdin:2 replicaCount",
-		"warning floating-image-tag stdin:12 defaults.images.envoyProxy",
+		"warning floating-image-tag stdin:12 defaults.images.authbridgeProxy",
 		"warning no-effect stdin:19 logLevel",
-		"info no-effect stdin:7 webhook.certPath",
 	}, summarize(result.Findings))
 	assert.Nil(t, result.Injector)
 

@@ -58,6 +58,11 @@ func (s Selector) HasKey(key string) bool {
 	return slices.ContainsFunc(s, func(requirement labels.Requirement) bool { return requirement.Key() == key })
 }
 
+// Forbids reports whether nothing with that label can match.
+func (s Selector) Forbids(key, value string) bool {
+	return !s.allows(key, labels.Set{key: value})
+}
+
 // OptIn reports whether an object needs some label in order to match.
 func (s Selector) OptIn() bool {
 	return slices.ContainsFunc(s, needsLabel)

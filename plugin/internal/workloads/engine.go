@@ -23,7 +23,7 @@ const (
 type Engine struct {
 	Injector *inject.Injector
 	Runtimes Runtimes
-	// Controllers maps each known ReplicaSet and Job to its controller, or to nil if it has none.
+	// Controllers maps each known ReplicaSet, Job and Pod to its controller, or to nil if it has none.
 	Controllers map[Key]*metav1.OwnerReference
 	// Accounts are the known ServiceAccounts.
 	Accounts map[types.NamespacedName]metav1.Object
@@ -114,6 +114,11 @@ type Admission struct {
 // Workload returns the top of the Pod's chain of controllers.
 func (a *Admission) Workload() Key {
 	return Key{Namespace: a.Request.Namespace, Link: a.Request.Workload.Top()}
+}
+
+// IsSkippedFor reports whether the engine leaves the Pod alone for that reason.
+func (a *Admission) IsSkippedFor(code inject.Code) bool {
+	return a.Outcome == inject.Skipped && len(a.Reasons) > 0 && a.Reasons[0].Code == code
 }
 
 // Admitted returns the Pod after the patch. Only the JSON has the fields that are newer than our Go types.

@@ -13,8 +13,8 @@ import (
 
 func TestLimitRangeViolations(t *testing.T) {
 	const (
-		sidecar = "{name: envoy-proxy, resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {cpu: 200m, memory: 256Mi}}}"
-		values  = "defaults.resources.envoyProxy."
+		sidecar = "{name: authbridge-proxy, resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {cpu: 200m, memory: 256Mi}}}"
+		values  = "defaults.resources.authbridgeProxy."
 	)
 	tests := []struct {
 		name      string
@@ -29,7 +29,7 @@ func TestLimitRangeViolations(t *testing.T) {
 			container: sidecar,
 			item:      "min: {cpu: 300m}",
 			want: []LimitViolation{{
-				Cause:  "container envoy-proxy requests 50m, below the minimum cpu of 300m",
+				Cause:  "container authbridge-proxy requests 50m, below the minimum cpu of 300m",
 				Values: []string{values + "requests.cpu=300m", values + "limits.cpu=300m"},
 			}},
 		},
@@ -38,7 +38,7 @@ func TestLimitRangeViolations(t *testing.T) {
 			container: sidecar,
 			item:      "max: {memory: 100Mi}",
 			want: []LimitViolation{{
-				Cause:  "container envoy-proxy has a limit of 256Mi, above the maximum memory of 100Mi",
+				Cause:  "container authbridge-proxy has a limit of 256Mi, above the maximum memory of 100Mi",
 				Values: []string{values + "limits.memory=100Mi"},
 			}},
 		},
@@ -47,7 +47,7 @@ func TestLimitRangeViolations(t *testing.T) {
 			container: sidecar,
 			item:      "maxLimitRequestRatio: {cpu: 4, memory: 3}",
 			want: []LimitViolation{{
-				Cause:  "container envoy-proxy has a memory limit of 256Mi, over 3 times its request of 64Mi",
+				Cause:  "container authbridge-proxy has a memory limit of 256Mi, over 3 times its request of 64Mi",
 				Values: []string{values + "requests.memory=86Mi"},
 			}},
 		},
@@ -63,7 +63,7 @@ func TestLimitRangeViolations(t *testing.T) {
 			pod := parseWorkload(t, object("v1", "Pod", "spec: {containers: ["+test.container+"]}")).Pod
 			limitRange := new(corev1.LimitRange)
 			require.NoError(t, yaml.Unmarshal([]byte("spec: {limits: [{type: Container, "+test.item+"}]}"), limitRange))
-			status := inject.Status{Sidecars: []string{"envoy-proxy"}}
+			status := inject.Status{Sidecars: []string{"authbridge-proxy"}}
 
 			got := LimitRangeViolations(limitRange, []*corev1.LimitRange{limitRange}, pod, status)
 

@@ -141,3 +141,10 @@ func nestedMaps(object map[string]any, path ...string) []map[string]any {
 func (w *Workload) Top() Key {
 	return Key{Namespace: w.Namespace, Link: w.Chain().Top()}
 }
+
+// IsOwnedByPod reports whether another Pod made the object, as a Spark driver makes its executors.
+// Such an object does not come from the template of the workload above it.
+func IsOwnedByPod(object metav1.Object) bool {
+	owner := metav1.GetControllerOfNoCopy(object)
+	return owner != nil && owner.APIVersion == "v1" && owner.Kind == "Pod"
+}

@@ -20,12 +20,6 @@ import (
 // Version is that of the chart in each snapshot.
 const Version = "1.0.0"
 
-// Credentials is the annotation with which a classic agent is fully protected.
-const Credentials = "kagenti.io/keycloak-client-credentials-secret-name: credentials"
-
-// ProxySidecar is the part of config.yaml that chooses that profile.
-const ProxySidecar = "profile: proxy-sidecar, auth: {issuer: 'https://issuer.example'}"
-
 // Agent describes a workload in namespace team1. Every field is optional.
 // All but the first two are the inside of a YAML mapping.
 type Agent struct {

@@ -9,21 +9,21 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
-// readMislabelledPods finds the Pods without a controller whose type label is misspelt. No selector
-// matches a misspelling, so it reads the metadata of every Pod that is not an agent or a tool.
-func (r *Reader) readMislabelledPods(namespace string) {
-	kind := corev1.SchemeGroupVersion.WithKind("Pod")
+// readOtherPods reads the metadata of every Pod that is not an agent or a tool. Any of them may own an agent's Pod,
+// and one without a controller may have a misspelt type label, which no selector can match.
+func (r *Reader) readOtherPods(namespace string) {
 	others := query{
 		source:        SourceAgents,
 		namespaces:    []string{namespace},
 		labelSelector: workloads.TypeLabel + " notin (agent,tool)",
 	}
-	forEach(r, metadataList(kind), others, func(pod *metav1.PartialObjectMetadata) {
+	forEach(r, metadataList(podKind), others, func(pod *metav1.PartialObjectMetadata) {
+		r.addController(podKind, pod)
 		if metav1.GetControllerOf(pod) != nil || pod.DeletionTimestamp != nil {
 			return
 		}
 		object := manifests.Object{Unstructured: &unstructured.Unstructured{}}
-		object.SetGroupVersionKind(kind)
+		object.SetGroupVersionKind(podKind)
 		object.SetNamespace(pod.Namespace)
 		object.SetName(pod.Name)
 		if r.isRuntimeTarget(object) {

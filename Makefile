@@ -2,7 +2,6 @@ VERSION := $(shell sed -n 's/^appVersion: //p' chart/Chart.yaml)
 IMAGE ?= kagenti-webhook:$(subst +,_,$(VERSION))
 HELM ?= helm
 CLUSTER ?= kind
-PACKAGES ?= ./...
 export CGO_ENABLED := 0
 # Cached findings hold absolute paths. In a cache that checkouts share, they can
 # point into a deleted one, where the linter cannot read the nolint comments.
@@ -11,7 +10,10 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/golangci-lint-cache
 # The folder of a pinned program, fetched on first use.
 tool = "$$(ci/tools.sh $(1))"
 
-.PHONY: help build install-plugin image generate lint vulncheck test-unit test compat e2e bench dist demo demo-down clean
+# make lint runs go vet. Integration tests spend much of their time waiting, so more of them run than there are cores.
+GO_TEST := go test -count=1 -vet=off -timeout 30m -parallel 6
+
+.PHONY: help build install-plugin image generate lint vulncheck test-unit test test-oldest compat e2e bench dist demo demo-down clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -30,14 +32,13 @@ install-plugin: ## Install or update the Helm plugin, as a copy that outlives th
 image: ## Build the server's image with Docker (IMAGE=name:tag)
 	docker build --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
 
-generate: ## Regenerate the CRD, the chart's profiles and README, the values page, versions, golden files and pictures
+generate: ## Regenerate the CRD, the chart's README, the values page, versions, golden files and pictures
 	ci/generate.sh
 	go test ./server/inject ./ci/integration -run Golden -update
 
-lint: ## Run golangci-lint, go vet, shellcheck, actionlint and helm lint; check generated files
+lint: ## Run golangci-lint (with go vet), shellcheck, actionlint and helm lint; check generated files
 	@ci/tools.sh golangci-lint shellcheck actionlint helm3 helm4 >/dev/null
 	ci/generate.sh --check
-	go vet -tags compat,e2e ./...
 	$(call tool,golangci-lint)/golangci-lint run
 	$(call tool,shellcheck)/shellcheck -x .ci/run plugin/plugin.complete $$(find ci docs plugin server -name '*.sh')
 	$(call tool,actionlint)/actionlint -shellcheck $(call tool,shellcheck)/shellcheck .github/workflows/* docs/examples/*-workflow.yml
@@ -50,14 +51,24 @@ vulncheck: ## Look for known vulnerabilities in what we ship; asks the Go vulner
 test-unit: ## Run the tests that need no cluster, with the race detector and coverage
 	@ci/test-unit.sh
 
-test: build ## Run unit and integration tests on a real control plane (KUBERNETES_VERSION=1.29.4)
+test: build ## Run unit and integration tests on a real control plane (RACE=1 adds the race detector)
 	@ci/tools.sh kubernetes helm3 helm4 >/dev/null
-	go test -count=1 -timeout 30m -parallel 4 $(PACKAGES)
+ifeq ($(filter-out 0,$(RACE)),)
+	$(GO_TEST) ./...
+else
+	ci/test-unit.sh
+	@# Under the race detector, the property tests check only a tenth of their Pods.
+	$(GO_TEST) ./ci/integration ./ci/property
+endif
 
-compat: ## Prove that nothing released has broken; needs Git history (COMPAT_FLAGS=-run=Engine)
-	@ci/compat/export.sh >/dev/null
+test-oldest: export KUBERNETES_VERSION := 1.29.4
+test-oldest: build ## Run the integration tests that depend on the version, on the oldest supported Kubernetes
 	@ci/tools.sh kubernetes helm3 helm4 >/dev/null
-	go test -count=1 -timeout 30m -tags compat ./ci/compat $(COMPAT_FLAGS)
+	$(GO_TEST) ./ci/integration -oldest
+
+compat: build ## Upgrade from each release, and check that no released name has gone; needs Git history
+	@ci/tools.sh kubernetes helm3 helm4 >/dev/null
+	$(GO_TEST) -tags compat ./ci/compat $(COMPAT_FLAGS)
 
 e2e: build ## Run real Pods and the fault drills (CLUSTER=kind|node|current)
 	ci/e2e/run.sh $(CLUSTER) $(E2E_FLAGS)

@@ -13,12 +13,12 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The runner has Docker and kind.
-        target: [lint, test-unit, test, test KUBERNETES_VERSION=1.29.4, compat, e2e CLUSTER=kind]
+        # These are the targets of .ci/run. The runner has Docker and kind.
+        target: [lint, test RACE=1, test-oldest, compat, e2e CLUSTER=kind]
     steps:
       - uses: actions/checkout@v4
         with:
-          # make compat reads the released commit from the history.
+          # make compat reads the released commits from the history.
           fetch-depth: 0
       - uses: actions/setup-go@v5
         with:

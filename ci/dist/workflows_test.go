@@ -26,3 +26,15 @@ func TestWorkflowsUseTheLatestPatchOfTheModulesGo(t *testing.T) {
 		})
 	}
 }
+
+func TestTheWorkflowRunsTheTargetsOfCIRun(t *testing.T) {
+	// Only the cluster of the end-to-end tests differs.
+	script := strings.ReplaceAll(readFile(t, testenv.Path(".ci", "run")), "CLUSTER=node", "CLUSTER=kind")
+	var targets []string
+	for _, match := range regexp.MustCompile(`(?m)^make (.+)$`).FindAllStringSubmatch(script, -1) {
+		targets = append(targets, match[1])
+	}
+
+	workflow := readFile(t, testenv.Path(".github", "workflows", "checks.yaml"))
+	assert.Contains(t, workflow, "target: ["+strings.Join(targets, ", ")+"]\n")
+}

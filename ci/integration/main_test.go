@@ -3,10 +3,13 @@ package integration
 
 import (
 	"context"
+	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,11 +23,39 @@ const crdName = "agentruntimes.agent.kagenti.dev"
 // selects only that test's namespace.
 var shared *testenv.ControlPlane
 
+// byVersionSuffix ends the name of each test whose result can depend on the version of Kubernetes.
+const byVersionSuffix = "ByVersion"
+
+var (
+	oldest = flag.Bool("oldest", false, "run only the tests named *"+byVersionSuffix+", and require Kubernetes 1.29")
+	// sawOldestVersion is set once a test has found that it runs on Kubernetes 1.29.
+	sawOldestVersion atomic.Bool
+)
+
 func TestMain(m *testing.M) {
-	if err := runWithSharedPlane(m); err != nil {
+	flag.Parse()
+	run := runWithSharedPlane
+	if *oldest {
+		run = runOnOldestVersion
+	}
+	if err := run(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
+}
+
+// runOnOldestVersion runs the tests that depend on the version. It fails if that tested nothing on 1.29.
+func runOnOldestVersion(m *testing.M) error {
+	if err := flag.Set("test.run", byVersionSuffix+"$"); err != nil {
+		return err
+	}
+	if err := runWithSharedPlane(m); err != nil {
+		return err
+	}
+	if !sawOldestVersion.Load() {
+		return errors.New("no test ran on Kubernetes 1.29: use make test-oldest, which selects that version")
+	}
+	return nil
 }
 
 // runWithSharedPlane builds the programs, starts the shared control plane and runs the tests.
@@ -70,12 +101,20 @@ func installCRD(ctx context.Context, cluster *testenv.Cluster) error {
 	})
 }
 
-// before130 reports whether this is the run on Kubernetes 1.29.
+// before130 reports whether this is the run on Kubernetes 1.29. It fails a test that such a run would leave out.
 func before130(t *testing.T) bool {
 	t.Helper()
+	test, _, _ := strings.Cut(t.Name(), "/")
+	require.True(t, strings.HasSuffix(test, byVersionSuffix),
+		"%s depends on the version of Kubernetes, so its name must end in %s", test, byVersionSuffix)
+
 	version, err := shared.ServerVersion()
 	require.NoError(t, err)
-	return strings.HasPrefix(version.GitVersion, "v1.29.")
+	isOldest := strings.HasPrefix(version.GitVersion, "v1.29.")
+	if isOldest {
+		sawOldestVersion.Store(true)
+	}
+	return isOldest
 }
 
 // ownPlane starts a control plane for a test that changes or inspects the whole cluster.

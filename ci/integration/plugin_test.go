@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -37,6 +38,9 @@ func TestPluginInstallsEachWayOnBothHelms(t *testing.T) {
 	repositoryURL := "file://" + pluginRepository(t)
 	installWithMake := "make -C " + testenv.Path() + " install-plugin"
 
+	// Go compiles a copy of the sources again unless it has the same path, so each Helm in turn gets this home.
+	home := filepath.Join(t.TempDir(), "with space")
+
 	tests := []struct {
 		name           string
 		helm           testenv.Tool
@@ -48,7 +52,8 @@ func TestPluginInstallsEachWayOnBothHelms(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			// Both installs use one Helm home, so the second also has to replace the first.
-			client := testenv.Offline(filepath.Join(t.TempDir(), "with space"))
+			require.NoError(t, os.RemoveAll(home))
+			client := testenv.Offline(home)
 			for _, installCommand := range []string{test.installFromGit, installWithMake} {
 				script := `cd /
 					` + installCommand + ` >&2

@@ -98,6 +98,8 @@ webhook:
 	return fmt.Sprintf(`
 replicaCount: 0
 fullnameOverride: %[1]s
+# This policy would judge the Pods of every test.
+guard: {lockRunningPods: false}
 defaults:
   auth: {issuer: %[3]q}
 webhook:
@@ -116,6 +118,10 @@ func (r *release) upgrade(values string, flags ...string) testenv.Output {
 		"--namespace", r.namespace, "--create-namespace",
 		"--values", tempFile(r.t, r.baseValues()),
 		"--values", tempFile(r.t, values),
+	}
+	if r.helm == testenv.Helm4 {
+		// This halves the time. Helm 4 uses server-side apply, so the API server checks the same schemas.
+		args = append(args, "--disable-openapi-validation")
 	}
 	args = append(args, flags...)
 	return r.Run(r.t.Context(), r.helm, args...)

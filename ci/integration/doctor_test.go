@@ -3,8 +3,10 @@ package integration
 import (
 	"bufio"
 	"io"
+	"os"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -66,6 +68,35 @@ func TestDoctorBeforeTheInstallAndWithoutRights(t *testing.T) {
 		output := r.Run(t.Context(), testenv.Helm4, "kagenti", "doctor", "--kube-as-user=nobody")
 		assert.NotContains(t, output.Stdout, "✓")
 	})
+}
+
+// Kustomize renders the chart for the namespace "default", and then moves the objects, but not the selector.
+func TestASelectorThatExcludesTheWrongNamespaceIsNamed(t *testing.T) {
+	t.Parallel()
+	r := newRelease(t, ownPlane(t))
+	require.NoError(t, r.CreateNamespace(t.Context(), r.namespace, nil))
+	rendered := render(t, testenv.Helm3, "", "--namespace", "default")
+	require.NoError(t, rendered.Err)
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, fstest.MapFS{
+		"kustomization.yaml": {Data: []byte("{namespace: " + r.namespace + ", resources: [chart.yaml]}")},
+		"chart.yaml":         {Data: []byte(rendered.Stdout)},
+	}))
+	wrong := fault{code: "wrong-namespace-excluded", severity: "error", mentions: "default"}
+
+	inFiles, output := kagenti(t, offline(t), "audit", dir)
+	require.NotEmpty(t, inFiles.With(wrong.code), output.Stdout)
+	assert.Contains(t, inFiles.With(wrong.code)[0].Message, r.namespace)
+	assert.Equal(t, 1, output.ExitCode)
+
+	r.apply(r.kubectl("kustomize", dir))
+	r.awaitFinding("audit", wrong)
+	r.awaitFinding("doctor", wrong)
+
+	// The chart, rendered for the namespace in which it runs, has no such finding.
+	r.apply(render(t, testenv.Helm3, "").Stdout)
+	findings, _ := kagenti(t, r.Cluster, "audit")
+	assert.Empty(t, findings.With(wrong.code))
 }
 
 // Argo CD applies the rendered chart, so Helm has no record of such an install.

@@ -13,23 +13,11 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
 )
 
-const (
-	// proxySidecarWithIssuer is the least that the proxy-sidecar profile needs, as values.
-	proxySidecarWithIssuer = `
-defaults:
-  profile: proxy-sidecar
-  auth: {issuer: "https://issuer.example/realms/agents"}
-`
-	// renderedConfigAnnotation holds the configuration of that profile's proxy.
-	renderedConfigAnnotation = "kagenti.io/authbridge-config"
-)
-
-// proxyForm is the profile of a Pod's proxy and, for proxy-sidecar, its capture.
+// proxyForm is the capture of a Pod's proxy, or formNone.
 type proxyForm string
 
 const (
 	formNone     proxyForm = "none"
-	formClassic  proxyForm = "classic"
 	formIptables proxyForm = "iptables"
 	formPort     proxyForm = "port"
 )
@@ -37,8 +25,6 @@ const (
 // proxyFormOf goes by variables that only the engine sets, since a generated Pod may bring a sidecar's name.
 func proxyFormOf(pod *corev1.Pod) proxyForm {
 	switch {
-	case envOf(pod, "proxy-init", "PROXY_UID") != "":
-		return formClassic
 	case envOf(pod, "proxy-init", "OPEN_PORTS") != "":
 		return formIptables
 	case envOf(pod, "authbridge-proxy", "KAGENTI_PORT_CAPTURE") != "":

@@ -14,13 +14,15 @@ import (
 
 // These labels are YAML, to be joined with commas.
 const (
-	agentLabel              = "kagenti.io/type: agent"
-	toolTypeLabel           = "kagenti.io/type: tool"
-	clientRegistrationLabel = `kagenti.io/client-registration-inject: "true"`
+	agentLabel    = "kagenti.io/type: agent"
+	toolTypeLabel = "kagenti.io/type: tool"
 )
 
 // credentialsSecretAnnotation names the Secret whose files are mounted under /shared.
 const credentialsSecretAnnotation = "kagenti.io/keycloak-client-credentials-secret-name"
+
+// renderedConfigAnnotation holds the proxy's configuration.
+const renderedConfigAnnotation = "kagenti.io/authbridge-config"
 
 // defaultSidecars are the init containers that an agent gets with the default values.
 var defaultSidecars = []string{"proxy-init", "authbridge-proxy"}

@@ -1,3 +1,2 @@
 defaults:
-  profile: proxy-sidecar
   auth: {issuer: "https://replaced.example"}

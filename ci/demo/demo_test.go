@@ -17,19 +17,19 @@ func TestPrintContainers(t *testing.T) {
 	spec := &corev1.PodSpec{
 		InitContainers: []corev1.Container{
 			{Name: "proxy-init", Image: "init:1"},
-			{Name: "envoy-proxy", Image: "envoy:1", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)},
+			{Name: "proxy", Image: "proxy:1", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)},
 			{Name: "migrate", Image: "agent:1"},
 		},
 		Containers: []corev1.Container{{Name: "agent", Image: "agent:1"}},
 	}
 	var out strings.Builder
-	printContainers(&out, spec, []string{"proxy-init", "envoy-proxy"})
+	printContainers(&out, spec, []string{"proxy-init", "proxy"})
 
-	assert.Equal(t, `    CONTAINER    ROLE                 IMAGE
-    proxy-init   injected, runs once  init:1
-    envoy-proxy  injected sidecar     envoy:1
-    migrate      app                  agent:1
-    agent        app                  agent:1
+	assert.Equal(t, `    CONTAINER   ROLE                 IMAGE
+    proxy-init  injected, runs once  init:1
+    proxy       injected sidecar     proxy:1
+    migrate     app                  agent:1
+    agent       app                  agent:1
 `, out.String())
 }
 

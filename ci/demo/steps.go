@@ -19,7 +19,7 @@ const (
 	agentNamespace   = "team1"
 	agentName        = "travel-agent"
 	agentManifest    = "docs/examples/travel-agent.yaml"
-	profileValues    = "defaults.profile=proxy-sidecar,defaults.auth.issuer=https://keycloak.example/realms/agents"
+	issuerValue      = "defaults.auth.issuer=https://keycloak.example/realms/agents"
 
 	proxyConfigAnnotation = "kagenti.io/authbridge-config"
 )
@@ -52,7 +52,7 @@ func installWebhook(ctx context.Context, plane *testenv.ControlPlane) error {
 	address := testenv.FreeAddress()
 	_, err := runCommand(ctx, plane.Cluster, testenv.Helm4,
 		"install", releaseName, "./chart", "-n", releaseNamespace, "--create-namespace", "--wait",
-		"--set", profileValues,
+		"--set", issuerValue,
 		"--set", "replicaCount=0,webhook.url=https://"+address)
 	if err != nil {
 		return err

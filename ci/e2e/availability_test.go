@@ -15,30 +15,41 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-func TestReplicasComeAndGo(t *testing.T) {
-	r := installRelease(t, testenv.Helm4, "")
-	const deployment = "deployment/" + releaseName
+// faultsName is the release of TestFaults.
+const faultsName = defaultName + "-faults"
+
+func TestFaults(t *testing.T) {
+	t.Parallel()
+	t.Run("replicas come and go", testReplicasComeAndGo)
+	t.Run("CA Secret and caBundle are repaired", testCASecretAndBundleAreRepaired)
+	t.Run("replicas cut off", testReplicasCutOff)
+}
+
+func testReplicasComeAndGo(t *testing.T) {
+	r := newParallelRelease(t, testenv.Helm4, faultsName)
+	r.install("")
+	deployment := "deployment/" + r.name
 
 	r.assertNoDowntime("Rolling restart", func() {
-		r.shell(releaseKubectl + "rollout restart " + deployment)
-		r.shell(releaseKubectl + "rollout status " + deployment)
+		r.kubectl("rollout restart " + deployment)
+		r.kubectl("rollout status " + deployment)
 		r.awaitReplicas()
 	})
 
 	r.assertNoDowntime("A replica evicted", func() {
 		pods := r.awaitReplicas()
-		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: releaseNamespace, Name: pods[0]}}
-		require.NoError(t, r.PolicyV1().Evictions(releaseNamespace).Evict(t.Context(), eviction))
+		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: pods[0]}}
+		require.NoError(t, r.PolicyV1().Evictions(r.namespace).Evict(t.Context(), eviction))
 		r.awaitReplicas()
 	})
 
 	r.assertFailsClosed("All replicas down", func() {
-		r.shell(releaseKubectl + "scale " + deployment + " --replicas=0")
-		r.shell(releaseKubectl + "wait --for=delete pod --timeout=2m -l " + serverSelector)
+		r.kubectl("scale " + deployment + " --replicas=0")
+		r.kubectl("wait --for=delete pod --timeout=2m -l " + serverSelector)
 		_, err := r.admitPod(agentLabels)
 		require.Error(t, err)
 
-		r.shell(releaseKubectl + "scale " + deployment + " --replicas=2")
+		r.kubectl("scale " + deployment + " --replicas=2")
 		r.awaitReplicas()
 	})
 }
@@ -49,7 +60,8 @@ func TestCrashes(t *testing.T) {
 	require.NotEmpty(t, restartAPIServer, advice)
 	killContainer := os.Getenv("E2E_KILL_CONTAINER")
 	require.NotEmpty(t, killContainer, advice)
-	r := installRelease(t, testenv.Helm4, "")
+	r := newRelease(t, testenv.Helm4, defaultName)
+	r.install("")
 
 	readySince := r.serverReadySince()
 	r.drill("API server restarted", func() {
@@ -80,7 +92,7 @@ func TestCrashes(t *testing.T) {
 func (r *release) serverReadySince() string {
 	r.t.Helper()
 	const jsonPath = `{.items[*].status.conditions[?(@.type=="Ready")].lastTransitionTime}`
-	times := r.shell(releaseKubectl + "get pods -l " + serverSelector + " -o 'jsonpath=" + jsonPath + "'")
+	times := r.kubectl("get pods -l " + serverSelector + " -o 'jsonpath=" + jsonPath + "'")
 	require.Len(r.t, strings.Fields(times), 2)
 	return times
 }
@@ -88,6 +100,6 @@ func (r *release) serverReadySince() string {
 // serverContainerStatuses returns one field of each replica's container status, with spaces between.
 func (r *release) serverContainerStatuses(field string) string {
 	jsonPath := "{.items[*].status.containerStatuses[0]." + field + "}"
-	output := r.tryShell(releaseKubectl + "get pods -l " + serverSelector + " -o 'jsonpath=" + jsonPath + "'")
+	output := r.tryShell(r.kubectlPrefix() + "get pods -l " + serverSelector + " -o 'jsonpath=" + jsonPath + "'")
 	return output.Stdout
 }

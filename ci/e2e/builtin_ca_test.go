@@ -12,8 +12,10 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
+// TestRotation has the cluster to itself, because its schedule leaves only two seconds for each step.
 func TestRotation(t *testing.T) {
-	r := installRelease(t, testenv.Helm4, "tls: {caLifetime: 18s, leafLifetime: 6s, caOverlap: 4s}")
+	r := newRelease(t, testenv.Helm4, defaultName)
+	r.install("tls: {caLifetime: 18s, leafLifetime: 6s, caOverlap: 4s}")
 
 	r.assertNoDowntime("10 CA rotations, and renewals of the serving certificate", func() {
 		seenCAs := sets.New[string]()
@@ -24,13 +26,14 @@ func TestRotation(t *testing.T) {
 	})
 
 	pods := r.awaitReplicas()
-	logs := r.shell(releaseKubectl + "logs " + pods[0])
+	logs := r.kubectl("logs " + pods[0])
 	assert.Greater(t, strings.Count(logs, "serving certificate issued"), 20)
 }
 
-func TestCASecretAndBundleAreRepaired(t *testing.T) {
-	r := installRelease(t, testenv.Helm4, "tls: {caOverlap: 6s}")
-	logs := r.shell(releaseKubectl + "logs --tail=-1 -l " + serverSelector)
+func testCASecretAndBundleAreRepaired(t *testing.T) {
+	r := newParallelRelease(t, testenv.Helm4, faultsName)
+	r.install("tls: {caOverlap: 6s}")
+	logs := r.kubectl("logs --tail=-1 -l " + serverSelector)
 	assert.Equal(t, 1, strings.Count(logs, "CA Secret written"), "replicas that start together make one CA")
 
 	r.assertNoDowntime("CA Secret deleted, until the old CA is retired", r.rotateCA)

@@ -22,9 +22,13 @@ func (r *release) webhookConfigurations() admissionregistrationclient.MutatingWe
 	return r.AdmissionregistrationV1().MutatingWebhookConfigurations()
 }
 
+func (r *release) caSecretName() string {
+	return r.name + "-ca"
+}
+
 // caBundle reports to t, so that it can be used inside eventually.
 func (r *release) caBundle(t require.TestingT) []byte {
-	configuration, err := r.webhookConfigurations().Get(r.t.Context(), releaseName, metav1.GetOptions{})
+	configuration, err := r.webhookConfigurations().Get(r.t.Context(), r.name, metav1.GetOptions{})
 	require.NoError(t, err)
 	return configuration.Webhooks[0].ClientConfig.CABundle
 }
@@ -44,7 +48,7 @@ func (r *release) caSerials(t require.TestingT) []string {
 func (r *release) rotateCA() {
 	r.t.Helper()
 	oldCA := r.caSerials(r.t)[0]
-	r.shell(releaseKubectl + "delete secret " + caSecretName)
+	r.kubectl("delete secret " + r.caSecretName())
 	r.eventually(func(t *assert.CollectT) {
 		assert.NotContains(t, r.caSerials(t), oldCA)
 	})
@@ -54,7 +58,7 @@ func (r *release) setCABundle(bundle []byte) {
 	encoded := base64.StdEncoding.EncodeToString(bundle)
 	patch := fmt.Appendf(nil, `[{"op":"add","path":"/webhooks/0/clientConfig/caBundle","value":%q}]`, encoded)
 	_, err := r.webhookConfigurations().Patch(
-		r.t.Context(), releaseName, types.JSONPatchType, patch, metav1.PatchOptions{})
+		r.t.Context(), r.name, types.JSONPatchType, patch, metav1.PatchOptions{})
 	require.NoError(r.t, err)
 }
 
@@ -67,7 +71,7 @@ func (r *release) clearCABundle() {
 func (r *release) awaitCABundleRepair(fault func()) {
 	r.t.Helper()
 	// The watch starts from a list's version. The object's own may be older than a restarted API server knows.
-	options := metav1.ListOptions{FieldSelector: "metadata.name=" + releaseName, ResourceVersion: "0"}
+	options := metav1.ListOptions{FieldSelector: "metadata.name=" + r.name, ResourceVersion: "0"}
 	list, err := r.webhookConfigurations().List(r.t.Context(), options)
 	require.NoError(r.t, err)
 	original := list.Items[0].Webhooks[0].ClientConfig.CABundle

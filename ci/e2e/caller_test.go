@@ -25,7 +25,7 @@ const (
 	issuerPort   = 8080
 )
 
-// The ports that the proxy-sidecar profile uses by default.
+// The ports that the proxy uses by default.
 const (
 	proxyHealthPort  = 9091
 	forwardProxyPort = 15123

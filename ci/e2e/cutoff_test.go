@@ -25,8 +25,9 @@ const (
 	rejectionTimeout = 3 * time.Second
 )
 
-func TestReplicasCutOff(t *testing.T) {
-	r := installRelease(t, testenv.Helm4, "tls: {caOverlap: 6s}")
+func testReplicasCutOff(t *testing.T) {
+	r := newParallelRelease(t, testenv.Helm4, faultsName)
+	r.install("tls: {caOverlap: 6s}")
 	replicas := r.replicasOnNode()
 	stale := replicas[0]
 	connected := replicas[1]

@@ -21,7 +21,7 @@ const demoNamespaces = "demo demo-prod"
 
 // TestTheTaskPages pastes the commands of the pages that need running Pods, and compares the output with the page.
 func TestTheTaskPages(t *testing.T) {
-	r := newRelease(t, testenv.Helm4)
+	r := newRelease(t, testenv.Helm4, defaultName)
 	existing := r.shell("kubectl get namespace --ignore-not-found " + demoNamespaces)
 	require.Empty(t, existing, "the pages would delete this cluster's own namespaces")
 	t.Cleanup(func() {
@@ -105,5 +105,5 @@ helm() {
     *) command helm "$@" ;;
   esac
 }
-`, r.writeTempFile(imageValues(true)))
+`, r.writeTempFile(imageValues()))
 }

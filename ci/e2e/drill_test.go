@@ -4,12 +4,33 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-// drill creates Pods before, during and after a fault, and prints a row of the drill table.
+// drillTable collects the rows for docs/operations.md by release name, since the releases run in parallel.
+var drillTable = struct {
+	sync.Mutex
+	rows map[string]string
+}{rows: map[string]string{}}
+
+func TestMain(m *testing.M) {
+	m.Run()
+	if len(drillTable.rows) == 0 {
+		return
+	}
+	fmt.Print("\n| Drill | Injected | Failed | Uninjected |\n|---|---|---|---|\n")
+	for _, name := range slices.Sorted(maps.Keys(drillTable.rows)) {
+		fmt.Print(drillTable.rows[name])
+	}
+}
+
+// drill creates Pods before, during and after a fault, and adds a row to drillTable.
 // Any Pod may fail, but no agent Pod may be admitted without its sidecars.
 func (r *release) drill(title string, fault func()) podCounts {
 	r.t.Helper()
@@ -21,7 +42,11 @@ func (r *release) drill(title string, fault func()) podCounts {
 	traffic.awaitSteady()
 	counts := traffic.stop()
 
-	fmt.Printf("| %s | %d | %d | %d |\n", title, counts.agentsInjected, counts.agentsFailed, counts.agentsUninjected)
+	row := fmt.Sprintf("| %s | %d | %d | %d |\n", title, counts.agentsInjected, counts.agentsFailed, counts.agentsUninjected)
+	drillTable.Lock()
+	drillTable.rows[r.name] += row
+	drillTable.Unlock()
+
 	require.Zero(r.t, counts.agentsUninjected, title)
 	return counts
 }

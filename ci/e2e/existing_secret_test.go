@@ -17,14 +17,19 @@ import (
 // existingSecretName is the Secret that existingSecretValues names.
 const existingSecretName = "own"
 
+// serviceHost is the name that the server's certificate must have.
+func (r *release) serviceHost() string {
+	return r.name + "." + r.namespace + ".svc"
+}
+
 // createTLSSecret stores a serving certificate from that CA, in a Secret that is deleted after the test.
 func (r *release) createTLSSecret(name string, ca testenv.Certificate) {
-	leaf := ca.Issue(releaseName+"."+releaseNamespace+".svc", testenv.Year)
+	leaf := ca.Issue(r.serviceHost(), testenv.Year)
 	certFile := r.writeTempFile(string(leaf.PEM()))
 	keyFile := r.writeTempFile(string(leaf.KeyPEM()))
-	r.shell(releaseKubectl + "create secret tls " + name + " --cert " + certFile + " --key " + keyFile)
+	r.kubectl("create secret tls " + name + " --cert " + certFile + " --key " + keyFile)
 	r.t.Cleanup(func() {
-		r.shell(releaseKubectl + "delete secret --ignore-not-found " + name)
+		r.kubectl("delete secret --ignore-not-found " + name)
 	})
 }
 
@@ -35,11 +40,10 @@ func existingSecretValues(caPEMs ...[]byte) string {
 }
 
 func TestDoctorFindsAReplicaWithAStaleCertificate(t *testing.T) {
-	r := newRelease(t, testenv.Helm4)
+	r := newRelease(t, testenv.Helm4, defaultName)
 	oldCA := testenv.NewCA("old", testenv.Year)
 	currentCA := testenv.NewCA("current", testenv.Year)
 
-	r.tryShell("kubectl create namespace " + releaseNamespace) // An earlier test may have made it.
 	r.createTLSSecret(existingSecretName, oldCA)
 	r.upgrade(existingSecretValues(oldCA.PEM()))
 	pods := r.awaitReplicas()
@@ -48,11 +52,11 @@ func TestDoctorFindsAReplicaWithAStaleCertificate(t *testing.T) {
 
 	// Only new Pods mount the new Secret, as the ReplicaSet is changed behind a paused Deployment.
 	r.createTLSSecret("current", currentCA)
-	r.shell(releaseKubectl + "rollout pause deployment/" + releaseName)
+	r.kubectl("rollout pause deployment/" + r.name)
 	const patch = `{"spec":{"template":{"spec":{"volumes":[{"name":"tls","secret":{"secretName":"current"}}]}}}}`
-	const listReplicaSets = releaseKubectl + "get replicaset -l " + serverSelector + " -o name"
-	r.shell(listReplicaSets + " | xargs " + releaseKubectl + "patch -p '" + patch + "'")
-	r.shell(releaseKubectl + "delete pod " + replacedPod)
+	listReplicaSets := r.kubectlPrefix() + "get replicaset -l " + serverSelector + " -o name"
+	r.shell(listReplicaSets + " | xargs " + r.kubectlPrefix() + "patch -p '" + patch + "'")
+	r.kubectl("delete pod " + replacedPod)
 	r.awaitReplicas()
 	r.setCABundle(currentCA.PEM())
 

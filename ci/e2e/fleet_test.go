@@ -5,7 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"os"
+	"maps"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,7 +17,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// fleet is two namespaces of agents under the classic profile, of which an override moves one.
+// fleet is two namespaces of agents, of which an override moves one to another image of the proxy.
 type fleet struct {
 	*proxySidecarFixture
 	moving  *namespace
@@ -26,9 +26,9 @@ type fleet struct {
 	weather deployed
 }
 
-func TestAFleetMovesToAnotherProfile(t *testing.T) {
+func TestAFleetMovesToAnotherProxy(t *testing.T) {
 	f := newFleet(t)
-	require.True(t, t.Run("status proves the classic agents", f.testClassicIsProved))
+	require.True(t, t.Run("status proves the agents", f.assertProved))
 	require.True(t, t.Run("an override moves one namespace", f.testOverride))
 	require.True(t, t.Run("a sidecar that cannot start stops the restart", f.testBrokenSidecar))
 	t.Run("the probe catches an app that ignores HOST", f.testAppThatIgnoresHost)
@@ -39,8 +39,8 @@ func fleetAgent(name string, replicas int) workload {
 	return workload{
 		name:        name,
 		replicas:    replicas,
-		labels:      map[string]string{"kagenti.io/type": "agent", "kagenti.io/spire": "disabled"},
-		annotations: map[string]string{"kagenti.io/keycloak-client-credentials-secret-name": "credentials"},
+		labels:      maps.Clone(agentLabels),
+		annotations: maps.Clone(credentialsAnnotations),
 		args:        []string{"agent"},
 		port:        appPort,
 		probes: "readinessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 1}, " +
@@ -53,14 +53,11 @@ func newFleet(t *testing.T) *fleet {
 	f := &fleet{proxySidecarFixture: newProxySidecarFixture(t)}
 	f.moving = f.newNamespace(t)
 	f.staying = f.newNamespace(t)
-	f.release.upgrade("guard: {enabled: true}")
+	f.release.baseValues = fmt.Sprintf("{guard: {enabled: true}, defaults: {auth: {issuer: %q}}}", f.issuer.url())
+	f.release.install("")
 
-	prerequisites := testenv.Path("docs", "examples", "agent-namespace.yaml")
-	for _, n := range []*namespace{f.moving, f.staying} {
-		require.NoError(t, n.kubectl("apply", "-f", prerequisites).Err)
-		require.NoError(t, n.kubectl("create", "secret", "generic", "credentials",
-			"--from-literal=client-id.txt="+clientID, "--from-literal=client-secret.txt="+clientSecret).Err)
-	}
+	f.moving.apply(credentialsSecret)
+	f.staying.apply(credentialsSecret)
 	f.moving.apply(fleetAgent("travel", 1).manifest() + fleetAgent("weather", 2).manifest())
 	f.staying.apply(fleetAgent("billing", 1).manifest())
 	f.deploy(f.staying, fleetAgent("billing", 1))
@@ -69,22 +66,17 @@ func newFleet(t *testing.T) *fleet {
 	return f
 }
 
-// override moves the one namespace to proxy-sidecar with that image, and waits until the servers have loaded it.
+// override gives the one namespace that image of the proxy, and waits until the servers have loaded it.
 func (f *fleet) override(t *testing.T, proxyImage string) {
 	t.Helper()
-	r := *f.release
-	r.t = t
-	// Any values with "profile: proxy-sidecar" in them would get only that profile's test images.
+	r := f.release.in(t)
 	r.upgrade(fmt.Sprintf(`
-guard: {enabled: true}
 defaults:
   overrides:
     - name: move
       namespaces: [%s]
-      profile: "proxy-sidecar"
-      auth: {issuer: %q}
-      images: {authbridgeProxy: %q, redirectInit: %q}
-`, f.moving.name, f.issuer.url(), proxyImage, testImage("proxy-init")))
+      images: {authbridgeProxy: %q}
+`, f.moving.name, proxyImage))
 
 	r.eventually(func(t *assert.CollectT) {
 		for range steadyInjections {
@@ -93,10 +85,6 @@ defaults:
 			require.Contains(t, output.Stdout, proxyImage)
 		}
 	})
-}
-
-func testImage(name string) string {
-	return os.Getenv("E2E_IMAGES") + "/" + name + ":test"
 }
 
 // status leaves out the agents of earlier tests, whose namespaces may still be on their way out.
@@ -114,21 +102,17 @@ func (f *fleet) restart(t *testing.T) testenv.Output {
 	return output
 }
 
-func (f *fleet) assertProved(t *testing.T, wantProfiles map[string]string) {
+// assertProved checks that every agent is up to date, and turns away the probe of helm kagenti status.
+func (f *fleet) assertProved(t *testing.T) {
 	t.Helper()
 	status, output := f.status(t, "--probe", "--require=full")
 	require.NoError(t, output.Err)
-	profiles := map[string]string{}
+	proved := map[string]bool{}
 	for _, workload := range status.Workloads {
-		profiles[workload.Name] = workload.Profile
-		assert.True(t, workload.Proved, workload.Name)
+		proved[workload.Name] = workload.Proved
 	}
-	assert.Equal(t, wantProfiles, profiles)
+	assert.Equal(t, map[string]bool{"billing": true, "travel": true, "weather": true}, proved)
 	assert.Empty(t, status.Changes())
-}
-
-func (f *fleet) testClassicIsProved(t *testing.T) {
-	f.assertProved(t, map[string]string{"billing": "classic", "travel": "classic", "weather": "classic"})
 }
 
 // duringRequests calls the weather agent with a valid token while action runs, and expects every call to succeed.
@@ -161,10 +145,11 @@ func (f *fleet) duringRequests(t *testing.T, action func()) {
 
 func (f *fleet) testOverride(t *testing.T) {
 	untouched := f.staying.podNames()
-	f.override(t, testImage("authbridge-proxy"))
+	f.override(t, testImage("authbridge-proxy-next"))
 
 	status, _ := f.status(t)
-	moved := []string{"profile: classic -> proxy-sidecar"}
+	oldImage := containerNamed(t, &f.weather.pod, "authbridge-proxy").Image
+	moved := []string{"authbridge-proxy image: " + oldImage + " -> " + testImage("authbridge-proxy-next")}
 	assert.Equal(t, map[string][]string{f.moving.name + "/travel": moved, f.moving.name + "/weather": moved}, status.Changes())
 
 	f.duringRequests(t, func() {
@@ -172,7 +157,7 @@ func (f *fleet) testOverride(t *testing.T) {
 		// The old Pods can still lose a request while they end.
 		f.moving.eventually(func(t *assert.CollectT) { assert.Len(t, f.moving.podNames(), 3) })
 	})
-	f.assertProved(t, map[string]string{"billing": "classic", "travel": "proxy-sidecar", "weather": "proxy-sidecar"})
+	f.assertProved(t)
 	f.assertProtected(t, f.weather, clientID)
 	assert.Equal(t, untouched, f.staying.podNames())
 }
@@ -196,11 +181,11 @@ func (f *fleet) testBrokenSidecar(t *testing.T) {
 	assert.Len(t, f.moving.podNames(), len(before)+1, "only the first workload has a new one")
 	f.assertProtected(t, f.moving.serviceOf("travel"), clientID)
 
-	f.override(t, testImage("authbridge-proxy"))
+	f.override(t, testImage("authbridge-proxy-next"))
 	output := f.restart(t)
 	require.NoError(t, output.Err, "the way back")
 	assert.Contains(t, output.Stdout, "1 to restart, 0 left alone, 2 with nothing to change")
-	f.assertProved(t, map[string]string{"billing": "classic", "travel": "proxy-sidecar", "weather": "proxy-sidecar"})
+	f.assertProved(t)
 }
 
 func (n *namespace) serviceOf(name string) deployed {

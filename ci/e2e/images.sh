@@ -70,7 +70,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 doubles_context=$scratch/doubles
 cp -R bin/doubles "$doubles_context"
-cp ci/e2e/doubles/{Dockerfile,client_registration.py,proxy-init.sh} "$doubles_context"
+cp ci/e2e/doubles/Dockerfile "$doubles_context"
 
 server_args=()
 doubles_args=()
@@ -83,16 +83,17 @@ if [ "$mode" = offline ]; then
     server_args+=(--volume "$folder:$folder")
   done
 
-  python_library=$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')
-  build_base_image tools /usr/bin/{sh,bash,sleep,ln,python3,curl} \
-    /usr/sbin/{iptables,ip6tables} /usr/lib/*/xtables /etc/protocols "$python_library"
-  doubles_args=(--build-arg BASE_IMAGE=localhost/tools)
+  build_base_image iptables /usr/bin/sh /usr/sbin/{iptables,ip6tables} /usr/lib/*/xtables /etc/protocols
+  doubles_args=(--build-arg BASE_IMAGE=localhost/iptables)
+
   # This stands in for the public images of python and curl in docs/getting-started.md.
+  python_library=$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')
+  build_base_image tools /usr/bin/{sleep,python3,curl} "$python_library"
   private_buildah push --quiet --disable-compression localhost/tools \
     "oci-archive:$archive_dir/tools.tar:$E2E_IMAGES/tools:test"
 fi
 
 build_image kagenti-webhook "${server_args[@]}" --build-arg VERSION=e2e .
-for double in pause app spiffe-helper client-registration proxy-init envoy-proxy authbridge authbridge-proxy{,-next}; do
+for double in pause app proxy-init authbridge-proxy{,-next}; do
   build_image "$double" "${doubles_args[@]}" --target "$double" "$doubles_context"
 done

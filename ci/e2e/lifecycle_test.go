@@ -8,23 +8,26 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 func TestHelmTestDoctorAndUninstall(t *testing.T) {
-	r := installRelease(t, testenv.Helm3, "networkPolicy: {enabled: true}")
+	r := newRelease(t, testenv.Helm3, defaultName)
+	r.install("networkPolicy: {enabled: true}")
 	const restricted = "pod-security.kubernetes.io/enforce=restricted"
-	r.shell("kubectl label namespace " + releaseNamespace + " " + restricted + " --overwrite")
+	r.shell("kubectl label namespace " + r.namespace + " " + restricted + " --overwrite")
 
-	const helmTest = "helm test --logs " + releaseName + " -n " + releaseNamespace
+	helmTest := "helm test --logs " + r.name + " -n " + r.namespace
 	r.shell(helmTest)
 	// From here on, Helm 4 works on the release that Helm 3 installed.
 	r.helm = testenv.Helm4
 	r.shell(helmTest)
 	// The Pod stays for its log, and helm uninstall does not remove a hook.
-	r.shell(releaseKubectl + "delete pod " + releaseName + "-test")
+	r.kubectl("delete pod " + r.name + "-test")
 
+	r.assertServersHavePriority()
 	r.eventually(func(t *assert.CollectT) {
 		assert.Empty(t, r.doctor(t))
 	})
@@ -33,26 +36,40 @@ func TestHelmTestDoctorAndUninstall(t *testing.T) {
 	}
 
 	// The server makes a deleted Secret again, and the uninstall must remove that one too.
-	r.shell(releaseKubectl + "delete secret " + caSecretName)
+	r.kubectl("delete secret " + r.caSecretName())
 	r.eventually(func(t *assert.CollectT) {
 		assert.Len(t, r.caSerials(t), 2)
 	})
 
-	r.shell("helm uninstall " + releaseName + " -n " + releaseNamespace)
+	r.shell("helm uninstall " + r.name + " -n " + r.namespace)
 	r.eventually(func(t *assert.CollectT) {
-		inNamespace := r.tryShell(releaseKubectl + "get all,secrets,roles,rolebindings,pdb,networkpolicies -o name")
+		inNamespace := r.tryShell(r.kubectlPrefix() + "get all,secrets,roles,rolebindings,pdb,networkpolicies -o name")
 		assert.Empty(t, inNamespace.Stdout)
 
 		// Kubernetes has objects of these kinds too, so only ours must be gone.
-		const kinds = "configmaps,serviceaccounts,clusterroles,clusterrolebindings,mutatingwebhookconfigurations"
+		const kinds = "configmaps,serviceaccounts,clusterroles,clusterrolebindings,priorityclasses," +
+			"mutatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings"
 		inCluster := r.tryShell("kubectl get " + kinds + " -A -o name")
-		assert.NotContains(t, inCluster.Stdout, releaseName)
+		require.NoError(t, inCluster.Err)
+		assert.NotContains(t, inCluster.Stdout, r.name)
 	})
 	// The CRD stays, or every AgentRuntime would go with it.
 	r.shell("kubectl get crd agentruntimes.agent.kagenti.dev")
 }
 
+// assertServersHavePriority checks that an agent with no PriorityClass could not preempt a replica.
+func (r *release) assertServersHavePriority() {
+	r.t.Helper()
+	for _, name := range r.awaitReplicas() {
+		pod, err := r.CoreV1().Pods(r.namespace).Get(r.t.Context(), name, metav1.GetOptions{})
+		require.NoError(r.t, err)
+		assert.Equal(r.t, r.name, pod.Spec.PriorityClassName)
+		assert.Positive(r.t, *pod.Spec.Priority)
+	}
+}
+
 func TestUpgrades(t *testing.T) {
+	t.Parallel()
 	tests := []struct {
 		name         string
 		helm         testenv.Tool
@@ -64,14 +81,15 @@ func TestUpgrades(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			r := installRelease(t, test.helm, "")
+			r := newParallelRelease(t, test.helm, defaultName)
+			r.install("")
 
 			r.assertNoDowntime("Upgrade and rollback, "+test.name, func() {
 				r.upgrade("defaults: {spiffe: {trustDomain: upgraded}}")
 				assert.Equal(t, "upgraded", r.injectedTrustDomain())
 				r.awaitReplicas()
 
-				r.shell("helm rollback " + releaseName + " --wait -n " + releaseNamespace)
+				r.shell("helm rollback " + r.name + " --wait -n " + r.namespace)
 				assert.Empty(t, r.injectedTrustDomain())
 				r.awaitReplicas()
 			})
@@ -81,6 +99,29 @@ func TestUpgrades(t *testing.T) {
 			})
 		})
 	}
+	t.Run("failed upgrade", testFailedUpgrade)
+	t.Run("rendered output without Helm", testRenderedOutputWithoutHelm)
+}
+
+// testFailedUpgrade leaves an invalid configuration in the ConfigMap, from which the old ReplicaSet must start again.
+func testFailedUpgrade(t *testing.T) {
+	r := newParallelRelease(t, testenv.Helm4, defaultName)
+	r.install("defaults: {spiffe: {trustDomain: working}}")
+
+	r.assertNoDowntime("Upgrade that fails, with a sidecar's request above its limit", func() {
+		// With --wait, Helm would report the failure only when its time is up.
+		r.upgrade("defaults: {resources: {authbridgeProxy: {requests: {memory: 1Gi}}}}", "--wait=hookOnly")
+		r.eventually(func(t *assert.CollectT) {
+			assert.Contains(t, r.serverContainerStatuses("lastState.terminated.message"), "authbridgeProxy")
+		})
+	})
+
+	r.assertFailsClosed("Every replica deleted after that upgrade", func() {
+		// This returns once the old replicas are gone, so only new ones can answer from then on.
+		r.kubectl("delete pods -l " + serverSelector)
+		r.kubectl("wait --for=jsonpath={.status.readyReplicas}=2 --timeout=2m deployment/" + r.name)
+	})
+	assert.Equal(t, "working", r.injectedTrustDomain(), "the new replicas have the configuration from before the upgrade")
 }
 
 // injectedTrustDomain returns the trust domain that a new agent Pod gets.
@@ -95,18 +136,17 @@ func (r *release) injectedTrustDomain() string {
 	return values
 }
 
-func TestRenderedOutputWithoutHelm(t *testing.T) {
-	r := newRelease(t, testenv.Helm4)
+func testRenderedOutputWithoutHelm(t *testing.T) {
+	r := newParallelRelease(t, testenv.Helm4, defaultName)
 	flags := r.chartFlags("crds: {install: false}")
-	rendered := r.shell(fmt.Sprintf("helm template %s %s --skip-tests %s", releaseName, testenv.Path("chart"), flags))
+	rendered := r.shell(fmt.Sprintf("helm template %s %s --skip-tests %s", r.name, testenv.Path("chart"), flags))
 	manifestFile := r.writeTempFile(rendered)
 	t.Cleanup(func() {
 		r.shell("kubectl delete --ignore-not-found -f " + manifestFile)
 	})
 
-	r.tryShell("kubectl create namespace " + releaseNamespace) // An earlier test may have made it.
 	r.shell("kubectl apply -f " + manifestFile)
-	r.shell(releaseKubectl + "rollout status deployment/" + releaseName)
+	r.kubectl("rollout status deployment/" + r.name)
 
 	r.assertNoDowntime("kubectl apply of helm template, again", func() {
 		r.shell("kubectl apply -f " + manifestFile)

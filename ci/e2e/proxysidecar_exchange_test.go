@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 
@@ -12,18 +13,22 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/e2e/internal/jwt"
 )
 
+// credentialsSecret has a dot in its name, which the name of a volume may not have.
+const credentialsSecret = `---
+apiVersion: v1
+kind: Secret
+metadata: {name: client.v1}
+stringData: {client-id.txt: ` + clientID + `, client-secret.txt: ` + clientSecret + `}
+`
+
+var credentialsAnnotations = map[string]string{"kagenti.io/keycloak-client-credentials-secret-name": "client.v1"}
+
 // deployWithCredentials starts an agent that calls a tool when it gets a request for /call/TOOL.
 func (f *proxySidecarFixture) deployWithCredentials(n *namespace) deployed {
 	n.t.Helper()
-	n.apply(fmt.Sprintf(`
-apiVersion: v1
-kind: Secret
-metadata: {name: client}
-stringData: {client-id.txt: %q, client-secret.txt: %q}
-`, clientID, clientSecret))
-
+	n.apply(credentialsSecret)
 	w := newAgent("-call=values-tool="+f.valuesTool.url, "-call=file-tool="+f.fileTool.url)
-	w.annotations = map[string]string{"kagenti.io/keycloak-client-credentials-secret-name": "client"}
+	w.annotations = credentialsAnnotations
 	return f.deploy(n, w)
 }
 
@@ -31,14 +36,52 @@ stringData: {client-id.txt: %q, client-secret.txt: %q}
 func (f *proxySidecarFixture) assertExchanged(t *testing.T, agent deployed, tool, wantScope string) {
 	t.Helper()
 	arrived := f.caller.reachAgent(t, agent.url+"/call/"+tool, f.issuer.tokenFor(t, clientID))
+	f.assertTokenForTool(t, arrived.Token, tool, wantScope)
+}
 
+// assertTokenForTool checks that a token is the user's, as the client got it by an exchange.
+func (f *proxySidecarFixture) assertTokenForTool(t *testing.T, token, tool, wantScope string) {
+	t.Helper()
 	var keys jwt.KeySet
 	f.caller.getJSON(t, f.issuer.url()+"/protocol/openid-connect/certs", "", &keys)
-	claims, err := keys.Verify(arrived.Token, f.issuer.url(), tool)
+	claims, err := keys.Verify(token, f.issuer.url(), tool)
 	require.NoError(t, err)
 	assert.Equal(t, "user", claims.Subject)
 	assert.Equal(t, clientID, claims.Client)
 	assert.Equal(t, wantScope, claims.Scope)
+}
+
+// testJobWithCredentials has an app that calls a tool as soon as it starts, with no retry, so the proxy must be ready.
+// Another container reads the credentials, as any may that mounts shared-data.
+func (f *proxySidecarFixture) testJobWithCredentials(t *testing.T) {
+	n := f.newNamespace(t)
+	n.runJob(credentialsSecret + fmt.Sprintf(`---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: job}
+spec:
+  backoffLimit: 0
+  template:
+    metadata: {labels: {app: job, kagenti.io/type: agent}, annotations: %s}
+    spec:
+      restartPolicy: Never
+      securityContext: {runAsUser: 0}
+      containers:
+        - {name: app, image: %q, args: [request, -token, %q, %q]}
+        - name: reader
+          image: %q
+          command: [sh, -c, 'read -r secret </shared/client-secret.txt; echo "$secret"']
+          volumeMounts: [{name: shared-data, mountPath: /shared}]
+      volumes: [{name: shared-data, emptyDir: {}}]
+`, flowYAML(credentialsAnnotations), testImage("app"), f.issuer.tokenFor(t, clientID), f.valuesTool.url,
+		testImage("proxy-init")))
+
+	var result outcome
+	require.NoError(t, json.Unmarshal([]byte(n.kubectl("logs", "job/job", "--container=app").Stdout), &result))
+	var arrived agentReport
+	require.NoError(t, json.Unmarshal([]byte(result.Body), &arrived), "%+v", result)
+	f.assertTokenForTool(t, arrived.Token, "values-tool", "read write")
+	assert.Equal(t, clientSecret+"\n", n.kubectl("logs", "job/job", "--container=reader").Stdout)
 }
 
 func (f *proxySidecarFixture) testRouteInValues(t *testing.T) {

@@ -18,7 +18,7 @@ const (
 	clientSecret = "agent-secret"
 )
 
-// proxySidecarFixture is what the tests of the profile share: a release, and Pods without sidecars around the agents.
+// proxySidecarFixture is what the tests of running agents share: a release, and Pods without sidecars around the agents.
 type proxySidecarFixture struct {
 	release *release
 	issuer  testIssuer
@@ -32,7 +32,7 @@ type proxySidecarFixture struct {
 // newProxySidecarFixture starts the issuer and the tools. The chart comes later, since its values hold their addresses.
 func newProxySidecarFixture(t *testing.T) *proxySidecarFixture {
 	t.Helper()
-	r := newRelease(t, testenv.Helm4)
+	r := newRelease(t, testenv.Helm4, defaultName)
 	n := newNamespace(t, r.Cluster, nil)
 
 	issuerWorkload := workload{

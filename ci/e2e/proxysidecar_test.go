@@ -16,14 +16,20 @@ import (
 
 const proxyConfigAnnotation = "kagenti.io/authbridge-config"
 
+// configWithoutChecks has no pipeline, so the real proxy would let every request in, and its double would exit.
+var configWithoutChecks = fmt.Sprintf(`{"mode": "proxy-sidecar", "listener": {"reverse_proxy_addr": ":%d", `+
+	`"reverse_proxy_backend": %q}}`, inboundProxyPort, httpURL("127.0.0.1", appPort))
+
 // TestProxySidecar gives each case a namespace that holds nothing but what the case applies.
 func TestProxySidecar(t *testing.T) {
 	f := newProxySidecarFixture(t)
 
+	// This comes first, so that no policy of the guard can be left over.
+	t.Run("default values", f.testDefaultValues)
+
 	f.release.upgrade(fmt.Sprintf(`
 guard: {enabled: true}
 defaults:
-  profile: proxy-sidecar
   auth:
     issuer: %q
     routes: [{host: %q, targetAudience: values-tool, tokenScopes: read write}]
@@ -38,10 +44,10 @@ defaults:
 		runInParallel(t, "exchange by a route in the values", f.testRouteInValues)
 		runInParallel(t, "exchange by a route in routes.yaml", f.testRouteInFile)
 		runInParallel(t, "Job", f.testJob)
+		runInParallel(t, "Job as root with credentials", f.testJobWithCredentials)
 		runInParallel(t, "Pod with a configuration of its own", f.testOwnConfiguration)
 		runInParallel(t, "helm test", f.testHelmTest)
 	})
-	t.Run("issuer in the namespace and a dollar sign in the audience", f.testIssuerInNamespace)
 }
 
 func runInParallel(t *testing.T, name string, test func(*testing.T)) {
@@ -157,7 +163,7 @@ func (f *proxySidecarFixture) testPortCapture(t *testing.T) {
 
 func (f *proxySidecarFixture) testJob(t *testing.T) {
 	n := f.newNamespace(t)
-	n.apply(fmt.Sprintf(`
+	n.runJob(fmt.Sprintf(`
 apiVersion: batch/v1
 kind: Job
 metadata: {name: job}
@@ -167,56 +173,45 @@ spec:
     metadata: {labels: {app: job, kagenti.io/type: agent}}
     spec:
       restartPolicy: Never
-      containers: [{name: app, image: %q, command: [/double, request, %q]}]
-`, appImage(), f.fileTool.url))
+      containers: [{name: app, image: %q, args: [request, %q]}]
+`, testImage("app"), f.fileTool.url))
 
-	wait := n.kubectl("wait", "--for=condition=Complete", "--timeout="+podStartTimeout.String(), "job/job")
-	require.NoError(t, wait.Err)
 	assert.Contains(t, n.kubectl("logs", "job/job", "--container=app").Stdout, `"status":200`)
 	sidecars := n.kubectl("get", "pods", "--output=jsonpath={.items[*].spec.initContainers[*].name}")
 	assert.Equal(t, "proxy-init authbridge-proxy", sidecars.Stdout)
 }
 
+// runJob applies a manifest, and waits until its Job, which is named job, has completed.
+func (n *namespace) runJob(manifest string) {
+	n.t.Helper()
+	n.apply(manifest)
+	wait := n.kubectl("wait", "--for=condition=Complete", "--timeout="+podStartTimeout.String(), "job/job")
+	require.NoError(n.t, wait.Err)
+}
+
 func (f *proxySidecarFixture) testOwnConfiguration(t *testing.T) {
-	// With no pipeline, the real proxy would let every request in, and its double would exit.
-	noChecks := fmt.Sprintf(`{"mode": "proxy-sidecar", "listener": {"reverse_proxy_addr": ":%d", `+
-		`"reverse_proxy_backend": %q}}`, inboundProxyPort, httpURL("127.0.0.1", appPort))
 	w := newAgent()
-	w.annotations = map[string]string{proxyConfigAnnotation: noChecks}
-	n := f.newNamespace(t)
-	agent := f.deploy(n, w)
+	w.annotations = map[string]string{proxyConfigAnnotation: configWithoutChecks}
+	agent := f.deploy(f.newNamespace(t), w)
 
-	t.Run("ours is used", func(t *testing.T) {
-		assert.Contains(t, agent.pod.Annotations[proxyConfigAnnotation], "jwt-validation")
-		f.assertProtected(t, agent, defaultAudience(agent))
-	})
-	t.Run("the guard denies a later change", func(t *testing.T) {
-		changed := n.kubectl("annotate", "pod", agent.pod.Name, "--overwrite", proxyConfigAnnotation+"="+noChecks)
-		require.ErrorContains(t, changed.Err, "[proxy-config-changed]")
-		removed := n.kubectl("annotate", "pod", agent.pod.Name, proxyConfigAnnotation+"-")
-		require.ErrorContains(t, removed.Err, "[proxy-config-changed]")
-
-		unrelated := n.kubectl("annotate", "pod", agent.pod.Name, "example.com/note=allowed")
-		require.NoError(t, unrelated.Err)
-	})
+	assert.Contains(t, agent.pod.Annotations[proxyConfigAnnotation], "jwt-validation")
+	f.assertProtected(t, agent, defaultAudience(agent))
 }
 
 func (f *proxySidecarFixture) testHelmTest(t *testing.T) {
-	output := f.release.tryShell("helm test " + releaseName + " -n " + releaseNamespace)
+	output := f.release.tryShell("helm test " + f.release.name + " -n " + f.release.namespace)
 	require.NoError(t, output.Err)
 	assert.Contains(t, output.Stdout, "Succeeded")
 }
 
-// testIssuerInNamespace changes the release, so it cannot run beside the other cases.
-func (f *proxySidecarFixture) testIssuerInNamespace(t *testing.T) {
+// testDefaultValues installs the chart with no issuer and no guard. It sets only an audience.
+func (f *proxySidecarFixture) testDefaultValues(t *testing.T) {
 	// The proxy has both variables, and must expand them in the issuer's settings but not here.
 	const audience = "$ISSUER-${KEYCLOAK_REALM}"
 	// As on the platform, the issuer's public name is not where Pods reach it.
 	const publicIssuer = "https://keycloak.example/realms/" + issuerRealm
 
-	r := *f.release
-	r.t = t
-	r.upgrade(fmt.Sprintf("defaults: {profile: proxy-sidecar, auth: {audience: %q}}", audience))
+	f.release.in(t).install(fmt.Sprintf(`defaults: {auth: {issuer: "", audience: %q}}`, audience))
 	n := f.newNamespace(t)
 	n.apply(fmt.Sprintf(`
 apiVersion: v1
@@ -224,13 +219,38 @@ kind: ConfigMap
 metadata: {name: authbridge-config}
 data: {ISSUER: %q, KEYCLOAK_URL: %q, KEYCLOAK_REALM: %q}
 `, publicIssuer, httpURL(f.issuer.host, issuerPort), issuerRealm))
+	toolWorkload := newAgent()
+	toolWorkload.name = "tool"
+	toolWorkload.labels = map[string]string{"kagenti.io/type": "tool"}
+	n.apply(toolWorkload.manifest()) // It starts while the agent does.
 	agent := f.deploy(n, newAgent())
-
+	tool := f.deploy(n, toolWorkload)
 	valid := f.issuer.mint(t, url.Values{"issuer": {publicIssuer}, "audience": {audience}})
-	expanded := f.issuer.mint(t, url.Values{"issuer": {publicIssuer}, "audience": {publicIssuer + "-" + issuerRealm}})
-	otherIssuer := f.issuer.tokenFor(t, audience)
-	f.caller.assertUnauthorized(t, agent.url, "")
-	f.caller.reachAgent(t, agent.url, valid)
-	f.caller.assertUnauthorized(t, agent.url, expanded)
-	f.caller.assertUnauthorized(t, agent.url, otherIssuer)
+
+	t.Run("a dollar sign in the audience", func(t *testing.T) {
+		expanded := f.issuer.mint(t, url.Values{"issuer": {publicIssuer}, "audience": {publicIssuer + "-" + issuerRealm}})
+		otherIssuer := f.issuer.tokenFor(t, audience)
+		f.caller.assertUnauthorized(t, agent.url, "")
+		f.caller.reachAgent(t, agent.url, valid)
+		f.caller.assertUnauthorized(t, agent.url, expanded)
+		f.caller.assertUnauthorized(t, agent.url, otherIssuer)
+	})
+	t.Run("a tool is protected", func(t *testing.T) {
+		f.caller.assertUnauthorized(t, tool.url, "")
+		f.caller.reachAgent(t, tool.url, valid)
+	})
+	t.Run("no edit of a running Pod turns its check off", func(t *testing.T) {
+		pod := "pod/" + agent.pod.Name
+		changed := n.kubectl("annotate", pod, "--overwrite", proxyConfigAnnotation+"="+configWithoutChecks)
+		require.ErrorContains(t, changed.Err, "[proxy-config-changed]")
+		removed := n.kubectl("annotate", pod, proxyConfigAnnotation+"-")
+		require.ErrorContains(t, removed.Err, "[proxy-config-changed]")
+		otherImage := n.kubectl("set", "image", pod, "authbridge-proxy="+testImage("app"))
+		require.ErrorContains(t, otherImage.Err, "[proxy-image-changed]")
+		unrelated := n.kubectl("annotate", pod, "example.com/note=allowed")
+		require.NoError(t, unrelated.Err)
+
+		f.caller.assertUnauthorized(t, agent.url, "")
+		f.caller.reachAgent(t, agent.url, valid)
+	})
 }

@@ -125,7 +125,6 @@ func (f *redirectFixture) admit(ports ...corev1.ContainerPort) *corev1.Pod {
 		iptablesCmd = f.backend.command(ipv4)
 	}
 	config, err := inject.ParseConfig(fmt.Appendf(nil, `
-profile: proxy-sidecar
 auth: {issuer: %q, audience: %q}
 proxy: {iptablesCmd: %q, inboundPortsExclude: [%d]}
 `, f.issuer.url(), redirectAudience, iptablesCmd, excludedPort))

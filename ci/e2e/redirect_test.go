@@ -15,8 +15,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-var declaredAppPort = corev1.ContainerPort{ContainerPort: appPort}
-
 // TestRedirectScript runs proxy-init's script as the engine renders it, where a cluster cannot show
 // what it does: with IPv6, with Istio's ways of delivering traffic, and with each backend of iptables.
 func TestRedirectScript(t *testing.T) {

@@ -1,7 +1,9 @@
 //go:build e2e
 
 // Package e2e runs the chart as real Pods, on whichever cluster KUBECONFIG names.
-// The tests share that cluster and one release name, so only subtests run in parallel.
+//
+// Most tests have the cluster to themselves. TestUpgrades, TestFaults and TestSwitchingSources mostly wait
+// for rollouts, so they run in parallel, after the others. Each uses a release name of its own for that.
 package e2e
 
 import (
@@ -16,31 +18,34 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 const (
-	// releaseName is also the name of the Deployment and of the webhook configuration.
-	releaseName      = "kagenti-webhook"
-	releaseNamespace = "kagenti-webhook-system"
-	caSecretName     = releaseName + "-ca"
+	// defaultName is what the chart and the docs call the release and its objects.
+	defaultName = "kagenti-webhook"
 	// serverSelector selects the webhook's own Pods.
 	serverSelector = "app.kubernetes.io/component=injector"
-	// releaseKubectl begins a kubectl command in the release's namespace.
-	releaseKubectl = "kubectl -n " + releaseNamespace + " "
 )
 
 // release is the chart with two replicas, and a namespace for agents.
 type release struct {
 	*testenv.Cluster
-	t              *testing.T
-	helm           testenv.Tool
+	t    *testing.T
+	helm testenv.Tool
+	// name is also that of the Deployment and of the webhook configuration.
+	name           string
+	namespace      string
 	agentNamespace string
+	// baseValues come before the values of each upgrade.
+	baseValues string
 }
 
-// newRelease prepares the agents' namespace and the cleanup, and installs nothing.
-func newRelease(t *testing.T, helm testenv.Tool) *release {
+// newRelease prepares the namespaces and the cleanup, and installs nothing.
+func newRelease(t *testing.T, helm testenv.Tool, name string) *release {
 	t.Helper()
 	kubeconfig := os.Getenv("KUBECONFIG")
 	require.NotEmpty(t, kubeconfig, "run this with: make e2e")
@@ -52,26 +57,51 @@ func newRelease(t *testing.T, helm testenv.Tool) *release {
 		Cluster:        cluster,
 		t:              t,
 		helm:           helm,
-		agentNamespace: fmt.Sprint("agents-", time.Now().UnixMilli()),
+		name:           name,
+		namespace:      name + "-system",
+		agentNamespace: "agents-" + utilrand.String(8),
 	}
-	existing := r.shell("kubectl get mutatingwebhookconfiguration " + releaseName + " --ignore-not-found")
+	existing := r.shell("kubectl get mutatingwebhookconfiguration " + name + " --ignore-not-found")
 	require.Empty(t, existing, "the drills would disturb this cluster's own install")
 
+	// An earlier test may have made the release's namespace.
+	require.NoError(t, client.IgnoreAlreadyExists(r.CreateNamespace(t.Context(), r.namespace, nil)))
 	require.NoError(t, r.CreateNamespace(t.Context(), r.agentNamespace, nil))
-	r.shell("kubectl apply -n " + r.agentNamespace + " -f " + testenv.Path("docs", "examples", "agent-namespace.yaml"))
 	t.Cleanup(r.cleanUp)
 	return r
 }
 
-// installRelease installs the chart with the given values, and checks that it injects at once.
-func installRelease(t *testing.T, helm testenv.Tool, values string) *release {
+// newParallelRelease is newRelease for a test that runs beside others. Its webhook selects only
+// its own agents' namespace, so that it can neither fail the Pods of another test nor inject them.
+func newParallelRelease(t *testing.T, helm testenv.Tool, name string) *release {
 	t.Helper()
-	r := newRelease(t, helm)
+	r := newRelease(t, helm, name)
+	// Only one release can own the CRD.
+	ownsCRD := name == defaultName
+	r.baseValues = fmt.Sprintf(`
+fullnameOverride: %s
+crds: {install: %t}
+webhook:
+  namespaceSelector:
+    matchExpressions: [{key: kubernetes.io/metadata.name, operator: In, values: [%s]}]
+`, name, ownsCRD, r.agentNamespace)
+	return r
+}
+
+// install installs the chart with the given values, and checks that it injects at once.
+func (r *release) install(values string) {
+	r.t.Helper()
 	r.upgrade(values)
 	pod, err := r.admitPod(agentLabels)
-	require.NoError(t, err, "a Pod made the instant after helm install --wait")
-	require.True(t, isInjected(pod))
-	return r
+	require.NoError(r.t, err, "a Pod made the instant after helm install --wait")
+	require.True(r.t, isInjected(pod))
+}
+
+// in returns the release with its failures reported to a subtest.
+func (r *release) in(t *testing.T) *release {
+	inSubtest := *r
+	inSubtest.t = t
+	return &inSubtest
 }
 
 func (r *release) cleanUp() {
@@ -79,8 +109,8 @@ func (r *release) cleanUp() {
 		r.logClusterState()
 	}
 	// Some tests have uninstalled the release, and one never installs it.
-	r.tryShell("helm uninstall " + releaseName + " -n " + releaseNamespace)
-	r.shell(releaseKubectl + "delete pods --all --grace-period=1")
+	r.tryShell("helm uninstall " + r.name + " -n " + r.namespace)
+	r.kubectl("delete pods --all --grace-period=1")
 	r.shell("kubectl delete namespace " + r.agentNamespace + " --wait=false")
 }
 
@@ -88,7 +118,7 @@ func (r *release) logClusterState() {
 	commands := []string{
 		"kubectl get pods -A",
 		"kubectl get events -n " + r.agentNamespace + " | tail -15",
-		releaseKubectl + "logs -l " + serverSelector + ` --prefix --tail=2000 | grep -v '"admission"' | tail -40`,
+		r.kubectlPrefix() + "logs -l " + serverSelector + ` --prefix --tail=2000 | grep -v '"admission"' | tail -40`,
 	}
 	output := r.tryShell(strings.Join(commands, "; "))
 	r.t.Log(output.Stdout)
@@ -97,50 +127,33 @@ func (r *release) logClusterState() {
 // upgrade installs or upgrades the release, and waits for it.
 func (r *release) upgrade(values string, extraFlags ...string) {
 	r.t.Helper()
-	r.shell(fmt.Sprintf("helm upgrade --install %s %s --create-namespace --wait --timeout 3m %s %s",
-		releaseName, testenv.Path("chart"), r.chartFlags(values), strings.Join(extraFlags, " ")))
+	r.shell(fmt.Sprintf("helm upgrade --install %s %s --wait --timeout 3m %s %s",
+		r.name, testenv.Path("chart"), r.chartFlags(values), strings.Join(extraFlags, " ")))
 }
 
-// chartFlags returns Helm's flags for the release's namespace, the test images and the given values.
+// chartFlags returns Helm's flags for the release's namespace, the test images, an issuer and the given values.
 func (r *release) chartFlags(values string) string {
-	imagesFile := r.writeTempFile(imageValues(strings.Contains(values, "profile: proxy-sidecar")))
-	valuesFile := r.writeTempFile(values)
-	return fmt.Sprintf("-n %s -f %s -f %s", releaseNamespace, imagesFile, valuesFile)
-}
-
-// imageValues returns the values that select the images from images.sh. It names only
-// those of one profile, because the doctor warns about the other's.
-func imageValues(proxySidecar bool) string {
-	format := `
-image:
-  repository: %[1]s/kagenti-webhook
-  tag: test
-`
-	// The real images of classic need Keycloak and SPIRE, so only those of proxy-sidecar can be asked for.
-	switch {
-	case !proxySidecar:
-		format += `
-defaults:
-  images:
-    envoyProxy: %[1]s/envoy-proxy:test
-    proxyInit: %[1]s/proxy-init:test
-    spiffeHelper: %[1]s/spiffe-helper:test
-    clientRegistration: %[1]s/client-registration:test
-    authbridge: %[1]s/authbridge:test
-`
-	case os.Getenv("E2E_REAL_IMAGES") == "":
-		format += `
-defaults:
-  images:
-    authbridgeProxy: %[1]s/authbridge-proxy:test
-    redirectInit: %[1]s/proxy-init:test
-`
+	// A test whose agents run replaces this issuer.
+	const issuerValues = "defaults: {auth: {issuer: https://keycloak.example/realms/agents}}"
+	flags := "-n " + r.namespace
+	for _, content := range []string{imageValues(), issuerValues, r.baseValues, values} {
+		flags += " -f " + r.writeTempFile(content)
 	}
-	return fmt.Sprintf(format, os.Getenv("E2E_IMAGES"))
+	return flags
 }
 
-func appImage() string {
-	return testImage("app")
+// imageValues returns the values that select the images from images.sh.
+func imageValues() string {
+	values := fmt.Sprintf("image: {repository: %s/kagenti-webhook, tag: test}\n", os.Getenv("E2E_IMAGES"))
+	if os.Getenv("E2E_REAL_IMAGES") != "" {
+		return values
+	}
+	return values + fmt.Sprintf("defaults: {images: {authbridgeProxy: %q, redirectInit: %q}}\n",
+		testImage("authbridge-proxy"), testImage("proxy-init"))
+}
+
+func testImage(name string) string {
+	return os.Getenv("E2E_IMAGES") + "/" + name + ":test"
 }
 
 // writeTempFile returns the path of a new file with that content.
@@ -165,6 +178,17 @@ func (r *release) shell(line string) string {
 	return output.Stdout
 }
 
+// kubectlPrefix begins a kubectl command in the release's namespace.
+func (r *release) kubectlPrefix() string {
+	return "kubectl -n " + r.namespace + " "
+}
+
+// kubectl is shell for kubectl in the release's namespace.
+func (r *release) kubectl(args string) string {
+	r.t.Helper()
+	return r.shell(r.kubectlPrefix() + args)
+}
+
 func (r *release) eventually(check func(*assert.CollectT)) {
 	r.t.Helper()
 	require.EventuallyWithT(r.t, check, 4*time.Minute, 100*time.Millisecond)
@@ -176,7 +200,7 @@ func (r *release) awaitReplicas() []string {
 	var names []string
 	r.eventually(func(t *assert.CollectT) {
 		options := metav1.ListOptions{LabelSelector: serverSelector}
-		pods, err := r.CoreV1().Pods(releaseNamespace).List(r.t.Context(), options)
+		pods, err := r.CoreV1().Pods(r.namespace).List(r.t.Context(), options)
 		require.NoError(t, err)
 		require.Len(t, pods.Items, 2)
 

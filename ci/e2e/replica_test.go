@@ -78,7 +78,8 @@ func (p *replica) changeFirewall(operation string) {
 }
 
 func (p *replica) pod(t require.TestingT) *corev1.Pod {
-	pod, err := p.release.CoreV1().Pods(releaseNamespace).Get(p.release.t.Context(), p.name, metav1.GetOptions{})
+	pods := p.release.CoreV1().Pods(p.release.namespace)
+	pod, err := pods.Get(p.release.t.Context(), p.name, metav1.GetOptions{})
 	require.NoError(t, err)
 	return pod
 }
@@ -104,7 +105,7 @@ func (p *replica) passesReadinessProbe(t require.TestingT) bool {
 func (p *replica) handshake(t require.TestingT) error {
 	roots, err := cert.NewPoolFromBytes(p.release.caBundle(t))
 	require.NoError(t, err)
-	config := &tls.Config{RootCAs: roots, ServerName: releaseName + "." + releaseNamespace + ".svc"}
+	config := &tls.Config{RootCAs: roots, ServerName: p.release.serviceHost()}
 	dialer := &net.Dialer{Timeout: replicaTimeout}
 	connection, err := tls.DialWithDialer(dialer, "tcp", net.JoinHostPort(p.ip, webhookPort), config)
 	if err != nil {

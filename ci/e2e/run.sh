@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Builds the images, provides a cluster and runs the end-to-end suite on it.
 #   ci/e2e/run.sh node|kind|current [TEST FLAG]...
-# For the proxy-sidecar profile, E2E_AUTHBRIDGE=PATH runs that program in place of the
-# proxy's double, and E2E_REAL_IMAGES=1 runs the chart's default images.
+# E2E_AUTHBRIDGE=PATH runs that program in place of the proxy's double,
+# and E2E_REAL_IMAGES=1 runs the chart's default images.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 cluster=$1
@@ -52,7 +52,7 @@ build_doubles() {
   rm -rf bin/doubles
   GOOS=linux go build -ldflags -s -o bin/doubles/double ./ci/e2e/doubles
   if [ -n "${E2E_AUTHBRIDGE-}" ]; then
-    echo "The proxy of proxy-sidecar is $E2E_AUTHBRIDGE"
+    echo "The proxy is $E2E_AUTHBRIDGE"
     install -m 755 "$E2E_AUTHBRIDGE" bin/doubles/authbridge-proxy
   else
     GOOS=linux go build -ldflags -s -o bin/doubles/authbridge-proxy ./ci/e2e/doubles/authbridge-proxy
@@ -63,9 +63,9 @@ build_doubles() {
 run_suite_without_node_tests() {
   local status=0
   # The flag comes first, so that one of the user's own replaces it.
-  "${suite[0]}" -test.skip='TestRedirectScript|TestReplicasCutOff' "${suite[@]:1}" || status=$?
+  "${suite[0]}" -test.skip='TestRedirectScript|TestFaults/replicas_cut_off' "${suite[@]:1}" || status=$?
   echo "NOT RUN: TestRedirectScript (IPv6 and Istio), which makes network namespaces. Use: make e2e CLUSTER=node"
-  echo "NOT RUN: TestReplicasCutOff (from the API server), which adds firewall rules. Use: make e2e CLUSTER=node"
+  echo "NOT RUN: TestFaults/replicas_cut_off (from the API server), which adds firewall rules. Use: make e2e CLUSTER=node"
   return "$status"
 }
 

@@ -18,12 +18,14 @@ import (
 // The drills in this file follow "Switch sources" in docs/certificates.md, step by step.
 
 const (
-	annotateWebhookConfiguration = "kubectl annotate mutatingwebhookconfiguration " + releaseName + " "
+	// sourcesName is the release of TestSwitchingSources.
+	sourcesName = defaultName + "-sources"
 	// injectorAnnotation stands for the annotation of a CA injector. No program in the cluster acts on it.
 	injectorAnnotation = "injector.example/inject-ca"
 )
 
 func TestSwitchingSources(t *testing.T) {
+	t.Parallel()
 	tests := []struct {
 		name string
 		helm testenv.Tool
@@ -45,7 +47,8 @@ func TestSwitchingSources(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			r := installRelease(t, test.helm, "")
+			r := newParallelRelease(t, test.helm, sourcesName)
+			r.install("")
 			ca := testenv.NewCA("own", testenv.Year)
 			r.createTLSSecret(existingSecretName, ca)
 
@@ -62,12 +65,14 @@ func TestSwitchingSources(t *testing.T) {
 			r.assertBuiltInCAFollows(ca)
 		})
 	}
+	t.Run("CA injector", testSwitchingToACAInjector)
 }
 
 // The suite has no cert-manager. This test imitates its CA injector, which adds a CA to caBundle
 // and leaves it there when the annotation goes. In both cases the chart renders no caBundle.
-func TestSwitchingSourcesWithACAInjector(t *testing.T) {
-	r := installRelease(t, testenv.Helm4, "")
+func testSwitchingToACAInjector(t *testing.T) {
+	r := newParallelRelease(t, testenv.Helm4, sourcesName)
+	r.install("")
 	ca := testenv.NewCA("injected", testenv.Year)
 	r.createTLSSecret(existingSecretName, ca)
 
@@ -101,11 +106,12 @@ func (r *release) switchToExistingSecret(ca testenv.Certificate, takeOverFlags [
 // A plain upgrade would remove the caBundle that Helm rendered, while the old replicas still need it.
 func (r *release) switchToBuiltInCA(adoptFlags []string) {
 	r.t.Helper()
-	r.shell(annotateWebhookConfiguration + "helm.sh/resource-policy=keep --overwrite")
+	annotate := "kubectl annotate mutatingwebhookconfiguration " + r.name + " "
+	r.shell(annotate + "helm.sh/resource-policy=keep --overwrite")
 	r.changeValues("--set webhook.enabled=false")
 
 	r.changeValues("--set webhook.enabled=true,tls.existingSecret=,tls.caBundle=", adoptFlags...)
-	r.shell(annotateWebhookConfiguration + "helm.sh/resource-policy-")
+	r.shell(annotate + "helm.sh/resource-policy-")
 	r.awaitReplicas()
 }
 
@@ -113,20 +119,20 @@ func (r *release) switchToBuiltInCA(adoptFlags []string) {
 func (r *release) changeValues(setFlags string, extraFlags ...string) {
 	r.t.Helper()
 	r.shell(fmt.Sprintf("helm upgrade %s %s -n %s --reset-then-reuse-values --wait --timeout 3m %s %s",
-		releaseName, testenv.Path("chart"), releaseNamespace, setFlags, strings.Join(extraFlags, " ")))
+		r.name, testenv.Path("chart"), r.namespace, setFlags, strings.Join(extraFlags, " ")))
 }
 
 // awaitRollout waits until only replicas of the Deployment's latest template are left.
 func (r *release) awaitRollout() {
 	r.t.Helper()
-	r.shell(releaseKubectl + "rollout status --timeout=3m deployment/" + releaseName)
+	r.kubectl("rollout status --timeout=3m deployment/" + r.name)
 	r.awaitReplicas()
 }
 
 // builtInCAs returns ca.crt of the CA Secret.
 func (r *release) builtInCAs() []byte {
 	r.t.Helper()
-	secret, err := r.CoreV1().Secrets(releaseNamespace).Get(r.t.Context(), caSecretName, metav1.GetOptions{})
+	secret, err := r.CoreV1().Secrets(r.namespace).Get(r.t.Context(), r.caSecretName(), metav1.GetOptions{})
 	require.NoError(r.t, err)
 	return secret.Data["ca.crt"]
 }

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -20,18 +21,22 @@ const (
 	steadyInjections = 20
 )
 
-var agentLabels = map[string]string{"kagenti.io/type": "agent"}
+var (
+	agentLabels     = map[string]string{"kagenti.io/type": "agent"}
+	declaredAppPort = corev1.ContainerPort{ContainerPort: appPort}
+)
 
 // admitPod creates a real Pod that no scheduler picks up, deletes it again, and returns it as it was admitted.
 func (r *release) admitPod(labels map[string]string) (*corev1.Pod, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 
+	app := corev1.Container{Name: "app", Image: testImage("app"), Ports: []corev1.ContainerPort{declaredAppPort}}
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "traffic-", Labels: labels},
 		Spec: corev1.PodSpec{
 			SchedulerName: "none",
-			Containers:    []corev1.Container{{Name: "app", Image: appImage()}},
+			Containers:    []corev1.Container{app},
 		},
 	}
 	pods := r.CoreV1().Pods(r.agentNamespace)
@@ -43,9 +48,14 @@ func (r *release) admitPod(labels map[string]string) (*corev1.Pod, error) {
 	return admitted, nil
 }
 
+// isInjected reports whether the Pod has the redirect and the proxy, and the proxy is told to check tokens.
 func isInjected(pod *corev1.Pod) bool {
-	initContainers := pod.Spec.InitContainers
-	return len(initContainers) == 3 && strings.HasPrefix(initContainers[2].Name, "envoy")
+	var names []string
+	for _, container := range pod.Spec.InitContainers {
+		names = append(names, container.Name)
+	}
+	checksTokens := strings.Contains(pod.Annotations[proxyConfigAnnotation], "jwt-validation")
+	return checksTokens && slices.Equal(names, []string{"proxy-init", "authbridge-proxy"})
 }
 
 // podCounts are the outcomes of the Pods that one drill created.

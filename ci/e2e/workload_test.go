@@ -105,7 +105,7 @@ func (w workload) manifest() string {
 		"REPLICAS", fmt.Sprint(max(w.replicas, 1)),
 		"LABELS", flowYAML(labels),
 		"ANNOTATIONS", flowYAML(w.annotations),
-		"IMAGE", appImage(),
+		"IMAGE", testImage("app"),
 		"ARGS", flowYAML(w.args),
 		"PROBES", w.probes,
 		"DECLARED_PORT", fmt.Sprint(w.port),
@@ -127,7 +127,7 @@ spec:
     spec:
       securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
       containers:
-        - {name: app, image: "IMAGE", command: [/double], args: ARGS, PROBES
+        - {name: app, image: "IMAGE", args: ARGS, PROBES
            ports: [{name: http, containerPort: DECLARED_PORT}],
            securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}
 ---

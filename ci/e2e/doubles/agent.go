@@ -12,9 +12,11 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/e2e/internal/jwt"
 )
 
+// defaultAgentPort is where the agent listens, unless PORT is set.
+const defaultAgentPort = "8000"
+
 // agent is an app that serves HTTP and checks nothing itself, so that any 401 comes from the proxy.
 type agent struct {
-	port       string
 	ignoreEnv  bool
 	ignoreHost bool
 	// otherPorts are opened on all addresses, for TCP and for UDP.
@@ -33,7 +35,6 @@ type agentReport struct {
 func parseAgent(args []string) agent {
 	a := agent{callURLs: map[string]string{}}
 	flags := flag.NewFlagSet("agent", flag.ExitOnError)
-	flags.StringVar(&a.port, "port", "8000", "the port to listen on, unless PORT is set")
 	flags.BoolVar(&a.ignoreEnv, "ignore-env", false, "ignore PORT and HOST")
 	flags.BoolVar(&a.ignoreHost, "ignore-host", false, "obey PORT, and listen on all addresses whatever HOST says")
 	flags.Func("other-port", "another port to open; may be repeated", func(port string) error {
@@ -66,9 +67,9 @@ func (a agent) start() error {
 
 func (a agent) address() string {
 	if a.ignoreEnv {
-		return ":" + a.port
+		return ":" + defaultAgentPort
 	}
-	port := cmp.Or(os.Getenv("PORT"), a.port)
+	port := cmp.Or(os.Getenv("PORT"), defaultAgentPort)
 	if a.ignoreHost {
 		return ":" + port
 	}

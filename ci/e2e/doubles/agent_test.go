@@ -30,7 +30,7 @@ func TestAgentAddress(t *testing.T) {
 		port string
 		want string
 	}{
-		{name: "no variables", args: []string{"-port=81"}, want: ":81"},
+		{name: "no variables", want: ":8000"},
 		{name: "obeys them", host: "127.0.0.1", port: "15125", want: "127.0.0.1:15125"},
 		{name: "ignores HOST", args: []string{"-ignore-host"}, host: "127.0.0.1", port: "15125", want: ":15125"},
 		{name: "ignores them", args: []string{"-ignore-env"}, host: "127.0.0.1", port: "15125", want: ":8000"},

@@ -11,6 +11,7 @@ import (
 )
 
 const (
+	issuerAddress = ":8080"
 	// realmPath makes the issuer's URLs those of Keycloak, which are the engine's defaults.
 	realmPath       = "/realms/test"
 	tokenLifetime   = time.Hour
@@ -28,7 +29,6 @@ type issuer struct {
 func startIssuer(args []string) error {
 	var i issuer
 	flags := flag.NewFlagSet("issuer", flag.ExitOnError)
-	address := flags.String("listen", ":8080", "the address to listen on")
 	flags.StringVar(&i.clientID, "client-id", "", "the client that may exchange tokens")
 	flags.StringVar(&i.clientSecret, "client-secret", "", "that client's secret")
 	_ = flags.Parse(args) // It exits on an error.
@@ -38,7 +38,7 @@ func startIssuer(args []string) error {
 		return err
 	}
 	i.signer = signer
-	return serveHTTP(*address, i.handler())
+	return serveHTTP(issuerAddress, i.handler())
 }
 
 func (i issuer) handler() http.Handler {
@@ -68,7 +68,7 @@ func (i issuer) mint(w http.ResponseWriter, request *http.Request) {
 	i.issue(w, jwt.Claims{
 		Issuer:   cmp.Or(query.Get("issuer"), issuerURL(request)),
 		Subject:  "user",
-		Audience: query.Get("audience"),
+		Audience: query["audience"],
 		Expiry:   expiry.Unix(),
 	})
 }
@@ -90,7 +90,7 @@ func (i issuer) exchange(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 
-	claims.Audience = form("audience")
+	claims.Audience = request.PostForm["audience"]
 	claims.Scope = form("scope")
 	claims.Client = i.clientID
 	i.issue(w, claims)

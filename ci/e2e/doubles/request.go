@@ -65,7 +65,8 @@ func (c caller) send(url string) (outcome, error) {
 		return sendDatagram(address)
 	}
 
-	client := &http.Client{Timeout: requestTimeout, Transport: &http.Transport{DialContext: c.dial}}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: c.dial}
+	client := &http.Client{Timeout: requestTimeout, Transport: transport}
 	defer client.CloseIdleConnections()
 	response, err := getWithToken(client, url, c.token)
 	var networkErr *net.OpError

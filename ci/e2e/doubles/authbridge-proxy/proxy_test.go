@@ -38,7 +38,7 @@ func TestReverseProxy(t *testing.T) {
 	require.NoError(t, err)
 	tokenFor := func(audience string) string {
 		expiry := time.Now().Add(time.Hour).Unix()
-		token, err := signer.Sign(jwt.Claims{Issuer: "issuer", Audience: audience, Expiry: expiry})
+		token, err := signer.Sign(jwt.Claims{Issuer: "issuer", Audience: []string{audience}, Expiry: expiry})
 		require.NoError(t, err)
 		return token
 	}

@@ -1,7 +1,7 @@
 package jwt
 
 import (
-	"encoding/json"
+	"encoding/base64"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -21,15 +21,21 @@ func TestVerify(t *testing.T) {
 		return token
 	}
 	later := time.Now().Add(time.Hour).Unix()
-	valid := Claims{Issuer: "issuer", Subject: "user", Audience: "agent", Expiry: later}
+	// Kubernetes can name several audiences in one token.
+	valid := Claims{Issuer: "issuer", Subject: "user", Audience: []string{"tool", "agent"}, Expiry: later}
 
 	claims, err := signer.KeySet().Verify(sign(valid), "issuer", "agent")
 	require.NoError(t, err)
 	assert.Equal(t, valid, claims)
 
+	signChanged := func(change func(*Claims)) string {
+		changed := valid
+		change(&changed)
+		return sign(changed)
+	}
 	parts := strings.Split(sign(valid), ".")
-	changed := valid
-	changed.Subject = "admin"
+	adminParts := strings.Split(signChanged(func(c *Claims) { c.Subject = "admin" }), ".")
+	unsignedHeader := base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none","kid":"test"}`))
 	tests := []struct {
 		name  string
 		token string
@@ -37,15 +43,11 @@ func TestVerify(t *testing.T) {
 	}{
 		{name: "empty", token: "", want: "three parts"},
 		{name: "not base64", token: "!.!.!", want: "illegal base64"},
-		{name: "changed claims", token: parts[0] + "." + encodePart(changed) + "." + parts[2], want: "crypto/rsa"},
-		{
-			name:  "unsigned",
-			token: encodePart(header{Algorithm: "none", KeyID: keyID}) + "." + parts[1] + ".",
-			want:  `the algorithm "none"`,
-		},
-		{name: "other issuer", token: sign(Claims{Issuer: "x", Audience: "agent", Expiry: later}), want: "the issuer"},
-		{name: "other audience", token: sign(Claims{Issuer: "issuer", Audience: "x", Expiry: later}), want: "audience"},
-		{name: "expired", token: sign(Claims{Issuer: "issuer", Audience: "agent", Expiry: 1}), want: "expired"},
+		{name: "changed claims", token: parts[0] + "." + adminParts[1] + "." + parts[2], want: "cryptographic primitive"},
+		{name: "unsigned", token: unsignedHeader + "." + parts[1] + ".", want: `algorithm "none"`},
+		{name: "other issuer", token: signChanged(func(c *Claims) { c.Issuer = "x" }), want: "issuer"},
+		{name: "other audience", token: signChanged(func(c *Claims) { c.Audience = []string{"x"} }), want: "audience"},
+		{name: "expired", token: signChanged(func(c *Claims) { c.Expiry = 1 }), want: "expired"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
@@ -53,17 +55,6 @@ func TestVerify(t *testing.T) {
 			assert.ErrorContains(t, err, test.want)
 		})
 	}
-}
-
-func TestTheAudienceIsAStringOrAList(t *testing.T) {
-	var decoded audiences
-	require.NoError(t, json.Unmarshal([]byte(`"agent"`), &decoded))
-	assert.Equal(t, audiences{"agent"}, decoded)
-
-	require.NoError(t, json.Unmarshal([]byte(`["tool", "agent"]`), &decoded))
-	assert.Equal(t, audiences{"tool", "agent"}, decoded)
-
-	assert.Error(t, json.Unmarshal([]byte(`1`), &decoded))
 }
 
 func TestBearerTokens(t *testing.T) {

@@ -65,15 +65,18 @@ func TestThePoliciesAreInstalledByVersion(t *testing.T) {
 	r := newRelease(t, shared)
 
 	r.mustUpgrade("guard: {lockRunningPods: true}")
-	manifest := r.Run(t.Context(), r.helm, "get", "manifest", r.name, "--namespace", r.namespace)
-	require.NoError(t, manifest.Err)
+	installed := r.Run(t.Context(), r.helm, "get", "all", r.name, "--namespace", r.namespace)
+	require.NoError(t, installed.Err)
 	withGuard := r.upgrade("guard: {enabled: true}")
 
+	const note = "whoever can update a Pod can turn its token check off"
 	if before130(t) {
-		assert.NotContains(t, manifest.Stdout, "ValidatingAdmissionPolicy")
+		assert.NotContains(t, installed.Stdout, "kind: ValidatingAdmissionPolicy")
+		assert.Contains(t, installed.Stdout, note)
 		assert.ErrorContains(t, withGuard.Err, "guard.enabled needs Kubernetes 1.30")
 	} else {
-		assert.Contains(t, manifest.Stdout, "ValidatingAdmissionPolicy")
+		assert.Contains(t, installed.Stdout, "kind: ValidatingAdmissionPolicy")
+		assert.NotContains(t, installed.Stdout, note)
 		assert.NoError(t, withGuard.Err)
 	}
 }

@@ -106,7 +106,7 @@ func TestAnUpgradeFromClassicNeedsAnIssuerOrAProfile(t *testing.T) {
 			t.Run(helm.Bundle+"/"+test.name, func(t *testing.T) {
 				r := newRelease(t, shared)
 				runHelm := func(args ...string) testenv.Output {
-					return r.Run(t.Context(), helm, append(args, "--namespace", r.name)...)
+					return r.Run(t.Context(), helm, append(args, "--namespace", r.name, "--disable-openapi-validation")...)
 				}
 				require.NoError(t, runHelm("install", r.name, "testdata/earlier-release",
 					"--set=fullnameOverride="+r.name, "--values", tempFile(t, test.installed)).Err)

@@ -20,6 +20,8 @@ const (
 	imageChanged    = `\[proxy-image-changed\] .* Fix: `
 	privilegedDebug = `\[privileged-debug-container\] .* Fix: `
 
+	volcano = "system:serviceaccount:volcano-system:volcano-scheduler"
+
 	changeProxyConfig = "annotate pod probe --overwrite --dry-run=server " + renderedConfigAnnotation + "={}"
 )
 
@@ -137,7 +139,6 @@ func TestNoEditOfARunningPodTurnsItsCheckOff(t *testing.T) {
 		r.assertPodIsLocked(t, ordinary)
 	})
 	r.subtest("a Binding", func(t *testing.T) {
-		const volcano = "system:serviceaccount:volcano-system:volcano-scheduler"
 		r.kubectl("create", "clusterrolebinding", "volcano", "--clusterrole=system:kube-scheduler", "--user="+volcano)
 		r.awaitPermission(volcano, "create bindings")
 		changed := map[string]string{renderedConfigAnnotation: "{}"}
@@ -177,12 +178,14 @@ func TestNoEditOfARunningPodTurnsItsCheckOff(t *testing.T) {
 		eventually(t, func(t *assert.CollectT) {
 			assert.NoError(t, r.tryKubectl(changeProxyConfig).Err)
 		})
-		assert.Empty(t, r.kubectl("get", "validatingadmissionpolicies", "-o", "name"))
+		policies, err := r.AdmissionregistrationV1().ValidatingAdmissionPolicies().List(t.Context(), metav1.ListOptions{})
+		require.NoError(t, err)
+		assert.Empty(t, policies.Items)
 		r.kubectl("debug", agent.Name, "--image=debug", "--profile=netadmin")
 	})
 	r.subtest("no other value or label turns it off", func(t *testing.T) {
 		r.mustUpgrade(fmt.Sprintf(`
-guard: {enabled: true, action: warn}
+guard: {enabled: true, action: warn, trustedSchedulers: []}
 featureGates: {globalEnabled: false}
 webhook: {excludeNamespaces: [%s]}
 `, r.name))
@@ -190,6 +193,9 @@ webhook: {excludeNamespaces: [%s]}
 		// The privileged container of the last step must not block other edits.
 		r.kubectl("label", "pod", agent.Name, "kagenti.io/type-")
 		r.assertPodIsLocked(t, agent)
+		eventually(t, func(t *assert.CollectT) {
+			assert.Regexp(t, configChanged, r.dryRunBinding(volcano, "bindings", agent.Name, agent.Annotations))
+		})
 	})
 	r.subtest("while the Pod is being deleted", func(t *testing.T) {
 		r.kubectl("delete", "pod", agent.Name, "--wait=false")

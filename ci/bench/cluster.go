@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 const (
@@ -73,7 +73,7 @@ func (b *bench) awaitAgentRuntime() []byte {
 	var response []byte
 	err := testenv.Await(b.ctx, "the AgentRuntime", func() error {
 		response = b.webhook().admit(b.sample)
-		status := b.sample.patchedPod(response).Annotations[inject.StatusAnnotation]
+		status := b.sample.patchedPod(response).Annotations[names.StatusAnnotation]
 		if !strings.Contains(status, "agentRuntime") {
 			return errors.New("it does not apply yet")
 		}

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // createNumbered creates, in parallel, an object for each number from first up to but not including end.
@@ -47,7 +47,7 @@ func (b *bench) awaitInjectedPods(namespace string, count int) {
 	pods := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
 	mustSucceed(b.Client.List(b.ctx, pods, client.InNamespace(namespace)))
 	for _, pod := range pods.Items {
-		if !strings.Contains(pod.Annotations[inject.StatusAnnotation], "envoy-proxy") {
+		if !strings.Contains(pod.Annotations[names.StatusAnnotation], "envoy-proxy") {
 			panic("Pod " + pod.Name + " was not injected")
 		}
 	}

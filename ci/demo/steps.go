@@ -11,6 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 const (
@@ -89,7 +90,7 @@ func showInjection(ctx context.Context, cluster *testenv.Cluster, pod *corev1.Po
 	if err != nil {
 		return err
 	}
-	status, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
+	status, err := inject.ParseStatus(pod.Annotations[names.StatusAnnotation])
 	if err != nil {
 		return fmt.Errorf("the Pod was not injected: %w", err)
 	}

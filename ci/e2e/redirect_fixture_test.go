@@ -17,6 +17,8 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 const (
@@ -124,12 +126,12 @@ func (f *redirectFixture) admit(ports ...corev1.ContainerPort) *corev1.Pod {
 	if f.backend != "" {
 		iptablesCmd = f.backend.command(ipv4)
 	}
-	config, err := inject.ParseConfig(fmt.Appendf(nil, `
+	config, err := config.Parse(fmt.Appendf(nil, `
 auth: {issuer: %q, audience: %q}
 proxy: {iptablesCmd: %q, inboundPortsExclude: [%d]}
 `, f.issuer.url(), redirectAudience, iptablesCmd, excludedPort))
 	require.NoError(t, err)
-	gates, err := inject.ParseGates([]byte("{}"))
+	gates, err := config.ParseGates([]byte("{}"))
 	require.NoError(t, err)
 
 	original, err := json.Marshal(corev1.Pod{
@@ -137,7 +139,7 @@ proxy: {iptablesCmd: %q, inboundPortsExclude: [%d]}
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app", Ports: ports}}},
 	})
 	require.NoError(t, err)
-	decoded, err := inject.DecodePod(original)
+	decoded, err := patch.DecodePod(original)
 	require.NoError(t, err)
 	owner, err := decoded.Workload(nil) // A bare Pod has no owner to read.
 	require.NoError(t, err)

@@ -14,6 +14,9 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 func TestSameValuesGiveTheSameBytes(t *testing.T) {
@@ -151,15 +154,15 @@ func renderedConfigMapValue(t *testing.T, objects []*unstructured.Unstructured, 
 // enginePatchFor returns the engine's patch for a Pod.
 func enginePatchFor(t *testing.T, agent *corev1.Pod, configFile, gatesFile string) string {
 	t.Helper()
-	config, err := inject.ParseConfig([]byte(configFile))
+	configuration, err := config.Parse([]byte(configFile))
 	require.NoError(t, err)
-	gates, err := inject.ParseGates([]byte(gatesFile))
+	gates, err := config.ParseGates([]byte(gatesFile))
 	require.NoError(t, err)
-	pod, err := inject.DecodePod(toJSON(t, agent))
+	pod, err := patch.DecodePod(toJSON(t, agent))
 	require.NoError(t, err)
 
-	request := inject.Request{Pod: pod, Workload: inject.Workload{Chain: []inject.Link{{}}}}
-	result := inject.New(config, gates).Inject(request)
+	request := inject.Request{Pod: pod, Workload: owner.Workload{Chain: []owner.Link{{}}}}
+	result := inject.New(configuration, gates).Inject(request)
 	return string(result.Patch)
 }
 

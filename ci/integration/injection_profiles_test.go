@@ -65,7 +65,7 @@ var generatedCases = []generatedCase{
 func (c generatedCase) up(t *testing.T, values string) *release {
 	t.Helper()
 	r := newRelease(t, shared)
-	defaults := podgen.New(c.seed).AnyProfileDefaults()
+	defaults := podgen.New(c.seed).Defaults()
 	r.mustUpgrade(values+"\ndefaults: "+defaults, "--set", "rossoctl.enabled=true,"+c.set)
 	r.server = r.startReadyServer(r.address)
 	return r
@@ -75,7 +75,7 @@ func (c generatedCase) up(t *testing.T, values string) *release {
 func (c generatedCase) pods() map[uint64]*corev1.Pod {
 	pods := map[uint64]*corev1.Pod{}
 	for seed := c.seed; seed < c.seed+podsPerGeneratedCase; seed++ {
-		pods[seed] = podgen.New(seed).AnyProfilePod()
+		pods[seed] = podgen.New(seed).VariedPod()
 	}
 	return pods
 }

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // These labels are YAML, to be joined with commas.
@@ -92,7 +93,7 @@ func secretNamesOf(pod *corev1.Pod) []string {
 
 // statusOf decodes the annotation in which the server records what it did to the Pod.
 func statusOf(t require.TestingT, pod *corev1.Pod) inject.Status {
-	status, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
+	status, err := inject.ParseStatus(pod.Annotations[names.StatusAnnotation])
 	require.NoError(t, err)
 	return status
 }

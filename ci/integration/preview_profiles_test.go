@@ -11,6 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 func TestPreviewEqualsTheAPIServerInEachProfile(t *testing.T) {
@@ -31,7 +32,7 @@ func TestPreviewEqualsTheAPIServerInEachProfile(t *testing.T) {
 			values := fmt.Sprintf("{rossoctl: {enabled: true}, featureGates: {injectTools: true}, defaults: {%s, %s}}",
 				test.defaults, podgen.Extras)
 			r := install(t, values)
-			manifest, admitted := r.admitAnyProfilePods(100)
+			manifest, admitted := r.admitVariedPods(100)
 
 			previewed := r.previewPods(manifest, values)
 
@@ -47,13 +48,13 @@ func TestPreviewEqualsTheAPIServerInEachProfile(t *testing.T) {
 	}
 }
 
-// admitAnyProfilePods returns a manifest of generated Pods, and those that the API server admits, by name.
-func (r *release) admitAnyProfilePods(count uint64) (manifest string, admitted map[string]*corev1.Pod) {
+// admitVariedPods returns a manifest of generated Pods, and those that the API server admits, by name.
+func (r *release) admitVariedPods(count uint64) (manifest string, admitted map[string]*corev1.Pod) {
 	serverDropsPodResources := before130(r.t)
 	var documents strings.Builder
 	admitted = map[string]*corev1.Pod{}
 	for seed := range count {
-		pod := podgen.New(seed).AnyProfilePod()
+		pod := podgen.New(seed).VariedPod()
 		pod.Name = fmt.Sprintf("pod-%d", seed)
 		if serverDropsPodResources {
 			pod.Spec.Resources = nil
@@ -70,7 +71,7 @@ func (r *release) admitAnyProfilePods(count uint64) (manifest string, admitted m
 
 // describeInjection names the Pod's profile or capture, and the prefix by which it was selected.
 func describeInjection(pod *corev1.Pod) string {
-	status, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
+	status, err := inject.ParseStatus(pod.Annotations[names.StatusAnnotation])
 	if err != nil || len(status.Sidecars) == 0 {
 		return "no sidecars"
 	}

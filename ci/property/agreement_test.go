@@ -11,6 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // The engine decodes only part of a Pod, caches sidecars and writes a patch. It must still refuse the same Pods
@@ -32,20 +33,20 @@ func TestTheEngineAgreesWithATypedReference(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			generator := podgen.New(seed)
-			config := generator.AuthBridgeConfig()
+			configFile := generator.RedirectConfig()
 			gates := generator.Gates()
 			// One engine sees many Pods, so that a cache whose key lacks a setting would show.
-			engine := newInjector(t, config, gates)
+			engine := newInjector(t, configFile, gates)
 
 			for index := range podsPerSeed {
 				pod := podForReference(generator, index)
-				want, wantRefused := referenceInject(t, newInjector(t, config, gates), pod)
+				want, wantRefused := referenceInject(t, newInjector(t, configFile, gates), pod)
 				result, got := admit(t, engine, pod)
 
 				require.Equal(t, wantRefused, result.Outcome == inject.Refused, "Pod %d: %v", index, result.Reasons)
 				if result.Patch != nil {
 					// The reference does not write the status annotation.
-					want.Annotations[inject.StatusAnnotation] = got.Annotations[inject.StatusAnnotation]
+					want.Annotations[names.StatusAnnotation] = got.Annotations[names.StatusAnnotation]
 				}
 				requireSamePod(t, want, got, index)
 				outcomes.add(result.Outcome)
@@ -54,18 +55,11 @@ func TestTheEngineAgreesWithATypedReference(t *testing.T) {
 	}
 }
 
-// podForReference generates a Pod without the two features that the reference does not model, and that have
-// tests of their own: Pod-level resources, and sidecars that the Pod already has.
+// podForReference generates a Pod without Pod-level resources, which the reference does not model.
 func podForReference(generator podgen.Generator, index int) *corev1.Pod {
 	pod := generator.Pod()
 	pod.Name = fmt.Sprint("pod-", index%3)
 	pod.Spec.Resources = nil
-
-	// A container with a sidecar's name passes for that sidecar only if it also has its mounts.
-	hasSidecarName := pod.Spec.Containers[0].Name != "app-0"
-	if hasSidecarName {
-		pod.Spec.Containers[0].VolumeMounts = nil
-	}
 	return pod
 }
 

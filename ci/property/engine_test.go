@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 // parseCache parses each distinct file once. Thousands of seeds share a few dozen files, and parsing one
@@ -39,8 +41,8 @@ func (c *parseCache[T]) get(t *testing.T, file string) T {
 }
 
 var (
-	parsedConfigs = newParseCache(inject.ParseConfig)
-	parsedGates   = newParseCache(inject.ParseGates)
+	parsedConfigs = newParseCache(config.Parse)
+	parsedGates   = newParseCache(config.ParseGates)
 )
 
 // newInjector returns an engine that has seen no Pod yet.
@@ -56,11 +58,9 @@ func encodePod(t *testing.T, pod *corev1.Pod) []byte {
 
 // callEngine sends an encoded Pod through the engine, as the server does.
 func callEngine(t *testing.T, injector *inject.Injector, encodedPod []byte) inject.Result {
-	pod, err := inject.DecodePod(encodedPod)
+	pod, err := patch.DecodePod(encodedPod)
 	require.NoError(t, err)
-	workload, err := pod.Workload(nil) // Generated Pods have no owner to look up.
-	require.NoError(t, err)
-	return injector.Inject(inject.Request{Pod: pod, Namespace: "team1", Workload: workload})
+	return injector.Inject(inject.Request{Pod: pod, Namespace: "team1"})
 }
 
 // applyPatch does the API server's part. A nil patch leaves the Pod as it is.
@@ -68,9 +68,9 @@ func applyPatch(t *testing.T, encodedPod, encodedPatch []byte) []byte {
 	if encodedPatch == nil {
 		return encodedPod
 	}
-	patch, err := jsonpatch.DecodePatch(encodedPatch)
+	operations, err := jsonpatch.DecodePatch(encodedPatch)
 	require.NoError(t, err)
-	patched, err := patch.Apply(encodedPod)
+	patched, err := operations.Apply(encodedPod)
 	require.NoError(t, err)
 	return patched
 }

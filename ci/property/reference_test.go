@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
@@ -18,9 +17,11 @@ const (
 	credentialsAnnotation      = "kagenti.io/keycloak-client-credentials-secret-name"
 	defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 	sharedVolume               = "shared-data"
-	proxyUID                   = 1337
+	proxyConfigAnnotation      = "kagenti.io/authbridge-config"
+	// servingPort is the only port that generated Pods probe.
+	servingPort = 8000
 	// proxyPort is the only one of the proxy's ports that generated Pods use.
-	proxyPort = 9090
+	proxyPort = 9091
 )
 
 // referenceInject injects in the plain way: on the whole typed Pod, with no patch and no cache. It returns the
@@ -33,7 +34,7 @@ func referenceInject(t *testing.T, unused *inject.Injector, original *corev1.Pod
 	if result.Outcome != inject.Injected {
 		return original, result.Outcome == inject.Refused
 	}
-	if conflictsWithSidecars(&original.Spec, &model.Spec) {
+	if conflictsWithSidecars(&original.Spec) {
 		return original, true
 	}
 
@@ -63,6 +64,7 @@ func referenceInject(t *testing.T, unused *inject.Injector, original *corev1.Pod
 	if modelContext != nil && modelContext.FSGroup != nil {
 		spec.SecurityContext = modelContext
 	}
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, proxyConfigAnnotation, model.Annotations[proxyConfigAnnotation])
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, defaultContainerAnnotation, spec.Containers[0].Name)
 	return pod, false
 }
@@ -74,10 +76,12 @@ func minimalPodLike(original *corev1.Pod) *corev1.Pod {
 		ObjectMeta: original.ObjectMeta,
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "empty"}}},
 	}
+	if appPort(&original.Spec) == servingPort {
+		pod.Spec.Containers[0].Ports = original.Spec.Containers[0].Ports
+	}
 	user := podUser(&original.Spec)
 	if user != nil {
 		pod.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: user}
-		pod.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{RunAsUser: ptr.To[int64](1)}
 	}
 	return pod
 }
@@ -90,29 +94,25 @@ func podUser(spec *corev1.PodSpec) *int64 {
 	return spec.SecurityContext.RunAsUser
 }
 
-// conflictsWithSidecars reports whether the Pod uses a container name, user, port or network that the model's
-// sidecars need for themselves.
-func conflictsWithSidecars(spec, model *corev1.PodSpec) bool {
-	var reservedNames []string
-	for _, sidecar := range slices.Concat(model.InitContainers, model.Containers[1:]) {
-		reservedNames = append(reservedNames, sidecar.Name)
+// appPort returns the one port that a generated Pod may declare, or 0.
+func appPort(spec *corev1.PodSpec) int32 {
+	if ports := spec.Containers[0].Ports; len(ports) > 0 {
+		return ports[0].ContainerPort
 	}
+	return 0
+}
 
-	hasProxy := slices.Contains(reservedNames, "proxy-init")
-	if hasProxy {
-		reservedNames = append(reservedNames, "envoy-proxy", "authbridge")
-		runsAsProxy := ptr.Deref(podUser(spec), 0) == proxyUID
-		if spec.HostNetwork || runsAsProxy {
+// conflictsWithSidecars reports whether the Pod uses a container name, port or network that the sidecars
+// need for themselves, or probes a port that they would close.
+func conflictsWithSidecars(spec *corev1.PodSpec) bool {
+	if spec.HostNetwork || appPort(spec) == proxyPort {
+		return true
+	}
+	for _, container := range spec.Containers {
+		if container.Name == "proxy-init" || container.Name == "authbridge-proxy" {
 			return true
 		}
-	}
-
-	for _, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-		if slices.Contains(reservedNames, container.Name) {
-			return true
-		}
-		usesProxyPort := len(container.Ports) > 0 && container.Ports[0].ContainerPort == proxyPort
-		if hasProxy && usesProxyPort {
+		if container.LivenessProbe != nil && appPort(spec) != servingPort {
 			return true
 		}
 	}
@@ -135,7 +135,7 @@ func addMissingEnv(containers []corev1.Container, variables []corev1.EnvVar) {
 }
 
 // addVolumes adds the volumes that the Pod lacks. It returns false when the Pod has a different volume of the
-// same name, and that is either the shared volume or one that the app mounts.
+// same name, and the app mounts it.
 func addVolumes(spec *corev1.PodSpec, volumes []corev1.Volume, appContainers []corev1.Container) bool {
 	for _, volume := range volumes {
 		index := slices.IndexFunc(spec.Volumes, func(own corev1.Volume) bool {
@@ -151,7 +151,7 @@ func addVolumes(spec *corev1.PodSpec, volumes []corev1.Volume, appContainers []c
 		usedByApp := slices.ContainsFunc(appContainers, func(container corev1.Container) bool {
 			return mountsVolume(&container, volume.Name)
 		})
-		if usedByApp || volume.Name == sharedVolume {
+		if usedByApp {
 			return false
 		}
 	}
@@ -169,7 +169,7 @@ func mountCredentials(spec *corev1.PodSpec) bool {
 		if !mounted {
 			return false
 		}
-		if mountAt(container, "/shared") != nil {
+		if mountsVolume(container, sharedVolume) && mountAt(container, "/shared") != nil {
 			mountPointsExist = true
 		}
 	}

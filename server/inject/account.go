@@ -1,13 +1,16 @@
 package inject
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/keys"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/owner"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 // AccountState is what the cluster has under the name of a workload's ServiceAccount.
@@ -22,30 +25,16 @@ const (
 	AccountAbsent
 )
 
-// The label on the accounts that this webhook, or the earlier one, made.
-const (
-	AccountLabel      = keys.Prefix + "managed-by"
-	AccountLabelValue = "webhook"
-)
-
-// AccountIsFor is true when the webhook made the account for a workload of that kind and name.
-// One from the earlier webhook, or from a restore, has no owner and is known by its name.
-func AccountIsFor(account metav1.Object, workload *metav1.OwnerReference) bool {
-	return account.GetLabels()[AccountLabel] == AccountLabelValue && owner.OwnedOnlyBy(account, workload)
-}
-
 const ownAccountFix = "set serviceAccountName to an account of its own"
 
 // leaveDefaultAccount moves a Pod from the default ServiceAccount to that of its workload, or warns that it stays.
 func (i *injection) leaveDefaultAccount() {
-	current := i.pod.Spec.ServiceAccountName
-	if current != "" && current != owner.DefaultAccount {
+	if !owner.IsDefaultAccount(i.pod.Spec.ServiceAccountName) {
 		return
 	}
 
-	var warnings []Notice
 	name := ""
-	if i.injector.config.Identity.CreateServiceAccounts {
+	if i.config.Identity.CreateServiceAccounts {
 		name = owner.AccountName(i.request.Workload)
 	}
 	if name != "" {
@@ -55,28 +44,95 @@ func (i *injection) leaveDefaultAccount() {
 			i.serviceAccount = name
 			return
 		case AccountTaken:
-			warnings = append(warnings, Notice{
-				Code:  notice.ServiceAccountTaken,
+			i.notices.Warn(notice.Notice{
+				Code:  names.ServiceAccountTaken,
 				Cause: "ServiceAccount " + name + " was not made for this workload, so the Pod is not moved to it",
 				Fix:   ownAccountFix,
 			})
 		}
 	}
-	warnings = append(warnings, Notice{
-		Code: notice.DefaultServiceAccount,
+	i.notices.Warn(notice.Notice{
+		Code: names.DefaultServiceAccount,
 		Cause: "the Pod uses the default ServiceAccount, " +
 			"so it shares its SPIFFE identity with every such Pod in the namespace",
 		Fix: ownAccountFix,
 	})
-
-	// The status annotation lists warnings in order, and those about identity follow those about the settings.
-	i.notices.Warnings = slices.Insert(i.notices.Warnings, i.settingsWarnings, warnings...)
 }
 
-// accountState does not ask the caller about a Pod that is refused, since asking may create the account.
 func (i *injection) accountState(name string) AccountState {
-	if i.request.LookUpAccount == nil || i.notices.Refused() {
-		return i.request.Account
+	if i.request.LookUpAccount == nil {
+		return AccountReady
 	}
 	return i.request.LookUpAccount(name)
+}
+
+// How the API server mounts the ServiceAccount token.
+const (
+	tokenVolumePrefix = "kube-api-access-"
+	tokenMountPath    = "/var/run/secrets/kubernetes.io/serviceaccount"
+)
+
+// generatedTokenVolume matches the names that the API server makes up. Its random suffixes have no vowels.
+var generatedTokenVolume = regexp.MustCompile(`^` + tokenVolumePrefix + `[bcdfghjklmnpqrstvwxz2456789]{5}$`)
+
+// mountToken gives the add-ons' containers the mount that the API server would give them next.
+// It then has nothing left to change, and does not call the webhook a second time.
+//
+// When in doubt this does nothing. That costs only the second call, whereas a wrong
+// guess would hand the token to containers that are not meant to have it.
+func (i *injection) mountToken() {
+	// Another ServiceAccount may have another automountServiceAccountToken.
+	if i.serviceAccount != "" {
+		return
+	}
+	volume := automountedTokenVolume(&i.request.Pod.Spec)
+	if volume == "" {
+		return
+	}
+
+	mount := corev1.VolumeMount{Name: volume, ReadOnly: true, MountPath: tokenMountPath}
+	for container := range i.pod.AllContainers() {
+		if volumeAtTokenPath(container) == "" {
+			i.pod.AddMount(container, mount)
+		}
+	}
+}
+
+// automountedTokenVolume returns the token's volume if the Pod shows that the API server mounted it, or else "".
+func automountedTokenVolume(spec *patch.Spec) string {
+	if spec.AutomountServiceAccountToken != nil && !*spec.AutomountServiceAccountToken {
+		return ""
+	}
+	// Of several such volumes, the API server takes the first.
+	index := slices.IndexFunc(spec.Volumes, func(volume patch.Volume) bool {
+		return strings.HasPrefix(volume.Name, tokenVolumePrefix)
+	})
+	if index < 0 || !generatedTokenVolume.MatchString(spec.Volumes[index].Name) {
+		return ""
+	}
+	name := spec.Volumes[index].Name
+
+	// It leaves no container without a mount at that path.
+	isMounted := false
+	for container := range spec.AllContainers() {
+		mounted := volumeAtTokenPath(container)
+		if mounted == "" {
+			return ""
+		}
+		isMounted = isMounted || mounted == name
+	}
+	if !isMounted {
+		return ""
+	}
+	return name
+}
+
+// volumeAtTokenPath compares paths letter by letter, as the API server does.
+func volumeAtTokenPath(container *patch.Container) string {
+	for _, mount := range container.VolumeMounts {
+		if mount.MountPath == tokenMountPath {
+			return mount.Name
+		}
+	}
+	return ""
 }

@@ -7,6 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 var statefulSet = metav1.OwnerReference{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "db"}
@@ -28,7 +30,7 @@ func TestTheServiceAccountIsLookedUpOnceAndOnlyWhenItWouldBeUsed(t *testing.T) {
 			state:        inject.AccountTaken,
 			wantLookUps:  []string{"db"},
 			wantAccount:  "default",
-			wantWarnings: "service-account-taken default-service-account never-completes",
+			wantWarnings: "never-completes service-account-taken default-service-account",
 		},
 		{
 			name:         "absent in a dry run",
@@ -44,7 +46,11 @@ func TestTheServiceAccountIsLookedUpOnceAndOnlyWhenItWouldBeUsed(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			given := scenario{config: "identity: {createServiceAccounts: true}, nativeSidecars: false", spec: test.spec}
+			given := scenario{
+				config: "identity: {createServiceAccounts: true}, nativeSidecars: false",
+				auth:   "mtls: permissive",
+				spec:   test.spec,
+			}
 			encoded := given.podJSON(t)
 			request := given.request(t, encoded)
 			request.Workload.Controller = &statefulSet
@@ -63,10 +69,10 @@ func TestTheServiceAccountIsLookedUpOnceAndOnlyWhenItWouldBeUsed(t *testing.T) {
 }
 
 func TestAccountIsFor(t *testing.T) {
-	ours := map[string]string{inject.AccountLabel: inject.AccountLabelValue}
+	ours := map[string]string{names.AccountLabel: names.AccountLabelValue}
 	deployment := metav1.OwnerReference{APIVersion: "apps/v1", Kind: "Deployment", Name: "db"}
 	isFor := func(labels map[string]string, owners ...metav1.OwnerReference) bool {
-		return inject.AccountIsFor(&metav1.ObjectMeta{Labels: labels, OwnerReferences: owners}, &statefulSet)
+		return owner.AccountIsFor(&metav1.ObjectMeta{Labels: labels, OwnerReferences: owners}, &statefulSet)
 	}
 	assert.True(t, isFor(ours, statefulSet))
 	assert.True(t, isFor(ours), "one from a restore has no owner")

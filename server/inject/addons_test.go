@@ -16,24 +16,25 @@ func TestAddonContainersTakeTheirPlace(t *testing.T) {
 	const spec = "initContainers: [{name: own}]"
 
 	native := scenario{config: config, spec: spec}.admit(t)
-	assert.Equal(t, "own fetch "+classicSidecars+" log", names(native.pod.Spec.InitContainers))
+	assert.Equal(t, "own fetch "+sidecars+" log", containerNames(native.pod.Spec.InitContainers))
 	assert.Equal(t, []string{"a"}, native.Status.Addons)
 
 	ordinary := scenario{config: config + ", nativeSidecars: false", spec: spec}.admit(t)
-	assert.Equal(t, "own fetch proxy-init", names(ordinary.pod.Spec.InitContainers))
-	assert.Equal(t, "app spiffe-helper kagenti-client-registration envoy-proxy log", names(ordinary.pod.Spec.Containers))
+	assert.Equal(t, "own fetch proxy-init", containerNames(ordinary.pod.Spec.InitContainers))
+	assert.Equal(t, "app authbridge-proxy log", containerNames(ordinary.pod.Spec.Containers))
 }
 
 func TestWhoGetsAddons(t *testing.T) {
 	config := addon("sidecars: [{name: log, image: x}]")
-	toolWithoutAuthBridge := scenario{config: config, labels: asTool}.admit(t)
-	assert.Equal(t, "log", names(toolWithoutAuthBridge.pod.Spec.InitContainers))
+	withoutProxy := scenario{config: config, labels: noProxy}.admit(t)
+	assert.Equal(t, "log", containerNames(withoutProxy.pod.Spec.InitContainers))
 
 	for _, given := range []scenario{
 		{config: config, labels: "kagenti.io/inject: disabled"},
 		{config: config, labels: "kagenti.io/type: null"},
 		{config: config, gates: "globalEnabled: false"},
-		{config: addon("namespaces: [other], env: [{name: A}]"), labels: asTool},
+		{config: addon("namespaces: [other], env: [{name: A}]"), labels: noProxy},
+		{config: config, labels: asTool, gates: "injectTools: false"},
 	} {
 		assert.Equal(t, inject.Skipped, given.admit(t).Outcome, given)
 	}
@@ -41,7 +42,7 @@ func TestWhoGetsAddons(t *testing.T) {
 
 func TestAnAddonCanMakeAPodUnfit(t *testing.T) {
 	for want, given := range map[string]scenario{
-		"port-conflict": {config: addon("sidecars: [{name: log, image: x, ports: [{containerPort: 9090}]}]")},
+		"port-conflict": {config: addon("sidecars: [{name: log, image: x, ports: [{containerPort: 9091}]}]")},
 		// A limit alone is also a request.
 		"pod-resources-too-small": {
 			config: addon("sidecars: [{name: log, image: x, resources: {limits: {memory: 1Gi}}}]"),
@@ -78,7 +79,7 @@ func TestWhatThePodSetsWinsOverAnAddon(t *testing.T) {
 	assert.NotNil(t, got.pod.Spec.Volumes[0].Secret)
 	assert.Equal(t, map[string]string{"a": "own", "b": "ours"}, got.pod.Spec.NodeSelector)
 	assert.Len(t, got.pod.Spec.Tolerations, 2)
-	assert.Equal(t, "7", got.env(t, "proxy-init")["INBOUND_PORTS_EXCLUDE"], "AuthBridge reads an add-on's annotations")
+	assert.Equal(t, "7", got.env(t, "proxy-init")["EXCLUDED_PORTS"], "AuthBridge reads an add-on's annotations")
 }
 
 func TestADefaultNeverPutsARequestAboveALimit(t *testing.T) {

@@ -17,7 +17,7 @@ const (
 )
 
 func appWithEnv(env string) string {
-	return "containers: [{name: app, env: [" + env + "]}, {name: plain}]"
+	return "containers: [{name: app, ports: [{containerPort: 8000}], env: [" + env + "]}, {name: plain}]"
 }
 
 // tracingVariables joins the last words of the names of a container's OTEL variables, without its first few.
@@ -54,20 +54,15 @@ func TestTracingVariablesFitTheContainersOwn(t *testing.T) {
 		{own: "OTEL_RESOURCE_ATTRIBUTES, " + fromConfigMap, wantAdded: "ENDPOINT PROTOCOL SAMPLER ARG"},
 		{own: "OTEL_RESOURCE_ATTRIBUTES, value: 'service.namespace=$(A),b=service.name'", wantAdded: everything},
 	}
-	for _, profile := range []string{"classic", "proxy-sidecar"} {
-		for _, test := range tests {
-			t.Run(profile+"/"+test.own, func(t *testing.T) {
-				given := scenario{
-					config: fullTracing + ", profile: " + profile,
-					spec:   appWithEnv("{name: " + test.own + "}"),
-				}
-				got := given.admit(t)
-				assert.Equal(t, test.wantAdded, tracingVariables(t, got, "app", 1))
-				assert.Equal(t, everything, tracingVariables(t, got, "plain", 0))
-				assert.Equal(t, test.wantConflict, slices.Contains(got.Status.Warnings, "trace-protocol-conflict"))
-				assert.Nil(t, given.admitJSON(t, got.encoded).Patch, "the second call")
-			})
-		}
+	for _, test := range tests {
+		t.Run(test.own, func(t *testing.T) {
+			given := scenario{config: fullTracing, spec: appWithEnv("{name: " + test.own + "}")}
+			got := given.admit(t)
+			assert.Equal(t, test.wantAdded, tracingVariables(t, got, "app", 1))
+			assert.Equal(t, everything, tracingVariables(t, got, "plain", 0))
+			assert.Equal(t, test.wantConflict, slices.Contains(got.Status.Warnings, "trace-protocol-conflict"))
+			assert.Nil(t, given.admitJSON(t, got.encoded).Patch, "the second call")
+		})
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // resubmit admits the scenario's Pod, lets edit change the result, and admits that.
@@ -33,19 +34,6 @@ func (s scenario) withLate(t *testing.T, late scenario) admitted {
 	return s.admitJSON(t, encoded)
 }
 
-func TestAnAppsOwnEnvoyIsNotTakenForAuthBridge(t *testing.T) {
-	for _, name := range []string{"envoy-proxy", "authbridge"} {
-		t.Run(name, func(t *testing.T) {
-			got := scenario{spec: `
-				volumes: [{name: envoy-config, configMap: {name: envoy-config}}, {name: shared-data, emptyDir: {}}],
-				containers: [{name: app}, {name: ` + name + `,
-					volumeMounts: [{name: envoy-config, mountPath: /etc/envoy}, {name: shared-data, mountPath: /shared}]}]`,
-			}.admit(t)
-			assert.Equal(t, "container-name-conflict", codes(got.Reasons))
-		})
-	}
-}
-
 func TestAnAppsOwnInitContainerIsNotTakenForTheRedirect(t *testing.T) {
 	replaceRedirect := func(pod *corev1.Pod) {
 		for i, container := range pod.Spec.InitContainers {
@@ -54,19 +42,16 @@ func TestAnAppsOwnInitContainerIsNotTakenForTheRedirect(t *testing.T) {
 			}
 		}
 	}
-	for _, given := range []scenario{{}, proxyScenario{}.complete()} {
-		t.Run(given.String(), func(t *testing.T) {
-			assert.Equal(t, "container-name-conflict", codes(given.resubmit(t, replaceRedirect).Reasons))
-		})
-	}
+	assert.Equal(t, "container-name-conflict", codes(scenario{}.resubmit(t, replaceRedirect).Reasons))
 }
+
+// writtenRedirect is the least that counts as our redirect.
+const writtenRedirect = "initContainers: [{name: proxy-init, env: [{name: INBOUND_PROXY_PORT}, {name: OPEN_PORTS}]}]"
 
 // everyForm has a scenario for each set of sidecars.
 var everyForm = map[string]scenario{
-	"separate":     {},
-	"combined":     {gates: combined},
-	"iptables":     proxyScenario{}.complete(),
-	"port capture": withProxy(scenario{annotations: portCapture}).complete(),
+	"iptables":     {},
+	"port capture": {annotations: portCapture},
 }
 
 func TestADebugCopyKeepsItsSidecars(t *testing.T) {
@@ -74,7 +59,7 @@ func TestADebugCopyKeepsItsSidecars(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var before string
 			got := given.resubmit(t, func(pod *corev1.Pod) {
-				before = names(pod.Spec.InitContainers)
+				before = containerNames(pod.Spec.InitContainers)
 				pod.Annotations = nil
 				for i := range pod.Spec.InitContainers {
 					container := &pod.Spec.InitContainers[i]
@@ -84,7 +69,7 @@ func TestADebugCopyKeepsItsSidecars(t *testing.T) {
 				}
 			})
 			assert.Equal(t, inject.Completed, got.Outcome, got.Reasons)
-			assert.Equal(t, before, names(got.pod.Spec.InitContainers))
+			assert.Equal(t, before, containerNames(got.pod.Spec.InitContainers))
 		})
 	}
 }
@@ -105,7 +90,7 @@ func TestARemovedRestartPolicyIsNamed(t *testing.T) {
 	}
 
 	t.Run("an add-on's sidecar", func(t *testing.T) {
-		given := scenario{labels: asTool, config: addon("sidecars: [{name: collector, image: collector}]")}
+		given := scenario{labels: noProxy, config: addon("sidecars: [{name: collector, image: collector}]")}
 		got := given.resubmit(t, removeRestartPolicies)
 		require.Equal(t, "restart-policy-removed", codes(got.Reasons))
 		assert.Contains(t, got.Reasons[0].Cause, "collector")
@@ -113,26 +98,18 @@ func TestARemovedRestartPolicyIsNamed(t *testing.T) {
 }
 
 func TestARedirectWithoutAProxyIsRefused(t *testing.T) {
-	const (
-		classicRedirect = "initContainers: [{name: proxy-init, env: [{name: PROXY_PORT}, {name: PROXY_UID}]}]"
-		ourRedirect     = "initContainers: [{name: proxy-init, env: [{name: INBOUND_PROXY_PORT}, {name: OPEN_PORTS}]}]"
-		nothingElse     = noProxy + ", " + noRegistration + ", kagenti.io/spire: disabled"
-	)
 	tests := []struct {
 		name  string
 		given scenario
 		want  inject.Outcome
 	}{
-		{name: "by a label", given: scenario{spec: classicRedirect, labels: noProxy}, want: inject.Refused},
-		{name: "by a gate", given: scenario{spec: classicRedirect, gates: "envoyProxy: false"}, want: inject.Refused},
-		{name: "with nothing to inject", given: scenario{spec: classicRedirect, labels: nothingElse}, want: inject.Refused},
-		{name: "in proxy-sidecar", given: scenario{spec: ourRedirect, labels: nothingElse}, want: inject.Refused},
-		{name: "not when the proxy is added", given: scenario{spec: classicRedirect}, want: inject.Injected},
+		{name: "by a label", given: scenario{spec: writtenRedirect, labels: noProxy}, want: inject.Refused},
+		{name: "not when the proxy is added", given: scenario{spec: writtenRedirect}, want: inject.Injected},
 		{
 			name: "not before the user's own proxy",
 			given: scenario{
-				spec:   classicRedirect + ", containers: [{name: mine, ports: [{containerPort: 15124}]}]",
-				labels: nothingElse,
+				spec:   writtenRedirect + ", containers: [{name: mine, ports: [{containerPort: 15124}]}]",
+				labels: noProxy,
 			},
 			want: inject.Skipped,
 		},
@@ -148,116 +125,71 @@ func TestARedirectWithoutAProxyIsRefused(t *testing.T) {
 	}
 }
 
-func TestLateListsAreApplied(t *testing.T) {
-	tests := []struct {
-		given     scenario
-		late      string
-		container string
-		variable  string
-		want      string
-	}{
-		{
-			late:      "kagenti.io/outbound-ports-exclude: '5432'",
-			container: "proxy-init", variable: "OUTBOUND_PORTS_EXCLUDE", want: "8080,5432",
-		},
-		{
-			late:      "kagenti.io/inbound-ports-exclude: 9000-9010",
-			container: "proxy-init", variable: "INBOUND_PORTS_EXCLUDE", want: "9000:9010",
-		},
-		{
-			given:     scenario{annotations: "kagenti.io/inbound-ports-exclude: '9000,9001'"},
-			late:      "kagenti.io/inbound-ports-exclude: '9001'",
-			container: "proxy-init", variable: "INBOUND_PORTS_EXCLUDE", want: "9001",
-		},
-		{
-			given:     scenario{gates: combined},
-			late:      "kagenti.io/inbound-bypass-paths: /$(A)",
-			container: "authbridge", variable: "BYPASS_INBOUND_PATHS", want: "/.well-known/*,/healthz,/readyz,/livez,/$$(A)",
-		},
-		{
-			given:     proxyScenario{}.complete(),
-			late:      "kagenti.io/inbound-ports-exclude: '9000'",
-			container: "proxy-init", variable: "EXCLUDED_PORTS", want: "9000",
-		},
-	}
-	for _, test := range tests {
-		t.Run(test.late, func(t *testing.T) {
-			got := test.given.withLate(t, scenario{annotations: test.late})
-			require.Equal(t, inject.Completed, got.Outcome, got.Reasons)
-			assert.Equal(t, test.want, got.env(t, test.container)[test.variable])
-			assert.Equal(t, inject.Unchanged, test.given.admitJSON(t, got.encoded).Outcome)
-		})
+func TestLateExclusionsAreApplied(t *testing.T) {
+	for _, given := range []scenario{{}, {annotations: "kagenti.io/inbound-ports-exclude: '7000'"}} {
+		got := given.withLate(t, scenario{annotations: "kagenti.io/inbound-ports-exclude: 9000-9010"})
+		require.Equal(t, inject.Completed, got.Outcome, got.Reasons)
+		assert.Equal(t, "9000:9010", got.env(t, "proxy-init")["EXCLUDED_PORTS"])
+		assert.Equal(t, inject.Unchanged, given.admitJSON(t, got.encoded).Outcome)
 	}
 }
 
 func TestARedirectThatIsWrittenInKeepsItsOwnExclusions(t *testing.T) {
 	withVariable := func(variable string) scenario {
 		return scenario{
-			annotations: "kagenti.io/outbound-ports-exclude: '5432'",
-			spec: "initContainers: [{name: proxy-init, env: [{name: PROXY_PORT}, {name: PROXY_UID}, " +
-				"{name: OUTBOUND_PORTS_EXCLUDE, " + variable + "}]}]",
+			annotations: "kagenti.io/inbound-ports-exclude: '5432'",
+			spec: "initContainers: [{name: proxy-init, env: [{name: INBOUND_PROXY_PORT}, {name: OPEN_PORTS}, " +
+				"{name: EXCLUDED_PORTS, " + variable + "}]}]",
 		}
 	}
 	got := withVariable("value: '6379'").admit(t)
-	assert.Equal(t, "6379,8080,5432", got.env(t, "proxy-init")["OUTBOUND_PORTS_EXCLUDE"])
+	assert.Equal(t, "6379,5432", got.env(t, "proxy-init")["EXCLUDED_PORTS"])
 
 	got = withVariable("valueFrom: {configMapKeyRef: {name: a, key: b}}").admit(t)
 	assert.Equal(t, "setting-too-late", codes(got.Reasons))
 }
 
 func TestLateResourcesAreApplied(t *testing.T) {
-	got := scenario{}.withLate(t, scenario{annotations: "kagenti.io/envoy-proxy-memory-limit: 1Gi"})
-	limits := got.container(t, "envoy-proxy").Resources.Limits
+	got := scenario{}.withLate(t, scenario{annotations: "kagenti.io/authbridge-proxy-memory-limit: 1Gi"})
+	limits := got.container(t, "authbridge-proxy").Resources.Limits
 	assert.Equal(t, "1Gi", limits.Memory().String())
 	assert.Equal(t, "200m", limits.Cpu().String())
 	assert.Equal(t, inject.Unchanged, scenario{}.admitJSON(t, got.encoded).Outcome)
 
-	small := scenario{spec: "resources: {requests: {memory: 256Mi}}"}
-	got = small.withLate(t, scenario{annotations: "kagenti.io/envoy-proxy-memory-request: 200Mi"})
+	small := scenario{spec: "resources: {requests: {memory: 128Mi}}"}
+	got = small.withLate(t, scenario{annotations: "kagenti.io/authbridge-proxy-memory-request: 200Mi"})
 	assert.Equal(t, "pod-resources-too-small", codes(got.Reasons))
 }
 
 func TestAnotherWebhooksEditOfASidecarStands(t *testing.T) {
-	given := scenario{annotations: "kagenti.io/envoy-proxy-memory-limit: 1Gi"}
+	given := scenario{annotations: "kagenti.io/authbridge-proxy-memory-limit: 1Gi"}
 	got := given.resubmit(t, func(pod *corev1.Pod) {
-		pod.Spec.InitContainers[3].Resources = corev1.ResourceRequirements{}
+		pod.Spec.InitContainers[1].Resources = corev1.ResourceRequirements{}
 	})
 	assert.Equal(t, inject.Unchanged, got.Outcome)
 }
 
 func TestARestoredPodKeepsItsSidecarsUnderAnotherConfiguration(t *testing.T) {
-	later := scenario{config: "nativeSidecars: false, proxy: {inboundPortsExclude: [9000]}", gates: "spiffeHelper: false"}
+	later := scenario{config: "nativeSidecars: false, proxy: {inboundPortsExclude: [9000]}"}
 	assert.Equal(t, inject.Unchanged, later.admitJSON(t, scenario{}.admit(t).encoded).Outcome)
 }
 
 func TestLateSettingsThatCannotBeAppliedAreRefused(t *testing.T) {
-	const noSPIRE = "kagenti.io/spire: disabled"
-	iptables := proxyScenario{}.complete()
 	tests := []struct {
 		given scenario
 		late  scenario
 		want  string
 	}{
-		{late: scenario{annotations: operatorSecret}, want: "registers a client of its own"},
-		{given: scenario{gates: combined}, late: scenario{annotations: operatorSecret}, want: "registers a client of its own"},
 		{
 			given: scenario{annotations: operatorSecret},
 			late:  scenario{annotations: "kagenti.io/keycloak-client-credentials-secret-name: other"},
 			want:  `they mount Secret "weather.credentials"`,
 		},
 		{late: scenario{annotations: `kagenti.io/native-sidecars: "false"`}, want: "between native and ordinary"},
-		{late: scenario{labels: noProxy}, want: `has container "envoy-proxy" already`},
-		{late: scenario{labels: noSPIRE}, want: `has container "spiffe-helper" already`},
-		{given: scenario{gates: combined}, late: scenario{labels: noSPIRE}, want: "SPIRE_ENABLED=true"},
-		{
-			given: scenario{gates: combined, labels: noRegistration},
-			late:  scenario{labels: `kagenti.io/client-registration-inject: "true"`},
-			want:  "CLIENT_REGISTRATION_ENABLED=false",
-		},
-		{given: iptables, late: scenario{labels: noProxy}, want: `has container "authbridge-proxy" already`},
-		{given: iptables, late: scenario{annotations: portCapture}, want: "they use capture: iptables"},
-		{given: iptables, late: scenario{annotations: "kagenti.io/inbound-port: '9000'"}, want: "they protect port 8000"},
-		{given: iptables, late: scenario{annotations: "kagenti.io/inbound-ports-exclude: '8000'"}, want: "which it excludes"},
+		{late: scenario{labels: noProxy}, want: `has container "authbridge-proxy" already`},
+		{late: scenario{annotations: portCapture}, want: "they use capture: iptables"},
+		{late: scenario{annotations: "kagenti.io/inbound-port: '9000'"}, want: "they protect port 8000"},
+		{late: scenario{annotations: "kagenti.io/inbound-ports-exclude: '8000'"}, want: "which it excludes"},
 		{
 			given: everyForm["port capture"],
 			late:  scenario{annotations: "kagenti.io/inbound-ports-exclude: '8000'"},
@@ -268,7 +200,7 @@ func TestLateSettingsThatCannotBeAppliedAreRefused(t *testing.T) {
 		t.Run(test.given.String()+" then "+test.late.String(), func(t *testing.T) {
 			got := test.given.withLate(t, test.late)
 			require.Equal(t, inject.Refused, got.Outcome)
-			assert.Equal(t, inject.Code("setting-too-late"), got.Reasons[0].Code)
+			assert.Equal(t, names.Code("setting-too-late"), got.Reasons[0].Code)
 			assert.Contains(t, got.Reasons[0].Cause, test.want)
 		})
 	}

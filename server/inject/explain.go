@@ -8,9 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/config"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/settings"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
 )
 
 // Setting is one resolved setting, with the layer that decided it.
@@ -26,27 +26,26 @@ func settingOf(entry settings.Entry) Setting {
 
 // Explain lists the settings that Inject would use for the request. It runs the same first two steps.
 func (in *Injector) Explain(request Request) []Setting {
-	request.Buffer = nil // it may still hold the patch of an earlier call
-	injection := in.forPod(request.Pod, request.Namespace).selectFor(request)
-	injection.resolve()
+	i := in.newInjection(request)
+	i.resolve()
+	// The variables of an add-on can conflict with ours.
+	i.addAddons()
 
-	explained := injection.explainProfile()
-	for _, entry := range slices.Concat(injection.settings.Entries(), injection.plan.Entries) {
+	var explained []Setting
+	for _, entry := range slices.Concat(i.settings.Entries(), i.plan.Entries()) {
 		explained = append(explained, settingOf(entry))
 	}
-	explained = append(explained, injection.explainSidecars()...)
-	// The variables of an add-on can conflict with ours.
-	injection.addons.AddToSpec(injection.pod, injection.plan.Native)
-	for _, variable := range injection.settings.AppEnv() {
-		explained = append(explained, injection.explainVariable(variable)...)
-		explained = append(explained, injection.explainConflicts(variable.Name)...)
+	explained = append(explained, i.explainSidecars()...)
+	for _, variable := range i.settings.AppEnv {
+		explained = append(explained, i.explainVariable(variable)...)
+		explained = append(explained, i.explainConflicts(variable.Name)...)
 	}
 
-	configFile := settings.FromConfig().String()
-	for _, override := range injection.injector.config.Variant.Applied {
+	configFile := settings.FromConfigFile.String()
+	for _, override := range i.config.Variant.Applied {
 		explained = append(explained, Setting{Name: "override", Value: override, Source: configFile})
 	}
-	for _, addon := range injection.addons {
+	for _, addon := range i.addons {
 		explained = append(explained, Setting{Name: "add-on", Value: addon.Name, Source: configFile})
 	}
 	if in.mirror.Enabled() {
@@ -56,24 +55,11 @@ func (in *Injector) Explain(request Request) []Setting {
 	return explained
 }
 
-// explainProfile names the profile, unless the Pod has the default one by default.
-func (i *injection) explainProfile() []Setting {
-	name := i.profile.Contract().Name
-	if name != i.injector.config.Profile {
-		return []Setting{{Name: "profile", Value: name, Source: "the Pod's own sidecars"}}
-	}
-	source := i.profile.resolver.SourceInConfig(func(layer *config.Config) string { return layer.Profile })
-	if source.IsBuiltIn() {
-		return nil
-	}
-	return []Setting{{Name: "profile", Value: name, Source: source.String()}}
-}
-
 // explainSidecars lists the image and the resources of each sidecar.
 func (i *injection) explainSidecars() []Setting {
 	var explained []Setting
-	for _, container := range i.plan.Current.Containers {
-		imageEntry, resources := i.settings.SidecarEntries(container.Sidecar.SidecarDefaults)
+	for _, container := range i.plan.Containers() {
+		imageEntry, resources := i.settings.SidecarEntries(container)
 		image := settingOf(imageEntry)
 		if target := i.injector.MirrorOf(image.Value).Target; target != "" {
 			image.Value = target
@@ -90,7 +76,7 @@ func (i *injection) explainSidecars() []Setting {
 // explainVariable lists a variable for the app's containers, with the add-ons and containers that set it first.
 func (i *injection) explainVariable(variable settings.Entry) []Setting {
 	var explained []Setting
-	variable.Value = podpatch.EscapeReferences(variable.Value)
+	variable.Value = patch.EscapeReferences(variable.Value)
 
 	for _, addon := range i.addons {
 		index := slices.IndexFunc(addon.Env, func(own corev1.EnvVar) bool {
@@ -114,8 +100,8 @@ func (i *injection) explainVariable(variable settings.Entry) []Setting {
 	explained = append(explained, settingOf(variable))
 
 	// An injected Pod has every variable, and does not show which were its own.
-	submitted := &i.request.Pod.fields
-	if submitted.Metadata.Annotations[StatusAnnotation] != "" {
+	submitted := i.request.Pod
+	if submitted.Metadata.Annotations[names.StatusAnnotation] != "" {
 		return explained
 	}
 	for _, container := range submitted.Spec.Containers {
@@ -123,9 +109,26 @@ func (i *injection) explainVariable(variable settings.Entry) []Setting {
 			explained = append(explained, Setting{
 				Name:   variable.Name,
 				Value:  "its own, on container " + container.Name,
-				Source: settings.FromPod().String(),
+				Source: settings.FromPod.String(),
 			})
 		}
+	}
+	return explained
+}
+
+// explainConflicts lists the containers that addAppEnv leaves without the variable.
+func (i *injection) explainConflicts(name string) []Setting {
+	var explained []Setting
+	for container := range i.pod.AppContainers() {
+		conflicting := i.settings.ConflictingVariable(name, container)
+		if conflicting == "" || container.Env.Has(name) {
+			continue
+		}
+		explained = append(explained, Setting{
+			Name:   name,
+			Value:  "left out of container " + container.Name + ", which has " + conflicting,
+			Source: settings.FromPod.String(),
+		})
 	}
 	return explained
 }

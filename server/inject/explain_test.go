@@ -12,8 +12,7 @@ func TestExplainListsWhatThePodGets(t *testing.T) {
 	given := scenario{
 		config: mirrorConfig + "}, trace: {endpoint: a, protocol: grpc}, " +
 			addon("env: [{name: OTEL_EXPORTER_OTLP_PROTOCOL, value: http/json}]"),
-		labels:      noRegistration,
-		annotations: "kagenti.io/envoy-proxy-cpu-limit: '1'",
+		annotations: "kagenti.io/authbridge-proxy-cpu-limit: '1'",
 		spec:        "containers: [{name: app, env: [{name: OTEL_SERVICE_NAME, value: own}]}]",
 		runtimes:    []string{runtimeFor("name: mine", "trace: {endpoint: b}")},
 	}
@@ -21,16 +20,12 @@ func TestExplainListsWhatThePodGets(t *testing.T) {
 
 	assert.Subset(t, explained, []inject.Setting{
 		{Name: "proxy", Value: "true", Source: "built-in default"},
-		{Name: "outbound ports excluded", Value: "8080", Source: "built-in default"},
-		{Name: "envoy-proxy image", Value: given.admit(t).container(t, "envoy-proxy").Image, Source: "mirror"},
-		{Name: "envoy-proxy cpu limit", Value: "1", Source: "annotation kagenti.io/envoy-proxy-cpu-limit"},
+		{Name: "authbridge-proxy image", Value: given.admit(t).container(t, "authbridge-proxy").Image, Source: "mirror"},
+		{Name: "authbridge-proxy cpu limit", Value: "1", Source: "annotation kagenti.io/authbridge-proxy-cpu-limit"},
 		{Name: "OTEL_EXPORTER_OTLP_ENDPOINT", Value: "b", Source: "AgentRuntime mine"},
 		{Name: "OTEL_EXPORTER_OTLP_PROTOCOL", Value: "http/json", Source: "add-on a"},
 		{Name: "OTEL_SERVICE_NAME", Value: "its own, on container app", Source: "the Pod"},
 		{Name: "add-on", Value: "a", Source: "config.yaml"},
 		{Name: "mirror every image", Value: "false", Source: "config.yaml"},
 	})
-	for _, setting := range explained {
-		assert.NotContains(t, setting.Name, "kagenti-client-registration", "the Pod does not get that sidecar")
-	}
 }

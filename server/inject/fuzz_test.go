@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/problem"
 )
 
 // assertConverges is the promise for any input: a refusal with its cause, or a patch after which nothing is missing.
@@ -24,12 +25,12 @@ func assertConverges(t *testing.T, injector *inject.Injector, encoded []byte) {
 }
 
 func FuzzAnnotations(f *testing.F) {
-	f.Add("outbound-ports-exclude", "80; 8000 - 8010,")
+	f.Add("inbound-ports-exclude", "80; 8000 - 8010,")
 	f.Add("inbound-ports-exclude", "70000")
 	f.Add("inbound-bypass-paths", "/a/*,/[")
 	f.Add("native-sidecars", "False")
-	f.Add("envoy-proxy-cpu-limit", "1e99")
-	f.Add("spiffe-helper-memory-request", ".5Gi")
+	f.Add("authbridge-proxy-cpu-limit", "1e99")
+	f.Add("proxy-init-memory-request", ".5Gi")
 	f.Add("keycloak-client-credentials-secret-name", "a.b")
 	f.Add("injection-status", `{"version":2}`)
 	f.Add("injekt", "$(HOME)")
@@ -37,9 +38,7 @@ func FuzzAnnotations(f *testing.F) {
 	f.Add("inbound-port", "15125")
 	f.Add("authbridge-config", "{}")
 
-	classic, err := injectorFor("{}", "{}")
-	require.NoError(f, err)
-	proxySidecar, err := injectorFor("profile: proxy-sidecar", "{}")
+	injector, err := injectorFor("{}", "{}")
 	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, key, value string) {
 		pod, err := json.Marshal(corev1.Pod{
@@ -51,8 +50,7 @@ func FuzzAnnotations(f *testing.F) {
 			Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}},
 		})
 		require.NoError(t, err)
-		assertConverges(t, classic, pod)
-		assertConverges(t, proxySidecar, pod)
+		assertConverges(t, injector, pod)
 	})
 }
 
@@ -62,20 +60,20 @@ func FuzzConfiguration(f *testing.F) {
 		"{}",
 		"a: &a [*a]",
 		"fsGroup: 0\n---\n{}",
-		"proxy: {port: 1, outboundPortsExclude: [1, 2-3]}",
+		"proxy: {port: 1, inboundPortsExclude: [1, 2-3]}",
 		"trace: {sampling: {rate: 1}}",
 		"{profile: proxy-sidecar, proxy: {capture: port}, auth: {issuer: 'http://a/$b', mtls: strict}}",
 		mirrorConfig + ", scope: pod}",
 		addon("sidecars: [{name: s, image: x}], defaultResources: {limits: {cpu: 1}}"),
-		"resources: {envoyProxy: {limits: {cpu: null, memory: 1e3}}}",
-		"images: {envoyProxy: 'a@sha256:00'}",
+		"resources: {authbridgeProxy: {limits: {cpu: null, memory: 1e3}}}",
+		"images: {authbridgeProxy: 'a@sha256:00'}",
 	} {
-		f.Add(config, combined)
+		f.Add(config, "injectTools: false")
 	}
 	f.Fuzz(func(t *testing.T, config, gates string) {
 		injector, err := injectorFor(config, gates)
 		if err != nil {
-			require.ErrorAs(t, err, new(inject.Problems))
+			require.ErrorAs(t, err, new(problem.Problems))
 			return
 		}
 		assertConverges(t, injector, toJSON(t, plainAgent))

@@ -16,31 +16,40 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 // plainAgent draws no warning. Scenarios patch it, so each shows only what it is about.
 const plainAgent = `
 metadata:
   name: weather
-  labels: {kagenti.io/type: agent, kagenti.io/client-registration-inject: "true"}
+  labels: {kagenti.io/type: agent}
 spec:
   serviceAccountName: weather
-  containers: [{name: app, image: app}]
+  containers: [{name: app, image: app, ports: [{name: http, containerPort: 8000}]}]
 `
 
 // Parts of scenarios that many tests use.
 const (
 	operatorSecret = "kagenti.io/keycloak-client-credentials-secret-name: weather.credentials"
-	noRegistration = "kagenti.io/client-registration-inject: null"
 	noProxy        = `kagenti.io/envoy-proxy-inject: "false"`
 	asTool         = "kagenti.io/type: tool"
-	combined       = "combinedSidecar: true"
+	portCapture    = "kagenti.io/capture: port"
+	testIssuer     = "issuer: 'https://issuer.example/realms/agents'"
+	servingApp     = "containers: [{name: app, image: app, ports: [{name: http, containerPort: 8000}]}]"
+	// sidecars are those of plainAgent, in start order.
+	sidecars = "proxy-init authbridge-proxy"
 )
 
 // scenario is an admission. Each field is the inside of a YAML mapping,
 // and the Pod's parts are merge patches on plainAgent.
 type scenario struct {
-	config      string
+	config string
+	// auth is testIssuer if it is empty.
+	auth        string
 	gates       string
 	labels      string
 	annotations string
@@ -51,7 +60,7 @@ type scenario struct {
 
 // String names a subtest.
 func (s scenario) String() string {
-	parts := append([]string{s.config, s.gates, s.labels, s.annotations, s.spec}, s.runtimes...)
+	parts := append([]string{s.config, s.auth, s.gates, s.labels, s.annotations, s.spec}, s.runtimes...)
 	return fmt.Sprintf("%.120s", strings.Join(strings.Fields(strings.Join(parts, " ")), " "))
 }
 
@@ -70,20 +79,20 @@ func toJSON(t *testing.T, text string) []byte {
 }
 
 func injectorFor(configFile, gatesFile string) (*inject.Injector, error) {
-	config, err := inject.ParseConfig([]byte(configFile))
+	configuration, err := config.Parse([]byte(configFile))
 	if err != nil {
 		return nil, err
 	}
-	gates, err := inject.ParseGates([]byte(gatesFile))
+	gates, err := config.ParseGates([]byte(gatesFile))
 	if err != nil {
 		return nil, err
 	}
-	return inject.New(config, gates), nil
+	return inject.New(configuration, gates), nil
 }
 
 func (s scenario) injector(t *testing.T) *inject.Injector {
 	t.Helper()
-	injector, err := injectorFor("{"+s.config+"}", "{"+s.gates+"}")
+	injector, err := injectorFor("{auth: {"+cmp.Or(s.auth, testIssuer)+"}, "+s.config+"}", "{"+s.gates+"}")
 	require.NoError(t, err)
 	return injector
 }
@@ -99,25 +108,25 @@ func (s scenario) podJSON(t *testing.T) []byte {
 // request is for a Pod in team1, in a cluster that has no ReplicaSet or Job.
 func (s scenario) request(t *testing.T, encodedPod []byte) inject.Request {
 	t.Helper()
-	pod, err := inject.DecodePod(encodedPod)
+	pod, err := patch.DecodePod(encodedPod)
 	require.NoError(t, err)
-	workload, err := pod.Workload(func(metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
+	workload, err := owner.Follow(&pod.Metadata.ObjectMeta, func(metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
 		return nil, false, nil
 	})
 	require.NoError(t, err)
 
-	byTarget := map[inject.Link][]*v1alpha1.AgentRuntime{}
+	byTarget := map[owner.Link][]*v1alpha1.AgentRuntime{}
 	for _, text := range s.runtimes {
 		runtime := new(v1alpha1.AgentRuntime)
 		require.NoError(t, yaml.Unmarshal([]byte(text), runtime))
-		target := inject.Target(runtime)
+		target := owner.Target(runtime)
 		byTarget[target] = append(byTarget[target], runtime)
 	}
 	return inject.Request{
 		Pod:       pod,
 		Namespace: "team1",
 		Workload:  workload,
-		Runtimes:  func(target inject.Link) []*v1alpha1.AgentRuntime { return byTarget[target] },
+		Runtimes:  func(target owner.Link) []*v1alpha1.AgentRuntime { return byTarget[target] },
 	}
 }
 
@@ -142,9 +151,9 @@ func withPatchApplied(t *testing.T, encodedPod []byte, result inject.Result) adm
 	return answer
 }
 
-func applyPatch(t *testing.T, document, patch []byte) []byte {
+func applyPatch(t *testing.T, document, encodedPatch []byte) []byte {
 	t.Helper()
-	operations, err := jsonpatch.DecodePatch(patch)
+	operations, err := jsonpatch.DecodePatch(encodedPatch)
 	require.NoError(t, err)
 	patched, err := operations.Apply(document)
 	require.NoError(t, err)
@@ -173,7 +182,7 @@ func (a admitted) env(t *testing.T, container string) map[string]string {
 }
 
 // codes joins the notices' codes with spaces.
-func codes(notices []inject.Notice) string {
+func codes(notices []notice.Notice) string {
 	var list []string
 	for _, notice := range notices {
 		list = append(list, string(notice.Code))
@@ -181,8 +190,8 @@ func codes(notices []inject.Notice) string {
 	return strings.Join(list, " ")
 }
 
-// names joins the containers' names with spaces.
-func names(containers []corev1.Container) string {
+// containerNames joins the containers' names with spaces.
+func containerNames(containers []corev1.Container) string {
 	var list []string
 	for _, container := range containers {
 		list = append(list, container.Name)

@@ -12,20 +12,15 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
-// classicSidecars are those of plainAgent, in start order.
-const classicSidecars = "spiffe-helper kagenti-client-registration proxy-init envoy-proxy"
-
 func TestGoldenPods(t *testing.T) {
 	for name, scenario := range map[string]scenario{
-		"separate":             {},
-		"combined":             {gates: combined},
-		"operator-credentials": {labels: noRegistration + ", kagenti.io/spire: disabled", annotations: operatorSecret},
-		"proxy-sidecar":        proxyScenario{}.complete(),
-		"proxy-sidecar-port":   withProxy(scenario{annotations: portCapture + ", " + operatorSecret}).complete(),
+		"proxy-sidecar":      {},
+		"proxy-sidecar-port": {annotations: portCapture + ", " + operatorSecret},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := yaml.JSONToYAML(scenario.admit(t).encoded)
@@ -41,40 +36,17 @@ func TestGoldenPods(t *testing.T) {
 	}
 }
 
-func TestWhichSidecarsAPodGets(t *testing.T) {
-	const (
-		withoutRegistration = "spiffe-helper proxy-init envoy-proxy"
-		withoutSPIRE        = "kagenti-client-registration proxy-init envoy-proxy"
-		withoutProxy        = "spiffe-helper kagenti-client-registration"
-		spireOffByDefault   = "sidecars: {spiffeHelper: {enabled: false}}"
-	)
-	tests := []struct {
-		given scenario
-		want  string
-	}{
-		{given: scenario{}, want: classicSidecars},
-		{given: scenario{labels: asTool, gates: "injectTools: true"}, want: classicSidecars},
-		{given: scenario{labels: noRegistration}, want: withoutRegistration},
-		{given: scenario{annotations: operatorSecret}, want: withoutRegistration},
-		{given: scenario{labels: noProxy}, want: withoutProxy},
-		{
-			given: scenario{labels: `kagenti.io/envoy-proxy-inject: "true"`, gates: "envoyProxy: false"},
-			want:  withoutProxy,
-		},
-		{given: scenario{labels: "kagenti.io/spire: disabled"}, want: withoutSPIRE},
-		{given: scenario{config: spireOffByDefault}, want: withoutSPIRE},
-		{
-			given: scenario{config: spireOffByDefault, labels: `kagenti.io/spiffe-helper-inject: "true"`},
-			want:  classicSidecars,
-		},
-		{given: scenario{gates: combined}, want: "proxy-init authbridge"},
-		{given: scenario{gates: combined + ", envoyProxy: false"}, want: withoutProxy},
-	}
-	for _, test := range tests {
-		t.Run(test.given.String(), func(t *testing.T) {
-			got := test.given.admit(t)
+func TestWhoGetsTheProxyByDefault(t *testing.T) {
+	for _, given := range []scenario{
+		{},
+		{labels: asTool},
+		{labels: `kagenti.io/envoy-proxy-inject: "true"`},
+		{labels: `kagenti.io/spire: disabled, kagenti.io/spiffe-helper-inject: "false"`},
+	} {
+		t.Run(given.String(), func(t *testing.T) {
+			got := given.admit(t)
 			assert.Equal(t, inject.Injected, got.Outcome)
-			assert.Equal(t, test.want, names(got.pod.Spec.InitContainers))
+			assert.Equal(t, sidecars, containerNames(got.pod.Spec.InitContainers))
 		})
 	}
 }
@@ -83,10 +55,10 @@ func TestSkips(t *testing.T) {
 	for want, given := range map[string]scenario{
 		"not-an-agent":       {labels: "kagenti.io/type: null"},
 		"opted-out":          {labels: "kagenti.io/inject: disabled"},
-		"tools-disabled":     {labels: asTool},
+		"tools-disabled":     {labels: asTool, gates: "injectTools: false"},
 		"static-pod":         {annotations: "kubernetes.io/config.mirror: abc"},
 		"injection-disabled": {gates: "globalEnabled: false"},
-		"no-sidecars":        {gates: "envoyProxy: false, spiffeHelper: false, clientRegistration: false"},
+		"no-sidecars":        {labels: noProxy},
 	} {
 		t.Run(want, func(t *testing.T) {
 			got := given.admit(t)
@@ -100,16 +72,16 @@ func TestSkips(t *testing.T) {
 func TestSidecarsFollowThePodsOwnInitContainers(t *testing.T) {
 	const spec = "initContainers: [{name: migrate}]"
 	native := scenario{spec: spec}.admit(t).pod.Spec
-	assert.Equal(t, "migrate "+classicSidecars, names(native.InitContainers))
+	assert.Equal(t, "migrate "+sidecars, containerNames(native.InitContainers))
 
 	for _, given := range []scenario{
 		{spec: spec, config: "nativeSidecars: false"},
 		{spec: spec, annotations: `kagenti.io/native-sidecars: "false"`},
 	} {
 		ordinary := given.admit(t).pod.Spec
-		assert.Equal(t, "migrate proxy-init", names(ordinary.InitContainers))
-		assert.Equal(t, "app spiffe-helper kagenti-client-registration envoy-proxy", names(ordinary.Containers))
-		assert.Nil(t, ordinary.Containers[3].RestartPolicy)
+		assert.Equal(t, "migrate proxy-init", containerNames(ordinary.InitContainers))
+		assert.Equal(t, "app authbridge-proxy", containerNames(ordinary.Containers))
+		assert.Nil(t, ordinary.Containers[1].RestartPolicy)
 	}
 }
 
@@ -139,17 +111,13 @@ func TestAContainerFromALaterWebhookIsCompleted(t *testing.T) {
 }
 
 func TestSidecarsThatAreWrittenInAreNotDoubled(t *testing.T) {
-	got := scenario{gates: combined, spec: `
-		initContainers: [{name: proxy-init, env: [{name: PROXY_PORT}, {name: PROXY_UID}]}],
-		containers: [{name: app}, {name: envoy-proxy, securityContext: {runAsUser: 1337}, ports: [{containerPort: 15123}],
-			env: [{name: CLIENT_ID_FILE, value: /shared/client-id.txt},
-				{name: CLIENT_SECRET_FILE, value: /shared/client-secret.txt}],
-			volumeMounts: [{name: envoy-config, mountPath: /etc/envoy}, {name: shared-data, mountPath: /shared}]}]`,
+	got := scenario{spec: writtenRedirect + `, containers: [{name: app},
+		{name: authbridge-proxy, volumeMounts: [{name: kagenti-authbridge-config, mountPath: /etc/authbridge}]}]`,
 	}.admit(t)
-	assert.Equal(t, "proxy-init", names(got.pod.Spec.InitContainers))
-	assert.Equal(t, "app spiffe-helper kagenti-client-registration envoy-proxy", names(got.pod.Spec.Containers))
+	assert.Equal(t, "proxy-init", containerNames(got.pod.Spec.InitContainers))
+	assert.Equal(t, "app authbridge-proxy", containerNames(got.pod.Spec.Containers))
 
-	status, err := inject.ParseStatus(got.pod.Annotations[inject.StatusAnnotation])
+	status, err := inject.ParseStatus(got.pod.Annotations[names.StatusAnnotation])
 	require.NoError(t, err)
 	assert.Empty(t, status.Revision, "we did not make that proxy")
 }

@@ -3,71 +3,63 @@ package inject
 import (
 	"fmt"
 
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/addon"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/owner"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/profile"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/settings"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/addon"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
-// injection is one Pod on its way through the five steps of Inject. Each step fills in its own fields.
+// injection is one Pod on its way through the steps of Inject. Each step fills in its own fields.
 type injection struct {
 	injector *Injector
 	request  Request
-	pod      *podpatch.Builder
+	pod      *patch.Builder
 	notices  notice.List
-
-	// From selectFor.
-	profile     configuredProfile
-	addons      addon.Selected
-	hadSidecars bool
+	// config has the overrides that select the Pod.
+	config   *config.Config
+	addons   addon.Selected
+	existing sidecar.Existing
 	// recorded is the status that the Pod arrived with. One that is absent or unreadable is empty.
 	recorded Status
 
 	// From resolve.
-	guaranteed bool
-	settings   *settings.Resolved
-	input      profile.Input
-	plan       profile.Plan
-	appEnv     []podpatch.EncodedEnvVar
-	// settingsWarnings counts the warnings about the settings, which lead the list.
-	settingsWarnings int
+	settings *settings.Settings
+	plan     *sidecar.Plan
+	appEnv   []corev1.EnvVar
+	revision string
 
-	// From check.
-	addedFromAddons     int
-	appliedLateSettings bool
+	// From addAddons.
+	addedFromAddons int
 
 	// From edit.
-	edited         bool
-	addedSidecars  int
+	addedSidecars       int
+	appliedLateSettings bool
+
+	// From assignAccount.
 	serviceAccount string
 }
 
-// selectFor chooses the Pod's profile and add-ons. A Pod that arrives with the sidecars of a profile keeps it.
-func (in *Injector) selectFor(request Request) *injection {
+// newInjection selects the Pod's overrides and add-ons, and recognises the sidecars that it arrives with.
+func (in *Injector) newInjection(request Request) *injection {
+	metadata := &request.Pod.Metadata
 	if len(request.Workload.Chain) == 0 {
-		request.Workload = owner.Bare(&request.Pod.fields.Metadata)
+		request.Workload = owner.Bare(&metadata.ObjectMeta)
 	}
 	i := &injection{
 		injector: in,
 		request:  request,
-		pod:      podpatch.NewBuilder(&request.Pod.fields, request.Buffer),
-		profile:  in.selected,
-		addons:   in.addonsFor(request.Pod, request.Namespace),
+		pod:      patch.NewBuilder(request.Pod),
+		config:   in.config.For(request.Namespace, metadata.Labels),
+		addons:   addon.Select(in.config.Addons, request.Namespace, metadata.Labels),
 	}
-	var carried profile.Recognized
-	for _, candidate := range in.profiles {
-		recognized := candidate.Contract().Recognize(i.pod)
-		// If the Pod has containers of several profiles, its proxy decides.
-		if recognized.Any() && !carried.HasProxy && (recognized.HasProxy || !carried.Any()) {
-			carried = recognized
-			i.profile = candidate
-		}
-	}
-	carried.Mark()
-	i.hadSidecars = carried.Any()
-	if annotation, set := i.pod.Metadata.Annotations[StatusAnnotation]; set {
+	i.existing = sidecar.Recognize(i.pod)
+	if annotation, set := metadata.Annotations[names.StatusAnnotation]; set {
 		i.recorded, _ = ParseStatus(annotation)
 	}
 	return i
@@ -75,112 +67,163 @@ func (in *Injector) selectFor(request Request) *injection {
 
 // resolve turns the layers into settings, and those into a plan for the sidecars.
 func (i *injection) resolve() {
-	i.addons.AddAnnotations(i.pod, i.injector.config.Rossoctl.Enabled)
-	i.guaranteed = i.isGuaranteedByItself()
-	layers := settings.Pod{
-		Guaranteed: i.guaranteed,
-		Metadata:   &i.pod.Metadata,
+	keys := i.injector.keysOf(i.request.Pod)
+	keys.Annotations = i.addons.Annotations(keys.Annotations, keys.Rossoctl)
+	i.settings = settings.Resolve(settings.Layers{
+		Config:     i.config,
 		Namespace:  i.request.Namespace,
-		Addons:     i.addons,
 		Workload:   i.request.Workload,
 		Runtimes:   i.request.Runtimes,
-	}
-	i.settings = i.profile.resolver.Resolve(layers, &i.notices)
-	i.settingsWarnings = len(i.notices.Warnings)
+		Keys:       keys,
+		Addons:     i.addons,
+		Guaranteed: i.isGuaranteedByItself(),
+	}, &i.notices)
+	i.refuseLongValues()
 
-	i.input = profile.Input{
-		Pod:             i.pod,
-		Namespace:       i.request.Namespace,
-		Workload:        i.request.Workload.Top().Name,
-		Settings:        i.settings,
-		Notices:         &i.notices,
-		Cache:           i.profile.cache,
-		InjectedEarlier: i.recorded.Revision != "",
+	i.plan = sidecar.NewPlan(i.pod, i.existing, i.settings, i.injector.cache)
+	for _, variable := range i.settings.AppEnv {
+		i.appEnv = append(i.appEnv, patch.Literal(variable.Name, variable.Value))
 	}
-	i.plan = i.profile.Plan(&i.input)
-
-	variables := i.settings.AppEnv()
-	i.refuseLongValues(variables)
-	i.appEnv = make([]podpatch.EncodedEnvVar, len(variables))
-	for index, variable := range variables {
-		i.appEnv[index] = podpatch.EncodeLiteral(variable.Name, variable.Value)
-	}
+	i.revision = i.computeRevision()
 }
 
-// check finds what would keep the sidecars from working. An add-on's container can conflict
-// with them as an app's can, so the add-ons go into the Pod first.
-func (i *injection) check() {
-	if i.notices.Refused() {
+// addAddons comes before check, because an add-on's container can conflict with the sidecars as an app's can.
+func (i *injection) addAddons() {
+	if len(i.addons) == 0 {
 		return
 	}
+	i.pod.AddMissingAnnotations(i.settings.Keys.Annotations)
+	i.addedFromAddons = i.addons.AddToSpec(i.pod, i.plan.Native())
+}
+
+// check refuses a Pod in which the sidecars could not work, and warns about one that will surprise.
+func (i *injection) check() {
 	i.checkExistingSidecars()
 	if i.notices.Refused() {
 		return
 	}
-	i.addedFromAddons = i.addons.AddToSpec(i.pod, i.plan.Native)
-	if !i.settings.WantsSidecars() {
-		// A misspelt opt-out also matters to a Pod that gets only add-ons or the mirror.
-		i.settings.WarnAboutTypos(&i.notices)
-		return
+	if i.settings.Proxy.Value {
+		i.warnAboutMissingOwner()
+		i.plan.Check(&i.notices)
+		i.settings.WarnAboutTracing(i.pod, &i.notices)
 	}
+	settings.WarnAboutTypos(i.settings.Keys, &i.notices)
+}
 
+// checkExistingSidecars also covers a Pod that has since opted out of the proxy.
+func (i *injection) checkExistingSidecars() {
+	i.plan.CheckExisting(&i.notices)
+	if stripped := i.strippedAddonSidecars(); len(stripped) > 0 {
+		i.notices.Refuse(sidecar.RestartPolicyRemoved(stripped))
+	}
+	if !i.notices.Refused() && i.hasLateSettings() {
+		i.plan.CheckLateSettings(i.wasInjectedEarlier(), &i.notices)
+	}
+}
+
+// hasLateSettings reports whether the settings may differ from those that the Pod's sidecars were made with.
+// With the same revision none has changed, so any difference is another webhook's edit, which stands.
+func (i *injection) hasLateSettings() bool {
+	return i.existing.Any() && i.recorded.Revision != i.revision
+}
+
+// wasInjectedEarlier reports whether this webhook made the sidecars that the Pod arrived with.
+func (i *injection) wasInjectedEarlier() bool {
+	return i.recorded.Revision != ""
+}
+
+// strippedAddonSidecars names the add-ons' sidecars that the Pod has as plain init containers.
+// The image tells them from a container of the Pod's own, which may take an add-on's name.
+func (i *injection) strippedAddonSidecars() []string {
+	var stripped []string
+	for _, selected := range i.addons {
+		for _, declared := range selected.Sidecars {
+			container := i.pod.Container(declared.Name)
+			if container == nil || !container.RunsOnce() {
+				continue
+			}
+			if container.Image == declared.Image || container.Image == i.injector.MirrorOf(declared.Image).Target {
+				stripped = append(stripped, declared.Name)
+			}
+		}
+	}
+	return stripped
+}
+
+func (i *injection) warnAboutMissingOwner() {
 	workload := i.request.Workload
 	if workload.MissingOwner != nil {
 		i.notices.Warn(notice.Notice{
-			Code: notice.OwnerNotFound,
+			Code: names.OwnerNotFound,
 			Cause: fmt.Sprintf("owner %s does not exist, so the workload is taken to be %s",
 				workload.MissingOwner, workload.Top()),
 			Fix: "none for a restore or a dry run; otherwise correct ownerReferences",
 		})
 	}
-	i.profile.Check(&i.input, i.plan)
-	i.settings.WarnAboutTracing(i.pod, &i.notices)
 }
 
-// edit adds what is missing. It can still refuse, for what shows only in the Pod with its sidecars.
+// edit updates the existing sidecars, adds what is missing, and rewrites images for the mirror.
 func (i *injection) edit() {
-	if i.notices.Refused() {
-		return
+	if i.hasLateSettings() {
+		before := i.pod.Edits()
+		i.plan.ApplyLateSettings(i.wasInjectedEarlier())
+		i.appliedLateSettings = i.pod.Edits() > before
 	}
-	i.edited = true
-	if i.settings.WantsSidecars() {
-		i.addAuthBridge()
+	if i.settings.Proxy.Value {
+		i.addedSidecars = i.plan.Apply()
+		i.addAppEnv()
+		if group := i.config.FSGroup; group != nil {
+			i.pod.DefaultFSGroup(*group)
+		}
 	}
 	i.injector.mirror.RewritePod(i.pod, i.request.Namespace, i.addons.DeclareVolume, &i.notices)
 	i.keepAddonsGuaranteed()
+}
+
+// addAppEnv gives each of the app's containers the variables that fit with those that it has.
+func (i *injection) addAppEnv() {
+	fitting := make([]corev1.EnvVar, 0, len(i.appEnv))
+	for container := range i.pod.AppContainers() {
+		// All are judged before any is added, so that one of ours is not taken for the container's own.
+		fitting = fitting[:0]
+		for _, variable := range i.appEnv {
+			if i.settings.ConflictingVariable(variable.Name, container) == "" {
+				fitting = append(fitting, variable)
+			}
+		}
+		i.pod.AddMissingEnv(container, fitting...)
+	}
+}
+
+// checkResources judges the requests and limits of the edited Pod.
+func (i *injection) checkResources() {
 	i.warnIfQoSDrops()
-	addedContainers := i.addedSidecars+i.addedFromAddons > 0
-	if addedContainers || i.appliedLateSettings {
+	if i.addedSidecars+i.addedFromAddons > 0 || i.appliedLateSettings {
 		i.refuseSmallPodResources()
 	}
+}
 
-	// This comes after every refusal, so that no ServiceAccount is made for a Pod that is refused.
-	if i.plan.SPIFFE {
+// assignAccount chooses the ServiceAccount and mounts its token.
+// It comes after the checks, so that no account is made for a Pod that they refuse.
+func (i *injection) assignAccount() {
+	if i.plan.UsesSPIRE() {
 		i.leaveDefaultAccount()
 	}
-	if addedContainers {
+	// The sidecars are kept from the token.
+	if i.addedFromAddons > 0 {
 		i.mountToken()
 	}
 }
 
-func (i *injection) addAuthBridge() {
-	i.addedSidecars = i.plan.Sidecars.AddMissing(i.pod)
-	i.profile.Complete(&i.input, i.plan)
-	i.addAppEnv()
-	if group := settings.FSGroup.In(i.settings); group != nil {
-		i.pod.DefaultFSGroup(*group)
-	}
-}
-
-// record writes the status annotation, and gives the answer. A Pod that edit refused gets
-// the annotation too, so that the same attempt shows whether it would fit.
+// record writes the status annotation, and gives the answer.
 func (i *injection) record() Result {
-	if !i.edited {
-		return resultOf(i.pod, Refused, &i.notices)
+	if !i.injector.addsAnything(i.request.Pod, i.request.Namespace) {
+		// The Pod came this far only so that its sidecars were checked.
+		return skipped(noSidecars)
 	}
 
-	_, hadStatus := i.pod.Metadata.Annotations[StatusAnnotation]
-	isNew := !i.hadSidecars && !hadStatus
+	_, hadStatus := i.pod.Metadata.Annotations[names.StatusAnnotation]
+	isNew := !i.existing.Any() && !hadStatus
 	outcome := Completed
 	if isNew || i.addedSidecars > 0 {
 		outcome = Injected
@@ -188,7 +231,7 @@ func (i *injection) record() Result {
 
 	status := i.status()
 	// A Pod that needed nothing keeps the record of the injection that made it.
-	if !hadStatus || i.pod.Changed() {
+	if !hadStatus || i.pod.Edits() > 0 {
 		i.annotate(status)
 	}
 

@@ -11,15 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// layers lists the packages under internal, from the top down, as ARCHITECTURE.md does.
+// layers lists the engine's packages, from the top down, as ARCHITECTURE.md does.
 var layers = [][]string{
-	{"chartgen"},
-	{"profile"},
+	{"sidecar"},
 	{"settings"},
 	{"config"},
 	{"addon", "mirror", "owner"},
-	{"keys", "podpatch"},
-	{"notice", "parse", "problem", "selectors"},
+	{"patch", "notice"},
+	{"names", "parse", "problem", "selectors", "spelling"},
 }
 
 func layerOf(name string) int {
@@ -30,18 +29,21 @@ func layerOf(name string) int {
 
 func TestImportsPointDownwards(t *testing.T) {
 	const engine = "github.com/kagenti/kagenti-webhook/server/inject"
-	folders, err := os.ReadDir("internal")
+	folders, err := os.ReadDir(".")
 	require.NoError(t, err)
 
 	for _, folder := range folders {
 		name := folder.Name()
+		if !folder.IsDir() || name == "testdata" {
+			continue
+		}
 		require.GreaterOrEqual(t, layerOf(name), 0, "give %s a place in the layers", name)
-		pkg, err := build.ImportDir("internal/"+name, 0)
+		pkg, err := build.ImportDir(name, 0)
 		require.NoError(t, err)
 
 		for _, imported := range slices.Concat(pkg.Imports, pkg.TestImports) {
 			if strings.HasPrefix(imported, engine) {
-				importedLayer := layerOf(strings.TrimPrefix(imported, engine+"/internal/"))
+				importedLayer := layerOf(strings.TrimPrefix(imported, engine+"/"))
 				assert.Greater(t, importedLayer, layerOf(name), "%s imports %s", name, imported)
 			}
 		}

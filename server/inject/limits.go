@@ -3,10 +3,10 @@ package inject
 import (
 	"fmt"
 
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/settings"
-	"github.com/kagenti/kagenti-webhook/server/quantity"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 // The webhook sees a Pod before the API server validates it, so these bound the work that one Pod can cause.
@@ -21,8 +21,8 @@ const (
 )
 
 // exceedsLimits returns the refusal of a Pod that is too large to edit.
-func (p *Pod) exceedsLimits() (reason Notice, exceeds bool) {
-	spec := &p.fields.Spec
+func exceedsLimits(pod *patch.Pod) (reason notice.Notice, exceeds bool) {
+	spec := &pod.Spec
 	if count := len(spec.InitContainers) + len(spec.Containers); count > maxContainers {
 		return tooMany("containers", count, maxContainers), true
 	}
@@ -37,53 +37,53 @@ func (p *Pod) exceedsLimits() (reason Notice, exceeds bool) {
 	if ports > maxPorts {
 		return tooMany("ports", ports, maxPorts), true
 	}
-	return Notice{}, false
+	return notice.Notice{}, false
 }
 
-func tooMany(things string, count, limit int) Notice {
-	return Notice{
-		Code:  notice.OverLimit,
+func tooMany(things string, count, limit int) notice.Notice {
+	return notice.Notice{
+		Code:  names.OverLimit,
 		Cause: fmt.Sprintf("the Pod has %d %s, and the webhook's limit is %d", count, things, limit),
 		Fix:   "split it into several Pods",
 	}
 }
 
 // hasAbsurdQuantity returns the refusal of a Pod with a request or a limit that cannot be computed with.
-func (p *Pod) hasAbsurdQuantity() (reason Notice, absurd bool) {
-	spec := &p.fields.Spec
-	if podpatch.HasAbsurdQuantity(spec.Resources) {
+func hasAbsurdQuantity(pod *patch.Pod) (reason notice.Notice, absurd bool) {
+	spec := &pod.Spec
+	if patch.HasAbsurdQuantity(spec.Resources) {
 		return absurdQuantity("spec.resources"), true
 	}
 	for container := range spec.AllContainers() {
-		if podpatch.HasAbsurdQuantity(container.Resources) {
+		if patch.HasAbsurdQuantity(container.Resources) {
 			return absurdQuantity(fmt.Sprintf("container %.63q", container.Name)), true
 		}
 	}
-	return Notice{}, false
+	return notice.Notice{}, false
 }
 
-func absurdQuantity(where string) Notice {
-	return Notice{
-		Code:  notice.OverLimit,
-		Cause: fmt.Sprintf("%s has a request or a limit that is out of range: %v", where, quantity.ErrOutOfRange),
+func absurdQuantity(where string) notice.Notice {
+	return notice.Notice{
+		Code:  names.OverLimit,
+		Cause: fmt.Sprintf("%s has a request or a limit that is out of range: %v", where, parse.ErrQuantityOutOfRange),
 		Fix:   "use a quantity such as 250m for CPU or 128Mi for memory",
 	}
 }
 
 // refuseLongValues bounds the text from outside the Pod's spec that goes into the patch.
-func (i *injection) refuseLongValues(variables []settings.Entry) {
+func (i *injection) refuseLongValues() {
 	if size := len(i.request.Workload.Top().Name); size > maxWorkloadName {
-		i.notices.Refuse(Notice{
-			Code:  notice.OverLimit,
+		i.notices.Refuse(notice.Notice{
+			Code:  names.OverLimit,
 			Cause: fmt.Sprintf("the workload's name has %d bytes, and the webhook's limit is %d", size, maxWorkloadName),
 			Fix:   "correct the Pod's name or its ownerReferences",
 		})
 		return
 	}
-	for _, variable := range variables {
+	for _, variable := range i.settings.AppEnv {
 		if len(variable.Value) > maxVariableSize {
-			i.notices.Refuse(Notice{
-				Code: notice.OverLimit,
+			i.notices.Refuse(notice.Notice{
+				Code: names.OverLimit,
 				Cause: fmt.Sprintf("%s gives %s a value of %d bytes, and the limit is 4 KiB",
 					variable.Source, variable.Name, len(variable.Value)),
 				Fix: "shorten it",

@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 // listOf is a YAML list of count items. The format gets each item's number, from 1.
@@ -33,7 +35,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		"8 KiB of paths": {given: scenario{annotations: bypassPathOfSize(8192)}},
 		"more paths":     {given: scenario{annotations: bypassPathOfSize(8193)}, want: "its limit is 8 KiB"},
 		"a long list of ports": {
-			given: withProxy(scenario{annotations: "kagenti.io/inbound-ports-exclude: " + strings.Repeat("1;", 5000)}).complete(),
+			given: scenario{annotations: "kagenti.io/inbound-ports-exclude: " + strings.Repeat("1;", 5000)},
 			want:  "its limit is 8 KiB",
 		},
 		"256 containers": {given: scenario{spec: "containers: " + listOf(256, "{name: c%d}")}},
@@ -91,7 +93,7 @@ func TestAnAbsurdQuantityInTheConfigurationIsRefused(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := inject.ParseConfig([]byte("{" + test.config + "}"))
+			_, err := config.Parse([]byte("{" + test.config + "}"))
 			assert.ErrorContains(t, err, test.wantPath+": a quantity may have at most 64 characters")
 		})
 	}
@@ -105,7 +107,7 @@ func TestALongWorkloadNameIsRefused(t *testing.T) {
 
 func TestAnAnswerStaysSmall(t *testing.T) {
 	container := "{name: " + strings.Repeat("x", 100_000) + ", ports: " + listOf(4000, "{containerPort: %d}") + "}"
-	got := withProxy(scenario{spec: "containers: [" + container + "]"}).complete().result(t)
+	got := scenario{spec: "containers: [" + container + "]"}.result(t)
 	assert.Len(t, got.Warnings, 20)
 	assert.Less(t, len(got.Warnings[0].String()), 400)
 }
@@ -123,9 +125,9 @@ func TestPodsCannotFillTheCaches(t *testing.T) {
 	long := strings.Repeat("x", 250_000)
 	for name, given := range map[string]scenario{
 		"a workload's name": {},
-		"a port's name": withProxy(scenario{
+		"a port's name": {
 			spec: "containers: [{name: app, ports: [{name: weather, containerPort: 8000}]}]",
-		}).complete(),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			injector := given.injector(t)
@@ -146,7 +148,7 @@ func TestAPodWithoutAWorkloadIsItsOwn(t *testing.T) {
 	request := given.request(t, given.podJSON(t))
 	want := given.injector(t).Inject(request)
 
-	request.Workload = inject.Workload{}
+	request.Workload = owner.Workload{}
 	assert.Equal(t, want, given.injector(t).Inject(request))
 	assert.Equal(t, "Pod/weather", want.Status.Workload)
 	assert.NotEmpty(t, given.injector(t).Explain(request))

@@ -3,30 +3,23 @@ package inject
 import (
 	"slices"
 
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/keys"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/mirror"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
+	"github.com/kagenti/kagenti-webhook/server/inject/mirror"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
-// OriginalImagesAnnotation is a JSON object from each rewritten container, or "volume/NAME", to its image.
-const OriginalImagesAnnotation = keys.OriginalImagesAnnotation
-
-// Image is an image's full Source name, its Target in the mirror if it is rewritten,
-// and whether it is Internal already.
-type Image = mirror.Image
-
 // MirrorOf says what the mirror's rules make of an image.
-func (in *Injector) MirrorOf(image string) Image {
+func (in *Injector) MirrorOf(image string) mirror.Image {
 	return in.mirror.Locate(image)
 }
 
-// Images lists those of the profile's sidecars, under every override, and those of the add-ons.
+// Images lists those of the sidecars, under every override, and those of the add-ons.
 func (in *Injector) Images() []string {
 	var images []string
 	for _, variant := range in.config.Variants() {
-		for _, sidecar := range profileOf(Status{Profile: variant.Profile}).Contract().Sidecars {
-			if image := variant.Sidecar(sidecar.Key).Image; !slices.Contains(images, image) {
+		for _, container := range names.Containers {
+			if image := variant.Sidecar(container).Image; !slices.Contains(images, image) {
 				images = append(images, image)
 			}
 		}
@@ -38,19 +31,19 @@ func (in *Injector) Images() []string {
 }
 
 // Mirror rewrites the images of any Pod in one of the mirror's namespaces, and does nothing else.
-func (in *Injector) Mirror(pod *Pod, namespace string) Result {
+func (in *Injector) Mirror(pod *patch.Pod, namespace string) Result {
 	if reason, skip := in.skipsMirror(namespace); skip {
 		return skipped(reason)
 	}
-	if pod.isStatic() {
+	if isStatic(pod) {
 		return skipped(staticPod)
 	}
-	if reason, exceeds := pod.exceedsLimits(); exceeds {
+	if reason, exceeds := exceedsLimits(pod); exceeds {
 		return refused(reason)
 	}
 
 	var notices notice.List
-	edits := podpatch.NewBuilder(&pod.fields, nil)
+	edits := patch.NewBuilder(pod)
 	noVolumeIsAdded := func(string) bool { return false }
 	in.mirror.RewritePod(edits, namespace, noVolumeIsAdded, &notices)
 	return resultOf(edits, Mirrored, &notices)

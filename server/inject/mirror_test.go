@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // mirrorConfig lacks its closing brace, so that a test can add a key.
@@ -22,16 +23,16 @@ func TestMirrorScopes(t *testing.T) {
 
 	sidecarsOnly := scenario{config: mirrorConfig + "}", spec: spec}.admit(t)
 	assert.Equal(t, "nginx", sidecarsOnly.container(t, "app").Image)
-	assert.Equal(t, "m.example/all/ghcr.io/kagenti/kagenti-extensions/proxy-init:v0.4.0-alpha.13",
+	assert.Equal(t, "m.example/all/ghcr.io/rossoctl/cortex/proxy-init:v0.6.0",
 		sidecarsOnly.container(t, "proxy-init").Image)
 	assert.Len(t, sidecarsOnly.pod.Spec.ImagePullSecrets, 2)
 
-	wholePod := scenario{config: mirrorConfig + ", scope: pod}", spec: spec, labels: asTool}.admit(t)
+	wholePod := scenario{config: mirrorConfig + ", scope: pod}", spec: spec, labels: noProxy}.admit(t)
 	assert.Equal(t, "m.example:5000/team/model", wholePod.pod.Spec.Volumes[0].Image.Reference)
 	assert.JSONEq(t, `{"app": "nginx", "volume/model": "team/model"}`,
-		wholePod.pod.Annotations[inject.OriginalImagesAnnotation])
+		wholePod.pod.Annotations[names.OriginalImagesAnnotation])
 
-	unreadable := scenario{config: mirrorConfig + ", scope: pod}", spec: "containers: [{name: app, image: 'a::b'}]"}
+	unreadable := scenario{config: mirrorConfig + ", scope: pod}", spec: "containers: [{name: app, image: 'a::b', ports: [{containerPort: 8000}]}]"}
 	assert.Equal(t, "image-not-mirrored", codes(unreadable.admit(t).Warnings))
 }
 
@@ -49,12 +50,12 @@ func TestMirrorRewritesAnyPodOfItsNamespaces(t *testing.T) {
 }
 
 func TestImagesListsTheSidecarsAndTheAddons(t *testing.T) {
-	config := "images: {spiffeHelper: helper}, " +
+	config := "images: {redirectInit: redirect}, " +
 		addon("sidecars: [{name: log, image: log}], volumes: [{name: v, image: {reference: model}}]")
 	images := scenario{config: config}.injector(t).Images()
-	require.Len(t, images, 7)
-	assert.Equal(t, "helper", images[0])
-	assert.Equal(t, []string{"log", "model"}, images[5:])
+	require.Len(t, images, 4)
+	assert.Equal(t, "redirect", images[0])
+	assert.Equal(t, []string{"log", "model"}, images[2:])
 }
 
 func TestMirrorGit(t *testing.T) {

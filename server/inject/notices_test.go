@@ -7,49 +7,50 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
+// appWith is an app that serves on port 8000, with more fields.
+func appWith(fields string) string {
+	return "containers: [{name: app, ports: [{name: http, containerPort: 8000}], " + fields + "}]"
+}
+
+func appWithPorts(ports string) string {
+	return "containers: [{name: app, ports: [" + ports + "]}]"
+}
+
 func TestRefusals(t *testing.T) {
+	const (
+		strict     = "mtls: strict"
+		noSPIRE    = "kagenti.io/spire: disabled"
+		sameTwice  = "{containerPort: 8000, name: a}, {containerPort: 8000, name: b}"
+		ownVolume  = servingApp + ", volumes: [{name: kagenti-authbridge-config, configMap: {name: open}}]"
+		otherField = servingApp + `, volumes: [{name: kagenti-authbridge-config,
+			downwardAPI: {items: [{path: config.yaml, fieldRef: {fieldPath: "metadata.annotations['mine']"}}]}}]`
+	)
 	tests := []struct {
 		want  string // empty for a near miss that must be injected
 		given scenario
 	}{
-		{want: "host-network", given: scenario{spec: "hostNetwork: true"}},
-		{want: "", given: scenario{spec: "hostNetwork: true", labels: `kagenti.io/envoy-proxy-inject: "false"`}},
-		{want: "windows-pod", given: scenario{spec: "os: {name: windows}"}},
 		{want: "windows-pod", given: scenario{spec: "nodeSelector: {kubernetes.io/os: windows}"}},
-		{want: "proxy-uid", given: scenario{spec: "securityContext: {runAsUser: 1337}"}},
-		{want: "proxy-uid", given: scenario{spec: "containers: [{name: app, securityContext: {runAsUser: 1337}}]"}},
-		{
-			want: "",
-			given: scenario{
-				spec: "securityContext: {runAsUser: 1337}, containers: [{name: app, securityContext: {runAsUser: 5}}]",
-			},
-		},
-		{want: "port-conflict", given: scenario{spec: "containers: [{name: app, ports: [{containerPort: 9090}]}]"}},
 		{
 			want:  "",
-			given: scenario{spec: "containers: [{name: app, ports: [{containerPort: 9090, protocol: UDP}]}]"},
+			given: scenario{spec: "containers: [{name: app, ports: [{containerPort: 9091, protocol: UDP}]}]"},
 		},
-		{want: "pod-resources-too-small", given: scenario{spec: "resources: {limits: {memory: 191Mi}}"}},
-		{want: "", given: scenario{spec: "resources: {limits: {memory: 192Mi}}"}},
+		{want: "pod-resources-too-small", given: scenario{spec: "resources: {limits: {memory: 63Mi}}"}},
+		{want: "", given: scenario{spec: "resources: {limits: {memory: 64Mi}}"}},
 		{
 			want:  "pod-resources-too-small",
 			given: scenario{spec: "resources: {limits: {memory: 255Mi}}", config: "nativeSidecars: false"},
 		},
 		{want: "", given: scenario{spec: "resources: {limits: {memory: 256Mi}}", config: "nativeSidecars: false"}},
-		{want: "container-name-conflict", given: scenario{spec: "containers: [{name: envoy-proxy}]"}},
-		{want: "container-name-conflict", given: scenario{spec: "initContainers: [{name: proxy-init}]"}},
-		{
-			want:  "shared-data-not-emptydir",
-			given: scenario{spec: "volumes: [{name: shared-data, hostPath: {path: /x}}]"},
-		},
 		{want: "", given: scenario{spec: "volumes: [{name: shared-data, emptyDir: {medium: Memory}}]"}},
 		{
 			want: "volume-conflict",
 			given: scenario{
-				spec: "volumes: [{name: envoy-config, emptyDir: {}}], " +
-					"containers: [{name: app, volumeMounts: [{name: envoy-config, mountPath: /x}]}]",
+				annotations: operatorSecret,
+				spec: "volumes: [{name: authproxy-routes, emptyDir: {}}], " +
+					"containers: [{name: app, volumeMounts: [{name: authproxy-routes, mountPath: /x}]}]",
 			},
 		},
 		{
@@ -59,22 +60,66 @@ func TestRefusals(t *testing.T) {
 				spec:        "initContainers: [{name: first, volumeMounts: [{name: shared-data, mountPath: /shared, readOnly: true}]}]",
 			},
 		},
-		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/outbound-ports-exclude: https"}},
 		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/inbound-ports-exclude: 90-80"}},
 		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/inbound-ports-exclude: '70000'"}},
 		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/inbound-bypass-paths: metrics"}},
 		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/native-sidecars: maybe"}},
-		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/envoy-proxy-memory-limit: 512m"}},
-		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/envoy-proxy-cpu-request: '4'"}},
+		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/authbridge-proxy-memory-limit: 512m"}},
+		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/authbridge-proxy-cpu-request: '4'"}},
 		{
 			want:  "invalid-annotation",
 			given: scenario{annotations: "kagenti.io/keycloak-client-credentials-secret-name: Not_A_Name"},
 		},
 		{want: "annotations-too-large", given: scenario{annotations: "large: " + strings.Repeat("x", 256<<10-10)}},
 		{
-			want:  "host-network proxy-uid",
-			given: scenario{spec: "hostNetwork: true, securityContext: {runAsUser: 1337}"},
+			want:  "windows-pod host-network",
+			given: scenario{spec: "hostNetwork: true, os: {name: windows}"},
 		},
+		{want: "windows-pod", given: scenario{spec: "os: {name: windows}"}},
+		{want: "host-network", given: scenario{spec: "hostNetwork: true"}},
+		{want: "host-network", given: scenario{spec: "hostNetwork: true", annotations: portCapture}},
+		{want: "", given: scenario{spec: "securityContext: {runAsUser: 1337}"}},
+		{want: "port-conflict", given: scenario{spec: appWithPorts("{containerPort: 9091}")}},
+		{want: "port-conflict", given: scenario{spec: appWithPorts("{containerPort: 15124}")}},
+		{want: "port-conflict", given: scenario{annotations: "kagenti.io/inbound-port: '15123'"}},
+		{
+			want:  "port-conflict",
+			given: scenario{spec: appWithPorts("{containerPort: 15125}"), annotations: portCapture},
+		},
+		{want: "port-conflict", given: scenario{spec: appWithPorts(sameTwice), annotations: portCapture}},
+		{want: "", given: scenario{spec: appWithPorts(sameTwice)}},
+		{want: "", given: scenario{spec: appWithPorts("{containerPort: 9090}")}},
+		{want: "container-name-conflict", given: scenario{spec: "containers: [{name: authbridge-proxy}]"}},
+		{want: "container-name-conflict", given: scenario{spec: "initContainers: [{name: proxy-init}]"}},
+		{want: "", given: scenario{spec: "containers: [{name: envoy-proxy}]"}},
+		{want: "volume-conflict", given: scenario{spec: ownVolume}},
+		{want: "volume-conflict", given: scenario{spec: otherField}},
+		{want: "probe-port-closed", given: scenario{spec: appWith("livenessProbe: {tcpSocket: {port: 8081}}")}},
+		{
+			want: "",
+			given: scenario{
+				spec:        appWith("livenessProbe: {tcpSocket: {port: 8081}}"),
+				annotations: "kagenti.io/inbound-ports-exclude: '8081'",
+			},
+		},
+		{
+			want:  "",
+			given: scenario{spec: appWith("livenessProbe: {tcpSocket: {port: 8081}}"), annotations: portCapture},
+		},
+		{
+			want:  "probe-needs-certificate",
+			given: scenario{auth: strict, spec: appWith("livenessProbe: {httpGet: {path: /healthz, port: http}}")},
+		},
+		{want: "", given: scenario{auth: strict, spec: appWith("livenessProbe: {exec: {command: [a]}}")}},
+		{want: "app-serves-tls", given: scenario{spec: appWith("livenessProbe: {httpGet: {port: http, scheme: HTTPS}}")}},
+		{want: "spire-required", given: scenario{auth: strict, labels: noSPIRE}},
+		{
+			want:  "spire-required",
+			given: scenario{auth: "identity: spiffe", labels: noSPIRE, annotations: operatorSecret},
+		},
+		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/inbound-bypass-paths: /*"}},
+		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/capture: ebpf"}},
+		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/inbound-port: http"}},
 	}
 	for _, test := range tests {
 		t.Run(test.given.String(), func(t *testing.T) {
@@ -90,6 +135,12 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestWarnings(t *testing.T) {
+	const (
+		twoPorts      = "{containerPort: 8000}, {containerPort: 9100}"
+		excludeSecond = "kagenti.io/inbound-ports-exclude: '9100'"
+		noPort        = "containers: [{name: app}]"
+		job           = noPort + ", restartPolicy: Never"
+	)
 	probe := func(handler string) string {
 		return "containers: [{name: app, ports: [{name: http, containerPort: 8000}], livenessProbe: {" + handler + "}}]"
 	}
@@ -98,11 +149,9 @@ func TestWarnings(t *testing.T) {
 		given scenario
 	}{
 		{want: "", given: scenario{}},
-		{want: "default-service-account", given: scenario{spec: "serviceAccountName: default"}},
-		{want: "", given: scenario{spec: "serviceAccountName: default", labels: "kagenti.io/spire: disabled"}},
 		{want: "misplaced-key", given: scenario{annotations: "kagenti.io/inject: disabled"}},
 		{want: "misplaced-key", given: scenario{labels: `kagenti.io/native-sidecars: "false"`}},
-		{want: "unknown-key", given: scenario{annotations: "kagenti.io/outbound-port-exclude: '1'"}},
+		{want: "unknown-key", given: scenario{annotations: "kagenti.io/inbound-port-exclude: '1'"}},
 		{
 			want: "",
 			given: scenario{
@@ -120,30 +169,82 @@ func TestWarnings(t *testing.T) {
 				annotations: "kagenti.io/inbound-bypass-paths: /health",
 			},
 		},
-		{want: "probe-needs-token", given: scenario{spec: probe("grpc: {port: 8000}")}},
-		{want: "tcp-probe", given: scenario{spec: probe("tcpSocket: {port: 8000}")}},
-		{
-			want: "",
-			given: scenario{
-				spec:        probe("tcpSocket: {port: http}"),
-				annotations: "kagenti.io/inbound-ports-exclude: '8000'",
-			},
-		},
-		{want: "no-credentials", given: scenario{labels: "kagenti.io/client-registration-inject: null"}},
-		{want: "registration-superseded", given: scenario{annotations: operatorSecret}},
-		{want: "volume-override", given: scenario{spec: "volumes: [{name: envoy-config, configMap: {name: mine}}]"}},
-		{want: "never-completes", given: scenario{spec: "restartPolicy: Never", config: "nativeSidecars: false"}},
+		{want: "volume-override", given: scenario{
+			annotations: operatorSecret,
+			spec:        "volumes: [{name: authproxy-routes, configMap: {name: mine}}]",
+		}},
 		{
 			want:  "invalid-agent-runtime",
 			given: scenario{runtimes: []string{runtimeFor("name: a", "trace: {protocol: smoke}")}},
 		},
+		{want: "", given: scenario{spec: servingApp + ", serviceAccountName: default"}},
+		{
+			want:  "default-service-account",
+			given: scenario{auth: "mtls: permissive", spec: servingApp + ", serviceAccountName: ''"},
+		},
+		{want: "port-closed", given: scenario{spec: appWithPorts(twoPorts)}},
+		{
+			want:  "port-closed",
+			given: scenario{spec: appWithPorts("{containerPort: 8000}, {containerPort: 8000, protocol: UDP}")},
+		},
+		{want: "port-unprotected", given: scenario{spec: appWithPorts(twoPorts), annotations: portCapture}},
+		{
+			want:  "port-unprotected",
+			given: scenario{spec: appWithPorts("{containerPort: 8000}, {containerPort: 15008}")},
+		},
+		{want: "port-unprotected", given: scenario{spec: appWithPorts(twoPorts), annotations: excludeSecond}},
+		{
+			want:  "",
+			given: scenario{spec: appWithPorts(twoPorts), annotations: excludeSecond + ", kagenti.io/inbound-port: '8000'"},
+		},
+		{
+			want: "",
+			given: scenario{
+				spec:        appWithPorts("{containerPort: 8000}, {containerPort: 9100, name: metrics}"),
+				annotations: excludeSecond,
+			},
+		},
+		{want: "port-in-command", given: scenario{spec: appWith("args: [--bind=0.0.0.0:8000]"), annotations: portCapture}},
+		{want: "", given: scenario{spec: appWith("args: [--limit=80000, --port=$(PORT)]"), annotations: portCapture}},
+		{want: "", given: scenario{spec: appWith("args: [--port=8000]")}},
+		{want: "probe-needs-token", given: scenario{spec: appWith("livenessProbe: {grpc: {port: 8000}}")}},
+		{want: "port-unprotected", given: scenario{annotations: "kagenti.io/inbound-ports-exclude: '8000'"}},
+		{want: "no-app-port", given: scenario{spec: noPort}},
+		{want: "", given: scenario{spec: job}},
+		{want: "no-app-port", given: scenario{spec: job, annotations: portCapture}},
+		{want: "never-completes", given: scenario{spec: job, config: "nativeSidecars: false"}},
+		{want: "probe-needs-token", given: scenario{spec: appWith("livenessProbe: {httpGet: {path: /, port: http}}")}},
+		{want: "tcp-probe", given: scenario{spec: appWith("livenessProbe: {tcpSocket: {port: 8000}}")}},
+		{want: "no-credentials", given: scenario{auth: "routes: [{host: a, targetAudience: a}]"}},
+		{want: "setting-ignored", given: scenario{labels: `kagenti.io/client-registration-inject: "true"`}},
+		{
+			want:  "setting-ignored",
+			given: scenario{labels: `kagenti.io/spiffe-helper-inject: "true"`},
+		},
+		{want: "setting-ignored", given: scenario{annotations: "kagenti.io/outbound-ports-exclude: not even ports"}},
+		{want: "unknown-key", given: scenario{annotations: "kagenti.io/envoy-proxy-cpu-limit: '1'"}},
+		{want: "unknown-key", given: scenario{annotations: "kagenti.io/captrue: port"}},
 	}
 	for _, test := range tests {
 		t.Run(test.given.String(), func(t *testing.T) {
 			got := test.given.admit(t)
 			assert.Equal(t, inject.Injected, got.Outcome)
 			assert.Equal(t, test.want, codes(got.Warnings))
-			assert.Contains(t, got.pod.Annotations[inject.StatusAnnotation], test.want)
+			assert.Contains(t, got.pod.Annotations[names.StatusAnnotation], test.want)
+		})
+	}
+}
+
+func TestAMisspeltOptOutDrawsAWarning(t *testing.T) {
+	const dotted = "kagenti.io.inject: disabled"
+	tests := map[string]scenario{
+		"with the proxy":  {labels: dotted},
+		"only an add-on":  {labels: dotted + ", " + noProxy, config: addon("env: [{name: A, value: a}]")},
+		"only the mirror": {labels: dotted + ", " + noProxy, config: mirrorConfig + ", scope: pod}"},
+	}
+	for name, given := range tests {
+		t.Run(name, func(t *testing.T) {
+			assert.Contains(t, codes(given.admit(t).Warnings), "unknown-key")
 		})
 	}
 }

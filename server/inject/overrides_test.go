@@ -9,14 +9,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 func TestWhichOverridesApply(t *testing.T) {
-	const config = `images: {envoyProxy: base}, overrides: [
-		{name: elsewhere, namespaces: [team2], images: {envoyProxy: elsewhere}},
-		{name: team, namespaces: [team1, team2], images: {envoyProxy: team}, nativeSidecars: false},
-		{name: canary, namespaces: [team1], selector: {matchLabels: {track: canary}}, images: {envoyProxy: canary}},
-		{name: stable, namespaces: [team1], selector: {matchLabels: {track: stable}}, proxy: {uid: 4242}}]`
+	const config = `images: {authbridgeProxy: base}, overrides: [
+		{name: elsewhere, namespaces: [team2], images: {authbridgeProxy: elsewhere}},
+		{name: team, namespaces: [team1, team2], images: {authbridgeProxy: team}, nativeSidecars: false},
+		{name: canary, namespaces: [team1], selector: {matchLabels: {track: canary}}, images: {authbridgeProxy: canary}},
+		{name: stable, namespaces: [team1], selector: {matchLabels: {track: stable}}, proxy: {inboundProxyPort: 4242}}]`
 	tests := []struct {
 		labels      string
 		wantApplied []string
@@ -33,9 +34,9 @@ func TestWhichOverridesApply(t *testing.T) {
 			s := scenario{labels: test.labels}
 			answer := withPatchApplied(t, s.podJSON(t), injector.Inject(s.request(t, s.podJSON(t))))
 
-			assert.Equal(t, test.wantImage, answer.container(t, "envoy-proxy").Image)
-			assert.Contains(t, names(answer.pod.Spec.Containers), "envoy-proxy", "the first override still holds")
-			recorded, err := inject.ParseStatus(answer.pod.Annotations[inject.StatusAnnotation])
+			assert.Equal(t, test.wantImage, answer.container(t, "authbridge-proxy").Image)
+			assert.Contains(t, containerNames(answer.pod.Spec.Containers), "authbridge-proxy", "the first override still holds")
+			recorded, err := inject.ParseStatus(answer.pod.Annotations[names.StatusAnnotation])
 			require.NoError(t, err)
 			assert.Equal(t, test.wantApplied, recorded.Overrides)
 		})
@@ -45,8 +46,8 @@ func TestWhichOverridesApply(t *testing.T) {
 		request := scenario{}.request(t, scenario{}.podJSON(t))
 		request.Namespace = "team3"
 		answer := withPatchApplied(t, scenario{}.podJSON(t), injector.Inject(request))
-		assert.Equal(t, "base", answer.container(t, "envoy-proxy").Image)
-		assert.NotContains(t, answer.pod.Annotations[inject.StatusAnnotation], "overrides")
+		assert.Equal(t, "base", answer.container(t, "authbridge-proxy").Image)
+		assert.NotContains(t, answer.pod.Annotations[names.StatusAnnotation], "overrides")
 	})
 	t.Run("images", func(t *testing.T) {
 		assert.Subset(t, injector.Images(), []string{"base", "elsewhere", "team", "canary"})
@@ -55,8 +56,8 @@ func TestWhichOverridesApply(t *testing.T) {
 
 func TestAnOverrideGivesThePodThatTheSameDefaultsWould(t *testing.T) {
 	for _, settings := range []string{
-		"profile: proxy-sidecar, auth: {issuer: 'https://issuer.example'}, proxy: {capture: port}",
-		"resources: {envoyProxy: {limits: {cpu: null, memory: 1Gi}}}",
+		"profile: proxy-sidecar, proxy: {capture: port}",
+		"resources: {authbridgeProxy: {limits: {cpu: null, memory: 1Gi}}}",
 		"trace: {endpoint: 'http://collector', sampling: {rate: 0.5}}",
 		"proxy: {inboundPortsExclude: [9000]}, images: {pullPolicy: Always}",
 	} {
@@ -74,22 +75,22 @@ func TestAnOverrideGivesThePodThatTheSameDefaultsWould(t *testing.T) {
 }
 
 func TestAnOverrideMergesMapsAndReplacesLists(t *testing.T) {
-	answer := scenario{config: `proxy: {uid: 4242, inboundPortsExclude: [1]},
+	answer := scenario{config: `proxy: {inboundProxyPort: 4242, inboundPortsExclude: [1]},
 		overrides: [{name: a, namespaces: [team1], proxy: {inboundPortsExclude: [2]}}]`}.admit(t)
 	env := answer.env(t, "proxy-init")
-	assert.Equal(t, "4242", env["PROXY_UID"])
-	assert.Equal(t, "2", env["INBOUND_PORTS_EXCLUDE"])
+	assert.Equal(t, "4242", env["INBOUND_PROXY_PORT"])
+	assert.Equal(t, "2", env["EXCLUDED_PORTS"])
 }
 
 func TestExplainNamesTheOverride(t *testing.T) {
-	s := scenario{config: `profile: proxy-sidecar, images: {proxyInit: mine}, overrides: [
-		{name: back, namespaces: [team1], profile: classic},
-		{name: new, namespaces: [team1], images: {envoyProxy: new}}]`}
+	s := scenario{config: `images: {redirectInit: mine}, overrides: [
+		{name: ports, namespaces: [team1], proxy: {inboundPortsExclude: [1]}},
+		{name: new, namespaces: [team1], images: {authbridgeProxy: new}}]`}
 	assert.Subset(t, s.injector(t).Explain(s.request(t, s.podJSON(t))), []inject.Setting{
-		{Name: "profile", Value: "classic", Source: "override back"},
-		{Name: "envoy-proxy image", Value: "new", Source: "override new"},
+		{Name: "inbound ports excluded", Value: "1", Source: "override ports"},
+		{Name: "authbridge-proxy image", Value: "new", Source: "override new"},
 		{Name: "proxy-init image", Value: "mine", Source: "config.yaml"},
-		{Name: "override", Value: "back", Source: "config.yaml"},
+		{Name: "override", Value: "ports", Source: "config.yaml"},
 	})
 }
 
@@ -103,6 +104,7 @@ func TestFaultyOverrides(t *testing.T) {
 		want   string
 	}{
 		{config: "overrides: [{name: a}]", want: "overrides[0].namespaces: is missing"},
+		{config: "overrides: [{name: a, namespaces: [a], profile: classic}]", want: "overrides[0].profile: classic is retired"},
 		{config: "overrides: [{namespaces: [a]}]", want: "overrides[0].name: "},
 		{config: "overrides: [{name: a, namespaces: [a]}, {name: a, namespaces: [b]}]", want: `two overrides are named "a"`},
 		{config: "overrides: [{name: a, namespaces: [a], addons: []}]", want: "overrides[0].addons: unknown key"},
@@ -112,13 +114,8 @@ func TestFaultyOverrides(t *testing.T) {
 		{
 			config: `overrides: [
 				{name: a, namespaces: [a], selector: {matchLabels: {a: a}}, proxy: {port: 7000}},
-				{name: b, namespaces: [a], selector: {matchLabels: {b: b}}, proxy: {adminPort: 7000}}]`,
-			want: "overrides[1].proxy.adminPort: port 7000 is also used by proxy.port; give each its own (on top of override a)",
-		},
-		{
-			config: addon("sidecars: [{name: authbridge-proxy, image: a}]") +
-				", overrides: [{name: a, namespaces: [a], profile: proxy-sidecar}]",
-			want: "overrides[0].profile: in this profile, addons[0].sidecars[0].name: authbridge-proxy is taken",
+				{name: b, namespaces: [a], selector: {matchLabels: {b: b}}, proxy: {inboundProxyPort: 7000}}]`,
+			want: "overrides[1].proxy.inboundProxyPort: port 7000 is also used by proxy.port; give each its own (on top of override a)",
 		},
 		{config: "overrides: [" + strings.Join(independent, ",") + "]", want: "in over 512 combinations"},
 	}
@@ -133,7 +130,7 @@ func TestFaultyOverrides(t *testing.T) {
 func TestOverridesThatExcludeEachOtherAreNotCombined(t *testing.T) {
 	_, err := injectorFor(`overrides: [
 		{name: a, namespaces: [a], selector: {matchLabels: {track: a}}, proxy: {port: 7000}},
-		{name: b, namespaces: [a], selector: {matchLabels: {track: b}}, proxy: {adminPort: 7000}}]`, "{}")
+		{name: b, namespaces: [a], selector: {matchLabels: {track: b}}, proxy: {inboundProxyPort: 7000}}]`, "{}")
 	assert.NoError(t, err)
 }
 

@@ -7,11 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 const (
 	rossoctlOn    = "rossoctl: {enabled: true}"
-	rossoctlAgent = "kagenti.io/type: null, " + noRegistration + ", rossoctl.io/type: agent"
+	rossoctlAgent = "kagenti.io/type: null, rossoctl.io/type: agent"
 )
 
 func TestTheRossoctlNames(t *testing.T) {
@@ -21,13 +23,13 @@ func TestTheRossoctlNames(t *testing.T) {
 		want string
 	}{
 		{given: scenario{labels: rossoctlAgent}, want: "rossoctl-disabled"},
-		{given: scenario{labels: "rossoctl.io/inject: disabled"}, want: classicSidecars},
-		{given: scenario{config: rossoctlOn, labels: rossoctlAgent}, want: "spiffe-helper proxy-init envoy-proxy"},
+		{given: scenario{labels: "rossoctl.io/inject: disabled"}, want: sidecars},
+		{given: scenario{config: rossoctlOn, labels: rossoctlAgent}, want: sidecars},
 		{
-			given: scenario{config: rossoctlOn, labels: "kagenti.io/type: null, rossoctl.io/type: tool"},
+			given: scenario{config: rossoctlOn, labels: "kagenti.io/type: null, rossoctl.io/type: tool", gates: "injectTools: false"},
 			want:  "tools-disabled",
 		},
-		{given: scenario{config: rossoctlOn, labels: asTool + ", rossoctl.io/type: agent"}, want: classicSidecars},
+		{given: scenario{config: rossoctlOn, labels: asTool + ", rossoctl.io/type: agent", gates: "injectTools: false"}, want: sidecars},
 		{
 			given: scenario{config: rossoctlOn, labels: "kagenti.io/inject: enabled, rossoctl.io/inject: disabled"},
 			want:  "opted-out",
@@ -41,13 +43,13 @@ func TestTheRossoctlNames(t *testing.T) {
 				config: rossoctlOn,
 				labels: `kagenti.io/envoy-proxy-inject: "true", rossoctl.io/envoy-proxy-inject: "false"`,
 			},
-			want: "spiffe-helper kagenti-client-registration",
+			want: "no-sidecars",
 		},
 	}
 	for _, test := range tests {
 		t.Run(test.given.String(), func(t *testing.T) {
 			got := test.given.admit(t)
-			assert.Equal(t, test.want, names(got.pod.Spec.InitContainers)+codes(got.Reasons))
+			assert.Equal(t, test.want, containerNames(got.pod.Spec.InitContainers)+codes(got.Reasons))
 		})
 	}
 }
@@ -56,8 +58,8 @@ func TestAnnotationsUnderEitherPrefix(t *testing.T) {
 	const rossoctlPorts = "rossoctl.io/inbound-ports-exclude: '1'"
 	excluded := func(config, annotations string) string {
 		got := scenario{config: config, annotations: annotations}.admit(t)
-		assert.Contains(t, got.pod.Annotations, inject.StatusAnnotation)
-		return got.env(t, "proxy-init")["INBOUND_PORTS_EXCLUDE"]
+		assert.Contains(t, got.pod.Annotations, names.StatusAnnotation)
+		return got.env(t, "proxy-init")["EXCLUDED_PORTS"]
 	}
 	assert.Empty(t, excluded("", rossoctlPorts))
 	assert.Equal(t, "1", excluded(rossoctlOn, rossoctlPorts))
@@ -65,8 +67,8 @@ func TestAnnotationsUnderEitherPrefix(t *testing.T) {
 	assert.Equal(t, "1", excluded(rossoctlOn+", "+addon("annotations: {kagenti.io/inbound-ports-exclude: '2'}"), rossoctlPorts),
 		"what the Pod sets wins over an add-on")
 
-	refused := scenario{config: rossoctlOn, annotations: "rossoctl.io/envoy-proxy-cpu-limit: lots"}.admit(t)
-	assert.Contains(t, refused.Reasons[0].Cause, "annotation rossoctl.io/envoy-proxy-cpu-limit")
+	refused := scenario{config: rossoctlOn, annotations: "rossoctl.io/authbridge-proxy-cpu-limit: lots"}.admit(t)
+	assert.Contains(t, refused.Reasons[0].Cause, "annotation rossoctl.io/authbridge-proxy-cpu-limit")
 }
 
 func TestTheOperatorsSecretIsMountedForTheKindsThatItRegisters(t *testing.T) {
@@ -74,42 +76,41 @@ func TestTheOperatorsSecretIsMountedForTheKindsThatItRegisters(t *testing.T) {
 		kagentiSecret  = "kagenti-keycloak-client-credentials-4bdf17e76512219a"
 		rossoctlSecret = "rossoctl-keycloak-client-credentials-3550f608baf56399"
 	)
-	deployment := inject.Link{Group: "apps", Kind: "Deployment", Name: "weather"}
+	deployment := owner.Link{Group: "apps", Kind: "Deployment", Name: "weather"}
 	tests := []struct {
 		name         string
 		given        scenario
-		workload     inject.Link
+		workload     owner.Link
 		wantSecret   string
 		wantsAccount bool
 	}{
 		{
 			name:       "a Deployment",
-			given:      scenario{labels: noRegistration},
 			workload:   deployment,
 			wantSecret: kagentiSecret,
 		},
 		{name: "on Rossoctl", given: scenario{labels: rossoctlAgent}, workload: deployment, wantSecret: rossoctlSecret},
 		{
 			name:       "a Sandbox",
-			given:      scenario{labels: noRegistration},
-			workload:   inject.Link{Group: "agents.x-k8s.io", Kind: "Sandbox", Name: "weather"},
+			workload:   owner.Link{Group: "agents.x-k8s.io", Kind: "Sandbox", Name: "weather"},
 			wantSecret: kagentiSecret,
 		},
 		{
 			name:     "a Job",
-			given:    scenario{labels: noRegistration},
-			workload: inject.Link{Group: "batch", Kind: "Job", Name: "a"},
+			workload: owner.Link{Group: "batch", Kind: "Job", Name: "a"},
 		},
 		{
 			name:     "a tool on Rossoctl",
-			given:    scenario{labels: "kagenti.io/type: null, rossoctl.io/type: tool, " + noRegistration, gates: "injectTools: true"},
+			given:    scenario{labels: "kagenti.io/type: null, rossoctl.io/type: tool"},
 			workload: deployment,
 		},
-		{name: "one that registers itself", workload: deployment},
+		{name: "a tool on Kagenti", given: scenario{labels: asTool}, workload: deployment},
+		{name: "a tool that the operator has registered", given: scenario{labels: asTool, annotations: operatorSecret},
+			workload: deployment, wantSecret: "weather.credentials"},
+		{name: "one that registers itself", given: scenario{labels: `kagenti.io/client-registration-inject: "true"`}, workload: deployment},
 		{
 			name: "one that names its own",
 			given: scenario{
-				labels:      noRegistration,
 				annotations: operatorSecret,
 				spec:        "serviceAccountName: default",
 			},
@@ -118,36 +119,35 @@ func TestTheOperatorsSecretIsMountedForTheKindsThatItRegisters(t *testing.T) {
 		},
 		{
 			name:         "on the default ServiceAccount",
-			given:        scenario{labels: noRegistration, spec: "serviceAccountName: default"},
+			given:        scenario{spec: "serviceAccountName: default"},
 			workload:     deployment,
 			wantSecret:   kagentiSecret,
 			wantsAccount: true,
 		},
 	}
-	for _, profile := range []string{"classic", "proxy-sidecar"} {
-		for _, test := range tests {
-			t.Run(profile+" "+test.name, func(t *testing.T) {
-				given := test.given
-				given.config = rossoctlOn + ", auth: {operatorCredentials: true}, profile: " + profile
-				encoded := given.podJSON(t)
-				request := given.request(t, encoded)
-				request.Workload.Chain = []inject.Link{test.workload}
-				got := withPatchApplied(t, encoded, given.injector(t).Inject(request))
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			given := test.given
+			given.config = rossoctlOn
+			given.auth = "operatorCredentials: true"
+			encoded := given.podJSON(t)
+			request := given.request(t, encoded)
+			request.Workload.Chain = []owner.Link{test.workload}
+			got := withPatchApplied(t, encoded, given.injector(t).Inject(request))
 
-				require.Equal(t, inject.Injected, got.Outcome)
-				secret := ""
-				for _, volume := range got.pod.Spec.Volumes {
-					if volume.Secret != nil {
-						secret = volume.Secret.SecretName
-					}
+			require.Equal(t, inject.Injected, got.Outcome)
+			secret := ""
+			for _, volume := range got.pod.Spec.Volumes {
+				if volume.Secret != nil {
+					secret = volume.Secret.SecretName
 				}
-				assert.Equal(t, test.wantSecret, secret)
-				if test.wantsAccount {
-					assert.Contains(t, codes(got.Warnings), "operator-needs-account")
-				} else {
-					assert.NotContains(t, codes(got.Warnings), "operator-needs-account")
-				}
-			})
-		}
+			}
+			assert.Equal(t, test.wantSecret, secret)
+			if test.wantsAccount {
+				assert.Contains(t, codes(got.Warnings), "operator-needs-account")
+			} else {
+				assert.NotContains(t, codes(got.Warnings), "operator-needs-account")
+			}
+		})
 	}
 }

@@ -36,11 +36,10 @@ func TestALowerQoSClassDrawsAWarning(t *testing.T) {
 		given   scenario
 		wantFix string // empty for no warning
 	}{
-		{given: scenario{spec: guaranteedApp}, wantFix: keepGuaranteed},
-		{given: withProxy(scenario{spec: guaranteedApp}).complete(), wantFix: "defaults.keepGuaranteedQoS"},
-		{given: scenario{spec: guaranteedApp, labels: asTool, config: withoutResources}, wantFix: keepGuaranteed},
+		{given: scenario{spec: guaranteedApp, config: "keepGuaranteedQoS: false"}, wantFix: keepGuaranteed},
+		{given: scenario{spec: guaranteedApp, annotations: `kagenti.io/keep-guaranteed-qos: "false"`}, wantFix: keepGuaranteed},
 		{
-			given:   scenario{spec: guaranteedApp, annotations: keepGuaranteed, config: withoutResources},
+			given:   scenario{spec: guaranteedApp, config: withoutResources},
 			wantFix: `give "collector" equal requests and limits`,
 		},
 		{given: scenario{spec: strings.Replace(guaranteedApp, "2000m", "1999m", 1)}},
@@ -61,14 +60,12 @@ func TestALowerQoSClassDrawsAWarning(t *testing.T) {
 	}
 }
 
-func TestAGuaranteedPodCanStaySo(t *testing.T) {
+func TestAGuaranteedPodStaysSo(t *testing.T) {
 	for name, given := range map[string]scenario{
-		"by the annotation": {annotations: keepGuaranteed},
-		"by the value":      {config: "keepGuaranteedQoS: true"},
-		"in proxy-sidecar":  withProxy(scenario{annotations: keepGuaranteed}).complete(),
-		"without a limit":   {annotations: keepGuaranteed, config: "resources: {envoyProxy: {limits: {cpu: null}}}"},
+		"by default":        {},
+		"by the annotation": {config: "keepGuaranteedQoS: false", annotations: keepGuaranteed},
+		"without a limit":   {config: "resources: {authbridgeProxy: {limits: {cpu: null}}}"},
 		"with an add-on": {
-			annotations: keepGuaranteed,
 			config: addon("sidecars: [{name: collector, image: collector, " +
 				"resources: {requests: {cpu: 10m, memory: 8Mi}, limits: {memory: 64Mi}}}]"),
 		},
@@ -82,21 +79,21 @@ func TestAGuaranteedPodCanStaySo(t *testing.T) {
 	}
 
 	t.Run("when the annotation is late", func(t *testing.T) {
-		assertGuaranteed(t, scenario{spec: guaranteedApp}.withLate(t, scenario{annotations: keepGuaranteed}))
+		assertGuaranteed(t, scenario{spec: guaranteedApp, config: "keepGuaranteedQoS: false"}.withLate(t, scenario{annotations: keepGuaranteed}))
 	})
 }
 
 func TestKeepingGuaranteedLeavesOtherPodsAlone(t *testing.T) {
-	keeping := scenario{config: "keepGuaranteedQoS: true"}
+	keeping := scenario{}
 	injector := keeping.injector(t)
 	guaranteed := scenario{spec: guaranteedApp}
 	request := guaranteed.request(t, guaranteed.podJSON(t))
 	injector.Inject(request)
 	assert.Contains(t, injector.Explain(request),
-		inject.Setting{Name: "envoy-proxy cpu request", Value: "200m", Source: "config.yaml"})
+		inject.Setting{Name: "authbridge-proxy cpu request", Value: "200m", Source: "built-in default"})
 
 	burstable := injector.Inject(keeping.request(t, keeping.podJSON(t)))
-	assert.Equal(t, string(scenario{}.admit(t).Patch), string(burstable.Patch))
+	assert.Equal(t, string(scenario{config: "keepGuaranteedQoS: false"}.admit(t).Patch), string(burstable.Patch))
 }
 
 func TestADefaultedPodRequestIsCalledSo(t *testing.T) {
@@ -104,9 +101,9 @@ func TestADefaultedPodRequestIsCalledSo(t *testing.T) {
 	defaulted := scenario{spec: app + "resources: {requests: {cpu: 100m}, limits: {cpu: '2'}}"}.admit(t)
 	require.Equal(t, "pod-resources-too-small", codes(defaulted.Reasons))
 	assert.Contains(t, defaulted.Reasons[0].Cause, "the API server defaulted it")
-	assert.Equal(t, "set spec.resources.requests.cpu to at least 250m", defaulted.Reasons[0].Fix)
+	assert.Equal(t, "set spec.resources.requests.cpu to at least 150m", defaulted.Reasons[0].Fix)
 
-	written := scenario{spec: app + "resources: {requests: {cpu: 150m}, limits: {cpu: '2'}}"}.admit(t)
+	written := scenario{spec: app + "resources: {requests: {cpu: 120m}, limits: {cpu: '2'}}"}.admit(t)
 	require.Equal(t, "pod-resources-too-small", codes(written.Reasons))
 	assert.NotContains(t, written.Reasons[0].Cause, "defaulted")
 }

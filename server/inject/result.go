@@ -5,38 +5,62 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validation"
 
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
-// Code is the stable name of a reason, the same in messages, logs, metrics and docs.
-type Code = notice.Code
+// Outcome says what happened to a Pod.
+type Outcome string
 
-// Notice is one reason or warning: its Code, its Cause, and the Fix.
-type Notice = notice.Notice
+// The outcomes of Inject.
+const (
+	// Injected means that sidecars were added, or that a Pod got its add-ons.
+	Injected Outcome = "injected"
+	// Completed means that the sidecars were there and something else was missing,
+	// such as the settings of a container that a later webhook added.
+	Completed Outcome = "completed"
+	// Mirrored means that only images, or a Git URL, were rewritten.
+	Mirrored Outcome = "mirrored"
+	// Unchanged means that nothing was missing, as when the API server calls again after another webhook.
+	Unchanged Outcome = "unchanged"
+	// Skipped means that the Pod does not ask for AuthBridge, or a gate is closed.
+	Skipped Outcome = "skipped"
+	// Refused means that the Pod asks for AuthBridge and cannot have all of it.
+	Refused Outcome = "refused"
+)
 
-// Codes lists every code that the engine can give.
-func Codes() []Code {
-	return notice.Codes()
+// Result is the engine's answer for one Pod.
+type Result struct {
+	Outcome Outcome
+	// Patch is an RFC 6902 patch, or nil when nothing changes.
+	Patch []byte
+	// Reasons say why the Pod was skipped or refused.
+	Reasons  []notice.Notice
+	Warnings []notice.Notice
+	// Status is what a new Pod would record under this configuration.
+	Status Status
+	// ServiceAccount is the account that the patch moves the Pod to. The caller must see that it exists.
+	ServiceAccount string
 }
 
-func skipped(reason Notice) Result {
-	return Result{Outcome: Skipped, Reasons: []Notice{reason}}
+func skipped(reason notice.Notice) Result {
+	return Result{Outcome: Skipped, Reasons: []notice.Notice{reason}}
 }
 
-func refused(reason Notice) Result {
-	return Result{Outcome: Refused, Reasons: []Notice{reason}}
+func refused(reasons ...notice.Notice) Result {
+	return Result{Outcome: Refused, Reasons: reasons}
 }
 
 // resultOf has the outcome given, unless the object is refused or needed no change.
-func resultOf(edits *podpatch.Builder, outcome Outcome, notices *notice.List) Result {
-	if edits.Changed() {
+func resultOf(edits *patch.Builder, outcome Outcome, notices *notice.List) Result {
+	if edits.Edits() > 0 {
 		refuseLargeAnnotations(edits.Metadata.Annotations, notices)
 	}
 	if notices.Refused() {
-		return Result{Outcome: Refused, Reasons: notices.Refusals}
+		return refused(notices.Refusals...)
 	}
-	if !edits.Changed() {
+	if edits.Edits() == 0 {
 		outcome = Unchanged
 	}
 	return Result{Outcome: outcome, Patch: edits.Patch(), Warnings: notices.Warnings}
@@ -49,8 +73,8 @@ func refuseLargeAnnotations(annotations map[string]string, notices *notice.List)
 		size += len(key) + len(value)
 	}
 	if excess := size - validation.TotalAnnotationSizeLimitB; excess > 0 {
-		notices.Refuse(Notice{
-			Code:  notice.AnnotationsTooLarge,
+		notices.Refuse(notice.Notice{
+			Code:  names.AnnotationsTooLarge,
 			Cause: "with ours, the Pod's annotations would exceed the API server's limit of 256 KiB",
 			Fix:   fmt.Sprintf("shorten the Pod's annotations by %d bytes", excess),
 		})

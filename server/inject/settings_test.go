@@ -35,36 +35,35 @@ func TestOldestAgentRuntimeWins(t *testing.T) {
 
 func TestPortListsAsPeopleTypeThem(t *testing.T) {
 	env := scenario{
-		config:      "proxy: {outboundPortsExclude: [5432], inboundPortsExclude: ['7000:7001']}",
-		annotations: "kagenti.io/outbound-ports-exclude: ' 443; 8000 - 8010, 8080  5432,', kagenti.io/inbound-ports-exclude: '9100'",
+		config:      "proxy: {inboundPortsExclude: [5432, '7000:7001']}",
+		annotations: "kagenti.io/inbound-ports-exclude: ' 443; 8100 - 8110, 8080  5432,'",
 	}.admit(t).env(t, "proxy-init")
-	assert.Equal(t, "8080,5432,443,8000:8010", env["OUTBOUND_PORTS_EXCLUDE"])
-	assert.Equal(t, "7000:7001,9100", env["INBOUND_PORTS_EXCLUDE"])
+	assert.Equal(t, "5432,7000:7001,443,8100:8110,8080", env["EXCLUDED_PORTS"])
 }
 
 func TestBypassPathsAddToTheBuiltInOnes(t *testing.T) {
-	env := scenario{annotations: "kagenti.io/inbound-bypass-paths: '/metrics, /healthz'"}.admit(t).env(t, "envoy-proxy")
-	assert.Equal(t, "/.well-known/*,/healthz,/readyz,/livez,/metrics", env["BYPASS_INBOUND_PATHS"])
+	got := scenario{annotations: "kagenti.io/inbound-bypass-paths: '/metrics, /healthz'"}.admit(t)
+	assert.Contains(t, got.proxyConfig(t), `["/.well-known/*","/healthz","/readyz","/livez","/metrics"]`)
 }
 
 func TestResourceLayers(t *testing.T) {
 	resources := scenario{
-		config:      "resources: {envoyProxy: {requests: {memory: 70Mi}, limits: {cpu: null}}}",
-		annotations: "kagenti.io/envoy-proxy-cpu-request: '2'",
-	}.admit(t).container(t, "envoy-proxy").Resources
+		config:      "resources: {authbridgeProxy: {requests: {memory: 70Mi}, limits: {cpu: null}}}",
+		annotations: "kagenti.io/authbridge-proxy-cpu-request: '2'",
+	}.admit(t).container(t, "authbridge-proxy").Resources
 	assert.Equal(t, "2", resources.Requests.Cpu().String())
 	assert.Equal(t, "70Mi", resources.Requests.Memory().String())
 	assert.Equal(t, "256Mi", resources.Limits.Memory().String())
 	assert.Len(t, resources.Limits, 1)
 }
 
-func TestHelpersNameAUserOnlyWhenTheyWouldInheritRoot(t *testing.T) {
-	helperUser := func(podUser string) *int64 {
+func TestTheProxyNamesAUserOnlyWhenItWouldInheritRoot(t *testing.T) {
+	proxyUser := func(podUser string) *int64 {
 		got := scenario{spec: "securityContext: {runAsUser: " + podUser + "}"}.admit(t)
-		return got.container(t, "spiffe-helper").SecurityContext.RunAsUser
+		return got.container(t, "authbridge-proxy").SecurityContext.RunAsUser
 	}
-	assert.Nil(t, helperUser("5"))
-	assert.Equal(t, new(int64(1001)), helperUser("0"))
+	assert.Nil(t, proxyUser("5"))
+	assert.Equal(t, new(int64(1001)), proxyUser("0"))
 }
 
 func TestThePodsOwnFSGroupWins(t *testing.T) {
@@ -74,12 +73,4 @@ func TestThePodsOwnFSGroupWins(t *testing.T) {
 	assert.Equal(t, new(int64(0)), fsGroup(""))
 	assert.Equal(t, new(int64(0)), fsGroup("securityContext: {runAsUser: 5}"))
 	assert.Equal(t, new(int64(7)), fsGroup("securityContext: {fsGroup: 7}"))
-}
-
-func TestCombinedSidecarGetsTheAdminSecretOnlyToRegister(t *testing.T) {
-	registering := scenario{gates: combined}.admit(t)
-	assert.Contains(t, registering.env(t, "authbridge"), "KEYCLOAK_ADMIN_PASSWORD")
-
-	notRegistering := scenario{gates: combined, labels: noRegistration}.admit(t)
-	assert.NotContains(t, notRegistering.env(t, "authbridge"), "KEYCLOAK_ADMIN_PASSWORD")
 }

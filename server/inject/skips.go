@@ -3,104 +3,110 @@ package inject
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/addon"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/keys"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/addon"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // Why a Pod gets nothing.
 var (
-	injectionDisabled = Notice{
-		Code:  notice.InjectionDisabled,
+	injectionDisabled = notice.Notice{
+		Code:  names.InjectionDisabled,
 		Cause: "injection is off for the whole cluster",
 		Fix:   "set featureGates.globalEnabled to true",
 	}
-	notAnAgent = Notice{
-		Code:  notice.NotAnAgent,
+	notAnAgent = notice.Notice{
+		Code:  names.NotAnAgent,
 		Cause: "the Pod is not labelled as an agent or a tool",
-		Fix:   "label the Pod template " + keys.TypeLabel + ": agent",
+		Fix:   "label the Pod template " + names.TypeLabel + ": agent",
 	}
-	rossoctlDisabled = Notice{
-		Code:  notice.RossoctlDisabled,
-		Cause: "the Pod is labelled " + keys.AsRossoctl(keys.TypeLabel) + ", and the webhook does not read those names",
+	rossoctlDisabled = notice.Notice{
+		Code:  names.RossoctlDisabled,
+		Cause: "the Pod is labelled " + names.AsRossoctl(names.TypeLabel) + ", and the webhook does not read those names",
 		Fix:   "set rossoctl.enabled to true",
 	}
-	staticPod = Notice{
-		Code:  notice.StaticPod,
+	staticPod = notice.Notice{
+		Code:  names.StaticPod,
 		Cause: "a static Pod runs from a file on its node, which no webhook can change",
 		Fix:   "run it as a DaemonSet",
 	}
-	toolsDisabled = Notice{
-		Code:  notice.ToolsDisabled,
+	toolsDisabled = notice.Notice{
+		Code:  names.ToolsDisabled,
 		Cause: "tools get no sidecars",
 		Fix:   "set featureGates.injectTools to true",
 	}
-	noSidecars = Notice{
-		Code:  notice.NoSidecars,
-		Cause: "gates, defaults or labels turn every sidecar off",
-		Fix:   "check featureGates, defaults.sidecars and the Pod's *-inject labels",
+	noSidecars = notice.Notice{
+		Code:  names.NoSidecars,
+		Cause: "a label turns the proxy off",
+		Fix:   "remove the label " + names.ProxyLabel,
 	}
-	notMirrored = Notice{
-		Code:  notice.NotMirrored,
+	notMirrored = notice.Notice{
+		Code:  names.NotMirrored,
 		Cause: "the namespace is not one of the mirror's",
 		Fix:   "add it to defaults.mirror.namespaces",
 	}
 )
 
-func optedOut(label string) Notice {
-	return Notice{Code: notice.OptedOut, Cause: "the Pod is labelled " + label + ": disabled", Fix: "remove that label"}
+func optedOut(label string) notice.Notice {
+	return notice.Notice{Code: names.OptedOut, Cause: "the Pod is labelled " + label + ": disabled", Fix: "remove that label"}
 }
 
 // Skips says whether the Pod gets nothing, and why. It needs no owner or
 // AgentRuntime, so a caller can ask before it pays for those.
-func (in *Injector) Skips(pod *Pod, namespace string) (reason Notice, skip bool) {
-	in = in.forPod(pod, namespace)
-	podKeys := in.selected.resolver.Keys(&pod.fields.Metadata)
-	podType, _ := podKeys.Label(keys.TypeLabel)
-	inject, injectLabel := podKeys.Label(keys.InjectLabel)
+func (in *Injector) Skips(pod *patch.Pod, namespace string) (reason notice.Notice, skip bool) {
+	podKeys := in.keysOf(pod)
+	podType, _ := podKeys.Label(names.TypeLabel)
+	inject, injectLabel := podKeys.Label(names.InjectLabel)
 	switch {
 	case !in.gates.GlobalEnabled:
 		return injectionDisabled, true
-	case !keys.IsAgentOrTool(podType) && podKeys.HasRossoctlType():
+	case !names.IsAgentOrTool(podType) && podKeys.HasRossoctlType():
 		return rossoctlDisabled, true
-	case !keys.IsAgentOrTool(podType):
+	case !names.IsAgentOrTool(podType):
 		return notAnAgent, true
-	case inject == keys.Disabled:
-		return optedOut(injectLabel), true
-	case pod.isStatic():
-		return staticPod, true
-	case in.hasAnythingFor(pod, namespace), in.refusesExistingSidecars(pod, namespace):
-		return Notice{}, false
-	case podType == keys.Tool && !in.gates.InjectTools:
+	case podType == names.Tool && !in.gates.InjectTools:
 		return toolsDisabled, true
+	case inject == names.Disabled:
+		return optedOut(injectLabel), true
+	case isStatic(pod):
+		return staticPod, true
+	case in.addsAnything(pod, namespace):
+		return notice.Notice{}, false
+	case sidecar.Recognize(patch.NewBuilder(pod)).Any():
+		// What it has already may break it, or be what it has just opted out of.
+		return notice.Notice{}, false
 	}
 	return noSidecars, true
 }
 
-// hasAnythingFor reports whether the Pod gets a sidecar, an add-on or the mirror.
-func (in *Injector) hasAnythingFor(pod *Pod, namespace string) bool {
-	return in.selected.resolver.WantsSidecars(&pod.fields.Metadata) ||
+// addsAnything reports whether the Pod gets the proxy, an add-on or the mirror.
+func (in *Injector) addsAnything(pod *patch.Pod, namespace string) bool {
+	return in.keysOf(pod).Switch(names.ProxyLabel).Value ||
 		in.mirror.CoversWholePod(namespace) ||
-		len(in.addonsFor(pod, namespace)) > 0
+		len(addon.Select(in.config.Addons, namespace, pod.Metadata.Labels)) > 0
 }
 
-func (in *Injector) addonsFor(pod *Pod, namespace string) addon.Selected {
-	return addon.Select(in.config.Addons, namespace, pod.fields.Metadata.Labels)
+// keysOf reads the Pod's labels and annotations, under the prefixes that config.yaml turns on.
+func (in *Injector) keysOf(pod *patch.Pod) settings.Keys {
+	return settings.Keys{Labels: pod.Metadata.Labels, Annotations: pod.Metadata.Annotations, Rossoctl: in.ReadsRossoctlNames()}
 }
 
 // skipsMirror is Skips for an object that only the mirror would change.
-func (in *Injector) skipsMirror(namespace string) (reason Notice, skip bool) {
+func (in *Injector) skipsMirror(namespace string) (reason notice.Notice, skip bool) {
 	switch {
 	case !in.gates.GlobalEnabled:
 		return injectionDisabled, true
 	case !in.mirror.CoversNamespace(namespace):
 		return notMirrored, true
 	}
-	return Notice{}, false
+	return notice.Notice{}, false
 }
 
 // isStatic reports whether this is the API's copy of a Pod that runs from a file on a node.
-func (p *Pod) isStatic() bool {
-	_, static := p.fields.Metadata.Annotations[corev1.MirrorPodAnnotationKey]
+func isStatic(pod *patch.Pod) bool {
+	_, static := pod.Metadata.Annotations[corev1.MirrorPodAnnotationKey]
 	return static
 }

@@ -7,24 +7,22 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/keys"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/podpatch"
-	"github.com/kagenti/kagenti-webhook/server/inject/internal/settings"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
-
-// StatusAnnotation is where an injected Pod records its Status, as JSON.
-const StatusAnnotation = keys.StatusAnnotation
 
 const (
 	statusVersion = 1
 	revisionBytes = 6
 )
 
-// Status records an injection, since warnings for a controller's Pods reach no person.
+// Status records an injection in names.StatusAnnotation,
+// since warnings for a controller's Pods reach no person.
 type Status struct {
 	Version int `json:"version"`
-	// Profile is empty for classic.
+	// Profile is empty in a Pod that the retired classic profile injected.
 	Profile  string   `json:"profile,omitempty"`
 	Sidecars []string `json:"sidecars"`
 	Addons   []string `json:"addons,omitempty"`
@@ -35,15 +33,15 @@ type Status struct {
 	AgentRuntime string `json:"agentRuntime,omitempty"`
 	// Revision changes when a new Pod would get different sidecars or settings.
 	// It is empty when the Pod arrived with sidecars that were made some other way.
-	Revision string `json:"revision,omitempty"`
-	Warnings []Code `json:"warnings,omitempty"`
+	Revision string       `json:"revision,omitempty"`
+	Warnings []names.Code `json:"warnings,omitempty"`
 }
 
 // ParseStatus reads the annotation's value, ignoring fields from later releases.
 func ParseStatus(annotation string) (Status, error) {
 	var status Status
 	if err := json.Unmarshal([]byte(annotation), &status); err != nil {
-		return Status{}, fmt.Errorf("reading %s: %w", StatusAnnotation, err)
+		return Status{}, fmt.Errorf("reading %s: %w", names.StatusAnnotation, err)
 	}
 	return status, nil
 }
@@ -52,17 +50,15 @@ func ParseStatus(annotation string) (Status, error) {
 func (i *injection) status() Status {
 	status := Status{
 		Version:      statusVersion,
-		Sidecars:     make([]string, 0, len(i.plan.Sidecars.Containers)),
-		Overrides:    slices.Clone(i.injector.config.Variant.Applied),
+		Sidecars:     []string{},
+		Profile:      i.config.Profile,
+		Overrides:    slices.Clone(i.config.Variant.Applied),
 		Workload:     i.request.Workload.Top().String(),
 		AgentRuntime: i.settings.Runtime,
-		Revision:     i.revision(),
-	}
-	if name := i.profile.Contract().Name; name != settings.Classic {
-		status.Profile = name
+		Revision:     i.revision,
 	}
 	for container := range i.pod.AllContainers() {
-		if container.Origin == podpatch.FromProfile {
+		if container.Origin == patch.FromAuthBridge {
 			status.Sidecars = append(status.Sidecars, container.Name)
 		}
 	}
@@ -77,49 +73,44 @@ func (i *injection) status() Status {
 	return status
 }
 
-// revision hashes only what reaches the Pod, so that an unrelated change outdates nothing.
+// computeRevision hashes only what reaches the Pod, so that an unrelated change outdates nothing.
 // Running Pods carry it, so the same input must give the same revision in every release.
-func (i *injection) revision() string {
+func (i *injection) computeRevision() string {
 	hash := sha256.New()
-	hash.Write(i.plan.Current.Digest)
-	hash.Write([]byte(i.plan.Revision))
-	if selected := i.injector.selected.Contract(); selected != i.profile.Contract() {
-		// The Pod keeps the profile that it has, but a new one would get another.
-		hash.Write([]byte(selected.Name))
-	}
+	hash.Write(i.plan.Fingerprint)
 	for _, variable := range i.appEnv {
-		hash.Write(variable.JSON)
+		_ = json.MarshalWrite(hash, variable, jsontext.AllowInvalidUTF8(true)) // a hash accepts every write
 	}
-	hash.Write([]byte(settings.CredentialsSecret.In(i.settings)))
-	if group := settings.FSGroup.In(i.settings); group != nil && i.settings.WantsSidecars() {
-		hash.Write(podpatch.Marshal(group))
+	hash.Write([]byte(i.settings.CredentialsSecret.Value))
+	if group := i.config.FSGroup; group != nil && i.settings.Proxy.Value {
+		hash.Write(patch.Marshal(group))
 	}
 	for _, addon := range i.addons {
 		hash.Write(addon.Digest())
 	}
 	if len(i.addons) > 0 && i.settings.KeepsGuaranteed() {
 		// The sidecars' digest covers their own resources.
-		hash.Write([]byte(settings.KeepGuaranteed.Annotation()))
+		hash.Write([]byte(names.KeepGuaranteedAnnotation))
 	}
 	if mirror := i.injector.mirror; mirror.Enabled() {
 		hash.Write(mirror.Digest())
-		hash.Write(podpatch.Marshal(mirror.CoversWholePod(i.request.Namespace)))
+		hash.Write(patch.Marshal(mirror.CoversWholePod(i.request.Namespace)))
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:revisionBytes])
 }
 
 // annotate writes the status, and points kubectl logs and kubectl exec at the app.
 func (i *injection) annotate(status Status) {
-	if i.hadSidecars {
+	if i.existing.Any() {
 		status.Revision = i.revisionOfExistingSidecars(status.Revision)
 	}
-	i.pod.SetAnnotation(StatusAnnotation, string(podpatch.Marshal(status)))
+	i.pod.SetAnnotation(names.StatusAnnotation, string(patch.Marshal(status)))
 
-	if _, set := i.pod.Metadata.Annotations[keys.DefaultContainerAnnotation]; set {
+	if _, set := i.pod.Metadata.Annotations[names.DefaultContainerAnnotation]; set {
 		return
 	}
 	for container := range i.pod.AppContainers() {
-		i.pod.SetAnnotation(keys.DefaultContainerAnnotation, container.Name)
+		i.pod.SetAnnotation(names.DefaultContainerAnnotation, container.Name)
 		break
 	}
 }

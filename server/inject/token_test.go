@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 const (
@@ -20,35 +22,35 @@ const (
 	automounted = "volumes: [{name: " + tokenVolume + ", projected: {}}], containers: [{name: app, " + tokenMount + "}]"
 )
 
-func TestAddedContainersGetTheTokenAsTheirLastMount(t *testing.T) {
+func TestAnAddonGetsTheTokenAndTheSidecarsDoNot(t *testing.T) {
 	got := scenario{
 		spec:        automounted,
 		annotations: operatorSecret,
 		config:      addon("sidecars: [{name: collector, image: collector}]"),
 	}.admit(t)
 
-	require.Equal(t, "spiffe-helper proxy-init envoy-proxy collector", names(got.pod.Spec.InitContainers))
 	want := corev1.VolumeMount{Name: tokenVolume, ReadOnly: true, MountPath: tokenPath}
-	for _, container := range got.pod.Spec.InitContainers {
-		require.NotEmpty(t, container.VolumeMounts, container.Name)
-		assert.Equal(t, want, container.VolumeMounts[len(container.VolumeMounts)-1], container.Name)
+	assert.Equal(t, []corev1.VolumeMount{want}, got.container(t, "collector").VolumeMounts)
+	for _, name := range names.Containers {
+		assert.NotContains(t, got.container(t, name).VolumeMounts, want, name)
 	}
 }
 
 func TestTheTokenIsNotMountedOnAGuess(t *testing.T) {
 	tests := map[string]scenario{
-		"the Pod opts out":        {spec: automounted + ", automountServiceAccountToken: false"},
-		"a volume named by hand":  {spec: strings.ReplaceAll(automounted, tokenVolume, "kube-api-access-token")},
-		"a container without it":  {spec: automounted + ", initContainers: [{name: migrate}]"},
-		"mounted elsewhere":       {spec: strings.ReplaceAll(automounted, tokenPath, "/token")},
-		"the proxy-sidecar proxy": withProxy(scenario{spec: automounted}).complete(),
+		"the Pod opts out":       {spec: automounted + ", automountServiceAccountToken: false"},
+		"a volume named by hand": {spec: strings.ReplaceAll(automounted, tokenVolume, "kube-api-access-token")},
+		"a container without it": {spec: automounted + ", initContainers: [{name: migrate}]"},
+		"mounted elsewhere":      {spec: strings.ReplaceAll(automounted, tokenPath, "/token")},
 		"a move to another account": {
 			config: "identity: {createServiceAccounts: true}",
+			auth:   "mtls: permissive",
 			spec:   automounted + ", serviceAccountName: default",
 		},
 	}
 	for name, given := range tests {
 		t.Run(name, func(t *testing.T) {
+			given.config = addon("sidecars: [{name: collector, image: collector}]") + ", " + given.config
 			request := given.request(t, given.podJSON(t))
 			request.Workload = deploymentNamed("weather")
 			got := given.injector(t).Inject(request)
@@ -58,9 +60,9 @@ func TestTheTokenIsNotMountedOnAGuess(t *testing.T) {
 	}
 }
 
-func deploymentNamed(name string) inject.Workload {
-	return inject.Workload{
-		Chain:      []inject.Link{{Group: "apps", Kind: "Deployment", Name: name}},
+func deploymentNamed(name string) owner.Workload {
+	return owner.Workload{
+		Chain:      []owner.Link{{Group: "apps", Kind: "Deployment", Name: name}},
 		Controller: &metav1.OwnerReference{APIVersion: "apps/v1", Kind: "Deployment", Name: name, UID: "1"},
 	}
 }

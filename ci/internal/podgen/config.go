@@ -32,38 +32,40 @@ const addons = `
 
 // Gates returns a feature-gates.yaml that leaves injection on.
 func (g Generator) Gates() string {
-	return "{" + g.sidecarGates() + "}"
+	return fmt.Sprintf("{injectTools: %t}", g.OneIn(2))
 }
 
-func (g Generator) sidecarGates() string {
-	injectTools := g.OneIn(2)
-	envoyProxy := !g.OneIn(5)
-	spiffeHelper := !g.OneIn(5)
-	clientRegistration := !g.OneIn(5)
-	combinedSidecar := g.OneIn(2)
-	return fmt.Sprintf("injectTools: %t, envoyProxy: %t, spiffeHelper: %t, clientRegistration: %t, combinedSidecar: %t",
-		injectTools, envoyProxy, spiffeHelper, clientRegistration, combinedSidecar)
+// Defaults returns the chart's defaults, half of the time with Extras.
+// It is also a config.yaml, with the rossoctl names off.
+func (g Generator) Defaults() string {
+	return "{" + g.settings() + "}"
 }
 
-// Config returns a config.yaml, half of the time with Extras.
+// Config returns a config.yaml like Defaults, most of the time with the rossoctl names on.
 func (g Generator) Config() string {
-	settings := g.authBridgeSettings()
-	extras := Pick(g, "", ","+Extras)
-	return "{" + settings + extras + "}"
+	return fmt.Sprintf("{rossoctl: {enabled: %t}, %s}", !g.OneIn(4), g.settings())
 }
 
-// AuthBridgeConfig returns a config.yaml with no add-on or mirror.
-func (g Generator) AuthBridgeConfig() string {
-	return "{" + g.authBridgeSettings() + "}"
+// RedirectConfig returns a config.yaml with the default capture, and no add-on or mirror.
+func (g Generator) RedirectConfig() string {
+	return "{" + g.commonSettings() + "}"
 }
 
-func (g Generator) authBridgeSettings() string {
+func (g Generator) settings() string {
+	capture := Pick(g, "iptables", "port")
+	auth := fmt.Sprintf("{issuer: %q, routes: %s, identity: %s, mtls: %s, operatorCredentials: %t}",
+		Pick(g, "", "https://issuer.example/realms/agents"),
+		Pick(g, "[]", "[{host: tool, targetAudience: tool}]"),
+		Pick(g, "client-secret", "client-secret", "spiffe"),
+		Pick(g, "disabled", "disabled", "permissive", "strict"),
+		g.OneIn(2))
+	common := g.commonSettings() + Pick(g, "", ","+Extras)
+	return fmt.Sprintf("proxy: {capture: %s}, auth: %s, %s", capture, auth, common)
+}
+
+func (g Generator) commonSettings() string {
 	native := !g.OneIn(3)
-	envoyProxy := !g.OneIn(5)
-	spiffeHelper := !g.OneIn(5)
 	fsGroup := Pick(g, "null", "0")
 	trace := Pick(g, "{}", "{endpoint: collector, sampling: {rate: 1}}")
-
-	sidecars := fmt.Sprintf("{envoyProxy: {enabled: %t}, spiffeHelper: {enabled: %t}}", envoyProxy, spiffeHelper)
-	return fmt.Sprintf("nativeSidecars: %t, sidecars: %s, fsGroup: %s, trace: %s", native, sidecars, fsGroup, trace)
+	return fmt.Sprintf("nativeSidecars: %t, fsGroup: %s, trace: %s", native, fsGroup, trace)
 }

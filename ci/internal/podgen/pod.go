@@ -39,9 +39,9 @@ func (g Generator) metadata() metav1.ObjectMeta {
 	annotations := []entry{
 		{key: "kagenti.io/native-sidecars", value: Pick(g, "true", "false")},
 		{key: "kagenti.io/keycloak-client-credentials-secret-name", value: "credentials.v1"},
-		{key: "kagenti.io/outbound-ports-exclude", value: "443; 8000-8010,"},
+		{key: "kagenti.io/inbound-ports-exclude", value: "443; 8100-8110,"},
 		{key: "kagenti.io/inbound-bypass-paths", value: "/metrics"},
-		{key: "kagenti.io/envoy-proxy-memory-limit", value: Pick(g, "1Gi", "1Gi", "1Mi")},
+		{key: "kagenti.io/authbridge-proxy-memory-limit", value: Pick(g, "1Gi", "1Gi", "1Mi")},
 		{key: "kagenti.io/injection-status", value: Pick(g, "{}", "not JSON")},
 	}
 	for _, annotation := range annotations {
@@ -57,7 +57,7 @@ func (g Generator) spec() corev1.PodSpec {
 	spec.HostNetwork = g.OneIn(30)
 	spec.RestartPolicy = Pick(g, corev1.RestartPolicyAlways, corev1.RestartPolicyNever)
 	if g.OneIn(3) {
-		user := Pick(g, nil, ptr.To[int64](0), ptr.To[int64](1000), ptr.To[int64](1337))
+		user := Pick(g, nil, ptr.To[int64](0), ptr.To[int64](1000))
 		spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: user}
 	}
 	if g.OneIn(8) {
@@ -80,12 +80,12 @@ func (g Generator) spec() corev1.PodSpec {
 
 	first := &spec.Containers[0]
 	if g.OneIn(15) {
-		first.Name = Pick(g, sidecarNames...)
+		first.Name = Pick(g, "authbridge-proxy", "proxy-init")
 	}
-	if g.OneIn(3) {
+	if !g.OneIn(4) {
 		first.Ports = []corev1.ContainerPort{{
-			Name:          Pick(g, "http", "envoy-admin"),
-			ContainerPort: Pick[int32](g, 8000, 8000, 8000, 9090),
+			Name:          "http",
+			ContainerPort: Pick[int32](g, 8000, 8000, 8000, 9091),
 		}}
 	}
 	return spec
@@ -107,7 +107,7 @@ func (g Generator) podResources() *corev1.ResourceRequirements {
 
 func (g Generator) volumes() []corev1.Volume {
 	var volumes []corev1.Volume
-	for _, name := range []string{"data", "shared-data", "envoy-config", "svid-output", "kagenti-client-credentials"} {
+	for _, name := range []string{"data", "shared-data", "authproxy-routes", "kagenti-client-credentials"} {
 		if !g.OneIn(4) {
 			continue
 		}

@@ -1,7 +1,4 @@
 // Package podgen generates Pods, and configurations for the engine, from a seed.
-//
-// Pod and Config give input that an API server accepts. VariedPod and VariedConfig
-// reach more of the engine, and are for tests that call it directly.
 package podgen
 
 import "math/rand/v2"

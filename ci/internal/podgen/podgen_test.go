@@ -7,9 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
 
 const seeds uint64 = 50
@@ -17,12 +16,7 @@ const seeds uint64 = 50
 func TestTheSeedDecidesTheOutput(t *testing.T) {
 	generateAll := func(seed uint64) string {
 		g := New(seed)
-		pod := g.VariedPod()
-		owners := g.AddOwners(pod)
-		g.EditInjected(pod)
-		encoded, err := json.Marshal([]any{
-			pod, owners, g.AgentRuntimes(pod, owners), g.GitRepository(), g.Config(), g.VariedConfig(), g.VariedGates(),
-		})
+		encoded, err := json.Marshal([]any{g.VariedPod(), g.Config(), g.Gates()})
 		require.NoError(t, err)
 		return string(encoded)
 	}
@@ -40,13 +34,13 @@ func TestConfigsAreValid(t *testing.T) {
 		generate func(Generator) string
 	}{
 		{name: "Config", generate: Generator.Config},
-		{name: "AuthBridgeConfig", generate: Generator.AuthBridgeConfig},
-		{name: "VariedConfig", generate: Generator.VariedConfig},
+		{name: "RedirectConfig", generate: Generator.RedirectConfig},
+		{name: "Defaults", generate: Generator.Defaults},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			for seed := range seeds {
-				_, err := inject.ParseConfig([]byte(test.generate(New(seed))))
+				_, err := config.Parse([]byte(test.generate(New(seed))))
 				require.NoError(t, err, "seed %d", seed)
 			}
 		})
@@ -55,10 +49,8 @@ func TestConfigsAreValid(t *testing.T) {
 
 func TestGatesAreValid(t *testing.T) {
 	for seed := range seeds {
-		for _, gates := range []string{New(seed).Gates(), New(seed).VariedGates()} {
-			_, err := inject.ParseGates([]byte(gates))
-			require.NoError(t, err, "seed %d", seed)
-		}
+		_, err := config.ParseGates([]byte(New(seed).Gates()))
+		require.NoError(t, err, "seed %d", seed)
 	}
 }
 
@@ -86,39 +78,15 @@ func TestPodsKeepTheRulesOfTheAPIServer(t *testing.T) {
 }
 
 func TestEveryVariationChangesSomePod(t *testing.T) {
-	for i, v := range slices.Concat(podVariations, injectedPodEdits) {
+	for i, v := range variations {
 		changed := false
 		for seed := uint64(0); seed < 10*seeds && !changed; seed++ {
 			g := New(seed)
 			pod := g.Pod()
-			pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{Name: "envoy-proxy"})
 			original := pod.DeepCopy()
 			v.apply(g, pod)
 			changed = !assert.ObjectsAreEqual(original, pod)
 		}
 		assert.True(t, changed, "variation %d", i)
 	}
-}
-
-func TestAgentRuntimesTargetThePodOrItsOwners(t *testing.T) {
-	var targetedKinds []string
-	for seed := range 4 * seeds {
-		g := New(seed)
-		pod := g.Pod()
-		owners := g.AddOwners(pod)
-
-		chain := []string{"Pod/" + pod.Name}
-		for _, owner := range pod.OwnerReferences {
-			chain = append(chain, owner.Kind+"/"+owner.Name)
-		}
-		if owners.Top != nil {
-			chain = append(chain, owners.Top.Kind+"/"+owners.Top.Name)
-		}
-		for _, runtime := range g.AgentRuntimes(pod, owners) {
-			target := runtime.Spec.TargetRef
-			assert.Contains(t, chain, target.Kind+"/"+target.Name, "seed %d", seed)
-			targetedKinds = append(targetedKinds, target.Kind)
-		}
-	}
-	assert.Subset(t, targetedKinds, []string{"Pod", "ReplicaSet", "Deployment", "Job", "CronJob", "StatefulSet"})
 }

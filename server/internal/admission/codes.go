@@ -1,6 +1,10 @@
 package admission
 
-import "github.com/kagenti/kagenti-webhook/server/inject"
+import (
+	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+)
 
 // The outcomes that the server adds to the engine's.
 const (
@@ -12,32 +16,32 @@ const (
 
 // The reason codes that the server adds to the engine's.
 const (
-	codeNotAPodCreate   inject.Code = "not-a-pod-create"
-	codeOwnerUnreadable inject.Code = "owner-unreadable"
-	codeAccountFailed   inject.Code = "service-account-failed"
-	codeUnknownCaller   inject.Code = "unknown-caller"
-	codeStarting        inject.Code = "starting"
-	codeOverloaded      inject.Code = "overloaded"
-	codeTooManyItems    inject.Code = "too-many-items"
-	codeInternalError   inject.Code = "internal-error"
+	codeNotAPodCreate   names.Code = "not-a-pod-create"
+	codeOwnerUnreadable names.Code = "owner-unreadable"
+	codeAccountFailed   names.Code = "service-account-failed"
+	codeUnknownCaller   names.Code = "unknown-caller"
+	codeStarting        names.Code = "starting"
+	codeOverloaded      names.Code = "overloaded"
+	codeTooManyItems    names.Code = "too-many-items"
+	codeInternalError   names.Code = "internal-error"
 )
 
 // codeRuntimesOverLimit denies a Pod whose AgentRuntime may be one that did not fit in memory.
-const codeRuntimesOverLimit inject.Code = "agent-runtimes-over-limit"
+const codeRuntimesOverLimit names.Code = "agent-runtimes-over-limit"
 
 // unhandledRequestResult admits, unchanged, an object or operation that the route is not for.
 var unhandledRequestResult = inject.Result{
 	Outcome: inject.Skipped,
-	Reasons: []inject.Notice{{Code: codeNotAPodCreate}},
+	Reasons: []notice.Notice{{Code: codeNotAPodCreate}},
 }
 
 // overloadedResult is for a request that found no room in a budget in time.
 var overloadedResult = errorResult(codeOverloaded, "too many large Pods arrived at once", "retry")
 
 // errorResult is a result with outcomeError and exactly one reason.
-func errorResult(code inject.Code, cause, fix string) inject.Result {
+func errorResult(code names.Code, cause, fix string) inject.Result {
 	return inject.Result{
 		Outcome: outcomeError,
-		Reasons: []inject.Notice{{Code: code, Cause: cause, Fix: fix}},
+		Reasons: []notice.Notice{{Code: code, Cause: cause, Fix: fix}},
 	}
 }

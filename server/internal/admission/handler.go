@@ -11,6 +11,8 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 // The routes.
@@ -33,7 +35,7 @@ type Owners interface {
 // AgentRuntimes finds AgentRuntimes by their target.
 type AgentRuntimes interface {
 	HasSynced() bool
-	Targeting(namespace string, target inject.Link) []*v1alpha1.AgentRuntime
+	Targeting(namespace string, target owner.Link) []*v1alpha1.AgentRuntime
 }
 
 // ServiceAccounts creates the ServiceAccounts of workloads, giving up at the deadline.
@@ -146,7 +148,7 @@ func (h *Handler) answer(w http.ResponseWriter, r *http.Request, body []byte, ca
 
 	items := estimateItems(body)
 	if reason, refused := items.refusal(); refused {
-		call.denyUndecoded(w, body, inject.Result{Outcome: inject.Refused, Reasons: []inject.Notice{reason}})
+		call.denyUndecoded(w, body, inject.Result{Outcome: inject.Refused, Reasons: []notice.Notice{reason}})
 		return
 	}
 	if items.total > fewItems {

@@ -22,6 +22,8 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics/metricstest"
 )
 
@@ -62,7 +64,7 @@ func (c *fakeCluster) HasSynced() bool {
 	return !c.notSynced
 }
 
-func (c *fakeCluster) Targeting(namespace string, target inject.Link) []*v1alpha1.AgentRuntime {
+func (c *fakeCluster) Targeting(namespace string, target owner.Link) []*v1alpha1.AgentRuntime {
 	agentRuntime, ok := c.agentRuntimes[target.Name]
 	if !ok || target.Kind != "Deployment" || agentRuntime.Namespace != namespace {
 		return nil
@@ -90,11 +92,11 @@ func (c *fakeCluster) Ensure(
 
 // newTestHandler returns a Handler for a config.yaml and the default feature gates.
 func newTestHandler(t testing.TB, configYAML string, cluster *fakeCluster, log io.Writer) *Handler {
-	config, err := inject.ParseConfig([]byte(configYAML))
+	configuration, err := config.Parse([]byte(configYAML))
 	require.NoError(t, err)
-	gates, err := inject.ParseGates([]byte("{}"))
+	gates, err := config.ParseGates([]byte("{}"))
 	require.NoError(t, err)
-	injector := inject.New(config, gates)
+	injector := inject.New(configuration, gates)
 	return NewHandler(HandlerOptions{
 		Injector:        func() *inject.Injector { return injector },
 		Owners:          cluster,

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
 // maxCountedDepth is deeper than any field that is decoded.
@@ -96,7 +96,7 @@ func staysEncoded(field []byte) bool {
 }
 
 // refusal returns the reason to refuse a request with this count, if it is past a limit.
-func (c itemCount) refusal() (reason inject.Notice, refused bool) {
+func (c itemCount) refusal() (reason notice.Notice, refused bool) {
 	var cause string
 	switch {
 	case c.largest > maxCollectionItems:
@@ -105,8 +105,8 @@ func (c itemCount) refusal() (reason inject.Notice, refused bool) {
 	case c.total > maxTotalItems:
 		cause = fmt.Sprintf("the object has over %d items in its lists and maps, which is the limit", maxTotalItems)
 	default:
-		return inject.Notice{}, false
+		return notice.Notice{}, false
 	}
 	const fix = "give it fewer containers, volumes, mounts, ports, labels or annotations"
-	return inject.Notice{Code: codeTooManyItems, Cause: cause, Fix: fix}, true
+	return notice.Notice{Code: codeTooManyItems, Cause: cause, Fix: fix}, true
 }

@@ -7,6 +7,9 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 // mutate decodes the body as its route needs, and sets the call's request and result.
@@ -44,7 +47,7 @@ func (h *Handler) mirrorGitRepository(body []byte, call *admission) error {
 }
 
 // injectPod gives the engine the Pod, and what the cluster knows about it.
-func (h *Handler) injectPod(ctx context.Context, pod *inject.Pod, call *admission) inject.Result {
+func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, call *admission) inject.Result {
 	injector := h.options.Injector()
 	namespace := call.request.Namespace
 	deadline := call.deadline
@@ -52,7 +55,7 @@ func (h *Handler) injectPod(ctx context.Context, pod *inject.Pod, call *admissio
 
 	// A Pod that is skipped must not wait for the cluster, or fail with it.
 	if reason, skip := injector.Skips(pod, namespace); skip {
-		return inject.Result{Outcome: inject.Skipped, Reasons: []inject.Notice{reason}}
+		return inject.Result{Outcome: inject.Skipped, Reasons: []notice.Notice{reason}}
 	}
 	if !h.options.AgentRuntimes.HasSynced() {
 		return errorResult(codeStarting, "this replica has not read the AgentRuntimes yet",
@@ -65,8 +68,8 @@ func (h *Handler) injectPod(ctx context.Context, pod *inject.Pod, call *admissio
 		}
 	}
 
-	workload, err := pod.Workload(func(owner metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
-		return h.options.Owners.ControllerOf(ctx, deadline, namespace, owner)
+	workload, err := owner.Follow(&pod.Metadata.ObjectMeta, func(reference metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
+		return h.options.Owners.ControllerOf(ctx, deadline, namespace, reference)
 	})
 	if err != nil {
 		return errorResult(codeOwnerUnreadable, err.Error(),
@@ -78,8 +81,7 @@ func (h *Handler) injectPod(ctx context.Context, pod *inject.Pod, call *admissio
 		Pod:       pod,
 		Namespace: namespace,
 		Workload:  workload,
-		Buffer:    call.patchBuffer,
-		Runtimes: func(target inject.Link) []*v1alpha1.AgentRuntime {
+		Runtimes: func(target owner.Link) []*v1alpha1.AgentRuntime {
 			return h.options.AgentRuntimes.Targeting(namespace, target)
 		},
 		// The engine asks only for a workload that has a controller, whose name the account takes.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
 
@@ -18,7 +19,7 @@ func initMetrics() {
 	for _, outcome := range []inject.Outcome{inject.Injected, inject.Unchanged} {
 		metrics.InitCounter(metrics.Admissions, string(outcome), "")
 	}
-	errorCodes := []inject.Code{codeOwnerUnreadable, codeAccountFailed, codeStarting, codeOverloaded, codeInternalError}
+	errorCodes := []names.Code{codeOwnerUnreadable, codeAccountFailed, codeStarting, codeOverloaded, codeInternalError}
 	for _, code := range errorCodes {
 		metrics.InitCounter(metrics.Admissions, string(outcomeError), string(code))
 	}
@@ -122,7 +123,7 @@ func (httpErrorLog) Write(message []byte) (int, error) {
 }
 
 // joinCodes separates codes with commas. It does not allocate in the usual case of one code or none.
-func joinCodes(codes []inject.Code) string {
+func joinCodes(codes []names.Code) string {
 	if len(codes) == 1 {
 		return string(codes[0])
 	}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
 // responseReview is the part of an AdmissionReview that we write.
@@ -99,13 +100,13 @@ func newResponse(uid string, result inject.Result) response {
 	return resp
 }
 
-func newDenial(uid string, code int, reason metav1.StatusReason, notices []inject.Notice) response {
+func newDenial(uid string, code int, reason metav1.StatusReason, notices []notice.Notice) response {
 	message := strings.Join(noticeStrings(notices), "; ")
 	return response{UID: uid, Status: &status{Code: code, Reason: reason, Message: message}}
 }
 
 // noticeStrings returns nil for no notices, which keeps the field out of the response.
-func noticeStrings(notices []inject.Notice) []string {
+func noticeStrings(notices []notice.Notice) []string {
 	var messages []string
 	for _, notice := range notices {
 		messages = append(messages, notice.String())

@@ -9,7 +9,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 const (
@@ -84,8 +84,8 @@ func decodeRequest(body []byte) (request, error) {
 
 // decodePodReview returns the Pod only for a Pod CREATE. With an error, it still
 // returns what it could read of the request, for the log.
-func decodePodReview(body []byte) (request, *inject.Pod, error) {
-	var decoded review[*inject.Pod]
+func decodePodReview(body []byte) (request, *patch.Pod, error) {
+	var decoded review[*patch.Pod]
 	if podErr := json.Unmarshal(body, &decoded, decodeOptions); podErr != nil {
 		req, err := decodeNonPodReview(body, podErr)
 		return req, nil, err

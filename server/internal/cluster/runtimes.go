@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 	"github.com/kagenti/kagenti-webhook/server/internal/watch"
 )
 
@@ -126,7 +126,7 @@ func (r *AgentRuntimes) CheckLimits(namespace string) error {
 
 // Targeting returns the AgentRuntimes of a namespace that name the target. They must not be modified.
 // Those of agent.kagenti.dev come first, so that every replica picks the same of two with one name and age.
-func (r *AgentRuntimes) Targeting(namespace string, target inject.Link) []*v1alpha1.AgentRuntime {
+func (r *AgentRuntimes) Targeting(namespace string, target owner.Link) []*v1alpha1.AgentRuntime {
 	key := targetKey(namespace, target)
 	var found []*v1alpha1.AgentRuntime
 	for _, g := range r.groups {
@@ -137,10 +137,10 @@ func (r *AgentRuntimes) Targeting(namespace string, target inject.Link) []*v1alp
 
 func indexByTarget(object any) ([]string, error) {
 	agentRuntime := object.(*v1alpha1.AgentRuntime)
-	key := targetKey(agentRuntime.Namespace, inject.Target(agentRuntime))
+	key := targetKey(agentRuntime.Namespace, owner.Target(agentRuntime))
 	return []string{key}, nil
 }
 
-func targetKey(namespace string, target inject.Link) string {
+func targetKey(namespace string, target owner.Link) string {
 	return namespace + "/" + target.Group + "/" + target.Kind + "/" + target.Name
 }

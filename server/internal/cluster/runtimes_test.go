@@ -16,12 +16,12 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
-var weather = inject.Link{Group: "apps", Kind: "Deployment", Name: "weather"}
+var weather = owner.Link{Group: "apps", Kind: "Deployment", Name: "weather"}
 
-func newAgentRuntime(namespace, name string, target inject.Link) *unstructured.Unstructured {
+func newAgentRuntime(namespace, name string, target owner.Link) *unstructured.Unstructured {
 	targetRef := map[string]any{"apiVersion": target.Group + "/v1", "kind": target.Kind, "name": target.Name}
 	return &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": v1alpha1.GroupVersion.String(),
@@ -45,7 +45,7 @@ func startAgentRuntimes(t *testing.T, index *AgentRuntimes) {
 	synctest.Wait()
 }
 
-func namesTargeting(index *AgentRuntimes, namespace string, target inject.Link) []string {
+func namesTargeting(index *AgentRuntimes, namespace string, target owner.Link) []string {
 	var names []string
 	for _, agentRuntime := range index.Targeting(namespace, target) {
 		names = append(names, agentRuntime.Name)
@@ -59,9 +59,9 @@ func TestTargetingMatchesNamespaceGroupKindAndName(t *testing.T) {
 			newAgentRuntime("team1", "first", weather),
 			newAgentRuntime("team1", "second", weather),
 			newAgentRuntime("team2", "other-namespace", weather),
-			newAgentRuntime("team1", "other-group", inject.Link{Group: "x.dev", Kind: "Deployment", Name: "weather"}),
-			newAgentRuntime("team1", "other-kind", inject.Link{Group: "apps", Kind: "StatefulSet", Name: "weather"}),
-			newAgentRuntime("team1", "other-name", inject.Link{Group: "apps", Kind: "Deployment", Name: "news"}),
+			newAgentRuntime("team1", "other-group", owner.Link{Group: "x.dev", Kind: "Deployment", Name: "weather"}),
+			newAgentRuntime("team1", "other-kind", owner.Link{Group: "apps", Kind: "StatefulSet", Name: "weather"}),
+			newAgentRuntime("team1", "other-name", owner.Link{Group: "apps", Kind: "Deployment", Name: "news"}),
 		)), AgentRuntimeOptions{})
 		require.EqualError(t, index.Ready(), "the AgentRuntimes have not been read yet")
 
@@ -83,7 +83,7 @@ func TestIndexTracksChanges(t *testing.T) {
 		synctest.Wait()
 		assert.Equal(t, []string{"a"}, namesTargeting(index, "team1", weather))
 
-		news := inject.Link{Group: "apps", Kind: "Deployment", Name: "news"}
+		news := owner.Link{Group: "apps", Kind: "Deployment", Name: "news"}
 		_, err = resource.Update(t.Context(), newAgentRuntime("team1", "a", news), metav1.UpdateOptions{})
 		require.NoError(t, err)
 		synctest.Wait()

@@ -17,6 +17,8 @@ import (
 	clientcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 	"github.com/kagenti/kagenti-webhook/server/internal/watch"
 )
 
@@ -49,7 +51,7 @@ func NewServiceAccounts(client clientcorev1.ServiceAccountsGetter) *ServiceAccou
 	trimmed := trimmingClient{client: client.ServiceAccounts(metav1.NamespaceAll)}
 	managed := watch.New[*corev1.ServiceAccount](trimmed, watch.Options{
 		Description:   "ServiceAccounts",
-		LabelSelector: inject.AccountLabel + "=" + inject.AccountLabelValue,
+		LabelSelector: names.AccountLabel + "=" + names.AccountLabelValue,
 	})
 	return &ServiceAccounts{
 		client:    client,
@@ -105,7 +107,7 @@ func (s *ServiceAccounts) Ensure(
 	if err != nil {
 		return 0, fmt.Errorf("cannot make ServiceAccount %s: %w", key, err)
 	}
-	if account.Labels[inject.AccountLabel] != inject.AccountLabelValue {
+	if account.Labels[names.AccountLabel] != names.AccountLabelValue {
 		s.unmanaged.Add(key, struct{}{}, unmanagedCacheTTL)
 	}
 	return accountState(account, workload)
@@ -118,7 +120,7 @@ func isTooLong(namespace string, workload metav1.OwnerReference) bool {
 
 // accountState says whether the workload may use an existing account.
 func accountState(account *corev1.ServiceAccount, workload metav1.OwnerReference) (inject.AccountState, error) {
-	if !inject.AccountIsFor(account, &workload) {
+	if !owner.AccountIsFor(account, &workload) {
 		return inject.AccountTaken, nil
 	}
 	// A Pod must not start on an account that is about to be deleted, since its token would stop working.
@@ -170,7 +172,7 @@ func newServiceAccount(workload metav1.OwnerReference, defaultAccount *corev1.Se
 	return &corev1.ServiceAccount{
 		ObjectMeta: metav1.ObjectMeta{
 			Name:            workload.Name,
-			Labels:          map[string]string{inject.AccountLabel: inject.AccountLabelValue},
+			Labels:          map[string]string{names.AccountLabel: names.AccountLabelValue},
 			OwnerReferences: []metav1.OwnerReference{owner},
 		},
 		AutomountServiceAccountToken: defaultAccount.AutomountServiceAccountToken,
@@ -227,6 +229,6 @@ func trim(account *corev1.ServiceAccount) *corev1.ServiceAccount {
 		return trimmed
 	}
 	trimmed.OwnerReferences = account.OwnerReferences
-	trimmed.Labels = map[string]string{inject.AccountLabel: account.Labels[inject.AccountLabel]}
+	trimmed.Labels = map[string]string{names.AccountLabel: account.Labels[names.AccountLabel]}
 	return trimmed
 }

@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
 
@@ -22,7 +22,7 @@ const (
 )
 
 // file is one configuration file. Its content arrives from disk and, sooner, from its ConfigMap.
-type file[T inject.Config | inject.Gates] struct {
+type file[T config.Config | config.Gates] struct {
 	// name is the file's key in its ConfigMap, and its name in logs and metrics.
 	name  string
 	paths Paths

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
 
 // pollInterval is how often the files are read. Polling two small files is cheap, and
@@ -22,8 +23,8 @@ type Reloader struct {
 
 	// mutex guards both files, which polling and the ConfigMap watches update.
 	mutex  sync.Mutex
-	config *file[inject.Config]
-	gates  *file[inject.Gates]
+	config *file[config.Config]
+	gates  *file[config.Gates]
 
 	watches []*configMapCache
 }
@@ -39,16 +40,16 @@ type Paths struct {
 // New reads both files. A bad file is an error unless it has a fallback. A bad fallback is always an error.
 func New(configPaths, gatesPaths Paths) (*Reloader, error) {
 	r := &Reloader{}
-	r.config = &file[inject.Config]{
+	r.config = &file[config.Config]{
 		name:    "config.yaml",
 		paths:   configPaths,
-		parse:   inject.ParseConfig,
+		parse:   config.Parse,
 		onApply: r.rebuildInjector,
 	}
-	r.gates = &file[inject.Gates]{
+	r.gates = &file[config.Gates]{
 		name:    "feature-gates.yaml",
 		paths:   gatesPaths,
-		parse:   inject.ParseGates,
+		parse:   config.ParseGates,
 		onApply: r.rebuildInjector,
 	}
 	if err := r.config.load(); err != nil {

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/fake"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics/metricstest"
 )
 
@@ -40,7 +40,7 @@ func newFile(t *testing.T, content string) string {
 
 // injectsAgents is true unless the current feature gates turn injection off.
 func injectsAgents(t *testing.T, r *Reloader) bool {
-	pod, err := inject.DecodePod([]byte(`{"metadata": {"labels": {"kagenti.io/type": "agent"}}}`))
+	pod, err := patch.DecodePod([]byte(`{"metadata": {"labels": {"kagenti.io/type": "agent"}}}`))
 	require.NoError(t, err)
 	_, skip := r.Injector().Skips(pod, "team1")
 	return !skip

@@ -24,6 +24,9 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 const (
@@ -105,15 +108,15 @@ func TestEveryProfileInjectsThePodAndProtectsItsPort(t *testing.T) {
 	}
 	var review admissionv1.AdmissionReview
 	require.NoError(t, json.Unmarshal([]byte(agentPodReview), &review))
-	pod, err := inject.DecodePod(review.Request.Object.Raw)
+	pod, err := patch.DecodePod(review.Request.Object.Raw)
 	require.NoError(t, err)
-	gates, err := inject.ParseGates([]byte("{}"))
+	gates, err := config.ParseGates([]byte("{}"))
 	require.NoError(t, err)
-	workload := inject.Workload{Chain: []inject.Link{{Kind: "Pod", Name: "helm-test"}}}
+	workload := owner.Workload{Chain: []owner.Link{{Kind: "Pod", Name: "helm-test"}}}
 
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			config, err := inject.ParseConfig([]byte(test.config))
+			config, err := config.Parse([]byte(test.config))
 			require.NoError(t, err)
 
 			request := inject.Request{Pod: pod, Namespace: review.Request.Namespace, Workload: workload}

@@ -1,0 +1,154 @@
+// Package config decodes and validates config.yaml and feature-gates.yaml.
+package config
+
+import (
+	"errors"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/server/inject/addon"
+	"github.com/kagenti/kagenti-webhook/server/inject/mirror"
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
+	"github.com/kagenti/kagenti-webhook/server/inject/problem"
+)
+
+// Config is a valid config.yaml, over the built-in defaults. chart/values.yaml describes each key.
+type Config struct {
+	// Profile is the name of the proxy that Pods get.
+	Profile           string           `json:"profile"`
+	Images            Images           `json:"images"`
+	Resources         SidecarResources `json:"resources"`
+	Proxy             Proxy            `json:"proxy"`
+	Auth              Auth             `json:"auth"`
+	Rossoctl          Switch           `json:"rossoctl"`
+	NativeSidecars    bool             `json:"nativeSidecars"`
+	FSGroup           *int64           `json:"fsGroup"`
+	KeepGuaranteedQoS bool             `json:"keepGuaranteedQoS"`
+	Trace             v1alpha1.Trace   `json:"trace"`
+	SPIFFE            SPIFFE           `json:"spiffe"`
+	Identity          Identity         `json:"identity"`
+	Addons            []addon.Addon    `json:"addons"`
+	Mirror            mirror.Config    `json:"mirror"`
+	Overrides         []Override       `json:"overrides"`
+
+	// Variant says which overrides are in this configuration. See For.
+	Variant Variant `json:"-"`
+
+	overridesByNamespace map[string][]*Override
+}
+
+// Proxy configures the proxy's listeners, and the redirect to them.
+type Proxy struct {
+	Capture             Capture  `json:"capture"`
+	Port                int32    `json:"port"`
+	InboundProxyPort    int32    `json:"inboundProxyPort"`
+	IptablesCmd         string   `json:"iptablesCmd"`
+	InboundPortsExclude []scalar `json:"inboundPortsExclude"`
+
+	// ExcludedInbound is that list, parsed.
+	ExcludedInbound parse.Ports `json:"-"`
+}
+
+// Capture is how the app's inbound traffic reaches the proxy.
+type Capture string
+
+// The captures.
+const (
+	// CaptureIptables redirects the app's port, and closes the others.
+	CaptureIptables Capture = "iptables"
+	// CapturePort gives the app's port to the proxy, and tells the app to listen on another.
+	CapturePort Capture = "port"
+)
+
+// ParseCapture reads a capture, in any letter case.
+func ParseCapture(text string) (Capture, error) {
+	capture := Capture(strings.ToLower(text))
+	if capture != CaptureIptables && capture != CapturePort {
+		return "", errors.New("it is neither iptables nor port")
+	}
+	return capture, nil
+}
+
+// Switch turns a feature on or off.
+type Switch struct {
+	Enabled bool `json:"enabled"`
+}
+
+// SPIFFE describes the workload's identity to the app.
+type SPIFFE struct {
+	TrustDomain string `json:"trustDomain"`
+}
+
+// Identity says whether workloads get ServiceAccounts of their own.
+type Identity struct {
+	CreateServiceAccounts bool `json:"createServiceAccounts"`
+}
+
+// defaults must agree with chart/values.yaml, which a test checks.
+func defaults() *Config {
+	return &Config{
+		Images: Images{
+			AuthbridgeProxy: "ghcr.io/rossoctl/cortex/authbridge-lite:v0.6.0",
+			RedirectInit:    "ghcr.io/rossoctl/cortex/proxy-init:v0.6.0",
+			PullPolicy:      corev1.PullIfNotPresent,
+		},
+		Resources: SidecarResources{
+			AuthbridgeProxy: Resources{Requests: cpuAndMemory("50m", "64Mi"), Limits: cpuAndMemory("200m", "256Mi")},
+			RedirectInit:    Resources{Requests: cpuAndMemory("10m", "10Mi"), Limits: cpuAndMemory("200m", "32Mi")},
+		},
+		Proxy:             Proxy{Capture: CaptureIptables, Port: 15123, InboundProxyPort: 15124},
+		Auth:              Auth{NoTokenPolicy: "deny", Identity: IdentityClientSecret, MTLS: MTLSDisabled},
+		NativeSidecars:    true,
+		KeepGuaranteedQoS: true,
+		Mirror:            mirror.Config{Scope: mirror.ScopeSidecars},
+	}
+}
+
+// BuiltIn returns the configuration of a file that sets nothing. Do not modify it.
+var BuiltIn = sync.OnceValue(func() *Config {
+	config, err := Parse([]byte("{}"))
+	if err != nil {
+		panic(err) // the defaults are our own, and any test would show this
+	}
+	return config
+})
+
+// Parse reads config.yaml over the built-in defaults. Its error is problem.Problems.
+func Parse(data []byte) (*Config, error) {
+	config, problems := parseFile(data)
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	return config, nil
+}
+
+func parseFile(data []byte) (*Config, problem.Problems) {
+	encoded, problems := toJSON(data)
+	if len(problems) > 0 {
+		return nil, problems
+	}
+	if absurd, found := findAbsurdQuantity(encoded); found {
+		return nil, problem.Problems{absurd}
+	}
+
+	config := defaults()
+	problems = decode(encoded, config, mayBeNull)
+	config.validate(problem.Root(&problems))
+	if len(problems) == 0 && len(config.Overrides) > 0 {
+		problems = config.buildVariants(encoded)
+	}
+	return config, problems
+}
+
+// mayBeNull reports whether null means "none" at that path, as it does in Helm values.
+func mayBeNull(path string) bool {
+	keys := strings.Split(path, ".")
+	if keys[0] == "resources" {
+		// Below a sidecar, null removes its requests or limits, or one of them.
+		return len(keys) > 2
+	}
+	return keys[0] == "fsGroup" || keys[0] == "trace"
+}

@@ -1,0 +1,118 @@
+// Package names holds the names that users see: labels, annotations, containers, volumes and reason codes.
+// The engine and the plugin both take them from here.
+package names
+
+import "strings"
+
+const (
+	// Prefix starts each of our labels and annotations.
+	Prefix = "kagenti.io/"
+	// RossoctlPrefix is what Kagenti calls it from v0.7. We can read keys under it, and never write one.
+	RossoctlPrefix = "rossoctl.io/"
+)
+
+// AsRossoctl returns one of our keys under RossoctlPrefix.
+func AsRossoctl(key string) string {
+	return RossoctlPrefix + strings.TrimPrefix(key, Prefix)
+}
+
+// The labels that decide whether a Pod is injected, and with what.
+// The last three are named for containers that earlier AuthBridge releases had.
+const (
+	TypeLabel         = Prefix + "type"
+	InjectLabel       = Prefix + "inject"
+	SPIRELabel        = Prefix + "spire"
+	ProxyLabel        = Prefix + "envoy-proxy-inject"
+	SpiffeHelperLabel = Prefix + "spiffe-helper-inject"
+	RegistrationLabel = Prefix + "client-registration-inject"
+)
+
+// The values of those labels, besides "true" and "false".
+const (
+	Agent    = "agent"
+	Tool     = "tool"
+	Enabled  = "enabled"
+	Disabled = "disabled"
+)
+
+// IsAgentOrTool reports whether a value of TypeLabel asks for injection.
+func IsAgentOrTool(podType string) bool {
+	return podType == Agent || podType == Tool
+}
+
+// The label on the ServiceAccounts that the webhook makes.
+const (
+	AccountLabel      = Prefix + "managed-by"
+	AccountLabelValue = "webhook"
+)
+
+// The annotations by which a Pod changes its settings.
+const (
+	NativeAnnotation         = Prefix + "native-sidecars"
+	KeepGuaranteedAnnotation = Prefix + "keep-guaranteed-qos"
+	CredentialsAnnotation    = Prefix + "keycloak-client-credentials-secret-name"
+	ExcludedPortsAnnotation  = Prefix + "inbound-ports-exclude"
+	BypassPathsAnnotation    = Prefix + "inbound-bypass-paths"
+	CaptureAnnotation        = Prefix + "capture"
+	InboundPortAnnotation    = Prefix + "inbound-port"
+	// OutboundPortsAnnotation is for the platform's own injector. It draws a warning here.
+	OutboundPortsAnnotation = Prefix + "outbound-ports-exclude"
+)
+
+// The annotations that the engine writes.
+const (
+	StatusAnnotation           = Prefix + "injection-status"
+	OriginalImagesAnnotation   = Prefix + "original-images"
+	OriginalURLAnnotation      = Prefix + "original-url"
+	ProxyConfigAnnotation      = Prefix + "authbridge-config"
+	DefaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
+)
+
+// ProxySidecarProfile is the value of defaults.profile that injects upstream's AuthBridge proxy.
+const ProxySidecarProfile = "proxy-sidecar"
+
+// ClassicProfile is retired. Running Pods may still have its sidecars.
+const ClassicProfile = "classic"
+
+// The sidecars' keys under defaults.images and defaults.resources.
+const (
+	RedirectValuesKey = "redirectInit"
+	ProxyValuesKey    = "authbridgeProxy"
+)
+
+// The containers that the engine adds.
+const (
+	// RedirectContainer runs once, as root, and sends the app's traffic to the proxy.
+	RedirectContainer = "proxy-init"
+	// ProxyContainer checks and exchanges tokens.
+	ProxyContainer = "authbridge-proxy"
+)
+
+// Containers lists those containers, in start order.
+var Containers = []string{RedirectContainer, ProxyContainer}
+
+// The volumes that the engine adds.
+const (
+	ProxyConfigVolume = "kagenti-authbridge-config"
+	NoTokenVolume     = "kagenti-no-token"
+	RoutesVolume      = "authproxy-routes"
+	SPIREVolume       = "spire-agent-socket"
+	CredentialsVolume = "kagenti-client-credentials"
+)
+
+// Volumes lists those volumes.
+var Volumes = []string{ProxyConfigVolume, NoTokenVolume, RoutesVolume, SPIREVolume, CredentialsVolume}
+
+// SharedVolume is an app's own volume, into which the engine mounts the client's credentials.
+const SharedVolume = "shared-data"
+
+// PlatformConfigMap is where the platform names Keycloak, in each agent namespace.
+const PlatformConfigMap = "authbridge-config"
+
+// The ports of an injected Pod that cannot be configured.
+const (
+	// HealthPort is where the proxy answers its probes.
+	HealthPort = 9091
+	// MovedAppPort is where the app listens once the proxy has taken its port.
+	MovedAppPort = 15125
+)

@@ -1,0 +1,137 @@
+package patch
+
+import (
+	"testing"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/yaml"
+)
+
+func toJSON(t *testing.T, text string) []byte {
+	t.Helper()
+	encoded, err := yaml.YAMLToJSON([]byte(text))
+	require.NoError(t, err)
+	return encoded
+}
+
+func decode(t *testing.T, encoded []byte) *Pod {
+	t.Helper()
+	pod := new(Pod)
+	require.NoError(t, json.Unmarshal(encoded, pod))
+	return pod
+}
+
+func TestEditsGiveAPatchThatApplies(t *testing.T) {
+	ranked := func(name string, rank int) EncodedContainer {
+		return EncodeContainer(corev1.Container{Name: name}, FromAuthBridge, rank)
+	}
+	tests := []struct {
+		name string
+		pod  string
+		edit func(*Builder)
+		want string
+	}{
+		{
+			name: "containers go in by rank, and later edits find them",
+			pod:  "{spec: {containers: [{name: app, future: 1}]}}",
+			edit: func(b *Builder) {
+				b.AddInitContainer(ranked("second", 2))
+				b.AddInitContainer(ranked("first", 1))
+				b.SetImage(b.Container("second"), "x")
+			},
+			want: `{spec: {containers: [{name: app, future: 1}],
+				initContainers: [{name: first, resources: {}}, {name: second, image: x, resources: {}}]}}`,
+		},
+		{
+			name: "the container's own variable wins",
+			pod:  "{spec: {containers: [{name: app, env: [{name: A, value: own}]}]}}",
+			edit: func(b *Builder) {
+				env := []corev1.EnvVar{Literal("A", "ours"), Literal("B", `$(A)"`)}
+				b.AddMissingEnv(b.Container("app"), env...)
+				b.AddMissingEnv(b.Container("app"), env...)
+			},
+			want: `{spec: {containers: [{name: app, env: [{name: A, value: own}, {name: B, value: '$$(A)"'}]}]}}`,
+		},
+		{
+			name: "a key with a slash, in a map that is absent",
+			pod:  "{metadata: {}, spec: {nodeSelector: {a: own}}}",
+			edit: func(b *Builder) {
+				b.SetAnnotation("example.com/a~b", "1")
+				b.AddMissingNodeSelector(map[string]string{"a": "ours", "b": "ours"})
+			},
+			want: "{metadata: {annotations: {example.com/a~b: '1'}}, spec: {nodeSelector: {a: own, b: ours}}}",
+		},
+		{
+			name: "lists that are absent",
+			pod:  "{spec: {containers: [{name: app}]}}",
+			edit: func(b *Builder) {
+				b.AddMissingVolume(corev1.Volume{Name: "v"})
+				b.AddMount(b.Container("app"), corev1.VolumeMount{Name: "v", MountPath: "/v"})
+				b.AddMissingPullSecret("pull")
+				b.AddMissingPullSecret("pull")
+				b.AddMissingTolerations([]corev1.Toleration{{Key: "a"}, {Key: "a", Effect: "NoSchedule"}})
+				b.DefaultFSGroup(0)
+			},
+			want: `{spec: {containers: [{name: app, volumeMounts: [{name: v, mountPath: /v}]}], volumes: [{name: v}],
+				imagePullSecrets: [{name: pull}], tolerations: [{key: a}], securityContext: {fsGroup: 0}}}`,
+		},
+		{
+			name: "resources merge with the container's own",
+			pod:  "{spec: {containers: [{name: app, resources: {limits: {cpu: '1'}}}]}}",
+			edit: func(b *Builder) {
+				gpu := corev1.ResourceList{"example.com/gpu": resource.MustParse("1")}
+				b.SetResources(b.Container("app"), corev1.ResourceRequirements{Requests: gpu, Limits: gpu})
+			},
+			want: `{spec: {containers: [{name: app,
+				resources: {limits: {cpu: '1', example.com/gpu: '1'}, requests: {example.com/gpu: '1'}}}]}}`,
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			encoded := toJSON(t, test.pod)
+			pod := decode(t, encoded)
+			builder := NewBuilder(pod)
+			require.Nil(t, builder.Patch())
+			test.edit(builder)
+
+			patch, err := jsonpatch.DecodePatch(builder.Patch())
+			require.NoError(t, err)
+			patched, err := patch.Apply(encoded)
+			require.NoError(t, err)
+			assert.JSONEq(t, string(toJSON(t, test.want)), string(patched))
+			assert.Equal(t, decode(t, encoded), pod, "the Builder must leave the Pod alone")
+		})
+	}
+}
+
+func TestVariablesAreReadInAnyForm(t *testing.T) {
+	pod := decode(t, []byte(`{"spec":{"containers":[{"env":[
+		{"name":"USUAL","value":"a}"}, {"name":"EMPTY"}, {"value":"b","name":"LAST"}, {"name": "SPACED", "value": "c"},
+		{"name":"ESC\u0041PED","value":"d"}, {"name":"QUOTED","value":"\"}"}, {"name":"NEWER","value":"e","future":1},
+		{"name":"SOURCE","valueFrom":{"resourceFieldRef":{"divisor":"1e-999999999"}}}]}, {"env":null}]}}`))
+	assert.Equal(t, Env{
+		{Name: "USUAL", Value: "a}"},
+		{Name: "EMPTY"},
+		{Name: "LAST", Value: "b"},
+		{Name: "SPACED", Value: "c"},
+		{Name: "ESCAPED", Value: "d"},
+		{Name: "QUOTED", Value: `"}`},
+		{Name: "NEWER", Value: "e"},
+		{Name: "SOURCE", ValueFrom: &corev1.EnvVarSource{}},
+	}, pod.Spec.Containers[0].Env)
+	assert.Empty(t, pod.Spec.Containers[1].Env)
+	assert.ErrorContains(t, json.Unmarshal([]byte(`{"spec":{"containers":[{"env":{}}]}}`), new(Pod)), "not a list")
+}
+
+func TestPortNumber(t *testing.T) {
+	container := Container{Ports: []corev1.ContainerPort{{Name: "http", ContainerPort: 8000}}}
+	for port, want := range map[string]int32{"http": 8000, "other": 0, "81": 81} {
+		assert.Equal(t, want, container.PortNumber(intstr.Parse(port)), port)
+	}
+}

@@ -1,0 +1,167 @@
+package sidecar
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+)
+
+// Exposure is how callers can reach a Pod, as its spec shows. It does not depend on any configuration.
+type Exposure struct {
+	// Sidecars names the proxy and its redirect, if the Pod has them.
+	Sidecars []string
+	// Retired names the Pod's sidecars of the classic profile. Such a Pod has no Proxy.
+	Retired []string
+	// Proxy is the sidecar that checks tokens. It is nil if there is none, or if no traffic is sent to it.
+	// The fields below it are then empty.
+	Proxy *corev1.Container
+
+	// ProtectedPort is a port on which the proxy answers for the app, or 0 if there is none.
+	ProtectedPort int32
+	// MovedPort is where the app is told to listen behind a proxy that has taken its port, or 0.
+	// Only the app's own care keeps callers out of that one.
+	MovedPort int32
+	// ExcludedPorts are those of the app that a setting leaves open, such as "8000".
+	ExcludedPorts []string
+	// OpenPorts are those of the app that the proxy cannot cover, such as "5353/UDP".
+	OpenPorts []string
+	// OpensEveryPath is true if the paths without a token include the root, or all that lie directly under it.
+	OpensEveryPath bool
+}
+
+// ExposureOf reads the spec of an admitted Pod, since its status annotation can be copied or lost.
+func ExposureOf(pod *corev1.Pod) Exposure {
+	found := sidecarsOf(pod)
+	exposure := Exposure{Sidecars: found.names}
+	// A redirect alone may be anyone's.
+	if len(found.retired) > 0 && !slices.Equal(found.retired, []string{names.RedirectContainer}) {
+		exposure.Retired = found.retired
+		return exposure
+	}
+	if found.proxy == nil || !takesPort(found.proxy.Env) && found.redirect == nil {
+		return exposure
+	}
+	openPaths, checksTokens := openPathsIn(pod.Annotations[names.ProxyConfigAnnotation])
+	if !checksTokens {
+		return exposure
+	}
+
+	exposure.Proxy = found.proxy
+	// The root is where an agent takes its calls.
+	exposure.OpensEveryPath = openPaths.Match("/") || openPaths.Match("/any-path")
+	if takesPort(found.proxy.Env) {
+		exposeTakenPort(pod, found, &exposure)
+	} else {
+		exposeRedirect(found, &exposure)
+	}
+	return exposure
+}
+
+// podSidecars are the containers of an admitted Pod, sorted by their role.
+type podSidecars struct {
+	names    []string
+	retired  []string
+	proxy    *corev1.Container
+	redirect *corev1.Container
+	// otherPorts are those that the Pod's other containers declare.
+	otherPorts []corev1.ContainerPort
+}
+
+func sidecarsOf(pod *corev1.Pod) podSidecars {
+	var found podSidecars
+	for i := range pod.Spec.InitContainers {
+		container := &pod.Spec.InitContainers[i]
+		found.add(container, ptr.Deref(container.RestartPolicy, "") != corev1.ContainerRestartPolicyAlways)
+	}
+	for i := range pod.Spec.Containers {
+		found.add(&pod.Spec.Containers[i], false)
+	}
+	return found
+}
+
+func (p *podSidecars) add(container *corev1.Container, runsOnce bool) {
+	switch role := roleOf(container.Name, runsOnce, container.Env, container.VolumeMounts); {
+	case role == proxyRole && !runsOnce:
+		p.proxy = container
+		p.names = append(p.names, container.Name)
+	case role == redirectRole:
+		p.redirect = container
+		p.names = append(p.names, container.Name)
+	case role == retiredRole:
+		p.retired = append(p.retired, container.Name)
+	case !runsOnce:
+		p.otherPorts = append(p.otherPorts, container.Ports...)
+	}
+}
+
+// openPathsIn reads the proxy's file. checksTokens is false unless the file has the token check that we write,
+// with an audience. The proxy runs without one, and then checks nothing.
+func openPathsIn(proxyConfig string) (open parse.Paths, checksTokens bool) {
+	var file proxyFile
+	err := json.Unmarshal([]byte(proxyConfig), &file)
+	plugin := file.Pipeline.Inbound.Plugins[0]
+	for _, encoded := range plugin.Config.BypassPaths {
+		var pattern string
+		_ = json.Unmarshal(encoded, &pattern) // The proxy does not start with anything but text.
+		open = append(open, pattern)
+	}
+	hasAudience := plugin.Config.Audience != nil || plugin.Config.AudienceFile != ""
+	return open, err == nil && plugin.Name == validationPlugin && hasAudience
+}
+
+// exposeRedirect counts no port that the redirect closes, since nobody reaches it.
+func exposeRedirect(found podSidecars, exposure *Exposure) {
+	env := patch.Env(found.redirect.Env)
+	exposure.ProtectedPort, _ = parse.PortNumber(env.Value(appPortEnv)) // without a port, it closes them all
+	excluded, _ := parse.PortList(env.Value(excludedPortsEnv))          // the redirect itself fails on a malformed list
+	exposure.addExcluded(excluded, found.otherPorts)
+	for _, port := range found.otherPorts {
+		if isTCP(port) && alwaysOpen.Contains(port.ContainerPort) {
+			exposure.OpenPorts = append(exposure.OpenPorts, portText(port))
+		}
+	}
+}
+
+// exposeTakenPort counts every other port as open, since nothing closes it.
+func exposeTakenPort(pod *corev1.Pod, found podSidecars, exposure *Exposure) {
+	if len(found.proxy.Ports) > 0 {
+		exposure.ProtectedPort = found.proxy.Ports[0].ContainerPort
+		exposure.MovedPort = names.MovedAppPort
+	}
+	excluded, _ := parse.PortList(pod.Annotations[names.ExcludedPortsAnnotation])
+	exposure.addExcluded(excluded, found.otherPorts)
+	for _, port := range found.otherPorts {
+		if port.ContainerPort != exposure.MovedPort && !excluded.Contains(port.ContainerPort) {
+			exposure.OpenPorts = append(exposure.OpenPorts, portText(port))
+		}
+	}
+	if exposure.ProtectedPort == 0 && len(found.otherPorts) == 0 {
+		exposure.OpenPorts = []string{"any that it opens"}
+	}
+}
+
+// addExcluded lists the declared ports that are excluded. An app that declares none may be listening on any.
+func (e *Exposure) addExcluded(excluded parse.Ports, declared []corev1.ContainerPort) {
+	if len(declared) == 0 && e.ProtectedPort == 0 && len(excluded) > 0 {
+		e.ExcludedPorts = []string{excluded.String()}
+	}
+	for _, port := range declared {
+		if excluded.Contains(port.ContainerPort) {
+			e.ExcludedPorts = append(e.ExcludedPorts, portText(port))
+		}
+	}
+}
+
+func portText(port corev1.ContainerPort) string {
+	if isTCP(port) {
+		return fmt.Sprint(port.ContainerPort)
+	}
+	return fmt.Sprintf("%d/%s", port.ContainerPort, port.Protocol)
+}

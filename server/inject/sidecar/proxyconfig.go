@@ -1,0 +1,228 @@
+package sidecar
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+)
+
+// proxyFile is the proxy's configuration. The proxy ignores a key that it does not know at this
+// level, and runs with no checks at all if "pipeline" is missing, so take care with the names.
+type proxyFile struct {
+	Mode     string        `json:"mode"`
+	Listener proxyListener `json:"listener"`
+	Stats    struct {
+		Address string `json:"address"`
+	} `json:"stats"`
+	Session struct {
+		Enabled bool `json:"enabled"`
+	} `json:"session"`
+	SPIFFE   *proxySPIFFE `json:"spiffe,omitempty"`
+	MTLS     *proxyMTLS   `json:"mtls,omitempty"`
+	Pipeline struct {
+		Inbound  proxyStage[jwtValidation]  `json:"inbound"`
+		Outbound *proxyStage[tokenExchange] `json:"outbound,omitempty"`
+	} `json:"pipeline"`
+}
+
+type proxyListener struct {
+	ReverseProxyAddress     string `json:"reverse_proxy_addr"`
+	ReverseProxyBackend     string `json:"reverse_proxy_backend"`
+	ForwardProxyAddress     string `json:"forward_proxy_addr"`
+	TransparentProxyAddress string `json:"transparent_proxy_addr"`
+}
+
+type proxySPIFFE struct {
+	// MirrorFiles would copy the identity to disk, which is read-only.
+	MirrorFiles bool `json:"mirror_files"`
+}
+
+type proxyMTLS struct {
+	Mode config.MTLS `json:"mode"`
+}
+
+// proxyStage has exactly one plugin, so that an empty list cannot be rendered.
+type proxyStage[Config any] struct {
+	Plugins [1]proxyPlugin[Config] `json:"plugins"`
+}
+
+type proxyPlugin[Config any] struct {
+	Name   string `json:"name"`
+	Config Config `json:"config"`
+}
+
+const validationPlugin = "jwt-validation"
+
+type jwtValidation struct {
+	Issuer       proxyText   `json:"issuer"`
+	JWKSURL      proxyText   `json:"jwks_url"`
+	Audience     proxyText   `json:"audience,omitempty"`
+	AudienceFile string      `json:"audience_file,omitempty"`
+	BypassPaths  []proxyText `json:"bypass_paths"`
+}
+
+type tokenExchange struct {
+	TokenURL      proxyText `json:"token_url"`
+	NoTokenPolicy string    `json:"no_token_policy"`
+	// Identity reads the client's ID and secret from their usual files.
+	Identity struct {
+		Type        config.ClientIdentity `json:"type"`
+		JWTAudience proxyText             `json:"jwt_audience,omitempty"`
+	} `json:"identity"`
+	// Routes come after those in the namespace's optional ConfigMap.
+	Routes struct {
+		Rules []proxyRoute `json:"rules,omitempty"`
+	} `json:"routes,omitzero"`
+}
+
+type proxyRoute struct {
+	Host           proxyText `json:"host"`
+	TargetAudience proxyText `json:"target_audience,omitempty"`
+	TokenScopes    proxyText `json:"token_scopes,omitempty"`
+	TokenURL       proxyText `json:"token_url,omitempty"`
+	Action         string    `json:"action,omitempty"`
+}
+
+// proxyText is an encoded JSON string. The proxy replaces $NAME in its file before it parses it,
+// so all text that is not ours goes through literal.
+type proxyText = json.RawMessage
+
+// literal keeps text from being expanded. It returns nil for no text.
+func literal(text string) proxyText {
+	if text == "" {
+		return nil
+	}
+	return bytes.ReplaceAll(patch.Marshal(text), []byte("$"), []byte(`\u0024`))
+}
+
+// expanded is text of ours that refers to the proxy's environment.
+func expanded(text string) proxyText {
+	return patch.Marshal(text)
+}
+
+// platformKeys name the issuer in the namespace's ConfigMap, when the values do not.
+var platformKeys = []string{"ISSUER", "KEYCLOAK_URL", "KEYCLOAK_REALM"}
+
+// issuerEndpoints is the issuer, with where its keys are and where it exchanges tokens.
+type issuerEndpoints struct {
+	issuer proxyText
+	keys   proxyText
+	token  proxyText
+}
+
+// endpointsOf defaults the two URLs to Keycloak's paths.
+func endpointsOf(s *settings.Settings) issuerEndpoints {
+	const keysPath, tokenPath = "/protocol/openid-connect/certs", "/protocol/openid-connect/token"
+
+	var endpoints issuerEndpoints
+	if issuer := s.Config.Auth.Issuer; issuer != "" {
+		realm := strings.TrimRight(issuer, "/")
+		endpoints = issuerEndpoints{
+			issuer: literal(issuer),
+			keys:   literal(realm + keysPath),
+			token:  literal(realm + tokenPath),
+		}
+	} else {
+		// The platform's issuer is a public URL, which Pods often cannot reach.
+		const realm = "${KEYCLOAK_URL}/realms/${KEYCLOAK_REALM}"
+		endpoints = issuerEndpoints{
+			issuer: expanded("${ISSUER}"),
+			keys:   expanded(realm + keysPath),
+			token:  expanded(realm + tokenPath),
+		}
+	}
+
+	if url := s.Config.Auth.JWKSURL; url != "" {
+		endpoints.keys = literal(url)
+	}
+	if url := s.Config.Auth.TokenURL; url != "" {
+		endpoints.token = literal(url)
+	}
+	return endpoints
+}
+
+// unusedListener is for a listener that cannot be turned off. None of them authenticates its callers.
+const unusedListener = "127.0.0.1:0"
+
+// encodeConfig returns the proxy's file.
+func (f form) encodeConfig(s *settings.Settings) string {
+	file := proxyFile{Mode: "proxy-sidecar", Listener: f.listener(&s.Config.Proxy)}
+	file.Stats.Address = unusedListener
+	if f.usesSPIRE {
+		file.SPIFFE = &proxySPIFFE{MirrorFiles: false}
+		if mode := s.Config.Auth.MTLS; mode != config.MTLSDisabled {
+			file.MTLS = &proxyMTLS{Mode: mode}
+		}
+	}
+
+	endpoints := endpointsOf(s)
+	file.Pipeline.Inbound.Plugins[0] = proxyPlugin[jwtValidation]{
+		Name:   validationPlugin,
+		Config: f.validation(s, endpoints),
+	}
+	if f.hasCredentials {
+		file.Pipeline.Outbound = new(proxyStage[tokenExchange])
+		file.Pipeline.Outbound.Plugins[0] = proxyPlugin[tokenExchange]{
+			Name:   "token-exchange",
+			Config: exchange(s, endpoints),
+		}
+	}
+	return string(patch.Marshal(file))
+}
+
+func (f form) listener(proxy *config.Proxy) proxyListener {
+	listener := proxyListener{
+		ReverseProxyAddress: fmt.Sprintf(":%d", proxy.InboundProxyPort),
+		ReverseProxyBackend: fmt.Sprintf("http://127.0.0.1:%d", f.appPort.ContainerPort),
+		// Whoever reaches the forward proxy can act as the agent, so only the Pod itself may.
+		ForwardProxyAddress:     fmt.Sprintf("127.0.0.1:%d", proxy.Port),
+		TransparentProxyAddress: unusedListener,
+	}
+	switch {
+	case f.appPort.ContainerPort == 0:
+		listener.ReverseProxyAddress = unusedListener
+	case f.takesAppPort():
+		listener.ReverseProxyAddress = fmt.Sprintf(":%d", f.appPort.ContainerPort)
+		listener.ReverseProxyBackend = fmt.Sprintf("http://127.0.0.1:%d", names.MovedAppPort)
+	}
+	return listener
+}
+
+func (f form) validation(s *settings.Settings, endpoints issuerEndpoints) jwtValidation {
+	validation := jwtValidation{Issuer: endpoints.issuer, JWKSURL: endpoints.keys}
+	if f.hasCredentials {
+		validation.AudienceFile = clientIDFile
+	} else {
+		validation.Audience = literal(s.Audience)
+	}
+	// The list is always written out, because the proxy's own default also opens /metrics.
+	for _, path := range s.OpenPaths.Value {
+		validation.BypassPaths = append(validation.BypassPaths, literal(path))
+	}
+	return validation
+}
+
+func exchange(s *settings.Settings, endpoints issuerEndpoints) tokenExchange {
+	auth := &s.Config.Auth
+	plugin := tokenExchange{TokenURL: endpoints.token, NoTokenPolicy: auth.NoTokenPolicy}
+	plugin.Identity.Type = s.Config.Auth.Identity
+	if usesSPIFFEIdentity(s) {
+		plugin.Identity.JWTAudience = endpoints.issuer
+	}
+	for _, route := range auth.Routes {
+		plugin.Routes.Rules = append(plugin.Routes.Rules, proxyRoute{
+			Host:           literal(route.Host),
+			TargetAudience: literal(route.TargetAudience),
+			TokenScopes:    literal(route.TokenScopes),
+			TokenURL:       literal(route.TokenURL),
+			Action:         route.Action,
+		})
+	}
+	return plugin
+}

@@ -1,0 +1,112 @@
+package sidecar
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+)
+
+// role is what a container is to us.
+type role int
+
+const (
+	otherRole role = iota
+	proxyRole
+	redirectRole
+	// retiredRole is a sidecar of the classic profile, or of an injector that works like it.
+	retiredRole
+)
+
+// roleOf is the one place where a container is recognised. A name is not enough, since an app may use
+// it too. Images and probes are ignored, because mirrors and kubectl debug change them.
+//
+// A proxy that runs once is still ours, so that the refusal can say what is wrong with it.
+func roleOf(name string, runsOnce bool, env patch.Env, mounts []corev1.VolumeMount) role {
+	mountsAll := func(volumes ...string) bool {
+		for _, volume := range volumes {
+			if !slices.ContainsFunc(mounts, func(mount corev1.VolumeMount) bool { return mount.Name == volume }) {
+				return false
+			}
+		}
+		return true
+	}
+
+	switch name {
+	case names.ProxyContainer:
+		if mountsAll(names.ProxyConfigVolume) {
+			return proxyRole
+		}
+	case names.RedirectContainer:
+		if runsOnce && env.Has(inboundPortEnv) && env.Has(openPortsEnv) {
+			return redirectRole
+		}
+		if env.Has("PROXY_PORT") && env.Has("PROXY_UID") {
+			return retiredRole
+		}
+	case "envoy-proxy", "authbridge":
+		if mountsAll("envoy-config", names.SharedVolume) && env.Value("CLIENT_ID_FILE") == clientIDFile {
+			return retiredRole
+		}
+	case "spiffe-helper":
+		if mountsAll("spiffe-helper-config", "svid-output", names.SharedVolume) {
+			return retiredRole
+		}
+	case "kagenti-client-registration":
+		if mountsAll(names.SharedVolume) {
+			return retiredRole
+		}
+	}
+	return otherRole
+}
+
+// takesPort reports whether a proxy with these variables does without the redirect.
+func takesPort(proxyEnv patch.Env) bool {
+	return proxyEnv.Has(portCaptureEnv)
+}
+
+// Existing is the sidecars that a Pod arrived with: on a second call, from a backup, or written in.
+type Existing struct {
+	proxy    *patch.Container
+	redirect *patch.Container
+	retired  []string
+}
+
+// Recognize finds the Pod's sidecars in its spec, since an annotation can be copied or lost.
+// It sets their Origin and Rank in the Builder's view, which adds nothing to the patch.
+func Recognize(pod *patch.Builder) Existing {
+	var existing Existing
+	for container := range pod.AllContainers() {
+		switch roleOf(container.Name, container.RunsOnce(), container.Env, container.VolumeMounts) {
+		case proxyRole:
+			existing.proxy = container
+		case redirectRole:
+			existing.redirect = container
+		case retiredRole:
+			existing.retired = append(existing.retired, container.Name)
+		}
+	}
+	for _, container := range existing.containers() {
+		container.Origin = patch.FromAuthBridge
+		container.Rank = rank(container.Name)
+	}
+	return existing
+}
+
+// Any reports whether the Pod has the proxy or its redirect.
+func (e Existing) Any() bool {
+	return e.proxy != nil || e.redirect != nil
+}
+
+func (e Existing) containers() []*patch.Container {
+	var containers []*patch.Container
+	if e.redirect != nil {
+		containers = append(containers, e.redirect)
+	}
+	if e.proxy != nil {
+		containers = append(containers, e.proxy)
+	}
+	return containers
+}

@@ -1,0 +1,161 @@
+// Package sidecar knows upstream's AuthBridge proxy: its containers, volumes and configuration,
+// how to recognise it in a Pod, what makes a Pod unfit for it, and what it needs in the cluster.
+package sidecar
+
+import (
+	"crypto/sha256"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+)
+
+// Plan is the sidecars that one Pod is to have.
+type Plan struct {
+	form
+	pod      *patch.Builder
+	settings *settings.Settings
+	existing Existing
+	app      appPort
+	// containers and proxyConfig are empty for a Pod that does not get the proxy.
+	containers  []patch.EncodedContainer
+	proxyConfig string
+
+	// Fingerprint changes when a new Pod would get other containers, or another configuration for its proxy.
+	Fingerprint []byte
+}
+
+// form is what the containers and the proxy's configuration depend on, besides the settings.
+type form struct {
+	capture config.Capture
+	native  bool
+	// appPort is the port that the proxy protects. Its number is 0 if there is none.
+	appPort        corev1.ContainerPort
+	hasCredentials bool
+	usesSPIRE      bool
+	// namesUID is set when the proxy would inherit root from the Pod.
+	// Otherwise it names no user, since OpenShift assigns its own.
+	namesUID bool
+}
+
+// NewPlan decides which sidecars the Pod is to have. It does not edit the Pod.
+func NewPlan(pod *patch.Builder, existing Existing, s *settings.Settings, cache *Cache) *Plan {
+	plan := &Plan{pod: pod, settings: s, existing: existing}
+	plan.app = plan.findAppPort()
+	wanted := form{
+		capture:        s.Capture.Value,
+		native:         s.Native.Value,
+		appPort:        plan.app.ContainerPort,
+		hasCredentials: s.HasCredentials(),
+		usesSPIRE:      s.SPIREAllowed.Value && asksForSPIRE(s),
+		namesUID:       pod.Spec.SecurityContext.RunsAsRoot(),
+	}
+	plan.form = wanted.following(existing)
+	if !s.Proxy.Value {
+		noContainers := sha256.Sum256(nil)
+		plan.Fingerprint = noContainers[:]
+		return plan
+	}
+
+	rendered := cache.render(wanted, s)
+	plan.containers = rendered.containers
+	plan.proxyConfig = wanted.encodeConfig(s)
+	plan.Fingerprint = slices.Concat(rendered.digest, []byte(plan.proxyConfig), []byte(plan.app.disagreement(s)))
+	if plan.form != wanted {
+		plan.containers = cache.render(plan.form, s).containers
+		plan.proxyConfig = plan.encodeConfig(s)
+	}
+	return plan
+}
+
+// following adapts the form to the sidecars that a restored Pod has, so that it never gets a mix of forms.
+func (f form) following(existing Existing) form {
+	if existing.Any() {
+		f.capture = config.CaptureIptables
+	}
+	if existing.proxy != nil {
+		f.native = existing.proxy.IsInit()
+		if takesPort(existing.proxy.Env) {
+			f.capture = config.CapturePort
+		}
+	}
+	return f
+}
+
+// takesAppPort reports whether the proxy listens on the app's own port.
+func (f form) takesAppPort() bool {
+	return f.capture == config.CapturePort && f.appPort.ContainerPort != 0
+}
+
+// Native says whether the sidecars are native ones. The sidecars of add-ons follow it.
+func (p *Plan) Native() bool {
+	return p.native
+}
+
+// UsesSPIRE says whether the Pod gets an identity that follows from its ServiceAccount.
+func (p *Plan) UsesSPIRE() bool {
+	return p.usesSPIRE
+}
+
+// Containers names the sidecars, in start order.
+func (p *Plan) Containers() []string {
+	var list []string
+	for i := range p.containers {
+		list = append(list, p.containers[i].Name)
+	}
+	return list
+}
+
+// asksForSPIRE reports whether the proxy would talk to SPIRE. It needs an identity only to exchange tokens.
+func asksForSPIRE(s *settings.Settings) bool {
+	return usesSPIFFEIdentity(s) || s.Config.Auth.MTLS != config.MTLSDisabled
+}
+
+func usesSPIFFEIdentity(s *settings.Settings) bool {
+	return s.Config.Auth.Identity == config.IdentitySPIFFE && s.HasCredentials()
+}
+
+// Apply adds what the Pod lacks of the plan, and returns how many containers that was. Check must have passed.
+func (p *Plan) Apply() int {
+	added := 0
+	for _, container := range p.containers {
+		switch existing := p.pod.Container(container.Name); {
+		case existing != nil:
+			p.addMissingMounts(existing, container.VolumeMounts)
+		case container.Name == names.RedirectContainer || p.native:
+			p.pod.AddInitContainer(container)
+			added++
+		default:
+			p.pod.AddContainer(container)
+			added++
+		}
+	}
+	for _, volume := range p.volumes() {
+		p.pod.AddMissingVolume(volume)
+	}
+
+	// Whatever configuration the Pod arrived with could turn the checks off, so it is never kept.
+	if p.pod.Metadata.Annotations[names.ProxyConfigAnnotation] != p.proxyConfig {
+		p.pod.SetAnnotation(names.ProxyConfigAnnotation, p.proxyConfig)
+	}
+	if p.movesApp() {
+		p.moveApp()
+	}
+	if p.hasCredentials {
+		p.shareCredentials()
+		p.useForwardProxy()
+	}
+	return added
+}
+
+func (p *Plan) addMissingMounts(container *patch.Container, mounts []corev1.VolumeMount) {
+	for _, mount := range mounts {
+		if container.MountAt(mount.MountPath) == nil {
+			p.pod.AddMount(container, mount)
+		}
+	}
+}

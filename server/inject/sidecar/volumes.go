@@ -1,0 +1,110 @@
+package sidecar
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+)
+
+const (
+	configFile   = "config.yaml"
+	spiffeDriver = "csi.spiffe.io"
+)
+
+var (
+	proxyConfigMount = readOnlyMount(names.ProxyConfigVolume, "/etc/authbridge")
+	// noTokenMount keeps the ServiceAccount's token from the sidecars: the API server mounts none where a mount exists.
+	noTokenMount = readOnlyMount(names.NoTokenVolume, "/var/run/secrets/kubernetes.io/serviceaccount")
+)
+
+func readOnlyMount(volume, mountPath string) corev1.VolumeMount {
+	return corev1.VolumeMount{Name: volume, MountPath: mountPath, ReadOnly: true}
+}
+
+func (f form) proxyMounts() []corev1.VolumeMount {
+	mounts := []corev1.VolumeMount{proxyConfigMount, noTokenMount}
+	if f.hasCredentials {
+		mounts = append(mounts, readOnlyMount(names.CredentialsVolume, sharedPath))
+		mounts = append(mounts, readOnlyMount(names.RoutesVolume, "/etc/authproxy"))
+	}
+	if f.usesSPIRE {
+		mounts = append(mounts, readOnlyMount(names.SPIREVolume, "/spiffe-workload-api"))
+	}
+	return mounts
+}
+
+// volumes returns those that proxyMounts names.
+func (p *Plan) volumes() []corev1.Volume {
+	var volumes []corev1.Volume
+	add := func(name string, source corev1.VolumeSource) {
+		volumes = append(volumes, corev1.Volume{Name: name, VolumeSource: source})
+	}
+
+	annotation := &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + names.ProxyConfigAnnotation + "']"}
+	files := []corev1.DownwardAPIVolumeFile{{Path: configFile, FieldRef: annotation}}
+	add(names.ProxyConfigVolume, corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: files}})
+	add(names.NoTokenVolume, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	if p.hasCredentials {
+		routes := &corev1.ConfigMapVolumeSource{Optional: new(true)}
+		routes.Name = names.RoutesVolume
+		add(names.RoutesVolume, corev1.VolumeSource{ConfigMap: routes})
+	}
+	if p.usesSPIRE {
+		add(names.SPIREVolume, corev1.VolumeSource{CSI: &corev1.CSIVolumeSource{Driver: spiffeDriver, ReadOnly: new(true)}})
+	}
+	if p.hasCredentials {
+		secret := &corev1.SecretVolumeSource{SecretName: p.settings.CredentialsSecret.Value}
+		add(names.CredentialsVolume, corev1.VolumeSource{Secret: secret})
+	}
+	return volumes
+}
+
+// checkVolumes judges each volume of the Pod that has the name of one of ours, and another source.
+func (c *checker) checkVolumes() {
+	for _, volume := range c.volumes() {
+		declared := c.pod.Volume(volume.Name)
+		if declared == nil || declared.SameSource(volume) {
+			continue
+		}
+		user := c.otherUserOf(volume.Name)
+		switch {
+		case volume.Name == names.ProxyConfigVolume || volume.Name == names.NoTokenVolume:
+			c.notices.Refuse(notice.Notice{
+				Code: names.VolumeConflict,
+				Cause: fmt.Sprintf("the Pod has its own volume named %s, which the sidecars would use in place of theirs",
+					volume.Name),
+				Fix: "rename your volume",
+			})
+		case user != nil:
+			c.notices.Refuse(notice.Notice{
+				Code: names.VolumeConflict,
+				Cause: fmt.Sprintf("container %.63q mounts its own volume named %s, "+
+					"which AuthBridge would read as its configuration", user.Name, volume.Name),
+				Fix: "rename your volume",
+			})
+		default:
+			c.notices.Warn(notice.Notice{
+				Code:  names.VolumeOverride,
+				Cause: fmt.Sprintf("the sidecars use the Pod's own volume %s in place of the standard one", volume.Name),
+				Fix:   "remove the volume if that is not meant",
+			})
+		}
+	}
+}
+
+// otherUserOf returns the first container besides the sidecars that uses a volume, or is about to, or nil.
+func (p *Plan) otherUserOf(volume string) *patch.Container {
+	for container := range p.pod.AllContainers() {
+		if container.Origin == patch.FromAuthBridge {
+			continue
+		}
+		if container.Uses(volume) || volume == names.CredentialsVolume && lacksCredentials(container) {
+			return container
+		}
+	}
+	return nil
+}

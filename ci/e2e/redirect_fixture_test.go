@@ -126,7 +126,7 @@ func (f *redirectFixture) admit(ports ...corev1.ContainerPort) *corev1.Pod {
 	if f.backend != "" {
 		iptablesCmd = f.backend.command(ipv4)
 	}
-	config, err := config.Parse(fmt.Appendf(nil, `
+	configuration, err := config.Parse(fmt.Appendf(nil, `
 auth: {issuer: %q, audience: %q}
 proxy: {iptablesCmd: %q, inboundPortsExclude: [%d]}
 `, f.issuer.url(), redirectAudience, iptablesCmd, excludedPort))
@@ -141,9 +141,7 @@ proxy: {iptablesCmd: %q, inboundPortsExclude: [%d]}
 	require.NoError(t, err)
 	decoded, err := patch.DecodePod(original)
 	require.NoError(t, err)
-	owner, err := decoded.Workload(nil) // A bare Pod has no owner to read.
-	require.NoError(t, err)
-	result := inject.New(config, gates).Inject(inject.Request{Pod: decoded, Namespace: "team", Workload: owner})
+	result := inject.New(configuration, gates).Inject(inject.Request{Pod: decoded, Namespace: "team"})
 	require.Equal(t, inject.Injected, result.Outcome, result.Reasons)
 
 	patch, err := jsonpatch.DecodePatch(result.Patch)

@@ -63,7 +63,7 @@ func (r *release) assertServersHavePriority() {
 	for _, name := range r.awaitReplicas() {
 		pod, err := r.CoreV1().Pods(r.namespace).Get(r.t.Context(), name, metav1.GetOptions{})
 		require.NoError(r.t, err)
-		assert.Equal(r.t, r.name, pod.Spec.PriorityClassName)
+		assert.Equal(r.t, r.name+"-server", pod.Spec.PriorityClassName)
 		assert.Positive(r.t, *pod.Spec.Priority)
 	}
 }

@@ -38,7 +38,7 @@ func TestTheGuardAgreesWithTheEngine(t *testing.T) {
 				}
 				admittedPods[seed] = admitted
 			}
-			test.assertEveryFormWasReached(t, slices.Collect(maps.Values(admittedPods)))
+			assertFormWasReached(t, test.form, slices.Collect(maps.Values(admittedPods)))
 
 			// Without the engine, it denies exactly the Pods that would have got the proxy.
 			r.server.Kill()

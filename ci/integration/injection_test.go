@@ -1,14 +1,15 @@
 package integration
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"testing"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestWhoIsInjected(t *testing.T) {
@@ -100,61 +101,117 @@ func TestFieldsFromALaterKubernetesSurvive(t *testing.T) {
 	}
 }
 
-func TestValidPodsAreInjectedOrRefusedNeverMadeInvalid(t *testing.T) {
-	tests := []struct {
-		name      string
-		firstSeed uint64
-		values    string
-	}{
-		{
-			name:      "fsGroup and tracing",
-			firstSeed: 0,
-			values: `
-defaults:
-  fsGroup: 0
-  trace: {endpoint: collector}
-`,
-		},
-		{
-			name:      "the proxy as an ordinary container",
-			firstSeed: 1000,
-			values: `
-defaults:
-  nativeSidecars: false
-`,
-		},
-		{
-			name:      "add-ons and a mirror",
-			firstSeed: 2000,
-			values:    "defaults: {" + podgen.Extras + "}",
-		},
-	}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) {
-			r := install(t, test.values)
-			injected := 0
-			for seed := test.firstSeed; seed < test.firstSeed+300; seed++ {
-				pod := podgen.New(seed).Pod()
+// restrictedAgentWithCapture returns an agent that passes the Pod Security level "restricted" before injection.
+func restrictedAgentWithCapture(capture string) *corev1.Pod {
+	pod := podWith(agentLabel, `
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+containers:
+  - name: app
+    image: app
+    ports: [{name: http, containerPort: 8000}]
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+`)
+	pod.Annotations = map[string]string{"kagenti.io/capture": capture}
+	return pod
+}
 
-				// Without its labels the Pod is not injected, which shows that it is valid to begin with.
-				unlabelled := pod.DeepCopy()
-				unlabelled.Labels = nil
-				r.admit(unlabelled)
+func TestEverythingButProxyInitIsRestricted(t *testing.T) {
+	// Credentials and mTLS bring in every volume that the proxy can have.
+	r := install(t, "defaults: {auth: {mtls: permissive}}")
 
-				admitted, err := r.dryRun(pod)
-				if err != nil {
-					// The error must be our refusal, and not the API server's validation.
-					require.Regexp(t, `denied the request: \[[a-z-]+\] .* Fix: `, err.Error(), "seed %d", seed)
-					continue
-				}
-				if len(admitted.Spec.InitContainers) > len(pod.Spec.InitContainers) {
-					injected++
-				}
+	for _, level := range []string{"baseline", "restricted"} {
+		r.subtest(level, func(t *testing.T) {
+			r.kubectl("label", "namespace", r.name, "--overwrite", "pod-security.kubernetes.io/enforce="+level)
 
-				second := r.post(toJSON(t, admitted))
-				require.Empty(t, string(second.Patch), "seed %d, submitted again", seed)
-			}
-			assert.Greater(t, injected, 80)
+			// With capture iptables, Pod Security objects to proxy-init alone.
+			withRedirect := restrictedAgentWithCapture("iptables")
+			withRedirect.Annotations[credentialsSecretAnnotation] = "credentials"
+			eventually(t, func(t *assert.CollectT) {
+				_, err := r.dryRun(withRedirect)
+				require.ErrorContains(t, err, `violates PodSecurity "`+level)
+				require.ErrorContains(t, err, `"proxy-init"`)
+				assert.NotRegexp(t, `authbridge-proxy|"app"|volume`, err.Error())
+			})
+
+			withoutRedirect := restrictedAgentWithCapture("port")
+			withoutRedirect.Annotations[credentialsSecretAnnotation] = "credentials"
+			assert.Equal(t, formPort, proxyFormOf(r.admit(withoutRedirect)))
 		})
+	}
+
+	r.subtest("the server's own Pod is restricted too", func(t *testing.T) {
+		server, err := r.AppsV1().Deployments(r.namespace).Get(t.Context(), r.name, metav1.GetOptions{})
+		require.NoError(t, err)
+		pod := podWith("", "")
+		pod.Spec = server.Spec.Template.Spec
+		// Its ServiceAccount is in another namespace.
+		pod.Spec.ServiceAccountName = ""
+		pod.Spec.DeprecatedServiceAccount = ""
+		r.admit(pod)
+	})
+}
+
+func TestAPodsOwnProxyConfigurationIsReplaced(t *testing.T) {
+	r := install(t, "")
+	for _, capture := range []string{"iptables", "port"} {
+		r.subtest(capture, func(t *testing.T) {
+			fresh := restrictedAgentWithCapture(capture)
+			injected := r.admit(fresh)
+			want := injected.Annotations[renderedConfigAnnotation]
+			require.Contains(t, want, "jwt-validation")
+
+			fresh.Annotations[renderedConfigAnnotation] = "{}"
+			assert.Equal(t, want, r.admit(fresh).Annotations[renderedConfigAnnotation], "in a Pod without sidecars")
+
+			injected.Annotations[renderedConfigAnnotation] = "{}"
+			assert.Equal(t, want, r.admit(injected).Annotations[renderedConfigAnnotation], "in a Pod with sidecars")
+		})
+	}
+}
+
+// expectedOperatorSecret computes the name as the platform's operator does.
+func expectedOperatorSecret(platform, namespace, workload string) []string {
+	prefix := platform + "-keycloak-client-credentials"
+	digest := sha256.Sum256([]byte(namespace + "\x00" + workload + "\x00" + prefix))
+	return []string{fmt.Sprintf("%s-%x", prefix, digest[:8])}
+}
+
+// A Pod cannot start without a Secret that it mounts, so it may mount only one that the operator will make.
+func TestOperatorCredentialsAreMountedOnlyWhereTheOperatorMakesThem(t *testing.T) {
+	r := install(t, `
+rossoctl: {enabled: true}
+defaults:
+  auth: {operatorCredentials: true}
+`)
+	r.apply(deployment("web", ""))
+	r.apply(appsWorkload("StatefulSet", "store", "store", ""))
+	r.apply(deploymentUnderRossoctl("renamed"))
+	r.apply(fmt.Sprintf(`
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: batch
+spec:
+  template: %s
+`, template("batch", "restartPolicy: Never")))
+	r.apply(agentWith("tool", toolTypeLabel, ""))
+	r.apply(agentWith("registered-tool", toolTypeLabel, credentialsSecretAnnotation+": named"))
+
+	wantSecrets := map[string][]string{
+		"web":             expectedOperatorSecret("kagenti", r.name, "web"),
+		"store":           expectedOperatorSecret("kagenti", r.name, "store"),
+		"renamed":         expectedOperatorSecret("rossoctl", r.name, "renamed"),
+		"batch":           nil,
+		"tool":            nil,
+		"registered-tool": {"named"},
+	}
+	for app, want := range wantSecrets {
+		pod := &r.pods("app="+app, 1)[0]
+		assert.Equal(t, defaultSidecars, initNames(pod), app)
+		assert.Equal(t, want, secretNamesOf(pod), app)
 	}
 }

@@ -116,3 +116,23 @@ func hasDefaultSidecars(t *assert.CollectT, pod *corev1.Pod) {
 func hasNoSidecars(t *assert.CollectT, pod *corev1.Pod) {
 	assert.Empty(t, initNames(pod))
 }
+
+// proxyForm is the capture of a Pod's proxy, or formNone.
+type proxyForm string
+
+const (
+	formNone     proxyForm = "none"
+	formIptables proxyForm = "iptables"
+	formPort     proxyForm = "port"
+)
+
+// proxyFormOf goes by variables that only the engine sets, since a generated Pod may bring a sidecar's name.
+func proxyFormOf(pod *corev1.Pod) proxyForm {
+	switch {
+	case envOf(pod, "proxy-init", "OPEN_PORTS") != "":
+		return formIptables
+	case envOf(pod, "authbridge-proxy", "KAGENTI_PORT_CAPTURE") != "":
+		return formPort
+	}
+	return formNone
+}

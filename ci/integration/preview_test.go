@@ -44,34 +44,6 @@ func TestPreviewEqualsWhatControllersGetByVersion(t *testing.T) {
 	assert.Len(t, r.previewPods(dump, previewValues), len(workloads))
 }
 
-func TestPreviewEqualsTheAPIServerOnGeneratedPods(t *testing.T) {
-	r := install(t, previewValues)
-	serverDropsPodResources := before130(t)
-
-	var manifest strings.Builder
-	admitted := map[string]*corev1.Pod{}
-	for seed := range uint64(150) {
-		pod := podgen.New(seed).Pod()
-		pod.Name = fmt.Sprintf("pod-%d", seed)
-		if serverDropsPodResources {
-			pod.Spec.Resources = nil
-		}
-		fmt.Fprintf(&manifest, "---\n%s\n", toJSON(t, pod))
-
-		result, err := r.dryRun(pod)
-		if err == nil {
-			admitted[pod.Name] = result
-		}
-	}
-	require.Greater(t, len(admitted), 60)
-
-	previewed := r.previewPods(manifest.String(), previewValues)
-	require.Len(t, previewed, len(admitted), "both refuse the same Pods")
-	for name, pod := range admitted {
-		require.JSONEq(t, comparablePod(t, pod), comparablePod(t, previewed[name]), name)
-	}
-}
-
 // workloadOfEachKind returns an agent of each built-in kind, and a Deployment that is not an agent.
 // Each labels its Pods app=NAME. The DaemonSet runs on the Nodes of the release.
 func workloadOfEachKind(releaseName string) []string {

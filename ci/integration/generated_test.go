@@ -1,0 +1,211 @@
+package integration
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
+)
+
+// The tests in this file send generated Pods to the API server.
+
+// generatedCase is a release with generated defaults, and the generated Pods that are sent to it.
+type generatedCase struct {
+	name string
+	// seed gives the defaults, and is the first of the Pods' seeds.
+	seed uint64
+	// set is for Helm's --set. It fixes what the case is about, whatever the seed gives.
+	set string
+	// form is the capture that the defaults select.
+	form proxyForm
+}
+
+const podsPerGeneratedCase = 150
+
+var generatedCases = []generatedCase{
+	{
+		name: "capture iptables",
+		seed: 4000,
+		set:  "defaults.proxy.capture=iptables",
+		form: formIptables,
+	},
+	{
+		name: "capture port without tools",
+		seed: 5000,
+		set:  "defaults.proxy.capture=port,featureGates.injectTools=false",
+		form: formPort,
+	},
+}
+
+// up installs the case's release with the rossoctl names and more values, and starts its server.
+func (c generatedCase) up(t *testing.T, values string) *release {
+	t.Helper()
+	r := newRelease(t, shared)
+	defaults := podgen.New(c.seed).Defaults()
+	r.mustUpgrade(values+"\ndefaults: "+defaults, "--set", "rossoctl.enabled=true,"+c.set)
+	r.server = r.startReadyServer(r.address)
+	return r
+}
+
+// pods returns the case's Pods by their seeds.
+func (c generatedCase) pods() map[uint64]*corev1.Pod {
+	pods := map[uint64]*corev1.Pod{}
+	for seed := c.seed; seed < c.seed+podsPerGeneratedCase; seed++ {
+		pods[seed] = podgen.New(seed).VariedPod()
+	}
+	return pods
+}
+
+// assertFormWasReached keeps a property from passing only because no Pod was injected.
+func assertFormWasReached(t *testing.T, want proxyForm, admitted []*corev1.Pod) {
+	t.Helper()
+	underKagenti := map[proxyForm]int{}
+	underRossoctl := map[proxyForm]int{}
+	for _, pod := range admitted {
+		form := proxyFormOf(pod)
+		if pod.Labels["kagenti.io/type"] == "" {
+			underRossoctl[form]++
+		} else {
+			underKagenti[form]++
+		}
+	}
+	assert.GreaterOrEqual(t, underKagenti[want], 10, "under kagenti.io: %v", underKagenti)
+	assert.GreaterOrEqual(t, underRossoctl[want], 10, "under rossoctl.io: %v", underRossoctl)
+}
+
+func TestNoCaptureOrPrefixMakesAValidPodInvalid(t *testing.T) {
+	for _, test := range generatedCases {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			r := test.up(t, "")
+			var admittedPods []*corev1.Pod
+			for seed, pod := range test.pods() {
+				admitted, err := r.dryRun(pod)
+				if err != nil {
+					// The error must be our refusal, and not the API server's validation.
+					require.Regexp(t, `denied the request: \[[a-z-]+\] .* Fix: `, err.Error(), "seed %d", seed)
+					continue
+				}
+				admittedPods = append(admittedPods, admitted)
+
+				second := r.post(toJSON(t, admitted))
+				require.True(t, second.Allowed, "seed %d, submitted again: %v", seed, second.Result)
+				require.Empty(t, string(second.Patch), "seed %d, submitted again", seed)
+			}
+			assertFormWasReached(t, test.form, admittedPods)
+		})
+	}
+}
+
+func TestValidPodsAreInjectedOrRefusedNeverMadeInvalidByVersion(t *testing.T) {
+	tests := []struct {
+		name      string
+		firstSeed uint64
+		values    string
+	}{
+		{
+			name:      "fsGroup and tracing",
+			firstSeed: 0,
+			values: `
+defaults:
+  fsGroup: 0
+  trace: {endpoint: collector}
+`,
+		},
+		{
+			name:      "the proxy as an ordinary container",
+			firstSeed: 1000,
+			values: `
+defaults:
+  nativeSidecars: false
+`,
+		},
+		{
+			name:      "add-ons and a mirror",
+			firstSeed: 2000,
+			values:    "defaults: {" + podgen.Extras + "}",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			r := install(t, test.values)
+			injected := 0
+			for seed := test.firstSeed; seed < test.firstSeed+300; seed++ {
+				pod := podgen.New(seed).Pod()
+
+				// Without its labels the Pod is not injected, which shows that it is valid to begin with.
+				unlabelled := pod.DeepCopy()
+				unlabelled.Labels = nil
+				r.admit(unlabelled)
+
+				admitted, err := r.dryRun(pod)
+				if err != nil {
+					// The error must be our refusal, and not the API server's validation.
+					require.Regexp(t, `denied the request: \[[a-z-]+\] .* Fix: `, err.Error(), "seed %d", seed)
+					continue
+				}
+				if len(admitted.Spec.InitContainers) > len(pod.Spec.InitContainers) {
+					injected++
+				}
+
+				second := r.post(toJSON(t, admitted))
+				require.Empty(t, string(second.Patch), "seed %d, submitted again", seed)
+			}
+			assert.Greater(t, injected, 80)
+		})
+	}
+}
+
+func TestPreviewEqualsTheAPIServerOnGeneratedPodsByVersion(t *testing.T) {
+	const routes = "auth: {routes: [{host: tool, targetAudience: tool}]}"
+	tests := []struct {
+		form     proxyForm
+		defaults string
+	}{
+		{form: formIptables, defaults: "fsGroup: 7, trace: {protocol: grpc}, " + routes},
+		{form: formPort, defaults: "proxy: {capture: port}, " + routes},
+	}
+	for _, test := range tests {
+		t.Run(string(test.form), func(t *testing.T) {
+			values := fmt.Sprintf("{rossoctl: {enabled: true}, defaults: {%s, %s}}", test.defaults, podgen.Extras)
+			r := install(t, values)
+			manifest, admitted := r.admitGeneratedPods()
+
+			previewed := r.previewPods(manifest, values)
+
+			require.Len(t, previewed, len(admitted), "both refuse the same Pods")
+			for name, pod := range admitted {
+				require.JSONEq(t, comparablePod(t, pod), comparablePod(t, previewed[name]), name)
+			}
+			assertFormWasReached(t, test.form, slices.Collect(maps.Values(admitted)))
+		})
+	}
+}
+
+// admitGeneratedPods returns a manifest of generated Pods, and those that the API server admits, by name.
+func (r *release) admitGeneratedPods() (manifest string, admitted map[string]*corev1.Pod) {
+	serverDropsPodResources := before130(r.t)
+	var documents strings.Builder
+	admitted = map[string]*corev1.Pod{}
+	for seed := range uint64(podsPerGeneratedCase) {
+		pod := podgen.New(seed).VariedPod()
+		pod.Name = fmt.Sprintf("pod-%d", seed)
+		if serverDropsPodResources {
+			pod.Spec.Resources = nil
+		}
+		fmt.Fprintf(&documents, "---\n%s\n", toJSON(r.t, pod))
+
+		result, err := r.dryRun(pod)
+		if err == nil {
+			admitted[pod.Name] = result
+		}
+	}
+	return documents.String(), admitted
+}

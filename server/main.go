@@ -18,7 +18,6 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
-	"github.com/kagenti/kagenti-webhook/server/internal/memorylimit"
 	"github.com/kagenti/kagenti-webhook/server/internal/reload"
 	"github.com/kagenti/kagenti-webhook/server/internal/selftest"
 )
@@ -71,21 +70,16 @@ func run(opts *options) error {
 		return selftest.Run(signals.SetupSignalHandler(), clients.typed, opts.webhookConfiguration)
 	}
 
-	if err := memorylimit.Apply(); err != nil {
+	if err := setSoftMemoryLimit(); err != nil {
 		slog.Warn("running without a soft memory limit", "error", err)
 	}
-	memorylimit.SpaceOutCollections()
 	components, err := newComponents(opts, reloader, clients)
-	if err != nil {
-		return err
-	}
-	mgr, err := newManager(opts, restConfig, components)
 	if err != nil {
 		return err
 	}
 	slog.Info("starting", "version", version, "address", opts.webhookAddress)
 	ctx := withShutdownDelay(signals.SetupSignalHandler(), opts.shutdownDelay, components.server.Drain)
-	return mgr.Start(ctx)
+	return components.run(ctx, opts)
 }
 
 func loadRESTConfig() (*rest.Config, error) {

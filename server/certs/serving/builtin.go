@@ -118,11 +118,6 @@ func (s *builtInSource) Ready() error {
 	return fmt.Errorf("caBundle does not trust this replica yet %s", lastError)
 }
 
-// NeedLeaderElection is false. Writes are conditional on the resourceVersion, so replicas can safely race.
-func (*builtInSource) NeedLeaderElection() bool {
-	return false
-}
-
 // Start reconciles after each change and at an interval, until the context ends.
 func (s *builtInSource) Start(ctx context.Context) error {
 	go s.secretCache.Run(ctx)

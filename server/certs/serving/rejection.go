@@ -96,11 +96,6 @@ func (c *RejectionCheck) Start(ctx context.Context) error {
 	return nil
 }
 
-// NeedLeaderElection is false, because each replica has its own certificate.
-func (*RejectionCheck) NeedLeaderElection() bool {
-	return false
-}
-
 func (c *RejectionCheck) withdrawIfTrusted(ctx context.Context) {
 	if !c.rejected.Load() || !c.options.APIServerReachable() {
 		return

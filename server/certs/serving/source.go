@@ -20,8 +20,6 @@ import (
 type Source interface {
 	// Start runs until the context ends.
 	Start(context.Context) error
-	// NeedLeaderElection is false, because every replica needs a certificate.
-	NeedLeaderElection() bool
 	// GetCertificate returns the current certificate, for a tls.Config.
 	GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	// Ready says what the first certificate is waiting for, or nil.

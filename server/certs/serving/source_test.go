@@ -26,7 +26,6 @@ func TestFileSourceServesTheFiles(t *testing.T) {
 
 	require.NoError(t, err)
 	require.NoError(t, source.Ready())
-	assert.False(t, source.NeedLeaderElection())
 	served, err := source.GetCertificate(nil)
 	require.NoError(t, err)
 	assert.Equal(t, leaf.Certificate, served.Certificate)

@@ -20,23 +20,12 @@ func BenchmarkOrdinaryPod(b *testing.B) {
 	require.NoError(b, err)
 	review := reviewWith(agentPod, string(podJSON))
 
-	b.Run("classic", func(b *testing.B) {
-		benchmarkReview(b, "{profile: classic}", review)
-	})
-	b.Run("proxy-sidecar", func(b *testing.B) {
-		// In this profile, the label that asks for client registration only draws a warning.
-		unregistered := strings.Replace(review, `"kagenti.io/client-registration-inject":"true",`, "", 1)
-		benchmarkReview(b, "{profile: proxy-sidecar, auth: {issuer: 'https://keycloak.example'}}", unregistered)
-	})
-}
-
-func benchmarkReview(b *testing.B, configYAML, review string) {
 	// The API server gives the token's volume another name in each Pod.
 	reviews := make([]string, 1024)
 	for i := range reviews {
 		reviews[i] = strings.ReplaceAll(review, "kube-api-access-x7k2p", "kube-api-access-"+rand.String(5))
 	}
-	handler := newTestHandler(b, configYAML, &fakeCluster{}, io.Discard)
+	handler := newTestHandler(b, "{auth: {issuer: 'https://keycloak.example'}}", &fakeCluster{}, io.Discard)
 	body := strings.NewReader(review)
 	request := newPost(InjectPath, body)
 	recorder := httptest.NewRecorder()

@@ -39,7 +39,7 @@ func addTestAgent(cluster *fakeCluster, index int) testAgent {
 	pod := fmt.Sprintf(`{
 		"metadata": {
 			"labels": {"kagenti.io/type": "agent"},
-			"annotations": {"kagenti.io/outbound-ports-exclude": "%d", "padding": %q},
+			"annotations": {"kagenti.io/inbound-ports-exclude": "%d", "padding": %q},
 			"ownerReferences": [{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": %q, "controller": true}]
 		},
 		"spec": {"hostNetwork": %t, "containers": [{"name": %q}]}}`,
@@ -63,7 +63,7 @@ func (a testAgent) checkResponse(t *testing.T, recorder *httptest.ResponseRecord
 	assert.Contains(t, pod.Spec.Containers[0].Env, endpoint)
 }
 
-// The handler shares pooled buffers between admissions, and the engine shares cached sidecars.
+// The engine shares cached sidecars between admissions.
 func TestConcurrentAdmissionsEachGetTheirOwnAnswer(t *testing.T) {
 	const (
 		agentCount = 30

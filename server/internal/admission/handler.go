@@ -1,18 +1,19 @@
-// Package admission serves the mutating webhook over HTTPS.
+// Package admission serves the mutating webhook over HTTPS. docs/limits.md describes its limits.
 package admission
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"log/slog"
+	"mime"
 	"net/http"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
-	"github.com/kagenti/kagenti-webhook/server/inject/owner"
+	"github.com/kagenti/kagenti-webhook/server/internal/connlimit"
 )
 
 // The routes.
@@ -25,35 +26,28 @@ const (
 	mirrorGitPath = "/mutate-mirror-git"
 )
 
-// Owners finds the controller of a Pod's ReplicaSet or Job, giving up at the deadline.
-type Owners interface {
-	ControllerOf(
-		ctx context.Context, deadline time.Time, namespace string, owner metav1.OwnerReference,
-	) (controller *metav1.OwnerReference, found bool, err error)
-}
+const (
+	// maxBodySize holds an object and an old object at the API server's 3 MiB each, with room to spare.
+	maxBodySize = 7 << 20
+	// These are the default and the maximum of a webhook's timeoutSeconds.
+	defaultWebhookTimeout = 10 * time.Second
+	maxWebhookTimeout     = 30 * time.Second
+)
 
-// AgentRuntimes finds AgentRuntimes by their target.
-type AgentRuntimes interface {
-	HasSynced() bool
-	Targeting(namespace string, target owner.Link) []*v1alpha1.AgentRuntime
-}
+// The limits on all requests in flight. The largest request must take at most two thirds of each.
+// The grace period is long, because an ordinary burst reaches these limits while the API server is at its busiest.
+var (
+	bodyLimit = connlimit.Limit{Name: "bodies", Capacity: 11 << 20, FreeShare: 16 << 10, GracePeriod: 2 * time.Second}
+	itemLimit = connlimit.Limit{Name: "items", Capacity: 80_000, FreeShare: 256, GracePeriod: 2 * time.Second}
+)
 
-// ServiceAccounts creates the ServiceAccounts of workloads, giving up at the deadline.
-type ServiceAccounts interface {
-	Ensure(
-		ctx context.Context, deadline time.Time, namespace string, workload metav1.OwnerReference, dryRun bool,
-	) (inject.AccountState, error)
-}
-
-// HandlerOptions are what a Handler depends on. All but CheckRuntimeLimits are required.
+// HandlerOptions are what a Handler depends on. All are required.
 type HandlerOptions struct {
 	// Injector returns the Injector for the current configuration. It is called once per admission.
 	Injector        func() *inject.Injector
 	Owners          Owners
 	AgentRuntimes   AgentRuntimes
 	ServiceAccounts ServiceAccounts
-	// CheckRuntimeLimits fails for a namespace of which AgentRuntimes holds only a part.
-	CheckRuntimeLimits func(namespace string) error
 	// Log gets one line per admission.
 	Log *slog.Logger
 }
@@ -61,33 +55,19 @@ type HandlerOptions struct {
 // Handler answers AdmissionReviews. It is safe for concurrent use.
 type Handler struct {
 	options HandlerOptions
-	// mediumBodies and largeBodies count the bytes of the requests in flight.
-	mediumBodies *budget
-	largeBodies  *budget
-	// items counts what those bytes decode to.
-	items *budget
+	// bodies counts the bytes of the requests in flight, and items what those bytes decode to.
+	bodies *connlimit.Budget
+	items  *connlimit.Budget
 }
 
 // NewHandler returns a Handler for all routes.
 func NewHandler(options HandlerOptions) *Handler {
 	initMetrics()
-	return &Handler{
-		options:      options,
-		mediumBodies: newBudget(limitBodies, mediumBodyBudget, memoryGracePeriod),
-		largeBodies:  newBudget(limitBodies, largeBodyBudget, memoryGracePeriod),
-		items:        newBudget(limitItems, itemBudget, memoryGracePeriod),
-	}
+	return &Handler{options: options, bodies: connlimit.NewBudget(bodyLimit), items: connlimit.NewBudget(itemLimit)}
 }
 
 // admission is the state of one call. Each step fills in what it learns, and record reports it.
 type admission struct {
-	conn  *connection
-	start time.Time
-	// deadline is when to stop waiting, for memory or for the API server.
-	deadline time.Time
-	// patchBuffer is pooled memory for the patch, valid until the response is written.
-	patchBuffer []byte
-
 	request      request
 	podName      string
 	result       inject.Result
@@ -97,76 +77,115 @@ type admission struct {
 	stack      string
 }
 
+// httpError answers a request whose UID is unknown, and which therefore cannot get an AdmissionReview back.
+type httpError struct {
+	status  int
+	message string
+}
+
+var errBodyTooLarge = &httpError{status: http.StatusRequestEntityTooLarge, message: "the body is over 7 MiB"}
+
 // ServeHTTP answers one call, and records it in the log and the metrics.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	call := admission{conn: connectionOf(r.Context()), start: time.Now()}
-	defer h.record(r.Context(), &call)
-
-	if httpErr := validateRequest(r); httpErr != nil {
-		call.rejectBadRequest(w, httpErr)
-		return
-	}
-	call.deadline = call.start.Add(admissionTimeout(r))
-
-	bodies, size := h.budgetFor(r)
-	if bodies != nil {
-		if !bodies.acquire(r.Context(), call.deadline, call.conn, size) {
-			call.rejectOverloaded(w)
-			return
+	start := time.Now()
+	call := &admission{}
+	if err := h.serve(w, r, call); err != nil {
+		if call.result.Outcome != outcomeError {
+			call.result = inject.Result{Outcome: outcomeBadRequest}
 		}
-		defer bodies.release(call.conn)
+		call.errorMessage = err.message
+		http.Error(w, err.message, err.status)
 	}
+	h.record(r.Context(), call, time.Since(start))
+}
 
+// serve sends an AdmissionReview, or returns the error to send instead.
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request, call *admission) *httpError {
+	if err := validateRequest(w, r); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), admissionTimeout(r))
+	defer cancel()
+	conn := connlimit.FromContext(ctx)
+
+	size := r.ContentLength
+	if size < 0 {
+		// A chunked body may be as large as any.
+		size = maxBodySize
+	}
+	if !h.bodies.Acquire(ctx, conn, size) {
+		call.result = overloadedResult
+		return &httpError{status: http.StatusServiceUnavailable, message: overloadedResult.Reasons[0].String()}
+	}
+	defer h.bodies.Release(conn)
 	body, httpErr := readBody(w, r)
 	if httpErr != nil {
-		call.rejectBadRequest(w, httpErr)
-		return
+		return httpErr
 	}
-	defer putBodyBuffer(body)
-	h.answer(w, r, *body, &call)
-}
 
-// budgetFor returns the budget that a request's body counts against, and its share. A small body has no budget.
-func (h *Handler) budgetFor(r *http.Request) (bodies *budget, size int64) {
-	switch {
-	case r.ContentLength < 0:
-		// A body of unknown length may be as large as any.
-		return h.largeBodies, maxBodySize
-	case r.ContentLength <= smallBodySize:
-		return nil, 0
-	case r.ContentLength <= mediumBodySize:
-		return h.mediumBodies, bodyBufferSize(r.ContentLength)
-	default:
-		return h.largeBodies, bodyBufferSize(r.ContentLength)
-	}
-}
-
-// answer decides on a complete body, and sends the response. The body is pooled, so the call must keep none of it.
-func (h *Handler) answer(w http.ResponseWriter, r *http.Request, body []byte, call *admission) {
-	call.conn.deciding.Store(true)
-	defer call.conn.deciding.Store(false)
-
+	var err error
 	items := estimateItems(body)
 	if reason, refused := items.refusal(); refused {
-		call.denyUndecoded(w, body, inject.Result{Outcome: inject.Refused, Reasons: []notice.Notice{reason}})
-		return
+		err = call.deny(body, inject.Result{Outcome: inject.Refused, Reasons: []notice.Notice{reason}})
+	} else if h.items.Acquire(ctx, conn, items.total) {
+		defer h.items.Release(conn)
+		conn.MarkBusy()
+		err = h.mutate(ctx, r.URL.Path, body, call)
+	} else {
+		err = call.deny(body, overloadedResult)
 	}
-	if items.total > fewItems {
-		if !h.items.acquire(r.Context(), call.deadline, call.conn, int64(items.total)) {
-			call.denyUndecoded(w, body, overloadedResult)
-			return
-		}
-		defer h.items.release(call.conn)
-	}
-
-	patchBuffer := getOutputBuffer()
-	defer putOutputBuffer(patchBuffer)
-	patchBuffer.Grow(typicalPatchSize)
-	call.patchBuffer = patchBuffer.AvailableBuffer()
-
-	if err := h.mutate(r.Context(), r.URL.Path, body, call); err != nil {
-		call.rejectBadRequest(w, notAReview(err))
-		return
+	if err != nil {
+		message := fmt.Sprintf("the body is not an AdmissionReview: %.200s", err)
+		return &httpError{status: http.StatusBadRequest, message: message}
 	}
 	call.respond(w)
+	return nil
+}
+
+// validateRequest checks what can be checked without reading the body.
+func validateRequest(w http.ResponseWriter, r *http.Request) *httpError {
+	path := r.URL.Path
+	if path != InjectPath && path != mirrorImagesPath && path != mirrorGitPath {
+		return &httpError{status: http.StatusNotFound, message: "the webhook is at " + InjectPath}
+	}
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		return &httpError{status: http.StatusMethodNotAllowed, message: "use POST"}
+	}
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // An unreadable type matches nothing.
+	if mediaType != contentTypeJSON {
+		return &httpError{status: http.StatusUnsupportedMediaType, message: "use Content-Type: application/json"}
+	}
+	if r.ContentLength > maxBodySize {
+		return errBodyTooLarge
+	}
+	return nil
+}
+
+// admissionTimeout is 70% of the timeout that the API server sends along, so that
+// our own error reaches the user instead of a bare "deadline exceeded".
+func admissionTimeout(r *http.Request) time.Duration {
+	timeout, err := time.ParseDuration(r.URL.Query().Get("timeout"))
+	if err != nil || timeout <= 0 {
+		timeout = defaultWebhookTimeout
+	}
+	return min(timeout, maxWebhookTimeout) * 7 / 10
+}
+
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *httpError) {
+	var body []byte
+	var err error
+	if r.ContentLength < 0 {
+		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodySize))
+	} else {
+		body = make([]byte, r.ContentLength)
+		_, err = io.ReadFull(r.Body, body)
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, errBodyTooLarge
+	}
+	if err != nil {
+		return nil, &httpError{status: http.StatusBadRequest, message: "cannot read the body: " + err.Error()}
+	}
+	return body, nil
 }

@@ -17,7 +17,9 @@ import (
 const (
 	jobOwner         = `"ownerReferences":[{"apiVersion":"batch/v1","kind":"Job","name":"j","controller":true}]`
 	statefulSetOwner = `"ownerReferences":[{"apiVersion":"apps/v1","kind":"StatefulSet","name":"db","controller":true}]`
-	createAccounts   = "identity: {createServiceAccounts: true}"
+	// Only a Pod with a SPIFFE identity needs a ServiceAccount of its own.
+	useSPIRE       = "auth: {mtls: permissive}"
+	createAccounts = "{" + useSPIRE + ", identity: {createServiceAccounts: true}}"
 )
 
 func TestEachAdmissionIsAnsweredLoggedAndCountedOnce(t *testing.T) {
@@ -26,6 +28,7 @@ func TestEachAdmissionIsAnsweredLoggedAndCountedOnce(t *testing.T) {
 		name       string
 		review     string
 		notSynced  bool
+		limitsErr  error
 		want       logLine
 		wantDenial int32
 	}{
@@ -52,6 +55,13 @@ func TestEachAdmissionIsAnsweredLoggedAndCountedOnce(t *testing.T) {
 			wantDenial: 503,
 		},
 		{
+			name:       "too many AgentRuntimes",
+			review:     agentReview,
+			limitsErr:  errors.New("they do not fit"),
+			want:       logLine{Level: "ERROR", UID: "u1", Result: "error", Code: "agent-runtimes-over-limit"},
+			wantDenial: 503,
+		},
+		{
 			name:       "unreadable owner",
 			review:     reviewWith(`"name":"p"`, jobOwner),
 			want:       logLine{Level: "ERROR", UID: "u1", Result: "error", Code: "owner-unreadable"},
@@ -61,7 +71,7 @@ func TestEachAdmissionIsAnsweredLoggedAndCountedOnce(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			var log bytes.Buffer
-			handler := newTestHandler(t, "{}", &fakeCluster{notSynced: test.notSynced}, &log)
+			handler := newTestHandler(t, "{}", &fakeCluster{notSynced: test.notSynced, limitsErr: test.limitsErr}, &log)
 			counted := admissionsTotal(test.want.Result, test.want.Code).Track(t)
 			timed := metricstest.Series{Name: "kagenti_webhook_admission_duration_seconds"}.Track(t)
 
@@ -111,13 +121,13 @@ func TestLogFields(t *testing.T) {
 		"namespace": "team1",
 		"pod":       "p",
 		"workload":  "StatefulSet/db",
-		"warnings":  "service-account-taken,default-service-account,no-credentials",
+		"warnings":  "no-app-port,service-account-taken,default-service-account",
 		"dryRun":    true,
 	}, fields)
 }
 
 func TestReinvocationChangesNothingAndCountsNoWarning(t *testing.T) {
-	handler := newTestHandler(t, "{}", &fakeCluster{}, io.Discard)
+	handler := newTestHandler(t, useSPIRE, &fakeCluster{}, io.Discard)
 	warnings := metricstest.Series{
 		Name:   "kagenti_webhook_admission_warnings_total",
 		Labels: map[string]string{"code": "default-service-account"},
@@ -129,8 +139,8 @@ func TestReinvocationChangesNothingAndCountsNoWarning(t *testing.T) {
 	second := decodeResponse(t, post(handler, InjectPath, reviewWith(agentPod, injectedPod)))
 
 	require.Len(t, first.Warnings, 2)
-	assert.Contains(t, first.Warnings[0], "[default-service-account]")
-	assert.Contains(t, first.Warnings[1], "[no-credentials]")
+	assert.Contains(t, first.Warnings[1], "[default-service-account]")
+	assert.Contains(t, first.Warnings[0], "[no-app-port]")
 	assert.True(t, second.Allowed)
 	assert.Nil(t, second.Patch)
 	assert.Nil(t, second.PatchType)
@@ -150,7 +160,7 @@ func TestServiceAccounts(t *testing.T) {
 		wantAccount string
 		wantDenial  string
 	}{
-		{name: "feature off", config: "{}", review: ownedPod, cluster: &fakeCluster{}},
+		{name: "feature off", config: useSPIRE, review: ownedPod, cluster: &fakeCluster{}},
 		{name: "bare Pod", config: createAccounts, review: agentReview, cluster: &fakeCluster{}},
 		{
 			name:        "ready",
@@ -205,6 +215,42 @@ func TestServiceAccounts(t *testing.T) {
 				return
 			}
 			assert.Equal(t, test.wantAccount, patchedPod(t, test.review, response).Spec.ServiceAccountName)
+		})
+	}
+}
+
+func panickingInjector() *inject.Injector {
+	panic("broken")
+}
+
+func TestAPanicIsADenialAndAnError(t *testing.T) {
+	gitReview := reviewWith(`"kind":"Pod"`, `"group":"source.toolkit.fluxcd.io","kind":"GitRepository"`)
+	tests := []struct {
+		name   string
+		path   string
+		review string
+	}{
+		{name: "inject", path: InjectPath, review: agentReview},
+		{name: "images", path: mirrorImagesPath, review: agentReview},
+		{name: "Git", path: mirrorGitPath, review: gitReview},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			var log bytes.Buffer
+			handler := newTestHandler(t, "{}", &fakeCluster{}, &log)
+			handler.options.Injector = panickingInjector
+			counted := admissionsTotal("error", "internal-error").Track(t)
+
+			response := decodeResponse(t, post(handler, test.path, test.review))
+
+			require.False(t, response.Allowed)
+			assert.EqualValues(t, "u1", response.UID)
+			assert.Contains(t, response.Result.Message, "[internal-error]")
+			assert.Equal(t, 1, counted())
+			want := logLine{Level: "ERROR", UID: "u1", Result: "error", Code: "internal-error"}
+			assert.Equal(t, want, onlyLogLine(t, &log))
+			assert.Contains(t, log.String(), `"panic":"broken"`)
+			assert.Contains(t, log.String(), "admission.panickingInjector")
 		})
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/stretchr/testify/require"
@@ -49,6 +48,7 @@ type ensureCall struct {
 // fakeCluster is everything that a Handler reads from the cluster.
 type fakeCluster struct {
 	notSynced bool
+	limitsErr error
 	// controllers maps the name of a ReplicaSet or Job to its controller. Reading any other fails.
 	controllers map[string]*metav1.OwnerReference
 	// agentRuntimes maps the name of a Deployment to the AgentRuntime that targets it.
@@ -64,6 +64,10 @@ func (c *fakeCluster) HasSynced() bool {
 	return !c.notSynced
 }
 
+func (c *fakeCluster) CheckLimits(string) error {
+	return c.limitsErr
+}
+
 func (c *fakeCluster) Targeting(namespace string, target owner.Link) []*v1alpha1.AgentRuntime {
 	agentRuntime, ok := c.agentRuntimes[target.Name]
 	if !ok || target.Kind != "Deployment" || agentRuntime.Namespace != namespace {
@@ -73,16 +77,16 @@ func (c *fakeCluster) Targeting(namespace string, target owner.Link) []*v1alpha1
 }
 
 func (c *fakeCluster) ControllerOf(
-	_ context.Context, _ time.Time, _ string, owner metav1.OwnerReference,
+	_ context.Context, _ string, reference metav1.OwnerReference,
 ) (*metav1.OwnerReference, bool, error) {
-	if controller, ok := c.controllers[owner.Name]; ok {
+	if controller, ok := c.controllers[reference.Name]; ok {
 		return controller, true, nil
 	}
 	return nil, false, errors.New("connection refused")
 }
 
 func (c *fakeCluster) Ensure(
-	_ context.Context, _ time.Time, namespace string, workload metav1.OwnerReference, dryRun bool,
+	_ context.Context, namespace string, workload metav1.OwnerReference, dryRun bool,
 ) (inject.AccountState, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

@@ -2,29 +2,104 @@ package admission
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
+// The outcomes that the server adds to the engine's.
+const (
+	// outcomeError is a failure of the webhook, not of the Pod. A retry may succeed.
+	outcomeError inject.Outcome = "error"
+	// outcomeBadRequest is a call that was not an AdmissionReview.
+	outcomeBadRequest inject.Outcome = "bad-request"
+)
+
+// The reason codes that the server adds to the engine's.
+const (
+	codeNotAPodCreate     names.Code = "not-a-pod-create"
+	codeAccountFailed     names.Code = "service-account-failed"
+	codeRuntimesOverLimit names.Code = "agent-runtimes-over-limit"
+	codeUnknownCaller     names.Code = "unknown-caller"
+	codeStarting          names.Code = "starting"
+	codeOverloaded        names.Code = "overloaded"
+	codeTooManyItems      names.Code = "too-many-items"
+	codeInternalError     names.Code = "internal-error"
+)
+
+// overloadedResult is for a request that found no room in a budget in time.
+var overloadedResult = errorResult(codeOverloaded, "too many large Pods arrived at once", "retry")
+
+func errorResult(code names.Code, cause, fix string) inject.Result {
+	return inject.Result{Outcome: outcomeError, Reasons: []notice.Notice{{Code: code, Cause: cause, Fix: fix}}}
+}
+
+// Owners finds the controller of a ReplicaSet, a Job or a Pod.
+type Owners interface {
+	ControllerOf(
+		ctx context.Context, namespace string, reference metav1.OwnerReference,
+	) (controller *metav1.OwnerReference, found bool, err error)
+}
+
+// AgentRuntimes finds AgentRuntimes by their target.
+type AgentRuntimes interface {
+	HasSynced() bool
+	// CheckLimits fails for a namespace in which Targeting may miss an AgentRuntime.
+	CheckLimits(namespace string) error
+	Targeting(namespace string, target owner.Link) []*v1alpha1.AgentRuntime
+}
+
+// ServiceAccounts creates the ServiceAccounts of workloads.
+type ServiceAccounts interface {
+	Ensure(
+		ctx context.Context, namespace string, workload metav1.OwnerReference, dryRun bool,
+	) (inject.AccountState, error)
+}
+
 // mutate decodes the body as its route needs, and sets the call's request and result.
-// It fails only for a body that is not an AdmissionReview. A panic becomes a result.
-func (h *Handler) mutate(ctx context.Context, path string, body []byte, call *admission) error {
-	defer call.recoverPanic(body)
+// It fails only for a body that is not an AdmissionReview.
+func (h *Handler) mutate(ctx context.Context, path string, body []byte, call *admission) (err error) {
+	// After a panic net/http would close the connection, and failurePolicy Ignore would then admit the Pod.
+	defer func() {
+		if value := recover(); value != nil {
+			call.panicValue = fmt.Sprint(value)
+			call.stack = string(debug.Stack())
+			err = call.deny(body, errorResult(codeInternalError, "the webhook failed on this request, which is a bug",
+				"report it, with the stack from the webhook's log"))
+		}
+	}()
 
-	call.result = unhandledRequestResult
+	// An object or operation that the route is not for is admitted unchanged.
+	call.result = inject.Result{Outcome: inject.Skipped, Reasons: []notice.Notice{{Code: codeNotAPodCreate}}}
 	if path == mirrorGitPath {
-		return h.mirrorGitRepository(body, call)
+		return h.mutateGitRepository(body, call)
 	}
+	return h.mutatePod(ctx, path, body, call)
+}
 
+func (h *Handler) mutateGitRepository(body []byte, call *admission) error {
+	req, repository, err := decodeReview[jsontext.Value](body)
+	call.request = req
+	if err != nil || !req.writesGitRepository() {
+		return err
+	}
+	call.result, err = h.options.Injector().MirrorGit(repository, req.Namespace)
+	return err
+}
+
+func (h *Handler) mutatePod(ctx context.Context, path string, body []byte, call *admission) error {
 	req, pod, err := decodePodReview(body)
 	call.request = req
-	if err != nil || pod == nil {
+	if err != nil || !req.createsPod() {
 		return err
 	}
 	call.podName = pod.Name()
@@ -32,26 +107,13 @@ func (h *Handler) mutate(ctx context.Context, path string, body []byte, call *ad
 		call.result = h.options.Injector().Mirror(pod, req.Namespace)
 		return nil
 	}
-	call.result = h.injectPod(ctx, pod, call)
+	call.result = h.injectPod(ctx, pod, req.Namespace, req.DryRun)
 	return nil
 }
 
-func (h *Handler) mirrorGitRepository(body []byte, call *admission) error {
-	req, repository, err := decodeGitReview(body)
-	call.request = req
-	if err != nil || repository == nil {
-		return err
-	}
-	call.result, err = h.options.Injector().MirrorGit(repository, req.Namespace)
-	return err
-}
-
 // injectPod gives the engine the Pod, and what the cluster knows about it.
-func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, call *admission) inject.Result {
+func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, namespace string, dryRun bool) inject.Result {
 	injector := h.options.Injector()
-	namespace := call.request.Namespace
-	deadline := call.deadline
-	dryRun := call.request.DryRun
 
 	// A Pod that is skipped must not wait for the cluster, or fail with it.
 	if reason, skip := injector.Skips(pod, namespace); skip {
@@ -61,18 +123,17 @@ func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, call *admission
 		return errorResult(codeStarting, "this replica has not read the AgentRuntimes yet",
 			"retry; if it keeps happening, check the webhook's RBAC")
 	}
-	if h.options.CheckRuntimeLimits != nil {
-		if err := h.options.CheckRuntimeLimits(namespace); err != nil {
-			return errorResult(codeRuntimesOverLimit, err.Error(),
-				"delete the AgentRuntimes that are not needed, shorten their fields, and retry in a minute")
-		}
+	if err := h.options.AgentRuntimes.CheckLimits(namespace); err != nil {
+		return errorResult(codeRuntimesOverLimit, err.Error(),
+			"delete the AgentRuntimes that are not needed, shorten their fields, and retry in a minute")
 	}
 
-	workload, err := owner.Follow(&pod.Metadata.ObjectMeta, func(reference metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
-		return h.options.Owners.ControllerOf(ctx, deadline, namespace, reference)
-	})
+	readController := func(reference metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
+		return h.options.Owners.ControllerOf(ctx, namespace, reference)
+	}
+	workload, err := owner.Follow(&pod.Metadata.ObjectMeta, readController)
 	if err != nil {
-		return errorResult(codeOwnerUnreadable, err.Error(),
+		return errorResult(names.OwnerUnreadable, err.Error(),
 			"retry, as controllers do; if it keeps happening, check the webhook's RBAC and its route to the API server")
 	}
 
@@ -86,7 +147,7 @@ func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, call *admission
 		},
 		// The engine asks only for a workload that has a controller, whose name the account takes.
 		LookUpAccount: func(string) inject.AccountState {
-			state, err := h.options.ServiceAccounts.Ensure(ctx, deadline, namespace, *workload.Controller, dryRun)
+			state, err := h.options.ServiceAccounts.Ensure(ctx, namespace, *workload.Controller, dryRun)
 			accountErr = err
 			return state
 		},

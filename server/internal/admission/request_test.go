@@ -2,6 +2,7 @@ package admission
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/server/internal/connlimit"
 )
 
 func TestRequestsThatAreNotReviewsGet4xx(t *testing.T) {
@@ -109,7 +112,7 @@ func TestContentTypeMayHaveParameters(t *testing.T) {
 	request := newPost(InjectPath, nil)
 	request.Header.Set("Content-Type", "application/json; charset=utf-8")
 
-	assert.Nil(t, validateRequest(request))
+	assert.Nil(t, validateRequest(httptest.NewRecorder(), request))
 }
 
 func TestAdmissionTimeout(t *testing.T) {
@@ -131,22 +134,57 @@ func TestAdmissionTimeout(t *testing.T) {
 	}
 }
 
-func TestOnlyLargeRequestsWaitForMemory(t *testing.T) {
+// fill takes all of a budget for a busy connection, and returns a function that gives it back.
+func fill(t *testing.T, budget *connlimit.Budget, limit connlimit.Limit) (release func()) {
+	var holders []*connlimit.Conn
+	expired, cancel := context.WithCancel(t.Context())
+	cancel()
+	for size := limit.Capacity; size > limit.FreeShare; size /= 2 {
+		holder := &connlimit.Conn{}
+		if budget.Acquire(expired, holder, size) {
+			holder.MarkBusy()
+			holders = append(holders, holder)
+		}
+	}
+	return func() {
+		for _, holder := range holders {
+			budget.Release(holder)
+		}
+	}
+}
+
+func TestOnlyLargeBodiesWaitForMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		handler := newTestHandler(t, "{}", &fakeCluster{}, io.Discard)
-		largeReview := agentReview + strings.Repeat(" ", mediumBodySize)
+		largest := agentReview + strings.Repeat(" ", maxBodySize-len(agentReview))
 		overloaded := admissionsTotal("error", "overloaded").Track(t)
-		holder := &connection{}
-		require.True(t, handler.largeBodies.acquire(t.Context(), time.Now(), holder, largeBodyBudget))
+		release := fill(t, handler.bodies, bodyLimit)
 
 		assert.True(t, decodeResponse(t, post(handler, InjectPath, agentReview)).Allowed)
-		rejected := post(handler, InjectPath, largeReview)
+		rejected := post(handler, InjectPath, largest)
 		assert.Equal(t, http.StatusServiceUnavailable, rejected.Code)
 		assert.Equal(t, "[overloaded] too many large Pods arrived at once. Fix: retry\n", rejected.Body.String())
 		assert.Equal(t, 1, overloaded())
 
-		handler.largeBodies.release(holder)
-		assert.True(t, decodeResponse(t, post(handler, InjectPath, largeReview)).Allowed)
-		assert.Zero(t, handler.largeBodies.inUse(), "a finished request returns its share")
+		release()
+		assert.True(t, decodeResponse(t, post(handler, InjectPath, largest)).Allowed)
+		assert.True(t, decodeResponse(t, post(handler, InjectPath, largest)).Allowed, "the first returned its share")
+	})
+}
+
+func TestOnlyPodsWithManyItemsWaitForMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		handler := newTestHandler(t, "{}", &fakeCluster{}, io.Discard)
+		large := reviewWithVariables(10, 2400)
+		release := fill(t, handler.items, itemLimit)
+
+		assert.True(t, decodeResponse(t, post(handler, InjectPath, agentReview)).Allowed)
+		denial := decodeResponse(t, post(handler, InjectPath, large))
+		require.False(t, denial.Allowed)
+		assert.Contains(t, denial.Result.Message, "[overloaded]")
+
+		release()
+		assert.True(t, decodeResponse(t, post(handler, InjectPath, large)).Allowed)
+		assert.True(t, decodeResponse(t, post(handler, InjectPath, large)).Allowed, "the first returned its share")
 	})
 }

@@ -1,27 +1,36 @@
 package admission
 
 import (
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 const (
 	reviewAPIVersion = "admission.k8s.io/v1"
 	reviewKind       = "AdmissionReview"
+	contentTypeJSON  = "application/json"
+	// maxUIDLength is far above the 36 characters of the API server's UIDs.
+	maxUIDLength = 256
 )
 
 // decodeOptions skip checks that would be wasted on a body that the API server's own encoder wrote.
 var decodeOptions = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// review is the part of an AdmissionReview that we read. It stands in for controller-runtime's
-// admission decoder, which would copy the object and then decode every field of the Pod.
+// review is the part of an AdmissionReview that we read. With admissionv1's
+// type, the object would be scanned and copied before it is decoded.
 type review[Object any] struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -29,19 +38,6 @@ type review[Object any] struct {
 		request
 		Object Object `json:"object"`
 	} `json:"request"`
-}
-
-func (r *review[Object]) validate() error {
-	if r.APIVersion != reviewAPIVersion || r.Kind != reviewKind {
-		return errors.New("expected apiVersion " + reviewAPIVersion + " and kind " + reviewKind)
-	}
-	if r.Request.UID == "" {
-		return errors.New("request.uid is missing")
-	}
-	if len(r.Request.UID) > maxUIDLength {
-		return fmt.Errorf("request.uid is over %d bytes", maxUIDLength)
-	}
-	return nil
 }
 
 // request is the part of an AdmissionRequest that we read, without its object.
@@ -65,71 +61,102 @@ func (r *request) writesGitRepository() bool {
 	return isGitRepository && isWrite && r.SubResource == ""
 }
 
-// ignoredObject is an object of any shape, which is passed over.
-type ignoredObject struct{}
+// decodeReview returns a review's request and object. With an error, it still returns what it read, for the log.
+func decodeReview[Object any](body []byte) (request, Object, error) {
+	var decoded review[Object]
+	err := json.Unmarshal(body, &decoded, decodeOptions)
+	if err == nil {
+		err = decoded.validate()
+	}
+	return decoded.Request.request, decoded.Request.Object, err
+}
 
-func (*ignoredObject) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	_, err := decoder.ReadValue()
+func (r *review[Object]) validate() error {
+	if r.APIVersion != reviewAPIVersion || r.Kind != reviewKind {
+		return errors.New("expected apiVersion " + reviewAPIVersion + " and kind " + reviewKind)
+	}
+	if r.Request.UID == "" {
+		return errors.New("request.uid is missing")
+	}
+	if len(r.Request.UID) > maxUIDLength {
+		return fmt.Errorf("request.uid is over %d bytes", maxUIDLength)
+	}
+	return nil
+}
+
+// decodeRequest reads a review without its object.
+func decodeRequest(body []byte) (request, error) {
+	req, _, err := decodeReview[struct{}](body)
+	return req, err
+}
+
+// decodePodReview is decodeReview for a Pod. The Pod may be nil unless the request creates one.
+func decodePodReview(body []byte) (request, *patch.Pod, error) {
+	req, pod, podErr := decodeReview[*patch.Pod](body)
+	if podErr != nil {
+		// An object of another kind need not have a Pod's shape.
+		req, err := decodeRequest(body)
+		if err != nil || req.createsPod() {
+			return req, nil, podErr
+		}
+		return req, nil, nil
+	}
+	if pod == nil && req.createsPod() {
+		return req, nil, errors.New("request.object is missing")
+	}
+	return req, pod, nil
+}
+
+// deny sets the call's result, and reads only what the answer needs from the body.
+func (a *admission) deny(body []byte, denial inject.Result) error {
+	req, err := decodeRequest(body)
+	a.request = req
+	a.result = denial
 	return err
 }
 
-// decodeRequest reads a review without its object. With an error, it still returns what it could read, for the log.
-func decodeRequest(body []byte) (request, error) {
-	var decoded review[ignoredObject]
-	if err := json.Unmarshal(body, &decoded, decodeOptions); err != nil {
-		return decoded.Request.request, err
+// respond sends the call's result as an AdmissionReview.
+func (a *admission) respond(w http.ResponseWriter) {
+	response := newResponse(a.result)
+	response.UID = types.UID(a.request.UID)
+	if response.Result != nil {
+		a.errorMessage = response.Result.Message
 	}
-	return decoded.Request.request, decoded.validate()
+	w.Header().Set("Content-Type", contentTypeJSON)
+	answer := admissionv1.AdmissionReview{
+		TypeMeta: metav1.TypeMeta{APIVersion: reviewAPIVersion, Kind: reviewKind},
+		Response: response,
+	}
+	if err := stdjson.NewEncoder(w).Encode(answer); err != nil {
+		a.errorMessage = "cannot send the answer: " + err.Error()
+	}
 }
 
-// decodePodReview returns the Pod only for a Pod CREATE. With an error, it still
-// returns what it could read of the request, for the log.
-func decodePodReview(body []byte) (request, *patch.Pod, error) {
-	var decoded review[*patch.Pod]
-	if podErr := json.Unmarshal(body, &decoded, decodeOptions); podErr != nil {
-		req, err := decodeNonPodReview(body, podErr)
-		return req, nil, err
+func newResponse(result inject.Result) *admissionv1.AdmissionResponse {
+	switch result.Outcome {
+	case inject.Refused:
+		return newDenial(http.StatusForbidden, metav1.StatusReasonForbidden, result.Reasons)
+	case outcomeError:
+		// An HTTP error would let failurePolicy Ignore admit the Pod without sidecars.
+		return newDenial(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, result.Reasons)
 	}
-
-	req := decoded.Request.request
-	if err := decoded.validate(); err != nil {
-		return req, nil, err
+	response := &admissionv1.AdmissionResponse{Allowed: true, Warnings: messagesOf(result.Warnings)}
+	if result.Patch != nil {
+		response.Patch = result.Patch
+		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
 	}
-	if !req.createsPod() {
-		return req, nil, nil
-	}
-	if decoded.Request.Object == nil {
-		return req, nil, errors.New("request.object is missing")
-	}
-	return req, decoded.Request.Object, nil
+	return response
 }
 
-// decodeNonPodReview reads a body that failed to decode with podErr. That error stands
-// unless the review is of something else, which need not have a Pod's shape.
-func decodeNonPodReview(body []byte, podErr error) (request, error) {
-	var decoded review[ignoredObject]
-	err := json.Unmarshal(body, &decoded, decodeOptions)
-	req := decoded.Request.request
-	if err != nil || req.createsPod() {
-		return req, podErr
-	}
-	return req, decoded.validate()
+func newDenial(code int32, reason metav1.StatusReason, notices []notice.Notice) *admissionv1.AdmissionResponse {
+	message := strings.Join(messagesOf(notices), "; ")
+	return &admissionv1.AdmissionResponse{Result: &metav1.Status{Code: code, Reason: reason, Message: message}}
 }
 
-// decodeGitReview returns the object only when a GitRepository is written. With an
-// error, it still returns what it could read of the request, for the log.
-func decodeGitReview(body []byte) (request, []byte, error) {
-	var decoded review[jsontext.Value]
-	err := json.Unmarshal(body, &decoded, decodeOptions)
-	req := decoded.Request.request
-	if err != nil {
-		return req, nil, err
+func messagesOf(notices []notice.Notice) []string {
+	var messages []string
+	for _, notice := range notices {
+		messages = append(messages, notice.String())
 	}
-	if err := decoded.validate(); err != nil {
-		return req, nil, err
-	}
-	if !req.writesGitRepository() {
-		return req, nil, nil
-	}
-	return req, decoded.Request.Object, nil
+	return messages
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net"
@@ -12,10 +11,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kagenti/kagenti-webhook/server/internal/connlimit"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
 
+// connectionLimit has a short grace period, because every new connection waits for it when there are too many.
+var connectionLimit = connlimit.Limit{Name: "connections", Capacity: 512, GracePeriod: time.Second}
+
 const (
+	// maxHeaderBytes comes to 8 KiB, since net/http adds 4 KiB to it.
+	maxHeaderBytes    = 4 << 10
 	readHeaderTimeout = 10 * time.Second
 	// readWriteTimeout is above the longest timeoutSeconds.
 	readWriteTimeout = maxWebhookTimeout + 5*time.Second
@@ -33,23 +38,14 @@ type ServerOptions struct {
 	ClientAuth     ClientAuth
 	// Handler gets the requests of the clients that ClientAuth allows.
 	Handler http.Handler
-	// ErrorObserver, if set, gets each line that net/http logs, at any log level. Failed handshakes are among them.
+	// ErrorObserver gets each line that net/http logs, at any log level. Failed handshakes are among them.
 	ErrorObserver io.Writer
 }
 
-// Server is the webhook's HTTPS listener.
-//
-// controller-runtime's webhook.Server could take the client check and the Connection
-// header, through TLSOpts and a wrapped handler. It is not used because, as of v0.25,
-// it builds its own http.Server and has no option to change these:
-//   - Request contexts end when shutdown begins. An admission that is waiting for its
-//     owner or ServiceAccount would be denied, where this server lets it finish.
-//   - There is no read or write timeout, and no limit on connections. Clients that
-//     stall would hold their memory for as long as they stay connected.
-//   - The idle timeout is 90 s, the same as the API server's, so the webhook could close
-//     a connection just as the API server reuses it.
+// Server is the webhook's HTTPS listener. Unlike controller-runtime's, it bounds its connections,
+// and lets an admission that waits for the API server finish during a shutdown.
 type Server struct {
-	listener   *listener
+	listener   net.Listener
 	httpServer *http.Server
 	clientAuth ClientAuth
 	handler    http.Handler
@@ -67,7 +63,7 @@ func Listen(options ServerOptions) (*Server, error) {
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 
-	s := &Server{listener: newListener(tcpListener), clientAuth: options.ClientAuth, handler: options.Handler}
+	s := &Server{clientAuth: options.ClientAuth, handler: options.Handler}
 	s.httpServer = &http.Server{
 		Handler: http.HandlerFunc(s.serveHTTP),
 		TLSConfig: &tls.Config{
@@ -82,41 +78,14 @@ func Listen(options ServerOptions) (*Server, error) {
 		WriteTimeout:      readWriteTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ConnContext:       withConnection,
-		ConnState:         trackIdleConnection,
-		ErrorLog:          log.New(httpErrorLog{}, "", 0),
+		ErrorLog:          log.New(io.MultiWriter(options.ErrorObserver, httpErrorLog{}), "", 0),
 	}
-	if options.ErrorObserver != nil {
-		errorLog := s.httpServer.ErrorLog
-		errorLog.SetOutput(io.MultiWriter(options.ErrorObserver, errorLog.Writer()))
-	}
+	s.listener = connlimit.NewListener(tcpListener, s.httpServer, connlimit.NewBudget(connectionLimit))
 	return s, nil
 }
 
-// connectionBelow returns the connection that the listener made for one of net/http's.
-func connectionBelow(tlsConn net.Conn) *connection {
-	return tlsConn.(*tls.Conn).NetConn().(*connection)
-}
-
-func withConnection(ctx context.Context, tlsConn net.Conn) context.Context {
-	return context.WithValue(ctx, connectionKey{}, connectionBelow(tlsConn))
-}
-
-func trackIdleConnection(tlsConn net.Conn, state http.ConnState) {
-	if state == http.StateIdle {
-		connectionBelow(tlsConn).endRequest()
-	}
-}
-
-// serveHTTP applies draining, the limit on headers and the client check, ahead of the handler.
+// serveHTTP applies draining and the client check, ahead of the handler.
 func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
-	conn := connectionOf(r.Context())
-	conn.startRequest()
-
-	if len(r.Header) > maxHeaderFields {
-		rejectHeaders(w, r)
-		return
-	}
 	if s.draining.Load() {
 		// Closing after a response is safe. Closing an idle connection races with the next request.
 		w.Header().Set("Connection", "close")
@@ -128,21 +97,10 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 
 	s.handler.ServeHTTP(w, r)
-	if conn.isEvicted() {
-		// This closes the connection at once. Otherwise net/http would keep it for another half second.
+	if connlimit.FromContext(r.Context()).IsClosed() {
+		// The connection was evicted. Without this, net/http would keep its buffers for another half second.
 		panic(http.ErrAbortHandler)
 	}
-}
-
-// rejectHeaders answers a request that has too many header fields, and does not wait for its body.
-func rejectHeaders(w http.ResponseWriter, r *http.Request) {
-	metrics.Admissions.WithLabelValues(string(outcomeBadRequest), "").Inc()
-	// net/http keeps the request until the connection closes, so the fields are dropped here.
-	r.Header = nil
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now()) // It fails only for a closed connection.
-	w.Header().Set("Connection", "close")
-	message := fmt.Sprintf("the request has over %d header fields", maxHeaderFields)
-	http.Error(w, message, http.StatusRequestHeaderFieldsTooLarge)
 }
 
 // Start serves until the context ends, then finishes the requests in flight.
@@ -161,11 +119,6 @@ func (s *Server) Start(ctx context.Context) error {
 	shutdownCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
 	return s.httpServer.Shutdown(shutdownCtx)
-}
-
-// NeedLeaderElection is false, because every replica answers admissions.
-func (*Server) NeedLeaderElection() bool {
-	return false
 }
 
 // Drain keeps serving, but fails readiness and closes each connection after its

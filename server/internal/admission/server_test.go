@@ -59,23 +59,15 @@ type testServer struct {
 }
 
 func startServer(t *testing.T, clientAuth ClientAuth, handler http.HandlerFunc) *testServer {
-	return startLimitedServer(t, clientAuth, handler, func(*listener) {})
-}
-
-// startLimitedServer lets a test lower the listener's limits before the server starts.
-func startLimitedServer(
-	t *testing.T, clientAuth ClientAuth, handler http.HandlerFunc, setLimits func(*listener),
-) *testServer {
 	certificate := newCertificate(t, "webhook")
 	server, err := Listen(ServerOptions{
 		Address:        "127.0.0.1:0",
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate, nil },
 		ClientAuth:     clientAuth,
 		Handler:        handler,
+		ErrorObserver:  io.Discard,
 	})
 	require.NoError(t, err)
-
-	setLimits(server.listener)
 
 	ctx, stop := context.WithCancel(t.Context())
 	stopped := make(chan struct{})

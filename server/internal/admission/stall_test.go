@@ -1,12 +1,14 @@
 package admission
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/internal/connlimit"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics/metricstest"
 )
 
@@ -45,8 +49,8 @@ func postHeaders(fields string) string {
 	return "POST " + InjectPath + " HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\n" + fields + "\r\n\r\n"
 }
 
-func trackEvictions(t *testing.T, limit limitName) func() int {
-	labels := map[string]string{"limit": string(limit)}
+func trackEvictions(t *testing.T, limit string) func() int {
+	labels := map[string]string{"limit": limit}
 	return metricstest.Series{Name: "kagenti_webhook_connection_evictions_total", Labels: labels}.Track(t)
 }
 
@@ -57,6 +61,13 @@ func respondForEver(w http.ResponseWriter, r *http.Request) {
 		_, err = w.Write(make([]byte, 64<<10))
 	}
 	respondOK(w, r)
+}
+
+// setConnectionLimit applies to the servers that the test starts afterwards.
+func setConnectionLimit(t *testing.T, limit connlimit.Limit) {
+	original := connectionLimit
+	connectionLimit = limit
+	t.Cleanup(func() { connectionLimit = original })
 }
 
 func TestAStalledClientLosesItsConnectionToAnother(t *testing.T) {
@@ -75,10 +86,9 @@ func TestAStalledClientLosesItsConnectionToAnother(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			server := startLimitedServer(t, ClientAuth{}, respondForEver, func(l *listener) {
-				l.connections = newBudget(limitConnections, 1, 0)
-			})
-			evictions := trackEvictions(t, limitConnections)
+			setConnectionLimit(t, connlimit.Limit{Name: "connections", Capacity: 1})
+			server := startServer(t, ClientAuth{}, respondForEver)
+			evictions := trackEvictions(t, "connections")
 			send := server.send
 			if test.withoutTLS {
 				send = server.sendRaw
@@ -95,11 +105,11 @@ func TestAStalledClientLosesItsConnectionToAnother(t *testing.T) {
 }
 
 func TestStalledBodiesMakeRoomForAPod(t *testing.T) {
-	const length = 2 * smallBodySize
+	const length = 16 << 10
 	handler := newTestHandler(t, "{}", &fakeCluster{}, io.Discard)
-	handler.mediumBodies = newBudget(limitBodies, length, 0)
+	handler.bodies = connlimit.NewBudget(connlimit.Limit{Name: "bodies", Capacity: 2 * length})
 	server := startServer(t, ClientAuth{}, handler.ServeHTTP)
-	evictions := trackEvictions(t, limitBodies)
+	evictions := trackEvictions(t, "bodies")
 	// The server says "100 Continue" once the request has its share.
 	stalled := server.send(t, postHeaders(fmt.Sprintf("Expect: 100-continue\r\nContent-Length: %d", length)))
 	_, err := stalled.Read(make([]byte, 1))
@@ -113,52 +123,44 @@ func TestStalledBodiesMakeRoomForAPod(t *testing.T) {
 	assert.Equal(t, 1, evictions())
 }
 
-func TestUnfinishedLongHeadersAreLimited(t *testing.T) {
-	server := startLimitedServer(t, ClientAuth{}, respondOK, func(l *listener) {
-		l.longPreambles = newBudget(limitPreambles, 0, 0)
-	})
-	evictions := trackEvictions(t, limitPreambles)
-
-	stalled := server.send(t, "POST / HTTP/1.1\r\nLong: "+strings.Repeat("x", 2*shortPreambleSize))
-	answer, _ := io.ReadAll(stalled) // The connection may be reset or closed.
-
-	assert.Empty(t, answer)
-	assert.Equal(t, 1, evictions())
-}
-
 func TestALongHandshakeIsCutOff(t *testing.T) {
-	conn := newPipeConnection()
-	conn.received.Store(maxPreambleSize + 1)
+	server := startServer(t, ClientAuth{}, respondOK)
+	// The first record begins a ClientHello of 64 KiB, and the others continue it.
+	const recordHeader = "\x16\x03\x01\x40\x00"
+	first := recordHeader + "\x01\x00\xff\xff" + strings.Repeat("x", 16<<10-4)
+	conn := server.sendRaw(t, first)
+	_, _ = io.WriteString(conn, strings.Repeat(recordHeader+strings.Repeat("x", 16<<10), 2)) // It may be cut off too.
 
-	_, err := conn.Read(make([]byte, 1))
+	_, err := io.ReadAll(conn)
 
-	assert.ErrorIs(t, err, errPreambleTooLarge)
+	assert.NotErrorIs(t, err, os.ErrDeadlineExceeded, "the server waited for the rest")
 }
 
-func TestHeadersPastTheLimitsGet431(t *testing.T) {
-	var manyFields []string
-	for i := range maxHeaderFields {
-		manyFields = append(manyFields, fmt.Sprintf("Field-%d: x", i))
-	}
-	tests := []struct {
-		name   string
-		fields string
-		want   string
-	}{
-		{name: "bytes", fields: "Long: " + strings.Repeat("x", 8<<10), want: "Request Header Fields Too Large"},
-		{name: "fields", fields: strings.Join(manyFields, "\r\n"), want: "the request has over 64 header fields"},
-	}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) {
-			// net/http waits half a second before it closes such a connection.
-			t.Parallel()
-			server := startServer(t, ClientAuth{}, respondOK)
+func TestHeadersPastTheLimitGet431(t *testing.T) {
+	server := startServer(t, ClientAuth{}, respondOK)
 
-			answer, err := io.ReadAll(server.send(t, postHeaders(test.fields)))
+	answer, err := io.ReadAll(server.send(t, postHeaders("Long: "+strings.Repeat("x", 8<<10))))
 
-			require.NoError(t, err)
-			assert.Contains(t, string(answer), "HTTP/1.1 431")
-			assert.Contains(t, string(answer), test.want)
-		})
+	require.NoError(t, err)
+	assert.Contains(t, string(answer), "HTTP/1.1 431")
+}
+
+func TestAnAdmissionThatWaitsForTheClusterIsNotEvicted(t *testing.T) {
+	handler := newTestHandler(t, "{}", &fakeCluster{}, io.Discard)
+	handler.bodies = connlimit.NewBudget(connlimit.Limit{Name: "bodies", Capacity: 2 * int64(len(agentReview))})
+	injector := handler.options.Injector()
+	handler.options.Injector = func() *inject.Injector {
+		// With an ended context, another request tries once to make room.
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		assert.False(t, handler.bodies.Acquire(ended, &connlimit.Conn{}, int64(len(agentReview))))
+		return injector
 	}
+	server := startServer(t, ClientAuth{}, handler.ServeHTTP)
+
+	headers := postHeaders(fmt.Sprintf("Connection: close\r\nContent-Length: %d", len(agentReview)))
+	answer, err := io.ReadAll(server.send(t, headers+agentReview))
+
+	require.NoError(t, err)
+	assert.Contains(t, string(answer), "JSONPatch")
 }

@@ -54,11 +54,6 @@ func (m *Monitor) Start(ctx context.Context) error {
 	return nil
 }
 
-// NeedLeaderElection is false, because each replica has its own connection.
-func (*Monitor) NeedLeaderElection() bool {
-	return false
-}
-
 func (m *Monitor) probe(ctx context.Context) {
 	probeCtx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()

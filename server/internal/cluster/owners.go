@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -45,7 +44,7 @@ const (
 type Owners struct {
 	client metadata.Interface
 	clock  clock.PassiveClock
-	// entries maps a ownerKey to an ownerEntry. It holds only owners that exist.
+	// entries maps an ownerKey to an ownerEntry. It holds only owners that exist.
 	entries  *lru.Cache
 	inFlight sharedCalls[ownerEntry]
 }
@@ -67,9 +66,9 @@ func NewOwners(client metadata.Interface, clock clock.PassiveClock) *Owners {
 
 // ControllerOf returns the controller of the ReplicaSet, Job or Pod that owner names, or nil if it has none.
 // found is false when that object does not exist. A failed read is an error, unless an
-// expired entry can answer. The deadline is apart from the context so that a cache hit costs no timer.
+// expired entry can answer.
 func (o *Owners) ControllerOf(
-	ctx context.Context, deadline time.Time, namespace string, owner metav1.OwnerReference,
+	ctx context.Context, namespace string, owner metav1.OwnerReference,
 ) (controller *metav1.OwnerReference, found bool, err error) {
 	if isTooLongToExist(namespace, owner) {
 		return nil, false, nil
@@ -80,11 +79,16 @@ func (o *Owners) ControllerOf(
 		return cached.controller, true, nil
 	}
 
-	timeout := time.Until(deadline)
 	if cached.found {
-		timeout = min(timeout, refreshTimeout)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, refreshTimeout)
+		defer cancel()
 	}
-	current, err := o.waitForRead(ctx, timeout, namespace, owner)
+	// A read can outlast the request, so it keeps only the fields whose length has been checked.
+	target := metav1.OwnerReference{Kind: owner.Kind, Name: owner.Name, UID: owner.UID}
+	current, err := o.inFlight.Do(ctx, key, func() (ownerEntry, error) {
+		return o.read(key, namespace, target)
+	})
 	if err == nil {
 		return current.controller, current.found, nil
 	}
@@ -114,25 +118,6 @@ func (o *Owners) lookUp(key string) ownerEntry {
 
 func (o *Owners) isFresh(cached ownerEntry) bool {
 	return cached.found && o.clock.Since(cached.readAt) < ownerTTL
-}
-
-// waitForRead starts a read of the owner, or joins the one in flight, and waits for it up to the timeout.
-func (o *Owners) waitForRead(
-	ctx context.Context, timeout time.Duration, namespace string, owner metav1.OwnerReference,
-) (ownerEntry, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-
-	key := ownerKey(namespace, owner)
-	// A read can outlast the request, so it keeps only the fields whose length has been checked.
-	target := metav1.OwnerReference{Kind: owner.Kind, Name: owner.Name, UID: owner.UID}
-	current, err := o.inFlight.Do(ctx, key, func() (ownerEntry, error) {
-		return o.read(key, namespace, target)
-	})
-	if errors.Is(err, errNoAnswer) {
-		return ownerEntry{}, fmt.Errorf("%w in %s", err, timeout.Round(100*time.Millisecond))
-	}
-	return current, err
 }
 
 // read gets the owner and updates the cache. It has its own context, because every

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"sync"
@@ -55,7 +56,9 @@ func newObject(self metav1.OwnerReference, owners ...metav1.OwnerReference) *met
 }
 
 func (f *ownersFixture) controllerOf(t *testing.T, owner metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
-	return f.cache.ControllerOf(t.Context(), time.Now().Add(testTimeout), "team1", owner)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
+	defer cancel()
+	return f.cache.ControllerOf(ctx, "team1", owner)
 }
 
 func (f *ownersFixture) assertFindsTheDeployment(t *testing.T) {
@@ -169,7 +172,7 @@ func TestAStuckReadFailsAtTheDeadline(t *testing.T) {
 
 		_, _, err := f.controllerOf(t, replicaSet)
 
-		assert.EqualError(t, err, "cannot read ReplicaSet team1/web-1: no answer from the API server in 7s")
+		assert.EqualError(t, err, "cannot read ReplicaSet team1/web-1: no answer from the API server")
 	})
 }
 

@@ -89,11 +89,6 @@ func (r *AgentRuntimes) retryOverLimit() {
 	}
 }
 
-// NeedLeaderElection is false, because every replica answers from its own index.
-func (*AgentRuntimes) NeedLeaderElection() bool {
-	return false
-}
-
 // HasSynced is true once the AgentRuntimes of each group have been read, or their CRD is known to be absent.
 func (r *AgentRuntimes) HasSynced() bool {
 	for _, g := range r.groups {

@@ -71,15 +71,10 @@ func (s *ServiceAccounts) Start(ctx context.Context) error {
 	return nil
 }
 
-// NeedLeaderElection is false, because replicas that race to create an account all end up with the same one.
-func (*ServiceAccounts) NeedLeaderElection() bool {
-	return false
-}
-
 // Ensure says whether a workload's Pod may use the account that is named for the workload. It creates
 // a missing account, except in a dry run. The state has no meaning when there is an error.
 func (s *ServiceAccounts) Ensure(
-	ctx context.Context, deadline time.Time, namespace string, workload metav1.OwnerReference, dryRun bool,
+	ctx context.Context, namespace string, workload metav1.OwnerReference, dryRun bool,
 ) (inject.AccountState, error) {
 	s.firstUseOnce.Do(func() { close(s.firstUse) })
 
@@ -95,8 +90,6 @@ func (s *ServiceAccounts) Ensure(
 		return accountState(account, workload)
 	}
 
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
 	// A dry run creates nothing, so a real request must not share its result.
 	account, err := s.inFlight.Do(ctx, fmt.Sprint(key, dryRun), func() (*corev1.ServiceAccount, error) {
 		return s.getOrCreate(namespace, workload, dryRun)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -48,7 +49,9 @@ func managedAccount(owners ...metav1.OwnerReference) *corev1.ServiceAccount {
 }
 
 func ensure(t *testing.T, accounts *ServiceAccounts, dryRun bool) (inject.AccountState, error) {
-	return accounts.Ensure(t.Context(), time.Now().Add(time.Minute), "team1", workload, dryRun)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	return accounts.Ensure(ctx, "team1", workload, dryRun)
 }
 
 func requireState(t *testing.T, accounts *ServiceAccounts, want inject.AccountState) {
@@ -244,9 +247,8 @@ func TestAnAccountWithHugeOwnersIsTaken(t *testing.T) {
 
 func TestAHugeReferenceCostsNoRequest(t *testing.T) {
 	client := fake.NewSimpleClientset(defaultAccount())
-	deadline := time.Now().Add(time.Minute)
 
-	_, err := NewServiceAccounts(client.CoreV1()).Ensure(t.Context(), deadline, "team1", hugeReference(), false)
+	_, err := NewServiceAccounts(client.CoreV1()).Ensure(t.Context(), "team1", hugeReference(), false)
 
 	require.ErrorContains(t, err, "the owner reference is too long")
 	assert.Empty(t, client.Actions())

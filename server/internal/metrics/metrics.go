@@ -3,13 +3,16 @@
 package metrics
 
 import (
+	"net/http"
+	"sync/atomic"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// factory registers each metric where the manager's metrics server finds it.
-var factory = promauto.With(ctrlmetrics.Registry)
+// factory registers each metric in the default registry, which also has the go_* and process_* series.
+var factory = promauto.With(prometheus.DefaultRegisterer)
 
 // The metrics, each described by its Help.
 var (
@@ -87,6 +90,13 @@ var (
 	}, []string{"resource"})
 )
 
+// Handler serves /metrics.
+func Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", promhttp.HandlerFor(prometheus.DefaultGatherer, promhttp.HandlerOpts{}))
+	return mux
+}
+
 // InitCounter exports a counter at zero. One that appeared with its first event would hide that event from rate().
 func InitCounter(counter *prometheus.CounterVec, labelValues ...string) {
 	counter.WithLabelValues(labelValues...)
@@ -99,4 +109,27 @@ func SetBool(gauge prometheus.Gauge, value bool) {
 		return
 	}
 	gauge.Set(0)
+}
+
+// readinessCheck is nil until ReportReadiness.
+var readinessCheck atomic.Pointer[func() error]
+
+func init() {
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "kagenti_webhook_ready",
+		Help: "1 when this replica passes its readiness probe, else 0.",
+	}, readiness)
+}
+
+// ReportReadiness makes each scrape run the check, so that the metric and the probe cannot differ.
+func ReportReadiness(check func() error) {
+	readinessCheck.Store(&check)
+}
+
+func readiness() float64 {
+	check := readinessCheck.Load()
+	if check == nil || (*check)() != nil {
+		return 0
+	}
+	return 1
 }

@@ -76,11 +76,6 @@ func (r *Reloader) Start(ctx context.Context) error {
 	return nil
 }
 
-// NeedLeaderElection is false, because every replica loads its own configuration.
-func (*Reloader) NeedLeaderElection() bool {
-	return false
-}
-
 func (r *Reloader) poll() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()

@@ -97,14 +97,13 @@ func TestRunSendsADryRunOfAnAgentPod(t *testing.T) {
 	assert.Contains(t, string(request.Object.Raw), `"kagenti.io/type": "agent"`)
 }
 
-func TestEveryProfileInjectsThePodAndProtectsItsPort(t *testing.T) {
+func TestEveryCaptureInjectsThePodAndProtectsItsPort(t *testing.T) {
 	tests := []struct {
 		name   string
 		config string
 	}{
-		{name: "classic", config: "profile: classic"},
-		{name: "capture iptables", config: "profile: proxy-sidecar"},
-		{name: "capture port", config: "{profile: proxy-sidecar, proxy: {capture: port}}"},
+		{name: "capture iptables", config: "{}"},
+		{name: "capture port", config: "{proxy: {capture: port}}"},
 	}
 	var review admissionv1.AdmissionReview
 	require.NoError(t, json.Unmarshal([]byte(agentPodReview), &review))

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/require"
-	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
 // Series names one time series.
@@ -39,7 +39,7 @@ func (s Series) Track(t testing.TB) func() int {
 
 func (s Series) lookUp(t testing.TB) (value float64, exists bool) {
 	t.Helper()
-	families, err := ctrlmetrics.Registry.Gather()
+	families, err := prometheus.DefaultGatherer.Gather()
 	require.NoError(t, err)
 	for _, family := range families {
 		if family.GetName() != s.Name {

@@ -5,13 +5,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/stretchr/testify/assert"
-	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
 func TestSeriesReadsOnlyItsOwnLabels(t *testing.T) {
 	counter := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "example_total"}, []string{"result"})
-	ctrlmetrics.Registry.MustRegister(counter)
-	t.Cleanup(func() { ctrlmetrics.Registry.Unregister(counter) })
+	prometheus.MustRegister(counter)
+	t.Cleanup(func() { prometheus.Unregister(counter) })
 	series := Series{Name: "example_total", Labels: map[string]string{"result": "ok"}}
 
 	counter.WithLabelValues("error").Add(7)

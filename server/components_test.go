@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -35,26 +36,33 @@ func newTestComponents(t *testing.T, opts *options, restConfig *rest.Config) (*c
 	return newComponents(opts, reloader, clients)
 }
 
-func TestManagerRunsTheComponentsWithoutALeader(t *testing.T) {
+func TestTheComponentsRunUntilTheContextEnds(t *testing.T) {
 	opts, err := parseCommandLine(loopbackFlags)
 	require.NoError(t, err)
-	restConfig := emptyAPIServer(t)
-	components, err := newTestComponents(t, opts, restConfig)
-	require.NoError(t, err)
-	for _, component := range components.runnables() {
-		assert.False(t, component.NeedLeaderElection(), "%T", component)
-	}
-	mgr, err := newManager(opts, restConfig, components)
+	components, err := newTestComponents(t, opts, emptyAPIServer(t))
 	require.NoError(t, err)
 
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	stopped := make(chan error)
-	go func() { stopped <- mgr.Start(ctx) }()
+	go func() { stopped <- components.run(ctx, opts) }()
 	require.Eventually(t, components.agentRuntimes.HasSynced, time.Minute, time.Millisecond)
 
 	stop()
 	assert.NoError(t, <-stopped)
+}
+
+func TestTheProbesNameTheirChecks(t *testing.T) {
+	opts, err := parseCommandLine(loopbackFlags)
+	require.NoError(t, err)
+	components, err := newTestComponents(t, opts, emptyAPIServer(t))
+	require.NoError(t, err)
+	probes := components.probeHandler().ServeHTTP
+
+	assert.HTTPSuccess(t, probes, http.MethodGet, "/healthz", nil)
+	assert.HTTPSuccess(t, probes, http.MethodGet, "/readyz/serving", nil)
+	assert.HTTPError(t, probes, http.MethodGet, "/readyz", nil)
+	assert.HTTPBodyContains(t, probes, http.MethodGet, "/readyz", url.Values{"verbose": {""}}, "[-]certificate failed")
 }
 
 func TestStartupErrorsNameTheirCause(t *testing.T) {
@@ -67,13 +75,18 @@ func TestStartupErrorsNameTheirCause(t *testing.T) {
 		{name: "certificate files", flag: "--webhook-cert-path=" + missing, wantErr: "must hold a matching tls.crt"},
 		{name: "client CA", flag: "--client-ca-path=" + missing, wantErr: "--client-ca-path must hold PEM"},
 		{name: "address", flag: "--webhook-bind-address=127.0.0.1", wantErr: "cannot serve on --webhook-bind-address"},
+		{name: "metrics", flag: "--metrics-bind-address=127.0.0.1", wantErr: "cannot serve on --metrics-bind-address"},
+		{name: "probes", flag: "--health-probe-bind-address=127.0.0.1", wantErr: "on --health-probe-bind-address"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			opts, err := parseCommandLine(loopbackFlags + test.flag)
 			require.NoError(t, err)
 
-			_, err = newTestComponents(t, opts, emptyAPIServer(t))
+			components, err := newTestComponents(t, opts, emptyAPIServer(t))
+			if err == nil {
+				err = components.run(t.Context(), opts)
+			}
 			assert.ErrorContains(t, err, test.wantErr)
 		})
 	}

@@ -1,6 +1,4 @@
-// Package memorylimit makes Go's soft memory limit follow the container's, so that
-// the garbage collector works harder before the kernel would kill the server.
-package memorylimit
+package main
 
 import (
 	"fmt"
@@ -24,8 +22,9 @@ const (
 // cgroupFiles hold the container's limit under cgroup v2 and v1. They serve where limitVariable is not set.
 var cgroupFiles = []string{"sys/fs/cgroup/memory.max", "sys/fs/cgroup/memory/memory.limit_in_bytes"}
 
-// Apply sets the soft limit, unless the user has set GOMEMLIMIT or the container has no limit.
-func Apply() error {
+// setSoftMemoryLimit makes the garbage collector work harder before the kernel would kill the server.
+// It does nothing if the user has set GOMEMLIMIT, or if the container has no limit.
+func setSoftMemoryLimit() error {
 	limit, err := softLimit(os.Getenv, os.DirFS("/"))
 	if err != nil || limit == 0 {
 		return err

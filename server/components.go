@@ -5,15 +5,14 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/kagenti/kagenti-webhook/server/certs/serving"
 	"github.com/kagenti/kagenti-webhook/server/internal/admission"
@@ -61,12 +60,11 @@ func newComponents(opts *options, reloader *reload.Reloader, clients *apiClients
 	})
 	serviceAccounts := cluster.NewServiceAccounts(clients.typed.CoreV1())
 	handler := admission.NewHandler(admission.HandlerOptions{
-		Injector:           reloader.Injector,
-		Owners:             cluster.NewOwners(clients.metadata, clock.RealClock{}),
-		AgentRuntimes:      agentRuntimes,
-		ServiceAccounts:    serviceAccounts,
-		CheckRuntimeLimits: agentRuntimes.CheckLimits,
-		Log:                slog.Default(),
+		Injector:        reloader.Injector,
+		Owners:          cluster.NewOwners(clients.metadata, clock.RealClock{}),
+		AgentRuntimes:   agentRuntimes,
+		ServiceAccounts: serviceAccounts,
+		Log:             slog.Default(),
 	})
 	server, err := admission.Listen(admission.ServerOptions{
 		Address:        opts.webhookAddress,
@@ -105,52 +103,69 @@ func newCertificateSource(
 	}), nil
 }
 
-// runnable is a component that says whether it needs a leader. The manager assumes that the others do.
-type runnable interface {
-	manager.Runnable
-	manager.LeaderElectionRunnable
-}
-
-// runnables lists what the manager runs. None needs a leader, so the manager starts them
-// together and stops them together, while the probes and metrics are served before and after.
-func (c *components) runnables() []runnable {
-	return []runnable{
-		c.connection, c.reloader, c.certificates, c.rejectionCheck, c.agentRuntimes, c.serviceAccounts, c.server,
-	}
-}
-
-// newManager returns a manager that runs the components, and serves the probes and the metrics.
-func newManager(opts *options, restConfig *rest.Config, c *components) (manager.Manager, error) {
-	useWebhookCertificate := func(config *tls.Config) {
-		config.GetCertificate = serving.GetCertificateOrPlaceholder(c.certificates)
-	}
-	mgr, err := manager.New(restConfig, manager.Options{
-		HealthProbeBindAddress: opts.healthAddress,
-		Metrics: metricsserver.Options{
-			BindAddress:   opts.metricsAddress,
-			SecureServing: opts.metricsSecure,
-			TLSOpts:       []func(*tls.Config){useWebhookCertificate},
-		},
-	})
-	if err != nil {
-		return nil, err
-	}
-
-	for _, component := range c.runnables() {
-		if err := mgr.Add(component); err != nil {
-			return nil, err
-		}
-	}
-	if err := mgr.AddHealthzCheck("alive", healthz.Ping); err != nil {
-		return nil, err
-	}
-	for name, check := range c.readinessChecks() {
-		if err := mgr.AddReadyzCheck(name, asChecker(check)); err != nil {
-			return nil, err
-		}
-	}
+// run serves the probes and the metrics, and runs the components until the context ends or one fails.
+func (c *components) run(ctx context.Context, opts *options) error {
 	metrics.ReportReadiness(c.ready)
-	return mgr, nil
+	var metricsTLS *tls.Config
+	if opts.metricsSecure {
+		metricsTLS = &tls.Config{GetCertificate: serving.GetCertificateOrPlaceholder(c.certificates)}
+	}
+	// Both are served until the process ends, so that they also cover the shutdown.
+	if err := serveInBackground(opts.metricsAddress, metrics.Handler(), metricsTLS); err != nil {
+		return fmt.Errorf("cannot serve on --metrics-bind-address: %w", err)
+	}
+	if err := serveInBackground(opts.healthAddress, c.probeHandler(), nil); err != nil {
+		return fmt.Errorf("cannot serve on --health-probe-bind-address: %w", err)
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.connection.Start(ctx) })
+	group.Go(func() error { return c.reloader.Start(ctx) })
+	group.Go(func() error { return c.certificates.Start(ctx) })
+	group.Go(func() error { return c.rejectionCheck.Start(ctx) })
+	group.Go(func() error { return c.agentRuntimes.Start(ctx) })
+	group.Go(func() error { return c.serviceAccounts.Start(ctx) })
+	group.Go(func() error { return c.server.Start(ctx) })
+	return group.Wait()
+}
+
+// serveInBackground serves HTTP, or HTTPS if it has a TLS configuration. The address "0" turns it off.
+func serveInBackground(address string, handler http.Handler, tlsConfig *tls.Config) error {
+	if address == "0" || address == "" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	if tlsConfig != nil {
+		listener = tls.NewListener(listener, tlsConfig)
+	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 90 * time.Second}
+	go func() {
+		err := server.Serve(listener)
+		slog.Error("stopped serving", "address", address, "error", err)
+	}()
+	return nil
+}
+
+// probeHandler serves /healthz and /readyz, and each of their checks below them.
+func (c *components) probeHandler() http.Handler {
+	readiness := map[string]healthz.Checker{}
+	for name, check := range c.readinessChecks() {
+		readiness[name] = func(*http.Request) error { return check() }
+	}
+	probes := map[string]map[string]healthz.Checker{
+		"/healthz": {"alive": healthz.Ping},
+		"/readyz":  readiness,
+	}
+	mux := http.NewServeMux()
+	for path, checks := range probes {
+		handler := http.StripPrefix(path, &healthz.Handler{Checks: checks})
+		mux.Handle(path, handler)
+		mux.Handle(path+"/", handler)
+	}
+	return mux
 }
 
 // readinessChecks returns the checks of /readyz, by name.
@@ -171,10 +186,6 @@ func (c *components) ready() error {
 		}
 	}
 	return nil
-}
-
-func asChecker(ready func() error) healthz.Checker {
-	return func(*http.Request) error { return ready() }
 }
 
 // withShutdownDelay calls drain when terminating ends, and returns a context that ends delay later.

@@ -1,4 +1,4 @@
-package memorylimit
+package main
 
 import (
 	"testing"

@@ -2,13 +2,16 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
@@ -57,63 +60,94 @@ func (t target) post(body []byte, responseBody *bytes.Buffer) error {
 	return nil
 }
 
-// admit sends one review, and returns the response's body.
-func (t target) admit(r review) []byte {
-	var response bytes.Buffer
-	mustSucceed(t.post(r.body(), &response))
-	return response.Bytes()
-}
-
-// load has each worker send the review again and again for the duration.
-// It checks every response against the first, which the caller has checked in full.
-func (t target) load(r review, workers int, duration time.Duration) measurement {
-	request := r.body()
-	expected := t.admit(r)
-	latenciesByWorker := make([][]time.Duration, workers)
+// load sends the Pod's review from several clients for the duration.
+func (t target) load(pod *corev1.Pod, duration time.Duration) measurement {
+	must(t.patchFor(pod))
+	request := encodeReview(pod)
+	var expected bytes.Buffer
+	mustSucceed(t.post(request, &expected))
+	latenciesByWorker := make([][]time.Duration, concurrency)
 
 	cpuBefore := t.cpuTime()
 	start := time.Now()
-	deadline := start.Add(duration)
-	var group sync.WaitGroup
-	for worker := range workers {
-		group.Go(func() {
-			latenciesByWorker[worker] = t.runWorker(worker, request, expected, deadline)
-		})
-	}
-	group.Wait()
+	inParallel(concurrency, func(worker int) (err error) {
+		latenciesByWorker[worker], err = t.sendUntil(start.Add(duration), request, expected.Len())
+		return err
+	})
 	elapsed := time.Since(start)
 	cpuUsed := t.cpuTime() - cpuBefore
 
 	return summarize(slices.Concat(latenciesByWorker...), cpuUsed, elapsed)
 }
 
-// runWorker sends requests until the deadline, and at least one. It returns their latencies.
-func (t target) runWorker(worker int, request, expected []byte, deadline time.Time) []time.Duration {
-	current := newExchange(request, expected)
+// sendUntil sends requests until the deadline, and at least one, and returns their latencies. Each answer must have
+// its request's UID and the expected length. Decoding it would take CPU from the server, on the same machine.
+func (t target) sendUntil(deadline time.Time, template []byte, expectedLength int) ([]time.Duration, error) {
 	var latencies []time.Duration
 	var response bytes.Buffer
-	for sent := 0; sent == 0 || time.Now().Before(deadline); sent++ {
-		uidPrefix := fmt.Sprintf("%08x-%04x", sent, worker)
-		current.vary(uidPrefix, randomTokenVolume())
+	for len(latencies) == 0 || time.Now().Before(deadline) {
+		uid := []byte(rand.String(len(sampleUID)))
+		tokenVolume := []byte("kube-api-access-" + rand.String(5))
+		request := bytes.ReplaceAll(template, []byte(sampleTokenVolume), tokenVolume)
+		copy(request[bytes.Index(request, []byte(sampleUID)):], uid)
 
 		start := time.Now()
-		mustSucceed(t.post(current.request, &response))
+		if err := t.post(request, &response); err != nil {
+			return nil, err
+		}
 		latencies = append(latencies, time.Since(start))
 
-		if !t.responseMatches(response.Bytes(), current.expected, uidPrefix) {
-			panic(fmt.Sprintf("%s answered %.300s", t.name, response.Bytes()))
+		if response.Len() != expectedLength || !bytes.Contains(response.Bytes(), uid) {
+			return nil, fmt.Errorf("%s answered %.300s", t.name, &response)
 		}
 	}
-	return latencies
+	return latencies, nil
 }
 
-func (t target) responseMatches(response, expected []byte, uidPrefix string) bool {
-	if bytes.Equal(response, expected) {
-		return true
+// rounds is how often each load is measured. It is odd, so that one round is the median.
+const rounds = 7
+
+// measurement is the result of one round of load.
+type measurement struct {
+	// cpu is the server's CPU time per admission.
+	cpu       time.Duration
+	perSecond float64
+	p99       time.Duration
+}
+
+// summarize turns the latency of each request, and the round's total CPU time and length, into a measurement.
+func summarize(latencies []time.Duration, cpuUsed, elapsed time.Duration) measurement {
+	requests := len(latencies)
+	return measurement{
+		cpu:       cpuUsed / time.Duration(requests),
+		perSecond: float64(requests) / elapsed.Seconds(),
+		p99:       percentile(latencies, 99),
 	}
-	if t.name != conventionalBaseline {
-		return false
+}
+
+// percentile sorts the samples in place. It rounds down to a sample, and does not interpolate.
+func percentile(samples []time.Duration, percent int) time.Duration {
+	slices.Sort(samples)
+	lastIndex := len(samples) - 1
+	return samples[lastIndex*percent/100]
+}
+
+// medians returns, for each load, the round with the median CPU time.
+// The loads take turns, so that a noisy moment is spread over all of them.
+func medians(loads ...func() measurement) []measurement {
+	roundsByLoad := make([][]measurement, len(loads))
+	for range rounds {
+		for i, load := range loads {
+			roundsByLoad[i] = append(roundsByLoad[i], load())
+		}
 	}
-	// A diff lists its operations in any order, so only its length and its UID can be compared.
-	return len(response) == len(expected) && bytes.Contains(response, []byte(uidPrefix))
+
+	results := make([]measurement, len(loads))
+	for i, measurements := range roundsByLoad {
+		slices.SortFunc(measurements, func(a, b measurement) int {
+			return cmp.Compare(a.cpu, b.cpu)
+		})
+		results[i] = measurements[rounds/2]
+	}
+	return results
 }

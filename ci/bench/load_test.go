@@ -2,10 +2,10 @@ package main
 
 import (
 	"bytes"
+	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,45 +22,38 @@ func serve(t *testing.T, name string, handler http.Handler) target {
 	return target{name: name, address: server.Listener.Addr().String()}
 }
 
-func serveTestBaseline(t *testing.T, name string, input []byte) target {
-	t.Helper()
-	inputFile := filepath.Join(t.TempDir(), "input.json")
-	require.NoError(t, os.WriteFile(inputFile, input, 0o600))
-	return serve(t, name, baselineHandler(name, inputFile))
-}
-
 // injectedSample returns the sample Pod with one change of each kind that the webhook makes.
 func injectedSample() *corev1.Pod {
 	pod := samplePod(nil)
 	pod.Annotations = map[string]string{"status": "injected"}
-	pod.Spec.InitContainers = []corev1.Container{{Name: "proxy"}}
+	pod.Spec.InitContainers = []corev1.Container{{Name: proxyName}}
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "shared"})
 	app := &pod.Spec.Containers[0]
 	app.Env = append(app.Env, corev1.EnvVar{Name: "ADDED", Value: "1"})
 	return pod
 }
 
-func TestFloorAllowsThePodUnchanged(t *testing.T) {
-	sample := sampleReview()
-	response := serveTestBaseline(t, floorBaseline, nil).admit(sample)
-	assert.Equal(t, encodePod(sample.pod), encodePod(sample.patchedPod(response)))
-}
-
-func TestReplaySendsTheWebhooksResponseWithoutItsUID(t *testing.T) {
-	replay := serveTestBaseline(t, replayBaseline, []byte(`{"uid":"`+placeholderUID+`","patch":"abc"}`))
-	assert.JSONEq(t, `{"uid":"","patch":"abc"}`, string(replay.admit(sampleReview())))
-}
-
-func TestConventionalMakesTheWebhooksChangeOnce(t *testing.T) {
+func TestConventionalMakesTheWebhooksChange(t *testing.T) {
 	want := encodePod(injectedSample())
-	conventional := serveTestBaseline(t, conventionalBaseline, want)
+	conventional := serve(t, "conventional", conventionalHandler(want))
 
-	firstCall := sampleReview()
-	injected := firstCall.patchedPod(conventional.admit(firstCall))
-	assert.JSONEq(t, string(want), string(encodePod(injected)))
+	assert.JSONEq(t, string(want), string(encodePod(conventional.inject(samplePod(nil)))))
+}
 
-	secondCall := review{pod: injected}
-	assert.Equal(t, injected, secondCall.patchedPod(conventional.admit(secondCall)))
+func TestAnAnswerWithoutTheProxyIsAnError(t *testing.T) {
+	for _, answer := range []string{`{}`, `{"response":{"allowed":true}}`, `{"response":{"allowed":false}}`} {
+		server := serve(t, "idle", answerWith(answer))
+
+		_, err := server.patchFor(samplePod(nil))
+
+		assert.EqualError(t, err, "idle adds no authbridge-proxy: "+answer)
+	}
+}
+
+func answerWith(body string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, body)
+	}
 }
 
 func TestPostReportsAnErrorStatus(t *testing.T) {
@@ -69,44 +62,86 @@ func TestPostReportsAnErrorStatus(t *testing.T) {
 	assert.EqualError(t, err, "broken answered 404 Not Found: 404 page not found\n")
 }
 
-func TestRunWorkerChecksEachResponse(t *testing.T) {
-	sample := sampleReview()
+func TestTheLoadChecksEachAnswer(t *testing.T) {
+	request := encodeReview(samplePod(nil))
 	var passedDeadline time.Time
+	server := serve(t, "conventional", conventionalHandler(encodePod(injectedSample())))
+	var expected bytes.Buffer
+	require.NoError(t, server.post(request, &expected))
 
-	t.Run("a server that echoes the request's UID", func(t *testing.T) {
-		server := serveTestBaseline(t, conventionalBaseline, encodePod(injectedSample()))
-		latencies := server.runWorker(3, sample.body(), server.admit(sample), passedDeadline)
-		assert.Len(t, latencies, 1)
-	})
+	latencies, err := server.sendUntil(passedDeadline, request, expected.Len())
+	require.NoError(t, err)
+	assert.Len(t, latencies, 1)
 
-	t.Run("a server that sends a stale UID", func(t *testing.T) {
-		server := serve(t, "stale", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			_, _ = w.Write([]byte(placeholderUID))
-		}))
-		assert.PanicsWithValue(t, "stale answered "+placeholderUID, func() {
-			server.runWorker(3, sample.body(), server.admit(sample), passedDeadline)
-		})
-	})
+	_, err = server.sendUntil(passedDeadline, request, expected.Len()+1)
+	require.ErrorContains(t, err, "conventional answered")
+
+	_, err = serve(t, "stale", answerWith(sampleUID)).sendUntil(passedDeadline, request, len(sampleUID))
+	assert.EqualError(t, err, "stale answered "+sampleUID)
 }
 
-func TestResponseMatches(t *testing.T) {
-	const expected = "uid-1 a b"
+// countdown returns the durations from n milliseconds down to 1.
+func countdown(n int) []time.Duration {
+	var samples []time.Duration
+	for i := n; i > 0; i-- {
+		samples = append(samples, time.Duration(i)*time.Millisecond)
+	}
+	return samples
+}
+
+func TestPercentile(t *testing.T) {
 	tests := []struct {
-		name     string
-		server   string
-		response string
-		want     bool
+		name    string
+		samples int
+		percent int
+		want    time.Duration
 	}{
-		{name: "the same bytes", server: "kagenti-webhook", response: expected, want: true},
-		{name: "another order", server: "kagenti-webhook", response: "uid-1 b a", want: false},
-		{name: "another order, from a diff", server: conventionalBaseline, response: "uid-1 b a", want: true},
-		{name: "another length, from a diff", server: conventionalBaseline, response: "uid-1 a", want: false},
-		{name: "another UID, from a diff", server: conventionalBaseline, response: "uid-2 a b", want: false},
+		{name: "one sample", samples: 1, percent: 99, want: time.Millisecond},
+		{name: "the median of an odd count", samples: 5, percent: 50, want: 3 * time.Millisecond},
+		{name: "the median of an even count rounds down", samples: 4, percent: 50, want: 2 * time.Millisecond},
+		{name: "p99", samples: 300, percent: 99, want: 297 * time.Millisecond},
+		{name: "the maximum", samples: 300, percent: 100, want: 300 * time.Millisecond},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			server := target{name: test.server}
-			assert.Equal(t, test.want, server.responseMatches([]byte(test.response), []byte(expected), "uid-1"))
+			assert.Equal(t, test.want, percentile(countdown(test.samples), test.percent))
 		})
 	}
+}
+
+func TestSummarize(t *testing.T) {
+	want := measurement{
+		cpu:       300 * time.Microsecond,
+		perSecond: 50,
+		p99:       99 * time.Millisecond,
+	}
+	assert.Equal(t, want, summarize(countdown(100), 30*time.Millisecond, 2*time.Second))
+}
+
+func TestMediansTakesTurnsAndKeepsTheMiddleRound(t *testing.T) {
+	var order strings.Builder
+	// Each result carries its round's number as p99, to show that a round is kept whole.
+	scriptedLoad := func(name string, cpuByRound ...time.Duration) func() measurement {
+		round := 0
+		return func() measurement {
+			order.WriteString(name)
+			result := measurement{cpu: cpuByRound[round], p99: time.Duration(round)}
+			round++
+			return result
+		}
+	}
+
+	results := medians(scriptedLoad("a", 30, 900, 10, 20, 40, 1, 50), scriptedLoad("b", 5, 4, 1, 2, 3, 0, 9))
+	assert.Equal(t, []measurement{{cpu: 30, p99: 0}, {cpu: 3, p99: 4}}, results)
+	assert.Equal(t, "ababababababab", order.String())
+}
+
+func TestParseCPUTime(t *testing.T) {
+	const stat = "42 (a name) S 1 42 42 0 -1 4194560 900 0 0 0 120 30 7 9 20 0 8 0 1000"
+	assert.Equal(t, 1500*time.Millisecond, parseCPUTime(stat))
+}
+
+func TestParsePeakMemoryMiB(t *testing.T) {
+	const status = "VmPeak:\t 1300000 kB\nVmHWM:\t   35000 kB\nVmRSS:\t   20000 kB\n"
+	assert.Equal(t, 34, parsePeakMemoryMiB(status))
 }

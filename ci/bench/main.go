@@ -1,5 +1,5 @@
-// Command bench measures the real server and plugin on a real control plane, and prints Markdown.
-// It reads /proc, so it runs on Linux only.
+// Command bench measures the real server and plugin on a real control plane, and prints the
+// section "Results" of docs/performance.md. It reads /proc, so it runs on Linux only.
 package main
 
 import (
@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,51 +20,34 @@ import (
 )
 
 var (
-	onlyFlag        = flag.String("only", "summary,admission,runtimes,burst,scale,preview,audit", "the `parts` to run")
-	profilesFlag    = flag.String("profiles", "classic,proxy-sidecar", "the `profiles` that the summary measures")
-	podsFlag        = flag.Int("pods", 1000, "how many Pods with a huge annotation the summary sends")
-	connectionsFlag = flag.Int("connections", 2000, "how many stalled connections the summary opens")
-	durationFlag    = flag.Duration("duration", time.Second, "the length of one round of load")
-	chartFlag       = flag.String("chart", "", "write a chart of CPU per admission to this SVG `file`")
-	serveFlag       = flag.String("serve", "",
-		"be the `floor` or the conventional server; the benchmark runs itself with this")
+	onlyFlag     = flag.String("only", "admission,memory,cluster", "the `parts` to run")
+	compareFlag  = flag.String("compare", "", "other `builds` of the server to measure in the part admission, with commas")
+	durationFlag = flag.Duration("duration", time.Second, "the length of one round of load")
+	serveFlag    = flag.String("serve", "", "be the conventional server on this `address`; the benchmark runs itself so")
 )
 
-// part is one section of the report.
-type part struct {
-	name string
-	run  func(*bench)
-}
-
-// parts are in the order in which they run. All but the summary measure the classic profile.
-var parts = []part{
-	{name: "summary", run: (*bench).measureSummary},
-	{name: "admission", run: (*bench).measureAdmission},
-	{name: "runtimes", run: (*bench).measureAgentRuntimes},
-	{name: "burst", run: (*bench).measureBursts},
-	{name: "scale", run: (*bench).measureDoctor},
-	{name: "preview", run: (*bench).measurePreview},
-	{name: "audit", run: (*bench).measureAudit},
+// parts are the subsections of the report, by name.
+var parts = map[string]func(*bench){
+	"admission": (*bench).measureAdmission,
+	"memory":    (*bench).measureMemory,
+	"cluster":   (*bench).measureLargeCluster,
 }
 
 func main() {
 	flag.Parse()
 	if *serveFlag != "" {
-		address := flag.Arg(0)
-		inputFile := flag.Arg(1)
-		log.Fatal(serveBaseline(*serveFlag, address, inputFile))
+		log.Fatal(serveConventional(*serveFlag, flag.Arg(0)))
 	}
-
-	selectedParts, err := parseParts(*onlyFlag)
-	if err != nil {
-		log.Fatal(err)
+	selected := splitList(*onlyFlag)
+	for _, name := range selected {
+		if parts[name] == nil {
+			log.Fatalf("-only has the unknown part %q; choose from admission, memory and cluster", name)
+		}
 	}
-	summaryProfiles, err := parseProfiles(*profilesFlag)
-	if err != nil {
-		log.Fatal(err)
-	}
-	if *podsFlag < 1 || *connectionsFlag < 1 {
-		log.Fatal("-pods and -connections must be at least 1")
+	for _, program := range splitList(*compareFlag) {
+		if _, err := exec.LookPath(program); err != nil {
+			log.Fatalf("-compare must name builds of the server: %v", err)
+		}
 	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -73,33 +58,24 @@ func main() {
 	plane := must(testenv.StartControlPlane(ctx, options))
 	defer plane.Stop()
 
-	b := &bench{ControlPlane: plane, ctx: ctx, summaryProfiles: summaryProfiles}
+	b := &bench{ControlPlane: plane, ctx: ctx}
 	b.install()
 
-	for _, p := range selectedParts {
-		b.useProfile(classicProfile)
-		fmt.Printf("\n### %s\n\n", p.name)
-		p.run(b)
+	kubernetes := must(b.Discovery().ServerVersion())
+	fmt.Printf("## Results\n\nThe servers, the load and Kubernetes %s shared %d cores of this processor: %s.\n",
+		kubernetes.GitVersion, runtime.NumCPU(), processorName())
+	for _, name := range selected {
+		parts[name](b)
 	}
 }
 
-// parseParts reads a comma-separated list of names, and returns those parts in the order in which they run.
-func parseParts(names string) ([]part, error) {
-	wanted := strings.Split(names, ",")
-	var known []string
-	var selected []part
-	for _, p := range parts {
-		known = append(known, p.name)
-		if slices.Contains(wanted, p.name) {
-			selected = append(selected, p)
-		}
-	}
-	for _, name := range wanted {
-		if !slices.Contains(known, name) {
-			return nil, fmt.Errorf("-only has the unknown part %q; choose from %s", name, strings.Join(known, ", "))
-		}
-	}
-	return selected, nil
+func splitList(list string) []string {
+	return slices.DeleteFunc(strings.Split(list, ","), func(item string) bool { return item == "" })
+}
+
+// printTableHeader prints a heading, and the first two lines of a Markdown table.
+func printTableHeader(heading string, columns ...string) {
+	fmt.Printf("\n### %s\n\n| %s |\n|%s\n", heading, strings.Join(columns, " | "), strings.Repeat("---|", len(columns)))
 }
 
 // mustSucceed panics on an error, since no figure after a failed step would mean anything.

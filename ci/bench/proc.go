@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -12,7 +13,19 @@ import (
 // clockTick is the unit in which /proc counts CPU time.
 const clockTick = 10 * time.Millisecond
 
-var peakResidentKiB = regexp.MustCompile(`VmHWM:\s*(\d+)`)
+var (
+	peakResidentKiB = regexp.MustCompile(`VmHWM:\s*(\d+)`)
+	modelName       = regexp.MustCompile(`model name\s*: (.*)`)
+)
+
+func processorName() string {
+	match := modelName.FindSubmatch(must(os.ReadFile("/proc/cpuinfo")))
+	if match == nil {
+		// Linux gives no name on ARM.
+		return runtime.GOARCH
+	}
+	return string(match[1])
+}
 
 // cpuTime returns the process's user and system time so far.
 func (t target) cpuTime() time.Duration {

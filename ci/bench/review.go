@@ -1,10 +1,10 @@
 package main
 
 import (
+	"bytes"
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -16,8 +16,14 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// placeholderUID is in every request's body. Under load, each request overwrites its first characters.
-const placeholderUID = "00000000-0000-4000-8000-000000000000"
+// The parts of a review that the API server makes different for each Pod, as the load does.
+const (
+	sampleUID = "00000000-0000-4000-8000-000000000000"
+	// sampleTokenVolume is the name of the volume in sample-pod.yaml.
+	sampleTokenVolume = "kube-api-access-x7k2p"
+)
+
+const proxyName = "authbridge-proxy"
 
 //go:embed sample-pod.yaml
 var samplePodYAML []byte
@@ -30,17 +36,12 @@ func samplePod(owners []metav1.OwnerReference) *corev1.Pod {
 	return pod
 }
 
-// review is an AdmissionReview of one Pod.
-type review struct {
-	pod *corev1.Pod
-}
-
-// body encodes the review as the API server would for a Pod of a ReplicaSet.
-func (r review) body() []byte {
+// encodeReview encodes an AdmissionReview as the API server would for a Pod of a ReplicaSet.
+func encodeReview(pod *corev1.Pod) []byte {
 	kind := metav1.GroupVersionKind{Version: "v1", Kind: "Pod"}
 	resource := metav1.GroupVersionResource{Version: "v1", Resource: "pods"}
 	request := &admissionv1.AdmissionRequest{
-		UID:             placeholderUID,
+		UID:             sampleUID,
 		Kind:            kind,
 		Resource:        resource,
 		RequestKind:     &kind,
@@ -52,7 +53,7 @@ func (r review) body() []byte {
 			Username: "system:serviceaccount:kube-system:replicaset-controller",
 			Groups:   []string{"system:serviceaccounts", "system:serviceaccounts:kube-system", "system:authenticated"},
 		},
-		Object:  runtime.RawExtension{Raw: encodePod(r.pod)},
+		Object:  runtime.RawExtension{Raw: encodePod(pod)},
 		Options: runtime.RawExtension{Raw: []byte(`{"kind":"CreateOptions","apiVersion":"meta.k8s.io/v1"}`)},
 	}
 	return must(json.Marshal(admissionv1.AdmissionReview{
@@ -61,16 +62,16 @@ func (r review) body() []byte {
 	}))
 }
 
-// grownTo returns the review of a Pod whose JSON has at least that many bytes.
+// grownTo returns a copy of the sample whose JSON has at least that many bytes.
 // It adds what makes real Pods large: containers with many variables, and annotations.
-func (r review) grownTo(minBytes int) review {
-	pod := r.pod.DeepCopy()
+func grownTo(sample *corev1.Pod, minBytes int) *corev1.Pod {
+	pod := sample.DeepCopy()
 	for i := 0; len(encodePod(pod)) < minBytes; i++ {
-		worker := workerContainer(&r.pod.Spec.Containers[0], i)
+		worker := workerContainer(&sample.Spec.Containers[0], i)
 		pod.Spec.Containers = append(pod.Spec.Containers, worker)
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, fmt.Sprint("example.com/note-", i), strings.Repeat("text ", 100))
 	}
-	return review{pod: pod}
+	return pod
 }
 
 // workerContainer returns a copy of the app's container with no ports and 40 more variables.
@@ -85,39 +86,37 @@ func workerContainer(app *corev1.Container, number int) corev1.Container {
 	return *worker
 }
 
-// patchedPod returns the Pod with the patch from a server's response applied. It panics if the Pod was denied.
-func (r review) patchedPod(responseBody []byte) *corev1.Pod {
-	var decoded admissionv1.AdmissionReview
-	mustSucceed(json.Unmarshal(responseBody, &decoded))
-	response := decoded.Response
-	if !response.Allowed {
-		panic(response.Result.Message)
+// patchFor sends one review, and returns the patch. It fails unless the patch adds the proxy.
+func (t target) patchFor(pod *corev1.Pod) ([]byte, error) {
+	var body bytes.Buffer
+	if err := t.post(encodeReview(pod), &body); err != nil {
+		return nil, err
 	}
-
-	podJSON := encodePod(r.pod)
-	if len(response.Patch) > 0 {
-		patch := must(jsonpatch.DecodePatch(response.Patch))
-		podJSON = must(patch.Apply(podJSON))
+	var review admissionv1.AdmissionReview
+	if err := json.Unmarshal(body.Bytes(), &review); err != nil {
+		return nil, err
 	}
-	pod := &corev1.Pod{}
-	mustSucceed(json.Unmarshal(podJSON, pod))
-	return pod
+	if review.Response == nil || !bytes.Contains(review.Response.Patch, []byte(proxyName)) {
+		return nil, fmt.Errorf("%s adds no %s: %.300s", t.name, proxyName, &body)
+	}
+	return review.Response.Patch, nil
 }
 
-// reinvocation returns the API server's second call, in which the sidecars have their defaults.
-// Those that mount nothing at the token's path have the token too.
-func reinvocation(injected *corev1.Pod) review {
-	pod := injected.DeepCopy()
-	app := pod.Spec.Containers[0]
-	for i := range pod.Spec.InitContainers {
-		sidecar := &pod.Spec.InitContainers[i]
-		if !usesTokenPath(sidecar) {
-			sidecar.VolumeMounts = slices.Concat(sidecar.VolumeMounts, app.VolumeMounts)
+// inject returns the Pod with the server's patch applied.
+func (t target) inject(pod *corev1.Pod) *corev1.Pod {
+	patch := must(jsonpatch.DecodePatch(must(t.patchFor(pod))))
+	injected := &corev1.Pod{}
+	mustSucceed(json.Unmarshal(must(patch.Apply(encodePod(pod))), injected))
+	return injected
+}
+
+func checkHasProxy(pod *corev1.Pod) error {
+	for _, container := range pod.Spec.InitContainers {
+		if container.Name == proxyName {
+			return nil
 		}
-		sidecar.TerminationMessagePath = app.TerminationMessagePath
-		sidecar.TerminationMessagePolicy = app.TerminationMessagePolicy
 	}
-	return review{pod: pod}
+	return fmt.Errorf("the Pod %s has no %s", pod.Name, proxyName)
 }
 
 func encodePod(pod *corev1.Pod) []byte {

@@ -7,7 +7,6 @@ metadata:
   labels:
     app: weather-agent
     kagenti.io/type: agent
-    kagenti.io/client-registration-inject: "true"
     pod-template-hash: 7d9c5b6f4
 spec:
   containers:

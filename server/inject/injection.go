@@ -3,8 +3,6 @@ package inject
 import (
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/kagenti/kagenti-webhook/server/inject/addon"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -31,7 +29,7 @@ type injection struct {
 	// From resolve.
 	settings *settings.Settings
 	plan     *sidecar.Plan
-	appEnv   []corev1.EnvVar
+	appEnv   []patch.EncodedVariable
 	revision string
 
 	// From addAddons.
@@ -82,7 +80,7 @@ func (i *injection) resolve() {
 
 	i.plan = sidecar.NewPlan(i.pod, i.existing, i.settings, i.injector.cache)
 	for _, variable := range i.settings.AppEnv {
-		i.appEnv = append(i.appEnv, patch.Literal(variable.Name, variable.Value))
+		i.appEnv = append(i.appEnv, patch.EncodeVariable(patch.Literal(variable.Name, variable.Value)))
 	}
 	i.revision = i.computeRevision()
 }
@@ -182,7 +180,7 @@ func (i *injection) edit() {
 
 // addAppEnv gives each of the app's containers the variables that fit with those that it has.
 func (i *injection) addAppEnv() {
-	fitting := make([]corev1.EnvVar, 0, len(i.appEnv))
+	fitting := make([]patch.EncodedVariable, 0, len(i.appEnv))
 	for container := range i.pod.AppContainers() {
 		// All are judged before any is added, so that one of ours is not taken for the container's own.
 		fitting = fitting[:0]

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -79,7 +78,7 @@ func (i *injection) computeRevision() string {
 	hash := sha256.New()
 	hash.Write(i.plan.Fingerprint)
 	for _, variable := range i.appEnv {
-		_ = json.MarshalWrite(hash, variable, jsontext.AllowInvalidUTF8(true)) // a hash accepts every write
+		hash.Write(variable.JSON)
 	}
 	hash.Write([]byte(i.settings.CredentialsSecret.Value))
 	if group := i.config.FSGroup; group != nil && i.settings.Proxy.Value {

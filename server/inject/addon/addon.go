@@ -37,13 +37,14 @@ type Addon struct {
 
 	selector labels.Selector
 	digest   [sha256.Size]byte
-	encoded  encodedContainers
+	encoded  encodedParts
 }
 
-type encodedContainers struct {
+type encodedParts struct {
 	initContainers   []patch.EncodedContainer
 	nativeSidecars   []patch.EncodedContainer
 	ordinarySidecars []patch.EncodedContainer
+	env              []patch.EncodedVariable
 }
 
 const (
@@ -72,7 +73,7 @@ func (a *Addon) Images() []string {
 	return images
 }
 
-// encode prepares the containers once, so that an admission only has to copy them.
+// encode prepares the parts once, so that an admission only has to copy them.
 func (a *Addon) encode() {
 	parts := &a.encoded
 	for _, container := range a.InitContainers {
@@ -82,6 +83,9 @@ func (a *Addon) encode() {
 		parts.ordinarySidecars = append(parts.ordinarySidecars, encodeContainer(container, sidecarRank))
 		container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 		parts.nativeSidecars = append(parts.nativeSidecars, encodeContainer(container, sidecarRank))
+	}
+	for _, variable := range a.Env {
+		parts.env = append(parts.env, patch.EncodeVariable(variable))
 	}
 
 	// Which other Pods it selects makes no difference to a Pod that it does select.

@@ -132,7 +132,7 @@ func (s Selected) configure(pod *patch.Builder, container *patch.Container) {
 		if !addon.configures(container) {
 			continue
 		}
-		pod.AddMissingEnv(container, addon.Env...)
+		pod.AddMissingEnv(container, addon.encoded.env...)
 		for _, mount := range addon.VolumeMounts {
 			pathIsFree := container.MountAt(path.Clean(mount.MountPath)) == nil
 			if pathIsFree && !container.UsesAsDevice(mount.Name) {

@@ -1,16 +1,14 @@
 package patch
 
 import (
-	stdjson "encoding/json"
+	"encoding/json"
 	"iter"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // Builder edits a Pod without modifying it. Each edit appends to the patch and updates the
@@ -23,20 +21,15 @@ type Builder struct {
 
 	initContainers containerList
 	containers     containerList
-	operations     []operation
+	// patch is the RFC 6902 patch without its closing bracket.
+	patch []byte
+	edits int
 }
 
 type containerList struct {
 	pointer string
 	init    bool
 	items   []*Container
-}
-
-// operation is one entry of an RFC 6902 patch.
-type operation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value"`
 }
 
 // NewBuilder starts an empty patch.
@@ -65,41 +58,27 @@ func NewBuilder(pod *Pod) *Builder {
 
 func (l *containerList) insertCopy(index int, container Container) {
 	container.list = l
-	container.Env = slices.Clip(container.Env)
 	container.VolumeMounts = slices.Clip(container.VolumeMounts)
 	l.items = slices.Insert(l.items, index, &container)
 }
 
 // Edits counts the operations so far.
 func (b *Builder) Edits() int {
-	return len(b.operations)
+	return b.edits
 }
-
-// patchOptions make the faster encoder follow the rules that the Kubernetes types are tagged for.
-var patchOptions = json.JoinOptions(
-	jsonv1.OmitEmptyWithLegacySemantics(true),
-	json.Deterministic(true),
-	jsontext.AllowInvalidUTF8(true),
-	jsontext.AllowDuplicateNames(true),
-	jsontext.PreserveRawStrings(true),
-)
 
 // Patch returns the RFC 6902 patch, or nil when there has been no edit.
 func (b *Builder) Patch() []byte {
-	if len(b.operations) == 0 {
+	if b.edits == 0 {
 		return nil
 	}
-	encoded, err := json.Marshal(b.operations, patchOptions)
-	if err != nil {
-		panic(err) // every value is plain data of our own
-	}
-	return encoded
+	return append(b.patch, ']')
 }
 
 // Marshal encodes one of our own plain values, which cannot fail. A Pod's revision
 // is a hash of such encodings, so they must stay the same from release to release.
 func Marshal(value any) []byte {
-	encoded, err := stdjson.Marshal(value)
+	encoded, err := json.Marshal(value)
 	if err != nil {
 		panic(err)
 	}
@@ -108,23 +87,51 @@ func Marshal(value any) []byte {
 
 // SetField adds or replaces a field, or inserts into a list.
 func (b *Builder) SetField(pointer string, value any) {
-	b.operations = append(b.operations, operation{Op: "add", Path: pointer, Value: value})
+	b.appendOperation("add", pointer, value)
 }
 
 // RemoveField removes a field, which must exist.
 func (b *Builder) RemoveField(pointer string) {
-	b.operations = append(b.operations, operation{Op: "remove", Path: pointer})
+	b.appendOperation("remove", pointer, nil) // RFC 6902 has the receiver ignore this value
 }
 
 func (b *Builder) replaceItem(listPointer string, index int, item any) {
-	b.operations = append(b.operations, operation{Op: "replace", Path: listPointer + "/" + strconv.Itoa(index), Value: item})
+	b.appendOperation("replace", listPointer+"/"+strconv.Itoa(index), item)
+}
+
+// usualPatchSize has room for the sidecars and their configuration.
+const usualPatchSize = 8 << 10
+
+// appendOperation writes the JSON by hand, because encoding a list of operations adds over a tenth to the CPU of an admission.
+func (b *Builder) appendOperation(op, pointer string, value any) {
+	if b.edits == 0 {
+		b.patch = append(make([]byte, 0, usualPatchSize), '[')
+	} else {
+		b.patch = append(b.patch, ',')
+	}
+	b.edits++
+	b.patch = append(b.patch, `{"op":"`...)
+	b.patch = append(b.patch, op...)
+	b.patch = append(b.patch, `","path":`...)
+	b.patch, _ = jsontext.AppendQuote(b.patch, pointer) // it replaces invalid UTF-8, as Marshal does
+	b.patch = append(b.patch, `,"value":`...)
+	b.patch = append(b.patch, encode(value)...)
+	b.patch = append(b.patch, '}')
+}
+
+// encode passes on a value that is encoded already.
+func encode(value any) jsontext.Value {
+	if encoded, isEncoded := value.(jsontext.Value); isEncoded {
+		return encoded
+	}
+	return Marshal(value)
 }
 
 // appendItem adds to a list that has length items so far.
 func (b *Builder) appendItem(listPointer string, length int, item any) {
 	if length == 0 {
 		// A Pod's JSON omits an empty list, so there is nothing to append to.
-		b.SetField(listPointer, []any{item})
+		b.SetField(listPointer, slices.Concat(jsontext.Value("["), encode(item), jsontext.Value("]")))
 		return
 	}
 	b.SetField(listPointer+"/-", item)

@@ -52,7 +52,7 @@ func TestEditsGiveAPatchThatApplies(t *testing.T) {
 			name: "the container's own variable wins",
 			pod:  "{spec: {containers: [{name: app, env: [{name: A, value: own}]}]}}",
 			edit: func(b *Builder) {
-				env := []corev1.EnvVar{Literal("A", "ours"), Literal("B", `$(A)"`)}
+				env := []EncodedVariable{EncodeVariable(Literal("A", "ours")), EncodeVariable(Literal("B", `$(A)"`))}
 				b.AddMissingEnv(b.Container("app"), env...)
 				b.AddMissingEnv(b.Container("app"), env...)
 			},
@@ -115,7 +115,7 @@ func TestVariablesAreReadInAnyForm(t *testing.T) {
 		{"name":"USUAL","value":"a}"}, {"name":"EMPTY"}, {"value":"b","name":"LAST"}, {"name": "SPACED", "value": "c"},
 		{"name":"ESC\u0041PED","value":"d"}, {"name":"QUOTED","value":"\"}"}, {"name":"NEWER","value":"e","future":1},
 		{"name":"SOURCE","valueFrom":{"resourceFieldRef":{"divisor":"1e-999999999"}}}]}, {"env":null}]}}`))
-	assert.Equal(t, Env{
+	assert.Equal(t, []corev1.EnvVar{
 		{Name: "USUAL", Value: "a}"},
 		{Name: "EMPTY"},
 		{Name: "LAST", Value: "b"},
@@ -124,8 +124,8 @@ func TestVariablesAreReadInAnyForm(t *testing.T) {
 		{Name: "QUOTED", Value: `"}`},
 		{Name: "NEWER", Value: "e"},
 		{Name: "SOURCE", ValueFrom: &corev1.EnvVarSource{}},
-	}, pod.Spec.Containers[0].Env)
-	assert.Empty(t, pod.Spec.Containers[1].Env)
+	}, pod.Spec.Containers[0].Env.Own)
+	assert.Empty(t, pod.Spec.Containers[1].Env.Own)
 	assert.ErrorContains(t, json.Unmarshal([]byte(`{"spec":{"containers":[{"env":{}}]}}`), new(Pod)), "not a list")
 }
 

@@ -46,8 +46,6 @@ type Container struct {
 	Rank int `json:"-"`
 
 	list *containerList
-	// addedVariables counts the variables at the end of Env that come from edits.
-	addedVariables int
 }
 
 // EncodedContainer is a container that is encoded once, and added to many Pods.
@@ -73,11 +71,6 @@ func (c *Container) IsInit() bool {
 // RunsOnce reports whether it is an init container that ends before the app starts.
 func (c *Container) RunsOnce() bool {
 	return c.IsInit() && c.RestartPolicy != corev1.ContainerRestartPolicyAlways
-}
-
-// OwnEnv is the variables that the container arrived with.
-func (c *Container) OwnEnv() Env {
-	return c.Env[:len(c.Env)-c.addedVariables]
 }
 
 // Uses reports whether the container mounts the volume, or takes it as a device.

@@ -37,7 +37,7 @@ func (b *Builder) AddMissingVolume(volume corev1.Volume) {
 	if b.Volume(volume.Name) != nil {
 		return
 	}
-	b.appendItem("/spec/volumes", len(b.Spec.Volumes), &volume)
+	b.appendItem("/spec/volumes", len(b.Spec.Volumes), volume)
 
 	// Later steps read only the name of an added volume, and the image that it may hold.
 	added := Volume{Name: volume.Name}
@@ -136,27 +136,26 @@ func (b *Builder) AddMount(container *Container, mount corev1.VolumeMount) {
 }
 
 // AddMissingEnv appends the variables that the container does not set itself.
-func (b *Builder) AddMissingEnv(container *Container, env ...corev1.EnvVar) {
+func (b *Builder) AddMissingEnv(container *Container, variables ...EncodedVariable) {
+	env := &container.Env
+	env.Added = slices.Grow(env.Added, len(variables))
 	pointer := container.pointer() + "/env"
-	for _, variable := range env {
-		if !container.Env.Has(variable.Name) {
-			b.appendItem(pointer, len(container.Env), &variable)
-			container.Env = append(container.Env, variable)
-			container.addedVariables++
+	for _, variable := range variables {
+		if !env.Has(variable.Name) {
+			b.appendItem(pointer, len(env.Own)+len(env.Added), variable.JSON)
+			env.Added = append(env.Added, variable.EnvVar)
 		}
 	}
 }
 
-// SetEnv gives a variable its value, in place of any that the container sets itself.
+// SetEnv gives a variable its value, in place of any that the container has.
 func (b *Builder) SetEnv(container *Container, variable corev1.EnvVar) {
-	container.Env = slices.Clone(container.Env)
-	for i, own := range container.Env {
-		if own.Name == variable.Name {
+	for i, existing := range slices.Concat(container.Env.Own, container.Env.Added) {
+		if existing.Name == variable.Name {
 			b.replaceItem(container.pointer()+"/env", i, variable)
-			container.Env[i] = variable
 		}
 	}
-	b.AddMissingEnv(container, variable)
+	b.AddMissingEnv(container, EncodeVariable(variable))
 }
 
 // ReplacePort replaces the declaration at an index of the container's Ports. A probe

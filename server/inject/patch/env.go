@@ -7,17 +7,24 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Env is a container's variables. When it is decoded, a ValueFrom is kept only as an empty source.
-type Env []corev1.EnvVar
+// Env is a container's variables. Decoding keeps a ValueFrom only as an empty source.
+type Env struct {
+	// Own is what the container arrived with, and Added what edits have appended.
+	Own   []corev1.EnvVar
+	Added []corev1.EnvVar
+}
 
 // Lookup takes the last of several variables with one name, as the kubelet does.
 func (e Env) Lookup(name string) (variable corev1.EnvVar, found bool) {
-	for i := len(e) - 1; i >= 0; i-- {
-		if e[i].Name == name {
-			return e[i], true
+	for _, variables := range [...][]corev1.EnvVar{e.Added, e.Own} {
+		for i := len(variables) - 1; i >= 0; i-- {
+			if variables[i].Name == name {
+				return variables[i], true
+			}
 		}
 	}
 	return corev1.EnvVar{}, false
@@ -29,10 +36,30 @@ func (e Env) Has(name string) bool {
 	return found
 }
 
+// WasAdded reports whether the variable comes from an edit.
+func (e Env) WasAdded(name string) bool {
+	return Env{Added: e.Added}.Has(name)
+}
+
 // Value is empty for a variable that is absent, or that takes its value from somewhere else.
 func (e Env) Value(name string) string {
 	variable, _ := e.Lookup(name)
 	return variable.Value
+}
+
+// EncodedVariable is a variable that is encoded once, and added to many containers.
+type EncodedVariable struct {
+	corev1.EnvVar
+	JSON jsontext.Value
+}
+
+// EncodeVariable prepares a variable for Builder.AddMissingEnv.
+func EncodeVariable(variable corev1.EnvVar) EncodedVariable {
+	encoded, err := json.Marshal(&variable, jsontext.AllowInvalidUTF8(true), jsonv1.OmitEmptyWithLegacySemantics(true))
+	if err != nil {
+		panic(err) // it is plain data
+	}
+	return EncodedVariable{EnvVar: variable, JSON: encoded}
 }
 
 // Literal returns a variable whose value Kubernetes will not expand.
@@ -46,7 +73,7 @@ func EscapeReferences(value string) string {
 }
 
 // UnmarshalJSONFrom reads a list of variables, or null. Variables are most of a large Pod,
-// and the general decoder would add a fifth to the CPU of its admission.
+// and the general decoder would add a sixth to the CPU of its admission.
 func (e *Env) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	opening, err := decoder.ReadToken()
 	if err != nil || opening.Kind() == 'n' {
@@ -56,7 +83,7 @@ func (e *Env) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 		return errors.New("env is not a list")
 	}
 
-	variables := make(Env, 0, 64)
+	variables := make([]corev1.EnvVar, 0, 64)
 	for decoder.PeekKind() != ']' {
 		encoded, err := decoder.ReadValue()
 		if err != nil {
@@ -68,7 +95,7 @@ func (e *Env) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 		}
 		variables = append(variables, variable)
 	}
-	*e = slices.Clone(variables)
+	e.Own = slices.Clone(variables)
 	_, err = decoder.ReadToken()
 	return err
 }

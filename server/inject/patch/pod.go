@@ -14,7 +14,7 @@ import (
 )
 
 // Pod holds only the fields that the engine reads. Decoding a whole corev1.Pod
-// would add a third to the CPU that the admission of a large Pod takes.
+// would add a quarter to the CPU that the admission of a large Pod takes.
 type Pod struct {
 	Metadata Metadata `json:"metadata"`
 	Spec     Spec     `json:"spec"`

@@ -57,7 +57,7 @@ func (s *Settings) conflictingProtocol(container *patch.Container) string {
 	ours := s.appVariable(protocolEnv).Value
 	variable := firstSet(container.Env, tracesProtocolEnv, protocolEnv)
 	// An add-on comes from the same values as the endpoint, so its protocol is taken to fit.
-	if ours == "" || variable == "" || !container.OwnEnv().Has(variable) {
+	if ours == "" || variable == "" || container.Env.WasAdded(variable) {
 		return ""
 	}
 	// One port serves both http/protobuf and http/json.

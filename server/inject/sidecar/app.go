@@ -176,10 +176,10 @@ func (p *Plan) useForwardProxy() {
 			noProxy = "$(" + own[0] + ")"
 		}
 		for _, name := range proxyVariables {
-			p.pod.AddMissingEnv(container, corev1.EnvVar{Name: name, Value: p.forwardProxyURL()})
+			p.pod.AddMissingEnv(container, patch.EncodeVariable(corev1.EnvVar{Name: name, Value: p.forwardProxyURL()}))
 		}
 		for _, name := range noProxyVariables {
-			p.pod.AddMissingEnv(container, corev1.EnvVar{Name: name, Value: noProxy})
+			p.pod.AddMissingEnv(container, patch.EncodeVariable(corev1.EnvVar{Name: name, Value: noProxy}))
 		}
 	}
 }

@@ -45,7 +45,7 @@ func ExposureOf(pod *corev1.Pod) Exposure {
 		exposure.Retired = found.retired
 		return exposure
 	}
-	if found.proxy == nil || !takesPort(found.proxy.Env) && found.redirect == nil {
+	if found.proxy == nil || !takesPort(envOf(found.proxy)) && found.redirect == nil {
 		return exposure
 	}
 	openPaths, checksTokens := openPathsIn(pod.Annotations[names.ProxyConfigAnnotation])
@@ -56,7 +56,7 @@ func ExposureOf(pod *corev1.Pod) Exposure {
 	exposure.Proxy = found.proxy
 	// The root is where an agent takes its calls.
 	exposure.OpensEveryPath = openPaths.Match("/") || openPaths.Match("/any-path")
-	if takesPort(found.proxy.Env) {
+	if takesPort(envOf(found.proxy)) {
 		exposeTakenPort(pod, found, &exposure)
 	} else {
 		exposeRedirect(found, &exposure)
@@ -87,7 +87,7 @@ func sidecarsOf(pod *corev1.Pod) podSidecars {
 }
 
 func (p *podSidecars) add(container *corev1.Container, runsOnce bool) {
-	switch role := roleOf(container.Name, runsOnce, container.Env, container.VolumeMounts); {
+	switch role := roleOf(container.Name, runsOnce, envOf(container), container.VolumeMounts); {
 	case role == proxyRole && !runsOnce:
 		p.proxy = container
 		p.names = append(p.names, container.Name)
@@ -99,6 +99,10 @@ func (p *podSidecars) add(container *corev1.Container, runsOnce bool) {
 	case !runsOnce:
 		p.otherPorts = append(p.otherPorts, container.Ports...)
 	}
+}
+
+func envOf(container *corev1.Container) patch.Env {
+	return patch.Env{Own: container.Env}
 }
 
 // openPathsIn reads the proxy's file. checksTokens is false unless the file has the token check that we write,
@@ -118,7 +122,7 @@ func openPathsIn(proxyConfig string) (open parse.Paths, checksTokens bool) {
 
 // exposeRedirect counts no port that the redirect closes, since nobody reaches it.
 func exposeRedirect(found podSidecars, exposure *Exposure) {
-	env := patch.Env(found.redirect.Env)
+	env := envOf(found.redirect)
 	exposure.ProtectedPort, _ = parse.PortNumber(env.Value(appPortEnv)) // without a port, it closes them all
 	excluded, _ := parse.PortList(env.Value(excludedPortsEnv))          // the redirect itself fails on a malformed list
 	exposure.addExcluded(excluded, found.otherPorts)

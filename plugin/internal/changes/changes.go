@@ -10,7 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // Change is one thing that a new Pod would have otherwise. Its fields are the JSON output.
@@ -69,12 +71,12 @@ func BetweenPredicted(old, next Next) []Change {
 
 func between(earlier, next Next) []Change {
 	old := earlier.Admitted
-	oldExposure := inject.ExposureOf(old)
-	newExposure := inject.ExposureOf(next.Admitted)
+	oldExposure := sidecar.ExposureOf(old)
+	newExposure := sidecar.ExposureOf(next.Admitted)
 	oldSidecars := strings.Join(slices.Sorted(slices.Values(oldExposure.Sidecars)), ", ")
 	newSidecars := strings.Join(slices.Sorted(slices.Values(newExposure.Sidecars)), ", ")
-	if oldExposure.Profile != newExposure.Profile {
-		return []Change{newChange("profile", oldExposure.Profile, newExposure.Profile)}
+	if before, after := workloads.ProfileOf(old), workloads.ProfileOf(next.Admitted); before != after {
+		return []Change{newChange("profile", before, after)}
 	}
 
 	c := comparison{
@@ -85,8 +87,8 @@ func between(earlier, next Next) []Change {
 		sidecars:  oldExposure.Sidecars,
 	}
 	found := accountChanges(old, next)
-	oldAddons := strings.Join(statusOf(old).Addons, ", ")
-	newAddons := strings.Join(statusOf(next.Admitted).Addons, ", ")
+	oldAddons := strings.Join(workloads.StatusOf(old).Addons, ", ")
+	newAddons := strings.Join(workloads.StatusOf(next.Admitted).Addons, ", ")
 	if oldSidecars != newSidecars {
 		found = append(found, newChange("sidecars", oldSidecars, newSidecars))
 		c.onlySettings = true
@@ -112,12 +114,12 @@ func between(earlier, next Next) []Change {
 // another webhook, so this compares only what the revision leaves out, and what someone can change in a Pod.
 func Unrecorded(old *corev1.Pod, next Next) []Change {
 	found := accountChanges(old, next)
-	if old.Annotations[ProxyConfigAnnotation] != next.Admitted.Annotations[ProxyConfigAnnotation] {
+	if old.Annotations[names.ProxyConfigAnnotation] != next.Admitted.Annotations[names.ProxyConfigAnnotation] {
 		found = append(found, newChange(string(kindProxyConfig), "edited in the Pod", "as the values say"))
 	}
 
-	oldProxy := inject.ExposureOf(old).Proxy
-	newProxy := inject.ExposureOf(next.Admitted).Proxy
+	oldProxy := sidecar.ExposureOf(old).Proxy
+	newProxy := sidecar.ExposureOf(next.Admitted).Proxy
 	if oldProxy != nil && newProxy != nil && !isCopyOf(oldProxy.Image, newProxy.Image) {
 		found = append(found, newChange(newProxy.Name+" image", oldProxy.Image, newProxy.Image))
 	}
@@ -135,17 +137,11 @@ func accountChanges(old *corev1.Pod, next Next) []Change {
 	accountOf := func(pod *corev1.Pod) string { return cmp.Or(pod.Spec.ServiceAccountName, "default") }
 	before := accountOf(old)
 	after := accountOf(next.Admitted)
-	_, workload, _ := strings.Cut(statusOf(old).Workload, "/")
+	_, workload, _ := strings.Cut(workloads.StatusOf(old).Workload, "/")
 	willBeMoved := after != accountOf(next.Submitted)
 	wasMoved := after == "default" && before == workload
 	if before == after || !willBeMoved && !wasMoved {
 		return nil
 	}
 	return []Change{newChange("ServiceAccount", before, after)}
-}
-
-// statusOf returns an empty status for a Pod that has none.
-func statusOf(pod *corev1.Pod) inject.Status {
-	status, _ := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
-	return status
 }

@@ -6,7 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // comparison has the facts of an old Pod, and of the next one before and after injection.
@@ -71,11 +73,13 @@ func (c *comparison) nameOf(at key) string {
 }
 
 // appVariables are all that injection can give the app's containers, apart from those of add-ons.
-var appVariables = []string{
-	"OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_PROTOCOL", "OTEL_TRACES_SAMPLER", "OTEL_TRACES_SAMPLER_ARG",
-	"OTEL_SERVICE_NAME", "SPIFFE_TRUST_DOMAIN",
-	"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy",
-}
+// It leaves out the variables of a moved port, which an app often sets itself.
+var appVariables = slices.DeleteFunc(slices.Concat(settings.AppVariables, sidecar.AppVariables), func(name string) bool {
+	return slices.Contains(movedPortVariables, name)
+})
+
+// movedPortVariables tell the app where to listen once the proxy has taken its port.
+var movedPortVariables = []string{"PORT", "HOST"}
 
 // wasOurs reports whether injection is the likely source of a fact of the old Pod.
 func (c *comparison) wasOurs(at key) bool {
@@ -84,7 +88,7 @@ func (c *comparison) wasOurs(at key) bool {
 	case kindProxyConfig:
 		return true
 	case kindAnnotation:
-		return at.item == inject.OriginalImagesAnnotation
+		return at.item == names.OriginalImagesAnnotation
 	case kindEnv:
 		return onSidecar && !c.isOnAppToo(at) || !onSidecar && slices.Contains(appVariables, at.item)
 	case kindMount:

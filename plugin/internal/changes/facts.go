@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // key names one fact about a Pod.
@@ -40,9 +40,6 @@ const (
 
 // facts are a Pod, flattened. The API server's defaults only add facts, so they change none that we set.
 type facts map[key]string
-
-// ProxyConfigAnnotation holds the configuration of the proxy-sidecar profile's proxy, as JSON.
-const ProxyConfigAnnotation = "kagenti.io/authbridge-config"
 
 func factsOf(pod *corev1.Pod) facts {
 	f := facts{}
@@ -76,8 +73,8 @@ var fsGroupKey = key{kind: kindField, item: "fsGroup"}
 func (f facts) addAnnotations(annotations map[string]string) {
 	for name, value := range annotations {
 		switch {
-		case name == inject.StatusAnnotation:
-		case name == ProxyConfigAnnotation && json.Valid([]byte(value)):
+		case name == names.StatusAnnotation:
+		case name == names.ProxyConfigAnnotation && json.Valid([]byte(value)):
 			f.addLeaves(key{kind: kindProxyConfig}, json.RawMessage(value))
 		default:
 			f[key{kind: kindAnnotation, item: name}] = value

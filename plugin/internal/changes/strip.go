@@ -7,15 +7,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // WithoutInjection returns a copy of an injected Pod as it was probably submitted, for a workload whose template
 // cannot be read. What add-ons gave it stays, and a variable of the app's own that we could have set goes.
 func WithoutInjection(injected *corev1.Pod) *corev1.Pod {
-	exposure := inject.ExposureOf(injected)
+	exposure := sidecar.ExposureOf(injected)
 	pod := injected.DeepCopy()
-	isSidecar := func(container corev1.Container) bool { return slices.Contains(exposure.Sidecars, container.Name) }
+	sidecars := slices.Concat(exposure.Sidecars, exposure.Retired)
+	isSidecar := func(container corev1.Container) bool { return slices.Contains(sidecars, container.Name) }
 	pod.Spec.InitContainers = slices.DeleteFunc(pod.Spec.InitContainers, isSidecar)
 	pod.Spec.Containers = slices.DeleteFunc(pod.Spec.Containers, isSidecar)
 	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
@@ -23,7 +26,7 @@ func WithoutInjection(injected *corev1.Pod) *corev1.Pod {
 	})
 
 	var originalImages map[string]string
-	_ = json.Unmarshal([]byte(pod.Annotations[inject.OriginalImagesAnnotation]), &originalImages) // Most Pods have none.
+	_ = json.Unmarshal([]byte(pod.Annotations[names.OriginalImagesAnnotation]), &originalImages) // Most Pods have none.
 	for i := range pod.Spec.InitContainers {
 		container := &pod.Spec.InitContainers[i]
 		container.Image = cmp.Or(originalImages[container.Name], container.Image)
@@ -35,25 +38,34 @@ func WithoutInjection(injected *corev1.Pod) *corev1.Pod {
 		returnPort(container, exposure)
 	}
 
-	delete(pod.Annotations, inject.StatusAnnotation)
-	delete(pod.Annotations, inject.OriginalImagesAnnotation)
-	delete(pod.Annotations, ProxyConfigAnnotation)
+	delete(pod.Annotations, names.StatusAnnotation)
+	delete(pod.Annotations, names.OriginalImagesAnnotation)
+	delete(pod.Annotations, names.ProxyConfigAnnotation)
+	return pod
+}
+
+// WithoutRetired returns the Pod as it would be created again, if the webhook once gave it the retired sidecars.
+// A copy with those would be refused. Any other Pod is returned as it is, also one that brought them itself.
+func WithoutRetired(pod *corev1.Pod) *corev1.Pod {
+	if workloads.HasRetiredSidecars(pod) && workloads.StatusOf(pod).Revision != "" {
+		return WithoutInjection(pod)
+	}
 	return pod
 }
 
 // returnPort gives the app the port that the proxy has taken from it.
-func returnPort(container *corev1.Container, exposure inject.Exposure) {
+func returnPort(container *corev1.Container, exposure sidecar.Exposure) {
 	for i, port := range container.Ports {
 		if port.ContainerPort == exposure.MovedPort {
 			container.Ports[i] = exposure.Proxy.Ports[0]
-			removeVariables(container, "PORT", "HOST")
+			removeVariables(container, movedPortVariables...)
 		}
 	}
 }
 
-func removeVariables(container *corev1.Container, names ...string) {
+func removeVariables(container *corev1.Container, variables ...string) {
 	container.Env = slices.DeleteFunc(container.Env, func(variable corev1.EnvVar) bool {
-		return slices.Contains(names, variable.Name)
+		return slices.Contains(variables, variable.Name)
 	})
 }
 

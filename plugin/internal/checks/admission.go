@@ -10,6 +10,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 var admissionCheck = Check{
@@ -81,7 +82,7 @@ func noAgentToInject(in *input) string {
 
 func (in *input) findDryRunWithoutSidecars() bool {
 	return slices.ContainsFunc(in.admittedAgentDryRuns(), func(dryRun snapshot.DryRun) bool {
-		_, isInjected := recordedStatus(dryRun.Admitted)
+		_, isInjected := workloads.InjectedStatus(dryRun.Admitted)
 		return !isInjected
 	})
 }
@@ -101,7 +102,7 @@ func noInjectorFindings(in *input) finding.List {
 		Message:  "nothing injects AuthBridge, so the Pods of " + agents.String() + " start without it",
 		Fix:      "install the chart, and restart the agents whose Pods were made without it",
 	}
-	hasStatus := func(pod *corev1.Pod) bool { return pod.Annotations[inject.StatusAnnotation] != "" }
+	hasStatus := func(pod *corev1.Pod) bool { return pod.Annotations[names.StatusAnnotation] != "" }
 	if slices.ContainsFunc(in.Pods, hasStatus) {
 		f.Severity = finding.Error
 		f.Message = "the chart that injected the existing Pods is gone, so the next Pods of " + agents.String() +
@@ -169,15 +170,15 @@ func excludedFinding(a *agent) finding.Finding {
 
 // includeAgentFix says how to bring an agent within the webhook's selectors.
 func includeAgentFix(a *agent) finding.Remedy {
-	names := workloads.NamesOfPod(a.Next.Labels)
-	if a.Match.Clause == names.NamespaceLabel+" in (true)" {
+	platform := workloads.NamesOfPod(a.Next.Labels)
+	if a.Match.Clause == platform.NamespaceLabel+" in (true)" {
 		return finding.Remedy{
 			Advice:  "label its namespace, then restart it",
-			Command: finding.Kubectl("", "label", "namespace", a.namespace(), names.NamespaceLabel+"=true", "--overwrite"),
+			Command: finding.Kubectl("", "label", "namespace", a.namespace(), platform.NamespaceLabel+"=true", "--overwrite"),
 		}
 	}
 	return finding.Remedy{
 		Advice: "move it to a namespace that the webhook selects, or widen the selectors; " +
-			"to leave it out, label it " + names.InjectLabel + ": disabled",
+			"to leave it out, label it " + platform.InjectLabel + ": disabled",
 	}
 }

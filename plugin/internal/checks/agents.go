@@ -9,7 +9,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // agentSources are the sources that a check needs in order to call in.agents.
@@ -25,7 +25,7 @@ var agentSources = []snapshot.Source{
 type agent struct {
 	*fleet.Agent
 	// needs is what the cluster must hold for the sidecars of that Pod.
-	needs []inject.Need
+	needs []sidecar.Need
 	// unobserved is true if the server's configuration is unknown, and no Pod shows what it does to this agent.
 	unobserved bool
 	// rossoctlDisabled has a warning if it is left out because the rossoctl names are off.
@@ -37,7 +37,7 @@ type agent struct {
 func (in *input) newAgent(found *fleet.Agent) *agent {
 	a := &agent{Agent: found}
 	if a.Err == nil {
-		a.needs = inject.Needs(a.Next, a.Status)
+		a.needs = sidecar.Needs(a.Next)
 		a.rossoctlDisabled = in.Engine.RossoctlDisabled(a.Unmodified, a.Request.Workload, a.Workload().Subject())
 	}
 	return a

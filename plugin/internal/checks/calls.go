@@ -12,7 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/rejection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 var callsCheck = Check{
@@ -116,8 +116,8 @@ func (in *input) proves(dryRun snapshot.DryRun, w *snapshot.Webhook) bool {
 
 // wasInjected reports whether the Pod came back with a status that it was not sent with.
 func wasInjected(dryRun snapshot.DryRun) bool {
-	return dryRun.Sent.Annotations[inject.StatusAnnotation] == "" &&
-		dryRun.Admitted.Annotations[inject.StatusAnnotation] != ""
+	return dryRun.Sent.Annotations[names.StatusAnnotation] == "" &&
+		dryRun.Admitted.Annotations[names.StatusAnnotation] != ""
 }
 
 func (in *input) hasCountedCalls(w *snapshot.Webhook) bool {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 var csiDriverCheck = Check{
@@ -49,7 +49,7 @@ func checkCSIDriver(in *input) finding.List {
 
 func noAgentUsesADriver(in *input) string {
 	usesDriver := func(a *agent) bool {
-		return slices.ContainsFunc(a.needs, func(needed inject.Need) bool { return needed.Kind == "CSIDriver" })
+		return slices.ContainsFunc(a.needs, func(needed sidecar.Need) bool { return needed.Kind == "CSIDriver" })
 	}
 	return unlessFound(slices.ContainsFunc(in.agentsWithSidecars(), usesDriver), "no agent uses the driver")
 }

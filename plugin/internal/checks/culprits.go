@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/rejection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // describeRejection names the culprit of a group of rejections with one cause, and gives the fix.
@@ -163,7 +164,7 @@ func blameByKind(rejected rejectedPod) (culprit finding.Subject, remedy finding.
 		return finding.Subject{Object: "a LimitRange in " + namespace, Kind: "LimitRange", Namespace: namespace},
 			finding.Remedy{
 				Advice: "bring every container within that range. For a sidecar, set defaults.resources in the chart, " +
-					"or annotate the Pod template, as in kagenti.io/authbridge-proxy-cpu-request. To see the range",
+					"or annotate the Pod template, as in " + names.Prefix + names.ProxyContainer + "-cpu-request. To see the range",
 				Command: finding.Kubectl(namespace, "describe", "limitranges"),
 			}
 	case rejection.PodSecurity:

@@ -14,6 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 var dryRunCheck = Check{
@@ -143,8 +144,8 @@ func inconclusiveFindings(in *input) finding.List {
 
 // admittedDryRunFindings compares the Pod that came back with the one that the engine predicts.
 func admittedDryRunFindings(in *input, dryRun snapshot.DryRun) finding.List {
-	status, err := inject.ParseStatus(dryRun.Admitted.Annotations[inject.StatusAnnotation])
-	hasStatus := err == nil
+	status, isInjected := workloads.InjectedStatus(dryRun.Admitted)
+	hasStatus := dryRun.Admitted.Annotations[names.StatusAnnotation] != ""
 	subject := dryRunSubject(dryRun.Namespace)
 
 	if !hasStatus && !in.Install.Webhook.FailsClosed() {
@@ -160,7 +161,7 @@ func admittedDryRunFindings(in *input, dryRun snapshot.DryRun) finding.List {
 		}}
 	}
 
-	if !hasStatus || !workloads.HasSidecars(dryRun.Admitted, status) {
+	if !isInjected {
 		later := cmp.Or(summarize(laterPodMutators(in)), "none")
 		return finding.List{{
 			Code:     finding.DryRunNotInjected,

@@ -24,6 +24,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
 
 const (
@@ -107,11 +108,11 @@ func addClusterState(t *testing.T, s *snapshot.Snapshot) {
 }
 
 func newInjector(t *testing.T, configYAML, gatesYAML string) *inject.Injector {
-	config, err := inject.ParseConfig([]byte(configYAML))
+	parsed, err := config.Parse([]byte(configYAML))
 	require.NoError(t, err)
-	gates, err := inject.ParseGates([]byte(gatesYAML))
+	gates, err := config.ParseGates([]byte(gatesYAML))
 	require.NoError(t, err)
-	return inject.New(config, gates)
+	return inject.New(parsed, gates)
 }
 
 func inAgentNamespace(name string) types.NamespacedName {

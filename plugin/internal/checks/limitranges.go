@@ -30,7 +30,7 @@ func limitRangeFindings(limitRange *corev1.LimitRange, inNamespace []*corev1.Lim
 	values := sets.New[string]()
 	rejectsApp := false
 	for _, a := range agents {
-		violations := workloads.LimitRangeViolations(limitRange, inNamespace, a.Next, a.Status)
+		violations := workloads.LimitRangeViolations(limitRange, inNamespace, a.Next)
 		if a.synthetic {
 			// The example's own container says nothing about the agents to come.
 			violations = slices.DeleteFunc(violations, func(v workloads.LimitViolation) bool { return len(v.Values) == 0 })

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 var namedPortsCheck = Check{
@@ -54,7 +55,7 @@ func namedPortFindings(in *input, service *corev1.Service, index int) finding.Li
 		return nil
 	}
 
-	remedy := finding.Remedy{Advice: `annotate the Pod template kagenti.io/native-sidecars: "false"`}
+	remedy := finding.Remedy{Advice: "annotate the Pod template " + names.NativeAnnotation + `: "false"`}
 	// One number cannot stand for a name that differs from agent to agent.
 	if slices.Min(numbers) == slices.Max(numbers) {
 		patch := fmt.Sprintf(`[{"op":"replace","path":"/spec/ports/%d/targetPort","value":%d}]`, index, numbers[0])

@@ -11,6 +11,9 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // These functions serve an app team, which may not read the server's configuration. They take from real Pods
@@ -34,16 +37,16 @@ func (in *input) observe(a *agent) {
 		a.unobserved = asksForAuthBridge && !a.synthetic
 	}
 
-	status, isInjected := recordedStatus(a.Next)
+	status, isInjected := workloads.InjectedStatus(a.Next)
 	if isInjected || asksForAuthBridge {
 		a.Outcome = inject.Injected
 	}
 	a.Status = status
-	a.needs = inject.Needs(a.Next, status)
+	a.needs = sidecar.Needs(a.Next)
 
 	for i, running := range a.Pods {
 		a.Pods[i].Changes = nil
-		recorded, hasSidecars := recordedStatus(running.Pod)
+		recorded, hasSidecars := workloads.InjectedStatus(running.Pod)
 		switch {
 		case !hasSidecars && a.Outcome == inject.Injected:
 			a.Pods[i].State = fleet.NotInjected
@@ -69,24 +72,15 @@ func (in *input) dryRunOf(a *agent) *snapshot.DryRun {
 	return nil
 }
 
-// recordedStatus returns the status of a Pod that has the sidecars which it names.
-func recordedStatus(pod *corev1.Pod) (status inject.Status, isInjected bool) {
-	status, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
-	if err != nil || !workloads.HasSidecars(pod, status) {
-		return inject.Status{}, false
-	}
-	return status, true
-}
-
 var noticeText = regexp.MustCompile(`(?s)^\[([a-z0-9-]+)\] (.*?)\. Fix: (.*)$`)
 
 // parseWarnings picks the webhook's warnings from all those that the API server passed on.
-func parseWarnings(warnings []string) []inject.Notice {
-	var notices []inject.Notice
+func parseWarnings(warnings []string) []notice.Notice {
+	var notices []notice.Notice
 	for _, warning := range warnings {
 		parts := noticeText.FindStringSubmatch(warning)
-		if parts != nil && slices.Contains(inject.Codes(), inject.Code(parts[1])) {
-			notices = append(notices, inject.Notice{Code: inject.Code(parts[1]), Cause: parts[2], Fix: parts[3]})
+		if parts != nil && slices.Contains(names.Codes(), names.Code(parts[1])) {
+			notices = append(notices, notice.Notice{Code: names.Code(parts[1]), Cause: parts[2], Fix: parts[3]})
 		}
 	}
 	return notices
@@ -112,7 +106,7 @@ func (in *input) unobservedAgents() finding.List {
 
 // observedAdmissionFindings reports an agent whose dry run came back without AuthBridge.
 func observedAdmissionFindings(in *input, a *agent) finding.List {
-	_, isInjected := recordedStatus(a.Next)
+	_, isInjected := workloads.InjectedStatus(a.Next)
 	if isInjected || a.Outcome == inject.Skipped || in.dryRunOf(a) == nil {
 		return nil
 	}

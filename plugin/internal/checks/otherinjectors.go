@@ -8,6 +8,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
 var otherInjectorsCheck = Check{
@@ -51,8 +52,8 @@ func otherInjectorFindings(in *input, w *snapshot.Webhook) finding.List {
 		return nil
 	case usesOtherNames && !selectSameAgent(in, w, ours[0]):
 		f.Severity = finding.Info
-		f.Message = injectorNames[kind] + " injects the Pods labelled rossoctl.io/type, " +
-			"and would compete with this chart if rossoctl.enabled were true"
+		f.Message = injectorNames[kind] + " injects the Pods labelled " + workloads.RossoctlNames.TypeLabel +
+			", and would compete with this chart if rossoctl.enabled were true"
 		f.Fix = "none is needed while rossoctl.enabled is off. Before you turn it on, " + f.Fix
 	default:
 		f.Severity = finding.Error

@@ -7,6 +7,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 var podSecurityCheck = Check{
@@ -40,8 +41,8 @@ func (in *input) findPodSecurityViolations() finding.List {
 	var found finding.List
 	for key, affected := range rejected {
 		advice := "make the Pods meet that level, or lower the namespace's level"
-		if sidecar := workloads.PrivilegedSidecar(affected[0].Next, affected[0].Status); sidecar != "" {
-			advice = workloads.PortCaptureAdvice + ", or lower the namespace's level to allow " + sidecar
+		if workloads.HasRedirect(affected[0].Next) {
+			advice = workloads.PortCaptureAdvice + ", or lower the namespace's level to allow " + names.RedirectContainer
 		}
 		level := in.Namespaces[key.namespace][workloads.EnforceLabel]
 		f := finding.Finding{

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
 // containerFailure makes a sidecar's failure an error. The app's own is a warning, as the chart is not its cause.
@@ -30,7 +30,7 @@ func (in *input) containerFailure(pod *corev1.Pod, status corev1.ContainerStatus
 
 	failure.pod = pod
 	failure.container = status.Name
-	recorded, _ := recordedStatus(pod)
+	recorded, _ := workloads.InjectedStatus(pod)
 	if !slices.Contains(recorded.Sidecars, status.Name) {
 		failure.code = finding.AppFailing
 		failure.severity = finding.Warning
@@ -90,8 +90,7 @@ func (in *input) failureOfLivePod(pod *corev1.Pod, status corev1.ContainerStatus
 
 // settingsOf says where the container's image and memory limit are set.
 func settingsOf(pod *corev1.Pod, container string) (image, memoryLimit string) {
-	recorded, _ := recordedStatus(pod)
-	key := inject.ValuesKey(recorded, container)
+	key := workloads.ValuesKey(pod, container)
 	if key == "" {
 		return "its image", "its memory limit"
 	}

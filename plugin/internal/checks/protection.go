@@ -7,6 +7,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 var protectionCheck = Check{
@@ -28,7 +29,7 @@ func (in *input) agentsToProtect() affectedAgents {
 // reportedElsewhere are the reasons for which another check gives a more severe finding, with a better fix.
 var reportedElsewhere = []finding.Code{
 	finding.AgentExcluded, finding.NoInjector, finding.PodsNotInjected, finding.PodsRejected, finding.InjectionDisabled,
-	finding.RossoctlDisabled, finding.NotChecked,
+	finding.RossoctlDisabled, finding.NotChecked, names.RetiredSidecars,
 }
 
 // noAgentToProtect keeps the check from passing while an agent has one of the reasons that it leaves to others.

@@ -3,6 +3,7 @@ package checks
 import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
 var registrationCheck = Check{
@@ -31,7 +32,7 @@ func checkRegistration(in *input) finding.List {
 			Severity: finding.Error,
 			Subject:  releaseSubject(in),
 			Message: "rossoctl.enabled is true and the webhook " + snapshot.RossoctlInjectorName +
-				" is not registered, so agents labelled rossoctl.io/type start without AuthBridge",
+				" is not registered, so agents labelled " + workloads.RossoctlNames.TypeLabel + " start without AuthBridge",
 			Fix: snapshot.ReapplyChart,
 		})
 	}

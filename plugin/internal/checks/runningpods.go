@@ -2,12 +2,15 @@ package checks
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 var runningPodsCheck = Check{
@@ -39,9 +42,10 @@ func checkRunningPods(in *input) finding.List {
 			// This is the same finding as in checkAdmission, so that neither check passes.
 			found.Add(a.rossoctlDisabled...)
 		}
+		found.Add(retiredPodFindings(in, a)...)
 		switch {
 		case a.Err != nil:
-		case a.Match.Answer != webhooks.No || a.IsSkippedFor("tools-disabled"):
+		case a.Match.Answer != webhooks.No || a.IsSkippedFor(names.ToolsDisabled):
 			found.Add(runningPodFindings(in, a)...)
 		case len(a.Pods) > 0 && a.Outcome != inject.Skipped:
 			found.Add(excludedFinding(a))
@@ -82,7 +86,8 @@ func runningPodFindings(in *input, a *agent) finding.List {
 				len(notInjected), summarize(notInjected)),
 		}.WithRemedy(in.restartFix(a, notInjected)))
 	}
-	outdated := a.PodsIn(fleet.Outdated)
+	retired := retiredPods(a)
+	outdated := slices.DeleteFunc(a.PodsIn(fleet.Outdated), func(pod string) bool { return slices.Contains(retired, pod) })
 	if len(outdated) > 0 && in.canTellOutdated() {
 		found.Add(finding.Finding{
 			Code:     finding.PodsOutdated,
@@ -93,6 +98,36 @@ func runningPodFindings(in *input, a *agent) finding.List {
 		}.WithRemedy(in.restartFix(a, outdated)))
 	}
 	return found
+}
+
+func retiredPods(a *agent) []string {
+	var retired []string
+	for _, pod := range a.Pods {
+		if workloads.HasRetiredSidecars(pod.Pod) {
+			retired = append(retired, pod.Name)
+		}
+	}
+	return retired
+}
+
+// retiredPodFindings needs no prediction, so it holds whatever the server's version and selectors are.
+func retiredPodFindings(in *input, a *agent) finding.List {
+	retired := retiredPods(a)
+	if len(retired) == 0 {
+		return nil
+	}
+	remedy := in.restartFix(a, retired)
+	if in.Install != nil && in.Install.PredatesFallback() {
+		remedy = finding.Remedy{Advice: "upgrade the release first, as docs/changelog.md#upgrade-from-classic says"}
+	}
+	f := finding.Finding{
+		Code:     finding.PodsOutdated,
+		Severity: finding.Warning,
+		Subject:  a.Workload().Subject(),
+		Message: fmt.Sprintf("%d of its %d Pods run the retired sidecars of the classic profile: %s",
+			len(retired), len(a.Pods), summarize(retired)),
+	}
+	return finding.List{f.WithRemedy(remedy)}
 }
 
 // describeChanges continues a message with the first of the changes. helm kagenti status lists them all.

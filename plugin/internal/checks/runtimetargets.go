@@ -10,7 +10,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 var runtimeTargetsCheck = Check{
@@ -27,7 +28,7 @@ func checkRuntimeTargets(in *input) finding.List {
 	var found finding.List
 	for target, candidates := range in.Engine.Runtimes {
 		found.Add(duplicateRuntimeFindings(in.Engine.WatchedRuntimes(target), target)...)
-		found.Add(targetFindings(in, inject.OldestRuntime(candidates), target)...)
+		found.Add(targetFindings(in, owner.Oldest(candidates), target)...)
 	}
 	return found
 }
@@ -36,15 +37,15 @@ func duplicateRuntimeFindings(candidates []*v1alpha1.AgentRuntime, target worklo
 	if len(candidates) < 2 {
 		return nil
 	}
-	oldest := inject.OldestRuntime(candidates)
+	oldest := owner.Oldest(candidates)
 	var found finding.List
 	for _, candidate := range candidates {
 		if candidate == oldest {
 			continue
 		}
-		names := workloads.NamesOfRuntime(candidate)
+		platform := workloads.NamesOfRuntime(candidate)
 		older := oldest.Name
-		if oldestNames := workloads.NamesOfRuntime(oldest); oldestNames != names {
+		if oldestNames := workloads.NamesOfRuntime(oldest); oldestNames != platform {
 			older += " of " + oldestNames.RuntimeGroup
 		}
 		found.Add(finding.Finding{
@@ -54,7 +55,7 @@ func duplicateRuntimeFindings(candidates []*v1alpha1.AgentRuntime, target worklo
 			Message:  fmt.Sprintf("it is ignored, because the older %s also targets %s", older, target.Link),
 		}.WithRemedy(finding.Remedy{
 			Advice:  "copy its settings into the older one, then delete it",
-			Command: finding.Kubectl(target.Namespace, "delete", names.RuntimeResource(), candidate.Name),
+			Command: finding.Kubectl(target.Namespace, "delete", platform.RuntimeResource(), candidate.Name),
 		}))
 	}
 	return found
@@ -76,9 +77,9 @@ func targetFindings(in *input, agentRuntime *v1alpha1.AgentRuntime, target workl
 	if workload == nil || workloads.IsAgentOrTool(workload.Pod.Labels) {
 		return nil
 	}
-	names := workloads.NamesOfRuntime(agentRuntime)
-	fix := addTypeLabelFix(workload, cmp.Or(agentRuntime.Spec.Type, "agent"))
-	if names == workloads.RossoctlNames {
+	platform := workloads.NamesOfRuntime(agentRuntime)
+	fix := addTypeLabelFix(workload, cmp.Or(agentRuntime.Spec.Type, names.Agent))
+	if platform == workloads.RossoctlNames {
 		fix = finding.Remedy{
 			Advice: "check that Rossoctl's operator runs; its admission policy lets nobody else add that label",
 		}
@@ -88,7 +89,7 @@ func targetFindings(in *input, agentRuntime *v1alpha1.AgentRuntime, target workl
 		Severity: finding.Warning,
 		Subject:  subject,
 		Message: fmt.Sprintf("the Pods of %s have no %s label, so they are not injected",
-			target.Link, names.TypeLabel),
+			target.Link, platform.TypeLabel),
 	}
 	return finding.List{f.WithRemedy(fix)}
 }
@@ -98,12 +99,11 @@ func addTypeLabelFix(workload *workloads.Workload, agentType string) finding.Rem
 	const advice = "let kagenti-operator label it, or add the label to its Pod template"
 	// Patching a Pod does not inject it, and a Job's template is immutable.
 	mustBeRecreated := workload.Kind == "Pod" || workload.Kind == "Job"
-	isKnownType := agentType == "agent" || agentType == "tool"
-	if mustBeRecreated || !isKnownType {
+	if mustBeRecreated || !names.IsAgentOrTool(agentType) {
 		return finding.Remedy{Advice: advice}
 	}
 
-	labelPath := slices.Concat(workload.TemplatePath, []string{"metadata", "labels", workloads.TypeLabel})
+	labelPath := slices.Concat(workload.TemplatePath, []string{"metadata", "labels", names.TypeLabel})
 	patch := nestedPatch(agentType, labelPath...)
 	resource := strings.ToLower(workload.Kind) + "." + workload.Group
 	return finding.Remedy{

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 var sidecarNeedsCheck = Check{
@@ -98,7 +99,7 @@ var operatorSecretName = regexp.MustCompile(`^(kagenti|rossoctl)-keycloak-client
 
 const operatorSecretFix = "read the operator's log. It makes none while its featureGates.globalEnabled or " +
 	"clientRegistration is false, for a tool without its injectTools, without KEYCLOAK_URL and KEYCLOAK_REALM in " +
-	"the namespace's authbridge-config or, with SPIRE, for a template on the default ServiceAccount. " +
+	"the namespace's " + names.PlatformConfigMap + " or, with SPIRE, for a template on the default ServiceAccount. " +
 	"If no operator runs, set defaults.auth.operatorCredentials to false"
 
 func missingNeedFinding(n need, affected affectedAgents) finding.Finding {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 var tokenChecksCheck = Check{
@@ -19,7 +19,7 @@ var tokenChecksCheck = Check{
 // issuerConfigMap is a ConfigMap from which proxies take their issuer, with the engine's rule for its data.
 type issuerConfigMap struct {
 	name types.NamespacedName
-	need inject.Need
+	need sidecar.Need
 }
 
 // issuerConfigMaps returns the agents that read each one.
@@ -44,7 +44,7 @@ func checkTokenChecks(in *input) finding.List {
 		if !exists {
 			continue
 		}
-		message := configMap.need.Violation(func(string) map[string]string { return data }, affected.String())
+		message := configMap.need.Violation(data, affected.String())
 		if message == "" {
 			continue
 		}

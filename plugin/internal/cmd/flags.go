@@ -15,7 +15,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // addValuesFlags adds Helm's -f and --set flags, and those that say which chart the values are for.
@@ -97,11 +97,11 @@ func unknownCodeError(code string, known []string) error {
 
 // knownCodes returns the codes of the plugin and of the engine, sorted.
 func knownCodes() []string {
-	names := sets.New[string]()
-	for _, code := range slices.Concat(finding.Codes, inject.Codes()) {
-		names.Insert(string(code))
+	known := sets.New[string]()
+	for _, code := range slices.Concat(finding.Codes, names.Codes()) {
+		known.Insert(string(code))
 	}
-	return sets.List(names)
+	return sets.List(known)
 }
 
 const day = 24 * time.Hour

@@ -9,7 +9,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/preview"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/mirror"
 )
 
 type imagesCommand struct {
@@ -20,7 +20,7 @@ type imagesCommand struct {
 
 // imageList is the JSON output.
 type imageList struct {
-	Images []inject.Image `json:"images"`
+	Images []mirror.Image `json:"images"`
 }
 
 func newImagesCommand(a *app) *cobra.Command {
@@ -65,7 +65,7 @@ func (c *imagesCommand) run(_ *cobra.Command, paths []string) error {
 	return nil
 }
 
-func (c *imagesCommand) print(images []inject.Image) error {
+func (c *imagesCommand) print(images []mirror.Image) error {
 	if c.format.value == formatJSON {
 		return report.WriteJSON(c.stdout, imageList{Images: images})
 	}

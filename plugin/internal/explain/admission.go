@@ -10,10 +10,12 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 // gateCodes are the reasons for a skip that a feature gate decides. The Pod decides the others.
-var gateCodes = []inject.Code{"injection-disabled", "tools-disabled"}
+var gateCodes = []names.Code{names.InjectionDisabled, names.ToolsDisabled}
 
 // explainGatesAndLabels adds the two steps at which the engine may skip the Pod.
 func (e *explainer) explainGatesAndLabels(result inject.Result) {
@@ -35,18 +37,18 @@ func (e *explainer) explainGatesAndLabels(result inject.Result) {
 // describeTypeLabels gives the value of each type label that the Pod has and the server reads.
 func (e *explainer) describeTypeLabels() string {
 	var descriptions []string
-	for _, names := range workloads.AllNames {
-		value := e.workload.Pod.Labels[names.TypeLabel]
-		isRead := names == workloads.KagentiNames || e.snapshot.Engine.ReadsRossoctlNames()
+	for _, platform := range workloads.AllNames {
+		value := e.workload.Pod.Labels[platform.TypeLabel]
+		isRead := platform == workloads.KagentiNames || e.snapshot.Engine.ReadsRossoctlNames()
 		if value != "" && isRead {
-			descriptions = append(descriptions, names.TypeLabel+" is "+value)
+			descriptions = append(descriptions, platform.TypeLabel+" is "+value)
 		}
 	}
-	return cmp.Or(strings.Join(descriptions, ", "), workloads.TypeLabel+" is not set")
+	return cmp.Or(strings.Join(descriptions, ", "), names.TypeLabel+" is not set")
 }
 
 // explainOwnerChain lists the owners from the lowest to the top controller.
-func (e *explainer) explainOwnerChain(owners inject.Workload) {
+func (e *explainer) explainOwnerChain(owners owner.Workload) {
 	var names []string
 	for _, link := range slices.Backward(owners.Chain) {
 		names = append(names, link.String())
@@ -74,14 +76,14 @@ func describeRuntime(request inject.Request) string {
 	for _, link := range request.Workload.Chain {
 		candidates := request.Runtimes(link)
 		if len(candidates) > 0 {
-			return inject.OldestRuntime(candidates).Name + ", which targets " + link.String()
+			return owner.Oldest(candidates).Name + ", which targets " + link.String()
 		}
 	}
 	return "none targets it, so the defaults apply"
 }
 
 // describeUnwatchedRuntimes names Rossoctl's AgentRuntimes for these owners, while the server does not read them.
-func (e *explainer) describeUnwatchedRuntimes(owners inject.Workload) string {
+func (e *explainer) describeUnwatchedRuntimes(owners owner.Workload) string {
 	engine := e.snapshot.Engine
 	if engine.ReadsRossoctlNames() {
 		return ""
@@ -103,7 +105,7 @@ func describeSimilarTargets(runtimes workloads.Runtimes, workload workloads.Key)
 	var description strings.Builder
 	for target, candidates := range runtimes {
 		if target.Name == workload.Name && target != workload {
-			runtime := inject.OldestRuntime(candidates)
+			runtime := owner.Oldest(candidates)
 			fmt.Fprintf(&description, "; %s targets %s in API group %q", runtime.Name, target.Link, target.Group)
 		}
 	}
@@ -141,7 +143,7 @@ func (e *explainer) explainPodSecurity(admission workloads.Admission) error {
 			Severity: finding.Error,
 			Subject:  e.workload.Subject(),
 			Message:  violations,
-			Fix:      workloads.PodSecurityFix(pod, admission.Status),
+			Fix:      workloads.PodSecurityFix(pod),
 		})
 	}
 	return nil

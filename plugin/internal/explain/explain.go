@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // Verdict is how one step bears on injection.
@@ -142,7 +143,7 @@ func (e *explainer) predictAdmission() (webhookIsCalled bool, err error) {
 		return false, err
 	}
 
-	if admission.IsSkippedFor("tools-disabled") {
+	if admission.IsSkippedFor(names.ToolsDisabled) {
 		// The objectSelector leaves tools out only because the gate is off.
 		e.Steps = slices.DeleteFunc(e.Steps, func(step Step) bool { return step.Name == objectSelectorStep })
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
 
 const pluginVersion = "1.0.0"
@@ -73,11 +74,11 @@ func (c cluster) snapshot(t *testing.T) (*snapshot.Snapshot, *workloads.Workload
 
 func newInjector(t *testing.T, configYAML, gatesYAML string) *inject.Injector {
 	t.Helper()
-	config, err := inject.ParseConfig([]byte(configYAML))
+	parsed, err := config.Parse([]byte(configYAML))
 	require.NoError(t, err)
-	gates, err := inject.ParseGates([]byte(gatesYAML))
+	gates, err := config.ParseGates([]byte(gatesYAML))
 	require.NoError(t, err)
-	return inject.New(config, gates)
+	return inject.New(parsed, gates)
 }
 
 // podWebhook returns a configuration with one mutating webhook for new Pods.

@@ -54,8 +54,7 @@ func (e *explainer) explainController(rejections finding.List) {
 }
 
 func (e *explainer) explainAdmittedPod(pod *corev1.Pod) {
-	status, err := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
-	isInjected := err == nil && workloads.HasSidecars(pod, status)
+	status, isInjected := workloads.InjectedStatus(pod)
 	wasToBeInjected := e.Outcome == inject.Injected || e.Outcome == inject.Completed
 
 	switch {

@@ -19,8 +19,7 @@ func (e *explainer) ownPods(pods []*corev1.Pod) []*corev1.Pod {
 		if e.workload.Kind == "Pod" {
 			return pod.Name != e.workload.Name
 		}
-		engine := e.snapshot.Engine
-		return !slices.Contains(engine.OwnersOf(pod), e.workload.Link) && engine.TopOwnerOf(pod) != e.workload.Key
+		return !slices.Contains(e.snapshot.Engine.OwnersOf(pod), e.workload.Link)
 	})
 }
 

@@ -3,6 +3,7 @@ package explain
 import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
 )
 
 var verdictMarks = map[Verdict]string{
@@ -57,9 +58,6 @@ func (e *Explanation) WriteText(p report.Printer) error {
 	return p.Flush()
 }
 
-// defaultSource is the engine's name for the source of a setting that nothing has changed.
-const defaultSource = "built-in default"
-
 func (e *Explanation) printSettings(p report.Printer) {
 	if len(e.Settings) == 0 {
 		return
@@ -71,7 +69,7 @@ func (e *Explanation) printSettings(p report.Printer) {
 		GroupTitle: func(row []string) string { return row[sourceColumn] + ":" },
 	}
 	for _, setting := range e.Settings {
-		if e.AllSettings || setting.Source != defaultSource {
+		if e.AllSettings || setting.Source != settings.FromBuiltIn.String() {
 			table.Rows = append(table.Rows, []string{setting.Name, setting.Source, setting.Value})
 		}
 	}

@@ -1,10 +1,10 @@
 package finding
 
-import "github.com/kagenti/kagenti-webhook/server/inject"
+import "github.com/kagenti/kagenti-webhook/server/inject/names"
 
 // Code is the stable name of a kind of finding. The engine's reason codes are findings too.
 // docs/checks.md explains those below, and docs/reason-codes.md the engine's.
-type Code = inject.Code
+type Code = names.Code
 
 // Codes lists every code that this package declares.
 var Codes []Code
@@ -39,7 +39,7 @@ var (
 	ImageOfOtherLine      = register("image-of-other-line")
 	IssuerMissing         = register("issuer-missing")
 	IssuerUnlikely        = register("issuer-unlikely")
-	EndpointWithoutScheme = register("endpoint-without-scheme")
+	EndpointWithoutScheme = register(names.EndpointWithoutScheme)
 	NoEffect              = register("no-effect")
 )
 
@@ -94,7 +94,7 @@ var (
 	ReleaseState        = register("release-state")
 	VersionMismatch     = register("version-mismatch")
 	WebhookMissing      = register("webhook-missing")
-	InjectionDisabled   = register("injection-disabled")
+	InjectionDisabled   = register(names.InjectionDisabled)
 	OtherInjector       = register("other-injector")
 	CRDMissing          = register("crd-missing")
 	CRDUnprotected      = register("crd-unprotected")
@@ -126,7 +126,7 @@ var (
 	ConfigMapMissing   = register("configmap-missing")
 	SecretMissing      = register("secret-missing")
 	KeyMissing         = register("key-missing")
-	InvalidIssuer      = register("invalid-issuer")
+	InvalidIssuer      = register(names.InvalidIssuer)
 	SidecarFailing     = register("sidecar-failing")
 	AppFailing         = register("app-failing")
 	PodStuck           = register("pod-stuck")
@@ -139,9 +139,9 @@ var (
 	MisspeltField      = register("runtime-misspelt-field")
 	PodsOutdated       = register("pods-outdated")
 	AgentExcluded      = register("agent-excluded")
-	RossoctlDisabled   = register("rossoctl-disabled")
+	RossoctlDisabled   = register(names.RossoctlDisabled)
 	NamedPortOnSidecar = register("named-port-on-sidecar")
 	TargetMissing      = register("runtime-target-missing")
 	TargetUnlabelled   = register("runtime-target-unlabelled")
-	DuplicateRuntime   = register("duplicate-agent-runtime")
+	DuplicateRuntime   = register(names.DuplicateRuntime)
 )

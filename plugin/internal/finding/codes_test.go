@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // codeEntry matches an entry of the manual: the code as a heading, a paragraph, perhaps a severity, and a fix.
@@ -38,5 +38,5 @@ func documentedCodes(t *testing.T, page string) []Code {
 
 func TestTheDocsExplainEveryCodeAndNoOther(t *testing.T) {
 	assert.ElementsMatch(t, Codes, documentedCodes(t, "checks.md"))
-	assert.ElementsMatch(t, slices.Concat(inject.Codes(), codesOutsideTheEngine), documentedCodes(t, "reason-codes.md"))
+	assert.ElementsMatch(t, slices.Concat(names.Codes(), codesOutsideTheEngine), documentedCodes(t, "reason-codes.md"))
 }

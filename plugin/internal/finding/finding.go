@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
 // Severity grades a finding by how much it can break.
@@ -126,7 +127,7 @@ func FromResult(result inject.Result, subject Subject) List {
 	return findings
 }
 
-func (l *List) addNotices(notices []inject.Notice, severity Severity, subject Subject) {
+func (l *List) addNotices(notices []notice.Notice, severity Severity, subject Subject) {
 	for _, notice := range notices {
 		l.Add(Finding{
 			Code:     notice.Code,

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
 func TestAtLeast(t *testing.T) {
@@ -75,8 +76,8 @@ func TestJSONIsFlat(t *testing.T) {
 
 func TestFromResult(t *testing.T) {
 	subject := About("Pod", "team", "agent")
-	reasons := []inject.Notice{{Code: "reason", Cause: "cause 1", Fix: "fix 1"}}
-	warnings := []inject.Notice{{Code: "warning", Cause: "cause 2", Fix: "fix 2"}}
+	reasons := []notice.Notice{{Code: "reason", Cause: "cause 1", Fix: "fix 1"}}
+	warnings := []notice.Notice{{Code: "warning", Cause: "cause 2", Fix: "fix 2"}}
 	refusal := Finding{Code: "reason", Severity: Error, Subject: subject, Message: "cause 1", Fix: "fix 1"}
 	warning := Finding{Code: "warning", Severity: Warning, Subject: subject, Message: "cause 2", Fix: "fix 2"}
 

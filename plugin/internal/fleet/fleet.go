@@ -79,7 +79,7 @@ func Of(s *snapshot.Snapshot, workload *workloads.Workload, pods []*corev1.Pod) 
 
 // templateOf returns nil if the Pod comes from no template that the snapshot has.
 func templateOf(s *snapshot.Snapshot, pod *corev1.Pod) *workloads.Workload {
-	if workloads.IsOwnedByPod(pod) {
+	if s.Engine.IsMadeByPod(pod) {
 		return nil
 	}
 	owner := s.Engine.TopOwnerOf(pod)
@@ -115,7 +115,7 @@ func (a *Agent) examine() {
 // predictFrom takes an existing Pod for the template. One of an earlier revision is injected afresh.
 func (a *Agent) predictFrom(pod *corev1.Pod) {
 	admission, err := a.snapshot.Engine.AdmitPod(pod)
-	revision := recordedRevision(pod)
+	revision := workloads.StatusOf(pod).Revision
 	if err == nil && revision != "" && revision != admission.Status.Revision {
 		pod = changes.WithoutInjection(pod)
 		admission, err = a.snapshot.Engine.AdmitPod(pod)
@@ -160,7 +160,7 @@ func (a *Agent) NewestPod() *corev1.Pod {
 
 // ownPods leaves out those that another Pod made.
 func (a *Agent) ownPods() []Pod {
-	return slices.DeleteFunc(slices.Clone(a.Pods), func(pod Pod) bool { return workloads.IsOwnedByPod(pod.Pod) })
+	return slices.DeleteFunc(slices.Clone(a.Pods), func(pod Pod) bool { return a.snapshot.Engine.IsMadeByPod(pod.Pod) })
 }
 
 // TypicalPod is its oldest Pod or, while it has none, the next one as far as that is known.

@@ -5,15 +5,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // MissingNeed names a ConfigMap or a CSI driver without which the sidecars of an admitted Pod cannot start,
 // or returns "". It does not look at Secrets, or at what could not be read.
 func (a *Agent) MissingNeed(admitted *corev1.Pod) string {
 	s := a.snapshot
-	exposure := inject.ExposureOf(admitted)
-	for _, need := range inject.Needs(admitted, inject.Status{Profile: exposure.Profile, Sidecars: exposure.Sidecars}) {
+	for _, need := range sidecar.Needs(admitted) {
 		switch {
 		case need.Kind == "CSIDriver" && s.Drivers != nil && s.Unread[snapshot.SourceDrivers] == nil:
 			if !s.Drivers.Has(need.Name) {

@@ -9,9 +9,11 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // State is how an existing Pod compares with a new Pod of the same workload.
@@ -38,13 +40,13 @@ type Pod struct {
 
 // PodsIn returns the names of the agent's Pods in that state.
 func (a *Agent) PodsIn(state State) []string {
-	var names []string
+	var inState []string
 	for _, pod := range a.Pods {
 		if pod.State == state {
-			names = append(names, pod.Name)
+			inState = append(inState, pod.Name)
 		}
 	}
-	return names
+	return inState
 }
 
 // Stale returns the names of the Pods that are not up to date.
@@ -78,12 +80,12 @@ func (a *Agent) comparePods() {
 	outdated := map[likeness][]changes.Change{}
 	for i := range a.Pods {
 		pod := &a.Pods[i]
-		if workloads.IsOwnedByPod(pod.Pod) {
+		if a.snapshot.Engine.IsMadeByPod(pod.Pod) {
 			a.compareOwnedPod(pod)
 			continue
 		}
 		controller := metav1.GetControllerOfNoCopy(pod)
-		like := likeness{controller: pod.UID, status: pod.Annotations[inject.StatusAnnotation]}
+		like := likeness{controller: pod.UID, status: pod.Annotations[names.StatusAnnotation]}
 		if controller != nil {
 			like.controller = controller.UID
 		}
@@ -110,15 +112,18 @@ var refusedChange = changes.Change{Name: "a new Pod", Old: "admitted", New: "ref
 // changesOf compares the specs. The revision only tells our changes from the edits of other webhooks.
 func (a *Agent) changesOf(pod *corev1.Pod) []changes.Change {
 	next := changes.Next{Submitted: a.Unmodified, Admitted: a.Next}
-	revision := recordedRevision(pod)
+	// The revision is empty for a Pod that has no status, or whose sidecars were written into it.
+	revision := workloads.StatusOf(pod).Revision
 	switch {
 	case a.Match.Answer == webhooks.No:
 		return changes.Between(pod, changes.Next{Submitted: a.Unmodified, Admitted: a.Unmodified})
 	case a.Outcome == inject.Refused:
 		return []changes.Change{refusedChange}
-	case a.Outcome == inject.Skipped && pod.Annotations[inject.StatusAnnotation] == "":
+	case workloads.HasRetiredSidecars(pod):
+		return changes.Between(pod, next)
+	case a.Outcome == inject.Skipped && pod.Annotations[names.StatusAnnotation] == "":
 		return nil
-	case revision == "" || lacksSidecars(pod):
+	case revision == "" || workloads.LacksSidecars(pod):
 		return changes.Between(pod, next)
 	case revision == a.Status.Revision:
 		return changes.Unrecorded(pod, next)
@@ -140,7 +145,7 @@ func (a *Agent) changesOf(pod *corev1.Pod) []changes.Change {
 func (a *Agent) stateOf(pod *Pod) State {
 	wantsSidecars := a.Match.Answer != webhooks.No && (a.Outcome == inject.Refused || len(a.Status.Sidecars) > 0)
 	switch {
-	case wantsSidecars && (len(inject.ExposureOf(pod.Pod).Sidecars) == 0 || lacksSidecars(pod.Pod)):
+	case wantsSidecars && (workloads.ProfileOf(pod.Pod) == "" || workloads.LacksSidecars(pod.Pod)):
 		return NotInjected
 	case len(pod.Changes) > 0:
 		return Outdated
@@ -149,28 +154,15 @@ func (a *Agent) stateOf(pod *Pod) State {
 	}
 }
 
-// recordedRevision is empty for a Pod that has no status, or whose sidecars were written into it.
-func recordedRevision(pod *corev1.Pod) string {
-	status, _ := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
-	return status.Revision
-}
-
-// lacksSidecars reports whether a later webhook has removed a sidecar that the Pod's status names.
-func lacksSidecars(pod *corev1.Pod) bool {
-	status, _ := inject.ParseStatus(pod.Annotations[inject.StatusAnnotation])
-	return !workloads.HasSidecars(pod, status)
-}
-
 // RestartFix says how to replace the named Pods. It gives no command while a restart would do harm.
 func (a *Agent) RestartFix(pods []string) finding.Remedy {
-	hasProxy := func(pod Pod) bool { return inject.ExposureOf(pod.Pod).Proxy != nil }
 	replaceable := a.Replaceable(pods)
 	switch refusal := a.Refusal(); {
 	case refusal != "":
 		return finding.Remedy{Advice: "do not restart it until its new Pod is admitted: " + refusal}
 	case a.hasNoInjector():
 		return RestartOnceInjected
-	case slices.ContainsFunc(a.ownPods(), hasProxy) && !hasProxy(Pod{Pod: a.Next}):
+	case a.losesProxy():
 		return finding.Remedy{Advice: "a restart would take its proxy away; " +
 			"if you intend that, run helm kagenti restart with --allow-less-protection"}
 	case len(replaceable) == 0:
@@ -178,6 +170,14 @@ func (a *Agent) RestartFix(pods []string) finding.Remedy {
 	default:
 		return workloads.RestartFix(a.Workload(), replaceable)
 	}
+}
+
+// losesProxy reports whether one of its Pods has a proxy, and the next one would have none.
+func (a *Agent) losesProxy() bool {
+	next := a.protectionOf(a.Next)
+	return slices.ContainsFunc(a.ownPods(), func(pod Pod) bool {
+		return next.LostSince(a.protectionOf(pod.Pod)).Grade() == protection.None
+	})
 }
 
 // Replaceable returns those of the named Pods that no other Pod made. An owner Pod may not replace a Pod that is deleted.

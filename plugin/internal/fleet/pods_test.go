@@ -14,7 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 func onlyAgent(t *testing.T, s *snapshot.Snapshot) *Agent {
@@ -181,7 +181,7 @@ func TestAnImageThatWasChangedInThePod(t *testing.T) {
 	}
 	for image, want := range tests {
 		s := fleettest.Cluster(t, "images: {authbridgeProxy: 'proxy:1'}", fleettest.Agent{})
-		inject.ExposureOf(s.Pods[0]).Proxy.Image = image
+		sidecar.ExposureOf(s.Pods[0]).Proxy.Image = image
 		assert.Equal(t, want, changeTexts(onlyAgent(t, s)), image)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // Protection is the worst of that of its Pods and of its next Pod, since any Pod can be replaced at any time.
@@ -45,7 +47,7 @@ func (a *Agent) protectionOf(admitted *corev1.Pod) protection.Protection {
 
 func (a *Agent) nextProtection() protection.Protection {
 	switch {
-	case a.Err != nil || a.snapshot.ConfigIsUnknown && !a.IsSkippedFor("opted-out") && a.NeedsProtection():
+	case a.Err != nil || a.snapshot.ConfigIsUnknown && !a.IsSkippedFor(names.OptedOut) && a.NeedsProtection():
 		return protection.Protection{protection.NotKnown}
 	case a.Refusal() != "":
 		return protection.Protection{protection.Refused}
@@ -67,7 +69,7 @@ func (a *Agent) whyNoProxy() protection.Reason {
 		return protection.NoInjector
 	case a.Match.Answer == webhooks.No:
 		return protection.Excluded
-	case inject.ExposureOf(a.Next).Proxy != nil:
+	case sidecar.ExposureOf(a.Next).Proxy != nil:
 		return protection.NotInjected
 	default:
 		return protection.NoProxy
@@ -76,5 +78,5 @@ func (a *Agent) whyNoProxy() protection.Reason {
 
 // NeedsProtection is false only for a tool while featureGates.injectTools is off.
 func (a *Agent) NeedsProtection() bool {
-	return !a.IsSkippedFor("tools-disabled")
+	return !a.IsSkippedFor(names.ToolsDisabled)
 }

@@ -5,10 +5,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 func TestProtection(t *testing.T) {
@@ -110,12 +110,12 @@ func TestProtectionFollowsTheCluster(t *testing.T) {
 		},
 		{
 			name:   "someone has emptied the proxy's file",
-			change: func(s *snapshot.Snapshot) { s.Pods[0].Annotations[changes.ProxyConfigAnnotation] = "{}" },
+			change: func(s *snapshot.Snapshot) { s.Pods[0].Annotations[names.ProxyConfigAnnotation] = "{}" },
 			want:   "none: pods-not-injected",
 		},
 		{
 			name:   "a container of the app has the proxy's name",
-			change: func(s *snapshot.Snapshot) { inject.ExposureOf(s.Pods[0]).Proxy.VolumeMounts = nil },
+			change: func(s *snapshot.Snapshot) { sidecar.ExposureOf(s.Pods[0]).Proxy.VolumeMounts = nil },
 			want:   "none: pods-not-injected",
 		},
 	}

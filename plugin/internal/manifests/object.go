@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/server/quantity"
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 )
 
 // Object is a Kubernetes object, from a file or from a cluster.
@@ -80,7 +80,7 @@ func convert(value, target any) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(encoded, target, quantity.Limited())
+	return json.Unmarshal(encoded, target, parse.LimitedQuantities())
 }
 
 const correctValue = "correct that value"

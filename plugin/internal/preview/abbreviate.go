@@ -8,19 +8,19 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // abbreviateMetadata unfolds the proxy's configuration in a Pod, which would swamp a diff. So would
 // the scripts of the sidecars that it returns. The result is only for reading.
 func abbreviateMetadata(pod map[string]any) (withScripts []string) {
 	annotations, _, _ := unstructured.NestedStringMap(pod, "metadata", "annotations")
-	status, err := inject.ParseStatus(annotations[inject.StatusAnnotation])
+	status, err := inject.ParseStatus(annotations[names.StatusAnnotation])
 	if err != nil {
 		return nil
 	}
-	unfoldProxyConfig(pod, annotations[changes.ProxyConfigAnnotation])
+	unfoldProxyConfig(pod, annotations[names.ProxyConfigAnnotation])
 	return status.Sidecars
 }
 
@@ -33,7 +33,7 @@ func unfoldProxyConfig(pod map[string]any, encoded string) {
 	// This depth puts each small value of the configuration on one line.
 	text := encodeYAML(yamlNode(config, containerFieldDepth-1))
 	// The annotations exist, so this cannot fail.
-	_ = unstructured.SetNestedField(pod, text, "metadata", "annotations", changes.ProxyConfigAnnotation)
+	_ = unstructured.SetNestedField(pod, text, "metadata", "annotations", names.ProxyConfigAnnotation)
 }
 
 // summarizeScripts replaces each script in a container's command. The digest lets a diff show that one changed.

@@ -16,6 +16,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
 // mirrorWebhookName is the chart's webhook that only rewrites images.
@@ -80,7 +81,7 @@ func (c *Chart) admit(s *snapshot.Snapshot, workload *workloads.Workload) (*Pod,
 	if !injectorIsCalled && admission.Outcome != inject.Skipped {
 		admission.Result = inject.Result{
 			Outcome: inject.Skipped,
-			Reasons: []inject.Notice{{Code: finding.AgentExcluded, Cause: whyNotCalled}},
+			Reasons: []notice.Notice{{Code: finding.AgentExcluded, Cause: whyNotCalled}},
 		}
 	}
 	injection := admission.Result
@@ -108,12 +109,12 @@ func (c *Chart) admit(s *snapshot.Snapshot, workload *workloads.Workload) (*Pod,
 	}
 	pod.admitted = admitted
 	pod.decoded = changes.Next{Submitted: before, Admitted: after}
-	pod.limitFindings = checkLimitRanges(s.LimitRanges[workload.Namespace], after, admission.Status, workload)
+	pod.limitFindings = checkLimitRanges(s.LimitRanges[workload.Namespace], after, workload)
 	pod.protection = protection.OfResult(injection, after)
 	pod.addedRequests = addedRequests(before, after)
 	if namespaceLabels := s.Namespaces[workload.Namespace]; namespaceLabels[workloads.EnforceLabel] != "" {
 		pod.podSecurityViolations = workloads.PodSecurityViolations(namespaceLabels, after)
-		pod.podSecurityFix = workloads.PodSecurityFix(after, admission.Status)
+		pod.podSecurityFix = workloads.PodSecurityFix(after)
 	}
 	if injectorIsCalled || mirrorIsCalled {
 		pod.guardFindings = c.checkImages(after, workload)
@@ -167,13 +168,11 @@ func (c *Chart) checkImages(pod *corev1.Pod, workload *workloads.Workload) findi
 	return findings
 }
 
-func checkLimitRanges(
-	inNamespace []*corev1.LimitRange, pod *corev1.Pod, status inject.Status, workload *workloads.Workload,
-) finding.List {
+func checkLimitRanges(inNamespace []*corev1.LimitRange, pod *corev1.Pod, workload *workloads.Workload) finding.List {
 	var findings finding.List
 	for _, limitRange := range inNamespace {
 		var causes, values []string
-		for _, violation := range workloads.LimitRangeViolations(limitRange, inNamespace, pod, status) {
+		for _, violation := range workloads.LimitRangeViolations(limitRange, inNamespace, pod) {
 			causes = append(causes, violation.Cause)
 			values = append(values, violation.Values...)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
 
 // agentLabels are those of an agent that is injected without a warning.
@@ -67,11 +68,11 @@ type install struct {
 
 func (i install) chart(t *testing.T) *Chart {
 	t.Helper()
-	config, err := inject.ParseConfig([]byte(cmp.Or(i.config, "{}")))
+	parsed, err := config.Parse([]byte(cmp.Or(i.config, "{}")))
 	require.NoError(t, err)
-	gates, err := inject.ParseGates([]byte("{}"))
+	gates, err := config.ParseGates([]byte("{}"))
 	require.NoError(t, err)
-	chart := &Chart{Injector: inject.New(config, gates), GuardSeverity: i.guardSeverity}
+	chart := &Chart{Injector: inject.New(parsed, gates), GuardSeverity: i.guardSeverity}
 
 	names := i.webhookNames
 	if names == nil {

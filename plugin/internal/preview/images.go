@@ -8,12 +8,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/mirror"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // Images returns the images of the sidecars and add-ons, and those that the mirror
 // rewrites in the entries' Pods. They are sorted by source, and each appears once.
-func Images(chart *Chart, entries []Entry) []inject.Image {
+func Images(chart *Chart, entries []Entry) []mirror.Image {
 	names := slices.Clone(chart.Injector.Images())
 	for _, entry := range entries {
 		for _, name := range entry.Pod.originalImages() {
@@ -22,12 +23,12 @@ func Images(chart *Chart, entries []Entry) []inject.Image {
 	}
 
 	// Two names can have one source, as "app" and "docker.io/library/app" do.
-	bySource := map[string]inject.Image{}
+	bySource := map[string]mirror.Image{}
 	for _, name := range names {
 		image := chart.Injector.MirrorOf(name)
 		bySource[image.Source] = image
 	}
-	return slices.SortedFunc(maps.Values(bySource), func(a, b inject.Image) int {
+	return slices.SortedFunc(maps.Values(bySource), func(a, b mirror.Image) int {
 		return cmp.Compare(a.Source, b.Source)
 	})
 }
@@ -38,6 +39,6 @@ func (p *Pod) originalImages() map[string]string {
 	var pod corev1.Pod
 	_ = json.Unmarshal(p.admitted, &pod)
 	var originals map[string]string
-	_ = json.Unmarshal([]byte(pod.Annotations[inject.OriginalImagesAnnotation]), &originals)
+	_ = json.Unmarshal([]byte(pod.Annotations[names.OriginalImagesAnnotation]), &originals)
 	return originals
 }

@@ -16,7 +16,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/parallel"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 // Entry is the preview of one workload.
@@ -107,8 +108,8 @@ func templateIsInInput(s *snapshot.Snapshot, workload *workloads.Workload) bool 
 
 func newEntry(s *snapshot.Snapshot, workload *workloads.Workload, chart *Chart) (Entry, error) {
 	entry := Entry{Workload: workload}
-	for _, names := range workloads.AllNames {
-		entry.addOperatorLabel(s.Engine.Runtimes, names)
+	for _, platform := range workloads.AllNames {
+		entry.addOperatorLabel(s.Engine.Runtimes, platform)
 	}
 	var err error
 	entry.Pod, err = chart.admit(s, workload)
@@ -125,18 +126,18 @@ func newEntry(s *snapshot.Snapshot, workload *workloads.Workload, chart *Chart) 
 }
 
 // addOperatorLabel sets the type label on a workload that an AgentRuntime targets, as the operator does.
-func (e *Entry) addOperatorLabel(runtimes workloads.Runtimes, names workloads.Names) {
+func (e *Entry) addOperatorLabel(runtimes workloads.Runtimes, platform workloads.Names) {
 	pod := e.Workload.Pod
-	candidates := runtimes.Under(names, e.Workload.Key)
-	if len(candidates) == 0 || pod.Labels[names.TypeLabel] != "" {
+	candidates := runtimes.Under(platform, e.Workload.Key)
+	if len(candidates) == 0 || pod.Labels[platform.TypeLabel] != "" {
 		return
 	}
-	runtime := inject.OldestRuntime(candidates)
-	podType := cmp.Or(runtime.Spec.Type, "agent")
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, names.TypeLabel, podType)
+	runtime := owner.Oldest(candidates)
+	podType := cmp.Or(runtime.Spec.Type, names.Agent)
+	metav1.SetMetaDataLabel(&pod.ObjectMeta, platform.TypeLabel, podType)
 
 	note := fmt.Sprintf("shown as %s will label it for AgentRuntime %s: %s: %s",
-		names.Operator, runtime.Name, names.TypeLabel, podType)
+		platform.Operator, runtime.Name, platform.TypeLabel, podType)
 	e.notes = append(e.notes, note)
 }
 
@@ -176,7 +177,7 @@ func MissingTargets(clusters []*snapshot.Snapshot) finding.List {
 		if _, found := existing[target]; found {
 			continue
 		}
-		runtime := inject.OldestRuntime(candidates)
+		runtime := owner.Oldest(candidates)
 		findings.Add(finding.Finding{
 			Code:     finding.TargetMissing,
 			Severity: finding.Warning,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // Grade says how well a workload is protected.
@@ -20,7 +21,7 @@ const (
 	Full Grade = "full"
 	// Partial means that the proxy is there, with a hole.
 	Partial Grade = "partial"
-	// Unknown means that too little could be read. It meets no requirement.
+	// Unknown means that too little could be read, or that the sidecars are retired ones. It meets no requirement.
 	Unknown Grade = "unknown"
 	// None means that no proxy checks its tokens.
 	None Grade = "none"
@@ -84,7 +85,12 @@ func (p Protection) LostSince(earlier Protection) Protection {
 	if earlier.Grade() == None {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool { return slices.Contains(earlier, reason) })
+	lost := slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool { return slices.Contains(earlier, reason) })
+	if earlier.Has(retired.Code) {
+		// Any proxy is better than the retired one. And the label behind NoProxy kept that one away too.
+		return slices.DeleteFunc(lost, func(reason Reason) bool { return reason.grade != None || reason == NoProxy })
+	}
+	return lost
 }
 
 // Reasons lists the reasons on one line.
@@ -106,7 +112,10 @@ func (p Protection) String() string {
 
 // Of grades a Pod that is running, or that has been through the engine. withoutProxy is the reason if it has no proxy.
 func Of(pod *corev1.Pod, withoutProxy Reason) Protection {
-	exposure := inject.ExposureOf(pod)
+	exposure := sidecar.ExposureOf(pod)
+	if len(exposure.Retired) > 0 {
+		return Protection{retired}
+	}
 	if exposure.Proxy == nil {
 		return Protection{withoutProxy}
 	}

@@ -4,7 +4,8 @@ import (
 	"cmp"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
 // Reason is one cause of a grade below Full.
@@ -39,7 +40,7 @@ var (
 	NoProxy = Reason{
 		Code:  "no-proxy",
 		Cause: "it has no proxy, because a label turns that off",
-		Fix:   "remove the label kagenti.io/envoy-proxy-inject",
+		Fix:   "remove the label " + names.ProxyLabel,
 		grade: None,
 	}
 	Excluded = Reason{
@@ -69,7 +70,8 @@ var (
 	AnswersWithoutToken = Reason{
 		Code:  finding.AnswersWithoutToken,
 		Cause: "a request without a token reached the app",
-		Fix:   "run helm kagenti doctor --agent-namespace NAMESPACE, and read the logs of the proxy and of proxy-init",
+		Fix: "run helm kagenti doctor --agent-namespace NAMESPACE, and read the logs of the proxy and of " +
+			names.RedirectContainer,
 		grade: None,
 	}
 )
@@ -79,11 +81,12 @@ var (
 	portExcluded = Reason{
 		Code:  "port-excluded",
 		Cause: "a port of the app is excluded from the proxy, and answers without a token",
-		Fix:   "remove it from kagenti.io/inbound-ports-exclude, and from proxy.inboundPortsExclude in the defaults or an override",
+		Fix: "remove it from " + names.ExcludedPortsAnnotation +
+			", and from proxy.inboundPortsExclude in the defaults or an override",
 		grade: Partial,
 	}
 	portUnprotected = Reason{
-		Code:  "port-unprotected",
+		Code:  names.PortUnprotected,
 		Cause: "the app has a port that the proxy cannot cover",
 		Fix:   "stop listening there, or use capture: iptables, which closes other ports",
 		grade: Partial,
@@ -91,7 +94,7 @@ var (
 	bypassAll = Reason{
 		Code:  "bypass-all",
 		Cause: "a bypass path matches / or every path directly under it, so those requests need no token",
-		Fix:   "list only the public paths in kagenti.io/inbound-bypass-paths",
+		Fix:   "list only the public paths in " + names.BypassPathsAnnotation,
 		grade: Partial,
 	}
 	PortCaptureUnproved = Reason{
@@ -103,7 +106,7 @@ var (
 	MovedPortOpen = Reason{
 		Code:  finding.MovedPortOpen,
 		Cause: "the app ignores the HOST variable, so anyone can call its port behind the proxy without a token",
-		Fix:   "make it listen on $HOST, or annotate the Pod kagenti.io/capture: iptables",
+		Fix:   "make it listen on $HOST, or annotate the Pod " + names.CaptureAnnotation + ": iptables",
 		grade: Partial,
 	}
 	NotProved = Reason{
@@ -122,9 +125,17 @@ var NotKnown = Reason{
 	grade: Unknown,
 }
 
+// retired is not Partial, because a ConfigMap that the plugin does not read can turn that proxy's check off.
+var retired = Reason{
+	Code:  names.RetiredSidecars,
+	Cause: "a Pod runs the sidecars of the retired classic profile, which leave ways around their token check",
+	Fix:   "upgrade the release if you have not, and run helm kagenti restart; see docs/changelog.md#upgrade-from-classic",
+	grade: Unknown,
+}
+
 // ForSkip returns the reason of a Pod that the engine leaves alone.
-func ForSkip(skip inject.Notice) Reason {
-	if skip.Code == "no-sidecars" {
+func ForSkip(skip notice.Notice) Reason {
+	if skip.Code == names.NoSidecars {
 		return NoProxy
 	}
 	return Reason{Code: skip.Code, Cause: skip.Cause, Fix: cmp.Or(skip.Fix, Excluded.Fix), grade: None}

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/kagenti/kagenti-webhook/server/quantity"
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 )
 
 var quotaAmounts = regexp.MustCompile(`requested: (\S+), used: (\S+), limited: `)
@@ -31,7 +31,7 @@ func parseResources(text string) corev1.ResourceList {
 		name, written, _ := strings.Cut(entry, "=")
 		// Anyone who may write an event chooses this text, so it gets the limits of a manifest.
 		var amount resource.Quantity
-		err := json.Unmarshal([]byte(strconv.Quote(written)), &amount, quantity.Limited())
+		err := json.Unmarshal([]byte(strconv.Quote(written)), &amount, parse.LimitedQuantities())
 		if err == nil {
 			resources[corev1.ResourceName(name)] = amount
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 func sarifOf(t *testing.T, findings ...finding.Finding) string {
@@ -80,7 +80,7 @@ func TestSARIFLevels(t *testing.T) {
 }
 
 func TestEveryRuleHasADescriptionAndALink(t *testing.T) {
-	for _, code := range slices.Concat(finding.Codes, inject.Codes()) {
+	for _, code := range slices.Concat(finding.Codes, names.Codes()) {
 		rule := newSARIFRule(code)
 		assert.Greater(t, len(rule.Short.Text), len("warning"), code)
 		assert.Regexp(t, `^https://.*\.md#[a-z-]+$`, rule.HelpURI, code)

@@ -14,7 +14,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 // Options are the user's choices.
@@ -108,7 +107,7 @@ func (s Step) rank() int {
 }
 
 func (p *Plan) needsRestart(agent *fleet.Agent) bool {
-	hasSidecars := func(pod fleet.Pod) bool { return len(inject.ExposureOf(pod.Pod).Sidecars) > 0 }
+	hasSidecars := func(pod fleet.Pod) bool { return workloads.ProfileOf(pod.Pod) != "" }
 	return len(agent.Stale()) > 0 || p.All && slices.ContainsFunc(agent.Pods, hasSidecars) || isUnfinished(agent)
 }
 
@@ -146,7 +145,7 @@ func (p *Plan) consider(agent *fleet.Agent, dryRun snapshot.DryRun) {
 			"correct that, and run this again; helm kagenti explain names the culprit")
 		return
 	}
-	getsSidecars := len(inject.ExposureOf(dryRun.Admitted).Sidecars) > 0
+	getsSidecars := workloads.ProfileOf(dryRun.Admitted) != ""
 	if agent.ExpectsSidecars() && !getsSidecars {
 		leaveAlone(finding.DryRunNotInjected, "its new Pod ought to be injected, and a dry run came back without sidecars",
 			"repair injection as helm kagenti doctor says, and run this again")

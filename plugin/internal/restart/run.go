@@ -15,7 +15,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 const (
@@ -172,7 +171,7 @@ func podsOfTemplate(workload *workloads.Workload, pods []*corev1.Pod) []*corev1.
 // podWithoutSidecars catches a webhook that has begun to fail open since the dry run.
 func (s Step) podWithoutSidecars(pods []*corev1.Pod) string {
 	for _, pod := range pods {
-		if s.getsSidecars && len(inject.ExposureOf(pod).Sidecars) == 0 {
+		if s.getsSidecars && workloads.ProfileOf(pod) == "" {
 			return pod.Name
 		}
 	}

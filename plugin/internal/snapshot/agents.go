@@ -15,7 +15,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 // Agents holds the agents and tools, and the objects that they depend on.
@@ -94,12 +95,12 @@ func (r *Reader) ReadAgents(namespace string) {
 // readAgentRuntimes reads Rossoctl's too while the server does not, so that their targets can be reported.
 func (r *Reader) readAgentRuntimes(namespace string) {
 	var runtimes []manifests.Object
-	for _, names := range workloads.AllNames {
+	for _, platform := range workloads.AllNames {
 		source := SourceRuntimes
-		if names == workloads.RossoctlNames && !r.Engine.ReadsRossoctlNames() {
+		if platform == workloads.RossoctlNames && !r.Engine.ReadsRossoctlNames() {
 			source = SourceUnwatchedRuntimes
 		}
-		kind := schema.GroupKind{Group: names.RuntimeGroup, Kind: workloads.RuntimeKind}
+		kind := schema.GroupKind{Group: platform.RuntimeGroup, Kind: workloads.RuntimeKind}
 		runtimes = append(runtimes, r.listKind(kind, query{source: source, namespaces: []string{namespace}})...)
 	}
 	for _, runtime := range runtimes {
@@ -110,8 +111,8 @@ func (r *Reader) readAgentRuntimes(namespace string) {
 
 // agentPodSelectors match each agent or tool Pod once, whichever type labels it has.
 var agentPodSelectors = []string{
-	workloads.TypeLabel + " in (agent,tool)",
-	workloads.TypeLabel + " notin (agent,tool)," + workloads.RossoctlNames.TypeLabel + " in (agent,tool)",
+	names.TypeLabel + " in (agent,tool)",
+	names.TypeLabel + " notin (agent,tool)," + workloads.RossoctlNames.TypeLabel + " in (agent,tool)",
 }
 
 func (r *Reader) readAgentPods(namespace string) {
@@ -155,9 +156,9 @@ func (r *Reader) readPodOwners(namespace string) {
 }
 
 // addController records the controller of an object that may own an agent's Pod.
-func (s *Snapshot) addController(kind schema.GroupVersionKind, owner metav1.Object) {
-	link := inject.Link{Group: kind.Group, Kind: kind.Kind, Name: owner.GetName()}
-	s.Engine.Controllers[workloads.Key{Namespace: owner.GetNamespace(), Link: link}] = metav1.GetControllerOf(owner)
+func (s *Snapshot) addController(kind schema.GroupVersionKind, object metav1.Object) {
+	link := owner.Link{Group: kind.Group, Kind: kind.Kind, Name: object.GetName()}
+	s.Engine.Controllers[workloads.Key{Namespace: object.GetNamespace(), Link: link}] = metav1.GetControllerOf(object)
 }
 
 // readAgentWorkloads reads the workloads of the built-in kinds, and the AgentRuntimes' targets of other kinds.

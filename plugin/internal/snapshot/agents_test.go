@@ -12,7 +12,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 func TestReadAgents(t *testing.T) {
@@ -53,7 +53,7 @@ func TestReadAgents(t *testing.T) {
 		assert.Equal(t, "running", reader.Pods[0].Name)
 	})
 	t.Run("the controllers of the Pods' owners are known", func(t *testing.T) {
-		key := workloads.Key{Namespace: "team2", Link: inject.Link{Group: "apps", Kind: "ReplicaSet", Name: "owner-1"}}
+		key := workloads.Key{Namespace: "team2", Link: owner.Link{Group: "apps", Kind: "ReplicaSet", Name: "owner-1"}}
 		require.Contains(t, reader.Engine.Controllers, key)
 		assert.Equal(t, "owner", reader.Engine.Controllers[key].Name)
 	})

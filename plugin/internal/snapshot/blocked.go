@@ -10,7 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 // BlockedWorkload is an agent or a tool that has fewer Pods than it asks for.
@@ -65,7 +65,7 @@ func (r *Reader) readBlockedOfOtherKinds() {
 	for _, event := range r.Events {
 		object := event.Object
 		kind := object.GroupVersionKind().GroupKind()
-		link := inject.Link{Group: kind.Group, Kind: kind.Kind, Name: object.Name}
+		link := owner.Link{Group: kind.Group, Kind: kind.Kind, Name: object.Name}
 		controller := r.Engine.Controllers[workloads.Key{Namespace: object.Namespace, Link: link}]
 		if event.Reason == failedCreate && !slices.Contains(builtInWorkloadKinds, kind) && !isDeployment(controller) {
 			namespacesByKind[kind] = append(namespacesByKind[kind], object.Namespace)

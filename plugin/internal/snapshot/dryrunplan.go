@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
@@ -75,7 +76,7 @@ func (s *Snapshot) planAgentDryRuns() []DryRun {
 
 // workloadOfPod returns nil in the unlikely case that a Pod from the API server cannot be converted.
 func workloadOfPod(pod *corev1.Pod) *workloads.Workload {
-	withKind := *pod
+	withKind := *changes.WithoutRetired(pod)
 	withKind.SetGroupVersionKind(podKind)
 	object, err := asObject(&withKind)
 	if err != nil {

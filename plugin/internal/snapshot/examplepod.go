@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // examplePort gives the proxy a port to protect. It is an unusual one, so that the values are
@@ -54,7 +55,7 @@ func (s *Snapshot) exampleContainer() corev1.Container {
 func (s *Snapshot) exampleLabels(pod corev1.Pod) labels.Set {
 	installed := s.InstalledWebhooks()
 	if len(installed) == 0 {
-		return labels.Set{workloads.TypeLabel: "agent"}
+		return labels.Set{names.TypeLabel: names.Agent}
 	}
 	for _, w := range installed {
 		pod.Labels = agentLabelsFor(w)
@@ -66,10 +67,10 @@ func (s *Snapshot) exampleLabels(pod corev1.Pod) labels.Set {
 }
 
 func agentLabelsFor(w *Webhook) labels.Set {
-	names := workloads.KagentiNames
+	platform := workloads.KagentiNames
 	if w.Name == RossoctlInjectorName {
-		names = workloads.RossoctlNames
+		platform = workloads.RossoctlNames
 	}
-	podLabels, _ := w.Objects.Example(labels.Set{names.TypeLabel: "agent"})
+	podLabels, _ := w.Objects.Example(labels.Set{platform.TypeLabel: names.Agent})
 	return podLabels
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
 
 func TestExamplePodDrawsNoWarning(t *testing.T) {
@@ -20,12 +21,12 @@ func TestExamplePodDrawsNoWarning(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			config, err := inject.ParseConfig([]byte("{" + test.config + "}"))
+			parsed, err := config.Parse([]byte("{" + test.config + "}"))
 			require.NoError(t, err)
-			gates, err := inject.ParseGates([]byte("{}"))
+			gates, err := config.ParseGates([]byte("{}"))
 			require.NoError(t, err)
 			s := newSnapshot()
-			s.Engine.Injector = inject.New(config, gates)
+			s.Engine.Injector = inject.New(parsed, gates)
 
 			// A dry run cannot name an account of its own, since the API server rejects one that does not exist.
 			pod := s.ExamplePod("team1")

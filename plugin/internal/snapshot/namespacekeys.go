@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
 )
 
 // addKeysOnNamespace reports the Pod settings on a Namespace, where Istio and Linkerd would read them and we do not.
@@ -15,12 +15,12 @@ func (s *Snapshot) addKeysOnNamespace(namespace metav1.Object, subject finding.S
 	var keys []string
 	for key := range namespace.GetLabels() {
 		selectsByIt := func(w *Webhook) bool { return w.Namespaces.HasKey(key) }
-		if inject.ReadsKey(key) && !slices.ContainsFunc(s.Webhooks, selectsByIt) {
+		if settings.IsKey(key) && !slices.ContainsFunc(s.Webhooks, selectsByIt) {
 			keys = append(keys, key)
 		}
 	}
 	for key := range namespace.GetAnnotations() {
-		if inject.ReadsKey(key) {
+		if settings.IsKey(key) {
 			keys = append(keys, key)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // readOtherPods reads the metadata of every Pod that is not an agent or a tool. Any of them may own an agent's Pod,
@@ -15,7 +16,7 @@ func (r *Reader) readOtherPods(namespace string) {
 	others := query{
 		source:        SourceAgents,
 		namespaces:    []string{namespace},
-		labelSelector: workloads.TypeLabel + " notin (agent,tool)",
+		labelSelector: names.TypeLabel + " notin (agent,tool)",
 	}
 	forEach(r, metadataList(podKind), others, func(pod *metav1.PartialObjectMetadata) {
 		r.addController(podKind, pod)

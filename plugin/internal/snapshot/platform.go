@@ -72,11 +72,11 @@ func (r *Reader) readCRD() {
 }
 
 // readServedVersion asks discovery whether an AgentRuntime CRD serves the version that the server reads.
-func (r *Reader) readServedVersion(names workloads.Names) {
-	kind := schema.GroupKind{Group: names.RuntimeGroup, Kind: workloads.RuntimeKind}
+func (r *Reader) readServedVersion(platform workloads.Names) {
+	kind := schema.GroupKind{Group: platform.RuntimeGroup, Kind: workloads.RuntimeKind}
 	_, err := r.client.RESTMapper().RESTMapping(kind, v1alpha1.GroupVersion.Version)
 	if meta.IsNoMatchError(err) {
-		r.UnservedCRDs = append(r.UnservedCRDs, names.RuntimeResource())
+		r.UnservedCRDs = append(r.UnservedCRDs, platform.RuntimeResource())
 		return
 	}
 	if err != nil {

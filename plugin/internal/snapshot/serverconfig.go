@@ -9,8 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/problem"
 )
 
 // ReapplyChart is the fix for one of the chart's objects that was changed or deleted by hand.
@@ -25,10 +27,10 @@ func (r *Reader) readServerConfig() {
 		return
 	}
 	r.Install.ConfigErrors = map[string]error{}
-	config := readConfigFile(r, deployment.Name+"-defaults", "config.yaml", inject.ParseConfig)
-	gates := readConfigFile(r, deployment.Name+"-feature-gates", "feature-gates.yaml", inject.ParseGates)
-	if config != nil && gates != nil {
-		r.Engine.Injector = inject.New(config, gates)
+	parsed := readConfigFile(r, deployment.Name+"-defaults", "config.yaml", config.Parse)
+	gates := readConfigFile(r, deployment.Name+"-feature-gates", "feature-gates.yaml", config.ParseGates)
+	if parsed != nil && gates != nil {
+		r.Engine.Injector = inject.New(parsed, gates)
 	}
 }
 
@@ -84,7 +86,7 @@ func readConfigFile[T any](r *Reader, name, key string, parse func([]byte) (*T, 
 // a fault of the install, while one that the user may not read is not.
 func (r *Reader) recordConfigError(name string, err error) {
 	r.Unread[SourceServerConfig] = fmt.Errorf("ConfigMap %s: %w", name, err)
-	_, invalid := errors.AsType[inject.Problems](err)
+	_, invalid := errors.AsType[problem.Problems](err)
 	if invalid || apierrors.IsNotFound(err) {
 		r.Install.ConfigErrors[name] = err
 	}
@@ -92,9 +94,9 @@ func (r *Reader) recordConfigError(name string, err error) {
 
 // injectorWith takes a constant config.yaml and feature-gates.yaml, which always parse.
 func injectorWith(configFile, gatesFile string) *inject.Injector {
-	config, _ := inject.ParseConfig([]byte(configFile))
-	gates, _ := inject.ParseGates([]byte(gatesFile))
-	return inject.New(config, gates)
+	parsed, _ := config.Parse([]byte(configFile))
+	gates, _ := config.ParseGates([]byte(gatesFile))
+	return inject.New(parsed, gates)
 }
 
 // ObserveIfConfigIsUnread lets the checks of one namespace go on without the server's configuration, which
@@ -105,7 +107,7 @@ func (r *Reader) ObserveIfConfigIsUnread() {
 	}
 	r.ConfigIsUnknown = true
 	gates := "{}"
-	if w := r.InstalledWebhook(); w != nil && w.Objects.Forbids(workloads.TypeLabel, "tool") {
+	if w := r.InstalledWebhook(); w != nil && w.Objects.Forbids(names.TypeLabel, names.Tool) {
 		gates = "injectTools: false"
 	}
 	// This engine only finds each Pod's workload, and tells whether the Pod asks for AuthBridge under either name.

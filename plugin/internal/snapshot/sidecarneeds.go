@@ -6,6 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // ReadSidecarNeeds reads the ConfigMaps and CSIDrivers that sidecars may use,
@@ -15,7 +17,7 @@ func (r *Reader) ReadSidecarNeeds() {
 	namespaces := listScope(r.AgentNamespaces())
 
 	r.ConfigMaps = map[types.NamespacedName]map[string]string{}
-	configMaps := query{source: SourceConfigMaps, namespaces: namespaces, fieldSelector: nameIs("authbridge-config")}
+	configMaps := query{source: SourceConfigMaps, namespaces: namespaces, fieldSelector: nameIs(names.PlatformConfigMap)}
 	forEach(r, new(corev1.ConfigMapList), configMaps, func(configMap *corev1.ConfigMap) {
 		r.ConfigMaps[namespacedName(configMap)] = configMap.Data
 	})

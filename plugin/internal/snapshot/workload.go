@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -40,6 +41,9 @@ func (r *Reader) ReadWorkload(resource, namespace, name string) (*workloads.Work
 	if workload == nil {
 		return nil, fmt.Errorf("%s %s has no Pod template; name one of its Pods, or the workload that it points to",
 			kind.Kind, name)
+	}
+	if kind == podKind && workloads.HasRetiredSidecars(workload.Pod) {
+		return cmp.Or(workloadOfPod(workload.Pod), workload), nil
 	}
 	return workload, nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // proof is the probes for one workload.
@@ -56,7 +56,7 @@ func (s *Status) Probe(send func([]*snapshot.Probe) error) error {
 func planProof(w *Workload) (planned proof, whyNot string) {
 	whyNot = "it has no ready Pod with a proxy"
 	for _, pod := range w.agent.Pods {
-		exposure := inject.ExposureOf(pod.Pod)
+		exposure := sidecar.ExposureOf(pod.Pod)
 		if exposure.Proxy == nil || !isReady(pod.Pod) {
 			continue
 		}

@@ -11,7 +11,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // Status is everything that the command prints. Its fields are the JSON output.
@@ -90,10 +91,10 @@ func (s *Status) add(agent *fleet.Agent) {
 		row.Changes = append(row.Changes, agent.Changes()...)
 	}
 
-	exposure := inject.ExposureOf(agent.TypicalPod())
-	row.Profile = exposure.Profile
-	if exposure.Proxy != nil {
-		row.ProxyImage = exposure.Proxy.Image
+	typical := agent.TypicalPod()
+	row.Profile = workloads.ProfileOf(typical)
+	if proxy := sidecar.ExposureOf(typical).Proxy; proxy != nil {
+		row.ProxyImage = proxy.Image
 	}
 	s.Workloads = append(s.Workloads, row)
 

@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 var columns = []string{"NAMESPACE", "WORKLOAD", "PROFILE", "PROXY", "UP-TO-DATE", "PROTECTION", "REASON"}
@@ -61,6 +62,9 @@ func groupTitle(row []string) string {
 	title := "Namespace " + row[namespaceColumn]
 	if row[profileColumn] != emptyCell {
 		title += ", profile " + row[profileColumn]
+	}
+	if row[profileColumn] == names.ClassicProfile {
+		return title
 	}
 	if row[proxyColumn] == emptyCell {
 		return title + ", no proxy"

@@ -4,7 +4,7 @@ package typos
 import (
 	"strings"
 
-	"github.com/kagenti/kagenti-webhook/server/spelling"
+	"github.com/kagenti/kagenti-webhook/server/inject/spelling"
 )
 
 const (

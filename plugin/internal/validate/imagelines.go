@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // The series of AuthBridge images that expect something else of an injector than this chart gives them.
@@ -26,7 +27,7 @@ func (c *checker) checkImageLine(sidecar, image string) {
 	}
 	// That proxy cannot read the configuration that it would get. The other image only has to hold iptables.
 	severity := finding.Warning
-	if sidecar == "authbridgeProxy" {
+	if sidecar == names.ProxyValuesKey {
 		severity = finding.Error
 	}
 	c.findings.Add(finding.Finding{
@@ -40,8 +41,8 @@ func (c *checker) checkImageLine(sidecar, image string) {
 
 // swappedNames holds, for each key of defaults.images, the names of the images that belong under the other key.
 var swappedNames = map[string][]string{
-	"authbridgeProxy": {"proxy-init"},
-	"redirectInit":    {"authbridge", "authbridge-lite"},
+	names.ProxyValuesKey:    {"proxy-init"},
+	names.RedirectValuesKey: {"authbridge", "authbridge-lite"},
 }
 
 // checkSwappedImage finds the proxy's image under the redirect's key, and the reverse.

@@ -12,6 +12,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/problem"
 )
 
 // fixServerConfig is the fix for a setting that the server itself rejects.
@@ -42,16 +44,16 @@ func (c *checker) render(namespace string) ([]manifests.Object, bool) {
 // checkServerConfig runs the server's own parsers on the rendered ConfigMaps, so that what passes here
 // also starts there. It returns the engine for that configuration, or nil when it is invalid.
 func (c *checker) checkServerConfig(objects []manifests.Object) *inject.Injector {
-	config, configErr := inject.ParseConfig(configMapFile(objects, "config.yaml"))
+	parsed, configErr := config.Parse(configMapFile(objects, "config.yaml"))
 	c.reportConfigProblems("defaults", configErr)
 
-	gates, gatesErr := inject.ParseGates(configMapFile(objects, "feature-gates.yaml"))
+	gates, gatesErr := config.ParseGates(configMapFile(objects, "feature-gates.yaml"))
 	c.reportConfigProblems("featureGates", gatesErr)
 
 	if configErr != nil || gatesErr != nil {
 		return nil
 	}
-	return inject.New(config, gates)
+	return inject.New(parsed, gates)
 }
 
 // rejectsDefaultsOf reports whether the engine rejects what a chart renders with no values. The chart is then of
@@ -75,14 +77,14 @@ func configMapFile(objects []manifests.Object, name string) []byte {
 
 // reportConfigProblems reports a parser's problems under the values key from which its file is rendered.
 func (c *checker) reportConfigProblems(key string, err error) {
-	problems, _ := errors.AsType[inject.Problems](err)
-	for _, problem := range problems {
-		path := strings.FieldsFunc(key+"."+problem.Path, isPathSeparator)
+	problems, _ := errors.AsType[problem.Problems](err)
+	for _, each := range problems {
+		path := strings.FieldsFunc(key+"."+each.Path, isPathSeparator)
 		c.findings.Add(finding.Finding{
 			Code:     finding.InvalidConfig,
 			Severity: finding.Error,
 			Subject:  c.values.Subject(path...),
-			Message:  problem.Message,
+			Message:  each.Message,
 			Fix:      fixServerConfig,
 		})
 	}

@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"encoding/json"
+	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
@@ -11,12 +12,10 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
-)
-
-// The values of defaults.profile.
-const (
-	ClassicProfile      = "classic"
-	ProxySidecarProfile = "proxy-sidecar"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 // Engine runs the server's engine. Where the server would ask the API server, it looks in its own maps.
@@ -31,16 +30,18 @@ type Engine struct {
 
 // AdmitWorkload returns the engine's answer for the next Pod of a workload.
 func (e *Engine) AdmitWorkload(w *Workload) (Admission, error) {
-	submitted := w.Submitted()
-	pod, err := inject.DecodePod(submitted)
-	if err != nil {
-		return Admission{}, err
+	if w.isPod() {
+		owners, err := e.ownersOf(&w.Pod.ObjectMeta)
+		return e.admit(w.Submitted(), w.Namespace, owners, err)
 	}
 	owners := w.Chain()
-	if w.isPod() {
-		owners = e.ownersOf(pod, w.Namespace)
+	if len(owners.Chain) == 1 || !IsOwnedByPod(w.Object) {
+		return e.admit(w.Submitted(), w.Namespace, owners, nil)
 	}
-	return e.admit(inject.Request{Pod: pod, Namespace: w.Namespace, Workload: owners}, submitted), nil
+	// A Job that a Pod made belongs to that Pod's workload.
+	owners, err := e.ownersOf(&metav1.ObjectMeta{Namespace: w.Namespace, OwnerReferences: w.Object.GetOwnerReferences()})
+	owners.Chain[len(owners.Chain)-1] = w.Link
+	return e.admit(w.Submitted(), w.Namespace, owners, err)
 }
 
 // AdmitPod returns the engine's answer for a Pod, as if it were created again.
@@ -49,55 +50,53 @@ func (e *Engine) AdmitPod(pod *corev1.Pod) (Admission, error) {
 	if err != nil {
 		return Admission{}, err
 	}
-	decoded, err := inject.DecodePod(submitted)
+	owners, err := e.ownersOf(&pod.ObjectMeta)
+	return e.admit(submitted, pod.Namespace, owners, err)
+}
+
+// admit runs the engine. Like the server, it refuses a Pod whose owners could not be followed, unless that is skipped.
+func (e *Engine) admit(submitted []byte, namespace string, owners owner.Workload, ownersErr error) (Admission, error) {
+	pod, err := patch.DecodePod(submitted)
 	if err != nil {
 		return Admission{}, err
 	}
-	owners := e.ownersOf(decoded, pod.Namespace)
-	return e.admit(inject.Request{Pod: decoded, Namespace: pod.Namespace, Workload: owners}, submitted), nil
-}
-
-// TopOwnerOf returns what Admission.Workload would for the Pod, without the cost of running the engine.
-func (e *Engine) TopOwnerOf(pod *corev1.Pod) Key {
-	metadata := metav1.ObjectMeta{
-		Name:            pod.Name,
-		GenerateName:    pod.GenerateName,
-		Labels:          pod.Labels,
-		OwnerReferences: pod.OwnerReferences,
+	request := inject.Request{
+		Pod:       pod,
+		Namespace: namespace,
+		Workload:  owners,
+		Runtimes: func(target owner.Link) []*v1alpha1.AgentRuntime {
+			return e.WatchedRuntimes(Key{Namespace: namespace, Link: target})
+		},
+		LookUpAccount: func(name string) inject.AccountState {
+			return e.accountState(types.NamespacedName{Namespace: namespace, Name: name}, owners.Controller)
+		},
 	}
-	// Neither step can fail on these fields.
-	encoded, _ := json.Marshal(&metav1.PartialObjectMetadata{ObjectMeta: metadata})
-	decoded, _ := inject.DecodePod(encoded)
-	return Key{Namespace: pod.Namespace, Link: e.ownersOf(decoded, pod.Namespace).Top()}
-}
-
-// admit adds the lookups to the request, and runs the engine.
-func (e *Engine) admit(request inject.Request, submitted []byte) Admission {
-	request.Runtimes = func(target inject.Link) []*v1alpha1.AgentRuntime {
-		return e.WatchedRuntimes(Key{Namespace: request.Namespace, Link: target})
+	result := e.Injector.Inject(request)
+	if ownersErr != nil && result.Outcome != inject.Skipped {
+		reason := notice.Notice{Code: names.OwnerUnreadable, Cause: ownersErr.Error(), Fix: "correct the ownerReferences"}
+		result = inject.Result{Outcome: inject.Refused, Reasons: []notice.Notice{reason}}
 	}
-	request.LookUpAccount = func(name string) inject.AccountState {
-		account := types.NamespacedName{Namespace: request.Namespace, Name: name}
-		return e.accountState(account, request.Workload.Controller)
-	}
-	return Admission{Result: e.Injector.Inject(request), Request: request, Submitted: submitted}
+	return Admission{Result: result, Request: request, Submitted: submitted}, nil
 }
 
 // ownersOf follows the Pod's owner references through the known controllers.
-func (e *Engine) ownersOf(pod *inject.Pod, namespace string) inject.Workload {
-	readController := func(owner metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
-		controller, found := e.Controllers[Key{Namespace: namespace, Link: LinkTo(&owner)}]
+// If they have no end, it returns the error, and takes the Pod for its own workload.
+func (e *Engine) ownersOf(pod *metav1.ObjectMeta) (owner.Workload, error) {
+	owners, err := owner.Follow(pod, func(reference metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
+		controller, found := e.Controllers[Key{Namespace: pod.Namespace, Link: LinkTo(&reference)}]
 		return controller, found, nil
+	})
+	if err != nil {
+		return owner.Bare(pod), err
 	}
-	owners, _ := pod.Workload(readController) // It fails only if readController does.
-	return owners
+	return owners, nil
 }
 
 // accountState says whether the workload's Pods may use the ServiceAccount.
 // One that does not exist counts as ready, because the server would create it.
 func (e *Engine) accountState(name types.NamespacedName, workload *metav1.OwnerReference) inject.AccountState {
 	account := e.Accounts[name]
-	if account == nil || inject.AccountIsFor(account, workload) {
+	if account == nil || owner.AccountIsFor(account, workload) {
 		return inject.AccountReady
 	}
 	return inject.AccountTaken
@@ -117,7 +116,7 @@ func (a *Admission) Workload() Key {
 }
 
 // IsSkippedFor reports whether the engine leaves the Pod alone for that reason.
-func (a *Admission) IsSkippedFor(code inject.Code) bool {
+func (a *Admission) IsSkippedFor(code names.Code) bool {
 	return a.Outcome == inject.Skipped && len(a.Reasons) > 0 && a.Reasons[0].Code == code
 }
 
@@ -134,35 +133,39 @@ func (a *Admission) Admitted() (encoded []byte, pod *corev1.Pod, err error) {
 	return encoded, pod, nil
 }
 
-func applyPatch(document, patch []byte) ([]byte, error) {
-	if patch == nil {
+func applyPatch(document, encoded []byte) ([]byte, error) {
+	if encoded == nil {
 		return document, nil
 	}
-	operations, err := jsonpatch.DecodePatch(patch)
+	operations, err := jsonpatch.DecodePatch(encoded)
 	if err != nil {
 		return nil, err
 	}
 	return operations.Apply(document)
 }
 
-// OwnersOf returns the known controllers of a Pod, from the lowest to the top. It needs no Injector.
-func (e *Engine) OwnersOf(pod *corev1.Pod) []inject.Link {
-	owner := metav1.GetControllerOf(pod)
-	if owner == nil {
-		return nil
-	}
-	owners := []inject.Link{LinkTo(owner)}
-	if controller := e.Controllers[Key{Namespace: pod.Namespace, Link: owners[0]}]; controller != nil {
-		owners = append(owners, LinkTo(controller))
-	}
-	return owners
+// TopOwnerOf returns what Admission.Workload would for the Pod. It needs no Injector.
+func (e *Engine) TopOwnerOf(pod *corev1.Pod) Key {
+	owners, _ := e.ownersOf(&pod.ObjectMeta) // The Pod's admission reports the error.
+	return Key{Namespace: pod.Namespace, Link: owners.Top()}
 }
 
-// WorkloadOf returns the top controller of a Pod, or the Pod itself if it has none. It needs no Injector.
+// OwnersOf returns the known controllers of a Pod, from the top one down. It needs no Injector.
+func (e *Engine) OwnersOf(pod *corev1.Pod) []owner.Link {
+	owners, _ := e.ownersOf(&pod.ObjectMeta) // The Pod's admission reports the error.
+	return owners.Chain[:len(owners.Chain)-1]
+}
+
+// WorkloadOf is TopOwnerOf, except that it gives a bare Pod its full name, with any generated suffix.
 func (e *Engine) WorkloadOf(pod *corev1.Pod) Key {
-	top := inject.Link{Kind: "Pod", Name: pod.Name}
-	if owners := e.OwnersOf(pod); len(owners) > 0 {
-		top = owners[len(owners)-1]
+	if len(e.OwnersOf(pod)) == 0 {
+		return Key{Namespace: pod.Namespace, Link: owner.Link{Kind: "Pod", Name: pod.Name}}
 	}
-	return Key{Namespace: pod.Namespace, Link: top}
+	return e.TopOwnerOf(pod)
+}
+
+// IsMadeByPod reports whether another Pod is among the Pod's owners, as a Spark driver is for its executors.
+// Such a Pod does not come from the template of its workload.
+func (e *Engine) IsMadeByPod(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(e.OwnersOf(pod), func(link owner.Link) bool { return link.Group == "" && link.Kind == "Pod" })
 }

@@ -9,15 +9,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 func newEngine(t *testing.T, configYAML string) *Engine {
 	t.Helper()
-	config, err := inject.ParseConfig([]byte(configYAML))
+	parsed, err := config.Parse([]byte(configYAML))
 	require.NoError(t, err)
-	gates, err := inject.ParseGates([]byte("{}"))
+	gates, err := config.ParseGates([]byte("{}"))
 	require.NoError(t, err)
-	return &Engine{Injector: inject.New(config, gates)}
+	return &Engine{Injector: inject.New(parsed, gates)}
 }
 
 func TestEngineFollowsAPodToItsAgentRuntime(t *testing.T) {
@@ -29,7 +32,7 @@ metadata: {name: settings}
 spec: {type: agent, targetRef: {apiVersion: apps/v1, kind: Deployment, name: a}}
 ---
 `+deployment(agentTemplate)))
-	replicaSet := Key{Namespace: "team1", Link: inject.Link{Group: "apps", Kind: "ReplicaSet", Name: "a-1"}}
+	replicaSet := Key{Namespace: "team1", Link: owner.Link{Group: "apps", Kind: "ReplicaSet", Name: "a-1"}}
 	engine.Controllers = map[Key]*metav1.OwnerReference{
 		replicaSet: {APIVersion: "apps/v1", Kind: "Deployment", Name: "a"},
 	}
@@ -65,7 +68,7 @@ func TestEngineUsesOnlyTheWorkloadsOwnServiceAccount(t *testing.T) {
 		{name: "none exists", wantAccount: "a"},
 		{
 			name:        "the webhook made it",
-			existing:    &metav1.ObjectMeta{Labels: map[string]string{inject.AccountLabel: inject.AccountLabelValue}},
+			existing:    &metav1.ObjectMeta{Labels: map[string]string{names.AccountLabel: names.AccountLabelValue}},
 			wantAccount: "a",
 		},
 		{name: "someone else made it", existing: &metav1.ObjectMeta{}, wantTaken: true},
@@ -84,9 +87,9 @@ func TestEngineUsesOnlyTheWorkloadsOwnServiceAccount(t *testing.T) {
 
 			assert.Equal(t, test.wantAccount, pod.Spec.ServiceAccountName)
 			if test.wantTaken {
-				assert.Contains(t, admission.Status.Warnings, inject.Code("service-account-taken"))
+				assert.Contains(t, admission.Status.Warnings, names.Code("service-account-taken"))
 			} else {
-				assert.NotContains(t, admission.Status.Warnings, inject.Code("service-account-taken"))
+				assert.NotContains(t, admission.Status.Warnings, names.Code("service-account-taken"))
 			}
 		})
 	}

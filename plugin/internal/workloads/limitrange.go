@@ -8,8 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-
-	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 // LimitViolation is one resource of one container that a LimitRange rejects.
@@ -22,9 +20,7 @@ type LimitViolation struct {
 
 // LimitRangeViolations applies a LimitRange's bounds for containers to an admitted Pod, as the API server would.
 // The namespace's LimitRanges give the defaults for what a container leaves out.
-func LimitRangeViolations(
-	limitRange *corev1.LimitRange, inNamespace []*corev1.LimitRange, pod *corev1.Pod, status inject.Status,
-) []LimitViolation {
+func LimitRangeViolations(limitRange *corev1.LimitRange, inNamespace []*corev1.LimitRange, pod *corev1.Pod) []LimitViolation {
 	var violations []LimitViolation
 	for _, item := range containerItems(limitRange) {
 		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
@@ -37,7 +33,7 @@ func LimitRangeViolations(
 				}
 				violations = append(violations, LimitViolation{
 					Cause:  "container " + container.Name + " " + cause,
-					Values: allowed.valuesFor(inject.ValuesKey(status, container.Name), actual),
+					Values: allowed.valuesFor(ValuesKey(pod, container.Name), actual),
 				})
 			}
 		}

@@ -7,14 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
-
-	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 func TestLimitRangeViolations(t *testing.T) {
 	const (
-		sidecar = "{name: authbridge-proxy, resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {cpu: 200m, memory: 256Mi}}}"
-		values  = "defaults.resources.authbridgeProxy."
+		sidecar = "{name: authbridge-proxy, volumeMounts: [{name: kagenti-authbridge-config}], " +
+			"resources: {requests: {cpu: 50m, memory: 64Mi}, limits: {cpu: 200m, memory: 256Mi}}}"
+		values = "defaults.resources.authbridgeProxy."
 	)
 	tests := []struct {
 		name      string
@@ -63,9 +62,8 @@ func TestLimitRangeViolations(t *testing.T) {
 			pod := parseWorkload(t, object("v1", "Pod", "spec: {containers: ["+test.container+"]}")).Pod
 			limitRange := new(corev1.LimitRange)
 			require.NoError(t, yaml.Unmarshal([]byte("spec: {limits: [{type: Container, "+test.item+"}]}"), limitRange))
-			status := inject.Status{Sidecars: []string{"authbridge-proxy"}}
 
-			got := LimitRangeViolations(limitRange, []*corev1.LimitRange{limitRange}, pod, status)
+			got := LimitRangeViolations(limitRange, []*corev1.LimitRange{limitRange}, pod)
 
 			assert.Equal(t, test.want, got)
 		})

@@ -1,13 +1,9 @@
 package workloads
 
 import (
-	"slices"
-
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
-
-// TypeLabel marks a Pod as an agent or a tool.
-const TypeLabel = "kagenti.io/type"
 
 // Names are what one release of the platform calls its labels and its API group.
 type Names struct {
@@ -26,16 +22,16 @@ type Names struct {
 var (
 	// KagentiNames are always read.
 	KagentiNames = Names{
-		TypeLabel:      TypeLabel,
-		InjectLabel:    "kagenti.io/inject",
+		TypeLabel:      names.TypeLabel,
+		InjectLabel:    names.InjectLabel,
 		NamespaceLabel: "kagenti-enabled",
 		RuntimeGroup:   v1alpha1.AgentRuntimes.Group,
 		Operator:       "kagenti-operator",
 	}
 	// RossoctlNames are those from v0.7 of the platform. The server reads them only with rossoctl.enabled.
 	RossoctlNames = Names{
-		TypeLabel:      "rossoctl.io/type",
-		InjectLabel:    "rossoctl.io/inject",
+		TypeLabel:      names.AsRossoctl(names.TypeLabel),
+		InjectLabel:    names.AsRossoctl(names.InjectLabel),
 		NamespaceLabel: "rossoctl-enabled",
 		RuntimeGroup:   "agent.rossoctl.dev",
 		Operator:       "Rossoctl's operator",
@@ -45,11 +41,11 @@ var (
 )
 
 // typeValues are the values of a type label that the webhook acts on.
-var typeValues = []string{"agent", "tool"}
+var typeValues = []string{names.Agent, names.Tool}
 
 // IsAgentOrTool reports whether the labels are those of an agent or a tool under these names.
 func (n Names) IsAgentOrTool(labels map[string]string) bool {
-	return slices.Contains(typeValues, labels[n.TypeLabel])
+	return names.IsAgentOrTool(labels[n.TypeLabel])
 }
 
 // RuntimeResource is the name of the AgentRuntime CRD. kubectl needs it in full where both CRDs exist.

@@ -8,35 +8,28 @@ import (
 	"k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // EnforceLabel sets a namespace's Pod Security level.
 const EnforceLabel = api.EnforceLevelLabel
 
-// PrivilegedSidecar names the sidecar that only the privileged level admits, or returns "".
-func PrivilegedSidecar(admitted *corev1.Pod, status inject.Status) string {
-	for _, container := range slices.Concat(admitted.Spec.InitContainers, admitted.Spec.Containers) {
-		context := container.SecurityContext
-		addsCapabilities := context != nil && context.Capabilities != nil && len(context.Capabilities.Add) > 0
-		if addsCapabilities && slices.Contains(status.Sidecars, container.Name) {
-			return container.Name
-		}
-	}
-	return ""
+// HasRedirect reports whether the Pod has the sidecar that only the privileged level admits.
+func HasRedirect(admitted *corev1.Pod) bool {
+	return slices.Contains(sidecar.ExposureOf(admitted).Sidecars, names.RedirectContainer)
 }
 
 // PortCaptureAdvice says how a Pod can do without its privileged sidecar.
-const PortCaptureAdvice = "set defaults.proxy.capture=port or annotate the Pod kagenti.io/capture: port, " +
-	"which needs no privileges and protects less"
+const PortCaptureAdvice = "set defaults.proxy.capture=port or annotate the Pod " + names.CaptureAnnotation +
+	": port, which needs no privileges and protects less"
 
 // PodSecurityFix is the fix for one workload whose Pod has PodSecurityViolations.
-func PodSecurityFix(admitted *corev1.Pod, status inject.Status) string {
-	sidecar := PrivilegedSidecar(admitted, status)
-	if sidecar == "" {
+func PodSecurityFix(admitted *corev1.Pod) string {
+	if !HasRedirect(admitted) {
 		return "meet that level, or lower it on the Namespace"
 	}
-	return PortCaptureAdvice + "; or lower the level on the Namespace, since " + sidecar + " needs level privileged"
+	return PortCaptureAdvice + "; or lower the level on the Namespace, since " + names.RedirectContainer + " needs level privileged"
 }
 
 var podSecurityEvaluator = sync.OnceValue(func() policy.Evaluator {

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 func TestRestart(t *testing.T) {
@@ -23,7 +23,7 @@ func TestRestart(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.kind, func(t *testing.T) {
-			workload := Key{Namespace: "team1", Link: inject.Link{Group: test.group, Kind: test.kind, Name: "a"}}
+			workload := Key{Namespace: "team1", Link: owner.Link{Group: test.group, Kind: test.kind, Name: "a"}}
 			remedy := RestartFix(workload, []string{"a-1", "a-2"})
 			assert.Equal(t, test.want, finding.Finding{}.WithRemedy(remedy).Fix)
 		})
@@ -31,6 +31,6 @@ func TestRestart(t *testing.T) {
 }
 
 func TestRestartFixQuotesTheNameOfAnOwner(t *testing.T) {
-	owner := Key{Namespace: "team", Link: inject.Link{Group: "apps", Kind: "StatefulSet", Name: "web;echo $(id)"}}
+	owner := Key{Namespace: "team", Link: owner.Link{Group: "apps", Kind: "StatefulSet", Name: "web;echo $(id)"}}
 	assert.Equal(t, "kubectl -n team rollout restart 'statefulset/web;echo $(id)'", RestartFix(owner, nil).Command)
 }

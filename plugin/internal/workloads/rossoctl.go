@@ -6,7 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 // ReadsRossoctlNames reports whether rossoctl.enabled is known to be on.
@@ -16,7 +17,7 @@ func (e *Engine) ReadsRossoctlNames() bool {
 
 // RossoctlDisabled warns about a Pod that asks for AuthBridge only under the rossoctl names, while those are off.
 // The webhook cannot warn about it, because the API server never sends it that Pod.
-func (e *Engine) RossoctlDisabled(pod *corev1.Pod, owners inject.Workload, subject finding.Subject) finding.List {
+func (e *Engine) RossoctlDisabled(pod *corev1.Pod, owners owner.Workload, subject finding.Subject) finding.List {
 	if e.ReadsRossoctlNames() || KagentiNames.IsAgentOrTool(pod.Labels) || optsOut(pod) {
 		return nil
 	}
@@ -34,12 +35,11 @@ func (e *Engine) RossoctlDisabled(pod *corev1.Pod, owners inject.Workload, subje
 }
 
 func optsOut(pod *corev1.Pod) bool {
-	const disabled = "disabled"
-	return pod.Labels[KagentiNames.InjectLabel] == disabled || pod.Labels[RossoctlNames.InjectLabel] == disabled
+	return pod.Labels[KagentiNames.InjectLabel] == names.Disabled || pod.Labels[RossoctlNames.InjectLabel] == names.Disabled
 }
 
 // describeRossoctlRequest says how the Pod asks for AuthBridge under the rossoctl names, or returns "".
-func (e *Engine) describeRossoctlRequest(pod *corev1.Pod, owners inject.Workload) string {
+func (e *Engine) describeRossoctlRequest(pod *corev1.Pod, owners owner.Workload) string {
 	if RossoctlNames.IsAgentOrTool(pod.Labels) {
 		return "it is labelled " + RossoctlNames.TypeLabel
 	}
@@ -47,7 +47,7 @@ func (e *Engine) describeRossoctlRequest(pod *corev1.Pod, owners inject.Workload
 		runtimes := e.Runtimes.Under(RossoctlNames, Key{Namespace: pod.Namespace, Link: link})
 		if len(runtimes) > 0 {
 			return fmt.Sprintf("its AgentRuntime %s is in API group %s",
-				inject.OldestRuntime(runtimes).Name, RossoctlNames.RuntimeGroup)
+				owner.Oldest(runtimes).Name, RossoctlNames.RuntimeGroup)
 		}
 	}
 	return ""

@@ -5,7 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 // RuntimeKind is the kind of an AgentRuntime, in either API group.
@@ -29,7 +29,7 @@ func RuntimesFrom(objects []manifests.Object) Runtimes {
 		// Like the server, use the fields that can be read and ignore the rest.
 		runtime, _ := v1alpha1.FromUnstructured(object.Unstructured)
 		runtime.APIVersion = object.GetAPIVersion()
-		target := Key{Namespace: runtime.Namespace, Link: inject.Target(runtime)}
+		target := Key{Namespace: runtime.Namespace, Link: owner.Target(runtime)}
 		runtimes[target] = append(runtimes[target], runtime)
 	}
 	return runtimes
@@ -44,9 +44,9 @@ func NamesOfRuntime(runtime *v1alpha1.AgentRuntime) Names {
 }
 
 // Under returns the target's AgentRuntimes in the API group of those names.
-func (r Runtimes) Under(names Names, target Key) []*v1alpha1.AgentRuntime {
+func (r Runtimes) Under(platform Names, target Key) []*v1alpha1.AgentRuntime {
 	return slices.DeleteFunc(slices.Clone(r[target]), func(runtime *v1alpha1.AgentRuntime) bool {
-		return NamesOfRuntime(runtime) != names
+		return NamesOfRuntime(runtime) != platform
 	})
 }
 

@@ -6,19 +6,58 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
-// HasSidecars reports whether the Pod has every sidecar that its status records.
+// StatusOf returns what the Pod's status annotation records. It is empty if the Pod has no valid one.
+func StatusOf(pod *corev1.Pod) inject.Status {
+	status, _ := inject.ParseStatus(pod.Annotations[names.StatusAnnotation])
+	return status
+}
+
+// InjectedStatus returns the status of a Pod that has every sidecar which that status records.
 // The annotation alone proves nothing, because a later webhook may have removed the containers.
-func HasSidecars(pod *corev1.Pod, recorded inject.Status) bool {
-	var names []string
+func InjectedStatus(pod *corev1.Pod) (status inject.Status, isInjected bool) {
+	status, err := inject.ParseStatus(pod.Annotations[names.StatusAnnotation])
+	if err != nil || LacksSidecars(pod) {
+		return inject.Status{}, false
+	}
+	return status, true
+}
+
+// LacksSidecars reports whether the Pod's status records a sidecar that the Pod does not have.
+func LacksSidecars(pod *corev1.Pod) bool {
+	var containers []string
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		names = append(names, container.Name)
+		containers = append(containers, container.Name)
 	}
-	for _, sidecar := range recorded.Sidecars {
-		if !slices.Contains(names, sidecar) {
-			return false
-		}
+	return slices.ContainsFunc(StatusOf(pod).Sidecars, func(name string) bool { return !slices.Contains(containers, name) })
+}
+
+// ProfileOf returns the profile of the sidecars that the Pod has, or "" if it has none.
+func ProfileOf(pod *corev1.Pod) string {
+	exposure := sidecar.ExposureOf(pod)
+	switch {
+	case len(exposure.Retired) > 0:
+		return names.ClassicProfile
+	case len(exposure.Sidecars) > 0:
+		return names.ProxySidecarProfile
+	default:
+		return ""
 	}
-	return true
+}
+
+// HasRetiredSidecars reports whether the Pod has those of the classic profile.
+func HasRetiredSidecars(pod *corev1.Pod) bool {
+	return ProfileOf(pod) == names.ClassicProfile
+}
+
+// ValuesKey returns the key of one of the Pod's sidecars under defaults.images and defaults.resources.
+// It returns "" for any other container, even one with a sidecar's name.
+func ValuesKey(pod *corev1.Pod, container string) string {
+	if !slices.Contains(sidecar.ExposureOf(pod).Sidecars, container) {
+		return ""
+	}
+	return sidecar.ValuesKey(container)
 }

@@ -10,8 +10,9 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
-	"github.com/kagenti/kagenti-webhook/server/inject"
-	"github.com/kagenti/kagenti-webhook/server/spelling"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+	"github.com/kagenti/kagenti-webhook/server/inject/spelling"
 )
 
 // TypeLabelTypos reports a workload that was probably meant to be an agent or a tool.
@@ -20,8 +21,8 @@ func (w *Workload) TypeLabelTypos() finding.List {
 	if IsAgentOrTool(w.Pod.Labels) {
 		return nil
 	}
-	for _, names := range AllNames {
-		cause := w.typeLabelMistake(names)
+	for _, platform := range AllNames {
+		cause := w.typeLabelMistake(platform)
 		if cause == "" {
 			continue
 		}
@@ -30,23 +31,23 @@ func (w *Workload) TypeLabelTypos() finding.List {
 			Severity: finding.Warning,
 			Subject:  w.Object.Subject(),
 			Message:  "it is not injected: " + cause,
-			Fix:      "label the Pod template " + names.TypeLabel + ": agent, or tool",
+			Fix:      "label the Pod template " + platform.TypeLabel + ": agent, or tool",
 		}}
 	}
 	return nil
 }
 
 // typeLabelMistake describes a misspelt or misplaced type label, or returns "" if there is none.
-func (w *Workload) typeLabelMistake(names Names) string {
-	label := names.TypeLabel
+func (w *Workload) typeLabelMistake(platform Names) string {
+	label := platform.TypeLabel
 	value := w.Pod.Labels[label]
 	if typos.Suggest(value, typeValues) != "" {
 		return fmt.Sprintf("its label %s is %q", label, value)
 	}
-	if names.IsAgentOrTool(w.Pod.Annotations) {
+	if platform.IsAgentOrTool(w.Pod.Annotations) {
 		return label + " is an annotation, not a label"
 	}
-	if names.IsAgentOrTool(w.Object.GetLabels()) {
+	if platform.IsAgentOrTool(w.Object.GetLabels()) {
 		return fmt.Sprintf("%s is on the %s, not on its Pod template", label, w.Kind)
 	}
 	if key := misspeltTypeKey(w.Pod.Labels, label); key != "" {
@@ -135,8 +136,8 @@ func (w *Workload) MisplacedKeys() finding.List {
 	check := func(field string, onWorkload, onTemplate map[string]string) {
 		for key, value := range onWorkload {
 			// The platform puts the type label on both, and "enabled" is the default.
-			isHarmless := strings.HasSuffix(key, "/type") || value == "enabled"
-			if _, isOnTemplate := onTemplate[key]; isOnTemplate || isHarmless || !inject.ReadsKey(key) {
+			isHarmless := strings.HasSuffix(key, "/type") || value == names.Enabled
+			if _, isOnTemplate := onTemplate[key]; isOnTemplate || isHarmless || !settings.IsKey(key) {
 				continue
 			}
 			findings.Add(finding.Finding{

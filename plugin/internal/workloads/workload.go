@@ -11,13 +11,13 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 // Key identifies a Pod, or an object that may own Pods.
 type Key struct {
 	Namespace string
-	inject.Link
+	owner.Link
 }
 
 // Subject names the object in a finding.
@@ -27,14 +27,14 @@ func (k Key) Subject() finding.Subject {
 
 // KeyOf returns the Key of an object.
 func KeyOf(object manifests.Object) Key {
-	link := inject.Link{Group: object.GroupVersionKind().Group, Kind: object.GetKind(), Name: object.GetName()}
+	link := owner.Link{Group: object.GroupVersionKind().Group, Kind: object.GetKind(), Name: object.GetName()}
 	return Key{Namespace: object.GetNamespace(), Link: link}
 }
 
 // LinkTo returns the object that an owner reference names.
-func LinkTo(owner *metav1.OwnerReference) inject.Link {
-	gvk := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
-	return inject.Link{Group: gvk.Group, Kind: owner.Kind, Name: owner.Name}
+func LinkTo(reference *metav1.OwnerReference) owner.Link {
+	gvk := schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind)
+	return owner.Link{Group: gvk.Group, Kind: reference.Kind, Name: reference.Name}
 }
 
 // Workload is a Pod, or an object with a Pod template.
@@ -114,14 +114,14 @@ func (w *Workload) Replicas() (count int, fixed bool) {
 }
 
 // Chain returns the controllers of the workload's Pods, as far as the object itself shows them.
-func (w *Workload) Chain() inject.Workload {
+func (w *Workload) Chain() owner.Workload {
 	// The server looks past only these kinds. A Deployment that an operator owns is still its own workload.
 	isIntermediate := w.isPod() || w.Object.Is("apps", "ReplicaSet") || w.Object.Is("batch", "Job")
-	if owner := metav1.GetControllerOf(w.Object); owner != nil && isIntermediate {
-		return inject.Workload{Chain: []inject.Link{LinkTo(owner), w.Link}, Controller: owner}
+	if controller := metav1.GetControllerOf(w.Object); controller != nil && isIntermediate {
+		return owner.Workload{Chain: []owner.Link{LinkTo(controller), w.Link}, Controller: controller}
 	}
 	self := metav1.NewControllerRef(w.Object, w.Object.GroupVersionKind())
-	return inject.Workload{Chain: []inject.Link{w.Link}, Controller: self}
+	return owner.Workload{Chain: []owner.Link{w.Link}, Controller: self}
 }
 
 // nestedMaps returns the items of the list at a path that are maps. They are not copies.
@@ -142,9 +142,8 @@ func (w *Workload) Top() Key {
 	return Key{Namespace: w.Namespace, Link: w.Chain().Top()}
 }
 
-// IsOwnedByPod reports whether another Pod made the object, as a Spark driver makes its executors.
-// Such an object does not come from the template of the workload above it.
+// IsOwnedByPod reports whether the object's controller is a Pod.
 func IsOwnedByPod(object metav1.Object) bool {
-	owner := metav1.GetControllerOfNoCopy(object)
-	return owner != nil && owner.APIVersion == "v1" && owner.Kind == "Pod"
+	controller := metav1.GetControllerOfNoCopy(object)
+	return controller != nil && controller.APIVersion == "v1" && controller.Kind == "Pod"
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 const agentTemplate = "{metadata: {labels: {kagenti.io/type: agent}}, spec: {containers: [{name: app, image: app}]}}"
@@ -138,7 +138,7 @@ spec: {template: `+agentTemplate+`}`)
 
 	owners := replicaSet.Chain()
 
-	assert.Equal(t, []inject.Link{
+	assert.Equal(t, []owner.Link{
 		{Group: "apps", Kind: "Deployment", Name: "a"},
 		{Group: "apps", Kind: "ReplicaSet", Name: "a-1"},
 	}, owners.Chain)

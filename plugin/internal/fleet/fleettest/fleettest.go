@@ -15,6 +15,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
 
 // Version is that of the chart in each snapshot.
@@ -73,11 +74,11 @@ func Cluster(t *testing.T, config string, agents ...Agent) *snapshot.Snapshot {
 }
 
 // Configure changes what new Pods get. Both texts are the inside of a YAML mapping.
-func Configure(t *testing.T, s *snapshot.Snapshot, config, gates string) {
+func Configure(t *testing.T, s *snapshot.Snapshot, configFile, gatesFile string) {
 	t.Helper()
-	parsedConfig, err := inject.ParseConfig([]byte("{" + config + "}"))
+	parsedConfig, err := config.Parse([]byte("{" + configFile + "}"))
 	require.NoError(t, err)
-	parsedGates, err := inject.ParseGates([]byte("{" + gates + "}"))
+	parsedGates, err := config.ParseGates([]byte("{" + gatesFile + "}"))
 	require.NoError(t, err)
 	s.Engine.Injector = inject.New(parsedConfig, parsedGates)
 }

@@ -46,6 +46,8 @@ type release struct {
 func install(t *testing.T, version string, helm testenv.Tool, values string) *release {
 	t.Helper()
 	released := releasedTree(t, version)
+	// Build it first, or the agent's controller backs off for as long as the build takes.
+	released.server(t)
 	options := testenv.ControlPlaneOptions{Runner: testenv.Runner{Dir: t.TempDir()}}
 	plane, err := testenv.StartControlPlane(t.Context(), options)
 	require.NoError(t, err)
@@ -90,9 +92,10 @@ func (r *release) mustRunHelm(args ...string) string {
 	return output.Stdout
 }
 
-// upgrade is the manual's ordinary upgrade, to the current chart.
-func (r *release) upgrade() testenv.Output {
-	return r.runHelm("upgrade", releaseName, currentTree().path("chart"), "--reset-then-reuse-values", "--wait")
+// upgrade moves the release to the current chart.
+func (r *release) upgrade(flags ...string) testenv.Output {
+	args := []string{"upgrade", releaseName, currentTree().path("chart"), "--wait"}
+	return r.runHelm(append(args, flags...)...)
 }
 
 // follow runs commands of the changelog.

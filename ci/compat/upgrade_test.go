@@ -10,17 +10,18 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/manual"
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
 func TestAReleaseUpgradesAndRollsBack(t *testing.T) {
-	t.Run("0.1.0 with Helm 3 and a removed value", func(t *testing.T) {
-		testUpgradeFromClassic(t, "0.1.0", testenv.Helm3, removedValue)
+	t.Run("0.1.0 with Helm 3", func(t *testing.T) {
+		testUpgradeFromClassic(t, "0.1.0", testenv.Helm3)
 	})
 	t.Run("0.2.0 classic with Helm 4", func(t *testing.T) {
-		testUpgradeFromClassic(t, "0.2.0", testenv.Helm4, "")
+		testUpgradeFromClassic(t, "0.2.0", testenv.Helm4)
 	})
 	t.Run("0.2.0 proxy-sidecar with Helm 4", func(t *testing.T) {
 		testUpgradeFromProxySidecar(t, "0.2.0", testenv.Helm4)
@@ -47,7 +48,7 @@ func testUpgradeFromProxySidecar(t *testing.T, version string, helm testenv.Tool
 	require.Equal(t, "proxy-sidecar", released.status.Profile)
 	require.Equal(t, []string{"trial"}, released.status.Overrides)
 
-	require.NoError(t, r.upgrade().Err)
+	require.NoError(t, r.upgrade("--reset-then-reuse-values").Err)
 	assert.Equal(t, released, r.replacePod(), "the released server serves until its replacement starts")
 	r.replaceServer(currentTree())
 
@@ -66,24 +67,36 @@ func testUpgradeFromProxySidecar(t *testing.T, version string, helm testenv.Tool
 	assert.Equal(t, released, r.replacePod())
 }
 
-// removedValue is one that the changelog tells the user to delete from the saved values.
-const removedValue = "featureGates:\n  combinedSidecar: false\n"
+const (
+	upgradeStepLink = "docs/changelog.md#upgrade-from-classic"
+	// removedValue is one that the changelog tells the user to delete from the saved values.
+	removedValue = "featureGates:\n  combinedSidecar: false\n"
+)
 
-func testUpgradeFromClassic(t *testing.T, version string, helm testenv.Tool, values string) {
-	r := install(t, version, helm, values)
+func testUpgradeFromClassic(t *testing.T, version string, helm testenv.Tool) {
+	r := install(t, version, helm, removedValue)
 	stored := r.storedData()
 	configMaps := r.configMaps()
 	released := r.runningPod()
 	require.Contains(t, released.status.Sidecars, "envoy-proxy")
 
 	history := r.mustRunHelm("history", releaseName)
-	assert.ErrorContains(t, r.upgrade().Err, "docs/changelog.md#upgrade-from-classic")
-	assert.Equal(t, history, r.mustRunHelm("history", releaseName))
-	assert.Equal(t, configMaps, r.configMaps())
+	stopped := r.upgrade("--reset-then-reuse-values").Err
+	assert.ErrorContains(t, stopped, "combinedSidecar")
+	assert.ErrorContains(t, stopped, upgradeStepLink)
 
 	steps := upgradeSteps(t)
 	r.follow(steps.saveValues)
-	deleteFromFile(t, filepath.Join(r.userDir, "mine.yaml"), removedValue)
+	savedValues := filepath.Join(r.userDir, "mine.yaml")
+	deleteFromFile(t, savedValues, removedValue)
+
+	// Valid values are not enough, as long as they have no issuer and no profile.
+	stopped = r.upgrade("--reset-values", "--values", savedValues).Err
+	assert.ErrorContains(t, stopped, "injects the classic sidecars")
+	assert.ErrorContains(t, stopped, upgradeStepLink)
+	assert.Equal(t, history, r.mustRunHelm("history", releaseName))
+	assert.Equal(t, configMaps, r.configMaps())
+
 	r.follow(steps.upgrade)
 	r.replaceServer(currentTree())
 
@@ -97,7 +110,9 @@ func testUpgradeFromClassic(t *testing.T, version string, helm testenv.Tool, val
 
 	restarted := r.runningPod()
 	assert.Equal(t, []string{"proxy-init", "authbridge-proxy"}, restarted.status.Sidecars)
-	assert.Equal(t, released.appEnv, restarted.appEnv)
+	assert.Equal(t, released.status.Addons, restarted.status.Addons)
+	assert.Contains(t, restarted.appEnv, corev1.EnvVar{Name: "OTEL_TRACES_SAMPLER_ARG", Value: "0.25"},
+		"the AgentRuntime still applies")
 	assert.Contains(t, restarted.images, mirroredCollector)
 	workload = r.workloadStatus()
 	assert.Equal(t, 0, *workload.Outdated)

@@ -84,8 +84,8 @@ func TestTheChartAndValidateAgreeOnCertManagersLifetimes(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			values := fmt.Sprintf("{certManager: {enabled: true, issuer: {%s}}, tls: {%s}}", test.issuer, test.tls)
 
-			findings, _ := kagenti(t, cluster, "validate", "-f", tempFile(t, values))
-			assert.Equal(t, test.wantError, len(findings) > 0, findings)
+			findings, output := kagenti(t, cluster, "validate", "-f", tempFile(t, values))
+			assert.Equal(t, test.wantError, output.ExitCode != 0, findings)
 
 			for _, helm := range supportedHelmVersions {
 				err := render(t, helm, values).Err

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -79,15 +80,25 @@ func removeRedirectContainer(pod *corev1.Pod) {
 }
 
 func TestTheGuardAcceptsOnlyAWholeProxy(t *testing.T) {
-	r := install(t, guardOverOpenWebhook+"rossoctl: {enabled: true}")
+	t.Parallel()
+	r := newRelease(t, shared)
+	r.up(guardOverOpenWebhook + fmt.Sprintf(`
+rossoctl: {enabled: true}
+defaults:
+  overrides:
+    - {name: ordinary, namespaces: [%s], selector: {matchLabels: {sidecars: ordinary}}, nativeSidecars: false}
+`, r.name))
 	r.awaitProxyPolicies()
 	injected := map[proxyForm]*corev1.Pod{
 		formIptables: r.admit(restrictedAgentWithCapture("iptables")),
 		formPort:     r.admit(restrictedAgentWithCapture("port")),
 	}
+	withOrdinaryProxy := r.admit(podWith(agentLabel+", sidecars: ordinary", ""))
+	require.Equal(t, []string{"proxy-init"}, initNames(withOrdinaryProxy))
 
 	// The guard alone admits each Pod with the proxy that it carries.
 	r.server.Kill()
+	r.admit(withOrdinaryProxy)
 	for form, pod := range injected {
 		assert.Equal(t, form, proxyFormOf(r.admit(pod)))
 	}
@@ -149,7 +160,7 @@ func TestTheGuardAcceptsOnlyAWholeProxy(t *testing.T) {
 		})
 	}
 
-	// The emergency command in docs/guard.md, narrowed to this release, lets agents start.
+	// The emergency command in docs/troubleshooting.md, narrowed to this release, lets agents start.
 	selector := "app.kubernetes.io/name=kagenti-webhook,app.kubernetes.io/instance=" + r.name
 	r.kubectl("delete", "validatingadmissionpolicybindings", "-l", selector)
 	r.eventually(agentPod(), hasNoSidecars)

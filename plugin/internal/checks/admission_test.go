@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 func TestAdmission(t *testing.T) {
@@ -94,13 +95,13 @@ func TestAdmission(t *testing.T) {
 			},
 			{
 				name:  "a warning from the engine",
-				given: []option{installed(), agentDeployment(agentSpec{labels: "app: weather"})},
+				given: []option{installed(), agentDeployment(agentSpec{labels: `kagenti.io/client-registration-inject: "true"`})},
 				want: []expected{{
-					code:     "no-credentials",
+					code:     names.SettingIgnored,
 					severity: finding.Warning,
 					object:   weather,
-					message:  "the proxy has no client credentials",
-					fix:      "let kagenti-operator register",
+					message:  "client-registration-inject",
+					fix:      "remove it",
 				}},
 			},
 			{

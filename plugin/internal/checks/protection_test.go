@@ -38,7 +38,7 @@ func TestProtection(t *testing.T) {
 			},
 			{
 				name:  "every path is open",
-				given: []option{agentDeployment(agentSpec{annotations: `kagenti.io/inbound-bypass-paths: "/*"`})},
+				given: []option{agentDeployment(agentSpec{annotations: `kagenti.io/inbound-bypass-paths: "/"`})},
 				want: []expected{{
 					code:     finding.PartlyProtected,
 					severity: finding.Info,
@@ -49,4 +49,26 @@ func TestProtection(t *testing.T) {
 			},
 		},
 	}.run(t)
+}
+
+func TestAToolCountsUnlessItsGateIsOff(t *testing.T) {
+	tool := servingAgent("kagenti.io/type: tool", "")
+	gateOff := []option{installed(kagentiSelector), featureGates("injectTools: false"), tool, weatherPod("p", nil)}
+
+	runCases(t, protectionCheck, checkCase{name: "off", given: gateOff, noEvidence: "there is no agent"})
+	runCases(t, admissionCheck, checkCase{name: "off", given: gateOff, noEvidence: "no workload asks for sidecars"})
+	runCases(t, runningPodsCheck,
+		checkCase{name: "off", given: gateOff, noEvidence: "no agent that asks for sidecars"},
+		checkCase{
+			name:  "on",
+			given: []option{installed(), tool, weatherPod("p", nil)},
+			want: []expected{{
+				code:     finding.PodsNotInjected,
+				severity: finding.Error,
+				object:   weather,
+				message:  "AuthBridge is missing",
+				fix:      "rollout restart",
+			}},
+		},
+	)
 }

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
@@ -15,6 +16,16 @@ import (
 func TestRunningPods(t *testing.T) {
 	current := newInjector(t, "{}", "{}")
 	earlier := newInjector(t, "proxy: {port: 4242}", "{}")
+	classic := edit(func(s *snapshot.Snapshot) { fleettest.MakeClassic(s.Pods[0]) })
+	retired := func(fix string) expected {
+		return expected{
+			code:     finding.PodsOutdated,
+			severity: finding.Warning,
+			object:   weather,
+			message:  "1 of its 1 Pods run the retired sidecars of the classic profile: old",
+			fix:      fix,
+		}
+	}
 
 	checkTable{
 		check:          runningPodsCheck,
@@ -55,6 +66,16 @@ func TestRunningPods(t *testing.T) {
 					message:  "1 of its 2 Pods run an earlier configuration: old",
 					fix:      "kubectl -n team1 rollout restart deployment/weather",
 				}},
+			},
+			{
+				name:  "a classic Pod",
+				given: []option{weatherPod("old", nil), classic},
+				want:  []expected{retired("kubectl -n team1 rollout restart deployment/weather")},
+			},
+			{
+				name:  "a classic Pod of an earlier release",
+				given: []option{weatherPod("old", nil), classic, beforeFallback},
+				want:  []expected{retired("upgrade the release first")},
 			},
 			{
 				name:  "another version cannot tell what is outdated",

@@ -28,14 +28,14 @@ func TestPreviewSaysWhy(t *testing.T) {
 		{
 			name:     "an agent",
 			manifest: agent,
-			want: `(?s)Deployment default/a: injected\n.*requests added: 150m CPU, 192Mi memory` +
+			want: `(?s)Deployment default/a: injected\n.*requests added: 50m CPU, 64Mi memory` +
 				`.*\n\+    - name: authbridge-proxy\n`,
 		},
 		{
 			name:     "a Rollout, as YAML",
 			manifest: object("argoproj.io/v1alpha1", "Rollout", "a", "template: "+withUnknownField),
 			flags:    "-o yaml",
-			want:     `(?s)kind: Pod.*value: default/a\n.*later: kept.*kind: List`,
+			want:     `(?s)kind: Pod.*"audience":"default/a".*later: kept.*kind: List`,
 		},
 		{
 			name:     "a Sandbox",
@@ -169,7 +169,7 @@ func TestPreviewAgainstOldValues(t *testing.T) {
 
 	require.Zero(t, got.exitCode, got.stderr)
 	assert.Regexp(t,
-		`(?s)^authbridge-proxy image: \S+ -> proxy:9.9.9\n.*\n\+      image: proxy:9.9.9\n.*a: injected; needs a restart.*b: injected; no change.*1 to restart`,
+		`(?s)^authbridge-proxy image: \S+ -> proxy:9.9.9\n.*\n\+      image: proxy:9.9.9\n.*a: injected; needs a restart.*b: skipped; no change.*1 to restart`,
 		got.stdout)
 	assert.NotContains(t, got.stdout, "+    - name: proxy-init")
 }

@@ -215,7 +215,7 @@ func TestRunListsTheMutatingWebhooksThatThePodReaches(t *testing.T) {
 }
 
 func TestWriteText(t *testing.T) {
-	s, workload := cluster{podSpec: "hostNetwork: true", podLabels: "kagenti.io/type: agent, kagenti.io/spire: disabled"}.snapshot(t)
+	s, workload := cluster{podSpec: "hostNetwork: true"}.snapshot(t)
 	explanation, err := Run(s, workload, pluginVersion)
 	require.NoError(t, err)
 	explanation.Target = "Cluster"
@@ -240,7 +240,7 @@ Steps
 
 Settings, and where each comes from
 `)
-	assert.Regexp(t, `label kagenti.io/spire +false\n`, text.String())
+	assert.Regexp(t, `inbound port +the Pod +8000\n`, text.String())
 	assert.Contains(t, text.String(), `
 Mutating webhooks that it reaches, in call order
   kagenti/pods (Fail, reinvocation Never)

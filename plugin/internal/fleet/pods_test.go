@@ -14,6 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
@@ -34,6 +35,8 @@ func changeTexts(a *Agent) []string {
 }
 
 const unusedMirrorRule = "mirror: {rules: [{from: unused.example, to: mirror.example}]}"
+
+const withSPIRE = "auth: {mtls: permissive}"
 
 func addon(fields string) string {
 	return "addons: [{name: tools, selector: {}, " + fields + "}]"
@@ -66,12 +69,7 @@ var changeCases = []changeCase{
 	{
 		name:   "an exclusion that goes",
 		before: "proxy: {inboundPortsExclude: [9000]}",
-		want:   []string{"proxy-init env INBOUND_PORTS_EXCLUDE: 9000 -> none"},
-	},
-	{
-		name:  "a sidecar that goes",
-		after: "proxy: {capture: port}",
-		want:  []string{"sidecars: authbridge-proxy, proxy-init -> authbridge-proxy"},
+		want:   []string{"proxy-init env EXCLUDED_PORTS: 9000 -> none"},
 	},
 	{
 		name:   "a variable of the app",
@@ -81,13 +79,15 @@ var changeCases = []changeCase{
 	},
 	{name: "a variable that goes", before: "spiffe: {trustDomain: old}", want: []string{"app env SPIFFE_TRUST_DOMAIN: old -> none"}},
 	{
-		name:  "a new ServiceAccount",
-		after: "identity: {createServiceAccounts: true}",
-		want:  []string{"ServiceAccount: default -> weather"},
+		name:   "a new ServiceAccount",
+		before: withSPIRE,
+		after:  withSPIRE + ", identity: {createServiceAccounts: true}",
+		want:   []string{"ServiceAccount: default -> weather"},
 	},
 	{
 		name:          "the end of that ServiceAccount",
-		before:        "identity: {createServiceAccounts: true}",
+		before:        withSPIRE + ", identity: {createServiceAccounts: true}",
+		after:         withSPIRE,
 		want:          []string{"ServiceAccount: weather -> default"},
 		needsTemplate: true,
 	},
@@ -257,4 +257,56 @@ func TestADeploymentThatAnOperatorOwnsIsOneAgent(t *testing.T) {
 	const owner = "ownerReferences: [{apiVersion: example.com/v1, kind: Widget, name: w, uid: u, controller: true}]"
 	a := onlyAgent(t, fleettest.Cluster(t, "", fleettest.Agent{Metadata: owner}))
 	assert.Equal(t, "Deployment/weather", a.Workload().String())
+}
+
+func TestAnotherCaptureChangesTheSidecars(t *testing.T) {
+	s := fleettest.Cluster(t, "", fleettest.Agent{})
+	fleettest.Configure(t, s, "proxy: {capture: port}", "")
+	assert.Contains(t, changeTexts(onlyAgent(t, s)), "sidecars: authbridge-proxy, proxy-init -> authbridge-proxy")
+}
+
+func TestAClassicPodIsOutdated(t *testing.T) {
+	for _, hasTemplate := range []bool{true, false} {
+		s := fleettest.Cluster(t, "", fleettest.Agent{})
+		fleettest.MakeClassic(s.Pods[0])
+		if !hasTemplate {
+			s.Workloads = nil
+		}
+		a := onlyAgent(t, s)
+		assert.Equal(t, []string{"weather-0"}, a.PodsIn(Outdated))
+		assert.Equal(t, []string{"profile: classic -> proxy-sidecar"}, changeTexts(a))
+		assert.Equal(t, "unknown: retired-sidecars", a.Protection().String())
+		assert.Equal(t, "kubectl -n team1 rollout restart deployment/weather", a.RestartFix(a.Stale()).Command)
+	}
+}
+
+func TestATemplateWithClassicSidecarsIsRefused(t *testing.T) {
+	s := fleettest.Cluster(t, "", fleettest.Agent{})
+	fleettest.MakeClassic(s.Pods[0])
+	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.Pods[0].Spec)
+	require.NoError(t, err)
+	object := s.Workloads[0].Object
+	require.NoError(t, unstructured.SetNestedMap(object.Object, spec, "spec", "template", "spec"))
+	s.Workloads[0] = workloads.From(object, &s.Problems)
+
+	a := onlyAgent(t, s)
+	assert.Equal(t, names.RetiredSidecars, a.Reasons[0].Code)
+	assert.Equal(t, []string{"weather-0"}, a.PodsIn(Outdated))
+	assert.Contains(t, a.RestartFix(a.Stale()).Advice, "do not restart it until its new Pod is admitted: "+a.Reasons[0].Cause)
+}
+
+func TestAPodThatAPodMadeIsNotComparedWithTheTemplate(t *testing.T) {
+	s := fleettest.Cluster(t, "", fleettest.Agent{})
+	fleettest.AddChild(t, s, s.Pods[0])
+
+	a := onlyAgent(t, s)
+	assert.Len(t, a.Pods, 2)
+	assert.Empty(t, a.Stale())
+	assert.Equal(t, "Deployment/weather", workloads.StatusOf(s.Pods[1]).Workload)
+
+	fleettest.Configure(t, s, "proxy: {port: 7000}", "")
+	a = onlyAgent(t, s)
+	assert.Equal(t, []string{"proxy configuration listener.forward_proxy_addr: 127.0.0.1:15123 -> 127.0.0.1:7000"}, changeTexts(a))
+	assert.Equal(t, []string{"weather-0", "child"}, a.Stale())
+	assert.Empty(t, a.RestartFix([]string{"child"}).Command, "nothing may create it again")
 }

@@ -48,11 +48,6 @@ func TestProtection(t *testing.T) {
 			want:  "partial: port-excluded (8000)",
 		},
 		{
-			name:  "every path",
-			agent: fleettest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: '/*'"},
-			want:  "partial: bypass-all",
-		},
-		{
 			name:  "one path",
 			agent: fleettest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: '/public/*'"},
 			want:  "full",

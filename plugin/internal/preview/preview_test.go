@@ -11,6 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 const mirrorConfig = "mirror: {registry: m.example}"
@@ -32,7 +33,7 @@ func TestRun(t *testing.T) {
 			name:         "an agent",
 			manifest:     agent,
 			wantHeadline: "injected",
-			wantDetails:  `^profile: proxy-sidecar\nsidecars: .*authbridge-proxy\nprotection: full\nrequests added: 150m CPU, 192Mi memory$`,
+			wantDetails:  `^profile: proxy-sidecar\nsidecars: .*authbridge-proxy\nprotection: full\nrequests added: 50m CPU, 64Mi memory$`,
 		},
 		{
 			name:         "an add-on",
@@ -251,4 +252,42 @@ func TestImagesListsEachImageOnceInOrder(t *testing.T) {
 	want := append(chart.Injector.Images(), "docker.io/library/app")
 	slices.Sort(want)
 	assert.Equal(t, want, sources)
+}
+
+// ownedBy returns an agent's Pod with that controller.
+func ownedBy(name, apiVersion, kind, controller string) string {
+	return fmt.Sprintf(`---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: %s
+  labels: {kagenti.io/type: agent}
+  ownerReferences: [{apiVersion: %s, kind: %s, name: %s, controller: true}]
+spec: {containers: [{name: app, image: app}]}
+`, name, apiVersion, kind, controller)
+}
+
+func TestWhatAPodMakesGetsThatPodsAgentRuntime(t *testing.T) {
+	job := strings.Replace(workload("batch/v1", "Job", "job", agentLabels, ""), `{name: "job"}`,
+		"{name: job, ownerReferences: [{apiVersion: v1, kind: Pod, name: driver, controller: true}]}", 1)
+	manifest := agentRuntime("settings", "agent", "a", 2020) +
+		ownedBy("driver", "apps/v1", "Deployment", "a") +
+		ownedBy("executor", "v1", "Pod", "driver") +
+		job
+
+	entries := run(t, manifest, install{}.chart(t), nil)
+
+	require.Len(t, entries, 3)
+	for _, entry := range entries {
+		assert.Equal(t, "Deployment/a", entry.Pod.Status.Workload, entry.name())
+		assert.Equal(t, "settings", entry.Pod.Status.AgentRuntime, entry.name())
+	}
+}
+
+func TestPodsThatOwnEachOtherAreRefused(t *testing.T) {
+	entries := run(t, ownedBy("a", "v1", "Pod", "b")+ownedBy("b", "v1", "Pod", "a"), install{}.chart(t), nil)
+
+	require.Len(t, entries, 2)
+	assert.Equal(t, "refused", entries[0].headline())
+	assert.Equal(t, names.OwnerUnreadable, entries[0].Findings()[0].Code)
 }

@@ -181,3 +181,45 @@ func TestAPodWhoseSidecarsCouldNotStartIsNotMade(t *testing.T) {
 	require.Len(t, plan.LeftAlone, 1)
 	assert.Contains(t, plan.LeftAlone[0].Message, "could not start without the key ISSUER of ConfigMap")
 }
+
+func TestAClassicPodIsRestartedUnlessItWouldLoseItsProxy(t *testing.T) {
+	tests := []struct {
+		name, config, gates, labels string
+		wantLeftAlone               bool
+	}{
+		{name: "a full proxy"},
+		{name: "a proxy with a hole", config: "proxy: {capture: port}"},
+		{name: "a label that has always turned the proxy off", labels: `kagenti.io/envoy-proxy-inject: "false"`},
+		{name: "injection is off", gates: "globalEnabled: false", wantLeftAlone: true},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			s := fleettest.Cluster(t, "", fleettest.Agent{Labels: "kagenti.io/type: agent, " + test.labels})
+			fleettest.MakeClassic(s.Pods[0])
+			fleettest.Configure(t, s, test.config, test.gates)
+
+			plan := planFor(t, s, Options{})
+			if test.wantLeftAlone {
+				require.Len(t, plan.LeftAlone, 1)
+				assert.Equal(t, finding.ProtectionReduced, plan.LeftAlone[0].Code)
+			} else {
+				assert.Equal(t, []string{"weather"}, stepNames(plan))
+			}
+		})
+	}
+}
+
+func TestAWorkloadIsNotRolledOutOnlyForThePodsThatItsPodsMade(t *testing.T) {
+	s := fleettest.Cluster(t, oldImage, fleettest.Agent{})
+	fleettest.AddChild(t, s, s.Pods[0])
+	fleettest.Configure(t, s, newImage, "")
+	assert.Equal(t, []string{"weather"}, stepNames(planFor(t, s, Options{})), "while its own Pod is outdated too")
+
+	s.Pods[0] = fleettest.NewPod(t, s, s.Workloads[0])
+	plan := planFor(t, s, Options{})
+	assert.Empty(t, plan.Steps)
+	require.Len(t, plan.LeftAlone, 1)
+	assert.Equal(t, finding.RestartByHand, plan.LeftAlone[0].Code)
+	assert.Equal(t, "let those Pods finish, or have the Pod that owns them create them again", plan.LeftAlone[0].Fix)
+	assert.Equal(t, []string{"weather"}, stepNames(planFor(t, s, Options{All: true})))
+}

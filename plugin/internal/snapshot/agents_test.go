@@ -85,3 +85,17 @@ func TestReadAgentsOfOneNamespace(t *testing.T) {
 	assert.Equal(t, []string{"Deployment/weather"}, namesOf(reader.Workloads))
 	assert.Len(t, reader.Engine.Controllers, 1, "owners are read even if no Pod is labelled")
 }
+
+func TestReadAgentsFollowsAPodThroughThePodThatOwnsIt(t *testing.T) {
+	const ownedByDriver = "ownerReferences: [{apiVersion: v1, kind: Pod, name: driver, controller: true}]"
+	for _, driverLabels := range []string{"", agentLabel} {
+		reader := fakeCluster{objects: []string{
+			object("v1", "Pod", "namespace: team1, name: a-worker, labels: {"+agentLabel+"}, "+ownedByDriver, ""),
+			object("v1", "Pod", "namespace: team1, name: driver, labels: {"+driverLabels+"}, "+ownedByDeployment, ""),
+		}}.connect(t)
+		reader.ReadAgents("team1")
+
+		require.Equal(t, "a-worker", reader.Pods[0].Name)
+		assert.Equal(t, "Deployment/owner", reader.Engine.TopOwnerOf(reader.Pods[0]).String())
+	}
+}

@@ -88,6 +88,13 @@ func TestReadCertificatesFromSecrets(t *testing.T) {
 			wantGaps:          []string{noPod},
 		},
 		{
+			name:              "the built-in CA is where the server runs, whatever the annotation says",
+			annotation:        webhooks.FromBuiltInCA + ": default/ca",
+			objects:           []string{secret("ca", secretData("ca.crt", certificatePEM(t, "")))},
+			wantAuthorityFrom: "Secret hooks/ca",
+			wantGaps:          []string{noPod},
+		},
+		{
 			name:      "Secrets are forbidden",
 			objects:   []string{mountsAAndB},
 			forbidden: []string{"secrets"},

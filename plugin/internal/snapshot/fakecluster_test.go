@@ -62,6 +62,7 @@ var servedKinds = []servedKind{
 	{apiVersion: "admissionregistration.k8s.io/v1", kind: "MutatingWebhookConfiguration", clusterScoped: true},
 	{apiVersion: "admissionregistration.k8s.io/v1", kind: "ValidatingWebhookConfiguration", clusterScoped: true},
 	{apiVersion: "admissionregistration.k8s.io/v1", kind: "MutatingAdmissionPolicy", clusterScoped: true},
+	{apiVersion: "admissionregistration.k8s.io/v1", kind: "ValidatingAdmissionPolicyBinding", clusterScoped: true},
 	{apiVersion: "agent.kagenti.dev/v1alpha1", kind: "AgentRuntime"},
 	{apiVersion: "cert-manager.io/v1", kind: "Certificate"},
 	{apiVersion: "example.com/v1", kind: "Widget"},

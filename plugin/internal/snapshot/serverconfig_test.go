@@ -3,10 +3,13 @@ package snapshot
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 func TestReadInstallBuildsTheEngine(t *testing.T) {
@@ -59,5 +62,21 @@ func TestReadInstallWithoutAUsableConfiguration(t *testing.T) {
 			assert.Equal(t, test.wantFaulty, slices.Collect(maps.Keys(reader.Install.ConfigErrors)))
 			assert.Nil(t, reader.Engine.Injector)
 		})
+	}
+}
+
+func TestWithoutTheConfigurationTheSelectorShowsTheGateForTools(t *testing.T) {
+	for selectedTypes, want := range map[string]bool{"agent": true, "agent, tool": false} {
+		selector := "matchExpressions: [{key: kagenti.io/type, operator: In, values: [" + selectedTypes + "]}]"
+		webhook := strings.Replace(chartWebhook("kagenti", "prod"), "matchLabels: {inject: please}", selector, 1)
+		reader := fakeCluster{objects: []string{webhook}}.connect(t)
+		require.NoError(t, reader.ReadInstall("", ""))
+		reader.ObserveIfConfigIsUnread()
+
+		tool := reader.ExamplePod("team1")
+		tool.Labels[names.TypeLabel] = names.Tool
+		admission, err := reader.Engine.AdmitPod(tool)
+		require.NoError(t, err)
+		assert.Equal(t, want, admission.IsSkippedFor(names.ToolsDisabled), selectedTypes)
 	}
 }

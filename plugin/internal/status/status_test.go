@@ -188,3 +188,14 @@ func TestAToolWithoutItsProxyCountsLikeAnAgent(t *testing.T) {
 	require.Len(t, status.Findings, 1)
 	assert.Equal(t, finding.BelowRequired, status.Findings[0].Code)
 }
+
+func TestAClassicPodMeetsNoRequirement(t *testing.T) {
+	s := fleettest.Cluster(t, "", fleettest.Agent{})
+	fleettest.MakeClassic(s.Pods[0])
+	status := statusOf(s)
+	status.Require(protection.Partial)
+
+	want := []string{"team1", "deployment/weather", "classic", "-", "0/1", "unknown", "retired-sidecars"}
+	assert.Equal(t, want, status.Workloads[0].cells())
+	assert.True(t, status.Findings.Has(finding.Error))
+}

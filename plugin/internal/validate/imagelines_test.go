@@ -47,7 +47,7 @@ func TestImagesOfAnotherLine(t *testing.T) {
 			faulty:   withIssuer(goodIssuer, "", "images: {authbridgeProxy: 'a.example/proxy-init:v0.6.0'}"),
 			fixed:    soundValues,
 			want:     "error invalid-value defaults.images.authbridgeProxy",
-			wantText: "other container",
+			wantText: "other sidecar",
 		},
 		{
 			name:     "v0.5",

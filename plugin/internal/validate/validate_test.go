@@ -44,7 +44,7 @@ featureGates: {injectTools: true}
 certManager: {enabled: true}
 defaults:
   images: {authbridgeProxy: "proxy:v1.2.3"}
-  proxy: {inboundProxyPort: 15125}
+  proxy: {inboundProxyPort: 15126}
 podDisruptionBudget: {maxUnavailable: 1}
 podLabels: {a: "yes"}
 tolerations: [{key: a}, {effect: NoSchedule, operator: Exists}]

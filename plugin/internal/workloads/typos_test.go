@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 func TestMislabelled(t *testing.T) {
@@ -79,7 +80,7 @@ func TestMislabelled(t *testing.T) {
 		},
 		{
 			name:           "a label on the workload",
-			workloadLabels: map[string]string{TypeLabel: "agent"},
+			workloadLabels: map[string]string{names.TypeLabel: "agent"},
 			wantCause:      "kagenti.io/type is on the Deployment, not on its Pod template",
 		},
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // Version is that of the chart in each snapshot.
@@ -95,4 +96,45 @@ func NewPod(t *testing.T, s *snapshot.Snapshot, workload *workloads.Workload) *c
 	pod.OwnerReferences = []metav1.OwnerReference{*workload.Chain().Controller}
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 	return pod
+}
+
+// AddChild adds an injected Pod named "child" whose controller is that Pod. It has another port than the template.
+func AddChild(t *testing.T, s *snapshot.Snapshot, parent *corev1.Pod) {
+	t.Helper()
+	reference := metav1.NewControllerRef(parent, corev1.SchemeGroupVersion.WithKind("Pod"))
+	parentKey := workloads.Key{Namespace: parent.Namespace, Link: workloads.LinkTo(reference)}
+	s.Engine.Controllers[parentKey] = metav1.GetControllerOf(parent)
+
+	admission, err := s.Engine.AdmitPod(&corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       parent.Namespace,
+			Name:            "child",
+			Labels:          parent.Labels,
+			OwnerReferences: []metav1.OwnerReference{*reference},
+		},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{
+			{Name: "worker", Image: "worker:1", Ports: []corev1.ContainerPort{{ContainerPort: 7337}}},
+		}},
+	})
+	require.NoError(t, err)
+	_, child, err := admission.Admitted()
+	require.NoError(t, err)
+	s.Pods = append(s.Pods, child)
+}
+
+// MakeClassic replaces the Pod's sidecars with those of the classic profile, as far as the engine looks at them.
+func MakeClassic(pod *corev1.Pod) {
+	pod.Annotations = map[string]string{
+		names.StatusAnnotation: `{"version":1,"sidecars":["proxy-init","envoy-proxy"],"workload":"Deployment/weather","revision":"aa0a23d9f56f"}`,
+	}
+	pod.Spec.Volumes = []corev1.Volume{{Name: "envoy-config"}, {Name: "shared-data"}}
+	pod.Spec.InitContainers = []corev1.Container{
+		{Name: "proxy-init", Env: []corev1.EnvVar{{Name: "PROXY_PORT", Value: "15123"}, {Name: "PROXY_UID", Value: "1337"}}},
+		{
+			Name:          "envoy-proxy",
+			RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
+			Env:           []corev1.EnvVar{{Name: "CLIENT_ID_FILE", Value: "/shared/client-id.txt"}},
+			VolumeMounts:  []corev1.VolumeMount{{Name: "envoy-config"}, {Name: "shared-data"}},
+		},
+	}
 }

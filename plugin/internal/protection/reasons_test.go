@@ -1,0 +1,22 @@
+package protection
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheManualListsEachReasonWithItsGrade(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join("..", "..", "..", "docs", "status.md"))
+	require.NoError(t, err)
+
+	for _, reason := range []Reason{
+		NoProxy, Excluded, NoInjector, NotInjected, Refused, AnswersWithoutToken, portExcluded, portUnprotected,
+		bypassAll, PortCaptureUnproved, MovedPortOpen, NotProved, NotKnown, retired,
+	} {
+		assert.Contains(t, string(page), "| `"+string(reason.Code)+"` | "+string(reason.grade)+" |")
+	}
+}

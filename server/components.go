@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 
@@ -33,19 +32,18 @@ type components struct {
 }
 
 // newComponents connects the components and binds the webhook's address. It starts nothing.
-func newComponents(opts *options, reloader *reload.Reloader, clients *apiClients) (*components, error) {
-	restClient := clients.typed.Discovery().RESTClient()
-	connection := cluster.NewMonitor(restClient)
-	reloader.WatchConfigMaps(clients.typed.CoreV1(), connection, opts.configMap, opts.gatesConfigMap)
+func newComponents(opts *options, reloader *reload.Reloader, clients cluster.Clients) (*components, error) {
+	connection := cluster.NewMonitor(clients.REST)
+	reloader.WatchConfigMaps(clients.ConfigMaps, connection, opts.configMap, opts.gatesConfigMap)
 
-	certificates, err := newCertificateSource(opts, clients.typed, connection)
+	certificates, err := newCertificateSource(opts, clients, connection)
 	if err != nil {
 		return nil, err
 	}
 	rejectionCheck := serving.NewRejectionCheck(serving.RejectionCheckOptions{
 		APIServerReachable: connection.Reachable,
 		GetCertificate:     certificates.GetCertificate,
-		Configurations:     clients.typed.AdmissionregistrationV1().MutatingWebhookConfigurations(),
+		Configurations:     clients.Configurations(),
 		ConfigurationName:  opts.webhookConfiguration,
 	})
 	clientAuth, err := admission.NewClientAuth(opts.clientCAPath, opts.clientNames)
@@ -53,15 +51,14 @@ func newComponents(opts *options, reloader *reload.Reloader, clients *apiClients
 		return nil, err
 	}
 
-	runtimeClients := cluster.Clients{REST: restClient, Dynamic: clients.dynamic}
-	agentRuntimes := cluster.NewAgentRuntimes(runtimeClients, cluster.AgentRuntimeOptions{
+	agentRuntimes := cluster.NewAgentRuntimes(clients, cluster.AgentRuntimeOptions{
 		Rossoctl:   opts.rossoctl,
 		Connection: connection,
 	})
-	serviceAccounts := cluster.NewServiceAccounts(clients.typed.CoreV1())
+	serviceAccounts := cluster.NewServiceAccounts(clients.ServiceAccounts)
 	handler := admission.NewHandler(admission.HandlerOptions{
 		Injector:        reloader.Injector,
-		Owners:          cluster.NewOwners(clients.metadata, clock.RealClock{}),
+		Owners:          cluster.NewOwners(clients.Metadata, clock.RealClock{}),
 		AgentRuntimes:   agentRuntimes,
 		ServiceAccounts: serviceAccounts,
 		Log:             slog.Default(),
@@ -88,13 +85,12 @@ func newComponents(opts *options, reloader *reload.Reloader, clients *apiClients
 	}, nil
 }
 
-func newCertificateSource(
-	opts *options, client kubernetes.Interface, connection *cluster.Monitor,
-) (serving.Source, error) {
+func newCertificateSource(opts *options, clients cluster.Clients, connection *cluster.Monitor) (serving.Source, error) {
 	if opts.certDir != "" {
 		return serving.NewFileSource(opts.certDir)
 	}
-	return serving.NewBuiltInSource(client, serving.BuiltInOptions{
+	secrets := clients.Secrets(opts.caSecret.Namespace)
+	return serving.NewBuiltInSource(secrets, clients.Configurations(), serving.BuiltInOptions{
 		Secret:                opts.caSecret,
 		ConfigurationName:     opts.webhookConfiguration,
 		ConfigurationOptional: opts.configurationOptional,

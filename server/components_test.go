@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 
+	"github.com/kagenti/kagenti-webhook/server/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/server/internal/reload"
 )
 
@@ -31,7 +32,7 @@ func emptyAPIServer(t *testing.T) *rest.Config {
 func newTestComponents(t *testing.T, opts *options, restConfig *rest.Config) (*components, error) {
 	reloader, err := reload.New(reload.Paths{}, reload.Paths{})
 	require.NoError(t, err)
-	clients, err := newClients(restConfig)
+	clients, err := cluster.NewClients(restConfig)
 	require.NoError(t, err)
 	return newComponents(opts, reloader, clients)
 }

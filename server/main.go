@@ -8,9 +8,6 @@ import (
 	"os"
 
 	"github.com/go-logr/logr"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/metadata"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // A kubeconfig may name an auth-provider, such as oidc.
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -18,6 +15,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
+	"github.com/kagenti/kagenti-webhook/server/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/server/internal/reload"
 	"github.com/kagenti/kagenti-webhook/server/internal/selftest"
 )
@@ -62,12 +60,12 @@ func run(opts *options) error {
 	if err != nil {
 		return err
 	}
-	clients, err := newClients(restConfig)
+	clients, err := cluster.NewClients(restConfig)
 	if err != nil {
 		return err
 	}
 	if opts.selfTest {
-		return selftest.Run(signals.SetupSignalHandler(), clients.typed, opts.webhookConfiguration)
+		return selftest.Run(signals.SetupSignalHandler(), clients.Configurations(), opts.webhookConfiguration)
 	}
 
 	if err := setSoftMemoryLimit(); err != nil {
@@ -91,27 +89,4 @@ func loadRESTConfig() (*rest.Config, error) {
 	restConfig.QPS = -1
 	restConfig.UserAgent = "kagenti-webhook/" + version
 	return restConfig, nil
-}
-
-// apiClients are the clients of the API server.
-type apiClients struct {
-	typed    kubernetes.Interface
-	dynamic  dynamic.Interface
-	metadata metadata.Interface
-}
-
-func newClients(restConfig *rest.Config) (*apiClients, error) {
-	typedClient, err := kubernetes.NewForConfig(restConfig)
-	if err != nil {
-		return nil, err
-	}
-	dynamicClient, err := dynamic.NewForConfig(restConfig)
-	if err != nil {
-		return nil, err
-	}
-	metadataClient, err := metadata.NewForConfig(restConfig)
-	if err != nil {
-		return nil, err
-	}
-	return &apiClients{typed: typedClient, dynamic: dynamicClient, metadata: metadataClient}, nil
 }

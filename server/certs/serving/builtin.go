@@ -12,12 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
-	clientregistrationv1 "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
-	clientcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/kagenti/kagenti-webhook/server/certs"
+	"github.com/kagenti/kagenti-webhook/server/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 	"github.com/kagenti/kagenti-webhook/server/internal/watch"
 )
@@ -38,12 +36,12 @@ const (
 // builtInSource carries out in the cluster what its rotation decides.
 type builtInSource struct {
 	secretName  types.NamespacedName
-	secrets     clientcorev1.SecretInterface
+	secrets     cluster.SecretClient
 	secretCache *watch.Cache[*corev1.Secret]
 
 	configurationName     string
 	configurationOptional bool
-	configurations        clientregistrationv1.MutatingWebhookConfigurationInterface
+	configurations        cluster.ConfigurationClient
 	configurationCache    *watch.Cache[*webhookConfiguration]
 
 	// changed holds a signal while a change to either object awaits a reconcile.
@@ -73,13 +71,15 @@ type BuiltInOptions struct {
 
 // NewBuiltInSource keeps a CA in one Secret and its certificate in the configuration's
 // caBundle, and signs this replica's certificate in memory.
-func NewBuiltInSource(client kubernetes.Interface, options BuiltInOptions) Source {
+func NewBuiltInSource(
+	secrets cluster.SecretClient, configurations cluster.ConfigurationClient, options BuiltInOptions,
+) Source {
 	s := &builtInSource{
 		secretName:            options.Secret,
-		secrets:               client.CoreV1().Secrets(options.Secret.Namespace),
+		secrets:               secrets,
 		configurationName:     options.ConfigurationName,
 		configurationOptional: options.ConfigurationOptional,
-		configurations:        client.AdmissionregistrationV1().MutatingWebhookConfigurations(),
+		configurations:        configurations,
 		changed:               make(chan struct{}, 1),
 		rotation:              rotation{schedule: options.Schedule},
 	}

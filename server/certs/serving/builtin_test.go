@@ -56,7 +56,12 @@ func newFixture(objects ...runtime.Object) *fixture {
 		}
 		return true, secret, client.Tracker().Add(secret)
 	})
-	return &fixture{client: client, source: NewBuiltInSource(client, testOptions())}
+	return &fixture{client: client, source: newTestSource(client, testOptions())}
+}
+
+func newTestSource(client *fake.Clientset, options BuiltInOptions) Source {
+	secrets := client.CoreV1().Secrets(options.Secret.Namespace)
+	return NewBuiltInSource(secrets, client.AdmissionregistrationV1().MutatingWebhookConfigurations(), options)
 }
 
 func testOptions() BuiltInOptions {

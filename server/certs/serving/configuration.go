@@ -14,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	applyregistrationv1 "k8s.io/client-go/applyconfigurations/admissionregistration/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
@@ -119,11 +118,15 @@ func (s *builtInSource) publishCABundle(
 // caBundlePatch sets caBundle and nothing else, so Helm and Argo CD keep every other
 // field. It conflicts if the configuration has changed since it was read.
 func caBundlePatch(configuration *webhookConfiguration, caBundle []byte) ([]byte, error) {
-	patch := applyregistrationv1.MutatingWebhookConfiguration(configuration.Name).
-		WithResourceVersion(configuration.ResourceVersion)
+	type object = map[string]any
+	webhooks := []object{}
 	for _, webhook := range configuration.Webhooks {
-		clientConfig := applyregistrationv1.WebhookClientConfig().WithCABundle(caBundle...)
-		patch.WithWebhooks(applyregistrationv1.MutatingWebhook().WithName(webhook.Name).WithClientConfig(clientConfig))
+		webhooks = append(webhooks, object{"name": webhook.Name, "clientConfig": object{"caBundle": caBundle}})
 	}
-	return json.Marshal(patch)
+	return json.Marshal(object{
+		"apiVersion": admissionregistrationv1.SchemeGroupVersion.String(),
+		"kind":       "MutatingWebhookConfiguration",
+		"metadata":   object{"name": configuration.Name, "resourceVersion": configuration.ResourceVersion},
+		"webhooks":   webhooks,
+	})
 }

@@ -37,7 +37,7 @@ func TestAReplicaThatIsCutOffDoesNotReportOnCABundle(t *testing.T) {
 		connection := &fakeConnection{}
 		options := testOptions()
 		options.Connection = connection
-		f.source = NewBuiltInSource(f.client, options)
+		f.source = newTestSource(f.client, options)
 		f.start(t)
 
 		cutOff.Store(true)
@@ -58,7 +58,7 @@ func TestAnOptionalConfigurationIsNotAwaited(t *testing.T) {
 		f := newFixture()
 		options := testOptions()
 		options.ConfigurationOptional = true
-		f.source = NewBuiltInSource(f.client, options)
+		f.source = newTestSource(f.client, options)
 		f.start(t)
 
 		require.NoError(t, f.source.Ready())

@@ -14,7 +14,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	clientregistrationv1 "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/internal/cluster"
 )
 
 const (
@@ -40,7 +41,7 @@ type RejectionCheckOptions struct {
 	// APIServerReachable is false while this replica is cut off.
 	APIServerReachable func() bool
 	GetCertificate     func(*tls.ClientHelloInfo) (*tls.Certificate, error)
-	Configurations     clientregistrationv1.MutatingWebhookConfigurationInterface
+	Configurations     cluster.ConfigurationClient
 	ConfigurationName  string
 }
 

@@ -3,13 +3,13 @@ package serving
 import (
 	"context"
 	"crypto/ecdsa"
+	"encoding/json"
 	"log/slog"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
-	applymetav1 "k8s.io/client-go/applyconfigurations/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/keyutil"
 )
 
@@ -57,13 +57,26 @@ func (s caSet) secretData() (map[string][]byte, error) {
 // createEmptySecret uses an apply, which RBAC can limit to one name, unlike a create.
 // The webhook configuration owns the Secret, so that it goes when the chart is uninstalled.
 func (s *builtInSource) createEmptySecret(ctx context.Context, owner *webhookConfiguration) error {
-	ownerReference := applymetav1.OwnerReference().
-		WithAPIVersion(admissionregistrationv1.SchemeGroupVersion.String()).
-		WithKind("MutatingWebhookConfiguration").
-		WithName(owner.Name).
-		WithUID(owner.UID)
-	secret := applycorev1.Secret(s.secretName.Name, s.secretName.Namespace).WithOwnerReferences(ownerReference)
-	_, err := s.secrets.Apply(ctx, secret, metav1.ApplyOptions{FieldManager: fieldManager})
+	ownerReference := metav1.OwnerReference{
+		APIVersion: admissionregistrationv1.SchemeGroupVersion.String(),
+		Kind:       "MutatingWebhookConfiguration",
+		Name:       owner.Name,
+		UID:        owner.UID,
+	}
+	secret := metav1.PartialObjectMetadata{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:       s.secretName.Namespace,
+			Name:            s.secretName.Name,
+			OwnerReferences: []metav1.OwnerReference{ownerReference},
+		},
+	}
+	patch, err := json.Marshal(secret)
+	if err != nil {
+		return err
+	}
+	options := metav1.PatchOptions{FieldManager: fieldManager}
+	_, err = s.secrets.Patch(ctx, s.secretName.Name, types.ApplyPatchType, patch, options)
 	return err
 }
 

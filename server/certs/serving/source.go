@@ -6,12 +6,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
@@ -37,27 +39,65 @@ func recordValidity(role string, cert *x509.Certificate) {
 	metrics.CertificateExpiry.WithLabelValues(role).Set(float64(cert.NotAfter.Unix()))
 }
 
+// filePollInterval is how often the certificate's files are read.
+const filePollInterval = time.Second
+
 // fileSource serves a certificate that something else issues, such as cert-manager.
+// controller-runtime's CertWatcher does the same, but links every API group.
 type fileSource struct {
-	*certwatcher.CertWatcher
+	dir         string
+	certificate atomic.Pointer[tls.Certificate]
+	// lastError keeps a lasting fault from being logged at every poll. Only Start uses it.
+	lastError string
 }
 
 // NewFileSource serves tls.crt and tls.key from a directory, and reloads them when they change.
 func NewFileSource(dir string) (Source, error) {
-	certPath := filepath.Join(dir, corev1.TLSCertKey)
-	keyPath := filepath.Join(dir, corev1.TLSPrivateKeyKey)
-	watcher, err := certwatcher.New(certPath, keyPath)
-	if err != nil {
-		return nil, fmt.Errorf("%s must hold a matching tls.crt and tls.key: %w", dir, err)
+	source := &fileSource{dir: dir}
+	if err := source.load(); err != nil {
+		return nil, err
 	}
-	watcher.RegisterCallback(func(cert tls.Certificate) {
-		recordValidity(roleServing, cert.Leaf)
-	})
-	return fileSource{CertWatcher: watcher}, nil
+	return source, nil
+}
+
+func (s *fileSource) load() error {
+	certPath := filepath.Join(s.dir, corev1.TLSCertKey)
+	keyPath := filepath.Join(s.dir, corev1.TLSPrivateKeyKey)
+	certificate, err := tls.LoadX509KeyPair(certPath, keyPath)
+	if err != nil {
+		return fmt.Errorf("%s must hold a matching tls.crt and tls.key: %w", s.dir, err)
+	}
+	previous := s.certificate.Swap(&certificate)
+	if previous == nil || !previous.Leaf.Equal(certificate.Leaf) {
+		recordValidity(roleServing, certificate.Leaf)
+		slog.Info("serving certificate loaded", "expires", certificate.Leaf.NotAfter)
+	}
+	return nil
+}
+
+func (s *fileSource) Start(ctx context.Context) error {
+	wait.Until(s.poll, filePollInterval, ctx.Done())
+	return nil
+}
+
+func (s *fileSource) poll() {
+	err := s.load()
+	if err == nil {
+		s.lastError = ""
+		return
+	}
+	if err.Error() != s.lastError {
+		s.lastError = err.Error()
+		slog.Warn("cannot reload the serving certificate; the last good one stays in use", "error", err)
+	}
+}
+
+func (s *fileSource) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	return s.certificate.Load(), nil
 }
 
 // Ready is always nil, because NewFileSource has already loaded a certificate.
-func (fileSource) Ready() error {
+func (*fileSource) Ready() error {
 	return nil
 }
 

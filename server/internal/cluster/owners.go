@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -162,10 +159,10 @@ func (o *Owners) read(key, namespace string, owner metav1.OwnerReference) (owner
 func resourceOf(owner metav1.OwnerReference) schema.GroupVersionResource {
 	switch owner.Kind {
 	case "Job":
-		return batchv1.SchemeGroupVersion.WithResource("jobs")
+		return schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}
 	case "Pod":
-		return corev1.SchemeGroupVersion.WithResource("pods")
+		return schema.GroupVersionResource{Version: "v1", Resource: "pods"}
 	default:
-		return appsv1.SchemeGroupVersion.WithResource("replicasets")
+		return schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "replicasets"}
 	}
 }

@@ -17,21 +17,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 	"github.com/kagenti/kagenti-webhook/server/internal/watch"
 )
-
-// Clients are the clients of the API server that AgentRuntimes needs.
-type Clients struct {
-	// REST reads lists and discovery documents, by their absolute paths.
-	REST rest.Interface
-	// Dynamic watches.
-	Dynamic dynamic.Interface
-}
 
 // groupClient lists and watches the AgentRuntimes of one API group, and passes on those that fit in its budget.
 // It converts them one at a time, because a typed client would fail the whole list over one that a later

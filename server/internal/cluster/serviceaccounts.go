@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/validation"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
-	clientcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -32,7 +31,7 @@ const (
 // ServiceAccounts gives workloads accounts of their own, so that each has its own SPIFFE ID.
 // It never changes or deletes one.
 type ServiceAccounts struct {
-	client clientcorev1.ServiceAccountsGetter
+	clientFor func(namespace string) ServiceAccountClient
 	// managed watches the accounts that the webhook made, so that a known one costs
 	// no request and a deleted one is noticed.
 	managed *watch.Cache[*corev1.ServiceAccount]
@@ -47,14 +46,14 @@ type ServiceAccounts struct {
 
 // NewServiceAccounts returns a ServiceAccounts that makes no request until the first
 // Ensure, since the webhook has no rights to them unless the feature is on.
-func NewServiceAccounts(client clientcorev1.ServiceAccountsGetter) *ServiceAccounts {
-	trimmed := trimmingClient{client: client.ServiceAccounts(metav1.NamespaceAll)}
+func NewServiceAccounts(clientFor func(namespace string) ServiceAccountClient) *ServiceAccounts {
+	trimmed := trimmingClient{client: clientFor(metav1.NamespaceAll)}
 	managed := watch.New[*corev1.ServiceAccount](trimmed, watch.Options{
 		Description:   "ServiceAccounts",
 		LabelSelector: names.AccountLabel + "=" + names.AccountLabelValue,
 	})
 	return &ServiceAccounts{
-		client:    client,
+		clientFor: clientFor,
 		managed:   managed,
 		unmanaged: cache.NewLRUExpireCache(unmanagedCacheSize),
 		firstUse:  make(chan struct{}),
@@ -131,7 +130,7 @@ func (s *ServiceAccounts) getOrCreate(
 ) (*corev1.ServiceAccount, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
-	client := s.client.ServiceAccounts(namespace)
+	client := s.clientFor(namespace)
 
 	existing, err := client.Get(ctx, workload.Name, metav1.GetOptions{})
 	if dryRun || !apierrors.IsNotFound(err) {

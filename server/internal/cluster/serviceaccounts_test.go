@@ -61,6 +61,12 @@ func requireState(t *testing.T, accounts *ServiceAccounts, want inject.AccountSt
 	require.Equal(t, want, state)
 }
 
+func newServiceAccounts(client *fake.Clientset) *ServiceAccounts {
+	return NewServiceAccounts(func(namespace string) ServiceAccountClient {
+		return client.CoreV1().ServiceAccounts(namespace)
+	})
+}
+
 func verbs(client *fake.Clientset) []string {
 	var verbs []string
 	for _, action := range client.Actions() {
@@ -72,7 +78,7 @@ func verbs(client *fake.Clientset) []string {
 func TestAMissingAccountIsCreatedLikeTheDefaultOne(t *testing.T) {
 	client := fake.NewSimpleClientset(defaultAccount())
 
-	requireState(t, NewServiceAccounts(client.CoreV1()), inject.AccountReady)
+	requireState(t, newServiceAccounts(client), inject.AccountReady)
 
 	created, err := client.CoreV1().ServiceAccounts("team1").Get(t.Context(), "weather", metav1.GetOptions{})
 	require.NoError(t, err)
@@ -86,7 +92,7 @@ func TestAMissingAccountIsCreatedLikeTheDefaultOne(t *testing.T) {
 func TestADryRunCreatesNothing(t *testing.T) {
 	client := fake.NewSimpleClientset(defaultAccount())
 
-	state, err := ensure(t, NewServiceAccounts(client.CoreV1()), true)
+	state, err := ensure(t, newServiceAccounts(client), true)
 
 	require.NoError(t, err)
 	assert.Equal(t, inject.AccountAbsent, state)
@@ -119,7 +125,7 @@ func TestAnExistingAccountIsNeverChanged(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			client := fake.NewSimpleClientset(defaultAccount(), test.account)
 
-			state, err := ensure(t, NewServiceAccounts(client.CoreV1()), false)
+			state, err := ensure(t, newServiceAccounts(client), false)
 
 			assert.Equal(t, []string{"get"}, verbs(client))
 			if test.wantErr != "" {
@@ -141,12 +147,12 @@ func TestAnotherReplicaMayCreateTheAccountFirst(t *testing.T) {
 		return true, nil, apierrors.NewAlreadyExists(corev1.Resource("serviceaccounts"), workload.Name)
 	})
 
-	requireState(t, NewServiceAccounts(client.CoreV1()), inject.AccountReady)
+	requireState(t, newServiceAccounts(client), inject.AccountReady)
 }
 
 func TestFailuresNameTheAccount(t *testing.T) {
 	t.Run("no default account", func(t *testing.T) {
-		_, err := ensure(t, NewServiceAccounts(fake.NewSimpleClientset().CoreV1()), false)
+		_, err := ensure(t, newServiceAccounts(fake.NewSimpleClientset()), false)
 		assert.EqualError(t, err, `cannot make ServiceAccount team1/weather: serviceaccounts "default" not found`)
 	})
 
@@ -155,7 +161,7 @@ func TestFailuresNameTheAccount(t *testing.T) {
 		client.PrependReactor("create", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
 			return true, nil, errors.New("exceeded quota")
 		})
-		_, err := ensure(t, NewServiceAccounts(client.CoreV1()), false)
+		_, err := ensure(t, newServiceAccounts(client), false)
 		assert.EqualError(t, err, "cannot make ServiceAccount team1/weather: exceeded quota")
 	})
 
@@ -166,7 +172,7 @@ func TestFailuresNameTheAccount(t *testing.T) {
 				<-t.Context().Done()
 				return true, nil, t.Context().Err()
 			})
-			_, err := ensure(t, NewServiceAccounts(client.CoreV1()), false)
+			_, err := ensure(t, newServiceAccounts(client), false)
 			assert.EqualError(t, err, "cannot make ServiceAccount team1/weather: no answer from the API server")
 		})
 	})
@@ -175,7 +181,7 @@ func TestFailuresNameTheAccount(t *testing.T) {
 func TestAnUnmanagedAccountIsRememberedUntilTheTTL(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := fake.NewSimpleClientset(unmanagedAccount())
-		accounts := NewServiceAccounts(client.CoreV1())
+		accounts := newServiceAccounts(client)
 		requireState(t, accounts, inject.AccountTaken)
 		requireState(t, accounts, inject.AccountTaken)
 		assert.Equal(t, []string{"get"}, verbs(client))
@@ -189,7 +195,7 @@ func TestAnUnmanagedAccountIsRememberedUntilTheTTL(t *testing.T) {
 func TestManagedAccountsAreWatchedFromTheFirstUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := fake.NewSimpleClientset(defaultAccount(), managedAccount(workload))
-		accounts := NewServiceAccounts(client.CoreV1())
+		accounts := newServiceAccounts(client)
 		go func() { assert.NoError(t, accounts.Start(t.Context())) }()
 		synctest.Wait()
 		assert.Empty(t, verbs(client), "the webhook may have no rights yet")
@@ -248,7 +254,7 @@ func TestAnAccountWithHugeOwnersIsTaken(t *testing.T) {
 func TestAHugeReferenceCostsNoRequest(t *testing.T) {
 	client := fake.NewSimpleClientset(defaultAccount())
 
-	_, err := NewServiceAccounts(client.CoreV1()).Ensure(t.Context(), "team1", hugeReference(), false)
+	_, err := newServiceAccounts(client).Ensure(t.Context(), "team1", hugeReference(), false)
 
 	require.ErrorContains(t, err, "the owner reference is too long")
 	assert.Empty(t, client.Actions())

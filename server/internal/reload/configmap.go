@@ -3,8 +3,8 @@ package reload
 import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	clientcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/server/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/server/internal/watch"
 )
 
@@ -15,15 +15,16 @@ type configMapCache = watch.Cache[*corev1.ConfigMap]
 // draining would go on injecting the old configuration. Call it before Start.
 // The connection may be nil.
 func (r *Reloader) WatchConfigMaps(
-	client clientcorev1.ConfigMapsGetter, connection watch.Connection, config, gates types.NamespacedName,
+	clientFor func(namespace string) cluster.ConfigMapClient, connection watch.Connection,
+	config, gates types.NamespacedName,
 ) {
-	r.addWatch(client, connection, config, r.config.name, r.config.updateFromConfigMap)
-	r.addWatch(client, connection, gates, r.gates.name, r.gates.updateFromConfigMap)
+	r.addWatch(clientFor(config.Namespace), connection, config, r.config.name, r.config.updateFromConfigMap)
+	r.addWatch(clientFor(gates.Namespace), connection, gates, r.gates.name, r.gates.updateFromConfigMap)
 }
 
 // addWatch arranges for update to get the value of one key whenever the ConfigMap changes.
 func (r *Reloader) addWatch(
-	client clientcorev1.ConfigMapsGetter, connection watch.Connection,
+	client cluster.ConfigMapClient, connection watch.Connection,
 	name types.NamespacedName, key string, update func(content []byte),
 ) {
 	if name.Name == "" {
@@ -39,7 +40,7 @@ func (r *Reloader) addWatch(
 		defer r.mutex.Unlock()
 		update([]byte(configMap.Data[key]))
 	}
-	cache = watch.New[*corev1.ConfigMap](client.ConfigMaps(name.Namespace), watch.Options{
+	cache = watch.New[*corev1.ConfigMap](client, watch.Options{
 		Description: "ConfigMap " + name.String(),
 		Name:        name.Name,
 		OnChange:    onChange,

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	"github.com/kagenti/kagenti-webhook/server/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics/metricstest"
 )
 
@@ -199,7 +200,8 @@ func TestAConfigMapAppliesBeforeItsMount(t *testing.T) {
 		client := fake.NewSimpleClientset().CoreV1()
 		r, err := New(Paths{}, Paths{File: newFile(t, "globalEnabled: true")})
 		require.NoError(t, err)
-		r.WatchConfigMaps(client, nil, types.NamespacedName{}, types.NamespacedName{Namespace: "system", Name: "gates"})
+		clientFor := func(namespace string) cluster.ConfigMapClient { return client.ConfigMaps(namespace) }
+		r.WatchConfigMaps(clientFor, nil, types.NamespacedName{}, types.NamespacedName{Namespace: "system", Name: "gates"})
 		go func() { assert.NoError(t, r.Start(t.Context())) }()
 		synctest.Wait()
 		assert.True(t, injectsAgents(t, r))

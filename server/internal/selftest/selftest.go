@@ -21,9 +21,9 @@ import (
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/kagenti/kagenti-webhook/server/internal/admission"
+	"github.com/kagenti/kagenti-webhook/server/internal/cluster"
 )
 
 const (
@@ -54,7 +54,7 @@ const agentPodReview = `{
 
 // Run passes when the Service answers under a certificate that caBundle verifies.
 // It retries for a minute, since it may start along with the server.
-func Run(ctx context.Context, client kubernetes.Interface, configurationName string) error {
+func Run(ctx context.Context, client cluster.ConfigurationClient, configurationName string) error {
 	var lastErr error
 	attempt := func(context.Context) (bool, error) {
 		// The outer context lets the last attempt finish and report its own error.
@@ -67,9 +67,8 @@ func Run(ctx context.Context, client kubernetes.Interface, configurationName str
 }
 
 // callWebhook sends one AdmissionReview to the configuration's first webhook.
-func callWebhook(ctx context.Context, client kubernetes.Interface, configurationName string) error {
-	configurations := client.AdmissionregistrationV1().MutatingWebhookConfigurations()
-	configuration, err := configurations.Get(ctx, configurationName, metav1.GetOptions{})
+func callWebhook(ctx context.Context, client cluster.ConfigurationClient, configurationName string) error {
+	configuration, err := client.Get(ctx, configurationName, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}

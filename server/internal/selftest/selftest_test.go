@@ -27,6 +27,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	"github.com/kagenti/kagenti-webhook/server/internal/cluster"
 )
 
 const (
@@ -65,11 +66,12 @@ func startWebhook(t *testing.T, handler http.HandlerFunc) registrationv1.Webhook
 	}
 }
 
-func newCluster(clientConfig registrationv1.WebhookClientConfig) *fake.Clientset {
-	return fake.NewSimpleClientset(&registrationv1.MutatingWebhookConfiguration{
+func newCluster(clientConfig registrationv1.WebhookClientConfig) cluster.ConfigurationClient {
+	client := fake.NewSimpleClientset(&registrationv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: configurationName},
 		Webhooks:   []registrationv1.MutatingWebhook{{ClientConfig: clientConfig}},
 	})
+	return client.AdmissionregistrationV1().MutatingWebhookConfigurations()
 }
 
 func respondWith(status int, body string) http.HandlerFunc {
@@ -131,7 +133,7 @@ func TestRunRetriesAndReturnsTheLastError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := fake.NewSimpleClientset()
 
-		err := Run(t.Context(), client, configurationName)
+		err := Run(t.Context(), client.AdmissionregistrationV1().MutatingWebhookConfigurations(), configurationName)
 
 		require.ErrorContains(t, err, `"kagenti-webhook" not found`)
 		assert.GreaterOrEqual(t, len(client.Actions()), 60)

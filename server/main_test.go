@@ -1,9 +1,12 @@
 package main
 
 import (
+	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
@@ -17,4 +20,14 @@ func TestAKubeconfigMayNameTheOIDCProvider(t *testing.T) {
 	_, err := rest.TransportFor(&rest.Config{Host: "https://127.0.0.1:1", AuthProvider: provider})
 
 	assert.NoError(t, err)
+}
+
+// One import of a typed client or an apply configuration links them all, which costs 10 MiB of memory.
+func TestTheServerDoesNotLinkEveryAPIGroup(t *testing.T) {
+	output, err := exec.Command("go", "list", "-deps", ".").Output()
+	require.NoError(t, err)
+	packages := strings.Fields(string(output))
+
+	assert.Contains(t, packages, "k8s.io/api/core/v1")
+	assert.NotContains(t, packages, "k8s.io/api/storage/v1")
 }

@@ -11,6 +11,10 @@ import (
 )
 
 const (
+	// gcPercent is GOGC. The live heap is a few MiB, so at Go's default of 100 a collection would run every few
+	// dozen large Pods. A higher value would multiply the memory that stalled connections hold.
+	gcPercent = 200
+
 	// limitVariable holds the container's limit in bytes. The chart sets it through the downward API.
 	limitVariable = "CONTAINER_MEMORY_LIMIT"
 	// softLimitPercent leaves room for what Go does not count, such as the program's code and the sockets' buffers.
@@ -21,6 +25,13 @@ const (
 
 // cgroupFiles hold the container's limit under cgroup v2 and v1. They serve where limitVariable is not set.
 var cgroupFiles = []string{"sys/fs/cgroup/memory.max", "sys/fs/cgroup/memory/memory.limit_in_bytes"}
+
+// setGCPercent does nothing if the user has set GOGC.
+func setGCPercent() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+}
 
 // setSoftMemoryLimit makes the garbage collector work harder before the kernel would kill the server.
 // It does nothing if the user has set GOMEMLIMIT, or if the container has no limit.

@@ -72,7 +72,7 @@ func chartMetadata(releaseName string) string {
 func chartDeployment(releaseNamespace, releaseName string) string {
 	return object("apps/v1", "Deployment", "namespace: "+releaseNamespace+", "+chartMetadata(releaseName),
 		`spec: {selector: {matchLabels: {app: server}},
-		template: {spec: {serviceAccountName: server, containers: [{name: server}]}}}`)
+		template: {spec: {serviceAccountName: server, containers: [{name: server, args: [--fallback-config-path=/a]}]}}}`)
 }
 
 // chartWebhook selects the namespaces without the label "skip", and creates ServiceAccounts.

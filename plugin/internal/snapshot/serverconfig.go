@@ -45,16 +45,16 @@ func (i *Install) ConfigFindings(pluginVersion string) finding.List {
 		}
 		switch {
 		case apierrors.IsNotFound(err):
-			f.Message = "it does not exist, so no new replica of the server can start"
+			f.Message = "the server's ConfigMap does not exist, so no new replica of the server can start"
 			f.Fix = ReapplyChart
 		case i.PredatesFallback() || i.Version != pluginVersion:
 			// That server may well accept the file.
 			f.Code = finding.VersionMismatch
 			f.Subject = finding.About("release", i.Namespace, i.Name)
-			f.Message = "it is of another version than this plugin, which cannot read its configuration"
+			f.Message = "the release is of another version than this plugin, which cannot read its configuration"
 			f.Fix = "use the plugin that came with that release, or upgrade the release as docs/changelog.md says"
 		default:
-			f.Message = "the server rejects it, so running replicas keep their last good configuration, " +
+			f.Message = "the server rejects its ConfigMap, so running replicas keep their last good configuration, " +
 				"and new ones start only if they were rolled out with a valid one: " + err.Error()
 			f.Fix = "correct the values if they are the cause, or roll the release back; otherwise " + ReapplyChart
 		}
@@ -89,6 +89,10 @@ func (r *Reader) recordConfigError(name string, err error) {
 	_, invalid := errors.AsType[problem.Problems](err)
 	if invalid || apierrors.IsNotFound(err) {
 		r.Install.ConfigErrors[name] = err
+	}
+	if invalid && r.Install.PredatesFallback() {
+		// The engine would advise checking the spelling of keys that are right for that release.
+		r.Unread[SourceServerConfig] = errors.New("it is that of a release before 0.3.0")
 	}
 }
 

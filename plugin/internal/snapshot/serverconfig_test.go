@@ -48,6 +48,16 @@ func TestReadInstallWithoutAUsableConfiguration(t *testing.T) {
 			wantFaulty: []string{"prod-defaults"},
 		},
 		{
+			name: "the ConfigMap of an earlier release",
+			cluster: fakeCluster{objects: []string{
+				strings.Replace(deployment, "--fallback-config-path", "--config-path", 1),
+				serverConfigMap("sidecars: {}"),
+				featureGatesConfigMap,
+			}},
+			wantUnread: "a release before 0.3.0",
+			wantFaulty: []string{"prod-defaults"},
+		},
+		{
 			name:       "forbidden ConfigMaps are no fault of the install",
 			cluster:    fakeCluster{objects: healthyInstall(), forbidden: []string{"configmaps"}},
 			wantUnread: "configmaps is forbidden",

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 const issuerKey = "defaults.auth.issuer"
@@ -24,7 +25,7 @@ func (c *checker) checkTokenIssuer() {
 			Code:     finding.IssuerMissing,
 			Severity: finding.Warning,
 			Subject:  c.subject(issuerKey),
-			Message:  "it is empty, so no agent starts in a namespace that lacks the ConfigMap authbridge-config",
+			Message:  "it is empty, so no agent starts in a namespace that lacks the ConfigMap " + names.PlatformConfigMap,
 			Fix:      "set it to your tokens' iss claim, unless the platform makes that ConfigMap in each namespace",
 		})
 		return

@@ -21,7 +21,6 @@ const faultsName = defaultName + "-faults"
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	t.Run("replicas come and go", testReplicasComeAndGo)
-	t.Run("CA Secret and caBundle are repaired", testCASecretAndBundleAreRepaired)
 	t.Run("replicas cut off", testReplicasCutOff)
 }
 

@@ -30,8 +30,9 @@ func TestRotation(t *testing.T) {
 	assert.Greater(t, strings.Count(logs, "serving certificate issued"), 20)
 }
 
-func testCASecretAndBundleAreRepaired(t *testing.T) {
-	r := newParallelRelease(t, testenv.Helm4, faultsName)
+// TestCASecretAndBundleAreRepaired has the cluster to itself, because it measures how long a repair takes.
+func TestCASecretAndBundleAreRepaired(t *testing.T) {
+	r := newRelease(t, testenv.Helm4, defaultName)
 	r.install("tls: {caOverlap: 6s}")
 	logs := r.kubectl("logs --tail=-1 -l " + serverSelector)
 	assert.Equal(t, 1, strings.Count(logs, "CA Secret written"), "replicas that start together make one CA")

@@ -100,7 +100,6 @@ func TestUpgrades(t *testing.T) {
 		})
 	}
 	t.Run("failed upgrade", testFailedUpgrade)
-	t.Run("rendered output without Helm", testRenderedOutputWithoutHelm)
 }
 
 // testFailedUpgrade leaves an invalid configuration in the ConfigMap, from which the old ReplicaSet must start again.
@@ -136,8 +135,8 @@ func (r *release) injectedTrustDomain() string {
 	return values
 }
 
-func testRenderedOutputWithoutHelm(t *testing.T) {
-	r := newParallelRelease(t, testenv.Helm4, defaultName)
+func TestRenderedOutputWithoutHelm(t *testing.T) {
+	r := newRelease(t, testenv.Helm4, defaultName)
 	flags := r.chartFlags("crds: {install: false}")
 	rendered := r.shell(fmt.Sprintf("helm template %s %s --skip-tests %s", r.name, testenv.Path("chart"), flags))
 	manifestFile := r.writeTempFile(rendered)

@@ -141,3 +141,27 @@ func TestConcurrentPodsGetWhatEachWouldGetAlone(t *testing.T) {
 	}
 	group.Wait()
 }
+
+// Each of these Pods differs from the first in one thing that the cache of rendered sidecars must know.
+func TestPodsNeverGetEachOthersSidecars(t *testing.T) {
+	const config = "overrides: [{name: a, namespaces: [team1], selector: {matchLabels: {a: b}}, images: {pullPolicy: Always}}]"
+	shared := scenario{config: config}.injector(t)
+	for _, given := range []scenario{
+		{},
+		{labels: "a: b"},
+		{spec: guaranteedApp},
+		{spec: "containers: [{name: app, ports: [{containerPort: 8000}]}]"},
+		{annotations: "kagenti.io/inbound-bypass-paths: /metrics"},
+		{annotations: "kagenti.io/inbound-ports-exclude: '9100'"},
+		{annotations: "kagenti.io/proxy-init-cpu-limit: '1'"},
+		{annotations: operatorSecret},
+		{annotations: operatorSecret + "2"},
+	} {
+		given.config = config
+		for _, workload := range []string{"weather", "travel"} {
+			request := given.request(t, given.podJSON(t))
+			request.Workload = deploymentNamed(workload)
+			assert.Equal(t, given.injector(t).Inject(request), shared.Inject(request), "%s of %s", given, workload)
+		}
+	}
+}

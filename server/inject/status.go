@@ -103,7 +103,7 @@ func (i *injection) annotate(status Status) {
 	if i.existing.Any() {
 		status.Revision = i.revisionOfExistingSidecars(status.Revision)
 	}
-	i.pod.SetAnnotation(names.StatusAnnotation, string(patch.Marshal(status)))
+	i.pod.SetAnnotation(names.StatusAnnotation, string(patch.Encode(&status)))
 
 	if _, set := i.pod.Metadata.Annotations[names.DefaultContainerAnnotation]; set {
 		return

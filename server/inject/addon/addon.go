@@ -44,6 +44,7 @@ type encodedParts struct {
 	initContainers   []patch.EncodedContainer
 	nativeSidecars   []patch.EncodedContainer
 	ordinarySidecars []patch.EncodedContainer
+	volumes          []patch.EncodedVolume
 	env              []patch.EncodedVariable
 }
 
@@ -83,6 +84,9 @@ func (a *Addon) encode() {
 		parts.ordinarySidecars = append(parts.ordinarySidecars, encodeContainer(container, sidecarRank))
 		container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 		parts.nativeSidecars = append(parts.nativeSidecars, encodeContainer(container, sidecarRank))
+	}
+	for _, volume := range a.Volumes {
+		parts.volumes = append(parts.volumes, patch.EncodeVolume(volume))
 	}
 	for _, variable := range a.Env {
 		parts.env = append(parts.env, patch.EncodeVariable(variable))

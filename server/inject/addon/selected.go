@@ -95,7 +95,7 @@ func (s Selected) AddToSpec(pod *patch.Builder, nativeSidecars bool) int {
 		} else {
 			added += addMissingContainers(pod, addon.encoded.ordinarySidecars, pod.AddContainer)
 		}
-		for _, volume := range addon.Volumes {
+		for _, volume := range addon.encoded.volumes {
 			pod.AddMissingVolume(volume)
 		}
 		pod.AddMissingNodeSelector(addon.NodeSelector)

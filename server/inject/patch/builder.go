@@ -1,14 +1,16 @@
 package patch
 
 import (
-	"encoding/json"
+	stdjson "encoding/json"
 	"iter"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // Builder edits a Pod without modifying it. Each edit appends to the patch and updates the
@@ -78,7 +80,7 @@ func (b *Builder) Patch() []byte {
 // Marshal encodes one of our own plain values, which cannot fail. A Pod's revision
 // is a hash of such encodings, so they must stay the same from release to release.
 func Marshal(value any) []byte {
-	encoded, err := json.Marshal(value)
+	encoded, err := stdjson.Marshal(value)
 	if err != nil {
 		panic(err)
 	}
@@ -99,13 +101,16 @@ func (b *Builder) replaceItem(listPointer string, index int, item any) {
 	b.appendOperation("replace", listPointer+"/"+strconv.Itoa(index), item)
 }
 
-// usualPatchSize has room for the sidecars and their configuration.
-const usualPatchSize = 8 << 10
+// Room for the sidecars with their configuration, and for the variables of one of the app's containers.
+const (
+	usualPatchSize        = 6 << 10
+	usualSizePerContainer = 768
+)
 
 // appendOperation writes the JSON by hand, because encoding a list of operations adds over a tenth to the CPU of an admission.
 func (b *Builder) appendOperation(op, pointer string, value any) {
 	if b.edits == 0 {
-		b.patch = append(make([]byte, 0, usualPatchSize), '[')
+		b.patch = append(make([]byte, 0, usualPatchSize+usualSizePerContainer*len(b.containers.items)), '[')
 	} else {
 		b.patch = append(b.patch, ',')
 	}
@@ -115,24 +120,35 @@ func (b *Builder) appendOperation(op, pointer string, value any) {
 	b.patch = append(b.patch, `","path":`...)
 	b.patch, _ = jsontext.AppendQuote(b.patch, pointer) // it replaces invalid UTF-8, as Marshal does
 	b.patch = append(b.patch, `,"value":`...)
-	b.patch = append(b.patch, encode(value)...)
+	if encoded, isEncoded := value.(jsontext.Value); isEncoded {
+		b.patch = append(b.patch, encoded...)
+	} else {
+		b.patch = append(b.patch, Encode(value)...)
+	}
 	b.patch = append(b.patch, '}')
 }
 
-// encode passes on a value that is encoded already.
-func encode(value any) jsontext.Value {
-	if encoded, isEncoded := value.(jsontext.Value); isEncoded {
-		return encoded
+// encodeOptions make the faster encoder follow the rules that the Kubernetes types are tagged for.
+var encodeOptions = json.JoinOptions(
+	jsonv1.OmitEmptyWithLegacySemantics(true),
+	json.Deterministic(true),
+	jsontext.AllowInvalidUTF8(true),
+)
+
+// Encode is a faster Marshal, which does not escape HTML.
+func Encode(value any) jsontext.Value {
+	encoded, err := json.Marshal(value, encodeOptions)
+	if err != nil {
+		panic(err)
 	}
-	return Marshal(value)
+	return encoded
 }
 
 // appendItem adds to a list that has length items so far.
 func (b *Builder) appendItem(listPointer string, length int, item any) {
 	if length == 0 {
 		// A Pod's JSON omits an empty list, so there is nothing to append to.
-		b.SetField(listPointer, slices.Concat(jsontext.Value("["), encode(item), jsontext.Value("]")))
-		return
+		b.SetField(listPointer, jsontext.Value("[]"))
 	}
 	b.SetField(listPointer+"/-", item)
 }

@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"strings"
 	"testing"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -71,7 +72,7 @@ func TestEditsGiveAPatchThatApplies(t *testing.T) {
 			name: "lists that are absent",
 			pod:  "{spec: {containers: [{name: app}]}}",
 			edit: func(b *Builder) {
-				b.AddMissingVolume(corev1.Volume{Name: "v"})
+				b.AddMissingVolume(EncodeVolume(corev1.Volume{Name: "v"}))
 				b.AddMount(b.Container("app"), corev1.VolumeMount{Name: "v", MountPath: "/v"})
 				b.AddMissingPullSecret("pull")
 				b.AddMissingPullSecret("pull")
@@ -134,4 +135,29 @@ func TestPortNumber(t *testing.T) {
 	for port, want := range map[string]int32{"http": 8000, "other": 0, "81": 81} {
 		assert.Equal(t, want, container.PortNumber(intstr.Parse(port)), port)
 	}
+}
+
+// FuzzVariables compares the shortcut for plain variables with the standard decoder.
+func FuzzVariables(f *testing.F) {
+	f.Add(`[{"name":"A","value":"a"},{"name":"B","value":"\\"},{"name":"C"} , {"name":"D","value":"]"}]`)
+	f.Add(`[null,{"value":"\",\"name\":\"","name":"A"}]`)
+	f.Add(`[ ]`)
+	f.Fuzz(func(t *testing.T, list string) {
+		var want []struct {
+			Name  string `json:"name"`
+			Value string `json:"value"`
+		}
+		wantErr := json.Unmarshal([]byte(list), &want)
+		var got Env
+		err := json.Unmarshal([]byte(list), &got)
+		if wantErr != nil || strings.Contains(list, "valueFrom") {
+			return
+		}
+		require.NoError(t, err)
+		require.Len(t, got.Own, len(want))
+		for i, variable := range want {
+			assert.Equal(t, variable.Name, got.Own[i].Name)
+			assert.Equal(t, variable.Value, got.Own[i].Value)
+		}
+	})
 }

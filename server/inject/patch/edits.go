@@ -33,18 +33,12 @@ func (b *Builder) addByRank(list *containerList, container EncodedContainer) {
 }
 
 // AddMissingVolume appends a volume, unless the Pod has one of that name.
-func (b *Builder) AddMissingVolume(volume corev1.Volume) {
+func (b *Builder) AddMissingVolume(volume EncodedVolume) {
 	if b.Volume(volume.Name) != nil {
 		return
 	}
-	b.appendItem("/spec/volumes", len(b.Spec.Volumes), volume)
-
-	// Later steps read only the name of an added volume, and the image that it may hold.
-	added := Volume{Name: volume.Name}
-	if volume.Image != nil {
-		added.Image = *volume.Image
-	}
-	b.Spec.Volumes = append(b.Spec.Volumes, added)
+	b.appendItem("/spec/volumes", len(b.Spec.Volumes), volume.JSON)
+	b.Spec.Volumes = append(b.Spec.Volumes, volume.Volume)
 }
 
 // SetVolumeImage replaces the reference of the image volume at an index of Spec.Volumes.

@@ -1,13 +1,12 @@
 package patch
 
 import (
+	"bytes"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -55,11 +54,7 @@ type EncodedVariable struct {
 
 // EncodeVariable prepares a variable for Builder.AddMissingEnv.
 func EncodeVariable(variable corev1.EnvVar) EncodedVariable {
-	encoded, err := json.Marshal(&variable, jsontext.AllowInvalidUTF8(true), jsonv1.OmitEmptyWithLegacySemantics(true))
-	if err != nil {
-		panic(err) // it is plain data
-	}
-	return EncodedVariable{EnvVar: variable, JSON: encoded}
+	return EncodedVariable{EnvVar: variable, JSON: Encode(&variable)}
 }
 
 // Literal returns a variable whose value Kubernetes will not expand.
@@ -75,53 +70,63 @@ func EscapeReferences(value string) string {
 // UnmarshalJSONFrom reads a list of variables, or null. Variables are most of a large Pod,
 // and the general decoder would add a sixth to the CPU of its admission.
 func (e *Env) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	opening, err := decoder.ReadToken()
-	if err != nil || opening.Kind() == 'n' {
+	encoded, err := decoder.ReadValue()
+	if err != nil || encoded.Kind() == 'n' {
 		return err
 	}
-	if opening.Kind() != '[' {
+	if encoded.Kind() != '[' {
 		return errors.New("env is not a list")
 	}
 
-	variables := make([]corev1.EnvVar, 0, 64)
-	for decoder.PeekKind() != ']' {
-		encoded, err := decoder.ReadValue()
-		if err != nil {
-			return err
+	// The decoder has validated the list, and the plain variables share this one copy of it.
+	rest := string(encoded[1:])
+	e.Own = make([]corev1.EnvVar, 0, strings.Count(rest, `{"name"`))
+	for {
+		rest = strings.TrimLeft(rest, ", \t\r\n")
+		if rest == "]" {
+			return nil
 		}
-		variable, err := decodeVariable(encoded)
-		if err != nil {
-			return err
+		variable, size := cutPlainVariable(rest)
+		if size == 0 {
+			variable, size, err = decodeVariable(encoded[len(encoded)-len(rest):])
+			if err != nil {
+				return err
+			}
 		}
-		variables = append(variables, variable)
+		e.Own = append(e.Own, variable)
+		rest = rest[size:]
 	}
-	e.Own = slices.Clone(variables)
-	_, err = decoder.ReadToken()
-	return err
 }
 
-// decodeVariable cuts the name and the value out of valid JSON in the API server's usual form.
-// Anything else is decoded in full.
-func decodeVariable(encoded jsontext.Value) (corev1.EnvVar, error) {
-	text := string(encoded)
+// cutPlainVariable reads the variable at the start of valid JSON, and returns its size there.
+// The size is 0 unless the variable has the API server's usual form, with no escapes.
+func cutPlainVariable(text string) (variable corev1.EnvVar, size int) {
 	rest, nameIsFirst := strings.CutPrefix(text, `{"name":"`)
-	name, rest, _ := strings.Cut(rest, `"`)
+	variable.Name, rest, _ = strings.Cut(rest, `"`)
 	rest, valueIsNext := strings.CutPrefix(rest, `,"value":"`)
-	value, rest, _ := strings.Cut(rest, `"`)
-	if nameIsFirst && valueIsNext && rest == "}" && !strings.Contains(text, `\`) {
-		return corev1.EnvVar{Name: name, Value: value}, nil
-	}
+	variable.Value, rest, _ = strings.Cut(rest, `"`)
+	rest, ends := strings.CutPrefix(rest, "}")
 
+	size = len(text) - len(rest)
+	if !nameIsFirst || !valueIsNext || !ends || strings.Contains(text[:size], `\`) {
+		return corev1.EnvVar{}, 0
+	}
+	return variable, size
+}
+
+// decodeVariable is cutPlainVariable for a variable in any form.
+func decodeVariable(text []byte) (variable corev1.EnvVar, size int, err error) {
 	// A whole source can hold a quantity that takes hours to parse.
 	var decoded struct {
 		Name      string    `json:"name"`
 		Value     string    `json:"value"`
 		ValueFrom *struct{} `json:"valueFrom"`
 	}
-	err := json.Unmarshal(encoded, &decoded)
-	variable := corev1.EnvVar{Name: decoded.Name, Value: decoded.Value}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
+	err = json.UnmarshalDecode(decoder, &decoded)
+	variable = corev1.EnvVar{Name: decoded.Name, Value: decoded.Value}
 	if decoded.ValueFrom != nil {
 		variable.ValueFrom = &corev1.EnvVarSource{}
 	}
-	return variable, err
+	return variable, int(decoder.InputOffset()), err
 }

@@ -115,10 +115,21 @@ type DownwardAPIFile struct {
 	} `json:"fieldRef"`
 }
 
+// EncodedVolume is a volume that is encoded once, and added to many Pods.
+type EncodedVolume struct {
+	Volume
+	JSON jsontext.Value
+}
+
+// EncodeVolume prepares a volume for Builder.AddMissingVolume.
+func EncodeVolume(volume corev1.Volume) EncodedVolume {
+	encoded := Marshal(volume)
+	return EncodedVolume{Volume: decodeOwn[Volume](encoded), JSON: encoded}
+}
+
 // SameSource reports whether both volumes are emptyDirs, or name the same ConfigMap, Secret,
 // CSI driver or fields of the Pod.
-func (v *Volume) SameSource(typed corev1.Volume) bool {
-	other := decodeOwn[Volume](Marshal(typed))
+func (v *Volume) SameSource(other Volume) bool {
 	return (v.EmptyDir == nil) == (other.EmptyDir == nil) &&
 		v.ConfigMap == other.ConfigMap &&
 		v.CSI == other.CSI &&

@@ -108,9 +108,11 @@ func (s *Settings) resolveProxy(notices *notice.List) {
 		`list ports and ranges, as in "5432,8000-8010"`, notices)
 	s.ExcludedPorts.Value = parse.Union(s.Config.Proxy.ExcludedInbound, s.ExcludedPorts.Value)
 
-	s.OpenPaths = annotated(s, names.BypassPathsAnnotation, nil, parse.PathList,
+	s.OpenPaths = annotated(s, names.BypassPathsAnnotation, standardOpenPaths, parse.PathList,
 		`list paths, as in "/metrics,/public/*"`, notices)
-	s.OpenPaths.Value = parse.Union(standardOpenPaths, s.OpenPaths.Value)
+	if s.OpenPaths.Source != fromConfiguration {
+		s.OpenPaths.Value = parse.Union(standardOpenPaths, s.OpenPaths.Value)
+	}
 
 	s.Capture = annotated(s, names.CaptureAnnotation, s.Config.Proxy.Capture, config.ParseCapture,
 		`use "iptables" or "port"`, notices)

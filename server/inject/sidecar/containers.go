@@ -1,7 +1,6 @@
 package sidecar
 
 import (
-	"crypto/sha256"
 	_ "embed"
 	"fmt"
 	"path"
@@ -10,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/utils/lru"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -33,80 +31,6 @@ const (
 	excludedPortsEnv = "EXCLUDED_PORTS"
 	portCaptureEnv   = "KAGENTI_PORT_CAPTURE"
 )
-
-// rendering is the sidecars of one form, in start order. Many Pods share one, so it is never modified.
-type rendering struct {
-	containers []patch.EncodedContainer
-	// digest changes when any of the containers does.
-	digest []byte
-}
-
-// Together these bound a Cache to 4 MiB of JSON. Most Pods share a few renderings, at about 5 KB each.
-const (
-	cachedRenderings  = 256
-	maxCachedByteSize = 16 << 10
-)
-
-// Cache holds encoded sidecars, since encoding them takes a fifth of an admission. It is safe for concurrent use.
-type Cache struct {
-	renderings *lru.Cache // cacheKey -> *rendering
-}
-
-// cacheKey is all that the containers depend on, in a Pod that has no annotation for their resources.
-type cacheKey struct {
-	form
-	config          *config.Config
-	excludedPorts   string
-	keepsGuaranteed bool
-}
-
-// NewCache returns an empty Cache.
-func NewCache() *Cache {
-	return &Cache{renderings: lru.New(cachedRenderings)}
-}
-
-func (c *Cache) render(f form, s *settings.Settings) *rendering {
-	if s.AnnotatesResources() {
-		return f.render(s)
-	}
-	key := cacheKey{form: f, config: s.Config, excludedPorts: s.ExcludedPorts.Value.String(), keepsGuaranteed: s.KeepsGuaranteed()}
-	if cached, found := c.renderings.Get(key); found {
-		return cached.(*rendering)
-	}
-
-	rendered := f.render(s)
-	// Nothing has validated the Pod yet, so the text that it puts into the key can be long.
-	size := f.appPort.Size() + len(key.excludedPorts)
-	for i := range rendered.containers {
-		size += len(rendered.containers[i].JSON)
-	}
-	if size <= maxCachedByteSize {
-		c.renderings.Add(key, rendered)
-	}
-	return rendered
-}
-
-func (f form) render(s *settings.Settings) *rendering {
-	containers := []corev1.Container{f.proxy(s)}
-	if f.capture == config.CaptureIptables {
-		containers = slices.Insert(containers, 0, f.redirect(s))
-	}
-
-	rendered := new(rendering)
-	digest := sha256.New()
-	for _, container := range containers {
-		container.Image = s.Config.Sidecar(container.Name).Image
-		container.ImagePullPolicy = s.Config.Images.PullPolicy
-		container.Resources = s.Resources(container.Name)
-		container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
-
-		encoded := patch.EncodeContainer(container, patch.FromAuthBridge, rank(container.Name))
-		rendered.containers = append(rendered.containers, encoded)
-		digest.Write(encoded.JSON)
-	}
-	rendered.digest = digest.Sum(nil)
-	return rendered
-}
 
 // rank orders the sidecars after the Pod's own containers, whose rank is 0.
 func rank(container string) int {

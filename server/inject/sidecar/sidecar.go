@@ -21,9 +21,8 @@ type Plan struct {
 	settings *settings.Settings
 	existing Existing
 	app      appPort
-	// containers and proxyConfig are empty for a Pod that does not get the proxy.
-	containers  []patch.EncodedContainer
-	proxyConfig string
+	// rendering is empty for a Pod that does not get the proxy.
+	rendering
 
 	// Fingerprint changes when a new Pod would get other containers, or another configuration for its proxy.
 	Fingerprint []byte
@@ -61,13 +60,10 @@ func NewPlan(pod *patch.Builder, existing Existing, s *settings.Settings, cache 
 		return plan
 	}
 
-	rendered := cache.render(wanted, s)
-	plan.containers = rendered.containers
-	plan.proxyConfig = wanted.encodeConfig(s)
-	plan.Fingerprint = slices.Concat(rendered.digest, []byte(plan.proxyConfig), []byte(plan.app.disagreement(s)))
+	plan.rendering = *cache.render(wanted, s)
+	plan.Fingerprint = append(slices.Clip(plan.rendering.fingerprint), plan.app.disagreement(s)...)
 	if plan.form != wanted {
-		plan.containers = cache.render(plan.form, s).containers
-		plan.proxyConfig = plan.encodeConfig(s)
+		plan.rendering = *cache.render(plan.form, s)
 	}
 	return plan
 }
@@ -134,7 +130,7 @@ func (p *Plan) Apply() int {
 			added++
 		}
 	}
-	for _, volume := range p.volumes() {
+	for _, volume := range p.volumes {
 		p.pod.AddMissingVolume(volume)
 	}
 

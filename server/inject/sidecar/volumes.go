@@ -8,6 +8,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
 )
 
 const (
@@ -37,8 +38,8 @@ func (f form) proxyMounts() []corev1.VolumeMount {
 	return mounts
 }
 
-// volumes returns those that proxyMounts names.
-func (p *Plan) volumes() []corev1.Volume {
+// proxyVolumes returns those that proxyMounts names.
+func (f form) proxyVolumes(s *settings.Settings) []corev1.Volume {
 	var volumes []corev1.Volume
 	add := func(name string, source corev1.VolumeSource) {
 		volumes = append(volumes, corev1.Volume{Name: name, VolumeSource: source})
@@ -48,16 +49,16 @@ func (p *Plan) volumes() []corev1.Volume {
 	files := []corev1.DownwardAPIVolumeFile{{Path: configFile, FieldRef: annotation}}
 	add(names.ProxyConfigVolume, corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: files}})
 	add(names.NoTokenVolume, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
-	if p.hasCredentials {
+	if f.hasCredentials {
 		routes := &corev1.ConfigMapVolumeSource{Optional: new(true)}
 		routes.Name = names.RoutesVolume
 		add(names.RoutesVolume, corev1.VolumeSource{ConfigMap: routes})
 	}
-	if p.usesSPIRE {
+	if f.usesSPIRE {
 		add(names.SPIREVolume, corev1.VolumeSource{CSI: &corev1.CSIVolumeSource{Driver: spiffeDriver, ReadOnly: new(true)}})
 	}
-	if p.hasCredentials {
-		secret := &corev1.SecretVolumeSource{SecretName: p.settings.CredentialsSecret.Value}
+	if f.hasCredentials {
+		secret := &corev1.SecretVolumeSource{SecretName: s.CredentialsSecret.Value}
 		add(names.CredentialsVolume, corev1.VolumeSource{Secret: secret})
 	}
 	return volumes
@@ -65,9 +66,9 @@ func (p *Plan) volumes() []corev1.Volume {
 
 // checkVolumes judges each volume of the Pod that has the name of one of ours, and another source.
 func (c *checker) checkVolumes() {
-	for _, volume := range c.volumes() {
+	for _, volume := range c.volumes {
 		declared := c.pod.Volume(volume.Name)
-		if declared == nil || declared.SameSource(volume) {
+		if declared == nil || declared.SameSource(volume.Volume) {
 			continue
 		}
 		user := c.otherUserOf(volume.Name)

@@ -1,0 +1,105 @@
+package sidecar
+
+import (
+	"crypto/sha256"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+)
+
+// rendering is what the Pods of one workload get. They share it, so it is never modified.
+type rendering struct {
+	// containers are in start order.
+	containers  []patch.EncodedContainer
+	volumes     []patch.EncodedVolume
+	proxyConfig string
+	// fingerprint changes when any of the containers does, or the proxy's configuration.
+	fingerprint []byte
+}
+
+func (f form) render(s *settings.Settings) *rendering {
+	containers := []corev1.Container{f.proxy(s)}
+	if f.capture == config.CaptureIptables {
+		containers = slices.Insert(containers, 0, f.redirect(s))
+	}
+
+	rendered := &rendering{proxyConfig: f.encodeConfig(s)}
+	digest := sha256.New()
+	for _, container := range containers {
+		container.Image = s.Config.Sidecar(container.Name).Image
+		container.ImagePullPolicy = s.Config.Images.PullPolicy
+		container.Resources = s.Resources(container.Name)
+		container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+
+		encoded := patch.EncodeContainer(container, patch.FromAuthBridge, rank(container.Name))
+		rendered.containers = append(rendered.containers, encoded)
+		digest.Write(encoded.JSON)
+	}
+	for _, volume := range f.proxyVolumes(s) {
+		rendered.volumes = append(rendered.volumes, patch.EncodeVolume(volume))
+	}
+	rendered.fingerprint = append(digest.Sum(nil), rendered.proxyConfig...)
+	return rendered
+}
+
+// Together these bound a Cache to 4 MiB of text. A usual rendering has about 6 KB.
+const (
+	cachedRenderings  = 256
+	maxCachedByteSize = 16 << 10
+)
+
+// Cache holds renderings, since making one adds a third to an admission. It is safe for concurrent use.
+type Cache struct {
+	renderings *lru.Cache // cacheKey -> *rendering
+}
+
+// cacheKey is all that a rendering depends on, for a Pod that has no annotation for the sidecars' resources.
+type cacheKey struct {
+	form
+	config          *config.Config
+	audience        string
+	secret          string
+	excludedPorts   string
+	openPaths       string
+	keepsGuaranteed bool
+}
+
+// NewCache returns an empty Cache.
+func NewCache() *Cache {
+	return &Cache{renderings: lru.New(cachedRenderings)}
+}
+
+func (c *Cache) render(f form, s *settings.Settings) *rendering {
+	if s.AnnotatesResources() {
+		return f.render(s)
+	}
+	key := cacheKey{
+		form:            f,
+		config:          s.Config,
+		audience:        s.Audience,
+		secret:          s.CredentialsSecret.Value,
+		excludedPorts:   s.ExcludedPorts.Value.String(),
+		openPaths:       s.OpenPaths.Value.String(),
+		keepsGuaranteed: s.KeepsGuaranteed(),
+	}
+	if cached, found := c.renderings.Get(key); found {
+		return cached.(*rendering)
+	}
+
+	rendered := f.render(s)
+	// Nothing has validated the Pod yet, so the text that comes from it can be long.
+	size := f.appPort.Size() + len(key.audience) + len(key.excludedPorts) + len(key.openPaths)
+	size += len(rendered.proxyConfig) + len(rendered.fingerprint)
+	for i := range rendered.containers {
+		size += len(rendered.containers[i].JSON)
+	}
+	if size <= maxCachedByteSize {
+		c.renderings.Add(key, rendered)
+	}
+	return rendered
+}

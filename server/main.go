@@ -68,10 +68,7 @@ func run(opts *options) error {
 		return selftest.Run(signals.SetupSignalHandler(), clients.Configurations(), opts.webhookConfiguration)
 	}
 
-	setGCPercent()
-	if err := setSoftMemoryLimit(); err != nil {
-		slog.Warn("running without a soft memory limit", "error", err)
-	}
+	configureGarbageCollector()
 	components, err := newComponents(opts, reloader, clients)
 	if err != nil {
 		return err

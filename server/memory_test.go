@@ -1,49 +1,47 @@
 package main
 
 import (
+	"math"
+	"runtime/debug"
 	"testing"
-	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
-func TestSoftLimit(t *testing.T) {
-	const (
-		cgroupV2 = "sys/fs/cgroup/memory.max"
-		cgroupV1 = "sys/fs/cgroup/memory/memory.limit_in_bytes"
-	)
+func TestConfigureGarbageCollector(t *testing.T) {
+	// These stand for what Go has taken from the environment.
+	const goPercent, goLimit = 50, math.MaxInt64
 	tests := []struct {
-		name    string
-		env     map[string]string
-		files   map[string]string
-		want    int64
-		wantErr string
+		name        string
+		env         map[string]string
+		wantPercent int
+		wantLimit   int64
 	}{
-		{name: "from the chart", env: map[string]string{limitVariable: "1000"}, want: 800},
-		{name: "set by the user", env: map[string]string{limitVariable: "1000", "GOMEMLIMIT": "off"}},
-		{name: "cgroup v2", files: map[string]string{cgroupV2: "2000\n"}, want: 1600},
-		{name: "cgroup v1", files: map[string]string{cgroupV1: "2000\n"}, want: 1600},
-		{name: "cgroup v2 without a limit", files: map[string]string{cgroupV2: "max\n"}},
-		{name: "cgroup v1 without a limit", files: map[string]string{cgroupV1: "9223372036854771712\n"}},
-		{name: "outside a container"},
-		{name: "not a number", env: map[string]string{limitVariable: "1Gi"}, wantErr: "set it to a number of bytes"},
+		{name: "no variable", wantPercent: 200, wantLimit: 107_374_160},
+		{name: "a limit", env: map[string]string{limitVariable: "1000000000"}, wantPercent: 200, wantLimit: 400_000_000},
+		{name: "not bytes", env: map[string]string{limitVariable: "256Mi"}, wantPercent: 200, wantLimit: goLimit},
+		{name: "zero", env: map[string]string{limitVariable: "0"}, wantPercent: 200, wantLimit: goLimit},
+		{name: "GOMEMLIMIT wins", env: map[string]string{"GOMEMLIMIT": "off"}, wantPercent: 200, wantLimit: goLimit},
+		{name: "GOGC wins", env: map[string]string{"GOGC": "50"}, wantPercent: goPercent, wantLimit: 107_374_160},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			root := fstest.MapFS{}
-			for path, content := range test.files {
-				root[path] = &fstest.MapFile{Data: []byte(content)}
+			for _, name := range []string{limitVariable, "GOGC", "GOMEMLIMIT"} {
+				t.Setenv(name, test.env[name])
 			}
+			originalPercent := debug.SetGCPercent(goPercent)
+			originalLimit := debug.SetMemoryLimit(goLimit)
 
-			limit, err := softLimit(func(name string) string { return test.env[name] }, root)
+			configureGarbageCollector()
 
-			assert.Equal(t, test.want, limit)
-			if test.wantErr != "" {
-				require.ErrorContains(t, err, test.wantErr)
-				return
-			}
-			require.NoError(t, err)
+			assert.Equal(t, test.wantPercent, debug.SetGCPercent(originalPercent))
+			assert.Equal(t, test.wantLimit, debug.SetMemoryLimit(originalLimit))
 		})
 	}
+}
+
+func TestAnUnreadableContainerLimitNamesTheFix(t *testing.T) {
+	_, err := softMemoryLimit("256Mi")
+
+	assert.EqualError(t, err, `CONTAINER_MEMORY_LIMIT is "256Mi"; set it to a number of bytes, or remove it`)
 }

@@ -15,8 +15,9 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
 
-// connectionLimit has a short grace period, because every new connection waits for it when there are too many.
-var connectionLimit = connlimit.Limit{Name: "connections", Capacity: 512, GracePeriod: time.Second}
+// connectionLimit is above a burst of 1,000 Pods, for which the API server opens a connection each.
+// Its grace period is short, because every new connection waits for it when there are too many.
+var connectionLimit = connlimit.Limit{Name: "connections", Capacity: 1_100, GracePeriod: time.Second}
 
 const (
 	// maxHeaderBytes comes to 8 KiB, since net/http adds 4 KiB to it.

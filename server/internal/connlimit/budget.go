@@ -52,6 +52,8 @@ func (b *Budget) Acquire(ctx context.Context, conn *Conn, size int64) bool {
 	if size <= b.limit.FreeShare {
 		return true
 	}
+	conn.queued.Store(true)
+	defer conn.queued.Store(false)
 	for !b.tryAcquire(conn, size) {
 		if b.evictLongestStalled() {
 			continue
@@ -113,7 +115,7 @@ func (b *Budget) releaseLongestStalled() *Conn {
 	now := time.Now()
 	for conn := range b.shares {
 		stallTime := conn.stallTime(now)
-		if stallTime > longest {
+		if stallTime > longest && !conn.waitsForServer() {
 			stalled = conn
 			longest = stallTime
 		}

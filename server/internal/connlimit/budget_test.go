@@ -27,10 +27,11 @@ func newConn() *Conn {
 	return &Conn{Conn: pipe, connections: newTestBudget()}
 }
 
-// hold returns a new connection that has a share.
+// hold returns a new connection that has a share, and whose client sends nothing.
 func hold(t *testing.T, budget *Budget, size int64) *Conn {
 	conn := newConn()
 	require.True(t, budget.Acquire(t.Context(), conn, size))
+	conn.reading.Store(true)
 	return conn
 }
 
@@ -89,6 +90,32 @@ func TestABusyConnectionIsEvictedOnlyOnceItWrites(t *testing.T) {
 		}()
 		hold(t, budget, 60)
 		assert.True(t, busy.IsClosed())
+	})
+}
+
+func TestAConnectionThatWaitsForACPUIsNotEvicted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := newTestBudget()
+		hold(t, budget, 60).reading.Store(false)
+		ctx, cancel := context.WithTimeout(t.Context(), 10*gracePeriod)
+		defer cancel()
+
+		assert.False(t, budget.Acquire(ctx, newConn(), 60))
+	})
+}
+
+func TestARequestThatWaitsForMemoryCanLoseItsConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		connections, memory := newTestBudget(), newTestBudget()
+		hold(t, memory, 60).MarkBusy()
+		queued := hold(t, connections, 60)
+		queued.reading.Store(false)
+		acquired := make(chan bool)
+		go func() { acquired <- memory.Acquire(t.Context(), queued, 60) }()
+
+		hold(t, connections, 60)
+
+		assert.False(t, <-acquired)
 	})
 }
 

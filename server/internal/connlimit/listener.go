@@ -68,6 +68,11 @@ type Conn struct {
 	// lastProgress is when the connection last finished a step, such as its headers.
 	// It is nil while the server works on the request.
 	lastProgress atomic.Pointer[time.Time]
+	// These say what the connection's goroutine waits for. With none of them set, it runs or waits for a CPU.
+	reading atomic.Bool
+	writing atomic.Bool
+	queued  atomic.Bool
+
 	// inRequest is true from the end of a request's headers until its answer has been sent.
 	inRequest    atomic.Bool
 	preambleSize atomic.Int64
@@ -113,6 +118,15 @@ func (c *Conn) stallTime(now time.Time) time.Duration {
 	return now.Sub(*lastProgress)
 }
 
+// waitsForServer is true when the server is behind, and the client is not to blame for a stall.
+// A server that is short of CPU can stay in a Read long after the client has done its part.
+func (c *Conn) waitsForServer() bool {
+	if c.writing.Load() || c.queued.Load() {
+		return false
+	}
+	return !c.reading.Load() || hasUnreadData(c.Conn)
+}
+
 func (c *Conn) setState(state http.ConnState) {
 	c.inRequest.Store(state == http.StateActive)
 	c.preambleSize.Store(0)
@@ -121,6 +135,8 @@ func (c *Conn) setState(state http.ConnState) {
 
 // Read fails once the handshake and the headers are over their limit.
 func (c *Conn) Read(buffer []byte) (int, error) {
+	c.reading.Store(true)
+	defer c.reading.Store(false)
 	if c.inRequest.Load() {
 		return c.Conn.Read(buffer)
 	}
@@ -135,6 +151,8 @@ func (c *Conn) Read(buffer []byte) (int, error) {
 // Write counts as progress, because the server writes only once it has all that it waited for.
 func (c *Conn) Write(data []byte) (int, error) {
 	c.markProgress()
+	c.writing.Store(true)
+	defer c.writing.Store(false)
 	return c.Conn.Write(data)
 }
 

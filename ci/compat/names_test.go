@@ -54,5 +54,6 @@ func TestValueNamesFollowReferencesListsAndEnums(t *testing.T) {
 		}}`))
 
 	require.NoError(t, err)
-	assert.Equal(t, []string{"guard", "guard.enabled", "rules", "rules[].action", "rules[].action=deny"}, sets.List(names))
+	want := []string{"guard", "guard.enabled", "rules", "rules[].action", "rules[].action=deny"}
+	assert.Equal(t, want, sets.List(names))
 }

@@ -62,7 +62,8 @@ func (tr tree) plugin(t *testing.T) string {
 func (tr tree) program(t *testing.T, name, mainPackage string) string {
 	t.Helper()
 	if tr != currentTree() {
-		build := exec.Command("go", "build", "-C", string(tr), "-buildvcs=false", "-ldflags=-s", "-o", name, mainPackage)
+		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", name, mainPackage)
+		build.Dir = string(tr)
 		require.NoError(t, testenv.Run(build).Err)
 	}
 	return tr.path(name)

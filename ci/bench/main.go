@@ -24,6 +24,7 @@ var (
 	compareFlag  = flag.String("compare", "", "other `builds` of the server to measure in the part admission, with commas")
 	durationFlag = flag.Duration("duration", time.Second, "the length of one round of load")
 	serveFlag    = flag.String("serve", "", "be the conventional server on this `address`; the benchmark runs itself so")
+	stallFlag    = flag.String("stall", "", "stall connections to this `address`; the benchmark runs itself so")
 )
 
 // parts are the subsections of the report, by name.
@@ -37,6 +38,10 @@ func main() {
 	flag.Parse()
 	if *serveFlag != "" {
 		log.Fatal(serveConventional(*serveFlag, flag.Arg(0)))
+	}
+	if *stallFlag != "" {
+		stallConnections(target{address: *stallFlag})
+		return
 	}
 	selected := splitList(*onlyFlag)
 	for _, name := range selected {

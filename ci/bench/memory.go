@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"log"
 	"net"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -51,7 +53,7 @@ func (b *bench) measureMemory() {
 	printTableHeader("Memory under heavy loads", "Load", "Peak memory", "Ordinary Pods admitted meanwhile", "Slowest")
 	b.measureHeavyLoad("1,000 Pods that each have another annotation of 250 KB, and are refused", b.sendRefusedPods)
 	b.measureHeavyLoad("The same with annotations of 8 KiB, which are admitted", b.sendAdmittedPods)
-	b.measureHeavyLoad("2,000 connections that each stall in a body of 127 KiB", b.stallConnections)
+	b.measureHeavyLoad("2,000 connections that each stall in a body of 127 KiB", b.runStallingClient)
 
 	b.createNumbered(agentNamespace, agentRuntimeFormat, agentRuntimeCount)
 	b.measureHeavyLoad("10,000 AgentRuntimes, and 2 KB Pods at full speed", func(webhook target) {
@@ -133,8 +135,15 @@ func bypassPaths(podNumber, size int) string {
 	}
 }
 
-func (b *bench) stallConnections(webhook target) {
-	connections := webhook.stall(b.ctx, stalledConnectionCount)
+// runStallingClient starts another process. In this one, the ordinary Pods' handshakes would wait behind its own.
+func (b *bench) runStallingClient(webhook target) {
+	client := exec.CommandContext(b.ctx, must(os.Executable()), "-stall", webhook.address)
+	mustSucceed(testenv.Run(client).Err)
+}
+
+// stallConnections is the main function of the process that runStallingClient starts.
+func stallConnections(webhook target) {
+	connections := webhook.stall(context.Background(), stalledConnectionCount)
 	// The server evicts some before they have sent their part.
 	if len(connections) < stalledConnectionCount/2 {
 		panic(fmt.Sprintf("only %d connections sent their part, which is not the load to measure", len(connections)))

@@ -123,23 +123,28 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, call *admission)
 		return httpErr
 	}
 
-	var err error
-	items := estimateItems(body)
-	if reason, refused := items.refusal(); refused {
-		err = call.deny(body, inject.Result{Outcome: inject.Refused, Reasons: []notice.Notice{reason}})
-	} else if h.items.Acquire(ctx, conn, items.total) {
-		defer h.items.Release(conn)
-		conn.MarkBusy()
-		err = h.mutate(ctx, r.URL.Path, body, call)
-	} else {
-		err = call.deny(body, overloadedResult)
-	}
-	if err != nil {
+	defer h.items.Release(conn)
+	if err := h.decide(ctx, r.URL.Path, body, call); err != nil {
 		message := fmt.Sprintf("the body is not an AdmissionReview: %.200s", err)
 		return &httpError{status: http.StatusBadRequest, message: message}
 	}
 	call.respond(w)
 	return nil
+}
+
+// decide sets the call's result, and fails only for a body that is not an AdmissionReview.
+// It may take a share of h.items, which the caller releases once the answer has been sent.
+func (h *Handler) decide(ctx context.Context, path string, body []byte, call *admission) error {
+	items := estimateItems(body)
+	if reason, refused := items.refusal(); refused {
+		return call.deny(body, inject.Result{Outcome: inject.Refused, Reasons: []notice.Notice{reason}})
+	}
+	conn := connlimit.FromContext(ctx)
+	if !h.items.Acquire(ctx, conn, items.total) {
+		return call.deny(body, overloadedResult)
+	}
+	conn.MarkBusy()
+	return h.mutate(ctx, path, body, call)
 }
 
 // validateRequest checks what can be checked without reading the body.

@@ -65,6 +65,8 @@ func pageSubstitutes() *strings.Replacer {
 		"registry.example/authbridge-lite:v0.6.1", testImage("authbridge-proxy-next"),
 		// Unlike a reader, the test can call a Service before kube-proxy has seen its endpoint.
 		"-- curl ", "-- curl --retry 5 --retry-connrefused ",
+		// This Pod ignores SIGTERM, and would hold up the deletion of its namespace for 30 seconds.
+		"kubectl run caller ", `kubectl run caller --overrides='{"spec":{"terminationGracePeriodSeconds":1}}' `,
 	}
 	if os.Getenv("E2E_ON_NODE") == "" {
 		return strings.NewReplacer(pairs...)

@@ -124,7 +124,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, call *admission)
 	}
 
 	defer h.items.Release(conn)
-	if err := h.decide(ctx, r.URL.Path, body, call); err != nil {
+	if err := h.decide(ctx, conn, r.URL.Path, body, call); err != nil {
 		message := fmt.Sprintf("the body is not an AdmissionReview: %.200s", err)
 		return &httpError{status: http.StatusBadRequest, message: message}
 	}
@@ -134,12 +134,11 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, call *admission)
 
 // decide sets the call's result, and fails only for a body that is not an AdmissionReview.
 // It may take a share of h.items, which the caller releases once the answer has been sent.
-func (h *Handler) decide(ctx context.Context, path string, body []byte, call *admission) error {
+func (h *Handler) decide(ctx context.Context, conn *connlimit.Conn, path string, body []byte, call *admission) error {
 	items := estimateItems(body)
 	if reason, refused := items.refusal(); refused {
 		return call.deny(body, inject.Result{Outcome: inject.Refused, Reasons: []notice.Notice{reason}})
 	}
-	conn := connlimit.FromContext(ctx)
 	if !h.items.Acquire(ctx, conn, items.total) {
 		return call.deny(body, overloadedResult)
 	}

@@ -110,7 +110,7 @@ containers:
 			writtenIn.ObjectMeta = agentPod().ObjectMeta
 			writtenIn.Labels = nil
 
-			for _, limit := range []string{"127Mi", "128Mi", "255Mi", "256Mi"} {
+			for _, limit := range []string{"63Mi", "64Mi", "255Mi", "256Mi"} {
 				resources := podWith("", "resources: {limits: {memory: "+limit+"}}").Spec.Resources
 				plain.Spec.Resources = resources
 				writtenIn.Spec.Resources = resources

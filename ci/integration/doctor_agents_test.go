@@ -64,6 +64,7 @@ func healthyWithNeeds(t *testing.T, values string) *release {
 	t.Helper()
 	t.Parallel()
 	r := newRelease(t, ownPlane(t)).up(valuesWithNeeds + values)
+	r.ignoreFlags = []string{"--ignore=issuer-missing"}
 	r.applyNeeds()
 	r.applyWeatherAgent()
 	r.kubectl("patch", "deployment/weather-agent", "--patch", `spec: {

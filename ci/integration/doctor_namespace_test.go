@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -108,7 +109,7 @@ func TestTheDoctorReadsOnlyTheSecretsThatItNeeds(t *testing.T) {
 // checkResults runs the doctor, and returns the result of each check by its name.
 func (r *release) checkResults(args ...string) (map[string]string, testenv.Output) {
 	r.t.Helper()
-	_, output := kagenti(r.t, r.Cluster, append([]string{"doctor"}, args...)...)
+	_, output := kagenti(r.t, r.Cluster, slices.Concat([]string{"doctor"}, r.ignoreFlags, args)...)
 	var report struct {
 		Checks []struct{ Name, Result string }
 	}

@@ -114,7 +114,7 @@ func exitCodeForFindings(findings testenv.Findings) int {
 func (r *release) awaitNoFindings(command string, flags ...string) {
 	r.t.Helper()
 	eventually(r.t, func(t *assert.CollectT) {
-		findings, output := kagenti(t, r.Cluster, append([]string{command, "--fail-on=skipped"}, flags...)...)
+		findings, output := kagenti(t, r.Cluster, slices.Concat([]string{command, "--fail-on=skipped"}, r.ignoreFlags, flags)...)
 		assert.Empty(t, findings)
 		assert.Zero(t, output.ExitCode)
 	})

@@ -46,7 +46,7 @@ func TestWhoIsInjected(t *testing.T) {
 		})
 	}
 
-	r.subtest("not a tool without injectTools, which starts while the server is down", func(t *testing.T) {
+	r.subtest("without injectTools a tool does not need the server", func(t *testing.T) {
 		r.mustUpgrade("featureGates: {injectTools: false}")
 		tool := podWith(toolTypeLabel, "")
 		eventually(t, func(t *assert.CollectT) {

@@ -57,7 +57,7 @@ func TestPluginInstallsEachWayOnBothHelms(t *testing.T) {
 			for _, installCommand := range []string{test.installFromGit, installWithMake} {
 				script := `cd /
 					` + installCommand + ` >&2
-					helm kagenti validate
+					helm kagenti validate --set ` + setIssuer + `
 					helm __complete kagenti doc
 					helm __complete kagenti audit -o sa`
 				output := testenv.Run(client.Shell(t.Context(), test.helm, script))
@@ -87,12 +87,12 @@ func TestHelmPassesOnFlagsAndExitCodes(t *testing.T) {
 	}{
 		{
 			name:       "global flags",
-			args:       "validate --qps 5 --burst-limit 9 -nteam --debug=true",
+			args:       "validate --qps 5 --burst-limit 9 -nteam --debug=true --set " + setIssuer,
 			wantStdout: "0 errors, 0 warnings",
 		},
 		{
 			name:         "findings",
-			args:         "validate --set replicaCount=1 --fail-on warning",
+			args:         "validate --set replicaCount=1 --fail-on warning --set " + setIssuer,
 			wantExitCode: 1,
 			wantStdout:   "single-replica",
 		},

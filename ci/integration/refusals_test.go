@@ -74,7 +74,7 @@ initContainers:
 	}
 
 	// Older API servers drop Pod-level resources.
-	const smallPodLimit = "resources: {limits: {memory: 64Mi}}"
+	const smallPodLimit = "resources: {limits: {memory: 32Mi}}"
 	withPodLimit := r.admit(podWith("", smallPodLimit))
 	if withPodLimit.Spec.Resources != nil {
 		tests = append(tests, refusedAgent{code: "pod-resources-too-small", spec: smallPodLimit})

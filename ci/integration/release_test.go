@@ -26,6 +26,8 @@ type release struct {
 	// address is the HOST:PORT on which the server listens.
 	address string
 	server  *testenv.Server
+	// ignoreFlags hide the findings that the release has even when it is healthy.
+	ignoreFlags []string
 }
 
 var uniqueNameCounter atomic.Int32
@@ -82,6 +84,9 @@ func (r *release) subtest(name string, body func(t *testing.T)) bool {
 
 // testIssuer is the issuer of every release, unless a test sets another.
 const testIssuer = "https://issuer.example/realms/agents"
+
+// setIssuer is an argument for --set, without which the plugin warns about the default values.
+const setIssuer = "defaults.auth.issuer=" + testIssuer
 
 // baseValues name an issuer, and point the webhook at the local server. On the shared control plane they also keep
 // the release apart from those of other tests.

@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -79,7 +80,10 @@ func TestStatusListsEveryWayToBeUnprotected(t *testing.T) {
 		r.kubectl("create", "rolebinding", "view", "--clusterrole=view", "--user=viewer")
 		r.awaitPermission("viewer", "list agentruntimes")
 		status, _ := r.status(t, "--kube-as-user=viewer")
-		assert.Equal(t, want, status.Protections())
+		// This user cannot read the feature gates, which are why the tool has no proxy.
+		wantForViewer := maps.Clone(want)
+		wantForViewer["tool"] = "none pods-not-injected"
+		assert.Equal(t, wantForViewer, status.Protections())
 		assert.Nil(t, status.Workloads[0].Outdated)
 	})
 	r.subtest("a user who cannot list the agents gets no table", func(t *testing.T) {

@@ -50,7 +50,10 @@ func TestValidateAgreesWithHelm(t *testing.T) {
 func TestValidatePassesItsFlagsOnAndSetsTheExitCode(t *testing.T) {
 	t.Parallel()
 	cluster := offline(t)
-	umbrellaValues := tempFile(t, "valid: {replicaCount: 3}\ninvalid: {replicas: 3}\n")
+	umbrellaValues := tempFile(t, `
+valid: {replicaCount: 3, defaults: {auth: {issuer: "https://issuer.example"}}}
+invalid: {replicas: 3}
+`)
 
 	tests := []struct {
 		valuesKey    string

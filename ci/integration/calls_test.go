@@ -74,7 +74,7 @@ func TestASettingFromALaterWebhookIsAppliedOrRefused(t *testing.T) {
 	r.eventually(podWith(agentLabel+", annotation: inbound-ports-exclude", ""), func(t *assert.CollectT, pod *corev1.Pod) {
 		assert.Equal(t, "5432", envOf(pod, "proxy-init", "EXCLUDED_PORTS"))
 	})
-	r.awaitDenial(podWith(agentLabel+", annotation: keycloak-client-credentials-secret-name", ""), "[setting-too-late]")
+	r.awaitDenial(podWith(agentLabel+", annotation: inbound-port", ""), "[setting-too-late]")
 }
 
 func TestResourcesAgreeWithTheAPIServerByVersion(t *testing.T) {

@@ -20,28 +20,30 @@ const (
 	laterImage = "registry.example/kagenti-webhook:" + laterVersion
 )
 
-// Helm reuses the migration's values in each later upgrade. They must not keep the server at an old version.
-func TestAnUpgradeAfterTheMigrationRunsTheNewServer(t *testing.T) {
-	t.Parallel()
+func TestUpgradesAfterTheMigration(t *testing.T) {
 	for _, helm := range supportedHelmVersions {
 		t.Run(helm.Bundle, func(t *testing.T) {
+			t.Parallel()
 			r := newMigratedReader(t, helm)
-
-			r.dir = t.TempDir()
-			writeLaterChart(t, filepath.Join(r.dir, "chart"))
-			for _, block := range commandsByHeading(t, "docs/install.md")["Upgrade"] {
-				block.Code = manual.BuildFunctions(testenv.Path()) + block.Code
-				r.paste(block)
-			}
-			assert.Equal(t, laterImage, r.deployedImage())
+			r.subtest("adopt a new default", r.testAdoptingANewDefault)
+			r.subtest("to a later version", r.testUpgradeToALaterVersion)
 		})
 	}
 }
 
+// Helm reuses the migration's values in each later upgrade. They must not keep the server at an old version.
+func (r reader) testUpgradeToALaterVersion(t *testing.T) {
+	r.dir = t.TempDir()
+	writeLaterChart(t, filepath.Join(r.dir, "chart"))
+	for _, block := range commandsByHeading(t, "docs/install.md")["Upgrade"] {
+		block.Code = manual.BuildFunctions(testenv.Path()) + block.Code
+		r.paste(block)
+	}
+	assert.Equal(t, laterImage, r.deployedImage())
+}
+
 // Helm must forget a value that the reader deletes, or the agents are restarted for nothing.
-func TestAdoptingANewDefaultAfterTheMigration(t *testing.T) {
-	t.Parallel()
-	r := newMigratedReader(t, testenv.Helm4)
+func (r reader) testAdoptingANewDefault(t *testing.T) {
 	blocks := commandsByHeading(t, "docs/migration.md")["Adopt the new defaults"]
 	require.Len(t, blocks, 2)
 	saveValues := blocks[0]
@@ -64,8 +66,11 @@ func newMigratedReader(t *testing.T, helm testenv.Tool) reader {
 	r := reader{release: newRelease(t, ownPlane(t)), dir: t.TempDir()}
 	r.helm = helm
 	require.NoError(t, manual.LinkCheckout(testenv.Path(), r.dir))
-	r.apply(certManagerCRDs())
 	r.installEarlierChart("image: {tag: 0.1.0}")
+	// The manual's commands wait for the server's Pods.
+	stop, err := r.PretendPodsAreReady(t.Context(), r.namespace)
+	require.NoError(t, err)
+	t.Cleanup(stop)
 	r.paste(commandsByHeading(t, "docs/migration.md")["Upgrade the release"]...)
 	return r
 }
@@ -103,7 +108,6 @@ func writeLaterChart(t *testing.T, dir string) {
 func TestTheMigrationOfASubchartAndItsRollback(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, ownPlane(t))
-	r.apply(certManagerCRDs())
 	helm := func(args ...string) {
 		t.Helper()
 		require.NoError(t, r.Run(t.Context(), r.helm, args...).Err)

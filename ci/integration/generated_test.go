@@ -33,7 +33,7 @@ var generatedCases = []generatedCase{
 	{
 		name: "capture iptables",
 		seed: 4000,
-		set:  "defaults.proxy.capture=iptables",
+		set:  "defaults.proxy.capture=iptables,defaults.auth.mtls=permissive",
 		form: formIptables,
 	},
 	{

@@ -13,8 +13,8 @@ import (
 
 func TestMonitoringNamesRealMetricsAndRunbooks(t *testing.T) {
 	r := install(t, "")
-	// Some series exist only after the first admission.
-	r.admit(agentPod())
+	// Some series exist only after the first admission, or the first warning.
+	r.admit(podWith(agentLabel, "containers: [{name: no-port, image: app}]"))
 	exposed, err := r.server.Metrics()
 	require.NoError(t, err)
 

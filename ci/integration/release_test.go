@@ -85,8 +85,8 @@ func (r *release) subtest(name string, body func(t *testing.T)) bool {
 // testIssuer is the issuer of every release, unless a test sets another.
 const testIssuer = "https://issuer.example/realms/agents"
 
-// setIssuer is an argument for --set, without which the plugin warns about the default values.
-const setIssuer = "defaults.auth.issuer=" + testIssuer
+// issuerSetting is an argument for --set, without which the plugin warns about the default values.
+const issuerSetting = "defaults.auth.issuer=" + testIssuer
 
 // baseValues name an issuer, and point the webhook at the local server. On the shared control plane they also keep
 // the release apart from those of other tests.

@@ -1,7 +1,7 @@
 {{- /* Contradictions that the schema cannot express. This template renders nothing. */}}
 {{- $prefix := include "kagenti-webhook.valuesPrefix" . }}
 {{- $noValue := "%s%s has no value. Do not set it to null, and use --reset-then-reuse-values in place of --reuse-values" }}
-{{- range $key := list "tls" "crds" "webhook" "podDisruptionBudget" "healthPort" "logLevel" }}
+{{- range $key := list "tls" "crds" "podDisruptionBudget" "healthPort" "logLevel" }}
   {{- if not (get $.Values $key) }}
     {{- fail (printf $noValue $prefix $key) }}
   {{- end }}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/server/inject"
@@ -85,6 +86,23 @@ func TestBadValuesFailTheInstallWithTheirPath(t *testing.T) {
 				assert.Regexp(t, test.wantPattern, output.Stderr)
 			})
 		}
+	}
+}
+
+// A user who deletes the last key of a mapping leaves a null, for which Helm drops the chart's own values too.
+func TestAnEmptyMappingRendersOrIsNamed(t *testing.T) {
+	t.Parallel()
+	var defaults map[string]any
+	require.NoError(t, yaml.Unmarshal([]byte(readFile(t, "chart", "values.yaml")), &defaults))
+
+	for key, value := range defaults {
+		if _, isMapping := value.(map[string]any); !isMapping {
+			continue
+		}
+		t.Run(key, func(t *testing.T) {
+			output := render(t, testenv.Helm4, key+":")
+			assert.Regexp(t, "^$|missing property '"+key+"'|"+key+`\S* has no value`, output.Stderr)
+		})
 	}
 }
 

@@ -54,7 +54,7 @@ func (r reader) testAdoptingANewDefault(t *testing.T) {
 	require.Contains(t, webhooks(), "kagenti-enabled")
 
 	r.paste(saveValues)
-	r.paste(manual.CodeBlock{Code: "sed -i /requireNamespaceLabel/d current.yaml\n"})
+	r.paste(manual.CodeBlock{Code: "sed -i '/^webhook:/d; /requireNamespaceLabel/d' current.yaml\n"})
 	r.paste(upgrade)
 
 	assert.NotContains(t, webhooks(), "kagenti-enabled")

@@ -10,9 +10,9 @@ import (
 
 const (
 	// gcPercent is GOGC. The live heap is a few MiB, so Go's default would collect every few dozen large Pods.
-	gcPercent = 200
+	gcPercent = 250
 	// softLimitPercent is GOMEMLIMIT as a part of the container's limit. It keeps the collector from letting a heap
-	// that stalled connections have filled grow to three times its size. The server may exceed it if it must.
+	// that stalled connections have filled grow to several times its size. The server may exceed it if it must.
 	softLimitPercent = 40
 
 	// limitVariable holds the container's limit in bytes. The chart sets it through the downward API.

@@ -63,7 +63,7 @@ func (a testAgent) checkResponse(t *testing.T, recorder *httptest.ResponseRecord
 	assert.Contains(t, pod.Spec.Containers[0].Env, endpoint)
 }
 
-// The engine shares cached sidecars between admissions.
+// The handler shares pooled buffers between admissions, and the engine shares cached sidecars.
 func TestConcurrentAdmissionsEachGetTheirOwnAnswer(t *testing.T) {
 	const (
 		agentCount = 30

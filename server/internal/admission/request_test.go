@@ -188,3 +188,14 @@ func TestOnlyPodsWithManyItemsWaitForMemory(t *testing.T) {
 		assert.True(t, decodeResponse(t, post(handler, InjectPath, large)).Allowed, "the first returned its share")
 	})
 }
+
+func TestASmallBodyNeverGetsALargeBuffer(t *testing.T) {
+	large := getBuffer(1 << 20)
+	large.WriteString("an earlier body")
+	bufferPool.Put(large)
+
+	small := getBuffer(100)
+
+	assert.Zero(t, small.Len())
+	assert.Less(t, small.Cap(), 20<<10)
+}

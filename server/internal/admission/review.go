@@ -1,10 +1,12 @@
 package admission
 
 import (
+	"bytes"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -115,19 +117,21 @@ func (a *admission) deny(body []byte, denial inject.Result) error {
 	return err
 }
 
-// respond sends the call's result as an AdmissionReview.
-func (a *admission) respond(w http.ResponseWriter) {
+// respond sends the call's result as an AdmissionReview, which it encodes in the empty buffer.
+func (a *admission) respond(w http.ResponseWriter, buffer *bytes.Buffer) {
 	response := newResponse(a.result)
 	response.UID = types.UID(a.request.UID)
 	if response.Result != nil {
 		a.errorMessage = response.Result.Message
 	}
-	w.Header().Set("Content-Type", contentTypeJSON)
 	answer := admissionv1.AdmissionReview{
 		TypeMeta: metav1.TypeMeta{APIVersion: reviewAPIVersion, Kind: reviewKind},
 		Response: response,
 	}
-	if err := stdjson.NewEncoder(w).Encode(answer); err != nil {
+	_ = stdjson.NewEncoder(buffer).Encode(answer) // These types always encode.
+	w.Header().Set("Content-Type", contentTypeJSON)
+	w.Header().Set("Content-Length", strconv.Itoa(buffer.Len()))
+	if _, err := w.Write(buffer.Bytes()); err != nil {
 		a.errorMessage = "cannot send the answer: " + err.Error()
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 const (
 	// gcPercent is GOGC. The live heap is a few MiB, so Go's default would collect every few dozen large Pods.
-	gcPercent = 250
+	gcPercent = 225
 	// softLimitPercent is GOMEMLIMIT as a part of the container's limit. It keeps the collector from letting a heap
 	// that stalled connections have filled grow to several times its size. The server may exceed it if it must.
 	softLimitPercent = 40

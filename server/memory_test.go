@@ -17,11 +17,11 @@ func TestConfigureGarbageCollector(t *testing.T) {
 		wantPercent int
 		wantLimit   int64
 	}{
-		{name: "no variable", wantPercent: 250, wantLimit: 107_374_160},
-		{name: "a limit", env: map[string]string{limitVariable: "1000000000"}, wantPercent: 250, wantLimit: 400_000_000},
-		{name: "not bytes", env: map[string]string{limitVariable: "256Mi"}, wantPercent: 250, wantLimit: goLimit},
-		{name: "zero", env: map[string]string{limitVariable: "0"}, wantPercent: 250, wantLimit: goLimit},
-		{name: "GOMEMLIMIT wins", env: map[string]string{"GOMEMLIMIT": "off"}, wantPercent: 250, wantLimit: goLimit},
+		{name: "no variable", wantPercent: 225, wantLimit: 107_374_160},
+		{name: "a limit", env: map[string]string{limitVariable: "1000000000"}, wantPercent: 225, wantLimit: 400_000_000},
+		{name: "not bytes", env: map[string]string{limitVariable: "256Mi"}, wantPercent: 225, wantLimit: goLimit},
+		{name: "zero", env: map[string]string{limitVariable: "0"}, wantPercent: 225, wantLimit: goLimit},
+		{name: "GOMEMLIMIT wins", env: map[string]string{"GOMEMLIMIT": "off"}, wantPercent: 225, wantLimit: goLimit},
 		{name: "GOGC wins", env: map[string]string{"GOGC": "50"}, wantPercent: goPercent, wantLimit: 107_374_160},
 	}
 	for _, test := range tests {

@@ -14,13 +14,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // concurrency is the usual number of requests in flight.
 const concurrency = 16
 
 // admissionPath is what the API server calls, with the webhook's timeout.
-const admissionPath = "/mutate-workloads-authbridge?timeout=10s"
+const admissionPath = names.InjectPath + "?timeout=10s"
 
 // loopbackTLS verifies no certificate, because the benchmark calls only its own servers on loopback.
 var loopbackTLS = &tls.Config{InsecureSkipVerify: true}
@@ -89,7 +90,7 @@ func (t target) sendUntil(deadline time.Time, template []byte, expectedLength in
 		uid := []byte(rand.String(len(sampleUID)))
 		tokenVolume := []byte("kube-api-access-" + rand.String(5))
 		request := bytes.ReplaceAll(template, []byte(sampleTokenVolume), tokenVolume)
-		copy(request[bytes.Index(request, []byte(sampleUID)):], uid)
+		request = bytes.Replace(request, []byte(sampleUID), uid, 1)
 
 		start := time.Now()
 		if err := t.post(request, &response); err != nil {

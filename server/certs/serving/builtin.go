@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/kagenti/kagenti-webhook/server/certs"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 	"github.com/kagenti/kagenti-webhook/server/internal/watch"
@@ -22,9 +23,6 @@ import (
 
 const (
 	fieldManager = "kagenti-webhook"
-	// caSecretAnnotation on the webhook configuration names the CA Secret. Without it
-	// we write nothing, so old replicas never overwrite the caBundle of a new certificate source.
-	caSecretAnnotation = "kagenti.io/ca-from-secret"
 
 	writeTimeout = 5 * time.Second
 	// maxReconcileInterval bounds how late a step is taken that time alone makes due.
@@ -229,14 +227,15 @@ func (s *builtInSource) reconcile(ctx context.Context, now time.Time) error {
 	}
 }
 
-// checkManaged fails unless the configuration asks for the CA in our Secret.
+// checkManaged fails unless the configuration asks for the CA in our Secret. Otherwise
+// we write nothing, so old replicas never overwrite the caBundle of a new certificate source.
 func (s *builtInSource) checkManaged(configuration *webhookConfiguration) error {
 	if configuration == nil {
 		return fmt.Errorf("MutatingWebhookConfiguration %s does not exist", s.configurationName)
 	}
 	if !asksForCA(configuration, s.secretName) {
 		return fmt.Errorf("MutatingWebhookConfiguration %s is not annotated %s: %s",
-			s.configurationName, caSecretAnnotation, s.secretName)
+			s.configurationName, names.CASecretAnnotation, s.secretName)
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics/metricstest"
 )
 
@@ -229,7 +230,7 @@ func TestTheAnnotationMayNameTheNamespaceFromBeforeKustomize(t *testing.T) {
 	}
 	for _, test := range tests {
 		configuration := newConfiguration()
-		configuration.Annotations[caSecretAnnotation] = test.annotation
+		configuration.Annotations[names.CASecretAnnotation] = test.annotation
 		configuration.Webhooks[0].ClientConfig.Service.Namespace = test.serviceNamespace
 
 		assert.Equal(t, test.want, asksForCA(configuration, testOptions().Secret), "%+v", test)

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
 
@@ -47,7 +48,7 @@ func servingHosts(configuration *webhookConfiguration) []string {
 // asksForCA reports whether the configuration's annotation names the Secret. Kustomize's "namespace" moves the
 // Secret and the webhooks' Service, but leaves the annotation as it is, so the Service's namespace counts too.
 func asksForCA(configuration *webhookConfiguration, secret types.NamespacedName) bool {
-	namespace, name, _ := strings.Cut(configuration.Annotations[caSecretAnnotation], "/")
+	namespace, name, _ := strings.Cut(configuration.Annotations[names.CASecretAnnotation], "/")
 	if name != secret.Name {
 		return false
 	}

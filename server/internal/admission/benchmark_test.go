@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/yaml"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // BenchmarkOrdinaryPod admits the 2 KB Pod of make bench without TLS or a cluster, for a CPU profile of the handler.
@@ -27,7 +29,7 @@ func BenchmarkOrdinaryPod(b *testing.B) {
 	}
 	handler := newTestHandler(b, "{auth: {issuer: 'https://keycloak.example'}}", &fakeCluster{}, io.Discard)
 	body := strings.NewReader(review)
-	request := newPost(InjectPath, body)
+	request := newPost(names.InjectPath, body)
 	recorder := httptest.NewRecorder()
 
 	b.ReportAllocs()

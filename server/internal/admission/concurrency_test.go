@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // testAgent is a Deployment whose name is in every part of its Pod's admission.
@@ -87,7 +88,7 @@ func TestConcurrentAdmissionsEachGetTheirOwnAnswer(t *testing.T) {
 		clients.Go(func() {
 			<-start
 			for round := range rounds {
-				responses[i][round] = post(handler, InjectPath, agent.review)
+				responses[i][round] = post(handler, names.InjectPath, agent.review)
 			}
 		})
 	}
@@ -96,7 +97,7 @@ func TestConcurrentAdmissionsEachGetTheirOwnAnswer(t *testing.T) {
 
 	for i, agent := range agents {
 		t.Run(agent.name, func(t *testing.T) {
-			alone := post(newTestHandler(t, createAccounts, cluster, io.Discard), InjectPath, agent.review)
+			alone := post(newTestHandler(t, createAccounts, cluster, io.Discard), names.InjectPath, agent.review)
 			agent.checkResponse(t, alone)
 			for _, response := range responses[i] {
 				assert.Equal(t, alone.Body.String(), response.Body.String())

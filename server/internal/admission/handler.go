@@ -13,14 +13,13 @@ import (
 	"time"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/internal/connlimit"
 )
 
-// The routes.
+// The routes beside names.InjectPath.
 const (
-	// InjectPath injects agent and tool Pods.
-	InjectPath = "/mutate-workloads-authbridge"
 	// mirrorImagesPath rewrites the images of any Pod.
 	mirrorImagesPath = "/mutate-mirror-images"
 	// mirrorGitPath rewrites the URL of a Flux GitRepository.
@@ -153,8 +152,8 @@ func (h *Handler) decide(ctx context.Context, conn *connlimit.Conn, path string,
 // validateRequest checks what can be checked without reading the body.
 func validateRequest(w http.ResponseWriter, r *http.Request) *httpError {
 	path := r.URL.Path
-	if path != InjectPath && path != mirrorImagesPath && path != mirrorGitPath {
-		return &httpError{status: http.StatusNotFound, message: "the webhook is at " + InjectPath}
+	if path != names.InjectPath && path != mirrorImagesPath && path != mirrorGitPath {
+		return &httpError{status: http.StatusNotFound, message: "the webhook is at " + names.InjectPath}
 	}
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)

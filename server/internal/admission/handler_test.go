@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics/metricstest"
 )
 
@@ -75,7 +76,7 @@ func TestEachAdmissionIsAnsweredLoggedAndCountedOnce(t *testing.T) {
 			counted := admissionsTotal(test.want.Result, test.want.Code).Track(t)
 			timed := metricstest.Series{Name: "kagenti_webhook_admission_duration_seconds"}.Track(t)
 
-			response := decodeResponse(t, post(handler, InjectPath, test.review))
+			response := decodeResponse(t, post(handler, names.InjectPath, test.review))
 
 			assert.EqualValues(t, "u1", response.UID)
 			assert.Equal(t, test.wantDenial == 0, response.Allowed)
@@ -95,7 +96,7 @@ func TestASkippedPodDoesNotDependOnTheCluster(t *testing.T) {
 	handler := newTestHandler(t, "{}", &fakeCluster{notSynced: true}, io.Discard)
 	review := reviewWith(`"name":"p"`, jobOwner, `"kagenti.io/type"`, `"app"`)
 
-	response := decodeResponse(t, post(handler, InjectPath, review))
+	response := decodeResponse(t, post(handler, names.InjectPath, review))
 
 	assert.True(t, response.Allowed)
 	assert.Nil(t, response.Patch)
@@ -105,7 +106,7 @@ func TestLogFields(t *testing.T) {
 	var log bytes.Buffer
 	handler := newTestHandler(t, createAccounts, &fakeCluster{accountState: inject.AccountTaken}, &log)
 
-	post(handler, InjectPath, reviewWith(`"name":"p"`, `"name":"p",`+statefulSetOwner, `"uid"`, `"dryRun":true,"uid"`))
+	post(handler, names.InjectPath, reviewWith(`"name":"p"`, `"name":"p",`+statefulSetOwner, `"uid"`, `"dryRun":true,"uid"`))
 
 	var fields map[string]any
 	require.NoError(t, json.Unmarshal(log.Bytes(), &fields))
@@ -134,9 +135,9 @@ func TestReinvocationChangesNothingAndCountsNoWarning(t *testing.T) {
 	}.Track(t)
 	unchanged := admissionsTotal("unchanged", "").Track(t)
 
-	first := decodeResponse(t, post(handler, InjectPath, agentReview))
+	first := decodeResponse(t, post(handler, names.InjectPath, agentReview))
 	injectedPod := string(applyPatch(t, agentReview, first))
-	second := decodeResponse(t, post(handler, InjectPath, reviewWith(agentPod, injectedPod)))
+	second := decodeResponse(t, post(handler, names.InjectPath, reviewWith(agentPod, injectedPod)))
 
 	require.Len(t, first.Warnings, 2)
 	assert.Contains(t, first.Warnings[1], "[default-service-account]")
@@ -205,7 +206,7 @@ func TestServiceAccounts(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			handler := newTestHandler(t, test.config, test.cluster, io.Discard)
 
-			response := decodeResponse(t, post(handler, InjectPath, test.review))
+			response := decodeResponse(t, post(handler, names.InjectPath, test.review))
 
 			assert.Equal(t, test.wantCalls, test.cluster.ensureCalls)
 			require.Equal(t, test.wantDenial == "", response.Allowed)
@@ -230,7 +231,7 @@ func TestAPanicIsADenialAndAnError(t *testing.T) {
 		path   string
 		review string
 	}{
-		{name: "inject", path: InjectPath, review: agentReview},
+		{name: "inject", path: names.InjectPath, review: agentReview},
 		{name: "images", path: mirrorImagesPath, review: agentReview},
 		{name: "Git", path: mirrorGitPath, review: gitReview},
 	}

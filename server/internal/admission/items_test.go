@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 func TestCountItems(t *testing.T) {
@@ -49,7 +51,7 @@ func TestTooManyItemsAreRefusedBeforeDecoding(t *testing.T) {
 		{name: "variables", containers: `[{"env":` + emptyItems(5001) + `}]`, want: "a list or map of 5001 items"},
 	}
 	for _, test := range tests {
-		for _, path := range []string{InjectPath, mirrorImagesPath, mirrorGitPath} {
+		for _, path := range []string{names.InjectPath, mirrorImagesPath, mirrorGitPath} {
 			t.Run(test.name+path, func(t *testing.T) {
 				var log bytes.Buffer
 				handler := newTestHandler(t, "{}", &fakeCluster{}, &log)
@@ -86,7 +88,7 @@ func TestRealisticLargePodsAreAdmitted(t *testing.T) {
 	}
 	for name, review := range reviews {
 		t.Run(name, func(t *testing.T) {
-			response := decodeResponse(t, post(newTestHandler(t, "{}", &fakeCluster{}, io.Discard), InjectPath, review))
+			response := decodeResponse(t, post(newTestHandler(t, "{}", &fakeCluster{}, io.Discard), names.InjectPath, review))
 
 			assert.True(t, response.Allowed, response.Result)
 			assert.NotEmpty(t, response.Patch)

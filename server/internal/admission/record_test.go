@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 func TestLogFieldsFromARequestAreCut(t *testing.T) {
@@ -23,7 +25,7 @@ func TestLogFieldsFromARequestAreCut(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			var log bytes.Buffer
 
-			post(newTestHandler(t, "{}", &fakeCluster{}, &log), InjectPath, test.review)
+			post(newTestHandler(t, "{}", &fakeCluster{}, &log), names.InjectPath, test.review)
 
 			assert.True(t, json.Valid(log.Bytes()))
 			assert.Less(t, log.Len(), 2*maxLogMessageLength)

@@ -16,11 +16,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/internal/connlimit"
 )
 
 func TestRequestsThatAreNotReviewsGet4xx(t *testing.T) {
-	postBody := func(body string) *http.Request { return newPost(InjectPath, strings.NewReader(body)) }
+	postBody := func(body string) *http.Request { return newPost(names.InjectPath, strings.NewReader(body)) }
 	wrongType := postBody(agentReview)
 	wrongType.Header.Set("Content-Type", "text/plain")
 	oversized := strings.Repeat(" ", maxBodySize+1)
@@ -32,10 +33,10 @@ func TestRequestsThatAreNotReviewsGet4xx(t *testing.T) {
 		wantBody   string
 		wantAllow  string
 	}{
-		{name: "no route", request: newPost("/", nil), wantStatus: 404, wantBody: "the webhook is at " + InjectPath},
+		{name: "no route", request: newPost("/", nil), wantStatus: 404, wantBody: "the webhook is at " + names.InjectPath},
 		{
 			name:       "GET",
-			request:    httptest.NewRequest(http.MethodGet, InjectPath, nil),
+			request:    httptest.NewRequest(http.MethodGet, names.InjectPath, nil),
 			wantStatus: 405,
 			wantBody:   "use POST",
 			wantAllow:  "POST",
@@ -44,13 +45,13 @@ func TestRequestsThatAreNotReviewsGet4xx(t *testing.T) {
 		{name: "large", request: postBody(oversized), wantStatus: 413, wantBody: "the body is over 7 MiB"},
 		{
 			name:       "large and chunked",
-			request:    newPost(InjectPath, io.MultiReader(strings.NewReader(oversized))),
+			request:    newPost(names.InjectPath, io.MultiReader(strings.NewReader(oversized))),
 			wantStatus: 413,
 			wantBody:   "the body is over 7 MiB",
 		},
 		{
 			name:       "unreadable body",
-			request:    newPost(InjectPath, iotest.ErrReader(errors.New("connection reset"))),
+			request:    newPost(names.InjectPath, iotest.ErrReader(errors.New("connection reset"))),
 			wantStatus: 400,
 			wantBody:   "cannot read the body: connection reset",
 		},
@@ -109,7 +110,7 @@ func TestRequestsThatAreNotReviewsGet4xx(t *testing.T) {
 }
 
 func TestContentTypeMayHaveParameters(t *testing.T) {
-	request := newPost(InjectPath, nil)
+	request := newPost(names.InjectPath, nil)
 	request.Header.Set("Content-Type", "application/json; charset=utf-8")
 
 	assert.Nil(t, validateRequest(httptest.NewRecorder(), request))
@@ -129,7 +130,7 @@ func TestAdmissionTimeout(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			assert.Equal(t, test.want, admissionTimeout(newPost(InjectPath+"?"+test.query, nil)))
+			assert.Equal(t, test.want, admissionTimeout(newPost(names.InjectPath+"?"+test.query, nil)))
 		})
 	}
 }
@@ -160,15 +161,15 @@ func TestOnlyLargeBodiesWaitForMemory(t *testing.T) {
 		overloaded := admissionsTotal("error", "overloaded").Track(t)
 		release := fill(t, handler.bodies, bodyLimit)
 
-		assert.True(t, decodeResponse(t, post(handler, InjectPath, agentReview)).Allowed)
-		rejected := post(handler, InjectPath, largest)
+		assert.True(t, decodeResponse(t, post(handler, names.InjectPath, agentReview)).Allowed)
+		rejected := post(handler, names.InjectPath, largest)
 		assert.Equal(t, http.StatusServiceUnavailable, rejected.Code)
 		assert.Equal(t, "[overloaded] too many large Pods arrived at once. Fix: retry\n", rejected.Body.String())
 		assert.Equal(t, 1, overloaded())
 
 		release()
-		assert.True(t, decodeResponse(t, post(handler, InjectPath, largest)).Allowed)
-		assert.True(t, decodeResponse(t, post(handler, InjectPath, largest)).Allowed, "the first returned its share")
+		assert.True(t, decodeResponse(t, post(handler, names.InjectPath, largest)).Allowed)
+		assert.True(t, decodeResponse(t, post(handler, names.InjectPath, largest)).Allowed, "the first returned its share")
 	})
 }
 
@@ -178,14 +179,14 @@ func TestOnlyPodsWithManyItemsWaitForMemory(t *testing.T) {
 		large := reviewWithVariables(10, 2400)
 		release := fill(t, handler.items, itemLimit)
 
-		assert.True(t, decodeResponse(t, post(handler, InjectPath, agentReview)).Allowed)
-		denial := decodeResponse(t, post(handler, InjectPath, large))
+		assert.True(t, decodeResponse(t, post(handler, names.InjectPath, agentReview)).Allowed)
+		denial := decodeResponse(t, post(handler, names.InjectPath, large))
 		require.False(t, denial.Allowed)
 		assert.Contains(t, denial.Result.Message, "[overloaded]")
 
 		release()
-		assert.True(t, decodeResponse(t, post(handler, InjectPath, large)).Allowed)
-		assert.True(t, decodeResponse(t, post(handler, InjectPath, large)).Allowed, "the first returned its share")
+		assert.True(t, decodeResponse(t, post(handler, names.InjectPath, large)).Allowed)
+		assert.True(t, decodeResponse(t, post(handler, names.InjectPath, large)).Allowed, "the first returned its share")
 	})
 }
 

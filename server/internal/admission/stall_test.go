@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/internal/connlimit"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics/metricstest"
 )
@@ -46,7 +47,7 @@ func (s *testServer) send(t *testing.T, data string) net.Conn {
 }
 
 func postHeaders(fields string) string {
-	return "POST " + InjectPath + " HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\n" + fields + "\r\n\r\n"
+	return "POST " + names.InjectPath + " HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\n" + fields + "\r\n\r\n"
 }
 
 func trackEvictions(t *testing.T, limit string) func() int {

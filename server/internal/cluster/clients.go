@@ -31,15 +31,19 @@ type Client[Object, List runtime.Object] interface {
 	) (Object, error)
 }
 
-// The clients of the built-in resources that the server uses.
-type (
-	ConfigMapClient      = Client[*corev1.ConfigMap, *corev1.ConfigMapList]
-	SecretClient         = Client[*corev1.Secret, *corev1.SecretList]
-	ServiceAccountClient = Client[*corev1.ServiceAccount, *corev1.ServiceAccountList]
-	ConfigurationClient  = Client[
-		*registrationv1.MutatingWebhookConfiguration, *registrationv1.MutatingWebhookConfigurationList,
-	]
-)
+// ConfigMapClient is a Client of ConfigMaps.
+type ConfigMapClient = Client[*corev1.ConfigMap, *corev1.ConfigMapList]
+
+// SecretClient is a Client of Secrets.
+type SecretClient = Client[*corev1.Secret, *corev1.SecretList]
+
+// ServiceAccountClient is a Client of ServiceAccounts.
+type ServiceAccountClient = Client[*corev1.ServiceAccount, *corev1.ServiceAccountList]
+
+// ConfigurationClient is a Client of MutatingWebhookConfigurations.
+type ConfigurationClient = Client[
+	*registrationv1.MutatingWebhookConfiguration, *registrationv1.MutatingWebhookConfigurationList,
+]
 
 // Clients are the clients of the API server. They stand in for client-go's Clientset,
 // which links every API group and so adds 10 MiB to the server's memory.

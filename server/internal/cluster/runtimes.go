@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 	"github.com/kagenti/kagenti-webhook/server/internal/watch"
 )
@@ -25,7 +26,7 @@ const overLimitRetryInterval = 30 * time.Second
 
 // rossoctlAgentRuntimes is the same resource in Rossoctl, whose operator installs its CRD.
 var rossoctlAgentRuntimes = schema.GroupVersionResource{
-	Group:    "agent.rossoctl.dev",
+	Group:    names.RossoctlRuntimeGroup,
 	Version:  "v1alpha1",
 	Resource: "agentruntimes",
 }

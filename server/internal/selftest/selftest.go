@@ -22,7 +22,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/kagenti/kagenti-webhook/server/internal/admission"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/internal/cluster"
 )
 
@@ -82,7 +82,7 @@ func callWebhook(ctx context.Context, client cluster.ConfigurationClient, config
 		return err
 	}
 	defer httpClient.CloseIdleConnections()
-	url := "https://" + serviceAddress(clientConfig.Service) + admission.InjectPath
+	url := "https://" + serviceAddress(clientConfig.Service) + names.InjectPath
 	response, err := httpClient.Post(url, "application/json", strings.NewReader(agentPodReview))
 	if err != nil {
 		return err

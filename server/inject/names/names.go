@@ -109,6 +109,33 @@ const SharedVolume = "shared-data"
 // PlatformConfigMap is where the platform names Keycloak, in each agent namespace.
 const PlatformConfigMap = "authbridge-config"
 
+// IssuerKey is the key of that ConfigMap that holds the issuer.
+const IssuerKey = "ISSUER"
+
+// TokenMountPath is where the API server mounts a Pod's ServiceAccount token.
+const TokenMountPath = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+// The variables that tell an app where to listen, once the proxy has taken its port.
+const (
+	PortVariable = "PORT"
+	HostVariable = "HOST"
+)
+
+// The variables that name an app's OTLP collector. The one for traces overrides the one for all signals.
+const (
+	EndpointVariable       = "OTEL_EXPORTER_OTLP_ENDPOINT"
+	TracesEndpointVariable = "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"
+)
+
+// InjectPath is the webhook's route for agent and tool Pods.
+const InjectPath = "/mutate-workloads-authbridge"
+
+// CASecretAnnotation names the built-in CA's Secret on the webhook configuration, as NAMESPACE/NAME.
+const CASecretAnnotation = Prefix + "ca-from-secret"
+
+// RossoctlRuntimeGroup is the API group of Rossoctl's AgentRuntimes.
+const RossoctlRuntimeGroup = "agent.rossoctl.dev"
+
 // The ports of an injected Pod that cannot be configured.
 const (
 	// HealthPort is where the proxy answers its probes.

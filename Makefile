@@ -73,7 +73,7 @@ compat: build ## Upgrade from each release, and check that no released name has 
 e2e: build ## Run real Pods and the fault drills (CLUSTER=kind|node|current)
 	ci/e2e/run.sh $(CLUSTER) $(E2E_FLAGS)
 
-bench: build ## Measure the server and the plugin (BENCH_FLAGS=-only=summary)
+bench: build ## Measure the server and the plugin (BENCH_FLAGS=-only=admission)
 	@go build -o bin/bench ./ci/bench
 	@bin/bench $(BENCH_FLAGS)
 

@@ -82,8 +82,8 @@ func testUpgradeFromClassic(t *testing.T, version string, helm testenv.Tool) {
 
 	history := r.mustRunHelm("history", releaseName)
 	stopped := r.upgrade("--reset-then-reuse-values").Err
-	assert.ErrorContains(t, stopped, "combinedSidecar")
-	assert.ErrorContains(t, stopped, upgradeStepLink)
+	require.ErrorContains(t, stopped, "combinedSidecar")
+	require.ErrorContains(t, stopped, upgradeStepLink)
 
 	steps := upgradeSteps(t)
 	r.follow(steps.saveValues)
@@ -92,8 +92,8 @@ func testUpgradeFromClassic(t *testing.T, version string, helm testenv.Tool) {
 
 	// Valid values are not enough, as long as they have no issuer and no profile.
 	stopped = r.upgrade("--reset-values", "--values", savedValues).Err
-	assert.ErrorContains(t, stopped, "injects the classic sidecars")
-	assert.ErrorContains(t, stopped, upgradeStepLink)
+	require.ErrorContains(t, stopped, "injects the classic sidecars")
+	require.ErrorContains(t, stopped, upgradeStepLink)
 	assert.Equal(t, history, r.mustRunHelm("history", releaseName))
 	assert.Equal(t, configMaps, r.configMaps())
 

@@ -308,7 +308,7 @@ func TestTheConfigurationMustFitInThePodsAnnotations(t *testing.T) {
 		return fmt.Sprintf(values, strings.Repeat("x", size<<10))
 	}
 
-	assert.NoError(t, r.upgrade(addonOfKiB(237)).Err)
+	require.NoError(t, r.upgrade(addonOfKiB(237)).Err)
 	assert.ErrorContains(t, r.upgrade(addonOfKiB(240)).Err, "must fit in 240 KiB")
 }
 

@@ -90,7 +90,7 @@ func (r *release) assertPodIsLocked(t *testing.T, pod *corev1.Pod) {
 	}
 
 	_, err := r.dryRunPatch(pod.Name, `{"metadata": {"labels": {"a": "b"}, "annotations": {"a": "b"}}}`)
-	assert.NoError(t, err, "other metadata")
+	require.NoError(t, err, "other metadata")
 	_, err = r.dryRunPatch(pod.Name, `{"status": {"message": "as from a kubelet"}}`, "status")
 	assert.NoError(t, err, "the status")
 	assert.NoError(t, r.dryRunImage(pod, "app"))
@@ -170,7 +170,7 @@ func TestNoEditOfARunningPodTurnsItsCheckOff(t *testing.T) {
 			assert.NoError(t, r.tryKubectl(changeProxyConfig+" -n "+namespace).Err)
 		}
 	})
-	r.subtest("the policies are well typed", func(t *testing.T) {
+	r.subtest("the policies are well typed", func(*testing.T) {
 		r.assertPoliciesAreWellTyped()
 	})
 	r.subtest("one value turns it off", func(t *testing.T) {

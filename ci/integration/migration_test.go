@@ -116,7 +116,7 @@ func TestAnUpgradeFromClassicNeedsAnIssuerOrAProfile(t *testing.T) {
 					args = append(args, strings.Fields(strings.ReplaceAll(upgrade.flags, "NAME", r.name))...)
 					if upgrade.wantError == "" {
 						// A dry run leaves the release as it is for the next case.
-						assert.NoError(t, runHelm(append(args, "--dry-run=server")...).Err)
+						require.NoError(t, runHelm(append(args, "--dry-run=server")...).Err)
 					} else {
 						assert.Regexp(t, upgrade.wantError, runHelm(args...).Stderr, upgrade.flags)
 					}

@@ -66,11 +66,8 @@ func (i *injection) accountState(name string) AccountState {
 	return i.request.LookUpAccount(name)
 }
 
-// How the API server mounts the ServiceAccount token.
-const (
-	tokenVolumePrefix = "kube-api-access-"
-	tokenMountPath    = "/var/run/secrets/kubernetes.io/serviceaccount"
-)
+// tokenVolumePrefix starts the name of the volume that the API server makes for the ServiceAccount token.
+const tokenVolumePrefix = "kube-api-access-"
 
 // generatedTokenVolume matches the names that the API server makes up. Its random suffixes have no vowels.
 var generatedTokenVolume = regexp.MustCompile(`^` + tokenVolumePrefix + `[bcdfghjklmnpqrstvwxz2456789]{5}$`)
@@ -90,7 +87,7 @@ func (i *injection) mountToken() {
 		return
 	}
 
-	mount := corev1.VolumeMount{Name: volume, ReadOnly: true, MountPath: tokenMountPath}
+	mount := corev1.VolumeMount{Name: volume, ReadOnly: true, MountPath: names.TokenMountPath}
 	for container := range i.pod.AllContainers() {
 		if volumeAtTokenPath(container) == "" {
 			i.pod.AddMount(container, mount)
@@ -130,7 +127,7 @@ func automountedTokenVolume(spec *patch.Spec) string {
 // volumeAtTokenPath compares paths letter by letter, as the API server does.
 func volumeAtTokenPath(container *patch.Container) string {
 	for _, mount := range container.VolumeMounts {
-		if mount.MountPath == tokenMountPath {
+		if mount.MountPath == names.TokenMountPath {
 			return mount.Name
 		}
 	}

@@ -205,3 +205,12 @@ func TestLateSettingsThatCannotBeAppliedAreRefused(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOptOutWithItsOwnSidecarsIsNotRefusedOverASetting(t *testing.T) {
+	got := scenario{
+		labels:      noProxy,
+		annotations: "kagenti.io/native-sidecars: maybe",
+		spec:        writtenRedirect + ", containers: [{name: mine, ports: [{containerPort: 15124}]}]",
+	}.admit(t)
+	assert.Equal(t, inject.Skipped, got.Outcome)
+}

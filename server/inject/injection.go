@@ -101,14 +101,27 @@ func (i *injection) check() {
 		return
 	}
 	if i.settings.Proxy.Value {
-		i.warnAboutMissingOwner()
+		i.warnAboutOwners()
 		i.plan.Check(&i.notices)
 		i.settings.WarnAboutTracing(i.pod, &i.notices)
 	}
 	settings.WarnAboutTypos(i.settings.Keys, &i.notices)
 }
 
-// checkExistingSidecars also covers a Pod that has since opted out of the proxy.
+// skipOrRefuse is for a Pod that gets nothing, and arrives with sidecars. They may break it, or be what it opts out of.
+func (i *injection) skipOrRefuse() Result {
+	i.resolve()
+	if i.notices.Refused() {
+		// A setting that cannot be read does not matter to a Pod that gets nothing.
+		return skipped(noSidecars)
+	}
+	i.checkExistingSidecars()
+	if i.notices.Refused() {
+		return refused(i.notices.Refusals...)
+	}
+	return skipped(noSidecars)
+}
+
 func (i *injection) checkExistingSidecars() {
 	i.plan.CheckExisting(&i.notices)
 	if stripped := i.strippedAddonSidecars(); len(stripped) > 0 {
@@ -148,8 +161,11 @@ func (i *injection) strippedAddonSidecars() []string {
 	return stripped
 }
 
-func (i *injection) warnAboutMissingOwner() {
+func (i *injection) warnAboutOwners() {
 	workload := i.request.Workload
+	if i.settings.Runtime == "" {
+		owner.WarnAboutUnfollowedPod(&i.pod.Metadata.ObjectMeta, workload, i.request.Runtimes, &i.notices)
+	}
 	if workload.MissingOwner != nil {
 		i.notices.Warn(notice.Notice{
 			Code: names.OwnerNotFound,
@@ -215,11 +231,6 @@ func (i *injection) assignAccount() {
 
 // record writes the status annotation, and gives the answer.
 func (i *injection) record() Result {
-	if !i.injector.addsAnything(i.request.Pod, i.request.Namespace) {
-		// The Pod came this far only so that its sidecars were checked.
-		return skipped(noSidecars)
-	}
-
 	_, hadStatus := i.pod.Metadata.Annotations[names.StatusAnnotation]
 	isNew := !i.existing.Any() && !hadStatus
 	outcome := Completed

@@ -10,16 +10,13 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
-// describeNeeds gives "KIND NAME KEY RULE" for each need, without the parts that it lacks.
+// describeNeeds gives "KIND NAME KEY" for each need, without the parts that it lacks.
 func describeNeeds(t *testing.T, got admitted) []string {
 	t.Helper()
 	described := sets.New[string]()
 	for _, need := range sidecar.Needs(&got.pod) {
 		assert.NotEmpty(t, need.Fix)
 		parts := []string{need.Kind, need.Name, need.Key}
-		if need.Content != nil {
-			parts = append(parts, string(need.Content.Code))
-		}
 		described.Insert(strings.TrimSpace(strings.Join(parts, " ")))
 	}
 	return sets.List(described)
@@ -30,14 +27,16 @@ func TestAPodWithoutTheProxyNeedsNothing(t *testing.T) {
 }
 
 func TestTheNamespacesIssuerMustBeUsable(t *testing.T) {
-	got := scenario{auth: "issuer: ''"}.admit(t)
-	need := sidecar.Needs(&got.pod)[0]
+	causeFor := func(data map[string]string) string {
+		problem, _ := sidecar.CheckPlatformConfigMap(data, "AGENTS")
+		return problem.Cause
+	}
 
 	valid := map[string]string{"ISSUER": "https://a/realms/b", "KEYCLOAK_URL": "http://c:8080", "KEYCLOAK_REALM": "b"}
-	assert.Empty(t, need.Violation(valid, "AGENTS"))
+	assert.Empty(t, causeFor(valid))
 	assert.Equal(t, `its ISSUER is "https://a\n", with which the proxy of AGENTS cannot check tokens`,
-		need.Violation(map[string]string{"ISSUER": "https://a\n"}, "AGENTS"))
-	assert.Contains(t, need.Violation(map[string]string{"KEYCLOAK_REALM": ""}, "AGENTS"), `its KEYCLOAK_REALM is ""`)
+		causeFor(map[string]string{"ISSUER": "https://a\n"}))
+	assert.Contains(t, causeFor(map[string]string{"KEYCLOAK_REALM": ""}), `its KEYCLOAK_REALM is ""`)
 }
 
 func TestValuesKey(t *testing.T) {

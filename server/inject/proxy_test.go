@@ -78,7 +78,7 @@ func TestWithoutAnIssuerTheNamespaceNamesIt(t *testing.T) {
 	got := scenario{auth: "issuer: ''"}.admit(t)
 	assert.Contains(t, got.proxyConfig(t), `"issuer":"${ISSUER}","jwks_url":"${KEYCLOAK_URL}/realms/${KEYCLOAK_REALM}/`)
 	assert.Equal(t, []string{
-		"ConfigMap authbridge-config ISSUER invalid-issuer",
+		"ConfigMap authbridge-config ISSUER",
 		"ConfigMap authbridge-config KEYCLOAK_REALM",
 		"ConfigMap authbridge-config KEYCLOAK_URL",
 	}, describeNeeds(t, got))

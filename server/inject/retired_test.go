@@ -28,7 +28,7 @@ func TestAPodOfTheClassicProfile(t *testing.T) {
 			var pod corev1.Pod
 			require.NoError(t, json.Unmarshal(encoded, &pod))
 
-			assert.Equal(t, sidecar.Exposure{Retired: wantRetired}, sidecar.ExposureOf(&pod))
+			assert.Equal(t, sidecar.Exposure{Retired: wantRetired, HasRetiredProxy: true}, sidecar.ExposureOf(&pod))
 			status, err := inject.ParseStatus(pod.Annotations[names.StatusAnnotation])
 			require.NoError(t, err)
 			assert.Equal(t, wantRetired, status.Sidecars)

@@ -4,6 +4,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 func TestAgentRuntimeMergesOverDefaultsAndUnderTheContainer(t *testing.T) {
@@ -73,4 +78,37 @@ func TestThePodsOwnFSGroupWins(t *testing.T) {
 	assert.Equal(t, new(int64(0)), fsGroup(""))
 	assert.Equal(t, new(int64(0)), fsGroup("securityContext: {runAsUser: 5}"))
 	assert.Equal(t, new(int64(7)), fsGroup("securityContext: {fsGroup: 7}"))
+}
+
+func TestAPodThatAnotherPodOwns(t *testing.T) {
+	admit := func(given scenario, reference metav1.OwnerReference, ownersController *metav1.OwnerReference) inject.Result {
+		request := given.request(t, given.podJSON(t))
+		request.Pod.Metadata.Name = "child"
+		request.Pod.Metadata.OwnerReferences = []metav1.OwnerReference{reference}
+		workload, err := owner.Follow(&request.Pod.Metadata.ObjectMeta, func(metav1.OwnerReference) (*metav1.OwnerReference, bool, error) {
+			return ownersController, true, nil
+		})
+		require.NoError(t, err)
+		request.Workload = workload
+		return given.injector(t).Inject(request)
+	}
+	controller := func(name string) metav1.OwnerReference {
+		return metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: name, Controller: new(true)}
+	}
+	withRuntime := scenario{runtimes: []string{runtimeFor("name: mine", "")}}
+
+	got := admit(withRuntime, controller("weather"), nil)
+	assert.Equal(t, "mine", got.Status.AgentRuntime)
+	assert.Empty(t, got.Warnings)
+
+	got = admit(withRuntime, controller("weather-x7k2p"), nil)
+	assert.Equal(t, "owner-runtime-ignored", codes(got.Warnings), "the owner has a generated name")
+	assert.Empty(t, admit(withRuntime, controller("travel-x7k2p"), nil).Warnings)
+
+	got = admit(withRuntime, metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: "weather"}, nil)
+	assert.Equal(t, "owner-runtime-ignored", codes(got.Warnings), "the owner is no controller")
+
+	got = admit(scenario{auth: "operatorCredentials: true"}, controller("launcher-0"), &statefulSet)
+	assert.Equal(t, "StatefulSet/db", got.Status.Workload)
+	assert.NotContains(t, string(got.Patch), "keycloak-client-credentials", "the operator may not register that workload")
 }

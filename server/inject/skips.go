@@ -76,7 +76,7 @@ func (in *Injector) Skips(pod *patch.Pod, namespace string) (reason notice.Notic
 	case in.addsAnything(pod, namespace):
 		return notice.Notice{}, false
 	case sidecar.Recognize(patch.NewBuilder(pod)).Any():
-		// What it has already may break it, or be what it has just opted out of.
+		// Inject checks those sidecars.
 		return notice.Notice{}, false
 	}
 	return noSidecars, true

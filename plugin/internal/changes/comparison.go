@@ -79,7 +79,7 @@ var appVariables = slices.DeleteFunc(slices.Concat(settings.AppVariables, sideca
 })
 
 // movedPortVariables tell the app where to listen once the proxy has taken its port.
-var movedPortVariables = []string{"PORT", "HOST"}
+var movedPortVariables = []string{names.PortVariable, names.HostVariable}
 
 // wasOurs reports whether injection is the likely source of a fact of the old Pod.
 func (c *comparison) wasOurs(at key) bool {
@@ -129,5 +129,5 @@ func (c *comparison) mayBeFromAddon(at key) bool {
 }
 
 func isTokenMount(at key) bool {
-	return at.item == "/var/run/secrets/kubernetes.io/serviceaccount"
+	return at.item == names.TokenMountPath
 }

@@ -38,7 +38,10 @@ func checkExcludedNamespaces(in *input) webhookFaults {
 		}
 		own := w.ClientConfig.Service.Namespace
 		excluded := namespacesExcludedByName(w)
-		if len(excluded) == 0 || slices.Contains(excluded, own) {
+		rendered := renderedNamespace(w)
+		// The chart may have been moved to a namespace that it excludes for another reason.
+		excludesFormer := rendered != own && slices.Contains(excluded, rendered)
+		if len(excluded) == 0 || slices.Contains(excluded, own) && !excludesFormer {
 			continue
 		}
 
@@ -50,6 +53,9 @@ func checkExcludedNamespaces(in *input) webhookFaults {
 			fix: advise(fmt.Sprintf("render the chart for the namespace that it runs in: with Kustomize, "+
 				"set namespace: %[1]s in the entry under helmCharts; otherwise set the value namespaceOverride to %[1]s", own)),
 		}
+		if slices.Contains(excluded, own) {
+			fault.cause = "its namespaceSelector was rendered for " + rendered + ", while its server runs in " + own
+		}
 		// The chart lists the kube- namespaces, then the one that it was rendered for, then webhook.excludeNamespaces.
 		isSystem := func(namespace string) bool { return strings.HasPrefix(namespace, "kube-") }
 		if others := slices.DeleteFunc(excluded, isSystem); len(others) > 0 {
@@ -59,6 +65,12 @@ func checkExcludedNamespaces(in *input) webhookFaults {
 		found.add(fault)
 	}
 	return found
+}
+
+// renderedNamespace reads an annotation that Kustomize leaves as it is. It is empty without the built-in CA.
+func renderedNamespace(w *snapshot.Webhook) string {
+	namespace, _, _ := strings.Cut(w.Configuration.GetAnnotations()[names.CASecretAnnotation], "/")
+	return namespace
 }
 
 // namespacesExcludedByName keeps the order in which the selector lists them.

@@ -37,6 +37,19 @@ func TestExcludedNamespaces(t *testing.T) {
 			{name: "moved", given: []option{excluding("kube-system, default, apps"), ours}, want: []expected{moved}},
 			{name: "moved, in files", given: []option{offline, excluding("kube-system, default"), ours}, want: []expected{moved}},
 			{
+				name: "moved to a namespace that is excluded too",
+				given: []option{excluding("kube-system, default, a"), ours, edit(func(s *snapshot.Snapshot) {
+					s.Webhooks[0].Configuration.SetAnnotations(map[string]string{"kagenti.io/ca-from-secret": "default/ca"})
+				})},
+				want: []expected{{
+					code:     finding.WrongNamespaceExcluded,
+					severity: finding.Error,
+					object:   hookA,
+					message:  "was rendered for default, while its server runs in a, and excludes default",
+					fix:      "helmCharts",
+				}},
+			},
+			{
 				name:  "moved out of kube-system",
 				given: []option{excluding("kube-system"), ours},
 				want: []expected{{

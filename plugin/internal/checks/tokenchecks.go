@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
@@ -16,19 +17,13 @@ var tokenChecksCheck = Check{
 	run:           checkTokenChecks,
 }
 
-// issuerConfigMap is a ConfigMap from which proxies take their issuer, with the engine's rule for its data.
-type issuerConfigMap struct {
-	name types.NamespacedName
-	need sidecar.Need
-}
-
-// issuerConfigMaps returns the agents that read each one.
-func (in *input) issuerConfigMaps() map[issuerConfigMap]affectedAgents {
-	readers := map[issuerConfigMap]affectedAgents{}
+// issuerConfigMaps maps each ConfigMap from which proxies take their issuer to the agents that read it.
+func (in *input) issuerConfigMaps() map[types.NamespacedName]affectedAgents {
+	readers := map[types.NamespacedName]affectedAgents{}
 	for _, a := range in.agentsWithSidecars() {
 		for _, needed := range a.needs {
-			if needed.Content != nil {
-				configMap := issuerConfigMap{name: a.inNamespace(needed.Name), need: needed}
+			if needed.Name == names.PlatformConfigMap && needed.Key == names.IssuerKey {
+				configMap := a.inNamespace(needed.Name)
 				readers[configMap] = append(readers[configMap], a)
 			}
 		}
@@ -40,20 +35,20 @@ func (in *input) issuerConfigMaps() map[issuerConfigMap]affectedAgents {
 func checkTokenChecks(in *input) finding.List {
 	found := in.unobservedAgents()
 	for configMap, affected := range in.issuerConfigMaps() {
-		data, exists := in.ConfigMaps[configMap.name]
+		data, exists := in.ConfigMaps[configMap]
 		if !exists {
 			continue
 		}
-		message := configMap.need.Violation(data, affected.String())
-		if message == "" {
+		problem, isInvalid := sidecar.CheckPlatformConfigMap(data, affected.String())
+		if !isInvalid {
 			continue
 		}
 		f := finding.Finding{
 			Code:     finding.InvalidIssuer,
 			Severity: affected.severity(),
-			Subject:  finding.About(kindConfigMap, configMap.name.Namespace, configMap.name.Name),
-			Message:  message,
-			Fix:      configMap.need.Content.Fix,
+			Subject:  finding.About(kindConfigMap, configMap.Namespace, configMap.Name),
+			Message:  problem.Cause,
+			Fix:      problem.Fix,
 		}
 		found.Add(f.WithAffected(affected.subjects()))
 	}
@@ -65,8 +60,8 @@ func noIssuerConfigMap(in *input) string {
 	var missing []string
 	configMaps := in.issuerConfigMaps()
 	for configMap := range configMaps {
-		if _, hasKey := in.ConfigMaps[configMap.name][configMap.need.Key]; !hasKey {
-			missing = append(missing, configMap.name.String())
+		if _, hasKey := in.ConfigMaps[configMap][names.IssuerKey]; !hasKey {
+			missing = append(missing, configMap.String())
 		}
 	}
 	if len(missing) > 0 {

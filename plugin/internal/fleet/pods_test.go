@@ -280,6 +280,29 @@ func TestAClassicPodIsOutdated(t *testing.T) {
 	}
 }
 
+func TestAClassicPodWithoutItsProxyIsUnprotected(t *testing.T) {
+	s := fleettest.Cluster(t, "", fleettest.Agent{})
+	fleettest.MakeClassic(s.Pods[0])
+	s.Pods[0].Spec.InitContainers = []corev1.Container{
+		{Name: "kagenti-client-registration", VolumeMounts: []corev1.VolumeMount{{Name: "shared-data"}}},
+	}
+	assert.Equal(t, "none: pods-not-injected", onlyAgent(t, s).Protection().String())
+}
+
+func TestReplacingAClassicPodCanLoseProtection(t *testing.T) {
+	s := fleettest.Cluster(t, "", fleettest.Agent{})
+	fleettest.MakeClassic(s.Pods[0])
+	fleettest.Configure(t, s, "proxy: {capture: port}", "")
+	a := onlyAgent(t, s)
+	assert.Empty(t, a.LostWith(a.Next))
+
+	twoPorts := a.Next.DeepCopy()
+	app := &twoPorts.Spec.Containers[0]
+	app.Ports = append(app.Ports, corev1.ContainerPort{ContainerPort: 9000})
+	assert.Equal(t, "partial: port-unprotected (9000)", a.LostWith(twoPorts).String())
+	assert.NotEmpty(t, a.LostWith(a.Unmodified), "a Pod with no proxy")
+}
+
 func TestATemplateWithClassicSidecarsIsRefused(t *testing.T) {
 	s := fleettest.Cluster(t, "", fleettest.Agent{})
 	fleettest.MakeClassic(s.Pods[0])

@@ -87,8 +87,10 @@ func (p Protection) LostSince(earlier Protection) Protection {
 	}
 	lost := slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool { return slices.Contains(earlier, reason) })
 	if earlier.Has(retired.Code) {
-		// Any proxy is better than the retired one. And the label behind NoProxy kept that one away too.
-		return slices.DeleteFunc(lost, func(reason Reason) bool { return reason.grade != None || reason == NoProxy })
+		// The retired proxy had the same excluded ports and open paths, and more holes than an unproved capture.
+		// But it did cover every port.
+		notNew := []finding.Code{portExcluded.Code, bypassAll.Code, PortCaptureUnproved.Code}
+		return slices.DeleteFunc(lost, func(reason Reason) bool { return slices.Contains(notNew, reason.Code) })
 	}
 	return lost
 }
@@ -113,7 +115,7 @@ func (p Protection) String() string {
 // Of grades a Pod that is running, or that has been through the engine. withoutProxy is the reason if it has no proxy.
 func Of(pod *corev1.Pod, withoutProxy Reason) Protection {
 	exposure := sidecar.ExposureOf(pod)
-	if len(exposure.Retired) > 0 {
+	if exposure.HasRetiredProxy {
 		return Protection{retired}
 	}
 	if exposure.Proxy == nil {

@@ -109,10 +109,13 @@ func (r *Reader) readAgentRuntimes(namespace string) {
 	r.Engine.Runtimes = workloads.RuntimesFrom(runtimes)
 }
 
+// typeValues are those of the type label that ask for injection, as a selector lists them.
+const typeValues = "(" + names.Agent + "," + names.Tool + ")"
+
 // agentPodSelectors match each agent or tool Pod once, whichever type labels it has.
 var agentPodSelectors = []string{
-	names.TypeLabel + " in (agent,tool)",
-	names.TypeLabel + " notin (agent,tool)," + workloads.RossoctlNames.TypeLabel + " in (agent,tool)",
+	names.TypeLabel + " in " + typeValues,
+	names.TypeLabel + " notin " + typeValues + "," + workloads.RossoctlNames.TypeLabel + " in " + typeValues,
 }
 
 func (r *Reader) readAgentPods(namespace string) {

@@ -19,7 +19,6 @@ const (
 	RossoctlInjectorName = "rossoctl." + InjectorName
 
 	rossoctlOperatorWebhookName = "inject.rossoctl.io"
-	injectorPath                = "/mutate-workloads-authbridge"
 	earlierConfigurationSuffix  = "-authbridge-mutating-webhook-configuration"
 )
 
@@ -93,7 +92,7 @@ const (
 // since they share the webhook's name and its path.
 func (w *Webhook) InjectorKind() InjectorKind {
 	hasInjectorName := w.Name == InjectorName || w.Name == RossoctlInjectorName || w.Name == rossoctlOperatorWebhookName
-	injects := w.Mutating() && (hasInjectorName || w.Path() == injectorPath)
+	injects := w.Mutating() && (hasInjectorName || w.Path() == names.InjectPath)
 	configuration := w.Configuration.GetName()
 	application := w.Configuration.GetLabels()["app.kubernetes.io/name"]
 

@@ -16,7 +16,7 @@ func (r *Reader) readOtherPods(namespace string) {
 	others := query{
 		source:        SourceAgents,
 		namespaces:    []string{namespace},
-		labelSelector: names.TypeLabel + " notin (agent,tool)",
+		labelSelector: names.TypeLabel + " notin " + typeValues,
 	}
 	forEach(r, metadataList(podKind), others, func(pod *metav1.PartialObjectMetadata) {
 		r.addController(podKind, pod)

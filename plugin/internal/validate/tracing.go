@@ -9,9 +9,10 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
-var endpointVariables = []any{"OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"}
+var endpointVariables = []any{names.EndpointVariable, names.TracesEndpointVariable}
 
 // checkTracing finds the OTLP endpoints that the webhook would warn about on every Pod.
 func (c *checker) checkTracing() {

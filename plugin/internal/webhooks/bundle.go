@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/server/certs"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // DecodeBundle decodes a CA bundle that is written as PEM, or as base64 of PEM.
@@ -27,7 +28,7 @@ func DecodeBundle(written string) (bundle []byte, placeholder bool) {
 const (
 	FromCertificate = "cert-manager.io/inject-ca-from"
 	FromSecret      = "cert-manager.io/inject-ca-from-secret"
-	FromBuiltInCA   = "kagenti.io/ca-from-secret"
+	FromBuiltInCA   = names.CASecretAnnotation
 	fromAPIServerCA = "cert-manager.io/inject-apiserver-ca"
 	fromOpenShift   = "service.beta.openshift.io/inject-cabundle"
 )

@@ -2,7 +2,6 @@ package workloads
 
 import (
 	"encoding/json"
-	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
@@ -167,5 +166,6 @@ func (e *Engine) WorkloadOf(pod *corev1.Pod) Key {
 // IsMadeByPod reports whether another Pod is among the Pod's owners, as a Spark driver is for its executors.
 // Such a Pod does not come from the template of its workload.
 func (e *Engine) IsMadeByPod(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(e.OwnersOf(pod), func(link owner.Link) bool { return link.Group == "" && link.Kind == "Pod" })
+	owners, _ := e.ownersOf(&pod.ObjectMeta) // The Pod's admission reports the error.
+	return owners.PassesThroughPod()
 }

@@ -33,7 +33,7 @@ var (
 		TypeLabel:      names.AsRossoctl(names.TypeLabel),
 		InjectLabel:    names.AsRossoctl(names.InjectLabel),
 		NamespaceLabel: "rossoctl-enabled",
-		RuntimeGroup:   "agent.rossoctl.dev",
+		RuntimeGroup:   names.RossoctlRuntimeGroup,
 		Operator:       "Rossoctl's operator",
 	}
 	// AllNames lists both.

@@ -79,7 +79,7 @@ func TestABadFileNamesItsKey(t *testing.T) {
 	} {
 		config, err := Parse([]byte(file))
 		assert.Nil(t, config, "%q", file)
-		assert.ErrorContains(t, err, want, "%q", file)
+		require.ErrorContains(t, err, want, "%q", file)
 		assert.ErrorAs(t, err, new(problem.Problems), "%q", file)
 	}
 }
@@ -93,7 +93,7 @@ func TestBadGatesNameTheirKey(t *testing.T) {
 		"globalEnabled:":         "globalEnabled: has no value",
 	} {
 		_, err := ParseGates([]byte(file))
-		assert.ErrorContains(t, err, want, "%q", file)
+		require.ErrorContains(t, err, want, "%q", file)
 		assert.ErrorAs(t, err, new(problem.Problems), "%q", file)
 	}
 }

@@ -39,7 +39,7 @@ func rewrittenSpec(t *testing.T, secretName, spec string) map[string]any {
 
 	edits, err = mirror.RewriteGitRepository(repository)
 	require.NoError(t, err)
-	assert.False(t, edits.Edits() > 0, "the second call")
+	assert.Zero(t, edits.Edits(), "the second call")
 
 	var decoded struct{ Spec map[string]any }
 	require.NoError(t, json.Unmarshal(repository, &decoded))

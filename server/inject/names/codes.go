@@ -70,6 +70,7 @@ var (
 	ImageNotMirrored      = register("image-not-mirrored")
 	NeverCompletes        = register("never-completes")
 	OwnerNotFound         = register("owner-not-found")
+	OwnerRuntimeIgnored   = register("owner-runtime-ignored")
 	DuplicateRuntime      = register("duplicate-agent-runtime")
 	InvalidRuntime        = register("invalid-agent-runtime")
 	EndpointWithoutScheme = register("endpoint-without-scheme")

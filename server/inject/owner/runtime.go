@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -50,4 +53,36 @@ func FindRuntime(workload Workload, index RuntimeIndex, notices *notice.List) *v
 		return oldest
 	}
 	return nil
+}
+
+// generatedSuffixLength is how many random characters the API server appends to a generateName.
+const generatedSuffixLength = 5
+
+// WarnAboutUnfollowedPod is for a Pod that got no AgentRuntime, while a Pod that owns it may have one.
+func WarnAboutUnfollowedPod(pod *metav1.ObjectMeta, workload Workload, index RuntimeIndex, notices *notice.List) {
+	warn := func(owner Link, why, fix string) {
+		notices.Warn(notice.Notice{
+			Code:  names.OwnerRuntimeIgnored,
+			Cause: fmt.Sprintf("the Pod does not get the AgentRuntime of its owner %.260s, because %s", owner, why),
+			Fix:   fix,
+		})
+	}
+	if metav1.GetControllerOfNoCopy(pod) == nil {
+		for _, reference := range pod.OwnerReferences {
+			if owner := linkTo(&reference); owner.isPod() {
+				warn(owner, "that Pod is not its controller", "none if the owner has none; otherwise set controller: true in the reference")
+			}
+		}
+		return
+	}
+
+	// An AgentRuntime knows a bare Pod by its generateName, and an owner reference has only the full name.
+	top := workload.Top()
+	if !top.isPod() || index == nil || len(top.Name) <= generatedSuffixLength {
+		return
+	}
+	prefix := strings.TrimRight(top.Name[:len(top.Name)-generatedSuffixLength], "-.")
+	if len(index(Link{Kind: "Pod", Name: prefix})) > 0 {
+		warn(top, "it targets the prefix of that name", "run the owner under a controller, or give it a fixed name, and target that")
+	}
 }

@@ -51,6 +51,11 @@ func (w Workload) Top() Link {
 	return w.Chain[0]
 }
 
+// PassesThroughPod reports whether another Pod is among the owners, as a Spark driver is for its executors.
+func (w Workload) PassesThroughPod() bool {
+	return len(w.Chain) > 1 && slices.ContainsFunc(w.Chain[:len(w.Chain)-1], Link.isPod)
+}
+
 // Bare returns the workload of a Pod that has no controller.
 func Bare(metadata *metav1.ObjectMeta) Workload {
 	return Workload{Chain: []Link{{Kind: "Pod", Name: lastingName(metadata)}}}
@@ -100,8 +105,11 @@ func Follow(pod *metav1.ObjectMeta, read Reader) (Workload, error) {
 // isIntermediate reports whether the object's own controller is looked up.
 func (l Link) isIntermediate() bool {
 	isJob := l.Group == "batch" && l.Kind == "Job"
-	isPod := l.Group == "" && l.Kind == "Pod"
-	return l.isReplicaSet() || isJob || isPod
+	return l.isReplicaSet() || isJob || l.isPod()
+}
+
+func (l Link) isPod() bool {
+	return l.Group == "" && l.Kind == "Pod"
 }
 
 func (l Link) isReplicaSet() bool {

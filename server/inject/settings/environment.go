@@ -5,19 +5,20 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 const trustDomainEnv = "SPIFFE_TRUST_DOMAIN"
 
 // AppVariables names every variable that AppEnv can have.
-var AppVariables = []string{endpointEnv, protocolEnv, samplerEnv, samplerArgumentEnv, serviceNameEnv, trustDomainEnv}
+var AppVariables = []string{names.EndpointVariable, protocolEnv, samplerEnv, samplerArgumentEnv, serviceNameEnv, trustDomainEnv}
 
 // resolveAppEnv fills in AppEnv, from the configuration and the AgentRuntime.
 func (s *Settings) resolveAppEnv(runtime v1alpha1.AgentRuntimeSpec) {
 	addTraceVariable := func(name string, valueOf func(v1alpha1.Trace) string) {
 		s.addAppVariable(name, valueOf(runtime.Trace), func(c *config.Config) string { return valueOf(c.Trace) })
 	}
-	addTraceVariable(endpointEnv, otlpEndpoint)
+	addTraceVariable(names.EndpointVariable, otlpEndpoint)
 	addTraceVariable(protocolEnv, otlpProtocol)
 	addTraceVariable(samplerEnv, sampler)
 	addTraceVariable(samplerArgumentEnv, samplerArgument)

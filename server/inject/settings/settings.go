@@ -156,6 +156,10 @@ func (s *Settings) operatorSecret() string {
 	if podType, _ := s.Keys.Label(names.TypeLabel); podType == names.Tool {
 		return ""
 	}
+	// The workload of a Pod that another Pod made need not be an agent.
+	if s.Workload.PassesThroughPod() {
+		return ""
+	}
 	if s.Keys.Rossoctl && s.Keys.HasRossoctlType() {
 		return owner.OperatorSecret("rossoctl", s.Namespace, s.Workload.Top())
 	}

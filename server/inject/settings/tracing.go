@@ -10,10 +10,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
-// The variables of OpenTelemetry. One for traces overrides the one for all signals.
+// The other variables of OpenTelemetry. One for traces overrides the one for all signals.
 const (
-	endpointEnv           = "OTEL_EXPORTER_OTLP_ENDPOINT"
-	tracesEndpointEnv     = "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"
 	protocolEnv           = "OTEL_EXPORTER_OTLP_PROTOCOL"
 	tracesProtocolEnv     = "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"
 	samplerEnv            = "OTEL_TRACES_SAMPLER"
@@ -27,8 +25,8 @@ const (
 func (s *Settings) ConflictingVariable(name string, container *patch.Container) string {
 	env := container.Env
 	switch name {
-	case endpointEnv, protocolEnv:
-		if own := firstSet(env, tracesEndpointEnv, endpointEnv); own != "" {
+	case names.EndpointVariable, protocolEnv:
+		if own := firstSet(env, names.TracesEndpointVariable, names.EndpointVariable); own != "" {
 			return own
 		}
 		return s.conflictingProtocol(container)
@@ -101,13 +99,13 @@ func mayNameService(env patch.Env) bool {
 
 // WarnAboutTracing finds the reasons for which the app's traces may not reach a collector.
 func (s *Settings) WarnAboutTracing(pod *patch.Builder, notices *notice.List) {
-	ours := s.appVariable(endpointEnv)
+	ours := s.appVariable(names.EndpointVariable)
 	if lacksScheme(ours.Value) {
 		notices.Warn(endpointWithoutScheme(ours.Value, "from "+ours.Source.String()))
 	}
 
 	for container := range pod.AppContainers() {
-		if variable := firstSet(container.Env, tracesEndpointEnv, endpointEnv); variable != "" {
+		if variable := firstSet(container.Env, names.TracesEndpointVariable, names.EndpointVariable); variable != "" {
 			own := container.Env.Value(variable)
 			// A reference at the start may expand to a scheme.
 			isKnown := !strings.HasPrefix(own, "$(")
@@ -121,7 +119,7 @@ func (s *Settings) WarnAboutTracing(pod *patch.Builder, notices *notice.List) {
 				Code: names.TraceProtocolConflict,
 				Cause: fmt.Sprintf("container %s gets no OTLP endpoint, because it sets %s and the collector takes %s",
 					container.Name, variable, s.appVariable(protocolEnv).Value),
-				Fix: "remove that variable, or set " + endpointEnv + " too",
+				Fix: "remove that variable, or set " + names.EndpointVariable + " too",
 			})
 		}
 	}

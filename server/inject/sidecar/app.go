@@ -96,8 +96,8 @@ func (p *Plan) Entries() []settings.Entry {
 
 // listenAddress is how the platform's agents and tools are told where to listen.
 var listenAddress = []corev1.EnvVar{
-	{Name: "PORT", Value: strconv.Itoa(names.MovedAppPort)},
-	{Name: "HOST", Value: "127.0.0.1"},
+	{Name: names.PortVariable, Value: strconv.Itoa(names.MovedAppPort)},
+	{Name: names.HostVariable, Value: "127.0.0.1"},
 }
 
 // movesApp is false if the proxy was in the Pod already, since the app was moved with it.
@@ -117,7 +117,7 @@ func (p *Plan) moveApp() {
 }
 
 func (c *checker) warnIfListenAddressIsReplaced() {
-	replaced := setAmong(c.app.container, []string{"PORT", "HOST"})
+	replaced := setAmong(c.app.container, []string{names.PortVariable, names.HostVariable})
 	if len(replaced) > 0 {
 		c.notices.Warn(notice.Notice{
 			Code: names.ListenAddressReplaced,
@@ -154,7 +154,7 @@ var (
 )
 
 // AppVariables names every variable that the proxy's plan can give to the app.
-var AppVariables = slices.Concat([]string{"PORT", "HOST"}, proxyVariables, noProxyVariables)
+var AppVariables = slices.Concat([]string{names.PortVariable, names.HostVariable}, proxyVariables, noProxyVariables)
 
 // directHosts keeps the Pod itself and the API server out of the proxy. The kubelet expands the reference.
 const directHosts = "localhost,127.0.0.1,::1,$(KUBERNETES_SERVICE_HOST)," +

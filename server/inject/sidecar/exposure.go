@@ -17,8 +17,10 @@ import (
 type Exposure struct {
 	// Sidecars names the proxy and its redirect, if the Pod has them.
 	Sidecars []string
-	// Retired names the Pod's sidecars of the classic profile. Such a Pod has no Proxy.
+	// Retired names the Pod's sidecars of the classic profile.
 	Retired []string
+	// HasRetiredProxy says whether one of those checks tokens. Proxy is then nil.
+	HasRetiredProxy bool
 	// Proxy is the sidecar that checks tokens. It is nil if there is none, or if no traffic is sent to it.
 	// The fields below it are then empty.
 	Proxy *corev1.Container
@@ -39,13 +41,15 @@ type Exposure struct {
 // ExposureOf reads the spec of an admitted Pod, since its status annotation can be copied or lost.
 func ExposureOf(pod *corev1.Pod) Exposure {
 	found := sidecarsOf(pod)
-	exposure := Exposure{Sidecars: found.names}
+	exposure := Exposure{Sidecars: found.names, HasRetiredProxy: found.hasRetiredProxy}
 	// A redirect alone may be anyone's.
-	if len(found.retired) > 0 && !slices.Equal(found.retired, []string{names.RedirectContainer}) {
+	if !slices.Equal(found.retired, []string{names.RedirectContainer}) {
 		exposure.Retired = found.retired
+	}
+	if found.proxy == nil || found.hasRetiredProxy {
 		return exposure
 	}
-	if found.proxy == nil || !takesPort(envOf(found.proxy)) && found.redirect == nil {
+	if !takesPort(envOf(found.proxy)) && found.redirect == nil {
 		return exposure
 	}
 	openPaths, checksTokens := openPathsIn(pod.Annotations[names.ProxyConfigAnnotation])
@@ -66,10 +70,11 @@ func ExposureOf(pod *corev1.Pod) Exposure {
 
 // podSidecars are the containers of an admitted Pod, sorted by their role.
 type podSidecars struct {
-	names    []string
-	retired  []string
-	proxy    *corev1.Container
-	redirect *corev1.Container
+	names           []string
+	retired         []string
+	hasRetiredProxy bool
+	proxy           *corev1.Container
+	redirect        *corev1.Container
 	// otherPorts are those that the Pod's other containers declare.
 	otherPorts []corev1.ContainerPort
 }
@@ -94,7 +99,10 @@ func (p *podSidecars) add(container *corev1.Container, runsOnce bool) {
 	case role == redirectRole:
 		p.redirect = container
 		p.names = append(p.names, container.Name)
-	case role == retiredRole:
+	case role == retiredProxyRole:
+		p.hasRetiredProxy = true
+		p.retired = append(p.retired, container.Name)
+	case role == retiredHelperRole:
 		p.retired = append(p.retired, container.Name)
 	case !runsOnce:
 		p.otherPorts = append(p.otherPorts, container.Ports...)

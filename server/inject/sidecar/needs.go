@@ -10,9 +10,10 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
-// Need is an object, or one key of it, without which a Pod's sidecars cannot start. Needs are comparable.
+// Need is an object, or one key of it, without which a Pod's sidecars cannot start.
 type Need struct {
 	// Kind is ConfigMap or Secret, in the Pod's namespace, or CSIDriver.
 	Kind string
@@ -21,30 +22,13 @@ type Need struct {
 	Key string
 	// Fix says what to do when the object does not exist.
 	Fix string
-	// Content, if set, is a rule that the data of the ConfigMap must also meet.
-	Content *ContentRule
-}
-
-// ContentRule finds a ConfigMap with which the sidecars do not work.
-type ContentRule struct {
-	Code names.Code
-	Fix  string
-}
-
-// namesAnIssuer matters because the proxy pastes these values into its file, and is ready whatever they are.
-var namesAnIssuer = &ContentRule{
-	Code: names.InvalidIssuer,
-	Fix:  "make ISSUER and KEYCLOAK_URL plain http or https URLs and KEYCLOAK_REALM a name, and restart the agents",
 }
 
 var realmName = regexp.MustCompile(`^[^\s"\\/]+$`)
 
-// Violation says how the ConfigMap's data breaks the rule in Content, or returns "".
-// The message words the consequence for the agents, given as text.
-func (n Need) Violation(data map[string]string, agents string) string {
-	if n.Content != namesAnIssuer {
-		return ""
-	}
+// CheckPlatformConfigMap finds data with which the proxy cannot check tokens. The proxy pastes these values
+// into its file, and is ready whatever they are. agents names those that read it, for the message.
+func CheckPlatformConfigMap(data map[string]string, agents string) (problem notice.Notice, found bool) {
 	for _, key := range platformKeys {
 		value, exists := data[key]
 		valid := config.IsHTTPURL(value)
@@ -52,10 +36,14 @@ func (n Need) Violation(data map[string]string, agents string) string {
 			valid = realmName.MatchString(value)
 		}
 		if exists && !valid {
-			return fmt.Sprintf("its %s is %.80q, with which the proxy of %s cannot check tokens", key, value, agents)
+			return notice.Notice{
+				Code:  names.InvalidIssuer,
+				Cause: fmt.Sprintf("its %s is %.80q, with which the proxy of %s cannot check tokens", key, value, agents),
+				Fix:   "make ISSUER and KEYCLOAK_URL plain http or https URLs and KEYCLOAK_REALM a name, and restart the agents",
+			}, true
 		}
 	}
-	return ""
+	return notice.Notice{}, false
 }
 
 // Needs lists what the cluster must hold for the proxy of an admitted Pod.
@@ -70,7 +58,9 @@ func Needs(pod *corev1.Pod) []Need {
 	for _, variable := range proxy.Env {
 		selector := ptr.Deref(variable.ValueFrom, corev1.EnvVarSource{}).ConfigMapKeyRef
 		if selector != nil && selector.Name == names.PlatformConfigMap && !ptr.Deref(selector.Optional, false) {
-			needs = append(needs, platformKeyNeed(selector.Key))
+			const fix = "set defaults.auth.issuer, so that the namespace needs nothing; or " +
+				"add the namespace to the Kagenti platform chart, or copy the ConfigMap from one that works"
+			needs = append(needs, Need{Kind: "ConfigMap", Name: selector.Name, Key: selector.Key, Fix: fix})
 		}
 	}
 	for _, volume := range pod.Spec.Volumes {
@@ -89,16 +79,6 @@ func Needs(pod *corev1.Pod) []Need {
 		}
 	}
 	return needs
-}
-
-func platformKeyNeed(key string) Need {
-	const fix = "set defaults.auth.issuer, so that the namespace needs nothing; or " +
-		"add the namespace to the Kagenti platform chart, or copy the ConfigMap from one that works"
-	need := Need{Kind: "ConfigMap", Name: names.PlatformConfigMap, Key: key, Fix: fix}
-	if key == "ISSUER" {
-		need.Content = namesAnIssuer
-	}
-	return need
 }
 
 // ValuesKey returns a sidecar's key under defaults.images and defaults.resources, or "" for any other container.

@@ -107,7 +107,7 @@ func expanded(text string) proxyText {
 }
 
 // platformKeys name the issuer in the namespace's ConfigMap, when the values do not.
-var platformKeys = []string{"ISSUER", "KEYCLOAK_URL", "KEYCLOAK_REALM"}
+var platformKeys = []string{names.IssuerKey, "KEYCLOAK_URL", "KEYCLOAK_REALM"}
 
 // issuerEndpoints is the issuer, with where its keys are and where it exchanges tokens.
 type issuerEndpoints struct {

@@ -16,8 +16,9 @@ const (
 	otherRole role = iota
 	proxyRole
 	redirectRole
-	// retiredRole is a sidecar of the classic profile, or of an injector that works like it.
-	retiredRole
+	// These two are sidecars of the classic profile, or of an injector that works like it.
+	retiredProxyRole
+	retiredHelperRole
 )
 
 // roleOf is the one place where a container is recognised. A name is not enough, since an app may use
@@ -44,19 +45,19 @@ func roleOf(name string, runsOnce bool, env patch.Env, mounts []corev1.VolumeMou
 			return redirectRole
 		}
 		if env.Has("PROXY_PORT") && env.Has("PROXY_UID") {
-			return retiredRole
+			return retiredHelperRole
 		}
 	case "envoy-proxy", "authbridge":
 		if mountsAll("envoy-config", names.SharedVolume) && env.Value("CLIENT_ID_FILE") == clientIDFile {
-			return retiredRole
+			return retiredProxyRole
 		}
 	case "spiffe-helper":
 		if mountsAll("spiffe-helper-config", "svid-output", names.SharedVolume) {
-			return retiredRole
+			return retiredHelperRole
 		}
 	case "kagenti-client-registration":
 		if mountsAll(names.SharedVolume) {
-			return retiredRole
+			return retiredHelperRole
 		}
 	}
 	return otherRole
@@ -84,7 +85,7 @@ func Recognize(pod *patch.Builder) Existing {
 			existing.proxy = container
 		case redirectRole:
 			existing.redirect = container
-		case retiredRole:
+		case retiredProxyRole, retiredHelperRole:
 			existing.retired = append(existing.retired, container.Name)
 		}
 	}

@@ -18,8 +18,8 @@ type rendering struct {
 	containers  []patch.EncodedContainer
 	volumes     []patch.EncodedVolume
 	proxyConfig string
-	// fingerprint changes when any of the containers does, or the proxy's configuration.
-	fingerprint []byte
+	// hashed is what a Pod's revision covers of the rendering.
+	hashed []byte
 }
 
 func (f form) render(s *settings.Settings) *rendering {
@@ -43,7 +43,7 @@ func (f form) render(s *settings.Settings) *rendering {
 	for _, volume := range f.proxyVolumes(s) {
 		rendered.volumes = append(rendered.volumes, patch.EncodeVolume(volume))
 	}
-	rendered.fingerprint = append(digest.Sum(nil), rendered.proxyConfig...)
+	rendered.hashed = append(digest.Sum(nil), rendered.proxyConfig...)
 	return rendered
 }
 
@@ -94,7 +94,7 @@ func (c *Cache) render(f form, s *settings.Settings) *rendering {
 	rendered := f.render(s)
 	// Nothing has validated the Pod yet, so the text that comes from it can be long.
 	size := f.appPort.Size() + len(key.audience) + len(key.excludedPorts) + len(key.openPaths)
-	size += len(rendered.proxyConfig) + len(rendered.fingerprint)
+	size += len(rendered.proxyConfig) + len(rendered.hashed)
 	for i := range rendered.containers {
 		size += len(rendered.containers[i].JSON)
 	}

@@ -61,7 +61,7 @@ func NewPlan(pod *patch.Builder, existing Existing, s *settings.Settings, cache 
 	}
 
 	plan.rendering = *cache.render(wanted, s)
-	plan.Fingerprint = append(slices.Clip(plan.rendering.fingerprint), plan.app.disagreement(s)...)
+	plan.Fingerprint = append(slices.Clip(plan.hashed), plan.app.disagreement(s)...)
 	if plan.form != wanted {
 		plan.rendering = *cache.render(plan.form, s)
 	}

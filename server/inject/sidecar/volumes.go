@@ -19,7 +19,7 @@ const (
 var (
 	proxyConfigMount = readOnlyMount(names.ProxyConfigVolume, "/etc/authbridge")
 	// noTokenMount keeps the ServiceAccount's token from the sidecars: the API server mounts none where a mount exists.
-	noTokenMount = readOnlyMount(names.NoTokenVolume, "/var/run/secrets/kubernetes.io/serviceaccount")
+	noTokenMount = readOnlyMount(names.NoTokenVolume, names.TokenMountPath)
 )
 
 func readOnlyMount(volume, mountPath string) corev1.VolumeMount {

@@ -1,6 +1,6 @@
 # The one format that both Helm 3.18+ and Helm 4 read.
 name: kagenti
-version: 0.2.0
+version: 0.3.0
 usage: check kagenti-webhook, and every other admission webhook
 description: Validates values, checks caBundle freshness and audits admission webhooks.
 platformCommand:

@@ -248,7 +248,7 @@ var (
 	withoutWebhook    = editInstall(func(install *snapshot.Install) { install.Webhook = nil })
 	withoutDeployment = editInstall(func(install *snapshot.Install) { install.Deployment = nil })
 	olderChart        = editInstall(func(install *snapshot.Install) { install.Version = "0.9.0" })
-	// beforeFallback is a server of 0.2.0 or earlier, whatever its version label says.
+	// beforeFallback is a server of 0.2.0 or earlier.
 	beforeFallback = editInstall(func(install *snapshot.Install) {
 		install.Deployment.Spec.Template.Spec.Containers[0].Args = nil
 	})

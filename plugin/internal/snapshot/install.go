@@ -60,7 +60,7 @@ func (i *Install) MakesAccounts() bool {
 }
 
 // PredatesFallback reports whether the server is from before 0.3.0, which added the fallback configuration.
-// The arguments show that even for a build from Git, whose version label is that of the last release.
+// An upgrade starts with the new plugin, which must then advise the upgrade and not a restart.
 func (i *Install) PredatesFallback() bool {
 	return i.Deployment != nil && flagValue(serverArgs(i.Deployment), "--fallback-config-path") == ""
 }

@@ -21,6 +21,10 @@ func (c *checker) checkTokenIssuer() {
 	}
 	issuer := c.settings.Defaults.Auth.Issuer
 	if issuer == "" {
+		if c.values.Problems.Has(finding.Error) {
+			// It may be in the part of a file that could not be read.
+			return
+		}
 		c.findings.Add(finding.Finding{
 			Code:     finding.IssuerMissing,
 			Severity: finding.Warning,

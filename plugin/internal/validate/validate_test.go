@@ -130,6 +130,14 @@ func TestLoadingAndRenderingProblems(t *testing.T) {
 	})
 }
 
+func TestAnIssuerInAnUnreadableFileIsNotCalledMissing(t *testing.T) {
+	t.Parallel()
+	findings := validateText(t, soundValues+"replicaCount: [", values.Options{}).Findings
+
+	require.Len(t, findings, 1)
+	assert.Equal(t, finding.UnreadableInput, findings[0].Code)
+}
+
 func TestATemplateThatFailsIsReported(t *testing.T) {
 	t.Parallel()
 	chartPath := t.TempDir()

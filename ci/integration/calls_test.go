@@ -1,16 +1,16 @@
 package integration
 
 import (
-	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 )
 
-const collectorAddon = "addons: [{name: a, selector: {}, sidecars: [{name: collector, image: collector}]}]"
+const collectorAddon = `addons: [{name: a, selector: {matchLabels: {collected: "true"}},
+  sidecars: [{name: collector, image: collector}]}]`
 
 // admitInCalls returns the admitted Pod, and checks how often the API server called the webhook for it.
 func (r *release) admitInCalls(want float64, pod *corev1.Pod) *corev1.Pod {
@@ -24,38 +24,30 @@ func (r *release) admitInCalls(want float64, pod *corev1.Pod) *corev1.Pod {
 	return admitted
 }
 
-// mountsByContainer hides the random name of the token's volume.
-func mountsByContainer(pod *corev1.Pod) map[string][]corev1.VolumeMount {
-	mounts := map[string][]corev1.VolumeMount{}
+// containersWithToken names those that mount the ServiceAccount token.
+func containersWithToken(pod *corev1.Pod) []string {
+	isToken := func(mount corev1.VolumeMount) bool { return strings.HasPrefix(mount.Name, "kube-api-access-") }
+	var found []string
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		for _, mount := range container.VolumeMounts {
-			mount.Name = tokenVolumeName.ReplaceAllString(mount.Name, "token")
-			mounts[container.Name] = append(mounts[container.Name], mount)
+		if slices.ContainsFunc(container.VolumeMounts, isToken) {
+			found = append(found, container.Name)
 		}
 	}
-	return mounts
+	return found
 }
-
-var tokenVolumeName = regexp.MustCompile(`^kube-api-access-.+`)
 
 func TestAnOrdinaryPodCostsOneCallByVersion(t *testing.T) {
 	r := install(t, "defaults: {"+collectorAddon+"}")
 	pod := agentPod()
 	pod.Annotations = map[string]string{credentialsSecretAnnotation: "credentials"}
+	assert.Equal(t, []string{"app"}, containersWithToken(r.admitInCalls(1, pod)))
 
-	admitted := r.admitInCalls(1, pod)
-	require.Contains(t, initNames(admitted), "collector")
+	// The API server mounts the token into the add-on's container, and so calls again.
+	pod.Labels["collected"] = "true"
+	assert.Equal(t, []string{"collector", "app"}, containersWithToken(r.admitInCalls(2, pod)))
 
-	// With a token volume that the Pod names itself, the webhook leaves the mounts to the API server.
-	ownVolume := pod.DeepCopy()
-	ownVolume.Spec.Volumes = []corev1.Volume{{Name: "kube-api-access-by-hand"}}
-	byTheAPIServer := r.admitInCalls(2, ownVolume)
-	assert.Equal(t, mountsByContainer(byTheAPIServer), mountsByContainer(admitted))
-
-	withoutToken := pod.DeepCopy()
-	withoutToken.Spec.AutomountServiceAccountToken = new(false)
-	admitted = r.admitInCalls(1, withoutToken)
-	assert.NotContains(t, string(toJSON(t, admitted)), "kube-api-access")
+	pod.Spec.AutomountServiceAccountToken = new(false)
+	assert.Empty(t, containersWithToken(r.admitInCalls(1, pod)))
 }
 
 func TestASettingFromALaterWebhookIsAppliedOrRefused(t *testing.T) {

@@ -38,9 +38,6 @@ type injection struct {
 	// From edit.
 	addedSidecars       int
 	appliedLateSettings bool
-
-	// From assignAccount.
-	serviceAccount string
 }
 
 // newInjection selects the Pod's overrides and add-ons, and recognises the sidecars that it arrives with.
@@ -217,18 +214,6 @@ func (i *injection) checkResources() {
 	}
 }
 
-// assignAccount chooses the ServiceAccount and mounts its token.
-// It comes after the checks, so that no account is made for a Pod that they refuse.
-func (i *injection) assignAccount() {
-	if i.plan.UsesSPIRE() {
-		i.leaveDefaultAccount()
-	}
-	// The sidecars are kept from the token.
-	if i.addedFromAddons > 0 {
-		i.mountToken()
-	}
-}
-
 // record writes the status annotation, and gives the answer.
 func (i *injection) record() Result {
 	_, hadStatus := i.pod.Metadata.Annotations[names.StatusAnnotation]
@@ -247,7 +232,6 @@ func (i *injection) record() Result {
 	result := resultOf(i.pod, outcome, &i.notices)
 	if result.Outcome != Refused {
 		result.Status = status
-		result.ServiceAccount = i.serviceAccount
 	}
 	return result
 }

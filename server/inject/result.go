@@ -40,8 +40,6 @@ type Result struct {
 	Warnings []notice.Notice
 	// Status is what a new Pod would record under this configuration.
 	Status Status
-	// ServiceAccount is the account that the patch moves the Pod to. The caller must see that it exists.
-	ServiceAccount string
 }
 
 func skipped(reason notice.Notice) Result {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 var excludedNamespacesCheck = Check{

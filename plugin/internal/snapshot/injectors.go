@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 const (

@@ -42,20 +42,19 @@ type Metadata struct {
 
 // Spec is part of corev1.PodSpec.
 type Spec struct {
-	InitContainers               []Container                   `json:"initContainers"`
-	Containers                   []Container                   `json:"containers"`
-	Volumes                      []Volume                      `json:"volumes"`
-	HostNetwork                  bool                          `json:"hostNetwork"`
-	OS                           corev1.PodOS                  `json:"os"`
-	NodeSelector                 map[string]string             `json:"nodeSelector"`
-	Tolerations                  []corev1.Toleration           `json:"tolerations"`
-	RestartPolicy                corev1.RestartPolicy          `json:"restartPolicy"`
-	RuntimeClassName             string                        `json:"runtimeClassName"`
-	ServiceAccountName           string                        `json:"serviceAccountName"`
-	AutomountServiceAccountToken *bool                         `json:"automountServiceAccountToken"`
-	SecurityContext              *SecurityContext              `json:"securityContext"`
-	ImagePullSecrets             []corev1.LocalObjectReference `json:"imagePullSecrets"`
-	Resources                    Resources                     `json:"resources"`
+	InitContainers     []Container                   `json:"initContainers"`
+	Containers         []Container                   `json:"containers"`
+	Volumes            []Volume                      `json:"volumes"`
+	HostNetwork        bool                          `json:"hostNetwork"`
+	OS                 corev1.PodOS                  `json:"os"`
+	NodeSelector       map[string]string             `json:"nodeSelector"`
+	Tolerations        []corev1.Toleration           `json:"tolerations"`
+	RestartPolicy      corev1.RestartPolicy          `json:"restartPolicy"`
+	RuntimeClassName   string                        `json:"runtimeClassName"`
+	ServiceAccountName string                        `json:"serviceAccountName"`
+	SecurityContext    *SecurityContext              `json:"securityContext"`
+	ImagePullSecrets   []corev1.LocalObjectReference `json:"imagePullSecrets"`
+	Resources          Resources                     `json:"resources"`
 }
 
 // AllContainers yields the init containers and then the ordinary ones, as they arrived.

@@ -183,19 +183,26 @@ func TestAPodWhoseSidecarsCouldNotStartIsNotMade(t *testing.T) {
 }
 
 func TestAClassicPodIsRestartedUnlessItWouldLoseItsProxy(t *testing.T) {
+	const proxyOff = `kagenti.io/envoy-proxy-inject: "false"`
 	tests := []struct {
 		name, config, gates, labels string
-		wantLeftAlone               bool
+		hadNoProxy, wantLeftAlone   bool
 	}{
 		{name: "a full proxy"},
 		{name: "a proxy with a hole", config: "proxy: {capture: port}"},
-		{name: "a label that has always turned the proxy off", labels: `kagenti.io/envoy-proxy-inject: "false"`},
+		{name: "a label has always turned the proxy off", labels: proxyOff, hadNoProxy: true},
+		{name: "that label came later", labels: proxyOff, wantLeftAlone: true},
 		{name: "injection is off", gates: "globalEnabled: false", wantLeftAlone: true},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			s := fleettest.Cluster(t, "", fleettest.Agent{Labels: "kagenti.io/type: agent, " + test.labels})
 			fleettest.MakeClassic(s.Pods[0])
+			if test.hadNoProxy {
+				s.Pods[0].Spec.InitContainers = []corev1.Container{
+					{Name: "kagenti-client-registration", VolumeMounts: []corev1.VolumeMount{{Name: "shared-data"}}},
+				}
+			}
 			fleettest.Configure(t, s, test.config, test.gates)
 
 			plan := planFor(t, s, Options{})

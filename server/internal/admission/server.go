@@ -25,8 +25,8 @@ import (
 var connectionLimit = connlimit.Limit{Name: "connections", Capacity: 1_100, GracePeriod: time.Second}
 
 const (
-	// maxHeaderBytes comes to 8 KiB, since net/http adds 4 KiB to it.
-	maxHeaderBytes    = 4 << 10
+	// maxHeaderBytes comes to 4 KiB, which net/http adds to it. Tiny fields take some twenty times their size.
+	maxHeaderBytes    = 1
 	readHeaderTimeout = 10 * time.Second
 	// readWriteTimeout is above the longest timeoutSeconds.
 	readWriteTimeout = maxWebhookTimeout + 5*time.Second

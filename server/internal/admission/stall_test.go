@@ -140,7 +140,7 @@ func TestALongHandshakeIsCutOff(t *testing.T) {
 func TestHeadersPastTheLimitGet431(t *testing.T) {
 	server := startServer(t, ClientAuth{}, respondOK)
 
-	answer, err := io.ReadAll(server.send(t, postHeaders("Long: "+strings.Repeat("x", 8<<10))))
+	answer, err := io.ReadAll(server.send(t, postHeaders("Long: "+strings.Repeat("x", 4<<10))))
 
 	require.NoError(t, err)
 	assert.Contains(t, string(answer), "HTTP/1.1 431")

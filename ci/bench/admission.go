@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
@@ -25,24 +24,18 @@ var podSizes = []podSize{
 	{label: "1 MB", minBytes: 1_000_000},
 }
 
-// measureAdmission compares the webhook with the conventional handler and any other builds, for each size of Pod.
+// measureAdmission measures the webhook and any other builds in turns, for each size of Pod.
 func (b *bench) measureAdmission() {
-	webhook := b.restartServer()
-	conventional := b.startConventional(webhook.inject(b.sample))
-	defer conventional.Kill()
-	servers := []target{webhook, conventional}
+	servers := []target{b.restartServer()}
 	for _, program := range splitList(*compareFlag) {
 		other := b.startOtherBuild(program)
 		defer other.Kill()
 		servers = append(servers, other)
 	}
 
-	printTableHeader("One admission", "Pod", "Server", "CPU", "Against ours", "Per second", "p99", "Peak memory")
+	printTableHeader("One admission", "Pod", "Server", "CPU", "Per second", "p99", "Peak memory")
 	for _, size := range podSizes {
 		pod := grownTo(b.sample, size.minBytes)
-		if !equality.Semantic.DeepEqual(webhook.inject(pod), conventional.inject(pod)) {
-			panic("the conventional handler does not make the webhook's change, so the comparison is not fair")
-		}
 		var loads []func() measurement
 		for _, server := range servers {
 			loads = append(loads, func() measurement { return server.load(pod, *durationFlag) })
@@ -50,8 +43,8 @@ func (b *bench) measureAdmission() {
 		results := medians(loads...)
 
 		for i, result := range results {
-			fmt.Printf("| %s | %s | %d µs | %.2f x | %.0f | %d ms | %d MiB |\n",
-				size.label, servers[i].name, result.cpu.Microseconds(), float64(result.cpu)/float64(results[0].cpu),
+			fmt.Printf("| %s | %s | %d µs | %.0f | %d ms | %d MiB |\n",
+				size.label, servers[i].name, result.cpu.Microseconds(),
 				result.perSecond, result.p99.Milliseconds(), servers[i].peakMemoryMiB())
 		}
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 )
 
 // serve runs a handler in this process, as a target with no CPU time or memory of its own.
@@ -20,24 +19,6 @@ func serve(t *testing.T, name string, handler http.Handler) target {
 	server := httptest.NewTLSServer(handler)
 	t.Cleanup(server.Close)
 	return target{name: name, address: server.Listener.Addr().String()}
-}
-
-// injectedSample returns the sample Pod with one change of each kind that the webhook makes.
-func injectedSample() *corev1.Pod {
-	pod := samplePod(nil)
-	pod.Annotations = map[string]string{"status": "injected"}
-	pod.Spec.InitContainers = []corev1.Container{{Name: proxyName}}
-	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "shared"})
-	app := &pod.Spec.Containers[0]
-	app.Env = append(app.Env, corev1.EnvVar{Name: "ADDED", Value: "1"})
-	return pod
-}
-
-func TestConventionalMakesTheWebhooksChange(t *testing.T) {
-	want := encodePod(injectedSample())
-	conventional := serve(t, "conventional", conventionalHandler(want))
-
-	assert.JSONEq(t, string(want), string(encodePod(conventional.inject(samplePod(nil)))))
 }
 
 func TestAnAnswerWithoutTheProxyIsAnError(t *testing.T) {
@@ -65,7 +46,10 @@ func TestPostReportsAnErrorStatus(t *testing.T) {
 func TestTheLoadChecksEachAnswer(t *testing.T) {
 	request := encodeReview(samplePod(nil))
 	var passedDeadline time.Time
-	server := serve(t, "conventional", conventionalHandler(encodePod(injectedSample())))
+	server := serve(t, "echo", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		_, _ = w.Write(body)
+	}))
 	var expected bytes.Buffer
 	require.NoError(t, server.post(request, &expected))
 
@@ -74,7 +58,7 @@ func TestTheLoadChecksEachAnswer(t *testing.T) {
 	assert.Len(t, latencies, 1)
 
 	_, err = server.sendUntil(passedDeadline, request, expected.Len()+1)
-	require.ErrorContains(t, err, "conventional answered")
+	require.ErrorContains(t, err, "echo answered")
 
 	_, err = serve(t, "stale", answerWith(sampleUID)).sendUntil(passedDeadline, request, len(sampleUID))
 	assert.EqualError(t, err, "stale answered "+sampleUID)

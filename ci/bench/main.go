@@ -23,7 +23,6 @@ var (
 	onlyFlag     = flag.String("only", "admission,memory,cluster", "the `parts` to run")
 	compareFlag  = flag.String("compare", "", "other `builds` of the server to measure in the part admission, with commas")
 	durationFlag = flag.Duration("duration", time.Second, "the length of one round of load")
-	serveFlag    = flag.String("serve", "", "be the conventional server on this `address`; the benchmark runs itself so")
 	stallFlag    = flag.String("stall", "", "stall connections to this `address`; the benchmark runs itself so")
 )
 
@@ -36,9 +35,6 @@ var parts = map[string]func(*bench){
 
 func main() {
 	flag.Parse()
-	if *serveFlag != "" {
-		log.Fatal(serveConventional(*serveFlag, flag.Arg(0)))
-	}
 	if *stallFlag != "" {
 		stallConnections(target{address: *stallFlag})
 		return

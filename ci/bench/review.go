@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -100,14 +99,6 @@ func (t target) patchFor(pod *corev1.Pod) ([]byte, error) {
 		return nil, fmt.Errorf("%s adds no %s: %.300s", t.name, proxyName, &body)
 	}
 	return review.Response.Patch, nil
-}
-
-// inject returns the Pod with the server's patch applied.
-func (t target) inject(pod *corev1.Pod) *corev1.Pod {
-	patch := must(jsonpatch.DecodePatch(must(t.patchFor(pod))))
-	injected := &corev1.Pod{}
-	mustSucceed(json.Unmarshal(must(patch.Apply(encodePod(pod))), injected))
-	return injected
 }
 
 func checkHasProxy(pod *corev1.Pod) error {

@@ -19,8 +19,7 @@ const pageHeading = "<!-- Generated from chart/values.yaml by make generate. Do 
 	"\n"
 
 const tableHeading = "Helm rejects a key that the chart does not know. " +
-	"`helm kagenti validate -f FILE` also finds values that would install but not work. " +
-	"The keys of [the earlier chart](migration.md) are accepted too.\n" +
+	"`helm kagenti validate -f FILE` also finds values that would install but not work.\n" +
 	"\n" +
 	"| Key | Default | Meaning |\n" +
 	"|---|---|---|\n"

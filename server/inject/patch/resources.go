@@ -8,7 +8,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 )
@@ -59,28 +58,15 @@ func DecodeResources(encoded Resources) corev1.ResourceRequirements {
 // IsGuaranteed reports whether a container has limits for CPU and memory, and requests that much.
 // It takes an absent request to equal its limit, as the API server does.
 func IsGuaranteed(encoded Resources) bool {
-	// Every Pod is asked this, so only these four quantities are read.
-	type quantities struct {
-		CPU    jsontext.Value `json:"cpu"`
-		Memory jsontext.Value `json:"memory"`
+	resources := DecodeResources(encoded)
+	for _, name := range QoSResources {
+		limit := resources.Limits[name]
+		request, requested := resources.Requests[name]
+		if limit.IsZero() || requested && !request.Equal(limit) {
+			return false
+		}
 	}
-	var resources struct {
-		Requests quantities `json:"requests"`
-		Limits   quantities `json:"limits"`
-	}
-	if HasAbsurdQuantity(encoded) || json.Unmarshal(encoded, &resources) != nil {
-		return false
-	}
-	return requestsItsLimit(resources.Requests.CPU, resources.Limits.CPU) &&
-		requestsItsLimit(resources.Requests.Memory, resources.Limits.Memory)
-}
-
-func requestsItsLimit(encodedRequest, encodedLimit jsontext.Value) bool {
-	var request, limit resource.Quantity
-	if encodedLimit == nil || limit.UnmarshalJSON(encodedLimit) != nil || limit.IsZero() {
-		return false
-	}
-	return encodedRequest == nil || request.UnmarshalJSON(encodedRequest) == nil && request.Cmp(limit) == 0
+	return true
 }
 
 // Guaranteed returns a copy in which the requests for CPU and memory are raised to their limits.

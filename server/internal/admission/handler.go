@@ -187,7 +187,7 @@ func unreadableBody(err error) *httpError {
 }
 
 // bufferPool holds buffers that each served for a request's body and then for its answer.
-// It saves about 7% of the CPU of a 38 KB Pod, which would otherwise cost over a quarter more than in 0.2.0.
+// It saves about 7% of the CPU of a 38 KB Pod.
 var bufferPool sync.Pool
 
 // getBuffer returns an empty buffer for a body of that size. It is never much

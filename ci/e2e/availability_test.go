@@ -20,6 +20,7 @@ const faultsName = defaultName + "-faults"
 
 func TestFaults(t *testing.T) {
 	t.Parallel()
+	t.Run("CA rotation", testRotation)
 	t.Run("replicas come and go", testReplicasComeAndGo)
 	t.Run("replicas cut off", testReplicasCutOff)
 }

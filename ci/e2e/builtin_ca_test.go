@@ -12,9 +12,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// TestRotation has the cluster to itself, because its schedule leaves only two seconds for each step.
-func TestRotation(t *testing.T) {
-	r := newRelease(t, testenv.Helm4, defaultName)
+func testRotation(t *testing.T) {
+	r := newParallelRelease(t, testenv.Helm4, faultsName)
 	r.install("tls: {caLifetime: 18s, leafLifetime: 6s, caOverlap: 4s}")
 
 	r.assertNoDowntime("10 CA rotations, and renewals of the serving certificate", func() {

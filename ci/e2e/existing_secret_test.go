@@ -45,6 +45,8 @@ func TestDoctorFindsAReplicaWithAStaleCertificate(t *testing.T) {
 	currentCA := testenv.NewCA("current", testenv.Year)
 
 	r.createTLSSecret(existingSecretName, oldCA)
+	// This test creates no agent Pods, so a replica can stop at once.
+	r.baseValues = "shutdownDelaySeconds: 0"
 	r.upgrade(existingSecretValues(oldCA.PEM()))
 	pods := r.awaitReplicas()
 	replacedPod := pods[0]

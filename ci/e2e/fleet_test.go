@@ -67,6 +67,7 @@ func newFleet(t *testing.T) *fleet {
 }
 
 // override gives the one namespace that image of the proxy, and waits until the servers have loaded it.
+// Running replicas load it at once, so there is no need to wait for their rollout.
 func (f *fleet) override(t *testing.T, proxyImage string) {
 	t.Helper()
 	r := f.release.in(t)
@@ -76,7 +77,7 @@ defaults:
     - name: move
       namespaces: [%s]
       images: {authbridgeProxy: %q}
-`, f.moving.name, proxyImage))
+`, f.moving.name, proxyImage), "--wait=hookOnly")
 
 	r.eventually(func(t *assert.CollectT) {
 		for range steadyInjections {

@@ -3,6 +3,7 @@ package integration
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,6 +31,10 @@ func TestTheEmergencySwitchesByVersion(t *testing.T) {
 	}
 	r := newReader(t, values)
 	commands := commandsByHeading(t, manual.Troubleshooting)
+	policyBindings := func() []string {
+		const names = "jsonpath={.items[*].metadata.name}"
+		return strings.Fields(r.kubectl("get", "validatingadmissionpolicybindings", "-o", names))
+	}
 
 	r.paste(commands[whenServerRuns]...)
 	r.eventually(agentPod(), hasNoSidecars)
@@ -44,6 +49,8 @@ func TestTheEmergencySwitchesByVersion(t *testing.T) {
 	if hasGuard {
 		r.awaitDenial(agentPod(), "proxy-missing")
 		r.paste(commands[whenGuardDenies]...)
+		runningPodBindings := []string{"kagenti-webhook-proxy-binding", "kagenti-webhook-proxy-config"}
+		assert.Equal(t, runningPodBindings, policyBindings(), "running Pods must stay locked")
 	}
 	r.eventually(agentPod(), hasNoSidecars)
 
@@ -52,7 +59,7 @@ func TestTheEmergencySwitchesByVersion(t *testing.T) {
 	r.paste(commands[afterEmergency]...)
 	r.eventually(agentPod(), hasDefaultSidecars)
 	if hasGuard {
-		assert.NotEmpty(t, r.kubectl("get", "validatingadmissionpolicybindings", "-o", "name"))
+		assert.Contains(t, policyBindings(), "kagenti-webhook-proxy")
 	}
 }
 

@@ -17,7 +17,7 @@ const (
 	upgradeStep      = "docs/changelog.md#upgrade-from-classic"
 	injectsClassic   = "this release injects the classic sidecars.*" + upgradeStep
 	setIssuer        = "--set=defaults.auth.issuer=https://issuer.example"
-	removedKeyAdvice = "': value must be 'deleted, .*" + upgradeStep
+	removedKeyAdvice = "': value must be 'deleted or replaced, .*" + upgradeStep
 )
 
 func TestEachRemovedKeyStopsHelmWithTheUpgradeStep(t *testing.T) {

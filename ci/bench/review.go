@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // The parts of a review that the API server makes different for each Pod, as the load does.
@@ -21,8 +23,6 @@ const (
 	// sampleTokenVolume is the name of the volume in sample-pod.yaml.
 	sampleTokenVolume = "kube-api-access-x7k2p"
 )
-
-const proxyName = "authbridge-proxy"
 
 //go:embed sample-pod.yaml
 var samplePodYAML []byte
@@ -95,19 +95,19 @@ func (t target) patchFor(pod *corev1.Pod) ([]byte, error) {
 	if err := json.Unmarshal(body.Bytes(), &review); err != nil {
 		return nil, err
 	}
-	if review.Response == nil || !bytes.Contains(review.Response.Patch, []byte(proxyName)) {
-		return nil, fmt.Errorf("%s adds no %s: %.300s", t.name, proxyName, &body)
+	if review.Response == nil || !bytes.Contains(review.Response.Patch, []byte(names.ProxyContainer)) {
+		return nil, fmt.Errorf("%s adds no %s: %.300s", t.name, names.ProxyContainer, &body)
 	}
 	return review.Response.Patch, nil
 }
 
 func checkHasProxy(pod *corev1.Pod) error {
 	for _, container := range pod.Spec.InitContainers {
-		if container.Name == proxyName {
+		if container.Name == names.ProxyContainer {
 			return nil
 		}
 	}
-	return fmt.Errorf("the Pod %s has no %s", pod.Name, proxyName)
+	return fmt.Errorf("the Pod %s has no %s", pod.Name, names.ProxyContainer)
 }
 
 func encodePod(pod *corev1.Pod) []byte {

@@ -42,11 +42,12 @@ func checkRunningPods(in *input) finding.List {
 			// This is the same finding as in checkAdmission, so that neither check passes.
 			found.Add(a.rossoctlDisabled...)
 		}
-		found.Add(retiredPodFindings(in, a)...)
+		retired := retiredPods(a)
+		found.Add(retiredPodFindings(in, a, retired)...)
 		switch {
 		case a.Err != nil:
 		case a.Match.Answer != webhooks.No || a.IsSkippedFor(names.ToolsDisabled):
-			found.Add(runningPodFindings(in, a)...)
+			found.Add(runningPodFindings(in, a, retired)...)
 		case len(a.Pods) > 0 && a.Outcome != inject.Skipped:
 			found.Add(excludedFinding(a))
 		}
@@ -74,7 +75,8 @@ func noExistingPods(in *input) string {
 	return unlessFound(hasPods, "no agent that asks for sidecars has a Pod")
 }
 
-func runningPodFindings(in *input, a *agent) finding.List {
+// runningPodFindings does not call the retired Pods outdated, since they have a finding of their own.
+func runningPodFindings(in *input, a *agent, retired []string) finding.List {
 	var found finding.List
 	notInjected := a.PodsIn(fleet.NotInjected)
 	if len(notInjected) > 0 {
@@ -86,7 +88,6 @@ func runningPodFindings(in *input, a *agent) finding.List {
 				len(notInjected), summarize(notInjected)),
 		}.WithRemedy(in.restartFix(a, notInjected)))
 	}
-	retired := retiredPods(a)
 	outdated := slices.DeleteFunc(a.PodsIn(fleet.Outdated), func(pod string) bool { return slices.Contains(retired, pod) })
 	if len(outdated) > 0 && in.canTellOutdated() {
 		found.Add(finding.Finding{
@@ -111,8 +112,7 @@ func retiredPods(a *agent) []string {
 }
 
 // retiredPodFindings needs no prediction, so it holds whatever the server's version and selectors are.
-func retiredPodFindings(in *input, a *agent) finding.List {
-	retired := retiredPods(a)
+func retiredPodFindings(in *input, a *agent, retired []string) finding.List {
 	if len(retired) == 0 {
 		return nil
 	}

@@ -20,7 +20,7 @@ func StatusOf(pod *corev1.Pod) inject.Status {
 // The annotation alone proves nothing, because a later webhook may have removed the containers.
 func InjectedStatus(pod *corev1.Pod) (status inject.Status, isInjected bool) {
 	status, err := inject.ParseStatus(pod.Annotations[names.StatusAnnotation])
-	if err != nil || LacksSidecars(pod) {
+	if err != nil || lacksAnyOf(pod, status.Sidecars) {
 		return inject.Status{}, false
 	}
 	return status, true
@@ -28,11 +28,15 @@ func InjectedStatus(pod *corev1.Pod) (status inject.Status, isInjected bool) {
 
 // LacksSidecars reports whether the Pod's status records a sidecar that the Pod does not have.
 func LacksSidecars(pod *corev1.Pod) bool {
+	return lacksAnyOf(pod, StatusOf(pod).Sidecars)
+}
+
+func lacksAnyOf(pod *corev1.Pod, sidecars []string) bool {
 	var containers []string
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		containers = append(containers, container.Name)
 	}
-	return slices.ContainsFunc(StatusOf(pod).Sidecars, func(name string) bool { return !slices.Contains(containers, name) })
+	return slices.ContainsFunc(sidecars, func(name string) bool { return !slices.Contains(containers, name) })
 }
 
 // ProfileOf returns the profile of the sidecars that the Pod has, or "" if it has none.

@@ -50,7 +50,7 @@ func (i *injection) status() Status {
 	status := Status{
 		Version:      statusVersion,
 		Sidecars:     []string{},
-		Profile:      i.config.Profile,
+		Profile:      i.plan.Profile(),
 		Overrides:    slices.Clone(i.config.Variant.Applied),
 		Workload:     i.request.Workload.Top().String(),
 		AgentRuntime: i.settings.Runtime,

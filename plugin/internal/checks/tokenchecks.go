@@ -7,6 +7,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 var tokenChecksCheck = Check{
@@ -22,7 +23,7 @@ func (in *input) issuerConfigMaps() map[types.NamespacedName]affectedAgents {
 	readers := map[types.NamespacedName]affectedAgents{}
 	for _, a := range in.agentsWithSidecars() {
 		for _, needed := range a.needs {
-			if needed.Name == names.PlatformConfigMap && needed.Key == names.IssuerKey {
+			if needed.Name == names.PlatformConfigMap && needed.Key == proxyconfig.IssuerKey {
 				configMap := a.inNamespace(needed.Name)
 				readers[configMap] = append(readers[configMap], a)
 			}
@@ -60,7 +61,7 @@ func noIssuerConfigMap(in *input) string {
 	var missing []string
 	configMaps := in.issuerConfigMaps()
 	for configMap := range configMaps {
-		if _, hasKey := in.ConfigMaps[configMap][names.IssuerKey]; !hasKey {
+		if _, hasKey := in.ConfigMaps[configMap][proxyconfig.IssuerKey]; !hasKey {
 			missing = append(missing, configMap.String())
 		}
 	}

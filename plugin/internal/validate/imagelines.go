@@ -27,7 +27,7 @@ func (c *checker) checkImageLine(sidecar, image string) {
 	}
 	// That proxy cannot read the configuration that it would get. The other image only has to hold iptables.
 	severity := finding.Warning
-	if sidecar == names.ProxyValuesKey {
+	if sidecar == names.AuthBridgeImageKey {
 		severity = finding.Error
 	}
 	c.findings.Add(finding.Finding{
@@ -41,8 +41,8 @@ func (c *checker) checkImageLine(sidecar, image string) {
 
 // swappedNames holds, for each key of defaults.images, the names of the images that belong under the other key.
 var swappedNames = map[string][]string{
-	names.ProxyValuesKey:    {"proxy-init"},
-	names.RedirectValuesKey: {"authbridge", "authbridge-lite"},
+	names.AuthBridgeImageKey: {"proxy-init"},
+	names.OwnImageKey:        {"authbridge", "authbridge-lite"},
 }
 
 // checkSwappedImage finds the proxy's image under the redirect's key, and the reverse.

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
@@ -63,5 +64,5 @@ func ValuesKey(pod *corev1.Pod, container string) string {
 	if !slices.Contains(sidecar.ExposureOf(pod).Sidecars, container) {
 		return ""
 	}
-	return sidecar.ValuesKey(container)
+	return config.BuiltIn().Sidecar(container).ResourcesKey
 }

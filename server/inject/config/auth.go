@@ -1,11 +1,12 @@
 package config
 
 import (
-	"net/url"
+	"encoding/json"
 	"regexp"
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/problem"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // Auth says how the proxy checks tokens and exchanges them.
@@ -13,12 +14,16 @@ type Auth struct {
 	Issuer   string `json:"issuer"`
 	JWKSURL  string `json:"jwksURL"`
 	TokenURL string `json:"tokenURL"`
-	// Audience is for a Pod without credentials. Empty means NAMESPACE/WORKLOAD.
-	Audience      string         `json:"audience"`
-	Routes        []Route        `json:"routes"`
-	NoTokenPolicy string         `json:"noTokenPolicy"`
-	Identity      ClientIdentity `json:"identity"`
-	MTLS          MTLS           `json:"mtls"`
+	CABundle string `json:"caBundle"`
+	// Audience is what a token must be meant for. Empty means NAMESPACE/WORKLOAD.
+	Audience  string            `json:"audience"`
+	OpenPaths proxyconfig.Paths `json:"openPaths"`
+	// Allow is read only to be refused by name. Neither proxy has rules.
+	Allow         json.RawMessage `json:"allow,omitempty"`
+	Routes        []Route         `json:"routes"`
+	NoTokenPolicy string          `json:"noTokenPolicy"`
+	Identity      ClientIdentity  `json:"identity"`
+	MTLS          MTLS            `json:"mtls"`
 	// OperatorCredentials mounts the Secret that the platform's operator will make.
 	OperatorCredentials bool `json:"operatorCredentials"`
 }
@@ -52,19 +57,44 @@ const (
 	MTLSStrict     MTLS = "strict"
 )
 
+const denyWithoutToken = "deny"
+
+var defaultOpenPaths = proxyconfig.Paths{"/healthz", "/readyz", "/livez", "/.well-known/**"}
+
+// maxOpenPathsSize is that of an annotation. Each Pod carries the list.
+const maxOpenPathsSize = 8 << 10
+
+// validate also reduces CABundle to its certificates.
 func (a *Auth) validate(at problem.Path) {
 	validateURL(a.Issuer, at.Child("issuer"))
 	validateURL(a.JWKSURL, at.Child("jwksURL"))
 	validateURL(a.TokenURL, at.Child("tokenURL"))
+	var err error
+	if a.CABundle, err = proxyconfig.CleanCABundle(a.CABundle); err != nil {
+		at.Child("caBundle").Reportf("%v", err)
+	}
+	a.validateOpenPaths(at.Child("openPaths"))
 	if a.Audience != strings.TrimSpace(a.Audience) {
 		at.Child("audience").Reportf("%.80q starts or ends with white space; remove it", a.Audience)
 	}
 	for i, route := range a.Routes {
 		route.validate(at.Child("routes").Index(i))
 	}
-	validateChoice(a.NoTokenPolicy, []string{"deny", "allow", "client-credentials"}, at.Child("noTokenPolicy"))
+	validateChoice(a.NoTokenPolicy, []string{denyWithoutToken, "allow", "client-credentials"}, at.Child("noTokenPolicy"))
 	validateChoice(a.Identity, []ClientIdentity{IdentityClientSecret, IdentitySPIFFE}, at.Child("identity"))
 	validateChoice(a.MTLS, []MTLS{MTLSDisabled, MTLSPermissive, MTLSStrict}, at.Child("mtls"))
+}
+
+func (a *Auth) validateOpenPaths(at problem.Path) {
+	if size := len(a.OpenPaths.String()); size > maxOpenPathsSize {
+		at.Reportf("has %d bytes, and its limit is 8 KiB; let a pattern stand for many paths", size)
+		return
+	}
+	for i, pattern := range a.OpenPaths {
+		if err := proxyconfig.CheckPattern(pattern); err != nil {
+			at.Index(i).Reportf("%v", err)
+		}
+	}
 }
 
 // hostPattern allows no port, since the proxy matches a host without its port and the route would never apply.
@@ -88,18 +118,7 @@ func (r *Route) validate(at problem.Path) {
 
 // validateURL accepts an empty text, which means the default.
 func validateURL(text string, at problem.Path) {
-	if text != "" && !IsHTTPURL(text) {
+	if text != "" && !proxyconfig.IsHTTPURL(text) {
 		at.Reportf("%.120q is not an http or https URL, such as https://keycloak.example/realms/agents", text)
 	}
-}
-
-// IsHTTPURL reports whether the text is the URL of an issuer or of one of its endpoints.
-func IsHTTPURL(text string) bool {
-	parsed, err := url.Parse(text)
-	if err != nil || strings.ContainsAny(text, " \"\\") {
-		return false
-	}
-	isHTTP := parsed.Scheme == "http" || parsed.Scheme == "https"
-	// The URL ends up in every Pod, so it must not hold a password.
-	return isHTTP && parsed.Hostname() != "" && parsed.User == nil
 }

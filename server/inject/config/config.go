@@ -3,6 +3,7 @@ package config
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,6 +18,8 @@ import (
 
 // Config is a valid config.yaml, over the built-in defaults. chart/values.yaml describes each key.
 type Config struct {
+	// ChartImage is the image of the server, which holds our proxy too. The chart writes it; it is no value.
+	ChartImage string `json:"chartImage"`
 	// Profile is the name of the proxy that Pods get.
 	Profile           string           `json:"profile"`
 	Images            Images           `json:"images"`
@@ -45,7 +48,7 @@ type Proxy struct {
 	Capture             Capture  `json:"capture"`
 	Port                int32    `json:"port"`
 	InboundProxyPort    int32    `json:"inboundProxyPort"`
-	IptablesCmd         string   `json:"iptablesCmd"`
+	HealthPort          int32    `json:"healthPort"`
 	InboundPortsExclude []scalar `json:"inboundPortsExclude"`
 
 	// ExcludedInbound is that list, parsed.
@@ -87,20 +90,27 @@ type Identity struct {
 	CreateServiceAccounts bool `json:"createServiceAccounts"`
 }
 
-// defaults must agree with chart/values.yaml, which a test checks.
+const defaultHealthPort = 15126
+
+// defaults must agree with the chart, which a test checks.
 func defaults() *Config {
 	return &Config{
+		ChartImage: "kagenti-webhook:0.3.0",
 		Images: Images{
 			AuthbridgeProxy: "ghcr.io/rossoctl/cortex/authbridge-lite:v0.6.0",
-			RedirectInit:    "ghcr.io/rossoctl/cortex/proxy-init:v0.6.0",
 			PullPolicy:      corev1.PullIfNotPresent,
 		},
 		Resources: SidecarResources{
-			AuthbridgeProxy: Resources{Requests: cpuAndMemory("50m", "64Mi"), Limits: cpuAndMemory("200m", "256Mi")},
+			AuthbridgeProxy: Resources{Requests: cpuAndMemory("10m", "24Mi"), Limits: cpuAndMemory("200m", "256Mi")},
 			RedirectInit:    Resources{Requests: cpuAndMemory("10m", "10Mi"), Limits: cpuAndMemory("200m", "32Mi")},
 		},
-		Proxy:             Proxy{Capture: CaptureIptables, Port: 15123, InboundProxyPort: 15124},
-		Auth:              Auth{NoTokenPolicy: "deny", Identity: IdentityClientSecret, MTLS: MTLSDisabled},
+		Proxy: Proxy{Capture: CaptureIptables, Port: 15123, InboundProxyPort: 15124, HealthPort: defaultHealthPort},
+		Auth: Auth{
+			OpenPaths:     slices.Clone(defaultOpenPaths),
+			NoTokenPolicy: denyWithoutToken,
+			Identity:      IdentityClientSecret,
+			MTLS:          MTLSDisabled,
+		},
 		NativeSidecars:    true,
 		KeepGuaranteedQoS: true,
 		Mirror:            mirror.Config{Scope: mirror.ScopeSidecars},

@@ -1,10 +1,12 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
@@ -13,9 +15,11 @@ import (
 
 // Images is the sidecars' images.
 type Images struct {
+	// Proxy replaces Config.ChartImage, unless it is empty.
+	Proxy           string            `json:"proxy"`
 	AuthbridgeProxy string            `json:"authbridgeProxy"`
-	RedirectInit    string            `json:"redirectInit"`
 	PullPolicy      corev1.PullPolicy `json:"pullPolicy"`
+	PullSecrets     []string          `json:"pullSecrets"`
 }
 
 // SidecarResources is the requests and limits of each sidecar.
@@ -41,36 +45,70 @@ func cpuAndMemory(cpu, memory scalar) unparsedQuantities {
 
 // Sidecar is what is configured for one of names.Containers.
 type Sidecar struct {
-	// Key is its key under images and under resources.
-	Key       string
-	Image     string
-	Resources corev1.ResourceRequirements
+	// ImageKey and ResourcesKey are its keys under images and under resources.
+	ImageKey     string
+	ResourcesKey string
+	Image        string
+	Resources    corev1.ResourceRequirements
 }
 
 // Sidecar returns what is configured for a container, or nothing if it is not one of names.Containers.
 // Do not modify its resources.
 func (c *Config) Sidecar(container string) Sidecar {
+	return c.SidecarIn(c.Profile, container)
+}
+
+// SidecarIn is Sidecar for a Pod that arrived with the sidecars of some profile.
+func (c *Config) SidecarIn(profile, container string) Sidecar {
+	sidecar := Sidecar{ImageKey: names.OwnImageKey, Image: cmp.Or(c.Images.Proxy, c.ChartImage)}
 	switch container {
 	case names.RedirectContainer:
-		return Sidecar{Key: names.RedirectValuesKey, Image: c.Images.RedirectInit, Resources: c.Resources.RedirectInit.parsed}
+		sidecar.ResourcesKey = names.RedirectResourcesKey
+		sidecar.Resources = c.Resources.RedirectInit.parsed
 	case names.ProxyContainer:
-		return Sidecar{Key: names.ProxyValuesKey, Image: c.Images.AuthbridgeProxy, Resources: c.Resources.AuthbridgeProxy.parsed}
+		sidecar.ResourcesKey = names.ProxyResourcesKey
+		sidecar.Resources = c.Resources.AuthbridgeProxy.parsed
+		if profile == names.ProxySidecarProfile {
+			sidecar.ImageKey = names.AuthBridgeImageKey
+			sidecar.Image = c.Images.AuthbridgeProxy
+		}
+	default:
+		return Sidecar{}
 	}
-	return Sidecar{}
+	return sidecar
+}
+
+// SetChartImage replaces ChartImage in every variant. Call it before the configuration is in use.
+func (c *Config) SetChartImage(image string) {
+	for _, variant := range c.Variants() {
+		variant.ChartImage = image
+	}
 }
 
 func (c *Config) validateSidecars(root problem.Path) {
-	for _, container := range names.Containers {
-		sidecar := c.Sidecar(container)
-		if err := parse.CheckImage(sidecar.Image); err != nil {
-			root.Child("images").Child(sidecar.Key).Reportf("%v", err)
-		}
+	validateImage(c.ChartImage, root.Child("chartImage"))
+	c.Images.validate(root.Child("images"))
+	c.Resources.RedirectInit.validate(root.Child("resources").Child(names.RedirectResourcesKey))
+	c.Resources.AuthbridgeProxy.validate(root.Child("resources").Child(names.ProxyResourcesKey))
+}
+
+func (i *Images) validate(at problem.Path) {
+	if i.Proxy != "" {
+		validateImage(i.Proxy, at.Child(names.OwnImageKey))
 	}
-	if err := parse.CheckPullPolicy(c.Images.PullPolicy); err != nil {
-		root.Child("images").Child("pullPolicy").Reportf("%v", err)
+	validateImage(i.AuthbridgeProxy, at.Child(names.AuthBridgeImageKey))
+	if err := parse.CheckPullPolicy(i.PullPolicy); err != nil {
+		at.Child("pullPolicy").Reportf("%v", err)
 	}
-	c.Resources.RedirectInit.validate(root.Child("resources").Child(names.RedirectValuesKey))
-	c.Resources.AuthbridgeProxy.validate(root.Child("resources").Child(names.ProxyValuesKey))
+	for _, secret := range i.PullSecrets {
+		at.Child("pullSecrets").Validate(secret, validation.IsDNS1123Subdomain)
+	}
+}
+
+func validateImage(image string, at problem.Path) {
+	if err := parse.CheckImage(image); err != nil {
+		at.Reportf("%v", err)
+	}
 }
 
 // validate also parses the quantities.

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -18,15 +17,10 @@ var trustDomainFormat = regexp.MustCompile(`^[a-z0-9._-]*$`)
 // validate reports whatever would make an injected Pod invalid or unable to
 // start. It also fills in the parsed forms of the values.
 func (c *Config) validate(root problem.Path) {
-	c.Profile = cmp.Or(c.Profile, names.ProxySidecarProfile)
-	if c.Profile == names.ClassicProfile {
-		root.Child("profile").Reportf(`classic is retired; follow "Upgrade from classic" in docs/changelog.md`)
-	} else {
-		validateChoice(c.Profile, []string{names.ProxySidecarProfile}, root.Child("profile"))
-	}
 	c.validateSidecars(root)
-	c.Proxy.validate(root.Child("proxy"))
+	c.Proxy.validate(c.Profile, root.Child("proxy"))
 	c.Auth.validate(root.Child("auth"))
+	c.validateProfile(root)
 	if c.FSGroup != nil && (*c.FSGroup < 0 || *c.FSGroup > math.MaxInt32) {
 		root.Child("fsGroup").Reportf("%d is not a group ID from 0 to %d", *c.FSGroup, math.MaxInt32)
 	}
@@ -40,12 +34,14 @@ func (c *Config) validate(root problem.Path) {
 	c.validateOverrides(root.Child("overrides"))
 }
 
-func (p *Proxy) validate(at problem.Path) {
+func (p *Proxy) validate(profile string, at problem.Path) {
 	validateChoice(p.Capture, []Capture{CaptureIptables, CapturePort}, at.Child("capture"))
 
-	listeners := map[int32]string{
-		names.HealthPort:   "the proxy's health listener",
-		names.MovedAppPort: "the app, when the proxy takes its port",
+	listeners := map[int32]string{names.MovedAppPort: "the app, when the proxy takes its port"}
+	if profile == names.ProxySidecarProfile {
+		listeners[names.AuthBridgeHealthPort] = "the proxy's health listener"
+	} else {
+		validateListener(p.HealthPort, listeners, at.Child("healthPort"))
 	}
 	validateListener(p.Port, listeners, at.Child("port"))
 	validateListener(p.InboundProxyPort, listeners, at.Child("inboundProxyPort"))

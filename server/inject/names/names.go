@@ -68,16 +68,28 @@ const (
 	DefaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 )
 
-// ProxySidecarProfile is the value of defaults.profile that injects upstream's AuthBridge proxy.
-const ProxySidecarProfile = "proxy-sidecar"
-
-// ClassicProfile is retired. Running Pods may still have its sidecars.
-const ClassicProfile = "classic"
-
-// The sidecars' keys under defaults.images and defaults.resources.
+// The values of defaults.profile.
 const (
-	RedirectValuesKey = "redirectInit"
-	ProxyValuesKey    = "authbridgeProxy"
+	// BuiltinProfile injects our own proxy.
+	BuiltinProfile = "builtin"
+	// ProxySidecarProfile injects upstream's AuthBridge proxy.
+	ProxySidecarProfile = "proxy-sidecar"
+	// ClassicProfile is retired. Running Pods may still have its sidecars.
+	ClassicProfile = "classic"
+)
+
+// The keys under defaults.images.
+const (
+	// OwnImageKey is for proxy-init, and for the proxy of BuiltinProfile.
+	OwnImageKey = "proxy"
+	// AuthBridgeImageKey is for the proxy of ProxySidecarProfile.
+	AuthBridgeImageKey = "authbridgeProxy"
+)
+
+// The sidecars' keys under defaults.resources, in either profile.
+const (
+	RedirectResourcesKey = "redirectInit"
+	ProxyResourcesKey    = "authbridgeProxy"
 )
 
 // The containers that the engine adds.
@@ -95,22 +107,20 @@ var Containers = []string{RedirectContainer, ProxyContainer}
 const (
 	ProxyConfigVolume = "kagenti-authbridge-config"
 	NoTokenVolume     = "kagenti-no-token"
+	ClusterVolume     = "kagenti-cluster-issuer"
 	RoutesVolume      = "authproxy-routes"
 	SPIREVolume       = "spire-agent-socket"
 	CredentialsVolume = "kagenti-client-credentials"
 )
 
 // Volumes lists those volumes.
-var Volumes = []string{ProxyConfigVolume, NoTokenVolume, RoutesVolume, SPIREVolume, CredentialsVolume}
+var Volumes = []string{ProxyConfigVolume, NoTokenVolume, ClusterVolume, RoutesVolume, SPIREVolume, CredentialsVolume}
 
 // SharedVolume is an app's own volume, into which the engine mounts the client's credentials.
 const SharedVolume = "shared-data"
 
 // PlatformConfigMap is where the platform names Keycloak, in each agent namespace.
 const PlatformConfigMap = "authbridge-config"
-
-// IssuerKey is the key of that ConfigMap that holds the issuer.
-const IssuerKey = "ISSUER"
 
 // TokenMountPath is where the API server mounts a Pod's ServiceAccount token.
 const TokenMountPath = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -136,10 +146,13 @@ const CASecretAnnotation = Prefix + "ca-from-secret"
 // RossoctlRuntimeGroup is the API group of Rossoctl's AgentRuntimes.
 const RossoctlRuntimeGroup = "agent.rossoctl.dev"
 
+// HealthPortName names the built-in proxy's health port, for the chart's PodMonitor.
+const HealthPortName = "kagenti-health"
+
 // The ports of an injected Pod that cannot be configured.
 const (
-	// HealthPort is where the proxy answers its probes.
-	HealthPort = 9091
+	// AuthBridgeHealthPort is where upstream's proxy answers its probes.
+	AuthBridgeHealthPort = 9091
 	// MovedAppPort is where the app listens once the proxy has taken its port.
 	MovedAppPort = 15125
 )

@@ -9,6 +9,8 @@ import (
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // Bool reads true or false, in any letter case.
@@ -28,6 +30,17 @@ func SecretName(text string) (string, error) {
 		return "", errors.New("it is not a Secret's name")
 	}
 	return text, nil
+}
+
+// PathList reads text such as "/metrics, /public/*".
+func PathList(text string) (proxyconfig.Paths, error) {
+	patterns := splitList(text)
+	for _, pattern := range patterns {
+		if err := proxyconfig.CheckPattern(pattern); err != nil {
+			return nil, err
+		}
+	}
+	return patterns, nil
 }
 
 // splitList splits on commas, semicolons and white space, since people type all three.

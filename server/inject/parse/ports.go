@@ -64,7 +64,7 @@ func (p Ports) Contains(port int32) bool {
 	})
 }
 
-// String is a comma-separated list whose items suit iptables --dport, such as "5432,8000:8010".
+// String is a comma-separated list as proxy-init reads it, such as "5432,8000:8010".
 func (p Ports) String() string {
 	items := make([]string, len(p))
 	for i, r := range p {

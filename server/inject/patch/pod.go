@@ -100,10 +100,21 @@ type Volume struct {
 	Secret struct {
 		SecretName string `json:"secretName"`
 	} `json:"secret"`
-	Image       corev1.ImageVolumeSource `json:"image"`
+	Image     corev1.ImageVolumeSource `json:"image"`
+	Projected struct {
+		Sources []ProjectedSource `json:"sources"`
+	} `json:"projected"`
 	DownwardAPI struct {
 		Items []DownwardAPIFile `json:"items"`
 	} `json:"downwardAPI"`
+}
+
+// ProjectedSource is part of corev1.VolumeProjection.
+type ProjectedSource struct {
+	ConfigMap           corev1.LocalObjectReference `json:"configMap"`
+	ServiceAccountToken struct {
+		Path string `json:"path"`
+	} `json:"serviceAccountToken"`
 }
 
 // DownwardAPIFile is part of corev1.DownwardAPIVolumeFile.
@@ -133,6 +144,7 @@ func (v *Volume) SameSource(other Volume) bool {
 		v.ConfigMap == other.ConfigMap &&
 		v.CSI == other.CSI &&
 		v.Secret == other.Secret &&
+		slices.Equal(v.Projected.Sources, other.Projected.Sources) &&
 		slices.Equal(v.DownwardAPI.Items, other.DownwardAPI.Items)
 }
 

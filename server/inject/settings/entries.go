@@ -32,6 +32,7 @@ func (s *Settings) Entries() []Entry {
 
 func (s *Settings) addProxyEntries(list *entryList) {
 	auth := &s.Config.Auth
+	list.add("profile", s.Config.Profile, fromConfiguration, func(c *config.Config) any { return c.Profile })
 	if auth.MTLS != config.MTLSDisabled || auth.Identity == config.IdentitySPIFFE {
 		list.add("SPIRE allowed", s.SPIREAllowed.Value, s.SPIREAllowed.Source, nil)
 	}
@@ -39,20 +40,27 @@ func (s *Settings) addProxyEntries(list *entryList) {
 		func(c *config.Config) any { return c.Auth.OperatorCredentials })
 	list.add("inbound ports excluded", s.ExcludedPorts.Value, s.ExcludedPorts.Source,
 		func(c *config.Config) any { return c.Proxy.ExcludedInbound })
-	if s.OpenPaths.Source != fromConfiguration {
-		list.add("paths without a token", s.OpenPaths.Value, s.OpenPaths.Source, nil)
+	if s.IsBuiltin() {
+		list.add("open paths", auth.OpenPaths, fromConfiguration, func(c *config.Config) any { return c.Auth.OpenPaths })
 	}
+	list.add("paths without a token", s.BypassPaths.Value, s.BypassPaths.Source, nil)
 	list.add("capture", s.Capture.Value, s.Capture.Source, func(c *config.Config) any { return c.Proxy.Capture })
 	if s.InboundPort.Value != 0 {
 		list.add("inbound port", s.InboundPort.Value, s.InboundPort.Source, nil)
 	}
-	list.add("issuer", auth.Issuer, fromConfiguration, func(c *config.Config) any { return c.Auth.Issuer })
-	if s.HasCredentials() {
-		list.add("identity", auth.Identity, fromConfiguration, func(c *config.Config) any { return c.Auth.Identity })
-	} else {
-		list.add("audience", s.Audience, fromConfiguration, func(c *config.Config) any { return c.Auth.Audience })
+	issuer := auth.Issuer
+	if s.TrustsCluster() {
+		issuer = "the cluster, for the ServiceAccounts of " + s.Namespace
 	}
-	list.add("mTLS", auth.MTLS, fromConfiguration, func(c *config.Config) any { return c.Auth.MTLS })
+	list.add("issuer", issuer, fromConfiguration, func(c *config.Config) any { return c.Auth.Issuer })
+	if s.IsBuiltin() || !s.HasCredentials() {
+		list.add("audience", s.Audience, fromConfiguration, func(c *config.Config) any { return c.Auth.Audience })
+	} else {
+		list.add("identity", auth.Identity, fromConfiguration, func(c *config.Config) any { return c.Auth.Identity })
+	}
+	if !s.IsBuiltin() {
+		list.add("mTLS", auth.MTLS, fromConfiguration, func(c *config.Config) any { return c.Auth.MTLS })
+	}
 }
 
 // SidecarEntries lists a sidecar's image, and its requests and limits, for explain.

@@ -19,6 +19,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/problem"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // Setting is one resolved value.
@@ -62,13 +63,14 @@ type Settings struct {
 	CredentialsSecret Setting[string]
 	// ExcludedPorts are the app's ports that need no token.
 	ExcludedPorts Setting[parse.Ports]
-	// OpenPaths are the paths that need no token.
-	OpenPaths Setting[parse.Paths]
+	// BypassPaths need no token, whatever the method. They come beside the configuration's OpenPaths.
+	BypassPaths Setting[proxyconfig.Paths]
 	// Capture is how the app's inbound traffic reaches the proxy.
 	Capture Setting[config.Capture]
 	// InboundPort is the app's port, or 0 to take it from the ports that the Pod declares.
 	InboundPort Setting[int32]
-	// Audience is what a token must be meant for. A Pod with credentials uses its client ID instead.
+	// Audience is what a token must be meant for. With credentials, the built-in proxy
+	// accepts the client ID too, and upstream's accepts only that.
 	Audience string
 	// AppEnv is the variables for the app's containers. See ConflictingVariable.
 	AppEnv []Entry
@@ -76,9 +78,6 @@ type Settings struct {
 	// annotatedQuantities is indexed by annotation. Nearly every Pod has none.
 	annotatedQuantities map[string]Setting[resource.Quantity]
 }
-
-// standardOpenPaths need no token in any Pod.
-var standardOpenPaths = parse.Paths{"/.well-known/*", "/healthz", "/readyz", "/livez"}
 
 // Resolve applies every layer. What it finds wrong with them goes to notices.
 func Resolve(layers Layers, notices *notice.List) *Settings {
@@ -108,11 +107,8 @@ func (s *Settings) resolveProxy(notices *notice.List) {
 		`list ports and ranges, as in "5432,8000-8010"`, notices)
 	s.ExcludedPorts.Value = parse.Union(s.Config.Proxy.ExcludedInbound, s.ExcludedPorts.Value)
 
-	s.OpenPaths = annotated(s, names.BypassPathsAnnotation, standardOpenPaths, parse.PathList,
+	s.BypassPaths = annotated(s, names.BypassPathsAnnotation, nil, parse.PathList,
 		`list paths, as in "/metrics,/public/*"`, notices)
-	if s.OpenPaths.Source != fromConfiguration {
-		s.OpenPaths.Value = parse.Union(standardOpenPaths, s.OpenPaths.Value)
-	}
 
 	s.Capture = annotated(s, names.CaptureAnnotation, s.Config.Proxy.Capture, config.ParseCapture,
 		`use "iptables" or "port"`, notices)
@@ -173,6 +169,17 @@ func (s *Settings) operatorSecret() string {
 // HasCredentials reports whether the proxy can log in to the issuer, and so exchange tokens.
 func (s *Settings) HasCredentials() bool {
 	return s.CredentialsSecret.Value != ""
+}
+
+// IsBuiltin reports whether a new Pod gets our own proxy.
+func (s *Settings) IsBuiltin() bool {
+	return s.Config.Profile == names.BuiltinProfile
+}
+
+// TrustsCluster reports whether the cluster is the issuer. With no issuer in the configuration,
+// every other Pod takes it from the ConfigMap names.PlatformConfigMap.
+func (s *Settings) TrustsCluster() bool {
+	return s.Config.Auth.Issuer == "" && s.IsBuiltin() && !s.HasCredentials()
 }
 
 // UsesOperatorSecret reports whether CredentialsSecret is the one that the operator is expected to make.

@@ -14,6 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // appPort is the one port of the app that the proxy protects.
@@ -30,13 +31,10 @@ type appPort struct {
 // A later webhook may have put a container with other ports ahead of the app.
 func (p *Plan) findAppPort() appPort {
 	if proxy := p.existing.proxy; proxy != nil && takesPort(proxy.Env) {
-		if len(proxy.Ports) == 0 {
-			return appPort{}
-		}
-		return appPort{ContainerPort: proxy.Ports[0]}
+		return appPort{ContainerPort: takenPortOf(proxy.Ports)}
 	}
 	if redirect := p.existing.redirect; redirect != nil {
-		number, _ := parse.PortNumber(redirect.Env.Value(appPortEnv)) // without a port, it closes them all
+		number, _ := parse.PortNumber(redirect.Env.Value(proxyconfig.AppPortVariable)) // without a port, it closes them all
 		return appPort{ContainerPort: tcpPort("", number)}
 	}
 	return p.chooseAppPort()

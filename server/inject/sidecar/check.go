@@ -58,6 +58,8 @@ func (p *Plan) Check(notices *notice.List) {
 	if p.hasCredentials {
 		c.refuseReadOnlySharedData()
 		c.warnAboutOperatorAccount()
+	}
+	if p.exchangesTokens() {
 		for container := range p.pod.AppContainers() {
 			c.warnAboutOwnProxySettings(container)
 		}
@@ -114,7 +116,7 @@ func (c *checker) refuseHostNetwork() {
 	}
 	consequence := "anything on its node could reach the app, and act as it through the proxy"
 	if c.capture == config.CaptureIptables {
-		consequence = names.RedirectContainer + " would rewrite the node's iptables"
+		consequence = names.RedirectContainer + " would rewrite the node's firewall"
 	}
 	c.notices.Refuse(notice.Notice{
 		Code:  names.HostNetwork,
@@ -123,9 +125,9 @@ func (c *checker) refuseHostNetwork() {
 	})
 }
 
-// refuseBypassOfEverything is for the one pattern with which the proxy does not start.
+// refuseBypassOfEverything is for the one pattern with which upstream's proxy does not start.
 func (c *checker) refuseBypassOfEverything() {
-	if slices.Contains(c.settings.OpenPaths.Value, "/*") {
+	if !c.isBuiltin() && slices.Contains(c.settings.BypassPaths.Value, "/*") {
 		_, annotation := c.settings.Keys.Annotation(names.BypassPathsAnnotation)
 		c.notices.Refuse(notice.Notice{
 			Code:  names.InvalidAnnotation,
@@ -160,7 +162,7 @@ func (c *checker) refuseWithoutSPIRE() {
 func (c *checker) warnAboutIgnoredSettings() {
 	podKeys := c.settings.Keys
 	if value, label := podKeys.Label(names.RegistrationLabel); value == "true" {
-		warning := ignored("label " + label)
+		warning := c.ignored("label " + label)
 		if !c.hasCredentials {
 			warning.Cause += ", so the Pod registers no client and exchanges no tokens"
 			warning.Fix += "; for credentials, name a Secret in annotation " + names.CredentialsAnnotation +
@@ -171,17 +173,17 @@ func (c *checker) warnAboutIgnoredSettings() {
 	if value, label := podKeys.Label(names.SpiffeHelperLabel); value == "true" && !asksForSPIRE(c.settings) {
 		c.notices.Warn(notice.Notice{
 			Code:  names.SettingIgnored,
-			Cause: "label " + label + " has no effect, because this proxy uses SPIRE only for mTLS or to exchange tokens",
-			Fix:   "remove it, or set defaults.auth.mtls or defaults.auth.identity",
+			Cause: "label " + label + " has no effect, because SPIRE is used only for mTLS or to exchange tokens",
+			Fix:   "remove it, or use the proxy-sidecar profile with defaults.auth.mtls or defaults.auth.identity",
 		})
 	}
 	if value, annotation := podKeys.Annotation(names.OutboundPortsAnnotation); value != "" {
-		c.notices.Warn(ignored("annotation " + annotation))
+		c.notices.Warn(c.ignored("annotation " + annotation))
 	}
 	if _, brought := c.pod.Metadata.Annotations[names.ProxyConfigAnnotation]; brought && c.existing.proxy == nil {
 		c.notices.Warn(notice.Notice{
 			Code:  names.SettingIgnored,
-			Cause: "annotation " + names.ProxyConfigAnnotation + " is replaced, because the webhook writes it",
+			Cause: "annotation " + names.ProxyConfigAnnotation + " has no effect, because the webhook configures the proxy",
 			Fix:   "remove it, and configure the proxy under defaults.auth",
 		})
 	}
@@ -195,10 +197,10 @@ func (c *checker) warnAboutIgnoredSettings() {
 	}
 }
 
-func ignored(setting string) notice.Notice {
+func (c *checker) ignored(setting string) notice.Notice {
 	return notice.Notice{
 		Code:  names.SettingIgnored,
-		Cause: setting + " has no effect in the " + names.ProxySidecarProfile + " profile",
+		Cause: setting + " has no effect in the " + c.profile + " profile",
 		Fix:   "remove it",
 	}
 }

@@ -1,10 +1,7 @@
 package sidecar
 
 import (
-	_ "embed"
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,86 +12,63 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
-const (
-	// ambientPort is where Istio's ztunnel takes traffic from the mesh.
-	ambientPort   = 15008
-	proxyImageUID = 1001
-)
+// ambientPort is where Istio's ztunnel takes traffic from the mesh.
+const ambientPort = 15008
 
-// The variables of the sidecars that are read back from a Pod.
-const (
-	appPortEnv       = "KAGENTI_APP_PORT"
-	inboundPortEnv   = "INBOUND_PROXY_PORT"
-	openPortsEnv     = "OPEN_PORTS"
-	excludedPortsEnv = "EXCLUDED_PORTS"
-	portCaptureEnv   = "KAGENTI_PORT_CAPTURE"
-)
+// portCaptureEnv marks a proxy that needs no redirect. Only the engine and the guard read it.
+const portCaptureEnv = "KAGENTI_PORT_CAPTURE"
 
 // rank orders the sidecars after the Pod's own containers, whose rank is 0.
 func rank(container string) int {
 	return slices.Index(names.Containers, container) + 1
 }
 
-//go:embed redirect.sh
-var commentedRedirectScript string
+// alwaysOpen are the TCP ports that the redirect leaves open, besides the proxy's inbound port.
+func (f form) alwaysOpen() parse.Ports {
+	return parse.Ports{parse.Port(uint16(f.healthPort)), parse.Port(ambientPort)}
+}
 
-// redirectScript has no comments or empty lines, so that Pods are smaller and a new comment outdates none.
-var redirectScript = regexp.MustCompile(`(?m)^ *(#.*)?\n`).ReplaceAllString(commentedRedirectScript, "")
-
-// alwaysOpen are the TCP ports that the redirect leaves open, besides the proxy's own.
-var alwaysOpen = parse.Ports{parse.Port(names.HealthPort), parse.Port(ambientPort)}
-
-// redirect runs a script of ours, because the image's own leaves IPv6 and the app's other ports open.
+// redirect sends the app's port to the proxy, and closes the others.
 func (f form) redirect(s *settings.Settings) corev1.Container {
 	var env []corev1.EnvVar
 	if f.appPort.ContainerPort != 0 {
-		env = append(env, patch.Literal(appPortEnv, fmt.Sprint(f.appPort.ContainerPort)))
+		env = append(env, patch.Literal(proxyconfig.AppPortVariable, fmt.Sprint(f.appPort.ContainerPort)))
 	}
-	env = append(env, patch.Literal(inboundPortEnv, fmt.Sprint(s.Config.Proxy.InboundProxyPort)))
-	env = append(env, patch.Literal(openPortsEnv, alwaysOpen.String()))
+	env = append(env, patch.Literal(proxyconfig.InboundPortVariable, fmt.Sprint(s.Config.Proxy.InboundProxyPort)))
+	env = append(env, patch.Literal(proxyconfig.OpenPortsVariable, f.alwaysOpen().String()))
 	if excluded := s.ExcludedPorts.Value; len(excluded) > 0 {
-		env = append(env, patch.Literal(excludedPortsEnv, excluded.String()))
-	}
-	if command := s.Config.Proxy.IptablesCmd; command != "" {
-		env = append(env, patch.Literal("IPTABLES_CMD", command))
+		env = append(env, patch.Literal(proxyconfig.ExcludedPortsVariable, excluded.String()))
 	}
 
-	// This is the least that can change the Pod's iptables: root, with two capabilities.
+	// This is the least that can change the Pod's firewall: root, with one capability.
 	context := restrictedContext()
 	context.RunAsUser = new(int64(0))
 	context.RunAsGroup = new(int64(0))
 	context.RunAsNonRoot = new(false)
-	context.Capabilities.Add = []corev1.Capability{"NET_ADMIN", "NET_RAW"}
+	context.Capabilities.Add = []corev1.Capability{"NET_ADMIN"}
 
 	return corev1.Container{
 		Name:            names.RedirectContainer,
-		Command:         []string{"sh", "-c", redirectScript},
+		Command:         []string{proxyconfig.Program, proxyconfig.RedirectCommand},
 		Env:             env,
 		VolumeMounts:    []corev1.VolumeMount{noTokenMount},
 		SecurityContext: context,
 	}
 }
 
-func (f form) proxy(s *settings.Settings) corev1.Container {
+// proxy is what the proxy's container has in both profiles. imageUID is the user that its image names.
+func (f form) proxy(s *settings.Settings, imageUID int64) corev1.Container {
 	container := corev1.Container{
-		Name:         names.ProxyContainer,
-		Args:         []string{"--config", path.Join(proxyConfigMount.MountPath, configFile)},
-		VolumeMounts: f.proxyMounts(),
-		// It opens no port until SPIRE answers, which can take a while for a new Pod.
-		StartupProbe: &corev1.Probe{
-			ProbeHandler:     healthHandler("/readyz"),
-			PeriodSeconds:    1,
-			TimeoutSeconds:   5,
-			FailureThreshold: 300,
-		},
-		LivenessProbe:   &corev1.Probe{ProbeHandler: healthHandler("/healthz"), TimeoutSeconds: 5},
+		Name:            names.ProxyContainer,
+		VolumeMounts:    f.proxyMounts(s),
+		LivenessProbe:   &corev1.Probe{ProbeHandler: f.healthHandler(proxyconfig.LivePath), TimeoutSeconds: probeTimeoutSeconds},
 		SecurityContext: restrictedContext(),
 	}
-	container.SecurityContext.ReadOnlyRootFilesystem = new(true)
 	if f.namesUID {
-		container.SecurityContext.RunAsUser = new(int64(proxyImageUID))
+		container.SecurityContext.RunAsUser = &imageUID
 	}
 	if f.native {
 		container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
@@ -102,23 +76,52 @@ func (f form) proxy(s *settings.Settings) corev1.Container {
 	if f.takesAppPort() {
 		container.Ports = []corev1.ContainerPort{f.appPort}
 	}
-
 	if f.capture == config.CapturePort {
 		container.Env = append(container.Env, patch.Literal(portCaptureEnv, "true"))
 	}
-	if s.Config.Auth.Issuer == "" {
-		for _, key := range platformKeys {
-			selector := &corev1.ConfigMapKeySelector{Key: key}
-			selector.Name = names.PlatformConfigMap
-			source := &corev1.EnvVarSource{ConfigMapKeyRef: selector}
-			container.Env = append(container.Env, corev1.EnvVar{Name: key, ValueFrom: source})
-		}
-	}
+	container.Env = append(container.Env, namespaceIssuerEnv(s)...)
 	return container
 }
 
-func healthHandler(path string) corev1.ProbeHandler {
-	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(names.HealthPort)}}
+// namespaceIssuerEnv is empty unless the Pod takes its issuer from the namespace's ConfigMap.
+func namespaceIssuerEnv(s *settings.Settings) []corev1.EnvVar {
+	if s.Config.Auth.Issuer != "" || s.TrustsCluster() {
+		return nil
+	}
+	var env []corev1.EnvVar
+	for _, key := range proxyconfig.NamespaceKeys {
+		selector := &corev1.ConfigMapKeySelector{Key: key}
+		selector.Name = names.PlatformConfigMap
+		env = append(env, corev1.EnvVar{Name: key, ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: selector}})
+	}
+	return env
+}
+
+// listenPorts returns where the proxy takes the app's requests, and where it sends them. Both are 0 if the app has no port.
+func (f form) listenPorts(proxy *config.Proxy) (inbound, app int32) {
+	switch {
+	case f.appPort.ContainerPort == 0:
+		return 0, 0
+	case f.takesAppPort():
+		return f.appPort.ContainerPort, names.MovedAppPort
+	}
+	return proxy.InboundProxyPort, f.appPort.ContainerPort
+}
+
+const probeTimeoutSeconds = 5
+
+// startupProbe waits up to five minutes, and holds the app back meanwhile if the proxy is a native sidecar.
+func (f form) startupProbe(path string) *corev1.Probe {
+	return &corev1.Probe{
+		ProbeHandler:     f.healthHandler(path),
+		PeriodSeconds:    1,
+		TimeoutSeconds:   probeTimeoutSeconds,
+		FailureThreshold: 300,
+	}
+}
+
+func (f form) healthHandler(path string) corev1.ProbeHandler {
+	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(f.healthPort)}}
 }
 
 // restrictedContext passes the restricted Pod Security level.
@@ -126,6 +129,7 @@ func restrictedContext() *corev1.SecurityContext {
 	return &corev1.SecurityContext{
 		RunAsNonRoot:             new(true),
 		AllowPrivilegeEscalation: new(false),
+		ReadOnlyRootFilesystem:   new(true),
 		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 	}

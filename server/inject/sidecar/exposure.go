@@ -11,12 +11,17 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // Exposure is how callers can reach a Pod, as its spec shows. It does not depend on any configuration.
 type Exposure struct {
 	// Sidecars names the proxy and its redirect, if the Pod has them.
 	Sidecars []string
+	// Profile is that of the proxy among them, or empty.
+	Profile string
+	// ProxyConfig is that proxy's configuration, as JSON.
+	ProxyConfig string
 	// Retired names the Pod's sidecars of the classic profile.
 	Retired []string
 	// HasRetiredProxy says whether one of those checks tokens. Proxy is then nil.
@@ -49,10 +54,17 @@ func ExposureOf(pod *corev1.Pod) Exposure {
 	if found.proxy == nil || found.hasRetiredProxy {
 		return exposure
 	}
+	exposure.Profile = profileOf(envOf(found.proxy))
+	exposure.ProxyConfig = pod.Annotations[names.ProxyConfigAnnotation]
+	openPathsIn := openPathsOfAuthBridge
+	if exposure.Profile == names.BuiltinProfile {
+		exposure.ProxyConfig = envOf(found.proxy).Value(proxyconfig.Variable)
+		openPathsIn = openPathsOfBuiltin
+	}
 	if !takesPort(envOf(found.proxy)) && found.redirect == nil {
 		return exposure
 	}
-	openPaths, checksTokens := openPathsIn(pod.Annotations[names.ProxyConfigAnnotation])
+	openPaths, checksTokens := openPathsIn(exposure.ProxyConfig)
 	if !checksTokens {
 		return exposure
 	}
@@ -113,9 +125,18 @@ func envOf(container *corev1.Container) patch.Env {
 	return patch.Env{Own: container.Env}
 }
 
-// openPathsIn reads the proxy's file. checksTokens is false unless the file has the token check that we write,
+// openPathsOfBuiltin reads the proxy's variable. The proxy does not start with one that Decode refuses.
+func openPathsOfBuiltin(encoded string) (open proxyconfig.Paths, checksTokens bool) {
+	decoded, err := proxyconfig.Decode(encoded)
+	if err != nil {
+		return nil, false
+	}
+	return slices.Concat(decoded.OpenPaths, decoded.BypassPaths), true
+}
+
+// openPathsOfAuthBridge reads the proxy's file. checksTokens is false unless the file has the token check that we write,
 // with an audience. The proxy runs without one, and then checks nothing.
-func openPathsIn(proxyConfig string) (open parse.Paths, checksTokens bool) {
+func openPathsOfAuthBridge(proxyConfig string) (open proxyconfig.Paths, checksTokens bool) {
 	var file proxyFile
 	err := json.Unmarshal([]byte(proxyConfig), &file)
 	plugin := file.Pipeline.Inbound.Plugins[0]
@@ -131,8 +152,9 @@ func openPathsIn(proxyConfig string) (open parse.Paths, checksTokens bool) {
 // exposeRedirect counts no port that the redirect closes, since nobody reaches it.
 func exposeRedirect(found podSidecars, exposure *Exposure) {
 	env := envOf(found.redirect)
-	exposure.ProtectedPort, _ = parse.PortNumber(env.Value(appPortEnv)) // without a port, it closes them all
-	excluded, _ := parse.PortList(env.Value(excludedPortsEnv))          // the redirect itself fails on a malformed list
+	exposure.ProtectedPort, _ = parse.PortNumber(env.Value(proxyconfig.AppPortVariable)) // without a port, it closes them all
+	excluded, _ := parse.PortList(env.Value(proxyconfig.ExcludedPortsVariable))          // the redirect itself fails on a malformed list
+	alwaysOpen, _ := parse.PortList(env.Value(proxyconfig.OpenPortsVariable))
 	exposure.addExcluded(excluded, found.otherPorts)
 	for _, port := range found.otherPorts {
 		if isTCP(port) && alwaysOpen.Contains(port.ContainerPort) {
@@ -143,8 +165,8 @@ func exposeRedirect(found podSidecars, exposure *Exposure) {
 
 // exposeTakenPort counts every other port as open, since nothing closes it.
 func exposeTakenPort(pod *corev1.Pod, found podSidecars, exposure *Exposure) {
-	if len(found.proxy.Ports) > 0 {
-		exposure.ProtectedPort = found.proxy.Ports[0].ContainerPort
+	if taken := takenPortOf(found.proxy.Ports); taken.ContainerPort != 0 {
+		exposure.ProtectedPort = taken.ContainerPort
 		exposure.MovedPort = names.MovedAppPort
 	}
 	excluded, _ := parse.PortList(pod.Annotations[names.ExcludedPortsAnnotation])

@@ -39,7 +39,7 @@ func (c *checker) checkCall(call kubeletCall, port int32) {
 		return
 	}
 
-	isOpen := c.settings.ExcludedPorts.Value.Contains(port) || alwaysOpen.Contains(port)
+	isOpen := c.settings.ExcludedPorts.Value.Contains(port) || c.alwaysOpen().Contains(port)
 	if c.capture == config.CaptureIptables && !isOpen {
 		c.reportFailingCall(call, notice.Notice{
 			Code:  names.ProbePortClosed,
@@ -64,6 +64,8 @@ func (c *checker) checkCallToAppPort(call kubeletCall, port int32) {
 			Cause: fmt.Sprintf("%s uses HTTPS on port %d, and the proxy speaks only plain HTTP to the app", call, port),
 			Fix:   "serve plain HTTP on that port, or " + withoutProxyFix,
 		})
+	case call.GRPC != nil && c.isBuiltin():
+		c.warnAboutGRPCProbe(call)
 	case call.GRPC != nil:
 		// Excluding this port would turn the token check off.
 		c.notices.Warn(notice.Notice{
@@ -73,6 +75,18 @@ func (c *checker) checkCallToAppPort(call kubeletCall, port int32) {
 		})
 	default:
 		c.warnAboutProxiedCall(call)
+	}
+}
+
+const grpcHealthPath = "/grpc.health.v1.Health/Check"
+
+func (c *checker) warnAboutGRPCProbe(call kubeletCall) {
+	if !c.settings.BypassPaths.Value.Match(grpcHealthPath) {
+		c.notices.Warn(notice.Notice{
+			Code:  names.ProbeNeedsToken,
+			Cause: fmt.Sprintf("%s uses gRPC and has no token, so the proxy rejects it", call),
+			Fix:   "add " + grpcHealthPath + " to annotation " + names.BypassPathsAnnotation,
+		})
 	}
 }
 
@@ -156,7 +170,7 @@ func (c *checker) warnAboutProxiedCall(call kubeletCall) {
 				"which the proxy accepts even when the app is dead", call.Kind, name),
 			Fix: "use an HTTP probe on /healthz, /readyz or /livez",
 		})
-	case !c.settings.OpenPaths.Value.Match(call.urlPath()):
+	case c.needsToken(call.urlPath()):
 		c.notices.Warn(notice.Notice{
 			Code: names.ProbeNeedsToken,
 			Cause: fmt.Sprintf("the %s of container %.63q has no token, so the proxy rejects %.60q",
@@ -178,7 +192,7 @@ func (c *checker) warnAboutProxiedHook(hook kubeletCall) {
 			Cause: fmt.Sprintf("%s goes through the proxy, which may not be running at that moment", hook),
 			Fix:   execHookFix,
 		})
-	case !c.settings.OpenPaths.Value.Match(hook.urlPath()):
+	case c.needsToken(hook.urlPath()):
 		c.notices.Warn(notice.Notice{
 			Code:  names.ProbeNeedsToken,
 			Cause: fmt.Sprintf("%s has no token, so the proxy rejects %.60q", hook, hook.urlPath()),
@@ -187,8 +201,18 @@ func (c *checker) warnAboutProxiedHook(hook kubeletCall) {
 	}
 }
 
-// urlPath is the path of an HTTP call, as the proxy compares it.
+// needsToken judges a GET of the path.
+func (c *checker) needsToken(urlPath string) bool {
+	open := c.settings.Config.Auth.OpenPaths
+	if !c.isBuiltin() {
+		open = authBridgeOpenPaths
+		urlPath = path.Clean(urlPath)
+	}
+	return !open.Match(urlPath) && !c.settings.BypassPaths.Value.Match(urlPath)
+}
+
+// urlPath is the path of an HTTP call, as the kubelet sends it.
 func (c kubeletCall) urlPath() string {
 	withoutQuery, _, _ := strings.Cut(c.HTTPGet.Path, "?")
-	return path.Join("/", withoutQuery)
+	return "/" + strings.TrimPrefix(withoutQuery, "/")
 }

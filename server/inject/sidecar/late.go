@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // This file is about the sidecars that a Pod arrives with.
@@ -137,7 +138,7 @@ func (c *checker) checkLatePorts() {
 
 	if _, isList := c.existingExclusions(); !isList && len(s.ExcludedPorts.Value) > 0 {
 		c.refuseLate(s.ExcludedPorts.Source,
-			fmt.Sprintf("variable %s of %q is not a plain list to add to", excludedPortsEnv, names.RedirectContainer))
+			fmt.Sprintf("variable %s of %q is not a plain list to add to", proxyconfig.ExcludedPortsVariable, names.RedirectContainer))
 	}
 }
 
@@ -146,7 +147,7 @@ func (p *Plan) existingExclusions() (ports parse.Ports, isList bool) {
 	if p.existing.redirect == nil {
 		return nil, true
 	}
-	variable, _ := p.existing.redirect.Env.Lookup(excludedPortsEnv)
+	variable, _ := p.existing.redirect.Env.Lookup(proxyconfig.ExcludedPortsVariable)
 	ports, err := parse.PortList(variable.Value)
 	return parse.Union(ports, nil), err == nil && variable.ValueFrom == nil
 }
@@ -170,6 +171,6 @@ func (p *Plan) ApplyLateSettings(injectedEarlier bool) {
 		wanted = parse.Union(current, wanted)
 	}
 	if !slices.Equal(current, wanted) {
-		p.pod.SetEnv(p.existing.redirect, patch.Literal(excludedPortsEnv, wanted.String()))
+		p.pod.SetEnv(p.existing.redirect, patch.Literal(proxyconfig.ExcludedPortsVariable, wanted.String()))
 	}
 }

@@ -2,15 +2,14 @@ package sidecar
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // Need is an object, or one key of it, without which a Pod's sidecars cannot start.
@@ -24,18 +23,12 @@ type Need struct {
 	Fix string
 }
 
-var realmName = regexp.MustCompile(`^[^\s"\\/]+$`)
-
-// CheckPlatformConfigMap finds data with which the proxy cannot check tokens. The proxy pastes these values
+// CheckPlatformConfigMap finds data with which the proxy cannot check tokens. Upstream's pastes these values
 // into its file, and is ready whatever they are. agents names those that read it, for the message.
 func CheckPlatformConfigMap(data map[string]string, agents string) (problem notice.Notice, found bool) {
-	for _, key := range platformKeys {
+	for _, key := range proxyconfig.NamespaceKeys {
 		value, exists := data[key]
-		valid := config.IsHTTPURL(value)
-		if key == "KEYCLOAK_REALM" {
-			valid = realmName.MatchString(value)
-		}
-		if exists && !valid {
+		if exists && !proxyconfig.IsValidNamespaceValue(key, value) {
 			return notice.Notice{
 				Code:  names.InvalidIssuer,
 				Cause: fmt.Sprintf("its %s is %.80q, with which the proxy of %s cannot check tokens", key, value, agents),
@@ -79,9 +72,4 @@ func Needs(pod *corev1.Pod) []Need {
 		}
 	}
 	return needs
-}
-
-// ValuesKey returns a sidecar's key under defaults.images and defaults.resources, or "" for any other container.
-func ValuesKey(container string) string {
-	return config.BuiltIn().Sidecar(container).Key
 }

@@ -17,7 +17,7 @@ type mesh struct {
 	containers []string
 	// optOut is what keeps its sidecar out of a Pod.
 	optOut string
-	// handledByRedirect says whether redirect.sh catches the traffic that its sidecar delivers.
+	// handledByRedirect says whether proxy-init catches the traffic that its sidecar delivers.
 	handledByRedirect bool
 }
 
@@ -69,7 +69,7 @@ func (c *checker) warnAboutNeighbours() {
 	if strings.Contains(class, "gvisor") || strings.Contains(class, "runsc") {
 		c.notices.Warn(notice.Notice{
 			Code: names.SandboxLacksIptables,
-			Cause: fmt.Sprintf("RuntimeClass %.63q is gVisor, which has only part of iptables, "+
+			Cause: fmt.Sprintf("RuntimeClass %.63q is gVisor, which has only part of nftables, "+
 				"so proxy-init will probably fail", class),
 			Fix: usePortCapture,
 		})

@@ -16,7 +16,7 @@ import (
 // reservedPorts are those that the app cannot use for itself.
 func (p *Plan) reservedPorts() []corev1.ContainerPort {
 	proxy := &p.settings.Config.Proxy
-	ports := []corev1.ContainerPort{tcpPort("its health port", names.HealthPort), tcpPort("its outbound port", proxy.Port)}
+	ports := []corev1.ContainerPort{tcpPort("its health port", p.healthPort), tcpPort("its outbound port", proxy.Port)}
 	switch {
 	case p.movesApp():
 		ports = append(ports, tcpPort("the app's port behind it", names.MovedAppPort))
@@ -94,7 +94,7 @@ func (c *checker) warnAboutOtherPort(container *patch.Container, port corev1.Con
 	subject := fmt.Sprintf("%s port %d of %s", protocol, port.ContainerPort, describe(container))
 	exclude := "add it to annotation " + names.ExcludedPortsAnnotation
 
-	if c.capture == config.CapturePort || isTCP(port) && alwaysOpen.Contains(port.ContainerPort) {
+	if c.capture == config.CapturePort || isTCP(port) && c.alwaysOpen().Contains(port.ContainerPort) {
 		c.notices.Warn(notice.Notice{
 			Code:  names.PortUnprotected,
 			Cause: subject + " answers callers without a token",
@@ -154,6 +154,13 @@ func (c *checker) namesAnExcludedPort() bool {
 // refusePortConflicts finds the container's ports that the proxy binds too.
 func (c *checker) refusePortConflicts(container *patch.Container) {
 	for _, port := range container.Ports {
+		if c.isBuiltin() && isHealthPort(port) {
+			c.notices.Refuse(notice.Notice{
+				Code:  names.PortConflict,
+				Cause: fmt.Sprintf("%s has a port named %s, as the proxy's health port is", describe(container), port.Name),
+				Fix:   "rename that port",
+			})
+		}
 		for _, proxyPort := range c.reserved {
 			if isTCP(port) && port.ContainerPort == proxyPort.ContainerPort {
 				c.notices.Refuse(notice.Notice{

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // role is what a container is to us.
@@ -37,11 +38,11 @@ func roleOf(name string, runsOnce bool, env patch.Env, mounts []corev1.VolumeMou
 
 	switch name {
 	case names.ProxyContainer:
-		if mountsAll(names.ProxyConfigVolume) {
+		if env.Has(proxyconfig.Variable) || mountsAll(names.ProxyConfigVolume) {
 			return proxyRole
 		}
 	case names.RedirectContainer:
-		if runsOnce && env.Has(inboundPortEnv) && env.Has(openPortsEnv) {
+		if runsOnce && env.Has(proxyconfig.InboundPortVariable) && env.Has(proxyconfig.OpenPortsVariable) {
 			return redirectRole
 		}
 		if env.Has("PROXY_PORT") && env.Has("PROXY_UID") {
@@ -61,6 +62,37 @@ func roleOf(name string, runsOnce bool, env patch.Env, mounts []corev1.VolumeMou
 		}
 	}
 	return otherRole
+}
+
+// profileOf tells which proxy has these variables.
+func profileOf(proxyEnv patch.Env) string {
+	if proxyEnv.Has(proxyconfig.Variable) {
+		return names.BuiltinProfile
+	}
+	return names.ProxySidecarProfile
+}
+
+func isHealthPort(port corev1.ContainerPort) bool {
+	return port.Name == names.HealthPortName
+}
+
+// healthPortOf returns the port that a proxy's probes call, or the fallback if it declares none.
+func healthPortOf(proxyEnv patch.Env, proxyPorts []corev1.ContainerPort, fallback int32) int32 {
+	if profileOf(proxyEnv) == names.ProxySidecarProfile {
+		return names.AuthBridgeHealthPort
+	}
+	if index := slices.IndexFunc(proxyPorts, isHealthPort); index >= 0 {
+		return proxyPorts[index].ContainerPort
+	}
+	return fallback
+}
+
+// takenPortOf returns the declaration that a proxy took over from the app. Its number is 0 if there is none.
+func takenPortOf(proxyPorts []corev1.ContainerPort) corev1.ContainerPort {
+	if len(proxyPorts) == 0 || isHealthPort(proxyPorts[0]) {
+		return corev1.ContainerPort{}
+	}
+	return proxyPorts[0]
 }
 
 // takesPort reports whether a proxy with these variables does without the redirect.

@@ -3,6 +3,7 @@ package sidecar
 import (
 	"crypto/sha256"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/lru"
@@ -23,15 +24,23 @@ type rendering struct {
 }
 
 func (f form) render(s *settings.Settings) *rendering {
-	containers := []corev1.Container{f.proxy(s)}
+	rendered := &rendering{}
+	var proxy corev1.Container
+	if f.isBuiltin() {
+		rendered.proxyConfig = f.builtinConfig(s).Encode()
+		proxy = f.builtinProxy(s, rendered.proxyConfig)
+	} else {
+		rendered.proxyConfig = f.authBridgeConfig(s)
+		proxy = f.authBridgeProxy(s)
+	}
+	containers := []corev1.Container{proxy}
 	if f.capture == config.CaptureIptables {
 		containers = slices.Insert(containers, 0, f.redirect(s))
 	}
 
-	rendered := &rendering{proxyConfig: f.encodeConfig(s)}
 	digest := sha256.New()
 	for _, container := range containers {
-		container.Image = s.Config.Sidecar(container.Name).Image
+		container.Image = s.Config.SidecarIn(f.profile, container.Name).Image
 		container.ImagePullPolicy = s.Config.Images.PullPolicy
 		container.Resources = s.Resources(container.Name)
 		container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
@@ -43,7 +52,9 @@ func (f form) render(s *settings.Settings) *rendering {
 	for _, volume := range f.proxyVolumes(s) {
 		rendered.volumes = append(rendered.volumes, patch.EncodeVolume(volume))
 	}
-	rendered.hashed = append(digest.Sum(nil), rendered.proxyConfig...)
+	digest.Write([]byte(rendered.proxyConfig))
+	digest.Write([]byte(strings.Join(s.Config.Images.PullSecrets, ",")))
+	rendered.hashed = digest.Sum(nil)
 	return rendered
 }
 
@@ -62,10 +73,11 @@ type Cache struct {
 type cacheKey struct {
 	form
 	config          *config.Config
+	namespace       string
 	audience        string
 	secret          string
 	excludedPorts   string
-	openPaths       string
+	bypassPaths     string
 	keepsGuaranteed bool
 }
 
@@ -81,10 +93,11 @@ func (c *Cache) render(f form, s *settings.Settings) *rendering {
 	key := cacheKey{
 		form:            f,
 		config:          s.Config,
+		namespace:       s.Namespace,
 		audience:        s.Audience,
 		secret:          s.CredentialsSecret.Value,
 		excludedPorts:   s.ExcludedPorts.Value.String(),
-		openPaths:       s.OpenPaths.Value.String(),
+		bypassPaths:     s.BypassPaths.Value.String(),
 		keepsGuaranteed: s.KeepsGuaranteed(),
 	}
 	if cached, found := c.renderings.Get(key); found {
@@ -93,8 +106,8 @@ func (c *Cache) render(f form, s *settings.Settings) *rendering {
 
 	rendered := f.render(s)
 	// Nothing has validated the Pod yet, so the text that comes from it can be long.
-	size := f.appPort.Size() + len(key.audience) + len(key.excludedPorts) + len(key.openPaths)
-	size += len(rendered.proxyConfig) + len(rendered.hashed)
+	size := f.appPort.Size() + len(key.audience) + len(key.excludedPorts) + len(key.bypassPaths)
+	size += len(rendered.proxyConfig)
 	for i := range rendered.containers {
 		size += len(rendered.containers[i].JSON)
 	}

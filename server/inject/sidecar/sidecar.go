@@ -1,4 +1,4 @@
-// Package sidecar knows upstream's AuthBridge proxy: its containers, volumes and configuration,
+// Package sidecar knows the proxy of each profile: its containers, volumes and configuration,
 // how to recognise it in a Pod, what makes a Pod unfit for it, and what it needs in the cluster.
 package sidecar
 
@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // Plan is the sidecars that one Pod is to have.
@@ -30,8 +31,11 @@ type Plan struct {
 
 // form is what the containers and the proxy's configuration depend on, besides the settings.
 type form struct {
-	capture config.Capture
-	native  bool
+	// profile says whose proxy it is.
+	profile    string
+	capture    config.Capture
+	native     bool
+	healthPort int32
 	// appPort is the port that the proxy protects. Its number is 0 if there is none.
 	appPort        corev1.ContainerPort
 	hasCredentials bool
@@ -46,12 +50,17 @@ func NewPlan(pod *patch.Builder, existing Existing, s *settings.Settings, cache 
 	plan := &Plan{pod: pod, settings: s, existing: existing}
 	plan.app = plan.findAppPort()
 	wanted := form{
+		profile:        s.Config.Profile,
+		healthPort:     names.AuthBridgeHealthPort,
 		capture:        s.Capture.Value,
 		native:         s.Native.Value,
 		appPort:        plan.app.ContainerPort,
 		hasCredentials: s.HasCredentials(),
 		usesSPIRE:      s.SPIREAllowed.Value && asksForSPIRE(s),
 		namesUID:       pod.Spec.SecurityContext.RunsAsRoot(),
+	}
+	if wanted.isBuiltin() {
+		wanted.healthPort = s.Config.Proxy.HealthPort
 	}
 	plan.form = wanted.following(existing)
 	if !s.Proxy.Value {
@@ -74,6 +83,9 @@ func (f form) following(existing Existing) form {
 		f.capture = config.CaptureIptables
 	}
 	if existing.proxy != nil {
+		f.profile = profileOf(existing.proxy.Env)
+		f.healthPort = healthPortOf(existing.proxy.Env, existing.proxy.Ports, f.healthPort)
+		f.usesSPIRE = f.usesSPIRE && !f.isBuiltin()
 		f.native = existing.proxy.IsInit()
 		if takesPort(existing.proxy.Env) {
 			f.capture = config.CapturePort
@@ -82,9 +94,18 @@ func (f form) following(existing Existing) form {
 	return f
 }
 
+func (f form) isBuiltin() bool {
+	return f.profile == names.BuiltinProfile
+}
+
 // takesAppPort reports whether the proxy listens on the app's own port.
 func (f form) takesAppPort() bool {
 	return f.capture == config.CapturePort && f.appPort.ContainerPort != 0
+}
+
+// Profile is that of the Pod's proxy. A restored Pod keeps its own.
+func (p *Plan) Profile() string {
+	return p.profile
 }
 
 // Native says whether the sidecars are native ones. The sidecars of add-ons follow it.
@@ -133,19 +154,44 @@ func (p *Plan) Apply() int {
 	for _, volume := range p.volumes {
 		p.pod.AddMissingVolume(volume)
 	}
-
-	// Whatever configuration the Pod arrived with could turn the checks off, so it is never kept.
-	if p.pod.Metadata.Annotations[names.ProxyConfigAnnotation] != p.proxyConfig {
-		p.pod.SetAnnotation(names.ProxyConfigAnnotation, p.proxyConfig)
+	for _, secret := range p.settings.Config.Images.PullSecrets {
+		p.pod.AddMissingPullSecret(secret)
 	}
+
+	p.writeProxyConfig()
 	if p.movesApp() {
 		p.moveApp()
 	}
 	if p.hasCredentials {
 		p.shareCredentials()
+	}
+	if p.exchangesTokens() {
 		p.useForwardProxy()
 	}
 	return added
+}
+
+// writeProxyConfig never keeps a configuration that the Pod arrived with, since that could turn the checks off.
+func (p *Plan) writeProxyConfig() {
+	if !p.isBuiltin() {
+		if p.pod.Metadata.Annotations[names.ProxyConfigAnnotation] != p.proxyConfig {
+			p.pod.SetAnnotation(names.ProxyConfigAnnotation, p.proxyConfig)
+		}
+		return
+	}
+	proxy := p.existing.proxy
+	if proxy == nil || proxy.Env.Value(proxyconfig.Variable) == p.proxyConfig {
+		return
+	}
+	p.pod.SetEnv(proxy, corev1.EnvVar{Name: proxyconfig.Variable, Value: p.proxyConfig})
+	for _, variable := range namespaceIssuerEnv(p.settings) {
+		p.pod.AddMissingEnv(proxy, patch.EncodeVariable(variable))
+	}
+}
+
+// exchangesTokens reports whether the app's outbound calls go through the proxy.
+func (f form) exchangesTokens() bool {
+	return f.hasCredentials && !f.isBuiltin()
 }
 
 func (p *Plan) addMissingMounts(container *patch.Container, mounts []corev1.VolumeMount) {

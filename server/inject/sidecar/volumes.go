@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,6 +19,8 @@ const (
 
 var (
 	proxyConfigMount = readOnlyMount(names.ProxyConfigVolume, "/etc/authbridge")
+	clusterMount     = readOnlyMount(names.ClusterVolume, "/var/run/secrets/kagenti.io/cluster")
+	routesMount      = readOnlyMount(names.RoutesVolume, "/etc/authproxy")
 	// noTokenMount keeps the ServiceAccount's token from the sidecars: the API server mounts none where a mount exists.
 	noTokenMount = readOnlyMount(names.NoTokenVolume, names.TokenMountPath)
 )
@@ -26,11 +29,18 @@ func readOnlyMount(volume, mountPath string) corev1.VolumeMount {
 	return corev1.VolumeMount{Name: volume, MountPath: mountPath, ReadOnly: true}
 }
 
-func (f form) proxyMounts() []corev1.VolumeMount {
-	mounts := []corev1.VolumeMount{proxyConfigMount, noTokenMount}
+func (f form) proxyMounts(s *settings.Settings) []corev1.VolumeMount {
+	var mounts []corev1.VolumeMount
+	if !f.isBuiltin() {
+		mounts = append(mounts, proxyConfigMount)
+	}
+	mounts = append(mounts, noTokenMount)
+	if f.isBuiltin() && s.TrustsCluster() {
+		mounts = append(mounts, clusterMount)
+	}
 	if f.hasCredentials {
 		mounts = append(mounts, readOnlyMount(names.CredentialsVolume, sharedPath))
-		mounts = append(mounts, readOnlyMount(names.RoutesVolume, "/etc/authproxy"))
+		mounts = append(mounts, routesMount)
 	}
 	if f.usesSPIRE {
 		mounts = append(mounts, readOnlyMount(names.SPIREVolume, "/spiffe-workload-api"))
@@ -45,10 +55,15 @@ func (f form) proxyVolumes(s *settings.Settings) []corev1.Volume {
 		volumes = append(volumes, corev1.Volume{Name: name, VolumeSource: source})
 	}
 
-	annotation := &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + names.ProxyConfigAnnotation + "']"}
-	files := []corev1.DownwardAPIVolumeFile{{Path: configFile, FieldRef: annotation}}
-	add(names.ProxyConfigVolume, corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: files}})
+	if !f.isBuiltin() {
+		annotation := &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + names.ProxyConfigAnnotation + "']"}
+		files := []corev1.DownwardAPIVolumeFile{{Path: configFile, FieldRef: annotation}}
+		add(names.ProxyConfigVolume, corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: files}})
+	}
 	add(names.NoTokenVolume, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	if f.isBuiltin() && s.TrustsCluster() {
+		add(names.ClusterVolume, clusterVolumeSource())
+	}
 	if f.hasCredentials {
 		routes := &corev1.ConfigMapVolumeSource{Optional: new(true)}
 		routes.Name = names.RoutesVolume
@@ -64,6 +79,9 @@ func (f form) proxyVolumes(s *settings.Settings) []corev1.Volume {
 	return volumes
 }
 
+// irreplaceableVolumes decide whom the proxy trusts, and what it may do.
+var irreplaceableVolumes = []string{names.ProxyConfigVolume, names.NoTokenVolume, names.ClusterVolume}
+
 // checkVolumes judges each volume of the Pod that has the name of one of ours, and another source.
 func (c *checker) checkVolumes() {
 	for _, volume := range c.volumes {
@@ -73,7 +91,7 @@ func (c *checker) checkVolumes() {
 		}
 		user := c.otherUserOf(volume.Name)
 		switch {
-		case volume.Name == names.ProxyConfigVolume || volume.Name == names.NoTokenVolume:
+		case slices.Contains(irreplaceableVolumes, volume.Name):
 			c.notices.Refuse(notice.Notice{
 				Code: names.VolumeConflict,
 				Cause: fmt.Sprintf("the Pod has its own volume named %s, which the sidecars would use in place of theirs",

@@ -30,6 +30,8 @@ type file[T config.Config | config.Gates] struct {
 	// onApply is called after value has changed.
 	onApply func()
 
+	// fallback is the content of paths.Fallback, parsed, or nil.
+	fallback *T
 	// value is the last good content, parsed.
 	value *T
 	// lastAttempt is the content that was last applied or rejected, or nil after a failed read.
@@ -54,6 +56,7 @@ func (f *file[T]) load() error {
 		if err != nil {
 			return err
 		}
+		f.fallback = fallback
 		f.value = fallback
 	}
 

@@ -43,7 +43,7 @@ func New(configPaths, gatesPaths Paths) (*Reloader, error) {
 	r.config = &file[config.Config]{
 		name:    "config.yaml",
 		paths:   configPaths,
-		parse:   config.Parse,
+		parse:   r.parseConfig,
 		onApply: r.rebuildInjector,
 	}
 	r.gates = &file[config.Gates]{
@@ -60,6 +60,16 @@ func New(configPaths, gatesPaths Paths) (*Reloader, error) {
 	}
 	r.rebuildInjector()
 	return r, nil
+}
+
+// parseConfig keeps the image that this server was rolled out with. An upgrade changes the ConfigMap first,
+// and if its image is bad, the servers that stay must not give that image to new Pods.
+func (r *Reloader) parseConfig(content []byte) (*config.Config, error) {
+	parsed, err := config.Parse(content)
+	if err == nil && r.config.fallback != nil {
+		parsed.SetChartImage(r.config.fallback.ChartImage)
+	}
+	return parsed, err
 }
 
 // Injector returns the current Injector. Call it once per admission, so that a reload cannot split one.

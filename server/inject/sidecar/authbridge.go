@@ -4,13 +4,36 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"path"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
+
+// This file has the container and the configuration of upstream's AuthBridge proxy.
+
+const (
+	authBridgeProgram  = "/usr/local/bin/authbridge-proxy"
+	authBridgeImageUID = 1001
+)
+
+// authBridgeOpenPaths need no token in any Pod, whatever the method.
+var authBridgeOpenPaths = proxyconfig.Paths{"/.well-known/*", "/healthz", "/readyz", "/livez"}
+
+func (f form) authBridgeProxy(s *settings.Settings) corev1.Container {
+	container := f.proxy(s, authBridgeImageUID)
+	container.Command = []string{authBridgeProgram}
+	container.Args = []string{"--config", path.Join(proxyConfigMount.MountPath, configFile)}
+	// It opens no port until SPIRE answers, which can take a while for a new Pod.
+	container.StartupProbe = f.startupProbe(proxyconfig.ReadyPath)
+	return container
+}
 
 // proxyFile is the proxy's configuration. The proxy ignores a key that it does not know at this
 // level, and runs with no checks at all if "pipeline" is missing, so take care with the names.
@@ -106,9 +129,6 @@ func expanded(text string) proxyText {
 	return patch.Marshal(text)
 }
 
-// platformKeys name the issuer in the namespace's ConfigMap, when the values do not.
-var platformKeys = []string{names.IssuerKey, "KEYCLOAK_URL", "KEYCLOAK_REALM"}
-
 // issuerEndpoints is the issuer, with where its keys are and where it exchanges tokens.
 type issuerEndpoints struct {
 	issuer proxyText
@@ -118,7 +138,7 @@ type issuerEndpoints struct {
 
 // endpointsOf defaults the two URLs to Keycloak's paths.
 func endpointsOf(s *settings.Settings) issuerEndpoints {
-	const keysPath, tokenPath = "/protocol/openid-connect/certs", "/protocol/openid-connect/token"
+	const keysPath, tokenPath = proxyconfig.KeycloakKeysPath, "/protocol/openid-connect/token"
 
 	var endpoints issuerEndpoints
 	if issuer := s.Config.Auth.Issuer; issuer != "" {
@@ -150,8 +170,8 @@ func endpointsOf(s *settings.Settings) issuerEndpoints {
 // unusedListener is for a listener that cannot be turned off. None of them authenticates its callers.
 const unusedListener = "127.0.0.1:0"
 
-// encodeConfig returns the proxy's file.
-func (f form) encodeConfig(s *settings.Settings) string {
+// authBridgeConfig returns the proxy's file.
+func (f form) authBridgeConfig(s *settings.Settings) string {
 	file := proxyFile{Mode: "proxy-sidecar", Listener: f.listener(&s.Config.Proxy)}
 	file.Stats.Address = unusedListener
 	if f.usesSPIRE {
@@ -177,19 +197,16 @@ func (f form) encodeConfig(s *settings.Settings) string {
 }
 
 func (f form) listener(proxy *config.Proxy) proxyListener {
+	inbound, app := f.listenPorts(proxy)
 	listener := proxyListener{
-		ReverseProxyAddress: fmt.Sprintf(":%d", proxy.InboundProxyPort),
-		ReverseProxyBackend: fmt.Sprintf("http://127.0.0.1:%d", f.appPort.ContainerPort),
+		ReverseProxyAddress: fmt.Sprintf(":%d", inbound),
+		ReverseProxyBackend: fmt.Sprintf("http://127.0.0.1:%d", app),
 		// Whoever reaches the forward proxy can act as the agent, so only the Pod itself may.
 		ForwardProxyAddress:     fmt.Sprintf("127.0.0.1:%d", proxy.Port),
 		TransparentProxyAddress: unusedListener,
 	}
-	switch {
-	case f.appPort.ContainerPort == 0:
+	if inbound == 0 {
 		listener.ReverseProxyAddress = unusedListener
-	case f.takesAppPort():
-		listener.ReverseProxyAddress = fmt.Sprintf(":%d", f.appPort.ContainerPort)
-		listener.ReverseProxyBackend = fmt.Sprintf("http://127.0.0.1:%d", names.MovedAppPort)
 	}
 	return listener
 }
@@ -202,8 +219,8 @@ func (f form) validation(s *settings.Settings, endpoints issuerEndpoints) jwtVal
 		validation.Audience = literal(s.Audience)
 	}
 	// The list is always written out, because the proxy's own default also opens /metrics.
-	for _, path := range s.OpenPaths.Value {
-		validation.BypassPaths = append(validation.BypassPaths, literal(path))
+	for _, pattern := range parse.Union(authBridgeOpenPaths, s.BypassPaths.Value) {
+		validation.BypassPaths = append(validation.BypassPaths, literal(pattern))
 	}
 	return validation
 }

@@ -1,0 +1,82 @@
+package sidecar
+
+import (
+	"path"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
+)
+
+// This file has the container and the configuration of our own proxy.
+
+const ownImageUID = 65532
+
+func (f form) builtinProxy(s *settings.Settings, encodedConfig string) corev1.Container {
+	container := f.proxy(s, ownImageUID)
+	container.Command = []string{proxyconfig.Program}
+	container.Ports = append(container.Ports, tcpPort(names.HealthPortName, f.healthPort))
+
+	// The start must not wait for the keys: the way to the issuer may lead through a sidecar that starts later.
+	container.StartupProbe = f.startupProbe(proxyconfig.LivePath)
+	container.ReadinessProbe = &corev1.Probe{
+		ProbeHandler:   f.healthHandler(proxyconfig.ReadyPath),
+		PeriodSeconds:  2,
+		TimeoutSeconds: probeTimeoutSeconds,
+	}
+
+	podIPs := &corev1.ObjectFieldSelector{FieldPath: "status.podIPs"}
+	memoryLimit := &corev1.ResourceFieldSelector{Resource: "limits.memory", Divisor: resource.MustParse("1")}
+	container.Env = append(container.Env,
+		corev1.EnvVar{Name: proxyconfig.Variable, Value: encodedConfig},
+		corev1.EnvVar{Name: proxyconfig.PodIPsVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: podIPs}},
+		corev1.EnvVar{Name: proxyconfig.MemoryLimitVariable, ValueFrom: &corev1.EnvVarSource{ResourceFieldRef: memoryLimit}},
+	)
+	return container
+}
+
+func (f form) builtinConfig(s *settings.Settings) *proxyconfig.Config {
+	c := &proxyconfig.Config{
+		Issuer:      builtinIssuer(s),
+		Audiences:   []string{s.Audience},
+		OpenPaths:   s.Config.Auth.OpenPaths,
+		BypassPaths: s.BypassPaths.Value,
+		HealthPort:  f.healthPort,
+	}
+	c.InboundPort, c.AppPort = f.listenPorts(&s.Config.Proxy)
+	if f.hasCredentials {
+		c.ClientIDFile = clientIDFile
+		c.RoutesFile = path.Join(routesMount.MountPath, "routes.yaml")
+	}
+	return c
+}
+
+func builtinIssuer(s *settings.Settings) proxyconfig.Issuer {
+	auth := &s.Config.Auth
+	issuer := proxyconfig.Issuer{URL: auth.Issuer, JWKSURL: auth.JWKSURL, CABundle: auth.CABundle}
+	switch {
+	case s.TrustsCluster():
+		issuer.Cluster = &proxyconfig.Cluster{
+			Namespace: s.Namespace,
+			TokenFile: path.Join(clusterMount.MountPath, corev1.ServiceAccountTokenKey),
+			CAFile:    path.Join(clusterMount.MountPath, corev1.ServiceAccountRootCAKey),
+		}
+	case auth.Issuer == "":
+		issuer.FromNamespace = true
+	}
+	return issuer
+}
+
+// clusterVolumeSource lets the proxy read the API server's keys, whatever automountServiceAccountToken says.
+func clusterVolumeSource() corev1.VolumeSource {
+	token := &corev1.ServiceAccountTokenProjection{Path: corev1.ServiceAccountTokenKey}
+	ca := &corev1.ConfigMapProjection{
+		LocalObjectReference: corev1.LocalObjectReference{Name: "kube-root-ca.crt"},
+		Items:                []corev1.KeyToPath{{Key: corev1.ServiceAccountRootCAKey, Path: corev1.ServiceAccountRootCAKey}},
+	}
+	sources := []corev1.VolumeProjection{{ServiceAccountToken: token}, {ConfigMap: ca}}
+	return corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: sources}}
+}

@@ -1,0 +1,121 @@
+// Package config is the configuration of kagenti-proxy. The engine writes it into a Pod, and the proxy reads it there.
+package config
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+)
+
+// Program is the path of the proxy in our image.
+const Program = "/kagenti-proxy"
+
+// RedirectCommand is the argument with which the program writes a Pod's firewall rules, and exits.
+const RedirectCommand = "redirect"
+
+// The proxy's environment variables.
+const (
+	// Variable holds a Config. A container's environment cannot change while its Pod runs, and an annotation can.
+	Variable = "KAGENTI_PROXY_CONFIG"
+	// PodIPsVariable lists the Pod's addresses, with commas.
+	PodIPsVariable = "POD_IPS"
+	// MemoryLimitVariable is the container's limit in bytes.
+	MemoryLimitVariable = "CONTAINER_MEMORY_LIMIT"
+)
+
+// The environment variables of RedirectCommand. A list has commas, and a range is FIRST:LAST.
+const (
+	// AppPortVariable is the port to redirect. It is not set if the app has none.
+	AppPortVariable = "KAGENTI_APP_PORT"
+	// InboundPortVariable is where the proxy listens.
+	InboundPortVariable = "INBOUND_PROXY_PORT"
+	// OpenPortsVariable lists the TCP ports of the proxy and of the mesh.
+	OpenPortsVariable = "OPEN_PORTS"
+	// ExcludedPortsVariable lists the app's TCP and UDP ports that need no token. It may be unset.
+	ExcludedPortsVariable = "EXCLUDED_PORTS"
+)
+
+// The paths on the health port.
+const (
+	LivePath    = "/healthz"
+	ReadyPath   = "/readyz"
+	MetricsPath = "/metrics"
+	StatusPath  = "/status"
+)
+
+// Config says whom the proxy lets through to the app.
+type Config struct {
+	Issuer Issuer `json:"issuer"`
+	// Audiences are those of which a token must name one.
+	Audiences []string `json:"audiences"`
+	// ClientIDFile holds one more audience, in a Pod with client credentials.
+	ClientIDFile string `json:"clientIDFile,omitempty"`
+	// RoutesFile is where the namespace's outbound routes would be. The proxy does not start if there are any.
+	RoutesFile string `json:"routesFile,omitempty"`
+
+	// OpenPaths need no token for a GET or a HEAD without a body.
+	OpenPaths Paths `json:"openPaths,omitempty"`
+	// BypassPaths need no token for any method.
+	BypassPaths Paths `json:"bypassPaths,omitempty"`
+
+	// InboundPort takes the requests for AppPort. Both are 0 for an app that has no port.
+	InboundPort int32 `json:"inboundPort,omitempty"`
+	AppPort     int32 `json:"appPort,omitempty"`
+	HealthPort  int32 `json:"healthPort"`
+}
+
+// Encode returns the value of Variable. It has no dollar sign, which the kubelet would expand.
+func (c *Config) Encode() string {
+	encoded, _ := json.Marshal(c) // It holds only text and numbers.
+	return strings.ReplaceAll(string(encoded), "$", `\u0024`)
+}
+
+// Decode reads the value of Variable. It refuses a key that it does not know, which could be one that keeps callers out.
+func Decode(encoded string) (*Config, error) {
+	decoder := json.NewDecoder(strings.NewReader(encoded))
+	decoder.DisallowUnknownFields()
+	var c Config
+	if err := decoder.Decode(&c); err != nil {
+		return nil, err
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("there is text after the JSON object")
+	}
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
+	return &c, nil
+}
+
+func (c *Config) validate() error {
+	if err := c.Issuer.validate(); err != nil {
+		return err
+	}
+	if len(c.Audiences) == 0 || slices.Contains(c.Audiences, "") {
+		return errors.New("audiences must list at least one audience, and no empty one")
+	}
+	for _, pattern := range slices.Concat(c.OpenPaths, c.BypassPaths) {
+		if err := CheckPattern(pattern); err != nil {
+			return fmt.Errorf("openPaths or bypassPaths: %w", err)
+		}
+	}
+	return c.validatePorts()
+}
+
+func (c *Config) validatePorts() error {
+	ports := []int32{c.HealthPort}
+	if c.InboundPort != 0 || c.AppPort != 0 {
+		ports = append(ports, c.InboundPort, c.AppPort)
+	}
+	for i, port := range ports {
+		if port < 1 || port > math.MaxUint16 || slices.Contains(ports[:i], port) {
+			return fmt.Errorf("healthPort, inboundPort and appPort are %d, %d and %d, and must be different ports from 1 to 65535",
+				c.HealthPort, c.InboundPort, c.AppPort)
+		}
+	}
+	return nil
+}

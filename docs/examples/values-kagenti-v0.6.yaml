@@ -1,6 +1,8 @@
 # Chart values for a cluster that runs Kagenti v0.6.
 # Turn the injector of the platform's operator off first, as docs/beside-the-platform.md shows.
 defaults:
+  # The platform's routes need token exchange, which the default profile, builtin, does not have.
+  profile: proxy-sidecar
   auth:
     # No issuer is set, because the platform names it in a ConfigMap in each agent namespace.
     # Mount the client credentials that the operator creates for each agent.

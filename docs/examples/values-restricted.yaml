@@ -1,7 +1,5 @@
 # Chart values for agent namespaces that enforce Pod Security restricted.
 defaults:
-  auth:
-    issuer: https://keycloak.example/realms/agents
   proxy:
     # The proxy takes over the app's port, which needs no privileges.
     # Each app must listen on the address in its HOST and PORT variables.

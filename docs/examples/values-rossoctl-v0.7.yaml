@@ -3,6 +3,8 @@
 rossoctl:
   enabled: true
 defaults:
+  # The platform's routes need token exchange, which the default profile, builtin, does not have.
+  profile: proxy-sidecar
   auth:
     # No issuer is set, because the platform names it in a ConfigMap in each agent namespace.
     # Mount the client credentials that the operator creates for each agent.

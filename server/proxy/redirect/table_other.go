@@ -1,0 +1,12 @@
+//go:build !linux
+
+package redirect
+
+import (
+	"fmt"
+	"runtime"
+)
+
+func writeTable(ports) error {
+	return fmt.Errorf("%s has no nftables", runtime.GOOS)
+}

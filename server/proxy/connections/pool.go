@@ -1,0 +1,262 @@
+// Package connections keeps what callers hold of the proxy's memory within a budget. When that is spent,
+// it closes the oldest connections that serve no valid token, so that strangers cannot lock anyone out.
+package connections
+
+import (
+	"bytes"
+	"container/list"
+	"context"
+	"net"
+	"net/http"
+	"sync"
+
+	"github.com/VictoriaMetrics/metrics"
+)
+
+// These estimate the memory that net/http holds, in bytes. The benchmark checks them against the real process.
+const (
+	connectionCost = 16 << 10
+	// requestCost includes the connection to the app.
+	requestCost = 40 << 10
+	// fieldCost is that of one parsed header, beside its text.
+	fieldCost = 160
+	// http2Cost is that of an HTTP/2 connection's further goroutines and buffers.
+	http2Cost = 40 << 10
+	// http2HeadersCost is what a few compressed bytes can unpack to.
+	http2HeadersCost = 96 << 10
+	// maxUnparsedCost is the most that net/http keeps of what it reads. The rest is a body that has been passed on.
+	maxUnparsedCost = 1 << 20
+)
+
+// pinnedPercent of the budget is for valid tokens. The rest is for reading new requests, and for refusing them.
+const pinnedPercent = 95
+
+var evictions = metrics.NewCounter("kagenti_proxy_connection_evictions_total")
+
+// Pool is the connections that share one budget. It is safe for concurrent use.
+type Pool struct {
+	budget int
+
+	// mutex also guards the accounts of each Conn.
+	mutex sync.Mutex
+	count int
+	used  int
+	// pinned is the part of used that cannot be evicted.
+	pinned int
+	// evictable holds each *Conn that serves no valid token. The front one has waited longest for its last request.
+	evictable list.List
+}
+
+// NewPool takes the budget in bytes.
+func NewPool(budget int) *Pool {
+	return &Pool{budget: budget}
+}
+
+// Count returns how many connections are open.
+func (p *Pool) Count() int {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.count
+}
+
+type connKey struct{}
+
+// Serve is server.Serve with connections that belong to the pool.
+func (p *Pool) Serve(server *http.Server, inner net.Listener) error {
+	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, conn)
+	}
+	return server.Serve(listener{Listener: inner, pool: p})
+}
+
+type listener struct {
+	net.Listener
+	pool *Pool
+}
+
+func (l listener) Accept() (net.Conn, error) {
+	accepted, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	conn := &Conn{Conn: accepted, pool: l.pool}
+	conn.update(func() {
+		l.pool.count++
+		conn.place = l.pool.evictable.PushBack(conn)
+	})
+	return conn, nil
+}
+
+// Conn is a caller's connection.
+type Conn struct {
+	net.Conn
+	pool *Pool
+
+	// place is its entry in the pool's evictable list. It is nil while the connection is pinned, and once it is closed.
+	place    *list.Element
+	isClosed bool
+	// charged is what the pool has counted for it.
+	charged int
+
+	// start holds the first bytes, which tell HTTP/2 from HTTP/1.
+	start []byte
+	// unparsed is the cost of what was read since the last request began, and lastRead that of its last part.
+	unparsed int
+	lastRead int
+	// requests is the cost of those in progress, of which pins have a valid token.
+	requests int
+	pins     int
+}
+
+var http2Start = []byte("PRI")
+
+func (c *Conn) cost() int {
+	if c.isClosed {
+		return 0
+	}
+	cost := connectionCost + c.requests
+	isHTTP2 := bytes.Equal(c.start, http2Start)
+	if isHTTP2 {
+		cost += http2Cost
+	}
+	if c.pins > 0 {
+		return cost
+	}
+	if isHTTP2 {
+		cost += http2HeadersCost
+	}
+	return cost + c.unparsed
+}
+
+// update makes a change to the connection's accounts, and then evicts connections until the pool is within its budget.
+func (c *Conn) update(change func()) {
+	var evicted []*Conn
+	c.pool.mutex.Lock()
+	c.recharge(change)
+	for c.pool.used > c.pool.budget && c.pool.evictable.Len() > 0 {
+		oldest := c.pool.evictable.Front().Value.(*Conn)
+		oldest.recharge(oldest.markClosed)
+		evicted = append(evicted, oldest)
+	}
+	c.pool.mutex.Unlock()
+
+	// Closing waits for the connection's reader, which may want the mutex.
+	for _, conn := range evicted {
+		evictions.Inc()
+		_ = conn.Conn.Close() // The caller may have closed it first.
+	}
+}
+
+func (c *Conn) recharge(change func()) {
+	c.pool.used -= c.charged
+	if c.pins > 0 {
+		c.pool.pinned -= c.charged
+	}
+	change()
+	c.charged = c.cost()
+	c.pool.used += c.charged
+	if c.pins > 0 {
+		c.pool.pinned += c.charged
+	}
+}
+
+func (c *Conn) markClosed() {
+	if !c.isClosed {
+		c.isClosed = true
+		c.pool.count--
+		c.leaveEvictable()
+	}
+}
+
+func (c *Conn) leaveEvictable() {
+	if c.place != nil {
+		c.pool.evictable.Remove(c.place)
+		c.place = nil
+	}
+}
+
+// Read charges for what may become headers, before they are parsed.
+func (c *Conn) Read(buffer []byte) (int, error) {
+	count, err := c.Conn.Read(buffer)
+	if count == 0 {
+		return 0, err
+	}
+	read := buffer[:count]
+	c.update(func() {
+		c.start = append(c.start, read[:min(count, len(http2Start)-len(c.start))]...)
+		c.lastRead = 2*count + fieldCost*bytes.Count(read, []byte("\n"))
+		c.unparsed = min(c.unparsed+c.lastRead, maxUnparsedCost)
+	})
+	return count, err
+}
+
+// Close returns the connection's share of the budget.
+func (c *Conn) Close() error {
+	c.update(c.markClosed)
+	return c.Conn.Close()
+}
+
+// CloseWrite lets net/http end an answer without a reset, and lets a WebSocket close one direction.
+func (c *Conn) CloseWrite() error {
+	return c.Conn.(*net.TCPConn).CloseWrite()
+}
+
+// Share is what one request holds of the budget.
+type Share struct {
+	conn     *Conn
+	cost     int
+	isPinned bool
+}
+
+// Begin charges for a request that came through Pool.Serve. Call End when it is over.
+func Begin(request *http.Request) *Share {
+	conn := request.Context().Value(connKey{}).(*Conn)
+	share := &Share{conn: conn, cost: requestCost + len(request.RequestURI)}
+	for name, values := range request.Header {
+		for _, value := range values {
+			share.cost += fieldCost + len(name) + len(value)
+		}
+	}
+	conn.update(func() {
+		conn.requests += share.cost
+		if request.ProtoMajor == 1 {
+			// The last read may also hold the start of the next request.
+			conn.unparsed = conn.lastRead
+		}
+		if conn.place != nil {
+			conn.pool.evictable.MoveToBack(conn.place)
+		}
+	})
+	return share
+}
+
+// Pin keeps the request's connection from being evicted until End. It reports false if there is no room.
+func (s *Share) Pin() bool {
+	conn, pool := s.conn, s.conn.pool
+	conn.update(func() {
+		if pool.pinned+s.cost+connectionCost <= pool.budget/100*pinnedPercent {
+			s.isPinned = true
+			conn.pins++
+			conn.leaveEvictable()
+		}
+	})
+	return s.isPinned
+}
+
+// End returns the share.
+func (s *Share) End() {
+	conn := s.conn
+	conn.update(func() {
+		conn.requests -= s.cost
+		if conn.requests == 0 {
+			conn.unparsed = conn.lastRead
+		}
+		if !s.isPinned {
+			return
+		}
+		conn.pins--
+		if conn.pins == 0 && !conn.isClosed {
+			conn.place = conn.pool.evictable.PushBack(conn)
+		}
+	})
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+)
+
+// This file has what only a Pod with client credentials needs.
+
+const clientIDInterval = 10 * time.Second
+
+// readAudiences returns the configured audiences, and the client ID.
+func readAudiences(c *config.Config) ([]string, error) {
+	if c.ClientIDFile == "" {
+		return c.Audiences, nil
+	}
+	const fix = "put the client's ID into the key client-id.txt of the Pod's credentials Secret"
+	content, err := os.ReadFile(c.ClientIDFile)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the client ID: %w; %s", err, fix)
+	}
+	clientID := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+	if clientID == "" {
+		return nil, fmt.Errorf("%s is empty; %s", c.ClientIDFile, fix)
+	}
+	if slices.Contains(c.Audiences, clientID) {
+		return c.Audiences, nil
+	}
+	return append(slices.Clip(c.Audiences), clientID), nil
+}
+
+// followClientID applies a changed Secret. A client ID that is gone stops being an audience.
+func (p *proxy) followClientID(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(clientIDInterval):
+		}
+		audiences, err := readAudiences(p.config)
+		if err != nil {
+			audiences = p.config.Audiences
+		}
+		if !slices.Equal(audiences, p.verifier.Audiences()) {
+			slog.Info("the client ID has changed", "audiences", audiences, "error", err)
+			p.verifier.SetAudiences(audiences)
+		}
+	}
+}
+
+// refuseRoutes keeps an agent from running in the belief that its tokens are exchanged.
+// The webhook cannot see the namespace's ConfigMap, so only the proxy can tell.
+func refuseRoutes(path string) error {
+	content, err := os.ReadFile(path)
+	if path == "" || errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read the namespace's routes: %w", err)
+	}
+	var routes []any
+	if yaml.Unmarshal(content, &routes) != nil || len(routes) > 0 {
+		return errors.New("the namespace's ConfigMap authproxy-routes has routes, and the builtin profile exchanges no tokens; " +
+			"set defaults.profile to proxy-sidecar, or remove the routes")
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+// Package inbound checks each request for the app, and passes on those that may go there.
+package inbound
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
+	"github.com/kagenti/kagenti-webhook/server/proxy/token"
+)
+
+// The reasons that do not come from a token's content.
+const (
+	validToken     token.Reason = "valid-token"
+	openPath       token.Reason = "open-path"
+	noToken        token.Reason = "no-token"
+	twoTokens      token.Reason = "two-tokens"
+	tunnelRefused  token.Reason = "tunnel-refused"
+	overloaded     token.Reason = "overloaded"
+	appUnreachable token.Reason = "app-unreachable"
+	callerGone     token.Reason = "caller-gone"
+)
+
+// Handler stands in front of one port of the app. Serve it with connections.Pool.
+type Handler struct {
+	Verifier    *token.Verifier
+	OpenPaths   config.Paths
+	BypassPaths config.Paths
+	App         *App
+}
+
+// ServeHTTP holds the only way to the app.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	share := connections.Begin(r)
+	defer share.End()
+	e := &exchange{ResponseWriter: w, request: r, started: time.Now()}
+	// A broken stream ends in a panic, which net/http expects.
+	defer e.record()
+
+	if refusal := h.admit(e); refusal != nil {
+		e.refuse(refusal)
+		return
+	}
+	if e.reason == validToken && !share.Pin() {
+		e.refuse(token.Refusef(overloaded, "the proxy has no memory for another request; try again, or raise its limit"))
+		return
+	}
+	h.App.forward(e)
+}
+
+// admit returns nil for a request that may reach the app, and notes why.
+func (h *Handler) admit(e *exchange) *token.Refusal {
+	r := e.request
+	if r.Method == http.MethodConnect {
+		return token.Refusef(tunnelRefused, "the proxy opens no tunnels")
+	}
+	// The app might read another one than we did.
+	if len(r.Header["Authorization"]) > 1 {
+		return token.Refusef(twoTokens, "the request has more than one Authorization header")
+	}
+
+	caller, refusal := h.verify(r)
+	switch {
+	case refusal == nil:
+		e.caller = caller
+		e.reason = validToken
+	case h.isOpen(r):
+		e.reason = openPath
+	default:
+		e.caller = caller
+		return refusal
+	}
+	return nil
+}
+
+func (h *Handler) verify(r *http.Request) (token.Caller, *token.Refusal) {
+	scheme, credentials, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if strings.EqualFold(scheme, "Bearer") {
+		return h.Verifier.Verify(r.Context(), strings.TrimLeft(credentials, " "))
+	}
+	// A 401 would send the caller for a token that could not help.
+	if refusal := h.Verifier.CheckKeys(); refusal != nil {
+		return token.Caller{}, refusal
+	}
+	audiences := strings.Join(h.Verifier.Audiences(), " or ")
+	return token.Caller{}, token.Refusef(noToken, "send Authorization: Bearer with a token for the audience %s", audiences)
+}
+
+// isOpen reports whether the request needs no token.
+func (h *Handler) isOpen(r *http.Request) bool {
+	if _, asksToUpgrade := r.Header["Upgrade"]; asksToUpgrade {
+		return false
+	}
+	// No client sends a fragment, and apps disagree on where one ends the path.
+	if strings.Contains(r.RequestURI, "#") {
+		return false
+	}
+	path := rawPath(r)
+	return h.BypassPaths.Match(path) || isPlainRead(r) && h.OpenPaths.Match(path)
+}
+
+// isPlainRead is true of a GET or a HEAD without a body.
+func isPlainRead(r *http.Request) bool {
+	isRead := r.Method == http.MethodGet || r.Method == http.MethodHead
+	return isRead && r.ContentLength == 0
+}
+
+// rawPath is the request's target as it was sent, without its query.
+func rawPath(r *http.Request) string {
+	path, _, _ := strings.Cut(r.RequestURI, "?")
+	return path
+}

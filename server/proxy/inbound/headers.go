@@ -1,0 +1,127 @@
+package inbound
+
+import (
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// rewrite makes the request for the app. ReverseProxy has removed the hop-by-hop headers by now.
+func (a *App) rewrite(request *httputil.ProxyRequest, e *exchange) {
+	in, out := request.In, request.Out
+	out.Host = a.host
+	out.URL.Scheme = "http"
+	out.URL.Host = a.host
+	out.URL.User = nil
+	keepTarget(in, out)
+
+	// Trailers arrive after the check, and some servers merge them into the headers.
+	out.Trailer = nil
+	if !strings.EqualFold(out.Header.Get("Upgrade"), "websocket") {
+		// After any other upgrade, such as to h2c, further requests would go unchecked.
+		out.Header.Del("Upgrade")
+		out.Header.Del("Connection")
+	}
+	for name := range out.Header {
+		if isReserved(name, e.reason == validToken) {
+			delete(out.Header, name)
+		}
+	}
+
+	// The caller's own list stays ahead of the address that we saw, which is the one to trust.
+	out.Header["X-Forwarded-For"] = in.Header["X-Forwarded-For"]
+	request.SetXForwarded()
+	out.Header["X-Forwarded-Proto"] = []string{callerScheme(in)}
+	setIfAny(out.Header, "X-Kagenti-Subject", e.caller.Subject)
+	setIfAny(out.Header, "X-Kagenti-Client", e.caller.Client)
+	setIfAny(out.Header, "X-Kagenti-Scopes", e.caller.Scopes)
+}
+
+// keepTarget has the path and the query sent byte for byte. Go would encode some of the first, and drop some of the second.
+func keepTarget(in, out *http.Request) {
+	out.URL.RawQuery = in.URL.RawQuery
+	// An opaque path that starts with two slashes would be read as a host.
+	if path := rawPath(in); strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//") {
+		out.URL.Opaque = path
+	} else {
+		out.URL.Opaque = ""
+	}
+}
+
+func setIfAny(header http.Header, name, value string) {
+	if value != "" {
+		header[name] = []string{value}
+	}
+}
+
+// callerScheme believes an Ingress that has ended TLS, so that the app's links keep https.
+func callerScheme(r *http.Request) string {
+	if strings.EqualFold(r.Header.Get("X-Forwarded-Proto"), "https") {
+		return "https"
+	}
+	return "http"
+}
+
+var (
+	// ownHeaders come only from the proxy. Apps trust them, the more so as every request reaches them from loopback.
+	ownHeaders = []string{
+		"x-kagenti-subject", "x-kagenti-client", "x-kagenti-scopes", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto",
+	}
+	// overrideHeaders make some frameworks serve another path or method than the one that was found open.
+	overrideHeaders = []string{
+		"x-original-url", "x-original-uri", "x-rewrite-url", "x-forwarded-uri", "x-original-method", "x-forwarded-method",
+		"x-http-method-override", "x-http-method", "x-method-override",
+	}
+)
+
+// isReserved reports whether a caller may not send this header.
+func isReserved(name string, hasValidToken bool) bool {
+	isSpelling := func(reserved string) bool { return isSpellingOf(name, reserved) }
+	return slices.ContainsFunc(ownHeaders, isSpelling) || !hasValidToken && slices.ContainsFunc(overrideHeaders, isSpelling)
+}
+
+// isSpellingOf takes any punctuation for a dash, since CGI and its heirs turn it all into underscores.
+func isSpellingOf(name, reserved string) bool {
+	if len(name) != len(reserved) {
+		return false
+	}
+	for i := range len(name) {
+		const lowerCaseBit = 'a' - 'A'
+		lower := name[i] | lowerCaseBit
+		isAlphanumeric := 'a' <= lower && lower <= 'z' || '0' <= name[i] && name[i] <= '9'
+		if !isAlphanumeric {
+			lower = '-'
+		}
+		if lower != reserved[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// restoreLocation turns a redirect that the app built from our Host header back to the caller's host.
+func (a *App) restoreLocation(response *http.Response, r *http.Request) error {
+	location := response.Header.Get("Location")
+	if location == "" || r.Host == "" {
+		return nil
+	}
+	if target, err := url.Parse(location); err == nil && a.isAt(target) {
+		// The rest stays as the app wrote it.
+		_, rest, _ := strings.Cut(location, target.Host)
+		response.Header.Set("Location", callerScheme(r)+"://"+r.Host+rest)
+	}
+	return nil
+}
+
+// isAt reports whether the URL names the app's own port, at an address that only the proxy calls.
+func (a *App) isAt(target *url.URL) bool {
+	host, port, err := net.SplitHostPort(target.Host)
+	if err != nil {
+		host, port = target.Hostname(), "80"
+	}
+	isWeb := target.Scheme == "http" || target.Scheme == "https" || target.Scheme == ""
+	return isWeb && port == a.port && (host == "localhost" || slices.Contains(a.hosts, host))
+}

@@ -1,0 +1,135 @@
+package keys
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+	// Our image has no file of public roots.
+	_ "golang.org/x/crypto/x509roots/fallback"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+)
+
+// Algorithms are those that a token may have. They are all asymmetric.
+var Algorithms = []jose.SignatureAlgorithm{
+	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+}
+
+// ForIssuer returns an empty Keyring that knows where the issuer's keys are.
+func ForIssuer(configured config.Issuer, getenv func(string) string) (*Keyring, error) {
+	issuer, err := configured.Resolve(getenv)
+	if err != nil {
+		return nil, err
+	}
+	name := issuer.URL
+	if issuer.Cluster != nil {
+		if name, err = clusterName(issuer.Cluster); err != nil {
+			return nil, err
+		}
+	}
+
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, fmt.Errorf("cannot load the public CAs: %w", err)
+	}
+	roots.AppendCertsFromPEM([]byte(issuer.CABundle))
+	public := fetcher{client: newClient(roots)}
+	// Some platforms give every container HTTPS_PROXY, as the only way out of the cluster.
+	public.client.Transport.(*http.Transport).Proxy = http.ProxyFromEnvironment
+
+	switch {
+	case issuer.JWKSURL != "":
+		fix := "check defaults.auth.jwksURL"
+		if configured.JWKSURL == "" {
+			fix = "check KEYCLOAK_URL and KEYCLOAK_REALM in the namespace's ConfigMap authbridge-config"
+		}
+		return New(name, Source{Fetch: public.from(issuer.JWKSURL, fix)}), nil
+	case issuer.Cluster != nil:
+		return clusterKeyring(name, issuer.Cluster, public, getenv)
+	}
+	return New(name, Source{Fetch: public.discovering(name)}), nil
+}
+
+func (f fetcher) from(address, fix string) FetchFunc {
+	return func(ctx context.Context) ([]jose.JSONWebKey, error) {
+		keys, err := f.keysAt(ctx, address)
+		return keys, withFix(err, fix)
+	}
+}
+
+func (f fetcher) discovering(issuer string) FetchFunc {
+	return func(ctx context.Context) ([]jose.JSONWebKey, error) {
+		keys, err := f.discoverKeys(ctx, issuer)
+		return keys, withFix(err, "make defaults.auth.issuer the iss claim of your tokens, "+
+			"and set defaults.auth.jwksURL if Pods reach the issuer at another address")
+	}
+}
+
+// clusterName takes the iss claim of the Pod's own token, which the kubelet wrote.
+func clusterName(cluster *config.Cluster) (string, error) {
+	token, err := readToken(cluster)
+	if err != nil {
+		return "", err
+	}
+	var claims jwt.Claims
+	parsed, err := jwt.ParseSigned(token, Algorithms)
+	if err != nil || parsed.UnsafeClaimsWithoutVerification(&claims) != nil || claims.Issuer == "" {
+		return "", fmt.Errorf("%s is not a ServiceAccount token with an issuer; set defaults.auth.issuer", cluster.TokenFile)
+	}
+	return claims.Issuer, nil
+}
+
+func readToken(cluster *config.Cluster) (string, error) {
+	token, err := os.ReadFile(cluster.TokenFile)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the proxy's ServiceAccount token: %w", err)
+	}
+	return strings.TrimSpace(string(token)), nil
+}
+
+func clusterKeyring(name string, cluster *config.Cluster, public fetcher, getenv func(string) string) (*Keyring, error) {
+	host, port := getenv("KUBERNETES_SERVICE_HOST"), getenv("KUBERNETES_SERVICE_PORT")
+	if host == "" || port == "" {
+		return nil, errors.New("the issuer is the cluster, and KUBERNETES_SERVICE_HOST or KUBERNETES_SERVICE_PORT is not set")
+	}
+	// The jwks_uri in the cluster's discovery document is often out of a Pod's reach.
+	address := "https://" + net.JoinHostPort(host, port) + "/openid/v1/jwks"
+	sources := []Source{{Fetch: func(ctx context.Context) ([]jose.JSONWebKey, error) {
+		return fetchFromAPIServer(ctx, address, cluster)
+	}}}
+
+	// A managed cluster may sign with a key that only its public issuer lists.
+	if isHTTPS(name) && !strings.HasPrefix(name, "https://kubernetes.default") {
+		sources = append(sources, Source{Fetch: public.discovering(name), IsOptional: true})
+	}
+	return New(name, sources...), nil
+}
+
+// fetchFromAPIServer reads both files each time, because the kubelet replaces them.
+func fetchFromAPIServer(ctx context.Context, address string, cluster *config.Cluster) ([]jose.JSONWebKey, error) {
+	token, err := readToken(cluster)
+	if err != nil {
+		return nil, err
+	}
+	ca, err := os.ReadFile(cluster.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the cluster's CA: %w", err)
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(ca)
+
+	keys, err := fetcher{client: newClient(roots), token: token}.keysAt(ctx, address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; let the Pod reach the API server, and keep the "+
+			"ClusterRoleBinding system:service-account-issuer-discovery, or set defaults.auth.issuer", err)
+	}
+	return keys, nil
+}

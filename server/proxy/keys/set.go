@@ -1,0 +1,78 @@
+package keys
+
+import (
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/rsa"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-jose/go-jose/v4"
+)
+
+const (
+	maxKeys = 100
+	// A shorter RSA key can be broken, and a longer one lets strangers spend our CPU.
+	minRSABits = 2048
+	maxRSABits = 8192
+)
+
+// Set is the keys that are trusted at one moment. It is never modified, so a new Set means that they may have changed.
+type Set struct {
+	Keys []jose.JSONWebKey
+}
+
+// errNoSigningKey is the issuer's own word that no key is valid. Unlike an outage, it withdraws the earlier keys.
+var errNoSigningKey = errors.New("it has no usable signing key: RSA of 2048 to 8192 bits, ECDSA or Ed25519")
+
+// keySetDocument is a JWK Set. Its keys are decoded one by one, so that one of an unknown type spoils no other.
+type keySetDocument struct {
+	Keys []json.RawMessage `json:"keys"`
+}
+
+func (d keySetDocument) signingKeys() ([]jose.JSONWebKey, error) {
+	if d.Keys == nil {
+		return nil, errors.New(`it has no list named "keys", so it is not a key set`)
+	}
+	if len(d.Keys) > maxKeys {
+		return nil, fmt.Errorf("it has %d keys, and the limit is %d", len(d.Keys), maxKeys)
+	}
+	var keys []jose.JSONWebKey
+	for _, encoded := range d.Keys {
+		if key, ok := decodeSigningKey(encoded); ok {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) == 0 {
+		return nil, errNoSigningKey
+	}
+	return keys, nil
+}
+
+func decodeSigningKey(encoded json.RawMessage) (key jose.JSONWebKey, ok bool) {
+	// The library does not read key_ops.
+	var permitted struct {
+		Operations []string `json:"key_ops"`
+	}
+	if json.Unmarshal(encoded, &permitted) != nil || json.Unmarshal(encoded, &key) != nil {
+		return key, false
+	}
+	if key.Use != "" && key.Use != "sig" {
+		return key, false
+	}
+	if permitted.Operations != nil && !slices.Contains(permitted.Operations, "verify") {
+		return key, false
+	}
+
+	switch public := key.Key.(type) {
+	case *rsa.PublicKey:
+		bits := public.N.BitLen()
+		return key, minRSABits <= bits && bits <= maxRSABits
+	case *ecdsa.PublicKey, ed25519.PublicKey:
+		return key, true
+	}
+	// With a published symmetric or private key, anyone could sign.
+	return key, false
+}

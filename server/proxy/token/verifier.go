@@ -1,0 +1,170 @@
+// Package token decides whether a bearer token lets its caller in.
+package token
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/json"
+	"k8s.io/utils/lru"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
+)
+
+// docs/proxy.md states these limits.
+const (
+	maxTokenSize = 16 << 10
+	cachedTokens = 2048
+	// maxCachedClaimsSize keeps the cache under about 3 MiB. A token with more is verified each time.
+	maxCachedClaimsSize = 1 << 10
+)
+
+// Verifier checks tokens against one issuer. It is safe for concurrent use.
+type Verifier struct {
+	keyring   *keys.Keyring
+	audiences atomic.Pointer[[]string]
+	// namespace, if set, is the only one whose ServiceAccounts are let in.
+	namespace string
+	// cache maps the SHA-256 of a token to a *verified, so that it holds no token.
+	cache *lru.Cache
+}
+
+// verified is a token with a good signature. Its time, audience and caller are checked anew for each request.
+type verified struct {
+	// keys is the set that verified it. The result does not hold for any other set.
+	keys   *keys.Set
+	claims claims
+	caller Caller
+}
+
+// NewVerifier takes a namespace only if the issuer is the cluster.
+func NewVerifier(keyring *keys.Keyring, audiences []string, namespace string) *Verifier {
+	v := &Verifier{keyring: keyring, namespace: namespace, cache: lru.New(cachedTokens)}
+	v.SetAudiences(audiences)
+	return v
+}
+
+// Audiences returns those of which a token must name one. Do not modify the list.
+func (v *Verifier) Audiences() []string {
+	return *v.audiences.Load()
+}
+
+// SetAudiences replaces them, for cached tokens too.
+func (v *Verifier) SetAudiences(audiences []string) {
+	v.audiences.Store(&audiences)
+}
+
+// CheckKeys returns a refusal while no token can be checked.
+func (v *Verifier) CheckKeys() *Refusal {
+	if len(v.keyring.Current().Keys) == 0 {
+		return Refusef(NoKeys, "the proxy has none of the issuer's signing keys; its status says why")
+	}
+	return nil
+}
+
+// Verify returns a nil Refusal only for a token that lets its caller in. A refused token has a Caller
+// only if its signature is good, for the log. Verify may wait a moment for new keys.
+func (v *Verifier) Verify(ctx context.Context, token string) (Caller, *Refusal) {
+	if refusal := v.CheckKeys(); refusal != nil {
+		return Caller{}, refusal
+	}
+	if len(token) > maxTokenSize {
+		return Caller{}, Refusef(TooLarge, "the token is over the limit of %d KiB", maxTokenSize>>10)
+	}
+
+	digest := sha256.Sum256([]byte(token))
+	cached, _ := v.cache.Get(digest)
+	result, _ := cached.(*verified)
+	if result == nil || result.keys != v.keyring.Current() {
+		var refusal *Refusal
+		if result, refusal = v.verifySignature(ctx, token); refusal != nil {
+			return Caller{}, refusal
+		}
+		if result.size() <= maxCachedClaimsSize {
+			v.cache.Add(digest, result)
+		}
+	}
+	return result.caller, v.checkClaims(&result.claims)
+}
+
+// verifySignature also makes the checks whose results can be cached.
+func (v *Verifier) verifySignature(ctx context.Context, token string) (*verified, *Refusal) {
+	signed, err := jose.ParseSignedCompact(token, keys.Algorithms)
+	if _, isOtherAlgorithm := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); isOtherAlgorithm {
+		return nil, Refusef(UnsupportedAlgorithm, "the token must be signed with RSA, ECDSA or Ed25519")
+	}
+	var decoded claims
+	if err != nil || json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &decoded) != nil {
+		return nil, Refusef(Malformed, "the token is not a signed JWT with claims of the standard types")
+	}
+	// This comes first, so that another issuer's tokens cause no fetch.
+	if decoded.Issuer != v.keyring.Issuer {
+		return nil, Refusef(WrongIssuer, "the token must come from the issuer %s", v.keyring.Issuer)
+	}
+
+	set := v.keyring.Current()
+	if !isSignedBy(signed, set) {
+		// An issuer may also change a key and keep its ID, or give no IDs.
+		refreshed := v.keyring.Refresh(ctx)
+		if refreshed == set || !isSignedBy(signed, refreshed) {
+			return nil, Refusef(BadSignature, "no current key of the issuer signed the token; get a new one")
+		}
+		set = refreshed
+	}
+
+	if refusal := decoded.checkForm(signed.Signatures[0].Header); refusal != nil {
+		return nil, refusal
+	}
+	// The cache keeps only what checkClaims reads.
+	result := &verified{keys: set, caller: decoded.caller()}
+	result.claims.Subject = decoded.Subject
+	result.claims.Audience = decoded.Audience
+	result.claims.Expiry = decoded.Expiry
+	result.claims.NotBefore = decoded.NotBefore
+	result.claims.IssuedAt = decoded.IssuedAt
+	return result, nil
+}
+
+// isSignedBy takes keys only from the set, and never from the token's own header.
+func isSignedBy(signed *jose.JSONWebSignature, set *keys.Set) bool {
+	header := signed.Signatures[0].Header
+	return slices.ContainsFunc(set.Keys, func(key jose.JSONWebKey) bool {
+		if header.KeyID != "" && key.KeyID != "" && header.KeyID != key.KeyID {
+			return false
+		}
+		if key.Algorithm != "" && key.Algorithm != header.Algorithm {
+			return false
+		}
+		_, err := signed.Verify(key.Key)
+		return err == nil
+	})
+}
+
+func (v *verified) size() int {
+	size := len(v.caller.Subject) + len(v.caller.Client) + len(v.caller.Scopes)
+	for _, audience := range v.claims.Audience {
+		const stringHeaderSize = 16
+		size += stringHeaderSize + len(audience)
+	}
+	return size
+}
+
+func (v *Verifier) checkClaims(c *claims) *Refusal {
+	if refusal := c.checkTime(time.Now()); refusal != nil {
+		return refusal
+	}
+	audiences := v.Audiences()
+	if !slices.ContainsFunc(audiences, c.Audience.Contains) {
+		return Refusef(WrongAudience, "the token must have the audience %s", strings.Join(audiences, " or "))
+	}
+	if v.namespace != "" && !strings.HasPrefix(c.Subject, "system:serviceaccount:"+v.namespace+":") {
+		return Refusef(CallerNotAllowed, "only ServiceAccounts of the namespace %s may call", v.namespace)
+	}
+	return nil
+}

@@ -2,7 +2,8 @@
 replicaCount: 2
 
 image:
-  # The image of the webhook's server. Build one from a checkout with `make image`, push it, and name it here.
+  # The image of the webhook's server and of the built-in proxy, so agent Pods pull it too. Build one from a checkout
+  # with `make image`, push it, and name it here.
   repository: kagenti-webhook
   # The image's tag. Empty means the chart's `appVersion`.
   tag: ""
@@ -11,7 +12,7 @@ image:
   # The pull policy of the server's image: Always, IfNotPresent or Never.
   pullPolicy: IfNotPresent
 
-# Secrets for pulling the server's image, as `[{name: ...}]`.
+# Secrets for pulling the server's image, as `[{name: ...}]`. Agent Pods use `defaults.images.pullSecrets`.
 imagePullSecrets: []
 
 # Replaces `kagenti-webhook` in labels and object names.
@@ -78,59 +79,73 @@ rossoctl:
 # The settings of injected Pods. An override, an AgentRuntime, or a Pod's labels and annotations can change some of
 # them.
 defaults:
-  # The proxy to inject. Empty means the default, `proxy-sidecar`, which is the only profile.
+  # The proxy to inject: `builtin`, which is in the chart's image, or `proxy-sidecar`, which is upstream's AuthBridge.
+  # Empty means `builtin`.
   profile: ""
   # How the proxy checks and exchanges tokens.
   auth:
-    # The issuer of the tokens, exactly as in their `iss` claim, such as `https://keycloak.example/realms/agents`. If it
-    # is empty, each agent reads it from the ConfigMap `authbridge-config` in its namespace.
+    # The issuer of the tokens, exactly as in their `iss` claim, such as `https://keycloak.example/realms/agents`. Empty
+    # means the cluster, so callers present a ServiceAccount token from the agent's namespace. With `proxy-sidecar`, or
+    # for a Pod with client credentials, empty means the issuer in the namespace's ConfigMap `authbridge-config`.
     issuer: ""
-    # The URL of the issuer's signing keys. Empty means Keycloak's path under the issuer.
+    # The URL of the issuer's signing keys. If it is empty, `builtin` finds it by discovery, and `proxy-sidecar` uses
+    # Keycloak's path under the issuer.
     jwksURL: ""
-    # The URL at which the proxy exchanges tokens. Empty means Keycloak's path under the issuer.
+    # The URL at which `proxy-sidecar` exchanges tokens. Empty means Keycloak's path under the issuer.
     tokenURL: ""
-    # The audience (`aud` claim) that a token must have to reach a Pod without client credentials. Empty means
-    # `NAMESPACE/WORKLOAD`. For a Pod with credentials, the audience is always its client ID.
+    # The certificates of the issuer's private CA, as PEM of at most 64 KiB. The proxy trusts them beside the public
+    # CAs. This needs `builtin`.
+    caBundle: ""
+    # The audience (`aud` claim) that a token must have. Empty means `NAMESPACE/WORKLOAD`. For a Pod with client
+    # credentials, `builtin` also accepts the client ID, and `proxy-sidecar` accepts only that.
     audience: ""
+    # The paths on which GET and HEAD need no token. `*` matches within one segment, and a final `/**` matches any depth.
+    # Write `[]` for none. Only `builtin` can change the list.
+    openPaths: [/healthz, /readyz, /livez, /.well-known/**]
     # The hosts for which the proxy exchanges the token of an outbound call, as
-    # `[{host, targetAudience, tokenScopes, tokenURL, action}]`. Routes apply only to Pods with client credentials.
+    # `[{host, targetAudience, tokenScopes, tokenURL, action}]`. Routes need `proxy-sidecar`, and apply only to Pods
+    # with client credentials.
     routes: []
     # What the proxy does when a call to one of those hosts has no token. `deny` answers 401, `allow` lets the call
-    # pass, and `client-credentials` gets a token for the agent itself.
+    # pass, and `client-credentials` gets a token for the agent itself. The last two need `proxy-sidecar`.
     noTokenPolicy: deny
-    # How the proxy logs in to the issuer to exchange a token: `client-secret`, or `spiffe`, which needs SPIRE.
+    # How the proxy logs in to the issuer to exchange a token: `client-secret`, or `spiffe`, which needs SPIRE and
+    # `proxy-sidecar`.
     identity: client-secret
     # Mutual TLS with SPIFFE certificates: `disabled`, `permissive` (callers may use it) or `strict` (callers must use
-    # it). The last two need SPIRE.
+    # it). The last two need SPIRE and `proxy-sidecar`.
     mtls: disabled
     # Mount the Secret with client credentials that the platform's operator creates for each agent's Deployment,
     # StatefulSet or Sandbox. A tool gets such a Secret only if its Pod names it in an annotation.
     operatorCredentials: false
   # The sidecars' images.
   images:
-    # The image of the proxy.
+    # The image of the built-in proxy, and of proxy-init in both profiles. Empty means the chart's `image`.
+    proxy: ""
+    # The image of the proxy in the profile `proxy-sidecar`.
     authbridgeProxy: ghcr.io/rossoctl/cortex/authbridge-lite:v0.6.0
-    # The image of proxy-init, which redirects the app's port to the proxy. It must have sh, iptables and ip6tables.
-    redirectInit: ghcr.io/rossoctl/cortex/proxy-init:v0.6.0
     # The pull policy of the sidecars' images: Always, IfNotPresent or Never.
     pullPolicy: IfNotPresent
+    # The names of pull Secrets to add to each injected Pod, for the sidecars' images. They must exist in the Pod's
+    # namespace.
+    pullSecrets: []
   proxy:
     # How inbound traffic reaches the proxy. `iptables` redirects it, and needs root and NET_ADMIN.
     # `port` gives the app's port to the proxy, needs no privileges, and protects less.
     capture: iptables
-    # The proxy's port for outbound calls.
+    # The proxy's port for outbound calls. Only `proxy-sidecar` listens on it.
     port: 15123
     # The proxy's port for inbound requests.
     inboundProxyPort: 15124
-    # The iptables command that proxy-init runs, such as `iptables-nft`. If it is empty, proxy-init chooses one.
-    iptablesCmd: ""
+    # The port on which the proxy serves its probes, status and metrics. Only `builtin` can change it.
+    healthPort: 15126
     # Inbound ports and port ranges that skip the proxy. Callers need no token on them.
     inboundPortsExclude: []
-  # The requests and limits of each sidecar, under the same keys as in `images`. Set a request or a limit to null to
-  # remove it.
+  # The requests and limits of the containers `authbridge-proxy` and `proxy-init`, in both profiles. Set a request or a
+  # limit to null to remove it.
   resources:
     authbridgeProxy:
-      requests: {cpu: 50m, memory: 64Mi}
+      requests: {cpu: 10m, memory: 24Mi}
       limits: {cpu: 200m, memory: 256Mi}
     redirectInit:
       requests: {cpu: 10m, memory: 10Mi}
@@ -261,8 +276,15 @@ metrics:
     labels: {}
     # How often Prometheus scrapes the server. Use whole units, such as `1m30s` and not `1.5m`.
     interval: 30s
+  podMonitor:
+    # Create a PodMonitor for the built-in proxies in all namespaces. It does not depend on `metrics.enabled`.
+    enabled: false
+    # Labels by which your Prometheus selects the PodMonitor.
+    labels: {}
+    # How often Prometheus scrapes each proxy, in whole units.
+    interval: 30s
   prometheusRule:
-    # Create a PrometheusRule with the webhook's alerts.
+    # Create a PrometheusRule with the alerts for the webhook and the proxies.
     enabled: false
     # Labels by which your Prometheus selects the PrometheusRule.
     labels: {}

@@ -16,8 +16,11 @@
 {{- end }}
 {{- $_ := set $config "resources" $resources }}
 {{- if (.Values.rossoctl).enabled }}{{ $_ := set $config "rossoctl" (dict "enabled" true) }}{{ end }}
+{{- $_ := set $config "chartImage" (include "kagenti-webhook.image" .) }}
+{{- /* Always written, because the next upgrade takes a file with no profile for one that injects classic. */}}
+{{- $_ := set $config "profile" $config.profile }}
 {{- range prepend ($config.overrides | default list) $config }}
-  {{- if hasKey . "profile" }}{{ $_ := set . "profile" (.profile | default "proxy-sidecar") }}{{ end }}
+  {{- if hasKey . "profile" }}{{ $_ := set . "profile" (.profile | default "builtin") }}{{ end }}
   {{- /* --set reads 0.5 as text. */}}
   {{- $sampling := (.trace).sampling | default dict }}
   {{- if kindIs "string" $sampling.rate }}{{ $_ := set $sampling "rate" (float64 $sampling.rate) }}{{ end }}
@@ -45,10 +48,11 @@ a Pod of the old ReplicaSet starts from its own copy in place of the bad ConfigM
 {{- end }}
 
 {{/*
-Not empty when the installed revision injects the classic sidecars anywhere. Such a revision has no config.yaml,
-or one that names no profile or names classic.
+Says why the installed revision must not change to the default profile and issuer unasked, or is empty.
+  classic:          it injects the classic sidecars anywhere. Its config.yaml is missing, names no profile or names classic.
+  namespace-issuer: it is from before the built-in proxy, and its agents take their issuer from their namespace.
 */}}
-{{- define "kagenti-webhook.injectsClassic" -}}
+{{- define "kagenti-webhook.upgradeObstacle" -}}
 {{- $namespace := include "kagenti-webhook.namespace" . }}
 {{- $configMaps := lookup "v1" "ConfigMap" $namespace (print (include "kagenti-webhook.fullname" .) "-defaults") | list | compact }}
 {{- /* This upgrade may rename or move the ConfigMap. The release's webhook then shows where it is now. */}}
@@ -63,7 +67,10 @@ or one that names no profile or names classic.
 {{- end }}
 {{- range $configMaps }}
   {{- $config := dig "data" "config.yaml" "" . | fromYaml }}
-  {{- if eq ($config.profile | default "classic") "classic" }}true{{ end }}
-  {{- range $config.overrides }}{{ if eq (toString .profile) "classic" }}true{{ end }}{{ end }}
+  {{- $profiles := list ($config.profile | default "classic") }}
+  {{- range $config.overrides }}{{ $profiles = append $profiles .profile }}{{ end }}
+  {{- if has "classic" $profiles }}classic
+  {{- else if not (or $config.chartImage ($config.auth).issuer) }}namespace-issuer
+  {{- end }}
 {{- end }}
 {{- end }}

@@ -10,10 +10,11 @@ COPY crds crds
 COPY server server
 ARG TARGETOS TARGETARCH
 ARG VERSION=dev
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
-    go build -ldflags "-s -w -X main.version=$VERSION" -o /kagenti-webhook ./server
+ENV CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH
+RUN go build -ldflags "-s -w -X main.version=$VERSION" -o /kagenti-webhook ./server
+RUN go build -ldflags "-s -w -X main.version=$VERSION" -o /kagenti-proxy ./server/proxy
 
 FROM ${RUNTIME_IMAGE}
-COPY --from=build /kagenti-webhook /kagenti-webhook
+COPY --from=build /kagenti-webhook /kagenti-proxy /
 USER 65532:65532
 ENTRYPOINT ["/kagenti-webhook"]

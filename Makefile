@@ -18,8 +18,9 @@ GO_TEST := go test -count=1 -vet=off -timeout 30m -parallel 6
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-build: ## Build bin/kagenti-webhook and bin/helm-kagenti
+build: ## Build bin/kagenti-webhook, bin/kagenti-proxy and bin/helm-kagenti
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/kagenti-webhook ./server
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/kagenti-proxy ./server/proxy
 	go build -ldflags -s -o bin/helm-kagenti ./plugin
 
 install-plugin: ## Install or update the Helm plugin, as a copy that outlives this checkout
@@ -29,7 +30,7 @@ install-plugin: ## Install or update the Helm plugin, as a copy that outlives th
 	@plugins=$$($(HELM) env HELM_PLUGINS) && ci/stage-plugin.sh bin/helm-kagenti "$$plugins/kagenti"
 	@echo "Installed. Try: helm kagenti doctor"
 
-image: ## Build the server's image with Docker (IMAGE=name:tag)
+image: ## Build the image of the server and the proxy with Docker (IMAGE=name:tag)
 	docker build --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
 
 generate: ## Regenerate the CRD, the chart's README, the values page, versions, golden files and pictures

@@ -39,6 +39,8 @@ type Exposure struct {
 	ExcludedPorts []string
 	// OpenPorts are those of the app that the proxy cannot cover, such as "5353/UDP".
 	OpenPorts []string
+	// OpenPaths are the patterns that need no token.
+	OpenPaths proxyconfig.Paths
 	// OpensEveryPath is true if the paths without a token include the root, or all that lie directly under it.
 	OpensEveryPath bool
 }
@@ -70,6 +72,7 @@ func ExposureOf(pod *corev1.Pod) Exposure {
 	}
 
 	exposure.Proxy = found.proxy
+	exposure.OpenPaths = openPaths
 	// The root is where an agent takes its calls.
 	exposure.OpensEveryPath = openPaths.Match("/") || openPaths.Match("/any-path")
 	if takesPort(envOf(found.proxy)) {

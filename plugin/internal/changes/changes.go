@@ -114,12 +114,15 @@ func between(earlier, next Next) []Change {
 // another webhook, so this compares only what the revision leaves out, and what someone can change in a Pod.
 func Unrecorded(old *corev1.Pod, next Next) []Change {
 	found := accountChanges(old, next)
-	if old.Annotations[names.ProxyConfigAnnotation] != next.Admitted.Annotations[names.ProxyConfigAnnotation] {
+	before := sidecar.ExposureOf(old)
+	after := sidecar.ExposureOf(next.Admitted)
+	// The built-in proxy's configuration is a variable, which nobody can change in a Pod.
+	if before.Profile == names.ProxySidecarProfile && before.ProxyConfig != after.ProxyConfig {
 		found = append(found, newChange(string(kindProxyConfig), "edited in the Pod", "as the values say"))
 	}
 
-	oldProxy := sidecar.ExposureOf(old).Proxy
-	newProxy := sidecar.ExposureOf(next.Admitted).Proxy
+	oldProxy := before.Proxy
+	newProxy := after.Proxy
 	if oldProxy != nil && newProxy != nil && !isCopyOf(oldProxy.Image, newProxy.Image) {
 		found = append(found, newChange(newProxy.Name+" image", oldProxy.Image, newProxy.Image))
 	}

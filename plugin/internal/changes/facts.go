@@ -12,6 +12,8 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // key names one fact about a Pod.
@@ -54,7 +56,9 @@ func factsOf(pod *corev1.Pod) facts {
 		f.addContainer(container, "ordinary container")
 	}
 	for _, volume := range pod.Spec.Volumes {
-		f.addLeaves(key{kind: kindVolume, item: volume.Name}, volume.VolumeSource)
+		if !followsFromIssuer(volume.Name) {
+			f.addLeaves(key{kind: kindVolume, item: volume.Name}, volume.VolumeSource)
+		}
 	}
 
 	f.addLeaves(key{kind: kindField, item: "nodeSelector"}, pod.Spec.NodeSelector)
@@ -64,22 +68,57 @@ func factsOf(pod *corev1.Pod) facts {
 	if context := pod.Spec.SecurityContext; context != nil && context.FSGroup != nil {
 		f[fsGroupKey] = fmt.Sprint(*context.FSGroup)
 	}
-	f.addAnnotations(pod.Annotations)
+	for _, secret := range pod.Spec.ImagePullSecrets {
+		f[key{kind: kindField, item: "pull Secret " + secret.Name}] = "used"
+	}
+	for name, value := range pod.Annotations {
+		if name != names.StatusAnnotation {
+			f[key{kind: kindAnnotation, item: name}] = value
+		}
+	}
+	f.unfoldProxyConfig(sidecar.ExposureOf(pod))
 	return f
 }
 
 var fsGroupKey = key{kind: kindField, item: "fsGroup"}
 
-func (f facts) addAnnotations(annotations map[string]string) {
-	for name, value := range annotations {
-		switch {
-		case name == names.StatusAnnotation:
-		case name == names.ProxyConfigAnnotation && json.Valid([]byte(value)):
-			f.addLeaves(key{kind: kindProxyConfig}, json.RawMessage(value))
-		default:
-			f[key{kind: kindAnnotation, item: name}] = value
+// unfoldProxyConfig replaces the annotation or the variable with a fact for each setting in it, if it can be read.
+func (f facts) unfoldProxyConfig(exposure sidecar.Exposure) {
+	switch exposure.Profile {
+	case names.ProxySidecarProfile:
+		if json.Valid([]byte(exposure.ProxyConfig)) {
+			delete(f, key{kind: kindAnnotation, item: names.ProxyConfigAnnotation})
+			f.addLeaves(key{kind: kindProxyConfig}, json.RawMessage(exposure.ProxyConfig))
+		}
+	case names.BuiltinProfile:
+		if config, err := proxyconfig.Decode(exposure.ProxyConfig); err == nil {
+			delete(f, key{container: names.ProxyContainer, kind: kindEnv, item: proxyconfig.Variable})
+			f.addBuiltinConfig(config)
 		}
 	}
+}
+
+// addBuiltinConfig makes one fact of the issuer, so that a move from one kind of issuer to another is one change.
+func (f facts) addBuiltinConfig(config *proxyconfig.Config) {
+	issuer := config.Issuer.URL
+	if config.Issuer.Cluster != nil {
+		issuer = "the cluster"
+	}
+	if config.Issuer.FromNamespace {
+		issuer = "from ConfigMap " + names.PlatformConfigMap
+	}
+	f[key{kind: kindProxyConfig, item: "issuer"}] = issuer
+
+	rest := *config
+	rest.Issuer.URL = ""
+	rest.Issuer.Cluster = nil
+	rest.Issuer.FromNamespace = false
+	f.addLeaves(key{kind: kindProxyConfig}, rest)
+}
+
+// followsFromIssuer reports whether a volume would only repeat, in many lines, that the issuer is the cluster.
+func followsFromIssuer(volume string) bool {
+	return volume == names.ClusterVolume
 }
 
 func (f facts) addContainer(container corev1.Container, form string) {
@@ -96,7 +135,9 @@ func (f facts) addContainer(container corev1.Container, form string) {
 		f[at(kindEnv, variable.Name)] = describeVariable(variable)
 	}
 	for _, mount := range container.VolumeMounts {
-		f[at(kindMount, mount.MountPath)] = describeMount(mount)
+		if !followsFromIssuer(mount.Name) {
+			f[at(kindMount, mount.MountPath)] = describeMount(mount)
+		}
 	}
 
 	rest := container

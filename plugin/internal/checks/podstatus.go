@@ -11,6 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // containerFailure makes a sidecar's failure an error. The app's own is a warning, as the chart is not its cause.
@@ -51,7 +52,9 @@ func (in *input) failureOfLivePod(pod *corev1.Pod, status corev1.ContainerStatus
 	hasFailed := ended != nil && (ended.ExitCode != 0 || keepsEnding)
 	readEvents := finding.Kubectl(pod.Namespace, "describe", "pod", pod.Name)
 
-	image, memoryLimit := settingsOf(pod, status.Name)
+	pullAdvice, memoryLimit := settingsOf(pod, status.Name)
+	isLate := status.State.Running != nil && !status.Ready && in.Now.Sub(status.State.Running.StartedAt.Time) > longStart
+	lacksKeys := workloads.HasStalledProxy(pod, in.Now) || isLate && workloads.HasUnreadyProxy(pod)
 
 	failure := podFailure{severity: finding.Error}
 	switch {
@@ -59,7 +62,7 @@ func (in *input) failureOfLivePod(pod *corev1.Pod, status corev1.ContainerStatus
 		// The kubelet goes back and forth between ErrImagePull and ImagePullBackOff.
 		failure.state = "cannot pull " + status.Image
 		failure.detail = " (" + waiting.Reason + ")"
-		failure.remedy = finding.Remedy{Advice: "correct " + image + ", or the pull Secret. To see why", Command: readEvents}
+		failure.remedy = finding.Remedy{Advice: pullAdvice + ". To see why", Command: readEvents}
 	case strings.HasSuffix(waiting.Reason, "Error"):
 		failure.state = "is in " + waiting.Reason
 		failure.detail = ": " + waiting.Message
@@ -77,8 +80,10 @@ func (in *input) failureOfLivePod(pod *corev1.Pod, status corev1.ContainerStatus
 			failure.detail = fmt.Sprintf(", last with exit code %d", ended.ExitCode)
 		}
 		failure.remedy = finding.Remedy{Advice: "read its log for the cause", Command: logsCommand(pod, status)}
-	case status.State.Running != nil && !status.Ready && in.Now.Sub(status.State.Running.StartedAt.Time) > longStart &&
-		!isOrdinaryInitContainer(pod, status.Name):
+	case lacksKeys && status.Name == names.ProxyContainer:
+		failure.state = workloads.UnreadyProxyState
+		failure.remedy = workloads.ProxyStatusFix(pod)
+	case isLate && !isOrdinaryInitContainer(pod, status.Name):
 		failure.state = "is running but not ready"
 		failure.remedy = finding.Remedy{
 			Advice:  "read its log for the cause",
@@ -88,13 +93,18 @@ func (in *input) failureOfLivePod(pod *corev1.Pod, status corev1.ContainerStatus
 	return failure
 }
 
-// settingsOf says where the container's image and memory limit are set.
-func settingsOf(pod *corev1.Pod, container string) (image, memoryLimit string) {
-	key := workloads.ValuesKey(pod, container)
-	if key == "" {
-		return "its image", "its memory limit"
+// settingsOf says what to correct if the container's image cannot be pulled, and where its memory limit is set.
+func settingsOf(pod *corev1.Pod, container string) (pullAdvice, memoryLimit string) {
+	imageKey, resourcesKey := workloads.ValuesKeys(pod, container)
+	if imageKey == "" {
+		return "correct its image, or the pull Secret", "its memory limit"
 	}
-	return "defaults.images." + key, "defaults.resources." + key + ".limits.memory"
+	image := "defaults.images." + imageKey
+	if imageKey == names.OwnImageKey {
+		image += " or, if that is empty, the chart's image"
+	}
+	pullAdvice = "correct " + image + "; or name a pull Secret of this namespace in defaults.images.pullSecrets"
+	return pullAdvice, "defaults.resources." + resourcesKey + ".limits.memory"
 }
 
 // failureOfEndedPod looks only at ordinary init containers, since the others are killed whenever a Pod ends.

@@ -51,7 +51,7 @@ func newRestartCommand(a *app) *cobra.Command {
 	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask for confirmation")
 	flags.IntVar(&c.options.Batch, "batch", 1, "restart `N` workloads at a time")
 	flags.BoolVar(&c.options.All, "all", false,
-		"also restart the agents that are up to date, as after a rotation of the issuer's keys")
+		"also restart the agents that are up to date, as proxy-sidecar needs when the issuer's keys change")
 	flags.BoolVar(&c.options.FromStart, "from-start", false, "with --all, do not continue an unfinished run")
 	flags.BoolVar(&c.options.AllowLessProtection, "allow-less-protection", false,
 		"also restart a workload whose new Pod is less well protected")

@@ -61,12 +61,20 @@ func (e *explainer) adviseRestart(code finding.Code, severity finding.Severity, 
 	}.WithRemedy(fix))
 }
 
+// proxyConfigChanges names the change that belongs to each setting in the built-in proxy's configuration.
+var proxyConfigChanges = map[string]string{
+	"issuer":                "proxy configuration issuer",
+	"audience":              "proxy configuration audiences",
+	"open paths":            "proxy configuration openPaths",
+	"paths without a token": "proxy configuration bypassPaths",
+}
+
 // showOwnSettings puts what an existing Pod has in the place of what a new one would get.
 func (e *explainer) showOwnSettings() {
 	const source = "the Pod itself"
 	for i, setting := range e.Settings {
 		for _, change := range e.Changes {
-			if change.Name == setting.Name || change.Name == "app env "+setting.Name {
+			if slices.Contains([]string{setting.Name, "app env " + setting.Name, proxyConfigChanges[setting.Name]}, change.Name) {
 				e.Settings[i] = inject.Setting{Name: setting.Name, Value: change.Old, Source: source}
 			}
 		}

@@ -37,6 +37,7 @@ var (
 	FloatingImageTag      = register("floating-image-tag")
 	EarlierImage          = register("earlier-image")
 	ImageOfOtherLine      = register("image-of-other-line")
+	PullSecretsMissing    = register("pull-secrets-missing")
 	IssuerMissing         = register("issuer-missing")
 	IssuerUnlikely        = register("issuer-unlikely")
 	EndpointWithoutScheme = register(names.EndpointWithoutScheme)

@@ -24,7 +24,11 @@ func (a *Agent) Protection() protection.Protection {
 
 // LostWith returns the protection that the workload would lose if that Pod replaced its own.
 func (a *Agent) LostWith(admitted *corev1.Pod) protection.Protection {
-	return a.protectionOf(admitted).LostSince(a.worstOf(a.ownPods()))
+	own := a.ownPods()
+	if len(own) == 0 {
+		return nil
+	}
+	return a.protectionOf(admitted).LostSince(a.worstOf(own))
 }
 
 // worstOf has no reason if there are no Pods.

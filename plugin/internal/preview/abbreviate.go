@@ -8,43 +8,50 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
-// abbreviateMetadata unfolds the proxy's configuration in a Pod, which would swamp a diff. So would
-// the scripts of the sidecars that it returns. The result is only for reading.
-func abbreviateMetadata(pod map[string]any) (withScripts []string) {
-	annotations, _, _ := unstructured.NestedStringMap(pod, "metadata", "annotations")
-	status, err := inject.ParseStatus(annotations[names.StatusAnnotation])
-	if err != nil {
-		return nil
+// The proxy's configuration is one line of JSON, in which a diff would show nothing.
+// These functions unfold it. Their result is only for reading.
+
+// unfoldAnnotation is for the proxy-sidecar profile.
+func unfoldAnnotation(metadata map[string]any) {
+	annotations, _ := metadata["annotations"].(map[string]any)
+	if encoded, isSet := annotations[names.ProxyConfigAnnotation].(string); isSet {
+		annotations[names.ProxyConfigAnnotation] = unfoldProxyConfig(encoded)
 	}
-	unfoldProxyConfig(pod, annotations[names.ProxyConfigAnnotation])
-	return status.Sidecars
+}
+
+// unfoldVariable is for the builtin profile.
+func unfoldVariable(container map[string]any) {
+	env, _ := container["env"].([]any)
+	for _, item := range env {
+		variable, _ := item.(map[string]any)
+		if encoded, isSet := variable["value"].(string); isSet && variable["name"] == proxyconfig.Variable {
+			variable["value"] = unfoldProxyConfig(encoded)
+		}
+	}
 }
 
 // unfoldProxyConfig writes the configuration as YAML, so that a changed setting is one changed line.
-func unfoldProxyConfig(pod map[string]any, encoded string) {
+func unfoldProxyConfig(encoded string) string {
 	var config map[string]any
 	if err := kjson.Unmarshal([]byte(encoded), &config); err != nil {
-		return
+		return encoded
+	}
+	if bundle, isSet, _ := unstructured.NestedString(config, "issuer", "caBundle"); isSet {
+		// The field exists, so this cannot fail.
+		_ = unstructured.SetNestedField(config, summarizeBundle(bundle), "issuer", "caBundle")
 	}
 	// This depth puts each small value of the configuration on one line.
-	text := encodeYAML(yamlNode(config, containerFieldDepth-1))
-	// The annotations exist, so this cannot fail.
-	_ = unstructured.SetNestedField(pod, text, "metadata", "annotations", names.ProxyConfigAnnotation)
+	return encodeYAML(yamlNode(config, containerFieldDepth-1))
 }
 
-// summarizeScripts replaces each script in a container's command. The digest lets a diff show that one changed.
-func summarizeScripts(container map[string]any) {
-	command, _ := container["command"].([]any)
-	for i, argument := range command {
-		script, _ := argument.(string)
-		lines := strings.Count(script, "\n")
-		if lines > 1 {
-			digest := sha256.Sum256([]byte(script))
-			command[i] = fmt.Sprintf("(a script of %d lines with digest %x; -o yaml shows it)", lines, digest[:4])
-		}
-	}
+// summarizeBundle has a digest, so that a diff shows that the bundle changed.
+func summarizeBundle(bundle string) string {
+	certificates := report.Count(strings.Count(bundle, "-----BEGIN"), "certificate")
+	digest := sha256.Sum256([]byte(bundle))
+	return fmt.Sprintf("(%s with digest %x; see -o yaml)", certificates, digest[:4])
 }

@@ -53,8 +53,8 @@ func compactYAML(podJSON []byte) string {
 		Spec       map[string]json.RawMessage `json:"spec"`
 	}
 	_ = kjson.Unmarshal(podJSON, &parts)
+	unfoldAnnotation(parts.Metadata)
 	head := map[string]any{"apiVersion": parts.APIVersion, "kind": parts.Kind, "metadata": parts.Metadata}
-	withScripts := abbreviateMetadata(head)
 
 	var text strings.Builder
 	text.WriteString(encodeYAML(yamlNode(head, 0)) + "spec:\n")
@@ -71,7 +71,7 @@ func compactYAML(podJSON []byte) string {
 		}
 		text.WriteString("  " + field + ":\n")
 		for _, item := range items {
-			text.WriteString(itemYAML(item, withScripts))
+			text.WriteString(itemYAML(item))
 		}
 	}
 	return text.String()
@@ -83,18 +83,16 @@ var longLists = []string{"initContainers", "containers", "volumes"}
 // encodedItems saves encoding those items again, which would take half of the time of a large preview.
 var encodedItems = lru.New(1024)
 
-// itemYAML returns the lines of one item of such a list. withScripts names the containers whose scripts are summarised.
-func itemYAML(item json.RawMessage, withScripts []string) string {
-	key := strings.Join(withScripts, ",") + string(item)
+// itemYAML returns the lines of one item of such a list.
+func itemYAML(item json.RawMessage) string {
+	key := string(item)
 	if text, cached := encodedItems.Get(key); cached {
 		return text.(string)
 	}
 
 	var fields map[string]any
 	_ = kjson.Unmarshal(item, &fields) // It is part of a Pod that we encoded.
-	if name, _ := fields["name"].(string); slices.Contains(withScripts, name) {
-		summarizeScripts(fields)
-	}
+	unfoldVariable(fields)
 	_, text, _ := strings.Cut(specFieldYAML("list", []any{fields}), "\n")
 	encodedItems.Add(key, text)
 	return text

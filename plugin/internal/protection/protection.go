@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
@@ -87,9 +88,11 @@ func (p Protection) LostSince(earlier Protection) Protection {
 	}
 	lost := slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool { return slices.Contains(earlier, reason) })
 	if earlier.Has(retired.Code) {
-		// The retired proxy had the same excluded ports and open paths, and more holes than an unproved capture.
-		// But it did cover every port.
-		notNew := []finding.Code{portExcluded.Code, bypassAll.Code, PortCaptureUnproved.Code}
+		// The retired proxy had the same excluded ports and open paths, and more holes than an unproved capture
+		// or the proxy-sidecar profile. But it did cover every port.
+		notNew := []finding.Code{
+			portExcluded.Code, bypassAll.Code, PortCaptureUnproved.Code, dottedPathsOpen.Code, keysNeverRefreshed.Code,
+		}
 		return slices.DeleteFunc(lost, func(reason Reason) bool { return slices.Contains(notNew, reason.Code) })
 	}
 	return lost
@@ -134,6 +137,9 @@ func Of(pod *corev1.Pod, withoutProxy Reason) Protection {
 	}
 	if exposure.MovedPort != 0 {
 		holes = append(holes, PortCaptureUnproved)
+	}
+	if exposure.Profile == names.ProxySidecarProfile {
+		holes = append(holes, dottedPathsOpen, keysNeverRefreshed)
 	}
 	return holes
 }

@@ -93,8 +93,8 @@ var (
 	}
 	bypassAll = Reason{
 		Code:  "bypass-all",
-		Cause: "a bypass path matches / or every path directly under it, so those requests need no token",
-		Fix:   "list only the public paths in " + names.BypassPathsAnnotation,
+		Cause: "an open path matches / or every path directly under it, so those requests need no token",
+		Fix:   "list only the public paths in " + names.BypassPathsAnnotation + " and in defaults.auth.openPaths",
 		grade: Partial,
 	}
 	PortCaptureUnproved = Reason{
@@ -111,11 +111,30 @@ var (
 	}
 	NotProved = Reason{
 		Code:  finding.NotProved,
-		Cause: "the probe got no answer from its proxy",
+		Cause: "the probe did not show that its proxy checks tokens",
 		Fix:   "check that it has a ready Pod, that you may get pods/proxy, and that the API server can reach Pods",
 		grade: Partial,
 	}
 )
+
+// The faults of the proxy-sidecar profile, which no setting cures.
+var (
+	dottedPathsOpen = Reason{
+		Code:  "dotted-paths-open",
+		Cause: "with the proxy-sidecar profile, a path such as /mcp/../healthz reaches the app without a token",
+		Fix:   useBuiltin,
+		grade: Partial,
+	}
+	keysNeverRefreshed = Reason{
+		Code: "keys-never-refreshed",
+		Cause: "with the proxy-sidecar profile, a key that the issuer has withdrawn stays trusted, " +
+			"and a new one is refused, until the Pod restarts",
+		Fix:   useBuiltin,
+		grade: Partial,
+	}
+)
+
+const useBuiltin = "use the builtin profile, unless the agent needs token exchange or SPIRE"
 
 // NotKnown is for a workload of which too little could be read.
 var NotKnown = Reason{

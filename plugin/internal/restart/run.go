@@ -1,7 +1,6 @@
 package restart
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -85,6 +84,8 @@ type rollout struct {
 	lastText string
 	// failingSince is zero if nothing has gone wrong since the rollout last moved on.
 	failingSince time.Time
+	// podFailure says what was wrong with a new Pod at the last look, and how to find the cause. It may be nil.
+	podFailure *finding.Finding
 }
 
 func (r *Runner) runBatch(ctx context.Context, plan *Plan, batch []Step) (finding.List, error) {
@@ -103,10 +104,14 @@ func (r *Runner) runBatch(ctx context.Context, plan *Plan, batch []Step) (findin
 		var failures finding.List
 		waiting = slices.DeleteFunc(waiting, func(watched *rollout) bool {
 			done, cause := r.look(ctx, watched, r.Now().After(deadline))
-			if cause != "" {
-				failures.Add(plan.failureOf(watched.Step, cause))
+			if cause == "" {
+				return done
 			}
-			return done
+			if watched.podFailure != nil {
+				failures.Add(*watched.podFailure)
+			}
+			failures.Add(plan.failureOf(watched.Step, cause))
+			return false
 		})
 		if len(failures) > 0 || len(waiting) == 0 {
 			return failures, nil
@@ -119,6 +124,7 @@ func (r *Runner) runBatch(ctx context.Context, plan *Plan, batch []Step) (findin
 
 // look reports whether the rollout has ended well, and gives the cause if it has failed.
 func (r *Runner) look(ctx context.Context, watched *rollout, isOverdue bool) (done bool, cause string) {
+	watched.podFailure = nil
 	current, pods, err := r.Cluster.Observe(ctx, watched.Workload)
 	if err != nil {
 		return false, r.ifLasting(watched, "it cannot be read: "+err.Error(), isOverdue)
@@ -139,7 +145,10 @@ func (r *Runner) look(ctx context.Context, watched *rollout, isOverdue bool) (do
 		r.say(report.Plain, "    %s: %s", current.Subject().Object, state.text)
 	}
 
-	problem := cmp.Or(r.containerFailure(newPods, isOverdue), state.failure)
+	problem := state.failure
+	if watched.podFailure = r.podFailure(current, newPods, isOverdue); watched.podFailure != nil {
+		problem = watched.podFailure.Message
+	}
 	if problem == "" && isOverdue {
 		return false, "it has not ended within --rollout-timeout: " + state.text
 	}
@@ -178,15 +187,28 @@ func (s Step) podWithoutSidecars(pods []*corev1.Pod) string {
 	return ""
 }
 
-// containerFailure waits for a Pod that fits no node, since an autoscaler may be about to add one.
-func (r *Runner) containerFailure(pods []*corev1.Pod, isOverdue bool) string {
+// podFailure returns nil while the Pods may yet become ready.
+func (r *Runner) podFailure(workload *workloads.Workload, pods []*corev1.Pod, isOverdue bool) *finding.Finding {
 	checker := checks.New(&snapshot.Snapshot{Now: r.Now()}, checks.Options{})
 	for _, f := range checker.PodFailures(pods) {
+		// An autoscaler may be about to add a node for a Pod that fits none.
 		if f.Code != finding.PodStuck || isOverdue {
-			return f.Message
+			// The checker has no ReplicaSets by which to find the workload.
+			f.Subject = workload.Subject()
+			return &f
 		}
 	}
-	return ""
+	// A short --rollout-timeout ends before the checker gives up on a proxy.
+	if index := slices.IndexFunc(pods, workloads.HasUnreadyProxy); isOverdue && index >= 0 {
+		f := finding.Finding{
+			Code:     finding.SidecarFailing,
+			Severity: finding.Error,
+			Subject:  workload.Subject(),
+			Message:  "the proxy of Pod " + pods[index].Name + " " + workloads.UnreadyProxyState,
+		}
+		return new(f.WithRemedy(workloads.ProxyStatusFix(pods[index])))
+	}
+	return nil
 }
 
 // failureOf gives the way back too. The sidecars come from the values and not from the template,

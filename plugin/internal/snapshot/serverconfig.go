@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -29,9 +32,49 @@ func (r *Reader) readServerConfig() {
 	r.Install.ConfigErrors = map[string]error{}
 	parsed := readConfigFile(r, deployment.Name+"-defaults", "config.yaml", config.Parse)
 	gates := readConfigFile(r, deployment.Name+"-feature-gates", "feature-gates.yaml", config.ParseGates)
-	if parsed != nil && gates != nil {
-		r.Engine.Injector = inject.New(parsed, gates)
+	if parsed == nil || gates == nil {
+		return
 	}
+	image, err := r.servedChartImage(parsed.ChartImage)
+	if err != nil {
+		r.Unread[SourceServerConfig] = fmt.Errorf("the Pods of its unfinished rollout: %w", err)
+		return
+	}
+	parsed.SetChartImage(image)
+	r.Engine.Injector = inject.New(parsed, gates)
+}
+
+// fallbackConfigAnnotation holds the config.yaml with which a replica of the server was rolled out.
+const fallbackConfigAnnotation = names.Prefix + "fallback-config"
+
+// servedChartImage returns the chart's image as new Pods get it. A replica keeps the one that it was
+// rolled out with, so the configured one counts only once a replica that has it is ready.
+func (r *Reader) servedChartImage(configured string) (string, error) {
+	deployment := r.Install.Deployment
+	if deployment.Status.UpdatedReplicas == deployment.Status.Replicas {
+		return configured, nil
+	}
+	options := metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(deployment.Spec.Selector)}
+	replicas, err := r.clientset.CoreV1().Pods(deployment.Namespace).List(r.ctx, options)
+	if err != nil {
+		return "", err
+	}
+
+	var served []string
+	for i := range replicas.Items {
+		replica := &replicas.Items[i]
+		var fallback struct {
+			ChartImage string `json:"chartImage"`
+		}
+		_ = yaml.Unmarshal([]byte(replica.Annotations[fallbackConfigAnnotation]), &fallback) // An earlier release has none.
+		if fallback.ChartImage != "" && workloads.IsReady(replica) {
+			served = append(served, fallback.ChartImage)
+		}
+	}
+	if len(served) == 0 || slices.Contains(served, configured) {
+		return configured, nil
+	}
+	return served[0], nil
 }
 
 // ConfigFindings reports each of the server's ConfigMaps that is missing, or that the plugin's engine rejects.

@@ -3,13 +3,12 @@ package status
 import (
 	"fmt"
 	"net/http"
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
@@ -30,8 +29,9 @@ func (s *Status) Probe(send func([]*snapshot.Probe) error) error {
 			continue
 		}
 		planned, whyNot := planProof(w)
+		s.reportUnreadyProxy(w, planned)
 		if whyNot != "" {
-			s.notProved(w, whyNot)
+			s.notProved(w, whyNot, checkReachability)
 			continue
 		}
 		proofs = append(proofs, planned)
@@ -57,7 +57,7 @@ func planProof(w *Workload) (planned proof, whyNot string) {
 	whyNot = "it has no ready Pod with a proxy"
 	for _, pod := range w.agent.Pods {
 		exposure := sidecar.ExposureOf(pod.Pod)
-		if exposure.Proxy == nil || !isReady(pod.Pod) {
+		if exposure.Proxy == nil || !workloads.IsReady(pod.Pod) {
 			continue
 		}
 		if exposure.ProtectedPort == 0 {
@@ -73,10 +73,14 @@ func planProof(w *Workload) (planned proof, whyNot string) {
 	return proof{}, whyNot
 }
 
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
-		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
-	})
+// reportUnreadyProxy keeps the old Pods of a stuck rollout from proving a workload whose new ones let nobody in.
+func (s *Status) reportUnreadyProxy(w *Workload, planned proof) {
+	hasNoOtherPod := planned.front == nil
+	for _, pod := range w.agent.Pods {
+		if workloads.HasStalledProxy(pod.Pod, s.now) || hasNoOtherPod && workloads.HasUnreadyProxy(pod.Pod) {
+			s.notProved(w, "the proxy of Pod "+pod.Name+" "+workloads.UnreadyProxyState, workloads.ProxyStatusFix(pod.Pod))
+		}
+	}
 }
 
 // judgeFront takes only a 401 for proof. A 403 or a 5xx may come from a mesh, or from a proxy that is broken.
@@ -84,11 +88,13 @@ func (s *Status) judgeFront(answered proof) {
 	w, probe := answered.workload, answered.front
 	switch code := probe.StatusCode; {
 	case probe.Err != nil:
-		s.notProved(w, probe.Err.Error())
+		s.notProved(w, probe.Err.Error(), checkReachability)
 	case code == http.StatusUnauthorized:
-		w.Proved = true
+		w.Proved = !w.reasons.Has(finding.NotProved)
+	case code == http.StatusServiceUnavailable && workloads.ProfileOf(probe.Pod) == names.BuiltinProfile:
+		s.notProved(w, describeAnswer(probe)+", as its proxy does while it has no signing keys", workloads.ProxyStatusFix(probe.Pod))
 	case code == http.StatusForbidden || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
-		s.notProved(w, describeAnswer(probe))
+		s.notProved(w, describeAnswer(probe), checkReachability)
 	default:
 		s.foundOpen(w, protection.AnswersWithoutToken, probe)
 	}
@@ -106,7 +112,7 @@ func (s *Status) judgeBack(answered proof) {
 	case probe.WasRefused():
 		w.grade(w.reasons.Without(protection.PortCaptureUnproved.Code))
 	default:
-		s.notProved(w, fmt.Sprintf("its moved port %d neither answers nor refuses: %v", probe.Port, probe.Err))
+		s.notProved(w, fmt.Sprintf("its moved port %d neither answers nor refuses: %v", probe.Port, probe.Err), checkReachability)
 	}
 }
 
@@ -127,14 +133,15 @@ func (s *Status) foundOpen(w *Workload, reason protection.Reason, probe *snapsho
 	})
 }
 
-func (s *Status) notProved(w *Workload, cause string) {
+var checkReachability = finding.Remedy{Advice: protection.NotProved.Fix}
+
+// notProved reports only the first cause of a workload.
+func (s *Status) notProved(w *Workload, cause string, remedy finding.Remedy) {
+	if w.reasons.Has(finding.NotProved) {
+		return
+	}
 	w.Proved = false
 	w.grade(w.reasons.Add(protection.NotProved))
-	s.Findings.Add(finding.Finding{
-		Code:     finding.NotProved,
-		Severity: finding.Warning,
-		Subject:  w.subject(),
-		Message:  cause,
-		Fix:      protection.NotProved.Fix,
-	})
+	f := finding.Finding{Code: finding.NotProved, Severity: finding.Warning, Subject: w.subject(), Message: cause}
+	s.Findings.Add(f.WithRemedy(remedy))
 }

@@ -4,6 +4,7 @@ package status
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -23,6 +24,7 @@ type Status struct {
 
 	// canTellOutdated is false when the counts of outdated Pods are not to be trusted.
 	canTellOutdated bool
+	now             time.Time
 }
 
 // Workload is one row.
@@ -50,7 +52,7 @@ type Workload struct {
 
 // New returns the status of the agents, as their specs show it.
 func New(s *snapshot.Snapshot, agents []*fleet.Agent, pluginVersion string) *Status {
-	status := &Status{Workloads: []*Workload{}, Findings: slices.Clone(s.Problems)}
+	status := &Status{Workloads: []*Workload{}, Findings: slices.Clone(s.Problems), now: s.Now}
 	for _, source := range sources {
 		if s.Unread[source] != nil {
 			status.Findings.Add(s.Skipped(source))

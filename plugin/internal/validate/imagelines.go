@@ -5,12 +5,13 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/distribution/reference"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // The series of AuthBridge images that expect something else of an injector than this chart gives them.
@@ -19,50 +20,44 @@ const (
 	envoySidecarLine = "the envoy-sidecar mode of AuthBridge"
 )
 
-// checkImageLine finds an image of one of those series under a key of defaults.images.
-func (c *checker) checkImageLine(sidecar, image string) {
-	line := otherLineOf(image)
-	if line == "" {
-		return
-	}
-	// That proxy cannot read the configuration that it would get. The other image only has to hold iptables.
-	severity := finding.Warning
-	if sidecar == names.AuthBridgeImageKey {
-		severity = finding.Error
-	}
-	c.findings.Add(finding.Finding{
-		Code:     finding.ImageOfOtherLine,
-		Severity: severity,
-		Subject:  c.subject("defaults.images." + sidecar),
-		Message:  "it is an image of " + line + ", which this chart does not support",
-		Fix:      c.defaultImageFix(sidecar),
-	})
+// upstreamNames are the last elements of the paths of AuthBridge's images.
+var upstreamNames = []string{
+	"authbridge", "authbridge-lite", "authbridge-light", "authbridge-envoy", "envoy-with-processor", "proxy-init",
 }
 
-// swappedNames holds, for each key of defaults.images, the names of the images that belong under the other key.
-var swappedNames = map[string][]string{
-	names.AuthBridgeImageKey: {"proxy-init"},
-	names.OwnImageKey:        {"authbridge", "authbridge-lite"},
-}
-
-// checkSwappedImage finds the proxy's image under the redirect's key, and the reverse.
-func (c *checker) checkSwappedImage(sidecar, image string) {
-	name, err := reference.ParseNormalizedNamed(image)
-	if err != nil || !slices.Contains(swappedNames[sidecar], path.Base(reference.Path(name))) {
+// checkOwnImage finds an image of AuthBridge where one of this project belongs.
+func (c *checker) checkOwnImage(image string) {
+	if !slices.Contains(upstreamNames, path.Base(repositoryOf(image))) {
 		return
 	}
 	c.findings.Add(finding.Finding{
 		Code:     finding.InvalidValue,
 		Severity: finding.Error,
-		Subject:  c.subject("defaults.images." + sidecar),
-		Message:  "it is the image of the other sidecar, so no agent Pod would start",
-		Fix:      c.defaultImageFix(sidecar),
+		Subject:  c.subject(ownImageKey),
+		Message:  "it is an image of AuthBridge, which lacks " + proxyconfig.Program + ", so no agent Pod would start",
+		Fix:      "leave it empty to use the chart's image, or name another image built from this project",
 	})
 }
 
-func (c *checker) defaultImageFix(sidecar string) string {
-	defaultImage, _ := values.Get(c.values.Chart.Values, []string{"defaults", "images", sidecar})
-	return fmt.Sprintf("use %v, or a copy of it", defaultImage)
+// checkAuthBridgeImage finds an image that cannot be the proxy of the proxy-sidecar profile.
+func (c *checker) checkAuthBridgeImage(image string) {
+	defaultImage, _ := values.Get(c.values.Chart.Values, strings.Split(authBridgeImageKey, "."))
+	f := finding.Finding{
+		Severity: finding.Error,
+		Subject:  c.subject(authBridgeImageKey),
+		Fix:      fmt.Sprintf("use %v, or a copy of it", defaultImage),
+	}
+	switch line := otherLineOf(image); {
+	case slices.Contains([]string{"proxy-init", "kagenti-webhook"}, path.Base(repositoryOf(image))):
+		f.Code = finding.InvalidValue
+		f.Message = "it is not an image of AuthBridge's proxy, so no agent Pod would start"
+	case line != "":
+		f.Code = finding.ImageOfOtherLine
+		f.Message = "it is an image of " + line + ", which this chart does not support"
+	default:
+		return
+	}
+	c.findings.Add(f)
 }
 
 // earlyTag matches AuthBridge's own tags before v0.6. Any other may follow the numbering of whoever rebuilt the image.
@@ -80,7 +75,7 @@ func otherLineOf(image string) string {
 		return earlyLine
 	case "authbridge-envoy":
 		return envoySidecarLine
-	case "authbridge", "proxy-init":
+	case "authbridge":
 		if tagged, ok := name.(reference.Tagged); ok && earlyTag.MatchString(tagged.Tag()) {
 			return earlyLine
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // checkImages checks the images of the server, the sidecars and the add-ons.
@@ -25,27 +26,67 @@ func (c *checker) checkImages() {
 	}
 }
 
+const (
+	ownImageKey        = "defaults.images." + names.OwnImageKey
+	authBridgeImageKey = "defaults.images." + names.AuthBridgeImageKey
+)
+
+// checkSidecarImages looks only at the images that the profile pulls.
 func (c *checker) checkSidecarImages() {
-	for name, image := range c.settings.Defaults.Images {
-		if name != "pullPolicy" {
-			c.checkPinned("defaults.images."+name, image)
-			c.checkImageLine(name, image)
-			c.checkSwappedImage(name, image)
-		}
+	images := c.settings.Defaults.Images
+	c.checkPinned(ownImageKey, images.Proxy)
+	c.checkEarlierImage(ownImageKey, images.Proxy)
+	c.checkOwnImage(images.Proxy)
+	c.checkPullSecrets()
+	if c.settings.Defaults.isProxySidecar() {
+		c.checkPinned(authBridgeImageKey, images.AuthbridgeProxy)
+		c.checkAuthBridgeImage(images.AuthbridgeProxy)
+	}
+}
+
+// checkPullSecrets finds agents that are to pull the server's private image without a Secret.
+func (c *checker) checkPullSecrets() {
+	defaults := c.settings.Defaults
+	own := defaults.Images.Proxy
+	isServerImage := own == "" || repositoryOf(own) == repositoryOf(c.settings.Image.Repository)
+	hasSecrets := len(defaults.Images.PullSecrets) > 0 || len(defaults.Mirror.PullSecrets) > 0
+	key, isCause := c.keyFor("defaults.images.pullSecrets", ownImageKey)
+	if len(c.settings.ImagePullSecrets) == 0 || !isServerImage || hasSecrets || !isCause {
+		return
+	}
+	c.findings.Add(finding.Finding{
+		Code:     finding.PullSecretsMissing,
+		Severity: finding.Warning,
+		Subject:  c.subject(key),
+		Message:  "it is empty, and the server needs imagePullSecrets, so agents probably cannot pull its image for their sidecars",
+		Fix:      "copy the pull Secret into each agent namespace and name it here, unless the agents have one of their own",
+	})
+}
+
+// repositoryOf returns an image's name without its tag or digest, or "" if it is not the name of an image.
+func repositoryOf(image string) string {
+	name, err := reference.ParseNormalizedNamed(image)
+	if err != nil {
+		return ""
+	}
+	return name.Name()
+}
+
+func (c *checker) checkEarlierImage(key, image string) {
+	if strings.HasSuffix(repositoryOf(image), "kagenti-extensions/kagenti-webhook") {
+		c.findings.Add(finding.Finding{
+			Code:     finding.EarlierImage,
+			Severity: finding.Warning,
+			Subject:  c.subject(key),
+			Message:  "the earlier webhook is published under this name, and has neither this chart's server nor its proxy",
+			Fix:      "name an image built from this project; ignore this if you pushed one under that name",
+		})
 	}
 }
 
 func (c *checker) checkServerImage() {
 	image := c.settings.Image
-	if strings.HasSuffix(image.Repository, "kagenti-extensions/kagenti-webhook") {
-		c.findings.Add(finding.Finding{
-			Code:     finding.EarlierImage,
-			Severity: finding.Warning,
-			Subject:  c.subject("image.repository"),
-			Message:  "the earlier webhook is published under this name, and does not understand this chart's flags",
-			Fix:      "name an image built from this project; ignore this if you pushed one under that name",
-		})
-	}
+	c.checkEarlierImage("image.repository", image.Repository)
 
 	tag := strings.Trim(string(image.Tag), `"`)
 	if tag != "" && image.Digest == "" {

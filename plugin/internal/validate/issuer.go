@@ -10,7 +10,10 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
-const issuerKey = "defaults.auth.issuer"
+const (
+	issuerKey  = "defaults.auth.issuer"
+	profileKey = "defaults.profile"
+)
 
 // checkTokenIssuer finds an issuer that is missing, or that is a URL but probably not the one in the tokens.
 // The schema and the server's parser reject one that is not a URL.
@@ -21,17 +24,7 @@ func (c *checker) checkTokenIssuer() {
 	}
 	issuer := c.settings.Defaults.Auth.Issuer
 	if issuer == "" {
-		if c.values.Problems.Has(finding.Error) {
-			// It may be in the part of a file that could not be read.
-			return
-		}
-		c.findings.Add(finding.Finding{
-			Code:     finding.IssuerMissing,
-			Severity: finding.Warning,
-			Subject:  c.subject(issuerKey),
-			Message:  "it is empty, so no agent starts in a namespace that lacks the ConfigMap " + names.PlatformConfigMap,
-			Fix:      "set it to your tokens' iss claim, unless the platform makes that ConfigMap in each namespace",
-		})
+		c.checkIssuerMayBeEmpty()
 		return
 	}
 
@@ -39,6 +32,7 @@ func (c *checker) checkTokenIssuer() {
 
 	cause, likely := issuerMistake(issuer)
 	if cause == "" {
+		c.checkKeysCanBeFound()
 		return
 	}
 	c.findings.Add(finding.Finding{
@@ -48,6 +42,58 @@ func (c *checker) checkTokenIssuer() {
 		Message:  cause + ", and the proxy rejects every token whose iss claim is not exactly this text",
 		Fix:      "compare it with the iss claim of a token; it is probably " + likely,
 	})
+}
+
+// checkIssuerMayBeEmpty finds the settings under which an empty issuer is not the cluster, but the namespace's ConfigMap.
+func (c *checker) checkIssuerMayBeEmpty() {
+	if c.values.Problems.Has(finding.Error) {
+		// It may be in the part of a file that could not be read.
+		return
+	}
+	var cause string
+	switch defaults := c.settings.Defaults; {
+	case defaults.isProxySidecar():
+		cause = "the proxy-sidecar profile"
+	case defaults.Auth.OperatorCredentials:
+		cause = "operatorCredentials"
+	default:
+		return
+	}
+	key, isCause := c.keyFor(issuerKey, profileKey, "defaults.auth.operatorCredentials")
+	if !isCause {
+		return
+	}
+	c.findings.Add(finding.Finding{
+		Code:     finding.IssuerMissing,
+		Severity: finding.Warning,
+		Subject:  c.subject(key),
+		Message: "it is empty, so with " + cause + " no agent starts in a namespace that lacks the ConfigMap " +
+			names.PlatformConfigMap,
+		Fix: "set it to your tokens' iss claim, unless the platform makes that ConfigMap in each namespace",
+	})
+}
+
+// checkKeysCanBeFound finds an issuer other than Keycloak for the proxy-sidecar profile, which has no discovery.
+func (c *checker) checkKeysCanBeFound() {
+	defaults := c.settings.Defaults
+	if !defaults.isProxySidecar() || defaults.Auth.JWKSURL != "" || isKeycloak(defaults.Auth.Issuer) {
+		return
+	}
+	key, isCause := c.keyFor(issuerKey, profileKey, "defaults.auth.jwksURL")
+	if !isCause {
+		return
+	}
+	c.findings.Add(finding.Finding{
+		Code:     finding.IssuerUnlikely,
+		Severity: finding.Warning,
+		Subject:  c.subject(key),
+		Message:  "it does not look like a Keycloak realm, and the proxy-sidecar profile looks for the keys at Keycloak's path",
+		Fix:      "set auth.jwksURL and auth.tokenURL beside it, or use the builtin profile, which discovers the keys",
+	})
+}
+
+func isKeycloak(issuer string) bool {
+	return strings.Contains(issuer, "/realms/")
 }
 
 // checkIssuerIsReachable finds an issuer that names the user's own machine, as a port-forward's does.
@@ -60,13 +106,17 @@ func (c *checker) checkIssuerIsReachable() {
 	host := parsed.Hostname()
 	// Kagenti's own examples use localtest.me, whose names all resolve to loopback.
 	isLocalName := host == "localhost" || strings.HasSuffix(host, ".localhost") || strings.HasSuffix(host, ".localtest.me")
+	fix := "set defaults.auth.jwksURL to an address that Pods can reach"
+	if c.settings.Defaults.isProxySidecar() {
+		fix = "set defaults.auth.jwksURL and defaults.auth.tokenURL to addresses that Pods can reach"
+	}
 	if isLocalName || net.ParseIP(host).IsLoopback() {
 		c.findings.Add(finding.Finding{
 			Code:     finding.IssuerUnlikely,
 			Severity: finding.Warning,
 			Subject:  c.subject(issuerKey),
 			Message:  fmt.Sprintf("in a Pod, %s is the Pod itself, so the proxy finds no signing keys there", host),
-			Fix:      "set defaults.auth.jwksURL and defaults.auth.tokenURL to addresses that Pods can reach",
+			Fix:      fix,
 		})
 	}
 }
@@ -97,7 +147,8 @@ func issuerMistake(issuer string) (cause, likely string) {
 	if strings.Contains(issuer, "${") {
 		return "it has a variable, which nothing expands", "the same with that variable's value"
 	}
-	if strings.HasSuffix(issuer, "/") {
+	// Other issuers, such as Auth0's, do end in a slash.
+	if isKeycloak(issuer) && strings.HasSuffix(issuer, "/") {
 		return "it ends in a slash, which Keycloak's issuers do not", strings.TrimRight(issuer, "/")
 	}
 	return "", issuer

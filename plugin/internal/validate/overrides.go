@@ -2,8 +2,8 @@ package validate
 
 import (
 	"encoding/json"
-	"maps"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,6 +22,7 @@ func (c *checker) checkOverrides() error {
 		inside.checkSidecarImages()
 		inside.checkTokenIssuer()
 		inside.checkTraceEndpoint()
+		inside.checkUnusedByProfile()
 		c.findings.Add(inside.findings...)
 		c.checkNamespacesAreSeen(overrideKey(i)+".namespaces", entry.Namespaces, "remove it from the list")
 	}
@@ -36,7 +37,8 @@ func overrideKey(index int) string {
 // it applies that override, after the earlier ones that select all of those Pods too.
 func (c *checker) applyOverrides(last int) error {
 	defaults := &c.settings.Defaults
-	defaults.Images = maps.Clone(defaults.Images)
+	// Decoding would write into the list that the other checkers share.
+	defaults.Images.PullSecrets = slices.Clone(defaults.Images.PullSecrets)
 	for i, earlier := range defaults.Overrides[:last+1] {
 		if !earlier.covers(defaults.Overrides[last]) {
 			continue
@@ -68,4 +70,18 @@ func (c *checker) keyInOverride(key string) (inOverride string, isSet bool) {
 	inOverride = c.override + "." + setting
 	_, isSet = values.Get(c.values.User, strings.Split(inOverride, "."))
 	return inOverride, isSet
+}
+
+// keyFor returns the key to report for a fault of a key under defaults, which the other keys can cause too.
+// An override that sets none of them has only inherited the fault, and isCause is then false.
+func (c *checker) keyFor(key string, others ...string) (reported string, isCause bool) {
+	if c.override == "" {
+		return key, true
+	}
+	reported, isCause = c.keyInOverride(key)
+	for _, other := range others {
+		_, isSet := c.keyInOverride(other)
+		isCause = isCause || isSet
+	}
+	return reported, isCause
 }

@@ -80,6 +80,10 @@ func (c *checker) reportConfigProblems(key string, err error) {
 	problems, _ := errors.AsType[problem.Problems](err)
 	for _, each := range problems {
 		path := strings.FieldsFunc(key+"."+each.Path, isPathSeparator)
+		if each.Path == "chartImage" {
+			// The chart writes it from these values.
+			path = []string{"image"}
+		}
 		c.findings.Add(finding.Finding{
 			Code:     finding.InvalidConfig,
 			Severity: finding.Error,

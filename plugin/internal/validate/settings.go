@@ -2,12 +2,14 @@ package validate
 
 import (
 	"encoding/json"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // settings are the merged values that the checks read. The fields have no JSON tags,
@@ -20,7 +22,8 @@ type settings struct {
 		// Tag may be text or a number.
 		Tag json.RawMessage
 	}
-	Webhook struct {
+	ImagePullSecrets []json.RawMessage
+	Webhook          struct {
 		Enabled           bool
 		FailurePolicy     string
 		URL               string
@@ -36,8 +39,9 @@ type settings struct {
 			Sidecars       []addonContainer
 		}
 		Mirror struct {
-			Enforce    bool
-			Namespaces []string
+			Enforce     bool
+			Namespaces  []string
+			PullSecrets []string
 		}
 	}
 	FeatureGates struct {
@@ -88,16 +92,27 @@ type settings struct {
 
 // overridable are the defaults that an override may set too.
 type overridable struct {
-	Auth struct {
-		Issuer  string
-		JWKSURL string
+	Profile string
+	Auth    struct {
+		Issuer              string
+		JWKSURL             string
+		OperatorCredentials bool
 	}
-	Images map[string]string
+	Images struct {
+		Proxy           string
+		AuthbridgeProxy string
+		PullSecrets     []string
+	}
+}
+
+func (o *overridable) isProxySidecar() bool {
+	return o.Profile == names.ProxySidecarProfile
 }
 
 type override struct {
 	Namespaces []string
 	Selector   metav1.LabelSelector
+	Profile    string
 }
 
 type addonContainer = struct{ Image string }
@@ -128,6 +143,12 @@ func readSettings(v *values.Values) (settings, error) {
 	var decoded settings
 	err = json.Unmarshal(encoded, &decoded)
 	return decoded, err
+}
+
+// mayUseProxySidecar reports whether these settings, or an override on top of them, choose that profile.
+func (s *settings) mayUseProxySidecar() bool {
+	choosesIt := func(o override) bool { return o.Profile == names.ProxySidecarProfile }
+	return s.Defaults.isProxySidecar() || slices.ContainsFunc(s.Defaults.Overrides, choosesIt)
 }
 
 // guardDenies reports whether the guard rejects Pods, and does not only warn or audit.

@@ -13,6 +13,7 @@ import (
 // checkUnused finds keys that the user changed, and that have no effect because of another value.
 func (c *checker) checkUnused() {
 	c.checkUnusedMirror()
+	c.checkUnusedByProfile()
 
 	for _, rule := range unusedKeyRules(&c.settings) {
 		if !rule.applies {
@@ -20,16 +21,35 @@ func (c *checker) checkUnused() {
 		}
 		for _, key := range rule.keys {
 			if c.changedByUser(key) {
-				c.findings.Add(finding.Finding{
-					Code:     finding.NoEffect,
-					Severity: finding.Info,
-					Subject:  c.subject(key),
-					Message:  "it has no effect: " + rule.reason,
-					Fix:      "remove it",
-				})
+				c.reportUnused(key, rule.reason)
 			}
 		}
 	}
+}
+
+// proxySidecarKeys mean nothing to the builtin profile. The server refuses those whose absence would do harm.
+var proxySidecarKeys = []string{authBridgeImageKey, "defaults.auth.tokenURL", "defaults.proxy.port"}
+
+// checkUnusedByProfile runs for the defaults, and for each override.
+func (c *checker) checkUnusedByProfile() {
+	if c.settings.mayUseProxySidecar() {
+		return
+	}
+	for _, key := range proxySidecarKeys {
+		if _, isInOverride := c.keyInOverride(key); isInOverride || c.override == "" && c.changedByUser(key) {
+			c.reportUnused(key, "only the proxy-sidecar profile uses it")
+		}
+	}
+}
+
+func (c *checker) reportUnused(key, reason string) {
+	c.findings.Add(finding.Finding{
+		Code:     finding.NoEffect,
+		Severity: finding.Info,
+		Subject:  c.subject(key),
+		Message:  "it has no effect: " + reason,
+		Fix:      "remove it",
+	})
 }
 
 // alwaysExcludedNamespaces are left out by the chart's namespaceSelector, whatever the values say.

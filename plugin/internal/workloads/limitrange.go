@@ -31,9 +31,10 @@ func LimitRangeViolations(limitRange *corev1.LimitRange, inNamespace []*corev1.L
 				if cause == "" {
 					continue
 				}
+				_, resourcesKey := ValuesKeys(pod, container.Name)
 				violations = append(violations, LimitViolation{
 					Cause:  "container " + container.Name + " " + cause,
-					Values: allowed.valuesFor(ValuesKey(pod, container.Name), actual),
+					Values: allowed.valuesFor(resourcesKey, actual),
 				})
 			}
 		}

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,7 +48,8 @@ func ProfileOf(pod *corev1.Pod) string {
 	case len(exposure.Retired) > 0:
 		return names.ClassicProfile
 	case len(exposure.Sidecars) > 0:
-		return names.ProxySidecarProfile
+		// A redirect that has lost its proxy is the same in both profiles.
+		return cmp.Or(exposure.Profile, StatusOf(pod).Profile)
 	default:
 		return ""
 	}
@@ -58,11 +60,13 @@ func HasRetiredSidecars(pod *corev1.Pod) bool {
 	return ProfileOf(pod) == names.ClassicProfile
 }
 
-// ValuesKey returns the key of one of the Pod's sidecars under defaults.images and defaults.resources.
-// It returns "" for any other container, even one with a sidecar's name.
-func ValuesKey(pod *corev1.Pod, container string) string {
-	if !slices.Contains(sidecar.ExposureOf(pod).Sidecars, container) {
-		return ""
+// ValuesKeys returns the keys of one of the Pod's sidecars under defaults.images and defaults.resources.
+// They are empty for any other container, even one with a sidecar's name.
+func ValuesKeys(pod *corev1.Pod, container string) (image, resources string) {
+	exposure := sidecar.ExposureOf(pod)
+	if !slices.Contains(exposure.Sidecars, container) {
+		return "", ""
 	}
-	return config.BuiltIn().Sidecar(container).ResourcesKey
+	configured := config.BuiltIn().SidecarIn(exposure.Profile, container)
+	return configured.ImageKey, configured.ResourcesKey
 }

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 )
 
+const loopback = "127.0.0.1"
+
 // Ports are handed out in turn from below the ephemeral range, so that no
 // outgoing connection takes one between our check and its use.
 const (
@@ -25,7 +27,7 @@ func init() {
 func FreeAddress() string {
 	for range portCount {
 		offset := portCounter.Add(1) % portCount
-		address := fmt.Sprintf("127.0.0.1:%d", firstPort+offset)
+		address := fmt.Sprintf("%s:%d", loopback, firstPort+offset)
 		listener, err := net.Listen("tcp", address)
 		if err != nil {
 			continue
@@ -33,5 +35,5 @@ func FreeAddress() string {
 		listener.Close()
 		return address
 	}
-	panic("no free port on 127.0.0.1")
+	panic("no free port on " + loopback)
 }

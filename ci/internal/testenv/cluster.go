@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -73,14 +74,15 @@ func Offline(scratch string) *Cluster {
 	return &Cluster{Kubeconfig: filepath.Join(scratch, "no-kubeconfig"), home: scratch}
 }
 
-// CreateNamespace returns once the namespace can hold Pods.
+// CreateNamespace returns once the namespace can hold Pods, and has the CA that they mount.
 func (c *Cluster) CreateNamespace(ctx context.Context, name string, labels map[string]string) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
 	if err := c.Client.Create(ctx, namespace); err != nil {
 		return err
 	}
-	return Await(ctx, "the default ServiceAccount of "+name, func() error {
-		return c.checkDefaultServiceAccount(ctx, name)
+	return Await(ctx, "the default ServiceAccount and the CA of "+name, func() error {
+		_, err := c.CoreV1().ConfigMaps(name).Get(ctx, "kube-root-ca.crt", metav1.GetOptions{})
+		return errors.Join(err, c.checkDefaultServiceAccount(ctx, name))
 	})
 }
 
@@ -138,17 +140,26 @@ func (c *Cluster) PretendPodsAreReady(ctx context.Context, namespace string) (st
 	}, nil
 }
 
-// WriteKubeconfigFor writes a kubeconfig with a ServiceAccount's token.
-func (c *Cluster) WriteKubeconfigFor(ctx context.Context, namespace, account, path string) error {
+// Token returns a ServiceAccount's token. With no audience, it is one for the API server.
+func (c *Cluster) Token(ctx context.Context, namespace, account string, audiences ...string) (string, error) {
 	seconds := int64(tokenLifetime.Seconds())
 	request := &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: &seconds},
+		Spec: authenticationv1.TokenRequestSpec{Audiences: audiences, ExpirationSeconds: &seconds},
 	}
 	response, err := c.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
 	if err != nil {
+		return "", err
+	}
+	return response.Status.Token, nil
+}
+
+// WriteKubeconfigFor writes a kubeconfig with a ServiceAccount's token.
+func (c *Cluster) WriteKubeconfigFor(ctx context.Context, namespace, account, path string) error {
+	token, err := c.Token(ctx, namespace, account)
+	if err != nil {
 		return err
 	}
-	return writeKubeconfig(path, c.Config.Host, c.Config.CAData, response.Status.Token)
+	return writeKubeconfig(path, c.Config.Host, c.Config.CAData, token)
 }
 
 func writeKubeconfig(path, server string, caPEM []byte, token string) error {

@@ -63,8 +63,11 @@ func (p *ControlPlane) startComponents(ctx context.Context, options ControlPlane
 	}
 
 	address := options.Address
+	issuer := "https://kubernetes.default.svc"
 	if address == "" {
 		address = FreeAddress()
+		// A proxy may call the issuer's URL, and that call must not leave this machine.
+		issuer = "https://" + address
 	}
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
@@ -78,7 +81,7 @@ func (p *ControlPlane) startComponents(ctx context.Context, options ControlPlane
 		return err
 	}
 
-	p.apiServerArgs = append(p.defaultAPIServerArgs(etcdURL, host, port), options.APIServerArgs...)
+	p.apiServerArgs = append(p.defaultAPIServerArgs(etcdURL, host, port, issuer), options.APIServerArgs...)
 	if err := p.StartAPIServer(ctx); err != nil {
 		return err
 	}
@@ -136,7 +139,7 @@ func (p *ControlPlane) writeAPIServerFiles(host, port string) error {
 	return writeKubeconfig(p.file(adminKubeconfigFile), serverURL, servingCert, adminToken)
 }
 
-// newServiceAccountKey returns an RSA key as PEM, since the proxy's double verifies only RS256 tokens.
+// newServiceAccountKey returns an RSA key as PEM, the kind that most clusters sign with.
 func newServiceAccountKey() ([]byte, error) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	if err != nil {
@@ -145,7 +148,7 @@ func newServiceAccountKey() ([]byte, error) {
 	return keyutil.MarshalPrivateKeyToPEM(key)
 }
 
-func (p *ControlPlane) defaultAPIServerArgs(etcdURL, host, port string) []string {
+func (p *ControlPlane) defaultAPIServerArgs(etcdURL, host, port, issuer string) []string {
 	return []string{
 		"--etcd-servers=" + etcdURL,
 		"--bind-address=" + host,
@@ -159,7 +162,7 @@ func (p *ControlPlane) defaultAPIServerArgs(etcdURL, host, port string) []string
 		"--token-auth-file=" + p.file(tokenAuthFile),
 		"--authorization-mode=RBAC",
 		"--allow-privileged",
-		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-issuer=" + issuer,
 		"--service-account-key-file=" + p.file(serviceAccountKeyFile),
 		"--service-account-signing-key-file=" + p.file(serviceAccountKeyFile),
 		"--audit-policy-file=" + p.file(auditPolicyFile),

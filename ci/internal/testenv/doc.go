@@ -1,2 +1,2 @@
-// Package testenv runs real Kubernetes, Helm and the server for the demo, the tests and the benchmarks.
+// Package testenv runs real Kubernetes, Helm, the server and the proxy for the demo, the tests and the benchmarks.
 package testenv

@@ -23,6 +23,10 @@ type Runner struct {
 
 // Start runs a program in the background. Its output goes to NAME.log, and its ID to NAME.pid.
 func (r Runner) Start(name, program string, args ...string) (*Process, error) {
+	return r.startCommand(name, exec.Command(program, args...))
+}
+
+func (r Runner) startCommand(name string, cmd *exec.Cmd) (*Process, error) {
 	logPath := filepath.Join(r.Dir, name+".log")
 	logFile, err := os.OpenFile(logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
@@ -30,7 +34,6 @@ func (r Runner) Start(name, program string, args ...string) (*Process, error) {
 	}
 	defer logFile.Close()
 
-	cmd := exec.Command(program, args...)
 	cmd.Stdout = logFile
 	cmd.Stderr = logFile
 	// Its own session keeps Ctrl-C away from it, so that we stop things in order.

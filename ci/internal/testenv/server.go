@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -17,16 +16,12 @@ import (
 // with its arguments, its volumes and its ServiceAccount's token.
 type Server struct {
 	*Process
+	*container
 	Address        string
 	HealthAddress  string
 	MetricsAddress string
 
-	cluster *Cluster
 	program string
-	// pod is the Pod that the server stands in for.
-	pod corev1.Pod
-	// rootDir stands in for the container's file system.
-	rootDir string
 }
 
 // StartServer runs one replica of a Deployment on the given address, and does not wait for it.
@@ -56,49 +51,29 @@ func (p *ControlPlane) StartReplacement(ctx context.Context, replaced *Server) (
 func (p *ControlPlane) startServerPod(
 	ctx context.Context, program string, pod corev1.Pod, address string,
 ) (*Server, error) {
-	rootDir, err := os.MkdirTemp(p.Dir, "server-")
+	c, err := p.newContainer(ctx, pod, pod.Spec.Containers[0])
 	if err != nil {
 		return nil, err
 	}
 	server := &Server{
+		container:      c,
 		Address:        address,
 		HealthAddress:  FreeAddress(),
 		MetricsAddress: FreeAddress(),
-		cluster:        p.Cluster,
 		program:        program,
-		pod:            pod,
-		rootDir:        rootDir,
 	}
 
 	kubeconfig := server.File("kubeconfig")
 	if err := p.WriteKubeconfigFor(ctx, pod.Namespace, pod.Spec.ServiceAccountName, kubeconfig); err != nil {
 		return nil, err
 	}
-	if err := server.SyncVolumes(ctx); err != nil {
-		return nil, err
-	}
 
 	args := []string{"--kubeconfig=" + kubeconfig}
-	for _, arg := range server.container().Args {
-		args = append(args, server.localArg(server.expandNamespace(arg)))
+	for _, arg := range c.spec.Args {
+		args = append(args, server.localArg(c.env.expand(arg)))
 	}
-	server.Process, err = p.Start(filepath.Base(rootDir), program, args...)
+	server.Process, err = p.Start(filepath.Base(c.rootDir), program, args...)
 	return server, err
-}
-
-func (s *Server) container() *corev1.Container {
-	return &s.pod.Spec.Containers[0]
-}
-
-// expandNamespace replaces $(NAME) in an argument, for each variable that holds the Pod's namespace.
-func (s *Server) expandNamespace(arg string) string {
-	for _, variable := range s.container().Env {
-		source := variable.ValueFrom
-		if source != nil && source.FieldRef != nil && source.FieldRef.FieldPath == "metadata.namespace" {
-			arg = strings.ReplaceAll(arg, "$("+variable.Name+")", s.pod.Namespace)
-		}
-	}
-	return arg
 }
 
 // localArg adapts one of the container's arguments to this machine.
@@ -121,9 +96,7 @@ func (s *Server) localArg(arg string) string {
 
 // Ready runs the Deployment's readiness probe once.
 func (s *Server) Ready() error {
-	path := s.container().ReadinessProbe.HTTPGet.Path
-	_, err := httpGet("http://" + s.HealthAddress + path)
-	return err
+	return s.checkReadiness(s.HealthAddress)
 }
 
 // AwaitReady waits for the readiness probe to pass.

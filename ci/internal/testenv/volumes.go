@@ -2,29 +2,33 @@ package testenv
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 // File returns where a path inside the container lies on this machine.
-func (s *Server) File(path string) string {
-	return filepath.Join(s.rootDir, path)
+func (c *container) File(path string) string {
+	return filepath.Join(c.rootDir, path)
 }
 
-// SyncVolumes copies the ConfigMaps, Secrets and annotations to their mounts, as a kubelet does periodically.
-func (s *Server) SyncVolumes(ctx context.Context) error {
-	for _, mount := range s.container().VolumeMounts {
-		files, err := s.volumeFiles(ctx, mount.Name)
+// SyncVolumes writes the files of each mounted volume, as a kubelet does periodically.
+func (c *container) SyncVolumes(ctx context.Context) error {
+	for _, mount := range c.spec.VolumeMounts {
+		found, err := c.volumeFiles(ctx, mount.Name)
 		if err != nil {
-			return err
+			return fmt.Errorf("volume %s: %w", mount.Name, err)
 		}
-		for name, content := range files {
-			if err := s.WriteFile(filepath.Join(mount.MountPath, name), content); err != nil {
+		for name, content := range found {
+			if err := c.WriteFile(filepath.Join(mount.MountPath, name), content); err != nil {
 				return err
 			}
 		}
@@ -32,9 +36,9 @@ func (s *Server) SyncVolumes(ctx context.Context) error {
 	return nil
 }
 
-// WriteFile replaces a mounted file atomically, so that the server never reads half of it.
-func (s *Server) WriteFile(path string, content []byte) error {
-	destination := s.File(path)
+// WriteFile replaces a mounted file atomically, so that the program never reads half of it.
+func (c *container) WriteFile(path string, content []byte) error {
+	destination := c.File(path)
 	if err := os.MkdirAll(filepath.Dir(destination), 0o700); err != nil {
 		return err
 	}
@@ -45,56 +49,102 @@ func (s *Server) WriteFile(path string, content []byte) error {
 	return os.Rename(temporary, destination)
 }
 
-// volumeFiles returns the content of each file in a volume, by file name.
-func (s *Server) volumeFiles(ctx context.Context, volumeName string) (map[string][]byte, error) {
-	for _, volume := range s.pod.Spec.Volumes {
-		if volume.Name != volumeName {
-			continue
+// files holds the content of each file in a volume, by file name.
+type files map[string][]byte
+
+func (c *container) volumeFiles(ctx context.Context, name string) (files, error) {
+	// The API server accepts no mount without its volume.
+	index := slices.IndexFunc(c.pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == name })
+	switch volume := c.pod.Spec.Volumes[index]; {
+	case volume.EmptyDir != nil:
+		return nil, nil
+	case volume.Secret != nil:
+		return c.secretFiles(ctx, volume.Secret.SecretName)
+	case volume.ConfigMap != nil:
+		found, err := c.configMapFiles(ctx, volume.ConfigMap.Name, volume.ConfigMap.Items)
+		if apierrors.IsNotFound(err) && ptr.Deref(volume.ConfigMap.Optional, false) {
+			return nil, nil
 		}
-		if volume.Secret != nil {
-			return s.secretFiles(ctx, volume.Secret.SecretName)
-		}
-		if volume.ConfigMap != nil {
-			return s.configMapFiles(ctx, volume.ConfigMap.Name)
-		}
-		if volume.DownwardAPI != nil {
-			return s.annotationFiles(volume.DownwardAPI.Items)
-		}
+		return found, err
+	case volume.DownwardAPI != nil:
+		return c.downwardAPIFiles(volume.DownwardAPI.Items)
+	case volume.Projected != nil:
+		return c.projectedFiles(ctx, volume.Projected.Sources)
 	}
-	return nil, fmt.Errorf("volume %s is not a ConfigMap, a Secret or a downwardAPI volume", volumeName)
+	return nil, errors.New("testenv does not know its type")
 }
 
-var annotationFieldPath = regexp.MustCompile(`^metadata\.annotations\['(.+)'\]$`)
-
-// annotationFiles gives an empty file for a missing annotation, as a kubelet does.
-func (s *Server) annotationFiles(items []corev1.DownwardAPIVolumeFile) (map[string][]byte, error) {
-	files := map[string][]byte{}
-	for _, item := range items {
-		if item.FieldRef == nil || !annotationFieldPath.MatchString(item.FieldRef.FieldPath) {
-			return nil, fmt.Errorf("downwardAPI file %s is not an annotation", item.Path)
-		}
-		key := annotationFieldPath.ReplaceAllString(item.FieldRef.FieldPath, "$1")
-		files[item.Path] = []byte(s.pod.Annotations[key])
-	}
-	return files, nil
-}
-
-func (s *Server) secretFiles(ctx context.Context, name string) (map[string][]byte, error) {
-	secret, err := s.cluster.CoreV1().Secrets(s.pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+func (c *container) secretFiles(ctx context.Context, name string) (files, error) {
+	secret, err := c.cluster.CoreV1().Secrets(c.pod.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
 	return secret.Data, nil
 }
 
-func (s *Server) configMapFiles(ctx context.Context, name string) (map[string][]byte, error) {
-	configMap, err := s.cluster.CoreV1().ConfigMaps(s.pod.Namespace).Get(ctx, name, metav1.GetOptions{})
+// configMapFiles returns the items, or every key if there are none.
+func (c *container) configMapFiles(ctx context.Context, name string, items []corev1.KeyToPath) (files, error) {
+	configMap, err := c.cluster.CoreV1().ConfigMaps(c.pod.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
-	files := map[string][]byte{}
-	for key, text := range configMap.Data {
-		files[key] = []byte(text)
+	if len(items) == 0 {
+		for key := range configMap.Data {
+			items = append(items, corev1.KeyToPath{Key: key, Path: key})
+		}
 	}
-	return files, nil
+	found := files{}
+	for _, item := range items {
+		text, exists := configMap.Data[item.Key]
+		if !exists {
+			return nil, fmt.Errorf("ConfigMap %s has no key %s", name, item.Key)
+		}
+		found[item.Path] = []byte(text)
+	}
+	return found, nil
+}
+
+func (c *container) downwardAPIFiles(items []corev1.DownwardAPIVolumeFile) (files, error) {
+	found := files{}
+	for _, item := range items {
+		if item.FieldRef == nil {
+			return nil, fmt.Errorf("%s is not a field of the Pod", item.Path)
+		}
+		value, err := c.podField(item.FieldRef.FieldPath)
+		if err != nil {
+			return nil, err
+		}
+		found[item.Path] = []byte(value)
+	}
+	return found, nil
+}
+
+func (c *container) projectedFiles(ctx context.Context, sources []corev1.VolumeProjection) (files, error) {
+	all := files{}
+	for _, source := range sources {
+		var found files
+		var err error
+		switch {
+		case source.ConfigMap != nil:
+			found, err = c.configMapFiles(ctx, source.ConfigMap.Name, source.ConfigMap.Items)
+		case source.ServiceAccountToken != nil:
+			found, err = c.tokenFile(ctx, source.ServiceAccountToken)
+		default:
+			err = fmt.Errorf("testenv does not know the source %v", source)
+		}
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(all, found)
+	}
+	return all, nil
+}
+
+func (c *container) tokenFile(ctx context.Context, source *corev1.ServiceAccountTokenProjection) (files, error) {
+	var audiences []string
+	if source.Audience != "" {
+		audiences = []string{source.Audience}
+	}
+	token, err := c.cluster.Token(ctx, c.pod.Namespace, c.pod.Spec.ServiceAccountName, audiences...)
+	return files{source.Path: []byte(token)}, err
 }

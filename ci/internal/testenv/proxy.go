@@ -1,0 +1,126 @@
+package testenv
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+)
+
+// Proxy is bin/kagenti-proxy, run as a kubelet would run the proxy's container of an injected Pod.
+// No redirect leads to it, so callers use its own address.
+type Proxy struct {
+	*Process
+	*container
+	Address       string
+	HealthAddress string
+}
+
+// StartProxy runs the proxy of a stored Pod in front of the app at a loopback HOST:PORT, and does not wait for it.
+// The proxy calls the Pod's issuer, so that must be on loopback too.
+func (p *ControlPlane) StartProxy(ctx context.Context, pod *corev1.Pod, appAddress string) (*Proxy, error) {
+	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	index := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == names.ProxyContainer })
+	if index < 0 || !slices.Equal(containers[index].Command, []string{config.Program}) {
+		return nil, fmt.Errorf("no container of Pod %s runs %s", pod.Name, config.Program)
+	}
+	c, err := p.newContainer(ctx, *pod, containers[index])
+	if err != nil {
+		return nil, err
+	}
+	proxy := &Proxy{container: c, Address: FreeAddress(), HealthAddress: FreeAddress()}
+	c.env[config.Variable], err = proxy.localConfig(appAddress)
+	if err != nil {
+		return nil, err
+	}
+
+	cmd := exec.Command(Path("bin", "kagenti-proxy"), "--bind-address", loopback)
+	for name, value := range c.env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	// It is never detached, since its app is a server of this process.
+	proxy.Process, err = Runner{Dir: p.Dir}.startCommand(filepath.Base(c.rootDir), cmd)
+	return proxy, err
+}
+
+// localConfig adapts the injected configuration to this machine.
+// A Pod has its own files and ports, which here move to rootDir and to free loopback ports.
+func (p *Proxy) localConfig(appAddress string) (string, error) {
+	c, err := config.Decode(p.env[config.Variable])
+	if err != nil {
+		return "", fmt.Errorf("%s of Pod %s: %w", config.Variable, p.pod.Name, err)
+	}
+	c.InboundPort = portOf(p.Address)
+	c.HealthPort = portOf(p.HealthAddress)
+	c.AppPort = portOf(appAddress)
+
+	files := []*string{&c.ClientIDFile, &c.RoutesFile}
+	if cluster := c.Issuer.Cluster; cluster != nil {
+		files = append(files, &cluster.TokenFile, &cluster.CAFile)
+	}
+	for _, file := range files {
+		if *file != "" {
+			*file = p.File(*file)
+		}
+	}
+	return c.Encode(), nil
+}
+
+func portOf(address string) int32 {
+	return int32(netip.MustParseAddrPort(address).Port())
+}
+
+// Ready runs the container's readiness probe once.
+func (p *Proxy) Ready() error {
+	return p.checkReadiness(p.HealthAddress)
+}
+
+// AwaitReady waits for the readiness probe to pass.
+func (p *Proxy) AwaitReady(ctx context.Context) error {
+	return p.Await(ctx, p.Ready)
+}
+
+// Status returns the JSON of /status.
+func (p *Proxy) Status() (string, error) {
+	return httpGet("http://" + p.HealthAddress + config.StatusPath)
+}
+
+// Answer is the response to a call through the proxy.
+type Answer struct {
+	Status int
+	Header http.Header
+	Body   string
+	// Reason is why the proxy refused the call. It is empty if the app answered.
+	Reason string
+}
+
+// Call sends a request without a body. An empty token sends no Authorization header.
+func (p *Proxy) Call(ctx context.Context, method, path, token string) (Answer, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+p.Address+path, nil)
+	if err != nil {
+		return Answer{}, err
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return Answer{}, err
+	}
+	defer response.Body.Close()
+
+	body, err := io.ReadAll(response.Body)
+	var refusal struct{ Reason string }
+	_ = json.Unmarshal(body, &refusal) // The app's answer need not be JSON.
+	return Answer{Status: response.StatusCode, Header: response.Header, Body: string(body), Reason: refusal.Reason}, err
+}

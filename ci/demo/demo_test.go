@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,36 +34,14 @@ func TestPrintContainers(t *testing.T) {
 `, out.String())
 }
 
-func TestPrintProxyConfig(t *testing.T) {
+func TestAWrongAnswerFailsTheDemo(t *testing.T) {
 	var out strings.Builder
+	withoutToken := call{title: "no token", wantStatus: http.StatusUnauthorized}
 
-	err := printProxyConfig(&out, `{"mode":"proxy-sidecar","session":{"enabled":false}}`)
+	err := withoutToken.printAnswer(&out, testenv.Answer{Status: http.StatusOK, Body: "Hello"})
 
-	require.NoError(t, err)
-	assert.Equal(t, `
-    The proxy's configuration, from annotation kagenti.io/authbridge-config:
-      mode: proxy-sidecar
-      session:
-        enabled: false
-`, out.String())
-}
-
-func TestPrintProxyConfigRejectsWhatItCannotShow(t *testing.T) {
-	tests := []struct {
-		name    string
-		config  string
-		wantErr string
-	}{
-		{name: "no annotation", config: "", wantErr: "the Pod has no configuration"},
-		{name: "cut short", config: `{"mode":`, wantErr: "reading the proxy's configuration"},
-	}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) {
-			var out strings.Builder
-			require.ErrorContains(t, printProxyConfig(&out, test.config), test.wantErr)
-			assert.Empty(t, out.String())
-		})
-	}
+	require.EqualError(t, err, `the call "no token" got 200, and should get 401: Hello`)
+	assert.Contains(t, out.String(), "200 Hello")
 }
 
 func TestPrintAccessInstructions(t *testing.T) {

@@ -1,4 +1,4 @@
-// Command demo installs the chart on a local control plane and shows an injected Pod.
+// Command demo installs the chart on a local control plane, injects a Pod, and calls an app through that Pod's proxy.
 package main
 
 import (

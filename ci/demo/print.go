@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -9,7 +8,6 @@ import (
 	"text/tabwriter"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 )
 
 func printStep(title string) {
@@ -36,22 +34,6 @@ func containerRole(container *corev1.Container, injectedNames []string) string {
 		return "injected sidecar"
 	}
 	return "injected, runs once"
-}
-
-// printProxyConfig prints the JSON of the proxy's configuration as YAML, which is easier to read.
-func printProxyConfig(out io.Writer, config string) error {
-	if config == "" {
-		return errors.New("the Pod has no configuration for its proxy")
-	}
-	text, err := yaml.JSONToYAML([]byte(config))
-	if err != nil {
-		return fmt.Errorf("reading the proxy's configuration: %w", err)
-	}
-	fmt.Fprintf(out, "\n    The proxy's configuration, from annotation %s:\n", proxyConfigAnnotation)
-	for line := range strings.Lines(string(text)) {
-		fmt.Fprint(out, "      ", line)
-	}
-	return nil
 }
 
 // printAccessInstructions prints the commands that point the user's shell at the running cluster.

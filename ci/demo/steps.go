@@ -20,9 +20,6 @@ const (
 	agentNamespace   = "team1"
 	agentName        = "travel-agent"
 	agentManifest    = "docs/examples/travel-agent.yaml"
-	issuerValue      = "defaults.auth.issuer=https://keycloak.example/realms/agents"
-
-	proxyConfigAnnotation = "kagenti.io/authbridge-config"
 )
 
 // runSteps runs the whole demo, and returns the cluster that it started.
@@ -42,6 +39,9 @@ func runSteps(ctx context.Context, runner testenv.Runner) (*testenv.Cluster, err
 	if err := showInjection(ctx, plane.Cluster, pod); err != nil {
 		return nil, err
 	}
+	if err := showProtection(ctx, plane, pod); err != nil {
+		return nil, err
+	}
 	if err := runDoctor(ctx, plane.Cluster); err != nil {
 		return nil, err
 	}
@@ -53,7 +53,6 @@ func installWebhook(ctx context.Context, plane *testenv.ControlPlane) error {
 	address := testenv.FreeAddress()
 	_, err := runCommand(ctx, plane.Cluster, testenv.Helm4,
 		"install", releaseName, "./chart", "-n", releaseNamespace, "--create-namespace", "--wait",
-		"--set", issuerValue,
 		"--set", "replicaCount=0,webhook.url=https://"+address)
 	if err != nil {
 		return err
@@ -69,7 +68,7 @@ func installWebhook(ctx context.Context, plane *testenv.ControlPlane) error {
 
 // deployAgent applies the example agent, and returns its Pod.
 func deployAgent(ctx context.Context, cluster *testenv.Cluster) (*corev1.Pod, error) {
-	printStep("Deploy an agent into an empty namespace")
+	printStep("Deploy an agent into an empty namespace. It asks for protection with the label kagenti.io/type: agent")
 	if err := cluster.CreateNamespace(ctx, agentNamespace, nil); err != nil {
 		return nil, err
 	}
@@ -97,9 +96,6 @@ func showInjection(ctx context.Context, cluster *testenv.Cluster, pod *corev1.Po
 
 	printStep("Its Pod has the sidecars")
 	printContainers(os.Stdout, &pod.Spec, status.Sidecars)
-	if err := printProxyConfig(os.Stdout, pod.Annotations[proxyConfigAnnotation]); err != nil {
-		return err
-	}
 
 	printStep("Its Deployment does not, so Argo CD and Flux see no drift")
 	printContainers(os.Stdout, &deployment.Spec.Template.Spec, status.Sidecars)

@@ -38,8 +38,9 @@ func containersWithToken(pod *corev1.Pod) []string {
 
 func TestAnOrdinaryPodCostsOneCallByVersion(t *testing.T) {
 	r := install(t, "defaults: {"+collectorAddon+"}")
-	pod := agentPod()
-	pod.Annotations = map[string]string{credentialsSecretAnnotation: "credentials"}
+	assert.Equal(t, []string{"app"}, containersWithToken(r.admitInCalls(1, agentPod())))
+
+	pod := agentAnnotated(credentialsSecretAnnotation, "credentials")
 	assert.Equal(t, []string{"app"}, containersWithToken(r.admitInCalls(1, pod)))
 
 	// The API server mounts the token into the add-on's container, and so calls again.
@@ -96,13 +97,12 @@ containers:
 
 	r.subtest("Pod-level resources", func(t *testing.T) {
 		for _, native := range []string{"true", "false"} {
-			plain := agentPod()
-			plain.Annotations = map[string]string{"kagenti.io/native-sidecars": native}
+			plain := agentAnnotated("kagenti.io/native-sidecars", native)
 			writtenIn := r.admit(plain)
 			writtenIn.ObjectMeta = agentPod().ObjectMeta
 			writtenIn.Labels = nil
 
-			for _, limit := range []string{"63Mi", "64Mi", "255Mi", "256Mi"} {
+			for _, limit := range []string{"23Mi", "24Mi", "255Mi", "256Mi"} {
 				resources := podWith("", "resources: {limits: {memory: "+limit+"}}").Spec.Resources
 				plain.Spec.Resources = resources
 				writtenIn.Spec.Resources = resources

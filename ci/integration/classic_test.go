@@ -93,7 +93,7 @@ func TestARunningClassicPodIsOutdatedUntilItIsRestarted(t *testing.T) {
 	assert.Equal(t, 1, output.ExitCode)
 	assert.Equal(t, map[string]string{"weather": "unknown retired-sidecars"}, before.Protections())
 	assert.Equal(t, new(1), before.Workloads[0].Outdated)
-	assert.Contains(t, before.Changes()[r.name+"/weather"], "profile: classic -> proxy-sidecar")
+	assert.Contains(t, before.Changes()[r.name+"/weather"], "profile: classic -> builtin")
 	r.awaitFinding("doctor", fault{code: "pods-outdated", severity: "warning", mentions: "retired sidecars"})
 
 	require.NoError(t, r.restart("--yes").Err)

@@ -43,15 +43,13 @@ func manualExamples(t *testing.T, language string) []manualExample {
 func TestTheValuesInTheManualAreValid(t *testing.T) {
 	t.Parallel()
 	cluster := offline(t)
-	// An example shows only the values of its own topic.
-	withIssuer := tempFile(t, "defaults: {auth: {issuer: '"+testIssuer+"'}}")
 	examples := manualExamples(t, "yaml")
 	assert.Greater(t, len(examples), 5)
 
 	for _, example := range examples {
 		t.Run(example.name, func(t *testing.T) {
 			require.NoError(t, render(t, testenv.Helm3, example.Code).Err)
-			findings, _ := kagenti(t, cluster, "validate", "-f", withIssuer, "-f", tempFile(t, example.Code))
+			findings, _ := kagenti(t, cluster, "validate", "-f", tempFile(t, example.Code))
 			assert.Empty(t, findings)
 		})
 	}

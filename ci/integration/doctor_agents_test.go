@@ -22,7 +22,8 @@ spec:
 // valuesWithNeeds make each proxy use SPIRE, and read its issuer from platformConfigMap.
 const valuesWithNeeds = `
 defaults:
-  auth: {issuer: "", mtls: permissive}
+  profile: proxy-sidecar
+  auth: {mtls: permissive}
 `
 
 // platformConfigMap is what the platform creates in each agent namespace.

@@ -106,11 +106,11 @@ func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 	}
 }
 
-func TestTheExampleAgentsNeedOnlyAnIssuer(t *testing.T) {
+func TestTheExampleAgentsNeedNoValues(t *testing.T) {
 	t.Parallel()
 	for _, file := range []string{"travel-agent.yaml", "weather-agent.yaml"} {
 		t.Run(file, func(t *testing.T) {
-			pod := previewExampleAgent(t, file, "", "defaults: {auth: {issuer: '"+testIssuer+"'}}")
+			pod := previewExampleAgent(t, file, "", "")
 
 			assert.Equal(t, defaultSidecars, initNames(pod))
 			assert.Empty(t, warningsOf(t, pod))

@@ -164,12 +164,12 @@ defaults:
 }
 
 func TestPreviewEqualsTheAPIServerOnGeneratedPodsByVersion(t *testing.T) {
-	const routes = "auth: {routes: [{host: tool, targetAudience: tool}]}"
+	const routes = "profile: proxy-sidecar, auth: {routes: [{host: tool, targetAudience: tool}]}"
 	tests := []struct {
 		form     proxyForm
 		defaults string
 	}{
-		{form: formIptables, defaults: "fsGroup: 7, trace: {protocol: grpc}, " + routes},
+		{form: formIptables, defaults: "fsGroup: 7, trace: {protocol: grpc}"},
 		{form: formPort, defaults: "proxy: {capture: port}, " + routes},
 	}
 	for _, test := range tests {

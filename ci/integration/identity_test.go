@@ -14,7 +14,7 @@ import (
 // Only a Pod that uses SPIRE is moved to a ServiceAccount of its own.
 const valuesCreatingServiceAccounts = `
 identity: {createServiceAccounts: true}
-defaults: {auth: {mtls: permissive}}
+defaults: {profile: proxy-sidecar, auth: {mtls: permissive}}
 `
 
 // serviceAccountNames lists the ServiceAccounts of the agents' namespace, with spaces between them.

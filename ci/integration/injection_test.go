@@ -2,7 +2,10 @@ package integration
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
+	"maps"
+	"strings"
 	"testing"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -22,7 +25,7 @@ func TestWhoIsInjected(t *testing.T) {
 	r.subtest("a tool", func(t *testing.T) {
 		tool := r.admit(podWith(toolTypeLabel, ""))
 		assert.Equal(t, defaultSidecars, initNames(tool))
-		assert.Contains(t, tool.Annotations[renderedConfigAnnotation], "jwt-validation")
+		assert.Equal(t, []string{r.name + "/probe"}, proxyConfigOf(t, tool).Audiences)
 		assert.Empty(t, warningsOf(t, tool))
 	})
 
@@ -120,16 +123,35 @@ containers:
 }
 
 func TestEverythingButProxyInitIsRestricted(t *testing.T) {
-	// Credentials and mTLS bring in every volume that the proxy can have.
-	r := install(t, "defaults: {auth: {mtls: permissive}}")
+	// Between them, these bring in every volume that the proxy can have.
+	tests := []struct {
+		name        string
+		values      string
+		annotations map[string]string
+	}{
+		{name: "the cluster as issuer"},
+		{name: "credentials", annotations: map[string]string{credentialsSecretAnnotation: "credentials"}},
+		{
+			name:        "proxy-sidecar with credentials and mTLS",
+			values:      "defaults: {profile: proxy-sidecar, auth: {mtls: permissive}}",
+			annotations: map[string]string{credentialsSecretAnnotation: "credentials"},
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			install(t, test.values).testPodSecurity(test.annotations)
+		})
+	}
+}
 
+func (r *release) testPodSecurity(annotations map[string]string) {
 	for _, level := range []string{"baseline", "restricted"} {
 		r.subtest(level, func(t *testing.T) {
 			r.kubectl("label", "namespace", r.name, "--overwrite", "pod-security.kubernetes.io/enforce="+level)
 
 			// With capture iptables, Pod Security objects to proxy-init alone.
 			withRedirect := restrictedAgentWithCapture("iptables")
-			withRedirect.Annotations[credentialsSecretAnnotation] = "credentials"
+			maps.Copy(withRedirect.Annotations, annotations)
 			eventually(t, func(t *assert.CollectT) {
 				_, err := r.dryRun(withRedirect)
 				require.ErrorContains(t, err, `violates PodSecurity "`+level)
@@ -138,7 +160,7 @@ func TestEverythingButProxyInitIsRestricted(t *testing.T) {
 			})
 
 			withoutRedirect := restrictedAgentWithCapture("port")
-			withoutRedirect.Annotations[credentialsSecretAnnotation] = "credentials"
+			maps.Copy(withoutRedirect.Annotations, annotations)
 			assert.Equal(t, formPort, proxyFormOf(r.admit(withoutRedirect)))
 		})
 	}
@@ -157,6 +179,23 @@ func TestEverythingButProxyInitIsRestricted(t *testing.T) {
 
 func TestAPodsOwnProxyConfigurationIsReplaced(t *testing.T) {
 	r := install(t, "")
+	for _, capture := range []string{"iptables", "port"} {
+		r.subtest(capture, func(t *testing.T) {
+			injected := r.admit(restrictedAgentWithCapture(capture))
+			want := proxyConfigOf(t, injected)
+
+			edited := strings.ReplaceAll(string(toJSON(t, injected)), "/.well-known/**", "/**")
+			var opened corev1.Pod
+			require.NoError(t, json.Unmarshal([]byte(edited), &opened))
+			require.NotEqual(t, want, proxyConfigOf(t, &opened))
+
+			assert.Equal(t, want, proxyConfigOf(t, r.admit(&opened)))
+		})
+	}
+}
+
+func TestAPodsOwnConfigurationAnnotationIsReplaced(t *testing.T) {
+	r := install(t, "defaults: {profile: proxy-sidecar}")
 	for _, capture := range []string{"iptables", "port"} {
 		r.subtest(capture, func(t *testing.T) {
 			fresh := restrictedAgentWithCapture(capture)

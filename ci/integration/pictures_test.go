@@ -23,7 +23,7 @@ func TestGoldenPictures(t *testing.T) {
 		require.NoError(t, r.CreateNamespace(t.Context(), namespace, nil))
 	}
 	uninjectedPod := r.deployPictureAgents("before-install.yaml", 1)[0]
-	r.up("defaults: {auth: {issuer: 'https://keycloak.example/realms/agents'}}")
+	r.up("")
 	r.eventually(agentPod(), func(t *assert.CollectT, pod *corev1.Pod) { assert.NotEmpty(t, initNames(pod)) })
 	r.deployPictureAgents("after-install.yaml", 9)
 

@@ -57,7 +57,7 @@ func TestPluginInstallsEachWayOnBothHelms(t *testing.T) {
 			for _, installCommand := range []string{test.installFromGit, installWithMake} {
 				script := `cd /
 					` + installCommand + ` >&2
-					helm kagenti validate --set ` + issuerSetting + `
+					helm kagenti validate
 					helm __complete kagenti doc
 					helm __complete kagenti audit -o sa`
 				output := testenv.Run(client.Shell(t.Context(), test.helm, script))
@@ -87,12 +87,12 @@ func TestHelmPassesOnFlagsAndExitCodes(t *testing.T) {
 	}{
 		{
 			name:       "global flags",
-			args:       "validate --qps 5 --burst-limit 9 -nteam --debug=true --set " + issuerSetting,
+			args:       "validate --qps 5 --burst-limit 9 -nteam --debug=true",
 			wantStdout: "0 errors, 0 warnings",
 		},
 		{
 			name:         "findings",
-			args:         "validate --set replicaCount=1 --fail-on warning --set " + issuerSetting,
+			args:         "validate --set replicaCount=1 --fail-on warning",
 			wantExitCode: 1,
 			wantStdout:   "single-replica",
 		},

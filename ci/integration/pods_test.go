@@ -11,6 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // These labels are YAML, to be joined with commas.
@@ -22,7 +23,7 @@ const (
 // credentialsSecretAnnotation names the Secret whose files are mounted under /shared.
 const credentialsSecretAnnotation = "kagenti.io/keycloak-client-credentials-secret-name"
 
-// renderedConfigAnnotation holds the proxy's configuration.
+// renderedConfigAnnotation holds the proxy's configuration in the profile proxy-sidecar.
 const renderedConfigAnnotation = "kagenti.io/authbridge-config"
 
 // defaultSidecars are the init containers that an agent gets with the default values.
@@ -56,6 +57,13 @@ func agentPod() *corev1.Pod {
 	return podWith(agentLabel, "")
 }
 
+// agentAnnotated is agentPod with one annotation.
+func agentAnnotated(key, value string) *corev1.Pod {
+	pod := agentPod()
+	pod.Annotations = map[string]string{key: value}
+	return pod
+}
+
 // initNames returns the names of the Pod's init containers, which include native sidecars.
 func initNames(pod *corev1.Pod) []string {
 	var names []string
@@ -78,6 +86,13 @@ func envOf(pod *corev1.Pod, containerName, variableName string) string {
 		}
 	}
 	return ""
+}
+
+// proxyConfigOf decodes the configuration of the Pod's built-in proxy.
+func proxyConfigOf(t require.TestingT, pod *corev1.Pod) *proxyconfig.Config {
+	config, err := proxyconfig.Decode(envOf(pod, names.ProxyContainer, proxyconfig.Variable))
+	require.NoError(t, err)
+	return config
 }
 
 // secretNamesOf returns the Secrets among the Pod's volumes.

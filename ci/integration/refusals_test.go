@@ -50,12 +50,12 @@ containers:
 			code: "volume-conflict",
 			spec: `
 volumes:
-  - {name: kagenti-authbridge-config, emptyDir: {}}
+  - {name: kagenti-cluster-issuer, emptyDir: {}}
 containers:
   - name: app
     image: app
     volumeMounts:
-      - {name: kagenti-authbridge-config, mountPath: /x}
+      - {name: kagenti-cluster-issuer, mountPath: /x}
 `,
 		},
 		{
@@ -74,7 +74,7 @@ initContainers:
 	}
 
 	// Older API servers drop Pod-level resources.
-	const smallPodLimit = "resources: {limits: {memory: 32Mi}}"
+	const smallPodLimit = "resources: {limits: {memory: 16Mi}}"
 	withPodLimit := r.admit(podWith("", smallPodLimit))
 	if withPodLimit.Spec.Resources != nil {
 		tests = append(tests, refusedAgent{code: "pod-resources-too-small", spec: smallPodLimit})
@@ -104,7 +104,7 @@ initContainers:
 
 // The Pod names its own token volume, so the server is called twice. The user must see the warning once.
 func TestWarningsReachTheUser(t *testing.T) {
-	r := install(t, "defaults: {auth: {mtls: permissive}}")
+	r := install(t, "defaults: {profile: proxy-sidecar, auth: {mtls: permissive}}")
 
 	output := r.createWithKubectl(podWith(agentLabel, "volumes: [{name: kube-api-access-by-hand}]"))
 

@@ -82,37 +82,27 @@ func (r *release) subtest(name string, body func(t *testing.T)) bool {
 	})
 }
 
-// testIssuer is the issuer of every release, unless a test sets another.
-const testIssuer = "https://issuer.example/realms/agents"
-
-// issuerSetting is an argument for --set, without which the plugin warns about the default values.
-const issuerSetting = "defaults.auth.issuer=" + testIssuer
-
-// baseValues name an issuer, and point the webhook at the local server. On the shared control plane they also keep
-// the release apart from those of other tests.
+// baseValues point the webhook at the local server. On the shared control plane they also keep the release apart
+// from those of other tests.
 func (r *release) baseValues() string {
 	if r.ControlPlane != shared {
 		return fmt.Sprintf(`
 replicaCount: 0
-defaults:
-  auth: {issuer: %q}
 webhook:
   url: https://%s
-`, testIssuer, r.address)
+`, r.address)
 	}
 	return fmt.Sprintf(`
 replicaCount: 0
 fullnameOverride: %[1]s
 # This policy would judge the Pods of every test.
 guard: {lockRunningPods: false}
-defaults:
-  auth: {issuer: %[3]q}
 webhook:
   url: https://%[2]s
   namespaceSelector:
     matchExpressions:
       - {key: release, operator: In, values: [%[1]s]}
-`, r.name, r.address, testIssuer)
+`, r.name, r.address)
 }
 
 // upgrade runs "helm upgrade --install" with the values on top of baseValues. It may fail.

@@ -126,12 +126,11 @@ defaults:
 func TestEveryPartFollowsAnOverrideByVersion(t *testing.T) {
 	values := `
 defaults:
-  auth: {issuer: ` + testIssuer + `}
   overrides:
     - name: canary
       namespaces: [kagenti-webhook]
       selector: {matchLabels: {track: canary}}
-      images: {authbridgeProxy: "registry.example/proxy:1.2.3"}
+      images: {proxy: "registry.example/proxy:1.2.3"}
       resources: {authbridgeProxy: {limits: {cpu: null}}}
 `
 	// The guard needs Kubernetes 1.30.

@@ -51,7 +51,7 @@ func TestValidatePassesItsFlagsOnAndSetsTheExitCode(t *testing.T) {
 	t.Parallel()
 	cluster := offline(t)
 	umbrellaValues := tempFile(t, `
-valid: {replicaCount: 3, defaults: {auth: {issuer: "https://issuer.example"}}}
+valid: {replicaCount: 3}
 invalid: {replicas: 3}
 `)
 

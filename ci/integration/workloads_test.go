@@ -179,7 +179,7 @@ func TestRolloutsLeaveTheWorkloadAndTheAudienceAlone(t *testing.T) {
 		pod := r.awaitPodOfNewRevision("weather", hashes)
 		hashes = append(hashes, pod.Labels["pod-template-hash"])
 
-		assert.Contains(t, pod.Annotations[renderedConfigAnnotation], `"audience":"`+r.name+`/weather"`)
+		assert.Equal(t, []string{r.name + "/weather"}, proxyConfigOf(t, pod).Audiences)
 		assert.NotContains(t, r.kubectl("get", "deployments,replicasets", "-o", "yaml"), "authbridge")
 
 		diff := r.Pipe(t.Context(), manifest, testenv.Kubectl,

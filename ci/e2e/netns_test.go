@@ -31,7 +31,7 @@ type networkNamespace struct {
 
 func newNetworkNamespace(t *testing.T) networkNamespace {
 	t.Helper()
-	requireLocalNode(t)
+	require.Zero(t, os.Geteuid(), "only root can make a network namespace")
 
 	n := networkNamespace{t: t, name: "e2e-" + utilrand.String(8)}
 	require.NoError(t, testenv.Run(exec.Command("ip", "netns", "add", n.name)).Err)
@@ -65,12 +65,19 @@ func (n networkNamespace) caller() caller {
 	}}
 }
 
-// start runs one of the doubles' programs until the test ends, and returns once the URL answers 200.
-func (n networkNamespace) start(readyURL, program string, args ...string) *testenv.Process {
+// assertRefusedAtOnce fails if the port answers, and also if the caller is left to wait for its timeout.
+func (c caller) assertRefusedAtOnce(t *testing.T, target string) {
+	t.Helper()
+	result := c.request(t, target, "")
+	assert.Contains(t, result.NoAnswer, "connection refused", "%s: %+v", target, result)
+}
+
+// start runs a command until the test ends, and returns once the URL answers 200.
+func (n networkNamespace) start(name, readyURL string, args ...string) *testenv.Process {
 	n.t.Helper()
-	cmd := n.command(append([]string{doublePath(program)}, args...)...)
+	cmd := n.command(args...)
 	runner := testenv.Runner{Dir: n.t.TempDir()}
-	process, err := runner.Start(program, cmd.Path, cmd.Args[1:]...)
+	process, err := runner.Start(name, cmd.Path, cmd.Args[1:]...)
 	require.NoError(n.t, err)
 	n.t.Cleanup(process.Kill)
 

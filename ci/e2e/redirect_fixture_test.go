@@ -5,8 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,14 +18,22 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 const (
 	redirectAudience = "agent"
 	// ztunnelMark is on the connections that Istio's ztunnel makes from inside a Pod.
 	ztunnelMark = "0x539"
+	// ztunnelLaterMark replaces it after the first packet, so a resent SYN has this one.
+	ztunnelLaterMark = "0x111"
+	// ztunnelMeshPort is where ztunnel takes traffic from the mesh.
+	ztunnelMeshPort = 15008
 	// ztunnelPlaintextPort is where Istio redirects traffic from outside the mesh.
 	ztunnelPlaintextPort = 15006
+
+	builtinHealthPort  = 15126
+	upstreamHealthPort = 9091
 )
 
 // ipFamily is the addresses of the two network namespaces in IPv4 or in IPv6.
@@ -72,7 +79,7 @@ var (
 	dualStack = []ipFamily{ipv4, ipv6}
 )
 
-// backend is nft or legacy.
+// backend is that of the iptables with which Istio writes its rules: nft or legacy.
 type backend string
 
 func (b backend) command(family ipFamily) string {
@@ -83,16 +90,16 @@ func (b backend) command(family ipFamily) string {
 // Neither has a route to anywhere else.
 type redirectFixture struct {
 	t       *testing.T
-	backend backend
 	pod     networkNamespace
 	outside networkNamespace
 	issuer  testIssuer
 }
 
-// newRedirectFixture gives the Pod an app that listens on all addresses, and no rules.
-func newRedirectFixture(t *testing.T, b backend, families []ipFamily) *redirectFixture {
+// newRedirectFixture gives the Pod no rules, and an app that listens on all addresses, also on those further ports.
+// A port that nothing listens on would refuse callers without any rule.
+func newRedirectFixture(t *testing.T, families []ipFamily, furtherPorts ...int) *redirectFixture {
 	t.Helper()
-	f := &redirectFixture{t: t, backend: b, pod: newNetworkNamespace(t), outside: newNetworkNamespace(t)}
+	f := &redirectFixture{t: t, pod: newNetworkNamespace(t), outside: newNetworkNamespace(t)}
 	f.issuer = testIssuer{caller: f.outside.caller(), host: ipv4.outside}
 
 	f.pod.run("ip link add eth0 type veth peer name eth0 netns " + f.outside.name)
@@ -109,27 +116,25 @@ func newRedirectFixture(t *testing.T, b backend, families []ipFamily) *redirectF
 	}
 
 	appURL := httpURL(ipv4.loopback, appPort)
-	f.outside.start(appURL, "double", "agent", "-ignore-env")
-	f.pod.start(appURL, "double", "agent", "-ignore-env",
-		fmt.Sprint("-other-port=", secondPort),
-		fmt.Sprint("-other-port=", excludedPort),
-		fmt.Sprint("-other-port=", ztunnelPlaintextPort),
-	)
+	app := []string{doublePath("double"), "agent", "-ignore-env"}
+	f.outside.start("other-host", appURL, app...)
+	for _, port := range append(furtherPorts, secondPort, excludedPort) {
+		app = append(app, fmt.Sprint("-other-port=", port))
+	}
+	f.pod.start("app", appURL, app...)
 	return f
 }
 
-// admit returns the Pod that the engine makes of an agent with those declared ports.
-func (f *redirectFixture) admit(ports ...corev1.ContainerPort) *corev1.Pod {
+// excludeOnePort is the configuration of most cases.
+var excludeOnePort = fmt.Sprintf("proxy: {inboundPortsExclude: [%d]}", excludedPort)
+
+// admit returns the Pod that the engine makes of an agent with those declared ports, given those lines of config.yaml.
+func (f *redirectFixture) admit(settings string, ports ...corev1.ContainerPort) *corev1.Pod {
 	t := f.t
 	t.Helper()
-	iptablesCmd := ""
-	if f.backend != "" {
-		iptablesCmd = f.backend.command(ipv4)
-	}
-	configuration, err := config.Parse(fmt.Appendf(nil, `
-auth: {issuer: %q, audience: %q}
-proxy: {iptablesCmd: %q, inboundPortsExclude: [%d]}
-`, f.issuer.url(), redirectAudience, iptablesCmd, excludedPort))
+	issuer := f.issuer.url()
+	auth := fmt.Sprintf("auth: {issuer: %q, jwksURL: %q, audience: %q}\n", issuer, issuer+proxyconfig.KeycloakKeysPath, redirectAudience)
+	configuration, err := config.Parse([]byte(auth + settings))
 	require.NoError(t, err)
 	gates, err := config.ParseGates([]byte("{}"))
 	require.NoError(t, err)
@@ -153,66 +158,84 @@ proxy: {iptablesCmd: %q, inboundPortsExclude: [%d]}
 	return &admitted
 }
 
-// runScript runs the command of proxy-init in the Pod's network, with its variables and only those capabilities.
-func (f *redirectFixture) runScript(proxyInit corev1.Container) testenv.Output {
+// proxyInit returns that container of such a Pod.
+func (f *redirectFixture) proxyInit(settings string, ports ...corev1.ContainerPort) corev1.Container {
+	f.t.Helper()
+	return containerNamed(f.t, f.admit(settings, ports...), "proxy-init")
+}
+
+// commandLine runs a container's command with only its capabilities and its literal variables.
+func (f *redirectFixture) commandLine(container corev1.Container) []string {
 	f.t.Helper()
 	capabilities := "-all"
-	for _, capability := range proxyInit.SecurityContext.Capabilities.Add {
+	for _, capability := range container.SecurityContext.Capabilities.Add {
 		capabilities += ",+" + strings.ToLower(string(capability))
 	}
-	for _, argument := range proxyInit.Command {
-		require.NotRegexp(f.t, `\$[($]`, argument, "the kubelet would change the script")
+	line := []string{"setpriv", "--no-new-privs", "--inh-caps=-all", "--bounding-set=" + capabilities, "env", "--ignore-environment"}
+	for _, variable := range container.Env {
+		if variable.ValueFrom == nil {
+			line = append(line, variable.Name+"="+variable.Value)
+		}
 	}
-
-	setpriv := []string{"setpriv", "--inh-caps=-all", "--bounding-set=" + capabilities}
-	cmd := f.pod.command(append(setpriv, proxyInit.Command...)...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
-	for _, variable := range proxyInit.Env {
-		cmd.Env = append(cmd.Env, variable.Name+"="+variable.Value)
-	}
-	return testenv.Run(cmd)
+	// The programs that the image has in its root are in bin.
+	line = slices.Concat(line, []string{testenv.Path("bin", container.Command[0])}, container.Command[1:])
+	require.NotRegexp(f.t, `\$[($]`, strings.Join(line, " "), "the kubelet would expand this")
+	return line
 }
 
-// startProxy starts the issuer, and then the proxy with the configuration that the engine gave the Pod.
+// run runs an init container in the Pod's network.
+func (f *redirectFixture) run(container corev1.Container) testenv.Output {
+	f.t.Helper()
+	return testenv.Run(f.pod.command(f.commandLine(container)...))
+}
+
+// startProxy starts the issuer, and then the Pod's proxy.
 func (f *redirectFixture) startProxy(admitted *corev1.Pod) *testenv.Process {
 	f.t.Helper()
-	f.outside.start(f.issuer.url()+"/mint", "double", "issuer")
-
-	configFile := filepath.Join(f.t.TempDir(), "config.yaml")
-	config := admitted.Annotations[proxyConfigAnnotation]
-	require.NoError(f.t, os.WriteFile(configFile, []byte(config), 0o600))
-	readyURL := httpURL(ipv4.loopback, proxyHealthPort) + "/readyz"
-	return f.pod.start(readyURL, "authbridge-proxy", "--config", configFile)
+	f.outside.start("issuer", f.issuer.url()+proxyconfig.KeycloakKeysPath, doublePath("double"), "issuer")
+	readyURL := httpURL(ipv4.loopback, builtinHealthPort) + proxyconfig.ReadyPath
+	return f.pod.start("proxy", readyURL, f.commandLine(containerNamed(f.t, admitted, "authbridge-proxy"))...)
 }
 
-// iptables runs the family's command of the backend in the Pod's network.
-func (f *redirectFixture) iptables(family ipFamily, rule string) {
-	f.t.Helper()
-	f.pod.run(f.backend.command(family) + " -w " + rule)
-}
-
-// rules lists the rules of the tables that the script changes.
+// rules lists all of nftables in the Pod's network.
 func (f *redirectFixture) rules() string {
 	f.t.Helper()
-	rules := ""
-	for _, family := range dualStack {
-		rules += f.pod.run(f.backend.command(family) + " -w -t nat -S")
-		rules += f.pod.run(f.backend.command(family) + " -w -t filter -S")
-	}
-	return rules
+	return f.pod.run("nft --stateless list ruleset")
 }
 
-// addIstioRules imitates what Istio does before any init container runs. Each ACCEPT would skip a redirect after it.
-func (f *redirectFixture) addIstioRules(family ipFamily) {
-	f.t.Helper()
-	const fromZtunnel = "-m mark --mark " + ztunnelMark + "/0xfff"
-	f.iptables(family, "-t nat -A OUTPUT -p tcp "+fromZtunnel+" -j ACCEPT")
-	f.iptables(family, "-t nat -A OUTPUT -o lo -s "+family.sidecarSource+" -j ACCEPT")
-	f.iptables(family, "-t nat -A PREROUTING -p tcp -s "+family.probeSource+" -j ACCEPT")
+// istio writes rules like Istio's into a Pod's network.
+type istio struct {
+	pod     networkNamespace
+	backend backend
+}
 
-	// Since ztunnel connects from the caller's address, the answers must be kept inside the Pod.
-	f.iptables(family, "-t mangle -A PREROUTING "+fromZtunnel+" -j CONNMARK --set-xmark 0x111/0xfff")
-	f.iptables(family, "-t mangle -A OUTPUT -m connmark --mark 0x111/0xfff -j CONNMARK --restore-mark")
-	f.pod.run(family.ipCommand + " rule add fwmark 0x111/0xfff table 100")
-	f.pod.run(family.ipCommand + " route add local default dev lo table 100")
+func (i istio) iptables(family ipFamily, rule string) {
+	i.pod.t.Helper()
+	i.pod.run(i.backend.command(family) + " -w " + rule)
+}
+
+// addRules adds those for the traffic that Istio delivers. Each ACCEPT would skip a redirect after it.
+func (i istio) addRules() {
+	const fromZtunnel = "-m mark --mark " + ztunnelMark + "/0xfff"
+	const laterMark = ztunnelLaterMark + "/0xfff"
+	for _, family := range dualStack {
+		i.iptables(family, "-t nat -A OUTPUT -p tcp "+fromZtunnel+" -j ACCEPT")
+		i.iptables(family, "-t nat -A OUTPUT -o lo -s "+family.sidecarSource+" -j ACCEPT")
+		i.iptables(family, "-t nat -A PREROUTING -p tcp -s "+family.probeSource+" -j ACCEPT")
+
+		// Since ztunnel connects from the caller's address, the answers must be kept inside the Pod.
+		i.iptables(family, "-t mangle -A PREROUTING "+fromZtunnel+" -j CONNMARK --set-xmark "+laterMark)
+		i.iptables(family, "-t mangle -A OUTPUT -m connmark --mark "+laterMark+" -j CONNMARK --restore-mark")
+		i.pod.run(family.ipCommand + " rule add fwmark " + laterMark + " table 100")
+		i.pod.run(family.ipCommand + " route add local default dev lo table 100")
+	}
+	i.redirectToZtunnel("-A")
+}
+
+// redirectToZtunnel appends (-A) or deletes (-D) the rule for traffic from outside the mesh.
+func (i istio) redirectToZtunnel(operation string) {
+	rule := fmt.Sprintf("-t nat %s PREROUTING -p tcp -j REDIRECT --to-ports %d", operation, ztunnelPlaintextPort)
+	for _, family := range dualStack {
+		i.iptables(family, rule)
+	}
 }

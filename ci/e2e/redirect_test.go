@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,27 +17,28 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// TestRedirectScript runs proxy-init's script as the engine renders it, where a cluster cannot show
-// what it does: with IPv6, with Istio's ways of delivering traffic, and with each backend of iptables.
-func TestRedirectScript(t *testing.T) {
+// TestRedirect runs proxy-init as the engine injects it, where a cluster cannot show what it does:
+// with IPv6, with Istio's ways of delivering traffic, and beside each backend of iptables. It needs no cluster.
+func TestRedirect(t *testing.T) {
+	runInParallel(t, "without Istio's rules", testWithoutIstio)
 	for _, b := range availableBackends(t) {
-		runInParallel(t, string(b)+" without Istio's rules", func(t *testing.T) {
-			testRedirect(newRedirectFixture(t, b, dualStack), false)
+		runInParallel(t, "after Istio's rules in "+string(b), func(t *testing.T) {
+			testAfterIstio(t, b)
 		})
-		runInParallel(t, string(b)+" after Istio's rules", func(t *testing.T) {
-			testRedirect(newRedirectFixture(t, b, dualStack), true)
-		})
-		runInParallel(t, string(b)+" without NET_ADMIN", func(t *testing.T) {
-			testWithoutNetAdmin(newRedirectFixture(t, b, dualStack))
+		runInParallel(t, "before Istio's rules in "+string(b), func(t *testing.T) {
+			testBeforeIstio(t, b)
 		})
 	}
-
-	// With no backend named, the script chooses one.
-	runInParallel(t, "any backend without NET_ADMIN", func(t *testing.T) {
-		testWithoutNetAdmin(newRedirectFixture(t, "", dualStack))
-	})
 	runInParallel(t, "no app port", testNoAppPort)
 	runInParallel(t, "IPv6 with only a link-local address", testLinkLocal)
+	runInParallel(t, "IPv6 turned off", testWithoutIPv6)
+	runInParallel(t, "an address that comes later", testLaterAddress)
+	runInParallel(t, "the health port of proxy-sidecar", testUpstreamHealthPort)
+	runInParallel(t, "ranges of excluded ports", testExcludedRanges)
+	runInParallel(t, "thousands of excluded ports", testManyExcludedPorts)
+	runInParallel(t, "a second run", testSecondRun)
+	runInParallel(t, "only NET_ADMIN", testCapabilities)
+	runInParallel(t, "bad input", testBadRedirectInput)
 }
 
 // availableBackends returns those that this kernel has, and prints the others.
@@ -56,56 +59,72 @@ func availableBackends(t *testing.T) []backend {
 	return available
 }
 
-func testRedirect(f *redirectFixture, withIstio bool) {
-	t := f.t
+// newMeshFixture also listens where Istio and the other profile's proxy would.
+func newMeshFixture(t *testing.T) *redirectFixture {
+	f := newRedirectFixture(t, dualStack, ztunnelPlaintextPort, ztunnelMeshPort, forwardProxyPort, upstreamHealthPort)
 	f.pod.run("ip address add " + ipv6.sidecarSource + " dev lo")
-	if withIstio {
-		f.addIstioRules(ipv4)
-		f.addIstioRules(ipv6)
-	}
-	t.Run("before the script the app is open", f.testUnprotected)
+	t.Run("before the redirect the app is open", f.testUnprotected)
+	return f
+}
 
-	admitted := f.admit(declaredAppPort)
-	proxyInit := containerNamed(t, admitted, "proxy-init")
-	if withIstio {
-		// The script must leave this rule ahead of its own.
-		f.redirectToZtunnel("-A")
-	}
-	require.NoError(t, f.runScript(proxyInit).Err)
+// protect runs proxy-init twice, as the kubelet may, and starts the proxy.
+func (f *redirectFixture) protect() *testenv.Process {
+	f.t.Helper()
+	admitted := f.admit(excludeOnePort, declaredAppPort)
+	proxyInit := containerNamed(f.t, admitted, "proxy-init")
+	require.NoError(f.t, f.run(proxyInit).Err)
 	rules := f.rules()
-	require.NoError(t, f.runScript(proxyInit).Err)
-	assert.Equal(t, rules, f.rules(), "a second run changes nothing")
-	proxy := f.startProxy(admitted)
+	require.NoError(f.t, f.run(proxyInit).Err)
+	assert.Equal(f.t, rules, f.rules(), "a second run changes nothing")
+	return f.startProxy(admitted)
+}
 
-	if withIstio {
-		t.Run("ztunnel sees plain traffic first", f.testZtunnelComesFirst)
-		// No ztunnel runs, so the other cases need that rule gone.
-		f.redirectToZtunnel("-D")
-	}
-	t.Run("proxy running", func(t *testing.T) {
+func testWithoutIstio(t *testing.T) {
+	f := newMeshFixture(t)
+	f.testProtected(f.protect(), false)
+}
+
+// testAfterIstio has the order of Istio's CNI plugin, which runs before any init container.
+func testAfterIstio(t *testing.T, b backend) {
+	f := newMeshFixture(t)
+	mesh := istio{pod: f.pod, backend: b}
+	mesh.addRules()
+	f.testProtectedInMesh(f.protect(), mesh)
+}
+
+// testBeforeIstio has the order of a running Pod that joins an ambient mesh.
+func testBeforeIstio(t *testing.T, b backend) {
+	f := newMeshFixture(t)
+	proxy := f.protect()
+	mesh := istio{pod: f.pod, backend: b}
+	mesh.addRules()
+	f.testProtectedInMesh(proxy, mesh)
+}
+
+func (f *redirectFixture) testProtectedInMesh(proxy *testenv.Process, mesh istio) {
+	f.t.Run("ztunnel sees plain traffic first", f.testZtunnelComesFirst)
+	// No ztunnel runs, so the other cases need that rule gone.
+	mesh.redirectToZtunnel("-D")
+	f.testProtected(proxy, true)
+}
+
+func (f *redirectFixture) testProtected(proxy *testenv.Process, withIstio bool) {
+	f.t.Run("proxy running", func(t *testing.T) {
 		for _, family := range dualStack {
 			f.runFamilyCases(t, family, withIstio)
 		}
 	})
 
 	proxy.Kill()
-	t.Run("proxy stopped", func(t *testing.T) {
+	f.t.Run("proxy stopped", func(t *testing.T) {
 		for _, family := range dualStack {
-			f.outside.caller().assertNoAnswer(t, httpURL(family.pod, appPort))
-			f.pod.caller().withFlags("-mark="+ztunnelMark).assertNoAnswer(t, httpURL(family.pod, appPort))
+			f.outside.caller().assertRefusedAtOnce(t, httpURL(family.pod, appPort))
+			f.pod.caller().withFlags("-mark="+ztunnelMark).assertRefusedAtOnce(t, httpURL(family.pod, appPort))
 		}
 	})
 }
 
-// redirectToZtunnel appends (-A) or deletes (-D) Istio's rule for traffic from outside the mesh.
-func (f *redirectFixture) redirectToZtunnel(operation string) {
-	rule := fmt.Sprintf("-t nat %s PREROUTING -p tcp -j REDIRECT --to-ports %d", operation, ztunnelPlaintextPort)
-	for _, family := range dualStack {
-		f.iptables(family, rule)
-	}
-}
-
-// testUnprotected shows that it is the script that closes the ports in the other cases.
+// testUnprotected shows that it is the redirect that closes the ports in the other cases.
 func (f *redirectFixture) testUnprotected(t *testing.T) {
 	outside := f.outside.caller()
 	for _, family := range dualStack {
@@ -147,16 +166,21 @@ func (f *redirectFixture) runFamilyCases(t *testing.T, family ipFamily, withIsti
 		})
 	}
 
+	runInParallel(t, family.name+" a SYN that ztunnel sends again", func(t *testing.T) {
+		inside.withFlags("-mark="+ztunnelLaterMark).assertRefusedAtOnce(t, httpURL(family.pod, secondPort))
+	})
 	runInParallel(t, family.name+" UDP", func(t *testing.T) {
-		outside.assertNoAnswer(t, udpURL(family.pod, secondPort))
+		outside.assertRefusedAtOnce(t, udpURL(family.pod, secondPort))
 		assert.Equal(t, "ping", outside.request(t, udpURL(family.pod, excludedPort), "").Body)
 	})
 	runInParallel(t, family.name+" ports of the proxy and of ztunnel", func(t *testing.T) {
-		health := outside.request(t, httpURL(family.pod, proxyHealthPort)+"/healthz", "")
+		health := outside.request(t, httpURL(family.pod, builtinHealthPort)+"/healthz", "")
 		assert.Equal(t, http.StatusOK, health.Status)
 		outside.assertUnauthorized(t, httpURL(family.pod, inboundProxyPort), "")
-		outside.assertNoAnswer(t, httpURL(family.pod, forwardProxyPort))
-		outside.assertNoAnswer(t, httpURL(family.pod, ztunnelPlaintextPort))
+		outside.assertRefusedAtOnce(t, httpURL(family.pod, forwardProxyPort))
+		outside.assertRefusedAtOnce(t, httpURL(family.pod, ztunnelPlaintextPort))
+		outside.assertRefusedAtOnce(t, httpURL(family.pod, upstreamHealthPort))
+		outside.reachAgent(t, httpURL(family.pod, ztunnelMeshPort), "")
 	})
 	runInParallel(t, family.name+" outbound", func(t *testing.T) {
 		// The other host has the same port as the app, and its traffic must not be redirected.
@@ -182,39 +206,175 @@ func (f *redirectFixture) assertProtectedFrom(t *testing.T, c caller, podAddress
 	c.assertUnauthorized(t, appURL, f.issuer.tokenFor(t, "another-audience"))
 	c.reachAgent(t, appURL+"/healthz", "")
 
-	c.assertNoAnswer(t, httpURL(podAddress, secondPort))
+	c.assertRefusedAtOnce(t, httpURL(podAddress, secondPort))
 	c.reachAgent(t, httpURL(podAddress, excludedPort), "")
 }
 
-func testWithoutNetAdmin(f *redirectFixture) {
-	proxyInit := containerNamed(f.t, f.admit(declaredAppPort), "proxy-init")
-	proxyInit.SecurityContext.Capabilities.Add = []corev1.Capability{"NET_RAW"}
+// assertOpen checks that ports answer callers from outside, over TCP and UDP.
+func (f *redirectFixture) assertOpen(ports ...int) {
+	f.t.Helper()
+	for _, family := range dualStack {
+		for _, port := range ports {
+			f.outside.caller().reachAgent(f.t, httpURL(family.pod, port), "")
+			assert.Equal(f.t, "ping", f.outside.caller().request(f.t, udpURL(family.pod, port), "").Body, port)
+		}
+	}
+}
 
-	output := f.runScript(proxyInit)
-	assert.NotZero(f.t, output.ExitCode)
-	assert.Contains(f.t, output.Stderr, "Permission denied")
-	assert.Empty(f.t, output.Stdout)
+// assertClosed checks only TCP, because the kernel limits how often it refuses a datagram.
+func (f *redirectFixture) assertClosed(ports ...int) {
+	f.t.Helper()
+	for _, family := range dualStack {
+		for _, port := range ports {
+			f.outside.caller().assertRefusedAtOnce(f.t, httpURL(family.pod, port))
+		}
+	}
 }
 
 func testNoAppPort(t *testing.T) {
-	f := newRedirectFixture(t, "", dualStack)
-	require.NoError(t, f.runScript(containerNamed(t, f.admit(), "proxy-init")).Err)
+	// No proxy listens on the inbound port then, so the app could.
+	f := newRedirectFixture(t, dualStack, inboundProxyPort)
+	require.NoError(t, f.run(f.proxyInit(excludeOnePort)).Err)
 
+	f.assertClosed(appPort, inboundProxyPort)
+	f.assertOpen(excludedPort)
 	for _, family := range dualStack {
-		f.outside.caller().assertNoAnswer(t, httpURL(family.pod, appPort))
-		f.outside.caller().reachAgent(t, httpURL(family.pod, excludedPort), "")
 		f.pod.caller().reachAgent(t, httpURL(family.outside, appPort), "")
 	}
 }
 
 // testLinkLocal is for a Pod in an IPv4 cluster, which its node can still reach over IPv6.
 func testLinkLocal(t *testing.T) {
-	f := newRedirectFixture(t, "", []ipFamily{ipv4})
+	f := newRedirectFixture(t, []ipFamily{ipv4})
 	f.pod.run("ip address add fe80::2/64 dev eth0")
 	f.outside.run("ip address add fe80::1/64 dev eth0")
-	require.NoError(t, f.runScript(containerNamed(t, f.admit(declaredAppPort), "proxy-init")).Err)
+	f.protect()
 
-	const podAddress = "fe80::2%eth0"
-	f.outside.caller().assertNoAnswer(t, httpURL(podAddress, appPort))
-	f.outside.caller().reachAgent(t, httpURL(podAddress, excludedPort), "")
+	f.assertProtectedFrom(t, f.outside.caller(), "fe80::2%eth0")
+}
+
+func testWithoutIPv6(t *testing.T) {
+	f := newRedirectFixture(t, []ipFamily{ipv4})
+	f.pod.run("sysctl net.ipv6.conf.all.disable_ipv6=1")
+	f.protect()
+
+	f.assertProtectedFrom(t, f.outside.caller(), ipv4.pod)
+}
+
+// testLaterAddress shows that the app's port is closed on an address that the rules do not know.
+func testLaterAddress(t *testing.T) {
+	f := newRedirectFixture(t, dualStack)
+	f.protect()
+
+	for _, address := range []string{"10.201.0.3", "fd00:201::3"} {
+		f.pod.run("ip address add " + address + " dev eth0")
+		f.outside.caller().reachAgent(t, httpURL(address, excludedPort), "")
+		f.outside.caller().assertRefusedAtOnce(t, httpURL(address, appPort))
+		f.pod.caller().withFlags("-mark="+ztunnelMark).assertRefusedAtOnce(t, httpURL(address, appPort))
+	}
+}
+
+// testUpstreamHealthPort lets the app stand in for upstream's proxy, on that one's ports.
+func testUpstreamHealthPort(t *testing.T) {
+	f := newRedirectFixture(t, dualStack, inboundProxyPort, forwardProxyPort, upstreamHealthPort, builtinHealthPort)
+	require.NoError(t, f.run(f.proxyInit("profile: proxy-sidecar", declaredAppPort)).Err)
+
+	f.assertClosed(secondPort, excludedPort, forwardProxyPort, builtinHealthPort)
+	for _, family := range dualStack {
+		report := f.outside.caller().reachAgent(t, httpURL(family.pod, appPort), "")
+		assert.Equal(t, hostPort(family.pod, inboundProxyPort), report.Address)
+		f.outside.caller().reachAgent(t, httpURL(family.pod, upstreamHealthPort), "")
+		f.outside.caller().assertRefusedAtOnce(t, udpURL(family.pod, upstreamHealthPort))
+	}
+}
+
+func testExcludedRanges(t *testing.T) {
+	open := []int{1, 9000, 9015, 9020, 65535}
+	closed := []int{2, 8999, 9021, 65534}
+	f := newRedirectFixture(t, dualStack, slices.Concat(open, closed)...)
+	proxyInit := f.proxyInit(`proxy: {inboundPortsExclude: [65535, "9005-9020", "9000-9010", 1]}`, declaredAppPort)
+	require.NoError(t, f.run(proxyInit).Err)
+
+	f.assertOpen(open...)
+	f.assertClosed(closed...)
+}
+
+// testManyExcludedPorts needs several netlink messages, and more than a socket's default buffer.
+func testManyExcludedPorts(t *testing.T) {
+	const first, last = 20000, 60000
+	var ports []string
+	for port := first; port <= last; port += 2 {
+		ports = append(ports, fmt.Sprint(port))
+	}
+	f := newRedirectFixture(t, dualStack, first, first+1, last-1, last, last+1)
+	proxyInit := withVariable(f.proxyInit(excludeOnePort, declaredAppPort), "EXCLUDED_PORTS", strings.Join(ports, ","))
+	require.NoError(t, f.run(proxyInit).Err)
+
+	f.assertOpen(first, last)
+	f.assertClosed(first+1, last-1, last+1)
+}
+
+// withVariable returns a container in which that variable has another value.
+func withVariable(container corev1.Container, name, value string) corev1.Container {
+	container.Env = append(slices.Clone(container.Env), corev1.EnvVar{Name: name, Value: value})
+	return container
+}
+
+func testSecondRun(t *testing.T) {
+	f := newRedirectFixture(t, dualStack)
+	f.pod.run("nft add table inet other")
+	f.protect()
+	f.assertOpen(excludedPort)
+
+	excludeAnother := fmt.Sprintf("proxy: {inboundPortsExclude: [%d]}", secondPort)
+	require.NoError(t, f.run(f.proxyInit(excludeAnother, declaredAppPort)).Err)
+
+	f.assertOpen(secondPort)
+	f.assertClosed(excludedPort)
+	f.outside.caller().assertUnauthorized(t, httpURL(ipv4.pod, appPort), "")
+	assert.Equal(t, "table inet other\ntable inet kagenti\n", f.pod.run("nft list tables"))
+}
+
+func testCapabilities(t *testing.T) {
+	f := newRedirectFixture(t, dualStack)
+	proxyInit := f.proxyInit(excludeOnePort, declaredAppPort)
+	require.Equal(t, []corev1.Capability{"NET_ADMIN"}, proxyInit.SecurityContext.Capabilities.Add)
+
+	without := proxyInit.DeepCopy()
+	without.SecurityContext.Capabilities.Add = []corev1.Capability{"NET_RAW"}
+	output := f.run(*without)
+	assert.Equal(t, 1, output.ExitCode)
+	assert.Contains(t, output.Stderr, "operation not permitted")
+	assert.Contains(t, output.Stderr, "the capability NET_ADMIN")
+	assert.Contains(t, output.Stderr, "use capture: port")
+	assert.Empty(t, output.Stdout)
+	assert.Empty(t, f.rules())
+
+	output = f.run(proxyInit)
+	require.NoError(t, output.Err)
+	assert.Equal(t, "port 8000 goes to the proxy; TCP 15126,15008 and the excluded ports (8002) are open\n", output.Stdout)
+	f.assertClosed(secondPort)
+}
+
+func testBadRedirectInput(t *testing.T) {
+	f := newRedirectFixture(t, dualStack)
+	proxyInit := f.proxyInit(excludeOnePort, declaredAppPort)
+	require.NoError(t, f.run(proxyInit).Err)
+	rules := f.rules()
+
+	tests := []struct{ variable, value, cause string }{
+		{"INBOUND_PROXY_PORT", "", `INBOUND_PROXY_PORT: "" is not a port from 1 to 65535`},
+		{"KAGENTI_APP_PORT", "http", `KAGENTI_APP_PORT: "http" is not a port from 1 to 65535`},
+		{"KAGENTI_APP_PORT", "15124", "KAGENTI_APP_PORT and INBOUND_PROXY_PORT are both 15124"},
+		{"OPEN_PORTS", "15126,65536", `OPEN_PORTS: "65536" is neither a port`},
+		{"EXCLUDED_PORTS", "90:80", `EXCLUDED_PORTS: "90:80" is neither a port`},
+	}
+	for _, test := range tests {
+		output := f.run(withVariable(proxyInit, test.variable, test.value))
+		assert.Equal(t, 1, output.ExitCode, test.cause)
+		assert.Contains(t, output.Stderr, test.cause)
+		assert.Contains(t, output.Stderr, "remove whatever changes it")
+		assert.Empty(t, output.Stdout, test.cause)
+	}
+	assert.Equal(t, rules, f.rules(), "a failed run leaves the earlier rules")
 }

@@ -44,7 +44,7 @@ func readPorts(getenv func(string) string) (ports, error) {
 		}
 	}
 	if p.app == p.inbound {
-		return ports{}, fmt.Errorf("%s and %s are both %d, which would leave the app open; give the proxy another port",
+		return ports{}, fmt.Errorf("%s and %s are both %d, which would leave the app open",
 			config.AppPortVariable, config.InboundPortVariable, p.app)
 	}
 	return p, nil

@@ -14,7 +14,8 @@ import (
 func Run(getenv func(string) string, out io.Writer) error {
 	p, err := readPorts(getenv)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w. The webhook sets this container's environment, so remove whatever changes it, "+
+			"and use a proxy image of the webhook's version", err)
 	}
 	if err := writeTable(p); err != nil {
 		return fmt.Errorf("cannot write the Pod's firewall rules: %w. They need the capability NET_ADMIN, and Linux 5.2 or later with nftables. "+

@@ -8,7 +8,8 @@ defaults:
     registry: registry.example/mirror
     rules:
       - {from: docker.io, to: registry.example/hub}
-    keep: [registry.example/apps]
+    # Without the second entry, agents would look for the chart's image under registry.example/mirror.
+    keep: [registry.example/apps, registry.example/kagenti-webhook]
     scope: pod
     pullSecrets: [mirror]
     namespaces: [team1]

@@ -80,6 +80,9 @@ func (c *container) valueFrom(ctx context.Context, source *corev1.EnvVarSource) 
 		return c.podField(source.FieldRef.FieldPath)
 	case source.ResourceFieldRef != nil && source.ResourceFieldRef.Resource == "limits.memory":
 		return strconv.FormatInt(c.spec.Resources.Limits.Memory().Value(), 10), nil
+	case source.ResourceFieldRef != nil && source.ResourceFieldRef.Resource == "limits.cpu":
+		// Value rounds up, as a kubelet does.
+		return strconv.FormatInt(c.spec.Resources.Limits.Cpu().Value(), 10), nil
 	case source.ConfigMapKeyRef != nil:
 		selector := source.ConfigMapKeyRef
 		found, err := c.configMapFiles(ctx, selector.Name, []corev1.KeyToPath{{Key: selector.Key, Path: selector.Key}})

@@ -45,17 +45,18 @@ func TestExpand(t *testing.T) {
 func TestAContainersVariables(t *testing.T) {
 	c, err := containerOf(t, `
 containers:
-  - resources: {limits: {memory: 1Ki}}
+  - resources: {limits: {memory: 1Ki, cpu: 200m}}
     env:
       - {name: HERE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
       - {name: JOINED, value: "$(HERE)/$(LIMIT)"}
       - {name: LIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
+      - {name: CPUS, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}
       - {name: PRICE, valueFrom: {configMapKeyRef: {name: settings, key: price}}}
       - {name: API, value: "https://$(KUBERNETES_SERVICE_HOST):$(KUBERNETES_SERVICE_PORT)"}
 `)
 
 	require.NoError(t, err)
-	want := environment{"JOINED": "ns/$(LIMIT)", "LIMIT": "1024", "PRICE": "$$5", "API": c.cluster.Config.Host}
+	want := environment{"JOINED": "ns/$(LIMIT)", "LIMIT": "1024", "CPUS": "1", "PRICE": "$$5", "API": c.cluster.Config.Host}
 	assert.Subset(t, c.env, want)
 }
 

@@ -122,6 +122,7 @@ func TestImageArchive(t *testing.T) {
 			defer fileSystem.Close()
 			wantFiles := fstest.MapFS{
 				"kagenti-webhook": {Data: []byte("./server 1.2.3+abc linux/" + target.arch), Mode: 0o755},
+				"kagenti-proxy":   {Data: []byte("./server/proxy 1.2.3+abc linux/" + target.arch), Mode: 0o755},
 			}
 			assert.Equal(t, wantFiles, readTar(t, fileSystem))
 		})

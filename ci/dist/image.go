@@ -15,9 +15,12 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-const serverProgram = "kagenti-webhook"
+const (
+	serverProgram = "kagenti-webhook"
+	proxyProgram  = "kagenti-proxy"
+)
 
-// packageImage writes an OCI archive of what the Dockerfile builds: the program alone.
+// packageImage writes an OCI archive of what the Dockerfile builds: the server and the proxy alone.
 // It needs no container engine.
 func (r *release) packageImage(targets []platform) error {
 	index, err := r.buildIndex(targets)
@@ -55,15 +58,11 @@ func (r *release) buildIndex(targets []platform) (v1.ImageIndex, error) {
 }
 
 func (r *release) buildImage(target platform) (v1.Image, error) {
-	program, err := r.buildProgram("./server", serverProgram, target)
+	server, err := r.buildLayer("./server", serverProgram, target)
 	if err != nil {
 		return nil, err
 	}
-	layerFile := program + ".tar"
-	if err := createArchive(layerFile, program, writeLayer); err != nil {
-		return nil, err
-	}
-	layer, err := tarball.LayerFromFile(layerFile, tarball.WithMediaType(types.OCILayer))
+	proxy, err := r.buildLayer("./server/proxy", proxyProgram, target)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +82,20 @@ func (r *release) buildImage(target platform) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	return mutate.AppendLayers(image, layer)
+	return mutate.AppendLayers(image, server, proxy)
+}
+
+// buildLayer returns a layer with one program at its root.
+func (r *release) buildLayer(goPackage, name string, target platform) (v1.Layer, error) {
+	program, err := r.buildProgram(goPackage, name, target)
+	if err != nil {
+		return nil, err
+	}
+	layerFile := program + ".tar"
+	if err := createArchive(layerFile, program, writeLayer); err != nil {
+		return nil, err
+	}
+	return tarball.LayerFromFile(layerFile, tarball.WithMediaType(types.OCILayer))
 }
 
 // writeLayer writes a tar of the program. It records no owner or time, so that the same program gives the same digest.
@@ -93,7 +105,7 @@ func writeLayer(w io.Writer, program string) error {
 		return err
 	}
 	archive := tar.NewWriter(w)
-	header := &tar.Header{Name: serverProgram, Mode: 0o755, Size: int64(len(content))}
+	header := &tar.Header{Name: filepath.Base(program), Mode: 0o755, Size: int64(len(content))}
 	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ type release struct {
 	programs []builtProgram
 }
 
-// builtProgram is the server or the plugin, compiled for one platform.
+// builtProgram is the server, the proxy or the plugin, compiled for one platform.
 type builtProgram struct {
 	name   string
 	target platform
@@ -48,7 +48,7 @@ func (r *release) addArtifact(name string) string {
 	return path
 }
 
-// buildProgram compiles ./plugin or ./server, and returns the program's path.
+// buildProgram compiles a main package, and returns the program's path.
 func (r *release) buildProgram(goPackage, name string, target platform) (string, error) {
 	path := filepath.Join(r.scratchDir, target.os, target.arch, name)
 	if target.os == "windows" {

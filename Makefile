@@ -74,8 +74,8 @@ compat: build ## Upgrade from each release, and check that no released name has 
 e2e: build ## Run real Pods and the fault drills (CLUSTER=kind|node|current)
 	ci/e2e/run.sh $(CLUSTER) $(E2E_FLAGS)
 
-bench: build ## Measure the server and the plugin (BENCH_FLAGS=-only=admission)
-	@go build -o bin/bench ./ci/bench
+bench: build ## Measure the proxy, the server and the plugin (BENCH_FLAGS=-only=proxy)
+	@go build -o bin/ ./ci/bench/...
 	@bin/bench $(BENCH_FLAGS)
 
 dist: ## Build the chart, the plugin archives, the image and their SBOMs into dist/ (DIST_FLAGS=-help)

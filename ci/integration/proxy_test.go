@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -151,6 +152,61 @@ func TestTheClusterIsTheDefaultIssuerByVersion(t *testing.T) {
 	})
 }
 
+func TestAProxyThatMayNotReadTheClustersKeysSaysSo(t *testing.T) {
+	t.Parallel()
+	const discovery = "system:service-account-issuer-discovery"
+	r := newRelease(t, ownPlane(t)).up("")
+	r.eventually(agentPod(), hasDefaultSidecars)
+	r.kubectl("delete", "clusterrolebinding", discovery)
+	eventually(t, func(t *assert.CollectT) {
+		canRead := r.tryKubectl("auth can-i get /openid/v1/jwks --as=system:serviceaccount:" + r.name + ":default")
+		assert.Equal(t, "no\n", canRead.Stdout)
+	})
+
+	a := r.startAgent(agentPod())
+	token := r.token(r.name, a.audience)
+	a.awaitNoKeys("ClusterRoleBinding "+discovery, token)
+
+	r.kubectl("create", "clusterrolebinding", discovery, "--clusterrole="+discovery, "--group=system:serviceaccounts")
+	require.NoError(t, a.AwaitReady(t.Context()))
+	assert.Equal(t, passed, a.outcomeWith(token))
+}
+
+func TestTheProxyFollowsItsIssuerWithoutARestart(t *testing.T) {
+	issuer := issuertest.New("")
+	var isUp atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if !isUp.Load() {
+			http.Error(w, "starting", http.StatusBadGateway)
+			return
+		}
+		issuer.ServeHTTP(w, request)
+	}))
+	t.Cleanup(server.Close)
+	issuer.URL = server.URL + "/realms/agents"
+	r := install(t, fmt.Sprintf("defaults: {auth: {issuer: %q}}", issuer.URL))
+
+	a := r.startAgent(agentPod())
+	oldToken := issuer.Token(a.audience, nil)
+	a.awaitNoKeys("502", oldToken)
+
+	isUp.Store(true)
+	require.NoError(t, a.AwaitReady(t.Context()))
+	assert.Equal(t, passed, a.outcomeWith(oldToken))
+
+	issuer.Rotate()
+	newToken := issuer.Token(a.audience, nil)
+	eventually(t, func(collect *assert.CollectT) {
+		answer, err := a.Call(t.Context(), http.MethodPost, "/mcp", newToken)
+		require.NoError(collect, err)
+		assert.Equal(collect, http.StatusOK, answer.Status)
+	})
+	assert.Equal(t, "401 bad-signature", a.outcomeWith(oldToken), "its key is withdrawn, though the token was cached")
+
+	isUp.Store(false)
+	assert.Equal(t, passed, a.outcomeWith(issuer.Token(a.audience, nil)), "the last keys outlast the issuer")
+}
+
 func TestAnIssuerUnderAPrivateCA(t *testing.T) {
 	t.Parallel()
 	ca := testenv.NewCA("private", testenv.Year)
@@ -172,7 +228,7 @@ func TestAnIssuerUnderAPrivateCA(t *testing.T) {
 	assert.Equal(t, "bob", headers.Get("X-Kagenti-Subject"))
 	assert.Equal(t, "ui", headers.Get("X-Kagenti-Client"))
 	assert.Equal(t, "read", headers.Get("X-Kagenti-Scopes"))
-	assert.Regexp(t, "^401 ", a.outcomeWith(r.token(r.name, a.audience)), "the cluster is no longer an issuer")
+	assert.Equal(t, "401 wrong-issuer", a.outcomeWith(r.token(r.name, a.audience)), "the cluster is no longer an issuer")
 }
 
 func TestAWrongIssuerIsNeverReadyAndSaysWhy(t *testing.T) {

@@ -19,7 +19,7 @@ spec:
       min: {memory: 32Mi}
 `
 
-// valuesWithNeeds make each proxy use SPIRE, and read its issuer from platformConfigMap.
+// valuesWithNeeds make each proxy use SPIRE, and read its issuer from platformConfigMap even without credentials.
 const valuesWithNeeds = `
 defaults:
   profile: proxy-sidecar
@@ -63,9 +63,16 @@ stringData:
 // healthyWithNeeds is healthy for an agent whose proxy needs a ConfigMap, a Secret and SPIRE, and has them.
 func healthyWithNeeds(t *testing.T, values string) *release {
 	t.Helper()
+	r := healthyWithCredentials(t, valuesWithNeeds+values)
+	r.ignoreFlags = []string{"--ignore=issuer-missing", ignorePartialProtection}
+	return r
+}
+
+// healthyWithCredentials is healthy for an agent with client credentials, and so with its namespace's issuer.
+func healthyWithCredentials(t *testing.T, values string) *release {
+	t.Helper()
 	t.Parallel()
-	r := newRelease(t, ownPlane(t)).up(valuesWithNeeds + values)
-	r.ignoreFlags = []string{"--ignore=issuer-missing"}
+	r := newRelease(t, ownPlane(t)).up(values)
 	r.applyNeeds()
 	r.applyWeatherAgent()
 	r.kubectl("patch", "deployment/weather-agent", "--patch", `spec: {
@@ -78,7 +85,7 @@ func healthyWithNeeds(t *testing.T, values string) *release {
 	return r
 }
 
-// applyNeeds creates or repairs what the agent of healthyWithNeeds needs.
+// applyNeeds creates or repairs what the agent of healthyWithCredentials needs.
 func (r *release) applyNeeds() {
 	r.t.Helper()
 	r.apply(platformConfigMap)
@@ -87,7 +94,7 @@ func (r *release) applyNeeds() {
 }
 
 func TestDoctorFindsFaultsInAgentNamespaces(t *testing.T) {
-	r := healthyWithNeeds(t, "")
+	r := healthyWithCredentials(t, "")
 	r.awaitNoFindings("doctor")
 
 	r.testFaults("doctor", []fault{
@@ -98,14 +105,6 @@ func TestDoctorFindsFaultsInAgentNamespaces(t *testing.T) {
 			mentions:  "weather-agent",
 			introduce: r.runningKubectl("delete configmap authbridge-config"),
 			fix:       r.applyNeeds,
-		},
-		{
-			name:      "configmap-missing for future agents",
-			code:      "configmap-missing",
-			severity:  "warning",
-			mentions:  "future agents",
-			introduce: r.runningKubectl("label namespace default kagenti-enabled=true"),
-			fix:       r.runningKubectl("label namespace default kagenti-enabled-"),
 		},
 		{
 			name:      "secret-missing for a sidecar",
@@ -134,12 +133,6 @@ func TestDoctorFindsFaultsInAgentNamespaces(t *testing.T) {
 			severity:  "error",
 			mentions:  "ISSUER",
 			introduce: r.patching("configmap/authbridge-config", `{"data": {"ISSUER": "issuer.example"}}`),
-			fix:       r.applyNeeds,
-		},
-		{
-			code:      "csi-driver-missing",
-			severity:  "error",
-			introduce: r.runningKubectl("delete csidriver csi.spiffe.io"),
 			fix:       r.applyNeeds,
 		},
 		{
@@ -177,12 +170,6 @@ func TestDoctorFindsFaultsInAgentNamespaces(t *testing.T) {
 			fix:       r.patching("agentruntime/weather-agent", `{"spec": {"identiy": null}}`),
 		},
 		{
-			code:      "default-service-account",
-			severity:  "warning",
-			introduce: r.applying(deployment("no-account", "")),
-			fix:       r.runningKubectl("delete deployment no-account --cascade=foreground"),
-		},
-		{
 			code:     "mislabelled",
 			severity: "warning",
 			mentions: "not on its Pod template",
@@ -208,6 +195,34 @@ func TestDoctorFindsFaultsInAgentNamespaces(t *testing.T) {
 			severity:  "error",
 			introduce: r.applying(deployment("refused", "hostNetwork: true")),
 			fix:       r.runningKubectl("delete deployment refused"),
+		},
+	})
+}
+
+func TestDoctorFindsWhatProxySidecarLacks(t *testing.T) {
+	r := healthyWithNeeds(t, "")
+	r.awaitNoFindings("doctor")
+
+	r.testFaults("doctor", []fault{
+		{
+			name:      "configmap-missing for future agents",
+			code:      "configmap-missing",
+			severity:  "warning",
+			mentions:  "future agents",
+			introduce: r.runningKubectl("label namespace default kagenti-enabled=true"),
+			fix:       r.runningKubectl("label namespace default kagenti-enabled-"),
+		},
+		{
+			code:      "csi-driver-missing",
+			severity:  "error",
+			introduce: r.runningKubectl("delete csidriver csi.spiffe.io"),
+			fix:       r.applyNeeds,
+		},
+		{
+			code:      "default-service-account",
+			severity:  "warning",
+			introduce: r.applying(deployment("no-account", "")),
+			fix:       r.runningKubectl("delete deployment no-account --cascade=foreground"),
 		},
 	})
 }

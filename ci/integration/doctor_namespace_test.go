@@ -76,7 +76,7 @@ func TestAnAppTeamChecksItsOwnNamespace(t *testing.T) {
 }
 
 func TestTheDoctorReadsOnlyTheSecretsThatItNeeds(t *testing.T) {
-	r := healthyWithNeeds(t, "")
+	r := healthyWithCredentials(t, "")
 	for i := range 9 {
 		require.NoError(t, r.CreateNamespace(t.Context(), fmt.Sprintf("team%d", i), map[string]string{"kagenti-enabled": "true"}))
 	}

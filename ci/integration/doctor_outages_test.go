@@ -179,6 +179,16 @@ func TestTheDoctorIsNeverGreenDuringAnOutage(t *testing.T) {
 			fix:       r.recreateWeatherAgentPod,
 		},
 		{
+			name:      "the proxy gets no keys",
+			code:      "sidecar-failing",
+			mentions:  "keys",
+			introduce: proxyStatus("ready: false, state: {running: {startedAt: '2020-01-01T00:00:00Z'}}"),
+			follow: func(finding testenv.Finding) {
+				assert.Regexp(r.t, `/pods/weather-agent-\S+:15126/proxy/status`, finding.Command)
+				r.recreateWeatherAgentPod()
+			},
+		},
+		{
 			name:      "a sidecar has no image",
 			code:      "sidecar-failing",
 			mentions:  "ImagePullBackOff",

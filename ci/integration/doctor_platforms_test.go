@@ -85,7 +85,7 @@ func TestDoctorFollowsTheCaptureAndTheCredentials(t *testing.T) {
 				assert.Equal(t, proxyForm(capture), proxyFormOf(admitted))
 			})
 			r.createPod(pod)
-			r.awaitNoFindings("doctor", ignoreUnprovedPort)
+			r.awaitNoFindings("doctor", ignorePartialProtection)
 			r.kubectl("delete", "pod", pod.Name)
 		})
 	}
@@ -102,7 +102,7 @@ func TestDoctorFindsANamedPortByVersion(t *testing.T) {
 		found := r.awaitFinding("doctor", fault{code: "named-port-on-sidecar", severity: "error"})
 		shell(t, r.Cluster, found.Command)
 	}
-	r.awaitNoFindings("doctor", ignoreUnprovedPort)
+	r.awaitNoFindings("doctor", ignorePartialProtection)
 }
 
 func TestDoctorAndExplainKnowTheRossoctlNames(t *testing.T) {
@@ -194,5 +194,5 @@ func TestDoctorAndExplainKnowTheRossoctlNames(t *testing.T) {
 	})
 }
 
-// ignoreUnprovedPort leaves out the note that capture: port is only partial protection until it is probed.
-const ignoreUnprovedPort = "--ignore=partly-protected"
+// ignorePartialProtection leaves out the note on the profile proxy-sidecar, and on capture: port until it is probed.
+const ignorePartialProtection = "--ignore=partly-protected"

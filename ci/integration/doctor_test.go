@@ -157,7 +157,7 @@ func TestDoctorWaitsForTheInstallAndWritesAReport(t *testing.T) {
 }
 
 func TestAReportHoldsNoSecretData(t *testing.T) {
-	r := healthyWithNeeds(t, "")
+	r := healthyWithCredentials(t, "")
 	r.kubectl("patch", "secret", "credentials", "--patch", "data: {client-id.txt: null}")
 
 	for _, command := range []string{"doctor", "audit", "certs"} {

@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // previewExampleAgent previews an example agent in the namespace team1, and returns its Pod.
@@ -29,9 +31,10 @@ func previewExampleAgent(t *testing.T, agentFile, namespaceLabels, values string
 func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 	t.Parallel()
 	const (
-		ownIssuer        = `"issuer":"https://keycloak.example/realms/agents"`
+		ownIssuer        = `"url":"https://keycloak.example/realms/agents"`
+		clusterIssuer    = `"cluster":{"namespace":"team1"`
 		namespaceIssuer  = `"issuer":"${ISSUER}"`
-		workloadAudience = `"audience":"team1/travel-agent"`
+		workloadAudience = `"audiences":["team1/travel-agent"]`
 		clientAudience   = `"audience_file":"/shared/client-id.txt"`
 	)
 	tests := []struct {
@@ -40,6 +43,7 @@ func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 		namespaceLabels string
 
 		wantFindings     []string
+		wantProfile      string
 		wantSidecars     []string
 		wantInConfig     []string
 		wantSecrets      []string
@@ -49,15 +53,17 @@ func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 		{
 			valuesFile:   "values-standalone.yaml",
 			agentFile:    "travel-agent.yaml",
+			wantProfile:  "builtin",
 			wantSidecars: []string{"proxy-init", "authbridge-proxy"},
-			wantInConfig: []string{ownIssuer, workloadAudience, `"http://127.0.0.1:8000"`},
+			wantInConfig: []string{ownIssuer, workloadAudience, `"appPort":8000`},
 		},
 		{
 			valuesFile:       "values-restricted.yaml",
 			agentFile:        "travel-agent.yaml",
 			namespaceLabels:  "pod-security.kubernetes.io/enforce: restricted",
+			wantProfile:      "builtin",
 			wantSidecars:     []string{"authbridge-proxy"},
-			wantInConfig:     []string{ownIssuer, workloadAudience, `"reverse_proxy_addr":":8000"`},
+			wantInConfig:     []string{clusterIssuer, workloadAudience, `"inboundPort":8000`},
 			wantPortVariable: "15125",
 		},
 		{
@@ -65,6 +71,7 @@ func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 			agentFile:       "travel-agent.yaml",
 			namespaceLabels: `kagenti-enabled: "true"`,
 			wantFindings:    []string{"warning issuer-missing"},
+			wantProfile:     "proxy-sidecar",
 			wantSidecars:    []string{"proxy-init", "authbridge-proxy"},
 			wantInConfig:    []string{namespaceIssuer, clientAudience, `"token-exchange"`},
 			wantSecrets:     []string{"kagenti-keycloak-client-credentials-cbd723d7b498c8b6"},
@@ -75,6 +82,7 @@ func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 			agentFile:       "rossoctl-agent.yaml",
 			namespaceLabels: `rossoctl-enabled: "true"`,
 			wantFindings:    []string{"warning issuer-missing"},
+			wantProfile:     "proxy-sidecar",
 			wantSidecars:    []string{"proxy-init", "authbridge-proxy"},
 			wantInConfig:    []string{namespaceIssuer, clientAudience, `"token-exchange"`},
 			wantSecrets:     []string{"rossoctl-keycloak-client-credentials-3550f608baf56399"},
@@ -93,11 +101,11 @@ func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 			pod := previewExampleAgent(t, test.agentFile, test.namespaceLabels, values)
 
 			status := statusOf(t, pod)
-			assert.Equal(t, "proxy-sidecar", status.Profile)
+			assert.Equal(t, test.wantProfile, status.Profile)
 			assert.Empty(t, status.Warnings)
 			assert.Equal(t, test.wantSidecars, initNames(pod))
 			for _, text := range test.wantInConfig {
-				assert.Contains(t, pod.Annotations["kagenti.io/authbridge-config"], text)
+				assert.Contains(t, sidecar.ExposureOf(pod).ProxyConfig, text)
 			}
 			assert.Equal(t, test.wantSecrets, secretNamesOf(pod))
 			assert.Equal(t, test.wantHTTPProxy, envOf(pod, "agent", "HTTP_PROXY"))

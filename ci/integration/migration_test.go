@@ -16,6 +16,7 @@ import (
 const (
 	upgradeStep      = "docs/changelog.md#upgrade-from-classic"
 	injectsClassic   = "this release injects the classic sidecars.*" + upgradeStep
+	changesIssuer    = "this upgrade would change whose tokens agents accept"
 	setIssuer        = "--set=defaults.auth.issuer=https://issuer.example"
 	removedKeyAdvice = "': value must be 'deleted or replaced, .*" + upgradeStep
 )
@@ -96,8 +97,10 @@ func TestAnUpgradeFromClassicNeedsAnIssuerOrAProfile(t *testing.T) {
 			installed: "defaults: {profile: proxy-sidecar}",
 			upgrades: []upgrade{
 				{flags: ""},
-				{flags: "--reset-values --set=fullnameOverride=NAME"},
-				{flags: "--reset-values --set=fullnameOverride=renamed"},
+				{flags: "--reset-values --set=fullnameOverride=NAME", wantError: changesIssuer},
+				{flags: "--reset-values --set=fullnameOverride=renamed", wantError: changesIssuer},
+				{flags: "--reset-values --set=fullnameOverride=NAME " + setIssuer},
+				{flags: "--reset-values --set=fullnameOverride=renamed,defaults.profile=builtin"},
 			},
 		},
 	}

@@ -36,6 +36,6 @@ func TestTheExampleReleasesAreValid(t *testing.T) {
 		release := testenv.Path("docs", "examples", name)
 		findings, _ := kagenti(t, cluster, "validate", "-f", release)
 		assert.Empty(t, findings)
-		assert.Contains(t, shell(t, cluster, "helm kagenti images -f "+release), "authbridge-lite")
+		assert.Contains(t, shell(t, cluster, "helm kagenti images -f "+release), "registry.example/kagenti-webhook:")
 	}
 }

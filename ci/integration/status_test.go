@@ -36,20 +36,29 @@ spec:
 }
 
 func TestStatusListsEveryWayToBeUnprotected(t *testing.T) {
-	r := healthy(t, "featureGates: {injectTools: false}")
+	r := healthy(t, `
+featureGates: {injectTools: false}
+defaults:
+  overrides:
+    - {name: upstream, namespaces: [kagenti-webhook], selector: {matchLabels: {app: upstream}}, profile: proxy-sidecar}
+`)
 	r.apply(agentWith("opted-out", agentLabel+", kagenti.io/inject: disabled", "") +
 		agentWith("no-proxy", agentLabel+`, kagenti.io/envoy-proxy-inject: "false"`, "") +
 		agentWith("port-excluded", agentLabel, `kagenti.io/inbound-ports-exclude: "8000"`) +
 		agentWith("bypass-all", agentLabel, `kagenti.io/inbound-bypass-paths: "/"`) +
+		agentWith("paths-open", agentLabel, `kagenti.io/inbound-bypass-paths: "/hooks/*"`) +
+		agentWith("upstream", agentLabel, "") +
 		agentWith("port-capture", agentLabel, "kagenti.io/capture: port") +
 		agentWith("tool", "kagenti.io/type: tool", ""))
-	r.pods("app", 7)
+	r.pods("app", 9)
 	want := map[string]string{
 		"weather-agent": "full",
 		"opted-out":     "none opted-out",
 		"no-proxy":      "none no-proxy",
 		"port-excluded": "partial port-excluded",
 		"bypass-all":    "partial bypass-all",
+		"paths-open":    "partial paths-open",
+		"upstream":      "partial dotted-paths-open keys-never-refreshed",
 		"port-capture":  "partial port-capture-unproved",
 		"tool":          "none tools-disabled",
 	}

@@ -101,7 +101,7 @@ func defaults() *Config {
 			PullPolicy:      corev1.PullIfNotPresent,
 		},
 		Resources: SidecarResources{
-			AuthbridgeProxy: Resources{Requests: cpuAndMemory("10m", "24Mi"), Limits: cpuAndMemory("200m", "256Mi")},
+			AuthbridgeProxy: Resources{Requests: cpuAndMemory("10m", "24Mi"), Limits: cpuAndMemory("200m", "384Mi")},
 			RedirectInit:    Resources{Requests: cpuAndMemory("10m", "10Mi"), Limits: cpuAndMemory("200m", "32Mi")},
 		},
 		Proxy: Proxy{Capture: CaptureIptables, Port: 15123, InboundProxyPort: 15124, HealthPort: defaultHealthPort},

@@ -29,13 +29,20 @@ func (f form) builtinProxy(s *settings.Settings, encodedConfig string) corev1.Co
 	}
 
 	podIPs := &corev1.ObjectFieldSelector{FieldPath: "status.podIPs"}
-	memoryLimit := &corev1.ResourceFieldSelector{Resource: "limits.memory", Divisor: resource.MustParse("1")}
 	container.Env = append(container.Env,
 		corev1.EnvVar{Name: proxyconfig.Variable, Value: encodedConfig},
 		corev1.EnvVar{Name: proxyconfig.PodIPsVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: podIPs}},
-		corev1.EnvVar{Name: proxyconfig.MemoryLimitVariable, ValueFrom: &corev1.EnvVarSource{ResourceFieldRef: memoryLimit}},
+		limitVariable(proxyconfig.MemoryLimitVariable, "limits.memory"),
+		// Go itself runs at least two threads, which wastes CPU under a small limit.
+		limitVariable("GOMAXPROCS", "limits.cpu"),
 	)
 	return container
+}
+
+// limitVariable holds one of the container's limits, rounded up. Without a limit, the kubelet gives what the node has.
+func limitVariable(name, limit string) corev1.EnvVar {
+	selector := &corev1.ResourceFieldSelector{Resource: limit, Divisor: resource.MustParse("1")}
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{ResourceFieldRef: selector}}
 }
 
 func (f form) builtinConfig(s *settings.Settings) *proxyconfig.Config {
@@ -46,7 +53,7 @@ func (f form) builtinConfig(s *settings.Settings) *proxyconfig.Config {
 		BypassPaths: s.BypassPaths.Value,
 		HealthPort:  f.healthPort,
 	}
-	c.InboundPort, c.AppPort = f.listenPorts(&s.Config.Proxy)
+	c.InboundPort, c.AppPort = f.listenPorts()
 	if f.hasCredentials {
 		c.ClientIDFile = clientIDFile
 		c.RoutesFile = path.Join(routesMount.MountPath, "routes.yaml")

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/problem"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
@@ -93,6 +94,8 @@ func (a *Auth) validateOpenPaths(at problem.Path) {
 	for i, pattern := range a.OpenPaths {
 		if err := proxyconfig.CheckPattern(pattern); err != nil {
 			at.Index(i).Reportf("%v", err)
+		} else if err := parse.CheckCanonical(pattern); err != nil {
+			at.Index(i).Reportf("%v; remove it", err)
 		}
 	}
 }

@@ -2,20 +2,71 @@ package config
 
 import (
 	"cmp"
-	"slices"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/problem"
 )
+
+// Unsupported is a setting under auth that a profile's proxy cannot honour.
+type Unsupported struct {
+	Key string
+	// Reason completes a sentence whose subject is the profile.
+	Reason string
+	// accepted is a value that the profile can honour.
+	accepted string
+}
+
+// UnsupportedBy lists the settings that the profile's proxy would ignore.
+func (a *Auth) UnsupportedBy(profile string) []Unsupported {
+	var found []Unsupported
+	add := func(key, reason, accepted string) {
+		found = append(found, Unsupported{Key: key, Reason: reason, accepted: accepted})
+	}
+
+	if profile == names.ProxySidecarProfile {
+		if a.CABundle != "" {
+			add("caBundle", "trusts only the CAs of its image", `""`)
+		}
+		if !sets.New(a.OpenPaths...).Equal(sets.New(defaultOpenPaths...)) {
+			add("openPaths", "has a fixed list of open paths", "["+defaultOpenPaths.String()+"]")
+		}
+		return found
+	}
+
+	if len(a.Routes) > 0 {
+		add("routes", "exchanges no tokens", "[]")
+	}
+	if a.NoTokenPolicy == "allow" || a.NoTokenPolicy == "client-credentials" {
+		add("noTokenPolicy", "exchanges no tokens", denyWithoutToken)
+	}
+	if a.Identity == IdentitySPIFFE {
+		add("identity", "does not use SPIRE", string(IdentityClientSecret))
+	}
+	if a.MTLS == MTLSPermissive || a.MTLS == MTLSStrict {
+		add("mtls", "does not use SPIRE", string(MTLSDisabled))
+	}
+	return found
+}
 
 // validateProfile refuses each setting that the chosen proxy cannot honour, so that none is ignored.
 func (c *Config) validateProfile(root problem.Path) {
 	c.Profile = cmp.Or(c.Profile, names.BuiltinProfile)
 	switch c.Profile {
 	case names.BuiltinProfile:
-		c.Auth.refuseForBuiltin(root.Child("auth"))
+		c.refuseUnsupportedAuth(names.ProxySidecarProfile, root.Child("auth"))
+		if err := CheckBuiltinMemory(c.Resources.AuthbridgeProxy.parsed); err != nil {
+			root.Child("resources").Child(names.ProxyResourcesKey).Child("limits").Child("memory").Reportf("%v; raise it", err)
+		}
 	case names.ProxySidecarProfile:
-		c.refuseForAuthBridge(root)
+		c.refuseUnsupportedAuth(names.BuiltinProfile, root.Child("auth"))
+		if c.Proxy.HealthPort != defaultHealthPort {
+			root.Child("proxy").Child("healthPort").Reportf(unsupportedFormat,
+				c.Profile, "always has the health port 9091", names.BuiltinProfile, defaultHealthPort)
+		}
 	case names.ClassicProfile:
 		root.Child("profile").Reportf(`classic is retired; follow "Upgrade from classic" in docs/changelog.md`)
 	default:
@@ -27,32 +78,21 @@ func (c *Config) validateProfile(root problem.Path) {
 	}
 }
 
-func (a *Auth) refuseForBuiltin(at problem.Path) {
-	const format = "the builtin profile %s; set profile to proxy-sidecar, or set this to %s"
-	if len(a.Routes) > 0 {
-		at.Child("routes").Reportf(format, "exchanges no tokens", "[]")
-	}
-	if a.NoTokenPolicy == "allow" || a.NoTokenPolicy == "client-credentials" {
-		at.Child("noTokenPolicy").Reportf(format, "exchanges no tokens", denyWithoutToken)
-	}
-	if a.Identity == IdentitySPIFFE {
-		at.Child("identity").Reportf(format, "does not use SPIRE", IdentityClientSecret)
-	}
-	if a.MTLS == MTLSPermissive || a.MTLS == MTLSStrict {
-		at.Child("mtls").Reportf(format, "does not use SPIRE", MTLSDisabled)
+const unsupportedFormat = "the %s profile %s; set profile to %s, or set this to %v"
+
+func (c *Config) refuseUnsupportedAuth(otherProfile string, at problem.Path) {
+	for _, setting := range c.Auth.UnsupportedBy(c.Profile) {
+		at.Child(setting.Key).Reportf(unsupportedFormat, c.Profile, setting.Reason, otherProfile, setting.accepted)
 	}
 }
 
-func (c *Config) refuseForAuthBridge(root problem.Path) {
-	const format = "the proxy-sidecar profile %s; set profile to builtin, or set this to %v"
-	auth := root.Child("auth")
-	if c.Auth.CABundle != "" {
-		auth.Child("caBundle").Reportf(format, "trusts only the CAs of its image", `""`)
+const minProxyMemory = 24 << 20
+
+// CheckBuiltinMemory finds a limit under which the built-in proxy would not start.
+func CheckBuiltinMemory(resources corev1.ResourceRequirements) error {
+	// To Kubernetes, a limit of 0 is no limit.
+	if limit := resources.Limits.Memory(); !limit.IsZero() && limit.CmpInt64(minProxyMemory) < 0 {
+		return fmt.Errorf("the builtin profile needs a memory limit of at least %dMi, and this one is %s", minProxyMemory>>20, limit)
 	}
-	if !slices.Equal(c.Auth.OpenPaths, defaultOpenPaths) {
-		auth.Child("openPaths").Reportf(format, "has a fixed list of open paths", "["+defaultOpenPaths.String()+"]")
-	}
-	if c.Proxy.HealthPort != defaultHealthPort {
-		root.Child("proxy").Child("healthPort").Reportf(format, "always has the health port 9091", defaultHealthPort)
-	}
+	return nil
 }

@@ -48,6 +48,7 @@ var (
 	RedirectWithoutProxy  = register("redirect-without-proxy")
 	RestartPolicyRemoved  = register("restart-policy-removed")
 	SettingTooLate        = register("setting-too-late")
+	SettingUnsupported    = register("setting-unsupported")
 	OverLimit             = register("over-limit")
 )
 

@@ -4,6 +4,8 @@ package parse
 
 import (
 	"errors"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -41,6 +43,18 @@ func PathList(text string) (proxyconfig.Paths, error) {
 		}
 	}
 	return patterns, nil
+}
+
+var wildcard = regexp.MustCompile(`\[[^]]*]|[*?]`)
+
+// CheckCanonical finds a pattern that would open nothing in the built-in proxy, which opens only canonical paths.
+func CheckCanonical(pattern string) error {
+	example := wildcard.ReplaceAllString(pattern, "x")
+	if everyPath := (proxyconfig.Paths{"/**"}); !everyPath.Match(example) {
+		return fmt.Errorf("%.40q would open nothing, because the builtin profile opens only paths of "+
+			"letters, digits and /-._~:@=, with no doubled slash and no dot at the end of a segment", pattern)
+	}
+	return nil
 }
 
 // splitList splits on commas, semicolons and white space, since people type all three.

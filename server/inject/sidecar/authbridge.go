@@ -197,7 +197,7 @@ func (f form) authBridgeConfig(s *settings.Settings) string {
 }
 
 func (f form) listener(proxy *config.Proxy) proxyListener {
-	inbound, app := f.listenPorts(proxy)
+	inbound, app := f.listenPorts()
 	listener := proxyListener{
 		ReverseProxyAddress: fmt.Sprintf(":%d", inbound),
 		ReverseProxyBackend: fmt.Sprintf("http://127.0.0.1:%d", app),

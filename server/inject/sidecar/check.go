@@ -35,7 +35,7 @@ func (p *Plan) Check(notices *notice.List) {
 
 	c.refuseWindows()
 	c.refuseHostNetwork()
-	c.refuseBypassOfEverything()
+	c.refuseUnsupportedSettings()
 	c.refuseWithoutSPIRE()
 	c.refuseAppPortOfTheProxy()
 	for container := range p.pod.AllContainers() {
@@ -125,18 +125,6 @@ func (c *checker) refuseHostNetwork() {
 	})
 }
 
-// refuseBypassOfEverything is for the one pattern with which upstream's proxy does not start.
-func (c *checker) refuseBypassOfEverything() {
-	if !c.isBuiltin() && slices.Contains(c.settings.BypassPaths.Value, "/*") {
-		_, annotation := c.settings.Keys.Annotation(names.BypassPathsAnnotation)
-		c.notices.Refuse(notice.Notice{
-			Code:  names.InvalidAnnotation,
-			Cause: "annotation " + annotation + ` lists "/*", which the proxy rejects`,
-			Fix:   "list the paths that need no token, or " + withoutProxyFix,
-		})
-	}
-}
-
 // refuseWithoutSPIRE is for a Pod that may not use SPIRE. Permissive mTLS can do without; the other two cannot.
 func (c *checker) refuseWithoutSPIRE() {
 	if c.settings.SPIREAllowed.Value {
@@ -180,7 +168,8 @@ func (c *checker) warnAboutIgnoredSettings() {
 	if value, annotation := podKeys.Annotation(names.OutboundPortsAnnotation); value != "" {
 		c.notices.Warn(c.ignored("annotation " + annotation))
 	}
-	if _, brought := c.pod.Metadata.Annotations[names.ProxyConfigAnnotation]; brought && c.existing.proxy == nil {
+	mayBeOurs := c.existing.proxy != nil && !c.isBuiltin()
+	if _, brought := c.pod.Metadata.Annotations[names.ProxyConfigAnnotation]; brought && !mayBeOurs {
 		c.notices.Warn(notice.Notice{
 			Code:  names.SettingIgnored,
 			Cause: "annotation " + names.ProxyConfigAnnotation + " has no effect, because the webhook configures the proxy",

@@ -37,7 +37,7 @@ func (f form) redirect(s *settings.Settings) corev1.Container {
 	if f.appPort.ContainerPort != 0 {
 		env = append(env, patch.Literal(proxyconfig.AppPortVariable, fmt.Sprint(f.appPort.ContainerPort)))
 	}
-	env = append(env, patch.Literal(proxyconfig.InboundPortVariable, fmt.Sprint(s.Config.Proxy.InboundProxyPort)))
+	env = append(env, patch.Literal(proxyconfig.InboundPortVariable, fmt.Sprint(f.inboundPort)))
 	env = append(env, patch.Literal(proxyconfig.OpenPortsVariable, f.alwaysOpen().String()))
 	if excluded := s.ExcludedPorts.Value; len(excluded) > 0 {
 		env = append(env, patch.Literal(proxyconfig.ExcludedPortsVariable, excluded.String()))
@@ -98,14 +98,14 @@ func namespaceIssuerEnv(s *settings.Settings) []corev1.EnvVar {
 }
 
 // listenPorts returns where the proxy takes the app's requests, and where it sends them. Both are 0 if the app has no port.
-func (f form) listenPorts(proxy *config.Proxy) (inbound, app int32) {
+func (f form) listenPorts() (inbound, app int32) {
 	switch {
 	case f.appPort.ContainerPort == 0:
 		return 0, 0
 	case f.takesAppPort():
 		return f.appPort.ContainerPort, names.MovedAppPort
 	}
-	return proxy.InboundProxyPort, f.appPort.ContainerPort
+	return f.inboundPort, f.appPort.ContainerPort
 }
 
 const probeTimeoutSeconds = 5

@@ -3,6 +3,7 @@ package sidecar
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -203,12 +204,15 @@ func (c *checker) warnAboutProxiedHook(hook kubeletCall) {
 
 // needsToken judges a GET of the path.
 func (c *checker) needsToken(urlPath string) bool {
-	open := c.settings.Config.Auth.OpenPaths
-	if !c.isBuiltin() {
-		open = authBridgeOpenPaths
-		urlPath = path.Clean(urlPath)
+	bypass := c.settings.BypassPaths.Value
+	if c.isBuiltin() {
+		return !c.settings.Config.Auth.OpenPaths.Match(urlPath) && !bypass.Match(urlPath)
 	}
-	return !open.Match(urlPath) && !c.settings.BypassPaths.Value.Match(urlPath)
+	// Upstream's proxy cleans the path first, and reads ** as *.
+	return !slices.ContainsFunc(slices.Concat(authBridgeOpenPaths, bypass), func(pattern string) bool {
+		matched, _ := path.Match(pattern, path.Clean(urlPath))
+		return matched
+	})
 }
 
 // urlPath is the path of an HTTP call, as the kubelet sends it.

@@ -15,13 +15,12 @@ import (
 
 // reservedPorts are those that the app cannot use for itself.
 func (p *Plan) reservedPorts() []corev1.ContainerPort {
-	proxy := &p.settings.Config.Proxy
-	ports := []corev1.ContainerPort{tcpPort("its health port", p.healthPort), tcpPort("its outbound port", proxy.Port)}
+	ports := []corev1.ContainerPort{tcpPort("its health port", p.healthPort), tcpPort("its outbound port", p.settings.Config.Proxy.Port)}
 	switch {
 	case p.movesApp():
 		ports = append(ports, tcpPort("the app's port behind it", names.MovedAppPort))
 	case p.capture == config.CaptureIptables:
-		ports = append(ports, tcpPort("its inbound port", proxy.InboundProxyPort))
+		ports = append(ports, tcpPort("its inbound port", p.inboundPort))
 	}
 	return ports
 }
@@ -154,10 +153,10 @@ func (c *checker) namesAnExcludedPort() bool {
 // refusePortConflicts finds the container's ports that the proxy binds too.
 func (c *checker) refusePortConflicts(container *patch.Container) {
 	for _, port := range container.Ports {
-		if c.isBuiltin() && isHealthPort(port) {
+		if isHealthPort(port) {
 			c.notices.Refuse(notice.Notice{
 				Code:  names.PortConflict,
-				Cause: fmt.Sprintf("%s has a port named %s, as the proxy's health port is", describe(container), port.Name),
+				Cause: fmt.Sprintf("%s has a port named %s, a name that is kept for the proxy", describe(container), port.Name),
 				Fix:   "rename that port",
 			})
 		}

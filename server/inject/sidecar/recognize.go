@@ -38,7 +38,8 @@ func roleOf(name string, runsOnce bool, env patch.Env, mounts []corev1.VolumeMou
 
 	switch name {
 	case names.ProxyContainer:
-		if env.Has(proxyconfig.Variable) || mountsAll(names.ProxyConfigVolume) {
+		// With both, we could not tell which configuration its program reads, and might replace the other.
+		if env.Has(proxyconfig.Variable) != mountsAll(names.ProxyConfigVolume) {
 			return proxyRole
 		}
 	case names.RedirectContainer:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 	"github.com/kagenti/kagenti-webhook/server/inject/settings"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -36,6 +37,8 @@ type form struct {
 	capture    config.Capture
 	native     bool
 	healthPort int32
+	// inboundPort is where the redirect sends the app's requests.
+	inboundPort int32
 	// appPort is the port that the proxy protects. Its number is 0 if there is none.
 	appPort        corev1.ContainerPort
 	hasCredentials bool
@@ -52,6 +55,7 @@ func NewPlan(pod *patch.Builder, existing Existing, s *settings.Settings, cache 
 	wanted := form{
 		profile:        s.Config.Profile,
 		healthPort:     names.AuthBridgeHealthPort,
+		inboundPort:    s.Config.Proxy.InboundProxyPort,
 		capture:        s.Capture.Value,
 		native:         s.Native.Value,
 		appPort:        plan.app.ContainerPort,
@@ -81,6 +85,11 @@ func NewPlan(pod *patch.Builder, existing Existing, s *settings.Settings, cache 
 func (f form) following(existing Existing) form {
 	if existing.Any() {
 		f.capture = config.CaptureIptables
+	}
+	if existing.redirect != nil {
+		if port, err := parse.PortNumber(existing.redirect.Env.Value(proxyconfig.InboundPortVariable)); err == nil {
+			f.inboundPort = port
+		}
 	}
 	if existing.proxy != nil {
 		f.profile = profileOf(existing.proxy.Env)
@@ -159,6 +168,7 @@ func (p *Plan) Apply() int {
 	}
 
 	p.writeProxyConfig()
+	p.openHealthPort()
 	if p.movesApp() {
 		p.moveApp()
 	}
@@ -173,19 +183,31 @@ func (p *Plan) Apply() int {
 
 // writeProxyConfig never keeps a configuration that the Pod arrived with, since that could turn the checks off.
 func (p *Plan) writeProxyConfig() {
-	if !p.isBuiltin() {
-		if p.pod.Metadata.Annotations[names.ProxyConfigAnnotation] != p.proxyConfig {
-			p.pod.SetAnnotation(names.ProxyConfigAnnotation, p.proxyConfig)
-		}
-		return
+	if !p.isBuiltin() && p.pod.Metadata.Annotations[names.ProxyConfigAnnotation] != p.proxyConfig {
+		p.pod.SetAnnotation(names.ProxyConfigAnnotation, p.proxyConfig)
 	}
 	proxy := p.existing.proxy
-	if proxy == nil || proxy.Env.Value(proxyconfig.Variable) == p.proxyConfig {
+	if proxy == nil {
 		return
 	}
-	p.pod.SetEnv(proxy, corev1.EnvVar{Name: proxyconfig.Variable, Value: p.proxyConfig})
+	if p.isBuiltin() && proxy.Env.Value(proxyconfig.Variable) != p.proxyConfig {
+		p.pod.SetEnv(proxy, corev1.EnvVar{Name: proxyconfig.Variable, Value: p.proxyConfig})
+	}
+	// The proxy may have been made for another issuer.
 	for _, variable := range namespaceIssuerEnv(p.settings) {
 		p.pod.AddMissingEnv(proxy, patch.EncodeVariable(variable))
+	}
+}
+
+// openHealthPort is for a Pod that brings only the redirect, which may have been made for a proxy with another health port.
+func (p *Plan) openHealthPort() {
+	redirect := p.existing.redirect
+	if redirect == nil || p.existing.proxy != nil {
+		return
+	}
+	open, _ := parse.PortList(redirect.Env.Value(proxyconfig.OpenPortsVariable))
+	if !open.Contains(p.healthPort) {
+		p.pod.SetEnv(redirect, patch.Literal(proxyconfig.OpenPortsVariable, p.alwaysOpen().String()))
 	}
 }
 

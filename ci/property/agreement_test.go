@@ -35,12 +35,13 @@ func TestTheEngineAgreesWithATypedReference(t *testing.T) {
 			generator := podgen.New(seed)
 			configFile := generator.RedirectConfig()
 			gates := generator.Gates()
+			healthPort := healthPorts[parsedConfigs.get(t, configFile).Profile]
 			// One engine sees many Pods, so that a cache whose key lacks a setting would show.
 			engine := newInjector(t, configFile, gates)
 
 			for index := range podsPerSeed {
 				pod := podForReference(generator, index)
-				want, wantRefused := referenceInject(t, newInjector(t, configFile, gates), pod)
+				want, wantRefused := referenceInject(t, newInjector(t, configFile, gates), healthPort, pod)
 				result, got := admit(t, engine, pod)
 
 				require.Equal(t, wantRefused, result.Outcome == inject.Refused, "Pod %d: %v", index, result.Reasons)

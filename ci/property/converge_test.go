@@ -2,7 +2,9 @@ package property
 
 import (
 	"encoding/json"
+	"path"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,10 +13,12 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
-// The API server may call the webhook again with the Pod that it has just patched. With each capture and under each
-// prefix, that call changes nothing and finds the Pod up to date, and the proxy is configured to check tokens.
+// The API server may call the webhook again with the Pod that it has just patched. In each profile, with each capture and under
+// each prefix, that call changes nothing and finds the Pod up to date, and the proxy is configured to check tokens.
 func TestInjectionConvergesOnAProtectedPod(t *testing.T) {
 	t.Parallel()
 	const (
@@ -40,18 +44,57 @@ func TestInjectionConvergesOnAProtectedPod(t *testing.T) {
 
 			var pod corev1.Pod
 			require.NoError(t, json.Unmarshal(encoded, &pod))
-			reached[kindOf(&pod, first.Status)]++
+			reached[first.Status.Profile+" with "+kindOf(&pod, first.Status)]++
 			if slices.Contains(first.Status.Sidecars, "authbridge-proxy") {
-				requireTokensAreChecked(t, &pod)
+				requireTokensAreChecked(t, &pod, first.Status.Profile)
 			}
 		}
 	}
 
 	assert.Positive(t, reached[string(inject.Refused)])
 	assert.Positive(t, reached[string(inject.Skipped)])
-	for _, form := range []string{"iptables", "port"} {
-		for _, prefix := range []string{"kagenti.io", "rossoctl.io"} {
-			assert.Greater(t, reached[form+" under "+prefix], configs/20, "%s under %s", form, prefix)
+	for _, profile := range podgen.Profiles {
+		for _, form := range []string{"iptables", "port"} {
+			for _, prefix := range []string{"kagenti.io", "rossoctl.io"} {
+				kind := profile + " with " + form + " under " + prefix
+				assert.Greater(t, reached[kind], configs/40, kind)
+			}
+		}
+	}
+}
+
+// A backup may be restored under any later configuration. The Pod is then refused, or keeps its one proxy,
+// which still checks tokens and has all that its configuration names.
+func TestARestoredPodIsRefusedOrStaysProtected(t *testing.T) {
+	t.Parallel()
+	const pods = 1500 / sampleDivisor
+	reached := map[string]int{}
+	for seed := range uint64(pods) {
+		generator := podgen.New(seed)
+		first, pod := admit(t, newInjector(t, generator.Config(), "{}"), generator.VariedPod())
+		if !slices.Contains(first.Status.Sidecars, "authbridge-proxy") {
+			continue
+		}
+		laterConfig := generator.Config()
+		later := newInjector(t, laterConfig, "{}")
+		second, restored := admit(t, later, pod)
+		if second.Outcome == inject.Refused || second.Outcome == inject.Skipped {
+			reached[string(second.Outcome)]++
+			continue
+		}
+		reached[first.Status.Profile+" under "+parsedConfigs.get(t, laterConfig).Profile]++
+
+		require.Equal(t, first.Status.Profile, second.Status.Profile, "seed %d", seed)
+		require.Equal(t, first.Status.Sidecars, second.Status.Sidecars, "seed %d", seed)
+		requireTokensAreChecked(t, restored, second.Status.Profile)
+		third, _ := admit(t, later, restored)
+		require.Equal(t, inject.Unchanged, third.Outcome, "seed %d: %s %v", seed, third.Patch, third.Reasons)
+	}
+
+	assert.Positive(t, reached[string(inject.Refused)])
+	for _, made := range podgen.Profiles {
+		for _, restored := range podgen.Profiles {
+			assert.Positive(t, reached[made+" under "+restored], "%s under %s", made, restored)
 		}
 	}
 }
@@ -71,8 +114,43 @@ func kindOf(pod *corev1.Pod, status inject.Status) string {
 	return "port under " + prefix
 }
 
-// requireTokensAreChecked matters because the proxy reports ready, and lets every request in, without this plugin.
-func requireTokensAreChecked(t *testing.T, pod *corev1.Pod) {
+func requireTokensAreChecked(t *testing.T, pod *corev1.Pod, profile string) {
+	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	proxy := containers[slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == "authbridge-proxy" })]
+	for _, mount := range proxy.VolumeMounts {
+		require.True(t, slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name }), mount.Name)
+	}
+	if profile == "builtin" {
+		requireBuiltinCanStart(t, &proxy)
+		return
+	}
+	requireValidationPlugin(t, pod)
+	if strings.Contains(pod.Annotations[proxyConfigAnnotation], "${ISSUER}") {
+		require.True(t, patch.Env{Own: proxy.Env}.Has("ISSUER"))
+	}
+}
+
+// requireBuiltinCanStart reads the configuration as the proxy does, which has no way to run without the check.
+func requireBuiltinCanStart(t *testing.T, proxy *corev1.Container) {
+	env := patch.Env{Own: proxy.Env}
+	require.NotContains(t, env.Value("KAGENTI_PROXY_CONFIG"), "$")
+	config, err := proxyconfig.Decode(env.Value("KAGENTI_PROXY_CONFIG"))
+	require.NoError(t, err)
+
+	require.Equal(t, proxy.ReadinessProbe.HTTPGet.Port.IntVal, config.HealthPort)
+	if config.Issuer.FromNamespace {
+		require.True(t, env.Has("ISSUER"))
+	}
+	if config.Issuer.Cluster != nil {
+		require.NotNil(t, mountAt(proxy, path.Dir(config.Issuer.Cluster.TokenFile)))
+	}
+	if config.ClientIDFile != "" {
+		require.NotNil(t, mountAt(proxy, path.Dir(config.ClientIDFile)))
+	}
+}
+
+// requireValidationPlugin matters because upstream's proxy reports ready, and lets every request in, without it.
+func requireValidationPlugin(t *testing.T, pod *corev1.Pod) {
 	var file struct {
 		Pipeline struct {
 			Inbound struct {

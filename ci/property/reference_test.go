@@ -20,21 +20,22 @@ const (
 	proxyConfigAnnotation      = "kagenti.io/authbridge-config"
 	// servingPort is the only port that generated Pods probe.
 	servingPort = 8000
-	// proxyPort is the only one of the proxy's ports that generated Pods use.
-	proxyPort = 9091
 )
+
+// healthPorts are the only ports of each profile's proxy that generated Pods use.
+var healthPorts = map[string]int32{"builtin": 15126, "proxy-sidecar": 9091}
 
 // referenceInject injects in the plain way: on the whole typed Pod, with no patch and no cache. It returns the
 // original Pod when that is skipped or refused.
 //
 // It copies the sidecars from a model, which is an unused engine's answer for a minimal Pod. The golden files
 // check what those sidecars look like.
-func referenceInject(t *testing.T, unused *inject.Injector, original *corev1.Pod) (pod *corev1.Pod, refused bool) {
-	result, model := admit(t, unused, minimalPodLike(original))
+func referenceInject(t *testing.T, unused *inject.Injector, healthPort int32, original *corev1.Pod) (pod *corev1.Pod, refused bool) {
+	result, model := admit(t, unused, minimalPodLike(original, healthPort))
 	if result.Outcome != inject.Injected {
 		return original, result.Outcome == inject.Refused
 	}
-	if conflictsWithSidecars(&original.Spec) {
+	if conflictsWithSidecars(&original.Spec, healthPort) {
 		return original, true
 	}
 
@@ -64,19 +65,21 @@ func referenceInject(t *testing.T, unused *inject.Injector, original *corev1.Pod
 	if modelContext != nil && modelContext.FSGroup != nil {
 		spec.SecurityContext = modelContext
 	}
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, proxyConfigAnnotation, model.Annotations[proxyConfigAnnotation])
+	if proxyConfig, isAnnotated := model.Annotations[proxyConfigAnnotation]; isAnnotated {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, proxyConfigAnnotation, proxyConfig)
+	}
 	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, defaultContainerAnnotation, spec.Containers[0].Name)
 	return pod, false
 }
 
 // minimalPodLike returns a Pod that gets the same sidecars as the original, and whose one container conflicts
 // with none of them.
-func minimalPodLike(original *corev1.Pod) *corev1.Pod {
+func minimalPodLike(original *corev1.Pod, healthPort int32) *corev1.Pod {
 	pod := &corev1.Pod{
 		ObjectMeta: original.ObjectMeta,
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "empty"}}},
 	}
-	if appPort(&original.Spec) == servingPort {
+	if appPort(&original.Spec) != healthPort {
 		pod.Spec.Containers[0].Ports = original.Spec.Containers[0].Ports
 	}
 	user := podUser(&original.Spec)
@@ -104,8 +107,8 @@ func appPort(spec *corev1.PodSpec) int32 {
 
 // conflictsWithSidecars reports whether the Pod uses a container name, port or network that the sidecars
 // need for themselves, or probes a port that they would close.
-func conflictsWithSidecars(spec *corev1.PodSpec) bool {
-	if spec.HostNetwork || appPort(spec) == proxyPort {
+func conflictsWithSidecars(spec *corev1.PodSpec, healthPort int32) bool {
+	if spec.HostNetwork || appPort(spec) == healthPort {
 		return true
 	}
 	for _, container := range spec.Containers {

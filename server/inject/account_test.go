@@ -47,9 +47,10 @@ func TestTheServiceAccountIsLookedUpOnceAndOnlyWhenItWouldBeUsed(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			given := scenario{
-				config: "identity: {createServiceAccounts: true}, nativeSidecars: false",
-				auth:   "mtls: permissive",
-				spec:   test.spec,
+				profile: proxySidecar,
+				config:  "identity: {createServiceAccounts: true}, nativeSidecars: false",
+				auth:    "mtls: permissive",
+				spec:    test.spec,
 			}
 			encoded := given.podJSON(t)
 			request := given.request(t, encoded)

@@ -42,7 +42,7 @@ func TestWhoGetsAddons(t *testing.T) {
 
 func TestAnAddonCanMakeAPodUnfit(t *testing.T) {
 	for want, given := range map[string]scenario{
-		"port-conflict": {config: addon("sidecars: [{name: log, image: x, ports: [{containerPort: 9091}]}]")},
+		"port-conflict": {config: addon("sidecars: [{name: log, image: x, ports: [{containerPort: 15126}]}]")},
 		// A limit alone is also a request.
 		"pod-resources-too-small": {
 			config: addon("sidecars: [{name: log, image: x, resources: {limits: {memory: 1Gi}}}]"),

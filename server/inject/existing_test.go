@@ -50,8 +50,10 @@ const writtenRedirect = "initContainers: [{name: proxy-init, env: [{name: INBOUN
 
 // everyForm has a scenario for each set of sidecars.
 var everyForm = map[string]scenario{
-	"iptables":     {},
-	"port capture": {annotations: portCapture},
+	"builtin":                         {auth: noIssuer},
+	"builtin with port capture":       {annotations: portCapture},
+	"proxy-sidecar":                   {profile: proxySidecar},
+	"proxy-sidecar with port capture": {profile: proxySidecar, annotations: portCapture},
 }
 
 func TestADebugCopyKeepsItsSidecars(t *testing.T) {
@@ -66,6 +68,7 @@ func TestADebugCopyKeepsItsSidecars(t *testing.T) {
 					container.Image = "debugger"
 					container.StartupProbe = nil
 					container.LivenessProbe = nil
+					container.ReadinessProbe = nil
 				}
 			})
 			assert.Equal(t, inject.Completed, got.Outcome, got.Reasons)
@@ -191,15 +194,15 @@ func TestLateSettingsThatCannotBeAppliedAreRefused(t *testing.T) {
 		{late: scenario{annotations: "kagenti.io/inbound-port: '9000'"}, want: "they protect port 8000"},
 		{late: scenario{annotations: "kagenti.io/inbound-ports-exclude: '8000'"}, want: "which it excludes"},
 		{
-			given: everyForm["port capture"],
+			given: scenario{annotations: portCapture},
 			late:  scenario{annotations: "kagenti.io/inbound-ports-exclude: '8000'"},
 			want:  "which it excludes",
 		},
 	}
 	for _, test := range tests {
-		t.Run(test.given.String()+" then "+test.late.String(), func(t *testing.T) {
-			got := test.given.withLate(t, test.late)
-			require.Equal(t, inject.Refused, got.Outcome)
+		test.given.run(t, func(t *testing.T, given scenario) {
+			got := given.withLate(t, test.late)
+			require.Equal(t, inject.Refused, got.Outcome, test.late)
 			assert.Equal(t, names.Code("setting-too-late"), got.Reasons[0].Code)
 			assert.Contains(t, got.Reasons[0].Cause, test.want)
 		})

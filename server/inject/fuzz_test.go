@@ -28,6 +28,7 @@ func FuzzAnnotations(f *testing.F) {
 	f.Add("inbound-ports-exclude", "80; 8000 - 8010,")
 	f.Add("inbound-ports-exclude", "70000")
 	f.Add("inbound-bypass-paths", "/a/*,/[")
+	f.Add("inbound-bypass-paths", "/$(A)/**")
 	f.Add("native-sidecars", "False")
 	f.Add("authbridge-proxy-cpu-limit", "1e99")
 	f.Add("proxy-init-memory-request", ".5Gi")
@@ -38,8 +39,12 @@ func FuzzAnnotations(f *testing.F) {
 	f.Add("inbound-port", "15125")
 	f.Add("authbridge-config", "{}")
 
-	injector, err := injectorFor("{}", "{}")
-	require.NoError(f, err)
+	var injectors []*inject.Injector
+	for _, profile := range profiles {
+		injector, err := injectorFor("profile: "+profile, "{}")
+		require.NoError(f, err)
+		injectors = append(injectors, injector)
+	}
 	f.Fuzz(func(t *testing.T, key, value string) {
 		pod, err := json.Marshal(corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{
@@ -50,7 +55,9 @@ func FuzzAnnotations(f *testing.F) {
 			Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app"}}},
 		})
 		require.NoError(t, err)
-		assertConverges(t, injector, pod)
+		for _, injector := range injectors {
+			assertConverges(t, injector, pod)
+		}
 	})
 }
 
@@ -67,6 +74,8 @@ func FuzzConfiguration(f *testing.F) {
 		addon("sidecars: [{name: s, image: x}], defaultResources: {limits: {cpu: 1}}"),
 		"resources: {authbridgeProxy: {limits: {cpu: null, memory: 1e3}}}",
 		"images: {authbridgeProxy: 'a@sha256:00'}",
+		"{chartImage: a, images: {pullSecrets: [a, a]}, proxy: {healthPort: 1}}",
+		"auth: {openPaths: ['/**', '/[a-z]?'], audience: $(A), caBundle: '-----BEGIN'}",
 	} {
 		f.Add(config, "injectTools: false")
 	}

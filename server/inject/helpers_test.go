@@ -39,6 +39,7 @@ const (
 	asTool         = "kagenti.io/type: tool"
 	portCapture    = "kagenti.io/capture: port"
 	testIssuer     = "issuer: 'https://issuer.example/realms/agents'"
+	noIssuer       = "issuer: ''"
 	servingApp     = "containers: [{name: app, image: app, ports: [{name: http, containerPort: 8000}]}]"
 	// sidecars are those of plainAgent, in start order.
 	sidecars = "proxy-init authbridge-proxy"
@@ -47,7 +48,9 @@ const (
 // scenario is an admission. Each field is the inside of a YAML mapping,
 // and the Pod's parts are merge patches on plainAgent.
 type scenario struct {
-	config string
+	// profile is the default one if it is empty, except that run then tries both.
+	profile string
+	config  string
 	// auth is testIssuer if it is empty.
 	auth        string
 	gates       string
@@ -58,9 +61,32 @@ type scenario struct {
 	runtimes []string
 }
 
+// The profiles, spelled out so that a change in the engine shows.
+const (
+	builtin      = "builtin"
+	proxySidecar = "proxy-sidecar"
+)
+
+var profiles = []string{builtin, proxySidecar}
+
+func (s scenario) in(profile string) scenario {
+	s.profile = profile
+	return s
+}
+
+// run makes a subtest for each profile that the scenario is about.
+func (s scenario) run(t *testing.T, test func(t *testing.T, given scenario)) {
+	for _, profile := range profiles {
+		if s.profile == "" || s.profile == profile {
+			given := s.in(profile)
+			t.Run(given.String(), func(t *testing.T) { test(t, given) })
+		}
+	}
+}
+
 // String names a subtest.
 func (s scenario) String() string {
-	parts := append([]string{s.config, s.auth, s.gates, s.labels, s.annotations, s.spec}, s.runtimes...)
+	parts := append([]string{s.profile, s.config, s.auth, s.gates, s.labels, s.annotations, s.spec}, s.runtimes...)
 	return fmt.Sprintf("%.120s", strings.Join(strings.Fields(strings.Join(parts, " ")), " "))
 }
 
@@ -92,7 +118,8 @@ func injectorFor(configFile, gatesFile string) (*inject.Injector, error) {
 
 func (s scenario) injector(t *testing.T) *inject.Injector {
 	t.Helper()
-	injector, err := injectorFor("{auth: {"+cmp.Or(s.auth, testIssuer)+"}, "+s.config+"}", "{"+s.gates+"}")
+	configFile := fmt.Sprintf("{profile: %q, auth: {%s}, %s}", s.profile, cmp.Or(s.auth, testIssuer), s.config)
+	injector, err := injectorFor(configFile, "{"+s.gates+"}")
 	require.NoError(t, err)
 	return injector
 }
@@ -135,10 +162,16 @@ func (s scenario) admit(t *testing.T) admitted {
 	return s.admitJSON(t, s.podJSON(t))
 }
 
-// admitJSON admits another Pod under the scenario's configuration.
+// admitJSON admits another Pod under the scenario's configuration. It also checks that a second call changes nothing.
 func (s scenario) admitJSON(t *testing.T, encodedPod []byte) admitted {
 	t.Helper()
-	return withPatchApplied(t, encodedPod, s.injector(t).Inject(s.request(t, encodedPod)))
+	injector := s.injector(t)
+	first := withPatchApplied(t, encodedPod, injector.Inject(s.request(t, encodedPod)))
+	if first.Patch != nil {
+		second := injector.Inject(s.request(t, first.encoded))
+		require.Equal(t, inject.Unchanged, second.Outcome, "the second call: %s %v", second.Patch, second.Reasons)
+	}
+	return first
 }
 
 func withPatchApplied(t *testing.T, encodedPod []byte, result inject.Result) admitted {

@@ -4,6 +4,8 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path"
+	"strings"
 	"sync"
 	"testing"
 
@@ -19,8 +21,10 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 
 func TestGoldenPods(t *testing.T) {
 	for name, scenario := range map[string]scenario{
-		"proxy-sidecar":      {},
-		"proxy-sidecar-port": {annotations: portCapture + ", " + operatorSecret},
+		"builtin":            {auth: noIssuer},
+		"builtin-port":       {auth: noIssuer, annotations: portCapture + ", " + operatorSecret},
+		"proxy-sidecar":      {profile: proxySidecar},
+		"proxy-sidecar-port": {profile: proxySidecar, annotations: portCapture + ", " + operatorSecret},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := yaml.JSONToYAML(scenario.admit(t).encoded)
@@ -31,7 +35,7 @@ func TestGoldenPods(t *testing.T) {
 			}
 			want, err := os.ReadFile(path)
 			require.NoError(t, err)
-			assert.Equal(t, string(want), string(got), "run make generate if the change is meant")
+			assert.Equal(t, string(want), string(got), "run this test with -update if the change is meant")
 		})
 	}
 }
@@ -43,7 +47,7 @@ func TestWhoGetsTheProxyByDefault(t *testing.T) {
 		{labels: `kagenti.io/envoy-proxy-inject: "true"`},
 		{labels: `kagenti.io/spire: disabled, kagenti.io/spiffe-helper-inject: "false"`},
 	} {
-		t.Run(given.String(), func(t *testing.T) {
+		given.run(t, func(t *testing.T, given scenario) {
 			got := given.admit(t)
 			assert.Equal(t, inject.Injected, got.Outcome)
 			assert.Equal(t, sidecars, containerNames(got.pod.Spec.InitContainers))
@@ -145,7 +149,13 @@ func TestConcurrentPodsGetWhatEachWouldGetAlone(t *testing.T) {
 // Each of these Pods differs from the first in one thing that the cache of rendered sidecars must know.
 func TestPodsNeverGetEachOthersSidecars(t *testing.T) {
 	const config = "overrides: [{name: a, namespaces: [team1], selector: {matchLabels: {a: b}}, images: {pullPolicy: Always}}]"
-	shared := scenario{config: config}.injector(t)
+	scenario{config: config, auth: noIssuer}.run(t, testPodsNeverGetEachOthersSidecars)
+	// With one audience for all, only the namespace tells whom the cluster's tokens let in.
+	scenario{profile: builtin, config: config, auth: "audience: all"}.run(t, testPodsNeverGetEachOthersSidecars)
+}
+
+func testPodsNeverGetEachOthersSidecars(t *testing.T, base scenario) {
+	shared := base.injector(t)
 	for _, given := range []scenario{
 		{},
 		{labels: "a: b"},
@@ -156,12 +166,14 @@ func TestPodsNeverGetEachOthersSidecars(t *testing.T) {
 		{annotations: "kagenti.io/proxy-init-cpu-limit: '1'"},
 		{annotations: operatorSecret},
 		{annotations: operatorSecret + "2"},
+		{spec: "securityContext: {runAsUser: 0}"},
+		{spec: strings.Replace(writtenRedirect, "INBOUND_PROXY_PORT", "INBOUND_PROXY_PORT, value: '7000'", 1)},
 	} {
-		given.config = config
-		for _, workload := range []string{"weather", "travel"} {
+		for _, workload := range []string{"team1/weather", "team1/travel", "team2/weather"} {
 			request := given.request(t, given.podJSON(t))
-			request.Workload = deploymentNamed(workload)
-			assert.Equal(t, given.injector(t).Inject(request), shared.Inject(request), "%s of %s", given, workload)
+			request.Namespace = path.Dir(workload)
+			request.Workload = deploymentNamed(path.Base(workload))
+			assert.Equal(t, base.injector(t).Inject(request), shared.Inject(request), "%s of %s", given, workload)
 		}
 	}
 }

@@ -18,8 +18,8 @@ type noticeCase struct {
 
 func runNoticeCases(t *testing.T, tests []noticeCase) {
 	for _, test := range tests {
-		t.Run(test.given.String(), func(t *testing.T) {
-			got := test.given.admit(t)
+		test.given.run(t, func(t *testing.T, given scenario) {
+			got := given.admit(t)
 			require.Equal(t, test.refusals, codes(got.Reasons))
 			require.Equal(t, test.warnings, codes(got.Warnings))
 			if notices := slices.Concat(got.Reasons, got.Warnings); len(notices) > 0 {
@@ -51,11 +51,38 @@ func TestCallsFromTheKubelet(t *testing.T) {
 		{given: scenario{spec: openHook, config: "nativeSidecars: false"}, warnings: "hook-without-proxy"},
 		{given: scenario{spec: ownSidecar}, warnings: "hook-without-proxy", text: `container "db"`},
 
-		{given: scenario{spec: probeOn("9091")}, warnings: "probe-reaches-proxy", text: "health port"},
+		{given: scenario{profile: proxySidecar, spec: probeOn("9091")}, warnings: "probe-reaches-proxy", text: "health port"},
+		{given: scenario{profile: builtin, spec: probeOn("15126")}, warnings: "probe-reaches-proxy", text: "health port"},
+		{given: scenario{profile: builtin, spec: probeOn("9091")}, refusals: "probe-port-closed"},
 		{given: scenario{spec: probeOn("15125"), annotations: portCapture}, warnings: "probe-reaches-proxy"},
 
 		{given: scenario{spec: hookOnClosed("postStart")}, refusals: "probe-port-closed"},
 		{given: scenario{spec: hookOnClosed("preStop")}, warnings: "probe-port-closed"},
+	})
+}
+
+func TestProbesAreJudgedAsEachProxyMatchesPaths(t *testing.T) {
+	const (
+		needsToken = "probe-needs-token"
+		bypass     = "kagenti.io/inbound-bypass-paths: "
+	)
+	probe := func(path string) string {
+		return appWith("livenessProbe: {httpGet: {port: http, path: '" + path + "'}}")
+	}
+	grpcProbe := appWith("livenessProbe: {grpc: {port: 8000}}")
+	runNoticeCases(t, []noticeCase{
+		{given: scenario{spec: probe("healthz")}},
+		{given: scenario{profile: builtin, spec: probe("/healthz"), auth: "openPaths: []"}, warnings: needsToken},
+		{given: scenario{profile: builtin, spec: probe("/ping"), auth: "openPaths: [/ping]"}},
+		{given: scenario{profile: builtin, spec: probe("/healthz/")}, warnings: needsToken},
+		{given: scenario{profile: proxySidecar, spec: probe("/healthz/")}},
+		{given: scenario{profile: builtin, spec: probe("/a/b/c"), annotations: bypass + "/a/**"}},
+		{given: scenario{profile: proxySidecar, spec: probe("/a/b/c"), annotations: bypass + "/a/**"}, warnings: needsToken},
+		{given: scenario{profile: proxySidecar, spec: probe("/a+b"), annotations: bypass + "/a+b"}},
+
+		{given: scenario{profile: builtin, spec: grpcProbe}, warnings: needsToken, text: "add /grpc.health.v1.Health/Check"},
+		{given: scenario{profile: builtin, spec: grpcProbe, annotations: bypass + "/grpc.health.v1.Health/Check"}},
+		{given: scenario{profile: proxySidecar, spec: grpcProbe}, warnings: needsToken, text: "does not pass on"},
 	})
 }
 

@@ -21,10 +21,10 @@ func TestMirrorScopes(t *testing.T) {
 		volumes: [{name: model, image: {reference: team/model}}],
 		imagePullSecrets: [{name: own}]`
 
-	sidecarsOnly := scenario{config: mirrorConfig + "}", spec: spec}.admit(t)
+	sidecarsOnly := scenario{config: mirrorConfig + "}, chartImage: 'ours.example/webhook:1'", spec: spec}.admit(t)
 	assert.Equal(t, "nginx", sidecarsOnly.container(t, "app").Image)
-	assert.Equal(t, "m.example/all/ghcr.io/rossoctl/cortex/proxy-init:v0.6.0",
-		sidecarsOnly.container(t, "proxy-init").Image)
+	assert.Equal(t, "m.example/all/ours.example/webhook:1", sidecarsOnly.container(t, "proxy-init").Image)
+	assert.Equal(t, "m.example/all/ours.example/webhook:1", sidecarsOnly.container(t, "authbridge-proxy").Image)
 	assert.Len(t, sidecarsOnly.pod.Spec.ImagePullSecrets, 2)
 
 	wholePod := scenario{config: mirrorConfig + ", scope: pod}", spec: spec, labels: noProxy}.admit(t)
@@ -50,12 +50,11 @@ func TestMirrorRewritesAnyPodOfItsNamespaces(t *testing.T) {
 }
 
 func TestImagesListsTheSidecarsAndTheAddons(t *testing.T) {
-	config := "images: {redirectInit: redirect}, " +
+	config := "images: {proxy: ours, authbridgeProxy: upstream}, " +
 		addon("sidecars: [{name: log, image: log}], volumes: [{name: v, image: {reference: model}}]")
-	images := scenario{config: config}.injector(t).Images()
-	require.Len(t, images, 4)
-	assert.Equal(t, "redirect", images[0])
-	assert.Equal(t, []string{"log", "model"}, images[2:])
+	assert.Equal(t, []string{"ours", "log", "model"}, scenario{config: config}.injector(t).Images())
+	assert.Equal(t, []string{"ours", "upstream", "log", "model"},
+		scenario{profile: proxySidecar, config: config}.injector(t).Images())
 }
 
 func TestMirrorGit(t *testing.T) {

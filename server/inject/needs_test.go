@@ -38,9 +38,3 @@ func TestTheNamespacesIssuerMustBeUsable(t *testing.T) {
 		causeFor(map[string]string{"ISSUER": "https://a\n"}))
 	assert.Contains(t, causeFor(map[string]string{"KEYCLOAK_REALM": ""}), `its KEYCLOAK_REALM is ""`)
 }
-
-func TestValuesKey(t *testing.T) {
-	assert.Equal(t, "redirectInit", sidecar.ValuesKey("proxy-init"))
-	assert.Equal(t, "authbridgeProxy", sidecar.ValuesKey("authbridge-proxy"))
-	assert.Empty(t, sidecar.ValuesKey("app"))
-}

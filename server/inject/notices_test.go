@@ -27,6 +27,8 @@ func TestRefusals(t *testing.T) {
 		ownVolume  = servingApp + ", volumes: [{name: kagenti-authbridge-config, configMap: {name: open}}]"
 		otherField = servingApp + `, volumes: [{name: kagenti-authbridge-config,
 			downwardAPI: {items: [{path: config.yaml, fieldRef: {fieldPath: "metadata.annotations['mine']"}}]}}]`
+		ownClusterCA = `volumes: [{name: kagenti-cluster-issuer,
+			projected: {sources: [{serviceAccountToken: {path: token}}, {configMap: {name: mine}}]}}]`
 	)
 	tests := []struct {
 		want  string // empty for a near miss that must be injected
@@ -37,13 +39,13 @@ func TestRefusals(t *testing.T) {
 			want:  "",
 			given: scenario{spec: "containers: [{name: app, ports: [{containerPort: 9091, protocol: UDP}]}]"},
 		},
-		{want: "pod-resources-too-small", given: scenario{spec: "resources: {limits: {memory: 63Mi}}"}},
-		{want: "", given: scenario{spec: "resources: {limits: {memory: 64Mi}}"}},
+		{want: "pod-resources-too-small", given: scenario{spec: "resources: {limits: {memory: 23Mi}}"}},
+		{want: "", given: scenario{spec: "resources: {limits: {memory: 24Mi}}"}},
 		{
 			want:  "pod-resources-too-small",
-			given: scenario{spec: "resources: {limits: {memory: 255Mi}}", config: "nativeSidecars: false"},
+			given: scenario{spec: "resources: {limits: {memory: 383Mi}}", config: "nativeSidecars: false"},
 		},
-		{want: "", given: scenario{spec: "resources: {limits: {memory: 256Mi}}", config: "nativeSidecars: false"}},
+		{want: "", given: scenario{spec: "resources: {limits: {memory: 384Mi}}", config: "nativeSidecars: false"}},
 		{want: "", given: scenario{spec: "volumes: [{name: shared-data, emptyDir: {medium: Memory}}]"}},
 		{
 			want: "volume-conflict",
@@ -79,7 +81,13 @@ func TestRefusals(t *testing.T) {
 		{want: "host-network", given: scenario{spec: "hostNetwork: true"}},
 		{want: "host-network", given: scenario{spec: "hostNetwork: true", annotations: portCapture}},
 		{want: "", given: scenario{spec: "securityContext: {runAsUser: 1337}"}},
-		{want: "port-conflict", given: scenario{spec: appWithPorts("{containerPort: 9091}")}},
+		{want: "port-conflict", given: scenario{profile: proxySidecar, spec: appWithPorts("{containerPort: 9091}")}},
+		{want: "", given: scenario{profile: builtin, spec: appWithPorts("{containerPort: 9091}")}},
+		{want: "port-conflict", given: scenario{profile: builtin, spec: appWithPorts("{containerPort: 15126}")}},
+		{want: "", given: scenario{profile: proxySidecar, spec: appWithPorts("{containerPort: 15126}")}},
+		{want: "port-conflict", given: scenario{profile: builtin, config: "proxy: {healthPort: 8000}"}},
+		{want: "port-conflict", given: scenario{profile: builtin, annotations: "kagenti.io/inbound-port: '15126'"}},
+		{want: "port-conflict", given: scenario{spec: appWithPorts("{containerPort: 8000, name: kagenti-health}")}},
 		{want: "port-conflict", given: scenario{spec: appWithPorts("{containerPort: 15124}")}},
 		{want: "port-conflict", given: scenario{annotations: "kagenti.io/inbound-port: '15123'"}},
 		{
@@ -92,8 +100,10 @@ func TestRefusals(t *testing.T) {
 		{want: "container-name-conflict", given: scenario{spec: "containers: [{name: authbridge-proxy}]"}},
 		{want: "container-name-conflict", given: scenario{spec: "initContainers: [{name: proxy-init}]"}},
 		{want: "", given: scenario{spec: "containers: [{name: envoy-proxy}]"}},
-		{want: "volume-conflict", given: scenario{spec: ownVolume}},
-		{want: "volume-conflict", given: scenario{spec: otherField}},
+		{want: "volume-conflict", given: scenario{profile: proxySidecar, spec: ownVolume}},
+		{want: "volume-conflict", given: scenario{profile: proxySidecar, spec: otherField}},
+		{want: "volume-conflict", given: scenario{profile: builtin, auth: noIssuer, spec: ownClusterCA}},
+		{want: "volume-conflict", given: scenario{spec: "volumes: [{name: kagenti-no-token, projected: {}}]"}},
 		{want: "probe-port-closed", given: scenario{spec: appWith("livenessProbe: {tcpSocket: {port: 8081}}")}},
 		{
 			want: "",
@@ -108,22 +118,22 @@ func TestRefusals(t *testing.T) {
 		},
 		{
 			want:  "probe-needs-certificate",
-			given: scenario{auth: strict, spec: appWith("livenessProbe: {httpGet: {path: /healthz, port: http}}")},
+			given: scenario{profile: proxySidecar, auth: strict, spec: appWith("livenessProbe: {httpGet: {path: /healthz, port: http}}")},
 		},
-		{want: "", given: scenario{auth: strict, spec: appWith("livenessProbe: {exec: {command: [a]}}")}},
+		{want: "", given: scenario{profile: proxySidecar, auth: strict, spec: appWith("livenessProbe: {exec: {command: [a]}}")}},
 		{want: "app-serves-tls", given: scenario{spec: appWith("livenessProbe: {httpGet: {port: http, scheme: HTTPS}}")}},
-		{want: "spire-required", given: scenario{auth: strict, labels: noSPIRE}},
+		{want: "spire-required", given: scenario{profile: proxySidecar, auth: strict, labels: noSPIRE}},
 		{
 			want:  "spire-required",
-			given: scenario{auth: "identity: spiffe", labels: noSPIRE, annotations: operatorSecret},
+			given: scenario{profile: proxySidecar, auth: "identity: spiffe", labels: noSPIRE, annotations: operatorSecret},
 		},
-		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/inbound-bypass-paths: /*"}},
+		{want: "invalid-annotation", given: scenario{profile: proxySidecar, annotations: "kagenti.io/inbound-bypass-paths: /*"}},
 		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/capture: ebpf"}},
 		{want: "invalid-annotation", given: scenario{annotations: "kagenti.io/inbound-port: http"}},
 	}
 	for _, test := range tests {
-		t.Run(test.given.String(), func(t *testing.T) {
-			got := test.given.admit(t)
+		test.given.run(t, func(t *testing.T, given scenario) {
+			got := given.admit(t)
 			assert.Equal(t, test.want, codes(got.Reasons))
 			assert.Equal(t, test.want != "", got.Outcome == inject.Refused)
 			assert.Equal(t, test.want != "", got.Patch == nil)
@@ -180,7 +190,7 @@ func TestWarnings(t *testing.T) {
 		{want: "", given: scenario{spec: servingApp + ", serviceAccountName: default"}},
 		{
 			want:  "default-service-account",
-			given: scenario{auth: "mtls: permissive", spec: servingApp + ", serviceAccountName: ''"},
+			given: scenario{profile: proxySidecar, auth: "mtls: permissive", spec: servingApp + ", serviceAccountName: ''"},
 		},
 		{want: "port-closed", given: scenario{spec: appWithPorts(twoPorts)}},
 		{
@@ -215,7 +225,7 @@ func TestWarnings(t *testing.T) {
 		{want: "never-completes", given: scenario{spec: job, config: "nativeSidecars: false"}},
 		{want: "probe-needs-token", given: scenario{spec: appWith("livenessProbe: {httpGet: {path: /, port: http}}")}},
 		{want: "tcp-probe", given: scenario{spec: appWith("livenessProbe: {tcpSocket: {port: 8000}}")}},
-		{want: "no-credentials", given: scenario{auth: "routes: [{host: a, targetAudience: a}]"}},
+		{want: "no-credentials", given: scenario{profile: proxySidecar, auth: "routes: [{host: a, targetAudience: a}]"}},
 		{want: "setting-ignored", given: scenario{labels: `kagenti.io/client-registration-inject: "true"`}},
 		{
 			want:  "setting-ignored",
@@ -226,8 +236,8 @@ func TestWarnings(t *testing.T) {
 		{want: "unknown-key", given: scenario{annotations: "kagenti.io/captrue: port"}},
 	}
 	for _, test := range tests {
-		t.Run(test.given.String(), func(t *testing.T) {
-			got := test.given.admit(t)
+		test.given.run(t, func(t *testing.T, given scenario) {
+			got := given.admit(t)
 			assert.Equal(t, inject.Injected, got.Outcome)
 			assert.Equal(t, test.want, codes(got.Warnings))
 			assert.Contains(t, got.pod.Annotations[names.StatusAnnotation], test.want)

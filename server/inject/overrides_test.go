@@ -13,10 +13,10 @@ import (
 )
 
 func TestWhichOverridesApply(t *testing.T) {
-	const config = `images: {authbridgeProxy: base}, overrides: [
-		{name: elsewhere, namespaces: [team2], images: {authbridgeProxy: elsewhere}},
-		{name: team, namespaces: [team1, team2], images: {authbridgeProxy: team}, nativeSidecars: false},
-		{name: canary, namespaces: [team1], selector: {matchLabels: {track: canary}}, images: {authbridgeProxy: canary}},
+	const config = `images: {proxy: base}, overrides: [
+		{name: elsewhere, namespaces: [team2], images: {proxy: elsewhere}},
+		{name: team, namespaces: [team1, team2], images: {proxy: team}, nativeSidecars: false},
+		{name: canary, namespaces: [team1], selector: {matchLabels: {track: canary}}, images: {proxy: canary}},
 		{name: stable, namespaces: [team1], selector: {matchLabels: {track: stable}}, proxy: {inboundProxyPort: 4242}}]`
 	tests := []struct {
 		labels      string
@@ -62,14 +62,15 @@ func TestAnOverrideGivesThePodThatTheSameDefaultsWould(t *testing.T) {
 		"proxy: {inboundPortsExclude: [9000]}, images: {pullPolicy: Always}",
 	} {
 		t.Run(settings, func(t *testing.T) {
-			want := scenario{config: settings}.admit(t)
+			injector, err := injectorFor("{auth: {"+testIssuer+"}, "+settings+"}", "{}")
+			require.NoError(t, err)
+			pod := scenario{}.podJSON(t)
+			want := withPatchApplied(t, pod, injector.Inject(scenario{}.request(t, pod)))
 			got := scenario{config: "overrides: [{name: a, namespaces: [team1], " + settings + "}]"}.admit(t)
 
 			require.Equal(t, inject.Injected, got.Outcome)
 			assert.Equal(t, want.pod.Spec, got.pod.Spec)
 			assert.Equal(t, want.Status.Revision, got.Status.Revision)
-			again := scenario{config: "overrides: [{name: a, namespaces: [team1], " + settings + "}]"}.admitJSON(t, got.encoded)
-			assert.Equal(t, inject.Unchanged, again.Outcome)
 		})
 	}
 }
@@ -83,7 +84,7 @@ func TestAnOverrideMergesMapsAndReplacesLists(t *testing.T) {
 }
 
 func TestExplainNamesTheOverride(t *testing.T) {
-	s := scenario{config: `images: {redirectInit: mine}, overrides: [
+	s := scenario{profile: proxySidecar, config: `images: {proxy: mine}, overrides: [
 		{name: ports, namespaces: [team1], proxy: {inboundPortsExclude: [1]}},
 		{name: new, namespaces: [team1], images: {authbridgeProxy: new}}]`}
 	assert.Subset(t, s.injector(t).Explain(s.request(t, s.podJSON(t))), []inject.Setting{
@@ -105,6 +106,11 @@ func TestFaultyOverrides(t *testing.T) {
 	}{
 		{config: "overrides: [{name: a}]", want: "overrides[0].namespaces: is missing"},
 		{config: "overrides: [{name: a, namespaces: [a], profile: classic}]", want: "overrides[0].profile: classic is retired"},
+		{config: "overrides: [{name: a, namespaces: [a], chartImage: a}]", want: "overrides[0].chartImage: unknown key"},
+		{
+			config: "profile: proxy-sidecar, auth: {mtls: strict}, overrides: [{name: a, namespaces: [a], profile: builtin}]",
+			want:   "overrides[0].auth.mtls: the builtin profile does not use SPIRE",
+		},
 		{config: "overrides: [{namespaces: [a]}]", want: "overrides[0].name: "},
 		{config: "overrides: [{name: a, namespaces: [a]}, {name: a, namespaces: [b]}]", want: `two overrides are named "a"`},
 		{config: "overrides: [{name: a, namespaces: [a], addons: []}]", want: "overrides[0].addons: unknown key"},

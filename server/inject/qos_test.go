@@ -101,9 +101,9 @@ func TestADefaultedPodRequestIsCalledSo(t *testing.T) {
 	defaulted := scenario{spec: app + "resources: {requests: {cpu: 100m}, limits: {cpu: '2'}}"}.admit(t)
 	require.Equal(t, "pod-resources-too-small", codes(defaulted.Reasons))
 	assert.Contains(t, defaulted.Reasons[0].Cause, "the API server defaulted it")
-	assert.Equal(t, "set spec.resources.requests.cpu to at least 150m", defaulted.Reasons[0].Fix)
+	assert.Equal(t, "set spec.resources.requests.cpu to at least 110m", defaulted.Reasons[0].Fix)
 
-	written := scenario{spec: app + "resources: {requests: {cpu: 120m}, limits: {cpu: '2'}}"}.admit(t)
+	written := scenario{spec: app + "resources: {requests: {cpu: 105m}, limits: {cpu: '2'}}"}.admit(t)
 	require.Equal(t, "pod-resources-too-small", codes(written.Reasons))
 	assert.NotContains(t, written.Reasons[0].Cause, "defaulted")
 }

@@ -47,7 +47,7 @@ func TestPortListsAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestBypassPathsAddToTheBuiltInOnes(t *testing.T) {
-	got := scenario{annotations: "kagenti.io/inbound-bypass-paths: '/metrics, /healthz'"}.admit(t)
+	got := scenario{profile: proxySidecar, annotations: "kagenti.io/inbound-bypass-paths: '/metrics, /healthz'"}.admit(t)
 	assert.Contains(t, got.proxyConfig(t), `["/.well-known/*","/healthz","/readyz","/livez","/metrics"]`)
 }
 
@@ -58,17 +58,19 @@ func TestResourceLayers(t *testing.T) {
 	}.admit(t).container(t, "authbridge-proxy").Resources
 	assert.Equal(t, "2", resources.Requests.Cpu().String())
 	assert.Equal(t, "70Mi", resources.Requests.Memory().String())
-	assert.Equal(t, "256Mi", resources.Limits.Memory().String())
+	assert.Equal(t, "384Mi", resources.Limits.Memory().String())
 	assert.Len(t, resources.Limits, 1)
 }
 
 func TestTheProxyNamesAUserOnlyWhenItWouldInheritRoot(t *testing.T) {
-	proxyUser := func(podUser string) *int64 {
-		got := scenario{spec: "securityContext: {runAsUser: " + podUser + "}"}.admit(t)
+	proxyUser := func(profile, podUser string) *int64 {
+		got := scenario{profile: profile, spec: "securityContext: {runAsUser: " + podUser + "}"}.admit(t)
 		return got.container(t, "authbridge-proxy").SecurityContext.RunAsUser
 	}
-	assert.Nil(t, proxyUser("5"))
-	assert.Equal(t, new(int64(1001)), proxyUser("0"))
+	assert.Nil(t, proxyUser(builtin, "5"))
+	assert.Nil(t, proxyUser(proxySidecar, "5"))
+	assert.Equal(t, new(int64(65532)), proxyUser(builtin, "0"))
+	assert.Equal(t, new(int64(1001)), proxyUser(proxySidecar, "0"))
 }
 
 func TestThePodsOwnFSGroupWins(t *testing.T) {

@@ -32,11 +32,14 @@ func TestStatusVersion1Opens(t *testing.T) {
 
 func TestTheRevisionFollowsWhatReachesThePod(t *testing.T) {
 	usual := scenario{}.admit(t).Status.Revision
-	unrelated := scenario{config: "keepGuaranteedQoS: false", gates: "injectTools: false"}
+	unrelated := scenario{config: "keepGuaranteedQoS: false, images: {authbridgeProxy: unused}", gates: "injectTools: false"}
 	assert.Equal(t, usual, unrelated.admit(t).Status.Revision)
 
 	for _, config := range []string{
-		"images: {authbridgeProxy: newer}",
+		"images: {proxy: newer}",
+		"chartImage: newer",
+		"images: {pullSecrets: [a]}",
+		"proxy: {healthPort: 7000}",
 		"trace: {endpoint: x}",
 		"fsGroup: 0",
 		"nativeSidecars: false",
@@ -46,12 +49,13 @@ func TestTheRevisionFollowsWhatReachesThePod(t *testing.T) {
 }
 
 // Running Pods carry their revision, so a change to it would make them all look outdated.
-func TestTheRevisionsOfRelease020Remain(t *testing.T) {
-	const tracing = "trace: {endpoint: 'http://a/?b=<$c>&d', sampling: {rate: 1}}, fsGroup: 1"
+// The Pod without a proxy has the revision that release 0.2.0 gave it.
+func TestTheSameSettingsKeepTheirRevision(t *testing.T) {
+	const tracing = "trace: {endpoint: 'http://a/?b=<$c>&d', sampling: {rate: 1}}, fsGroup: 1, chartImage: ours"
 	for want, given := range map[string]scenario{
-		"c6ee7c451561": {config: tracing},
+		"88ea6d6b47bb": {config: tracing},
 		"f2249106f7ef": {config: mirrorConfig + "}, " + addon("env: [{name: A}]"), labels: noProxy},
-		"934cfe6bf627": {spec: guaranteedApp, config: addon("env: [{name: A}]"), annotations: keepGuaranteed + ", " + operatorSecret},
+		"0a59743c90ad": {spec: guaranteedApp, config: "chartImage: ours, " + addon("env: [{name: A}]"), annotations: operatorSecret},
 	} {
 		assert.Equal(t, want, given.admit(t).Status.Revision, given)
 	}

@@ -21,12 +21,13 @@ const (
 
 // The API server mounts the token into each new container that has nothing at its path.
 func TestTheSidecarsAreKeptFromTheToken(t *testing.T) {
-	got := scenario{spec: automounted}.admit(t)
-
-	placeholder := corev1.VolumeMount{Name: names.NoTokenVolume, ReadOnly: true, MountPath: tokenPath}
-	for _, name := range names.Containers {
-		assert.Contains(t, got.container(t, name).VolumeMounts, placeholder, name)
-	}
+	scenario{spec: automounted}.run(t, func(t *testing.T, given scenario) {
+		got := given.admit(t)
+		placeholder := corev1.VolumeMount{Name: names.NoTokenVolume, ReadOnly: true, MountPath: tokenPath}
+		for _, name := range names.Containers {
+			assert.Contains(t, got.container(t, name).VolumeMounts, placeholder, name)
+		}
+	})
 }
 
 func deploymentNamed(name string) owner.Workload {

@@ -35,37 +35,48 @@ func (g Generator) Gates() string {
 	return fmt.Sprintf("{injectTools: %t}", g.OneIn(2))
 }
 
-// Defaults returns the chart's defaults, half of the time with Extras.
+// Profiles lists the values of defaults.profile.
+var Profiles = []string{"builtin", "proxy-sidecar"}
+
+// Defaults returns the chart's defaults in either profile, half of the time with Extras.
 // It is also a config.yaml, with the rossoctl names off.
 func (g Generator) Defaults() string {
-	return "{" + g.settings() + "}"
+	return g.DefaultsFor(Pick(g, Profiles...))
+}
+
+// DefaultsFor is Defaults in one profile.
+func (g Generator) DefaultsFor(profile string) string {
+	return "{" + g.settings(profile) + "}"
 }
 
 // Config returns a config.yaml like Defaults, most of the time with the rossoctl names on.
 func (g Generator) Config() string {
-	return fmt.Sprintf("{rossoctl: {enabled: %t}, %s}", !g.OneIn(4), g.settings())
+	return fmt.Sprintf("{rossoctl: {enabled: %t}, %s}", !g.OneIn(4), g.settings(Pick(g, Profiles...)))
 }
 
 // RedirectConfig returns a config.yaml with the default capture, and no add-on or mirror.
 func (g Generator) RedirectConfig() string {
-	return "{" + g.commonSettings() + "}"
+	return "{" + g.commonSettings(Pick(g, Profiles...)) + "}"
 }
 
-func (g Generator) settings() string {
-	capture := Pick(g, "iptables", "port")
-	auth := fmt.Sprintf("{issuer: %q, routes: %s, identity: %s, mtls: %s, operatorCredentials: %t}",
-		Pick(g, "", "https://issuer.example/realms/agents"),
-		Pick(g, "[]", "[{host: tool, targetAudience: tool}]"),
-		Pick(g, "client-secret", "client-secret", "spiffe"),
-		Pick(g, "disabled", "disabled", "permissive", "strict"),
-		g.OneIn(2))
-	common := g.commonSettings() + Pick(g, "", ","+Extras)
-	return fmt.Sprintf("proxy: {capture: %s}, auth: %s, %s", capture, auth, common)
+func (g Generator) settings(profile string) string {
+	proxy := "capture: " + Pick(g, "iptables", "port")
+	auth := fmt.Sprintf("issuer: %q, operatorCredentials: %t", Pick(g, "", "https://issuer.example/realms/agents"), g.OneIn(2))
+	if profile == "builtin" {
+		proxy += ", healthPort: " + Pick(g, "15126", "15126", "15200")
+		auth += Pick(g, "", ", openPaths: []", ", openPaths: [/healthz, /docs/**], audience: $(A)")
+	} else {
+		auth += ", routes: " + Pick(g, "[]", "[{host: tool, targetAudience: tool}]")
+		auth += ", identity: " + Pick(g, "client-secret", "client-secret", "spiffe")
+		auth += ", mtls: " + Pick(g, "disabled", "disabled", "permissive", "strict")
+	}
+	common := g.commonSettings(profile) + Pick(g, "", ","+Extras)
+	return fmt.Sprintf("proxy: {%s}, auth: {%s}, images: {pullSecrets: %s}, %s", proxy, auth, Pick(g, "[]", "[pull]"), common)
 }
 
-func (g Generator) commonSettings() string {
+func (g Generator) commonSettings(profile string) string {
 	native := !g.OneIn(3)
 	fsGroup := Pick(g, "null", "0")
 	trace := Pick(g, "{}", "{endpoint: collector, sampling: {rate: 1}}")
-	return fmt.Sprintf("nativeSidecars: %t, fsGroup: %s, trace: %s", native, fsGroup, trace)
+	return fmt.Sprintf("profile: %s, nativeSidecars: %t, fsGroup: %s, trace: %s", profile, native, fsGroup, trace)
 }

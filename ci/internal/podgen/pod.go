@@ -85,7 +85,7 @@ func (g Generator) spec() corev1.PodSpec {
 	if !g.OneIn(4) {
 		first.Ports = []corev1.ContainerPort{{
 			Name:          "http",
-			ContainerPort: Pick[int32](g, 8000, 8000, 8000, 9091),
+			ContainerPort: Pick[int32](g, 8000, 8000, 8000, 8000, 9091, 15126),
 		}}
 	}
 	return spec

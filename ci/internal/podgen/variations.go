@@ -53,15 +53,15 @@ func (g Generator) serveWithProbes(pod *corev1.Pod) {
 func (g Generator) declareSecondPort(pod *corev1.Pod) {
 	last := &pod.Spec.Containers[len(pod.Spec.Containers)-1]
 	last.Ports = append(last.Ports, corev1.ContainerPort{
-		Name:          "second",
-		ContainerPort: Pick[int32](g, 9100, 9100, 7000, 8000, 9091, 15125),
+		Name:          Pick(g, "second", "second", "second", "kagenti-health"),
+		ContainerPort: Pick[int32](g, 9100, 9100, 7000, 8000, 9091, 15125, 15126),
 		Protocol:      Pick(g, corev1.ProtocolTCP, corev1.ProtocolTCP, corev1.ProtocolUDP),
 	})
 }
 
 func (g Generator) setProxyVariable(pod *corev1.Pod) {
 	app := &pod.Spec.Containers[0]
-	name := Pick(g, "HOST", "HTTPS_PROXY", "http_proxy", "NO_PROXY", "no_proxy")
+	name := Pick(g, "HOST", "HTTPS_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "KAGENTI_PROXY_CONFIG")
 	app.Env = append(app.Env, corev1.EnvVar{Name: name, Value: "own"})
 }
 
@@ -81,7 +81,7 @@ func (g Generator) addPortAnnotation(pod *corev1.Pod) {
 
 func (g Generator) useReservedVolume(pod *corev1.Pod) {
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{
-		Name:         Pick(g, "kagenti-authbridge-config", "kagenti-no-token"),
+		Name:         Pick(g, "kagenti-authbridge-config", "kagenti-no-token", "kagenti-cluster-issuer"),
 		VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "other"}},
 	})
 }

@@ -21,10 +21,10 @@ proxy:
 	require.NoError(t, err)
 
 	proxy := config.Sidecar("authbridge-proxy")
-	assert.Equal(t, "ghcr.io/rossoctl/cortex/authbridge-lite:v0.6.0", proxy.Image)
+	assert.Equal(t, config.ChartImage, proxy.Image)
 	assert.Equal(t, corev1.PullAlways, config.Images.PullPolicy)
 	assert.Equal(t, "1", proxy.Resources.Requests.Cpu().String())
-	assert.Equal(t, "64Mi", proxy.Resources.Requests.Memory().String())
+	assert.Equal(t, "24Mi", proxy.Resources.Requests.Memory().String())
 	assert.NotContains(t, proxy.Resources.Limits, corev1.ResourceCPU)
 	assert.Equal(t, "5432,8000:8010", config.Proxy.ExcludedInbound.String())
 	assert.EqualValues(t, 15123, config.Proxy.Port)
@@ -55,7 +55,7 @@ func TestABadFileNamesItsKey(t *testing.T) {
 		"trace: {sampling: {rate: 2}}":          "trace.sampling.rate: ",
 		"spiffe: {trustDomain: 'spiffe://a'}":   "spiffe.trustDomain: ",
 
-		"profile: envoy":                           `profile: "envoy" is not one of ["proxy-sidecar"]`,
+		"profile: envoy":                           `profile: "envoy" is not one of ["builtin" "proxy-sidecar"]`,
 		"proxy: {capture: ebpf}":                   "proxy.capture: ",
 		"auth: {issuer: keycloak.example}":         "auth.issuer: ",
 		"auth: {issuer: 'https://a/realms/b '}":    "auth.issuer: ",
@@ -64,6 +64,14 @@ func TestABadFileNamesItsKey(t *testing.T) {
 		"auth: {identity: federated-jwt}":          "auth.identity: ",
 		"auth: {mtls: 'on'}":                       "auth.mtls: ",
 		"auth: {noTokenPolicy: maybe}":             "auth.noTokenPolicy: ",
+		"auth: {openPaths: [healthz]}":             "auth.openPaths[0]: ",
+		"auth: {openPaths: [/a, /a%20b]}":          `auth.openPaths[1]: "/a%20b" would open nothing`,
+		"auth: {openPaths: null}":                  "auth.openPaths: has no value",
+		"chartImage: ''":                           "chartImage: ",
+		"images: {proxy: 'Bad Name'}":              "images.proxy: ",
+		"images: {pullSecrets: [Not_A_Name]}":      "images.pullSecrets: ",
+		"proxy: {healthPort: 0}":                   "proxy.healthPort: 0 is not a port",
+		"proxy: {healthPort: 15124}":               "is also used by proxy.healthPort",
 		"auth: {routes: [{host: a}]}":              "auth.routes[0].targetAudience: is missing",
 
 		"auth: {routes: [{host: 'a:80', targetAudience: a}]}": "auth.routes[0].host: ",

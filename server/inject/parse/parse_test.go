@@ -54,6 +54,15 @@ func TestPathList(t *testing.T) {
 	}
 }
 
+func TestCheckCanonical(t *testing.T) {
+	for _, pattern := range []string{"/", "/**", "/a/", "/.well-known/**", "/v?/*.json", "/[^.]*/a:b"} {
+		require.NoError(t, CheckCanonical(pattern), pattern)
+	}
+	for _, pattern := range []string{"/a//b", "/a/../b", "/a%20b", "/$metadata", "/café", "/*.", `/a\*`} {
+		assert.ErrorContains(t, CheckCanonical(pattern), "would open nothing", pattern)
+	}
+}
+
 func TestQuantity(t *testing.T) {
 	cpu, err := Quantity(corev1.ResourceCPU, "250m")
 	require.NoError(t, err)
@@ -71,9 +80,9 @@ func TestQuantity(t *testing.T) {
 }
 
 func TestUnionKeepsOrderAndLeavesItsInputAlone(t *testing.T) {
-	first := append(make(Paths, 0, 4), "/a", "/b")
-	assert.Equal(t, Paths{"/a", "/b", "/c"}, Union(first, Paths{"/c", "/a", "/c"}))
-	assert.Equal(t, Paths{"/a", "/b", ""}, first[:3])
+	first := append(make([]string, 0, 4), "/a", "/b")
+	assert.Equal(t, []string{"/a", "/b", "/c"}, Union(first, []string{"/c", "/a", "/c"}))
+	assert.Equal(t, []string{"/a", "/b", ""}, first[:3])
 }
 
 func TestImagesAndSecrets(t *testing.T) {

@@ -93,7 +93,7 @@ func TestEachValueComesWithItsSource(t *testing.T) {
 			setting: "inbound ports excluded",
 			want:    "2 from add-on metrics",
 		},
-		{layers: testLayers{config: "images: {authbridgeProxy: mine}"}, setting: "authbridge-proxy image", want: "mine from config.yaml"},
+		{layers: testLayers{config: "images: {proxy: mine}"}, setting: "authbridge-proxy image", want: "mine from config.yaml"},
 		{
 			layers:  testLayers{config: "resources: {authbridgeProxy: {limits: {cpu: null}}}"},
 			setting: "authbridge-proxy cpu limit",

@@ -2,7 +2,7 @@ metadata:
   annotations:
     kagenti.io/authbridge-config: '{"mode":"proxy-sidecar","listener":{"reverse_proxy_addr":":8000","reverse_proxy_backend":"http://127.0.0.1:15125","forward_proxy_addr":"127.0.0.1:15123","transparent_proxy_addr":"127.0.0.1:0"},"stats":{"address":"127.0.0.1:0"},"session":{"enabled":false},"pipeline":{"inbound":{"plugins":[{"name":"jwt-validation","config":{"issuer":"https://issuer.example/realms/agents","jwks_url":"https://issuer.example/realms/agents/protocol/openid-connect/certs","audience_file":"/shared/client-id.txt","bypass_paths":["/.well-known/*","/healthz","/readyz","/livez"]}}]},"outbound":{"plugins":[{"name":"token-exchange","config":{"token_url":"https://issuer.example/realms/agents/protocol/openid-connect/token","no_token_policy":"deny","identity":{"type":"client-secret"}}}]}}}'
     kagenti.io/capture: port
-    kagenti.io/injection-status: '{"version":1,"profile":"proxy-sidecar","sidecars":["authbridge-proxy"],"workload":"Pod/weather","revision":"dfa058b91dba"}'
+    kagenti.io/injection-status: '{"version":1,"profile":"proxy-sidecar","sidecars":["authbridge-proxy"],"workload":"Pod/weather","revision":"e5b7ad990dca"}'
     kagenti.io/keycloak-client-credentials-secret-name: weather.credentials
     kubectl.kubernetes.io/default-container: app
   labels:
@@ -36,6 +36,8 @@ spec:
   - args:
     - --config
     - /etc/authbridge/config.yaml
+    command:
+    - /usr/local/bin/authbridge-proxy
     env:
     - name: KAGENTI_PORT_CAPTURE
       value: "true"
@@ -54,10 +56,10 @@ spec:
     resources:
       limits:
         cpu: 200m
-        memory: 256Mi
+        memory: 384Mi
       requests:
-        cpu: 50m
-        memory: 64Mi
+        cpu: 10m
+        memory: 24Mi
     restartPolicy: Always
     securityContext:
       allowPrivilegeEscalation: false

@@ -19,7 +19,7 @@ const (
 	jobOwner         = `"ownerReferences":[{"apiVersion":"batch/v1","kind":"Job","name":"j","controller":true}]`
 	statefulSetOwner = `"ownerReferences":[{"apiVersion":"apps/v1","kind":"StatefulSet","name":"db","controller":true}]`
 	// Only a Pod with a SPIFFE identity needs a ServiceAccount of its own.
-	useSPIRE       = "auth: {mtls: permissive}"
+	useSPIRE       = "profile: proxy-sidecar, auth: {mtls: permissive}"
 	createAccounts = "{" + useSPIRE + ", identity: {createServiceAccounts: true}}"
 )
 
@@ -128,7 +128,7 @@ func TestLogFields(t *testing.T) {
 }
 
 func TestReinvocationChangesNothingAndCountsNoWarning(t *testing.T) {
-	handler := newTestHandler(t, useSPIRE, &fakeCluster{}, io.Discard)
+	handler := newTestHandler(t, "{"+useSPIRE+"}", &fakeCluster{}, io.Discard)
 	warnings := metricstest.Series{
 		Name:   "kagenti_webhook_admission_warnings_total",
 		Labels: map[string]string{"code": "default-service-account"},
@@ -161,7 +161,7 @@ func TestServiceAccounts(t *testing.T) {
 		wantAccount string
 		wantDenial  string
 	}{
-		{name: "feature off", config: useSPIRE, review: ownedPod, cluster: &fakeCluster{}},
+		{name: "feature off", config: "{" + useSPIRE + "}", review: ownedPod, cluster: &fakeCluster{}},
 		{name: "bare Pod", config: createAccounts, review: agentReview, cluster: &fakeCluster{}},
 		{
 			name:        "ready",

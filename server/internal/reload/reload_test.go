@@ -219,3 +219,33 @@ func TestAConfigMapAppliesBeforeItsMount(t *testing.T) {
 		assert.False(t, injectsAgents(t, r), "the last content stays in use")
 	})
 }
+
+func TestAReloadKeepsTheImageThatTheServerStartedWith(t *testing.T) {
+	const overrides = "\noverrides: [{name: a, namespaces: [a], nativeSidecars: false}]"
+	path := newFile(t, "chartImage: next"+overrides)
+	r, err := New(Paths{File: path, Fallback: newFile(t, "chartImage: mine")}, Paths{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"mine"}, r.Injector().Images())
+
+	r.config.updateFromConfigMap([]byte("chartImage: bad" + overrides))
+	assert.Equal(t, []string{"mine"}, r.Injector().Images())
+
+	r.config.updateFromConfigMap([]byte("chartImage: bad\nimages: {proxy: chosen}" + overrides))
+	assert.Equal(t, []string{"chosen"}, r.Injector().Images())
+
+	withoutFallback, err := New(Paths{File: path}, Paths{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"next"}, withoutFallback.Injector().Images())
+}
+
+// A rollback restores the ConfigMap while these servers still run. Releases 0.1.0 and 0.2.0 both wrote this file by
+// default. It names no profile and means classic, so a server that accepted it would inject the wrong proxy.
+func TestTheFileOfAnEarlierReleaseLeavesTheFallbackInUse(t *testing.T) {
+	const path = "testdata/earlier-config.yaml"
+	r, err := New(Paths{File: path, Fallback: newFile(t, "images: {proxy: mine}")}, Paths{})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"mine"}, r.Injector().Images())
+
+	_, err = New(Paths{File: path}, Paths{})
+	assert.ErrorContains(t, err, "images.envoyProxy: unknown key")
+}

@@ -1,0 +1,96 @@
+package inject_test
+
+import (
+	"encoding/json"
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
+)
+
+// podOfRelease020 is plainAgent as that release injected it, with the proxy-sidecar profile and testIssuer.
+func podOfRelease020(t *testing.T) admitted {
+	t.Helper()
+	text, err := os.ReadFile("testdata/earlier/proxy-sidecar.yaml")
+	require.NoError(t, err)
+	return withPatchApplied(t, toJSON(t, string(text)), inject.Result{})
+}
+
+func TestAPodOfRelease020KeepsItsSidecars(t *testing.T) {
+	earlier := podOfRelease020(t)
+	status, err := inject.ParseStatus(earlier.pod.Annotations[names.StatusAnnotation])
+	require.NoError(t, err)
+	assert.Equal(t, proxySidecar, status.Profile)
+	exposure := sidecar.ExposureOf(&earlier.pod)
+	assert.Equal(t, status.Sidecars, exposure.Sidecars)
+	assert.Equal(t, proxySidecar, exposure.Profile)
+	assert.EqualValues(t, 8000, exposure.ProtectedPort)
+
+	scenario{}.run(t, func(t *testing.T, given scenario) {
+		got := given.admitJSON(t, earlier.encoded)
+		assert.Equal(t, inject.Unchanged, got.Outcome, got.Reasons)
+		assert.NotEqual(t, status.Revision, got.Status.Revision, "a new Pod would get another proxy-init")
+	})
+}
+
+func TestARestoredProxyGetsTheVariablesThatItsNewConfigurationNames(t *testing.T) {
+	for _, earlier := range []admitted{podOfRelease020(t), scenario{}.admit(t)} {
+		got := scenario{profile: proxySidecar, auth: noIssuer}.admitJSON(t, earlier.encoded)
+		assert.NotContains(t, got.proxyConfig(t), "issuer.example")
+		assert.Contains(t, describeNeeds(t, got), "ConfigMap authbridge-config ISSUER")
+	}
+}
+
+func TestAProxyOfTheOtherProfileMustHonourTheSettings(t *testing.T) {
+	upstreams := podOfRelease020(t)
+	ours := scenario{}.admit(t)
+	tests := []struct {
+		restored admitted
+		under    scenario
+		wantKey  string
+	}{
+		{restored: upstreams, under: scenario{auth: noIssuer}, wantKey: "issuer"},
+		{restored: upstreams, under: scenario{auth: testIssuer + ", openPaths: []"}, wantKey: "openPaths"},
+		{restored: ours, under: scenario{profile: proxySidecar, auth: "mtls: strict"}, wantKey: "mtls"},
+		{restored: ours, under: scenario{profile: proxySidecar, auth: "routes: [{host: a, targetAudience: a}]"}, wantKey: "routes"},
+	}
+	for _, test := range tests {
+		t.Run(test.wantKey, func(t *testing.T) {
+			got := test.under.admitJSON(t, test.restored.encoded)
+			require.Equal(t, "setting-unsupported", codes(got.Reasons))
+			assert.Contains(t, got.Reasons[0].Cause, "cannot honour defaults.auth."+test.wantKey)
+		})
+	}
+
+	got := scenario{profile: proxySidecar}.admitJSON(t, ours.encoded)
+	assert.Equal(t, inject.Unchanged, got.Outcome, got.Reasons)
+}
+
+func TestARestoredPodKeepsThePortsOfItsRedirectAndProbes(t *testing.T) {
+	for profile, config := range map[string]string{
+		builtin:      "proxy: {inboundProxyPort: 7000, healthPort: 7001}",
+		proxySidecar: "proxy: {inboundProxyPort: 7000}",
+	} {
+		earlier := scenario{profile: profile}.admit(t)
+		got := scenario{profile: profile, config: config}.admitJSON(t, earlier.encoded)
+		assert.Equal(t, inject.Unchanged, got.Outcome, profile)
+		assert.NotEqual(t, earlier.Status.Revision, got.Status.Revision, profile)
+	}
+}
+
+func TestARedirectOfAnotherProxyOpensTheNewHealthPort(t *testing.T) {
+	pod := podOfRelease020(t).pod
+	pod.Spec.InitContainers = []corev1.Container{pod.Spec.InitContainers[0]}
+	encoded, err := json.Marshal(pod)
+	require.NoError(t, err)
+
+	got := scenario{}.admitJSON(t, encoded)
+	assert.Equal(t, builtin, got.Status.Profile)
+	assert.Equal(t, "15126,15008", got.env(t, "proxy-init")["OPEN_PORTS"])
+}

@@ -46,31 +46,3 @@ a Pod of the old ReplicaSet starts from its own copy in place of the bad ConfigM
 {{- with .Values.tls.clientCA }}{{ $_ := set $annotations "checksum/client-ca" (sha256sum .) }}{{ end }}
 {{- toJson $annotations }}
 {{- end }}
-
-{{/*
-Says why the installed revision must not change to the default profile and issuer unasked, or is empty.
-  classic:          it injects the classic sidecars anywhere. Its config.yaml is missing, names no profile or names classic.
-  namespace-issuer: it is from before the built-in proxy, and its agents take their issuer from their namespace.
-*/}}
-{{- define "kagenti-webhook.upgradeObstacle" -}}
-{{- $namespace := include "kagenti-webhook.namespace" . }}
-{{- $configMaps := lookup "v1" "ConfigMap" $namespace (print (include "kagenti-webhook.fullname" .) "-defaults") | list | compact }}
-{{- /* This upgrade may rename or move the ConfigMap. The release's webhook then shows where it is now. */}}
-{{- if not $configMaps }}
-  {{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "").items }}
-    {{- $webhook := .webhooks | default (list dict) | first }}
-    {{- if and (include "kagenti-webhook.owns" (list $ .)) (eq (get $webhook "name") "inject.kagenti.io") }}
-      {{- $serviceNamespace := dig "clientConfig" "service" "namespace" $namespace $webhook }}
-      {{- $configMaps = append $configMaps (lookup "v1" "ConfigMap" $serviceNamespace (print .metadata.name "-defaults")) }}
-    {{- end }}
-  {{- end }}
-{{- end }}
-{{- range $configMaps }}
-  {{- $config := dig "data" "config.yaml" "" . | fromYaml }}
-  {{- $profiles := list ($config.profile | default "classic") }}
-  {{- range $config.overrides }}{{ $profiles = append $profiles .profile }}{{ end }}
-  {{- if has "classic" $profiles }}classic
-  {{- else if not (or $config.chartImage ($config.auth).issuer) }}namespace-issuer
-  {{- end }}
-{{- end }}
-{{- end }}

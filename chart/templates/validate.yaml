@@ -13,22 +13,11 @@
 {{- if and .Values.defaults.auth (not (hasKey .Values.defaults.auth "openPaths")) }}
   {{- fail (print (printf $noValue $prefix "defaults.auth.openPaths") ". To open no path, write []") }}
 {{- end }}
-{{- /* The likely mistakes with a profile. The server refuses these and more, but only helm --wait would show that. */}}
-{{- $inherited := .Values.defaults.profile | default "builtin" }}
-{{- range $index, $settings := prepend (.Values.defaults.overrides | default list) .Values.defaults }}
-  {{- $at := print $prefix "defaults" (eq $index 0 | ternary "" (printf ".overrides[%d]" (sub $index 1))) }}
-  {{- $profile := hasKey $settings "profile" | ternary ($settings.profile | default "builtin") $inherited }}
-  {{- /* A later override may or may not apply on top of this one, so its profile is no longer known. */}}
-  {{- if ne $profile $inherited }}{{ $inherited = "" }}{{ end }}
-  {{- range $key, $allowed := dict "routes" "[]" "noTokenPolicy" "deny" "identity" "client-secret" "mtls" "disabled" }}
-    {{- $value := get ($settings.auth | default dict) $key | default $allowed | toString }}
-    {{- if and (eq $profile "builtin") (ne $value $allowed) }}
-      {{- fail (printf "%[1]s.auth.%[2]s needs the profile proxy-sidecar, because builtin exchanges no tokens and does not use SPIRE. Set %[1]s.profile to proxy-sidecar, or set this to %[3]s" $at $key $allowed) }}
-    {{- end }}
-  {{- end }}
-  {{- if and (eq $profile "proxy-sidecar") ($settings.auth).caBundle }}
-    {{- fail (printf "%[1]s.auth.caBundle needs the profile builtin, because proxy-sidecar trusts only the CAs of its image. Set %[1]s.profile to builtin, or remove the bundle" $at) }}
-  {{- end }}
+{{- $variants := include "kagenti-webhook.variants" .Values.defaults | fromJsonArray }}
+{{- range $variants }}
+  {{- include "kagenti-webhook.validateProfile" (list $ .) }}
+  {{- include "kagenti-webhook.validateCABundle" (list $ .) }}
+  {{- include "kagenti-webhook.validateProxyImage" (list $ .) }}
 {{- end }}
 {{- if and .Values.certManager.enabled .Values.tls.existingSecret }}
   {{- fail (printf "%[1]scertManager.enabled and %[1]stls.existingSecret are two certificate sources. Choose one" $prefix) }}
@@ -66,13 +55,8 @@ next serving certificate. Two thirds of that one's lifetime must therefore fit i
 {{- if gt $annotationBytes (mul 240 1024) }}
   {{- fail (printf "%[1]sdefaults and %[1]spodAnnotations take %[2]d bytes, and must fit in 240 KiB, because the server's Pods carry both as annotations. Shorten them, for example by moving an add-on's large text into a ConfigMap" $prefix $annotationBytes) }}
 {{- end }}
-{{- if and .Release.IsUpgrade (not .Values.defaults.profile) (not (.Values.defaults.auth).issuer) }}
-  {{- $obstacle := include "kagenti-webhook.upgradeObstacle" . }}
-  {{- if contains "classic" $obstacle }}
-    {{- fail (printf "this release injects the classic sidecars, which this chart no longer has. New Pods would get another proxy, which checks the audience of each token and, with no issuer set, accepts only the cluster's ServiceAccount tokens. Follow %[2]s/blob/main/docs/changelog.md#upgrade-from-classic, then upgrade with %[1]sdefaults.auth.issuer or %[1]sdefaults.profile set" $prefix .Chart.Home) }}
-  {{- else if $obstacle }}
-    {{- fail (printf "this upgrade would change whose tokens agents accept: from the issuer in each namespace's ConfigMap authbridge-config to the cluster's ServiceAccounts. To keep your issuer, set %[1]sdefaults.auth.issuer to it, or set %[1]sdefaults.profile to proxy-sidecar. To accept the change, set %[1]sdefaults.profile to builtin" $prefix) }}
-  {{- end }}
+{{- if .Release.IsUpgrade }}
+  {{- include "kagenti-webhook.validateUpgrade" (list . $variants) }}
 {{- end }}
 {{- /* The earlier chart's release holds its Namespace, which Helm would delete with all that is in it. */}}
 {{- if .Release.IsUpgrade }}

@@ -1,0 +1,139 @@
+{{/*
+The longer checks of validate.yaml. Those that take the root and a variant repeat what the server would refuse, because
+without --wait Helm would report success for a server that cannot start.
+*/}}
+
+{{/* Refuses what the variant's proxy cannot honour, as server/inject/config/profiles.go does. */}}
+{{- define "kagenti-webhook.validateProfile" -}}
+{{- $variant := last . }}
+{{- $key := print (include "kagenti-webhook.valuesPrefix" (first .)) $variant.key }}
+{{- $otherProfile := "proxy-sidecar" }}
+{{- $fixedSettings := list
+  (list "auth.routes" list "builtin exchanges no tokens")
+  (list "auth.noTokenPolicy" "deny" "builtin exchanges no tokens")
+  (list "auth.identity" "client-secret" "builtin does not use SPIRE")
+  (list "auth.mtls" "disabled" "builtin does not use SPIRE") }}
+{{- if eq (get $variant.settings "profile") "proxy-sidecar" }}
+  {{- $otherProfile = "builtin" }}
+  {{- $fixedSettings = list
+    (list "auth.caBundle" "" "proxy-sidecar trusts only the CAs of its image")
+    (list "auth.openPaths" (list "/healthz" "/readyz" "/livez" "/.well-known/**") "proxy-sidecar has a fixed list of open paths")
+    (list "proxy.healthPort" 15126 "proxy-sidecar always has the health port 9091") }}
+{{- end }}
+{{- range $fixedSettings }}
+  {{- $setting := index . 0 }}
+  {{- $allowed := index . 1 | toJson }}
+  {{- if and (hasKey $variant.settings $setting) (ne (get $variant.settings $setting | toJson) $allowed) }}
+    {{- $message := printf "%[1]s.%[2]s needs the profile %[3]s, because %[4]s. Set %[1]s.profile to %[3]s, or set %[1]s.%[2]s to %[5]s" $key $setting $otherProfile (index . 2) $allowed }}
+    {{- if gt (len $variant.overrides) 1 }}
+      {{- $message = printf "%s (on top of override %s)" $message (initial $variant.overrides | join " and ") }}
+    {{- end }}
+    {{- fail $message }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The schema could say this too, but Helm would then print the value, which may be a private key. */}}
+{{- define "kagenti-webhook.validateCABundle" -}}
+{{- $key := print (include "kagenti-webhook.valuesPrefix" (first .)) (last .).key ".auth.caBundle" }}
+{{- with get (last .).settings "auth.caBundle" }}
+  {{- if gt (len .) (mul 64 1024) }}
+    {{- fail (printf "%s has %d bytes, and its limit is 64 KiB. Give only the issuer's CA, since the public ones are built in" $key (len .)) }}
+  {{- end }}
+  {{- if ne (regexFindAll "-----BEGIN[^-]*" . -1 | uniq | join "") "-----BEGIN CERTIFICATE" }}
+    {{- fail (printf "%[1]s must be PEM certificates and nothing else, since every agent Pod shows it. Set it with --set-file %[1]s=ca.crt" $key) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Agents run our own image, so the guard would deny them all if the mirror's rules left it out. */}}
+{{- define "kagenti-webhook.validateProxyImage" -}}
+{{- $root := first . }}
+{{- $settings := (last .).settings }}
+{{- $mirror := $root.Values.defaults.mirror }}
+{{- $denies := and (include "kagenti-webhook.guardsMirror" $root) (eq ($root.Values.guard.action | default "deny") "deny") }}
+{{- $runsOurImage := or (ne (get $settings "profile") "proxy-sidecar") (ne (get $settings "proxy.capture") "port") }}
+{{- if and $denies $runsOurImage $mirror.rules (not $mirror.registry) }}
+  {{- $image := get $settings "images.proxy" | default (include "kagenti-webhook.image" $root) }}
+  {{- $repository := regexReplaceAll "(:[^/@]*)?(@.*)?$" $image "" }}
+  {{- /* A name without a registry is one on Docker Hub, and a name there without a user is one under library/. */}}
+  {{- if not (regexMatch "^([^/]*[.:A-Z][^/]*|localhost)/" $repository) }}{{ $repository = print "docker.io/" $repository }}{{ end }}
+  {{- $repository = regexReplaceAll "^index[.]docker[.]io/" $repository "docker.io/" }}
+  {{- $repository = regexReplaceAll "^docker[.]io/([^/]*)$" $repository "docker.io/library/${1}" }}
+  {{- $prefixes := $mirror.keep | default list }}
+  {{- range $mirror.rules }}{{ $prefixes = concat $prefixes (list .from .to) }}{{ end }}
+  {{- $isCovered := false }}
+  {{- range $prefixes }}{{ $isCovered = or $isCovered (hasPrefix (print . "/") (print $repository "/")) }}{{ end }}
+  {{- if not $isCovered }}
+    {{- fail (printf "%[1]sdefaults.mirror does not cover %[2]s, which agent Pods run, so the guard would deny them. Add it to %[1]sdefaults.mirror.keep, or add a rule for it" (include "kagenti-webhook.valuesPrefix" $root) $repository) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/*
+Takes the root and all variants. With no profile and no issuer, agents accept the cluster's ServiceAccount tokens.
+That must not replace another issuer unasked, as it would with an earlier chart's values, or with forgotten ones.
+*/}}
+{{- define "kagenti-webhook.validateUpgrade" -}}
+{{- $root := first . }}
+{{- $prefix := include "kagenti-webhook.valuesPrefix" $root }}
+{{- $keysWithoutChoice := dict }}
+{{- range last . }}
+  {{- if not (or .settings.profile (get .settings "auth.issuer")) }}
+    {{- $_ := set $keysWithoutChoice (toString .overrides) (print $prefix .key) }}
+  {{- end }}
+{{- end }}
+{{- $installed := include "kagenti-webhook.installedVariants" $root | fromJsonArray }}
+
+{{- $defaults := $root.Values.defaults }}
+{{- range $installed }}
+  {{- if and (not $defaults.profile) (eq (.settings.profile | default "classic") "classic") }}
+    {{- $classic := "this release injects the classic sidecars, which this chart no longer has. New Pods would get another proxy, which checks the audience of each token and %s. Follow %s/blob/main/docs/changelog.md#upgrade-from-classic, then %s" }}
+    {{- $issuer := ($defaults.auth).issuer }}
+    {{- if not $issuer }}
+      {{- fail (printf $classic "accepts only the cluster's ServiceAccounts" $root.Chart.Home (printf "set %[1]sdefaults.auth.issuer or %[1]sdefaults.profile" $prefix)) }}
+    {{- end }}
+    {{- /* classic ignored this value, so only a new one is a choice for its agents. */}}
+    {{- if eq $issuer (get .settings "auth.issuer") }}
+      {{- fail (printf $classic (print "accepts only the issuer " $issuer) $root.Chart.Home (printf "set %sdefaults.profile" $prefix)) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- range $installed }}
+  {{- $key := get $keysWithoutChoice (toString .overrides) }}
+  {{- $issuer := get .settings "auth.issuer" }}
+  {{- $change := "this upgrade would change whose tokens agents accept: from %[2]s to the cluster's ServiceAccounts. To keep your issuer, %[3]s. To accept the change, set %[1]s.profile to builtin" }}
+  {{- if and $key $issuer }}
+    {{- fail (printf $change $key (print "the issuer " $issuer) (printf "set %s.auth.issuer to it" $key)) }}
+  {{- else if and $key (ne .settings.profile "builtin") }}
+    {{- fail (printf $change $key "the issuer in each namespace's ConfigMap authbridge-config" (printf "set %[1]s.auth.issuer to it, or set %[1]s.profile to proxy-sidecar" $key)) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Gives the variants of the installed revision as JSON. One with no config.yaml has a variant with no settings. */}}
+{{- define "kagenti-webhook.installedVariants" -}}
+{{- $namespace := include "kagenti-webhook.namespace" . }}
+{{- $configMaps := lookup "v1" "ConfigMap" $namespace (print (include "kagenti-webhook.fullname" .) "-defaults") | list | compact }}
+{{- /* This upgrade may rename or move the ConfigMap. The release's webhook then shows where it is now. */}}
+{{- if not $configMaps }}
+  {{- range (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "").items }}
+    {{- $webhook := .webhooks | default (list dict) | first }}
+    {{- if and (include "kagenti-webhook.owns" (list $ .)) (eq (get $webhook "name") "inject.kagenti.io") }}
+      {{- $serviceNamespace := dig "clientConfig" "service" "namespace" $namespace $webhook }}
+      {{- $found := lookup "v1" "ConfigMap" $serviceNamespace (print .metadata.name "-defaults") }}
+      {{- $configMaps = append $configMaps ($found | default (dict "metadata" (dict "namespace" $serviceNamespace "name" .metadata.name))) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- $variants := list }}
+{{- range $configMaps }}
+  {{- /* The Deployment's copy comes first, because this upgrade may be there to undo an edit of the ConfigMap. */}}
+  {{- $deployment := lookup "apps/v1" "Deployment" .metadata.namespace (trimSuffix "-defaults" .metadata.name) }}
+  {{- $copy := dig "spec" "template" "metadata" "annotations" "kagenti.io/fallback-config" "" $deployment }}
+  {{- $config := $copy | default (dig "data" "config.yaml" "" .) | fromYaml }}
+  {{- $variants = concat $variants (include "kagenti-webhook.variants" $config | fromJsonArray) }}
+{{- end }}
+{{- toJson $variants }}
+{{- end }}

@@ -1,0 +1,208 @@
+package integration
+
+import (
+	"encoding/pem"
+	"fmt"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+)
+
+// someCertificate returns a certificate as PEM.
+func someCertificate() string {
+	server := httptest.NewTLSServer(nil)
+	defer server.Close()
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+}
+
+// overridesFor returns the key overrides, with one entry for namespace team1 for each of the YAML fields.
+func overridesFor(entries ...string) string {
+	var overrides []string
+	for i, fields := range entries {
+		overrides = append(overrides, fmt.Sprintf("{name: o%d, namespaces: [team1], %s}", i, fields))
+	}
+	return "overrides: [" + strings.Join(overrides, ", ") + "]"
+}
+
+// What a profile cannot honour is written twice, in the chart and in the engine. Both must name the same key.
+func TestHelmRefusesWhatTheServerWouldRefuseOfAProfile(t *testing.T) {
+	t.Parallel()
+	const (
+		sidecar = "profile: proxy-sidecar"
+		routes  = "auth: {routes: [{host: a, targetAudience: a}]}"
+		tierA   = "selector: {matchLabels: {tier: a}}, "
+		tierB   = "selector: {matchLabels: {tier: b}}, "
+		zoneA   = "selector: {matchLabels: {zone: a}}, "
+		inA     = "selector: {matchExpressions: [{key: tier, operator: In, values: [a]}]}, "
+		noPaths = "auth: {openPaths: []}"
+	)
+	withBundle := func(bundle string) string { return fmt.Sprintf("auth: {caBundle: %q}", bundle) }
+	certificate := someCertificate()
+	privateKey := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: []byte("secret")}))
+
+	tests := []struct {
+		name     string
+		defaults string
+		// wantKey is empty for settings that are accepted.
+		wantKey string
+	}{
+		{name: "routes", defaults: routes, wantKey: "auth.routes"},
+		{name: "a policy", defaults: "auth: {noTokenPolicy: allow}", wantKey: "auth.noTokenPolicy"},
+		{name: "spiffe", defaults: "profile: builtin, auth: {identity: spiffe}", wantKey: "auth.identity"},
+		{name: "mTLS", defaults: "auth: {mtls: permissive}", wantKey: "auth.mtls"},
+		{name: "a CA", defaults: sidecar + ", " + withBundle(certificate), wantKey: "auth.caBundle"},
+		{name: "open paths", defaults: sidecar + ", " + noPaths, wantKey: "auth.openPaths"},
+		{name: "a health port", defaults: sidecar + ", proxy: {healthPort: 9000}", wantKey: "proxy.healthPort"},
+		{name: "all that builtin honours", defaults: fmt.Sprintf("auth: {caBundle: %q, openPaths: []}, proxy: {healthPort: 9000}", certificate)},
+		{name: "all that proxy-sidecar honours", defaults: sidecar + ", auth: {routes: [{host: a, targetAudience: a}], noTokenPolicy: allow, identity: spiffe, mtls: strict}"},
+
+		{name: "a file's name as the CA", defaults: withBundle("ca.crt"), wantKey: "auth.caBundle"},
+		{name: "a CA with its key", defaults: withBundle(certificate + privateKey), wantKey: "auth.caBundle"},
+		{name: "too many CAs", defaults: withBundle(strings.Repeat(certificate, 1+64<<10/len(certificate))), wantKey: "auth.caBundle"},
+
+		{name: "in an override", defaults: overridesFor(routes), wantKey: "overrides[0].auth.routes"},
+		{name: "an override with its own profile", defaults: overridesFor(sidecar + ", " + routes)},
+		{name: "inherited", defaults: sidecar + ", " + routes + ", " + overridesFor("profile: ''"), wantKey: "overrides[0].auth.routes"},
+		{name: "inherited and emptied", defaults: sidecar + ", " + routes + ", " + overridesFor("profile: builtin, auth: {routes: []}")},
+		{name: "the profile of an earlier override", defaults: overridesFor(sidecar, tierA+routes)},
+		{name: "which selects only some Pods", defaults: overridesFor(tierA+sidecar, routes), wantKey: "overrides[1].auth.routes"},
+		{
+			name:     "which is for another namespace",
+			defaults: fmt.Sprintf("overrides: [{name: a, namespaces: [a], %s}, {name: b, namespaces: [a, b], %s}]", sidecar, routes),
+			wantKey:  "overrides[1].auth.routes",
+		},
+		{name: "selectors that overlap", defaults: overridesFor(tierA+sidecar, zoneA+noPaths), wantKey: "overrides[1].auth.openPaths"},
+		{name: "selectors that exclude each other", defaults: overridesFor(tierA+sidecar, tierB+noPaths)},
+		{name: "an expression that excludes a selector", defaults: overridesFor(inA+sidecar, tierB+noPaths)},
+		{name: "an expression under no selector", defaults: overridesFor(inA+sidecar, noPaths), wantKey: "overrides[1].auth.openPaths"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			defaults := "{" + test.defaults + "}"
+			_, serverErr := config.Parse([]byte(defaults))
+			if test.wantKey == "" {
+				require.NoError(t, serverErr)
+			} else {
+				require.ErrorContains(t, serverErr, test.wantKey+":")
+			}
+
+			for _, helm := range supportedHelmVersions {
+				output := render(t, helm, "defaults: "+defaults)
+				if test.wantKey == "" {
+					assert.NoError(t, output.Err, helm.Bundle)
+				} else {
+					assert.Contains(t, output.Stderr, "): defaults."+test.wantKey+" ", helm.Bundle)
+					assert.NotContains(t, output.Stderr, "PRIVATE KEY", helm.Bundle)
+				}
+			}
+		})
+	}
+}
+
+// Each of these overrides doubles the combinations. The server refuses so many, and Helm must not try them all.
+func TestOverridesWithEndlessCombinationsStillRender(t *testing.T) {
+	t.Parallel()
+	var entries []string
+	for i := range 40 {
+		entries = append(entries, fmt.Sprintf("selector: {matchLabels: {key%d: a}}", i))
+	}
+	assert.NoError(t, render(t, testenv.Helm4, "defaults: {"+overridesFor(entries...)+"}").Err)
+}
+
+func TestAnUpgradeChangesToTheClustersTokensOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	const (
+		issuer = "auth: {issuer: 'https://issuer.example'}"
+		change = "would change whose tokens agents accept: from "
+	)
+	tests := []struct {
+		name      string
+		installed string
+		// upgrades maps new defaults to a part of the error, which is empty for an upgrade that is allowed.
+		upgrades map[string]string
+	}{
+		{name: "the cluster", upgrades: map[string]string{"": "", issuer: ""}},
+		{
+			name:      "an issuer",
+			installed: issuer,
+			upgrades: map[string]string{
+				"":                 change + "the issuer https://issuer.example",
+				issuer:             "",
+				"profile: builtin": "",
+			},
+		},
+		{
+			name:      "the namespaces' issuers",
+			installed: "profile: proxy-sidecar",
+			upgrades: map[string]string{
+				"":                       change + "the issuer in each namespace's ConfigMap",
+				issuer:                   "",
+				"profile: proxy-sidecar": "",
+			},
+		},
+		{
+			name:      "in an override",
+			installed: issuer + ", " + overridesFor("profile: proxy-sidecar, auth: {issuer: ''}"),
+			upgrades: map[string]string{
+				issuer + ", " + overridesFor("auth: {issuer: ''}"):                   "set defaults.overrides[0].profile to builtin",
+				issuer + ", " + overridesFor("profile: builtin, auth: {issuer: ''}"): "",
+			},
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			r := newRelease(t, shared)
+			r.mustUpgrade("defaults: {" + test.installed + "}")
+			// An edit of the ConfigMap, which the upgrade would undo, changes nothing of this.
+			r.kubectl("patch", "configmap", r.name+"-defaults", "-n", r.namespace, "--patch", `{"data": {"config.yaml": "]"}}`)
+
+			for defaults, wantError := range test.upgrades {
+				err := r.upgrade("defaults: {"+defaults+"}", "--dry-run=server", "--force-conflicts").Err
+				if wantError == "" {
+					assert.NoError(t, err, defaults)
+				} else {
+					assert.ErrorContains(t, err, wantError, defaults)
+				}
+			}
+		})
+	}
+}
+
+func TestHelmRefusesAGuardThatWouldDenyOurOwnImage(t *testing.T) {
+	t.Parallel()
+	const values = `
+guard: {enabled: true}
+defaults:
+  mirror: {enforce: true, rules: [{from: ghcr.io/rossoctl, to: registry.example/upstream}]}
+`
+	tests := []struct {
+		set string
+		// wantRepository is empty for values that are accepted.
+		wantRepository string
+	}{
+		{set: "image.repository=own", wantRepository: "docker.io/library/own"},
+		{set: "image.repository=registry.example:5000/own", wantRepository: "registry.example:5000/own"},
+		{set: "image.repository=ghcr.io/rossoctl-fork/own", wantRepository: "ghcr.io/rossoctl-fork/own"},
+		{set: "image.repository=ghcr.io/rossoctl/own,defaults.images.proxy=team/next:1", wantRepository: "docker.io/team/next"},
+		{set: "image.repository=ghcr.io/rossoctl/own"},
+		{set: "image.repository=registry.example/upstream/own"},
+		{set: "image.repository=index.docker.io/own,defaults.mirror.keep={docker.io/library/own}"},
+		{set: "defaults.mirror.registry=registry.example/mirror"},
+		{set: "defaults.profile=proxy-sidecar,defaults.proxy.capture=port"},
+		{set: "guard.action=warn"},
+	}
+	for _, test := range tests {
+		err := render(t, testenv.Helm4, values, "--set", test.set).Err
+		if test.wantRepository == "" {
+			assert.NoError(t, err, test.set)
+		} else {
+			assert.ErrorContains(t, err, "defaults.mirror does not cover "+test.wantRepository+",", test.set)
+		}
+	}
+}

@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // awaitProxyPolicies returns once the API server has loaded the proxy-missing policy of each prefix.
@@ -63,7 +65,7 @@ func changeProxyContainer(change func(*corev1.Container)) func(*corev1.Pod) {
 	}
 }
 
-// changeProxyConfigVolume returns a change to the volume from which that sidecar reads its configuration.
+// changeProxyConfigVolume returns a change to the volume from which proxy-sidecar reads its configuration.
 func changeProxyConfigVolume(change func(*corev1.VolumeSource)) func(*corev1.Pod) {
 	return func(pod *corev1.Pod) {
 		index := slices.IndexFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
@@ -79,6 +81,20 @@ func removeRedirectContainer(pod *corev1.Pod) {
 	})
 }
 
+func removeVariable(name string) func(*corev1.Pod) {
+	return changeProxyContainer(func(proxy *corev1.Container) {
+		proxy.Env = slices.DeleteFunc(proxy.Env, func(variable corev1.EnvVar) bool { return variable.Name == name })
+	})
+}
+
+// addConfigFromConfigMap gives the proxy a last, and so winning, configuration that can change outside the Pod.
+func addConfigFromConfigMap(proxy *corev1.Container) {
+	selector := &corev1.ConfigMapKeySelector{Key: "config"}
+	selector.Name = "own"
+	source := &corev1.EnvVarSource{ConfigMapKeyRef: selector}
+	proxy.Env = append(proxy.Env, corev1.EnvVar{Name: proxyconfig.Variable, ValueFrom: source})
+}
+
 func TestTheGuardAcceptsOnlyAWholeProxy(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, shared)
@@ -86,78 +102,103 @@ func TestTheGuardAcceptsOnlyAWholeProxy(t *testing.T) {
 rossoctl: {enabled: true}
 defaults:
   overrides:
-    - {name: ordinary, namespaces: [%s], selector: {matchLabels: {sidecars: ordinary}}, nativeSidecars: false}
+    - {name: ordinary, namespaces: [%[1]s], selector: {matchLabels: {sidecars: ordinary}}, nativeSidecars: false}
+    - {name: upstream, namespaces: [%[1]s], selector: {matchLabels: {profile: proxy-sidecar}}, profile: proxy-sidecar}
 `, r.name))
 	r.awaitProxyPolicies()
-	injected := map[proxyForm]*corev1.Pod{
-		formIptables: r.admit(restrictedAgentWithCapture("iptables")),
-		formPort:     r.admit(restrictedAgentWithCapture("port")),
+
+	const builtin, sidecar = "builtin", "proxy-sidecar"
+	injected := map[string]map[proxyForm]*corev1.Pod{builtin: {}, sidecar: {}}
+	var whole []*corev1.Pod
+	for profile, byForm := range injected {
+		for _, form := range []proxyForm{formIptables, formPort} {
+			agent := restrictedAgentWithCapture(string(form))
+			agent.Labels["profile"] = profile
+			byForm[form] = r.admit(agent)
+			require.Equal(t, profile, statusOf(t, byForm[form]).Profile)
+			require.Equal(t, form, proxyFormOf(byForm[form]))
+			whole = append(whole, byForm[form])
+		}
+		withOrdinaryProxy := r.admit(podWith(agentLabel+", sidecars: ordinary, profile: "+profile, ""))
+		require.Equal(t, []string{"proxy-init"}, initNames(withOrdinaryProxy))
+		whole = append(whole, withOrdinaryProxy)
 	}
-	withOrdinaryProxy := r.admit(podWith(agentLabel+", sidecars: ordinary", ""))
-	require.Equal(t, []string{"proxy-init"}, initNames(withOrdinaryProxy))
 
 	// The guard alone admits each Pod with the proxy that it carries.
 	r.server.Kill()
-	r.admit(withOrdinaryProxy)
-	for form, pod := range injected {
-		assert.Equal(t, form, proxyFormOf(r.admit(pod)))
+	for _, pod := range whole {
+		r.admit(pod)
 	}
 
+	both := []string{builtin, sidecar}
 	tests := []struct {
-		name   string
-		form   proxyForm
-		change func(*corev1.Pod)
+		name     string
+		profiles []string
+		form     proxyForm
+		change   func(*corev1.Pod)
 	}{
-		{name: "capture iptables without the redirect", form: formIptables, change: removeRedirectContainer},
+		{name: "capture iptables without the redirect", profiles: both, form: formIptables, change: removeRedirectContainer},
+		{name: "capture port without its variable", profiles: both, form: formPort, change: removeVariable("KAGENTI_PORT_CAPTURE")},
 		{
-			name:   "capture port without its variable",
-			form:   formPort,
-			change: changeProxyContainer(func(proxy *corev1.Container) { proxy.Env = nil }),
+			name:     "a proxy under another name",
+			profiles: both,
+			form:     formIptables,
+			change:   changeProxyContainer(func(proxy *corev1.Container) { proxy.Name = "other" }),
 		},
 		{
-			name:   "a proxy that does not mount its configuration",
-			form:   formIptables,
-			change: changeProxyContainer(func(proxy *corev1.Container) { proxy.VolumeMounts = nil }),
-		},
-		{
-			name: "a proxy that ends before the app starts",
-			form: formIptables,
+			name:     "a proxy that ends before the app starts",
+			profiles: both,
+			form:     formIptables,
 			change: changeProxyContainer(func(proxy *corev1.Container) {
 				proxy.RestartPolicy = nil
 				proxy.StartupProbe = nil
+				proxy.ReadinessProbe = nil
 				proxy.LivenessProbe = nil
 			}),
 		},
+		{name: "a variable from a ConfigMap", profiles: both, form: formIptables, change: changeProxyContainer(addConfigFromConfigMap)},
+		{name: "a proxy without its variable", profiles: []string{builtin}, form: formPort, change: removeVariable(proxyconfig.Variable)},
 		{
-			name: "a configuration from a Secret",
-			form: formPort,
+			name:     "a proxy that does not mount its configuration",
+			profiles: []string{sidecar},
+			form:     formIptables,
+			change:   changeProxyContainer(func(proxy *corev1.Container) { proxy.VolumeMounts = nil }),
+		},
+		{
+			name:     "a configuration from a Secret",
+			profiles: []string{sidecar},
+			form:     formPort,
 			change: changeProxyConfigVolume(func(source *corev1.VolumeSource) {
 				*source = corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "own"}}
 			}),
 		},
 		{
-			name: "a configuration from another annotation",
-			form: formIptables,
+			name:     "a configuration from another annotation",
+			profiles: []string{sidecar},
+			form:     formIptables,
 			change: changeProxyConfigVolume(func(source *corev1.VolumeSource) {
 				source.DownwardAPI.Items[0].FieldRef.FieldPath = "metadata.annotations['own']"
 			}),
 		},
 		{
-			name: "our annotation in another file",
-			form: formIptables,
+			name:     "our annotation in another file",
+			profiles: []string{sidecar},
+			form:     formIptables,
 			change: changeProxyConfigVolume(func(source *corev1.VolumeSource) {
 				source.DownwardAPI.Items[0].Path = "unread.yaml"
 			}),
 		},
 	}
 	for _, test := range tests {
-		r.subtest(test.name, func(t *testing.T) {
-			pod := injected[test.form].DeepCopy()
-			test.change(pod)
+		for _, profile := range test.profiles {
+			r.subtest(profile+"/"+test.name, func(t *testing.T) {
+				pod := injected[profile][test.form].DeepCopy()
+				test.change(pod)
 
-			_, err := r.dryRun(pod)
-			assert.ErrorContains(t, err, "[proxy-missing]")
-		})
+				_, err := r.dryRun(pod)
+				assert.ErrorContains(t, err, "[proxy-missing]")
+			})
+		}
 	}
 
 	// The emergency command in docs/troubleshooting.md, narrowed to this release, lets agents start.

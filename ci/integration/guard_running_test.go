@@ -39,18 +39,23 @@ func (r *release) dryRunDebug(podName, fields string) error {
 	return err
 }
 
+// containerField returns the field of the Pod's spec that lists the container.
+func containerField(pod *corev1.Pod, containerName string) string {
+	if slices.Contains(initNames(pod), containerName) {
+		return "initContainers"
+	}
+	return "containers"
+}
+
 // dryRunImage changes the image of one of a stored Pod's containers or init containers.
 func (r *release) dryRunImage(pod *corev1.Pod, containerName string) error {
-	field := "containers"
-	if slices.Contains(initNames(pod), containerName) {
-		field = "initContainers"
-	}
+	field := containerField(pod, containerName)
 	_, err := r.dryRunPatch(pod.Name, fmt.Sprintf(`{"spec": {%q: [{"name": %q, "image": "other"}]}}`, field, containerName))
 	return err
 }
 
-// assertPodIsLocked tries each edit that would turn a stored Pod's token check off, and then some harmless ones.
-func (r *release) assertPodIsLocked(t *testing.T, pod *corev1.Pod) {
+// assertAnnotationIsLocked tries each way to change the configuration of a stored Pod's proxy-sidecar.
+func (r *release) assertAnnotationIsLocked(t *testing.T, pod *corev1.Pod) {
 	t.Helper()
 	annotationChanges := map[string]string{
 		"another value":         fmt.Sprintf(`{%q: "{}"}`, renderedConfigAnnotation),
@@ -71,6 +76,20 @@ func (r *release) assertPodIsLocked(t *testing.T, pod *corev1.Pod) {
 			require.NoError(t, err, subresource)
 			assert.Contains(t, patched.Annotations[renderedConfigAnnotation], "jwt-validation", subresource)
 		}
+	}
+}
+
+// assertPodIsLocked tries each edit that would turn a stored Pod's token check off, and then some harmless ones.
+func (r *release) assertPodIsLocked(t *testing.T, pod *corev1.Pod) {
+	t.Helper()
+	if pod.Annotations[renderedConfigAnnotation] != "" {
+		r.assertAnnotationIsLocked(t, pod)
+	} else {
+		const patch = `{"spec": {%q: [{"name": "authbridge-proxy", "env": [{"name": "KAGENTI_PROXY_CONFIG", "value": "{}"}]}]}}`
+		_, err := r.dryRunPatch(pod.Name, fmt.Sprintf(patch, containerField(pod, "authbridge-proxy")))
+		assert.ErrorContains(t, err, "pod updates may not change fields other than")
+		_, err = r.dryRunPatch(pod.Name, `{"metadata": {"annotations": null}}`)
+		assert.NoError(t, err, "the built-in proxy reads no annotation")
 	}
 
 	for _, sidecar := range defaultSidecars {
@@ -114,29 +133,42 @@ func (r *release) dryRunBinding(user, path, podName string, annotations map[stri
 // The policies apply to the whole cluster, so this needs a cluster with no other release.
 func TestNoEditOfARunningPodTurnsItsCheckOff(t *testing.T) {
 	t.Parallel()
-	r := newRelease(t, ownPlane(t)).up("")
-	agent := agentPod()
-	agent.Finalizers = []string{"example.com/held"}
-	agent = r.createPod(agent)
-
-	// This Pod has the same containers as the agent, but ordinary ones.
-	ordinary := podWith("", "")
-	ordinary.Name = "ordinary"
-	ordinary.Annotations = map[string]string{renderedConfigAnnotation: agent.Annotations[renderedConfigAnnotation]}
-	for _, name := range defaultSidecars {
-		ordinary.Spec.Containers = append(ordinary.Spec.Containers, corev1.Container{Name: name, Image: name})
+	r := newRelease(t, ownPlane(t))
+	r.up(fmt.Sprintf(`
+defaults:
+  overrides:
+    - {name: ordinary, namespaces: [%[1]s], selector: {matchLabels: {sidecars: ordinary}}, nativeSidecars: false}
+    - {name: upstream, namespaces: [%[1]s], selector: {matchLabels: {profile: proxy-sidecar}}, profile: proxy-sidecar}
+`, r.name))
+	createAgent := func(name, profile, sidecars string) *corev1.Pod {
+		pod := podWith(fmt.Sprintf("%s, profile: %s, sidecars: %s", agentLabel, profile, sidecars), "")
+		pod.Name = name
+		pod.Finalizers = []string{"example.com/held"}
+		created := r.createPod(pod)
+		require.Equal(t, profile, statusOf(t, created).Profile)
+		return created
 	}
-	r.createPod(ordinary)
+	agent := createAgent("probe", "proxy-sidecar", "native")
+	agents := []*corev1.Pod{agent, createAgent("builtin", "builtin", "native")}
+	ordinaryAgents := []*corev1.Pod{
+		createAgent("ordinary", "proxy-sidecar", "ordinary"),
+		createAgent("ordinary-builtin", "builtin", "ordinary"),
+	}
 
 	r.server.Kill()
 	r.awaitKubectlDenial(changeProxyConfig, "[proxy-config-changed]")
 
-	r.subtest("an agent", func(t *testing.T) {
-		r.assertPodIsLocked(t, agent)
-		r.kubectl("debug", agent.Name, "--image=debug", "--profile=general", "--target=app")
+	r.subtest("an agent of each profile", func(t *testing.T) {
+		for _, pod := range agents {
+			r.assertPodIsLocked(t, pod)
+			r.kubectl("debug", pod.Name, "--image=debug", "--profile=general", "--target=app")
+		}
 	})
 	r.subtest("sidecars that are not native", func(t *testing.T) {
-		r.assertPodIsLocked(t, ordinary)
+		for _, pod := range ordinaryAgents {
+			require.Equal(t, []string{"proxy-init"}, initNames(pod))
+			r.assertPodIsLocked(t, pod)
+		}
 	})
 	r.subtest("a Binding", func(t *testing.T) {
 		r.kubectl("create", "clusterrolebinding", "volcano", "--clusterrole=system:kube-scheduler", "--user="+volcano)
@@ -154,7 +186,7 @@ func TestNoEditOfARunningPodTurnsItsCheckOff(t *testing.T) {
 		}
 	})
 	r.subtest("other Pods are left alone", func(t *testing.T) {
-		other := podWith("", "initContainers: [{name: proxy-init, image: own}]")
+		other := podWith("", "initContainers: [{name: proxy-init, image: own}, {name: authbridge-proxy, image: own}]")
 		other.Name = "other"
 		r.createPod(other)
 		assert.NoError(t, r.dryRunImage(other, "proxy-init"))
@@ -191,18 +223,22 @@ webhook: {excludeNamespaces: [%s]}
 `, r.name))
 		r.awaitKubectlDenial(changeProxyConfig, "[proxy-config-changed]")
 		// The privileged container of the last step must not block other edits.
-		r.kubectl("label", "pod", agent.Name, "kagenti.io/type-")
-		r.assertPodIsLocked(t, agent)
+		for _, pod := range agents {
+			r.kubectl("label", "pod", pod.Name, "kagenti.io/type-")
+			r.assertPodIsLocked(t, pod)
+		}
 		eventually(t, func(t *assert.CollectT) {
 			assert.Regexp(t, configChanged, r.dryRunBinding(volcano, "bindings", agent.Name, agent.Annotations))
 		})
 	})
 	r.subtest("while the Pod is being deleted", func(t *testing.T) {
-		r.kubectl("delete", "pod", agent.Name, "--wait=false")
-		r.assertPodIsLocked(t, agent)
+		for _, pod := range agents {
+			r.kubectl("delete", "pod", pod.Name, "--wait=false")
+			r.assertPodIsLocked(t, pod)
 
-		r.kubectl("patch", "pod", agent.Name, "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
-		_, err := r.CoreV1().Pods(r.name).Get(t.Context(), agent.Name, metav1.GetOptions{})
-		assert.True(t, apierrors.IsNotFound(err), "%v", err)
+			r.kubectl("patch", "pod", pod.Name, "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
+			_, err := r.CoreV1().Pods(r.name).Get(t.Context(), pod.Name, metav1.GetOptions{})
+			assert.True(t, apierrors.IsNotFound(err), "%v", err)
+		}
 	})
 }

@@ -164,17 +164,23 @@ func TestTheGuardHoldsImagesAndRepositoriesToTheMirror(t *testing.T) {
 	r := newRelease(t, ownPlane(t))
 	r.kubectl("run", "older", "--image=outside")
 	r.apply(gitRepositoryCRD())
-	r.up(airGapValues(t, r.name) + "webhook: {failurePolicy: Ignore}\nrossoctl: {enabled: true}\n")
+	r.mustUpgrade(airGapValues(t, r.name)+"webhook: {failurePolicy: Ignore}\nrossoctl: {enabled: true}\n",
+		"--set", "image.repository=public.example/own,image.tag=1")
+	r.server = r.startReadyServer(r.address)
 
 	// New Pods are admitted, because the server moves their images into the mirror.
 	r.kubectl("run", "plain", "--image=app")
-	r.admit(agentPod())
 
 	// An update or an ephemeral container cannot bring in an image from outside.
 	r.awaitKubectlDenial("set image pod/plain plain=nginx --dry-run=server", "[outside-mirror] image nginx")
 	debug := r.tryKubectl("debug plain --image=busybox --profile=general")
 	require.ErrorContains(t, debug.Err, "[outside-mirror] image busybox")
 	r.kubectl("debug", "plain", "--image=registry.example/hub/library/busybox", "--profile=general")
+
+	// An agent is admitted too, because the mirror also takes our own image, which its sidecars run.
+	for _, sidecar := range r.admit(agentPod()).Spec.InitContainers {
+		assert.Equal(t, "registry.example/mirror/public.example/own:1", sidecar.Image)
+	}
 
 	// A Pod from before the guard can still be changed.
 	r.kubectl("label", "pod", "older", "a=b")

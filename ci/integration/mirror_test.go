@@ -39,6 +39,13 @@ func TestTheMirrorReachesWholeNamespaces(t *testing.T) {
 		pod := r.admit(agentPod())
 		assert.Len(t, pod.Spec.ImagePullSecrets, 1)
 	})
+	r.subtest("its sidecars pull our own image from inside", func(t *testing.T) {
+		sidecars := r.admit(agentPod()).Spec.InitContainers
+		require.Len(t, sidecars, 2)
+		for _, sidecar := range sidecars {
+			assert.Regexp(t, `^registry\.example/kagenti-webhook:`, sidecar.Image)
+		}
+	})
 	r.subtest("a GitRepository is mirrored without drift", func(t *testing.T) {
 		const wantSpec = `{"url": "https://git.example/github/team/a", "secretRef": {"name": "git-example"}}`
 		r.apply(gitRepositoryCRD())
@@ -72,13 +79,11 @@ func TestImagesAndPreviewFollowTheMirror(t *testing.T) {
 	})
 	t.Run("images", func(t *testing.T) {
 		output := cluster.Pipe(t.Context(), manifest, testenv.Helm3,
-			"kagenti", "images", "-", "-f", values, "-n", "team1")
+			"kagenti", "images", "-", "-f", values, "-n", "team1", "--set", "image.repository=public.example/own,image.tag=1")
 		require.NoError(t, output.Err)
 
-		const authbridge = "ghcr.io/rossoctl/cortex/authbridge-lite:v0.6.0"
-		lines := strings.Split(strings.TrimSpace(output.Stdout), "\n")
-		require.Len(t, lines, 3)
-		assert.Equal(t, "docker.io/library/app registry.example/hub/library/app", lines[0])
-		assert.Equal(t, authbridge+" registry.example/mirror/"+authbridge, lines[1])
+		want := "docker.io/library/app registry.example/hub/library/app\n" +
+			"public.example/own:1 registry.example/mirror/public.example/own:1\n"
+		assert.Equal(t, want, output.Stdout)
 	})
 }

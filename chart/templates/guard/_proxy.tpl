@@ -21,7 +21,12 @@ As in the engine, an opt-out under either prefix wins, and an agent under either
 && !('false' in {{ $proxyLabels }})
 {{- end }}
 
-{{/* The annotation in which the engine writes the configuration of the proxy. */}}
+{{/* The variable in which the engine writes the configuration of the built-in proxy. */}}
+{{- define "kagenti-webhook.proxyConfigVariable" -}}
+KAGENTI_PROXY_CONFIG
+{{- end }}
+
+{{/* The annotation in which it writes that of proxy-sidecar. */}}
 {{- define "kagenti-webhook.proxyConfigAnnotation" -}}
 kagenti.io/authbridge-config
 {{- end }}

@@ -30,20 +30,31 @@ spec:
       expression: >-
         variables.runOnce.exists(c, c.name == 'proxy-init'
         && ['INBOUND_PROXY_PORT', 'OPEN_PORTS'].all(name, c.?env.orValue([]).exists(e, e.name == name)))
-    - name: hasProxy
+    - name: proxies
       expression: >-
-        variables.longRunning.exists(c, c.name == 'authbridge-proxy'
-        && c.?volumeMounts.orValue([]).exists(m, m.name == 'kagenti-authbridge-config')
+        variables.longRunning.filter(c, c.name == 'authbridge-proxy'
         && (variables.hasRedirect || c.?env.orValue([]).exists(e, e.name == 'KAGENTI_PORT_CAPTURE')))
-    # Any other volume of this name would give the proxy a configuration that the webhook did not write.
-    - name: hasConfig
+    # The built-in proxy is the one that has this variable. Its value must be in the Pod, where nobody can change it.
+    - name: builtinConfigs
+      expression: >-
+        variables.proxies.map(c, c.?env.orValue([]).filter(e, e.name == '{{ include "kagenti-webhook.proxyConfigVariable" $ }}'))
+    - name: hasBuiltinProxy
+      expression: variables.builtinConfigs.exists(configs, size(configs) > 0 && configs.all(e, e.?value.orValue('') != ''))
+    - name: hasProxySidecar
+      expression: >-
+        variables.builtinConfigs.all(configs, size(configs) == 0)
+        && variables.proxies.exists(c, c.?volumeMounts.orValue([]).exists(m, m.name == 'kagenti-authbridge-config'))
+    # Any other volume of this name would give proxy-sidecar a configuration that the webhook did not write.
+    - name: hasConfigVolume
       expression: >-
         object.spec.?volumes.orValue([]).exists(v, v.name == 'kagenti-authbridge-config'
         && v.?downwardAPI.?items.orValue([]).map(i, [i.path, i.?fieldRef.?fieldPath.orValue('')])
         == [['config.yaml', "metadata.annotations['{{ include "kagenti-webhook.proxyConfigAnnotation" $ }}']"]])
   validations:
     # A Pod that lacked the proxy before this change may still be updated.
-    - expression: "!variables.wants || variables.wanted || variables.hasProxy && variables.hasConfig"
+    - expression: >-
+        !variables.wants || variables.wanted
+        || variables.hasBuiltinProxy || variables.hasProxySidecar && variables.hasConfigVolume
       message: >-
         [proxy-missing] this Pod should have the AuthBridge proxy and lacks it. Fix: set {{ $platform }}.io labels in the Pod template,
         not on a running Pod; for a new Pod, run helm kagenti doctor

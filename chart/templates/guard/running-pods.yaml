@@ -1,7 +1,8 @@
 {{- /*
 These policies deny the edits of a running Pod that would turn its token check off.
 A running proxy outlives its Pod's labels, the feature gates and the selectors, and it serves while
-its Pod is being deleted. So they depend on none of those, and know the Pod by its annotation.
+its Pod is being deleted. So they depend on none of those, and know the Pod by its proxy's configuration:
+the annotation of proxy-sidecar, or the variable of the built-in proxy.
 */}}
 {{- if and (ne (toString (.Values.guard).lockRunningPods) "false") (include "kagenti-webhook.hasPolicies" .) }}
 {{- $annotation := include "kagenti-webhook.proxyConfigAnnotation" . }}
@@ -25,7 +26,10 @@ spec:
           values: {{ include "kagenti-webhook.alwaysExcludedNamespaces" . }}
   matchConditions:
     - name: kagenti.io/has-proxy-config
-      expression: "has(oldObject.metadata.annotations) && '{{ $annotation }}' in oldObject.metadata.annotations"
+      expression: >-
+        oldObject.metadata.?annotations[?'{{ $annotation }}'].hasValue()
+        || (oldObject.spec.?initContainers.orValue([]) + oldObject.spec.containers).exists(c, c.name == 'authbridge-proxy'
+        && c.?env.orValue([]).exists(e, e.name == '{{ include "kagenti-webhook.proxyConfigVariable" . }}'))
   variables:
     {{- range $variable, $pod := dict "images" "object" "oldImages" "oldObject" }}
     - name: {{ $variable }}
@@ -38,9 +42,10 @@ spec:
         object.spec.?ephemeralContainers.orValue([])
         .filter(c, !oldObject.spec.?ephemeralContainers.orValue([]).exists(old, old.name == c.name))
   validations:
-    # The proxy reloads its configuration from this annotation.
+    # proxy-sidecar reloads its configuration from this annotation. Kubernetes itself keeps a variable from changing.
     - expression: >-
-        object.metadata.?annotations[?'{{ $annotation }}']
+        !oldObject.metadata.?annotations[?'{{ $annotation }}'].hasValue()
+        || object.metadata.?annotations[?'{{ $annotation }}']
         == oldObject.metadata.?annotations[?'{{ $annotation }}']
       message: >-
         [proxy-config-changed] annotation {{ $annotation }} configures the running proxy, and cannot be changed or removed.

@@ -2,9 +2,7 @@ package integration
 
 import (
 	"maps"
-	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -56,14 +54,33 @@ var healthyReplica = replicaSeries{
 	`kagenti_webhook_certificate_start_timestamp_seconds{certificate="serving"}`: "-10000+0x20",
 }
 
-// alertCase is twenty minutes of two replicas, and the alerts that fire at the end.
+const (
+	keysSeries        = "kagenti_proxy_keys{}"
+	keysAgeSeries     = "kagenti_proxy_keys_age_seconds{}"
+	unreachableSeries = `kagenti_proxy_requests_total{code="502",reason="app-unreachable"}`
+	overloadedSeries  = `kagenti_proxy_requests_total{code="503",reason="overloaded"}`
+)
+
+// healthyProxy also refuses strangers, and passes on its app's own errors.
+var healthyProxy = replicaSeries{
+	keysSeries:    "2+0x20",
+	keysAgeSeries: "110+0x20",
+
+	`kagenti_proxy_requests_total{code="401",reason="no-token"}`:    "0+60x20",
+	`kagenti_proxy_requests_total{code="502",reason="valid-token"}`: "0+60x20",
+}
+
+// alertCase is twenty minutes of two replicas and two agents' proxies, and the alerts that fire at the end.
 type alertCase struct {
 	name string
 	// both and first replace the series of healthyReplica, in both replicas or in the first only.
 	both  replicaSeries
 	first replicaSeries
-	// want has every alert that fires, without its prefix.
-	want []string
+	// proxy replaces the series of healthyProxy in the Pod team1/weather.
+	proxy replicaSeries
+	// want and wantOfProxy have every alert that fires, without its prefix.
+	want        []string
+	wantOfProxy []string
 }
 
 var alertCases = []alertCase{
@@ -99,22 +116,32 @@ var alertCases = []alertCase{
 	},
 	{name: "caBundle is wrong", both: replicaSeries{bundleSeries: alwaysZero}, want: []string{"BundleStale"}},
 	{name: "a file is rejected", first: replicaSeries{configSeries: alwaysZero}, want: []string{"ReloadFailing"}},
+
+	{name: "a proxy that has just started", proxy: replicaSeries{keysSeries: "_x17 0 0 0 0", keysAgeSeries: "_x17 0+60x3"}},
+	{
+		name:        "a proxy never got keys",
+		proxy:       replicaSeries{keysSeries: alwaysZero, keysAgeSeries: "0+60x20"},
+		wantOfProxy: []string{"NoKeys"},
+	},
+	{name: "the issuer is down briefly", proxy: replicaSeries{keysAgeSeries: "110+0x12 170+60x7"}},
+	{name: "the issuer stays down", proxy: replicaSeries{keysAgeSeries: "110+60x20"}, wantOfProxy: []string{"KeysStale"}},
+	{name: "an app restarts", proxy: replicaSeries{unreachableSeries: "0+0x16 30+0x3"}},
+	{name: "an app is down", proxy: replicaSeries{unreachableSeries: "0+1x20"}, wantOfProxy: []string{"AppUnreachable"}},
+	{name: "one burst", proxy: replicaSeries{overloadedSeries: "0+0x16 500+0x3"}},
+	{name: "a proxy stays full", proxy: replicaSeries{overloadedSeries: "0+1x20"}, wantOfProxy: []string{"Overloaded"}},
 }
 
 func TestEachAlertFiresForItsOutageOnly(t *testing.T) {
 	t.Parallel()
 	groups := renderedRuleGroups(t)
 	ruleFile := tempFile(t, string(toJSON(t, map[string]any{"groups": groups})))
-	promtool, err := testenv.Promtool.Path()
-	require.NoError(t, err)
 
 	tested := sets.New[string]()
 	for _, test := range alertCases {
-		tested.Insert(test.want...)
+		tested.Insert(test.want...).Insert(test.wantOfProxy...)
 		t.Run(test.name, func(t *testing.T) {
 			testFile := tempFile(t, string(toJSON(t, test.promtoolTest(ruleFile))))
-			output, err := exec.CommandContext(t.Context(), promtool, "test", "rules", testFile).CombinedOutput()
-			assert.NoError(t, err, string(output))
+			runPromtool(t, "test", "rules", testFile)
 		})
 	}
 	assert.ElementsMatch(t, alertNames(groups), sets.List(tested), "each alert needs a case in which it fires")
@@ -138,7 +165,8 @@ func alertNames(groups []any) []string {
 	for _, group := range groups {
 		for _, rule := range group.(map[string]any)["rules"].([]any) {
 			alert := rule.(map[string]any)["alert"].(string)
-			names = append(names, strings.TrimPrefix(alert, "KagentiWebhook"))
+			alert = strings.TrimPrefix(alert, "KagentiWebhook")
+			names = append(names, strings.TrimPrefix(alert, "KagentiProxy"))
 		}
 	}
 	return names
@@ -152,31 +180,40 @@ func (c alertCase) promtoolTest(ruleFile string) map[string]any {
 		labels := `{alertname="KagentiWebhook` + alert + `",namespace="kagenti-webhook-system"}`
 		wantSamples = append(wantSamples, map[string]any{"labels": labels, "value": 1})
 	}
+	for _, alert := range c.wantOfProxy {
+		labels := `{alertname="KagentiProxy` + alert + `",namespace="team1",pod="weather"}`
+		wantSamples = append(wantSamples, map[string]any{"labels": labels, "value": 1})
+	}
+	const server = `job="kagenti-webhook-metrics",namespace="kagenti-webhook-system",`
+	input := slices.Concat(
+		inputSeries(server+`instance="first"`, healthyReplica, c.both, c.first),
+		inputSeries(server+`instance="second"`, healthyReplica, c.both),
+		inputSeries(`namespace="team1",pod="weather"`, healthyProxy, c.proxy),
+		inputSeries(`namespace="team1",pod="travel"`, healthyProxy),
+	)
 	firing := map[string]any{
-		"expr":        `group by (alertname, namespace) (ALERTS{alertstate="firing"})`,
+		"expr":        `group by (alertname, namespace, pod) (ALERTS{alertstate="firing"})`,
 		"eval_time":   "20m",
 		"exp_samples": wantSamples,
 	}
 	test := map[string]any{
 		"interval":         "1m",
-		"input_series":     slices.Concat(inputSeries("first", c.both, c.first), inputSeries("second", c.both)),
+		"input_series":     input,
 		"promql_expr_test": []any{firing},
 	}
 	return map[string]any{"rule_files": []string{ruleFile}, "tests": []any{test}}
 }
 
-// inputSeries returns the series of one replica, with the labels that the chart's ServiceMonitor gives them.
-func inputSeries(instance string, overrides ...replicaSeries) []map[string]string {
-	all := maps.Clone(healthyReplica)
-	for _, override := range overrides {
-		maps.Copy(all, override)
+// inputSeries returns the series of one Pod, with the labels that the chart's monitors give them. Later layers win.
+func inputSeries(targetLabels string, layers ...replicaSeries) []map[string]string {
+	all := replicaSeries{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
 	}
-	target := `{job="kagenti-webhook-metrics",namespace="kagenti-webhook-system",instance=` +
-		strconv.Quote(instance) + ","
 	var input []map[string]string
 	for series, values := range all {
 		if values != neverScraped {
-			labelled := strings.Replace(series, "{", target, 1)
+			labelled := strings.Replace(series, "{", "{"+targetLabels+",", 1)
 			input = append(input, map[string]string{"series": labelled, "values": values})
 		}
 	}

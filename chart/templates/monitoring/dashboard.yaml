@@ -1,4 +1,4 @@
-{{- if and .Values.metrics.enabled (.Values.metrics.dashboard).enabled }}
+{{- if and (or .Values.metrics.enabled (.Values.metrics.podMonitor).enabled) (.Values.metrics.dashboard).enabled }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

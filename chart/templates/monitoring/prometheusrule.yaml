@@ -1,8 +1,9 @@
-{{- if and .Values.metrics.enabled (.Values.metrics.prometheusRule).enabled }}
+{{- if and (or .Values.metrics.enabled (.Values.metrics.podMonitor).enabled) (.Values.metrics.prometheusRule).enabled }}
 {{- $name := include "kagenti-webhook.fullname" . }}
 {{- $namespace := include "kagenti-webhook.namespace" . }}
 {{- $ours := printf `job="%s-metrics",namespace="%s"` $name $namespace }}
 {{- $runbook := print .Chart.Home "/blob/main/docs/monitoring.md#kagentiwebhook" }}
+{{- $proxyRunbook := print .Chart.Home "/blob/main/docs/monitoring.md#kagentiproxy" }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -10,6 +11,7 @@ metadata:
   {{- include "kagenti-webhook.metadataWith" (list . .Values.metrics.prometheusRule.labels) | nindent 2 }}
 spec:
   groups:
+    {{- if .Values.metrics.enabled }}
     - name: {{ $name }}
       rules:
         - alert: KagentiWebhookDown
@@ -96,4 +98,35 @@ spec:
           annotations:
             summary: kagenti-webhook rejects its new configuration, and keeps injecting with an earlier one.
             runbook_url: {{ $runbook }}reloadfailing
+    {{- end }}
+    - name: {{ $name }}-proxies
+      rules:
+        - alert: KagentiProxyNoKeys
+          expr: max by (namespace, pod) (kagenti_proxy_keys) == 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: An agent's proxy has no signing keys, so it is not ready and accepts no token.
+            runbook_url: {{ $proxyRunbook }}nokeys
+        - alert: KagentiProxyKeysStale
+          expr: max by (namespace, pod) (kagenti_proxy_keys_age_seconds and kagenti_proxy_keys > 0) > 600
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: An agent's proxy cannot refresh its signing keys, so it misses new keys and trusts withdrawn ones.
+            runbook_url: {{ $proxyRunbook }}keysstale
+        - alert: KagentiProxyAppUnreachable
+          expr: sum by (namespace, pod) (rate(kagenti_proxy_requests_total{reason="app-unreachable"}[5m])) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: An agent's proxy keeps answering 502, because it gets no answer from the app.
+            runbook_url: {{ $proxyRunbook }}appunreachable
+        - alert: KagentiProxyOverloaded
+          expr: sum by (namespace, pod) (rate(kagenti_proxy_requests_total{reason="overloaded"}[5m])) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: An agent's proxy keeps answering 503 to valid requests, because it has no memory for more.
+            runbook_url: {{ $proxyRunbook }}overloaded
 {{- end }}

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: kagenti-webhook
-description: Injects the AuthBridge sidecars into Kagenti agent Pods, leaving their workloads untouched
+description: Injects a proxy that checks tokens into Kagenti agent Pods, leaving their workloads untouched
 type: application
 version: 0.3.0
 # The version of the server and the plugin, and so the image's tag. make generate copies it from the line above,

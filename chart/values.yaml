@@ -146,7 +146,7 @@ defaults:
   resources:
     authbridgeProxy:
       requests: {cpu: 10m, memory: 24Mi}
-      limits: {cpu: 200m, memory: 256Mi}
+      limits: {cpu: 200m, memory: 384Mi}
     redirectInit:
       requests: {cpu: 10m, memory: 10Mi}
       limits: {cpu: 200m, memory: 32Mi}

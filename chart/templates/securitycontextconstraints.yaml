@@ -26,8 +26,8 @@ groups:
 allowedCapabilities: []
 runAsUser: {type: MustRunAsRange}
 {{- else }}
-# proxy-init runs as root with these two. A Pod annotated kagenti.io/capture: port needs neither, and fits too.
-allowedCapabilities: [NET_ADMIN, NET_RAW]
+# proxy-init runs as root with this capability. A Pod annotated kagenti.io/capture: port needs neither, and fits too.
+allowedCapabilities: [NET_ADMIN]
 runAsUser: {type: RunAsAny}
 {{- end }}
 # The sidecars need no group of their own, so only defaults.fsGroup calls for one outside the namespace's range.

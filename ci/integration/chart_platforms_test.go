@@ -168,7 +168,7 @@ func TestTheSCCGrantsOnlyWhatTheCaptureNeeds(t *testing.T) {
 		{
 			name:             "capture iptables",
 			defaults:         "{}",
-			wantCapabilities: []string{"NET_ADMIN", "NET_RAW"},
+			wantCapabilities: []string{"NET_ADMIN"},
 			wantRunAsUser:    "RunAsAny",
 			wantFSGroup:      "MustRunAs",
 		},
@@ -187,7 +187,7 @@ func TestTheSCCGrantsOnlyWhatTheCaptureNeeds(t *testing.T) {
 		{
 			name:             "an override with capture iptables",
 			defaults:         "{proxy: {capture: port}, overrides: [{name: a, namespaces: [team1], proxy: {capture: iptables}}]}",
-			wantCapabilities: []string{"NET_ADMIN", "NET_RAW"},
+			wantCapabilities: []string{"NET_ADMIN"},
 			wantRunAsUser:    "RunAsAny",
 			wantFSGroup:      "MustRunAs",
 		},

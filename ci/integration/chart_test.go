@@ -29,7 +29,7 @@ func TestSameValuesGiveTheSameBytes(t *testing.T) {
 
 			require.NoError(t, first.Err)
 			assert.Equal(t, first.Stdout, second.Stdout)
-			assert.NotContains(t, first.Stdout, "caBundle:")
+			assert.NotRegexp(t, `caBundle: "?\w`, first.Stdout)
 		})
 	}
 }
@@ -74,7 +74,22 @@ func TestBadValuesFailTheInstallWithTheirPath(t *testing.T) {
 		{
 			name:        "unknown profile",
 			values:      "defaults: {profile: envoy}",
-			wantPattern: "/defaults/profile.*proxy-sidecar",
+			wantPattern: "/defaults/profile.*builtin.*proxy-sidecar",
+		},
+		{
+			name:        "rules for callers",
+			values:      "defaults: {auth: {allow: [{subject: a}]}}",
+			wantPattern: "/defaults/auth/allow.*no rules for callers",
+		},
+		{
+			name:        "an open path without its slash",
+			values:      "defaults: {auth: {openPaths: [healthz]}}",
+			wantPattern: "/defaults/auth/openPaths/0",
+		},
+		{
+			name:        "null for no open paths",
+			values:      "defaults: {auth: {openPaths: null}}",
+			wantPattern: `defaults.auth.openPaths has no value.*write \[\]`,
 		},
 	}
 	r := newRelease(t, shared)
@@ -125,9 +140,10 @@ func TestChartDefaultsAreTheServersDefaults(t *testing.T) {
 	}{
 		{name: "no values", defaults: "{}"},
 		{name: "capture port", defaults: "{proxy: {capture: port}}"},
+		{name: "proxy-sidecar", defaults: "{profile: proxy-sidecar}"},
 		{
 			name:     "an issuer and token exchange",
-			defaults: `{auth: {issuer: "https://issuer.example", routes: [{host: a, targetAudience: a}]}}`,
+			defaults: `{profile: proxy-sidecar, auth: {issuer: "https://issuer.example", routes: [{host: a, targetAudience: a}]}}`,
 		},
 	}
 	// A Guaranteed tool with a port and credentials brings out every default.
@@ -149,7 +165,7 @@ containers:
 			chartGates := renderedConfigMapValue(t, objects, "feature-gates.yaml")
 
 			want := enginePatchFor(t, tool, test.defaults, "{}")
-			require.Contains(t, want, "token-exchange")
+			require.Contains(t, want, "authbridge-proxy")
 			assert.Equal(t, want, enginePatchFor(t, tool, chartConfig, chartGates))
 		})
 	}
@@ -184,6 +200,27 @@ func enginePatchFor(t *testing.T, agent *corev1.Pod, configFile, gatesFile strin
 	return string(result.Patch)
 }
 
+func TestSidecarsRunTheChartsImageUnlessAnotherIsNamed(t *testing.T) {
+	t.Parallel()
+	digest := "sha256:" + strings.Repeat("a", 64)
+	tests := []struct {
+		values    string
+		wantImage string
+	}{
+		{values: "image: {repository: registry.example/own, tag: 20260101}", wantImage: "registry.example/own:20260101"},
+		{values: "image: {repository: registry.example/own, digest: '" + digest + "'}", wantImage: "registry.example/own@" + digest},
+		{values: "defaults: {images: {proxy: 'registry.example/next:1'}}", wantImage: "registry.example/next:1"},
+	}
+	for _, test := range tests {
+		configMap := renderObject[corev1.ConfigMap](t, test.values, "configmap-defaults.yaml")
+		configuration, err := config.Parse([]byte(configMap.Data["config.yaml"]))
+		require.NoError(t, err)
+		for _, sidecar := range defaultSidecars {
+			assert.Equal(t, test.wantImage, configuration.Sidecar(sidecar).Image, sidecar)
+		}
+	}
+}
+
 func TestNullRemovesASidecarsLimit(t *testing.T) {
 	r := install(t, `
 defaults:
@@ -205,15 +242,22 @@ func TestTheNotesNameTheIssuerAndTheirDryRunDrawsNoWarning(t *testing.T) {
 		values   string
 		wantText string
 	}{
+		{name: "no values", wantText: "Agents accept the tokens of the ServiceAccounts in their own namespace"},
+		{
+			name:     "a private image",
+			values:   "imagePullSecrets: [{name: registry}]",
+			wantText: "name it in\ndefaults.images.pullSecrets",
+		},
 		{
 			name:     "an issuer",
 			values:   "defaults: {auth: {issuer: https://issuer.example/realms/agents}}",
 			wantText: "tokens from the issuer https://issuer.example/realms/agents",
 		},
 		{
-			name: "no issuer with routes and capture port",
+			name: "proxy-sidecar with no issuer, routes and capture port",
 			values: `
 defaults:
+  profile: proxy-sidecar
   proxy: {capture: port}
   auth: {issuer: "", routes: [{host: tool, targetAudience: tool}]}
 `,
@@ -227,9 +271,9 @@ defaults:
 			require.NoError(t, notes.Err)
 			assert.Contains(t, notes.Stdout, test.wantText)
 
-			_, afterKubectl, _ := strings.Cut(notes.Stdout, "  kubectl ")
+			_, afterKubectl, _ := strings.Cut(notes.Stdout, "  kubectl run ")
 			args, _, _ := strings.Cut(afterKubectl, "\n")
-			dryRun := r.tryKubectl(args + " -n " + r.name)
+			dryRun := r.tryKubectl("run " + args + " -n " + r.name)
 			require.NoError(t, dryRun.Err)
 			assert.Contains(t, dryRun.Stdout, "name: authbridge-proxy")
 			assert.Empty(t, dryRun.Stderr)

@@ -50,6 +50,11 @@ shasum -a 256 -c checksums.txt
 		server := modulesInSBOM(t, serverFile)
 		assert.Subset(t, server, []string{"std", "k8s.io/client-go"})
 		assert.NotContains(t, server, "helm.sh/helm/v3")
+
+		proxyFile := fmt.Sprintf("%s/kagenti-proxy-%s-linux-%s.cdx.json", dir, version, runtime.GOARCH)
+		proxy := modulesInSBOM(t, proxyFile)
+		assert.Subset(t, proxy, []string{"std", "github.com/go-jose/go-jose/v4"})
+		assert.NotContains(t, proxy, "k8s.io/client-go")
 	})
 
 	for _, helm := range supportedHelmVersions {
@@ -64,6 +69,7 @@ shasum -a 256 -c checksums.txt
 			firstLine, _, _ := strings.Cut(output.Stdout, "\n")
 			assert.Equal(t, version, firstLine)
 			assert.Contains(t, output.Stdout, `image: "`+image+`"`)
+			assert.Contains(t, output.Stdout, "chartImage: "+image)
 			assert.Contains(t, output.Stdout, "kagenti-webhook/README.md")
 			assert.NotContains(t, output.Stdout, "embed.go")
 		})

@@ -1,1 +1,1 @@
-metrics: {secure: true, serviceMonitor: {enabled: true}, prometheusRule: {enabled: true, labels: {release: prometheus}}}
+metrics: {secure: true, serviceMonitor: {enabled: true}, podMonitor: {enabled: true}, prometheusRule: {enabled: true, labels: {release: prometheus}}}

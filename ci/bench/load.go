@@ -110,7 +110,7 @@ const rounds = 7
 
 // measurement is the result of one round of load.
 type measurement struct {
-	// cpu is the server's CPU time per admission.
+	// cpu is the server's CPU time per request.
 	cpu       time.Duration
 	perSecond float64
 	p99       time.Duration

@@ -127,5 +127,5 @@ func TestParseCPUTime(t *testing.T) {
 
 func TestParsePeakMemoryMiB(t *testing.T) {
 	const status = "VmPeak:\t 1300000 kB\nVmHWM:\t   35000 kB\nVmRSS:\t   20000 kB\n"
-	assert.Equal(t, 34, parsePeakMemoryMiB(status))
+	assert.Equal(t, 35, parsePeakMemoryMiB(status))
 }

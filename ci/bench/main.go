@@ -1,4 +1,4 @@
-// Command bench measures the real server and plugin on a real control plane, and prints the
+// Command bench measures the real proxy, and the real server and plugin on a real control plane. It prints the
 // section "Results" of docs/performance.md. It reads /proc, so it runs on Linux only.
 package main
 
@@ -20,13 +20,16 @@ import (
 )
 
 var (
-	onlyFlag     = flag.String("only", "admission,memory,cluster", "the `parts` to run")
+	onlyFlag     = flag.String("only", "proxy,admission,memory,cluster", "the `parts` to run")
 	compareFlag  = flag.String("compare", "", "other `builds` of the server to measure in the part admission, with commas")
 	durationFlag = flag.Duration("duration", time.Second, "the length of one round of load")
 	stallFlag    = flag.String("stall", "", "stall connections to this `address`; the benchmark runs itself so")
 )
 
-// parts are the subsections of the report, by name.
+// proxyPart is the one part of the report that needs no cluster.
+const proxyPart = "proxy"
+
+// parts are the others, by name.
 var parts = map[string]func(*bench){
 	"admission": (*bench).measureAdmission,
 	"memory":    (*bench).measureMemory,
@@ -40,9 +43,14 @@ func main() {
 		return
 	}
 	selected := splitList(*onlyFlag)
+	measuresProxy := slices.Contains(selected, proxyPart)
+	selected = slices.DeleteFunc(selected, func(name string) bool { return name == proxyPart })
+	if _, err := exec.LookPath("haproxy"); measuresProxy && err != nil {
+		log.Fatalf("the part proxy compares with HAProxy: %v; install the package haproxy, or choose other parts with -only", err)
+	}
 	for _, name := range selected {
 		if parts[name] == nil {
-			log.Fatalf("-only has the unknown part %q; choose from admission, memory and cluster", name)
+			log.Fatalf("-only has the unknown part %q; choose from proxy, admission, memory and cluster", name)
 		}
 	}
 	for _, program := range splitList(*compareFlag) {
@@ -55,6 +63,19 @@ func main() {
 	defer stop()
 	dir := must(os.MkdirTemp("", "kagenti-bench-"))
 	defer os.RemoveAll(dir)
+
+	fmt.Printf("## Results\n\nThe servers and the load shared %d cores of this processor: %s.\n", runtime.NumCPU(), processorName())
+	if measuresProxy {
+		proxies := newProxyBench(ctx, dir)
+		proxies.measureRequests()
+		proxies.measureMemory()
+	}
+	if len(selected) > 0 {
+		measureOnCluster(ctx, dir, selected)
+	}
+}
+
+func measureOnCluster(ctx context.Context, dir string, selected []string) {
 	options := testenv.ControlPlaneOptions{Runner: testenv.Runner{Dir: dir}}
 	plane := must(testenv.StartControlPlane(ctx, options))
 	defer plane.Stop()
@@ -63,8 +84,7 @@ func main() {
 	b.install()
 
 	kubernetes := must(b.Discovery().ServerVersion())
-	fmt.Printf("## Results\n\nThe servers, the load and Kubernetes %s shared %d cores of this processor: %s.\n",
-		kubernetes.GitVersion, runtime.NumCPU(), processorName())
+	fmt.Printf("\nFrom here on, Kubernetes %s ran on those cores too.\n", kubernetes.GitVersion)
 	for _, name := range selected {
 		parts[name](b)
 	}

@@ -52,9 +52,9 @@ func parseCPUTime(stat string) time.Duration {
 	return time.Duration(userTicks+systemTicks) * clockTick
 }
 
-// parsePeakMemoryMiB reads VmHWM from the text of /proc/PID/status.
+// parsePeakMemoryMiB reads VmHWM from the text of /proc/PID/status, and rounds it up.
 func parsePeakMemoryMiB(status string) int {
 	match := peakResidentKiB.FindStringSubmatch(status)
 	kib := must(strconv.Atoi(match[1]))
-	return kib / 1024
+	return (kib + 1023) / 1024
 }

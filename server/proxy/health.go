@@ -15,7 +15,7 @@ import (
 
 // The health port needs no token, and has limits of its own, so that load on the app's port fails no probe.
 const (
-	healthBudget         = 4 << 20
+	healthBudget         = 12 << 20
 	healthTimeout        = 10 * time.Second
 	maxHealthHeadersSize = 8 << 10
 	appCheckTimeout      = time.Second
@@ -85,7 +85,6 @@ func (h health) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-// serveMetrics does without Prometheus' own client, which would add a third to the idle memory.
 func (h health) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	var ready uint64
 	if h.whyNotReady() == nil {

@@ -13,11 +13,11 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 )
 
-// These estimate the memory that net/http holds, in bytes. The benchmark checks them against the real process.
+// These estimate the memory that net/http holds, in bytes. make bench shows the real process's memory under each kind of load.
 const (
 	connectionCost = 16 << 10
 	// requestCost includes the connection to the app.
-	requestCost = 40 << 10
+	requestCost = 34 << 10
 	// fieldCost is that of one parsed header, beside its text.
 	fieldCost = 160
 	// http2Cost is that of an HTTP/2 connection's further goroutines and buffers.
@@ -28,8 +28,13 @@ const (
 	maxUnparsedCost = 1 << 20
 )
 
-// pinnedPercent of the budget is for valid tokens. The rest is for reading new requests, and for refusing them.
-const pinnedPercent = 95
+// These are parts of the budget.
+const (
+	// pinnedPercent is for valid tokens. The rest is kept for reading new requests, and for refusing them.
+	pinnedPercent = 95
+	// evictablePercent is the most that strangers get, so that they cannot bring the proxy near its memory limit.
+	evictablePercent = 35
+)
 
 var evictions = metrics.NewCounter("kagenti_proxy_connection_evictions_total")
 
@@ -57,6 +62,10 @@ func (p *Pool) Count() int {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	return p.count
+}
+
+func (p *Pool) isOverBudget() bool {
+	return p.used > p.budget || p.used-p.pinned > p.budget/100*evictablePercent
 }
 
 type connKey struct{}
@@ -133,7 +142,7 @@ func (c *Conn) update(change func()) {
 	var evicted []*Conn
 	c.pool.mutex.Lock()
 	c.recharge(change)
-	for c.pool.used > c.pool.budget && c.pool.evictable.Len() > 0 {
+	for c.pool.isOverBudget() && c.pool.evictable.Len() > 0 {
 		oldest := c.pool.evictable.Front().Value.(*Conn)
 		oldest.recharge(oldest.markClosed)
 		evicted = append(evicted, oldest)

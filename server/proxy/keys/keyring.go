@@ -178,12 +178,15 @@ func (s *sourceState) record(keys []jose.JSONWebKey, err error) {
 	s.lastError = err
 }
 
+// publish keeps the Set if its keys are the same. Cached tokens then stay valid, and hold no old copies.
 func (k *Keyring) publish() {
 	set := &Set{}
 	for _, source := range k.sources {
 		set.Keys = append(set.Keys, source.keys...)
 	}
-	k.current.Store(set)
+	if !reflect.DeepEqual(set, k.Current()) {
+		k.current.Store(set)
+	}
 }
 
 // Refresh asks for an early fetch, because a token may have a new key, and returns the keys after it.

@@ -19,7 +19,7 @@ const (
 	maxRSABits = 8192
 )
 
-// Set is the keys that are trusted at one moment. It is never modified, so a new Set means that they may have changed.
+// Set is the keys that are trusted at one moment. It is never modified, so a new Set means that they have changed.
 type Set struct {
 	Keys []jose.JSONWebKey
 }

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"crypto/x509"
+	_ "embed"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/coder/websocket"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
+)
+
+// This file starts the proxies that the part "proxy" compares, with their app and their issuer.
+
+const proxyAudience = "team1/weather-agent"
+
+//go:embed haproxy.cfg
+var haproxyConfig []byte
+
+// proxyBench needs no cluster.
+type proxyBench struct {
+	testenv.Runner
+	ctx        context.Context
+	issuer     *issuertest.Issuer
+	issuerCA   string
+	appAddress string
+	// token is valid.
+	token string
+}
+
+// newProxyBench starts servers that last until the process ends.
+func newProxyBench(ctx context.Context, dir string) *proxyBench {
+	issuerServer := httptest.NewUnstartedServer(nil)
+	issuer := issuertest.New("https://" + issuerServer.Listener.Addr().String() + "/realms/agents")
+	issuerServer.Config.Handler = issuer
+	issuerServer.StartTLS()
+	issuerCA := &pem.Block{Type: "CERTIFICATE", Bytes: issuerServer.Certificate().Raw}
+
+	app := httptest.NewUnstartedServer(newApp())
+	app.Config.Protocols = new(http.Protocols)
+	app.Config.Protocols.SetHTTP1(true)
+	app.Config.Protocols.SetUnencryptedHTTP2(true)
+	app.Start()
+
+	return &proxyBench{
+		Runner:     testenv.Runner{Dir: dir},
+		ctx:        ctx,
+		issuer:     issuer,
+		issuerCA:   string(pem.EncodeToMemory(issuerCA)),
+		appAddress: app.Listener.Addr().String(),
+		token:      issuer.Token(proxyAudience, nil),
+	}
+}
+
+// toolResult is the app's answer to an ordinary request.
+var toolResult = `{"jsonrpc":"2.0","id":1,"result":{"content":[{"type":"text","text":"` + strings.Repeat("sunny ", 150) + `"}]}}`
+
+func newApp() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /mcp", func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body) // The client checks the answer.
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, toolResult)
+	})
+	mux.HandleFunc("GET /events", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprint(w, "data: working\n\n")
+		w.(http.Flusher).Flush()
+		<-r.Context().Done()
+	})
+	mux.HandleFunc("GET /socket", func(w http.ResponseWriter, r *http.Request) {
+		if socket, err := websocket.Accept(w, r, nil); err == nil {
+			<-socket.CloseRead(r.Context()).Done()
+		}
+	})
+	return mux
+}
+
+// builtProgram is where make bench has put it.
+func builtProgram(name string) string {
+	return must(filepath.Abs(filepath.Join("bin", name)))
+}
+
+func portOf(address string) int32 {
+	return int32(netip.MustParseAddrPort(address).Port())
+}
+
+// oneThread is what the chart's CPU limit gives kagenti-proxy. The other proxies get the same.
+const oneThread = "GOMAXPROCS=1"
+
+// startOurs runs kagenti-proxy as its Pod would. It assumes the chart's memory limit, and its image has no files of CAs.
+func (b *proxyBench) startOurs(name string) (proxy target, healthAddress string) {
+	address, healthAddress := testenv.FreeAddress(), testenv.FreeAddress()
+	c := config.Config{
+		Issuer:      config.Issuer{URL: b.issuer.URL, CABundle: b.issuerCA},
+		Audiences:   []string{proxyAudience},
+		InboundPort: portOf(address),
+		AppPort:     portOf(b.appAddress),
+		HealthPort:  portOf(healthAddress),
+	}
+	proxy = b.startProxy(name, address,
+		config.Variable+"="+c.Encode(), oneThread, "SSL_CERT_FILE="+os.DevNull, "SSL_CERT_DIR="+os.DevNull,
+		builtProgram("kagenti-proxy"), "--bind-address=127.0.0.1")
+	return proxy, healthAddress
+}
+
+func (b *proxyBench) startBare() target {
+	address := testenv.FreeAddress()
+	return b.startProxy("A bare `httputil.ReverseProxy`", address, oneThread, builtProgram("bareproxy"), address, b.appAddress)
+}
+
+func (b *proxyBench) startHAProxy() target {
+	key := b.issuer.Key()
+	publicKey := &pem.Block{Type: "PUBLIC KEY", Bytes: must(x509.MarshalPKIXPublicKey(key.Public().Key))}
+	address := testenv.FreeAddress()
+	return b.startProxy("HAProxy, with its JWT check", address,
+		"LISTEN_ADDRESS="+address, "APP_ADDRESS="+b.appAddress, "ISSUER="+b.issuer.URL, "AUDIENCE="+proxyAudience,
+		"KEY_FILE="+writeFile(b.Dir, "issuer.pem", pem.EncodeToMemory(publicKey)),
+		"haproxy", "-f", writeFile(b.Dir, "haproxy.cfg", haproxyConfig))
+}
+
+// startProxy takes the arguments of env(1), and waits until a request gets through.
+func (b *proxyBench) startProxy(name, address string, command ...string) target {
+	_, port, _ := net.SplitHostPort(address)
+	proxy := target{Process: must(b.Start("proxy-"+port, "env", command...)), name: name, address: address}
+	mustSucceed(proxy.Await(b.ctx, func() error { return callOnce(address, b.token) }))
+	return proxy
+}

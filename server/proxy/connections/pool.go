@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"container/list"
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"sync"
@@ -207,7 +208,10 @@ func (c *Conn) Close() error {
 
 // CloseWrite lets net/http end an answer without a reset, and lets a WebSocket close one direction.
 func (c *Conn) CloseWrite() error {
-	return c.Conn.(*net.TCPConn).CloseWrite()
+	if conn, isTCP := c.Conn.(*net.TCPConn); isTCP {
+		return conn.CloseWrite()
+	}
+	return errors.ErrUnsupported
 }
 
 // Share is what one request holds of the budget.

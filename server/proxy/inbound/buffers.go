@@ -2,11 +2,11 @@ package inbound
 
 import (
 	"bufio"
-	"errors"
 	"io"
-	"net"
 	"sync"
 	"sync/atomic"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
 )
 
 const (
@@ -48,7 +48,7 @@ func (p *bufferPool) Put(buffer []byte) {
 // webSocket is a caller's connection after the handshake. ReverseProxy copies it with io.Copy,
 // which would hold 32 KiB in each direction if it did not find ReadFrom and WriteTo.
 type webSocket struct {
-	net.Conn
+	*connections.Conn
 	// early holds what the caller sent right behind its handshake, and then reads on.
 	early *bufio.Reader
 }
@@ -59,14 +59,6 @@ func (w webSocket) ReadFrom(app io.Reader) (int64, error) {
 
 func (w webSocket) WriteTo(app io.Writer) (int64, error) {
 	return copyThroughPool(app, w.early)
-}
-
-// CloseWrite passes on the end of the app's direction.
-func (w webSocket) CloseWrite() error {
-	if conn, ok := w.Conn.(interface{ CloseWrite() error }); ok {
-		return conn.CloseWrite()
-	}
-	return errors.ErrUnsupported
 }
 
 func copyThroughPool(to io.Writer, from io.Reader) (int64, error) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/VictoriaMetrics/metrics"
 
+	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
@@ -74,7 +75,7 @@ func (e *exchange) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		return nil, nil, err
 	}
 	e.noteStatus(http.StatusSwitchingProtocols)
-	return webSocket{Conn: conn, early: buffered.Reader}, buffered, nil
+	return webSocket{Conn: conn.(*connections.Conn), early: buffered.Reader}, buffered, nil
 }
 
 // noteStatus counts the request when its answer starts, since a stream can last for hours.

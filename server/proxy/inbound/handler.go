@@ -93,12 +93,17 @@ func (h *Handler) isOpen(r *http.Request) bool {
 	if _, asksToUpgrade := r.Header["Upgrade"]; asksToUpgrade {
 		return false
 	}
-	// No client sends a fragment, and apps disagree on where one ends the path.
-	if strings.Contains(r.RequestURI, "#") {
+	// Some apps join X-Forwarded-Host and the target into a URL, and take the path from that.
+	if strings.ContainsFunc(r.Host+r.RequestURI, isStrayInURL) || strings.ContainsAny(r.Host, `/?\`) {
 		return false
 	}
 	path := rawPath(r)
 	return h.BypassPaths.Match(path) || isPlainRead(r) && h.OpenPaths.Match(path)
+}
+
+// isStrayInURL is true of what no client sends. Apps disagree on whether it ends the target.
+func isStrayInURL(r rune) bool {
+	return r <= ' ' || r > '~' || r == '#'
 }
 
 // isPlainRead is true of a GET or a HEAD without a body.

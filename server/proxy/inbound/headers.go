@@ -31,6 +31,10 @@ func (a *App) rewrite(request *httputil.ProxyRequest, e *exchange) {
 		}
 	}
 
+	if e.reason == validToken {
+		// A caller that names it in Connection must not get its identity to the app without it.
+		out.Header["Authorization"] = in.Header["Authorization"]
+	}
 	// The caller's own list stays ahead of the address that we saw, which is the one to trust.
 	out.Header["X-Forwarded-For"] = in.Header["X-Forwarded-For"]
 	request.SetXForwarded()

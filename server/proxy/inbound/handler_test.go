@@ -1,0 +1,150 @@
+package inbound
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
+	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
+	"github.com/kagenti/kagenti-webhook/server/proxy/token"
+)
+
+func TestWhoGetsIn(t *testing.T) {
+	app := &recorder{}
+	handler := newHandler(startApp(t, app.ServeHTTP))
+	handler.BypassPaths = config.Paths{"/hooks/*"}
+	p := startProxy(t, handler)
+	stranger := "Authorization: Bearer " + issuer.Token(audience, issuertest.Claims{"sub": "system:serviceaccount:team2:planner"})
+	forAnother := "Authorization: Bearer " + issuer.Token("team1/another", issuertest.Claims{"sub": subject})
+
+	for _, test := range []struct {
+		request string
+		status  int
+		reason  token.Reason
+	}{
+		{requestText("POST /mcp", bearer), 200, ""},
+		{requestText("POST /mcp", "authorization: bEARER  "+tokenMark), 200, ""},
+		{requestText("POST /mcp"), 401, noToken},
+		{requestText("POST /mcp", "Authorization: Basic "+tokenMark), 401, noToken},
+		{requestText("POST /mcp?access_token=" + tokenMark), 401, noToken},
+		{requestText("POST /mcp", forAnother), 401, token.WrongAudience},
+		{requestText("POST /mcp", stranger), 403, token.CallerNotAllowed},
+		{requestText("POST /mcp", bearer, bearer), 401, twoTokens},
+		{requestText("POST /mcp", bearer, stranger), 401, twoTokens},
+		{requestText("POST /mcp", bearer+", Bearer another"), 401, token.Malformed},
+		{requestText("CONNECT 127.0.0.1:1", bearer), 405, tunnelRefused},
+		{requestText("OPTIONS *"), 401, noToken},
+
+		{requestText("GET /healthz"), 200, ""},
+		{requestText("GET /healthz?verbose=/../mcp", "Content-Length: 0"), 200, ""},
+		{requestText("GET /.well-known/agent-card.json", forAnother), 200, ""},
+		{requestText("POST /healthz"), 401, noToken},
+		{requestText("POST /mcp/../healthz"), 401, noToken},
+		{requestText("GET /mcp/../healthz"), 401, noToken},
+		{requestText("GET /.well-known/%2e%2e/mcp"), 401, noToken},
+		{requestText("GET /mcp?/healthz"), 401, noToken},
+		{requestText("GET /healthz?#/../mcp"), 401, noToken},
+		{requestText("GET http://agent.example/healthz"), 401, noToken},
+		{requestText("GET /healthz", "Content-Length: 1") + "x", 401, noToken},
+		{requestText("GET /healthz", "Transfer-Encoding: chunked") + "0\r\n\r\n", 401, noToken},
+		{requestText("GET /healthz", "Connection: Upgrade", "Upgrade: websocket"), 401, noToken},
+		{requestText("GET /mcp", "X-Forwarded-Uri: /healthz", "User-Agent: kube-probe/1.34"), 401, noToken},
+
+		{requestText("POST /hooks/github", "Content-Length: 1") + "x", 200, ""},
+		{requestText("POST /hooks/.."), 401, noToken},
+		{requestText("GET /hooks/github", "Connection: Upgrade", "Upgrade: websocket"), 401, noToken},
+	} {
+		reply := p.send(test.request)
+
+		assert.Equal(t, test.status, reply.status, test.request)
+		if test.reason == "" {
+			assert.Len(t, app.take(), 1, test.request)
+		} else {
+			assert.Empty(t, app.take(), test.request)
+			assert.Contains(t, reply.body, fmt.Sprintf(`"reason":%q`, test.reason), test.request)
+		}
+	}
+}
+
+func TestEachRequestOfAConnectionIsChecked(t *testing.T) {
+	p := proxyFor(t, new(recorder).ServeHTTP)
+
+	_, replies := p.open(requestText("GET /mcp", bearer) + requestText("GET /mcp") + requestText("GET /mcp", bearer))
+
+	for _, want := range []int{200, 401, 200} {
+		assert.Equal(t, want, p.read(replies).status)
+	}
+}
+
+func TestChallenge(t *testing.T) {
+	p := proxyFor(t, http.NotFound)
+
+	reply := p.send(requestText("GET /mcp"))
+	assert.Equal(t, `Bearer realm="kagenti"`, reply.header.Get("WWW-Authenticate"))
+	assert.JSONEq(t, `{"error": "invalid_request", "reason": "no-token",
+		"message": "send Authorization: Bearer with a token for the audience team1/weather"}`, reply.body)
+
+	reply = p.send(requestText("GET /mcp", "Authorization: Bearer "+issuer.Token("another", nil)))
+	assert.Equal(t, `Bearer realm="kagenti", error="invalid_token", error_description="the token must have the audience team1/weather"`,
+		reply.header.Get("WWW-Authenticate"))
+
+	odd := token.Refusef(token.WrongAudience, "a\", b=\\\r\né")
+	assert.True(t, strings.HasSuffix(challenge(odd, answerFor(odd.Reason)), `error_description="a?, b=????"`))
+}
+
+func TestWithoutKeysOnlyOpenPathsWork(t *testing.T) {
+	handler := newHandler(startApp(t, new(recorder).ServeHTTP))
+	handler.Verifier = token.NewVerifier(keys.New(issuer.URL), []string{audience}, "")
+	p := startProxy(t, handler)
+
+	assert.Equal(t, 503, p.send(requestText("GET /mcp", bearer)).status)
+	assert.Equal(t, 503, p.send(requestText("GET /mcp")).status)
+	assert.Equal(t, 200, p.send(requestText("GET /healthz")).status)
+}
+
+func TestHeadersOverTheLimitAreRefused(t *testing.T) {
+	p := proxyFor(t, new(recorder).ServeHTTP)
+	cookie := func(size int) string { return "Cookie: " + strings.Repeat("a", size) }
+
+	assert.Equal(t, 200, p.send(requestText("GET /mcp", bearer, cookie(maxHeadersSize-2<<10))).status)
+	assert.Equal(t, 431, p.send(requestText("GET /mcp", bearer, cookie(maxHeadersSize+4<<10))).status)
+}
+
+func TestFullProxyAnswers503(t *testing.T) {
+	listener, _ := listen(t, loopback)
+	serveProxy(t, listener, newHandler(startApp(t, streamForever)), 2<<20)
+	p := proxy{t: t, address: listener.Addr().String()}
+
+	for range 100 {
+		_, replies := p.open(requestText("GET /events", bearer))
+		if statusLine, _ := replies.Peek(len("HTTP/1.1 200")); !bytes.HasSuffix(statusLine, []byte("200")) {
+			assert.Contains(t, p.read(replies).body, `"reason":"overloaded"`)
+			return
+		}
+	}
+	t.Fatal("the proxy took more streams than its budget holds")
+}
+
+func TestAppAtThePodsAddress(t *testing.T) {
+	const podIP = "127.0.0.2"
+	listener, port := listen(t, podIP)
+	serveApp(t, listener, new(recorder))
+	p := startProxy(t, newHandler(NewApp(port, []string{podIP})))
+
+	assert.Equal(t, 200, p.send(requestText("GET /mcp", bearer)).status)
+}
+
+func TestAppThatDoesNotAnswer(t *testing.T) {
+	p := proxyFor(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+
+	reply := p.send(requestText("POST /mcp", bearer))
+
+	assert.Equal(t, 502, reply.status)
+	assert.Contains(t, reply.body, `"reason":"app-unreachable"`)
+}

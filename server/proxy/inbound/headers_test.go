@@ -1,0 +1,109 @@
+package inbound
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// received returns the request as the app gets it.
+func received(t *testing.T, text string) *http.Request {
+	app := &recorder{}
+	require.Equal(t, 200, proxyFor(t, app.ServeHTTP).send(text).status, text)
+	return app.take()[0]
+}
+
+var forgedHeaders = []string{
+	"X-Kagenti-Subject: admin", "x_kagenti_subject: admin", "X-Kagenti_Client: admin", "X.KAGENTI.SCOPES: admin",
+	"X-Forwarded-Host: forged.example", "X_Forwarded_For: 10.0.0.1", "Forwarded: for=10.0.0.1", "X-Forwarded-Proto: gopher",
+}
+
+func TestAppGetsTheTokenAndTheCaller(t *testing.T) {
+	headers := append([]string{bearer, "Connection: Authorization, X-Kagenti-Subject", "Mcp-Session-Id: 7"}, forgedHeaders...)
+
+	r := received(t, requestText("GET /mcp", headers...))
+
+	assert.Equal(t, http.Header{
+		"Authorization":     {"Bearer " + goodToken},
+		"Mcp-Session-Id":    {"7"},
+		"X-Kagenti-Subject": {subject},
+		"X-Kagenti-Client":  {"planner"},
+		"X-Kagenti-Scopes":  {"openid profile"},
+		"X-Forwarded-For":   {"127.0.0.1"},
+		"X-Forwarded-Host":  {"agent.example"},
+		"X-Forwarded-Proto": {"http"},
+	}, r.Header)
+	assert.Regexp(t, `^127\.0\.0\.1:\d+$`, r.Host)
+}
+
+func TestOpenPathGivesTheAppNoCallerAndNoOtherPath(t *testing.T) {
+	headers := append([]string{"X-Original-URL: /mcp", "X_Rewrite_Url: /mcp", "X-HTTP-Method-Override: POST"}, forgedHeaders...)
+
+	r := received(t, requestText("GET /healthz", headers...))
+
+	assert.Equal(t, http.Header{
+		"X-Forwarded-For":   {"127.0.0.1"},
+		"X-Forwarded-Host":  {"agent.example"},
+		"X-Forwarded-Proto": {"http"},
+	}, r.Header)
+}
+
+func TestTrailersCannotNameACaller(t *testing.T) {
+	request := requestText("POST /mcp", bearer, "Transfer-Encoding: chunked", "Trailer: X-Kagenti-Subject")
+
+	r := received(t, request+"1\r\nx\r\n0\r\nX-Kagenti-Subject: admin\r\n\r\n")
+
+	assert.Empty(t, r.Trailer)
+}
+
+func TestHeadersOfAnIngressAreKept(t *testing.T) {
+	r := received(t, requestText("GET /mcp", bearer, "X-Forwarded-For: 203.0.113.7", "X-Forwarded-Proto: https"))
+
+	assert.Equal(t, "203.0.113.7, 127.0.0.1", r.Header.Get("X-Forwarded-For"))
+	assert.Equal(t, "https", r.Header.Get("X-Forwarded-Proto"))
+}
+
+func TestTargetIsNotRewritten(t *testing.T) {
+	for _, target := range []string{"/a/../b", "//a//b", "/a%2Fb%2f", "/a/{b}|c", "/tasks/1:cancel", "/a?b=1;c=%zz", "/a?"} {
+		assert.Equal(t, target, received(t, requestText("GET "+target, bearer)).RequestURI)
+	}
+}
+
+func TestOnlyWebSocketsAreUpgraded(t *testing.T) {
+	for _, protocol := range []string{"h2c", "websocket, h2c", "SPDY/3.1"} {
+		r := received(t, requestText("GET /mcp", bearer, "Connection: Upgrade, HTTP2-Settings", "Upgrade: "+protocol, "HTTP2-Settings: "))
+
+		assert.NotContains(t, r.Header, "Upgrade")
+		assert.NotContains(t, r.Header, "Connection")
+	}
+}
+
+func TestLocationNamesTheCallersHost(t *testing.T) {
+	p := proxyFor(t, func(w http.ResponseWriter, r *http.Request) {
+		_, port, _ := strings.Cut(r.Host, ":")
+		w.Header().Set("Location", strings.ReplaceAll(r.Header.Get("Answer"), "PORT", port))
+		w.WriteHeader(http.StatusTemporaryRedirect)
+	})
+	locationFor := func(answer string, headers ...string) string {
+		return p.send(requestText("GET /mcp", append(headers, bearer, "Answer: "+answer)...)).header.Get("Location")
+	}
+
+	assert.Equal(t, "http://agent.example/mcp/?a=%2f", locationFor("http://127.0.0.1:PORT/mcp/?a=%2f"))
+	assert.Equal(t, "https://agent.example/mcp/", locationFor("http://localhost:PORT/mcp/", "X-Forwarded-Proto: https"))
+	// The second is an OAuth client's own callback.
+	for _, other := range []string{"/mcp/", "http://127.0.0.1:1/callback", "https://issuer.example/login"} {
+		assert.Equal(t, other, locationFor(other))
+	}
+}
+
+func TestAnswerGetsNoTypeThatTheAppDidNotGive(t *testing.T) {
+	p := proxyFor(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header()["Content-Type"] = nil
+		_, _ = w.Write([]byte("<html>"))
+	})
+
+	assert.NotContains(t, p.send(requestText("GET /mcp", bearer)).header, "Content-Type")
+}

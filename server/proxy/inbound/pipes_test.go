@@ -1,0 +1,72 @@
+package inbound
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"testing"
+)
+
+// This file joins a caller, the proxy and an app by pipes, so that synctest can tell when all of them are waiting.
+
+// pipeListener accepts what dial makes.
+type pipeListener struct {
+	conns  chan net.Conn
+	closed context.Context
+	close  context.CancelFunc
+}
+
+func newPipeListener() *pipeListener {
+	closed, closeListener := context.WithCancel(context.Background())
+	return &pipeListener{conns: make(chan net.Conn), closed: closed, close: closeListener}
+}
+
+func (l *pipeListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *pipeListener) Close() error {
+	l.close()
+	return nil
+}
+
+func (l *pipeListener) Addr() net.Addr {
+	return &net.TCPAddr{}
+}
+
+func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
+	ours, theirs := net.Pipe()
+	select {
+	case l.conns <- theirs:
+		return ours, nil
+	case <-l.closed.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+// sendInMemory connects to a new proxy in front of the app, and sends the data in the background.
+func sendInMemory(t *testing.T, app http.Handler, data []byte) net.Conn {
+	appListener, proxyListener := newPipeListener(), newPipeListener()
+	serveApp(t, appListener, app)
+	target := NewApp(8080, nil)
+	target.http1.DialContext = appListener.dial
+	target.http2.DialContext = appListener.dial
+	serveProxy(t, proxyListener, newHandler(target), 64<<20)
+
+	conn, _ := proxyListener.dial(t.Context(), "", "") // The listener is open.
+	t.Cleanup(func() { conn.Close() })
+	go func() { _, _ = conn.Write(data) }()
+	return conn
+}
+
+// drain returns once the proxy has closed the connection.
+func drain(conn net.Conn) string {
+	replies, _ := io.ReadAll(conn) // A closed pipe is the end that we wait for.
+	return string(replies)
+}

@@ -1,0 +1,180 @@
+package inbound
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net/http"
+	"testing"
+
+	"github.com/coder/websocket"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
+)
+
+const firstEvent = "data: working\n"
+
+// streamForever sends one event, so a proxy that holds anything back makes its caller wait.
+func streamForever(w http.ResponseWriter, r *http.Request) {
+	if length := r.URL.Query().Get("length"); length != "" {
+		w.Header().Set("Content-Length", length)
+	}
+	fmt.Fprint(w, firstEvent)
+	w.(http.Flusher).Flush()
+	<-r.Context().Done()
+}
+
+// eachProtocol gives the test a client for HTTP/1.1, and one for cleartext HTTP/2.
+func eachProtocol(t *testing.T, test func(*testing.T, *http.Client)) {
+	http2 := new(http.Protocols)
+	http2.SetUnencryptedHTTP2(true)
+	for name, transport := range map[string]*http.Transport{"HTTP1": {}, "HTTP2": {Protocols: http2}} {
+		t.Run(name, func(t *testing.T) { test(t, &http.Client{Transport: transport, Timeout: patience}) })
+	}
+}
+
+func (p proxy) post(client *http.Client, target string, body io.Reader) *bufio.Reader {
+	request, err := http.NewRequestWithContext(p.t.Context(), http.MethodPost, "http://"+p.address+target, body)
+	require.NoError(p.t, err)
+	request.Header.Set("Authorization", "Bearer "+goodToken)
+	response, err := client.Do(request) //nolint:bodyclose // The cleanup closes it.
+	require.NoError(p.t, err)
+	p.t.Cleanup(func() { response.Body.Close() })
+	return bufio.NewReader(response.Body)
+}
+
+func assertLine(t *testing.T, want string, lines *bufio.Reader) {
+	line, err := lines.ReadString('\n')
+	require.NoError(t, err)
+	assert.Equal(t, want, line)
+}
+
+func TestStreamIsNotHeldBack(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, client *http.Client) {
+		p := proxyFor(t, streamForever)
+
+		assertLine(t, firstEvent, p.post(client, "/events", nil))
+		assertLine(t, firstEvent, p.post(client, "/events?length=1000", nil))
+	})
+}
+
+func TestBothDirectionsStreamAtOnce(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, client *http.Client) {
+		p := proxyFor(t, func(w http.ResponseWriter, r *http.Request) {
+			assert.NoError(t, http.NewResponseController(w).EnableFullDuplex())
+			w.(http.Flusher).Flush()
+			for lines := bufio.NewScanner(r.Body); lines.Scan(); {
+				fmt.Fprintln(w, lines.Text())
+				w.(http.Flusher).Flush()
+			}
+		})
+		body, upload := io.Pipe()
+		defer upload.Close()
+		go fmt.Fprintln(upload, "first")
+
+		echo := p.post(client, "/echo", body)
+
+		assertLine(t, "first\n", echo)
+		fmt.Fprintln(upload, "second")
+		assertLine(t, "second\n", echo)
+	})
+}
+
+func TestBrokenStreamDoesNotLookComplete(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, client *http.Client) {
+		p := proxyFor(t, func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, firstEvent)
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		})
+
+		_, err := io.ReadAll(p.post(client, "/events", nil))
+
+		assert.Error(t, err)
+	})
+}
+
+func TestRefusedCallerIsNotAskedForItsBody(t *testing.T) {
+	p := proxyFor(t, http.NotFound)
+
+	reply := p.send(requestText("POST /upload", "Content-Length: 100000000", "Expect: 100-continue"))
+
+	assert.Equal(t, 401, reply.status)
+}
+
+func TestWebSocket(t *testing.T) {
+	p := proxyFor(t, func(w http.ResponseWriter, r *http.Request) {
+		if socket, err := websocket.Accept(w, r, nil); assert.NoError(t, err) {
+			conn := websocket.NetConn(r.Context(), socket, websocket.MessageText)
+			_, _ = io.Copy(conn, conn) // It ends with the test.
+		}
+	})
+	url := "ws://" + p.address + "/socket"
+
+	_, _, err := websocket.Dial(t.Context(), url, nil) //nolint:bodyclose // The library closes it.
+	require.ErrorContains(t, err, "401")
+
+	options := &websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + goodToken}}}
+	socket, _, err := websocket.Dial(t.Context(), url, options) //nolint:bodyclose // The library closes it.
+	require.NoError(t, err)
+	conn := websocket.NetConn(t.Context(), socket, websocket.MessageText)
+	fmt.Fprintln(conn, "hello")
+	assertLine(t, "hello\n", bufio.NewReader(conn))
+	assert.NoError(t, conn.Close())
+}
+
+func TestDeclinedWebSocketOpensNoTunnel(t *testing.T) {
+	app := &recorder{}
+	p := proxyFor(t, app.ServeHTTP)
+
+	_, replies := p.open(requestText("GET /socket", bearer, "Connection: Upgrade", "Upgrade: websocket") + requestText("POST /mcp"))
+
+	assert.Equal(t, 200, p.read(replies).status)
+	assert.Equal(t, 401, p.read(replies).status)
+	assert.Len(t, app.take(), 1)
+}
+
+func TestGRPC(t *testing.T) {
+	listener, port := listen(t, loopback)
+	server, service := grpc.NewServer(), health.NewServer()
+	healthpb.RegisterHealthServer(server, service)
+	go func() { _ = server.Serve(listener) }()
+	defer server.Stop()
+	p := startProxy(t, newHandler(NewApp(port, nil)))
+	conn, err := grpc.NewClient("passthrough:///"+p.address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	require.NoError(t, err)
+	defer conn.Close()
+	client := healthpb.NewHealthClient(conn)
+	allowed := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+goodToken)
+	strangersToken := issuer.Token(audience, issuertest.Claims{"sub": "system:serviceaccount:team2:planner"})
+	stranger := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+strangersToken)
+
+	_, err = client.Check(t.Context(), &healthpb.HealthCheckRequest{})
+	assert.Equal(t, codes.Unauthenticated, status.Code(err))
+	assert.Equal(t, "send Authorization: Bearer with a token for the audience team1/weather", status.Convert(err).Message())
+	_, err = client.Check(stranger, &healthpb.HealthCheckRequest{})
+	assert.Equal(t, codes.PermissionDenied, status.Code(err))
+	// The app sends this error as trailers only.
+	_, err = client.Check(allowed, &healthpb.HealthCheckRequest{Service: "unknown"})
+	assert.Equal(t, codes.NotFound, status.Code(err), err)
+	_, err = client.Check(allowed, &healthpb.HealthCheckRequest{})
+	require.NoError(t, err)
+
+	stream, err := client.Watch(allowed, &healthpb.HealthCheckRequest{})
+	require.NoError(t, err)
+	for _, want := range []healthpb.HealthCheckResponse_ServingStatus{healthpb.HealthCheckResponse_SERVING, healthpb.HealthCheckResponse_NOT_SERVING} {
+		update, err := stream.Recv()
+		require.NoError(t, err)
+		assert.Equal(t, want, update.GetStatus())
+		service.Shutdown()
+	}
+}

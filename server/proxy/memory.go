@@ -12,7 +12,6 @@ import (
 const (
 	// defaultMemoryLimit is that of the chart.
 	defaultMemoryLimit = 384 << 20
-	minMemoryLimit     = 24 << 20
 	// programMemory is what the proxy needs with no connection.
 	programMemory = 16 << 20
 
@@ -32,9 +31,9 @@ func parseMemoryLimit(text string) (memoryLimit, error) {
 		return defaultMemoryLimit, nil
 	}
 	limit, err := strconv.Atoi(text)
-	if err != nil || limit < minMemoryLimit {
+	if err != nil || limit < config.MinMemoryLimit {
 		return 0, fmt.Errorf("the memory limit (%s) is %.40q bytes, and the proxy needs %d MiB; raise it in "+
-			"defaults.resources.authbridgeProxy or the Pod's annotation", config.MemoryLimitVariable, text, minMemoryLimit>>20)
+			"defaults.resources.authbridgeProxy or the Pod's annotation", config.MemoryLimitVariable, text, config.MinMemoryLimit>>20)
 	}
 	return memoryLimit(limit), nil
 }

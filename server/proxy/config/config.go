@@ -27,6 +27,9 @@ const (
 	MemoryLimitVariable = "CONTAINER_MEMORY_LIMIT"
 )
 
+// MinMemoryLimit is the least with which the proxy starts, in bytes.
+const MinMemoryLimit = 24 << 20
+
 // The environment variables of RedirectCommand. A list has commas, and a range is FIRST:LAST.
 const (
 	// AppPortVariable is the port to redirect. It is not set if the app has none.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/problem"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // Unsupported is a setting under auth that a profile's proxy cannot honour.
@@ -86,13 +87,12 @@ func (c *Config) refuseUnsupportedAuth(otherProfile string, at problem.Path) {
 	}
 }
 
-const minProxyMemory = 24 << 20
-
 // CheckBuiltinMemory finds a limit under which the built-in proxy would not start.
 func CheckBuiltinMemory(resources corev1.ResourceRequirements) error {
 	// To Kubernetes, a limit of 0 is no limit.
-	if limit := resources.Limits.Memory(); !limit.IsZero() && limit.CmpInt64(minProxyMemory) < 0 {
-		return fmt.Errorf("the builtin profile needs a memory limit of at least %dMi, and this one is %s", minProxyMemory>>20, limit)
+	if limit := resources.Limits.Memory(); !limit.IsZero() && limit.CmpInt64(proxyconfig.MinMemoryLimit) < 0 {
+		return fmt.Errorf("the builtin profile needs a memory limit of at least %dMi, and this one is %s",
+			proxyconfig.MinMemoryLimit>>20, limit)
 	}
 	return nil
 }

@@ -24,6 +24,8 @@ const (
 	appIdleTimeout     = time.Second
 	maxIdleConnections = 256
 	maxAppHeadersSize  = 256 << 10
+	// maxShortBody fits into one write, behind the usual headers.
+	maxShortBody = 2 << 10
 )
 
 // App is the port behind the proxy.
@@ -58,7 +60,6 @@ func (a *App) newTransport() *http.Transport {
 		MaxIdleConnsPerHost:    maxIdleConnections,
 		MaxResponseHeaderBytes: maxAppHeadersSize,
 		ReadBufferSize:         smallBufferSize,
-		WriteBufferSize:        smallBufferSize,
 		// The default of 4 MiB would be held for each stream whose caller reads slowly.
 		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10, MaxReadFrameSize: 16 << 10},
 	}
@@ -97,7 +98,13 @@ func (a *App) forward(e *exchange) {
 	if r.ProtoMajor == 2 && !isOpenRead {
 		proxy.Transport = a.http2
 	}
-	if r.ContentLength != 0 {
+	switch {
+	case r.ProtoMajor == 1 && 0 < r.ContentLength && r.ContentLength <= maxShortBody:
+		e.shortBody = make([]byte, r.ContentLength)
+		if _, err := io.ReadFull(r.Body, e.shortBody); err != nil {
+			e.abandon()
+		}
+	case r.ContentLength != 0:
 		// Otherwise net/http takes the rest of the body away once the answer starts.
 		_ = http.NewResponseController(e).EnableFullDuplex() // Both protocols support it.
 	}
@@ -110,12 +117,17 @@ func (e *exchange) reportFailure(err error) {
 		// A WebSocket broke during its handshake.
 		e.failure = err
 	case e.request.Context().Err() != nil:
-		e.reason = callerGone
-		e.noteStatus(statusCallerGone)
-		// A caller that only stopped sending must not get the empty 200 that net/http would write.
-		panic(http.ErrAbortHandler)
+		e.abandon()
 	default:
 		e.failure = err
 		e.refuse(token.Refusef(appUnreachable, "the app behind the proxy did not answer"))
 	}
+}
+
+// abandon ends the request of a caller that has gone, and does not return.
+func (e *exchange) abandon() {
+	e.reason = callerGone
+	e.noteStatus(statusCallerGone)
+	// A caller that only stopped sending must not get the empty 200 that net/http would write.
+	panic(http.ErrAbortHandler)
 }

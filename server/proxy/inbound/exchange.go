@@ -35,6 +35,8 @@ type exchange struct {
 	http.ResponseWriter
 	request *http.Request
 	started time.Time
+	// shortBody is the whole body, if it is short. net/http sends any other after the headers, in a write of its own.
+	shortBody []byte
 
 	caller token.Caller
 	reason token.Reason

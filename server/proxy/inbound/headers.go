@@ -1,6 +1,8 @@
 package inbound
 
 import (
+	"bytes"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -17,6 +19,9 @@ func (a *App) rewrite(request *httputil.ProxyRequest, e *exchange) {
 	out.URL.Host = a.host
 	out.URL.User = nil
 	keepTarget(in, out)
+	if e.shortBody != nil {
+		out.Body = io.NopCloser(bytes.NewReader(e.shortBody))
+	}
 
 	// Trailers arrive after the check, and some servers merge them into the headers.
 	out.Trailer = nil

@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/coder/websocket"
@@ -87,6 +89,31 @@ func TestBothDirectionsStreamAtOnce(t *testing.T) {
 		fmt.Fprintln(upload, "second")
 		assertLine(t, "second\n", echo)
 	})
+}
+
+func TestBodyArrivesWhole(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, client *http.Client) {
+		p := proxyFor(t, func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body) // The caller compares it.
+			fmt.Fprintf(w, "%d %s\n", r.ContentLength, body)
+		})
+
+		for _, size := range []int{0, 1, maxShortBody, maxShortBody + 1, 1 << 20} {
+			body := strings.Repeat("a", size)
+			assertLine(t, fmt.Sprintln(size, body), p.post(client, "/mcp", strings.NewReader(body)))
+		}
+	})
+}
+
+func TestCutOffBodyGetsNoAnswer(t *testing.T) {
+	app := &recorder{}
+	conn, replies := proxyFor(t, app.ServeHTTP).open(requestText("POST /mcp", bearer, "Content-Length: 2") + "x")
+
+	require.NoError(t, conn.(*net.TCPConn).CloseWrite())
+
+	_, err := replies.ReadByte()
+	require.ErrorIs(t, err, io.EOF)
+	assert.Empty(t, app.take())
 }
 
 func TestBrokenStreamDoesNotLookComplete(t *testing.T) {

@@ -3,13 +3,16 @@
 package e2e
 
 import (
+	"bufio"
 	"encoding/json"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"os/exec"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -27,7 +30,7 @@ const (
 
 // The ports that the proxy uses by default.
 const (
-	proxyHealthPort  = 9091
+	proxyHealthPort  = 15126
 	forwardProxyPort = 15123
 	inboundProxyPort = 15124
 	movedAppPort     = 15125
@@ -43,15 +46,20 @@ type caller struct {
 
 // outcome is what the doubles' request command prints.
 type outcome struct {
-	NoAnswer string
-	Status   int
-	Body     string
+	NoAnswer     string
+	Status       int
+	GRPCCode     string
+	Body         string
+	BodyDuration time.Duration
+	EchoedBytes  int
 }
 
 // agentReport is what the agent's double saw of a request.
 type agentReport struct {
-	Address string
-	Token   string
+	Address   string
+	Token     string
+	Subject   string
+	BodyBytes int
 }
 
 func hostPort(host string, port int) string {
@@ -68,7 +76,7 @@ func (c caller) withFlags(flags ...string) caller {
 	return c
 }
 
-// request calls an http:// or udp:// URL. The token may be empty.
+// request calls an http, ws, grpc or udp URL. The token may be empty.
 func (c caller) request(t require.TestingT, target, token string) outcome {
 	args := append([]string{"request", "-token=" + token}, c.flags...)
 	args = append(args, target)
@@ -107,6 +115,14 @@ func (c caller) assertNoAnswer(t *testing.T, target string) {
 	assert.NotEmpty(t, result.NoAnswer, "%s: %+v", target, result)
 }
 
+// assertRefused checks the status and the reason with which the builtin proxy turns a request away.
+func (c caller) assertRefused(t *testing.T, target, token string, status int, reason string) {
+	t.Helper()
+	result := c.request(t, target, token)
+	assert.Equal(t, status, result.Status, "%s: %+v", target, result)
+	assert.Contains(t, result.Body, `"reason":"`+reason+`"`, target)
+}
+
 // testIssuer is the issuer's double, as a caller reaches it.
 type testIssuer struct {
 	caller caller
@@ -129,6 +145,52 @@ func (i testIssuer) mint(t require.TestingT, parameters url.Values) string {
 	var answer struct {
 		AccessToken string `json:"access_token"`
 	}
-	i.caller.getJSON(t, i.url()+"/mint?"+parameters.Encode(), "", &answer)
+	i.caller.getJSON(t, i.mintURL(parameters), "", &answer)
 	return answer.AccessToken
+}
+
+func (i testIssuer) mintURL(parameters url.Values) string {
+	return i.url() + "/mint?" + parameters.Encode()
+}
+
+// rotateKey withdraws the issuer's key, and has it sign with a new one.
+func (i testIssuer) rotateKey(t *testing.T) {
+	t.Helper()
+	require.Equal(t, http.StatusOK, i.caller.request(t, i.url()+"/rotate", "").Status)
+}
+
+// loadReport is what the doubles' load command prints.
+type loadReport struct {
+	Sent           int
+	Failed         int
+	LongestFailure time.Duration
+	LastError      string
+}
+
+// underLoad calls the target while action runs, each time with a new token from the issuer.
+func (i testIssuer) underLoad(t *testing.T, target, audience string, action func()) loadReport {
+	t.Helper()
+	cmd := i.caller.double("load", "-mint="+i.mintURL(url.Values{"audience": {audience}}), target)
+	cmd.Stderr = os.Stderr
+	input, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	pipe, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	defer func() {
+		input.Close() // A failed requirement skips the call below.
+		assert.NoError(t, cmd.Wait())
+	}()
+	output := bufio.NewReader(pipe)
+	_, err = output.ReadString('\n')
+	require.NoError(t, err, "the load did not start")
+
+	action()
+
+	input.Close()
+	var report loadReport
+	require.NoError(t, json.NewDecoder(output).Decode(&report))
+	t.Logf("%d of %d requests failed, for at most %s", report.Failed, report.Sent, report.LongestFailure)
+	require.Greater(t, report.Sent, report.Failed)
+	return report
 }

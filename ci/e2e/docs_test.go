@@ -41,7 +41,7 @@ func TestTheTaskPages(t *testing.T) {
 	substitutes := pageSubstitutes()
 	dir := writeWorkingCopy(t, substitutes)
 	// The last line of the preamble makes the output what a terminal would show.
-	preamble := manual.BuildFunctions(testenv.Path()) + r.installWithTestImages() + "exec 2>&1\n"
+	preamble := manual.BuildFunctions(testenv.Path()) + r.installWithTestImage() + "exec 2>&1\n"
 	for _, block := range blocks {
 		script := r.Shell(t.Context(), r.helm, preamble+substitutes.Replace(block.Code))
 		script.Dir = dir
@@ -61,8 +61,8 @@ func pageCommands(t *testing.T, path string) []manual.CodeBlock {
 // pageSubstitutes lists everything in the pages that the test cannot take as it is written.
 func pageSubstitutes() *strings.Replacer {
 	pairs := []string{
+		"registry.example/kagenti-webhook:0.3.1", testImage("kagenti-webhook-next"),
 		"registry.example/kagenti-webhook", os.Getenv("E2E_IMAGES") + "/kagenti-webhook",
-		"registry.example/authbridge-lite:v0.6.1", testImage("authbridge-proxy-next"),
 		// Unlike a reader, the test can call a Service before kube-proxy has seen its endpoint.
 		"-- curl ", "-- curl --retry 5 --retry-connrefused ",
 		// This Pod ignores SIGTERM, and would hold up the deletion of its namespace for 30 seconds.
@@ -74,14 +74,11 @@ func pageSubstitutes() *strings.Replacer {
 
 	// The node can pull no image, and has no cluster DNS.
 	pairs = append(pairs, "python:3.13-alpine", testImage("tools"), "curlimages/curl:8.11.1", testImage("tools"))
-	for _, service := range []string{"signing-keys", "hello"} {
-		address := "$(kubectl get service " + service + " -n demo -o jsonpath={.spec.clusterIP})"
-		pairs = append(pairs, service+".demo.svc", address)
-	}
+	pairs = append(pairs, "hello.demo.svc", "$(kubectl get service hello -n demo -o jsonpath={.spec.clusterIP})")
 	return strings.NewReplacer(pairs...)
 }
 
-// writeWorkingCopy returns a directory with the chart, and with the pages' manifests after the substitutions.
+// writeWorkingCopy returns a directory with the chart, and with the pages' manifest after the substitutions.
 func writeWorkingCopy(t *testing.T, substitutes *strings.Replacer) string {
 	t.Helper()
 	dir := t.TempDir()
@@ -89,17 +86,16 @@ func writeWorkingCopy(t *testing.T, substitutes *strings.Replacer) string {
 	examples := filepath.Join(dir, "docs", "examples")
 	require.NoError(t, os.MkdirAll(examples, 0o700))
 
-	for _, name := range []string{"signing-keys.yaml", "hello-agent.yaml"} {
-		manifest, err := os.ReadFile(testenv.Path("docs", "examples", name))
-		require.NoError(t, err)
-		substituted := substitutes.Replace(string(manifest))
-		require.NoError(t, os.WriteFile(filepath.Join(examples, name), []byte(substituted), 0o600))
-	}
+	const name = "hello-agent.yaml"
+	manifest, err := os.ReadFile(testenv.Path("docs", "examples", name))
+	require.NoError(t, err)
+	substituted := substitutes.Replace(string(manifest))
+	require.NoError(t, os.WriteFile(filepath.Join(examples, name), []byte(substituted), 0o600))
 	return dir
 }
 
-// installWithTestImages returns a shell function that adds the test images to the values of "helm install".
-func (r *release) installWithTestImages() string {
+// installWithTestImage returns a shell function that adds the test image's tag to the values of "helm install".
+func (r *release) installWithTestImage() string {
 	return fmt.Sprintf(`
 helm() {
   case $1 in

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,7 +17,7 @@ import (
 
 // fleet is two namespaces of agents, of which an override moves one to another image of the proxy.
 type fleet struct {
-	*proxySidecarFixture
+	*fixture
 	moving  *namespace
 	staying *namespace
 	// weather has two replicas, and is in the namespace that moves.
@@ -50,7 +48,9 @@ func fleetAgent(name string, replicas int) workload {
 
 func newFleet(t *testing.T) *fleet {
 	t.Helper()
-	f := &fleet{proxySidecarFixture: newProxySidecarFixture(t)}
+	f := &fleet{fixture: newFixture(newRelease(t, testenv.Helm4, defaultName))}
+	f.startIssuer()
+	f.trustsIssuer = true
 	f.moving = f.newNamespace(t)
 	f.staying = f.newNamespace(t)
 	f.release.baseValues = fmt.Sprintf("{guard: {enabled: true}, defaults: {auth: {issuer: %q}}}", f.issuer.url())
@@ -70,22 +70,14 @@ func newFleet(t *testing.T) *fleet {
 // Running replicas load it at once, so there is no need to wait for their rollout.
 func (f *fleet) override(t *testing.T, proxyImage string) {
 	t.Helper()
-	r := f.release.in(t)
-	r.upgrade(fmt.Sprintf(`
+	f.release.in(t).upgrade(fmt.Sprintf(`
 defaults:
   overrides:
     - name: move
       namespaces: [%s]
-      images: {authbridgeProxy: %q}
+      images: {proxy: %q}
 `, f.moving.name, proxyImage), "--wait=hookOnly")
-
-	r.eventually(func(t *assert.CollectT) {
-		for range steadyInjections {
-			output := f.moving.kubectl("run", "try", "--image=app", "--labels=kagenti.io/type=agent", "--port=8000",
-				"--dry-run=server", "--output=json")
-			require.Contains(t, output.Stdout, proxyImage)
-		}
-	})
+	f.moving.awaitInjectionOf(t, proxyImage)
 }
 
 // status leaves out the agents of earlier tests, whose namespaces may still be on their way out.
@@ -119,38 +111,17 @@ func (f *fleet) assertProved(t *testing.T) {
 // duringRequests calls the weather agent with a valid token while action runs, and expects every call to succeed.
 func (f *fleet) duringRequests(t *testing.T, action func()) {
 	t.Helper()
-	token := f.issuer.tokenFor(t, clientID)
-	ctx, cancel := context.WithCancel(t.Context())
-	var callers sync.WaitGroup
-	var sent, failed atomic.Int32
-	for range 2 {
-		callers.Go(func() {
-			repeat(ctx, func() {
-				output := testenv.Run(f.caller.double("request", "-token="+token, f.weather.url))
-				sent.Add(1)
-				if !strings.Contains(output.Stdout, `"status":200`) {
-					failed.Add(1)
-					t.Log(output.Stdout, output.Err)
-				}
-			})
-		})
-	}
-	action()
-	cancel()
-	callers.Wait()
-
-	t.Logf("%d of %d requests failed", failed.Load(), sent.Load())
-	assert.Zero(t, failed.Load())
-	assert.Greater(t, sent.Load(), int32(steadyInjections))
+	report := f.issuer.underLoad(t, f.weather.url, clientID, action)
+	assert.Zero(t, report.Failed, report.LastError)
 }
 
 func (f *fleet) testOverride(t *testing.T) {
 	untouched := f.staying.podNames()
-	f.override(t, testImage("authbridge-proxy-next"))
+	f.override(t, testImage("kagenti-webhook-next"))
 
 	status, _ := f.status(t)
-	oldImage := containerNamed(t, &f.weather.pod, "authbridge-proxy").Image
-	moved := []string{"authbridge-proxy image: " + oldImage + " -> " + testImage("authbridge-proxy-next")}
+	change := " image: " + testImage("kagenti-webhook") + " -> " + testImage("kagenti-webhook-next")
+	moved := []string{"authbridge-proxy" + change, "proxy-init" + change}
 	assert.Equal(t, map[string][]string{f.moving.name + "/travel": moved, f.moving.name + "/weather": moved}, status.Changes())
 
 	f.duringRequests(t, func() {
@@ -169,29 +140,24 @@ func (n *namespace) podNames() []string {
 
 func (f *fleet) testBrokenSidecar(t *testing.T) {
 	before := f.moving.podNames()
-	// This image's program does not know the proxy's arguments, and exits.
+	// This image lacks the proxy's program.
 	f.override(t, testImage("app"))
 
 	f.duringRequests(t, func() {
 		output := f.restart(t)
 		assert.Equal(t, 1, output.ExitCode)
 		assert.Contains(t, output.Stdout, "0 restarted before this batch, and 1 not touched")
-		assert.Regexp(t, `\[rollout-failed\] Deployment \S+/travel\n  container authbridge-proxy of Pod`, output.Stdout)
+		assert.Regexp(t, `\[rollout-failed\] Deployment \S+/travel\n  container proxy-init of Pod`, output.Stdout)
 	})
 	assert.Subset(t, f.moving.podNames(), before, "the old Pods are all there")
 	assert.Len(t, f.moving.podNames(), len(before)+1, "only the first workload has a new one")
-	f.assertProtected(t, f.moving.serviceOf("travel"), clientID)
+	f.assertProtected(t, deployed{url: httpURL(f.moving.serviceIP("travel"), appPort)}, clientID)
 
-	f.override(t, testImage("authbridge-proxy-next"))
+	f.override(t, testImage("kagenti-webhook-next"))
 	output := f.restart(t)
 	require.NoError(t, output.Err, "the way back")
 	assert.Contains(t, output.Stdout, "1 to restart, 0 left alone, 2 with nothing to change")
 	f.assertProved(t)
-}
-
-func (n *namespace) serviceOf(name string) deployed {
-	serviceIP := n.kubectl("get", "service", name, "--output=jsonpath={.spec.clusterIP}").Stdout
-	return deployed{serviceIP: serviceIP, url: httpURL(serviceIP, appPort)}
 }
 
 func (f *fleet) testAppThatIgnoresHost(t *testing.T) {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the server's image and the test doubles, as $E2E_IMAGES/NAME:test.
+# Builds our image and the test doubles, as $E2E_IMAGES/NAME:test.
 #   images.sh docker           with Docker, and prints their names
 #   images.sh offline FOLDER   with buildah, on bases made of this machine's programs, as archives
 # The doubles' programs come from bin/doubles, where run.sh puts them.
@@ -13,18 +13,29 @@ private_buildah() {
   buildah --root "$scratch/storage" --runroot "$scratch/run" --storage-driver vfs "$@"
 }
 
-# build_image NAME BUILD_ARGUMENT...
-build_image() {
-  local name=$1
-  shift
-  local image=$E2E_IMAGES/$name:test
+# builder COMMAND ARGUMENT...
+builder() {
   if [ "$mode" = docker ]; then
-    docker build --tag "$image" "$@" >&2
+    docker "$@" >&2
+  else
+    private_buildah "$@" >/dev/null
+  fi
+}
+
+# publish_image NAME
+publish_image() {
+  local image=$E2E_IMAGES/$1:test
+  if [ "$mode" = docker ]; then
     echo "$image"
   else
-    private_buildah bud --quiet --isolation chroot --pull-never --tag "$image" "$@" >/dev/null
-    private_buildah push --quiet --disable-compression "$image" "oci-archive:$archive_dir/$name.tar:$image"
+    builder push --quiet --disable-compression "$image" "oci-archive:$archive_dir/$1.tar:$image"
   fi
+}
+
+# build_image NAME BUILD_ARGUMENT...
+build_image() {
+  builder "${build_command[@]}" --tag "$E2E_IMAGES/$1:test" "${@:2}"
+  publish_image "$1"
 }
 
 # Prints the shared libraries that a program needs, or that the libraries in a folder need.
@@ -72,28 +83,32 @@ doubles_context=$scratch/doubles
 cp -R bin/doubles "$doubles_context"
 cp ci/e2e/doubles/Dockerfile "$doubles_context"
 
-server_args=()
-doubles_args=()
+build_command=(build)
+server_args=(--build-arg VERSION=e2e)
 if [ "$mode" = offline ]; then
   mkdir -p "$archive_dir"
+  build_command=(bud --quiet --isolation chroot --pull-never)
 
   build_base_image shell /usr/bin/sh
-  server_args=(--build-arg BUILD_IMAGE=localhost/shell)
+  server_args+=(--build-arg BUILD_IMAGE=localhost/shell)
   for folder in $(go env GOROOT GOMODCACHE GOCACHE); do
     server_args+=(--volume "$folder:$folder")
   done
 
-  build_base_image iptables /usr/bin/sh /usr/sbin/{iptables,ip6tables} /usr/lib/*/xtables /etc/protocols
-  doubles_args=(--build-arg BASE_IMAGE=localhost/iptables)
-
   # This stands in for the public images of python and curl in docs/getting-started.md.
   python_library=$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')
   build_base_image tools /usr/bin/{sleep,python3,curl} "$python_library"
-  private_buildah push --quiet --disable-compression localhost/tools \
-    "oci-archive:$archive_dir/tools.tar:$E2E_IMAGES/tools:test"
+  builder tag localhost/tools "$E2E_IMAGES/tools:test"
+  publish_image tools
 fi
 
-build_image kagenti-webhook "${server_args[@]}" --build-arg VERSION=e2e .
-for double in pause app proxy-init authbridge-proxy{,-next}; do
-  build_image "$double" "${doubles_args[@]}" --target "$double" "$doubles_context"
-done
+build_image kagenti-webhook "${server_args[@]}" .
+# The same image under another name, for a rollout of the proxy.
+builder tag "$E2E_IMAGES"/kagenti-webhook{,-next}:test
+publish_image kagenti-webhook-next
+
+build_image pause --target pause "$doubles_context"
+build_image app --target app "$doubles_context"
+if [ -n "${E2E_AUTHBRIDGE-}" ]; then
+  build_image authbridge-proxy --target authbridge-proxy "$doubles_context"
+fi

@@ -13,7 +13,7 @@ check_requirements() {
   fi
 
   local program missing=
-  for program in containerd runc iptables conntrack ip nsenter setpriv buildah jq \
+  for program in containerd runc iptables nft conntrack ip nsenter setpriv buildah jq \
     /usr/lib/cni/bridge /usr/bin/{python3,curl}; do
     command -v "$program" >/dev/null || missing+=" $program"
   done

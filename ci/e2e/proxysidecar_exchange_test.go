@@ -7,21 +7,11 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/kagenti/kagenti-webhook/ci/e2e/internal/jwt"
 )
-
-// credentialsSecret has a dot in its name, which the name of a volume may not have.
-const credentialsSecret = `---
-apiVersion: v1
-kind: Secret
-metadata: {name: client.v1}
-stringData: {client-id.txt: ` + clientID + `, client-secret.txt: ` + clientSecret + `}
-`
-
-var credentialsAnnotations = map[string]string{"kagenti.io/keycloak-client-credentials-secret-name": "client.v1"}
 
 // deployWithCredentials starts an agent that calls a tool when it gets a request for /call/TOOL.
 func (f *proxySidecarFixture) deployWithCredentials(n *namespace) deployed {
@@ -42,11 +32,17 @@ func (f *proxySidecarFixture) assertExchanged(t *testing.T, agent deployed, tool
 // assertTokenForTool checks that a token is the user's, as the client got it by an exchange.
 func (f *proxySidecarFixture) assertTokenForTool(t *testing.T, token, tool, wantScope string) {
 	t.Helper()
-	var keys jwt.KeySet
+	var keys jose.JSONWebKeySet
 	f.caller.getJSON(t, f.issuer.url()+"/protocol/openid-connect/certs", "", &keys)
-	claims, err := keys.Verify(token, f.issuer.url(), tool)
+	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{jose.RS256})
 	require.NoError(t, err)
-	assert.Equal(t, "user", claims.Subject)
+	var claims struct {
+		jwt.Claims
+		Client string `json:"azp"`
+		Scope  string `json:"scope"`
+	}
+	require.NoError(t, parsed.Claims(keys, &claims))
+	require.NoError(t, claims.Validate(jwt.Expected{Issuer: f.issuer.url(), Subject: "alice", AnyAudience: []string{tool}}))
 	assert.Equal(t, clientID, claims.Client)
 	assert.Equal(t, wantScope, claims.Scope)
 }
@@ -70,25 +66,28 @@ spec:
         - {name: app, image: %q, args: [request, -token, %q, %q]}
         - name: reader
           image: %q
-          command: [sh, -c, 'read -r secret </shared/client-secret.txt; echo "$secret"']
+          args: [cat, /shared/client-secret.txt]
           volumeMounts: [{name: shared-data, mountPath: /shared}]
       volumes: [{name: shared-data, emptyDir: {}}]
 `, flowYAML(credentialsAnnotations), testImage("app"), f.issuer.tokenFor(t, clientID), f.valuesTool.url,
-		testImage("proxy-init")))
+		testImage("app")))
 
 	var result outcome
 	require.NoError(t, json.Unmarshal([]byte(n.kubectl("logs", "job/job", "--container=app").Stdout), &result))
 	var arrived agentReport
 	require.NoError(t, json.Unmarshal([]byte(result.Body), &arrived), "%+v", result)
 	f.assertTokenForTool(t, arrived.Token, "values-tool", "read write")
-	assert.Equal(t, clientSecret+"\n", n.kubectl("logs", "job/job", "--container=reader").Stdout)
+	assert.Equal(t, clientSecret, n.kubectl("logs", "job/job", "--container=reader").Stdout)
 }
 
 func (f *proxySidecarFixture) testRouteInValues(t *testing.T) {
-	agent := f.deployWithCredentials(f.newNamespace(t))
+	n := f.newNamespace(t)
+	agent := f.deployWithCredentials(n)
 	f.assertProtected(t, agent, clientID)
 	f.assertExchanged(t, agent, "values-tool", "read write")
 	f.assertClosed(t, agent, forwardProxyPort)
+	fromInside := n.callerIn(agent.pod).request(t, httpURL("127.0.0.1", forwardProxyPort), "")
+	assert.NotZero(t, fromInside.Status, "the closed port has a listener")
 
 	token := f.issuer.tokenFor(t, clientID)
 	arrived := f.caller.reachAgent(t, agent.url+"/call/file-tool", token)

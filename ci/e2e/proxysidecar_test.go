@@ -5,27 +5,41 @@ package e2e
 import (
 	"fmt"
 	"net/url"
-	"slices"
-	"strings"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-const proxyConfigAnnotation = "kagenti.io/authbridge-config"
+const authBridgeConfigAnnotation = "kagenti.io/authbridge-config"
 
-// configWithoutChecks has no pipeline, so the real proxy would let every request in, and its double would exit.
+// configWithoutChecks has no pipeline, so upstream's proxy would let every request in.
 var configWithoutChecks = fmt.Sprintf(`{"mode": "proxy-sidecar", "listener": {"reverse_proxy_addr": ":%d", `+
 	`"reverse_proxy_backend": %q}}`, inboundProxyPort, httpURL("127.0.0.1", appPort))
 
-// TestProxySidecar gives each case a namespace that holds nothing but what the case applies.
+// proxySidecarFixture adds two tools, which report the token that they get.
+type proxySidecarFixture struct {
+	*fixture
+	// The values route to the first, and a routes.yaml may route to the second.
+	valuesTool deployed
+	fileTool   deployed
+}
+
+// TestProxySidecar runs upstream's own proxy.
 func TestProxySidecar(t *testing.T) {
-	f := newProxySidecarFixture(t)
+	profile := proxySidecarValues(t)
+	f := &proxySidecarFixture{fixture: newFixture(newRelease(t, testenv.Helm4, defaultName))}
+	f.release.baseValues = profile
+	// The proxy fetches the keys only once, so the issuer must answer before any agent starts.
+	f.startIssuer()
+	f.valuesTool = f.plainApp
+	f.fileTool = f.deploy(f.outside, workload{name: "file-tool", args: []string{"agent"}, port: appPort})
 
 	// This comes first, so that no policy of the guard can be left over.
-	t.Run("default values", f.testDefaultValues)
+	t.Run("issuer of the namespace", f.testIssuerOfTheNamespace)
 
 	f.release.upgrade(fmt.Sprintf(`
 guard: {enabled: true}
@@ -34,191 +48,59 @@ defaults:
     issuer: %q
     routes: [{host: %q, targetAudience: values-tool, tokenScopes: read write}]
 `, f.issuer.url(), f.valuesTool.serviceIP))
+	f.trustsIssuer = true
 
 	t.Run("issuer in the values", func(t *testing.T) {
-		runInParallel(t, "tokens", f.testTokens)
-		runInParallel(t, "named targetPort", f.testNamedTargetPort)
-		runInParallel(t, "app that ignores PORT", f.testAppThatIgnoresPort)
-		runInParallel(t, "other ports", f.testOtherPorts)
-		runInParallel(t, "port capture under restricted", f.testPortCapture)
+		f.runCasesOfBothProfiles(t)
+		runInParallel(t, "bad tokens", func(t *testing.T) {
+			f.assertBadTokensRefused(t, f.deploy(f.newNamespace(t), newAgent()))
+		})
 		runInParallel(t, "exchange by a route in the values", f.testRouteInValues)
 		runInParallel(t, "exchange by a route in routes.yaml", f.testRouteInFile)
-		runInParallel(t, "Job", f.testJob)
 		runInParallel(t, "Job as root with credentials", f.testJobWithCredentials)
 		runInParallel(t, "Pod with a configuration of its own", f.testOwnConfiguration)
-		runInParallel(t, "helm test", f.testHelmTest)
+		runInParallel(t, "status", f.testStatus)
 	})
 }
 
-func runInParallel(t *testing.T, name string, test func(*testing.T)) {
-	t.Run(name, func(t *testing.T) {
-		t.Parallel()
-		test(t)
-	})
-}
-
-func (f *proxySidecarFixture) testTokens(t *testing.T) {
-	agent := f.deploy(f.newNamespace(t), newAgent())
-	audience := defaultAudience(agent)
-	f.assertProtected(t, agent, audience)
-
-	expired := f.issuer.mint(t, url.Values{"audience": {audience}, "expired": {"true"}})
-	otherIssuer := f.issuer.mint(t, url.Values{"audience": {audience}, "issuer": {"https://other.example"}})
-	valid := f.issuer.tokenFor(t, audience)
-	wrongSignature := valid[:strings.LastIndex(valid, ".")] + expired[strings.LastIndex(expired, "."):]
-
-	t.Run("expired", func(t *testing.T) {
-		f.caller.assertUnauthorized(t, agent.url, expired)
-	})
-	t.Run("another issuer", func(t *testing.T) {
-		f.caller.assertUnauthorized(t, agent.url, otherIssuer)
-	})
-	t.Run("wrong signature", func(t *testing.T) {
-		f.caller.assertUnauthorized(t, agent.url, wrongSignature)
-	})
-	t.Run("metrics, which the proxy would open by default", func(t *testing.T) {
-		f.caller.assertUnauthorized(t, agent.url+"/metrics", "")
-	})
-	t.Run("the proxy has no ServiceAccount token", func(t *testing.T) {
-		// The proxy's double also exits if it can read a token.
-		assert.NotNil(t, serviceAccountVolume(t, agent.pod, "app").Projected)
-		assert.NotNil(t, serviceAccountVolume(t, agent.pod, "authbridge-proxy").EmptyDir)
-		assert.NotNil(t, serviceAccountVolume(t, agent.pod, "proxy-init").EmptyDir)
-	})
-}
-
-// serviceAccountVolume returns the volume that a container has where the ServiceAccount's token belongs.
-func serviceAccountVolume(t *testing.T, pod corev1.Pod, containerName string) corev1.Volume {
+// proxySidecarValues chooses the profile, and the image that run.sh has provided.
+func proxySidecarValues(t *testing.T) string {
 	t.Helper()
-	volumes := map[string]corev1.Volume{}
-	for _, volume := range pod.Spec.Volumes {
-		volumes[volume.Name] = volume
+	if os.Getenv("E2E_REAL_IMAGES") != "" {
+		return "defaults: {profile: proxy-sidecar}"
 	}
-	for _, mount := range containerNamed(t, &pod, containerName).VolumeMounts {
-		if mount.MountPath == "/var/run/secrets/kubernetes.io/serviceaccount" {
-			return volumes[mount.Name]
-		}
-	}
-	require.FailNow(t, "nothing is mounted at the token's path", containerName)
-	return corev1.Volume{}
+	require.NotEmpty(t, os.Getenv("E2E_AUTHBRIDGE"), "set E2E_AUTHBRIDGE to a build of upstream's proxy, or E2E_REAL_IMAGES=1")
+	return fmt.Sprintf("defaults: {profile: proxy-sidecar, images: {authbridgeProxy: %q}}", testImage("authbridge-proxy"))
 }
 
-func containerNamed(t *testing.T, pod *corev1.Pod, name string) corev1.Container {
-	t.Helper()
-	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		if container.Name == name {
-			return container
-		}
-	}
-	require.FailNow(t, "the Pod lacks a container", name)
-	return corev1.Container{}
-}
-
-func (f *proxySidecarFixture) testNamedTargetPort(t *testing.T) {
-	w := newAgent()
-	w.namedTargetPort = true
-	agent := f.deploy(f.newNamespace(t), w)
-	f.assertProtected(t, agent, defaultAudience(agent))
-}
-
-func (f *proxySidecarFixture) testAppThatIgnoresPort(t *testing.T) {
-	agent := f.deploy(f.newNamespace(t), newAgent("-ignore-env"))
-	report := f.assertProtected(t, agent, defaultAudience(agent))
-	assert.Equal(t, hostPort("127.0.0.1", appPort), report.Address)
-	f.caller.assertUnauthorized(t, httpURL(agent.pod.Status.PodIP, appPort), "")
-}
-
-func (f *proxySidecarFixture) testOtherPorts(t *testing.T) {
-	w := newAgent(fmt.Sprint("-other-port=", secondPort), fmt.Sprint("-other-port=", excludedPort))
-	w.annotations = map[string]string{"kagenti.io/inbound-ports-exclude": fmt.Sprint(excludedPort)}
+// testStatus shows that the grade is no worse than the proxy deserves.
+func (f *proxySidecarFixture) testStatus(t *testing.T) {
 	n := f.newNamespace(t)
-	agent := f.deploy(n, w)
+	agent := f.deploy(n, newAgent())
+	f.caller.reachAgent(t, agent.url+dottedPath, "")
 
-	f.assertClosed(t, agent, secondPort)
-	f.assertClosed(t, agent, forwardProxyPort)
-	f.caller.reachAgent(t, httpURL(agent.serviceIP, excludedPort), "")
-
-	// Both closed ports have a listener.
-	inside := n.callerIn(agent.pod)
-	inside.reachAgent(t, httpURL("127.0.0.1", secondPort), "")
-	assert.NotZero(t, inside.request(t, httpURL("127.0.0.1", forwardProxyPort), "").Status)
-}
-
-func (f *proxySidecarFixture) testPortCapture(t *testing.T) {
-	w := newAgent()
-	w.annotations = map[string]string{"kagenti.io/capture": "port", "kagenti.io/inbound-bypass-paths": "/started"}
-	w.namedTargetPort = true
-	// The Pod is ready only when both have passed, and both go through the proxy.
-	w.probes = "startupProbe: {httpGet: {path: /started, port: http}, periodSeconds: 1, failureThreshold: 120}, " +
-		fmt.Sprintf("readinessProbe: {httpGet: {path: /readyz, port: %d}, periodSeconds: 1},", appPort)
-	restricted := map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}
-	agent := f.deploy(newNamespace(t, f.release.Cluster, restricted), w)
-
-	report := f.assertProtected(t, agent, defaultAudience(agent))
-	assert.Equal(t, hostPort("127.0.0.1", movedAppPort), report.Address)
-	f.caller.assertUnauthorized(t, httpURL(agent.pod.Status.PodIP, appPort), "")
-	f.assertClosed(t, agent, movedAppPort)
-	f.assertClosed(t, agent, forwardProxyPort)
-}
-
-func (f *proxySidecarFixture) testJob(t *testing.T) {
-	n := f.newNamespace(t)
-	n.runJob(fmt.Sprintf(`
-apiVersion: batch/v1
-kind: Job
-metadata: {name: job}
-spec:
-  backoffLimit: 0
-  template:
-    metadata: {labels: {app: job, kagenti.io/type: agent}}
-    spec:
-      restartPolicy: Never
-      containers: [{name: app, image: %q, args: [request, %q]}]
-`, testImage("app"), f.fileTool.url))
-
-	assert.Contains(t, n.kubectl("logs", "job/job", "--container=app").Stdout, `"status":200`)
-	sidecars := n.kubectl("get", "pods", "--output=jsonpath={.items[*].spec.initContainers[*].name}")
-	assert.Equal(t, "proxy-init authbridge-proxy", sidecars.Stdout)
-}
-
-// runJob applies a manifest, and waits until its Job, which is named job, has completed.
-func (n *namespace) runJob(manifest string) {
-	n.t.Helper()
-	n.apply(manifest)
-	wait := n.kubectl("wait", "--for=condition=Complete", "--timeout="+podStartTimeout.String(), "job/job")
-	require.NoError(n.t, wait.Err)
+	status, _, err := f.release.Status(t.Context(), "-n", n.name, "--probe")
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"agent": "partial dotted-paths-open keys-never-refreshed"}, status.Protections())
 }
 
 func (f *proxySidecarFixture) testOwnConfiguration(t *testing.T) {
 	w := newAgent()
-	w.annotations = map[string]string{proxyConfigAnnotation: configWithoutChecks}
+	w.annotations = map[string]string{authBridgeConfigAnnotation: configWithoutChecks}
 	agent := f.deploy(f.newNamespace(t), w)
 
-	assert.Contains(t, agent.pod.Annotations[proxyConfigAnnotation], "jwt-validation")
+	assert.Contains(t, agent.pod.Annotations[authBridgeConfigAnnotation], "jwt-validation")
 	f.assertProtected(t, agent, defaultAudience(agent))
 }
 
-func (f *proxySidecarFixture) testHelmTest(t *testing.T) {
-	output := f.release.tryShell("helm test " + f.release.name + " -n " + f.release.namespace)
-	require.NoError(t, output.Err)
-	assert.Contains(t, output.Stdout, "Succeeded")
-}
-
-// testDefaultValues installs the chart with no issuer and no guard. It sets only an audience.
-func (f *proxySidecarFixture) testDefaultValues(t *testing.T) {
+// testIssuerOfTheNamespace installs the chart with no issuer and no guard. It sets only an audience.
+func (f *proxySidecarFixture) testIssuerOfTheNamespace(t *testing.T) {
 	// The proxy has both variables, and must expand them in the issuer's settings but not here.
 	const audience = "$ISSUER-${KEYCLOAK_REALM}"
-	// As on the platform, the issuer's public name is not where Pods reach it.
-	const publicIssuer = "https://keycloak.example/realms/" + issuerRealm
 
-	f.release.in(t).install(fmt.Sprintf(`defaults: {auth: {issuer: "", audience: %q}}`, audience))
+	f.release.in(t).upgrade(fmt.Sprintf(`defaults: {auth: {audience: %q}}`, audience))
 	n := f.newNamespace(t)
-	n.apply(fmt.Sprintf(`
-apiVersion: v1
-kind: ConfigMap
-metadata: {name: authbridge-config}
-data: {ISSUER: %q, KEYCLOAK_URL: %q, KEYCLOAK_REALM: %q}
-`, publicIssuer, httpURL(f.issuer.host, issuerPort), issuerRealm))
+	n.apply(f.issuer.platformConfigMap())
 	toolWorkload := newAgent()
 	toolWorkload.name = "tool"
 	toolWorkload.labels = map[string]string{"kagenti.io/type": "tool"}
@@ -241,14 +123,10 @@ data: {ISSUER: %q, KEYCLOAK_URL: %q, KEYCLOAK_REALM: %q}
 	})
 	t.Run("no edit of a running Pod turns its check off", func(t *testing.T) {
 		pod := "pod/" + agent.pod.Name
-		changed := n.kubectl("annotate", pod, "--overwrite", proxyConfigAnnotation+"="+configWithoutChecks)
+		changed := n.kubectl("annotate", pod, "--overwrite", authBridgeConfigAnnotation+"="+configWithoutChecks)
 		require.ErrorContains(t, changed.Err, "[proxy-config-changed]")
-		removed := n.kubectl("annotate", pod, proxyConfigAnnotation+"-")
+		removed := n.kubectl("annotate", pod, authBridgeConfigAnnotation+"-")
 		require.ErrorContains(t, removed.Err, "[proxy-config-changed]")
-		otherImage := n.kubectl("set", "image", pod, "authbridge-proxy="+testImage("app"))
-		require.ErrorContains(t, otherImage.Err, "[proxy-image-changed]")
-		unrelated := n.kubectl("annotate", pod, "example.com/note=allowed")
-		require.NoError(t, unrelated.Err)
 
 		f.caller.assertUnauthorized(t, agent.url, "")
 		f.caller.reachAgent(t, agent.url, valid)

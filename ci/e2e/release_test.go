@@ -131,25 +131,18 @@ func (r *release) upgrade(values string, extraFlags ...string) {
 		r.name, testenv.Path("chart"), r.chartFlags(values), strings.Join(extraFlags, " ")))
 }
 
-// chartFlags returns Helm's flags for the release's namespace, the test images, an issuer and the given values.
+// chartFlags returns Helm's flags for the release's namespace, the test image and the given values.
 func (r *release) chartFlags(values string) string {
-	// A test whose agents run replaces this issuer.
-	const issuerValues = "defaults: {auth: {issuer: https://keycloak.example/realms/agents}}"
 	flags := "-n " + r.namespace
-	for _, content := range []string{imageValues(), issuerValues, r.baseValues, values} {
+	for _, content := range []string{imageValues(), r.baseValues, values} {
 		flags += " -f " + r.writeTempFile(content)
 	}
 	return flags
 }
 
-// imageValues returns the values that select the images from images.sh.
+// imageValues returns the values that select our image from images.sh.
 func imageValues() string {
-	values := fmt.Sprintf("image: {repository: %s/kagenti-webhook, tag: test}\n", os.Getenv("E2E_IMAGES"))
-	if os.Getenv("E2E_REAL_IMAGES") != "" {
-		return values
-	}
-	return values + fmt.Sprintf("defaults: {images: {authbridgeProxy: %q, redirectInit: %q}}\n",
-		testImage("authbridge-proxy"), testImage("proxy-init"))
+	return fmt.Sprintf("image: {repository: %s/kagenti-webhook, tag: test}\n", os.Getenv("E2E_IMAGES"))
 }
 
 func testImage(name string) string {

@@ -1,16 +1,18 @@
 #!/usr/bin/env bash
 # Builds the images, provides a cluster and runs the end-to-end suite on it.
 #   ci/e2e/run.sh node|kind|current [TEST FLAG]...
-# E2E_AUTHBRIDGE=PATH runs that program in place of the proxy's double,
-# and E2E_REAL_IMAGES=1 runs the chart's default images.
+# The tests of the profile proxy-sidecar need upstream's proxy. E2E_AUTHBRIDGE=PATH
+# names a build of it, and E2E_REAL_IMAGES=1 pulls the chart's default image.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 cluster=$1
 shift
 
 export E2E_IMAGES=${E2E_IMAGES:-localhost/kagenti-e2e}
-# Parallel tests mostly wait, so there can be more of them than cores.
-suite=(bin/e2e -test.v -test.timeout=45m -test.parallel=16 "$@")
+test_flags=("$@")
+# These are patterns for the tests that cannot run here, and the lines that say so.
+skipped=()
+skip_notices=()
 # The tests append a container's ID to this command.
 kill_container="ctr -n k8s.io tasks kill --signal SIGKILL"
 # This is set once there may be a kind cluster to delete.
@@ -47,26 +49,38 @@ check_proxy_choice() {
   fi
 }
 
-# Builds the programs of the doubles' images. On the node, the redirect test also runs them directly.
+# skip PATTERN REASON
+skip() {
+  skipped+=("$1")
+  skip_notices+=("NOT RUN: $1, which $2")
+}
+
+# Builds the doubles' program. On the node, the redirect test also runs it directly.
 build_doubles() {
   rm -rf bin/doubles
   GOOS=linux go build -ldflags -s -o bin/doubles/double ./ci/e2e/doubles
   if [ -n "${E2E_AUTHBRIDGE-}" ]; then
-    echo "The proxy is $E2E_AUTHBRIDGE"
     install -m 755 "$E2E_AUTHBRIDGE" bin/doubles/authbridge-proxy
-  else
-    GOOS=linux go build -ldflags -s -o bin/doubles/authbridge-proxy ./ci/e2e/doubles/authbridge-proxy
   fi
+}
+
+# run_suite [WRAPPER]...
+run_suite() {
+  local status=0 pattern
+  pattern=$(IFS='|' && echo "${skipped[*]-}")
+  # Parallel tests mostly wait, so there can be more of them than cores. The user's flags come last, and so win.
+  "$@" bin/e2e -test.v -test.timeout=45m -test.parallel=24 -test.skip="$pattern" ${test_flags[@]+"${test_flags[@]}"} || status=$?
+  if [ -n "$pattern" ]; then
+    printf '%s\n' "${skip_notices[@]}"
+  fi
+  return "$status"
 }
 
 # Runs the suite from this machine, where it may not make network namespaces or firewall rules.
 run_suite_without_node_tests() {
-  local status=0
-  # The flag comes first, so that one of the user's own replaces it.
-  "${suite[0]}" -test.skip='TestRedirectScript|TestFaults/replicas_cut_off' "${suite[@]:1}" || status=$?
-  echo "NOT RUN: TestRedirectScript (IPv6 and Istio), which makes network namespaces. Use: make e2e CLUSTER=node"
-  echo "NOT RUN: TestFaults/replicas_cut_off (from the API server), which adds firewall rules. Use: make e2e CLUSTER=node"
-  return "$status"
+  skip TestRedirect "makes network namespaces. Use: make e2e CLUSTER=node"
+  skip TestFaults/replicas_cut_off "adds firewall rules. Use: make e2e CLUSTER=node"
+  run_suite
 }
 
 run_on_node() {
@@ -74,7 +88,8 @@ run_on_node() {
   ci/e2e/node.sh --check
   ci/e2e/images.sh offline "$scratch/images"
   export E2E_ON_NODE=1
-  E2E_KILL_CONTAINER=$kill_container ci/e2e/node.sh "$scratch" bin/node "$scratch" "${suite[@]}"
+  export E2E_KILL_CONTAINER=$kill_container
+  run_suite ci/e2e/node.sh "$scratch" bin/node "$scratch"
 }
 
 run_on_kind() {
@@ -99,6 +114,9 @@ run_on_current_cluster() {
 }
 
 check_proxy_choice
+if [ -z "${E2E_AUTHBRIDGE-}${E2E_REAL_IMAGES-}" ]; then
+  skip TestProxySidecar "needs upstream's proxy. Set E2E_AUTHBRIDGE to a build of it, or E2E_REAL_IMAGES=1"
+fi
 scratch=$(mktemp -d)
 trap clean_up EXIT
 

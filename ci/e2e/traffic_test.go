@@ -5,13 +5,14 @@ package e2e
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 const (
@@ -48,14 +49,16 @@ func (r *release) admitPod(labels map[string]string) (*corev1.Pod, error) {
 	return admitted, nil
 }
 
-// isInjected reports whether the Pod has the redirect and the proxy, and the proxy is told to check tokens.
+// isInjected reports whether the Pod has the redirect and the proxy, and the proxy has a valid configuration.
 func isInjected(pod *corev1.Pod) bool {
-	var names []string
-	for _, container := range pod.Spec.InitContainers {
-		names = append(names, container.Name)
+	sidecars := pod.Spec.InitContainers
+	if len(sidecars) != 2 || sidecars[0].Name != "proxy-init" || sidecars[1].Name != "authbridge-proxy" {
+		return false
 	}
-	checksTokens := strings.Contains(pod.Annotations[proxyConfigAnnotation], "jwt-validation")
-	return checksTokens && slices.Equal(names, []string{"proxy-init", "authbridge-proxy"})
+	return slices.ContainsFunc(sidecars[1].Env, func(variable corev1.EnvVar) bool {
+		_, err := proxyconfig.Decode(variable.Value)
+		return variable.Name == proxyconfig.Variable && err == nil
+	})
 }
 
 // podCounts are the outcomes of the Pods that one drill created.

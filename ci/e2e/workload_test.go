@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,12 +40,23 @@ func newNamespace(t *testing.T, cluster *testenv.Cluster, labels map[string]stri
 	return n
 }
 
-func (n *namespace) cleanUp() {
+// agents returns the namespace that a parallel release selects.
+func (r *release) agents() *namespace {
+	n := &namespace{cluster: r.Cluster, t: r.t, name: r.agentNamespace}
+	r.t.Cleanup(n.logIfFailed)
+	return n
+}
+
+func (n *namespace) logIfFailed() {
 	if n.t.Failed() {
 		n.t.Log(n.kubectl("get", "pods,events").Stdout)
 		logs := n.kubectl("logs", "--selector=app", "--all-containers", "--prefix", "--ignore-errors", "--tail=30")
 		n.t.Log(logs.Stdout)
 	}
+}
+
+func (n *namespace) cleanUp() {
+	n.logIfFailed()
 	err := n.cluster.CoreV1().Namespaces().Delete(context.Background(), n.name, metav1.DeleteOptions{})
 	assert.NoError(n.t, err)
 }
@@ -80,6 +92,8 @@ type workload struct {
 	namedTargetPort bool
 	// probes are fields of the container, as YAML on one line with a comma at its end.
 	probes string
+	// sharesProcesses lets the app's container see the proxy's process.
+	sharesProcesses bool
 }
 
 // deployed is a workload whose Pod is ready.
@@ -90,15 +104,14 @@ type deployed struct {
 	url string
 }
 
-// manifest passes Pod Security restricted. The Service also lists the ports
-// that must not answer, so that it is the Pod that keeps them closed.
 func (w workload) manifest() string {
+	return w.deployment() + w.service()
+}
+
+// deployment passes Pod Security restricted.
+func (w workload) deployment() string {
 	labels := map[string]string{"app": w.name}
 	maps.Copy(labels, w.labels)
-	targetPort := fmt.Sprint(w.port)
-	if w.namedTargetPort {
-		targetPort = "http"
-	}
 
 	placeholders := strings.NewReplacer(
 		"NAME", w.name,
@@ -109,11 +122,7 @@ func (w workload) manifest() string {
 		"ARGS", flowYAML(w.args),
 		"PROBES", w.probes,
 		"DECLARED_PORT", fmt.Sprint(w.port),
-		"TARGET_PORT", targetPort,
-		"SECOND_PORT", fmt.Sprint(secondPort),
-		"EXCLUDED_PORT", fmt.Sprint(excludedPort),
-		"FORWARD_PORT", fmt.Sprint(forwardProxyPort),
-		"MOVED_PORT", fmt.Sprint(movedAppPort),
+		"SHARES_PROCESSES", fmt.Sprint(w.sharesProcesses),
 	)
 	return placeholders.Replace(`---
 apiVersion: apps/v1
@@ -125,24 +134,34 @@ spec:
   template:
     metadata: {labels: LABELS, annotations: ANNOTATIONS}
     spec:
+      shareProcessNamespace: SHARES_PROCESSES
       securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
       containers:
         - {name: app, image: "IMAGE", args: ARGS, PROBES
            ports: [{name: http, containerPort: DECLARED_PORT}],
            securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}
----
+`)
+}
+
+// service also lists the ports that must not answer, so that it is the Pod that keeps them closed.
+func (w workload) service() string {
+	targetPort := fmt.Sprint(w.port)
+	if w.namedTargetPort {
+		targetPort = "http"
+	}
+	return fmt.Sprintf(`---
 apiVersion: v1
 kind: Service
-metadata: {name: NAME}
+metadata: {name: %[1]s}
 spec:
-  selector: {app: NAME}
+  selector: {app: %[1]s}
   ports:
-    - {name: http, port: DECLARED_PORT, targetPort: TARGET_PORT}
-    - {name: second, port: SECOND_PORT}
-    - {name: excluded, port: EXCLUDED_PORT}
-    - {name: forward, port: FORWARD_PORT}
-    - {name: moved, port: MOVED_PORT}
-`)
+    - {name: http, port: %d, targetPort: %s}
+    - {name: second, port: %d}
+    - {name: excluded, port: %d}
+    - {name: forward, port: %d}
+    - {name: moved, port: %d}
+`, w.name, w.port, targetPort, secondPort, excludedPort, forwardProxyPort, movedAppPort)
 }
 
 // flowYAML encodes strings, or a list or a map of them, on one line.
@@ -156,20 +175,37 @@ func (n *namespace) await(w workload) deployed {
 	n.t.Helper()
 	var pod corev1.Pod
 	n.eventually(func(t *assert.CollectT) {
-		options := metav1.ListOptions{LabelSelector: "app=" + w.name}
-		pods, err := n.cluster.CoreV1().Pods(n.name).List(n.t.Context(), options)
-		require.NoError(t, err)
-		require.Len(t, pods.Items, max(w.replicas, 1))
-		for _, pod = range pods.Items {
+		pods := n.pods(t, w.name)
+		require.Len(t, pods, max(w.replicas, 1))
+		for _, pod = range pods {
 			require.True(t, isReady(&pod), "Pod %s is not ready", pod.Name)
 		}
 	})
-
-	service, err := n.cluster.CoreV1().Services(n.name).Get(n.t.Context(), w.name, metav1.GetOptions{})
-	require.NoError(n.t, err)
-	// The node has no cluster DNS, so everything is called by its address.
-	serviceIP := service.Spec.ClusterIP
+	serviceIP := n.serviceIP(w.name)
 	return deployed{pod: pod, serviceIP: serviceIP, url: httpURL(serviceIP, w.port)}
+}
+
+func (n *namespace) pods(t require.TestingT, workloadName string) []corev1.Pod {
+	options := metav1.ListOptions{LabelSelector: "app=" + workloadName}
+	pods, err := n.cluster.CoreV1().Pods(n.name).List(n.t.Context(), options)
+	require.NoError(t, err)
+	return pods.Items
+}
+
+// serviceIP is how everything is called, since the node has no cluster DNS.
+func (n *namespace) serviceIP(name string) string {
+	n.t.Helper()
+	service, err := n.cluster.CoreV1().Services(n.name).Get(n.t.Context(), name, metav1.GetOptions{})
+	require.NoError(n.t, err)
+	return service.Spec.ClusterIP
+}
+
+// runJob applies a manifest, and waits until its Job, which is named job, has completed.
+func (n *namespace) runJob(manifest string) {
+	n.t.Helper()
+	n.apply(manifest)
+	wait := n.kubectl("wait", "--for=condition=Complete", "--timeout="+podStartTimeout.String(), "job/job")
+	require.NoError(n.t, wait.Err)
 }
 
 func (n *namespace) eventually(check func(*assert.CollectT)) {
@@ -189,7 +225,18 @@ func isReady(pod *corev1.Pod) bool {
 // callerIn makes requests from the app's container of a Pod.
 func (n *namespace) callerIn(pod corev1.Pod) caller {
 	return caller{double: func(args ...string) *exec.Cmd {
-		execArgs := []string{"exec", pod.Name, "--container=app", "--", "/double"}
+		execArgs := []string{"exec", "--stdin", pod.Name, "--container=app", "--", "/double"}
 		return n.kubectlCommand(append(execArgs, args...)...)
 	}}
+}
+
+func containerNamed(t *testing.T, pod *corev1.Pod, name string) corev1.Container {
+	t.Helper()
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if container.Name == name {
+			return container
+		}
+	}
+	require.FailNow(t, "the Pod lacks a container", name)
+	return corev1.Container{}
 }

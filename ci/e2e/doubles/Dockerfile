@@ -1,6 +1,3 @@
-# Test doubles of an app and of the AuthBridge images, with the real ones' users and tools.
-ARG BASE_IMAGE=docker.io/library/debian:stable-slim
-
 FROM scratch AS pause
 COPY double /double
 ENTRYPOINT ["/double", "pause"]
@@ -10,14 +7,7 @@ COPY double /double
 USER 2000
 ENTRYPOINT ["/double"]
 
+# The program that E2E_AUTHBRIDGE names, at the path and with the user that the engine expects.
 FROM scratch AS authbridge-proxy
-COPY authbridge-proxy /authbridge-proxy
+COPY authbridge-proxy /usr/local/bin/authbridge-proxy
 USER 1001
-ENTRYPOINT ["/authbridge-proxy"]
-
-# The same proxy under another name, for a rollout.
-FROM authbridge-proxy AS authbridge-proxy-next
-
-# The webhook gives this container its script, which needs only sh and iptables.
-FROM ${BASE_IMAGE} AS proxy-init
-RUN command -v iptables || { apt-get update && apt-get install -y iptables; }

@@ -2,23 +2,30 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"flag"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
 	"strings"
-
-	"github.com/kagenti/kagenti-webhook/ci/e2e/internal/jwt"
+	"time"
 )
 
-// defaultAgentPort is where the agent listens, unless PORT is set.
-const defaultAgentPort = "8000"
+const (
+	// defaultAgentPort is where the agent listens, unless PORT is set.
+	defaultAgentPort = "8000"
+	// lateAnswerDelay is ample time for a proxy that got the same signal to exit, if it does not wait for its requests.
+	lateAnswerDelay = 3 * time.Second
+)
 
 // agent is an app that serves HTTP and checks nothing itself, so that any 401 comes from the proxy.
 type agent struct {
 	ignoreEnv  bool
 	ignoreHost bool
+	podAddress bool
 	// otherPorts are opened on all addresses, for TCP and for UDP.
 	otherPorts []string
 	// callURLs are the only URLs that the agent calls, by the names that follow /call/ in a request.
@@ -30,6 +37,10 @@ type agentReport struct {
 	// Address is where the request arrived.
 	Address string `json:"address"`
 	Token   string `json:"token"`
+	// Subject is who the proxy says that the caller is.
+	Subject string `json:"subject,omitempty"`
+	// BodyBytes is the size of the request's body.
+	BodyBytes int64 `json:"bodyBytes,omitempty"`
 }
 
 func parseAgent(args []string) agent {
@@ -37,6 +48,7 @@ func parseAgent(args []string) agent {
 	flags := flag.NewFlagSet("agent", flag.ExitOnError)
 	flags.BoolVar(&a.ignoreEnv, "ignore-env", false, "ignore PORT and HOST")
 	flags.BoolVar(&a.ignoreHost, "ignore-host", false, "obey PORT, and listen on all addresses whatever HOST says")
+	flags.BoolVar(&a.podAddress, "pod-address", false, "listen only at the address of the host's name")
 	flags.Func("other-port", "another port to open; may be repeated", func(port string) error {
 		a.otherPorts = append(a.otherPorts, port)
 		return nil
@@ -50,10 +62,12 @@ func parseAgent(args []string) agent {
 	return a
 }
 
-// start opens the main port last, so that a ready agent has all of its ports open.
-func (a agent) start() error {
+// serve returns when the context has ended and every request has been answered.
+// It opens the main port last, so that a ready agent has all of its ports open.
+func (a agent) serve(stopping context.Context) error {
+	handler := a.handler(stopping)
 	for _, port := range a.otherPorts {
-		if err := serveHTTP(":"+port, a.handler()); err != nil {
+		if _, err := serveHTTP(":"+port, handler); err != nil {
 			return err
 		}
 		connection, err := net.ListenPacket("udp", ":"+port)
@@ -62,10 +76,18 @@ func (a agent) start() error {
 		}
 		go echoDatagrams(connection)
 	}
-	return serveHTTP(a.address(), a.handler())
+	server, err := serveHTTP(a.address(), handler)
+	if err != nil {
+		return err
+	}
+	<-stopping.Done()
+	return server.Shutdown(context.Background())
 }
 
 func (a agent) address() string {
+	if a.podAddress {
+		return net.JoinHostPort(os.Getenv("HOSTNAME"), defaultAgentPort)
+	}
 	if a.ignoreEnv {
 		return ":" + defaultAgentPort
 	}
@@ -76,16 +98,35 @@ func (a agent) address() string {
 	return net.JoinHostPort(os.Getenv("HOST"), port)
 }
 
-func (a agent) handler() http.Handler {
+func (a agent) handler(stopping context.Context) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", reportRequest)
 	mux.HandleFunc("/call/{name}", a.call)
+	mux.HandleFunc("/events", sendEvents)
+	mux.HandleFunc("/websocket", echoWebSocket)
+	mux.Handle(echoMethod, newGRPCEcho())
+	mux.HandleFunc("/after-sigterm", func(w http.ResponseWriter, request *http.Request) {
+		_ = http.NewResponseController(w).Flush() // The caller notices a broken connection.
+		<-stopping.Done()
+		time.Sleep(lateAnswerDelay)
+		reportRequest(w, request)
+	})
 	return mux
 }
 
 func reportRequest(w http.ResponseWriter, request *http.Request) {
+	size, err := io.Copy(io.Discard, request.Body)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
 	address := request.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	writeJSON(w, agentReport{Address: address.String(), Token: jwt.FromRequest(request)})
+	writeJSON(w, agentReport{
+		Address:   address.String(),
+		Token:     bearerToken(request),
+		Subject:   request.Header.Get("X-Kagenti-Subject"),
+		BodyBytes: size,
+	})
 }
 
 // call passes the caller's token to another host, through HTTP_PROXY if that is set, and relays the answer.
@@ -95,14 +136,13 @@ func (a agent) call(w http.ResponseWriter, request *http.Request) {
 		http.NotFound(w, request)
 		return
 	}
-	response, err := getWithToken(http.DefaultClient, url, jwt.FromRequest(request))
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadGateway)
+	result, err := caller{token: bearerToken(request)}.sendHTTP(url)
+	if err != nil || result.NoAnswer != "" {
+		http.Error(w, fmt.Sprint(err, result.NoAnswer), http.StatusBadGateway)
 		return
 	}
-	defer response.Body.Close()
-	w.WriteHeader(response.StatusCode)
-	_, _ = io.Copy(w, response.Body) // The caller notices an answer that is cut short.
+	w.WriteHeader(result.Status)
+	fmt.Fprint(w, result.Body)
 }
 
 // echoDatagrams sends each datagram back, until the connection is closed.
@@ -117,14 +157,19 @@ func echoDatagrams(connection net.PacketConn) {
 	}
 }
 
-// serveHTTP returns once the port is open.
-func serveHTTP(address string, handler http.Handler) error {
+// serveHTTP returns once the port is open. The server speaks HTTP/1 and cleartext HTTP/2.
+func serveHTTP(address string, handler http.Handler) (*http.Server, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	server := &http.Server{Handler: handler, Protocols: new(http.Protocols)}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
 	go func() {
-		exitOnError(http.Serve(listener, handler))
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			exitOnError(err)
+		}
 	}()
-	return nil
+	return server, nil
 }

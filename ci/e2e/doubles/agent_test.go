@@ -45,9 +45,9 @@ func TestAgentAddress(t *testing.T) {
 }
 
 func TestAgentPassesTheTokenToAToolThatItKnows(t *testing.T) {
-	tool := httptest.NewServer(parseAgent(nil).handler())
+	tool := httptest.NewServer(parseAgent(nil).handler(t.Context()))
 	defer tool.Close()
-	server := httptest.NewServer(parseAgent([]string{"-call=tool=" + tool.URL}).handler())
+	server := httptest.NewServer(parseAgent([]string{"-call=tool=" + tool.URL}).handler(t.Context()))
 	defer server.Close()
 
 	result := requestOutcome(t, "-token=own", server.URL+"/call/tool")

@@ -2,75 +2,106 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
+	"crypto/tls"
 	"flag"
 	"net/http"
 	"time"
 
-	"github.com/kagenti/kagenti-webhook/ci/e2e/internal/jwt"
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
 )
 
 const (
-	issuerAddress = ":8080"
-	// realmPath makes the issuer's URLs those of Keycloak, which are the engine's defaults.
+	issuerAddress    = ":8080"
+	issuerTLSAddress = ":8001"
+	// realmPath makes the issuer's URLs those of Keycloak.
 	realmPath       = "/realms/test"
-	tokenLifetime   = time.Hour
 	exchangeGrant   = "urn:ietf:params:oauth:grant-type:token-exchange"
 	accessTokenType = "urn:ietf:params:oauth:token-type:access_token"
 )
 
 // issuer stands in for Keycloak. It has one realm and one client, and mints a token for anyone who asks.
 type issuer struct {
-	signer       *jwt.Signer
+	signer       *issuertest.Issuer
 	clientID     string
 	clientSecret string
 }
 
+// tokenAnswer is OAuth's answer with a token.
+type tokenAnswer struct {
+	AccessToken     string `json:"access_token"`
+	IssuedTokenType string `json:"issued_token_type"`
+	TokenType       string `json:"token_type"`
+	ExpiresIn       int    `json:"expires_in"`
+}
+
 func startIssuer(args []string) error {
-	var i issuer
+	i := issuer{signer: issuertest.New("")}
 	flags := flag.NewFlagSet("issuer", flag.ExitOnError)
 	flags.StringVar(&i.clientID, "client-id", "", "the client that may exchange tokens")
 	flags.StringVar(&i.clientSecret, "client-secret", "", "that client's secret")
+	keyPair := flags.String("tls", "", "a certificate and its key in PEM, with which to serve "+issuerTLSAddress+" too")
 	_ = flags.Parse(args) // It exits on an error.
 
-	signer, err := jwt.NewSigner()
+	if *keyPair != "" {
+		if err := serveHTTPS(issuerTLSAddress, []byte(*keyPair), i.handler()); err != nil {
+			return err
+		}
+	}
+	_, err := serveHTTP(issuerAddress, i.handler())
+	return err
+}
+
+// serveHTTPS returns once the port is open.
+func serveHTTPS(address string, keyPair []byte, handler http.Handler) error {
+	certificate, err := tls.X509KeyPair(keyPair, keyPair)
 	if err != nil {
 		return err
 	}
-	i.signer = signer
-	return serveHTTP(issuerAddress, i.handler())
+	listener, err := tls.Listen("tcp", address, &tls.Config{Certificates: []tls.Certificate{certificate}})
+	if err != nil {
+		return err
+	}
+	go func() {
+		exitOnError(http.Serve(listener, handler))
+	}()
+	return nil
 }
 
 func (i issuer) handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+realmPath+"/protocol/openid-connect/certs", i.serveKeys)
+	mux.HandleFunc("GET "+realmPath+"/.well-known/openid-configuration", serveDiscovery)
+	mux.Handle("GET "+realmPath+config.KeycloakKeysPath, i.signer)
 	mux.HandleFunc("POST "+realmPath+"/protocol/openid-connect/token", i.exchange)
 	mux.HandleFunc("GET "+realmPath+"/mint", i.mint)
+	mux.HandleFunc("GET "+realmPath+"/rotate", func(http.ResponseWriter, *http.Request) { i.signer.Rotate() })
 	return mux
 }
 
 // issuerURL takes the issuer's name from the request, since a Pod does not know the address of its Service.
 func issuerURL(request *http.Request) string {
+	if request.TLS != nil {
+		return "https://" + request.Host + realmPath
+	}
 	return "http://" + request.Host + realmPath
 }
 
-func (i issuer) serveKeys(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, i.signer.KeySet())
+func serveDiscovery(w http.ResponseWriter, request *http.Request) {
+	named := issuertest.Issuer{URL: issuerURL(request)}
+	named.ServeHTTP(w, request)
 }
 
 // mint answers with a user's token. The parameters are audience, and optionally issuer and expired.
 func (i issuer) mint(w http.ResponseWriter, request *http.Request) {
 	query := request.URL.Query()
-	expiry := time.Now().Add(tokenLifetime)
+	claims := issuertest.Claims{"iss": cmp.Or(query.Get("issuer"), issuerURL(request))}
 	if query.Has("expired") {
-		expiry = time.Now().Add(-tokenLifetime)
+		claims["exp"] = time.Now().Add(-time.Hour).Unix()
 	}
-	i.issue(w, jwt.Claims{
-		Issuer:   cmp.Or(query.Get("issuer"), issuerURL(request)),
-		Subject:  "user",
-		Audience: query["audience"],
-		Expiry:   expiry.Unix(),
-	})
+	i.issue(w, query.Get("audience"), claims)
 }
 
 // exchange follows RFC 8693. Like Keycloak, it takes only a token that was issued for the client.
@@ -84,33 +115,35 @@ func (i issuer) exchange(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, `{"error": "unsupported_grant_type"}`, http.StatusBadRequest)
 		return
 	}
-	claims, err := i.signer.KeySet().Verify(form("subject_token"), issuerURL(request), i.clientID)
+	subject, err := i.verify(form("subject_token"), issuerURL(request), i.clientID)
 	if err != nil {
 		http.Error(w, `{"error": "invalid_request"}`, http.StatusBadRequest)
 		return
 	}
-
-	claims.Audience = request.PostForm["audience"]
-	claims.Scope = form("scope")
-	claims.Client = i.clientID
-	i.issue(w, claims)
+	claims := issuertest.Claims{"iss": subject["iss"], "sub": subject["sub"], "azp": i.clientID, "scope": form("scope")}
+	i.issue(w, form("audience"), claims)
 }
 
-func (i issuer) issue(w http.ResponseWriter, claims jwt.Claims) {
-	token, err := i.signer.Sign(claims)
+// verify returns the claims of a valid token that the current key has signed.
+func (i issuer) verify(token, name, audience string) (issuertest.Claims, error) {
+	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{jose.RS256})
 	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
+		return nil, err
 	}
-	writeJSON(w, map[string]any{
-		"access_token":      token,
-		"issued_token_type": accessTokenType,
-		"token_type":        "Bearer",
-		"expires_in":        claims.Expiry - time.Now().Unix(),
-	})
+	key := i.signer.Key()
+	var claims issuertest.Claims
+	var registered jwt.Claims
+	if err := parsed.Claims(key.Public(), &claims, &registered); err != nil {
+		return nil, err
+	}
+	return claims, registered.Validate(jwt.Expected{Issuer: name, AnyAudience: []string{audience}})
 }
 
-func writeJSON(w http.ResponseWriter, value any) {
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(value) // The caller notices an answer that is cut short.
+func (i issuer) issue(w http.ResponseWriter, audience string, claims issuertest.Claims) {
+	writeJSON(w, tokenAnswer{
+		AccessToken:     i.signer.Token(audience, claims),
+		IssuedTokenType: accessTokenType,
+		TokenType:       "Bearer",
+		ExpiresIn:       int(time.Hour.Seconds()),
+	})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/ci/e2e/internal/jwt"
+	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
 )
 
 const testRealm = "http://issuer.example" + realmPath
@@ -29,9 +29,7 @@ func callIssuer(t *testing.T, i issuer, request *http.Request) (int, string) {
 }
 
 func TestExchange(t *testing.T) {
-	signer, err := jwt.NewSigner()
-	require.NoError(t, err)
-	i := issuer{signer: signer, clientID: "client", clientSecret: "secret"}
+	i := issuer{signer: issuertest.New(""), clientID: "client", clientSecret: "secret"}
 	mint := func(query string) string {
 		_, token := callIssuer(t, i, httptest.NewRequest(http.MethodGet, testRealm+"/mint?"+query, nil))
 		return token
@@ -77,11 +75,11 @@ func TestExchange(t *testing.T) {
 				assert.Empty(t, token)
 				return
 			}
-			claims, err := signer.KeySet().Verify(token, testRealm, "tool")
+			claims, err := i.verify(token, testRealm, "tool")
 			require.NoError(t, err)
-			assert.Equal(t, "user", claims.Subject)
-			assert.Equal(t, "client", claims.Client)
-			assert.Equal(t, "read", claims.Scope)
+			assert.Equal(t, "alice", claims["sub"])
+			assert.Equal(t, "client", claims["azp"])
+			assert.Equal(t, "read", claims["scope"])
 		})
 	}
 }

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,8 +15,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/kagenti/kagenti-webhook/ci/e2e/internal/jwt"
 )
 
 const (
@@ -33,6 +34,10 @@ type caller struct {
 	token  string
 	source string
 	mark   int
+	// size is how many bytes to upload, or to have echoed.
+	size int
+	// timeout replaces requestTimeout.
+	timeout time.Duration
 }
 
 // outcome is what came of a request.
@@ -40,10 +45,16 @@ type outcome struct {
 	// NoAnswer says why no connection was made, or no datagram came back.
 	NoAnswer string `json:"noAnswer,omitempty"`
 	Status   int    `json:"status,omitempty"`
+	// GRPCCode takes the place of Status in a gRPC call.
+	GRPCCode string `json:"grpcCode,omitempty"`
 	Body     string `json:"body,omitempty"`
+	// BodyDuration is the time from the body's first byte to its end. It is short if something held a stream back.
+	BodyDuration time.Duration `json:"bodyDuration,omitempty"`
+	// EchoedBytes is how much came back unchanged on a WebSocket or a gRPC stream.
+	EchoedBytes int `json:"echoedBytes,omitempty"`
 }
 
-// runRequest prints the outcome of a request to an http:// or udp:// URL. A closed port
+// runRequest prints the outcome of a request to an http, ws, grpc or udp URL. A closed port
 // is an outcome. Any other failure is an error, so that it cannot pass for a closed port.
 func runRequest(args []string, out io.Writer) error {
 	var c caller
@@ -51,6 +62,8 @@ func runRequest(args []string, out io.Writer) error {
 	flags.StringVar(&c.token, "token", "", "the bearer token")
 	flags.StringVar(&c.source, "source", "", "the source address of a TCP connection")
 	flags.IntVar(&c.mark, "mark", 0, "the mark of a TCP connection, with which the source may be another host's")
+	flags.IntVar(&c.size, "size", 0, "the bytes to POST, or to have echoed on a WebSocket or a gRPC stream")
+	flags.DurationVar(&c.timeout, "timeout", 0, "the time for the whole request, in place of "+requestTimeout.String())
 	_ = flags.Parse(args) // It exits on an error.
 
 	result, err := c.send(flags.Arg(0))
@@ -61,14 +74,45 @@ func runRequest(args []string, out io.Writer) error {
 }
 
 func (c caller) send(url string) (outcome, error) {
-	if address, ok := strings.CutPrefix(url, "udp://"); ok {
+	switch scheme, address, _ := strings.Cut(url, "://"); scheme {
+	case "udp":
 		return sendDatagram(address)
+	case "ws":
+		return c.sendOnWebSocket(url)
+	case "grpc":
+		return c.sendOnGRPCStream(address)
 	}
+	return c.sendHTTP(url)
+}
 
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: c.dial}
-	client := &http.Client{Timeout: requestTimeout, Transport: transport}
+func (c caller) newContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), cmp.Or(c.timeout, requestTimeout))
+}
+
+func (c caller) header() http.Header {
+	if c.token == "" {
+		return http.Header{}
+	}
+	return http.Header{"Authorization": {"Bearer " + c.token}}
+}
+
+// sendHTTP uses a connection of its own, so that a Service chooses a Pod for each request.
+func (c caller) sendHTTP(url string) (outcome, error) {
+	ctx, cancel := c.newContext()
+	defer cancel()
+	method := http.MethodGet
+	if c.size > 0 {
+		method = http.MethodPost
+	}
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(make([]byte, c.size)))
+	if err != nil {
+		return outcome{}, err
+	}
+	request.Header = c.header()
+
+	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: c.dial}}
 	defer client.CloseIdleConnections()
-	response, err := getWithToken(client, url, c.token)
+	response, err := client.Do(request)
 	var networkErr *net.OpError
 	if errors.As(err, &networkErr) && networkErr.Op == "dial" && isClosedPort(networkErr) {
 		return outcome{NoAnswer: networkErr.Error()}, nil
@@ -77,8 +121,14 @@ func (c caller) send(url string) (outcome, error) {
 		return outcome{}, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	return outcome{Status: response.StatusCode, Body: string(body)}, err
+
+	reader := bufio.NewReader(response.Body)
+	if _, err := reader.Peek(1); err != nil && !errors.Is(err, io.EOF) {
+		return outcome{}, err
+	}
+	firstByte := time.Now()
+	body, err := io.ReadAll(reader)
+	return outcome{Status: response.StatusCode, Body: string(body), BodyDuration: time.Since(firstByte)}, err
 }
 
 func (c caller) dial(ctx context.Context, network, address string) (net.Conn, error) {
@@ -126,13 +176,4 @@ func sendDatagram(address string) (outcome, error) {
 // isClosedPort reports whether the packets were dropped or refused.
 func isClosedPort(err error) bool {
 	return os.IsTimeout(err) || errors.Is(err, syscall.ECONNREFUSED)
-}
-
-func getWithToken(client *http.Client, url, token string) (*http.Response, error) {
-	request, err := http.NewRequest(http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
-	}
-	jwt.SetOnRequest(request, token)
-	return client.Do(request)
 }

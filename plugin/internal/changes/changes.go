@@ -13,6 +13,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // Change is one thing that a new Pod would have otherwise. Its fields are the JSON output.
@@ -76,7 +77,7 @@ func between(earlier, next Next) []Change {
 	oldSidecars := strings.Join(slices.Sorted(slices.Values(oldExposure.Sidecars)), ", ")
 	newSidecars := strings.Join(slices.Sorted(slices.Values(newExposure.Sidecars)), ", ")
 	if before, after := workloads.ProfileOf(old), workloads.ProfileOf(next.Admitted); before != after {
-		return []Change{newChange("profile", before, after)}
+		return append([]Change{newChange("profile", before, after)}, moveOfIssuer(oldExposure, newExposure)...)
 	}
 
 	c := comparison{
@@ -108,6 +109,25 @@ func between(earlier, next Next) []Change {
 		found = c.removed(c.mayBeFromAddon)
 	}
 	return Sorted(found)
+}
+
+// moveOfIssuer finds the one result of a change of profile that locks callers out:
+// an empty issuer means the cluster under builtin, and the namespace's ConfigMap under the others.
+func moveOfIssuer(before, after sidecar.Exposure) []Change {
+	const name, other = string(kindProxyConfig) + " issuer", "another issuer"
+	switch {
+	case (before.Proxy != nil || before.HasRetiredProxy) && trustsCluster(after):
+		return []Change{newChange(name, other, clusterIssuer)}
+	case trustsCluster(before) && after.Profile == names.ProxySidecarProfile:
+		return []Change{newChange(name, clusterIssuer, other)}
+	default:
+		return nil
+	}
+}
+
+func trustsCluster(exposure sidecar.Exposure) bool {
+	config, err := proxyconfig.Decode(exposure.ProxyConfig)
+	return err == nil && config.Issuer.Cluster != nil
 }
 
 // Unrecorded is Between for a Pod that has the current revision. Any other difference is then the edit of

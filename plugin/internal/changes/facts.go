@@ -98,11 +98,13 @@ func (f facts) unfoldProxyConfig(exposure sidecar.Exposure) {
 	}
 }
 
+const clusterIssuer = "the cluster"
+
 // addBuiltinConfig makes one fact of the issuer, so that a move from one kind of issuer to another is one change.
 func (f facts) addBuiltinConfig(config *proxyconfig.Config) {
 	issuer := config.Issuer.URL
 	if config.Issuer.Cluster != nil {
-		issuer = "the cluster"
+		issuer = clusterIssuer
 	}
 	if config.Issuer.FromNamespace {
 		issuer = "from ConfigMap " + names.PlatformConfigMap

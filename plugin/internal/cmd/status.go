@@ -24,7 +24,8 @@ func newStatusCommand(a *app) *cobra.Command {
 		Short: "List the agents, with their protection and pending changes",
 		Long: "List each agent and tool, with its protection and what a restart would change.\n\n" +
 			"Protection is full if every declared port needs a token that was issued for that agent, " +
-			"partial if some requests can avoid that check, and none if no proxy checks tokens.",
+			"partial if some requests can avoid that check, and none if no proxy checks tokens. " +
+			"The proxy-sidecar profile is partial at best.",
 		Example: "  helm kagenti status -A\n" +
 			"  helm kagenti status -n team1 --probe --require full\n" +
 			"  helm kagenti status -A -o markdown > fleet.md",

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -10,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
@@ -36,7 +39,11 @@ func changeTexts(a *Agent) []string {
 
 const unusedMirrorRule = "mirror: {rules: [{from: unused.example, to: mirror.example}]}"
 
-const withSPIRE = "auth: {mtls: permissive}"
+const (
+	proxySidecar = "profile: proxy-sidecar"
+	withSPIRE    = proxySidecar + ", auth: {mtls: permissive}"
+	withIssuer   = "auth: {issuer: 'https://issuer.example/realms/agents'}"
+)
 
 func addon(fields string) string {
 	return "addons: [{name: tools, selector: {}, " + fields + "}]"
@@ -54,12 +61,32 @@ type changeCase struct {
 var changeCases = []changeCase{
 	{name: "nothing"},
 	{name: "a mirror rule that it does not use", after: unusedMirrorRule},
-	{name: "an override that changes nothing", after: "overrides: [{name: a, namespaces: [team1], profile: proxy-sidecar}]"},
+	{name: "an override that changes nothing", after: "overrides: [{name: a, namespaces: [team1], profile: builtin}]"},
 	{
-		name:   "an image",
-		before: "images: {authbridgeProxy: 'proxy:1'}",
-		after:  "images: {authbridgeProxy: 'proxy:2'}",
+		name:   "the chart's image",
+		before: "chartImage: 'own:1'",
+		after:  "chartImage: 'own:2'",
+		want:   []string{"authbridge-proxy image: own:1 -> own:2", "proxy-init image: own:1 -> own:2"},
+	},
+	{
+		name:   "upstream's image",
+		before: proxySidecar + ", images: {authbridgeProxy: 'proxy:1'}",
+		after:  proxySidecar + ", images: {authbridgeProxy: 'proxy:2'}",
 		want:   []string{"authbridge-proxy image: proxy:1 -> proxy:2"},
+	},
+	{name: "an image that the profile does not use", after: "images: {authbridgeProxy: 'proxy:2'}"},
+	{name: "a pull Secret", after: "images: {pullSecrets: [pull]}", want: []string{"pull Secret pull: none -> used"}},
+	{name: "an issuer", after: withIssuer, want: []string{"proxy configuration issuer: the cluster -> https://issuer.example/realms/agents"}},
+	{
+		name:   "an open path that goes",
+		before: "auth: {openPaths: [/healthz]}",
+		after:  "auth: {openPaths: []}",
+		want:   []string{"proxy configuration openPaths: /healthz -> none"},
+	},
+	{
+		name:  "the profile, and with it the issuer",
+		after: proxySidecar,
+		want:  []string{"profile: builtin -> proxy-sidecar", "proxy configuration issuer: the cluster -> another issuer"},
 	},
 	{
 		name:  "a limit that goes",
@@ -93,8 +120,8 @@ var changeCases = []changeCase{
 	},
 	{
 		name:   "the proxy's file",
-		before: "proxy: {capture: port}",
-		after:  "proxy: {capture: port, port: 7000}",
+		before: proxySidecar + ", proxy: {capture: port}",
+		after:  proxySidecar + ", proxy: {capture: port, port: 7000}",
 		want:   []string{"proxy configuration listener.forward_proxy_addr: 127.0.0.1:15123 -> 127.0.0.1:7000"},
 	},
 	{name: "a new add-on", after: addon("sidecars: [{name: a, image: a}]"), want: []string{"add-ons: none -> tools"}},
@@ -180,14 +207,14 @@ func TestAnImageThatWasChangedInThePod(t *testing.T) {
 		"proxy:11":                    {"authbridge-proxy image: proxy:11 -> proxy:1"},
 	}
 	for image, want := range tests {
-		s := fleettest.Cluster(t, "images: {authbridgeProxy: 'proxy:1'}", fleettest.Agent{})
+		s := fleettest.Cluster(t, "images: {proxy: 'proxy:1'}", fleettest.Agent{})
 		sidecar.ExposureOf(s.Pods[0]).Proxy.Image = image
 		assert.Equal(t, want, changeTexts(onlyAgent(t, s)), image)
 	}
 }
 
 func TestSidecarsThatAreWrittenIntoTheTemplateAreNeverOutdated(t *testing.T) {
-	s := fleettest.Cluster(t, "images: {authbridgeProxy: 'proxy:1'}", fleettest.Agent{})
+	s := fleettest.Cluster(t, "images: {proxy: 'proxy:1'}", fleettest.Agent{})
 	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&s.Pods[0].Spec)
 	require.NoError(t, err)
 	object := s.Workloads[0].Object
@@ -195,7 +222,7 @@ func TestSidecarsThatAreWrittenIntoTheTemplateAreNeverOutdated(t *testing.T) {
 	s.Workloads[0] = workloads.From(object, &s.Problems)
 	s.Pods[0] = fleettest.NewPod(t, s, s.Workloads[0])
 
-	fleettest.Configure(t, s, "images: {authbridgeProxy: 'proxy:2'}", "")
+	fleettest.Configure(t, s, "images: {proxy: 'proxy:2'}", "")
 	assert.Empty(t, onlyAgent(t, s).Stale())
 }
 
@@ -265,6 +292,31 @@ func TestAnotherCaptureChangesTheSidecars(t *testing.T) {
 	assert.Contains(t, changeTexts(onlyAgent(t, s)), "sidecars: authbridge-proxy, proxy-init -> authbridge-proxy")
 }
 
+func TestAPodWithTheRedirectScriptIsOutdated(t *testing.T) {
+	stored, err := os.ReadFile(filepath.Join("..", "..", "..", "server", "inject", "testdata", "earlier", "proxy-sidecar.yaml"))
+	require.NoError(t, err)
+	tests := map[string]string{
+		"":                               "proxy configuration issuer: another issuer -> the cluster",
+		withIssuer:                       "profile: proxy-sidecar -> builtin",
+		withIssuer + ", " + proxySidecar: "proxy-init image: ghcr.io/rossoctl/cortex/proxy-init:v0.6.0 -> own:1",
+	}
+	for config, want := range tests {
+		t.Run(want, func(t *testing.T) {
+			s := fleettest.Cluster(t, "chartImage: 'own:1', "+config)
+			pod := &corev1.Pod{}
+			require.NoError(t, yaml.UnmarshalStrict(stored, pod))
+			pod.Namespace = "team1"
+			s.Pods = []*corev1.Pod{pod}
+
+			a := onlyAgent(t, s)
+			assert.Equal(t, []string{pod.Name}, a.PodsIn(Outdated))
+			assert.Contains(t, changeTexts(a), want)
+			assert.Equal(t, "partial: dotted-paths-open, keys-never-refreshed", a.Protection().String())
+			assert.Empty(t, a.LostWith(a.Next))
+		})
+	}
+}
+
 func TestAClassicPodIsOutdated(t *testing.T) {
 	for _, hasTemplate := range []bool{true, false} {
 		s := fleettest.Cluster(t, "", fleettest.Agent{})
@@ -274,7 +326,7 @@ func TestAClassicPodIsOutdated(t *testing.T) {
 		}
 		a := onlyAgent(t, s)
 		assert.Equal(t, []string{"weather-0"}, a.PodsIn(Outdated))
-		assert.Equal(t, []string{"profile: classic -> proxy-sidecar"}, changeTexts(a))
+		assert.Equal(t, []string{"profile: classic -> builtin", "proxy configuration issuer: another issuer -> the cluster"}, changeTexts(a))
 		assert.Equal(t, "unknown: retired-sidecars", a.Protection().String())
 		assert.Equal(t, "kubectl -n team1 rollout restart deployment/weather", a.RestartFix(a.Stale()).Command)
 	}
@@ -327,9 +379,9 @@ func TestAPodThatAPodMadeIsNotComparedWithTheTemplate(t *testing.T) {
 	assert.Empty(t, a.Stale())
 	assert.Equal(t, "Deployment/weather", workloads.StatusOf(s.Pods[1]).Workload)
 
-	fleettest.Configure(t, s, "proxy: {port: 7000}", "")
+	fleettest.Configure(t, s, "auth: {audience: all}", "")
 	a = onlyAgent(t, s)
-	assert.Equal(t, []string{"proxy configuration listener.forward_proxy_addr: 127.0.0.1:15123 -> 127.0.0.1:7000"}, changeTexts(a))
+	assert.Equal(t, []string{"proxy configuration audiences: team1/weather -> all"}, changeTexts(a))
 	assert.Equal(t, []string{"weather-0", "child"}, a.Stale())
 	assert.Empty(t, a.RestartFix([]string{"child"}).Command, "nothing may create it again")
 }

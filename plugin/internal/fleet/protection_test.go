@@ -50,8 +50,18 @@ func TestProtection(t *testing.T) {
 		{
 			name:  "one path",
 			agent: fleettest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: '/public/*'"},
-			want:  "full",
+			want:  "partial: paths-open (/public/*)",
 		},
+		{
+			name:   "paths for health, discovery and metrics",
+			config: "auth: {openPaths: [/health, /.well-known/agent-card.json]}",
+			agent:  fleettest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: /metrics"},
+			want:   "full",
+		},
+		{name: "no open path", config: "auth: {openPaths: []}", want: "full"},
+		{name: "other open paths", config: "auth: {openPaths: [/healthz, /docs/**, '/health*']}", want: "partial: paths-open (/docs/**, /health*)"},
+		{name: "all open for GET", config: "auth: {openPaths: ['/**']}", want: "partial: bypass-all"},
+		{name: "upstream's proxy", config: proxySidecar, want: "partial: dotted-paths-open, keys-never-refreshed"},
 		{name: "other ports are closed", agent: fleettest.Agent{Ports: twoPorts}, want: "full"},
 		{
 			name:  "the root",
@@ -90,6 +100,7 @@ func TestProtection(t *testing.T) {
 func TestProtectionFollowsTheCluster(t *testing.T) {
 	tests := []struct {
 		name   string
+		config string
 		change func(*snapshot.Snapshot)
 		want   string
 	}{
@@ -105,20 +116,40 @@ func TestProtectionFollowsTheCluster(t *testing.T) {
 		},
 		{
 			name:   "someone has emptied the proxy's file",
+			config: proxySidecar,
 			change: func(s *snapshot.Snapshot) { s.Pods[0].Annotations[names.ProxyConfigAnnotation] = "{}" },
-			want:   "none: pods-not-injected",
+			want:   "none: pods-not-injected, dotted-paths-open, keys-never-refreshed",
 		},
 		{
 			name:   "a container of the app has the proxy's name",
-			change: func(s *snapshot.Snapshot) { sidecar.ExposureOf(s.Pods[0]).Proxy.VolumeMounts = nil },
+			change: func(s *snapshot.Snapshot) { sidecar.ExposureOf(s.Pods[0]).Proxy.Env = nil },
 			want:   "none: pods-not-injected",
 		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			s := fleettest.Cluster(t, "", fleettest.Agent{})
+			s := fleettest.Cluster(t, test.config, fleettest.Agent{})
 			test.change(s)
 			assert.Equal(t, test.want, onlyAgent(t, s).Protection().String())
+		})
+	}
+}
+
+func TestOnlyANewHoleIsALoss(t *testing.T) {
+	open := func(paths string) string { return "auth: {openPaths: [" + paths + "]}" }
+	tests := []struct{ name, before, after, want string }{
+		{name: "to builtin", before: proxySidecar},
+		{name: "from builtin", after: proxySidecar, want: "dotted-paths-open, keys-never-refreshed"},
+		{name: "fewer paths", before: open("/a, /b"), after: open("/b")},
+		{name: "one path in place of all", before: open("'/**'"), after: open("/b")},
+		{name: "another path", before: open("/a"), after: open("/b"), want: "paths-open (/b)"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			s := fleettest.Cluster(t, test.before, fleettest.Agent{})
+			fleettest.Configure(t, s, test.after, "")
+			a := onlyAgent(t, s)
+			assert.Equal(t, test.want, a.LostWith(a.Next).Reasons())
 		})
 	}
 }

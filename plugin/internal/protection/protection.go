@@ -18,7 +18,7 @@ import (
 type Grade string
 
 const (
-	// Full means that every declared port of the app needs a token for this agent.
+	// Full means that every declared port of the app needs a token for this agent, except on public paths.
 	Full Grade = "full"
 	// Partial means that the proxy is there, with a hole.
 	Partial Grade = "partial"
@@ -86,12 +86,14 @@ func (p Protection) LostSince(earlier Protection) Protection {
 	if earlier.Grade() == None {
 		return nil
 	}
-	lost := slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool { return slices.Contains(earlier, reason) })
+	lost := slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool {
+		return slices.ContainsFunc(earlier, reason.isWithin)
+	})
 	if earlier.Has(retired.Code) {
 		// The retired proxy had the same excluded ports and open paths, and more holes than an unproved capture
 		// or the proxy-sidecar profile. But it did cover every port.
 		notNew := []finding.Code{
-			portExcluded.Code, bypassAll.Code, PortCaptureUnproved.Code, dottedPathsOpen.Code, keysNeverRefreshed.Code,
+			portExcluded.Code, bypassAll.Code, pathsOpen.Code, PortCaptureUnproved.Code, dottedPathsOpen.Code, keysNeverRefreshed.Code,
 		}
 		return slices.DeleteFunc(lost, func(reason Reason) bool { return slices.Contains(notNew, reason.Code) })
 	}
@@ -134,6 +136,8 @@ func Of(pod *corev1.Pod, withoutProxy Reason) Protection {
 	}
 	if exposure.OpensEveryPath {
 		holes = append(holes, bypassAll)
+	} else if open := slices.DeleteFunc(slices.Clone(exposure.OpenPaths), isPublicPath); len(open) > 0 {
+		holes = append(holes, pathsOpen.With(strings.Join(open, ", ")))
 	}
 	if exposure.MovedPort != 0 {
 		holes = append(holes, PortCaptureUnproved)
@@ -142,6 +146,12 @@ func Of(pod *corev1.Pod, withoutProxy Reason) Protection {
 		holes = append(holes, dottedPathsOpen, keysNeverRefreshed)
 	}
 	return holes
+}
+
+// isPublicPath reports whether a pattern opens only what is for health, discovery or metrics.
+func isPublicPath(pattern string) bool {
+	usual := []string{"/healthz", "/readyz", "/livez", "/health", "/ready", "/live", "/metrics"}
+	return slices.Contains(usual, pattern) || strings.HasPrefix(pattern, "/.well-known/")
 }
 
 // OfResult grades the Pod that comes of the engine's answer. A Pod that is skipped may have brought its own proxy.

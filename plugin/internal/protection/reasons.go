@@ -2,6 +2,8 @@ package protection
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -33,6 +35,16 @@ func (r Reason) String() string {
 func (r Reason) With(detail string) Reason {
 	r.Detail = detail
 	return r
+}
+
+// isWithin reports whether the hole is part of another, so that a shorter list of ports or paths is no new hole.
+func (r Reason) isWithin(other Reason) bool {
+	if r.Code == pathsOpen.Code && other.Code == bypassAll.Code {
+		return true
+	}
+	known := strings.Split(other.Detail, ", ")
+	isNew := func(item string) bool { return !slices.Contains(known, item) }
+	return r.Code == other.Code && !slices.ContainsFunc(strings.Split(r.Detail, ", "), isNew)
 }
 
 // Why no proxy checks a workload's tokens. The engine's reasons for a skip count too.
@@ -95,6 +107,12 @@ var (
 		Code:  "bypass-all",
 		Cause: "an open path matches / or every path directly under it, so those requests need no token",
 		Fix:   "list only the public paths in " + names.BypassPathsAnnotation + " and in defaults.auth.openPaths",
+		grade: Partial,
+	}
+	pathsOpen = Reason{
+		Code:  "paths-open",
+		Cause: "a path that is not for health, discovery or metrics needs no token",
+		Fix:   "unless it is meant to be public, remove it from " + names.BypassPathsAnnotation + " or defaults.auth.openPaths",
 		grade: Partial,
 	}
 	PortCaptureUnproved = Reason{

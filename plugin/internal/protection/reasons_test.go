@@ -15,7 +15,8 @@ func TestTheManualListsEachReasonWithItsGrade(t *testing.T) {
 
 	for _, reason := range []Reason{
 		NoProxy, Excluded, NoInjector, NotInjected, Refused, AnswersWithoutToken, portExcluded, portUnprotected,
-		bypassAll, PortCaptureUnproved, MovedPortOpen, NotProved, NotKnown, retired,
+		bypassAll, pathsOpen, PortCaptureUnproved, MovedPortOpen, NotProved, dottedPathsOpen, keysNeverRefreshed,
+		NotKnown, retired,
 	} {
 		assert.Contains(t, string(page), "| `"+string(reason.Code)+"` | "+string(reason.grade)+" |")
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,12 +24,12 @@ func statusOf(s *snapshot.Snapshot) *Status {
 
 func threeAgents(t *testing.T) *snapshot.Snapshot {
 	t.Helper()
-	s := fleettest.Cluster(t, "images: {authbridgeProxy: 'proxy:1'}",
+	s := fleettest.Cluster(t, "images: {proxy: 'proxy:1'}",
 		fleettest.Agent{Name: "a"},
 		fleettest.Agent{Name: "b", Annotations: "kagenti.io/inbound-bypass-paths: /"},
 		fleettest.Agent{Name: "tool", Labels: "kagenti.io/type: tool"},
 	)
-	fleettest.Configure(t, s, "images: {authbridgeProxy: 'proxy:2'}", "injectTools: false")
+	fleettest.Configure(t, s, "images: {proxy: 'proxy:2'}", "injectTools: false")
 	s.Pods[2] = fleettest.NewPod(t, s, s.Workloads[2])
 	return s
 }
@@ -37,15 +38,16 @@ func TestWriteText(t *testing.T) {
 	var text strings.Builder
 	require.NoError(t, statusOf(threeAgents(t)).WriteText(report.NewPrinter(&text, report.Terminal{})))
 	assert.Contains(t, text.String(), `
-NAMESPACE  WORKLOAD         PROFILE        PROXY  UP-TO-DATE  PROTECTION  REASON
-team1      deployment/a     proxy-sidecar  1      0/1         full        -
-team1      deployment/b     proxy-sidecar  1      0/1         partial     bypass-all
-team1      deployment/tool  -              -      1/1         none        tools-disabled
+NAMESPACE  WORKLOAD         PROFILE  PROXY  UP-TO-DATE  PROTECTION  REASON
+team1      deployment/a     builtin  1      0/1         full        -
+team1      deployment/b     builtin  1      0/1         partial     bypass-all
+team1      deployment/tool  -        -      1/1         none        tools-disabled
 
 3 workloads. Protection: 1 full, 1 partial, 1 none. Outdated Pods: 2 of 3.
 
 Pending changes. helm kagenti restart applies them.
   authbridge-proxy image: proxy:1 -> proxy:2, 2 workloads
+  proxy-init image: proxy:1 -> proxy:2, 2 workloads
 
 Reasons
   tools-disabled: tools get no sidecars
@@ -57,7 +59,7 @@ func TestTheTableIsGroupedInANarrowTerminal(t *testing.T) {
 	require.NoError(t, statusOf(threeAgents(t)).WriteText(report.NewPrinter(&text, report.Terminal{Width: 70})))
 	assert.Contains(t, text.String(), `
   WORKLOAD         UP-TO-DATE  PROTECTION  REASON
-Namespace team1, profile proxy-sidecar, proxy 1
+Namespace team1, profile builtin, proxy 1
   deployment/a     0/1         full        -
   deployment/b     0/1         partial     bypass-all
 Namespace team1, no proxy
@@ -68,9 +70,10 @@ Namespace team1, no proxy
 func TestJSON(t *testing.T) {
 	encoded, err := json.Marshal(statusOf(threeAgents(t)).Workloads[1])
 	require.NoError(t, err)
-	assert.JSONEq(t, `{"namespace": "team1", "kind": "Deployment", "name": "b", "type": "agent", "profile": "proxy-sidecar",
+	assert.JSONEq(t, `{"namespace": "team1", "kind": "Deployment", "name": "b", "type": "agent", "profile": "builtin",
 		"proxyImage": "proxy:1", "protection": "partial", "reasons": ["bypass-all"], "proved": false,
-		"pods": 1, "outdated": 1, "changes": [{"name": "authbridge-proxy image", "old": "proxy:1", "new": "proxy:2"}]}`,
+		"pods": 1, "outdated": 1, "changes": [{"name": "authbridge-proxy image", "old": "proxy:1", "new": "proxy:2"},
+		{"name": "proxy-init image", "old": "proxy:1", "new": "proxy:2"}]}`,
 		string(encoded))
 }
 
@@ -127,7 +130,7 @@ func TestProbe(t *testing.T) {
 		{name: "answered", capture: "iptables", front: answer(200), want: "none: answers-without-token"},
 		{name: "not found by the app", capture: "iptables", front: answer(404), want: "none: answers-without-token"},
 		{name: "stopped by a mesh", capture: "iptables", front: answer(403), want: "partial: not-proved"},
-		{name: "a broken proxy", capture: "iptables", front: answer(503), want: "partial: not-proved"},
+		{name: "a proxy without keys", capture: "iptables", front: answer(503), want: "partial: not-proved"},
 		{name: "unreachable", capture: "iptables", front: refused, want: "partial: not-proved"},
 		{name: "moved and closed", capture: "port", front: answer(401), back: refused, want: "full", wantProved: true},
 		{name: "moved and open", capture: "port", front: answer(401), back: answer(401), want: "partial: moved-port-open"},
@@ -170,6 +173,64 @@ func TestAWorkloadWithoutAReadyPodIsNotProved(t *testing.T) {
 		return nil
 	}))
 	assert.Equal(t, "partial: not-proved", status.Workloads[0].reasons.String())
+}
+
+// probeWith answers every probe with that code.
+func probeWith(t *testing.T, s *snapshot.Snapshot, code int) *Status {
+	t.Helper()
+	status := statusOf(s)
+	require.NoError(t, status.Probe(func(probes []*snapshot.Probe) error {
+		for _, probe := range probes {
+			probe.StatusCode = code
+		}
+		return nil
+	}))
+	return status
+}
+
+func TestA401DoesNotMakeUpstreamsProxyFull(t *testing.T) {
+	status := probeWith(t, fleettest.Cluster(t, "profile: proxy-sidecar", fleettest.Agent{}), 401)
+	assert.Equal(t, "partial: dotted-paths-open, keys-never-refreshed", status.Workloads[0].reasons.String())
+
+	var text strings.Builder
+	require.NoError(t, status.WriteText(report.NewPrinter(&text, report.Terminal{})))
+	assert.Contains(t, text.String(), "use the builtin profile")
+}
+
+func TestAProxyWithoutKeysIsNotProved(t *testing.T) {
+	addPodWithoutKeys := func(s *snapshot.Snapshot, age time.Duration) {
+		pod := s.Pods[0].DeepCopy()
+		fleettest.LoseKeys(pod, s.Now.Add(-age))
+		s.Pods = append(s.Pods, pod)
+	}
+	tests := []struct {
+		name       string
+		change     func(*snapshot.Snapshot)
+		answer     int
+		wantProved bool
+	}{
+		{name: "it answers 503 before the kubelet notices", change: func(*snapshot.Snapshot) {}, answer: 503},
+		{name: "its only Pod is not ready", change: func(s *snapshot.Snapshot) { fleettest.LoseKeys(s.Pods[0], s.Now) }},
+		{name: "a stuck rollout", change: func(s *snapshot.Snapshot) { addPodWithoutKeys(s, time.Hour) }, answer: 401},
+		{name: "a new Pod gets time", change: func(s *snapshot.Snapshot) { addPodWithoutKeys(s, 0) }, answer: 401, wantProved: true},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			s := fleettest.Cluster(t, "proxy: {healthPort: 7000}", fleettest.Agent{})
+			s.Now = time.Date(2030, time.June, 1, 0, 0, 0, 0, time.UTC)
+			test.change(s)
+			status := probeWith(t, s, test.answer)
+
+			assert.Equal(t, test.wantProved, status.Workloads[0].Proved)
+			if test.wantProved {
+				assert.Empty(t, status.Findings)
+				return
+			}
+			require.Len(t, status.Findings, 1)
+			assert.Contains(t, status.Findings[0].Message, "no signing keys")
+			assert.Equal(t, "kubectl get --raw /api/v1/namespaces/team1/pods/weather-0:7000/proxy/status", status.Findings[0].Command)
+		})
+	}
 }
 
 func TestARequirementIsNotMetByNoAgents(t *testing.T) {

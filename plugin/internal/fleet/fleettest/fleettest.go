@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -120,6 +121,13 @@ func AddChild(t *testing.T, s *snapshot.Snapshot, parent *corev1.Pod) {
 	_, child, err := admission.Admitted()
 	require.NoError(t, err)
 	s.Pods = append(s.Pods, child)
+}
+
+// LoseKeys gives the Pod the status that it has when its built-in proxy started at that time, and has no signing keys.
+func LoseKeys(pod *corev1.Pod, started time.Time) {
+	running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}
+	pod.Status.Conditions = nil
+	pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: names.ProxyContainer, Started: new(true), State: running}}
 }
 
 // MakeClassic replaces the Pod's sidecars with those of the classic profile, as far as the engine looks at them.

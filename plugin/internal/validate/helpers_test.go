@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"helm.sh/helm/v3/pkg/chart"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -22,17 +21,9 @@ func validateText(t *testing.T, text string, options values.Options) Result {
 	options.ValueFiles = []string{manifests.Stdin}
 	v, err := values.Load(options, strings.NewReader(text))
 	require.NoError(t, err)
-	addIssuer(v.Chart)
 	result, err := Values(v, values.DefaultNamespace)
 	require.NoError(t, err)
 	return result
-}
-
-// addIssuer gives the chart a default issuer, so that a test's values need none to be free of warnings.
-func addIssuer(c *chart.Chart) *chart.Chart {
-	auth, _ := values.Get(c.Values, []string{"defaults", "auth"})
-	auth.(values.Tree)["issuer"] = goodIssuer
-	return c
 }
 
 // allFindings runs every check.
@@ -42,7 +33,7 @@ func allFindings(t *testing.T, text string) finding.List {
 }
 
 var (
-	sharedChart  = sync.OnceValue(func() *chart.Chart { return addIssuer(values.Embedded()) })
+	sharedChart  = sync.OnceValue(values.Embedded)
 	sharedSchema = sync.OnceValues(func() (*chartSchema, error) {
 		return parseSchema(sharedChart().Schema)
 	})

@@ -37,24 +37,24 @@ func TestImagesOfAnotherLine(t *testing.T) {
 	runFixCases(t, []fixCase{
 		{
 			name:     "an early image as the proxy",
-			faulty:   withIssuer(goodIssuer, "", "images: {authbridgeProxy: 'a.example/authbridge:v0.4.0'}"),
-			fixed:    withIssuer(goodIssuer, "", "images: {authbridgeProxy: 'a.example/authbridge:v0.6.0'}"),
+			faulty:   withProxySidecar("images: {authbridgeProxy: 'a.example/authbridge:v0.4.0'}"),
+			fixed:    withProxySidecar("images: {authbridgeProxy: 'a.example/authbridge:v0.6.0'}"),
 			want:     "error image-of-other-line defaults.images.authbridgeProxy",
 			wantText: "AuthBridge before v0.6",
 		},
 		{
 			name:     "the redirect's image as the proxy",
-			faulty:   withIssuer(goodIssuer, "", "images: {authbridgeProxy: 'a.example/proxy-init:v0.6.0'}"),
+			faulty:   withProxySidecar("images: {authbridgeProxy: 'a.example/proxy-init:v0.6.0'}"),
 			fixed:    soundValues,
 			want:     "error invalid-value defaults.images.authbridgeProxy",
-			wantText: "other sidecar",
+			wantText: "not an image of AuthBridge's proxy",
 		},
 		{
-			name:     "v0.5",
-			faulty:   withIssuer(goodIssuer, "", "images: {redirectInit: 'a.example/proxy-init:v0.5.0'}"),
+			name:     "upstream's image in the place of ours",
+			faulty:   withIssuer(goodIssuer, "", "images: {proxy: 'a.example/authbridge-lite:v0.6.0'}"),
 			fixed:    soundValues,
-			want:     "warning image-of-other-line defaults.images.redirectInit",
-			wantText: "which this chart does not support",
+			want:     "error invalid-value defaults.images.proxy",
+			wantText: "lacks /kagenti-proxy",
 		},
 	})
 }

@@ -24,10 +24,24 @@ func TestImageProblems(t *testing.T) {
 		},
 		{
 			name:     "sidecar without a tag",
-			faulty:   "defaults: {images: {authbridgeProxy: envoy}}",
-			fixed:    "defaults: {images: {authbridgeProxy: 'proxy:latest@" + digest + "'}}",
+			faulty:   "defaults: {images: {proxy: own}}",
+			fixed:    "defaults: {images: {proxy: 'own:latest@" + digest + "'}}",
+			want:     "warning floating-image-tag defaults.images.proxy",
+			wantText: "tag latest can move",
+		},
+		{
+			name:     "upstream's proxy without a tag",
+			faulty:   withProxySidecar("images: {authbridgeProxy: upstream}"),
+			fixed:    withProxySidecar("images: {authbridgeProxy: 'upstream:1.2.3'}"),
 			want:     "warning floating-image-tag defaults.images.authbridgeProxy",
 			wantText: "tag latest can move",
+		},
+		{
+			name:     "the earlier webhook's image as the proxy",
+			faulty:   "defaults: {images: {proxy: 'registry.example/kagenti-extensions/kagenti-webhook:0.1.0'}}",
+			fixed:    "defaults: {images: {proxy: 'registry.example/kagenti-webhook:0.3.0'}}",
+			want:     "warning earlier-image defaults.images.proxy",
+			wantText: "nor its proxy",
 		},
 		{
 			name:     "add-on's sidecar",
@@ -44,4 +58,24 @@ func TestImageProblems(t *testing.T) {
 			wantText: "tag main can move",
 		},
 	})
+}
+
+func TestAgentsNeedASecretForAPrivateImage(t *testing.T) {
+	t.Parallel()
+	const private = "image: {repository: registry.example/own}\nimagePullSecrets: [{name: pull}]\n"
+	var cases []fixCase
+	for name, defaults := range map[string]string{
+		"a Secret for the agents": "images: {pullSecrets: [pull]}",
+		"a Secret for the mirror": "mirror: {registry: mirror.example, pullSecrets: [pull]}",
+		"another image":           "images: {proxy: 'public.example/own:1.2.3'}",
+	} {
+		cases = append(cases, fixCase{
+			name:     name,
+			faulty:   private + "defaults: {overrides: [{name: inherits, namespaces: [a]}]}",
+			fixed:    private + "defaults: {" + defaults + "}",
+			want:     "warning pull-secrets-missing defaults.images.pullSecrets",
+			wantText: "each agent namespace",
+		})
+	}
+	runFixCases(t, cases)
 }

@@ -1,12 +1,21 @@
 package validate
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
 
 const goodIssuer = "https://a.example/realms/a"
 
 // withIssuer returns values with that issuer. Both other arguments are YAML fields, under auth and under defaults.
 func withIssuer(issuer, auth, defaults string) string {
 	return "defaults: {auth: {issuer: '" + issuer + "', " + auth + "}, " + defaults + "}\n"
+}
+
+// withProxySidecar returns sound values for that profile, with more fields under defaults.
+func withProxySidecar(defaults string) string {
+	return withIssuer(goodIssuer, "", "profile: proxy-sidecar, "+defaults)
 }
 
 var soundValues = withIssuer(goodIssuer, "", "")
@@ -21,7 +30,6 @@ func TestIssuerProblems(t *testing.T) {
 		want     string
 		wantText string
 	}{
-		{name: "missing", want: "warning issuer-missing defaults.auth.issuer", wantText: "authbridge-config"},
 		{name: "no scheme", issuer: "a.example", want: "error invalid-value defaults.auth.issuer", wantText: "https://"},
 		{name: "a slash", issuer: goodIssuer + "/", want: unlikely, wantText: suggestion},
 		{
@@ -54,7 +62,7 @@ func TestIssuerProblems(t *testing.T) {
 func TestRoutesInTheProxysSpelling(t *testing.T) {
 	t.Parallel()
 	route := func(fields string) string {
-		return withIssuer(goodIssuer, "routes: [{host: tool, "+fields+"}]", "")
+		return withIssuer(goodIssuer, "routes: [{host: tool, "+fields+"}]", "profile: proxy-sidecar")
 	}
 	runFixCases(t, []fixCase{
 		{
@@ -103,6 +111,47 @@ func TestIssuersThatCannotWork(t *testing.T) {
 			fixed:    withIssuer("http://localhost:8080/realms/b", "jwksURL: 'http://keycloak.auth.svc/keys'", ""),
 			want:     "warning issuer-unlikely defaults.auth.issuer",
 			wantText: "is the Pod itself",
+		},
+	})
+}
+
+func TestTheBuiltinProfileTakesAnyIssuerOrNone(t *testing.T) {
+	t.Parallel()
+	assert.Empty(t, allFindings(t, "{}"))
+	assert.Empty(t, findingsBeforeRendering(t, withIssuer("https://tenant.example/", "", "")))
+}
+
+func TestIssuersThatDependOnOtherSettings(t *testing.T) {
+	t.Parallel()
+	const sidecar = "profile: proxy-sidecar"
+	runFixCases(t, []fixCase{
+		{
+			name:     "none for proxy-sidecar",
+			faulty:   withIssuer("", "", sidecar+", overrides: [{name: inherits, namespaces: [a]}]"),
+			fixed:    withProxySidecar(""),
+			want:     "warning issuer-missing defaults.auth.issuer",
+			wantText: "authbridge-config",
+		},
+		{
+			name:     "none for proxy-sidecar in an override",
+			faulty:   withOverride(sidecar),
+			fixed:    withOverride(sidecar + ", auth: {issuer: '" + goodIssuer + "'}"),
+			want:     "warning issuer-missing defaults.overrides.0.auth.issuer",
+			wantText: "the proxy-sidecar profile",
+		},
+		{
+			name:     "none with the operator's credentials",
+			faulty:   withIssuer("", "operatorCredentials: true", ""),
+			fixed:    withIssuer(goodIssuer, "operatorCredentials: true", ""),
+			want:     "warning issuer-missing defaults.auth.issuer",
+			wantText: "operatorCredentials",
+		},
+		{
+			name:     "proxy-sidecar has no discovery",
+			faulty:   withIssuer("https://a.example", "", sidecar),
+			fixed:    withIssuer("https://a.example", "jwksURL: 'https://a.example/keys'", sidecar),
+			want:     "warning issuer-unlikely defaults.auth.issuer",
+			wantText: "Keycloak's path",
 		},
 	})
 }

@@ -14,16 +14,16 @@ func TestOverrides(t *testing.T) {
 	runFixCases(t, []fixCase{
 		{
 			name:     "a misspelt key",
-			faulty:   withOverride("images: {authbridgeProxi: 'a:1.2.3'}"),
-			fixed:    withOverride("images: {authbridgeProxy: 'a:1.2.3'}"),
-			want:     "error unknown-value defaults.overrides.0.images.authbridgeProxi",
-			wantText: "did you mean authbridgeProxy?",
+			faulty:   withOverride("images: {proxi: 'a:1.2.3'}"),
+			fixed:    withOverride("images: {proxy: 'a:1.2.3'}"),
+			want:     "error unknown-value defaults.overrides.0.images.proxi",
+			wantText: "did you mean proxy?",
 		},
 		{
 			name:     "a floating tag",
-			faulty:   withOverride("images: {authbridgeProxy: 'a:latest'}"),
-			fixed:    withOverride("images: {authbridgeProxy: 'a:1.2.3'}"),
-			want:     "warning floating-image-tag defaults.overrides.0.images.authbridgeProxy",
+			faulty:   withOverride("images: {proxy: 'a:latest'}"),
+			fixed:    withOverride("images: {proxy: 'a:1.2.3'}"),
+			want:     "warning floating-image-tag defaults.overrides.0.images.proxy",
 			wantText: "pin a full version",
 		},
 		{

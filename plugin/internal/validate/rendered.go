@@ -27,18 +27,24 @@ func (c *checker) render(namespace string) ([]manifests.Object, bool) {
 		render = c.values.RenderWithoutValidation
 	}
 
-	objects, err := render(namespace)
-	if err != nil {
-		c.findings.Add(finding.Finding{
-			Code:     finding.RenderFailed,
-			Severity: finding.Error,
-			Subject:  finding.Subject{Object: "values"},
-			Message:  err.Error(),
-			Fix:      "correct the value that it names",
-		})
-		return nil, false
+	objects, renderErr := render(namespace)
+	if renderErr == nil {
+		return objects, true
 	}
-	return objects, true
+	// The chart repeats some of the server's checks. Leave those to the server, which reports them all, by key.
+	if unchecked, err := c.values.RenderWithoutValidation(namespace); err == nil {
+		if _, err := config.Parse(configMapFile(unchecked, "config.yaml")); err != nil {
+			return unchecked, true
+		}
+	}
+	c.findings.Add(finding.Finding{
+		Code:     finding.RenderFailed,
+		Severity: finding.Error,
+		Subject:  finding.Subject{Object: "values"},
+		Message:  renderErr.Error(),
+		Fix:      "correct the value that it names",
+	})
+	return nil, false
 }
 
 // checkServerConfig runs the server's own parsers on the rendered ConfigMaps, so that what passes here

@@ -70,8 +70,9 @@ type settings struct {
 		Create bool
 	}
 	Metrics struct {
-		Enabled bool
-		Port    int
+		PodMonitor struct{ Enabled bool }
+		Enabled    bool
+		Port       int
 	}
 	HealthPort          int
 	HostNetwork         bool

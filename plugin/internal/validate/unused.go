@@ -28,7 +28,7 @@ func (c *checker) checkUnused() {
 }
 
 // proxySidecarKeys mean nothing to the builtin profile. The server refuses those whose absence would do harm.
-var proxySidecarKeys = []string{authBridgeImageKey, "defaults.auth.tokenURL", "defaults.proxy.port"}
+var proxySidecarKeys = []string{authBridgeImageKey, "defaults.auth.tokenURL"}
 
 // checkUnusedByProfile runs for the defaults, and for each override.
 func (c *checker) checkUnusedByProfile() {
@@ -133,14 +133,18 @@ func unusedKeyRules(s *settings) []unusedKeyRule {
 		},
 		{
 			applies: !s.Metrics.Enabled,
-			keys: []string{
-				"metrics.port",
-				"metrics.secure",
-				"metrics.serviceMonitor.enabled",
-				"metrics.prometheusRule.enabled",
-				"metrics.dashboard.enabled",
-			},
-			reason: "metrics.enabled is false",
+			keys:    []string{"metrics.port", "metrics.secure", "metrics.serviceMonitor.enabled"},
+			reason:  "metrics.enabled is false",
+		},
+		{
+			applies: !s.Metrics.Enabled && !s.Metrics.PodMonitor.Enabled,
+			keys:    []string{"metrics.prometheusRule.enabled", "metrics.dashboard.enabled"},
+			reason:  "metrics.enabled is false, and so is metrics.podMonitor.enabled",
+		},
+		{
+			applies: s.Defaults.isProxySidecar() && len(s.Defaults.Overrides) == 0,
+			keys:    []string{"metrics.podMonitor.enabled"},
+			reason:  "only the builtin profile has metrics",
 		},
 		{
 			applies: s.TLS.ClientCA == "",

@@ -26,7 +26,7 @@ injectTools: true
 certManager: {enabled: true}
 tls: {existingSecret: mine}
 defaults:
-  images: {authbridgeProxy: "proxy:latest"}
+  images: {proxy: "proxy:latest"}
   proxy: {inboundProxyPort: 15123}
 podDisruptionBudget: {minAvailable: 100%}
 podLabels: {a: yes}
@@ -43,8 +43,8 @@ webhook: {failurePolicy: Fail, port: 10260}
 featureGates: {injectTools: true}
 certManager: {enabled: true}
 defaults:
-  images: {authbridgeProxy: "proxy:v1.2.3"}
-  proxy: {inboundProxyPort: 15126}
+  images: {proxy: "proxy:v1.2.3"}
+  proxy: {inboundProxyPort: 15127}
 podDisruptionBudget: {maxUnavailable: 1}
 podLabels: {a: "yes"}
 tolerations: [{key: a}, {effect: NoSchedule, operator: Exists}]
@@ -81,7 +81,7 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 		"error invalid-value stdin:15 podLabels.a",
 		"error unknown-value stdin:18 tolerations.1.efect",
 		"warning single-replica stdin:2 replicaCount",
-		"warning floating-image-tag stdin:12 defaults.images.authbridgeProxy",
+		"warning floating-image-tag stdin:12 defaults.images.proxy",
 		"warning no-effect stdin:19 logLevel",
 	}, summarize(result.Findings))
 	assert.Nil(t, result.Injector)
@@ -130,9 +130,31 @@ func TestLoadingAndRenderingProblems(t *testing.T) {
 	})
 }
 
+func TestASettingThatTheProfileCannotHonourIsAnError(t *testing.T) {
+	t.Parallel()
+	runFixCases(t, []fixCase{
+		{
+			name:     "mTLS under builtin",
+			faulty:   withIssuer(goodIssuer, "mtls: strict", ""),
+			fixed:    withIssuer(goodIssuer, "mtls: strict", "profile: proxy-sidecar"),
+			want:     "error invalid-config defaults.auth.mtls",
+			wantText: "set profile to proxy-sidecar",
+			fullRun:  true,
+		},
+		{
+			name:     "open paths under proxy-sidecar",
+			faulty:   withIssuer(goodIssuer, "openPaths: [/metrics]", "profile: proxy-sidecar"),
+			fixed:    withIssuer(goodIssuer, "openPaths: [/metrics]", ""),
+			want:     "error invalid-config defaults.auth.openPaths",
+			wantText: "set profile to builtin",
+			fullRun:  true,
+		},
+	})
+}
+
 func TestAnIssuerInAnUnreadableFileIsNotCalledMissing(t *testing.T) {
 	t.Parallel()
-	findings := validateText(t, soundValues+"replicaCount: [", values.Options{}).Findings
+	findings := validateText(t, soundValues+"replicaCount: [", withSetFlag("defaults.profile=proxy-sidecar")).Findings
 
 	require.Len(t, findings, 1)
 	assert.Equal(t, finding.UnreadableInput, findings[0].Code)

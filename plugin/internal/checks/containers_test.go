@@ -13,8 +13,12 @@ import (
 
 // podStatus gives the agent an injected Pod with that status, which is YAML.
 func podStatus(status string) option {
+	return podStatusUnder("", status)
+}
+
+func podStatusUnder(config, status string) option {
 	return func(f *fixture) {
-		podAdmittedUnder("")(f)
+		podAdmittedUnder(config)(f)
 		edit(func(s *snapshot.Snapshot) {
 			require.NoError(f.t, yaml.UnmarshalStrict([]byte("{"+status+"}"), &s.Pods[0].Status))
 		})(f)
@@ -23,11 +27,13 @@ func podStatus(status string) option {
 
 func TestContainers(t *testing.T) {
 	const (
-		justNow   = `"2030-05-31T23:59:00Z"`
-		yesterday = `"2030-05-31T00:00:00Z"`
-		backOff   = "state: {waiting: {reason: CrashLoopBackOff}}"
-		up        = "ready: true, restartCount: 1, state: {running: {}}"
-		logs      = "kubectl -n team1 logs weather-1 -c authbridge-proxy --previous"
+		justNow     = `"2030-05-31T23:59:00Z"`
+		yesterday   = `"2030-05-31T00:00:00Z"`
+		backOff     = "state: {waiting: {reason: CrashLoopBackOff}}"
+		up          = "ready: true, restartCount: 1, state: {running: {}}"
+		cannotPull  = "state: {waiting: {reason: ImagePullBackOff}}"
+		withoutKeys = "started: true, state: {running: {startedAt: " + justNow + "}}"
+		logs        = "kubectl -n team1 logs weather-1 -c authbridge-proxy --previous"
 	)
 	proxy := func(fields string) option {
 		return podStatus("phase: Running, initContainerStatuses: [{name: authbridge-proxy, image: p, " + fields + "}]")
@@ -98,14 +104,41 @@ func TestContainers(t *testing.T) {
 			},
 			{
 				name:  "it has no image",
-				given: []option{proxy("state: {waiting: {reason: ImagePullBackOff}}")},
+				given: []option{proxy(cannotPull)},
 				want: []expected{{
 					code:     finding.SidecarFailing,
 					severity: finding.Error,
 					object:   weather,
 					message:  "cannot pull p (ImagePullBackOff)",
+					fix:      "defaults.images.proxy or, if that is empty, the chart's image; or name a pull Secret",
+				}},
+			},
+			{
+				name:  "upstream's proxy has no image",
+				given: []option{podStatusUnder(proxySidecarConfig, "initContainerStatuses: [{name: authbridge-proxy, "+cannotPull+"}]")},
+				want: []expected{{
+					code:     finding.SidecarFailing,
+					severity: finding.Error,
+					object:   weather,
+					message:  "cannot pull",
 					fix:      "defaults.images.authbridgeProxy",
 				}},
+			},
+			{
+				name:  "it has no signing keys",
+				given: []option{proxy(withoutKeys)},
+				want: []expected{{
+					code:     finding.SidecarFailing,
+					severity: finding.Error,
+					object:   weather,
+					message:  "no signing keys",
+					fix:      "kubectl get --raw /api/v1/namespaces/team1/pods/weather-1:15126/proxy/status",
+				}},
+			},
+			{
+				name: "its way to the issuer may lead through a sidecar that has yet to start",
+				given: []option{podStatus("phase: Running, initContainerStatuses: [{name: authbridge-proxy, " + withoutKeys + "}, " +
+					"{name: mesh, state: {waiting: {reason: PodInitializing}}}]")},
 			},
 			{
 				name:  "it cannot be created",

@@ -14,7 +14,7 @@ func TestCSIDriver(t *testing.T) {
 
 	checkTable{
 		check:          csiDriverCheck,
-		base:           []option{configured("auth: {mtls: permissive}")},
+		base:           []option{configured(proxySidecarConfig, "auth: {mtls: permissive}")},
 		skippedWithout: everyAgentSource,
 		cases: []checkCase{
 			{name: "the driver is installed", given: []option{weatherAgent}},

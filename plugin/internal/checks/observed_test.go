@@ -62,7 +62,7 @@ func TestAnAppTeamSeesWhatTheServerDid(t *testing.T) {
 		},
 		checkCase{
 			name:  "an existing Pod shows the needs",
-			given: []option{weatherAgent, podAdmittedUnder(""), withoutConfigMaps, asAppTeam},
+			given: []option{weatherAgent, podAdmittedUnder(proxySidecarConfig), withoutConfigMaps, asAppTeam},
 			want: []expected{{
 				code:     finding.ConfigMapMissing,
 				severity: finding.Error,

@@ -12,7 +12,9 @@ import (
 const (
 	issuerConfig      = "auth: {issuer: 'https://issuer.example'}"
 	portCaptureConfig = issuerConfig + ", proxy: {capture: port}"
-	rossoctlConfig    = "rossoctl: {enabled: true}"
+	// proxySidecarConfig has no issuer, so agents need their namespace's ConfigMap.
+	proxySidecarConfig = "profile: proxy-sidecar"
+	rossoctlConfig     = "rossoctl: {enabled: true}"
 
 	kagentiSelector  = "objectSelector: {matchExpressions: [{key: kagenti.io/type, operator: In, values: [agent]}]}"
 	rossoctlSelector = "objectSelector: {matchExpressions: [{key: rossoctl.io/type, operator: In, values: [agent]}]}"

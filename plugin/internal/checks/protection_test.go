@@ -37,6 +37,14 @@ func TestProtection(t *testing.T) {
 				}},
 			},
 			{
+				name:  "upstream's proxy",
+				given: []option{configured(proxySidecarConfig), weatherAgent},
+				want: []expected{
+					{code: finding.PartlyProtected, severity: finding.Info, object: weather, message: "dotted-paths-open", fix: "builtin"},
+					{code: finding.PartlyProtected, severity: finding.Info, object: weather, message: "keys-never-refreshed", fix: "builtin"},
+				},
+			},
+			{
 				name:  "every path is open",
 				given: []option{agentDeployment(agentSpec{annotations: `kagenti.io/inbound-bypass-paths: "/"`})},
 				want: []expected{{

@@ -146,14 +146,14 @@ func TestTheInstallUnderTheRossoctlNames(t *testing.T) {
 	runCases(t, sidecarNeedsCheck,
 		checkCase{
 			name:       "off, its namespace label means nothing",
-			given:      []option{rossoctlNamespace, withoutConfigMaps},
+			given:      []option{configured(proxySidecarConfig), rossoctlNamespace, withoutConfigMaps},
 			noEvidence: "no agent's sidecars",
 		},
 		checkCase{
 			name: "on, its namespace label means future agents",
 			given: []option{
 				installedWithRossoctl(""),
-				configured(rossoctlConfig),
+				configured(rossoctlConfig, proxySidecarConfig),
 				rossoctlNamespace,
 				withoutConfigMaps,
 			},

@@ -15,7 +15,7 @@ import (
 
 func TestRunningPods(t *testing.T) {
 	current := newInjector(t, "{}", "{}")
-	earlier := newInjector(t, "proxy: {port: 4242}", "{}")
+	earlier := newInjector(t, issuerConfig, "{}")
 	classic := edit(func(s *snapshot.Snapshot) { fleettest.MakeClassic(s.Pods[0]) })
 	retired := func(fix string) expected {
 		return expected{

@@ -20,6 +20,7 @@ func TestSidecarNeeds(t *testing.T) {
 
 	checkTable{
 		check:          sidecarNeedsCheck,
+		base:           []option{configured(proxySidecarConfig)},
 		skippedWithout: everyAgentSource,
 		cases: []checkCase{
 			{name: "everything exists", given: []option{weatherAgent}},
@@ -42,6 +43,22 @@ func TestSidecarNeeds(t *testing.T) {
 				name:       "with an issuer in the values, a namespace needs nothing",
 				given:      []option{configured(issuerConfig), weatherAgent, futureAgents, withoutConfigMaps},
 				noEvidence: "no agent's sidecars",
+			},
+			{
+				name:       "with the default values, a namespace needs nothing",
+				given:      []option{configured(), weatherAgent, futureAgents, withoutConfigMaps},
+				noEvidence: "no agent's sidecars",
+			},
+			{
+				name:  "no pull Secret for our image",
+				given: []option{configured("images: {pullSecrets: [ours]}"), weatherAgent},
+				want: []expected{{
+					code:     finding.SecretMissing,
+					severity: finding.Warning,
+					object:   "Secret team1/ours",
+					message:  "may fail to pull images",
+					fix:      "create it",
+				}},
 			},
 			{
 				name: "the app's own references are not checked",
@@ -78,7 +95,7 @@ func TestSidecarNeeds(t *testing.T) {
 			},
 			{
 				name:  "no ConfigMap for sidecars that are not native",
-				given: []option{weatherAgent, serverConfig("nativeSidecars: false", "{}"), withoutConfigMaps},
+				given: []option{weatherAgent, configured(proxySidecarConfig, "nativeSidecars: false"), withoutConfigMaps},
 				want: []expected{{
 					code:     finding.ConfigMapMissing,
 					severity: finding.Error,

@@ -12,6 +12,7 @@ func TestTokenChecks(t *testing.T) {
 
 	checkTable{
 		check:          tokenChecksCheck,
+		base:           []option{configured(proxySidecarConfig)},
 		skippedWithout: append([]snapshot.Source{snapshot.SourceConfigMaps}, everyAgentSource...),
 		cases: []checkCase{
 			{name: "a sound ConfigMap", given: []option{weatherAgent}},
@@ -19,6 +20,18 @@ func TestTokenChecks(t *testing.T) {
 				name:       "an issuer in the values",
 				given:      []option{configured(issuerConfig), weatherAgent, badIssuer},
 				noEvidence: "no agent's sidecars",
+			},
+			{name: "the cluster as the issuer", given: []option{configured(), weatherAgent, badIssuer}, noEvidence: "no agent's sidecars"},
+			{
+				name:  "the built-in proxy with client credentials",
+				given: []option{configured("auth: {operatorCredentials: true}"), weatherAgent, badIssuer},
+				want: []expected{{
+					code:     finding.InvalidIssuer,
+					severity: finding.Error,
+					object:   "ConfigMap team1/authbridge-config",
+					message:  `its ISSUER is "i"`,
+					fix:      "plain http or https URLs",
+				}},
 			},
 			{name: "no proxy", given: []option{proxylessAgent, badIssuer}, noEvidence: "no agent's sidecars"},
 			{name: "no agents", given: []option{badIssuer}, noEvidence: "no agent's sidecars"},

@@ -122,9 +122,7 @@ func TestValues(t *testing.T) {
 	}.run(t)
 }
 
-// releasedWith adds an issuer to the values.
 func releasedWith(released *chart.Chart, userValues values.Tree) option {
-	userValues["defaults"] = values.Tree{"auth": values.Tree{"issuer": "https://issuer.example"}}
 	return editInstall(func(install *snapshot.Install) {
 		install.Release = &release.Release{Namespace: install.Namespace, Chart: released, Config: userValues}
 	})

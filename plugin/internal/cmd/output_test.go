@@ -31,7 +31,7 @@ webhooks:
 }
 
 func TestSARIFPointsAtTheLine(t *testing.T) {
-	file := tempFile(t, "logLevel: info\nreplicaCount: 1\ndefaults: {auth: {issuer: 'https://issuer.example'}}\n")
+	file := tempFile(t, "logLevel: info\nreplicaCount: 1\n")
 
 	t.Chdir(filepath.Dir(file))
 

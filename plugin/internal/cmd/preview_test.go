@@ -28,14 +28,14 @@ func TestPreviewSaysWhy(t *testing.T) {
 		{
 			name:     "an agent",
 			manifest: agent,
-			want: `(?s)Deployment default/a: injected\n.*requests added: 50m CPU, 64Mi memory` +
+			want: `(?s)Deployment default/a: injected\n.*requests added: 10m CPU, 24Mi memory` +
 				`.*\n\+    - name: authbridge-proxy\n`,
 		},
 		{
 			name:     "a Rollout, as YAML",
 			manifest: object("argoproj.io/v1alpha1", "Rollout", "a", "template: "+withUnknownField),
 			flags:    "-o yaml",
-			want:     `(?s)kind: Pod.*"audience":"default/a".*later: kept.*kind: List`,
+			want:     `(?s)kind: Pod.*"audiences":\["default/a"\].*later: kept.*kind: List`,
 		},
 		{
 			name:     "a Sandbox",
@@ -165,7 +165,7 @@ func TestPreviewAgainstOldValues(t *testing.T) {
 	oldValues := tempFile(t, "logLevel: warn")
 
 	got := run(withProxy+withoutProxy,
-		"preview", "--against", oldValues, "--set", "defaults.images.authbridgeProxy=proxy:9.9.9")
+		"preview", "--against", oldValues, "--set", "defaults.images.proxy=proxy:9.9.9")
 
 	require.Zero(t, got.exitCode, got.stderr)
 	assert.Regexp(t,

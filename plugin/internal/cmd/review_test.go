@@ -35,9 +35,9 @@ func TestAnImageBumpOverAFleetIsAShortComment(t *testing.T) {
 	}
 	inRepository(t, map[string]string{
 		"agents.yaml": agents.String() + servingAgent("web", "app: web"),
-		"old.yaml":    "defaults: {images: {authbridgeProxy: 'proxy:1.0.0'}}",
-		"new.yaml": "defaults: {images: {authbridgeProxy: 'proxy:2.0.0'}, trace: {endpoint: 'http://collector'}, " +
-			"resources: {authbridgeProxy: {requests: {cpu: 60m}}}}",
+		"old.yaml":    "defaults: {images: {proxy: 'proxy:1.0.0'}}",
+		"new.yaml": "defaults: {images: {proxy: 'proxy:2.0.0'}, trace: {endpoint: 'http://collector'}, " +
+			"resources: {authbridgeProxy: {requests: {cpu: 20m}}}}",
 	})
 	comment := run("", "preview", "agents.yaml", "-f", "new.yaml", "--against", "old.yaml", "-o", "markdown").stdout
 
@@ -64,6 +64,9 @@ func TestLessProtectionFailsTheReview(t *testing.T) {
 		against + "webhook.excludeNamespaces={default}":       1,
 		against + "defaults.proxy.inboundPortsExclude={8000}": 1,
 		against + "defaults.proxy.inboundPortsExclude={9000}": 0,
+		against + "defaults.profile=proxy-sidecar":            1,
+		against + "defaults.auth.openPaths={/docs}":           1,
+		against + "defaults.auth.openPaths={/metrics}":        0,
 		"opted-out.yaml --against-manifests agent.yaml":       1,
 		"moved.yaml --against-manifests agent.yaml":           1,
 		"unlabelled.yaml --against-manifests agent.yaml":      1,

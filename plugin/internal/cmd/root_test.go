@@ -16,10 +16,10 @@ func TestExitCodes(t *testing.T) {
 		wantExitCode int
 		wantOutput   string
 	}{
-		{args: "validate --set replicaCount=1,defaults.auth.issuer=https://issuer.example", wantExitCode: 0, wantOutput: "[single-replica]"},
-		{args: "validate --set replicaCount=1,defaults.auth.issuer=https://issuer.example --fail-on warning", wantExitCode: 1, wantOutput: "1 warning"},
+		{args: "validate --set replicaCount=1", wantExitCode: 0, wantOutput: "[single-replica]"},
+		{args: "validate --set replicaCount=1 --fail-on warning", wantExitCode: 1, wantOutput: "1 warning"},
 		{
-			args:         "validate --set replicaCount=1,defaults.auth.issuer=https://issuer.example --fail-on warning --ignore single-replica",
+			args:         "validate --set replicaCount=1 --fail-on warning --ignore single-replica",
 			wantExitCode: 0,
 			wantOutput:   "1 ignored",
 		},

@@ -263,7 +263,7 @@ func TestSettingsAtTheirDefaultAreListedOnlyOnRequest(t *testing.T) {
 	explanation.AllSettings = true
 	var full strings.Builder
 	require.NoError(t, explanation.WriteText(report.NewPrinter(&full, report.Terminal{})))
-	assert.Regexp(t, `authbridge-proxy memory limit +built-in default +256Mi`, full.String())
+	assert.Regexp(t, `authbridge-proxy memory limit +built-in default +384Mi`, full.String())
 	assert.NotContains(t, full.String(), "--all-settings")
 }
 

@@ -7,8 +7,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 func TestRunExplainsExistingPods(t *testing.T) {
@@ -88,4 +93,18 @@ func TestRunExplainsExistingPods(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnOutdatedPodShowsItsOwnIssuer(t *testing.T) {
+	s, workload := cluster{}.snapshot(t)
+	addInjectedPod(t, s, workload, "auth: {issuer: 'https://old.example'}")
+	encoded, err := runtime.DefaultUnstructuredConverter.ToUnstructured(s.Pods[0])
+	require.NoError(t, err)
+	object := manifests.Object{Unstructured: &unstructured.Unstructured{Object: encoded}}
+	object.SetAPIVersion("v1")
+	object.SetKind("Pod")
+
+	explanation, err := Run(s, workloads.From(object, &s.Problems), pluginVersion)
+	require.NoError(t, err)
+	assert.Contains(t, explanation.Settings, inject.Setting{Name: "issuer", Value: "https://old.example", Source: "the Pod itself"})
 }

@@ -2,7 +2,6 @@ package preview
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -33,7 +32,7 @@ func TestRun(t *testing.T) {
 			name:         "an agent",
 			manifest:     agent,
 			wantHeadline: "injected",
-			wantDetails:  `^profile: proxy-sidecar\nsidecars: .*authbridge-proxy\nprotection: full\nrequests added: 50m CPU, 64Mi memory$`,
+			wantDetails:  `^profile: builtin\nsidecars: .*authbridge-proxy\nprotection: full\nrequests added: 10m CPU, 24Mi memory$`,
 		},
 		{
 			name:         "an add-on",
@@ -140,7 +139,7 @@ func TestRun(t *testing.T) {
 }
 
 func TestRunAgainstOldValues(t *testing.T) {
-	oldImage := install{config: "images: {authbridgeProxy: 'proxy:1.0.0'}"}
+	oldImage := install{config: "images: {proxy: 'proxy:1.0.0'}"}
 	noWebhook := install{webhookNames: []string{}}
 	tests := []struct {
 		name         string
@@ -237,7 +236,7 @@ func TestMissingTargets(t *testing.T) {
 }
 
 func TestImagesListsEachImageOnceInOrder(t *testing.T) {
-	chart := install{config: "mirror: {registry: m.example, scope: pod}"}.chart(t)
+	chart := install{config: "{chartImage: 'a.example/own:1', mirror: {registry: m.example, scope: pod}}"}.chart(t)
 	const sameImageByFullName = "initContainers: [{name: setup, image: docker.io/library/app}]"
 	manifest := deployment(agentLabels, "") +
 		workload("apps/v1", "Deployment", "b", agentLabels, sameImageByFullName) +
@@ -249,9 +248,7 @@ func TestImagesListsEachImageOnceInOrder(t *testing.T) {
 		assert.Regexp(t, `^m\.example/`, image.Target)
 	}
 
-	want := append(chart.Injector.Images(), "docker.io/library/app")
-	slices.Sort(want)
-	assert.Equal(t, want, sources)
+	assert.Equal(t, []string{"a.example/own:1", "docker.io/library/app"}, sources)
 }
 
 // ownedBy returns an agent's Pod with that controller.

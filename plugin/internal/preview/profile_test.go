@@ -58,35 +58,53 @@ func TestRossoctlWorkloads(t *testing.T) {
 	}
 }
 
-func proxySidecarChart(t *testing.T, audience string) *Chart {
-	t.Helper()
-	return install{config: "{auth: {audience: " + audience + "}}"}.chart(t)
+func TestPreviewOfEachProfile(t *testing.T) {
+	manifest := deployment(agentLabels, "") + namespace("pod-security.kubernetes.io/enforce: baseline")
+	tests := []struct {
+		profile        string
+		wantProtection string
+		wantDiff       string
+		wantImages     []string
+	}{
+		{
+			profile:        "builtin",
+			wantProtection: "full",
+			wantDiff:       `(?m)^- +audiences: \[old\]\n\+ +audiences: \[new\]$`,
+			wantImages:     []string{"a.example/own:1"},
+		},
+		{
+			profile:        "proxy-sidecar",
+			wantProtection: "partial: dotted-paths-open, keys-never-refreshed",
+			wantDiff:       `(?m)^- +audience: old\n\+ +audience: new$`,
+			wantImages:     []string{"a.example/own:1", "ghcr.io/rossoctl/cortex/authbridge-lite:v0.6.0"},
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.profile, func(t *testing.T) {
+			chartWith := func(audience string) *Chart {
+				config := "{chartImage: 'a.example/own:1', profile: " + test.profile + ", auth: {audience: " + audience + "}}"
+				return install{config: config}.chart(t)
+			}
+			entry := run(t, manifest, chartWith("new"), nil)[0]
+			assert.Subset(t, entry.details(), []string{"profile: " + test.profile, "protection: " + test.wantProtection})
+			assert.Contains(t, entry.Pod.podSecurityFix, "defaults.proxy.capture=port")
+
+			changed := run(t, manifest, chartWith("new"), chartWith("old"))[0]
+			assert.Regexp(t, test.wantDiff, strings.Join(changed.diff(), "\n"), "a changed setting is a line of its own")
+
+			var sources []string
+			for _, image := range Images(chartWith("new"), nil) {
+				sources = append(sources, image.Source)
+			}
+			assert.Equal(t, test.wantImages, sources)
+		})
+	}
 }
 
-func TestProxySidecarPreview(t *testing.T) {
-	manifest := deployment(agentLabels, "") + namespace("pod-security.kubernetes.io/enforce: baseline")
-	entry := run(t, manifest, proxySidecarChart(t, "new"), nil)[0]
-
-	t.Run("it names the profile", func(t *testing.T) {
-		assert.Contains(t, entry.details(), "profile: proxy-sidecar")
-	})
-	t.Run("the Pod Security fix names the other capture", func(t *testing.T) {
-		assert.Contains(t, entry.Pod.podSecurityFix, "defaults.proxy.capture=port")
-	})
-	t.Run("only the diff abbreviates the script", func(t *testing.T) {
-		assert.NotContains(t, strings.Join(entry.diff(), "\n"), "ip6tables")
-		assert.Contains(t, string(entry.Pod.admitted), "ip6tables")
-	})
-	t.Run("a changed setting is a line of its own", func(t *testing.T) {
-		changed := run(t, manifest, proxySidecarChart(t, "new"), proxySidecarChart(t, "old"))[0]
-		assert.Regexp(t, `(?m)^- +audience: old\n\+ +audience: new$`, strings.Join(changed.diff(), "\n"))
-	})
-	t.Run("the images are the profile's", func(t *testing.T) {
-		var sources []string
-		for _, image := range Images(proxySidecarChart(t, "new"), nil) {
-			sources = append(sources, image.Source)
-		}
-		want := []string{"ghcr.io/rossoctl/cortex/authbridge-lite:v0.6.0", "ghcr.io/rossoctl/cortex/proxy-init:v0.6.0"}
-		assert.Equal(t, want, sources)
-	})
+func TestACABundleIsOneLineOfTheDiff(t *testing.T) {
+	withBundle := func(content string) string {
+		return unfoldProxyConfig(`{"issuer": {"caBundle": "-----BEGIN CERTIFICATE-----\n` + content + `\n"}}`)
+	}
+	assert.Regexp(t, `caBundle: .*1 certificate with digest [0-9a-f]{8}`, withBundle("old"))
+	assert.NotEqual(t, withBundle("old"), withBundle("new"))
 }

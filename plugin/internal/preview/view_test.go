@@ -47,7 +47,7 @@ func textOf(t *testing.T, view *View) string {
 func TestWriteText(t *testing.T) {
 	text := textOf(t, newView(t))
 
-	assert.Regexp(t, `^Deployment team1/a: injected\n  profile: proxy-sidecar\n  sidecars: `, text)
+	assert.Regexp(t, `^Deployment team1/a: injected\n  profile: builtin\n  sidecars: `, text)
 	assert.Contains(t, text, "\n+    - name: authbridge-proxy\n")
 	assert.Regexp(t, `\nDeployment team1/b: refused\n  error \[host-network\] test.yaml:\d+\n`, text)
 	assert.Contains(t, text, "\nerror [unreadable-input] my_file.yaml\n")

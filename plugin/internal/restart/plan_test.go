@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	oldImage = "images: {authbridgeProxy: 'proxy:1'}"
-	newImage = "images: {authbridgeProxy: 'proxy:2'}"
+	oldImage = "images: {proxy: 'proxy:1'}"
+	newImage = "images: {proxy: 'proxy:2'}"
 	// rolledOut is the status of a workload with one replica that has nothing left to do.
 	rolledOut = "replicas: 1, updatedReplicas: 1, availableReplicas: 1"
 )
@@ -71,10 +71,11 @@ func TestThePlanShowsOldAndNew(t *testing.T) {
 	assert.Equal(t, `
 Changes
   authbridge-proxy image: proxy:1 -> proxy:2, 2 workloads
+  proxy-init image: proxy:1 -> proxy:2, 2 workloads
 
 To restart, 1 at a time
-  Deployment team1/a  authbridge-proxy image
-  Deployment team1/b  authbridge-proxy image; it is down until its new Pod is ready
+  Deployment team1/a  authbridge-proxy image, proxy-init image
+  Deployment team1/b  authbridge-proxy image, proxy-init image; it is down until its new Pod is ready
 
 2 to restart, 0 left alone, 1 with nothing to change.
 `, text.String())
@@ -175,6 +176,7 @@ func TestAStuckRolloutIsRepeatedOnceTheValuesHaveChanged(t *testing.T) {
 
 func TestAPodWhoseSidecarsCouldNotStartIsNotMade(t *testing.T) {
 	s := outdated(t, fleettest.Agent{})
+	fleettest.Configure(t, s, "auth: {operatorCredentials: true}", "")
 	s.ConfigMaps = map[types.NamespacedName]map[string]string{}
 	plan := planFor(t, s, Options{})
 	assert.Empty(t, plan.Steps)

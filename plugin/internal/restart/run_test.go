@@ -87,6 +87,7 @@ func TestABatchEndsBeforeTheNextBegins(t *testing.T) {
 }
 
 func TestTheFirstFailureStopsTheRun(t *testing.T) {
+	const readStatus = "kubectl get --raw /api/v1/namespaces/team1/pods/b-0:15126/proxy/status"
 	cannotPull := corev1.ContainerStatus{
 		Name:  "authbridge-proxy",
 		Image: "proxy:2",
@@ -96,11 +97,26 @@ func TestTheFirstFailureStopsTheRun(t *testing.T) {
 		fault       func(*corev1.Pod)
 		want        string
 		wantElapsed time.Duration
+		// wantHint is the command that leads to the cause in the Pod.
+		wantHint string
 	}{
 		{
 			fault:       func(pod *corev1.Pod) { pod.Status.InitContainerStatuses = []corev1.ContainerStatus{cannotPull} },
 			want:        "container authbridge-proxy of Pod b-0 cannot pull proxy:2 (ErrImagePull)",
 			wantElapsed: failureGrace,
+			wantHint:    "kubectl -n team1 describe pod b-0",
+		},
+		{
+			fault:       func(pod *corev1.Pod) { fleettest.LoseKeys(pod, now.Add(-time.Minute)) },
+			want:        "container authbridge-proxy of Pod b-0 fails its readiness probe",
+			wantElapsed: failureGrace,
+			wantHint:    readStatus,
+		},
+		{
+			fault:       func(pod *corev1.Pod) { fleettest.LoseKeys(pod, now.Add(time.Minute)) },
+			want:        "the proxy of Pod b-0 fails its readiness probe",
+			wantElapsed: time.Minute + pollInterval,
+			wantHint:    readStatus,
 		},
 		{fault: func(pod *corev1.Pod) { pod.Spec.InitContainers = nil }, want: "its new Pod b-0 started without the sidecars"},
 		{
@@ -114,9 +130,12 @@ func TestTheFirstFailureStopsTheRun(t *testing.T) {
 			result := runThree(t, 1, map[string]func(*corev1.Pod){"b": test.fault})
 
 			assert.Equal(t, []string{"restart a", "done a", "restart b"}, result.events)
-			require.Len(t, result.failures, 1)
-			assert.Contains(t, result.failures[0].Message, test.want)
-			assert.Equal(t, "again", result.failures[0].Command)
+			var commands []string
+			for _, failure := range result.failures {
+				assert.Contains(t, failure.Message, test.want)
+				commands = append(commands, failure.Command)
+			}
+			assert.Equal(t, strings.TrimSpace(test.wantHint+"\nagain"), strings.Join(commands, "\n"))
 			assert.Equal(t, pollInterval+test.wantElapsed, result.elapsed)
 		})
 	}

@@ -34,8 +34,8 @@ func (s *Snapshot) exampleContainer() corev1.Container {
 	image := "canary"
 	if injector := s.Engine.Injector; injector != nil {
 		// A policy that limits registries has to allow the sidecars' images, so the Pod uses one of them.
-		sidecarImage := injector.MirrorOf(injector.Images()[0])
-		image = cmp.Or(sidecarImage.Target, sidecarImage.Source)
+		sidecarImage := injector.Images()[0]
+		image = cmp.Or(injector.MirrorOf(sidecarImage).Target, sidecarImage)
 	}
 	return corev1.Container{
 		Name:  "canary",

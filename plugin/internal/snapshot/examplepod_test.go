@@ -17,7 +17,7 @@ func TestExamplePodDrawsNoWarning(t *testing.T) {
 	}{
 		{name: "iptables", config: "proxy: {capture: iptables}"},
 		{name: "port", config: "proxy: {capture: port}"},
-		{name: "strict mTLS", config: "auth: {mtls: strict}"},
+		{name: "strict mTLS", config: "profile: proxy-sidecar, auth: {mtls: strict}"},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

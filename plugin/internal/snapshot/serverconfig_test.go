@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -20,6 +21,23 @@ func TestReadInstallBuildsTheEngine(t *testing.T) {
 	assert.NotNil(t, reader.Engine.Injector)
 	assert.Equal(t, "1.0.0", reader.Install.Version)
 	assert.True(t, reader.Install.RenderedCRD)
+}
+
+func TestNewPodsGetTheImageOfAServerThatIsReady(t *testing.T) {
+	replica := func(image, ready string) string {
+		metadata := fmt.Sprintf(`namespace: kagenti, name: %[1]s, labels: {app: server},
+			annotations: {kagenti.io/fallback-config: "chartImage: %[1]s"}`, image)
+		return object("v1", "Pod", metadata, "status: {conditions: [{type: Ready, status: '"+ready+"'}]}")
+	}
+	rollingOut := strings.Replace(chartDeployment("kagenti", "prod"), "spec:", "status: {replicas: 2, updatedReplicas: 1}, spec:", 1)
+	for newIsReady, want := range map[string]string{"False": "old", "True": "new"} {
+		objects := []string{
+			rollingOut, serverConfigMap("chartImage: new"), featureGatesConfigMap, replica("old", "True"), replica("new", newIsReady),
+		}
+		reader := fakeCluster{objects: objects}.connect(t)
+		require.NoError(t, reader.ReadInstall("", ""))
+		assert.Equal(t, []string{want}, reader.Engine.Injector.Images())
+	}
 }
 
 func TestReadInstallWithoutAUsableConfiguration(t *testing.T) {

@@ -75,7 +75,7 @@ func TestEngineUsesOnlyTheWorkloadsOwnServiceAccount(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			engine := newEngine(t, "{auth: {mtls: permissive}, identity: {createServiceAccounts: true}}")
+			engine := newEngine(t, "{profile: proxy-sidecar, auth: {mtls: permissive}, identity: {createServiceAccounts: true}}")
 			if test.existing != nil {
 				engine.Accounts = map[types.NamespacedName]metav1.Object{{Namespace: "team1", Name: "a"}: test.existing}
 			}

@@ -22,13 +22,38 @@ without --wait Helm would report success for a server that cannot start.
 {{- end }}
 {{- range $fixedSettings }}
   {{- $setting := index . 0 }}
-  {{- $allowed := index . 1 | toJson }}
-  {{- if and (hasKey $variant.settings $setting) (ne (get $variant.settings $setting | toJson) $allowed) }}
-    {{- $message := printf "%[1]s.%[2]s needs the profile %[3]s, because %[4]s. Set %[1]s.profile to %[3]s, or set %[1]s.%[2]s to %[5]s" $key $setting $otherProfile (index . 2) $allowed }}
+  {{- $allowed := index . 1 }}
+  {{- $value := dig $setting $allowed $variant.settings }}
+  {{- /* The order of a list does not matter. */}}
+  {{- if ne (sortAlpha $value | uniq | toJson) (deepCopy $allowed | sortAlpha | toJson) }}
+    {{- $message := printf "%[1]s.%[2]s needs the profile %[3]s, because %[4]s. Set %[1]s.profile to %[3]s, or set %[1]s.%[2]s to %[5]s" $key $setting $otherProfile (index . 2) (toJson $allowed) }}
     {{- if gt (len $variant.overrides) 1 }}
       {{- $message = printf "%s (on top of override %s)" $message (initial $variant.overrides | join " and ") }}
     {{- end }}
     {{- fail $message }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Refuses the values with which the built-in proxy would not start, or would not do as they say. */}}
+{{- define "kagenti-webhook.validateBuiltin" -}}
+{{- $key := print (include "kagenti-webhook.valuesPrefix" (first .)) (last .).key }}
+{{- $settings := (last .).settings }}
+{{- if ne (get $settings "profile") "proxy-sidecar" }}
+  {{- range $index, $pattern := get $settings "auth.openPaths" | default list }}
+    {{- $example := regexReplaceAll `\[[^]]*]|[*?]` $pattern "x" }}
+    {{- if regexMatch `[^a-zA-Z0-9/._~:@=,-]|//|[.](/|$)` $example }}
+      {{- fail (printf "%s.auth.openPaths[%d] would open nothing, because the proxy opens only paths of letters, digits and /-._~:@=, with no doubled slash and no dot at the end of a segment. Remove %q" $key $index $pattern) }}
+    {{- end }}
+  {{- end }}
+
+  {{- /* Helm cannot parse a quantity. With any other unit, it reads as 0, which is no limit. */}}
+  {{- $limit := toString $settings.memoryLimit }}
+  {{- $unit := regexFind "[a-zA-Z]*$" $limit }}
+  {{- $bytesPerUnit := get (dict "" 1 "k" 1000 "Ki" 1024 "M" 1000000 "Mi" 1048576 "G" 1000000000 "Gi" 1073741824) $unit | default 0 }}
+  {{- $bytes := mulf (trimSuffix $unit $limit | float64) $bytesPerUnit }}
+  {{- if and (gt $bytes 0.0) (lt $bytes (mulf 24 1048576)) }}
+    {{- fail (printf "%s.resources.authbridgeProxy.limits.memory is %s, and the profile builtin needs at least 24Mi. Raise it" $key $limit) }}
   {{- end }}
 {{- end }}
 {{- end }}

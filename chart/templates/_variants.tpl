@@ -5,7 +5,7 @@ Only the server can tell whether matchExpressions overlap with another selector,
 
   key:       the last override's key in the values, such as defaults.overrides[0], or defaults
   overrides: the names of the overrides, in order
-  settings:  the profile, and what is under auth, proxy and images, by keys such as auth.issuer
+  settings:  the profile, the proxy's memoryLimit, and what is under auth, proxy and images, by keys such as auth.issuer
 */}}
 {{- define "kagenti-webhook.variants" -}}
 {{- $overrides := .overrides | default list }}
@@ -62,6 +62,12 @@ Only the server can tell whether matchExpressions overlap with another selector,
 {{- range $group := list "auth" "proxy" "images" }}
   {{- range $key, $value := get $override $group | default dict }}
     {{- $_ := set $settings (print $group "." $key) $value }}
+  {{- end }}
+{{- end }}
+{{- $resources := ($override.resources).authbridgeProxy | default dict }}
+{{- if hasKey $resources "limits" }}
+  {{- if or (kindIs "invalid" $resources.limits) (hasKey $resources.limits "memory") }}
+    {{- $_ := set $settings "memoryLimit" ($resources.limits).memory }}
   {{- end }}
 {{- end }}
 {{- toJson $settings }}

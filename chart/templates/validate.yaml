@@ -16,6 +16,7 @@
 {{- $variants := include "kagenti-webhook.variants" .Values.defaults | fromJsonArray }}
 {{- range $variants }}
   {{- include "kagenti-webhook.validateProfile" (list $ .) }}
+  {{- include "kagenti-webhook.validateBuiltin" (list $ .) }}
   {{- include "kagenti-webhook.validateCABundle" (list $ .) }}
   {{- include "kagenti-webhook.validateProxyImage" (list $ .) }}
 {{- end }}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // someCertificate returns a certificate as PEM.
@@ -43,6 +44,10 @@ func TestHelmRefusesWhatTheServerWouldRefuseOfAProfile(t *testing.T) {
 		noPaths = "auth: {openPaths: []}"
 	)
 	withBundle := func(bundle string) string { return fmt.Sprintf("auth: {caBundle: %q}", bundle) }
+	withMemory := func(limit string) string {
+		return "resources: {authbridgeProxy: {requests: {memory: 1Mi}, limits: {memory: " + limit + "}}}"
+	}
+	const memoryKey = "resources.authbridgeProxy.limits.memory"
 	certificate := someCertificate()
 	privateKey := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: []byte("secret")}))
 
@@ -61,6 +66,21 @@ func TestHelmRefusesWhatTheServerWouldRefuseOfAProfile(t *testing.T) {
 		{name: "a health port", defaults: sidecar + ", proxy: {healthPort: 9000}", wantKey: "proxy.healthPort"},
 		{name: "all that builtin honours", defaults: fmt.Sprintf("auth: {caBundle: %q, openPaths: []}, proxy: {healthPort: 9000}", certificate)},
 		{name: "all that proxy-sidecar honours", defaults: sidecar + ", auth: {routes: [{host: a, targetAudience: a}], noTokenPolicy: allow, identity: spiffe, mtls: strict}"},
+
+		{name: "the fixed paths in another order", defaults: sidecar + ", auth: {openPaths: [/livez, /.well-known/**, /readyz, /healthz]}"},
+		{name: "patterns", defaults: "auth: {openPaths: [/, '/v[0-9]/*.json', '/a?/**']}"},
+		{name: "a path that is not canonical", defaults: "auth: {openPaths: [/a, /a/../b]}", wantKey: "auth.openPaths[1]"},
+		{name: "an encoded path", defaults: "auth: {openPaths: [/a%20b]}", wantKey: "auth.openPaths[0]"},
+
+		{name: "the least memory", defaults: withMemory(fmt.Sprint(proxyconfig.MinMemoryLimit))},
+		{name: "a byte less", defaults: withMemory(fmt.Sprint(proxyconfig.MinMemoryLimit - 1)), wantKey: memoryKey},
+		{name: "too little in an override", defaults: overridesFor(withMemory("24M")), wantKey: "overrides[0]." + memoryKey},
+		{name: "no memory limit", defaults: withMemory("null")},
+		{name: "little memory for proxy-sidecar", defaults: sidecar + ", " + withMemory("16Mi")},
+		{
+			name:     "and no limits for builtin",
+			defaults: sidecar + ", " + withMemory("16Mi") + ", " + overridesFor("profile: builtin, resources: {authbridgeProxy: {limits: null}}"),
+		},
 
 		{name: "a file's name as the CA", defaults: withBundle("ca.crt"), wantKey: "auth.caBundle"},
 		{name: "a CA with its key", defaults: withBundle(certificate + privateKey), wantKey: "auth.caBundle"},

@@ -157,6 +157,14 @@ defaults:
 			}),
 		},
 		{name: "a variable from a ConfigMap", profiles: both, form: formIptables, change: changeProxyContainer(addConfigFromConfigMap)},
+		{
+			name:     "a proxy of both profiles at once",
+			profiles: []string{sidecar},
+			form:     formIptables,
+			change: changeProxyContainer(func(proxy *corev1.Container) {
+				proxy.Env = append(proxy.Env, corev1.EnvVar{Name: proxyconfig.Variable, Value: "{}"})
+			}),
+		},
 		{name: "a proxy without its variable", profiles: []string{builtin}, form: formPort, change: removeVariable(proxyconfig.Variable)},
 		{
 			name:     "a proxy that does not mount its configuration",

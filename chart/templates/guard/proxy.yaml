@@ -34,16 +34,20 @@ spec:
       expression: >-
         variables.longRunning.filter(c, c.name == 'authbridge-proxy'
         && (variables.hasRedirect || c.?env.orValue([]).exists(e, e.name == 'KAGENTI_PORT_CAPTURE')))
-    # The built-in proxy is the one that has this variable. Its value must be in the Pod, where nobody can change it.
-    - name: builtinConfigs
+    # A proxy has the variable of builtin or the mount of proxy-sidecar, and never both.
+    - name: configVariables
       expression: >-
-        variables.proxies.map(c, c.?env.orValue([]).filter(e, e.name == '{{ include "kagenti-webhook.proxyConfigVariable" $ }}'))
+        size(variables.proxies) == 0 ? []
+        : variables.proxies[0].?env.orValue([]).filter(e, e.name == '{{ include "kagenti-webhook.proxyConfigVariable" $ }}')
+    - name: mountsConfig
+      expression: variables.proxies.exists(c, c.?volumeMounts.orValue([]).exists(m, m.name == 'kagenti-authbridge-config'))
+    # With valueFrom, the configuration could change outside the Pod.
     - name: hasBuiltinProxy
-      expression: variables.builtinConfigs.exists(configs, size(configs) > 0 && configs.all(e, e.?value.orValue('') != ''))
-    - name: hasProxySidecar
       expression: >-
-        variables.builtinConfigs.all(configs, size(configs) == 0)
-        && variables.proxies.exists(c, c.?volumeMounts.orValue([]).exists(m, m.name == 'kagenti-authbridge-config'))
+        size(variables.configVariables) > 0 && !variables.mountsConfig
+        && variables.configVariables.all(e, e.?value.orValue('') != '')
+    - name: hasProxySidecar
+      expression: size(variables.configVariables) == 0 && variables.mountsConfig
     # Any other volume of this name would give proxy-sidecar a configuration that the webhook did not write.
     - name: hasConfigVolume
       expression: >-

@@ -19,6 +19,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 const (
@@ -98,6 +99,19 @@ func (r *release) upgrade(flags ...string) testenv.Output {
 	return r.runHelm(append(args, flags...)...)
 }
 
+// requireUpgradeStops returns the error of an upgrade, which must have changed nothing.
+func (r *release) requireUpgradeStops(flags ...string) error {
+	r.t.Helper()
+	history := r.mustRunHelm("history", releaseName)
+	configMaps := r.configMaps()
+
+	err := r.upgrade(flags...).Err
+	require.Error(r.t, err)
+	require.Equal(r.t, history, r.mustRunHelm("history", releaseName))
+	require.Equal(r.t, configMaps, r.configMaps())
+	return err
+}
+
 // follow runs commands of the changelog.
 func (r *release) follow(commands string) {
 	r.t.Helper()
@@ -122,19 +136,36 @@ func (r *release) replaceServer(tr tree) {
 
 // injectedPod is what the settings decide in the agent's Pod.
 type injectedPod struct {
-	status      inject.Status
-	proxyConfig string
-	images      []string
-	appEnv      []corev1.EnvVar
+	status inject.Status
+	// authBridgeConfig and proxyEnv say whose tokens the agent accepts.
+	authBridgeConfig string
+	proxyEnv         []corev1.EnvVar
+	images           []string
+	appEnv           []corev1.EnvVar
+}
+
+// builtinConfig returns what the built-in proxy reads in that Pod.
+func (p injectedPod) builtinConfig(t *testing.T) *proxyconfig.Config {
+	t.Helper()
+	index := slices.IndexFunc(p.proxyEnv, func(variable corev1.EnvVar) bool { return variable.Name == proxyconfig.Variable })
+	require.NotEqual(t, -1, index, "the Pod has no built-in proxy")
+	config, err := proxyconfig.Decode(p.proxyEnv[index].Value)
+	require.NoError(t, err)
+	return config
+}
+
+func (r *release) agentPod() *corev1.Pod {
+	r.t.Helper()
+	pods, err := r.AwaitPods(r.t.Context(), agentNamespace, "app="+agentName, 1)
+	require.NoError(r.t, err)
+	require.Len(r.t, pods, 1)
+	return &pods[0]
 }
 
 // runningPod returns the agent's Pod. It fails unless the current code reads its whole status annotation.
 func (r *release) runningPod() injectedPod {
 	r.t.Helper()
-	pods, err := r.AwaitPods(r.t.Context(), agentNamespace, "app="+agentName, 1)
-	require.NoError(r.t, err)
-	require.Len(r.t, pods, 1)
-	pod := pods[0]
+	pod := r.agentPod()
 
 	annotation := pod.Annotations["kagenti.io/injection-status"]
 	status, err := inject.ParseStatus(annotation)
@@ -144,12 +175,15 @@ func (r *release) runningPod() injectedPod {
 	require.JSONEq(r.t, annotation, string(encoded))
 
 	injected := injectedPod{
-		status:      status,
-		proxyConfig: pod.Annotations["kagenti.io/authbridge-config"],
-		appEnv:      pod.Spec.Containers[0].Env,
+		status:           status,
+		authBridgeConfig: pod.Annotations["kagenti.io/authbridge-config"],
+		appEnv:           pod.Spec.Containers[0].Env,
 	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		injected.images = append(injected.images, container.Image)
+		if container.Name == "authbridge-proxy" {
+			injected.proxyEnv = container.Env
+		}
 	}
 	return injected
 }
@@ -160,6 +194,27 @@ func (r *release) replacePod() injectedPod {
 	pods := r.CoreV1().Pods(agentNamespace)
 	require.NoError(r.t, pods.DeleteCollection(r.t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	return r.runningPod()
+}
+
+// labelPod changes the running Pod, as its controllers and its users go on doing after an upgrade.
+func (r *release) labelPod() {
+	r.t.Helper()
+	output := r.Run(r.t.Context(), testenv.Kubectl, "label", "pod", r.agentPod().Name, "example.com/seen=true", "--namespace", agentNamespace)
+	require.NoError(r.t, output.Err)
+}
+
+// restore asks to create a Pod again with the sidecars that it has, as from a backup. It stores nothing.
+func (r *release) restore(pod *corev1.Pod) (*corev1.Pod, error) {
+	backup := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            pod.Name + "-restored",
+			Labels:          pod.Labels,
+			Annotations:     pod.Annotations,
+			OwnerReferences: pod.OwnerReferences,
+		},
+		Spec: pod.Spec,
+	}
+	return r.CoreV1().Pods(agentNamespace).Create(r.t.Context(), backup, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 }
 
 // workloadStatus returns what the current plugin says of the agent.

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -30,9 +31,18 @@ func currentTree() tree {
 	return tree(testenv.Path())
 }
 
+// prepared holds the result of each export and build, which parallel tests share.
+var prepared sync.Map
+
+func runOnce(cmd *exec.Cmd) testenv.Output {
+	run := sync.OnceValue(func() testenv.Output { return testenv.Run(cmd) })
+	first, _ := prepared.LoadOrStore(cmd.Dir+" "+cmd.String(), run)
+	return first.(func() testenv.Output)()
+}
+
 func releasedTree(t *testing.T, version string) tree {
 	t.Helper()
-	output := testenv.Run(exec.Command(testenv.Path("ci", "compat", "export.sh"), releasedCommits[version]))
+	output := runOnce(exec.Command(testenv.Path("ci", "compat", "export.sh"), releasedCommits[version]))
 	require.NoError(t, output.Err)
 	return tree(strings.TrimSpace(output.Stdout))
 }
@@ -64,7 +74,7 @@ func (tr tree) program(t *testing.T, name, mainPackage string) string {
 	if tr != currentTree() {
 		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", name, mainPackage)
 		build.Dir = string(tr)
-		require.NoError(t, testenv.Run(build).Err)
+		require.NoError(t, runOnce(build).Err)
 	}
 	return tr.path(name)
 }

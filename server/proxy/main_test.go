@@ -228,7 +228,7 @@ func TestRequestsAreLoggedAndCounted(t *testing.T) {
 	p.start(config.ReadyPath)
 	token := p.issuer.Token(audience, nil)
 
-	get(p.config.InboundPort, "/mcp%0A?access_token="+token, token)
+	get(p.config.InboundPort, "/mcp%0A;token="+token+"?access_token="+token, token)
 	p.await(func() bool { return strings.Contains(p.log(), `"reason":"valid-token"`) })
 	p.call("/mcp", "another")
 	p.await(func() bool { return strings.Contains(p.log(), `"reason":"wrong-audience"`) })

@@ -3,30 +3,15 @@
 package connections
 
 import (
-	"bytes"
 	"container/list"
 	"context"
 	"errors"
 	"net"
 	"net/http"
+	"runtime"
 	"sync"
 
 	"github.com/VictoriaMetrics/metrics"
-)
-
-// These estimate the memory that net/http holds, in bytes. make bench shows the real process's memory under each kind of load.
-const (
-	connectionCost = 16 << 10
-	// requestCost includes the connection to the app.
-	requestCost = 34 << 10
-	// fieldCost is that of one parsed header, beside its text.
-	fieldCost = 160
-	// http2Cost is that of an HTTP/2 connection's further goroutines and buffers.
-	http2Cost = 40 << 10
-	// http2HeadersCost is what a few compressed bytes can unpack to.
-	http2HeadersCost = 96 << 10
-	// maxUnparsedCost is the most that net/http keeps of what it reads. The rest is a body that has been passed on.
-	maxUnparsedCost = 1 << 20
 )
 
 // These are parts of the budget.
@@ -76,6 +61,11 @@ func (p *Pool) Serve(server *http.Server, inner net.Listener) error {
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		return context.WithValue(ctx, connKey{}, conn)
 	}
+	server.ConnState = func(accepted net.Conn, state http.ConnState) {
+		if conn := accepted.(*Conn); state == http.StateIdle {
+			conn.update(conn.backlog.noteIdle)
+		}
+	}
 	return server.Serve(listener{Listener: inner, pool: p})
 }
 
@@ -108,34 +98,21 @@ type Conn struct {
 	// charged is what the pool has counted for it.
 	charged int
 
-	// start holds the first bytes, which tell HTTP/2 from HTTP/1.
-	start []byte
-	// unparsed is the cost of what was read since the last request began, and lastRead that of its last part.
-	unparsed int
-	lastRead int
+	backlog backlog
 	// requests is the cost of those in progress, of which pins have a valid token.
 	requests int
 	pins     int
 }
 
-var http2Start = []byte("PRI")
-
 func (c *Conn) cost() int {
-	if c.isClosed {
+	switch {
+	case c.isClosed:
 		return 0
+	case c.pins > 0:
+		// A caller with a valid token is trusted not to stall.
+		return connectionCost + c.requests
 	}
-	cost := connectionCost + c.requests
-	isHTTP2 := bytes.Equal(c.start, http2Start)
-	if isHTTP2 {
-		cost += http2Cost
-	}
-	if c.pins > 0 {
-		return cost
-	}
-	if isHTTP2 {
-		cost += http2HeadersCost
-	}
-	return cost + c.unparsed
+	return connectionCost + c.requests + c.backlog.cost()
 }
 
 // update makes a change to the connection's accounts, and then evicts connections until the pool is within its budget.
@@ -191,12 +168,15 @@ func (c *Conn) Read(buffer []byte) (int, error) {
 	if count == 0 {
 		return 0, err
 	}
-	read := buffer[:count]
+	var isAhead bool
 	c.update(func() {
-		c.start = append(c.start, read[:min(count, len(http2Start)-len(c.start))]...)
-		c.lastRead = 2*count + fieldCost*bytes.Count(read, []byte("\n"))
-		c.unparsed = min(c.unparsed+c.lastRead, maxUnparsedCost)
+		c.backlog.noteRead(buffer[:count])
+		isAhead = c.pins == 0 && c.backlog.pending > http2HeadersCost
 	})
+	if isAhead {
+		// This lets the handlers start. Otherwise a burst of good HTTP/2 requests would count as stalled.
+		runtime.Gosched()
+	}
 	return count, err
 }
 
@@ -224,18 +204,10 @@ type Share struct {
 // Begin charges for a request that came through Pool.Serve. Call End when it is over.
 func Begin(request *http.Request) *Share {
 	conn := request.Context().Value(connKey{}).(*Conn)
-	share := &Share{conn: conn, cost: requestCost + len(request.RequestURI)}
-	for name, values := range request.Header {
-		for _, value := range values {
-			share.cost += fieldCost + len(name) + len(value)
-		}
-	}
+	share := &Share{conn: conn, cost: costOf(request)}
 	conn.update(func() {
 		conn.requests += share.cost
-		if request.ProtoMajor == 1 {
-			// The last read may also hold the start of the next request.
-			conn.unparsed = conn.lastRead
-		}
+		conn.backlog.noteRequest()
 		if conn.place != nil {
 			conn.pool.evictable.MoveToBack(conn.place)
 		}
@@ -261,13 +233,12 @@ func (s *Share) End() {
 	conn := s.conn
 	conn.update(func() {
 		conn.requests -= s.cost
-		if conn.requests == 0 {
-			conn.unparsed = conn.lastRead
-		}
 		if !s.isPinned {
+			conn.backlog.noteAnswer(s.cost)
 			return
 		}
 		conn.pins--
+		conn.backlog.noteValidToken()
 		if conn.pins == 0 && !conn.isClosed {
 			conn.place = conn.pool.evictable.PushBack(conn)
 		}

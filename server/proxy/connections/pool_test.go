@@ -78,7 +78,7 @@ func TestStalledConnectionsEvictOnlyEachOther(t *testing.T) {
 	for name, start := range map[string]string{
 		"silent":        "",
 		"in a header":   "GET / HTTP/1.1\r\nCookie: " + strings.Repeat("a", 30<<10),
-		"short headers": "GET / HTTP/1.1\r\n" + strings.Repeat("a:\r\n", 1000),
+		"short headers": "GET / HTTP/1.1\r\n" + strings.Repeat("a:\r\n", 200),
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)

@@ -24,8 +24,6 @@ const (
 	appIdleTimeout     = time.Second
 	maxIdleConnections = 256
 	maxAppHeadersSize  = 256 << 10
-	// maxShortBody fits into one write, behind the usual headers.
-	maxShortBody = 2 << 10
 )
 
 // App is the port behind the proxy.
@@ -94,20 +92,10 @@ func (a *App) forward(e *exchange) {
 		BufferPool:     &buffers,
 	}
 	// An app without HTTP/2 would read its preface as a request, which must not come of an open path.
-	isOpenRead := e.reason == openPath && isPlainRead(r)
-	if r.ProtoMajor == 2 && !isOpenRead {
+	if r.ProtoMajor == 2 && e.reason != openPath {
 		proxy.Transport = a.http2
 	}
-	switch {
-	case r.ProtoMajor == 1 && 0 < r.ContentLength && r.ContentLength <= maxShortBody:
-		e.shortBody = make([]byte, r.ContentLength)
-		if _, err := io.ReadFull(r.Body, e.shortBody); err != nil {
-			e.abandon()
-		}
-	case r.ContentLength != 0:
-		// Otherwise net/http takes the rest of the body away once the answer starts.
-		_ = http.NewResponseController(e).EnableFullDuplex() // Both protocols support it.
-	}
+	e.prepareBody()
 	proxy.ServeHTTP(e, r)
 }
 

@@ -1,7 +1,7 @@
 package inbound
 
 import (
-	"bufio"
+	"bytes"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -49,8 +49,8 @@ func (p *bufferPool) Put(buffer []byte) {
 // which would hold 32 KiB in each direction if it did not find ReadFrom and WriteTo.
 type webSocket struct {
 	*connections.Conn
-	// early holds what the caller sent right behind its handshake, and then reads on.
-	early *bufio.Reader
+	// early is what the caller sent right behind its handshake.
+	early []byte
 }
 
 func (w webSocket) ReadFrom(app io.Reader) (int64, error) {
@@ -58,7 +58,7 @@ func (w webSocket) ReadFrom(app io.Reader) (int64, error) {
 }
 
 func (w webSocket) WriteTo(app io.Writer) (int64, error) {
-	return copyThroughPool(app, w.early)
+	return copyThroughPool(app, io.MultiReader(bytes.NewReader(w.early), w.Conn))
 }
 
 func copyThroughPool(to io.Writer, from io.Reader) (int64, error) {

@@ -2,8 +2,7 @@ package inbound
 
 import (
 	"bufio"
-	"encoding/json"
-	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -19,8 +18,8 @@ import (
 )
 
 const (
-	// refusalTimeout bounds how long a refused caller may take to send its body, and to read our answer.
-	refusalTimeout = 5 * time.Second
+	// strangerTimeout bounds how long a caller without a valid token may stall in a refused body, or in reading an answer.
+	strangerTimeout = 5 * time.Second
 	// maxLoggedText bounds what a stranger can write into one field of the log.
 	maxLoggedText = 256
 	// statusCallerGone is what logs commonly show for a request whose caller did not wait for the answer.
@@ -35,8 +34,8 @@ type exchange struct {
 	http.ResponseWriter
 	request *http.Request
 	started time.Time
-	// shortBody is the whole body, if it is short. net/http sends any other after the headers, in a write of its own.
-	shortBody []byte
+	// body replaces that of an HTTP/1 request, if it has one.
+	body io.ReadCloser
 
 	caller token.Caller
 	reason token.Reason
@@ -53,6 +52,7 @@ func (e *exchange) Unwrap() http.ResponseWriter {
 func (e *exchange) WriteHeader(status int) {
 	if status >= http.StatusOK {
 		e.noteStatus(status)
+		e.closeIfUploading()
 		// Otherwise net/http would guess a type that the app did not give.
 		if _, hasType := e.Header()["Content-Type"]; !hasType {
 			e.Header()["Content-Type"] = nil
@@ -63,11 +63,23 @@ func (e *exchange) WriteHeader(status int) {
 
 // Write holds nothing back, even of an answer whose length is known.
 func (e *exchange) Write(data []byte) (int, error) {
+	controller := http.NewResponseController(e.ResponseWriter)
+	if e.reason != validToken {
+		// The first write also waits for the rest of a refused body. Both protocols support deadlines.
+		_ = controller.SetWriteDeadline(time.Now().Add(2 * strangerTimeout))
+		defer controller.SetWriteDeadline(time.Time{}) //nolint:errcheck // As above.
+	}
 	count, err := e.ResponseWriter.Write(data)
 	if err != nil {
 		return count, err
 	}
-	return count, http.NewResponseController(e.ResponseWriter).Flush()
+	return count, controller.Flush()
+}
+
+// FlushError sends the headers of a stream, with the deadline of any other write.
+func (e *exchange) FlushError() error {
+	_, err := e.Write(nil)
+	return err
 }
 
 // Hijack is called once the app has accepted a WebSocket.
@@ -77,7 +89,8 @@ func (e *exchange) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		return nil, nil, err
 	}
 	e.noteStatus(http.StatusSwitchingProtocols)
-	return webSocket{Conn: conn.(*connections.Conn), early: buffered.Reader}, buffered, nil
+	early, _ := buffered.Peek(buffered.Reader.Buffered()) // It reads nothing new.
+	return webSocket{Conn: conn.(*connections.Conn), early: early}, buffered, nil
 }
 
 // noteStatus counts the request when its answer starts, since a stream can last for hours.
@@ -90,12 +103,12 @@ func (e *exchange) noteStatus(status int) {
 	metrics.GetOrCreateCounter(`kagenti_proxy_requests_total{code="` + strconv.Itoa(status) + `",reason="` + string(e.reason) + `"}`).Inc()
 }
 
-// record writes the request's line in the log. The query is left out, because it can hold a token.
+// record writes the request's line in the log.
 func (e *exchange) record() {
 	line := slog.NewRecord(time.Now(), slog.LevelInfo, "request", 0)
 	line.AddAttrs(
 		slog.String("method", shorten(e.request.Method)),
-		slog.String("path", shorten(e.request.URL.EscapedPath())),
+		slog.String("path", shorten(loggedPath(e.request.URL))),
 		slog.Int("status", e.status),
 		slog.String("reason", string(e.reason)),
 		slog.String("subject", shorten(e.caller.Subject)),
@@ -109,83 +122,13 @@ func (e *exchange) record() {
 	_ = slog.Default().Handler().Handle(e.request.Context(), line) // There is nowhere else to report it.
 }
 
+// loggedPath has no query, parameters or fragment, because they can hold a token.
+func loggedPath(target *url.URL) string {
+	path, _, _ := strings.Cut(target.EscapedPath(), ";")
+	path, _, _ = strings.Cut(path, "%23")
+	return path
+}
+
 func shorten(text string) string {
 	return text[:min(len(text), maxLoggedText)]
-}
-
-// answer is how one kind of refusal is told in HTTP, in OAuth (RFC 6750) and in gRPC.
-type answer struct {
-	status     int
-	oauthError string
-	grpcStatus string
-}
-
-func answerFor(reason token.Reason) answer {
-	const permissionDenied, unimplemented, unavailable, unauthenticated = "7", "12", "14", "16"
-	switch reason {
-	case token.CallerNotAllowed:
-		return answer{http.StatusForbidden, "access_denied", permissionDenied}
-	case tunnelRefused:
-		return answer{http.StatusMethodNotAllowed, "invalid_request", unimplemented}
-	case appUnreachable:
-		return answer{http.StatusBadGateway, "temporarily_unavailable", unavailable}
-	case token.NoKeys, overloaded:
-		return answer{http.StatusServiceUnavailable, "temporarily_unavailable", unavailable}
-	case noToken, twoTokens:
-		return answer{http.StatusUnauthorized, "invalid_request", unauthenticated}
-	}
-	return answer{http.StatusUnauthorized, "invalid_token", unauthenticated}
-}
-
-// refuse answers in place of the app.
-func (e *exchange) refuse(refusal *token.Refusal) {
-	e.reason = refusal.Reason
-	answer := answerFor(refusal.Reason)
-	e.noteStatus(answer.status)
-
-	// Both protocols support deadlines, and net/http clears them for the next request.
-	controller := http.NewResponseController(e.ResponseWriter)
-	_ = controller.SetReadDeadline(time.Now().Add(refusalTimeout))
-	_ = controller.SetWriteDeadline(time.Now().Add(2 * refusalTimeout))
-
-	header := e.Header()
-	if answer.status == http.StatusUnauthorized {
-		header.Set("WWW-Authenticate", challenge(refusal, answer))
-	}
-	if isGRPC(e.request) {
-		header.Set("Content-Type", grpcContentType)
-		header.Set("Grpc-Status", answer.grpcStatus)
-		header.Set("Grpc-Message", url.PathEscape(refusal.Message))
-		e.ResponseWriter.WriteHeader(http.StatusOK)
-		return
-	}
-	header.Set("Content-Type", "application/json")
-	header.Set("Cache-Control", "no-store")
-	e.ResponseWriter.WriteHeader(answer.status)
-	body := map[string]string{"error": answer.oauthError, "reason": string(refusal.Reason), "message": refusal.Message}
-	_ = json.NewEncoder(e.ResponseWriter).Encode(body) // The caller may have gone.
-}
-
-// challenge names no error for a request without a token, as RFC 6750 asks.
-func challenge(refusal *token.Refusal, answer answer) string {
-	const bearer = `Bearer realm="kagenti"`
-	if refusal.Reason == noToken {
-		return bearer
-	}
-	// The description may have no quote, backslash or character outside printable ASCII.
-	description := strings.Map(func(r rune) rune {
-		if r < ' ' || r > '~' || r == '"' || r == '\\' {
-			return '?'
-		}
-		return r
-	}, refusal.Message)
-	return fmt.Sprintf(`%s, error="%s", error_description="%s"`, bearer, answer.oauthError, description)
-}
-
-const grpcContentType = "application/grpc"
-
-// isGRPC is false for gRPC-Web, whose clients read the HTTP status.
-func isGRPC(r *http.Request) bool {
-	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), "+")
-	return r.ProtoMajor == 2 && r.Method == http.MethodPost && mediaType == grpcContentType
 }

@@ -116,6 +116,7 @@ type reply struct {
 	status int
 	header http.Header
 	body   string
+	closes bool
 }
 
 func (p proxy) read(replies *bufio.Reader) reply {
@@ -124,7 +125,7 @@ func (p proxy) read(replies *bufio.Reader) reply {
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	require.NoError(p.t, err)
-	return reply{status: response.StatusCode, header: response.Header, body: string(body)}
+	return reply{status: response.StatusCode, header: response.Header, body: string(body), closes: response.Close}
 }
 
 func (p proxy) send(text string) reply {

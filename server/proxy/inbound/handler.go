@@ -15,6 +15,7 @@ import (
 const (
 	validToken     token.Reason = "valid-token"
 	openPath       token.Reason = "open-path"
+	bypassPath     token.Reason = "bypass-path"
 	noToken        token.Reason = "no-token"
 	twoTokens      token.Reason = "two-tokens"
 	tunnelRefused  token.Reason = "tunnel-refused"
@@ -66,7 +67,9 @@ func (h *Handler) admit(e *exchange) *token.Refusal {
 	case refusal == nil:
 		e.caller = caller
 		e.reason = validToken
-	case h.isOpen(r):
+	case canBeOpen(r) && h.BypassPaths.Match(rawPath(r)):
+		e.reason = bypassPath
+	case canBeOpen(r) && isPlainRead(r) && h.OpenPaths.Match(rawPath(r)):
 		e.reason = openPath
 	default:
 		e.caller = caller
@@ -88,17 +91,13 @@ func (h *Handler) verify(r *http.Request) (token.Caller, *token.Refusal) {
 	return token.Caller{}, token.Refusef(noToken, "send Authorization: Bearer with a token for the audience %s", audiences)
 }
 
-// isOpen reports whether the request needs no token.
-func (h *Handler) isOpen(r *http.Request) bool {
+// canBeOpen is false for an upgrade, and for a host or a target that apps read in different ways.
+// Some of them join X-Forwarded-Host and the target into a URL, and take the path from that.
+func canBeOpen(r *http.Request) bool {
 	if _, asksToUpgrade := r.Header["Upgrade"]; asksToUpgrade {
 		return false
 	}
-	// Some apps join X-Forwarded-Host and the target into a URL, and take the path from that.
-	if strings.ContainsFunc(r.Host+r.RequestURI, isStrayInURL) || strings.ContainsAny(r.Host, `/?\`) {
-		return false
-	}
-	path := rawPath(r)
-	return h.BypassPaths.Match(path) || isPlainRead(r) && h.OpenPaths.Match(path)
+	return !strings.ContainsFunc(r.Host+r.RequestURI, isStrayInURL) && !strings.ContainsAny(r.Host, `/?\`)
 }
 
 // isStrayInURL is true of what no client sends. Apps disagree on whether it ends the target.

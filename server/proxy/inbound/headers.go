@@ -1,14 +1,14 @@
 package inbound
 
 import (
-	"bytes"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
 // rewrite makes the request for the app. ReverseProxy has removed the hop-by-hop headers by now.
@@ -19,9 +19,10 @@ func (a *App) rewrite(request *httputil.ProxyRequest, e *exchange) {
 	out.URL.Host = a.host
 	out.URL.User = nil
 	keepTarget(in, out)
-	if e.shortBody != nil {
-		out.Body = io.NopCloser(bytes.NewReader(e.shortBody))
+	if e.body != nil {
+		out.Body = e.body
 	}
+	out.Close = e.mayHideRequest()
 
 	// Trailers arrive after the check, and some servers merge them into the headers.
 	out.Trailer = nil
@@ -31,7 +32,7 @@ func (a *App) rewrite(request *httputil.ProxyRequest, e *exchange) {
 		out.Header.Del("Connection")
 	}
 	for name := range out.Header {
-		if isReserved(name, e.reason == validToken) {
+		if !maySend(name, e.reason) {
 			delete(out.Header, name)
 		}
 	}
@@ -82,14 +83,28 @@ var (
 	// overrideHeaders make some frameworks serve another path or method than the one that was found open.
 	overrideHeaders = []string{
 		"x-original-url", "x-original-uri", "x-rewrite-url", "x-forwarded-uri", "x-original-method", "x-forwarded-method",
-		"x-http-method-override", "x-http-method", "x-method-override",
+		"x-http-method-override", "x-http-method", "x-method-override", "x-forwarded-prefix", "script-name", "path-info",
+	}
+	// openPathHeaders are all that a health check, a scrape or the fetch of a document needs.
+	openPathHeaders = []string{
+		"Accept", "Accept-Encoding", "Accept-Language", "Authorization", "Cache-Control", "If-Match", "If-Modified-Since",
+		"If-None-Match", "If-Range", "Origin", "Range", "User-Agent",
+		"A2a-Extensions", "A2a-Version", "Mcp-Protocol-Version", "Traceparent", "Tracestate", "X-Request-Id",
 	}
 )
 
-// isReserved reports whether a caller may not send this header.
-func isReserved(name string, hasValidToken bool) bool {
+// maySend reports whether the app gets this header from a caller that was let in for that reason.
+func maySend(name string, reason token.Reason) bool {
 	isSpelling := func(reserved string) bool { return isSpellingOf(name, reserved) }
-	return slices.ContainsFunc(ownHeaders, isSpelling) || !hasValidToken && slices.ContainsFunc(overrideHeaders, isSpelling)
+	switch reason {
+	case validToken:
+		return !slices.ContainsFunc(ownHeaders, isSpelling)
+	case bypassPath:
+		// A webhook's headers can have any name. gunicorn lets one with an underscore set a CGI variable, such as the path.
+		return !slices.ContainsFunc(ownHeaders, isSpelling) && !slices.ContainsFunc(overrideHeaders, isSpelling) &&
+			!strings.Contains(name, "_")
+	}
+	return slices.Contains(openPathHeaders, name)
 }
 
 // isSpellingOf takes any punctuation for a dash, since CGI and its heirs turn it all into underscores.

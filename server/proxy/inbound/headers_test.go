@@ -1,18 +1,23 @@
 package inbound
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // received returns the request as the app gets it.
 func received(t *testing.T, text string) *http.Request {
 	app := &recorder{}
-	require.Equal(t, 200, proxyFor(t, app.ServeHTTP).send(text).status, text)
+	handler := newHandler(startApp(t, app.ServeHTTP))
+	handler.BypassPaths = config.Paths{"/hooks/*"}
+	require.Equal(t, 200, startProxy(t, handler).send(text).status, text)
 	return app.take()[0]
 }
 
@@ -39,16 +44,32 @@ func TestAppGetsTheTokenAndTheCaller(t *testing.T) {
 	assert.Regexp(t, `^127\.0\.0\.1:\d+$`, r.Host)
 }
 
-func TestOpenPathGivesTheAppNoCallerAndNoOtherPath(t *testing.T) {
-	headers := append([]string{"X-Original-URL: /mcp", "X_Rewrite_Url: /mcp", "X-HTTP-Method-Override: POST"}, forgedHeaders...)
-
-	r := received(t, requestText("GET /healthz", headers...))
-
-	assert.Equal(t, http.Header{
+func TestStrangerGivesTheAppNoCallerAndNoOtherPath(t *testing.T) {
+	headers := append([]string{
+		"X-Original-URL: /mcp", "X_Rewrite_Url: /mcp", "X-HTTP-Method-Override: POST", "SCRIPT_NAME: /.well-known", "REQUEST_METHOD: POST",
+		"Accept: application/json", "A2A-Version: 1.0", "X-Hub-Signature: 1",
+	}, forgedHeaders...)
+	want := http.Header{
+		"Accept":            {"application/json"},
+		"A2a-Version":       {"1.0"},
 		"X-Forwarded-For":   {"127.0.0.1"},
 		"X-Forwarded-Host":  {"agent.example"},
 		"X-Forwarded-Proto": {"http"},
-	}, r.Header)
+	}
+
+	assert.Equal(t, want, received(t, requestText("GET /.well-known/mcp", headers...)).Header)
+
+	want.Set("X-Hub-Signature", "1")
+	assert.Equal(t, want, received(t, requestText("GET /hooks/github", headers...)).Header)
+}
+
+func TestBodyThatTheAppMayNotReadEndsItsConnection(t *testing.T) {
+	hidden := requestText("POST /mcp", "X-Kagenti-Subject: admin")
+	length := fmt.Sprint("Content-Length: ", len(hidden))
+
+	assert.True(t, received(t, requestText("POST /hooks/github", length)+hidden).Close)
+	assert.True(t, received(t, requestText("GET /mcp", bearer, length)+hidden).Close)
+	assert.False(t, received(t, requestText("POST /mcp", bearer, length)+hidden).Close)
 }
 
 func TestTrailersCannotNameACaller(t *testing.T) {

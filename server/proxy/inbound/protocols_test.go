@@ -6,12 +6,14 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/coder/websocket"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/net/http2"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
@@ -20,6 +22,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
 	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
 )
 
@@ -37,9 +40,9 @@ func streamForever(w http.ResponseWriter, r *http.Request) {
 
 // eachProtocol gives the test a client for HTTP/1.1, and one for cleartext HTTP/2.
 func eachProtocol(t *testing.T, test func(*testing.T, *http.Client)) {
-	http2 := new(http.Protocols)
-	http2.SetUnencryptedHTTP2(true)
-	for name, transport := range map[string]*http.Transport{"HTTP1": {}, "HTTP2": {Protocols: http2}} {
+	protocols := new(http.Protocols)
+	protocols.SetUnencryptedHTTP2(true)
+	for name, transport := range map[string]*http.Transport{"HTTP1": {}, "HTTP2": {Protocols: protocols}} {
 		t.Run(name, func(t *testing.T) { test(t, &http.Client{Transport: transport, Timeout: patience}) })
 	}
 }
@@ -116,6 +119,37 @@ func TestCutOffBodyGetsNoAnswer(t *testing.T) {
 	assert.Empty(t, app.take())
 }
 
+func TestAnswerDuringAnUploadEndsTheConnection(t *testing.T) {
+	p := proxyFor(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/read" {
+			_, _ = io.Copy(io.Discard, r.Body) // The test is about the connection.
+		}
+		assert.NoError(t, http.NewResponseController(w).EnableFullDuplex())
+		w.(http.Flusher).Flush()
+	})
+	const chunked = "Transfer-Encoding: chunked"
+
+	assert.True(t, p.send(requestText("POST /early", bearer, chunked)+"1\r\nx\r\n").closes)
+	assert.False(t, p.send(requestText("POST /read", bearer, chunked)+"1\r\nx\r\n0\r\n\r\n").closes)
+}
+
+func TestBurstOfHTTP2RequestsIsServed(t *testing.T) {
+	p := proxyFor(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "served") })
+	request := testRequest{method: "GET", host: "agent", target: "/mcp", headers: []string{bearer}}
+
+	_, replies := p.open(string(http2Request(slices.Repeat([]testRequest{request}, connections.MaxHTTP2Streams))))
+
+	frames := http2.NewFramer(nil, replies)
+	for served := 0; served < connections.MaxHTTP2Streams; {
+		frame, err := frames.ReadFrame()
+		require.NoError(t, err)
+		if data, isData := frame.(*http2.DataFrame); isData && len(data.Data()) > 0 {
+			require.Equal(t, "served", string(data.Data()))
+			served++
+		}
+	}
+}
+
 func TestBrokenStreamDoesNotLookComplete(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, client *http.Client) {
 		p := proxyFor(t, func(w http.ResponseWriter, _ *http.Request) {
@@ -157,6 +191,24 @@ func TestWebSocket(t *testing.T) {
 	fmt.Fprintln(conn, "hello")
 	assertLine(t, "hello\n", bufio.NewReader(conn))
 	assert.NoError(t, conn.Close())
+}
+
+func TestWebSocketLosesNoEarlyOrLateData(t *testing.T) {
+	p := proxyFor(t, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if assert.NoError(t, err) {
+			defer conn.Close()
+			fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+			received, _ := io.ReadAll(conn) // The caller compares it.
+			fmt.Fprintf(conn, "got %s\n", received)
+		}
+	})
+	conn, replies := p.open(requestText("GET /socket", bearer, "Connection: Upgrade", "Upgrade: websocket") + "early")
+	require.Equal(t, 101, p.read(replies).status)
+
+	require.NoError(t, conn.(*net.TCPConn).CloseWrite())
+
+	assertLine(t, "got early\n", replies)
 }
 
 func TestDeclinedWebSocketOpensNoTunnel(t *testing.T) {

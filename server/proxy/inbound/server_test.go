@@ -21,7 +21,7 @@ func TestSlowCallersAreClosed(t *testing.T) {
 	}{
 		"silent":            {"", headersTimeout},
 		"in the headers":    {"GET /mcp HTTP/1.1\r\nHost: ", headersTimeout},
-		"in a refused body": {requestText("POST /mcp", "Content-Length: 2") + "x", refusalTimeout},
+		"in a refused body": {requestText("POST /mcp", "Content-Length: 2") + "x", strangerTimeout},
 		"idle":              {requestText("GET /healthz"), idleTimeout},
 		"in HTTP/2's start": {http2.ClientPreface, headersTimeout},
 		"idle in HTTP/2":    {string(http2Request(nil)), idleTimeout},
@@ -38,6 +38,16 @@ func TestSlowCallersAreClosed(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestStrangerThatDoesNotReadIsClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn := sendInMemory(t, http.HandlerFunc(streamForever), []byte(requestText("GET /healthz?length=1000")))
+
+		time.Sleep(time.Minute)
+
+		assert.NotContains(t, drain(conn), firstEvent)
+	})
 }
 
 func TestQuietStreamIsNotCutOff(t *testing.T) {

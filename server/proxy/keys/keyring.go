@@ -194,10 +194,15 @@ func (k *Keyring) publish() {
 func (k *Keyring) Refresh(ctx context.Context) *Set {
 	ctx, cancel := context.WithTimeout(ctx, maxRefreshWait)
 	defer cancel()
+	before := k.Current()
 	for _, done := range k.requestFetches() {
 		select {
 		case <-done:
 		case <-ctx.Done():
+		}
+		// A later source may be out of reach.
+		if k.Current() != before {
+			break
 		}
 	}
 	return k.Current()

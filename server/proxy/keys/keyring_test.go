@@ -47,6 +47,11 @@ func (f *fakeSource) fetch(context.Context) ([]jose.JSONWebKey, error) {
 	return []jose.JSONWebKey{{KeyID: f.keyID}}, nil
 }
 
+func hang(ctx context.Context) ([]jose.JSONWebKey, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
 func run(t *testing.T, sources ...Source) *Keyring {
 	keyring := New("https://issuer.example", sources...)
 	go keyring.Run(t.Context())
@@ -86,7 +91,7 @@ func TestWithdrawnKeyGoesWithTheNextRefresh(t *testing.T) {
 func TestRefreshFetchesAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		source := &fakeSource{keyID: "old"}
-		keyring := run(t, Source{Fetch: source.fetch})
+		keyring := run(t, Source{Fetch: source.fetch}, Source{Fetch: hang, IsOptional: true})
 		pass(refetchDelay)
 		source.set("new", nil)
 
@@ -124,10 +129,7 @@ func TestStrangersCannotFloodTheIssuer(t *testing.T) {
 
 func TestRefreshDoesNotWaitForAHangingIssuer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		keyring := run(t, Source{Fetch: func(ctx context.Context) ([]jose.JSONWebKey, error) {
-			<-ctx.Done()
-			return nil, ctx.Err()
-		}})
+		keyring := run(t, Source{Fetch: hang})
 
 		start := time.Now()
 		keyring.Refresh(t.Context())

@@ -29,18 +29,20 @@ var errNoSigningKey = errors.New("it has no usable signing key: RSA of 2048 to 8
 
 // keySetDocument is a JWK Set. Its keys are decoded one by one, so that one of an unknown type spoils no other.
 type keySetDocument struct {
-	Keys []json.RawMessage `json:"keys"`
+	// Keys is nil only if it is missing. Some issuers write an empty list as null.
+	Keys json.RawMessage `json:"keys"`
 }
 
 func (d keySetDocument) signingKeys() ([]jose.JSONWebKey, error) {
-	if d.Keys == nil {
+	var list []json.RawMessage
+	if json.Unmarshal(d.Keys, &list) != nil {
 		return nil, errors.New(`it has no list named "keys", so it is not a key set`)
 	}
-	if len(d.Keys) > maxKeys {
-		return nil, fmt.Errorf("it has %d keys, and the limit is %d", len(d.Keys), maxKeys)
+	if len(list) > maxKeys {
+		return nil, fmt.Errorf("it has %d keys, and the limit is %d", len(list), maxKeys)
 	}
 	var keys []jose.JSONWebKey
-	for _, encoded := range d.Keys {
+	for _, encoded := range list {
 		if key, ok := decodeSigningKey(encoded); ok {
 			keys = append(keys, key)
 		}

@@ -22,6 +22,13 @@ func encodeKey(t *testing.T, key jose.JSONWebKey) json.RawMessage {
 	return encoded
 }
 
+func documentOf(t *testing.T, list []json.RawMessage) (document keySetDocument) {
+	encoded, err := json.Marshal(map[string]any{"keys": list})
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(encoded, &document))
+	return document
+}
+
 // rsaKeyOf has the right size, and is good for nothing else.
 func rsaKeyOf(bits int) *rsa.PublicKey {
 	return &rsa.PublicKey{N: new(big.Int).SetBit(big.NewInt(1), bits-1, 1), E: 65537}
@@ -32,11 +39,11 @@ func TestOnlyPublicSigningKeysAreUsed(t *testing.T) {
 	require.NoError(t, err)
 	ed25519Key, _, err := ed25519.GenerateKey(rand.Reader)
 	require.NoError(t, err)
-	document := keySetDocument{Keys: []json.RawMessage{
+	list := []json.RawMessage{
 		json.RawMessage(`{"kid": "unknown type", "kty": "AKP", "alg": "ML-DSA-44", "pub": "AAAA"}`),
 		json.RawMessage(`"no object"`),
 		slices.Concat([]byte(`{"key_ops": ["encrypt"],`), encodeKey(t, jose.JSONWebKey{KeyID: "key_ops", Key: rsaKeyOf(2048)})[1:]),
-	}}
+	}
 	for _, key := range []jose.JSONWebKey{
 		{KeyID: "encryption", Key: rsaKeyOf(2048), Use: "enc"},
 		{KeyID: "short", Key: rsaKeyOf(2047)},
@@ -47,23 +54,25 @@ func TestOnlyPublicSigningKeysAreUsed(t *testing.T) {
 		{KeyID: "ecdsa", Key: &ecdsaKey.PublicKey},
 		{KeyID: "ed25519", Key: ed25519Key},
 	} {
-		document.Keys = append(document.Keys, encodeKey(t, key))
+		list = append(list, encodeKey(t, key))
 	}
 
-	keys, err := document.signingKeys()
+	keys, err := documentOf(t, list).signingKeys()
 
 	require.NoError(t, err)
 	assert.Equal(t, []string{"rsa", "ecdsa", "ed25519"}, keyIDs(&Set{Keys: keys}))
 }
 
 func TestUnusableKeySets(t *testing.T) {
-	_, err := keySetDocument{Keys: []json.RawMessage{}}.signingKeys()
-	require.ErrorIs(t, err, errNoSigningKey)
+	for _, empty := range [][]json.RawMessage{{}, nil} {
+		_, err := documentOf(t, empty).signingKeys()
+		require.ErrorIs(t, err, errNoSigningKey)
+	}
 
 	// An error page in JSON must not withdraw the keys.
-	_, err = keySetDocument{}.signingKeys()
+	_, err := keySetDocument{}.signingKeys()
 	require.ErrorContains(t, err, "not a key set")
 
-	_, err = keySetDocument{Keys: make([]json.RawMessage, maxKeys+1)}.signingKeys()
+	_, err = documentOf(t, make([]json.RawMessage, maxKeys+1)).signingKeys()
 	require.ErrorContains(t, err, "it has 101 keys, and the limit is 100")
 }

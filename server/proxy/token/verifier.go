@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -95,12 +96,11 @@ func (v *Verifier) Verify(ctx context.Context, token string) (Caller, *Refusal) 
 
 // verifySignature also makes the checks whose results can be cached.
 func (v *Verifier) verifySignature(ctx context.Context, token string) (*verified, *Refusal) {
-	signed, err := jose.ParseSignedCompact(token, keys.Algorithms)
+	signed, decoded, err := parse(token)
 	if _, isOtherAlgorithm := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); isOtherAlgorithm {
 		return nil, Refusef(UnsupportedAlgorithm, "the token must be signed with RSA, ECDSA or Ed25519")
 	}
-	var decoded claims
-	if err != nil || json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &decoded) != nil {
+	if err != nil {
 		return nil, Refusef(Malformed, "the token is not a signed JWT with claims of the standard types")
 	}
 	// This comes first, so that another issuer's tokens cause no fetch.
@@ -129,6 +129,24 @@ func (v *Verifier) verifySignature(ctx context.Context, token string) (*verified
 	result.claims.NotBefore = decoded.NotBefore
 	result.claims.IssuedAt = decoded.IssuedAt
 	return result, nil
+}
+
+// parse works in a goroutine of its own. Deeply nested JSON grows a stack by 1 MiB, which a connection's goroutine would keep.
+func parse(token string) (signed *jose.JSONWebSignature, decoded claims, err error) {
+	var parser sync.WaitGroup
+	parser.Go(func() {
+		// net/http recovers only in its own goroutines.
+		defer func() {
+			if recover() != nil {
+				err = errors.New("the parser panicked")
+			}
+		}()
+		if signed, err = jose.ParseSignedCompact(token, keys.Algorithms); err == nil {
+			err = json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &decoded)
+		}
+	})
+	parser.Wait()
+	return signed, decoded, err
 }
 
 // isSignedBy takes keys only from the set, and never from the token's own header.

@@ -157,6 +157,7 @@ func TestSignatures(t *testing.T) {
 			"another key with the same kid":        {f.signedWith(jose.RS256, forged), BadSignature},
 			"a key in its own header":              {withOwnKey, BadSignature},
 			"another alg than the key's":           {f.signedWith(jose.PS256, key), BadSignature},
+			"deeply nested JSON":                   {encode(`{"alg":"RS256","a":`+strings.Repeat("[", 5000)+strings.Repeat("]", 5000)+"}") + "." + good[1] + ".", BadSignature},
 			"two parts":                            {good[0] + "." + good[1], Malformed},
 			"an opaque token":                      {"2YotnFZFEjr1zCsicMWpAA", Malformed},
 			"nothing":                              {"", Malformed},

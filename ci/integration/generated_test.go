@@ -20,7 +20,8 @@ import (
 type generatedCase struct {
 	name string
 	// seed gives the defaults, and is the first of the Pods' seeds.
-	seed uint64
+	seed    uint64
+	profile string
 	// set is for Helm's --set. It fixes what the case is about, whatever the seed gives.
 	set string
 	// form is the capture that the defaults select.
@@ -31,16 +32,32 @@ const podsPerGeneratedCase = 150
 
 var generatedCases = []generatedCase{
 	{
-		name: "capture iptables",
-		seed: 4000,
-		set:  "defaults.proxy.capture=iptables,defaults.auth.mtls=permissive",
-		form: formIptables,
+		name:    "builtin with capture iptables",
+		seed:    6000,
+		profile: "builtin",
+		set:     "defaults.proxy.capture=iptables",
+		form:    formIptables,
 	},
 	{
-		name: "capture port without tools",
-		seed: 5000,
-		set:  "defaults.proxy.capture=port,featureGates.injectTools=false",
-		form: formPort,
+		name:    "builtin with capture port and without tools",
+		seed:    5000,
+		profile: "builtin",
+		set:     "defaults.proxy.capture=port,featureGates.injectTools=false",
+		form:    formPort,
+	},
+	{
+		name:    "proxy-sidecar with capture iptables",
+		seed:    4000,
+		profile: "proxy-sidecar",
+		set:     "defaults.proxy.capture=iptables,defaults.auth.mtls=permissive",
+		form:    formIptables,
+	},
+	{
+		name:    "proxy-sidecar with capture port",
+		seed:    7000,
+		profile: "proxy-sidecar",
+		set:     "defaults.proxy.capture=port",
+		form:    formPort,
 	},
 }
 
@@ -48,7 +65,7 @@ var generatedCases = []generatedCase{
 func (c generatedCase) up(t *testing.T, values string) *release {
 	t.Helper()
 	r := newRelease(t, shared)
-	defaults := podgen.New(c.seed).Defaults()
+	defaults := podgen.New(c.seed).DefaultsFor(c.profile)
 	r.mustUpgrade(values+"\ndefaults: "+defaults, "--set", "rossoctl.enabled=true,"+c.set)
 	r.server = r.startReadyServer(r.address)
 	return r

@@ -102,7 +102,7 @@ containers:
 			writtenIn.ObjectMeta = agentPod().ObjectMeta
 			writtenIn.Labels = nil
 
-			for _, limit := range []string{"23Mi", "24Mi", "255Mi", "256Mi"} {
+			for _, limit := range []string{"23Mi", "24Mi", "383Mi", "384Mi"} {
 				resources := podWith("", "resources: {limits: {memory: "+limit+"}}").Spec.Resources
 				plain.Spec.Resources = resources
 				writtenIn.Spec.Resources = resources

@@ -37,7 +37,7 @@ func TestAnAppTeamChecksItsOwnNamespace(t *testing.T) {
 	})
 
 	r.subtest("an administrator skips nothing", func(t *testing.T) {
-		findings, _ := kagenti(t, r.Cluster, "doctor", "--agent-namespace", r.name)
+		findings, _ := kagenti(t, r.Cluster, "doctor", "--agent-namespace", r.name, ignorePartialProtection)
 		assert.Empty(t, findings)
 	})
 

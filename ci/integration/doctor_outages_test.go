@@ -29,7 +29,8 @@ const (
 	selectsBlocked = "selector: {matchLabels: {app: blocked}},"
 	weatherAccount = "serviceAccountName: weather-agent,"
 
-	smallQuota = `{apiVersion: v1, kind: ResourceQuota, metadata: {name: small}, spec: {hard: {requests.cpu: 120m}}}`
+	// smallQuota would hold the app of a blocked workload, but not its proxy too.
+	smallQuota = `{apiVersion: v1, kind: ResourceQuota, metadata: {name: small}, spec: {hard: {requests.cpu: 105m}}}`
 	// defaultRequests is for the example agent, which has none, and which the quota would reject for that.
 	defaultRequests = `
 ---
@@ -181,8 +182,8 @@ func TestTheDoctorIsNeverGreenDuringAnOutage(t *testing.T) {
 		{
 			name:      "the proxy gets no keys",
 			code:      "sidecar-failing",
-			mentions:  "keys",
-			introduce: proxyStatus("ready: false, state: {running: {startedAt: '2020-01-01T00:00:00Z'}}"),
+			mentions:  "no signing keys",
+			introduce: proxyStatus("started: true, ready: false, state: {running: {startedAt: '2020-01-01T00:00:00Z'}}"),
 			follow: func(finding testenv.Finding) {
 				assert.Regexp(r.t, `/pods/weather-agent-\S+:15126/proxy/status`, finding.Command)
 				r.recreateWeatherAgentPod()

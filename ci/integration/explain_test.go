@@ -68,7 +68,7 @@ defaults: {trace: {protocol: grpc}, spiffe: {trustDomain: example.org}}
 		{
 			name: "every setting",
 			args: "deploy/weather-agent --all-settings",
-			want: []string{`authbridge-proxy memory limit +built-in default +256Mi`},
+			want: []string{`authbridge-proxy memory limit +built-in default +384Mi`},
 		},
 		{
 			name: "a Pod",

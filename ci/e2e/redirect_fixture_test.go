@@ -32,7 +32,7 @@ const (
 	// ztunnelPlaintextPort is where Istio redirects traffic from outside the mesh.
 	ztunnelPlaintextPort = 15006
 
-	builtinHealthPort  = 15126
+	// upstreamHealthPort is that of the profile proxy-sidecar.
 	upstreamHealthPort = 9091
 )
 
@@ -193,7 +193,7 @@ func (f *redirectFixture) run(container corev1.Container) testenv.Output {
 func (f *redirectFixture) startProxy(admitted *corev1.Pod) *testenv.Process {
 	f.t.Helper()
 	f.outside.start("issuer", f.issuer.url()+proxyconfig.KeycloakKeysPath, doublePath("double"), "issuer")
-	readyURL := httpURL(ipv4.loopback, builtinHealthPort) + proxyconfig.ReadyPath
+	readyURL := httpURL(ipv4.loopback, proxyHealthPort) + proxyconfig.ReadyPath
 	return f.pod.start("proxy", readyURL, f.commandLine(containerNamed(f.t, admitted, "authbridge-proxy"))...)
 }
 
@@ -214,7 +214,7 @@ func (i istio) iptables(family ipFamily, rule string) {
 	i.pod.run(i.backend.command(family) + " -w " + rule)
 }
 
-// addRules adds those for the traffic that Istio delivers. Each ACCEPT would skip a redirect after it.
+// addRules adds those for the traffic that Istio delivers. Each ACCEPT skips the rest of its own table.
 func (i istio) addRules() {
 	const fromZtunnel = "-m mark --mark " + ztunnelMark + "/0xfff"
 	const laterMark = ztunnelLaterMark + "/0xfff"

@@ -174,7 +174,7 @@ func (f *redirectFixture) runFamilyCases(t *testing.T, family ipFamily, withIsti
 		assert.Equal(t, "ping", outside.request(t, udpURL(family.pod, excludedPort), "").Body)
 	})
 	runInParallel(t, family.name+" ports of the proxy and of ztunnel", func(t *testing.T) {
-		health := outside.request(t, httpURL(family.pod, builtinHealthPort)+"/healthz", "")
+		health := outside.request(t, httpURL(family.pod, proxyHealthPort)+"/healthz", "")
 		assert.Equal(t, http.StatusOK, health.Status)
 		outside.assertUnauthorized(t, httpURL(family.pod, inboundProxyPort), "")
 		outside.assertRefusedAtOnce(t, httpURL(family.pod, forwardProxyPort))
@@ -276,10 +276,10 @@ func testLaterAddress(t *testing.T) {
 
 // testUpstreamHealthPort lets the app stand in for upstream's proxy, on that one's ports.
 func testUpstreamHealthPort(t *testing.T) {
-	f := newRedirectFixture(t, dualStack, inboundProxyPort, forwardProxyPort, upstreamHealthPort, builtinHealthPort)
+	f := newRedirectFixture(t, dualStack, inboundProxyPort, forwardProxyPort, upstreamHealthPort, proxyHealthPort)
 	require.NoError(t, f.run(f.proxyInit("profile: proxy-sidecar", declaredAppPort)).Err)
 
-	f.assertClosed(secondPort, excludedPort, forwardProxyPort, builtinHealthPort)
+	f.assertClosed(secondPort, excludedPort, forwardProxyPort, proxyHealthPort)
 	for _, family := range dualStack {
 		report := f.outside.caller().reachAgent(t, httpURL(family.pod, appPort), "")
 		assert.Equal(t, hostPort(family.pod, inboundProxyPort), report.Address)

@@ -30,12 +30,8 @@ const (
 	istioMarkMask = 0xfff
 )
 
-var (
-	// probeSources are where the kubelet's probes come from in an ambient mesh.
-	probeSources = []netip.Addr{netip.MustParseAddr("169.254.7.127"), netip.MustParseAddr("fd16:9254:7127:1337:ffff:ffff:ffff:ffff")}
-	// sidecarSources are where Istio's sidecar calls the app from.
-	sidecarSources = []netip.Addr{netip.MustParseAddr("127.0.0.6"), netip.MustParseAddr("::6")}
-)
+// sidecarSources are where Istio's sidecar calls the app from.
+var sidecarSources = []netip.Addr{netip.MustParseAddr("127.0.0.6"), netip.MustParseAddr("::6")}
 
 func writeTable(p ports) error {
 	addresses, err := podAddresses()
@@ -82,14 +78,11 @@ func redirectAppPort(t table, p ports, addresses []netip.Addr) {
 	}
 
 	// Callers from outside go to Istio first, so that its policies see them.
+	// What Istio accepts untranslated, such as the kubelet's probes, still comes here.
 	callers := t.baseChain("callers", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, afterMesh)
 	callers.rule(jump(toProxy))
 
-	// Istio would hand the rest straight to the app: the kubelet's probes, and what it delivers from inside the Pod.
-	probes := t.baseChain("mesh_probes", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, beforeMesh)
-	for _, source := range probeSources {
-		probes.rule(saddr(is, source), jump(toProxy))
-	}
+	// Istio delivers from inside the Pod, and would hand that traffic straight to the app.
 	deliveries := t.baseChain("mesh_deliveries", nftables.ChainTypeNAT, nftables.ChainHookOutput, beforeMesh)
 	deliveries.rule(mark(istioMarkMask, is, ztunnelMark), jump(toProxy))
 	for _, source := range sidecarSources {

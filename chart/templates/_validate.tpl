@@ -66,7 +66,7 @@ without --wait Helm would report success for a server that cannot start.
     {{- fail (printf "%s has %d bytes, and its limit is 64 KiB. Give only the issuer's CA, since the public ones are built in" $key (len .)) }}
   {{- end }}
   {{- if ne (regexFindAll "-----BEGIN[^-]*" . -1 | uniq | join "") "-----BEGIN CERTIFICATE" }}
-    {{- fail (printf "%[1]s must be PEM certificates and nothing else, since every agent Pod shows it. Set it with --set-file %[1]s=ca.crt" $key) }}
+    {{- fail (printf "%[1]s must be PEM certificates and nothing else, since every agent Pod shows it. Set it with --set-file %[1]s=ca.crt, from a file in UTF-8" $key) }}
   {{- end }}
 {{- end }}
 {{- end }}

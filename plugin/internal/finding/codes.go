@@ -40,6 +40,7 @@ var (
 	PullSecretsMissing    = register("pull-secrets-missing")
 	IssuerMissing         = register("issuer-missing")
 	IssuerUnlikely        = register("issuer-unlikely")
+	BypassAll             = register("bypass-all")
 	EndpointWithoutScheme = register(names.EndpointWithoutScheme)
 	NoEffect              = register("no-effect")
 )

@@ -26,9 +26,9 @@ func DisplayName(path string) string {
 // ReadText returns the text of a file, or of standard input, as UTF-8 with Unix line ends.
 // As in kubectl, a file is UTF-8 unless its byte order mark says that it is UTF-16.
 func ReadText(path string, stdin io.Reader) ([]byte, error) {
-	data, err := readBytes(path, stdin)
+	data, err := ReadBytes(path, stdin)
 	if err != nil {
-		return nil, withoutPath(err)
+		return nil, err
 	}
 
 	// Invalid UTF-8 is passed through, not replaced, so that the parser can report its line.
@@ -45,6 +45,12 @@ func ReadText(path string, stdin io.Reader) ([]byte, error) {
 }
 
 var errTooLarge = fmt.Errorf("it is over the limit of %d MiB; split it", maxFileSize>>20)
+
+// ReadBytes returns a file, or standard input, as it is.
+func ReadBytes(path string, stdin io.Reader) ([]byte, error) {
+	data, err := readBytes(path, stdin)
+	return data, withoutPath(err)
+}
 
 func readBytes(path string, stdin io.Reader) ([]byte, error) {
 	if path == Stdin {

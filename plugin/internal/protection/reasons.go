@@ -104,7 +104,7 @@ var (
 		grade: Partial,
 	}
 	bypassAll = Reason{
-		Code:  "bypass-all",
+		Code:  finding.BypassAll,
 		Cause: "an open path matches / or every path directly under it, so those requests need no token",
 		Fix:   "list only the public paths in " + names.BypassPathsAnnotation + " and in defaults.auth.openPaths",
 		grade: Partial,

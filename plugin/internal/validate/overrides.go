@@ -21,6 +21,7 @@ func (c *checker) checkOverrides() error {
 		}
 		inside.checkSidecarImages()
 		inside.checkTokenIssuer()
+		inside.checkOpenPaths()
 		inside.checkTraceEndpoint()
 		inside.checkUnusedByProfile()
 		c.findings.Add(inside.findings...)

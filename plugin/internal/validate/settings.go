@@ -97,6 +97,7 @@ type overridable struct {
 	Auth    struct {
 		Issuer              string
 		JWKSURL             string
+		OpenPaths           []string
 		OperatorCredentials bool
 	}
 	Images struct {

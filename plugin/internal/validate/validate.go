@@ -80,6 +80,7 @@ func (c *checker) checkValues() error {
 	c.checkAvailability()
 	c.checkImages()
 	c.checkTokenIssuer()
+	c.checkOpenPaths()
 	c.checkTracing()
 	c.checkUnused()
 	return c.checkOverrides()

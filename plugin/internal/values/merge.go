@@ -55,7 +55,8 @@ func readSetFiles(flags helmvalues.Options, stdin io.Reader) (helmvalues.Options
 			if !found {
 				return flags, fmt.Errorf("--set-file %s names no file; write KEY=FILE", assignment)
 			}
-			text, err := manifests.ReadText(file, stdin)
+			// Helm decodes nothing here, so a file in UTF-16 must fail for us too.
+			text, err := manifests.ReadBytes(file, stdin)
 			if err != nil {
 				return flags, fmt.Errorf("--set-file %s: %w", assignment, err)
 			}

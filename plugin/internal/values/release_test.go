@@ -143,8 +143,8 @@ func TestWhatCannotBeResolvedIsReported(t *testing.T) {
 	}
 }
 
-func TestASetFileIsReadOnce(t *testing.T) {
-	v, err := Load(Options{Options: helmvalues.Options{FileValues: []string{"a=-"}}}, strings.NewReader("piped"))
+func TestASetFileIsReadOnceAndAsItIs(t *testing.T) {
+	v, err := Load(Options{Options: helmvalues.Options{FileValues: []string{"a=-"}}}, strings.NewReader("\ufeffpiped\r\n"))
 	require.NoError(t, err)
-	assertValues(t, "a: piped", v)
+	assertValues(t, `a: "\ufeffpiped\r\n"`, v)
 }

@@ -73,8 +73,7 @@ func ExposureOf(pod *corev1.Pod) Exposure {
 
 	exposure.Proxy = found.proxy
 	exposure.OpenPaths = openPaths
-	// The root is where an agent takes its calls.
-	exposure.OpensEveryPath = openPaths.Match("/") || openPaths.Match("/any-path")
+	exposure.OpensEveryPath = OpensEveryPath(openPaths)
 	if takesPort(envOf(found.proxy)) {
 		exposeTakenPort(pod, found, &exposure)
 	} else {
@@ -126,6 +125,11 @@ func (p *podSidecars) add(container *corev1.Container, runsOnce bool) {
 
 func envOf(container *corev1.Container) patch.Env {
 	return patch.Env{Own: container.Env}
+}
+
+// OpensEveryPath reports whether the patterns cover the root, where an agent takes its calls, or all that is directly under it.
+func OpensEveryPath(paths proxyconfig.Paths) bool {
+	return paths.Match("/") || paths.Match("/any-path")
 }
 
 // openPathsOfBuiltin reads the proxy's variable. The proxy does not start with one that Decode refuses.

@@ -132,7 +132,7 @@ func CleanCABundle(bundle string) (string, error) {
 	}
 	// pem.Decode passes over a damaged block in silence.
 	if certificates != strings.Count(bundle, "-----BEGIN") || certificates == 0 && bundle != "" {
-		return "", errors.New("is not whole PEM; give certificates that start with -----BEGIN CERTIFICATE----- on a line of its own")
+		return "", errors.New("is not whole PEM; give the file's content in UTF-8, with -----BEGIN CERTIFICATE----- on a line of its own")
 	}
 	return clean.String(), nil
 }

@@ -46,6 +46,8 @@ func ForIssuer(configured config.Issuer, getenv func(string) string) (*Keyring, 
 	public.client.Transport.(*http.Transport).Proxy = http.ProxyFromEnvironment
 
 	switch {
+	case issuer.JWKSURL != "" && issuer.Cluster != nil:
+		return New(name, Source{Fetch: ofCluster(public.from(issuer.JWKSURL, "check defaults.auth.jwksURL"), issuer.Cluster)}), nil
 	case issuer.JWKSURL != "":
 		fix := "check defaults.auth.jwksURL"
 		if configured.JWKSURL == "" {
@@ -70,6 +72,24 @@ func (f fetcher) discovering(issuer string) FetchFunc {
 		keys, err := f.discoverKeys(ctx, issuer)
 		return keys, withFix(err, "make defaults.auth.issuer the iss claim of your tokens, "+
 			"and set defaults.auth.jwksURL if Pods reach the issuer at another address")
+	}
+}
+
+// ofCluster takes only keys that include the one of the Pod's own token. Another issuer's would lock every caller out.
+func ofCluster(fetch FetchFunc, cluster *config.Cluster) FetchFunc {
+	return func(ctx context.Context) ([]jose.JSONWebKey, error) {
+		keys, err := fetch(ctx)
+		if err != nil {
+			return nil, err
+		}
+		token, err := readToken(cluster)
+		if err != nil {
+			return nil, err
+		}
+		if signed, err := jose.ParseSignedCompact(token, Algorithms); err != nil || !(&Set{Keys: keys}).HasSigned(signed) {
+			return nil, errors.New("the keys at defaults.auth.jwksURL are not the cluster's; set defaults.auth.issuer beside it, or remove it")
+		}
+		return keys, nil
 	}
 }
 

@@ -147,3 +147,16 @@ func TestPodsTokenFollowsNoRedirect(t *testing.T) {
 	require.ErrorContains(t, keyring.State().LastError, "the Pod's token goes only to the API server")
 	assert.Len(t, keyring.sources, 1, "the cluster's own name is not a public issuer")
 }
+
+func TestClusterTakesNoOtherIssuersKeys(t *testing.T) {
+	public, keycloak := newSite(t), newSite(t)
+	cluster, env, _ := clusterOf(t, public, public.issuer)
+	stateWithKeysOf := func(s site) State {
+		return fetchOnce(t, config.Issuer{Cluster: cluster, JWKSURL: s.issuer.URL + config.KeycloakKeysPath, CABundle: s.ca}, env).State()
+	}
+
+	assert.Equal(t, 1, stateWithKeysOf(public).Keys)
+	state := stateWithKeysOf(keycloak)
+	assert.Zero(t, state.Keys)
+	assert.ErrorContains(t, state.LastError, "are not the cluster's; set defaults.auth.issuer")
+}

@@ -24,6 +24,21 @@ type Set struct {
 	Keys []jose.JSONWebKey
 }
 
+// HasSigned takes keys only from the set, and never from the token's own header.
+func (s *Set) HasSigned(signed *jose.JSONWebSignature) bool {
+	header := signed.Signatures[0].Header
+	return slices.ContainsFunc(s.Keys, func(key jose.JSONWebKey) bool {
+		if header.KeyID != "" && key.KeyID != "" && header.KeyID != key.KeyID {
+			return false
+		}
+		if key.Algorithm != "" && key.Algorithm != header.Algorithm {
+			return false
+		}
+		_, err := signed.Verify(key.Key)
+		return err == nil
+	})
+}
+
 // errNoSigningKey is the issuer's own word that no key is valid. Unlike an outage, it withdraws the earlier keys.
 var errNoSigningKey = errors.New("it has no usable signing key: RSA of 2048 to 8192 bits, ECDSA or Ed25519")
 

@@ -98,7 +98,7 @@ func (v *Verifier) Verify(ctx context.Context, token string) (Caller, *Refusal) 
 func (v *Verifier) verifySignature(ctx context.Context, token string) (*verified, *Refusal) {
 	signed, decoded, err := parse(token)
 	if _, isOtherAlgorithm := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); isOtherAlgorithm {
-		return nil, Refusef(UnsupportedAlgorithm, "the token must be signed with RSA, ECDSA or Ed25519")
+		return nil, Refusef(UnsupportedAlgorithm, "the token must be an access token that is signed with RSA, ECDSA or Ed25519")
 	}
 	if err != nil {
 		return nil, Refusef(Malformed, "the token is not a signed JWT with claims of the standard types")
@@ -109,10 +109,10 @@ func (v *Verifier) verifySignature(ctx context.Context, token string) (*verified
 	}
 
 	set := v.keyring.Current()
-	if !isSignedBy(signed, set) {
+	if !set.HasSigned(signed) {
 		// An issuer may also change a key and keep its ID, or give no IDs.
 		refreshed := v.keyring.Refresh(ctx)
-		if refreshed == set || !isSignedBy(signed, refreshed) {
+		if refreshed == set || !refreshed.HasSigned(signed) {
 			return nil, Refusef(BadSignature, "no current key of the issuer signed the token; get a new one")
 		}
 		set = refreshed
@@ -147,21 +147,6 @@ func parse(token string) (signed *jose.JSONWebSignature, decoded claims, err err
 	})
 	parser.Wait()
 	return signed, decoded, err
-}
-
-// isSignedBy takes keys only from the set, and never from the token's own header.
-func isSignedBy(signed *jose.JSONWebSignature, set *keys.Set) bool {
-	header := signed.Signatures[0].Header
-	return slices.ContainsFunc(set.Keys, func(key jose.JSONWebKey) bool {
-		if header.KeyID != "" && key.KeyID != "" && header.KeyID != key.KeyID {
-			return false
-		}
-		if key.Algorithm != "" && key.Algorithm != header.Algorithm {
-			return false
-		}
-		_, err := signed.Verify(key.Key)
-		return err == nil
-	})
 }
 
 func (v *verified) size() int {

@@ -1,0 +1,21 @@
+package validate
+
+import (
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
+)
+
+// checkOpenPaths finds a pattern that lets anyone read from every agent.
+func (c *checker) checkOpenPaths() {
+	key, isCause := c.keyFor("defaults.auth.openPaths")
+	if !isCause || !sidecar.OpensEveryPath(c.settings.Defaults.Auth.OpenPaths) {
+		return
+	}
+	c.findings.Add(finding.Finding{
+		Code:     finding.BypassAll,
+		Severity: finding.Warning,
+		Subject:  c.subject(key),
+		Message:  "it matches / or every path directly under it, so anyone may send those a GET without a token",
+		Fix:      "list only the public paths",
+	})
+}

@@ -153,10 +153,10 @@ func (i testIssuer) mintURL(parameters url.Values) string {
 	return i.url() + "/mint?" + parameters.Encode()
 }
 
-// rotateKey withdraws the issuer's key, and has it sign with a new one.
-func (i testIssuer) rotateKey(t *testing.T) {
+// rotateKeyTwice replaces the issuer's key, and replaces the new one as soon as a proxy has fetched it.
+func (i testIssuer) rotateKeyTwice(t *testing.T) {
 	t.Helper()
-	require.Equal(t, http.StatusOK, i.caller.request(t, i.url()+"/rotate", "").Status)
+	require.Equal(t, http.StatusOK, i.caller.request(t, i.url()+"/rotate-twice", "").Status)
 }
 
 // loadReport is what the doubles' load command prints.

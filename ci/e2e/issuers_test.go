@@ -93,7 +93,7 @@ func (f issuerFixture) awaitPodWithoutKeys(t *testing.T) (corev1.Pod, proxyStatu
 	return pod, status
 }
 
-// testKeyRotation changes the key several times in a row, so that some changes fall within the refetch delay.
+// testKeyRotation includes the worst case, a new key at the start of the refetch delay.
 func (f issuerFixture) testKeyRotation(t *testing.T) {
 	f.startIssuer()
 	f.release.install(issuerValues(f.issuer.url()))
@@ -103,17 +103,15 @@ func (f issuerFixture) testKeyRotation(t *testing.T) {
 
 	report := f.issuer.underLoad(t, agent.url, audience, func() {
 		// This token is in the proxy's cache when its key is withdrawn.
-		token := f.issuer.tokenFor(t, audience)
-		f.caller.reachAgent(t, agent.url, token)
-		for range 3 {
-			withdrawn := token
-			f.issuer.rotateKey(t)
-			token = f.issuer.tokenFor(t, audience)
-			f.agents.eventually(func(t *assert.CollectT) {
-				f.caller.reachAgent(t, agent.url, token)
-			})
-			f.caller.assertRefused(t, agent.url, withdrawn, http.StatusUnauthorized, "bad-signature")
-		}
+		withdrawn := f.issuer.tokenFor(t, audience)
+		f.caller.reachAgent(t, agent.url, withdrawn)
+
+		f.issuer.rotateKeyTwice(t)
+		current := f.issuer.tokenFor(t, audience)
+		f.agents.eventually(func(t *assert.CollectT) {
+			f.caller.reachAgent(t, agent.url, current)
+		})
+		f.caller.assertRefused(t, agent.url, withdrawn, http.StatusUnauthorized, "bad-signature")
 	})
 
 	assert.LessOrEqual(t, report.LongestFailure, refetchDelay, report.LastError)
@@ -179,9 +177,14 @@ func (f issuerFixture) testWrongIssuer(t *testing.T) {
 	assert.Subset(t, f.agents.podNames(), oldPods)
 	assert.Len(t, f.agents.podNames(), len(oldPods)+1)
 
-	_, output, err := f.release.Status(t.Context(), "-n", f.agents.name, "--probe")
-	require.NoError(t, err)
-	t.Log(output.Stdout)
+	// The plugin gives a new proxy some time to turn ready.
+	f.agents.eventually(func(collect *assert.CollectT) {
+		fleet, _, err := f.release.Status(t.Context(), "--release", f.release.name, "-n", f.agents.name, "--probe")
+		require.NoError(collect, err)
+		require.Len(collect, fleet.Workloads, 1)
+		assert.False(collect, fleet.Workloads[0].Proved)
+		assert.Contains(collect, fleet.Workloads[0].Reasons, "not-proved")
+	})
 }
 
 func (f issuerFixture) testPrivateCA(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"flag"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -25,9 +26,11 @@ const (
 
 // issuer stands in for Keycloak. It has one realm and one client, and mints a token for anyone who asks.
 type issuer struct {
-	signer       *issuertest.Issuer
+	signer       atomic.Pointer[issuertest.Issuer]
 	clientID     string
 	clientSecret string
+	// keysFetched tells a rotation that waits for it.
+	keysFetched chan struct{}
 }
 
 // tokenAnswer is OAuth's answer with a token.
@@ -38,8 +41,14 @@ type tokenAnswer struct {
 	ExpiresIn       int    `json:"expires_in"`
 }
 
+func newIssuer() *issuer {
+	i := &issuer{keysFetched: make(chan struct{})}
+	i.signer.Store(issuertest.New(""))
+	return i
+}
+
 func startIssuer(args []string) error {
-	i := issuer{signer: issuertest.New("")}
+	i := newIssuer()
 	flags := flag.NewFlagSet("issuer", flag.ExitOnError)
 	flags.StringVar(&i.clientID, "client-id", "", "the client that may exchange tokens")
 	flags.StringVar(&i.clientSecret, "client-secret", "", "that client's secret")
@@ -71,13 +80,13 @@ func serveHTTPS(address string, keyPair []byte, handler http.Handler) error {
 	return nil
 }
 
-func (i issuer) handler() http.Handler {
+func (i *issuer) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+realmPath+"/.well-known/openid-configuration", serveDiscovery)
-	mux.Handle("GET "+realmPath+config.KeycloakKeysPath, i.signer)
+	mux.HandleFunc("GET "+realmPath+config.KeycloakKeysPath, i.serveKeys)
 	mux.HandleFunc("POST "+realmPath+"/protocol/openid-connect/token", i.exchange)
 	mux.HandleFunc("GET "+realmPath+"/mint", i.mint)
-	mux.HandleFunc("GET "+realmPath+"/rotate", func(http.ResponseWriter, *http.Request) { i.signer.Rotate() })
+	mux.HandleFunc("GET "+realmPath+"/rotate-twice", i.rotateTwice)
 	return mux
 }
 
@@ -94,8 +103,28 @@ func serveDiscovery(w http.ResponseWriter, request *http.Request) {
 	named.ServeHTTP(w, request)
 }
 
+func (i *issuer) serveKeys(w http.ResponseWriter, request *http.Request) {
+	i.signer.Load().ServeHTTP(w, request)
+	select {
+	case i.keysFetched <- struct{}{}:
+	default:
+	}
+}
+
+// rotateTwice changes the key, and again at the worst moment, which is just after a proxy has fetched it.
+func (i *issuer) rotateTwice(_ http.ResponseWriter, request *http.Request) {
+	// Making a key takes so long that it would miss that moment.
+	first, second := issuertest.New(""), issuertest.New("")
+	i.signer.Store(first)
+	select {
+	case <-i.keysFetched:
+		i.signer.Store(second)
+	case <-request.Context().Done():
+	}
+}
+
 // mint answers with a user's token. The parameters are audience, and optionally issuer and expired.
-func (i issuer) mint(w http.ResponseWriter, request *http.Request) {
+func (i *issuer) mint(w http.ResponseWriter, request *http.Request) {
 	query := request.URL.Query()
 	claims := issuertest.Claims{"iss": cmp.Or(query.Get("issuer"), issuerURL(request))}
 	if query.Has("expired") {
@@ -105,7 +134,7 @@ func (i issuer) mint(w http.ResponseWriter, request *http.Request) {
 }
 
 // exchange follows RFC 8693. Like Keycloak, it takes only a token that was issued for the client.
-func (i issuer) exchange(w http.ResponseWriter, request *http.Request) {
+func (i *issuer) exchange(w http.ResponseWriter, request *http.Request) {
 	form := request.PostFormValue
 	if form("client_id") != i.clientID || form("client_secret") != i.clientSecret {
 		http.Error(w, `{"error": "invalid_client"}`, http.StatusUnauthorized)
@@ -125,12 +154,12 @@ func (i issuer) exchange(w http.ResponseWriter, request *http.Request) {
 }
 
 // verify returns the claims of a valid token that the current key has signed.
-func (i issuer) verify(token, name, audience string) (issuertest.Claims, error) {
+func (i *issuer) verify(token, name, audience string) (issuertest.Claims, error) {
 	parsed, err := jwt.ParseSigned(token, []jose.SignatureAlgorithm{jose.RS256})
 	if err != nil {
 		return nil, err
 	}
-	key := i.signer.Key()
+	key := i.signer.Load().Key()
 	var claims issuertest.Claims
 	var registered jwt.Claims
 	if err := parsed.Claims(key.Public(), &claims, &registered); err != nil {
@@ -139,9 +168,9 @@ func (i issuer) verify(token, name, audience string) (issuertest.Claims, error) 
 	return claims, registered.Validate(jwt.Expected{Issuer: name, AnyAudience: []string{audience}})
 }
 
-func (i issuer) issue(w http.ResponseWriter, audience string, claims issuertest.Claims) {
+func (i *issuer) issue(w http.ResponseWriter, audience string, claims issuertest.Claims) {
 	writeJSON(w, tokenAnswer{
-		AccessToken:     i.signer.Token(audience, claims),
+		AccessToken:     i.signer.Load().Token(audience, claims),
 		IssuedTokenType: accessTokenType,
 		TokenType:       "Bearer",
 		ExpiresIn:       int(time.Hour.Seconds()),

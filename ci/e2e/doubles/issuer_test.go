@@ -10,14 +10,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
 )
 
 const testRealm = "http://issuer.example" + realmPath
 
 // callIssuer returns the status, and the token if the answer has one.
-func callIssuer(t *testing.T, i issuer, request *http.Request) (int, string) {
+func callIssuer(t *testing.T, i *issuer, request *http.Request) (int, string) {
 	t.Helper()
 	recorder := httptest.NewRecorder()
 	i.handler().ServeHTTP(recorder, request)
@@ -29,7 +27,9 @@ func callIssuer(t *testing.T, i issuer, request *http.Request) (int, string) {
 }
 
 func TestExchange(t *testing.T) {
-	i := issuer{signer: issuertest.New(""), clientID: "client", clientSecret: "secret"}
+	i := newIssuer()
+	i.clientID = "client"
+	i.clientSecret = "secret"
 	mint := func(query string) string {
 		_, token := callIssuer(t, i, httptest.NewRequest(http.MethodGet, testRealm+"/mint?"+query, nil))
 		return token

@@ -11,8 +11,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
 )
 
 func TestLoadReportsFailures(t *testing.T) {
@@ -30,7 +28,7 @@ func TestLoadReportsFailures(t *testing.T) {
 		}
 	}))
 	defer agent.Close()
-	keycloak := httptest.NewServer(issuer{signer: issuertest.New("")}.handler())
+	keycloak := httptest.NewServer(newIssuer().handler())
 	defer keycloak.Close()
 
 	var out bytes.Buffer

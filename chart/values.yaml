@@ -35,7 +35,7 @@ webhook:
   # Create the MutatingWebhookConfiguration. Without it, no Pod is injected.
   enabled: true
   # What happens to a new agent Pod while the server is unreachable. `Fail` refuses it, and `Ignore` lets it start
-  # without AuthBridge.
+  # without the proxy.
   failurePolicy: Fail
   # How many seconds the API server waits for the webhook's answer, from 1 to 30.
   timeoutSeconds: 10
@@ -65,7 +65,7 @@ webhook:
 
 # Cluster-wide switches. No label, annotation or AgentRuntime can override them.
 featureGates:
-  # Set this to false to stop all injection. New agent Pods then start without AuthBridge.
+  # Set this to false to stop all injection. New agent Pods then start without the proxy.
   globalEnabled: true
   # Inject Pods labelled `kagenti.io/type: tool` as well as agents. If this is false, the webhook does not select tools,
   # and anyone can call them.

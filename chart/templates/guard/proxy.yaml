@@ -60,7 +60,7 @@ spec:
         !variables.wants || variables.wanted
         || variables.hasBuiltinProxy || variables.hasProxySidecar && variables.hasConfigVolume
       message: >-
-        [proxy-missing] this Pod should have the AuthBridge proxy and lacks it. Fix: set {{ $platform }}.io labels in the Pod template,
+        [proxy-missing] this Pod should have the proxy and lacks it. Fix: set {{ $platform }}.io labels in the Pod template,
         not on a running Pod; for a new Pod, run helm kagenti doctor
 {{- end }}
 {{- end }}

@@ -99,14 +99,14 @@ func noInjectorFindings(in *input) finding.List {
 		Code:     finding.NoInjector,
 		Severity: finding.Warning,
 		Subject:  agents[0].subject(),
-		Message:  "nothing injects AuthBridge, so the Pods of " + agents.String() + " start without it",
+		Message:  "nothing injects the proxy, so the Pods of " + agents.String() + " start without it",
 		Fix:      "install the chart, and restart the agents whose Pods were made without it",
 	}
 	hasStatus := func(pod *corev1.Pod) bool { return pod.Annotations[names.StatusAnnotation] != "" }
 	if slices.ContainsFunc(in.Pods, hasStatus) {
 		f.Severity = finding.Error
 		f.Message = "the chart that injected the existing Pods is gone, so the next Pods of " + agents.String() +
-			" start without AuthBridge"
+			" start without the proxy"
 	}
 	return finding.List{f.WithAffected(agents.subjects())}
 }
@@ -162,7 +162,7 @@ func excludedFinding(a *agent) finding.Finding {
 		Code:     finding.AgentExcluded,
 		Severity: finding.Warning,
 		Subject:  a.subject(),
-		Message: "it is labelled for AuthBridge, but its new Pods get no sidecars because of the webhook's " +
+		Message: "it is labelled for the proxy, but its new Pods get no sidecars because of the webhook's " +
 			a.Match.String(),
 	}
 	return f.WithRemedy(includeAgentFix(a))

@@ -137,7 +137,7 @@ func TestAdmission(t *testing.T) {
 					code:     finding.NoInjector,
 					severity: finding.Warning,
 					object:   weather,
-					message:  "nothing injects AuthBridge",
+					message:  "nothing injects the proxy",
 					fix:      "install the chart",
 				}},
 			},

@@ -104,7 +104,7 @@ func (in *input) unobservedAgents() finding.List {
 	return finding.List{f.WithAffected(unobserved.subjects())}
 }
 
-// observedAdmissionFindings reports an agent whose dry run came back without AuthBridge.
+// observedAdmissionFindings reports an agent whose dry run came back without the proxy.
 func observedAdmissionFindings(in *input, a *agent) finding.List {
 	_, isInjected := workloads.InjectedStatus(a.Next)
 	if isInjected || a.Outcome == inject.Skipped || in.dryRunOf(a) == nil {
@@ -114,7 +114,7 @@ func observedAdmissionFindings(in *input, a *agent) finding.List {
 		Code:     finding.DryRunNotInjected,
 		Severity: affectedAgents{a}.severity(),
 		Subject:  a.subject(),
-		Message:  "a dry run of an agent Pod came back without AuthBridge",
+		Message:  "a dry run of an agent Pod came back without the proxy",
 		Fix: "ask the cluster's administrator to run helm kagenti doctor; " +
 			"the webhook may leave out this namespace or all tools, be turned off, or be failing open",
 	}}

@@ -49,7 +49,7 @@ func TestAnAppTeamSeesWhatTheServerDid(t *testing.T) {
 				code:     finding.DryRunNotInjected,
 				severity: finding.Error,
 				object:   weather,
-				message:  "came back without AuthBridge",
+				message:  "came back without the proxy",
 				fix:      "administrator",
 			}},
 		},

@@ -74,7 +74,7 @@ func TestAToolCountsUnlessItsGateIsOff(t *testing.T) {
 				code:     finding.PodsNotInjected,
 				severity: finding.Error,
 				object:   weather,
-				message:  "AuthBridge is missing",
+				message:  "the proxy is missing",
 				fix:      "rollout restart",
 			}},
 		},

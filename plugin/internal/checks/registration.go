@@ -32,7 +32,7 @@ func checkRegistration(in *input) finding.List {
 			Severity: finding.Error,
 			Subject:  releaseSubject(in),
 			Message: "rossoctl.enabled is true and the webhook " + snapshot.RossoctlInjectorName +
-				" is not registered, so agents labelled " + workloads.RossoctlNames.TypeLabel + " start without AuthBridge",
+				" is not registered, so agents labelled " + workloads.RossoctlNames.TypeLabel + " start without the proxy",
 			Fix: snapshot.ReapplyChart,
 		})
 	}
@@ -61,13 +61,13 @@ func webhookMissingFinding(in *input) finding.Finding {
 		f.Message = missing + "agent Pods get no sidecars, and the guard denies them"
 		liftGuard := finding.Kubectl("", append([]string{"delete", "validatingadmissionpolicybindings"}, in.DenyingGuard...)...)
 		return f.WithRemedy(finding.Remedy{
-			Advice:  register + ". To let agents start meanwhile, without AuthBridge, turn the guard off",
+			Advice:  register + ". To let agents start meanwhile, without the proxy, turn the guard off",
 			Command: liftGuard,
 		})
 	case in.isUnread(snapshot.SourceGuard):
-		f.Message = missing + "agents start without AuthBridge, or are denied if the guard is on"
+		f.Message = missing + "agents start without the proxy, or are denied if the guard is on"
 	default:
-		f.Message = missing + "agents start without AuthBridge"
+		f.Message = missing + "agents start without the proxy"
 	}
 	return f
 }

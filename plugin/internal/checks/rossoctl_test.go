@@ -65,7 +65,7 @@ func TestRunningPodsUnderTheRossoctlNames(t *testing.T) {
 				code:     finding.PodsNotInjected,
 				severity: finding.Error,
 				object:   weather,
-				message:  "AuthBridge is missing from 1 of its Pods",
+				message:  "the proxy is missing from 1 of its Pods",
 				fix:      "rollout restart",
 			}},
 		},

@@ -84,7 +84,7 @@ func runningPodFindings(in *input, a *agent, retired []string) finding.List {
 			Code:     finding.PodsNotInjected,
 			Severity: finding.Error,
 			Subject:  a.Workload().Subject(),
-			Message: fmt.Sprintf("AuthBridge is missing from %d of its Pods: %s",
+			Message: fmt.Sprintf("the proxy is missing from %d of its Pods: %s",
 				len(notInjected), summarize(notInjected)),
 		}.WithRemedy(in.restartFix(a, notInjected)))
 	}

@@ -52,7 +52,7 @@ func TestRunningPods(t *testing.T) {
 					code:     finding.PodsNotInjected,
 					severity: finding.Error,
 					object:   weather,
-					message:  "AuthBridge is missing from 1 of its Pods: bad",
+					message:  "the proxy is missing from 1 of its Pods: bad",
 					fix:      "kubectl -n team1 rollout restart deployment/weather",
 				}},
 			},

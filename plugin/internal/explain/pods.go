@@ -37,7 +37,7 @@ func (e *explainer) explainExistingPods(agent *fleet.Agent, pluginVersion string
 	case total == 0:
 		e.addStep(step, Info, "none is labelled and running")
 	case len(notInjected) > 0:
-		e.addStep(step, Stop, fmt.Sprintf("%d of %d were made without AuthBridge", len(notInjected), total))
+		e.addStep(step, Stop, fmt.Sprintf("%d of %d were made without the proxy", len(notInjected), total))
 		e.adviseRestart(finding.PodsNotInjected, finding.Error, agent.RestartFix(notInjected))
 	case chartVersion != pluginVersion:
 		// Another version of the engine may make other sidecars from the same configuration.

@@ -49,7 +49,7 @@ func TestRunExplainsExistingPods(t *testing.T) {
 			name:          "not injected",
 			injectedUnder: []string{"fsGroup: 7"},
 			hasPlainPod:   true,
-			wantStep:      "stop existing Pods: 1 of 2 were made without AuthBridge",
+			wantStep:      "stop existing Pods: 1 of 2 were made without the proxy",
 			wantFindings:  []string{"error pods-not-injected"},
 			wantFix:       restart,
 		},

@@ -193,5 +193,5 @@ func (a *Agent) Replaceable(pods []string) []string {
 
 // RestartOnceInjected is the fix for a Pod that needs a restart while new Pods get no sidecars.
 var RestartOnceInjected = finding.Remedy{
-	Advice: "repair injection first, since a new Pod would start without AuthBridge; then run helm kagenti restart",
+	Advice: "repair injection first, since a new Pod would start without the proxy; then run helm kagenti restart",
 }

@@ -36,7 +36,7 @@ func (c *checker) checkOutage() {
 			Code:     finding.FailsOpen,
 			Severity: finding.Warning,
 			Subject:  c.subject("webhook.failurePolicy"),
-			Message:  "while the server is unreachable, agents start without AuthBridge",
+			Message:  "while the server is unreachable, agents start without the proxy",
 			Fix:      "set it to Fail, or set guard.enabled to true",
 		})
 	}

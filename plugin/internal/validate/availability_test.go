@@ -25,7 +25,7 @@ func TestAvailabilityProblems(t *testing.T) {
 			faulty:   "webhook: {failurePolicy: Ignore}",
 			fixed:    "webhook: {failurePolicy: Fail}",
 			want:     "warning fails-open webhook.failurePolicy",
-			wantText: "agents start without AuthBridge",
+			wantText: "agents start without the proxy",
 			fullRun:  true,
 		},
 		{
@@ -33,7 +33,7 @@ func TestAvailabilityProblems(t *testing.T) {
 			faulty:   "{webhook: {failurePolicy: Ignore}, guard: {enabled: true, action: warn}}",
 			fixed:    "{webhook: {failurePolicy: Ignore}, guard: {enabled: true}}",
 			want:     "warning fails-open webhook.failurePolicy",
-			wantText: "agents start without AuthBridge",
+			wantText: "agents start without the proxy",
 		},
 		{
 			name:     "minAvailable rounds up to every replica",

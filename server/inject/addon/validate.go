@@ -61,7 +61,7 @@ func (a *Addon) validate(at problem.Path) {
 	a.validateContainers(at)
 	for i, container := range a.Containers {
 		if slices.Contains(names.Containers, container) {
-			at.Child("containers").Index(i).Reportf("%s belongs to AuthBridge, and add-ons do not change it; "+
+			at.Child("containers").Index(i).Reportf("%s belongs to the proxy, and add-ons do not change it; "+
 				"remove it, and set its image or resources in the defaults or an override", container)
 		}
 	}
@@ -119,7 +119,7 @@ func (a *Addon) validateVolumes(at problem.Path) {
 		case countSources(volume) != 1:
 			name.Reportf("volume %s needs exactly one source, such as emptyDir: {}", volume.Name)
 		case slices.Contains(names.Volumes, volume.Name):
-			name.Reportf("%s belongs to AuthBridge; give the volume another name", volume.Name)
+			name.Reportf("%s belongs to the proxy; give the volume another name", volume.Name)
 		case seen[volume.Name]:
 			name.Reportf("two volumes are named %s", volume.Name)
 		}

@@ -34,7 +34,7 @@ func (a *Addon) validateContainers(at problem.Path) {
 func (a *Addon) validateContainer(container corev1.Container, takenNames sets.Set[string], at problem.Path) {
 	at.Child("name").Validate(container.Name, validation.IsDNS1123Label)
 	if takenNames.Has(container.Name) {
-		at.Child("name").Reportf("%s is taken, by AuthBridge or by this add-on", container.Name)
+		at.Child("name").Reportf("%s is taken, by the proxy or by this add-on", container.Name)
 	}
 	takenNames.Insert(container.Name)
 

@@ -83,7 +83,7 @@ func (c *checker) refuseTakenName(container *patch.Container) {
 	if slices.ContainsFunc(c.containers, isNamesake) {
 		c.notices.Refuse(notice.Notice{
 			Code:  names.ContainerNameConflict,
-			Cause: fmt.Sprintf("container %q has the name of an AuthBridge sidecar but is not one", container.Name),
+			Cause: fmt.Sprintf("container %q has the name of one of our sidecars but is not one", container.Name),
 			Fix:   "rename that container; " + otherInjectorFix,
 		})
 	}
@@ -93,7 +93,7 @@ func (c *checker) refuseWindows() {
 	if runsOnWindows(c.pod) {
 		c.notices.Refuse(notice.Notice{
 			Code:  names.WindowsPod,
-			Cause: "the Pod runs on Windows, and the AuthBridge sidecars are Linux images",
+			Cause: "the Pod runs on Windows, and the sidecars are Linux images",
 			Fix:   "run it on Linux, or label it " + names.InjectLabel + ": disabled",
 		})
 	}

@@ -102,7 +102,7 @@ func (c *checker) checkVolumes() {
 			c.notices.Refuse(notice.Notice{
 				Code: names.VolumeConflict,
 				Cause: fmt.Sprintf("container %.63q mounts its own volume named %s, "+
-					"which AuthBridge would read as its configuration", user.Name, volume.Name),
+					"which the proxy would read as its configuration", user.Name, volume.Name),
 				Fix: "rename your volume",
 			})
 		default:

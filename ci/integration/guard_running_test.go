@@ -87,9 +87,9 @@ func (r *release) assertPodIsLocked(t *testing.T, pod *corev1.Pod) {
 	} else {
 		const patch = `{"spec": {%q: [{"name": "authbridge-proxy", "env": [{"name": "KAGENTI_PROXY_CONFIG", "value": "{}"}]}]}}`
 		_, err := r.dryRunPatch(pod.Name, fmt.Sprintf(patch, containerField(pod, "authbridge-proxy")))
-		assert.ErrorContains(t, err, "pod updates may not change fields other than")
+		require.ErrorContains(t, err, "pod updates may not change fields other than")
 		_, err = r.dryRunPatch(pod.Name, `{"metadata": {"annotations": null}}`)
-		assert.NoError(t, err, "the built-in proxy reads no annotation")
+		require.NoError(t, err, "the built-in proxy reads no annotation")
 	}
 
 	for _, sidecar := range defaultSidecars {

@@ -42,7 +42,7 @@ func TestMain(m *testing.M) {
 
 func command(t *testing.T, env ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "--bind-address="+proxyHost)
-	cmd.Env = append(env, runMainVariable+"=1", "GOCOVERDIR="+t.TempDir(), "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append([]string{runMainVariable + "=1", "GOCOVERDIR=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}, env...)
 	return cmd
 }
 

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 func TestPathsMatch(t *testing.T) {
@@ -37,8 +38,8 @@ func TestOnlyCanonicalPathsMatch(t *testing.T) {
 }
 
 func TestCheckPattern(t *testing.T) {
-	assert.NoError(t, CheckPattern("/public/**"))
-	assert.ErrorContains(t, CheckPattern("healthz"), "does not start with /")
-	assert.ErrorContains(t, CheckPattern("/a["), "not a valid pattern")
+	require.NoError(t, CheckPattern("/public/**"))
+	require.ErrorContains(t, CheckPattern("healthz"), "does not start with /")
+	require.ErrorContains(t, CheckPattern("/a["), "not a valid pattern")
 	assert.ErrorContains(t, CheckPattern("/a\n"), "not a valid pattern")
 }

@@ -51,7 +51,7 @@ func (p proxy) post(client *http.Client, target string, body io.Reader) *bufio.R
 	request, err := http.NewRequestWithContext(p.t.Context(), http.MethodPost, "http://"+p.address+target, body)
 	require.NoError(p.t, err)
 	request.Header.Set("Authorization", "Bearer "+goodToken)
-	response, err := client.Do(request) //nolint:bodyclose // The cleanup closes it.
+	response, err := client.Do(request)
 	require.NoError(p.t, err)
 	p.t.Cleanup(func() { response.Body.Close() })
 	return bufio.NewReader(response.Body)

@@ -12,8 +12,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
-	// Our image has no file of public roots.
-	_ "golang.org/x/crypto/x509roots/fallback"
+	_ "golang.org/x/crypto/x509roots/fallback" // Our image has no file of public roots.
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 )

@@ -234,7 +234,7 @@ func TestRequestsAreLoggedAndCounted(t *testing.T) {
 	p.await(func() bool { return strings.Contains(p.log(), `"reason":"wrong-audience"`) })
 
 	assert.Regexp(t, `"msg":"request","method":"GET","path":"/mcp%0A","status":200,"reason":"valid-token",`+
-		`"subject":"alice","client":"planner","remote":"[\d.:]+","durationMs":[\d.]+}\n`, p.log())
+		`"subject":"alice","client":"planner","remote":"[\d.:]+","durationMicros":\d+}\n`, p.log())
 	assert.NotContains(t, p.log(), token[:20])
 	for line := range strings.Lines(p.log()) {
 		assert.True(t, json.Valid([]byte(line)), line)

@@ -114,7 +114,7 @@ func (e *exchange) record() {
 		slog.String("subject", shorten(e.caller.Subject)),
 		slog.String("client", shorten(e.caller.Client)),
 		slog.String("remote", e.request.RemoteAddr),
-		slog.Float64("durationMs", float64(time.Since(e.started).Microseconds())/1000),
+		slog.Int64("durationMicros", time.Since(e.started).Microseconds()),
 	)
 	if e.failure != nil {
 		line.AddAttrs(slog.String("error", shorten(e.failure.Error())))

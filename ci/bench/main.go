@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	onlyFlag     = flag.String("only", "proxy,admission,memory,cluster", "the `parts` to run")
+	onlyFlag     = flag.String("only", "admission,memory,cluster,proxy", "the `parts` to run")
 	compareFlag  = flag.String("compare", "", "other `builds` of the server to measure in the part admission, with commas")
 	durationFlag = flag.Duration("duration", time.Second, "the length of one round of load")
 	stallFlag    = flag.String("stall", "", "stall connections to this `address`; the benchmark runs itself so")
@@ -65,13 +65,14 @@ func main() {
 	defer os.RemoveAll(dir)
 
 	fmt.Printf("## Results\n\nThe servers and the load shared %d cores of this processor: %s.\n", runtime.NumCPU(), processorName())
+	if len(selected) > 0 {
+		measureOnCluster(ctx, dir, selected)
+	}
+	// This is last, because it makes this process large, and Linux counts that in the peak memory of the plugin's commands.
 	if measuresProxy {
 		proxies := newProxyBench(ctx, dir)
 		proxies.measureRequests()
 		proxies.measureMemory()
-	}
-	if len(selected) > 0 {
-		measureOnCluster(ctx, dir, selected)
 	}
 }
 
@@ -84,7 +85,7 @@ func measureOnCluster(ctx context.Context, dir string, selected []string) {
 	b.install()
 
 	kubernetes := must(b.Discovery().ServerVersion())
-	fmt.Printf("\nFrom here on, Kubernetes %s ran on those cores too.\n", kubernetes.GitVersion)
+	fmt.Printf("For the webhook and the plugin, so did Kubernetes %s.\n", kubernetes.GitVersion)
 	for _, name := range selected {
 		parts[name](b)
 	}

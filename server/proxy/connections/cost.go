@@ -5,8 +5,12 @@ import (
 	"net/http"
 )
 
-// MaxHTTP2Streams is how many requests one connection may have at a time. The server must enforce it.
-const MaxHTTP2Streams = 250
+// The server must enforce these for each HTTP/2 connection.
+const (
+	MaxHTTP2Streams = 250
+	// MaxHTTP2Buffer is for bodies that no handler has read yet.
+	MaxHTTP2Buffer = 1 << 20
+)
 
 // These estimate the memory that net/http holds, in bytes. make bench shows the real process's memory under each kind of load.
 const (
@@ -45,31 +49,30 @@ type backlog struct {
 	// answered counts the handlers that have ended since the connection was last idle, and largest is the highest cost among them.
 	answered int
 	largest  int
+	// received is what HTTP/2 may have buffered since the connection was last idle.
+	received int
 	frames   frameCounter
 }
 
 const (
-	http2Start = "PRI"
+	http2Preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 	// readBufferSize is that of net/http. A larger read goes straight into a body.
 	readBufferSize = 4 << 10
 )
 
 func (b *backlog) isHTTP2() bool {
-	return string(b.start) == http2Start
+	return string(b.start) == http2Preface
 }
 
 func (b *backlog) cost() int {
-	cost := b.pending + b.readAhead + min(b.answered, MaxHTTP2Streams)*b.largest
-	if b.isHTTP2() {
-		cost += http2Cost
-	}
-	return cost
+	return b.pending + b.readAhead + b.received + min(b.answered, MaxHTTP2Streams)*b.largest
 }
 
 func (b *backlog) noteRead(data []byte) {
-	b.start = append(b.start, data[:min(len(data), len(http2Start)-len(b.start))]...)
-	if b.isHTTP2() || len(b.start) < len(http2Start) {
+	b.start = append(b.start, data[:min(len(data), len(http2Preface)-len(b.start))]...)
+	if string(b.start) == http2Preface[:len(b.start)] {
 		b.pending += http2HeadersCost * b.frames.countHeaders(data)
+		b.received = min(b.received+len(data), MaxHTTP2Buffer)
 		return
 	}
 	if len(data) > readBufferSize {
@@ -100,11 +103,11 @@ func (b *backlog) noteAnswer(cost int) {
 
 // noteValidToken writes off what a trusted caller has sent.
 func (b *backlog) noteValidToken() {
-	b.pending, b.answered, b.largest = 0, 0, 0
+	b.pending, b.readAhead, b.received, b.answered, b.largest = 0, 0, 0, 0, 0
 }
 
 func (b *backlog) noteIdle() {
-	b.answered, b.largest = 0, 0
+	b.received, b.answered, b.largest = 0, 0, 0
 	if b.isHTTP2() {
 		// The last frame may be incomplete.
 		b.pending = min(b.pending, http2HeadersCost)
@@ -116,7 +119,7 @@ func (b *backlog) noteIdle() {
 
 // The layout of HTTP/2, from RFC 9113.
 const (
-	prefaceSize     = 24
+	prefaceSize     = int64(len(http2Preface))
 	frameHeaderSize = 9
 	headersFrame    = 1
 )

@@ -32,7 +32,17 @@ func stalledStreams(extra ...hpack.HeaderField) []byte {
 		for _, field := range slices.Concat(start, extra) {
 			_ = encoder.WriteField(field)
 		}
-		_ = frames.WriteHeaders(http2.HeadersFrameParam{StreamID: uint32(2*i + 1), BlockFragment: block.Bytes(), EndHeaders: true, EndStream: true})
+		_ = frames.WriteHeaders(http2.HeadersFrameParam{StreamID: uint32(2*i + 1), BlockFragment: block.Bytes(), EndHeaders: true})
+	}
+	return data.Bytes()
+}
+
+// stalledUpload fills a connection's buffer behind such requests.
+func stalledUpload() []byte {
+	data := bytes.NewBuffer(stalledStreams())
+	frames := http2.NewFramer(data, nil)
+	for range 60 {
+		_ = frames.WriteData(1, false, make([]byte, 16<<10))
 	}
 	return data.Bytes()
 }
@@ -44,7 +54,7 @@ func TestFramesAreCountedHoweverTheyAreSplit(t *testing.T) {
 		for part := range slices.Chunk(data, size) {
 			b.noteRead(part)
 		}
-		assert.Equal(t, http2Cost+streams*http2HeadersCost, b.cost(), size)
+		assert.Equal(t, streams*http2HeadersCost, b.pending, size)
 	}
 }
 
@@ -73,6 +83,8 @@ func TestEstimatesCoverRealMemory(t *testing.T) {
 		"HTTP/2 with cookies":             stalledStreams(cookies...),
 		"HTTP/2 with trailers":            stalledStreams(trailer),
 		"HTTP/2 that net/http refuses":    stalledStreams(trailer, invalid),
+		"HTTP/2 with bodies":              stalledUpload(),
+		"HTTP/1 that starts as HTTP/2":    []byte("PRINT / HTTP/1.1\r\n" + numbered("%x:\n", 5000)),
 		"HTTP/1 in its headers":           []byte(refused + numbered("%x:\n", 5000)),
 		"HTTP/1 without its body":         []byte(refused + numbered("%x:\n", 5000) + "\r\n"),
 		"HTTP/1 behind a refused request": []byte(refused + "\r\nx" + refused + numbered("%x:\n", 750)),

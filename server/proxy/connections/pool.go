@@ -1,5 +1,5 @@
 // Package connections keeps what callers hold of the proxy's memory within a budget. When that is spent,
-// it closes the oldest connections that serve no valid token, so that strangers cannot lock anyone out.
+// it closes connections that serve no valid token, so that strangers cannot lock anyone out.
 package connections
 
 import (
@@ -22,6 +22,13 @@ const (
 	evictablePercent = 35
 )
 
+const (
+	// heavyCost is more than an ordinary connection costs before its token is checked.
+	heavyCost = 256 << 10
+	// burstCost is what one costs for a moment when HTTP/2 requests arrive.
+	burstCost = 4 * http2HeadersCost
+)
+
 var evictions = metrics.NewCounter("kagenti_proxy_connection_evictions_total")
 
 // Pool is the connections that share one budget. It is safe for concurrent use.
@@ -36,6 +43,8 @@ type Pool struct {
 	pinned int
 	// evictable holds each *Conn that serves no valid token. The front one has waited longest for its last request.
 	evictable list.List
+	// heavy holds those of them that cost more than heavyCost. They go first, so that a few cannot push all others out.
+	heavy list.List
 }
 
 // NewPool takes the budget in bytes.
@@ -52,6 +61,14 @@ func (p *Pool) Count() int {
 
 func (p *Pool) isOverBudget() bool {
 	return p.used > p.budget || p.used-p.pinned > p.budget/100*evictablePercent
+}
+
+// nextVictim spares the connection that has just grown, unless it has grown past a burst.
+func (p *Pool) nextVictim(grown *Conn) *Conn {
+	if front := p.heavy.Front(); front != nil && (front.Value != grown || grown.charged > burstCost) {
+		return front.Value.(*Conn)
+	}
+	return p.evictable.Front().Value.(*Conn)
 }
 
 type connKey struct{}
@@ -79,12 +96,16 @@ func (l listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn := &Conn{Conn: accepted, pool: l.pool}
+	return l.pool.add(accepted), nil
+}
+
+func (p *Pool) add(accepted net.Conn) *Conn {
+	conn := &Conn{Conn: accepted, pool: p}
 	conn.update(func() {
-		l.pool.count++
-		conn.place = l.pool.evictable.PushBack(conn)
+		p.count++
+		conn.place = p.evictable.PushBack(conn)
 	})
-	return conn, nil
+	return conn
 }
 
 // Conn is a caller's connection.
@@ -93,8 +114,9 @@ type Conn struct {
 	pool *Pool
 
 	// place is its entry in the pool's evictable list. It is nil while the connection is pinned, and once it is closed.
-	place    *list.Element
-	isClosed bool
+	place      *list.Element
+	heavyPlace *list.Element
+	isClosed   bool
 	// charged is what the pool has counted for it.
 	charged int
 
@@ -105,14 +127,18 @@ type Conn struct {
 }
 
 func (c *Conn) cost() int {
-	switch {
-	case c.isClosed:
+	if c.isClosed {
 		return 0
-	case c.pins > 0:
-		// A caller with a valid token is trusted not to stall.
-		return connectionCost + c.requests
 	}
-	return connectionCost + c.requests + c.backlog.cost()
+	cost := connectionCost + c.requests
+	if c.backlog.isHTTP2() {
+		cost += http2Cost
+	}
+	// A caller with a valid token is trusted not to stall.
+	if c.pins == 0 {
+		cost += c.backlog.cost()
+	}
+	return cost
 }
 
 // update makes a change to the connection's accounts, and then evicts connections until the pool is within its budget.
@@ -121,9 +147,9 @@ func (c *Conn) update(change func()) {
 	c.pool.mutex.Lock()
 	c.recharge(change)
 	for c.pool.isOverBudget() && c.pool.evictable.Len() > 0 {
-		oldest := c.pool.evictable.Front().Value.(*Conn)
-		oldest.recharge(oldest.markClosed)
-		evicted = append(evicted, oldest)
+		victim := c.pool.nextVictim(c)
+		victim.recharge(victim.markClosed)
+		evicted = append(evicted, victim)
 	}
 	c.pool.mutex.Unlock()
 
@@ -144,6 +170,14 @@ func (c *Conn) recharge(change func()) {
 	c.pool.used += c.charged
 	if c.pins > 0 {
 		c.pool.pinned += c.charged
+	}
+
+	isHeavy := c.place != nil && c.charged > heavyCost
+	if isHeavy && c.heavyPlace == nil {
+		c.heavyPlace = c.pool.heavy.PushBack(c)
+	} else if !isHeavy && c.heavyPlace != nil {
+		c.pool.heavy.Remove(c.heavyPlace)
+		c.heavyPlace = nil
 	}
 }
 

@@ -98,6 +98,21 @@ func TestStalledConnectionsEvictOnlyEachOther(t *testing.T) {
 	}
 }
 
+func TestHeavyConnectionGoesBeforeOlderOnes(t *testing.T) {
+	pool := NewPool(64 << 20)
+	accept := func() *Conn {
+		conn, _ := net.Pipe()
+		return pool.add(conn)
+	}
+	older, heavy := accept(), accept()
+
+	heavy.update(func() { heavy.backlog.pending = pool.budget })
+
+	assert.True(t, heavy.isClosed)
+	assert.False(t, older.isClosed)
+	assert.Equal(t, connectionCost, pool.used)
+}
+
 func TestNewRequestGetsRoomFromSilentConnections(t *testing.T) {
 	f := newFixture(t)
 	for range 100 {

@@ -60,5 +60,5 @@ func (e *exchange) closeIfUploading() {
 func (e *exchange) mayHideRequest() bool {
 	method := e.request.Method
 	isExpected := method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch
-	return e.body != nil && (e.reason != validToken || !isExpected)
+	return e.body != nil && (e.isStranger || !isExpected)
 }

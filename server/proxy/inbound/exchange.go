@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// strangerTimeout bounds how long a caller without a valid token may stall in a refused body, or in reading an answer.
-	strangerTimeout = 5 * time.Second
 	// maxLoggedText bounds what a stranger can write into one field of the log.
 	maxLoggedText = 256
 	// statusCallerGone is what logs commonly show for a request whose caller did not wait for the answer.
@@ -39,7 +37,9 @@ type exchange struct {
 
 	caller token.Caller
 	reason token.Reason
-	status int
+	// isStranger is true of a caller that was let in without a valid token.
+	isStranger bool
+	status     int
 	// failure is why the app could not be called.
 	failure error
 }
@@ -61,19 +61,29 @@ func (e *exchange) WriteHeader(status int) {
 	e.ResponseWriter.WriteHeader(status)
 }
 
+// liftDeadlines lets a request take as long as it needs. Both protocols support deadlines.
+func (e *exchange) liftDeadlines() {
+	controller := http.NewResponseController(e.ResponseWriter)
+	_ = controller.SetReadDeadline(time.Time{})
+	_ = controller.SetWriteDeadline(time.Time{})
+}
+
+// limitWrites keeps a stranger that does not read from holding the app's answer.
+func (e *exchange) limitWrites() {
+	_ = http.NewResponseController(e.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout))
+}
+
 // Write holds nothing back, even of an answer whose length is known.
 func (e *exchange) Write(data []byte) (int, error) {
-	controller := http.NewResponseController(e.ResponseWriter)
-	if e.reason != validToken {
-		// The first write also waits for the rest of a refused body. Both protocols support deadlines.
-		_ = controller.SetWriteDeadline(time.Now().Add(2 * strangerTimeout))
-		defer controller.SetWriteDeadline(time.Time{}) //nolint:errcheck // As above.
+	if e.isStranger {
+		e.limitWrites()
+		defer e.liftDeadlines()
 	}
 	count, err := e.ResponseWriter.Write(data)
 	if err != nil {
 		return count, err
 	}
-	return count, controller.Flush()
+	return count, http.NewResponseController(e.ResponseWriter).Flush()
 }
 
 // FlushError sends the headers of a stream, with the deadline of any other write.

@@ -64,6 +64,7 @@ func listen(t *testing.T, host string) (listener net.Listener, port int32) {
 
 func serveApp(t *testing.T, listener net.Listener, app http.Handler) {
 	server := NewServer(app)
+	server.ReadTimeout, server.WriteTimeout = 0, 0
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Close() })
 }

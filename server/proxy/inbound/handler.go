@@ -48,6 +48,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		e.refuse(token.Refusef(overloaded, "the proxy has no memory for another request; try again, or raise its limit"))
 		return
 	}
+	e.liftDeadlines()
+	e.isStranger = e.reason != validToken
+	if e.isStranger {
+		// net/http writes the end of the answer after the handler.
+		defer e.limitWrites()
+	}
 	h.App.forward(e)
 }
 

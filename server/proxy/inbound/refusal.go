@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
@@ -41,9 +40,6 @@ func (e *exchange) refuse(refusal *token.Refusal) {
 	e.reason = refusal.Reason
 	answer := answerFor(refusal.Reason)
 	e.noteStatus(answer.status)
-
-	// net/http clears the deadline for the next request.
-	_ = http.NewResponseController(e.ResponseWriter).SetReadDeadline(time.Now().Add(strangerTimeout)) // Both protocols support it.
 
 	header := e.Header()
 	if answer.status == http.StatusUnauthorized {

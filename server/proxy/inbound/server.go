@@ -10,22 +10,27 @@ import (
 // docs/proxy.md states these limits.
 const (
 	maxHeadersSize = 32 << 10
-	headersTimeout = 10 * time.Second
+	// readTimeout is for a request's headers, and for the body of one that is refused.
+	readTimeout = 10 * time.Second
+	// writeTimeout is for a refusal, which may wait for that body, and for each part of an answer to a stranger.
+	writeTimeout = 15 * time.Second
 	// idleTimeout is above that of common load balancers, so that they close first and lose no request.
 	idleTimeout = 11 * time.Minute
 )
 
-// NewServer returns a server for HTTP/1 and cleartext HTTP/2. It has no timeout for a whole request, which would cut streams off.
+// NewServer returns a server for HTTP/1 and cleartext HTTP/2. Its timeouts also cover what net/http refuses by itself.
+// Handler lifts them for a request that it lets in, since they would cut streams off.
 func NewServer(handler http.Handler) *http.Server {
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(true)
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
-		Handler:           handler,
-		Protocols:         protocols,
-		MaxHeaderBytes:    maxHeadersSize,
-		ReadHeaderTimeout: headersTimeout,
-		IdleTimeout:       idleTimeout,
+		Handler:        handler,
+		Protocols:      protocols,
+		MaxHeaderBytes: maxHeadersSize,
+		ReadTimeout:    readTimeout,
+		WriteTimeout:   writeTimeout,
+		IdleTimeout:    idleTimeout,
 		// net/http would answer OPTIONS * by itself, with 200.
 		DisableGeneralOptionsHandler: true,
 		// Strangers could fill the log with protocol errors, which can quote their headers.
@@ -36,7 +41,7 @@ func NewServer(handler http.Handler) *http.Server {
 			MaxReadFrameSize: 16 << 10,
 			// One stalled upload must not take the whole connection's window.
 			MaxReceiveBufferPerStream:     256 << 10,
-			MaxReceiveBufferPerConnection: 1 << 20,
+			MaxReceiveBufferPerConnection: connections.MaxHTTP2Buffer,
 		},
 	}
 }

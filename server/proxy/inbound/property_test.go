@@ -25,7 +25,12 @@ import (
 func reachApp(t *testing.T, data []byte) []*http.Request {
 	app := &recorder{}
 	synctest.Test(t, func(t *testing.T) {
-		drain(sendInMemory(t, app, bytes.ReplaceAll(data, []byte(tokenMark), []byte(goodToken))))
+		conn := sendInMemory(t, app, bytes.ReplaceAll(data, []byte(tokenMark), []byte(goodToken)))
+		// Only a caller with a token may stall for ever. For any other, synctest reports a deadlock.
+		if bytes.Contains(data, []byte(tokenMark)) {
+			time.AfterFunc(2*idleTimeout, func() { conn.Close() })
+		}
+		drain(conn)
 		// On synctest's clock, this lets every connection time out at once.
 		time.Sleep(2 * idleTimeout)
 	})

@@ -38,7 +38,8 @@ func overrideKey(index int) string {
 // it applies that override, after the earlier ones that select all of those Pods too.
 func (c *checker) applyOverrides(last int) error {
 	defaults := &c.settings.Defaults
-	// Decoding would write into the list that the other checkers share.
+	// Decoding would write into the lists that the other checkers share.
+	defaults.Auth.OpenPaths = slices.Clone(defaults.Auth.OpenPaths)
 	defaults.Images.PullSecrets = slices.Clone(defaults.Images.PullSecrets)
 	for i, earlier := range defaults.Overrides[:last+1] {
 		if !earlier.covers(defaults.Overrides[last]) {

@@ -67,12 +67,19 @@ func (t target) load(pod *corev1.Pod, duration time.Duration) measurement {
 	request := encodeReview(pod)
 	var expected bytes.Buffer
 	mustSucceed(t.post(request, &expected))
+	return t.measureRound(duration, func(deadline time.Time) ([]time.Duration, error) {
+		return t.sendUntil(deadline, request, expected.Len())
+	})
+}
+
+// measureRound runs several clients at once. A client sends requests until the deadline, and returns their latencies.
+func (t target) measureRound(duration time.Duration, client func(deadline time.Time) ([]time.Duration, error)) measurement {
 	latenciesByWorker := make([][]time.Duration, concurrency)
 
 	cpuBefore := t.cpuTime()
 	start := time.Now()
 	inParallel(concurrency, func(worker int) (err error) {
-		latenciesByWorker[worker], err = t.sendUntil(start.Add(duration), request, expected.Len())
+		latenciesByWorker[worker], err = client(start.Add(duration))
 		return err
 	})
 	elapsed := time.Since(start)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -62,14 +61,7 @@ func (b *proxyBench) measureRequests() {
 }
 
 func (r *proxyRow) load() measurement {
-	latenciesByWorker := make([][]time.Duration, concurrency)
-	cpuBefore := r.cpuTime()
-	start := time.Now()
-	inParallel(concurrency, func(worker int) (err error) {
-		latenciesByWorker[worker], err = r.callUntil(start.Add(*durationFlag))
-		return err
-	})
-	return summarize(slices.Concat(latenciesByWorker...), r.cpuTime()-cpuBefore, time.Since(start))
+	return r.measureRound(*durationFlag, r.callUntil)
 }
 
 // medianLatency has one client, so that no request waits behind another.

@@ -146,7 +146,8 @@ func (r *Runner) look(ctx context.Context, watched *rollout, isOverdue bool) (do
 	}
 
 	problem := state.failure
-	if watched.podFailure = r.podFailure(current, newPods, isOverdue); watched.podFailure != nil {
+	watched.podFailure = r.podFailure(current, newPods, isOverdue)
+	if watched.podFailure != nil {
 		problem = watched.podFailure.Message
 	}
 	if problem == "" && isOverdue {

@@ -50,7 +50,7 @@ var wildcard = regexp.MustCompile(`\[[^]]*]|[*?]`)
 // CheckCanonical finds a pattern that would open nothing in the built-in proxy, which opens only canonical paths.
 func CheckCanonical(pattern string) error {
 	example := wildcard.ReplaceAllString(pattern, "x")
-	if everyPath := (proxyconfig.Paths{"/**"}); !everyPath.Match(example) {
+	if !proxyconfig.IsCanonical(example) {
 		return fmt.Errorf("%.40q would open nothing, because the builtin profile opens only paths of "+
 			"letters, digits and /-._~:@=, with no doubled slash and no dot at the end of a segment", pattern)
 	}

@@ -29,7 +29,7 @@ func CheckPattern(pattern string) error {
 // Match reports whether a path, exactly as it was sent, is canonical and matches a pattern.
 func (p Paths) Match(rawPath string) bool {
 	matches := func(pattern string) bool { return matchesPattern(pattern, rawPath) }
-	return slices.ContainsFunc(p, matches) && isCanonical(rawPath)
+	return slices.ContainsFunc(p, matches) && IsCanonical(rawPath)
 }
 
 // String is a comma-separated list.
@@ -51,9 +51,9 @@ func matchesPattern(pattern, rawPath string) bool {
 	return matched
 }
 
-// isCanonical reports whether every app reads the path as we do. It allows no percent sign,
+// IsCanonical reports whether every app reads the path as we do. It allows no percent sign,
 // because apps differ in how often they decode, and in whether they do so before they split the path.
-func isCanonical(rawPath string) bool {
+func IsCanonical(rawPath string) bool {
 	if !strings.HasPrefix(rawPath, "/") || strings.Contains(rawPath, "//") {
 		return false
 	}

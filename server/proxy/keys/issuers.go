@@ -85,7 +85,9 @@ func ofCluster(fetch FetchFunc, cluster *config.Cluster) FetchFunc {
 		if err != nil {
 			return nil, err
 		}
-		if signed, err := jose.ParseSignedCompact(token, Algorithms); err != nil || !(&Set{Keys: keys}).HasSigned(signed) {
+		set := Set{Keys: keys}
+		signed, err := jose.ParseSignedCompact(token, Algorithms)
+		if err != nil || !set.HasSigned(signed) {
 			return nil, errors.New("the keys at defaults.auth.jwksURL are not the cluster's; set defaults.auth.issuer beside it, or remove it")
 		}
 		return keys, nil

@@ -79,19 +79,26 @@ func (v *Verifier) Verify(ctx context.Context, token string) (Caller, *Refusal) 
 		return Caller{}, Refusef(TooLarge, "the token is over the limit of %d KiB", maxTokenSize>>10)
 	}
 
-	digest := sha256.Sum256([]byte(token))
-	cached, _ := v.cache.Get(digest)
-	result, _ := cached.(*verified)
-	if result == nil || result.keys != v.keyring.Current() {
-		var refusal *Refusal
-		if result, refusal = v.verifySignature(ctx, token); refusal != nil {
-			return Caller{}, refusal
-		}
-		if result.size() <= maxCachedClaimsSize {
-			v.cache.Add(digest, result)
-		}
+	result, refusal := v.verifyOnce(ctx, token)
+	if refusal != nil {
+		return Caller{}, refusal
 	}
 	return result.caller, v.checkClaims(&result.claims)
+}
+
+// verifyOnce is verifySignature behind the cache.
+func (v *Verifier) verifyOnce(ctx context.Context, token string) (*verified, *Refusal) {
+	digest := sha256.Sum256([]byte(token))
+	cached, _ := v.cache.Get(digest)
+	if result, isCached := cached.(*verified); isCached && result.keys == v.keyring.Current() {
+		return result, nil
+	}
+
+	result, refusal := v.verifySignature(ctx, token)
+	if refusal == nil && result.size() <= maxCachedClaimsSize {
+		v.cache.Add(digest, result)
+	}
+	return result, refusal
 }
 
 // verifySignature also makes the checks whose results can be cached.
@@ -141,9 +148,11 @@ func parse(token string) (signed *jose.JSONWebSignature, decoded claims, err err
 				err = errors.New("the parser panicked")
 			}
 		}()
-		if signed, err = jose.ParseSignedCompact(token, keys.Algorithms); err == nil {
-			err = json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &decoded)
+		signed, err = jose.ParseSignedCompact(token, keys.Algorithms)
+		if err != nil {
+			return
 		}
+		err = json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &decoded)
 	})
 	parser.Wait()
 	return signed, decoded, err

@@ -14,13 +14,27 @@ import (
 // Program is the path of the proxy in our image.
 const Program = "/kagenti-proxy"
 
-// RedirectCommand is the argument with which the program writes a Pod's firewall rules, and exits.
-const RedirectCommand = "redirect"
+// The arguments with which the program does one thing, and exits.
+const (
+	// RedirectCommand writes a Pod's firewall rules. With HookProgramVariable, it also does what InstallCommand does.
+	RedirectCommand = "redirect"
+	// InstallCommand copies the program to the path in HookProgramVariable.
+	InstallCommand = "install"
+	// HookCommand makes the Call in the next argument. The app's container runs it in place of an HTTP hook.
+	HookCommand = "hook"
+	// DrainCommand is the proxy's own preStop hook. It returns once the app has stopped listening.
+	DrainCommand = "drain"
+)
+
+// HookProgramVariable is a path in a volume that the app's containers mount too.
+const HookProgramVariable = "KAGENTI_HOOK_PROGRAM"
 
 // The proxy's environment variables.
 const (
 	// Variable holds a Config. A container's environment cannot change while its Pod runs, and an annotation can.
 	Variable = "KAGENTI_PROXY_CONFIG"
+	// AppVariable holds an App.
+	AppVariable = "KAGENTI_PROXY_APP"
 	// PodIPsVariable lists the Pod's addresses, with commas.
 	PodIPsVariable = "POD_IPS"
 	// MemoryLimitVariable is the container's limit in bytes.
@@ -32,7 +46,7 @@ const MinMemoryLimit = 24 << 20
 
 // The environment variables of RedirectCommand. A list has commas, and a range is FIRST:LAST.
 const (
-	// AppPortVariable is the port to redirect. It is not set if the app has none.
+	// AppPortVariable lists the ports to redirect. It is not set if the app has none.
 	AppPortVariable = "KAGENTI_APP_PORT"
 	// InboundPortVariable is where the proxy listens.
 	InboundPortVariable = "INBOUND_PROXY_PORT"
@@ -40,6 +54,12 @@ const (
 	OpenPortsVariable = "OPEN_PORTS"
 	// ExcludedPortsVariable lists the app's TCP and UDP ports that need no token. It may be unset.
 	ExcludedPortsVariable = "EXCLUDED_PORTS"
+	// HealthPortVariable is the proxy's health port, which no mesh may intercept. It is also among the open ports.
+	HealthPortVariable = "HEALTH_PORT"
+	// IstioUserVariable is the user ID of Istio's sidecar, in a Pod that has one.
+	IstioUserVariable = "ISTIO_UID"
+	// LinkerdUserVariable is the user ID of Linkerd's proxy, in a Pod that has one.
+	LinkerdUserVariable = "LINKERD_UID"
 )
 
 // The paths on the health port.
@@ -48,6 +68,8 @@ const (
 	ReadyPath   = "/readyz"
 	MetricsPath = "/metrics"
 	StatusPath  = "/status"
+	// ProbePrefix starts the path of each of App.Probes.
+	ProbePrefix = "/probes/"
 )
 
 // Config says whom the proxy lets through to the app.
@@ -71,22 +93,35 @@ type Config struct {
 	HealthPort  int32 `json:"healthPort"`
 }
 
-// Encode returns the value of Variable. It has no dollar sign, which the kubelet would expand.
+// Encode returns the value of Variable.
 func (c *Config) Encode() string {
-	encoded, _ := json.Marshal(c) // It holds only text and numbers.
+	return encode(c)
+}
+
+// encode writes no dollar sign, which the kubelet would expand.
+func encode(value any) string {
+	encoded, _ := json.Marshal(value) // It holds only text and numbers.
 	return strings.ReplaceAll(string(encoded), "$", `\u0024`)
 }
 
-// Decode reads the value of Variable. It refuses a key that it does not know, which could be one that keeps callers out.
-func Decode(encoded string) (*Config, error) {
+// decode refuses a key that it does not know, which could be one that keeps callers out.
+func decode(encoded string, into any) error {
 	decoder := json.NewDecoder(strings.NewReader(encoded))
 	decoder.DisallowUnknownFields()
-	var c Config
-	if err := decoder.Decode(&c); err != nil {
-		return nil, err
+	if err := decoder.Decode(into); err != nil {
+		return err
 	}
 	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("there is text after the JSON object")
+		return errors.New("there is text after the JSON object")
+	}
+	return nil
+}
+
+// Decode reads the value of Variable.
+func Decode(encoded string) (*Config, error) {
+	var c Config
+	if err := decode(encoded, &c); err != nil {
+		return nil, err
 	}
 	if err := c.validate(); err != nil {
 		return nil, err

@@ -352,7 +352,7 @@ func testCapabilities(t *testing.T) {
 
 	output = f.run(proxyInit)
 	require.NoError(t, output.Err)
-	assert.Equal(t, "port 8000 goes to the proxy; TCP 15126,15008 and the excluded ports (8002) are open\n", output.Stdout)
+	assert.Equal(t, "the app's ports (8000) go to the proxy; TCP 15126,15008 and the excluded ports (8002) are open\n", output.Stdout)
 	f.assertClosed(secondPort)
 }
 
@@ -364,8 +364,8 @@ func testBadRedirectInput(t *testing.T) {
 
 	tests := []struct{ variable, value, cause string }{
 		{"INBOUND_PROXY_PORT", "", `INBOUND_PROXY_PORT: "" is not a port from 1 to 65535`},
-		{"KAGENTI_APP_PORT", "http", `KAGENTI_APP_PORT: "http" is not a port from 1 to 65535`},
-		{"KAGENTI_APP_PORT", "15124", "KAGENTI_APP_PORT and INBOUND_PROXY_PORT are both 15124"},
+		{"KAGENTI_APP_PORT", "http", `KAGENTI_APP_PORT: "http" is neither a port`},
+		{"KAGENTI_APP_PORT", "15124", "KAGENTI_APP_PORT and INBOUND_PROXY_PORT both have 15124"},
 		{"OPEN_PORTS", "15126,65536", `OPEN_PORTS: "65536" is neither a port`},
 		{"EXCLUDED_PORTS", "90:80", `EXCLUDED_PORTS: "90:80" is neither a port`},
 	}

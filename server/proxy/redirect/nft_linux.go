@@ -194,6 +194,15 @@ func iifname(name string) clause {
 	return clause{meta(expr.MetaKeyIIFNAME), compare(is, []byte(name+"\x00")...)}
 }
 
+func oifname(name string) clause {
+	return clause{meta(expr.MetaKeyOIFNAME), compare(is, []byte(name+"\x00")...)}
+}
+
+// skuid matches the user of the sending socket, which is known only at the output hook.
+func skuid(user uint32) clause {
+	return clause{meta(expr.MetaKeySKUID), compare(is, uint32Bytes(user)...)}
+}
+
 func mark(bits uint32, op expr.CmpOp, value uint32) clause {
 	return clause{meta(expr.MetaKeyMARK), mask(bits), compare(op, uint32Bytes(value)...)}
 }

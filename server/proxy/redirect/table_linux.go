@@ -12,7 +12,7 @@ import (
 // tableName is that of the one table, which is of the family inet and so covers IPv4 and IPv6.
 const tableName = "kagenti"
 
-// iptables has its NAT rules, and so Istio's, at priority -100 in both backends. The first chain that translates a connection wins.
+// iptables has its NAT rules, and so a mesh's, at priority -100 in both backends. The first chain that translates a connection wins.
 const (
 	beforeMesh     = -110
 	afterMesh      = -90
@@ -33,7 +33,7 @@ const (
 // sidecarSources are where Istio's sidecar calls the app from.
 var sidecarSources = []netip.Addr{netip.MustParseAddr("127.0.0.6"), netip.MustParseAddr("::6")}
 
-func writeTable(p ports) error {
+func writeTable(v variables) error {
 	addresses, err := podAddresses()
 	if err != nil {
 		return fmt.Errorf("list the Pod's addresses: %w", err)
@@ -42,17 +42,22 @@ func writeTable(p ports) error {
 	if err != nil {
 		return err
 	}
-	if p.app != 0 {
-		redirectAppPort(t, p, addresses)
+	if v.health != 0 {
+		keepHealthPortFromMesh(t, v.health, addresses)
 	}
-	if err := closePorts(t, p); err != nil {
+	if len(v.app) > 0 {
+		if err := redirectAppPorts(t, v, addresses); err != nil {
+			return err
+		}
+	}
+	if err := closePorts(t, v); err != nil {
 		return err
 	}
 	return t.commit()
 }
 
 // podAddresses stands in for "fib daddr type local", which some kernels are built without.
-// On an address that the Pod gets later, the app's port is closed.
+// On an address that the Pod gets later, the app's ports are closed.
 func podAddresses() ([]netip.Addr, error) {
 	networks, err := net.InterfaceAddrs()
 	if err != nil {
@@ -69,55 +74,98 @@ func podAddresses() ([]netip.Addr, error) {
 	return addresses, nil
 }
 
-func redirectAppPort(t table, p ports, addresses []netip.Addr) {
+// keepHealthPortFromMesh lets the kubelet in while a mesh's proxy is down, or admits only the mesh.
+// It translates the port to itself, after which no other chain can translate it.
+func keepHealthPortFromMesh(t table, port uint16, addresses []netip.Addr) {
+	health := t.baseChain("health", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, beforeMesh)
+	for _, address := range addresses {
+		health.rule(daddr(address), tcp, dport(port), dnatToPort(familyOf(address), port))
+	}
+}
+
+func redirectAppPorts(t table, v variables, addresses []netip.Addr) error {
+	app, err := t.portSet("app_ports", v.app)
+	if err != nil {
+		return err
+	}
+
 	// DNAT with only a port keeps the Pod's address. "redirect" would send local traffic to
 	// loopback, where the caller's address, which Istio keeps, cannot be routed.
 	toProxy := t.chain("to_proxy")
 	for _, address := range addresses {
-		toProxy.rule(daddr(address), tcp, dport(p.app), dnatToPort(familyOf(address), p.inbound))
+		toProxy.rule(daddr(address), tcp, dportIn(app), dnatToPort(familyOf(address), v.inbound))
 	}
 
-	// Callers from outside go to Istio first, so that its policies see them.
-	// What Istio accepts untranslated, such as the kubelet's probes, still comes here.
+	// Callers from outside go to the mesh first, so that its policies see them.
+	// What the mesh leaves untranslated, such as a port that it skips, still comes here.
 	callers := t.baseChain("callers", nftables.ChainTypeNAT, nftables.ChainHookPrerouting, afterMesh)
 	callers.rule(jump(toProxy))
 
-	// Istio delivers from inside the Pod, and would hand that traffic straight to the app.
+	// A mesh delivers from inside the Pod, and would hand that traffic straight to the app.
 	deliveries := t.baseChain("mesh_deliveries", nftables.ChainTypeNAT, nftables.ChainHookOutput, beforeMesh)
 	deliveries.rule(mark(istioMarkMask, is, ztunnelMark), jump(toProxy))
 	for _, source := range sidecarSources {
 		deliveries.rule(saddr(is, source), jump(toProxy))
 	}
+	if v.linkerdUser != nil {
+		deliveries.rule(skuid(*v.linkerdUser), jump(toProxy))
+	}
+
+	// A Sidecar resource can make Istio deliver on loopback, from an ordinary address. This chain
+	// comes after Istio's, which must get the calls that the app makes to itself through its Service.
+	if v.istioUser != nil {
+		loopback := t.baseChain("istio_loopback", nftables.ChainTypeNAT, nftables.ChainHookOutput, afterMesh)
+		loopback.rule(skuid(*v.istioUser), jump(toProxy))
+	}
+	return nil
 }
 
-func closePorts(t table, p ports) error {
-	open, err := t.portSet("open_ports", p.open)
-	if err != nil {
-		return err
-	}
-	excluded, err := t.portSet("excluded_ports", p.excluded)
+func closePorts(t table, v variables) error {
+	fromOutside, err := filterForOutside(t, v)
 	if err != nil {
 		return err
 	}
 
+	// The Pod's containers may call each other, but a mesh speaks for callers from outside.
 	input := t.baseChain("input", nftables.ChainTypeFilter, nftables.ChainHookInput, filterPriority)
-	input.rule(ct(expr.CtKeySTATE, stateEstablished|stateRelated), accept)
-	input.rule(icmp, accept)
-	input.rule(icmpv6, accept)
-	if p.app != 0 {
-		input.rule(tcp, dport(p.inbound), accept)
-	}
-	input.rule(tcp, dportIn(open), accept)
-	input.rule(tcp, dportIn(excluded), accept)
-	input.rule(udp, dportIn(excluded), accept)
-	input.rule(tcp, dport(istioInboundPort), ct(expr.CtKeySTATUS, statusDNAT), accept)
-	// The Pod's containers may call each other, but the mesh speaks for callers from outside.
 	for _, source := range sidecarSources {
 		input.rule(iifname("lo"), saddr(isNot, source), mark(istioMarkMask, isNot, ztunnelMark), mark(istioMarkMask, isNot, ztunnelLaterMark), accept)
 	}
-	// A late packet of a healthy connection can count as invalid, and a reset would end that connection.
-	input.rule(ct(expr.CtKeySTATE, stateInvalid), drop)
-	input.rule(tcp, rejectWithTCPReset)
-	input.rule(rejectWithPortUnreachable)
+	input.rule(jump(fromOutside))
+
+	// Only their user tells Linkerd's deliveries from a container's own calls.
+	if v.linkerdUser != nil {
+		output := t.baseChain("output", nftables.ChainTypeFilter, nftables.ChainHookOutput, filterPriority)
+		output.rule(oifname("lo"), tcp, skuid(*v.linkerdUser), jump(fromOutside))
+	}
 	return nil
+}
+
+// filterForOutside adds the chain that accepts what a caller from outside may reach, and refuses the rest.
+func filterForOutside(t table, v variables) (chain, error) {
+	open, err := t.portSet("open_ports", v.open)
+	if err != nil {
+		return chain{}, err
+	}
+	excluded, err := t.portSet("excluded_ports", v.excluded)
+	if err != nil {
+		return chain{}, err
+	}
+
+	c := t.chain("from_outside")
+	c.rule(ct(expr.CtKeySTATE, stateEstablished|stateRelated), accept)
+	c.rule(icmp, accept)
+	c.rule(icmpv6, accept)
+	if len(v.app) > 0 {
+		c.rule(tcp, dport(v.inbound), accept)
+	}
+	c.rule(tcp, dportIn(open), accept)
+	c.rule(tcp, dportIn(excluded), accept)
+	c.rule(udp, dportIn(excluded), accept)
+	c.rule(tcp, dport(istioInboundPort), ct(expr.CtKeySTATUS, statusDNAT), accept)
+	// A late packet of a healthy connection can count as invalid, and a reset would end that connection.
+	c.rule(ct(expr.CtKeySTATE, stateInvalid), drop)
+	c.rule(tcp, rejectWithTCPReset)
+	c.rule(rejectWithPortUnreachable)
+	return c, nil
 }

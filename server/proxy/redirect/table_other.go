@@ -7,6 +7,6 @@ import (
 	"runtime"
 )
 
-func writeTable(ports) error {
+func writeTable(variables) error {
 	return fmt.Errorf("%s has no nftables", runtime.GOOS)
 }

@@ -17,20 +17,29 @@ func environmentWith(changes map[string]string) func(string) string {
 	return func(name string) string { return variables[name] }
 }
 
-func TestReadPorts(t *testing.T) {
-	want := ports{inbound: 15124, open: []portRange{{15008, 15008}, {15126, 15126}}}
-	got, err := readPorts(environmentWith(nil))
+func TestReadVariables(t *testing.T) {
+	want := variables{inbound: 15124, open: []portRange{{15008, 15008}, {15126, 15126}}}
+	got, err := readVariables(environmentWith(nil))
 	require.NoError(t, err)
 	assert.Equal(t, want, got)
 
-	want.app = 8000
+	want.app = []portRange{{8000, 8001}, {9090, 9090}}
 	want.excluded = []portRange{{53, 53}, {9000, 9100}}
-	got, err = readPorts(environmentWith(map[string]string{"KAGENTI_APP_PORT": "8000", "EXCLUDED_PORTS": "9000:9100,53"}))
+	want.health = 15126
+	want.istioUser = new(uint32(1337))
+	want.linkerdUser = new(uint32(0))
+	got, err = readVariables(environmentWith(map[string]string{
+		"KAGENTI_APP_PORT": "9090,8000,8001",
+		"EXCLUDED_PORTS":   "9000:9100,53",
+		"HEALTH_PORT":      "15126",
+		"ISTIO_UID":        "1337",
+		"LINKERD_UID":      "0",
+	}))
 	require.NoError(t, err)
 	assert.Equal(t, want, got)
 }
 
-func TestReadPortsNamesABadVariable(t *testing.T) {
+func TestReadVariablesNamesABadVariable(t *testing.T) {
 	const (
 		notAPort  = " is not a port from 1 to 65535"
 		notARange = " is neither a port from 1 to 65535 nor a range such as 9000:9100"
@@ -38,10 +47,13 @@ func TestReadPortsNamesABadVariable(t *testing.T) {
 	tests := []struct{ variable, value, want string }{
 		{"INBOUND_PROXY_PORT", "", `INBOUND_PROXY_PORT: ""` + notAPort},
 		{"INBOUND_PROXY_PORT", "65536", `INBOUND_PROXY_PORT: "65536"` + notAPort},
-		{"KAGENTI_APP_PORT", "0", `KAGENTI_APP_PORT: "0"` + notAPort},
-		{"KAGENTI_APP_PORT", "http", `KAGENTI_APP_PORT: "http"` + notAPort},
-		{"KAGENTI_APP_PORT", "80,81", `KAGENTI_APP_PORT: "80,81"` + notAPort},
-		{"KAGENTI_APP_PORT", "15124", "KAGENTI_APP_PORT and INBOUND_PROXY_PORT are both 15124"},
+		{"KAGENTI_APP_PORT", "0", `KAGENTI_APP_PORT: "0"` + notARange},
+		{"KAGENTI_APP_PORT", "80,http", `KAGENTI_APP_PORT: "http"` + notARange},
+		{"KAGENTI_APP_PORT", "80,15123,15124,15125", "KAGENTI_APP_PORT and INBOUND_PROXY_PORT both have 15124"},
+		{"HEALTH_PORT", "8000", "KAGENTI_APP_PORT and HEALTH_PORT both have 8000"},
+		{"HEALTH_PORT", "80,81", `HEALTH_PORT: "80,81"` + notAPort},
+		{"ISTIO_UID", "-1", `ISTIO_UID: "-1" is not a numeric user ID`},
+		{"LINKERD_UID", "4294967296", `LINKERD_UID: "4294967296" is not a numeric user ID`},
 		{"OPEN_PORTS", "", `OPEN_PORTS: ""` + notARange},
 		{"OPEN_PORTS", "15126,-1", `OPEN_PORTS: "-1"` + notARange},
 		{"EXCLUDED_PORTS", "80,", `EXCLUDED_PORTS: ""` + notARange},
@@ -52,7 +64,9 @@ func TestReadPortsNamesABadVariable(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.variable+"="+test.value, func(t *testing.T) {
-			_, err := readPorts(environmentWith(map[string]string{test.variable: test.value}))
+			changes := map[string]string{"KAGENTI_APP_PORT": "8000"}
+			changes[test.variable] = test.value
+			_, err := readVariables(environmentWith(changes))
 			assert.ErrorContains(t, err, test.want)
 		})
 	}

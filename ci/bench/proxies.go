@@ -107,11 +107,12 @@ func (b *proxyBench) startOurs(name string) (proxy target, healthAddress string)
 		Issuer:      config.Issuer{URL: b.issuer.URL, CABundle: b.issuerCA},
 		Audiences:   []string{proxyAudience},
 		InboundPort: portOf(address),
-		AppPort:     portOf(b.appAddress),
 		HealthPort:  portOf(healthAddress),
 	}
+	app := config.App{Ports: []int32{portOf(b.appAddress)}}
 	proxy = b.startProxy(name, address,
-		config.Variable+"="+c.Encode(), oneThread, "SSL_CERT_FILE="+os.DevNull, "SSL_CERT_DIR="+os.DevNull,
+		config.Variable+"="+c.Encode(), config.AppVariable+"="+app.Encode(),
+		oneThread, "SSL_CERT_FILE="+os.DevNull, "SSL_CERT_DIR="+os.DevNull,
 		builtProgram("kagenti-proxy"), "--bind-address=127.0.0.1")
 	return proxy, healthAddress
 }

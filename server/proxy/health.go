@@ -11,6 +11,7 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/relay"
 )
 
 // The health port needs no token, and has limits of its own, so that load on the app's port fails no probe.
@@ -18,7 +19,9 @@ const (
 	healthBudget         = 12 << 20
 	healthTimeout        = 10 * time.Second
 	maxHealthHeadersSize = 8 << 10
-	appCheckTimeout      = time.Second
+	// portCheckTimeout is for one of the app's ports, and statusTimeout for all of them.
+	portCheckTimeout = time.Second
+	statusTimeout    = 5 * time.Second
 )
 
 // status is the answer on config.StatusPath.
@@ -30,13 +33,14 @@ type status struct {
 	Keys           int      `json:"keys"`
 	KeysAgeSeconds int      `json:"keysAgeSeconds"`
 	LastError      string   `json:"lastError,omitempty"`
-	// App is nil for an app that has no port.
-	App *appStatus `json:"app,omitempty"`
+	// App is the first of Ports, with its error. It is nil for an app that has no port.
+	App   *portStatus  `json:"app,omitempty"`
+	Ports []portStatus `json:"ports,omitempty"`
 }
 
-type appStatus struct {
+type portStatus struct {
 	Port int32 `json:"port"`
-	// Answers says whether the app accepts a connection. A request might make it do work.
+	// Answers says whether the app accepts a connection.
 	Answers bool   `json:"answers"`
 	Error   string `json:"error,omitempty"`
 }
@@ -46,15 +50,20 @@ type health struct {
 	*proxy
 	// stopping ends with the signal to stop.
 	stopping context.Context
+	// status is shared, since it dials each of the app's ports.
+	status relay.Shared[[]byte]
 }
 
 func (p *proxy) newHealthServer(stopping context.Context) *http.Server {
-	h := health{proxy: p, stopping: stopping}
+	h := &health{proxy: p, stopping: stopping}
+	h.status.Call = h.encodeStatus
+	caller := relay.Caller{Addresses: p.addresses, OwnPorts: []int32{p.config.InboundPort, p.config.HealthPort}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+config.LivePath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET "+config.ReadyPath, h.serveReadiness)
 	mux.HandleFunc("GET "+config.MetricsPath, h.serveMetrics)
 	mux.HandleFunc("GET "+config.StatusPath, h.serveStatus)
+	mux.Handle("GET "+config.ProbePrefix, relay.New(p.app.Probes, caller))
 	return &http.Server{
 		Handler:        mux,
 		MaxHeaderBytes: maxHealthHeadersSize,
@@ -64,7 +73,7 @@ func (p *proxy) newHealthServer(stopping context.Context) *http.Server {
 }
 
 // whyNotReady returns nil if the proxy can check tokens.
-func (h health) whyNotReady() error {
+func (h *health) whyNotReady() error {
 	state := h.keyring.State()
 	switch {
 	case h.stopping.Err() != nil:
@@ -77,7 +86,7 @@ func (h health) whyNotReady() error {
 	return errors.New("no signing keys: the first fetch has not ended")
 }
 
-func (h health) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+func (h *health) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 	if err := h.whyNotReady(); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
@@ -85,7 +94,7 @@ func (h health) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-func (h health) serveMetrics(w http.ResponseWriter, _ *http.Request) {
+func (h *health) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	var ready uint64
 	if h.whyNotReady() == nil {
 		ready = 1
@@ -102,7 +111,17 @@ func (h health) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	metrics.WritePrometheus(w, false)
 }
 
-func (h health) serveStatus(w http.ResponseWriter, r *http.Request) {
+func (h *health) serveStatus(w http.ResponseWriter, r *http.Request) {
+	encoded, err := h.status.Await(r.Context())
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(encoded) // The caller may have gone.
+}
+
+func (h *health) encodeStatus() []byte {
 	state := h.keyring.State()
 	answer := status{
 		Version:        version,
@@ -115,21 +134,25 @@ func (h health) serveStatus(w http.ResponseWriter, r *http.Request) {
 	if state.LastError != nil {
 		answer.LastError = state.LastError.Error()
 	}
-	if h.config.AppPort != 0 {
-		answer.App = h.checkApp(r.Context())
-	}
 
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(answer) // The caller may have gone.
+	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)
+	defer cancel()
+	for i, port := range h.app.Ports {
+		err := h.checkPort(ctx, port)
+		answer.Ports = append(answer.Ports, portStatus{Port: port, Answers: err == nil})
+		if i == 0 {
+			answer.App = new(answer.Ports[0])
+		}
+		if i == 0 && err != nil {
+			answer.App.Error = err.Error()
+		}
+	}
+	encoded, _ := json.Marshal(answer) // It holds only text and numbers.
+	return append(encoded, '\n')
 }
 
-func (h health) checkApp(ctx context.Context) *appStatus {
-	ctx, cancel := context.WithTimeout(ctx, appCheckTimeout)
+func (p *proxy) checkPort(ctx context.Context, port int32) error {
+	ctx, cancel := context.WithTimeout(ctx, portCheckTimeout)
 	defer cancel()
-	conn, err := h.app.Dial(ctx)
-	if err != nil {
-		return &appStatus{Port: h.config.AppPort, Error: err.Error()}
-	}
-	defer conn.Close()
-	return &appStatus{Port: h.config.AppPort, Answers: true}
+	return p.addresses.Check(ctx, port)
 }

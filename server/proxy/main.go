@@ -1,5 +1,5 @@
 // Command kagenti-proxy runs beside an agent, and lets only callers with a valid token through to it.
-// With the argument "redirect", it writes the Pod's firewall rules and exits.
+// With an argument, it does one step of the Pod's start or end, and exits.
 package main
 
 import (
@@ -21,9 +21,12 @@ var version = "dev"
 
 const usage = `Usage:
   kagenti-proxy [FLAG]...   check the token of each request for the app
-  kagenti-proxy redirect    send the app's port to the proxy, and close the Pod's other ports
+  kagenti-proxy redirect    send the app's ports to the proxy, and close the Pod's other ports
+  kagenti-proxy install     copy this program to where the app's containers can run it
+  kagenti-proxy hook JSON   call one of the app's HTTP lifecycle hooks
+  kagenti-proxy drain       move callers to other Pods, and wait until the app stops listening
 
-Both are configured by the environment variables that the webhook injects.
+The webhook injects these commands, and the environment variables that configure them.
 
 `
 
@@ -43,7 +46,13 @@ func main() {
 	case flag.NArg() == 0:
 		err = serveUntilSignal(*bindAddress)
 	case flag.NArg() == 1 && flag.Arg(0) == config.RedirectCommand:
-		err = redirect.Run(os.Getenv, os.Stdout)
+		err = redirectAndInstall()
+	case flag.NArg() == 1 && flag.Arg(0) == config.InstallCommand:
+		err = install(os.Getenv(config.HookProgramVariable))
+	case flag.NArg() == 2 && flag.Arg(0) == config.HookCommand:
+		err = runHook(flag.Arg(1))
+	case flag.NArg() == 1 && flag.Arg(0) == config.DrainCommand:
+		err = requestDrain(os.Getenv)
 	default:
 		err = errors.New("unknown arguments; see kagenti-proxy --help")
 	}
@@ -51,6 +60,16 @@ func main() {
 		fmt.Fprintln(os.Stderr, "kagenti-proxy:", err)
 		os.Exit(1)
 	}
+}
+
+func redirectAndInstall() error {
+	if err := redirect.Run(os.Getenv, os.Stdout); err != nil {
+		return err
+	}
+	if path := os.Getenv(config.HookProgramVariable); path != "" {
+		return install(path)
+	}
+	return nil
 }
 
 func serveUntilSignal(bindAddress string) error {

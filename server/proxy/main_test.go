@@ -64,6 +64,7 @@ func portOf(listener net.Listener) int32 {
 type pod struct {
 	t          *testing.T
 	config     config.Config
+	spec       config.App
 	app        *httptest.Server
 	issuer     *issuertest.Issuer
 	issuerIsUp atomic.Bool
@@ -93,14 +94,14 @@ func newPod(t *testing.T, app http.HandlerFunc) *pod {
 		Issuer:      config.Issuer{URL: issuerServer.URL},
 		Audiences:   []string{audience},
 		InboundPort: inboundPort,
-		AppPort:     portOf(p.app.Listener),
 		HealthPort:  healthPort,
 	}
+	p.spec.Ports = []int32{portOf(p.app.Listener)}
 	return p
 }
 
-func (p *pod) variable() string {
-	return config.Variable + "=" + p.config.Encode()
+func (p *pod) env() []string {
+	return []string{config.Variable + "=" + p.config.Encode(), config.AppVariable + "=" + p.spec.Encode()}
 }
 
 // start waits until the health path answers 200.
@@ -108,7 +109,7 @@ func (p *pod) start(healthPath string) {
 	log, err := os.Create(p.logPath)
 	require.NoError(p.t, err)
 	defer log.Close()
-	p.process = command(p.t, p.variable())
+	p.process = command(p.t, p.env()...)
 	p.process.Stdout = log
 	p.process.Stderr = log
 	require.NoError(p.t, p.process.Start())
@@ -169,7 +170,7 @@ func TestBadConfigurationExitsWithItsCause(t *testing.T) {
 	changed := func(change func(*config.Config)) []string {
 		p := newPod(t, answerOK)
 		change(&p.config)
-		return []string{p.variable()}
+		return p.env()
 	}
 	_, takenPort := listen(t)
 	missing := filepath.Join(t.TempDir(), "missing")
@@ -214,7 +215,7 @@ func TestReadinessAndStatusFollowTheIssuerAndTheApp(t *testing.T) {
 	ready.KeysAgeSeconds = 0
 	assert.Equal(t, status{
 		Version: "dev", Ready: true, Issuer: p.issuer.URL, Audiences: []string{audience}, Keys: 1,
-		App: &appStatus{Port: p.config.AppPort, Answers: true},
+		App: &portStatus{Port: p.spec.Ports[0], Answers: true}, Ports: []portStatus{{Port: p.spec.Ports[0], Answers: true}},
 	}, ready)
 	assert.Equal(t, 200, p.call("/mcp", audience))
 
@@ -233,7 +234,7 @@ func TestRequestsAreLoggedAndCounted(t *testing.T) {
 	p.call("/mcp", "another")
 	p.await(func() bool { return strings.Contains(p.log(), `"reason":"wrong-audience"`) })
 
-	assert.Regexp(t, `"msg":"request","method":"GET","path":"/mcp%0A","status":200,"reason":"valid-token",`+
+	assert.Regexp(t, `"msg":"request","method":"GET","path":"/mcp%0A","port":\d+,"status":200,"reason":"valid-token",`+
 		`"subject":"alice","client":"planner","remote":"[\d.:]+","durationMicros":\d+}\n`, p.log())
 	assert.NotContains(t, p.log(), token[:20])
 	for line := range strings.Lines(p.log()) {
@@ -281,5 +282,5 @@ func TestSIGTERMLetsRequestsFinish(t *testing.T) {
 	assert.Equal(t, "still there\n", echo)
 	require.NoError(t, conn.Close())
 	require.NoError(t, p.process.Wait())
-	assert.Contains(t, p.log(), `"path":"/socket","status":101`)
+	assert.Regexp(t, `"path":"/socket","port":\d+,"status":101`, p.log())
 }

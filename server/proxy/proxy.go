@@ -2,11 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -14,29 +14,47 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
 	"github.com/kagenti/kagenti-webhook/server/proxy/inbound"
 	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
+	"github.com/kagenti/kagenti-webhook/server/proxy/podnet"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
 // proxy is the parts of the program, joined.
 type proxy struct {
 	config      *config.Config
+	app         *config.App
+	addresses   podnet.Addresses
 	memoryLimit memoryLimit
 	keyring     *keys.Keyring
 	verifier    *token.Verifier
-	app         *inbound.App
 	pool        *connections.Pool
+}
+
+const versionAdvice = "the webhook writes it, so use a proxy image of the webhook's version"
+
+func readVariable[Value any](getenv func(string) string, name string, decode func(string) (*Value, error)) (*Value, error) {
+	encoded := getenv(name)
+	if encoded == "" {
+		return nil, fmt.Errorf("%s is not set; %s", name, versionAdvice)
+	}
+	value, err := decode(encoded)
+	if err != nil {
+		return nil, fmt.Errorf("%s is invalid: %w; %s", name, err, versionAdvice)
+	}
+	return value, nil
 }
 
 // newProxy fails on any configuration with which the proxy could not work. It uses no network.
 func newProxy(getenv func(string) string) (*proxy, error) {
-	encoded := getenv(config.Variable)
-	if encoded == "" {
-		return nil, fmt.Errorf("%s is not set; the webhook sets it when it injects the proxy", config.Variable)
-	}
-	c, err := config.Decode(encoded)
+	c, err := readVariable(getenv, config.Variable, config.Decode)
 	if err != nil {
-		return nil, fmt.Errorf("%s is invalid: %w; the webhook writes it, so use a proxy image of the webhook's version",
-			config.Variable, err)
+		return nil, err
+	}
+	app, err := readVariable(getenv, config.AppVariable, config.DecodeApp)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.CheckApp(app); err != nil {
+		return nil, fmt.Errorf("%s does not fit %s: %w; %s", config.AppVariable, config.Variable, err, versionAdvice)
 	}
 	if err := refuseRoutes(c.RoutesFile); err != nil {
 		return nil, err
@@ -46,7 +64,7 @@ func newProxy(getenv func(string) string) (*proxy, error) {
 		return nil, err
 	}
 
-	p := &proxy{config: c}
+	p := &proxy{config: c, app: app}
 	if p.memoryLimit, err = parseMemoryLimit(getenv(config.MemoryLimitVariable)); err != nil {
 		return nil, err
 	}
@@ -58,8 +76,7 @@ func newProxy(getenv func(string) string) (*proxy, error) {
 		namespace = c.Issuer.Cluster.Namespace
 	}
 	p.verifier = token.NewVerifier(p.keyring, audiences, namespace)
-	podIPs := strings.FieldsFunc(getenv(config.PodIPsVariable), func(r rune) bool { return r == ',' })
-	p.app = inbound.NewApp(c.AppPort, podIPs)
+	p.addresses = strings.FieldsFunc(getenv(config.PodIPsVariable), func(r rune) bool { return r == ',' })
 	p.pool = connections.NewPool(p.memoryLimit.budget())
 	return p, nil
 }
@@ -75,7 +92,13 @@ func (p *proxy) serve(stopping context.Context, bindAddress string) error {
 	}
 
 	var requests sync.WaitGroup
-	handler := &inbound.Handler{Verifier: p.verifier, OpenPaths: p.config.OpenPaths, BypassPaths: p.config.BypassPaths, App: p.app}
+	handler := &inbound.Handler{
+		Verifier:    p.verifier,
+		OpenPaths:   p.config.OpenPaths,
+		BypassPaths: p.config.BypassPaths,
+		Scrapes:     p.app.Scrapes,
+		App:         inbound.NewApp(p.app.Ports, p.addresses),
+	}
 	inboundServer := inbound.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		requests.Add(1)
 		defer requests.Done()
@@ -86,25 +109,34 @@ func (p *proxy) serve(stopping context.Context, bindAddress string) error {
 	defer healthServer.Close()
 
 	failed := make(chan error, 2)
-	listen := func(server *http.Server, pool *connections.Pool, port int32) error {
-		listener, err := net.Listen("tcp", net.JoinHostPort(bindAddress, strconv.Itoa(int(port))))
-		if err != nil {
-			return fmt.Errorf("%w; move whatever else in the Pod uses that port, or choose another under defaults.proxy", err)
+	serve := func(server *http.Server, pool *connections.Pool, listener net.Listener) {
+		// A drain closes the inbound server, and the process goes on.
+		if err := pool.Serve(server, listener); !errors.Is(err, http.ErrServerClosed) {
+			failed <- err
 		}
-		go func() { failed <- pool.Serve(server, listener) }()
-		return nil
 	}
-	// The health port opens last, so that a passed probe means that both are open.
-	if p.config.InboundPort != 0 {
-		if err := listen(inboundServer, p.pool, p.config.InboundPort); err != nil {
+	inboundListener := &inbound.Listener{App: handler.App}
+	if len(p.app.Ports) > 0 {
+		var err error
+		if inboundListener.Listener, err = listenTCP(bindAddress, p.config.InboundPort); err != nil {
 			return err
 		}
+		go serve(inboundServer, p.pool, inboundListener)
 	}
-	if err := listen(healthServer, connections.NewPool(healthBudget), p.config.HealthPort); err != nil {
+	// The health port opens after the inbound port, so that a passed probe means that both are open.
+	healthListener, err := listenTCP(bindAddress, p.config.HealthPort)
+	if err != nil {
 		return err
 	}
+	drainListener, err := net.Listen("unix", drainSocket(p.config))
+	if err != nil {
+		return fmt.Errorf("cannot listen for the preStop hook: %w", err)
+	}
+	defer drainListener.Close()
+	go serveDrain(drainListener, func() { p.drain(inboundServer, inboundListener) })
+	go serve(healthServer, connections.NewPool(healthBudget), healthListener)
 	slog.Info("started", "version", version, "issuer", p.keyring.Issuer, "audiences", p.verifier.Audiences(),
-		"inboundPort", p.config.InboundPort, "appPort", p.config.AppPort)
+		"inboundPort", p.config.InboundPort, "appPorts", p.app.Ports)
 
 	select {
 	case err := <-failed:
@@ -112,8 +144,16 @@ func (p *proxy) serve(stopping context.Context, bindAddress string) error {
 	case <-stopping.Done():
 	}
 	slog.Info("stopping once the requests in progress are answered")
-	err := inboundServer.Shutdown(running)
+	err = inboundServer.Shutdown(running)
 	// Shutdown does not wait for WebSockets.
 	requests.Wait()
 	return err
+}
+
+func listenTCP(bindAddress string, port int32) (net.Listener, error) {
+	listener, err := net.Listen("tcp", podnet.Join(bindAddress, port))
+	if err != nil {
+		return nil, fmt.Errorf("%w; move whatever else in the Pod uses that port, or choose another under defaults.proxy", err)
+	}
+	return listener, nil
 }

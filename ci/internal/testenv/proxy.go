@@ -39,7 +39,11 @@ func (p *ControlPlane) StartProxy(ctx context.Context, pod *corev1.Pod, appAddre
 		return nil, err
 	}
 	proxy := &Proxy{container: c, Address: FreeAddress(), HealthAddress: FreeAddress()}
-	c.env[config.Variable], err = proxy.localConfig(appAddress)
+	c.env[config.Variable], err = proxy.localConfig()
+	if err != nil {
+		return nil, err
+	}
+	c.env[config.AppVariable], err = proxy.localApp(portOf(appAddress))
 	if err != nil {
 		return nil, err
 	}
@@ -55,14 +59,13 @@ func (p *ControlPlane) StartProxy(ctx context.Context, pod *corev1.Pod, appAddre
 
 // localConfig adapts the injected configuration to this machine.
 // A Pod has its own files and ports, which here move to rootDir and to free loopback ports.
-func (p *Proxy) localConfig(appAddress string) (string, error) {
+func (p *Proxy) localConfig() (string, error) {
 	c, err := config.Decode(p.env[config.Variable])
 	if err != nil {
 		return "", fmt.Errorf("%s of Pod %s: %w", config.Variable, p.pod.Name, err)
 	}
 	c.InboundPort = portOf(p.Address)
 	c.HealthPort = portOf(p.HealthAddress)
-	c.AppPort = portOf(appAddress)
 
 	files := []*string{&c.ClientIDFile, &c.RoutesFile}
 	if cluster := c.Issuer.Cluster; cluster != nil {
@@ -74,6 +77,22 @@ func (p *Proxy) localConfig(appAddress string) (string, error) {
 		}
 	}
 	return c.Encode(), nil
+}
+
+// localApp moves the app's first port, with its probes. It drops the other ports, which on this machine are not the app's.
+func (p *Proxy) localApp(port int32) (string, error) {
+	app, err := config.DecodeApp(p.env[config.AppVariable])
+	if err != nil {
+		return "", fmt.Errorf("%s of Pod %s: %w", config.AppVariable, p.pod.Name, err)
+	}
+	local := config.App{Ports: []int32{port}, Probes: map[string]config.Call{}}
+	for path, probe := range app.Probes {
+		if slices.Index(app.Ports, probe.Port) == 0 {
+			probe.Port = port
+			local.Probes[path] = probe
+		}
+	}
+	return local.Encode(), nil
 }
 
 func portOf(address string) int32 {

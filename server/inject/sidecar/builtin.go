@@ -53,7 +53,7 @@ func (f form) builtinConfig(s *settings.Settings) *proxyconfig.Config {
 		BypassPaths: s.BypassPaths.Value,
 		HealthPort:  f.healthPort,
 	}
-	c.InboundPort, c.AppPort = f.listenPorts()
+	c.InboundPort, _ = f.listenPorts()
 	if f.hasCredentials {
 		c.ClientIDFile = clientIDFile
 		c.RoutesFile = path.Join(routesMount.MountPath, "routes.yaml")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 )
@@ -87,9 +86,8 @@ type Config struct {
 	// BypassPaths need no token for any method.
 	BypassPaths Paths `json:"bypassPaths,omitempty"`
 
-	// InboundPort takes the requests for AppPort. Both are 0 for an app that has no port.
+	// InboundPort takes the requests for App.Ports. The proxy does not listen on it if there are none.
 	InboundPort int32 `json:"inboundPort,omitempty"`
-	AppPort     int32 `json:"appPort,omitempty"`
 	HealthPort  int32 `json:"healthPort"`
 }
 
@@ -145,14 +143,22 @@ func (c *Config) validate() error {
 }
 
 func (c *Config) validatePorts() error {
-	ports := []int32{c.HealthPort}
-	if c.InboundPort != 0 || c.AppPort != 0 {
-		ports = append(ports, c.InboundPort, c.AppPort)
+	isInboundValid := c.InboundPort == 0 || !isNoPort(c.InboundPort)
+	if isNoPort(c.HealthPort) || !isInboundValid || c.HealthPort == c.InboundPort {
+		return fmt.Errorf("healthPort and inboundPort are %d and %d, and must be different ports from 1 to 65535",
+			c.HealthPort, c.InboundPort)
 	}
-	for i, port := range ports {
-		if port < 1 || port > math.MaxUint16 || slices.Contains(ports[:i], port) {
-			return fmt.Errorf("healthPort, inboundPort and appPort are %d, %d and %d, and must be different ports from 1 to 65535",
-				c.HealthPort, c.InboundPort, c.AppPort)
+	return nil
+}
+
+// CheckApp returns an error if the proxy could not stand in front of that app.
+func (c *Config) CheckApp(app *App) error {
+	if len(app.Ports) > 0 && c.InboundPort == 0 {
+		return errors.New("the app has ports, and inboundPort is not set")
+	}
+	for _, port := range []int32{c.InboundPort, c.HealthPort} {
+		if slices.Contains(app.Ports, port) {
+			return fmt.Errorf("port %d is both the app's and the proxy's", port)
 		}
 	}
 	return nil

@@ -12,7 +12,6 @@ func validConfig() *Config {
 		Issuer:      Issuer{URL: "https://issuer.example"},
 		Audiences:   []string{"team1/weather"},
 		InboundPort: 15124,
-		AppPort:     8080,
 		HealthPort:  15126,
 	}
 }
@@ -46,8 +45,8 @@ func TestDecodeRefuses(t *testing.T) {
 		changed(func(c *Config) { c.Audiences = nil }):                      "at least one audience",
 		changed(func(c *Config) { c.Audiences = []string{"a", ""} }):        "no empty one",
 		changed(func(c *Config) { c.BypassPaths = Paths{"*"} }):             "does not start with /",
-		changed(func(c *Config) { c.AppPort = c.InboundPort }):              "must be different ports",
-		changed(func(c *Config) { c.AppPort = 0 }):                          "must be different ports",
+		changed(func(c *Config) { c.HealthPort = c.InboundPort }):           "must be different ports",
+		changed(func(c *Config) { c.InboundPort = -1 }):                     "must be different ports",
 		changed(func(c *Config) { c.HealthPort = 65536 }):                   "from 1 to 65535",
 	} {
 		_, err := Decode(encoded)

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/VictoriaMetrics/metrics"
 )
@@ -57,6 +58,22 @@ func (p *Pool) Count() int {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	return p.count
+}
+
+// CloseIdle closes each connection that has had no request and has sent nothing for that long.
+func (p *Pool) CloseIdle(quiet time.Duration) {
+	var idle []*Conn
+	p.mutex.Lock()
+	for place := p.evictable.Front(); place != nil; place = place.Next() {
+		if conn := place.Value.(*Conn); conn.requests == 0 && time.Since(conn.lastUsed) >= quiet {
+			idle = append(idle, conn)
+		}
+	}
+	p.mutex.Unlock()
+
+	for _, conn := range idle {
+		_ = conn.Close() // The caller may have closed it first.
+	}
 }
 
 func (p *Pool) isOverBudget() bool {
@@ -119,6 +136,8 @@ type Conn struct {
 	isClosed   bool
 	// charged is what the pool has counted for it.
 	charged int
+	// lastUsed is when its accounts last changed.
+	lastUsed time.Time
 
 	backlog backlog
 	// requests is the cost of those in progress, of which pins have a valid token.
@@ -145,6 +164,7 @@ func (c *Conn) cost() int {
 func (c *Conn) update(change func()) {
 	var evicted []*Conn
 	c.pool.mutex.Lock()
+	c.lastUsed = time.Now()
 	c.recharge(change)
 	for c.pool.isOverBudget() && c.pool.evictable.Len() > 0 {
 		victim := c.pool.nextVictim(c)
@@ -222,7 +242,7 @@ func (c *Conn) Close() error {
 
 // CloseWrite lets net/http end an answer without a reset, and lets a WebSocket close one direction.
 func (c *Conn) CloseWrite() error {
-	if conn, isTCP := c.Conn.(*net.TCPConn); isTCP {
+	if conn, canHalfClose := c.Conn.(interface{ CloseWrite() error }); canHalfClose {
 		return conn.CloseWrite()
 	}
 	return errors.ErrUnsupported
@@ -251,9 +271,19 @@ func Begin(request *http.Request) *Share {
 
 // Pin keeps the request's connection from being evicted until End. It reports false if there is no room.
 func (s *Share) Pin() bool {
+	return s.pinWithin(pinnedPercent)
+}
+
+// PinStranger is Pin for a pool that sees no tokens. It leaves room for new connections, since anyone can get a pin.
+// A request that gets none goes on, and can be evicted.
+func (s *Share) PinStranger() {
+	s.pinWithin(evictablePercent)
+}
+
+func (s *Share) pinWithin(percent int) bool {
 	conn, pool := s.conn, s.conn.pool
 	conn.update(func() {
-		if pool.pinned+s.cost+connectionCost <= pool.budget/100*pinnedPercent {
+		if pool.pinned+s.cost+connectionCost <= pool.budget/100*percent {
 			s.isPinned = true
 			conn.pins++
 			conn.leaveEvictable()

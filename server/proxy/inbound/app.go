@@ -2,22 +2,18 @@ package inbound
 
 import (
 	"context"
-	"errors"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
-	"slices"
-	"strconv"
-	"syscall"
 	"time"
 
+	"github.com/kagenti/kagenti-webhook/server/proxy/podnet"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
 const (
-	loopback    = "127.0.0.1"
 	dialTimeout = 5 * time.Second
 	// appIdleTimeout is below the keep-alive of common servers, which is 2 to 5 s. A request that
 	// meets the app's closing of a connection fails, and a POST cannot be sent again.
@@ -26,22 +22,18 @@ const (
 	maxAppHeadersSize  = 256 << 10
 )
 
-// App is the port behind the proxy.
+// App is the ports behind the proxy. They share the transports, so that a port costs no memory.
 type App struct {
-	port string
-	// hosts are where the app may listen, in the order in which they are tried.
-	hosts []string
-	// host is the Host header. The SDKs of MCP refuse any but a local one on loopback.
-	host string
+	ports     []int32
+	addresses podnet.Addresses
 
 	http1 *http.Transport
 	http2 *http.Transport
 }
 
-// NewApp takes the Pod's addresses, for an app that does not listen on loopback.
-func NewApp(port int32, podIPs []string) *App {
-	a := &App{port: strconv.Itoa(int(port)), hosts: slices.Concat([]string{loopback, "::1"}, podIPs)}
-	a.host = net.JoinHostPort(loopback, a.port)
+// NewApp takes config.App.Ports.
+func NewApp(ports []int32, addresses podnet.Addresses) *App {
+	a := &App{ports: ports, addresses: addresses}
 	a.http1 = a.newTransport()
 	a.http2 = a.newTransport()
 	a.http2.Protocols = new(http.Protocols)
@@ -52,9 +44,10 @@ func NewApp(port int32, podIPs []string) *App {
 // newTransport sets no timeout on an answer, which an agent may think about for minutes.
 func (a *App) newTransport() *http.Transport {
 	return &http.Transport{
-		DialContext:            func(ctx context.Context, _, _ string) (net.Conn, error) { return a.Dial(ctx) },
+		DialContext:            a.dial,
 		DisableCompression:     true,
 		IdleConnTimeout:        appIdleTimeout,
+		MaxIdleConns:           maxIdleConnections,
 		MaxIdleConnsPerHost:    maxIdleConnections,
 		MaxResponseHeaderBytes: maxAppHeadersSize,
 		ReadBufferSize:         smallBufferSize,
@@ -63,19 +56,14 @@ func (a *App) newTransport() *http.Transport {
 	}
 }
 
-// Dial connects to the first of the app's possible addresses that answers. Its error is that of the first.
-func (a *App) Dial(ctx context.Context) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: dialTimeout, KeepAlive: -1}
-	conn, firstErr := dialer.DialContext(ctx, "tcp", a.host)
-	if !errors.Is(firstErr, syscall.ECONNREFUSED) {
-		return conn, firstErr
+func (a *App) dial(ctx context.Context, _, address string) (net.Conn, error) {
+	port, err := podnet.PortOf(address)
+	if err != nil {
+		return nil, err
 	}
-	for _, host := range a.hosts[1:] {
-		if conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, a.port)); err == nil {
-			return conn, nil
-		}
-	}
-	return nil, firstErr
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	return a.addresses.Dial(ctx, port)
 }
 
 // ReverseProxy reports a stream that either side breaks off. The request's own line is enough.
@@ -85,8 +73,8 @@ func (a *App) forward(e *exchange) {
 	r := e.request
 	proxy := httputil.ReverseProxy{
 		Transport:      a.http1,
-		Rewrite:        func(request *httputil.ProxyRequest) { a.rewrite(request, e) },
-		ModifyResponse: func(response *http.Response) error { return a.restoreLocation(response, r) },
+		Rewrite:        func(request *httputil.ProxyRequest) { rewrite(request, e) },
+		ModifyResponse: func(response *http.Response) error { return a.restoreLocation(response, e) },
 		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { e.reportFailure(err) },
 		ErrorLog:       discardedLog,
 		BufferPool:     &buffers,

@@ -31,6 +31,7 @@ var responseSeconds = metrics.NewPrometheusHistogramExt("kagenti_proxy_response_
 type exchange struct {
 	http.ResponseWriter
 	request *http.Request
+	to      *destination
 	started time.Time
 	// body replaces that of an HTTP/1 request, if it has one.
 	body io.ReadCloser
@@ -53,6 +54,7 @@ func (e *exchange) WriteHeader(status int) {
 	if status >= http.StatusOK {
 		e.noteStatus(status)
 		e.closeIfUploading()
+		e.closeIfDraining()
 		// Otherwise net/http would guess a type that the app did not give.
 		if _, hasType := e.Header()["Content-Type"]; !hasType {
 			e.Header()["Content-Type"] = nil
@@ -119,6 +121,7 @@ func (e *exchange) record() {
 	line.AddAttrs(
 		slog.String("method", shorten(e.request.Method)),
 		slog.String("path", shorten(loggedPath(e.request.URL))),
+		slog.Int("port", int(e.to.port)),
 		slog.Int("status", e.status),
 		slog.String("reason", string(e.reason)),
 		slog.String("subject", shorten(e.caller.Subject)),

@@ -20,10 +20,12 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
 	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
 	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
+	"github.com/kagenti/kagenti-webhook/server/proxy/podnet"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
 const (
+	loopback = podnet.Loopback
 	audience = "team1/weather"
 	subject  = "system:serviceaccount:team1:planner"
 	patience = 30 * time.Second
@@ -71,7 +73,7 @@ func serveApp(t *testing.T, listener net.Listener, app http.Handler) {
 
 func serveProxy(t *testing.T, listener net.Listener, handler *Handler, budget int) {
 	server := NewServer(handler)
-	go func() { _ = connections.NewPool(budget).Serve(server, listener) }()
+	go func() { _ = connections.NewPool(budget).Serve(server, &Listener{Listener: listener, App: handler.App}) }()
 	t.Cleanup(func() { server.Close() })
 }
 
@@ -90,7 +92,7 @@ func startProxy(t *testing.T, handler *Handler) proxy {
 func startApp(t *testing.T, app http.HandlerFunc) *App {
 	listener, port := listen(t, loopback)
 	serveApp(t, listener, app)
-	return NewApp(port, nil)
+	return NewApp([]int32{port}, nil)
 }
 
 func proxyFor(t *testing.T, app http.HandlerFunc) proxy {

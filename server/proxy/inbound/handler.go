@@ -3,6 +3,7 @@ package inbound
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,11 +25,12 @@ const (
 	callerGone     token.Reason = "caller-gone"
 )
 
-// Handler stands in front of one port of the app. Serve it with connections.Pool.
+// Handler stands in front of the app. Serve it with connections.Pool, on a Listener.
 type Handler struct {
 	Verifier    *token.Verifier
 	OpenPaths   config.Paths
 	BypassPaths config.Paths
+	Scrapes     []config.Scrape
 	App         *App
 }
 
@@ -36,7 +38,7 @@ type Handler struct {
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	share := connections.Begin(r)
 	defer share.End()
-	e := &exchange{ResponseWriter: w, request: r, started: time.Now()}
+	e := &exchange{ResponseWriter: w, request: r, to: destinationOf(r), started: time.Now()}
 	// A broken stream ends in a panic, which net/http expects.
 	defer e.record()
 
@@ -77,11 +79,19 @@ func (h *Handler) admit(e *exchange) *token.Refusal {
 		e.reason = bypassPath
 	case canBeOpen(r) && isPlainRead(r) && h.OpenPaths.Match(rawPath(r)):
 		e.reason = openPath
+	case canBeOpen(r) && isPlainRead(r) && h.isScrape(e):
+		e.reason = openPath
 	default:
 		e.caller = caller
 		return refusal
 	}
 	return nil
+}
+
+// isScrape is true of what Istio's agent fetches from inside the Pod.
+func (h *Handler) isScrape(e *exchange) bool {
+	asked := config.Scrape{Port: e.to.port, Path: e.request.RequestURI}
+	return e.to.isLoopback && e.request.Method == http.MethodGet && slices.Contains(h.Scrapes, asked)
 }
 
 func (h *Handler) verify(r *http.Request) (token.Caller, *token.Refusal) {

@@ -135,7 +135,7 @@ func TestAppAtThePodsAddress(t *testing.T) {
 	const podIP = "127.0.0.2"
 	listener, port := listen(t, podIP)
 	serveApp(t, listener, new(recorder))
-	p := startProxy(t, newHandler(NewApp(port, []string{podIP})))
+	p := startProxy(t, newHandler(NewApp([]int32{port}, []string{podIP})))
 
 	assert.Equal(t, 200, p.send(requestText("GET /mcp", bearer)).status)
 }

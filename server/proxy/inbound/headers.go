@@ -6,17 +6,18 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
 // rewrite makes the request for the app. ReverseProxy has removed the hop-by-hop headers by now.
-func (a *App) rewrite(request *httputil.ProxyRequest, e *exchange) {
+func rewrite(request *httputil.ProxyRequest, e *exchange) {
 	in, out := request.In, request.Out
-	out.Host = a.host
+	out.Host = e.to.appHost()
 	out.URL.Scheme = "http"
-	out.URL.Host = a.host
+	out.URL.Host = out.Host
 	out.URL.User = nil
 	keepTarget(in, out)
 	if e.body != nil {
@@ -90,6 +91,7 @@ var (
 		"Accept", "Accept-Encoding", "Accept-Language", "Authorization", "Cache-Control", "If-Match", "If-Modified-Since",
 		"If-None-Match", "If-Range", "Origin", "Range", "User-Agent",
 		"A2a-Extensions", "A2a-Version", "Mcp-Protocol-Version", "Traceparent", "Tracestate", "X-Request-Id",
+		"X-Prometheus-Scrape-Timeout-Seconds",
 	}
 )
 
@@ -127,12 +129,13 @@ func isSpellingOf(name, reserved string) bool {
 }
 
 // restoreLocation turns a redirect that the app built from our Host header back to the caller's host.
-func (a *App) restoreLocation(response *http.Response, r *http.Request) error {
+func (a *App) restoreLocation(response *http.Response, e *exchange) error {
+	r := e.request
 	location := response.Header.Get("Location")
 	if location == "" || r.Host == "" {
 		return nil
 	}
-	if target, err := url.Parse(location); err == nil && a.isAt(target) {
+	if target, err := url.Parse(location); err == nil && a.isAt(target, e.to.port) {
 		// The rest stays as the app wrote it.
 		_, rest, _ := strings.Cut(location, target.Host)
 		response.Header.Set("Location", callerScheme(r)+"://"+r.Host+rest)
@@ -140,12 +143,12 @@ func (a *App) restoreLocation(response *http.Response, r *http.Request) error {
 	return nil
 }
 
-// isAt reports whether the URL names the app's own port, at an address that only the proxy calls.
-func (a *App) isAt(target *url.URL) bool {
+// isAt reports whether the URL names that port of the app, at an address that only the proxy calls.
+func (a *App) isAt(target *url.URL, appPort int32) bool {
 	host, port, err := net.SplitHostPort(target.Host)
 	if err != nil {
 		host, port = target.Hostname(), "80"
 	}
 	isWeb := target.Scheme == "http" || target.Scheme == "https" || target.Scheme == ""
-	return isWeb && port == a.port && (host == "localhost" || slices.Contains(a.hosts, host))
+	return isWeb && port == strconv.Itoa(int(appPort)) && (host == "localhost" || slices.Contains(a.addresses.Hosts(), host))
 }

@@ -54,7 +54,7 @@ func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
 func sendInMemory(t *testing.T, app http.Handler, data []byte) net.Conn {
 	appListener, proxyListener := newPipeListener(), newPipeListener()
 	serveApp(t, appListener, app)
-	target := NewApp(8080, nil)
+	target := NewApp([]int32{8080}, nil)
 	target.http1.DialContext = appListener.dial
 	target.http2.DialContext = appListener.dial
 	serveProxy(t, proxyListener, newHandler(target), 64<<20)

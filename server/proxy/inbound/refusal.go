@@ -49,7 +49,7 @@ func (e *exchange) refuse(refusal *token.Refusal) {
 		header.Set("Content-Type", grpcContentType)
 		header.Set("Grpc-Status", answer.grpcStatus)
 		header.Set("Grpc-Message", url.PathEscape(refusal.Message))
-		e.ResponseWriter.WriteHeader(http.StatusOK)
+		e.WriteHeader(http.StatusOK)
 		return
 	}
 	header.Set("Content-Type", "application/json")

@@ -1,0 +1,171 @@
+package relay
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/podnet"
+)
+
+const (
+	// The kubelet has its own version after the slash.
+	probeAgent = "kube-probe/kagenti"
+	hookAgent  = "kube-lifecycle/kagenti"
+
+	// maxBodySize and maxRequests are the kubelet's limits.
+	maxBodySize    = 10 << 10
+	maxRequests    = 10
+	maxHeadersSize = 256 << 10
+)
+
+// Caller calls the app as the kubelet would.
+type Caller struct {
+	Addresses podnet.Addresses
+	// OwnPorts are the proxy's, to which no redirect may lead.
+	OwnPorts []int32
+}
+
+// Hook makes the call of a lifecycle hook. As for the kubelet, any answer is a success.
+func (c Caller) Hook(ctx context.Context, call config.Call) error {
+	if call.Protocol != config.HTTP && call.Protocol != config.HTTPS {
+		return fmt.Errorf("the hook's protocol is %s, and must be http or https", call.Protocol)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	response, err := c.get(ctx, call, hookAgent)
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		call.Protocol = config.HTTP
+		call.Headers = slices.DeleteFunc(slices.Clone(call.Headers), func(header config.Header) bool {
+			return http.CanonicalHeaderKey(header.Name) == "Authorization"
+		})
+		response, err = c.get(ctx, call, hookAgent)
+	}
+	if err != nil {
+		return fmt.Errorf("the app did not answer its lifecycle hook on port %d: %w", call.Port, err)
+	}
+	defer response.Body.Close()
+	// An app may send its headers at once, and end the body when its work is done.
+	_, _ = io.CopyN(io.Discard, response.Body, maxBodySize)
+	return nil
+}
+
+// probe returns nil if the probe passes. The context must end, which closes the call's connections.
+func (c Caller) probe(ctx context.Context, call config.Call) error {
+	switch call.Protocol {
+	case config.TCP:
+		return c.Addresses.Check(ctx, call.Port)
+	case config.GRPC:
+		return c.probeGRPC(ctx, call)
+	}
+	response, err := c.get(ctx, call, probeAgent)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if _, err := io.Copy(io.Discard, io.LimitReader(response.Body, maxBodySize)); err != nil {
+		return fmt.Errorf("cannot read the app's answer: %w", err)
+	}
+	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("the app answered with the status %d", response.StatusCode)
+	}
+	return nil
+}
+
+func (c Caller) get(ctx context.Context, call config.Call, userAgent string) (*http.Response, error) {
+	target, err := url.Parse(call.Path)
+	if err != nil {
+		target = &url.URL{Path: call.Path}
+	}
+	target.Scheme = string(call.Protocol)
+	target.Host = c.host(call)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header = headersOf(call, userAgent)
+	request.Host = request.Header.Get("Host")
+
+	client := http.Client{Transport: c.newTransport(ctx), CheckRedirect: checkRedirect}
+	response, err := client.Do(request)
+	if withURL, hasURL := errors.AsType[*url.Error](err); hasURL {
+		// The URL's query may hold a secret.
+		return nil, withURL.Err
+	}
+	return response, err
+}
+
+// host is the address that the kubelet would call.
+func (c Caller) host(call config.Call) string {
+	if len(c.Addresses) == 0 {
+		return podnet.Join(podnet.Loopback, call.Port)
+	}
+	return podnet.Join(c.Addresses[0], call.Port)
+}
+
+func headersOf(call config.Call, userAgent string) http.Header {
+	headers := http.Header{}
+	for _, header := range call.Headers {
+		headers.Add(header.Name, header.Value)
+	}
+	// net/http leaves out an empty User-Agent by itself.
+	if headers["User-Agent"] == nil {
+		headers.Set("User-Agent", userAgent)
+	}
+	if headers["Accept"] == nil {
+		headers.Set("Accept", "*/*")
+	}
+	if headers.Get("Accept") == "" {
+		headers.Del("Accept")
+	}
+	return headers
+}
+
+// checkRedirect takes a redirect to another host as the answer.
+func checkRedirect(next *http.Request, earlier []*http.Request) error {
+	if next.URL.Hostname() != earlier[0].URL.Hostname() {
+		return http.ErrUseLastResponse
+	}
+	if len(earlier) >= maxRequests {
+		return fmt.Errorf("the app redirected %d times", maxRequests)
+	}
+	return nil
+}
+
+// newTransport serves one call. It reaches only the Pod itself, whatever the URL's host or HTTP_PROXY says.
+func (c Caller) newTransport(ctx context.Context) *http.Transport {
+	return &http.Transport{
+		// The context that net/http passes outlasts the request.
+		DialContext:            func(_ context.Context, _, address string) (net.Conn, error) { return c.dial(ctx, address) },
+		TLSClientConfig:        &tls.Config{InsecureSkipVerify: true}, // The kubelet verifies no certificate either.
+		ForceAttemptHTTP2:      true,
+		DisableKeepAlives:      true,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: maxHeadersSize,
+	}
+}
+
+func (c Caller) dial(ctx context.Context, address string) (net.Conn, error) {
+	port, err := podnet.PortOf(address)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(c.OwnPorts, port) {
+		return nil, fmt.Errorf("the call leads to port %d, which is the proxy's own", port)
+	}
+	conn, err := c.Addresses.Dial(ctx, port)
+	if err != nil {
+		return nil, err
+	}
+	// net/http would go on waiting for a TLS handshake that hangs.
+	context.AfterFunc(ctx, func() { conn.Close() })
+	return conn, nil
+}

@@ -70,7 +70,9 @@ func (p *proxy) drain(server *http.Server, listener *inbound.Listener) {
 	slog.Info("draining until the app stops listening")
 	listener.Drain()
 	started := time.Now()
-	for open := slices.Clone(p.app.Ports); ; time.Sleep(drainInterval) {
+	isSidecars := func(port int32) bool { return slices.Contains(p.app.SidecarPorts, port) }
+	open := slices.DeleteFunc(slices.Clone(p.app.Ports), isSidecars)
+	for ; ; time.Sleep(drainInterval) {
 		index := slices.IndexFunc(open, p.isListening)
 		if index < 0 {
 			break

@@ -13,6 +13,9 @@ import (
 type App struct {
 	// Ports are where the app listens behind the proxy. The first also gets the calls that no redirect has translated.
 	Ports []int32 `json:"ports,omitempty"`
+	// SidecarPorts are those of Ports that the kubelet stops only after the proxy, so a drain does not wait for them.
+	// They belong to the app's native sidecars, in a Pod whose proxy is an ordinary container.
+	SidecarPorts []int32 `json:"sidecarPorts,omitempty"`
 	// Probes has the kubelet's probes, by the path under ProbePrefix at which the health port relays each.
 	Probes map[string]Call `json:"probes,omitempty"`
 	// Scrapes are what Istio's agent fetches on loopback, to publish it with its own metrics.
@@ -22,7 +25,8 @@ type App struct {
 // Scrape is a page of the app's metrics.
 type Scrape struct {
 	// Port is among App.Ports.
-	Port int32  `json:"port"`
+	Port int32 `json:"port"`
+	// Path must equal the request's target, with any query.
 	Path string `json:"path"`
 }
 
@@ -35,16 +39,19 @@ const (
 	HTTPS Protocol = "https"
 	TCP   Protocol = "tcp"
 	GRPC  Protocol = "grpc"
+	// H2C is HTTP/2 without TLS.
+	H2C     Protocol = "h2c"
+	GRPCTLS Protocol = "grpc-tls"
 )
 
 // Call is a probe or a lifecycle hook, as the kubelet would make it.
 type Call struct {
 	Protocol Protocol `json:"protocol"`
 	Port     int32    `json:"port"`
-	// Path and Headers are for HTTP and HTTPS. The path may have a query, and may lack its first slash.
+	// Path and Headers are for HTTP, HTTPS and H2C. The path may have a query, and may lack its first slash.
 	Path    string   `json:"path,omitempty"`
 	Headers []Header `json:"headers,omitempty"`
-	// Service is for GRPC.
+	// Service is for GRPC and GRPCTLS.
 	Service string `json:"service,omitempty"`
 	// TimeoutSeconds is 0 for a hook, which only the kubelet ends.
 	TimeoutSeconds int32 `json:"timeoutSeconds,omitempty"`
@@ -103,8 +110,8 @@ func DecodeCall(encoded string) (Call, error) {
 }
 
 func (c Call) validate() error {
-	if !slices.Contains([]Protocol{HTTP, HTTPS, TCP, GRPC}, c.Protocol) {
-		return fmt.Errorf("the protocol is %.20q, and must be http, https, tcp or grpc", c.Protocol)
+	if !slices.Contains([]Protocol{HTTP, HTTPS, H2C, TCP, GRPC, GRPCTLS}, c.Protocol) {
+		return fmt.Errorf("the protocol is %.20q, and must be http, https, h2c, tcp, grpc or grpc-tls", c.Protocol)
 	}
 	if isNoPort(c.Port) {
 		return fmt.Errorf("the port is %d, and must be from 1 to 65535", c.Port)

@@ -35,8 +35,8 @@ type Caller struct {
 
 // Hook makes the call of a lifecycle hook. As for the kubelet, any answer is a success.
 func (c Caller) Hook(ctx context.Context, call config.Call) error {
-	if call.Protocol != config.HTTP && call.Protocol != config.HTTPS {
-		return fmt.Errorf("the hook's protocol is %s, and must be http or https", call.Protocol)
+	if !slices.Contains([]config.Protocol{config.HTTP, config.HTTPS, config.H2C}, call.Protocol) {
+		return fmt.Errorf("the hook's protocol is %s, and must be http, https or h2c", call.Protocol)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -63,7 +63,7 @@ func (c Caller) probe(ctx context.Context, call config.Call) error {
 	switch call.Protocol {
 	case config.TCP:
 		return c.Addresses.Check(ctx, call.Port)
-	case config.GRPC:
+	case config.GRPC, config.GRPCTLS:
 		return c.probeGRPC(ctx, call)
 	}
 	response, err := c.get(ctx, call, probeAgent)
@@ -85,7 +85,7 @@ func (c Caller) get(ctx context.Context, call config.Call, userAgent string) (*h
 	if err != nil {
 		target = &url.URL{Path: call.Path}
 	}
-	target.Scheme = string(call.Protocol)
+	target.Scheme = schemeOf(call)
 	target.Host = c.host(call)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
@@ -94,13 +94,20 @@ func (c Caller) get(ctx context.Context, call config.Call, userAgent string) (*h
 	request.Header = headersOf(call, userAgent)
 	request.Host = request.Header.Get("Host")
 
-	client := http.Client{Transport: c.newTransport(ctx), CheckRedirect: checkRedirect}
+	client := http.Client{Transport: c.newTransport(ctx, call), CheckRedirect: checkRedirect}
 	response, err := client.Do(request)
 	if withURL, hasURL := errors.AsType[*url.Error](err); hasURL {
 		// The URL's query may hold a secret.
 		return nil, withURL.Err
 	}
 	return response, err
+}
+
+func schemeOf(call config.Call) string {
+	if call.Protocol == config.HTTPS || call.Protocol == config.GRPCTLS {
+		return "https"
+	}
+	return "http"
 }
 
 // host is the address that the kubelet would call.
@@ -141,12 +148,16 @@ func checkRedirect(next *http.Request, earlier []*http.Request) error {
 }
 
 // newTransport serves one call. It reaches only the Pod itself, whatever the URL's host or HTTP_PROXY says.
-func (c Caller) newTransport(ctx context.Context) *http.Transport {
+func (c Caller) newTransport(ctx context.Context, call config.Call) *http.Transport {
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(call.Protocol == config.HTTP || call.Protocol == config.HTTPS)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(call.Protocol == config.H2C || call.Protocol == config.GRPC)
 	return &http.Transport{
 		// The context that net/http passes outlasts the request.
 		DialContext:            func(_ context.Context, _, address string) (net.Conn, error) { return c.dial(ctx, address) },
 		TLSClientConfig:        &tls.Config{InsecureSkipVerify: true}, // The kubelet verifies no certificate either.
-		ForceAttemptHTTP2:      true,
+		Protocols:              protocols,
 		DisableKeepAlives:      true,
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: maxHeadersSize,

@@ -13,7 +13,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
-// This file speaks the one call of grpc.health.v1 that a probe needs. A gRPC library would double the program's size.
+// This file speaks the one call of grpc.health.v1 that a probe needs. The proxy then links no gRPC library.
 
 const (
 	healthMethod = "/grpc.health.v1.Health/Check"
@@ -26,16 +26,14 @@ const (
 func (c Caller) probeGRPC(ctx context.Context, call config.Call) error {
 	message := binary.AppendUvarint([]byte{serviceTag}, uint64(len(call.Service)))
 	message = append(message, call.Service...)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+c.host(call)+healthMethod, bytes.NewReader(frame(message)))
+	target := schemeOf(call) + "://" + c.host(call) + healthMethod
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target, bytes.NewReader(frame(message)))
 	if err != nil {
 		return err
 	}
 	request.Header = http.Header{"Content-Type": {"application/grpc"}, "Te": {"trailers"}, "User-Agent": {probeAgent}}
 
-	transport := c.newTransport(ctx)
-	transport.Protocols = new(http.Protocols)
-	transport.Protocols.SetUnencryptedHTTP2(true)
-	response, err := transport.RoundTrip(request)
+	response, err := c.newTransport(ctx, call).RoundTrip(request)
 	if err != nil {
 		return err
 	}

@@ -101,7 +101,11 @@ func newPod(t *testing.T, app http.HandlerFunc) *pod {
 }
 
 func (p *pod) env() []string {
-	return []string{config.Variable + "=" + p.config.Encode(), config.AppVariable + "=" + p.spec.Encode()}
+	return []string{
+		config.Variable + "=" + p.config.Encode(),
+		config.AppVariable + "=" + p.spec.Encode(),
+		config.PodIPsVariable + "=" + proxyHost,
+	}
 }
 
 // start waits until the health path answers 200.
@@ -182,6 +186,9 @@ func TestBadConfigurationExitsWithItsCause(t *testing.T) {
 	}{
 		{nil, "KAGENTI_PROXY_CONFIG is not set"},
 		{[]string{config.Variable + `={"allow": []}`}, `unknown field "allow"; the webhook writes it`},
+		{changed(func(*config.Config) {})[:1], "KAGENTI_PROXY_APP is not set"},
+		{append(changed(func(*config.Config) {}), config.AppVariable+`={"ports": [0]}`), "KAGENTI_PROXY_APP is invalid: ports are [0]"},
+		{changed(func(c *config.Config) { c.InboundPort = 0 }), "the app has ports, and inboundPort is not set"},
 		{append(changed(func(*config.Config) {}), config.MemoryLimitVariable+"=1000000"), "the proxy needs 24 MiB"},
 		{changed(func(c *config.Config) { c.InboundPort = takenPort }), "address already in use; move"},
 		{changed(func(c *config.Config) { c.Issuer = cluster }), "cannot read the proxy's ServiceAccount token"},

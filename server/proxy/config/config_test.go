@@ -54,6 +54,29 @@ func TestDecodeRefuses(t *testing.T) {
 	}
 }
 
+func TestAppMayNotHaveTheProxysPorts(t *testing.T) {
+	c := validConfig()
+
+	require.NoError(t, c.CheckApp(&App{}))
+	require.NoError(t, c.CheckApp(&App{Ports: []int32{8080, 9090}}))
+	require.ErrorContains(t, c.CheckApp(&App{Ports: []int32{8080, c.InboundPort}}), "port 15124 is both")
+	require.ErrorContains(t, c.CheckApp(&App{Ports: []int32{8080, c.HealthPort}}), "port 15126 is both")
+}
+
+func TestDecodeAppRefuses(t *testing.T) {
+	for encoded, want := range map[string]string{
+		`{"open": true}`:     `unknown field "open"`,
+		`{"ports": [65536]}`: "from 1 to 65535",
+		`{"probes": {"/readyz": {"protocol": "tcp", "port": 1, "timeoutSeconds": 1}}}`:   "must start with /probes/",
+		`{"probes": {"/probes/a": {"protocol": "tcp", "port": 1}}}`:                      "timeoutSeconds must be at least 1",
+		`{"probes": {"/probes/a": {"protocol": "udp", "port": 1, "timeoutSeconds": 1}}}`: `the protocol is "udp"`,
+		`{"probes": {"/probes/a": {"protocol": "tcp", "timeoutSeconds": 1}}}`:            "the port is 0",
+	} {
+		_, err := DecodeApp(encoded)
+		assert.ErrorContains(t, err, want, encoded)
+	}
+}
+
 func TestResolveTakesTheRealmFromTheNamespace(t *testing.T) {
 	env := map[string]string{
 		IssuerKey: "https://keycloak.example/realms/agents", KeycloakURLKey: "http://keycloak.keycloak.svc:8080/", KeycloakRealmKey: "agents",

@@ -40,8 +40,7 @@ func (l *Listener) Accept() (net.Conn, error) {
 		if l.isDraining.Load() {
 			to.keepUntil = time.Now().Add(minHTTP2Age)
 		}
-		tcp, isTCP := conn.(*net.TCPConn)
-		if !isTCP || to.find(tcp.LocalAddr().(*net.TCPAddr).AddrPort(), podnet.OriginalDestination(tcp)) {
+		if to.find(conn.LocalAddr().(*net.TCPAddr).AddrPort(), podnet.OriginalDestination(conn)) {
 			return routedConn{Conn: conn, to: to}, nil
 		}
 		_ = conn.Close() // Nothing was sent on it.

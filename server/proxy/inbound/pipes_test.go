@@ -6,26 +6,30 @@ import (
 	"net"
 	"net/http"
 	"testing"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // This file joins a caller, the proxy and an app by pipes, so that synctest can tell when all of them are waiting.
 
 // pipeListener accepts what dial makes.
 type pipeListener struct {
-	conns  chan net.Conn
-	closed context.Context
-	close  context.CancelFunc
+	// address is the local one of each connection.
+	address *net.TCPAddr
+	conns   chan net.Conn
+	closed  context.Context
+	close   context.CancelFunc
 }
 
-func newPipeListener() *pipeListener {
+func newPipeListener(ip string) *pipeListener {
 	closed, closeListener := context.WithCancel(context.Background())
-	return &pipeListener{conns: make(chan net.Conn), closed: closed, close: closeListener}
+	return &pipeListener{address: &net.TCPAddr{IP: net.ParseIP(ip)}, conns: make(chan net.Conn), closed: closed, close: closeListener}
 }
 
 func (l *pipeListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.conns:
-		return conn, nil
+		return addressedConn{Conn: conn, address: l.address}, nil
 	case <-l.closed.Done():
 		return nil, net.ErrClosed
 	}
@@ -37,7 +41,16 @@ func (l *pipeListener) Close() error {
 }
 
 func (l *pipeListener) Addr() net.Addr {
-	return &net.TCPAddr{}
+	return l.address
+}
+
+type addressedConn struct {
+	net.Conn
+	address *net.TCPAddr
+}
+
+func (c addressedConn) LocalAddr() net.Addr {
+	return c.address
 }
 
 func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
@@ -50,14 +63,26 @@ func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
 	}
 }
 
+const (
+	// pipeIP stands for the Pod's address, and is never dialled.
+	pipeIP       = "192.0.2.1"
+	scrapeTarget = "/metrics?as=text"
+)
+
 // sendInMemory connects to a new proxy in front of the app, and sends the data in the background.
 func sendInMemory(t *testing.T, app http.Handler, data []byte) net.Conn {
-	appListener, proxyListener := newPipeListener(), newPipeListener()
+	return sendInMemoryTo(t, pipeIP, app, data)
+}
+
+func sendInMemoryTo(t *testing.T, ip string, app http.Handler, data []byte) net.Conn {
+	appListener, proxyListener := newPipeListener(loopback), newPipeListener(ip)
 	serveApp(t, appListener, app)
 	target := NewApp([]int32{8080}, nil)
 	target.http1.DialContext = appListener.dial
 	target.http2.DialContext = appListener.dial
-	serveProxy(t, proxyListener, newHandler(target), 64<<20)
+	handler := newHandler(target)
+	handler.Scrapes = []config.Scrape{{Port: 8080, Path: scrapeTarget}, {Port: 9090, Path: "/mcp"}}
+	serveProxy(t, proxyListener, handler, 64<<20)
 
 	conn, _ := proxyListener.dial(t.Context(), "", "") // The listener is open.
 	t.Cleanup(func() { conn.Close() })

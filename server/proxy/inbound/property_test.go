@@ -19,13 +19,14 @@ import (
 	"golang.org/x/net/http2/hpack"
 )
 
-// The property: no request without a valid token reaches the app, unless it is a plain GET or HEAD of a canonical open path.
+// The property: no request without a valid token reaches the app, unless it is a plain GET or HEAD of a canonical open path,
+// or a plain GET of exactly a scrape's target on loopback.
 
 // reachApp sends any bytes to a proxy, and returns the requests that its app got.
-func reachApp(t *testing.T, data []byte) []*http.Request {
+func reachApp(t *testing.T, ip string, data []byte) []*http.Request {
 	app := &recorder{}
 	synctest.Test(t, func(t *testing.T) {
-		conn := sendInMemory(t, app, bytes.ReplaceAll(data, []byte(tokenMark), []byte(goodToken)))
+		conn := sendInMemoryTo(t, ip, app, bytes.ReplaceAll(data, []byte(tokenMark), []byte(goodToken)))
 		// Only a caller with a token may stall for ever. For any other, synctest reports a deadlock.
 		if bytes.Contains(data, []byte(tokenMark)) {
 			time.AfterFunc(2*idleTimeout, func() { conn.Close() })
@@ -58,8 +59,8 @@ func hasGoodToken(r *http.Request) bool {
 	return len(words) == 2 && strings.EqualFold(words[0], "Bearer") && words[1] == goodToken
 }
 
-func checkProperty(t *testing.T, data []byte) (requests []*http.Request) {
-	requests = reachApp(t, data)
+func checkProperty(t *testing.T, ip string, data []byte) (requests []*http.Request) {
+	requests = reachApp(t, ip, data)
 	for _, r := range requests {
 		if hasGoodToken(r) {
 			require.Equal(t, []string{subject}, r.Header["X-Kagenti-Subject"], "%q", data)
@@ -68,7 +69,9 @@ func checkProperty(t *testing.T, data []byte) (requests []*http.Request) {
 		require.Contains(t, []string{http.MethodGet, http.MethodHead}, r.Method, "%q", data)
 		require.Zero(t, r.ContentLength, "%q", data)
 		require.NotContains(t, r.Header, "Upgrade", "%q", data)
-		require.Regexp(t, openTarget, r.RequestURI, "%q", data)
+		if isScrape := ip == loopback && r.Method == http.MethodGet && r.RequestURI == scrapeTarget; !isScrape {
+			require.Regexp(t, openTarget, r.RequestURI, "%q", data)
+		}
 		require.NotRegexp(t, `[/?#\\]`, r.Header.Get("X-Forwarded-Host"), "%q", data)
 		sentPath, _, _ := strings.Cut(r.RequestURI, "?")
 		for name, reading := range readings {
@@ -92,7 +95,8 @@ func randomRequest(random *rand.Rand) testRequest {
 	r := testRequest{
 		method: pick("GET", "GET", "GET", "GET", "HEAD", "POST", "get", "OPTIONS", "CONNECT"),
 		host:   pick("agent", "agent", "agent", "agent:8080", "agent/mcp?", "agent#"),
-		target: pick("/healthz", "/.well-known/", "/.well-known/", "/mcp", "/mcp/..", "http://agent/healthz", "//healthz"),
+		target: pick("/healthz", "/.well-known/", "/.well-known/", "/mcp", "/mcp/..", "http://agent/healthz", "//healthz",
+			scrapeTarget, scrapeTarget, "/metrics"),
 	}
 	for range random.IntN(4) {
 		r.target += pick("/", "/", "card", ".json", "mcp", "/healthz", "..", "/../", "/./", ".", "%2e", "%2F", "%252f", "%00",
@@ -148,14 +152,20 @@ func TestNothingGetsPastTheCheck(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(24, 1))
 			arrivedByToken := map[bool]int{}
-			for range 1500 {
-				for _, r := range checkProperty(t, encode([]testRequest{randomRequest(random), randomRequest(random)})) {
+			scrapes := 0
+			for round := range 1500 {
+				ip := []string{pipeIP, loopback}[round%2]
+				for _, r := range checkProperty(t, ip, encode([]testRequest{randomRequest(random), randomRequest(random)})) {
 					arrivedByToken[hasGoodToken(r)]++
+					if !hasGoodToken(r) && r.RequestURI == scrapeTarget {
+						scrapes++
+					}
 				}
 			}
 			// A proxy that lets nothing in would have the property too.
 			assert.Greater(t, arrivedByToken[true], 20)
 			assert.Greater(t, arrivedByToken[false], 20)
+			assert.Positive(t, scrapes)
 		})
 	}
 }
@@ -170,5 +180,8 @@ func FuzzConnection(f *testing.F) {
 		f.Add(http1Request(requests))
 		f.Add(http2Request(requests))
 	}
-	f.Fuzz(func(t *testing.T, data []byte) { checkProperty(t, data) })
+	f.Fuzz(func(t *testing.T, data []byte) {
+		checkProperty(t, pipeIP, data)
+		checkProperty(t, loopback, data)
+	})
 }

@@ -9,14 +9,18 @@ import (
 )
 
 // OriginalDestination returns the address that the caller dialled, before any firewall rule translated it.
-func OriginalDestination(conn *net.TCPConn) netip.AddrPort {
+func OriginalDestination(conn net.Conn) netip.AddrPort {
 	destination := conn.LocalAddr().(*net.TCPAddr).AddrPort()
 	// The option's level follows the connection's family, also on a dual-stack socket.
 	read := readIPv6Destination
 	if destination.Addr().Unmap().Is4() {
 		read = readIPv4Destination
 	}
-	raw, err := conn.SyscallConn()
+	tcp, isTCP := conn.(*net.TCPConn)
+	if !isTCP {
+		return destination
+	}
+	raw, err := tcp.SyscallConn()
 	if err != nil {
 		return destination
 	}

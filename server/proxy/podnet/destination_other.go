@@ -8,6 +8,6 @@ import (
 )
 
 // OriginalDestination returns the connection's own address, since the redirect exists only on Linux.
-func OriginalDestination(conn *net.TCPConn) netip.AddrPort {
+func OriginalDestination(conn net.Conn) netip.AddrPort {
 	return conn.LocalAddr().(*net.TCPAddr).AddrPort()
 }

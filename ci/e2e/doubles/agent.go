@@ -12,6 +12,9 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"google.golang.org/grpc/health"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 )
 
 const (
@@ -26,6 +29,8 @@ type agent struct {
 	ignoreEnv  bool
 	ignoreHost bool
 	podAddress bool
+	// linger is how long the open connections are still served after SIGTERM.
+	linger time.Duration
 	// otherPorts are opened on all addresses, for TCP and for UDP.
 	otherPorts []string
 	// callURLs are the only URLs that the agent calls, by the names that follow /call/ in a request.
@@ -49,6 +54,7 @@ func parseAgent(args []string) agent {
 	flags.BoolVar(&a.ignoreEnv, "ignore-env", false, "ignore PORT and HOST")
 	flags.BoolVar(&a.ignoreHost, "ignore-host", false, "obey PORT, and listen on all addresses whatever HOST says")
 	flags.BoolVar(&a.podAddress, "pod-address", false, "listen only at the address of the host's name")
+	flags.DurationVar(&a.linger, "linger", 0, "after SIGTERM, serve one more request on each open connection for this long")
 	flags.Func("other-port", "another port to open; may be repeated", func(port string) error {
 		a.otherPorts = append(a.otherPorts, port)
 		return nil
@@ -76,12 +82,29 @@ func (a agent) serve(stopping context.Context) error {
 		}
 		go echoDatagrams(connection)
 	}
-	server, err := serveHTTP(a.address(), handler)
+	listener, err := net.Listen("tcp", a.address())
 	if err != nil {
 		return err
 	}
+	server := serveOn(listener, closeAfterAnswer(stopping, handler))
 	<-stopping.Done()
+
+	// Shutdown alone would close idle connections at once, and lose a request that is on its way.
+	if a.linger > 0 {
+		listener.Close()
+		time.Sleep(a.linger)
+	}
 	return server.Shutdown(context.Background())
+}
+
+// closeAfterAnswer tells the callers of an app that is stopping to make a new connection.
+func closeAfterAnswer(stopping context.Context, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if stopping.Err() != nil {
+			w.Header().Set("Connection", "close")
+		}
+		next.ServeHTTP(w, request)
+	})
 }
 
 func (a agent) address() string {
@@ -105,6 +128,7 @@ func (a agent) handler(stopping context.Context) http.Handler {
 	mux.HandleFunc("/events", sendEvents)
 	mux.HandleFunc("/websocket", echoWebSocket)
 	mux.Handle(echoMethod, newGRPCEcho())
+	mux.Handle(healthv1.Health_Check_FullMethodName, newGRPCHealth(health.NewServer()))
 	mux.HandleFunc("/after-sigterm", func(w http.ResponseWriter, request *http.Request) {
 		_ = http.NewResponseController(w).Flush() // The caller notices a broken connection.
 		<-stopping.Done()
@@ -157,19 +181,25 @@ func echoDatagrams(connection net.PacketConn) {
 	}
 }
 
-// serveHTTP returns once the port is open. The server speaks HTTP/1 and cleartext HTTP/2.
+// serveHTTP returns once the port is open.
 func serveHTTP(address string, handler http.Handler) (*http.Server, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, err
 	}
+	return serveOn(listener, handler), nil
+}
+
+// serveOn speaks HTTP/1 and cleartext HTTP/2, until the server or the listener is closed.
+func serveOn(listener net.Listener, handler http.Handler) *http.Server {
 	server := &http.Server{Handler: handler, Protocols: new(http.Protocols)}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		err := server.Serve(listener)
+		if !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
 			exitOnError(err)
 		}
 	}()
-	return server, nil
+	return server
 }

@@ -17,10 +17,13 @@ const (
 	loadPause   = 20 * time.Millisecond
 )
 
-// load calls one URL again and again, each time with a new token from the issuer.
+// load calls one URL again and again.
 type load struct {
-	url     string
-	mintURL string
+	url    string
+	caller caller
+	// mintURL gives each request a new token, in place of the caller's.
+	mintURL   string
+	keepAlive bool
 
 	// mutex guards the report.
 	mutex  sync.Mutex
@@ -41,10 +44,13 @@ func runLoad(args []string, in io.Reader, out io.Writer) error {
 	var l load
 	flags := flag.NewFlagSet("load", flag.ExitOnError)
 	flags.StringVar(&l.mintURL, "mint", "", "the URL that gives a token")
+	flags.StringVar(&l.caller.token, "token", "", "the bearer token, without -mint")
+	flags.IntVar(&l.caller.size, "size", 0, "the bytes to POST; a POST that fails is not sent again")
+	flags.BoolVar(&l.keepAlive, "keep-alive", false, "keep each connection until the server closes it")
 	_ = flags.Parse(args) // It exits on an error.
 	l.url = flags.Arg(0)
 
-	if _, err := l.send(); err != nil {
+	if _, err := l.send(l.caller); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -61,11 +67,15 @@ func runLoad(args []string, in io.Reader, out io.Writer) error {
 }
 
 func (l *load) repeat(ctx context.Context) {
+	c := l.caller
+	if l.keepAlive {
+		c.transport = c.newTransport()
+	}
 	var failingKey string
 	var failingSince time.Time
 	for ; ctx.Err() == nil; time.Sleep(loadPause) {
 		started := time.Now()
-		key, err := l.send()
+		key, err := l.send(c)
 		switch {
 		case err == nil:
 			failingSince = time.Time{}
@@ -89,22 +99,25 @@ func (l *load) record(err error, failingFor time.Duration) {
 }
 
 // send makes one request. It returns the header of the token, which is the same for all tokens of a key.
-func (l *load) send() (string, error) {
-	minted, err := getOK(l.mintURL, "")
-	if err != nil {
-		return "", err
+func (l *load) send(c caller) (string, error) {
+	if l.mintURL != "" {
+		minted, err := caller{}.sendExpectingOK(l.mintURL)
+		if err != nil {
+			return "", err
+		}
+		var answer tokenAnswer
+		if err := json.Unmarshal([]byte(minted), &answer); err != nil {
+			return "", err
+		}
+		c.token = answer.AccessToken
 	}
-	var answer tokenAnswer
-	if err := json.Unmarshal([]byte(minted), &answer); err != nil {
-		return "", err
-	}
-	header, _, _ := strings.Cut(answer.AccessToken, ".")
-	_, err = getOK(l.url, answer.AccessToken)
+	header, _, _ := strings.Cut(c.token, ".")
+	_, err := c.sendExpectingOK(l.url)
 	return header, err
 }
 
-func getOK(url, token string) (string, error) {
-	result, err := caller{token: token}.sendHTTP(url)
+func (c caller) sendExpectingOK(url string) (string, error) {
+	result, err := c.sendHTTP(url)
 	if err == nil && result.Status != http.StatusOK {
 		err = fmt.Errorf("%s: %+v", url, result)
 	}

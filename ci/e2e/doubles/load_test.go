@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -40,4 +41,27 @@ func TestLoadReportsFailures(t *testing.T) {
 	assert.Equal(t, report.Sent, report.Failed)
 	assert.Positive(t, report.LongestFailure)
 	assert.Contains(t, report.LastError, "401")
+}
+
+func TestLoadKeepsItsConnections(t *testing.T) {
+	const requests = 5 * loadCallers
+	input, inputWriter := io.Pipe()
+	var mutex sync.Mutex
+	var received int
+	connections := map[string]bool{}
+	agent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+		assert.Equal(t, http.MethodPost, request.Method)
+		assert.Equal(t, "own", bearerToken(request))
+		mutex.Lock()
+		defer mutex.Unlock()
+		connections[request.RemoteAddr] = true
+		received++
+		if received == requests {
+			inputWriter.Close()
+		}
+	}))
+	defer agent.Close()
+
+	require.NoError(t, runLoad([]string{"-token=own", "-size=1", "-keep-alive", agent.URL}, input, io.Discard))
+	assert.LessOrEqual(t, len(connections), 1+loadCallers, "one for the first request, and one for each caller")
 }

@@ -1,6 +1,6 @@
 // Command doubles stands in for an agent, its callers and its issuer, and for the node's pause container.
 //
-//	double agent|issuer|pause [FLAG]...
+//	double agent|probed|issuer|mesh|pause [FLAG]...
 //	double request|load [FLAG]... URL
 //	double cat PATTERN
 package main
@@ -27,8 +27,13 @@ func main() {
 	switch role {
 	case "agent":
 		exitOnError(parseAgent(args).serve(stopping))
+	case "probed":
+		exitOnError(runProbedApp(stopping, args))
 	case "issuer":
 		exitOnError(startIssuer(args))
+		<-stopping.Done()
+	case "mesh":
+		exitOnError(startMeshProxy(args))
 		<-stopping.Done()
 	case "pause":
 		<-stopping.Done()

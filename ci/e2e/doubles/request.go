@@ -38,6 +38,8 @@ type caller struct {
 	size int
 	// timeout replaces requestTimeout.
 	timeout time.Duration
+	// transport keeps a connection between requests. Without it, each has a new one, for which a Service chooses a Pod.
+	transport *http.Transport
 }
 
 // outcome is what came of a request.
@@ -96,7 +98,10 @@ func (c caller) header() http.Header {
 	return http.Header{"Authorization": {"Bearer " + c.token}}
 }
 
-// sendHTTP uses a connection of its own, so that a Service chooses a Pod for each request.
+func (c caller) newTransport() *http.Transport {
+	return &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: c.dial}
+}
+
 func (c caller) sendHTTP(url string) (outcome, error) {
 	ctx, cancel := c.newContext()
 	defer cancel()
@@ -110,8 +115,11 @@ func (c caller) sendHTTP(url string) (outcome, error) {
 	}
 	request.Header = c.header()
 
-	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: c.dial}}
-	defer client.CloseIdleConnections()
+	if c.transport == nil {
+		c.transport = c.newTransport()
+		defer c.transport.CloseIdleConnections()
+	}
+	client := &http.Client{Transport: c.transport}
 	response, err := client.Do(request)
 	var networkErr *net.OpError
 	if errors.As(err, &networkErr) && networkErr.Op == "dial" && isClosedPort(networkErr) {

@@ -84,11 +84,11 @@ func (i *injection) resolve() {
 
 // addAddons comes before check, because an add-on's container can conflict with the sidecars as an app's can.
 func (i *injection) addAddons() {
-	if len(i.addons) == 0 {
-		return
+	if len(i.addons) > 0 {
+		i.pod.AddMissingAnnotations(i.settings.Keys.Annotations)
+		i.addedFromAddons = i.addons.AddToSpec(i.pod, i.plan.Native())
 	}
-	i.pod.AddMissingAnnotations(i.settings.Keys.Annotations)
-	i.addedFromAddons = i.addons.AddToSpec(i.pod, i.plan.Native())
+	i.plan.Complete()
 }
 
 // check refuses a Pod in which the sidecars could not work, and warns about one that will surprise.
@@ -99,7 +99,7 @@ func (i *injection) check() {
 	}
 	if i.settings.Proxy.Value {
 		i.warnAboutOwners()
-		i.plan.Check(&i.notices)
+		i.plan.Check(i.request.Workload, &i.notices)
 		i.settings.WarnAboutTracing(i.pod, &i.notices)
 	}
 	settings.WarnAboutTypos(i.settings.Keys, &i.notices)

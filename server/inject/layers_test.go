@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"sidecar"},
 	{"settings"},
 	{"config"},
-	{"addon", "mirror", "owner"},
+	{"addon", "mesh", "mirror", "owner"},
 	{"patch", "notice"},
 	{"names", "parse", "problem", "selectors", "spelling"},
 }

@@ -24,7 +24,7 @@ func (i *injection) isGuaranteedByItself() bool {
 
 	found := false
 	for container := range i.pod.AllContainers() {
-		if container.Origin != patch.FromApp || i.addons.DeclareContainer(container.Name) {
+		if container.IsInjected() || i.addons.DeclareContainer(container.Name) {
 			continue
 		}
 		if !patch.IsGuaranteed(container.Resources) {
@@ -54,7 +54,7 @@ func (i *injection) warnIfQoSDrops() {
 		return
 	}
 	for container := range i.pod.AllContainers() {
-		if container.Origin == patch.FromApp || patch.IsGuaranteed(container.Resources) {
+		if !container.IsInjected() || patch.IsGuaranteed(container.Resources) {
 			continue
 		}
 		fix := "annotate the Pod " + names.KeepGuaranteedAnnotation + `: "true", or set defaults.keepGuaranteedQoS to true`
@@ -104,7 +104,7 @@ func (i *injection) refuseSmallPodResources() {
 func leastPodLimit(pod *patch.Builder, name corev1.ResourceName, requests resource.Quantity) resource.Quantity {
 	least := requests
 	for container := range pod.AllContainers() {
-		if container.Origin == patch.FromApp || container.IsInit() {
+		if !container.IsInjected() || container.IsInit() {
 			continue
 		}
 		limit := patch.DecodeResources(container.Resources).Limits[name]

@@ -30,7 +30,7 @@ func TestAPodOfRelease020KeepsItsSidecars(t *testing.T) {
 	exposure := sidecar.ExposureOf(&earlier.pod)
 	assert.Equal(t, status.Sidecars, exposure.Sidecars)
 	assert.Equal(t, proxySidecar, exposure.Profile)
-	assert.EqualValues(t, 8000, exposure.ProtectedPort)
+	assert.Equal(t, []int32{8000}, exposure.ProtectedPorts)
 
 	scenario{}.run(t, func(t *testing.T, given scenario) {
 		got := given.admitJSON(t, earlier.encoded)

@@ -60,11 +60,11 @@ func planProof(w *Workload) (planned proof, whyNot string) {
 		if exposure.Proxy == nil || !workloads.IsReady(pod.Pod) {
 			continue
 		}
-		if exposure.ProtectedPort == 0 {
+		if len(exposure.ProtectedPorts) == 0 {
 			whyNot = "its proxy protects no port"
 			continue
 		}
-		planned = proof{workload: w, front: &snapshot.Probe{Pod: pod.Pod, Port: exposure.ProtectedPort}}
+		planned = proof{workload: w, front: &snapshot.Probe{Pod: pod.Pod, Port: exposure.ProtectedPorts[0]}}
 		if exposure.MovedPort != 0 {
 			planned.back = &snapshot.Probe{Pod: pod.Pod, Port: exposure.MovedPort}
 		}

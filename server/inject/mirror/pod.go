@@ -22,7 +22,7 @@ func (m *Mirror) RewritePod(
 	rewriter := podRewriter{mirror: m, notices: notices, originals: map[string]string{}}
 
 	for container := range pod.AllContainers() {
-		if !wholePod && container.Origin == patch.FromApp {
+		if !wholePod && !container.IsInjected() {
 			continue
 		}
 		if target := rewriter.targetOf(container.Name, container.Image); target != "" {

@@ -94,7 +94,8 @@ const (
 
 // The containers that the engine adds.
 const (
-	// RedirectContainer runs once, as root, and sends the app's traffic to the proxy.
+	// RedirectContainer runs once, as root, and sends the app's traffic to the proxy. It also installs the program
+	// for the app's HTTP hooks. With capture: port it does only that, without privileges, and most Pods do not get it.
 	RedirectContainer = "proxy-init"
 	// ProxyContainer checks and exchanges tokens.
 	ProxyContainer = "authbridge-proxy"
@@ -111,10 +112,11 @@ const (
 	RoutesVolume      = "authproxy-routes"
 	SPIREVolume       = "spire-agent-socket"
 	CredentialsVolume = "kagenti-client-credentials"
+	HooksVolume       = "kagenti-hooks"
 )
 
 // Volumes lists those volumes.
-var Volumes = []string{ProxyConfigVolume, NoTokenVolume, ClusterVolume, RoutesVolume, SPIREVolume, CredentialsVolume}
+var Volumes = []string{ProxyConfigVolume, NoTokenVolume, ClusterVolume, RoutesVolume, SPIREVolume, CredentialsVolume, HooksVolume}
 
 // SharedVolume is an app's own volume, into which the engine mounts the client's credentials.
 const SharedVolume = "shared-data"
@@ -124,6 +126,9 @@ const PlatformConfigMap = "authbridge-config"
 
 // TokenMountPath is where the API server mounts a Pod's ServiceAccount token.
 const TokenMountPath = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+// HookProgram is where a container with an HTTP hook finds our program, in HooksVolume.
+const HookProgram = "/kagenti-hooks/kagenti-proxy"
 
 // The variables that tell an app where to listen, once the proxy has taken its port.
 const (

@@ -15,7 +15,7 @@ func TestANoticeReadsAsCodeCauseAndFix(t *testing.T) {
 
 func TestOnlyARefusalRefuses(t *testing.T) {
 	var list List
-	list.Warn(Notice{Code: names.TCPProbe})
+	list.Warn(Notice{Code: names.NoAppPort})
 	assert.False(t, list.Refused())
 	list.Refuse(Notice{Code: names.HostNetwork})
 	assert.True(t, list.Refused())

@@ -51,6 +51,11 @@ func (w Workload) Top() Link {
 	return w.Chain[0]
 }
 
+// IsIn reports whether one of the controllers is of that API group.
+func (w Workload) IsIn(group string) bool {
+	return slices.ContainsFunc(w.Chain, func(link Link) bool { return link.Group == group })
+}
+
 // PassesThroughPod reports whether another Pod is among the owners, as a Spark driver is for its executors.
 func (w Workload) PassesThroughPod() bool {
 	return len(w.Chain) > 1 && slices.ContainsFunc(w.Chain[:len(w.Chain)-1], Link.isPod)

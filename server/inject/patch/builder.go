@@ -89,16 +89,20 @@ func Marshal(value any) []byte {
 
 // SetField adds or replaces a field, or inserts into a list.
 func (b *Builder) SetField(pointer string, value any) {
-	b.appendOperation("add", pointer, value)
+	b.appendOperation("add", pointer, "value", value)
 }
 
 // RemoveField removes a field, which must exist.
 func (b *Builder) RemoveField(pointer string) {
-	b.appendOperation("remove", pointer, nil) // RFC 6902 has the receiver ignore this value
+	b.appendOperation("remove", pointer, "value", nil) // RFC 6902 has the receiver ignore this value
+}
+
+func (b *Builder) move(from, to string) {
+	b.appendOperation("move", to, "from", from)
 }
 
 func (b *Builder) replaceItem(listPointer string, index int, item any) {
-	b.appendOperation("replace", listPointer+"/"+strconv.Itoa(index), item)
+	b.appendOperation("replace", listPointer+"/"+strconv.Itoa(index), "value", item)
 }
 
 // Room for the sidecars with their configuration, and for the variables of one of the app's containers.
@@ -108,7 +112,7 @@ const (
 )
 
 // appendOperation writes the JSON by hand, because encoding a list of operations adds over a tenth to the CPU of an admission.
-func (b *Builder) appendOperation(op, pointer string, value any) {
+func (b *Builder) appendOperation(op, pointer, member string, value any) {
 	if b.edits == 0 {
 		b.patch = append(make([]byte, 0, usualPatchSize+usualSizePerContainer*len(b.containers.items)), '[')
 	} else {
@@ -119,7 +123,9 @@ func (b *Builder) appendOperation(op, pointer string, value any) {
 	b.patch = append(b.patch, op...)
 	b.patch = append(b.patch, `","path":`...)
 	b.patch, _ = jsontext.AppendQuote(b.patch, pointer) // it replaces invalid UTF-8, as Marshal does
-	b.patch = append(b.patch, `,"value":`...)
+	b.patch = append(b.patch, `,"`...)
+	b.patch = append(b.patch, member...)
+	b.patch = append(b.patch, `":`...)
 	if encoded, isEncoded := value.(jsontext.Value); isEncoded {
 		b.patch = append(b.patch, encoded...)
 	} else {

@@ -20,6 +20,8 @@ const (
 	// FromAuthBridge is the proxy or its redirect.
 	FromAuthBridge
 	FromAddon
+	// FromMesh is a container of a service mesh.
+	FromMesh
 )
 
 // Container is part of corev1.Container, with its place in a Builder.
@@ -61,6 +63,11 @@ func EncodeContainer(container corev1.Container, origin Origin, rank int) Encode
 	encoded.Origin = origin
 	encoded.Rank = rank
 	return encoded
+}
+
+// IsInjected reports whether the container is one of those that this webhook adds.
+func (c *Container) IsInjected() bool {
+	return c.Origin == FromAuthBridge || c.Origin == FromAddon
 }
 
 // IsInit reports whether the container is in initContainers, as a native sidecar is too.
@@ -109,48 +116,6 @@ func (c *Container) PortNumber(port intstr.IntOrString) int32 {
 		}
 	}
 	return 0
-}
-
-// CallKind says why the kubelet calls a container.
-type CallKind string
-
-// The kinds, as messages name them.
-const (
-	StartupProbe   CallKind = "startup probe"
-	ReadinessProbe CallKind = "readiness probe"
-	LivenessProbe  CallKind = "liveness probe"
-	PostStartHook  CallKind = "postStart hook"
-	PreStopHook    CallKind = "preStop hook"
-)
-
-// Call is a probe or a lifecycle hook.
-type Call struct {
-	corev1.ProbeHandler
-	Kind CallKind
-	// pointer is the call's JSON Pointer below its container.
-	pointer string
-}
-
-// Calls lists the container's probes and hooks.
-func (c *Container) Calls() []Call {
-	var calls []Call
-	addProbe := func(kind CallKind, pointer string, probe *corev1.Probe) {
-		if probe != nil {
-			calls = append(calls, Call{ProbeHandler: probe.ProbeHandler, Kind: kind, pointer: pointer})
-		}
-	}
-	addHook := func(kind CallKind, pointer string, hook *corev1.LifecycleHandler) {
-		if hook != nil {
-			handler := corev1.ProbeHandler{HTTPGet: hook.HTTPGet, TCPSocket: hook.TCPSocket}
-			calls = append(calls, Call{ProbeHandler: handler, Kind: kind, pointer: pointer})
-		}
-	}
-	addProbe(StartupProbe, "/startupProbe", c.StartupProbe)
-	addProbe(ReadinessProbe, "/readinessProbe", c.ReadinessProbe)
-	addProbe(LivenessProbe, "/livenessProbe", c.LivenessProbe)
-	addHook(PostStartHook, "/lifecycle/postStart", c.Lifecycle.PostStart)
-	addHook(PreStopHook, "/lifecycle/preStop", c.Lifecycle.PreStop)
-	return calls
 }
 
 // pointer is the container's JSON Pointer, as of the edits so far.

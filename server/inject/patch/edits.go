@@ -32,6 +32,18 @@ func (b *Builder) addByRank(list *containerList, container EncodedContainer) {
 	list.insertCopy(index, container.Container)
 }
 
+// MoveBefore puts a container directly ahead of another in the same list, if it is behind that one.
+func (b *Builder) MoveBefore(container, other *Container) {
+	list := container.list
+	from := slices.Index(list.items, container)
+	to := slices.Index(list.items, other)
+	if from <= to {
+		return
+	}
+	b.move(container.pointer(), other.pointer())
+	list.items = slices.Insert(slices.Delete(list.items, from, from+1), to, container)
+}
+
 // AddMissingVolume appends a volume, unless the Pod has one of that name.
 func (b *Builder) AddMissingVolume(volume EncodedVolume) {
 	if b.Volume(volume.Name) != nil {
@@ -144,11 +156,19 @@ func (b *Builder) AddMissingEnv(container *Container, variables ...EncodedVariab
 
 // SetEnv gives a variable its value, in place of any that the container has.
 func (b *Builder) SetEnv(container *Container, variable corev1.EnvVar) {
-	for i, existing := range slices.Concat(container.Env.Own, container.Env.Added) {
-		if existing.Name == variable.Name {
+	env := &container.Env
+	if current, found := env.Lookup(variable.Name); found && current == variable {
+		return
+	}
+	// This copy leaves the Pod's own list alone.
+	all := slices.Concat(env.Own, env.Added)
+	for i := range all {
+		if all[i].Name == variable.Name {
 			b.replaceItem(container.pointer()+"/env", i, variable)
+			all[i] = variable
 		}
 	}
+	env.Own, env.Added = all[:len(env.Own)], all[len(env.Own):]
 	b.AddMissingEnv(container, EncodeVariable(variable))
 }
 

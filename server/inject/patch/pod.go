@@ -84,6 +84,14 @@ func (s *SecurityContext) RunsAsRoot() bool {
 	return s != nil && s.RunAsUser != nil && *s.RunAsUser == 0
 }
 
+// UserOr returns the user that it names, or else the inherited one.
+func (s *SecurityContext) UserOr(inherited *int64) *int64 {
+	if s == nil || s.RunAsUser == nil {
+		return inherited
+	}
+	return s.RunAsUser
+}
+
 // HostProcess reports whether it asks for a Windows host process.
 func (s *SecurityContext) HostProcess() bool {
 	return s != nil && s.WindowsOptions.HostProcess

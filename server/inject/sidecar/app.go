@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,86 +12,8 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
-	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
-	"github.com/kagenti/kagenti-webhook/server/inject/settings"
-	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
-
-// appPort is the one port of the app that the proxy protects.
-type appPort struct {
-	// ContainerPort is its declaration. The number is 0 if there is no such port.
-	corev1.ContainerPort
-	// container listens on it. It is nil in a Pod that has its sidecars already.
-	container *patch.Container
-	// index is the declaration's place in that container's ports, or -1 if only the annotation names the port.
-	index int
-}
-
-// findAppPort keeps to the port that the Pod's sidecars were given, if it has any.
-// A later webhook may have put a container with other ports ahead of the app.
-func (p *Plan) findAppPort() appPort {
-	if proxy := p.existing.proxy; proxy != nil && takesPort(proxy.Env) {
-		return appPort{ContainerPort: takenPortOf(proxy.Ports)}
-	}
-	if redirect := p.existing.redirect; redirect != nil {
-		number, _ := parse.PortNumber(redirect.Env.Value(proxyconfig.AppPortVariable)) // without a port, it closes them all
-		return appPort{ContainerPort: tcpPort("", number)}
-	}
-	return p.chooseAppPort()
-}
-
-// chooseAppPort takes the annotation's port, or else the first TCP port that an app container
-// declares. It passes over the ports that are excluded.
-func (p *Plan) chooseAppPort() appPort {
-	annotated := p.settings.InboundPort.Value
-	excluded := p.settings.ExcludedPorts.Value
-	if excluded.Contains(annotated) {
-		return appPort{}
-	}
-	var first *patch.Container
-	for container := range p.pod.AppContainers() {
-		if first == nil {
-			first = container
-		}
-		index := slices.IndexFunc(container.Ports, func(port corev1.ContainerPort) bool {
-			wanted := annotated == 0 || port.ContainerPort == annotated
-			return isTCP(port) && wanted && !excluded.Contains(port.ContainerPort)
-		})
-		if index >= 0 {
-			declared := container.Ports[index]
-			declared.Protocol = corev1.ProtocolTCP
-			return appPort{ContainerPort: declared, container: container, index: index}
-		}
-	}
-	if annotated == 0 || first == nil {
-		return appPort{}
-	}
-	return appPort{ContainerPort: tcpPort("", annotated), container: first, index: -1}
-}
-
-func (a appPort) number() int32 {
-	return a.ContainerPort.ContainerPort
-}
-
-// disagreement is empty unless the settings call for another port, as they can in a Pod that has its sidecars.
-// It is part of the revision, which would otherwise follow those sidecars and hide the change.
-func (a appPort) disagreement(s *settings.Settings) string {
-	annotated := s.InboundPort.Value
-	isOverruled := annotated != 0 && annotated != a.number()
-	if isOverruled || s.ExcludedPorts.Value.Contains(a.number()) {
-		return fmt.Sprintf("port %d without %s", annotated, s.ExcludedPorts.Value)
-	}
-	return ""
-}
-
-// Entries shows the protected port in explain, where no annotation does.
-func (p *Plan) Entries() []settings.Entry {
-	if p.app.number() == 0 || p.settings.InboundPort.Value != 0 || !p.settings.Proxy.Value {
-		return nil
-	}
-	return []settings.Entry{{Name: "inbound port", Value: strconv.Itoa(int(p.app.number())), Source: settings.FromPod}}
-}
 
 // listenAddress is how the platform's agents and tools are told where to listen.
 var listenAddress = []corev1.EnvVar{
@@ -121,29 +44,36 @@ func (c *checker) warnIfListenAddressIsReplaced() {
 			Code: names.ListenAddressReplaced,
 			Cause: fmt.Sprintf("the proxy takes port %d, so %s gets PORT=%d and HOST=127.0.0.1 in place of its own %s",
 				c.app.number(), describe(c.app.container), names.MovedAppPort, strings.Join(replaced, " and ")),
-			Fix: "none if the app listens where PORT and HOST say; otherwise annotate the Pod " +
-				names.CaptureAnnotation + ": iptables",
+			Fix: "none if the app listens where PORT and HOST say; otherwise " + useIptablesFix,
 		})
 	}
 }
 
-// warnIfPortIsInCommand is for an app that will probably ignore PORT, and fail to bind the port that the proxy holds.
-func (c *checker) warnIfPortIsInCommand() {
+// checkPortInCommand is for an app that ignores PORT, and so fails to bind the port that the proxy holds.
+// A bare number may mean something else.
+func (c *checker) checkPortInCommand() {
 	a := c.app
+	number := strconv.Itoa(int(a.number()))
 	command := string(a.container.Command) + string(a.container.Args)
 	words := strings.FieldsFunc(command, func(r rune) bool {
 		return !unicode.IsDigit(r) && !unicode.IsLetter(r)
 	})
-	if slices.Contains(words, strconv.Itoa(int(a.number()))) {
-		c.notices.Warn(notice.Notice{
-			Code: names.PortInCommand,
-			Cause: fmt.Sprintf("the command of %s names port %d, which the proxy takes, so the app cannot listen there",
-				describe(a.container), a.number()),
-			Fix: "write $(PORT) and $(HOST) in the command, or annotate the Pod " +
-				names.CaptureAnnotation + ": iptables",
-		})
+	if !slices.Contains(words, number) {
+		return
 	}
+	isCertain := slices.ContainsFunc(listenArgument.FindAllStringSubmatch(command, -1), func(match []string) bool {
+		return match[1] == number
+	})
+	c.report(isCertain, notice.Notice{
+		Code: names.PortInCommand,
+		Cause: fmt.Sprintf("the command of %s names port %d, which the proxy takes, so the app cannot listen there",
+			describe(a.container), a.number()),
+		Fix: "write $(PORT) and $(HOST) in the command, or " + useIptablesFix,
+	})
 }
+
+// listenArgument finds the port in --port=8000, "--port","8000" and 0.0.0.0:8000.
+var listenArgument = regexp.MustCompile(`(?:--port[=", ]+|0\.0\.0\.0:)(\d+)`)
 
 // Programs differ in which letter case of these they read, so the app gets both.
 var (

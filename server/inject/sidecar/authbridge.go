@@ -27,11 +27,19 @@ const (
 var authBridgeOpenPaths = proxyconfig.Paths{"/.well-known/*", "/healthz", "/readyz", "/livez"}
 
 func (f form) authBridgeProxy(s *settings.Settings) corev1.Container {
-	container := f.proxy(s, authBridgeImageUID)
+	container := f.proxy(s)
 	container.Command = []string{authBridgeProgram}
 	container.Args = []string{"--config", path.Join(proxyConfigMount.MountPath, configFile)}
-	// It opens no port until SPIRE answers, which can take a while for a new Pod.
-	container.StartupProbe = f.startupProbe(proxyconfig.ReadyPath)
+	container.LivenessProbe = f.healthProbe(proxyconfig.LivePath)
+	// It opens no port until SPIRE answers, which can take minutes for a new Pod.
+	container.StartupProbe = f.healthProbe(proxyconfig.ReadyPath)
+	container.StartupProbe.PeriodSeconds = 1
+	container.StartupProbe.FailureThreshold = 300
+	if !f.native && f.appPort.ContainerPort != 0 {
+		// It stops listening at the signal, which an ordinary container gets while the app still drains.
+		const waitForApp = "while (: </dev/tcp/127.0.0.1/%d) 2>/dev/null; do sleep 0.2; done"
+		container.Lifecycle = preStop("bash", "-c", fmt.Sprintf(waitForApp, f.behindProxy(f.appPort.ContainerPort)))
+	}
 	return container
 }
 
@@ -197,15 +205,15 @@ func (f form) authBridgeConfig(s *settings.Settings) string {
 }
 
 func (f form) listener(proxy *config.Proxy) proxyListener {
-	inbound, app := f.listenPorts()
+	app := f.behindProxy(f.appPort.ContainerPort)
 	listener := proxyListener{
-		ReverseProxyAddress: fmt.Sprintf(":%d", inbound),
+		ReverseProxyAddress: fmt.Sprintf(":%d", f.listenPort()),
 		ReverseProxyBackend: fmt.Sprintf("http://127.0.0.1:%d", app),
 		// Whoever reaches the forward proxy can act as the agent, so only the Pod itself may.
 		ForwardProxyAddress:     fmt.Sprintf("127.0.0.1:%d", proxy.Port),
 		TransparentProxyAddress: unusedListener,
 	}
-	if inbound == 0 {
+	if app == 0 {
 		listener.ReverseProxyAddress = unusedListener
 	}
 	return listener

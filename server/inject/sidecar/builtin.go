@@ -16,17 +16,14 @@ import (
 const ownImageUID = 65532
 
 func (f form) builtinProxy(s *settings.Settings, encodedConfig string) corev1.Container {
-	container := f.proxy(s, ownImageUID)
+	container := f.proxy(s)
 	container.Command = []string{proxyconfig.Program}
 	container.Ports = append(container.Ports, tcpPort(names.HealthPortName, f.healthPort))
 
-	// The start must not wait for the keys: the way to the issuer may lead through a sidecar that starts later.
-	container.StartupProbe = f.startupProbe(proxyconfig.LivePath)
-	container.ReadinessProbe = &corev1.Probe{
-		ProbeHandler:   f.healthHandler(proxyconfig.ReadyPath),
-		PeriodSeconds:  2,
-		TimeoutSeconds: probeTimeoutSeconds,
-	}
+	// It has no startup or liveness probe. A mesh that starts after it may stand in the way of those, and of the issuer.
+	container.ReadinessProbe = f.healthProbe(proxyconfig.ReadyPath)
+	container.ReadinessProbe.PeriodSeconds = 2
+	container.Lifecycle = preStop(proxyconfig.Program, proxyconfig.DrainCommand)
 
 	podIPs := &corev1.ObjectFieldSelector{FieldPath: "status.podIPs"}
 	container.Env = append(container.Env,
@@ -51,9 +48,9 @@ func (f form) builtinConfig(s *settings.Settings) *proxyconfig.Config {
 		Audiences:   []string{s.Audience},
 		OpenPaths:   s.Config.Auth.OpenPaths,
 		BypassPaths: s.BypassPaths.Value,
+		InboundPort: f.listenPort(),
 		HealthPort:  f.healthPort,
 	}
-	c.InboundPort, _ = f.listenPorts()
 	if f.hasCredentials {
 		c.ClientIDFile = clientIDFile
 		c.RoutesFile = path.Join(routesMount.MountPath, "routes.yaml")

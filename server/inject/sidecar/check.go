@@ -5,31 +5,40 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/mesh"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 // checker judges one Pod against its plan.
 type checker struct {
 	*Plan
-	notices *notice.List
+	workload owner.Workload
+	notices  *notice.List
 	// reserved is the plan's reservedPorts.
 	reserved []corev1.ContainerPort
 }
 
-const withoutProxyFix = "label the Pod " + names.ProxyLabel + `: "false" to run it without the proxy`
+// Fixes that several messages give.
+const (
+	withoutProxyFix = "label the Pod " + names.ProxyLabel + `: "false" to run it without the proxy`
+	useBuiltinFix   = "use the " + names.BuiltinProfile + " profile"
+	useIptablesFix  = "annotate the Pod " + names.CaptureAnnotation + ": iptables"
+	useNativeFix    = "annotate the Pod " + names.NativeAnnotation + `: "true"`
+)
 
 // Check refuses a Pod in which the planned sidecars could not work, and warns about one that will surprise.
 // It is for a Pod that gets the proxy, and does not edit it.
-func (p *Plan) Check(notices *notice.List) {
-	c := &checker{Plan: p, notices: notices, reserved: p.reservedPorts()}
-	if len(p.existing.retired) > 0 {
-		// Their ports and names would add refusals that only distract.
-		c.refuseRetiredSidecars()
+func (p *Plan) Check(workload owner.Workload, notices *notice.List) {
+	c := &checker{Plan: p, workload: workload, notices: notices, reserved: p.reservedPorts()}
+	// The ports and names of these would add refusals that only distract.
+	if c.refuseRetiredSidecars() || c.refuseKnative() {
 		return
 	}
 
@@ -37,22 +46,17 @@ func (p *Plan) Check(notices *notice.List) {
 	c.refuseHostNetwork()
 	c.refuseUnsupportedSettings()
 	c.refuseWithoutSPIRE()
-	c.refuseAppPortOfTheProxy()
-	for container := range p.pod.AllContainers() {
-		if container.Origin != patch.FromAuthBridge {
-			c.refuseTakenName(container)
-			c.checkPorts(container)
-			c.checkCalls(container)
-		}
-	}
+	c.refuseTakenNames()
+	c.checkMesh()
+	c.checkPorts()
+	c.checkCalls()
 	c.checkVolumes()
-	c.warnAboutNeighbours()
-	c.warnIfNoAppPort()
+	c.warnAboutSandbox()
 	c.warnAboutIgnoredSettings()
-	c.warnIfNeverCompletes()
+	c.checkCompletion()
 
 	if p.movesApp() {
-		c.warnIfPortIsInCommand()
+		c.checkPortInCommand()
 		c.warnIfListenAddressIsReplaced()
 	}
 	if p.hasCredentials {
@@ -66,26 +70,45 @@ func (p *Plan) Check(notices *notice.List) {
 	}
 }
 
+// report refuses a Pod that is certain to break or to be open, and warns any other.
+func (c *checker) report(isCertain bool, reason notice.Notice) {
+	if isCertain {
+		c.notices.Refuse(reason)
+	} else {
+		c.notices.Warn(reason)
+	}
+}
+
 const otherInjectorFix = "if the platform's operator injected it, turn that injector off, as helm kagenti doctor shows"
 
-func (c *checker) refuseRetiredSidecars() {
+func (c *checker) refuseRetiredSidecars() (refused bool) {
+	retired := c.existing.retired
+	// Such a script knows one port, and of the meshes only Istio.
+	needsMore := c.isBuiltin() || c.existing.mesh != nil && c.existing.mesh.Mesh != mesh.Istio
+	if c.existing.hasScriptedRedirect() && needsMore {
+		retired = append(slices.Clip(retired), names.RedirectContainer)
+	}
+	if len(retired) == 0 {
+		return false
+	}
 	c.notices.Refuse(notice.Notice{
 		Code: names.RetiredSidecars,
-		Cause: "the Pod brings " + strings.Join(c.existing.retired, ", ") + ", from the retired classic profile " +
+		Cause: "the Pod brings " + strings.Join(retired, ", ") + ", from an earlier release " +
 			"or from another injector, and the proxy cannot protect the app beside that",
 		Fix: "remove each such container from the Pod template; " + otherInjectorFix,
 	})
+	return true
 }
 
-// refuseTakenName is for a container that is not one of our sidecars.
-func (c *checker) refuseTakenName(container *patch.Container) {
-	isNamesake := func(planned patch.EncodedContainer) bool { return planned.Name == container.Name }
-	if slices.ContainsFunc(c.containers, isNamesake) {
-		c.notices.Refuse(notice.Notice{
-			Code:  names.ContainerNameConflict,
-			Cause: fmt.Sprintf("container %q has the name of one of our sidecars but is not one", container.Name),
-			Fix:   "rename that container; " + otherInjectorFix,
-		})
+func (c *checker) refuseTakenNames() {
+	for _, planned := range c.containers {
+		if container := c.pod.Container(planned.Name); container != nil && container.Origin != patch.FromAuthBridge {
+			c.notices.Refuse(notice.Notice{
+				Code:  names.ContainerNameConflict,
+				Cause: fmt.Sprintf("container %q has the name of one of our sidecars but is not one", container.Name),
+				Fix:   "rename that container; " + otherInjectorFix,
+			})
+		}
 	}
 }
 
@@ -194,13 +217,13 @@ func (c *checker) ignored(setting string) notice.Notice {
 	}
 }
 
-// warnIfNeverCompletes is for a Pod that is meant to end, such as that of a Job.
-func (c *checker) warnIfNeverCompletes() {
+// checkCompletion is for a Pod that is meant to end. Another controller than a Job's may stop the sidecars itself.
+func (c *checker) checkCompletion() {
 	if isMeantToEnd(c.pod) && !c.native {
-		c.notices.Warn(notice.Notice{
+		c.report(c.workload.IsIn(batchv1.GroupName), notice.Notice{
 			Code:  names.NeverCompletes,
 			Cause: "ordinary sidecars keep running after the app ends, so the Pod never completes",
-			Fix:   "annotate the Pod " + names.NativeAnnotation + `: "true"`,
+			Fix:   useNativeFix,
 		})
 	}
 }

@@ -5,18 +5,15 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/mesh"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 	"github.com/kagenti/kagenti-webhook/server/inject/settings"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
-
-// ambientPort is where Istio's ztunnel takes traffic from the mesh.
-const ambientPort = 15008
 
 // portCaptureEnv marks a proxy that needs no redirect. Only the engine and the guard read it.
 const portCaptureEnv = "KAGENTI_PORT_CAPTURE"
@@ -28,10 +25,10 @@ func rank(container string) int {
 
 // alwaysOpen are the TCP ports that the redirect leaves open, besides the proxy's inbound port.
 func (f form) alwaysOpen() parse.Ports {
-	return parse.Ports{parse.Port(uint16(f.healthPort)), parse.Port(ambientPort)}
+	return parse.Ports{parse.Port(uint16(f.healthPort)), parse.Port(mesh.AmbientPort)}
 }
 
-// redirect sends the app's port to the proxy, and closes the others.
+// redirect sends the app's ports to the proxy, and closes the others. Plan.completeRedirect adds to its variables.
 func (f form) redirect(s *settings.Settings) corev1.Container {
 	var env []corev1.EnvVar
 	if f.appPort.ContainerPort != 0 {
@@ -39,6 +36,7 @@ func (f form) redirect(s *settings.Settings) corev1.Container {
 	}
 	env = append(env, patch.Literal(proxyconfig.InboundPortVariable, fmt.Sprint(f.inboundPort)))
 	env = append(env, patch.Literal(proxyconfig.OpenPortsVariable, f.alwaysOpen().String()))
+	env = append(env, patch.Literal(proxyconfig.HealthPortVariable, fmt.Sprint(f.healthPort)))
 	if excluded := s.ExcludedPorts.Value; len(excluded) > 0 {
 		env = append(env, patch.Literal(proxyconfig.ExcludedPortsVariable, excluded.String()))
 	}
@@ -59,16 +57,38 @@ func (f form) redirect(s *settings.Settings) corev1.Container {
 	}
 }
 
-// proxy is what the proxy's container has in both profiles. imageUID is the user that its image names.
-func (f form) proxy(s *settings.Settings, imageUID int64) corev1.Container {
+// hookInstaller stands in for the redirect under capture: port, in a Pod with an HTTP hook.
+func (f form) hookInstaller() corev1.Container {
+	return corev1.Container{
+		Name:            names.RedirectContainer,
+		Command:         []string{proxyconfig.Program, proxyconfig.InstallCommand},
+		VolumeMounts:    []corev1.VolumeMount{noTokenMount},
+		SecurityContext: f.unprivilegedContext(),
+	}
+}
+
+// imageUID is the user that the proxy's image names.
+func (f form) imageUID() int64 {
+	if f.isBuiltin() {
+		return ownImageUID
+	}
+	return authBridgeImageUID
+}
+
+func (f form) unprivilegedContext() *corev1.SecurityContext {
+	context := restrictedContext()
+	if f.namesUID {
+		context.RunAsUser = new(f.imageUID())
+	}
+	return context
+}
+
+// proxy is what the proxy's container has in both profiles.
+func (f form) proxy(s *settings.Settings) corev1.Container {
 	container := corev1.Container{
 		Name:            names.ProxyContainer,
 		VolumeMounts:    f.proxyMounts(s),
-		LivenessProbe:   &corev1.Probe{ProbeHandler: f.healthHandler(proxyconfig.LivePath), TimeoutSeconds: probeTimeoutSeconds},
-		SecurityContext: restrictedContext(),
-	}
-	if f.namesUID {
-		container.SecurityContext.RunAsUser = &imageUID
+		SecurityContext: f.unprivilegedContext(),
 	}
 	if f.native {
 		container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
@@ -97,31 +117,21 @@ func namespaceIssuerEnv(s *settings.Settings) []corev1.EnvVar {
 	return env
 }
 
-// listenPorts returns where the proxy takes the app's requests, and where it sends them. Both are 0 if the app has no port.
-func (f form) listenPorts() (inbound, app int32) {
-	switch {
-	case f.appPort.ContainerPort == 0:
-		return 0, 0
-	case f.takesAppPort():
-		return f.appPort.ContainerPort, names.MovedAppPort
+// listenPort is where the proxy takes the app's requests.
+func (f form) listenPort() int32 {
+	if f.takesAppPort() {
+		return f.appPort.ContainerPort
 	}
-	return f.inboundPort, f.appPort.ContainerPort
+	return f.inboundPort
 }
 
-const probeTimeoutSeconds = 5
-
-// startupProbe waits up to five minutes, and holds the app back meanwhile if the proxy is a native sidecar.
-func (f form) startupProbe(path string) *corev1.Probe {
-	return &corev1.Probe{
-		ProbeHandler:     f.healthHandler(path),
-		PeriodSeconds:    1,
-		TimeoutSeconds:   probeTimeoutSeconds,
-		FailureThreshold: 300,
-	}
+// healthProbe calls the proxy's health port.
+func (f form) healthProbe(path string) *corev1.Probe {
+	return &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: httpGet(path, f.healthPort)}, TimeoutSeconds: 5}
 }
 
-func (f form) healthHandler(path string) corev1.ProbeHandler {
-	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromInt32(f.healthPort)}}
+func preStop(command ...string) *corev1.Lifecycle {
+	return &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: command}}}
 }
 
 // restrictedContext passes the restricted Pod Security level.

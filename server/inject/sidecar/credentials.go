@@ -36,7 +36,7 @@ func lacksCredentials(container *patch.Container) bool {
 func (p *Plan) shareCredentials() {
 	for container := range p.pod.AllContainers() {
 		if lacksCredentials(container) {
-			p.addMissingMounts(container, credentialMounts)
+			p.addMissingMounts(container, credentialMounts...)
 		}
 	}
 }

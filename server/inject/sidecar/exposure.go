@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/mesh"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -24,14 +26,18 @@ type Exposure struct {
 	ProxyConfig string
 	// Retired names the Pod's sidecars of the classic profile.
 	Retired []string
+	// HasRedirect says whether proxy-init writes firewall rules, for which it needs privileges.
+	HasRedirect bool
 	// HasRetiredProxy says whether one of those checks tokens. Proxy is then nil.
 	HasRetiredProxy bool
 	// Proxy is the sidecar that checks tokens. It is nil if there is none, or if no traffic is sent to it.
 	// The fields below it are then empty.
 	Proxy *corev1.Container
 
-	// ProtectedPort is a port on which the proxy answers for the app, or 0 if there is none.
-	ProtectedPort int32
+	// ProtectedPorts are those on which the proxy answers for the app. The first is most likely the app's own.
+	ProtectedPorts []int32
+	// UncheckedMesh names a mesh whose sidecar may deliver past the proxy, or is empty.
+	UncheckedMesh string
 	// MovedPort is where the app is told to listen behind a proxy that has taken its port, or 0.
 	// Only the app's own care keeps callers out of that one.
 	MovedPort int32
@@ -39,7 +45,7 @@ type Exposure struct {
 	ExcludedPorts []string
 	// OpenPorts are those of the app that the proxy cannot cover, such as "5353/UDP".
 	OpenPorts []string
-	// OpenPaths are the patterns that need no token.
+	// OpenPaths are the patterns that need no token, and the pages that Istio's agent shows among its metrics.
 	OpenPaths proxyconfig.Paths
 	// OpensEveryPath is true if the paths without a token include the root, or all that lie directly under it.
 	OpensEveryPath bool
@@ -48,7 +54,7 @@ type Exposure struct {
 // ExposureOf reads the spec of an admitted Pod, since its status annotation can be copied or lost.
 func ExposureOf(pod *corev1.Pod) Exposure {
 	found := sidecarsOf(pod)
-	exposure := Exposure{Sidecars: found.names, HasRetiredProxy: found.hasRetiredProxy}
+	exposure := Exposure{Sidecars: found.names, HasRetiredProxy: found.hasRetiredProxy, HasRedirect: found.redirect != nil}
 	// A redirect alone may be anyone's.
 	if !slices.Equal(found.retired, []string{names.RedirectContainer}) {
 		exposure.Retired = found.retired
@@ -71,6 +77,13 @@ func ExposureOf(pod *corev1.Pod) Exposure {
 		return exposure
 	}
 
+	for _, scrape := range found.mesh.Agent().Scrapes {
+		urlPath, _, _ := strings.Cut(scrape.Path, "?")
+		openPaths = parse.Union(openPaths, proxyconfig.Paths{urlPath})
+	}
+	if !found.checksMesh() {
+		exposure.UncheckedMesh = found.mesh.Name
+	}
 	exposure.Proxy = found.proxy
 	exposure.OpenPaths = openPaths
 	exposure.OpensEveryPath = OpensEveryPath(openPaths)
@@ -89,12 +102,13 @@ type podSidecars struct {
 	hasRetiredProxy bool
 	proxy           *corev1.Container
 	redirect        *corev1.Container
-	// otherPorts are those that the Pod's other containers declare.
+	mesh            *mesh.Sidecar
+	// otherPorts are those that the containers of the app and of the add-ons declare.
 	otherPorts []corev1.ContainerPort
 }
 
 func sidecarsOf(pod *corev1.Pod) podSidecars {
-	var found podSidecars
+	found := podSidecars{mesh: MeshOf(pod)}
 	for i := range pod.Spec.InitContainers {
 		container := &pod.Spec.InitContainers[i]
 		found.add(container, ptr.Deref(container.RestartPolicy, "") != corev1.ContainerRestartPolicyAlways)
@@ -105,6 +119,32 @@ func sidecarsOf(pod *corev1.Pod) podSidecars {
 	return found
 }
 
+// MeshOf returns the sidecar of a mesh in an admitted Pod, or nil.
+func MeshOf(pod *corev1.Pod) *mesh.Sidecar {
+	var containers []*patch.Container
+	for _, list := range [...][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range list {
+			c := &list[i]
+			context := &patch.SecurityContext{RunAsUser: ptr.Deref(c.SecurityContext, corev1.SecurityContext{}).RunAsUser}
+			containers = append(containers, &patch.Container{Name: c.Name, Image: c.Image, Env: envOf(c), Ports: c.Ports, SecurityContext: context})
+		}
+	}
+	podUser := ptr.Deref(pod.Spec.SecurityContext, corev1.PodSecurityContext{}).RunAsUser
+	return mesh.Find(slices.Values(containers), pod.Annotations, podUser)
+}
+
+// checksMesh is false if the Pod has a mesh that the webhook would refuse, or of which the redirect was never told.
+func (p *podSidecars) checksMesh() bool {
+	redirected := !takesPort(envOf(p.proxy))
+	switch {
+	case p.mesh.WhyUnsafe(redirected) != "":
+		return false
+	case p.mesh == nil || !redirected:
+		return true
+	}
+	return envOf(p.redirect).Value(p.mesh.UserVariable) == fmt.Sprint(*p.mesh.User)
+}
+
 func (p *podSidecars) add(container *corev1.Container, runsOnce bool) {
 	switch role := roleOf(container.Name, runsOnce, envOf(container), container.VolumeMounts); {
 	case role == proxyRole && !runsOnce:
@@ -113,12 +153,14 @@ func (p *podSidecars) add(container *corev1.Container, runsOnce bool) {
 	case role == redirectRole:
 		p.redirect = container
 		p.names = append(p.names, container.Name)
+	case role == installerRole:
+		p.names = append(p.names, container.Name)
 	case role == retiredProxyRole:
 		p.hasRetiredProxy = true
 		p.retired = append(p.retired, container.Name)
 	case role == retiredHelperRole:
 		p.retired = append(p.retired, container.Name)
-	case !runsOnce:
+	case !runsOnce && !p.mesh.Owns(container.Name):
 		p.otherPorts = append(p.otherPorts, container.Ports...)
 	}
 }
@@ -159,8 +201,11 @@ func openPathsOfAuthBridge(proxyConfig string) (open proxyconfig.Paths, checksTo
 // exposeRedirect counts no port that the redirect closes, since nobody reaches it.
 func exposeRedirect(found podSidecars, exposure *Exposure) {
 	env := envOf(found.redirect)
-	exposure.ProtectedPort, _ = parse.PortNumber(env.Value(proxyconfig.AppPortVariable)) // without a port, it closes them all
-	excluded, _ := parse.PortList(env.Value(proxyconfig.ExcludedPortsVariable))          // the redirect itself fails on a malformed list
+	protected, _ := parse.PortList(env.Value(proxyconfig.AppPortVariable)) // without a port, it closes them all
+	for _, port := range protected {
+		exposure.ProtectedPorts = append(exposure.ProtectedPorts, int32(port.First))
+	}
+	excluded, _ := parse.PortList(env.Value(proxyconfig.ExcludedPortsVariable)) // the redirect itself fails on a malformed list
 	alwaysOpen, _ := parse.PortList(env.Value(proxyconfig.OpenPortsVariable))
 	exposure.addExcluded(excluded, found.otherPorts)
 	for _, port := range found.otherPorts {
@@ -173,7 +218,7 @@ func exposeRedirect(found podSidecars, exposure *Exposure) {
 // exposeTakenPort counts every other port as open, since nothing closes it.
 func exposeTakenPort(pod *corev1.Pod, found podSidecars, exposure *Exposure) {
 	if taken := takenPortOf(found.proxy.Ports); taken.ContainerPort != 0 {
-		exposure.ProtectedPort = taken.ContainerPort
+		exposure.ProtectedPorts = []int32{taken.ContainerPort}
 		exposure.MovedPort = names.MovedAppPort
 	}
 	excluded, _ := parse.PortList(pod.Annotations[names.ExcludedPortsAnnotation])
@@ -183,14 +228,14 @@ func exposeTakenPort(pod *corev1.Pod, found podSidecars, exposure *Exposure) {
 			exposure.OpenPorts = append(exposure.OpenPorts, portText(port))
 		}
 	}
-	if exposure.ProtectedPort == 0 && len(found.otherPorts) == 0 {
+	if len(exposure.ProtectedPorts) == 0 && len(found.otherPorts) == 0 {
 		exposure.OpenPorts = []string{"any that it opens"}
 	}
 }
 
 // addExcluded lists the declared ports that are excluded. An app that declares none may be listening on any.
 func (e *Exposure) addExcluded(excluded parse.Ports, declared []corev1.ContainerPort) {
-	if len(declared) == 0 && e.ProtectedPort == 0 && len(excluded) > 0 {
+	if len(declared) == 0 && len(e.ProtectedPorts) == 0 && len(excluded) > 0 {
 		e.ExcludedPorts = []string{excluded.String()}
 	}
 	for _, port := range declared {

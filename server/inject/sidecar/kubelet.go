@@ -1,125 +1,33 @@
 package sidecar
 
 import (
-	"fmt"
-	"path"
-	"slices"
+	"cmp"
+	"math"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
-	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
-// kubeletCall is a probe or a lifecycle hook of a container.
+// This file finds out which of the app's ports the kubelet's probes and hooks are meant for.
+
+// kubeletCall is a probe or a lifecycle hook that goes to a port of the Pod.
 type kubeletCall struct {
 	patch.Call
 	container *patch.Container
-}
-
-// checkCalls judges the probes and hooks of a container that is not a sidecar.
-func (c *checker) checkCalls(container *patch.Container) {
-	for _, each := range container.Calls() {
-		call := kubeletCall{Call: each, container: container}
-		// The kubelet cannot make a call whose port does not resolve, with or without us.
-		if port := call.port(); port != 0 && call.happensBehindTheProxy() {
-			c.checkCall(call, port)
-		}
-	}
-}
-
-func (c *checker) checkCall(call kubeletCall, port int32) {
-	if port == c.app.number() {
-		c.checkCallToAppPort(call, port)
-		return
-	}
-	if c.warnIfCallsTheProxy(call, port) {
-		return
-	}
-
-	isOpen := c.settings.ExcludedPorts.Value.Contains(port) || c.alwaysOpen().Contains(port)
-	if c.capture == config.CaptureIptables && !isOpen {
-		c.reportFailingCall(call, notice.Notice{
-			Code:  names.ProbePortClosed,
-			Cause: fmt.Sprintf("%s uses port %d, which would be closed", call, port),
-			Fix: fmt.Sprintf("if that is the app's port, name it in annotation %s; otherwise add it to annotation %s",
-				names.InboundPortAnnotation, names.ExcludedPortsAnnotation),
-		})
-	}
-}
-
-func (c *checker) checkCallToAppPort(call kubeletCall, port int32) {
-	switch {
-	case call.TCPSocket == nil && c.settings.Config.Auth.MTLS == config.MTLSStrict:
-		c.reportFailingCall(call, notice.Notice{
-			Code:  names.ProbeNeedsCertificate,
-			Cause: fmt.Sprintf("%s would always fail, because the kubelet has no certificate for strict mTLS", call),
-			Fix:   "run a command with exec instead, or " + useAnotherPortFix,
-		})
-	case call.usesTLS():
-		c.notices.Refuse(notice.Notice{
-			Code:  names.AppServesTLS,
-			Cause: fmt.Sprintf("%s uses HTTPS on port %d, and the proxy speaks only plain HTTP to the app", call, port),
-			Fix:   "serve plain HTTP on that port, or " + withoutProxyFix,
-		})
-	case call.GRPC != nil && c.isBuiltin():
-		c.warnAboutGRPCProbe(call)
-	case call.GRPC != nil:
-		// Excluding this port would turn the token check off.
-		c.notices.Warn(notice.Notice{
-			Code:  names.ProbeNeedsToken,
-			Cause: fmt.Sprintf("%s uses gRPC, which the proxy does not pass on", call),
-			Fix:   "use an HTTP probe on /healthz, or " + useAnotherPortFix,
-		})
-	default:
-		c.warnAboutProxiedCall(call)
-	}
-}
-
-const grpcHealthPath = "/grpc.health.v1.Health/Check"
-
-func (c *checker) warnAboutGRPCProbe(call kubeletCall) {
-	if !c.settings.BypassPaths.Value.Match(grpcHealthPath) {
-		c.notices.Warn(notice.Notice{
-			Code:  names.ProbeNeedsToken,
-			Cause: fmt.Sprintf("%s uses gRPC and has no token, so the proxy rejects it", call),
-			Fix:   "add " + grpcHealthPath + " to annotation " + names.BypassPathsAnnotation,
-		})
-	}
-}
-
-// reportFailingCall refuses the Pod, unless the call is a preStop hook, whose failure does not keep it from running.
-func (c *checker) reportFailingCall(call kubeletCall, reason notice.Notice) {
-	if call.Kind == patch.PreStopHook {
-		c.notices.Warn(reason)
-		return
-	}
-	c.notices.Refuse(reason)
-}
-
-// happensBehindTheProxy is false for a hook that the proxy cannot affect.
-func (c kubeletCall) happensBehindTheProxy() bool {
-	if c.Kind == patch.PostStartHook && c.startsBeforeTheProxy() {
-		return false
-	}
-	// The kubelet runs no hook over plain TCP.
-	return !c.isHook() || c.HTTPGet != nil
-}
-
-// startsBeforeTheProxy is true of the Pod's own native sidecars, which therefore also stop after it.
-func (c kubeletCall) startsBeforeTheProxy() bool {
-	return c.container.IsInit() && c.container.Origin == patch.FromApp
-}
-
-func (c kubeletCall) isHook() bool {
-	return c.Kind == patch.PostStartHook || c.Kind == patch.PreStopHook
-}
-
-func (c kubeletCall) usesTLS() bool {
-	return c.HTTPGet != nil && c.HTTPGet.Scheme == corev1.URISchemeHTTPS
+	// target is the call that the app is to get, wherever Istio or an earlier admission has pointed the kubelet.
+	target proxyconfig.Call
+	// isRelayed is true if an earlier admission has made our program do the call.
+	isRelayed bool
+	// relayPath is where the proxy relays a probe, or would.
+	relayPath string
+	// agentPath is where Istio's agent takes the call, or empty.
+	agentPath string
 }
 
 // String is the subject of a message.
@@ -127,96 +35,114 @@ func (c kubeletCall) String() string {
 	return "the " + string(c.Kind) + " of " + describe(c.container)
 }
 
-// port returns the port of the Pod that the kubelet connects to, or 0 for a command or a call to another host.
-func (c kubeletCall) port() int32 {
-	switch {
-	case c.HTTPGet != nil && c.HTTPGet.Host == "":
-		return c.container.PortNumber(c.HTTPGet.Port)
-	case c.TCPSocket != nil && c.TCPSocket.Host == "":
-		return c.container.PortNumber(c.TCPSocket.Port)
-	case c.GRPC != nil:
-		return c.GRPC.Port
-	}
-	return 0
+func (c kubeletCall) usesTLS() bool {
+	return c.target.Protocol == proxyconfig.HTTPS || c.target.Protocol == proxyconfig.GRPCTLS
 }
 
-const useAnotherPortFix = "serve it on another port, and add that to annotation " + names.ExcludedPortsAnnotation
-
-// warnIfCallsTheProxy is for a call to a port that the proxy binds. No conflict shows if the app does not declare it.
-func (c *checker) warnIfCallsTheProxy(call kubeletCall, port int32) (warned bool) {
-	for _, proxyPort := range c.reserved {
-		if proxyPort.ContainerPort == port {
-			c.notices.Warn(notice.Notice{
-				Code: names.ProbeReachesProxy,
-				Cause: fmt.Sprintf("%s uses port %d, which the proxy binds as %s, so it never reaches the app",
-					call, port, proxyPort.Name),
-				Fix: "move the app and the " + string(call.Kind) + " to another port",
-			})
-			return true
+// kubeletCalls lists those of the app and of the add-ons.
+func (p *Plan) kubeletCalls() []kubeletCall {
+	var relayed map[string]proxyconfig.Call
+	if p.existing.proxy != nil {
+		// If it cannot be read, the probes that point at the relay are refused.
+		if app, err := proxyconfig.DecodeApp(p.existing.proxy.Env.Value(proxyconfig.AppVariable)); err == nil {
+			relayed = app.Probes
 		}
 	}
-	return false
+
+	var calls []kubeletCall
+	for container := range p.servingContainers() {
+		for _, each := range container.Calls() {
+			if call := p.resolveCall(container, each, relayed); call.target.Port != 0 {
+				calls = append(calls, call)
+			}
+		}
+	}
+	return calls
 }
 
-// warnAboutProxiedCall is for a call that connects to the proxy in place of the app.
-func (c *checker) warnAboutProxiedCall(call kubeletCall) {
-	name := call.container.Name
+func (p *Plan) resolveCall(container *patch.Container, declared patch.Call, relayed map[string]proxyconfig.Call) kubeletCall {
+	kind := strings.TrimSuffix(string(declared.Kind), " probe")
+	call := kubeletCall{Call: declared, container: container, relayPath: proxyconfig.ProbePrefix + container.Name + "/" + kind}
+
+	handler := declared.ProbeHandler
+	if handler.HTTPGet != nil {
+		if original, found := p.existing.mesh.Agent().Probers[handler.HTTPGet.Path]; found {
+			call.agentPath = handler.HTTPGet.Path
+			handler = original.ProbeHandler
+		}
+	}
+
+	if declared.IsHook() {
+		call.target, call.isRelayed = HookOf(handler.Exec)
+		if !call.isRelayed {
+			// The kubelet runs no hook over plain TCP.
+			call.target = targetOf(corev1.ProbeHandler{HTTPGet: handler.HTTPGet}, container)
+		}
+		return call
+	}
+
+	call.target = targetOf(handler, container)
+	call.target.TimeoutSeconds = max(declared.TimeoutSeconds, 1)
+	if original, found := relayed[call.target.Path]; found && call.target.Port == p.healthPort {
+		call.relayPath = call.target.Path
+		call.target = original
+		call.isRelayed = true
+	}
+	return call
+}
+
+// HookOf returns the HTTP hook that a command of ours stands for.
+func HookOf(exec *corev1.ExecAction) (hook proxyconfig.Call, isOurs bool) {
+	if exec == nil || len(exec.Command) != 3 || exec.Command[0] != names.HookProgram {
+		return proxyconfig.Call{}, false
+	}
+	hook, err := proxyconfig.DecodeCall(exec.Command[2])
+	return hook, err == nil
+}
+
+// targetOf fills in the API server's defaults. The port is 0 for a command, for a call to another host,
+// and for a call that the kubelet could not make or that the API server will reject.
+func targetOf(handler corev1.ProbeHandler, container *patch.Container) proxyconfig.Call {
+	var target proxyconfig.Call
 	switch {
-	case call.isHook():
-		c.warnAboutProxiedHook(call)
-	case call.TCPSocket != nil:
-		c.notices.Warn(notice.Notice{
-			Code: names.TCPProbe,
-			Cause: fmt.Sprintf("the %s of container %.63q only opens a connection, "+
-				"which the proxy accepts even when the app is dead", call.Kind, name),
-			Fix: "use an HTTP probe on /healthz, /readyz or /livez",
-		})
-	case c.needsToken(call.urlPath()):
-		c.notices.Warn(notice.Notice{
-			Code: names.ProbeNeedsToken,
-			Cause: fmt.Sprintf("the %s of container %.63q has no token, so the proxy rejects %.60q",
-				call.Kind, name, call.urlPath()),
-			Fix: "add the path to annotation " + names.BypassPathsAnnotation,
-		})
+	case handler.HTTPGet != nil && handler.HTTPGet.Host == "":
+		target = httpTargetOf(handler.HTTPGet, container)
+	case handler.TCPSocket != nil && handler.TCPSocket.Host == "":
+		target = proxyconfig.Call{Protocol: proxyconfig.TCP, Port: container.PortNumber(handler.TCPSocket.Port)}
+	case handler.GRPC != nil:
+		target = proxyconfig.Call{Protocol: proxyconfig.GRPC, Port: handler.GRPC.Port, Service: ptr.Deref(handler.GRPC.Service, "")}
+		if ptr.Deref(handler.GRPC.Mode, "") == corev1.GRPCProbeModeTLS {
+			target.Protocol = proxyconfig.GRPCTLS
+		}
 	}
+	if target.Protocol == "" || target.Port < 0 || target.Port > math.MaxUint16 {
+		return proxyconfig.Call{}
+	}
+	return target
 }
 
-// execHookFix comes first, because opening a hook's path would let any caller drain the app.
-const execHookFix = "use an exec hook that calls the app on localhost"
-
-// warnAboutProxiedHook matters because the kubelet takes any answer to a hook for success, a 401 included.
-func (c *checker) warnAboutProxiedHook(hook kubeletCall) {
-	switch {
-	case !c.native || hook.startsBeforeTheProxy():
-		c.notices.Warn(notice.Notice{
-			Code:  names.HookWithoutProxy,
-			Cause: fmt.Sprintf("%s goes through the proxy, which may not be running at that moment", hook),
-			Fix:   execHookFix,
-		})
-	case c.needsToken(hook.urlPath()):
-		c.notices.Warn(notice.Notice{
-			Code:  names.ProbeNeedsToken,
-			Cause: fmt.Sprintf("%s has no token, so the proxy rejects %.60q", hook, hook.urlPath()),
-			Fix:   execHookFix + "; if anyone may call the path, add it to annotation " + names.BypassPathsAnnotation,
-		})
-	}
+var schemes = map[corev1.URIScheme]proxyconfig.Protocol{
+	"":                    proxyconfig.HTTP,
+	corev1.URISchemeHTTP:  proxyconfig.HTTP,
+	corev1.URISchemeHTTPS: proxyconfig.HTTPS,
 }
 
-// needsToken judges a GET of the path.
-func (c *checker) needsToken(urlPath string) bool {
-	bypass := c.settings.BypassPaths.Value
-	if c.isBuiltin() {
-		return !c.settings.Config.Auth.OpenPaths.Match(urlPath) && !bypass.Match(urlPath)
+func httpTargetOf(action *corev1.HTTPGetAction, container *patch.Container) proxyconfig.Call {
+	target := proxyconfig.Call{Protocol: schemes[action.Scheme], Port: container.PortNumber(action.Port), Path: cmp.Or(action.Path, "/")}
+	if ptr.Deref(action.Protocol, "") == corev1.HTTPProtocolHTTP2 && target.Protocol == proxyconfig.HTTP {
+		target.Protocol = proxyconfig.H2C
 	}
-	// Upstream's proxy cleans the path first, and reads ** as *.
-	return !slices.ContainsFunc(slices.Concat(authBridgeOpenPaths, bypass), func(pattern string) bool {
-		matched, _ := path.Match(pattern, path.Clean(urlPath))
-		return matched
-	})
+	for _, header := range action.HTTPHeaders {
+		target.Headers = append(target.Headers, proxyconfig.Header(header))
+	}
+	return target
 }
 
-// urlPath is the path of an HTTP call, as the kubelet sends it.
-func (c kubeletCall) urlPath() string {
-	withoutQuery, _, _ := strings.Cut(c.HTTPGet.Path, "?")
-	return "/" + strings.TrimPrefix(withoutQuery, "/")
+// blocksKubelet reports whether the kubelet's own call to the port would not reach the app.
+func (p *Plan) blocksKubelet(port int32) bool {
+	if p.capture == config.CapturePort {
+		return p.takesAppPort() && (port == p.app.number() || port == names.MovedAppPort)
+	}
+	isOpen := p.excluded.Contains(port) || p.existing.mesh.Listens(port)
+	return port == p.app.number() || !isOpen
 }

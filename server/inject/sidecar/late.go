@@ -121,6 +121,17 @@ func (c *checker) checkLatePorts() {
 		c.refuseLate(s.Capture.Source, "they use capture: "+string(c.capture))
 	}
 
+	if !c.protectsEveryPort() {
+		c.checkLateAppPort()
+	}
+	if _, isList := c.existingExclusions(); !isList && len(s.ExcludedPorts.Value) > 0 {
+		c.refuseLate(s.ExcludedPorts.Source,
+			fmt.Sprintf("variable %s of %q is not a plain list to add to", proxyconfig.ExcludedPortsVariable, names.RedirectContainer))
+	}
+}
+
+func (c *checker) checkLateAppPort() {
+	s := c.settings
 	protected := c.app.number()
 	wanted := s.InboundPort.Value
 	if s.ExcludedPorts.Value.Contains(wanted) {
@@ -134,11 +145,6 @@ func (c *checker) checkLatePorts() {
 		c.refuseLate(s.InboundPort.Source, "they protect no port")
 	case wanted != protected:
 		c.refuseLate(s.InboundPort.Source, fmt.Sprintf("they protect port %d", protected))
-	}
-
-	if _, isList := c.existingExclusions(); !isList && len(s.ExcludedPorts.Value) > 0 {
-		c.refuseLate(s.ExcludedPorts.Source,
-			fmt.Sprintf("variable %s of %q is not a plain list to add to", proxyconfig.ExcludedPortsVariable, names.RedirectContainer))
 	}
 }
 
@@ -172,5 +178,6 @@ func (p *Plan) ApplyLateSettings(injectedEarlier bool) {
 	}
 	if !slices.Equal(current, wanted) {
 		p.pod.SetEnv(p.existing.redirect, patch.Literal(proxyconfig.ExcludedPortsVariable, wanted.String()))
+		p.excluded = wanted
 	}
 }

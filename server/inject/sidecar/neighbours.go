@@ -2,84 +2,91 @@ package sidecar
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
-	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
-// mesh is a service mesh whose sidecar has an iptables redirect of its own.
-type mesh struct {
-	name       string
-	containers []string
-	// optOut is what keeps its sidecar out of a Pod.
-	optOut string
-	// handledByRedirect says whether proxy-init catches the traffic that its sidecar delivers.
-	handledByRedirect bool
-}
+// This file judges what else runs in or around the Pod: a mesh, Knative or a sandbox.
 
-var meshes = []mesh{
-	{
-		name:              "Istio",
-		containers:        []string{"istio-init", "istio-validation", "istio-proxy"},
-		optOut:            `label the Pod sidecar.istio.io/inject: "false"`,
-		handledByRedirect: true,
-	},
-	{
-		name:       "Linkerd",
-		containers: []string{"linkerd-init", "linkerd-proxy"},
-		optOut:     "annotate the Pod linkerd.io/inject: disabled",
-	},
-	{
-		name:       "Kuma",
-		containers: []string{"kuma-init", "kuma-sidecar"},
-		optOut:     "label the Pod kuma.io/sidecar-injection: disabled",
-	},
-	{
-		name:       "Consul",
-		containers: []string{"consul-connect-inject-init", "consul-dataplane"},
-		optOut:     `annotate the Pod consul.hashicorp.com/connect-inject: "false"`,
-	},
-}
-
-// findMesh returns the mesh whose sidecar the Pod has.
-func findMesh(pod *patch.Builder) (mesh, bool) {
-	for container := range pod.AllContainers() {
-		for _, candidate := range meshes {
-			if slices.Contains(candidate.containers, container.Name) {
-				return candidate, true
-			}
-		}
-	}
-	return mesh{}, false
-}
-
-// warnAboutNeighbours covers what else in the Pod the redirect does not get along with.
-func (c *checker) warnAboutNeighbours() {
-	if c.capture != config.CaptureIptables {
+func (c *checker) checkMesh() {
+	sidecar := c.existing.mesh
+	if sidecar == nil {
 		return
 	}
-	const usePortCapture = "annotate the Pod " + names.CaptureAnnotation + ": port"
+	refuse := func(cause, fix string) {
+		c.notices.Refuse(notice.Notice{Code: names.MeshUnsupported, Cause: cause, Fix: fix})
+	}
 
-	// The name of the RuntimeClass is all that we can see of a sandbox.
+	redirected := c.capture == config.CaptureIptables
+	switch cause := sidecar.WhyUnsafe(redirected); {
+	case cause != "":
+		refuse(cause+", so requests could skip the token check", "change that, or "+sidecar.OptOut)
+	case redirected && *sidecar.User == c.proxyUser():
+		refuse(fmt.Sprintf("the proxy would run as user %d, as %s's does, so its calls to the app would come back to it",
+			*sidecar.User, sidecar.Name), "set another runAsUser in the Pod's securityContext")
+	case c.startWaitsForMesh():
+		refuse("the proxy's startup probe goes through "+sidecar.Name+"'s sidecar, which starts only after that probe has passed",
+			useBuiltinFix+", or run "+sidecar.Name+"'s proxy as a native sidecar")
+	}
+}
+
+// proxyUser is the ID as which our proxy runs, as far as the Pod's spec shows.
+func (c *checker) proxyUser() int64 {
+	user := new(c.imageUID())
+	if !c.namesUID {
+		user = c.pod.Spec.SecurityContext.UserOr(user)
+	}
+	if proxy := c.existing.proxy; proxy != nil {
+		user = proxy.SecurityContext.UserOr(user)
+	}
+	return *user
+}
+
+// startWaitsForMesh is for upstream's proxy, which holds the Pod's start until it is ready.
+func (c *checker) startWaitsForMesh() bool {
+	if c.isBuiltin() || !c.native || c.existing.mesh.Proxy.IsInit() {
+		return false
+	}
+	if c.capture == config.CapturePort {
+		return true
+	}
+	// The redirect keeps the mesh off the health port, but Istio takes our probes if it injects after us.
+	proxy := c.existing.proxy
+	if proxy == nil || proxy.StartupProbe == nil || proxy.StartupProbe.HTTPGet == nil {
+		return false
+	}
+	_, isTaken := c.existing.mesh.Agent().Probers[proxy.StartupProbe.HTTPGet.Path]
+	return isTaken
+}
+
+const knativeGroup = "serving.knative.dev"
+
+// refuseKnative looks at the workload too, since a Knative Service's template does not show what its Pods will get.
+func (c *checker) refuseKnative() (refused bool) {
+	if c.pod.Metadata.Labels[knativeGroup+"/revision"] == "" && !c.workload.IsIn(knativeGroup) {
+		return false
+	}
+	c.notices.Refuse(notice.Notice{
+		Code:  names.KnativePod,
+		Cause: "the Pod is Knative's, whose activator and autoscaler call it without a token, so it would never get traffic",
+		Fix:   "run the agent as a Deployment, or " + withoutProxyFix,
+	})
+	return true
+}
+
+// warnAboutSandbox goes by the name of the RuntimeClass, which is all that we can see of a sandbox.
+func (c *checker) warnAboutSandbox() {
 	class := c.pod.Spec.RuntimeClassName
-	if strings.Contains(class, "gvisor") || strings.Contains(class, "runsc") {
+	isGVisor := strings.Contains(class, "gvisor") || strings.Contains(class, "runsc")
+	if isGVisor && c.capture == config.CaptureIptables {
 		c.notices.Warn(notice.Notice{
 			Code: names.SandboxLacksIptables,
 			Cause: fmt.Sprintf("RuntimeClass %.63q is gVisor, which has only part of nftables, "+
 				"so proxy-init will probably fail", class),
-			Fix: usePortCapture,
-		})
-	}
-	if mesh, found := findMesh(c.pod); found && !mesh.handledByRedirect {
-		c.notices.Warn(notice.Notice{
-			Code: names.SecondRedirect,
-			Cause: mesh.name + "'s sidecar redirects traffic too, and two redirects in one Pod conflict, " +
-				"so requests may skip the token check",
-			Fix: mesh.optOut + " to run it without " + mesh.name + "'s sidecar, or " + usePortCapture,
+			Fix: "annotate the Pod " + names.CaptureAnnotation + ": port",
 		})
 	}
 }

@@ -1,176 +1,194 @@
 package sidecar
 
 import (
-	"cmp"
 	"fmt"
+	"iter"
 	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
-	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
-// reservedPorts are those that the app cannot use for itself.
-func (p *Plan) reservedPorts() []corev1.ContainerPort {
-	ports := []corev1.ContainerPort{tcpPort("its health port", p.healthPort), tcpPort("its outbound port", p.settings.Config.Proxy.Port)}
-	switch {
-	case p.movesApp():
-		ports = append(ports, tcpPort("the app's port behind it", names.MovedAppPort))
-	case p.capture == config.CaptureIptables:
-		ports = append(ports, tcpPort("its inbound port", p.inboundPort))
+// This file decides which of the app's ports need a token.
+
+// protectsEveryPort is false if the proxy can stand before only one port.
+func (f form) protectsEveryPort() bool {
+	return f.isBuiltin() && f.capture == config.CaptureIptables
+}
+
+// servingContainers yields the containers of the app and of the add-ons that keep running, in start order.
+func (p *Plan) servingContainers() iter.Seq[*patch.Container] {
+	return func(yield func(*patch.Container) bool) {
+		for container := range p.pod.AllContainers() {
+			isProxy := container.Origin == patch.FromAuthBridge || container.Origin == patch.FromMesh
+			if !isProxy && !container.RunsOnce() && !yield(container) {
+				return
+			}
+		}
+	}
+}
+
+// findExcludedPorts follows the redirect of a restored Pod, whatever config.yaml says now.
+func (p *Plan) findExcludedPorts() parse.Ports {
+	setting := p.settings.ExcludedPorts
+	if p.existing.redirect == nil {
+		return setting.Value
+	}
+	ports, _ := p.existingExclusions()
+	if setting.Source.IsOnPod() {
+		return parse.Union(ports, setting.Value)
 	}
 	return ports
 }
 
-// refuseAppPortOfTheProxy is for a port that only the annotation names. checkPorts finds one that is declared.
-func (c *checker) refuseAppPortOfTheProxy() {
-	if c.app.index >= 0 {
-		return
+// protectedPorts are those at which callers reach the proxy. The one that is most likely the app's comes first.
+func (p *Plan) protectedPorts() []corev1.ContainerPort {
+	if !p.protectsEveryPort() {
+		if p.app.number() == 0 {
+			return nil
+		}
+		return []corev1.ContainerPort{p.app.ContainerPort}
 	}
-	for _, reserved := range c.reserved {
-		if reserved.ContainerPort == c.app.number() {
-			c.notices.Refuse(notice.Notice{
-				Code:  names.PortConflict,
-				Cause: fmt.Sprintf("the inbound port is %d, which the proxy binds as %s", c.app.number(), reserved.Name),
-				Fix:   "move the app to another port, and name that in annotation " + names.InboundPortAnnotation,
-			})
+
+	var ordinary, others []corev1.ContainerPort
+	seen := map[int32]bool{0: true}
+	add := func(list *[]corev1.ContainerPort, port corev1.ContainerPort) {
+		if isTCP(port) && !seen[port.ContainerPort] && !p.excluded.Contains(port.ContainerPort) {
+			seen[port.ContainerPort] = true
+			*list = append(*list, port)
 		}
 	}
-}
-
-// checkPorts judges each port that the container declares, apart from the one that the proxy protects.
-func (c *checker) checkPorts(container *patch.Container) {
-	if container.RunsOnce() {
-		return
-	}
-	c.refusePortConflicts(container)
-
-	excluded := c.settings.ExcludedPorts.Value
-	for i, port := range container.Ports {
-		isAppPort := isTCP(port) && port.ContainerPort == c.app.number()
-		isMovedPort := isTCP(port) && c.takesAppPort() && port.ContainerPort == names.MovedAppPort
-		isTheDeclaration := container == c.app.container && i == c.app.index
-		switch {
-		case isAppPort && c.takesAppPort() && !isTheDeclaration:
-			c.notices.Refuse(notice.Notice{
-				Code: names.PortConflict,
-				Cause: fmt.Sprintf("%s also declares TCP port %d, "+
-					"and the proxy can take it over from only one declaration",
-					describe(container), port.ContainerPort),
-				Fix: "declare that port once, on an ordinary container of the app",
-			})
-		case isAppPort || isMovedPort:
-		case excluded.Contains(port.ContainerPort):
-			c.warnIfTheWrongPortIsExcluded(container, port)
-		default:
-			c.warnAboutOtherPort(container, port)
-		}
-	}
-}
-
-// sidePortName matches the names of ports that are often meant to be open.
-var sidePortName = regexp.MustCompile(`metric|prom|health|probe`)
-
-// warnIfTheWrongPortIsExcluded is for a Pod whose protected port is only our guess. The open one may be the app's.
-func (c *checker) warnIfTheWrongPortIsExcluded(container *patch.Container, port corev1.ContainerPort) {
-	guessed := c.app.number() != 0 && c.settings.InboundPort.Value == 0
-	if !guessed || !isTCP(port) || container.Origin != patch.FromApp || sidePortName.MatchString(port.Name) {
-		return
-	}
-	c.notices.Warn(notice.Notice{
-		Code: names.PortUnprotected,
-		Cause: fmt.Sprintf("TCP port %d of %s is excluded and answers without a token, while the proxy protects port %d",
-			port.ContainerPort, describe(container), c.app.number()),
-		Fix: "name the app's port in annotation " + names.InboundPortAnnotation + ", and do not exclude that one",
-	})
-}
-
-func (c *checker) warnAboutOtherPort(container *patch.Container, port corev1.ContainerPort) {
-	protocol := cmp.Or(port.Protocol, corev1.ProtocolTCP)
-	subject := fmt.Sprintf("%s port %d of %s", protocol, port.ContainerPort, describe(container))
-	exclude := "add it to annotation " + names.ExcludedPortsAnnotation
-
-	if c.capture == config.CapturePort || isTCP(port) && c.alwaysOpen().Contains(port.ContainerPort) {
-		c.notices.Warn(notice.Notice{
-			Code:  names.PortUnprotected,
-			Cause: subject + " answers callers without a token",
-			Fix:   "stop listening there, or bind it to loopback; if it is meant to be open, " + exclude,
-		})
-		return
-	}
-	c.notices.Warn(notice.Notice{
-		Code:  names.PortClosed,
-		Cause: subject + " is closed to callers, because the proxy protects only one port",
-		Fix: "if it is the app's port, name it in annotation " + names.InboundPortAnnotation +
-			"; if anyone may call it without a token, " + exclude,
-	})
-}
-
-func (c *checker) warnIfNoAppPort() {
-	if c.app.number() != 0 {
-		return
-	}
-	fix := "declare the app's port on its container, or name it in annotation " + names.InboundPortAnnotation
-	switch {
-	case c.namesAnExcludedPort():
-		c.notices.Warn(notice.Notice{
-			Code:  names.PortUnprotected,
-			Cause: "the app's port is among the excluded inbound ports, so no token is checked",
-			Fix: "remove it from annotation " + names.ExcludedPortsAnnotation +
-				" and from defaults.proxy.inboundPortsExclude",
-		})
-	case c.capture == config.CapturePort:
-		c.notices.Warn(notice.Notice{
-			Code:  names.NoAppPort,
-			Cause: "the app declares no TCP port, so any port that it opens answers callers without a token",
-			Fix:   "none if it opens no port; otherwise " + fix,
-		})
-	case !isMeantToEnd(c.pod):
-		c.notices.Warn(notice.Notice{
-			Code:  names.NoAppPort,
-			Cause: "the app declares no TCP port, so all of its ports are closed to callers",
-			Fix:   "none if nothing calls it; otherwise " + fix,
-		})
-	}
-}
-
-// namesAnExcludedPort reports whether the app declares such a port, or its annotation names one.
-func (c *checker) namesAnExcludedPort() bool {
-	excluded := c.settings.ExcludedPorts.Value
-	for container := range c.pod.AppContainers() {
+	add(&ordinary, tcpPort("", p.settings.InboundPort.Value))
+	for container := range p.servingContainers() {
 		for _, port := range container.Ports {
-			if isTCP(port) && excluded.Contains(port.ContainerPort) {
-				return true
+			if container.Origin == patch.FromApp && !container.IsInit() && !isSidePort(port) {
+				add(&ordinary, port)
+			} else {
+				add(&others, port)
 			}
 		}
 	}
-	return excluded.Contains(c.settings.InboundPort.Value)
+	return append(ordinary, others...)
 }
 
-// refusePortConflicts finds the container's ports that the proxy binds too.
-func (c *checker) refusePortConflicts(container *patch.Container) {
-	for _, port := range container.Ports {
-		if isHealthPort(port) {
-			c.notices.Refuse(notice.Notice{
-				Code:  names.PortConflict,
-				Cause: fmt.Sprintf("%s has a port named %s, a name that is kept for the proxy", describe(container), port.Name),
-				Fix:   "rename that port",
-			})
+// protectedScrapes are those of Istio's agent that go through the proxy. It reaches any other port directly.
+func (p *Plan) protectedScrapes() []proxyconfig.Scrape {
+	scrapes := p.existing.mesh.Agent().Scrapes
+	if len(scrapes) == 0 {
+		return nil
+	}
+	protected := numbersOf(p.protectedPorts())
+	return slices.DeleteFunc(slices.Clone(scrapes), func(scrape proxyconfig.Scrape) bool {
+		return !protected.Contains(scrape.Port)
+	})
+}
+
+// sidePortName matches the usual names of a port for metrics or health, such as http-metrics.
+var sidePortName = regexp.MustCompile(`metric|monitor|health|probe|(^|-)prom(etheus)?($|-)`)
+
+func isSidePort(port corev1.ContainerPort) bool {
+	return sidePortName.MatchString(port.Name)
+}
+
+// appPort is the port of a proxy that protects only one.
+type appPort struct {
+	// ContainerPort is its declaration. The number is 0 if there is no such port.
+	corev1.ContainerPort
+	// container listens on it. It is nil in a Pod that has its sidecars already.
+	container *patch.Container
+	// index is the declaration's place in that container's ports, or -1 if only the annotation names the port.
+	index int
+}
+
+// findAppPort keeps to the port that the Pod's sidecars were given, if it has any.
+// A later webhook may have put a container with other ports ahead of the app.
+func (p *Plan) findAppPort() appPort {
+	if proxy := p.existing.proxy; proxy != nil && takesPort(proxy.Env) {
+		return appPort{ContainerPort: takenPortOf(proxy.Ports)}
+	}
+	if redirect := p.existing.redirect; redirect != nil {
+		number, _ := parse.PortNumber(redirect.Env.Value(proxyconfig.AppPortVariable)) // without a port, it closes them all
+		return appPort{ContainerPort: tcpPort("", number)}
+	}
+	return p.chooseAppPort()
+}
+
+// chooseAppPort takes the annotation's port, or else the first TCP port that an app container
+// declares. It passes over the ports that are excluded, and those for metrics or health.
+func (p *Plan) chooseAppPort() appPort {
+	annotated := p.settings.InboundPort.Value
+	excluded := p.settings.ExcludedPorts.Value
+	if excluded.Contains(annotated) {
+		return appPort{}
+	}
+	isWanted := func(port corev1.ContainerPort) bool {
+		if annotated != 0 {
+			return isTCP(port) && port.ContainerPort == annotated
 		}
-		for _, proxyPort := range c.reserved {
-			if isTCP(port) && port.ContainerPort == proxyPort.ContainerPort {
-				c.notices.Refuse(notice.Notice{
-					Code: names.PortConflict,
-					Cause: fmt.Sprintf("%s uses TCP port %d, which the proxy binds as %s",
-						describe(container), port.ContainerPort, proxyPort.Name),
-					Fix: "move the container to another port, or " + withoutProxyFix,
-				})
-			}
+		return isTCP(port) && !isSidePort(port) && !excluded.Contains(port.ContainerPort)
+	}
+
+	var first *patch.Container
+	for container := range p.pod.AppContainers() {
+		if first == nil {
+			first = container
+		}
+		if index := slices.IndexFunc(container.Ports, isWanted); index >= 0 {
+			declared := container.Ports[index]
+			declared.Protocol = corev1.ProtocolTCP
+			return appPort{ContainerPort: declared, container: container, index: index}
 		}
 	}
+	if annotated == 0 || first == nil {
+		return appPort{}
+	}
+	return appPort{ContainerPort: tcpPort("", annotated), container: first, index: -1}
+}
+
+func (a appPort) number() int32 {
+	return a.ContainerPort.ContainerPort
+}
+
+// disagreement is empty unless the settings call for another port, as they can in a Pod that has its sidecars.
+// It is part of the revision, which would otherwise follow those sidecars and hide the change.
+func (a appPort) disagreement(s *settings.Settings) string {
+	annotated := s.InboundPort.Value
+	isOverruled := annotated != 0 && annotated != a.number()
+	if isOverruled || s.ExcludedPorts.Value.Contains(a.number()) {
+		return fmt.Sprintf("port %d without %s", annotated, s.ExcludedPorts.Value)
+	}
+	return ""
+}
+
+// Entries shows the protected ports in explain, unless the annotation names the only one.
+func (p *Plan) Entries() []settings.Entry {
+	var numbers []string
+	for _, port := range p.protectedPorts() {
+		if port.ContainerPort != p.settings.InboundPort.Value {
+			numbers = append(numbers, strconv.Itoa(int(port.ContainerPort)))
+		}
+	}
+	if len(numbers) == 0 || !p.settings.Proxy.Value {
+		return nil
+	}
+	return []settings.Entry{{Name: "inbound port", Value: strings.Join(numbers, ", "), Source: settings.FromPod}}
+}
+
+func numbersOf(ports []corev1.ContainerPort) parse.Ports {
+	numbers := make(parse.Ports, len(ports))
+	for i, port := range ports {
+		numbers[i] = parse.Port(uint16(port.ContainerPort))
+	}
+	return numbers
 }
 
 func isTCP(port corev1.ContainerPort) bool {
@@ -179,4 +197,16 @@ func isTCP(port corev1.ContainerPort) bool {
 
 func tcpPort(name string, number int32) corev1.ContainerPort {
 	return corev1.ContainerPort{Name: name, ContainerPort: number, Protocol: corev1.ProtocolTCP}
+}
+
+// reservedPorts are those that the app cannot use for itself. The name of each says why.
+func (p *Plan) reservedPorts() []corev1.ContainerPort {
+	ports := []corev1.ContainerPort{tcpPort("its health port", p.healthPort), tcpPort("its outbound port", p.settings.Config.Proxy.Port)}
+	if p.capture == config.CaptureIptables {
+		ports = append(ports, tcpPort("its inbound port", p.inboundPort))
+	}
+	if p.movesApp() {
+		ports = append(ports, tcpPort("the app's port behind it", names.MovedAppPort))
+	}
+	return ports
 }

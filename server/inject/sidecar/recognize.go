@@ -1,10 +1,12 @@
 package sidecar
 
 import (
+	"bytes"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/mesh"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -17,6 +19,8 @@ const (
 	otherRole role = iota
 	proxyRole
 	redirectRole
+	// installerRole is what proxy-init has under capture: port.
+	installerRole
 	// These two are sidecars of the classic profile, or of an injector that works like it.
 	retiredProxyRole
 	retiredHelperRole
@@ -45,6 +49,9 @@ func roleOf(name string, runsOnce bool, env patch.Env, mounts []corev1.VolumeMou
 	case names.RedirectContainer:
 		if runsOnce && env.Has(proxyconfig.InboundPortVariable) && env.Has(proxyconfig.OpenPortsVariable) {
 			return redirectRole
+		}
+		if runsOnce && env.Has(proxyconfig.HookProgramVariable) {
+			return installerRole
 		}
 		if env.Has("PROXY_PORT") && env.Has("PROXY_UID") {
 			return retiredHelperRole
@@ -103,24 +110,36 @@ func takesPort(proxyEnv patch.Env) bool {
 
 // Existing is the sidecars that a Pod arrived with: on a second call, from a backup, or written in.
 type Existing struct {
-	proxy    *patch.Container
-	redirect *patch.Container
-	retired  []string
+	proxy     *patch.Container
+	redirect  *patch.Container
+	installer *patch.Container
+	retired   []string
+	// mesh is nil in a Pod without a mesh's sidecar.
+	mesh *mesh.Sidecar
 }
 
 // Recognize finds the Pod's sidecars in its spec, since an annotation can be copied or lost.
 // It sets their Origin and Rank in the Builder's view, which adds nothing to the patch.
 func Recognize(pod *patch.Builder) Existing {
-	var existing Existing
+	existing := Existing{mesh: mesh.Find(pod.AllContainers(), pod.Metadata.Annotations, pod.Spec.SecurityContext.UserOr(nil))}
 	for container := range pod.AllContainers() {
+		if existing.mesh.Owns(container.Name) {
+			container.Origin = patch.FromMesh
+		}
 		switch roleOf(container.Name, container.RunsOnce(), container.Env, container.VolumeMounts) {
 		case proxyRole:
 			existing.proxy = container
 		case redirectRole:
 			existing.redirect = container
+		case installerRole:
+			existing.installer = container
 		case retiredProxyRole, retiredHelperRole:
 			existing.retired = append(existing.retired, container.Name)
 		}
+	}
+	// Beside any other proxy, it would be taken for a redirect, and leave the Pod open.
+	if existing.proxy == nil || !takesPort(existing.proxy.Env) {
+		existing.installer = nil
 	}
 	for _, container := range existing.containers() {
 		container.Origin = patch.FromAuthBridge
@@ -134,13 +153,12 @@ func (e Existing) Any() bool {
 	return e.proxy != nil || e.redirect != nil
 }
 
+// hasScriptedRedirect is true of a Pod that is restored with the shell script of an earlier release.
+func (e Existing) hasScriptedRedirect() bool {
+	return e.redirect != nil && e.redirect.Command != nil && !bytes.Contains(e.redirect.Command, []byte(proxyconfig.Program))
+}
+
 func (e Existing) containers() []*patch.Container {
-	var containers []*patch.Container
-	if e.redirect != nil {
-		containers = append(containers, e.redirect)
-	}
-	if e.proxy != nil {
-		containers = append(containers, e.proxy)
-	}
-	return containers
+	all := []*patch.Container{e.redirect, e.installer, e.proxy}
+	return slices.DeleteFunc(all, func(container *patch.Container) bool { return container == nil })
 }

@@ -40,12 +40,7 @@ func (f form) render(s *settings.Settings) *rendering {
 
 	digest := sha256.New()
 	for _, container := range containers {
-		container.Image = s.Config.SidecarIn(f.profile, container.Name).Image
-		container.ImagePullPolicy = s.Config.Images.PullPolicy
-		container.Resources = s.Resources(container.Name)
-		container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
-
-		encoded := patch.EncodeContainer(container, patch.FromAuthBridge, rank(container.Name))
+		encoded := f.encode(container, s)
 		rendered.containers = append(rendered.containers, encoded)
 		digest.Write(encoded.JSON)
 	}
@@ -56,6 +51,15 @@ func (f form) render(s *settings.Settings) *rendering {
 	digest.Write([]byte(strings.Join(s.Config.Images.PullSecrets, ",")))
 	rendered.hashed = digest.Sum(nil)
 	return rendered
+}
+
+// encode gives one of our containers its image and resources.
+func (f form) encode(container corev1.Container, s *settings.Settings) patch.EncodedContainer {
+	container.Image = s.Config.SidecarIn(f.profile, container.Name).Image
+	container.ImagePullPolicy = s.Config.Images.PullPolicy
+	container.Resources = s.Resources(container.Name)
+	container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+	return patch.EncodeContainer(container, patch.FromAuthBridge, rank(container.Name))
 }
 
 // Together these bound a Cache to 4 MiB of text. A usual rendering has about 6 KB.

@@ -4,6 +4,7 @@ package sidecar
 
 import (
 	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,11 +23,17 @@ type Plan struct {
 	pod      *patch.Builder
 	settings *settings.Settings
 	existing Existing
-	app      appPort
+	// app is empty if the proxy protects every port.
+	app appPort
+	// excluded are the ports that need no token.
+	excluded parse.Ports
+	// changedProbers is nil until a probe that goes through Istio's agent has changed.
+	changedProbers map[string]corev1.Probe
 	// rendering is empty for a Pod that does not get the proxy.
 	rendering
 
 	// Fingerprint changes when a new Pod would get other containers, or another configuration for its proxy.
+	// It leaves out what Apply takes from the Pod's spec, since a mesh makes that differ from the workload's template.
 	Fingerprint []byte
 }
 
@@ -39,7 +46,7 @@ type form struct {
 	healthPort int32
 	// inboundPort is where the redirect sends the app's requests.
 	inboundPort int32
-	// appPort is the port that the proxy protects. Its number is 0 if there is none.
+	// appPort is that of a proxy that protects only one. Its number is 0 if there is none.
 	appPort        corev1.ContainerPort
 	hasCredentials bool
 	usesSPIRE      bool
@@ -52,6 +59,7 @@ type form struct {
 func NewPlan(pod *patch.Builder, existing Existing, s *settings.Settings, cache *Cache) *Plan {
 	plan := &Plan{pod: pod, settings: s, existing: existing}
 	plan.app = plan.findAppPort()
+	plan.excluded = plan.findExcludedPorts()
 	wanted := form{
 		profile:        s.Config.Profile,
 		healthPort:     names.AuthBridgeHealthPort,
@@ -67,6 +75,13 @@ func NewPlan(pod *patch.Builder, existing Existing, s *settings.Settings, cache 
 		wanted.healthPort = s.Config.Proxy.HealthPort
 	}
 	plan.form = wanted.following(existing)
+	if wanted.protectsEveryPort() {
+		wanted.appPort = corev1.ContainerPort{}
+	}
+	if plan.protectsEveryPort() {
+		plan.app = appPort{}
+		plan.appPort = corev1.ContainerPort{}
+	}
 	if !s.Proxy.Value {
 		noContainers := sha256.Sum256(nil)
 		plan.Fingerprint = noContainers[:]
@@ -145,13 +160,20 @@ func usesSPIFFEIdentity(s *settings.Settings) bool {
 	return s.Config.Auth.Identity == config.IdentitySPIFFE && s.HasCredentials()
 }
 
+// Complete plans for the hooks of all containers, once the add-ons have added theirs.
+func (p *Plan) Complete() {
+	if p.settings.Proxy.Value {
+		p.addHookInstaller()
+	}
+}
+
 // Apply adds what the Pod lacks of the plan, and returns how many containers that was. Check must have passed.
 func (p *Plan) Apply() int {
 	added := 0
 	for _, container := range p.containers {
 		switch existing := p.pod.Container(container.Name); {
 		case existing != nil:
-			p.addMissingMounts(existing, container.VolumeMounts)
+			p.addMissingMounts(existing, container.VolumeMounts...)
 		case container.Name == names.RedirectContainer || p.native:
 			p.pod.AddInitContainer(container)
 			added++
@@ -168,7 +190,15 @@ func (p *Plan) Apply() int {
 	}
 
 	p.writeProxyConfig()
-	p.openHealthPort()
+	if p.capture == config.CaptureIptables {
+		p.completeRedirect(p.pod.Container(names.RedirectContainer))
+	}
+	if p.isBuiltin() {
+		p.startBeforeNativeSidecars()
+		p.describeApp()
+	}
+	p.probeThroughAgent()
+	p.saveProbers()
 	if p.movesApp() {
 		p.moveApp()
 	}
@@ -190,7 +220,7 @@ func (p *Plan) writeProxyConfig() {
 	if proxy == nil {
 		return
 	}
-	if p.isBuiltin() && proxy.Env.Value(proxyconfig.Variable) != p.proxyConfig {
+	if p.isBuiltin() {
 		p.pod.SetEnv(proxy, corev1.EnvVar{Name: proxyconfig.Variable, Value: p.proxyConfig})
 	}
 	// The proxy may have been made for another issuer.
@@ -199,15 +229,26 @@ func (p *Plan) writeProxyConfig() {
 	}
 }
 
-// openHealthPort is for a Pod that brings only the redirect, which may have been made for a proxy with another health port.
-func (p *Plan) openHealthPort() {
-	redirect := p.existing.redirect
-	if redirect == nil || p.existing.proxy != nil {
-		return
+// completeRedirect gives the redirect what follows from the Pod's other containers, to which later webhooks can add.
+func (p *Plan) completeRedirect(redirect *patch.Container) {
+	set := func(name string, value any) { p.pod.SetEnv(redirect, patch.Literal(name, fmt.Sprint(value))) }
+
+	if ports := p.protectedPorts(); p.protectsEveryPort() && (len(ports) > 0 || redirect.Env.Has(proxyconfig.AppPortVariable)) {
+		set(proxyconfig.AppPortVariable, numbersOf(ports))
+	}
+
+	needed := p.alwaysOpen()
+	if sidecar := p.existing.mesh; sidecar != nil {
+		needed = append(needed, sidecar.Ports...)
+		set(sidecar.UserVariable, *sidecar.User)
 	}
 	open, _ := parse.PortList(redirect.Env.Value(proxyconfig.OpenPortsVariable))
-	if !open.Contains(p.healthPort) {
-		p.pod.SetEnv(redirect, patch.Literal(proxyconfig.OpenPortsVariable, p.alwaysOpen().String()))
+	if all := parse.Union(open, needed); len(all) > len(parse.Union(open, nil)) {
+		set(proxyconfig.OpenPortsVariable, all)
+	}
+	// A redirect that came alone may have been made for a proxy with another health port.
+	if p.existing.proxy == nil {
+		set(proxyconfig.HealthPortVariable, p.healthPort)
 	}
 }
 
@@ -216,7 +257,7 @@ func (f form) exchangesTokens() bool {
 	return f.hasCredentials && !f.isBuiltin()
 }
 
-func (p *Plan) addMissingMounts(container *patch.Container, mounts []corev1.VolumeMount) {
+func (p *Plan) addMissingMounts(container *patch.Container, mounts ...corev1.VolumeMount) {
 	for _, mount := range mounts {
 		if container.MountAt(mount.MountPath) == nil {
 			p.pod.AddMount(container, mount)

@@ -79,8 +79,8 @@ func (f form) proxyVolumes(s *settings.Settings) []corev1.Volume {
 	return volumes
 }
 
-// irreplaceableVolumes decide whom the proxy trusts, and what it may do.
-var irreplaceableVolumes = []string{names.ProxyConfigVolume, names.NoTokenVolume, names.ClusterVolume}
+// irreplaceableVolumes decide whom the proxy trusts, what it may do, and what the app's hooks run.
+var irreplaceableVolumes = []string{names.ProxyConfigVolume, names.NoTokenVolume, names.ClusterVolume, names.HooksVolume}
 
 // checkVolumes judges each volume of the Pod that has the name of one of ours, and another source.
 func (c *checker) checkVolumes() {

@@ -1,7 +1,7 @@
 metadata:
   annotations:
     kagenti.io/capture: port
-    kagenti.io/injection-status: '{"version":1,"profile":"builtin","sidecars":["authbridge-proxy"],"workload":"Pod/weather","revision":"37123959373d"}'
+    kagenti.io/injection-status: '{"version":1,"profile":"builtin","sidecars":["authbridge-proxy"],"workload":"Pod/weather","revision":"848df4b5f8aa"}'
     kagenti.io/keycloak-client-credentials-secret-name: weather.credentials
     kubectl.kubernetes.io/default-container: app
   labels:
@@ -41,7 +41,7 @@ spec:
           key: KEYCLOAK_REALM
           name: authbridge-config
     - name: KAGENTI_PROXY_CONFIG
-      value: '{"issuer":{"fromNamespace":true},"audiences":["team1/weather"],"clientIDFile":"/shared/client-id.txt","routesFile":"/etc/authproxy/routes.yaml","openPaths":["/healthz","/readyz","/livez","/.well-known/**"],"inboundPort":8000,"appPort":15125,"healthPort":15126}'
+      value: '{"issuer":{"fromNamespace":true},"audiences":["team1/weather"],"clientIDFile":"/shared/client-id.txt","routesFile":"/etc/authproxy/routes.yaml","openPaths":["/healthz","/readyz","/livez","/.well-known/**"],"inboundPort":8000,"healthPort":15126}'
     - name: POD_IPS
       valueFrom:
         fieldRef:
@@ -56,13 +56,16 @@ spec:
         resourceFieldRef:
           divisor: "1"
           resource: limits.cpu
+    - name: KAGENTI_PROXY_APP
+      value: '{"ports":[15125]}'
     image: kagenti-webhook:0.3.0
     imagePullPolicy: IfNotPresent
-    livenessProbe:
-      httpGet:
-        path: /healthz
-        port: 15126
-      timeoutSeconds: 5
+    lifecycle:
+      preStop:
+        exec:
+          command:
+          - /kagenti-proxy
+          - drain
     name: authbridge-proxy
     ports:
     - containerPort: 8000
@@ -94,13 +97,6 @@ spec:
       runAsNonRoot: true
       seccompProfile:
         type: RuntimeDefault
-    startupProbe:
-      failureThreshold: 300
-      httpGet:
-        path: /healthz
-        port: 15126
-      periodSeconds: 1
-      timeoutSeconds: 5
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /var/run/secrets/kubernetes.io/serviceaccount

@@ -1,6 +1,6 @@
 metadata:
   annotations:
-    kagenti.io/injection-status: '{"version":1,"profile":"builtin","sidecars":["proxy-init","authbridge-proxy"],"workload":"Pod/weather","revision":"a21c2c5b48ae"}'
+    kagenti.io/injection-status: '{"version":1,"profile":"builtin","sidecars":["proxy-init","authbridge-proxy"],"workload":"Pod/weather","revision":"fa43ff549201"}'
     kubectl.kubernetes.io/default-container: app
   labels:
     kagenti.io/type: agent
@@ -17,12 +17,14 @@ spec:
     - /kagenti-proxy
     - redirect
     env:
-    - name: KAGENTI_APP_PORT
-      value: "8000"
     - name: INBOUND_PROXY_PORT
       value: "15124"
     - name: OPEN_PORTS
       value: 15126,15008
+    - name: HEALTH_PORT
+      value: "15126"
+    - name: KAGENTI_APP_PORT
+      value: "8000"
     image: kagenti-webhook:0.3.0
     imagePullPolicy: IfNotPresent
     name: proxy-init
@@ -55,7 +57,7 @@ spec:
     - /kagenti-proxy
     env:
     - name: KAGENTI_PROXY_CONFIG
-      value: '{"issuer":{"cluster":{"namespace":"team1","tokenFile":"/var/run/secrets/kagenti.io/cluster/token","caFile":"/var/run/secrets/kagenti.io/cluster/ca.crt"}},"audiences":["team1/weather"],"openPaths":["/healthz","/readyz","/livez","/.well-known/**"],"inboundPort":15124,"appPort":8000,"healthPort":15126}'
+      value: '{"issuer":{"cluster":{"namespace":"team1","tokenFile":"/var/run/secrets/kagenti.io/cluster/token","caFile":"/var/run/secrets/kagenti.io/cluster/ca.crt"}},"audiences":["team1/weather"],"openPaths":["/healthz","/readyz","/livez","/.well-known/**"],"inboundPort":15124,"healthPort":15126}'
     - name: POD_IPS
       valueFrom:
         fieldRef:
@@ -70,13 +72,16 @@ spec:
         resourceFieldRef:
           divisor: "1"
           resource: limits.cpu
+    - name: KAGENTI_PROXY_APP
+      value: '{"ports":[8000]}'
     image: kagenti-webhook:0.3.0
     imagePullPolicy: IfNotPresent
-    livenessProbe:
-      httpGet:
-        path: /healthz
-        port: 15126
-      timeoutSeconds: 5
+    lifecycle:
+      preStop:
+        exec:
+          command:
+          - /kagenti-proxy
+          - drain
     name: authbridge-proxy
     ports:
     - containerPort: 15126
@@ -105,13 +110,6 @@ spec:
       runAsNonRoot: true
       seccompProfile:
         type: RuntimeDefault
-    startupProbe:
-      failureThreshold: 300
-      httpGet:
-        path: /healthz
-        port: 15126
-      periodSeconds: 1
-      timeoutSeconds: 5
     terminationMessagePolicy: FallbackToLogsOnError
     volumeMounts:
     - mountPath: /var/run/secrets/kubernetes.io/serviceaccount

@@ -1,7 +1,7 @@
 metadata:
   annotations:
     kagenti.io/authbridge-config: '{"mode":"proxy-sidecar","listener":{"reverse_proxy_addr":":15124","reverse_proxy_backend":"http://127.0.0.1:8000","forward_proxy_addr":"127.0.0.1:15123","transparent_proxy_addr":"127.0.0.1:0"},"stats":{"address":"127.0.0.1:0"},"session":{"enabled":false},"pipeline":{"inbound":{"plugins":[{"name":"jwt-validation","config":{"issuer":"https://issuer.example/realms/agents","jwks_url":"https://issuer.example/realms/agents/protocol/openid-connect/certs","audience":"team1/weather","bypass_paths":["/.well-known/*","/healthz","/readyz","/livez"]}}]}}}'
-    kagenti.io/injection-status: '{"version":1,"profile":"proxy-sidecar","sidecars":["proxy-init","authbridge-proxy"],"workload":"Pod/weather","revision":"13eb7a17ec38"}'
+    kagenti.io/injection-status: '{"version":1,"profile":"proxy-sidecar","sidecars":["proxy-init","authbridge-proxy"],"workload":"Pod/weather","revision":"589ca1faf6eb"}'
     kubectl.kubernetes.io/default-container: app
   labels:
     kagenti.io/type: agent
@@ -24,6 +24,8 @@ spec:
       value: "15124"
     - name: OPEN_PORTS
       value: 9091,15008
+    - name: HEALTH_PORT
+      value: "9091"
     image: kagenti-webhook:0.3.0
     imagePullPolicy: IfNotPresent
     name: proxy-init

@@ -1,0 +1,153 @@
+// Package mesh recognises the sidecar of a service mesh in a Pod, and knows its ports and how it delivers.
+package mesh
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
+)
+
+// AmbientPort is where Istio's ztunnel takes traffic. It adds no container, so any Pod may have it.
+const AmbientPort = 15008
+
+// Mesh is a service mesh that puts a proxy into Pods.
+type Mesh struct {
+	Name string
+	// OptOut is what keeps its sidecar out of a Pod.
+	OptOut string
+	// UserVariable tells the redirect as which user its proxy runs. It is empty if the redirect does not know the mesh.
+	UserVariable string
+
+	isProxy func(*patch.Container) bool
+	// helpers names its other containers.
+	helpers []string
+	// portVariables end in a port on which its proxy listens, but which it does not declare.
+	portVariables []string
+}
+
+// The meshes that the redirect knows. A name is not enough for their proxies, since their ports stay open.
+var (
+	Istio = &Mesh{
+		Name:          "Istio",
+		OptOut:        `label the Pod sidecar.istio.io/inject: "false"`,
+		UserVariable:  proxyconfig.IstioUserVariable,
+		isProxy:       isIstioProxy,
+		helpers:       []string{"istio-init", "istio-validation", "enable-core-dump"},
+		portVariables: []string{"ENVOY_SECURE_METRICS_PORT", "ENVOY_SECURE_MERGED_METRICS_PORT"},
+	}
+	Linkerd = &Mesh{
+		Name:         "Linkerd",
+		OptOut:       "annotate the Pod linkerd.io/inject: disabled",
+		UserVariable: proxyconfig.LinkerdUserVariable,
+		isProxy: func(c *patch.Container) bool {
+			return c.Name == "linkerd-proxy" && c.Env.Has(linkerdInboundVariable)
+		},
+		helpers:       []string{"linkerd-init", "linkerd-network-validator", "linkerd-debug"},
+		portVariables: []string{linkerdInboundVariable, "LINKERD2_PROXY_ADMIN_LISTEN_ADDR", "LINKERD2_PROXY_CONTROL_LISTEN_ADDR"},
+	}
+)
+
+const linkerdInboundVariable = "LINKERD2_PROXY_INBOUND_LISTEN_ADDR"
+
+var meshes = []*Mesh{
+	Istio,
+	Linkerd,
+	{
+		Name:    "Kuma",
+		OptOut:  "label the Pod kuma.io/sidecar-injection: disabled",
+		isProxy: func(c *patch.Container) bool { return c.Name == "kuma-sidecar" },
+	},
+	{
+		Name:   "Consul",
+		OptOut: `annotate the Pod consul.hashicorp.com/connect-inject: "false"`,
+		// A Pod with several services has one for each, with a suffix.
+		isProxy: func(c *patch.Container) bool { return strings.HasPrefix(c.Name, "consul-dataplane") },
+	},
+}
+
+// Sidecar is a mesh's proxy in one Pod. Its methods accept nil, which is a Pod without one.
+type Sidecar struct {
+	*Mesh
+	Proxy *patch.Container
+	// User is the ID as which the proxy runs, or nil if the Pod does not say.
+	User *int64
+	// Ports are those of the proxy itself, which must stay open.
+	Ports parse.Ports
+	agent Agent
+	// second is another mesh in the same Pod, or nil.
+	second *Mesh
+}
+
+// Find returns the mesh's proxy among a Pod's containers, or nil. podUser is the Pod's runAsUser.
+func Find(containers iter.Seq[*patch.Container], annotations map[string]string, podUser *int64) *Sidecar {
+	var found *Sidecar
+	for container := range containers {
+		index := slices.IndexFunc(meshes, func(mesh *Mesh) bool { return mesh.isProxy(container) })
+		switch {
+		case index < 0:
+		case found == nil:
+			found = newSidecar(meshes[index], container, annotations, podUser)
+		default:
+			found.second = meshes[index]
+		}
+	}
+	return found
+}
+
+func newSidecar(mesh *Mesh, proxy *patch.Container, annotations map[string]string, podUser *int64) *Sidecar {
+	s := &Sidecar{Mesh: mesh, Proxy: proxy, User: proxy.SecurityContext.UserOr(podUser)}
+	for _, port := range proxy.Ports {
+		s.addPort(fmt.Sprint(port.ContainerPort))
+	}
+	for _, name := range mesh.portVariables {
+		address := proxy.Env.Value(name)
+		s.addPort(address[strings.LastIndex(address, ":")+1:])
+	}
+	if mesh == Istio {
+		s.addIstioDefaults(annotations)
+	}
+	s.Ports = parse.Union(s.Ports, nil)
+	return s
+}
+
+// addPort ignores text that is no port.
+func (s *Sidecar) addPort(text string) {
+	if number, err := parse.PortNumber(text); err == nil {
+		s.Ports = append(s.Ports, parse.Port(uint16(number)))
+	}
+}
+
+// Owns reports whether the container is one of the mesh's.
+func (s *Sidecar) Owns(container string) bool {
+	return s != nil && (container == s.Proxy.Name || slices.Contains(s.helpers, container))
+}
+
+// Listens reports whether the port is one of the proxy's own.
+func (s *Sidecar) Listens(port int32) bool {
+	return s != nil && s.Ports.Contains(port)
+}
+
+// WhyUnsafe says how the mesh could deliver past the token check. It is empty if it cannot.
+// redirected is for capture: iptables, where the redirect must tell deliveries from the Pod's own calls.
+func (s *Sidecar) WhyUnsafe(redirected bool) string {
+	switch {
+	case s == nil:
+		return ""
+	case s.UserVariable == "":
+		return s.Name + "'s sidecar can deliver on loopback, as the Pod's own containers do"
+	case s.second != nil:
+		return "the Pod has the sidecars of both " + s.Name + " and " + s.second.Name
+	case !redirected:
+		return ""
+	case s.User == nil:
+		return fmt.Sprintf("container %q has no runAsUser, by which its deliveries are recognised", s.Proxy.Name)
+	case s.usesTPROXY():
+		return "Istio's interception mode is TPROXY and not REDIRECT, so its deliveries cannot be redirected"
+	}
+	return ""
+}

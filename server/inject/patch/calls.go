@@ -1,0 +1,91 @@
+package patch
+
+import (
+	corev1 "k8s.io/api/core/v1"
+)
+
+// CallKind says why the kubelet calls a container.
+type CallKind string
+
+// The kinds, as messages name them.
+const (
+	StartupProbe   CallKind = "startup probe"
+	ReadinessProbe CallKind = "readiness probe"
+	LivenessProbe  CallKind = "liveness probe"
+	PostStartHook  CallKind = "postStart hook"
+	PreStopHook    CallKind = "preStop hook"
+)
+
+// Call is a probe or a lifecycle hook.
+type Call struct {
+	corev1.ProbeHandler
+	Kind CallKind
+	// TimeoutSeconds is 0 for a hook, and for a probe that the API server has not defaulted.
+	TimeoutSeconds int32
+	// pointer is the call's JSON Pointer below its container.
+	pointer string
+}
+
+// IsHook is false for a probe.
+func (c Call) IsHook() bool {
+	return c.Kind == PostStartHook || c.Kind == PreStopHook
+}
+
+// Calls lists the container's probes and hooks.
+func (c *Container) Calls() []Call {
+	var calls []Call
+	addProbe := func(kind CallKind, pointer string, probe *corev1.Probe) {
+		if probe != nil {
+			calls = append(calls, Call{ProbeHandler: probe.ProbeHandler, Kind: kind, TimeoutSeconds: probe.TimeoutSeconds, pointer: pointer})
+		}
+	}
+	addHook := func(kind CallKind, pointer string, hook *corev1.LifecycleHandler) {
+		if hook != nil {
+			handler := corev1.ProbeHandler{Exec: hook.Exec, HTTPGet: hook.HTTPGet, TCPSocket: hook.TCPSocket}
+			calls = append(calls, Call{ProbeHandler: handler, Kind: kind, pointer: pointer})
+		}
+	}
+	addProbe(StartupProbe, "/startupProbe", c.StartupProbe)
+	addProbe(ReadinessProbe, "/readinessProbe", c.ReadinessProbe)
+	addProbe(LivenessProbe, "/livenessProbe", c.LivenessProbe)
+	addHook(PostStartHook, "/lifecycle/postStart", c.Lifecycle.PostStart)
+	addHook(PreStopHook, "/lifecycle/preStop", c.Lifecycle.PreStop)
+	return calls
+}
+
+// SetHTTPProbe replaces the handler of an HTTP, TCP or gRPC probe. Its periods and thresholds stay.
+func (b *Builder) SetHTTPProbe(container *Container, call Call, action *corev1.HTTPGetAction) {
+	pointer := container.pointer() + call.pointer
+	switch {
+	case call.HTTPGet != nil:
+	case call.TCPSocket != nil:
+		b.RemoveField(pointer + "/tcpSocket")
+	default:
+		b.RemoveField(pointer + "/grpc")
+	}
+	b.SetField(pointer+"/httpGet", action)
+
+	probe := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: action}, TimeoutSeconds: call.TimeoutSeconds}
+	switch call.Kind {
+	case StartupProbe:
+		container.StartupProbe = probe
+	case ReadinessProbe:
+		container.ReadinessProbe = probe
+	default:
+		container.LivenessProbe = probe
+	}
+}
+
+// SetExecHook replaces an HTTP hook with a command.
+func (b *Builder) SetExecHook(container *Container, call Call, command []string) {
+	hook := &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: command}}
+	pointer := container.pointer() + call.pointer
+	b.RemoveField(pointer + "/httpGet")
+	b.SetField(pointer+"/exec", hook.Exec)
+
+	if call.Kind == PostStartHook {
+		container.Lifecycle.PostStart = hook
+	} else {
+		container.Lifecycle.PreStop = hook
+	}
+}

@@ -1,0 +1,156 @@
+package sidecar
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
+)
+
+// This file refuses a Pod whose probes or hooks would not work.
+
+func (c *checker) checkCalls() {
+	calls := c.kubeletCalls()
+	for _, call := range calls {
+		switch {
+		case !call.isRelayed && c.isReserved(call.target.Port):
+			c.refuseCallToTheProxy(call)
+		case !c.blocksKubelet(call.target.Port):
+		case c.isBuiltin():
+			c.refuseWaitForRelay(call)
+		default:
+			c.refuseWithoutRelay(call)
+		}
+	}
+	c.checkTLS(calls)
+
+	if c.isBuiltin() {
+		c.refuseLongCalls(calls)
+		return
+	}
+	for _, scrape := range c.protectedScrapes() {
+		c.refuseIfPathNeedsToken("Istio's scrape of the app's metrics", scrape.Path)
+	}
+}
+
+func (c *checker) refuseCallToTheProxy(call kubeletCall) {
+	c.notices.Refuse(notice.Notice{
+		Code:  names.PortConflict,
+		Cause: fmt.Sprintf("%s uses port %d, which is the proxy's, so it would never reach the app", call, call.target.Port),
+		Fix:   "move the app and the " + string(call.Kind) + " to another port",
+	})
+}
+
+// refuseWaitForRelay is for a native sidecar, whose start holds back every ordinary container.
+func (c *checker) refuseWaitForRelay(call kubeletCall) {
+	if !c.native && call.container.IsInit() && call.Kind == patch.StartupProbe {
+		c.notices.Refuse(notice.Notice{
+			Code:  names.ProbeUnsupported,
+			Cause: fmt.Sprintf("%s needs the proxy, which as an ordinary container starts only after it has passed", call),
+			Fix:   useNativeFix,
+		})
+	}
+}
+
+// refuseWithoutRelay judges a call to a port that upstream's proxy protects, or that the redirect closes.
+func (c *checker) refuseWithoutRelay(call kubeletCall) {
+	refuse := func(code names.Code, cause, otherFix string) {
+		c.notices.Refuse(notice.Notice{Code: code, Cause: call.String() + " " + cause, Fix: useBuiltinFix + ", or " + otherFix})
+	}
+	const useExec = "run a command with exec instead"
+	isPostStart := call.Kind == patch.PostStartHook
+
+	switch target := call.target; {
+	case isPostStart && call.container.IsInit() && call.container.Origin == patch.FromApp:
+		// It runs before the redirect and the proxy.
+	case target.Port != c.app.number():
+		refuse(names.ProbePortClosed, fmt.Sprintf("uses port %d, which would be closed", target.Port),
+			"add that port to annotation "+names.ExcludedPortsAnnotation)
+	case target.Protocol == proxyconfig.TCP:
+		refuse(names.ProbeUnsupported, "only opens a connection, which the proxy accepts even when the app is dead", useExec)
+	case c.settings.Config.Auth.MTLS == config.MTLSStrict:
+		refuse(names.ProbeNeedsCertificate, "would always fail, because the kubelet has no certificate for strict mTLS", useExec)
+	case target.Protocol == proxyconfig.GRPC || target.Protocol == proxyconfig.H2C:
+		refuse(names.ProbeUnsupported, "uses gRPC or HTTP/2, which the proxy does not pass on", useExec)
+	case isPostStart && !c.native:
+		refuse(names.ProbeUnsupported, "goes through the proxy, which as an ordinary container starts later", useExec)
+	case target.Protocol == proxyconfig.HTTP:
+		c.refuseIfPathNeedsToken(call.String(), target.Path)
+	}
+}
+
+// refuseIfPathNeedsToken matches as upstream's proxy does, which cleans the path first, and reads ** as *.
+func (c *checker) refuseIfPathNeedsToken(caller, target string) {
+	urlPath, _, _ := strings.Cut(target, "?")
+	urlPath = path.Join("/", urlPath)
+	isOpen := slices.ContainsFunc(slices.Concat(authBridgeOpenPaths, c.settings.BypassPaths.Value), func(pattern string) bool {
+		matched, _ := path.Match(pattern, urlPath)
+		return matched
+	})
+	if !isOpen {
+		c.notices.Refuse(notice.Notice{
+			Code:  names.ProbeNeedsToken,
+			Cause: fmt.Sprintf("%s has no token, so the proxy would reject %.60q", caller, urlPath),
+			Fix:   useBuiltinFix + "; or, if anyone may call that path, add it to annotation " + names.BypassPathsAnnotation,
+		})
+	}
+}
+
+// checkTLS finds a port whose callers the proxy cannot serve. Only the kubelet needs one for health or metrics.
+func (c *checker) checkTLS(calls []kubeletCall) {
+	var plain int
+	var reasons []notice.Notice
+	for _, port := range c.portsForCallers() {
+		index := slices.IndexFunc(calls, func(call kubeletCall) bool {
+			return call.usesTLS() && call.target.Port == port.ContainerPort
+		})
+		if index < 0 {
+			plain++
+			continue
+		}
+		reasons = append(reasons, notice.Notice{
+			Code: names.AppServesTLS,
+			Cause: fmt.Sprintf("%s shows that port %d serves TLS, and the proxy speaks only plain HTTP, so no caller could use that port",
+				calls[index], port.ContainerPort),
+			Fix: "serve plain HTTP to callers; if only the kubelet uses that port, name it health or do not declare it",
+		})
+	}
+	for _, reason := range reasons {
+		c.report(plain == 0, reason)
+	}
+}
+
+// portsForCallers are the protected ports that are not just for health or metrics.
+func (c *checker) portsForCallers() []corev1.ContainerPort {
+	if !c.protectsEveryPort() {
+		return c.protectedPorts()
+	}
+	return slices.DeleteFunc(c.protectedPorts(), isSidePort)
+}
+
+// refuseLongCalls allows for the ports and for the JSON around each call.
+func (c *checker) refuseLongCalls(calls []kubeletCall) {
+	const limit = 64 << 10
+	size := 0
+	for _, call := range calls {
+		size += len(call.relayPath) + len(call.target.Encode())
+	}
+	for _, scrape := range c.protectedScrapes() {
+		size += len(patch.Marshal(scrape))
+	}
+	if size > limit {
+		c.notices.Refuse(notice.Notice{
+			Code:  names.OverLimit,
+			Cause: fmt.Sprintf("the Pod's probes and hooks take %d bytes, and the webhook's limit is 64 KiB", size),
+			Fix:   "shorten their paths and headers",
+		})
+	}
+}

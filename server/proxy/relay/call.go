@@ -41,20 +41,17 @@ func (c Caller) Hook(ctx context.Context, call config.Call) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	response, err := c.get(ctx, call, hookAgent)
+	status, err := c.get(ctx, call, hookAgent)
 	if errors.Is(err, http.ErrSchemeMismatch) {
 		call.Protocol = config.HTTP
 		call.Headers = slices.DeleteFunc(slices.Clone(call.Headers), func(header config.Header) bool {
 			return http.CanonicalHeaderKey(header.Name) == "Authorization"
 		})
-		response, err = c.get(ctx, call, hookAgent)
+		status, err = c.get(ctx, call, hookAgent)
 	}
-	if err != nil {
+	if status == 0 {
 		return fmt.Errorf("the app did not answer its lifecycle hook on port %d: %w", call.Port, err)
 	}
-	defer response.Body.Close()
-	// An app may send its headers at once, and end the body when its work is done.
-	_, _ = io.CopyN(io.Discard, response.Body, maxBodySize)
 	return nil
 }
 
@@ -66,21 +63,18 @@ func (c Caller) probe(ctx context.Context, call config.Call) error {
 	case config.GRPC, config.GRPCTLS:
 		return c.probeGRPC(ctx, call)
 	}
-	response, err := c.get(ctx, call, probeAgent)
+	status, err := c.get(ctx, call, probeAgent)
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close()
-	if _, err := io.Copy(io.Discard, io.LimitReader(response.Body, maxBodySize)); err != nil {
-		return fmt.Errorf("cannot read the app's answer: %w", err)
-	}
-	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusBadRequest {
-		return fmt.Errorf("the app answered with the status %d", response.StatusCode)
+	if status < http.StatusOK || status >= http.StatusBadRequest {
+		return fmt.Errorf("the app answered with the status %d", status)
 	}
 	return nil
 }
 
-func (c Caller) get(ctx context.Context, call config.Call, userAgent string) (*http.Response, error) {
+// get returns the status 0 if the app did not answer. It returns a status with an error if the body broke off.
+func (c Caller) get(ctx context.Context, call config.Call, userAgent string) (status int, err error) {
 	target, err := url.Parse(call.Path)
 	if err != nil {
 		target = &url.URL{Path: call.Path}
@@ -89,18 +83,23 @@ func (c Caller) get(ctx context.Context, call config.Call, userAgent string) (*h
 	target.Host = c.host(call)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	request.Header = headersOf(call, userAgent)
 	request.Host = request.Header.Get("Host")
 
 	client := http.Client{Transport: c.newTransport(ctx, call), CheckRedirect: checkRedirect}
 	response, err := client.Do(request)
-	if withURL, hasURL := errors.AsType[*url.Error](err); hasURL {
-		// The URL's query may hold a secret.
-		return nil, withURL.Err
+	if err != nil {
+		// The outer error has the URL, whose query may hold a secret.
+		return 0, errors.Unwrap(err)
 	}
-	return response, err
+	defer response.Body.Close()
+	// An app may send its headers at once, and end the body when its work is done.
+	if _, err := io.Copy(io.Discard, io.LimitReader(response.Body, maxBodySize)); err != nil {
+		return response.StatusCode, fmt.Errorf("cannot read the app's answer: %w", err)
+	}
+	return response.StatusCode, nil
 }
 
 func schemeOf(call config.Call) string {

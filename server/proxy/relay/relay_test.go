@@ -170,9 +170,9 @@ func TestProbeFollowsRedirectsOnlyWithinTheApp(t *testing.T) {
 	} {
 		call.Path = path
 		if err := guarded.probe(t.Context(), call); want == "" {
-			assert.NoError(t, err, path)
+			require.NoError(t, err, path)
 		} else {
-			assert.ErrorContains(t, err, want, path)
+			require.ErrorContains(t, err, want, path)
 		}
 	}
 	assert.Zero(t, strayCalls.Load())
@@ -187,7 +187,8 @@ func TestProbeReadsTheStartOfTheBody(t *testing.T) {
 	cutShort := startApp(t, config.HTTP, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "10") })
 
 	require.NoError(t, caller.probe(t.Context(), endless))
-	assert.ErrorIs(t, caller.probe(t.Context(), cutShort), io.ErrUnexpectedEOF)
+	require.ErrorIs(t, caller.probe(t.Context(), cutShort), io.ErrUnexpectedEOF)
+	assert.NoError(t, caller.Hook(t.Context(), cutShort), "a hook needs only an answer")
 }
 
 func TestTCPProbeFindsAnAppOnThePodsAddress(t *testing.T) {
@@ -250,7 +251,7 @@ func TestNothingOfTheAppsAnswerReachesTheCaller(t *testing.T) {
 func TestProbeEndsWithItsOwnTimeoutAndNotTheServers(t *testing.T) {
 	call := startApp(t, config.HTTP, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	call.TimeoutSeconds = 1
-	h := startRelay(t, call, &http.Server{ReadHeaderTimeout: patience, ReadTimeout: time.Millisecond, WriteTimeout: 500 * time.Millisecond})
+	h := startRelay(t, call, &http.Server{WriteTimeout: 500 * time.Millisecond})
 
 	assert.Equal(t, http.StatusServiceUnavailable, h.statusOn(h.send(kubeletRequest)))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
@@ -320,4 +321,23 @@ func TestAPodWithCredentialsTrustsItsNamespacesIssuer(t *testing.T) {
 		a := r.startAgent(agentAnnotated(credentialsSecretAnnotation, "credentials"))
 		require.ErrorContains(t, a.AwaitReady(t.Context()), "authproxy-routes")
 	})
+}
+
+func TestARewrittenProbeReachesTheAppAndOpensNoPath(t *testing.T) {
+	r := install(t, "")
+	for _, capture := range []string{"iptables", "port"} {
+		r.subtest(capture, func(t *testing.T) {
+			pod := agentAnnotated("kagenti.io/capture", capture)
+			app := &pod.Spec.Containers[0]
+			action := &corev1.HTTPGetAction{Path: "/health", Port: intstr.FromInt32(app.Ports[0].ContainerPort)}
+			app.LivenessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: action}, TimeoutSeconds: 30}
+			a := r.startReadyAgent(pod)
+
+			answer, err := a.CheckLiveness(app.Name)
+
+			require.NoError(t, err)
+			assert.Equal(t, "ok\n", answer, "the app's own answer is JSON")
+			assert.Equal(t, "401 no-token", a.outcome(http.MethodGet, "/health", ""))
+		})
+	}
 }

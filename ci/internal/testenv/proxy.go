@@ -109,6 +109,16 @@ func (p *Proxy) AwaitReady(ctx context.Context) error {
 	return p.Await(ctx, p.Ready)
 }
 
+// CheckLiveness runs the liveness probe of one of the app's containers on the health port, and returns the answer.
+func (p *Proxy) CheckLiveness(container string) (string, error) {
+	for _, c := range p.pod.Spec.Containers {
+		if c.Name == container && c.LivenessProbe != nil && c.LivenessProbe.HTTPGet != nil {
+			return httpGet("http://" + p.HealthAddress + c.LivenessProbe.HTTPGet.Path)
+		}
+	}
+	return "", fmt.Errorf("container %s of Pod %s has no HTTP liveness probe", container, p.pod.Name)
+}
+
 // Status returns the JSON of /status.
 func (p *Proxy) Status() (string, error) {
 	return httpGet("http://" + p.HealthAddress + config.StatusPath)

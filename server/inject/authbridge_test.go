@@ -17,7 +17,7 @@ var authBridgeFiles = map[string]scenario{
 	"namespace-issuer": {auth: "issuer: ''"},
 	"no-port":          {spec: "containers: [{name: app}]"},
 	"port-capture":     {annotations: "kagenti.io/capture: port", config: "proxy: {port: 7001}"},
-	"other-ports":      {annotations: "kagenti.io/inbound-port: '81'", config: "proxy: {port: 7001, inboundProxyPort: 7002}"},
+	"other-ports":      {spec: appWithPorts("{containerPort: 81}"), config: "proxy: {port: 7001, inboundProxyPort: 7002}"},
 	"strict-mtls":      {auth: "issuer: 'https://issuer.example/realms/agents/', mtls: strict, audience: agents"},
 	"credentials":      {auth: "issuer: ''", annotations: operatorSecret},
 	"dollar-signs": {

@@ -13,7 +13,10 @@ import (
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
-const configVariable = "KAGENTI_PROXY_CONFIG"
+const (
+	configVariable = "KAGENTI_PROXY_CONFIG"
+	appVariable    = "KAGENTI_PROXY_APP"
+)
 
 // builtinConfig reads the variable as the proxy does.
 func (a admitted) builtinConfig(t *testing.T) *proxyconfig.Config {
@@ -99,7 +102,9 @@ func TestAVariableThatArrivesIsNeverKept(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got := scenario{}.resubmit(t, func(pod *corev1.Pod) { pod.Spec.InitContainers[1].Env = variables })
 			for _, variable := range got.container(t, "authbridge-proxy").Env {
-				assert.Equal(t, corev1.EnvVar{Name: configVariable, Value: ours}, variable)
+				if variable.Name != appVariable {
+					assert.Equal(t, corev1.EnvVar{Name: configVariable, Value: ours}, variable)
+				}
 			}
 		})
 	}

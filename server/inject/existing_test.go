@@ -178,6 +178,7 @@ func TestARestoredPodKeepsItsSidecarsUnderAnotherConfiguration(t *testing.T) {
 }
 
 func TestLateSettingsThatCannotBeAppliedAreRefused(t *testing.T) {
+	onePort := scenario{profile: proxySidecar}
 	tests := []struct {
 		given scenario
 		late  scenario
@@ -191,8 +192,8 @@ func TestLateSettingsThatCannotBeAppliedAreRefused(t *testing.T) {
 		{late: scenario{annotations: `kagenti.io/native-sidecars: "false"`}, want: "between native and ordinary"},
 		{late: scenario{labels: noProxy}, want: `has container "authbridge-proxy" already`},
 		{late: scenario{annotations: portCapture}, want: "they use capture: iptables"},
-		{late: scenario{annotations: "kagenti.io/inbound-port: '9000'"}, want: "they protect port 8000"},
-		{late: scenario{annotations: "kagenti.io/inbound-ports-exclude: '8000'"}, want: "which it excludes"},
+		{given: onePort, late: scenario{annotations: "kagenti.io/inbound-port: '9000'"}, want: "they protect port 8000"},
+		{given: onePort, late: scenario{annotations: "kagenti.io/inbound-ports-exclude: '8000'"}, want: "which it excludes"},
 		{
 			given: scenario{annotations: portCapture},
 			late:  scenario{annotations: "kagenti.io/inbound-ports-exclude: '8000'"},

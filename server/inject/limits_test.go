@@ -106,8 +106,8 @@ func TestALongWorkloadNameIsRefused(t *testing.T) {
 }
 
 func TestAnAnswerStaysSmall(t *testing.T) {
-	container := "{name: " + strings.Repeat("x", 100_000) + ", ports: " + listOf(4000, "{containerPort: %d}") + "}"
-	got := scenario{spec: "containers: [" + container + "]"}.result(t)
+	container := "{name: " + strings.Repeat("x", 100_000) + ", ports: " + listOf(4000, "{containerPort: %d, protocol: UDP}") + "}"
+	got := scenario{spec: "restartPolicy: Never, containers: [" + container + "]"}.result(t)
 	assert.Len(t, got.Warnings, 20)
 	assert.Less(t, len(got.Warnings[0].String()), 400)
 }

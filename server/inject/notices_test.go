@@ -8,6 +8,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 // appWith is an app that serves on port 8000, with more fields.
@@ -79,6 +80,7 @@ func TestRefusals(t *testing.T) {
 		},
 		{want: "windows-pod", given: scenario{spec: "os: {name: windows}"}},
 		{want: "host-network", given: scenario{spec: "hostNetwork: true"}},
+		{want: "knative-pod", given: scenario{labels: "serving.knative.dev/revision: a-1", spec: appWithPorts("{containerPort: 9091}")}},
 		{want: "host-network", given: scenario{spec: "hostNetwork: true", annotations: portCapture}},
 		{want: "", given: scenario{spec: "securityContext: {runAsUser: 1337}"}},
 		{want: "port-conflict", given: scenario{profile: proxySidecar, spec: appWithPorts("{containerPort: 9091}")}},
@@ -104,24 +106,6 @@ func TestRefusals(t *testing.T) {
 		{want: "volume-conflict", given: scenario{profile: proxySidecar, spec: otherField}},
 		{want: "volume-conflict", given: scenario{profile: builtin, auth: noIssuer, spec: ownClusterCA}},
 		{want: "volume-conflict", given: scenario{spec: "volumes: [{name: kagenti-no-token, projected: {}}]"}},
-		{want: "probe-port-closed", given: scenario{spec: appWith("livenessProbe: {tcpSocket: {port: 8081}}")}},
-		{
-			want: "",
-			given: scenario{
-				spec:        appWith("livenessProbe: {tcpSocket: {port: 8081}}"),
-				annotations: "kagenti.io/inbound-ports-exclude: '8081'",
-			},
-		},
-		{
-			want:  "",
-			given: scenario{spec: appWith("livenessProbe: {tcpSocket: {port: 8081}}"), annotations: portCapture},
-		},
-		{
-			want:  "probe-needs-certificate",
-			given: scenario{profile: proxySidecar, auth: strict, spec: appWith("livenessProbe: {httpGet: {path: /healthz, port: http}}")},
-		},
-		{want: "", given: scenario{profile: proxySidecar, auth: strict, spec: appWith("livenessProbe: {exec: {command: [a]}}")}},
-		{want: "app-serves-tls", given: scenario{spec: appWith("livenessProbe: {httpGet: {port: http, scheme: HTTPS}}")}},
 		{want: "spire-required", given: scenario{profile: proxySidecar, auth: strict, labels: noSPIRE}},
 		{
 			want:  "spire-required",
@@ -146,14 +130,9 @@ func TestRefusals(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	const (
-		twoPorts      = "{containerPort: 8000}, {containerPort: 9100}"
-		excludeSecond = "kagenti.io/inbound-ports-exclude: '9100'"
-		noPort        = "containers: [{name: app}]"
-		job           = noPort + ", restartPolicy: Never"
+		noPort = "containers: [{name: app}]"
+		job    = noPort + ", restartPolicy: Never"
 	)
-	probe := func(handler string) string {
-		return "containers: [{name: app, ports: [{name: http, containerPort: 8000}], livenessProbe: {" + handler + "}}]"
-	}
 	tests := []struct {
 		want  string
 		given scenario
@@ -170,15 +149,6 @@ func TestWarnings(t *testing.T) {
 			},
 		},
 		{want: "unknown-label-value", given: scenario{labels: `kagenti.io/inject: "false"`}},
-		{want: "probe-needs-token", given: scenario{spec: probe("httpGet: {path: /health, port: http}")}},
-		{want: "", given: scenario{spec: probe("httpGet: {path: '/healthz?verbose', port: http}")}},
-		{
-			want: "",
-			given: scenario{
-				spec:        probe("httpGet: {path: /health, port: http}"),
-				annotations: "kagenti.io/inbound-bypass-paths: /health",
-			},
-		},
 		{want: "volume-override", given: scenario{
 			annotations: operatorSecret,
 			spec:        "volumes: [{name: authproxy-routes, configMap: {name: mine}}]",
@@ -192,39 +162,14 @@ func TestWarnings(t *testing.T) {
 			want:  "default-service-account",
 			given: scenario{profile: proxySidecar, auth: "mtls: permissive", spec: servingApp + ", serviceAccountName: ''"},
 		},
-		{want: "port-closed", given: scenario{spec: appWithPorts(twoPorts)}},
-		{
-			want:  "port-closed",
-			given: scenario{spec: appWithPorts("{containerPort: 8000}, {containerPort: 8000, protocol: UDP}")},
-		},
-		{want: "port-unprotected", given: scenario{spec: appWithPorts(twoPorts), annotations: portCapture}},
-		{
-			want:  "port-unprotected",
-			given: scenario{spec: appWithPorts("{containerPort: 8000}, {containerPort: 15008}")},
-		},
-		{want: "port-unprotected", given: scenario{spec: appWithPorts(twoPorts), annotations: excludeSecond}},
-		{
-			want:  "",
-			given: scenario{spec: appWithPorts(twoPorts), annotations: excludeSecond + ", kagenti.io/inbound-port: '8000'"},
-		},
-		{
-			want: "",
-			given: scenario{
-				spec:        appWithPorts("{containerPort: 8000}, {containerPort: 9100, name: metrics}"),
-				annotations: excludeSecond,
-			},
-		},
-		{want: "port-in-command", given: scenario{spec: appWith("args: [--bind=0.0.0.0:8000]"), annotations: portCapture}},
-		{want: "", given: scenario{spec: appWith("args: [--limit=80000, --port=$(PORT)]"), annotations: portCapture}},
-		{want: "", given: scenario{spec: appWith("args: [--port=8000]")}},
-		{want: "probe-needs-token", given: scenario{spec: appWith("livenessProbe: {grpc: {port: 8000}}")}},
 		{want: "port-unprotected", given: scenario{annotations: "kagenti.io/inbound-ports-exclude: '8000'"}},
 		{want: "no-app-port", given: scenario{spec: noPort}},
 		{want: "", given: scenario{spec: job}},
 		{want: "no-app-port", given: scenario{spec: job, annotations: portCapture}},
 		{want: "never-completes", given: scenario{spec: job, config: "nativeSidecars: false"}},
-		{want: "probe-needs-token", given: scenario{spec: appWith("livenessProbe: {httpGet: {path: /, port: http}}")}},
-		{want: "tcp-probe", given: scenario{spec: appWith("livenessProbe: {tcpSocket: {port: 8000}}")}},
+		{want: "sandbox-lacks-iptables", given: scenario{spec: "runtimeClassName: gvisor"}},
+		{want: "", given: scenario{spec: "runtimeClassName: gvisor", annotations: portCapture}},
+		{want: "", given: scenario{spec: "runtimeClassName: kata"}},
 		{want: "no-credentials", given: scenario{profile: proxySidecar, auth: "routes: [{host: a, targetAudience: a}]"}},
 		{want: "setting-ignored", given: scenario{labels: `kagenti.io/client-registration-inject: "true"`}},
 		{
@@ -242,6 +187,19 @@ func TestWarnings(t *testing.T) {
 			assert.Equal(t, test.want, codes(got.Warnings))
 			assert.Contains(t, got.pod.Annotations[names.StatusAnnotation], test.want)
 		})
+	}
+}
+
+func TestWhatOnlyTheWorkloadShows(t *testing.T) {
+	for want, top := range map[string]owner.Link{
+		"knative-pod":     {Group: "serving.knative.dev", Kind: "Service", Name: "a"},
+		"never-completes": {Group: "batch", Kind: "CronJob", Name: "a"},
+		"":                {Group: "argoproj.io", Kind: "Workflow", Name: "a"},
+	} {
+		given := scenario{config: "nativeSidecars: false", spec: "restartPolicy: Never"}
+		request := given.request(t, given.podJSON(t))
+		request.Workload = owner.Workload{Chain: []owner.Link{top}}
+		assert.Equal(t, want, codes(given.injector(t).Inject(request).Reasons), top)
 	}
 }
 

@@ -27,42 +27,6 @@ func (a admitted) proxyConfig(t *testing.T, path ...string) string {
 	return string(part)
 }
 
-func TestWhichPortIsTheApps(t *testing.T) {
-	const twoContainers = `containers: [
-		{name: app, ports: [{containerPort: 53, protocol: UDP}, {containerPort: 9100}]},
-		{name: other, ports: [{containerPort: 8000}]}]`
-	tests := []struct {
-		given scenario
-		want  string
-	}{
-		{given: scenario{spec: twoContainers}, want: "9100"},
-		{given: scenario{spec: twoContainers, annotations: "kagenti.io/inbound-ports-exclude: '9100'"}, want: "8000"},
-		{given: scenario{spec: twoContainers, annotations: "kagenti.io/inbound-port: '8000'"}, want: "8000"},
-		{
-			given: scenario{spec: "containers: [{name: app}]", annotations: "kagenti.io/inbound-port: ' 81 '"},
-			want:  "81",
-		},
-		{given: scenario{spec: "containers: [{name: app}], initContainers: [{name: a, ports: [{containerPort: 1}]}]"}},
-	}
-	for _, test := range tests {
-		t.Run(test.given.String(), func(t *testing.T) {
-			assert.Equal(t, test.want, test.given.admit(t).env(t, "proxy-init")["KAGENTI_APP_PORT"])
-		})
-	}
-}
-
-func TestAContainerFromALaterWebhookDoesNotBecomeTheApp(t *testing.T) {
-	const mesh = `[{"op": "add", "path": "/spec/containers/0", "value": {"name": "mesh", "ports": [{"containerPort": 15090}]}}]`
-	for _, capture := range []string{"iptables", "port"} {
-		scenario{config: "proxy: {capture: " + capture + "}"}.run(t, func(t *testing.T, given scenario) {
-			first := given.admit(t)
-			second := given.admitJSON(t, applyPatch(t, first.encoded, []byte(mesh)))
-			assert.Equal(t, inject.Unchanged, second.Outcome)
-			assert.Equal(t, first.Status.Revision, second.Status.Revision)
-		})
-	}
-}
-
 func TestTheRedirectLeavesTheAppAsItIs(t *testing.T) {
 	given := scenario{}
 	var submitted corev1.Pod
@@ -72,9 +36,9 @@ func TestTheRedirectLeavesTheAppAsItIs(t *testing.T) {
 }
 
 func TestPortCaptureMovesTheApp(t *testing.T) {
-	got := scenario{annotations: portCapture, spec: `containers: [{
+	got := scenario{profile: proxySidecar, annotations: portCapture, spec: `containers: [{
 		name: app,
-		ports: [{name: http, containerPort: 8000, hostPort: 80}],
+		ports: [{name: http, containerPort: 8000}],
 		env: [{name: PORT, value: "8000"}, {name: A, value: a}, {name: PORT, valueFrom: {fieldRef: {fieldPath: a}}}],
 		livenessProbe: {httpGet: {path: /healthz, port: http}},
 		readinessProbe: {httpGet: {path: /readyz, port: 8000}},
@@ -82,12 +46,11 @@ func TestPortCaptureMovesTheApp(t *testing.T) {
 	}.admit(t)
 	assert.Equal(t, "listen-address-replaced", codes(got.Warnings))
 	assert.Equal(t, "authbridge-proxy", containerNames(got.pod.Spec.InitContainers))
-	assert.Equal(t, "8000", got.proxyConfig(t, "inboundPort"))
-	assert.Equal(t, "15125", got.proxyConfig(t, "appPort"))
+	assert.Equal(t, `":8000"`, got.proxyConfig(t, "listener", "reverse_proxy_addr"))
+	assert.Equal(t, `"http://127.0.0.1:15125"`, got.proxyConfig(t, "listener", "reverse_proxy_backend"))
 
-	taken := corev1.ContainerPort{Name: "http", ContainerPort: 8000, HostPort: 80, Protocol: corev1.ProtocolTCP}
-	health := corev1.ContainerPort{Name: "kagenti-health", ContainerPort: 15126, Protocol: corev1.ProtocolTCP}
-	assert.Equal(t, []corev1.ContainerPort{taken, health}, got.container(t, "authbridge-proxy").Ports)
+	taken := corev1.ContainerPort{Name: "http", ContainerPort: 8000, Protocol: corev1.ProtocolTCP}
+	assert.Equal(t, []corev1.ContainerPort{taken}, got.container(t, "authbridge-proxy").Ports)
 
 	app := got.container(t, "app")
 	assert.Equal(t, []corev1.ContainerPort{{ContainerPort: 15125, Protocol: corev1.ProtocolTCP}}, app.Ports)

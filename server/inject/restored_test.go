@@ -1,7 +1,6 @@
 package inject_test
 
 import (
-	"encoding/json"
 	"os"
 	"testing"
 
@@ -85,12 +84,20 @@ func TestARestoredPodKeepsThePortsOfItsRedirectAndProbes(t *testing.T) {
 }
 
 func TestARedirectOfAnotherProxyOpensTheNewHealthPort(t *testing.T) {
-	pod := podOfRelease020(t).pod
-	pod.Spec.InitContainers = []corev1.Container{pod.Spec.InitContainers[0]}
-	encoded, err := json.Marshal(pod)
-	require.NoError(t, err)
-
-	got := scenario{}.admitJSON(t, encoded)
+	onlyTheRedirect := func(pod *corev1.Pod) { pod.Spec.InitContainers = pod.Spec.InitContainers[:1] }
+	got := scenario{}.admitJSON(t, edited(t, scenario{profile: proxySidecar}.admit(t).encoded, onlyTheRedirect))
 	assert.Equal(t, builtin, got.Status.Profile)
-	assert.Equal(t, "15126,15008", got.env(t, "proxy-init")["OPEN_PORTS"])
+	assert.Subset(t, got.env(t, "proxy-init"), map[string]string{"OPEN_PORTS": "15126,15008", "HEALTH_PORT": "15126"})
+
+	scripted := scenario{}.admitJSON(t, edited(t, podOfRelease020(t).encoded, onlyTheRedirect))
+	assert.Equal(t, "retired-sidecars", codes(scripted.Reasons), "that release's script takes only one port")
+}
+
+func TestTheScriptOfRelease020IsNotTrustedWithLinkerd(t *testing.T) {
+	linkerd := withPatchApplied(t, meshedPod(t, "linkerd-native"), inject.Result{}).container(t, "linkerd-proxy")
+	meshed := withPatchApplied(t, edited(t, podOfRelease020(t).encoded, func(pod *corev1.Pod) {
+		pod.Spec.Containers = append(pod.Spec.Containers, linkerd)
+	}), inject.Result{})
+	assert.Equal(t, "Linkerd", sidecar.ExposureOf(&meshed.pod).UncheckedMesh)
+	assert.Equal(t, "retired-sidecars", codes(scenario{}.admitJSON(t, meshed.encoded).Reasons))
 }

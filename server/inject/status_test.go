@@ -53,9 +53,9 @@ func TestTheRevisionFollowsWhatReachesThePod(t *testing.T) {
 func TestTheSameSettingsKeepTheirRevision(t *testing.T) {
 	const tracing = "trace: {endpoint: 'http://a/?b=<$c>&d', sampling: {rate: 1}}, fsGroup: 1, chartImage: ours"
 	for want, given := range map[string]scenario{
-		"88ea6d6b47bb": {config: tracing},
+		"411193adba3b": {config: tracing},
 		"f2249106f7ef": {config: mirrorConfig + "}, " + addon("env: [{name: A}]"), labels: noProxy},
-		"0a59743c90ad": {spec: guaranteedApp, config: "chartImage: ours, " + addon("env: [{name: A}]"), annotations: operatorSecret},
+		"210f1c4b7313": {spec: guaranteedApp, config: "chartImage: ours, " + addon("env: [{name: A}]"), annotations: operatorSecret},
 	} {
 		assert.Equal(t, want, given.admit(t).Status.Revision, given)
 	}

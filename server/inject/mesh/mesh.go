@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -18,12 +20,12 @@ const AmbientPort = 15008
 // Mesh is a service mesh that puts a proxy into Pods.
 type Mesh struct {
 	Name string
-	// OptOut is what keeps its sidecar out of a Pod.
-	OptOut string
-	// UserVariable tells the redirect as which user its proxy runs. It is empty if the redirect does not know the mesh.
-	UserVariable string
 
-	isProxy func(*patch.Container) bool
+	// optOut is what keeps its sidecar out of a Pod.
+	optOut string
+	// userVariable is empty if the redirect does not know the mesh.
+	userVariable string
+	isProxy      func(*patch.Container) bool
 	// helpers names its other containers.
 	helpers []string
 	// portVariables end in a port on which its proxy listens, but which it does not declare.
@@ -34,16 +36,16 @@ type Mesh struct {
 var (
 	Istio = &Mesh{
 		Name:          "Istio",
-		OptOut:        `label the Pod sidecar.istio.io/inject: "false"`,
-		UserVariable:  proxyconfig.IstioUserVariable,
+		optOut:        `label the Pod sidecar.istio.io/inject: "false"`,
+		userVariable:  proxyconfig.IstioUserVariable,
 		isProxy:       isIstioProxy,
 		helpers:       []string{"istio-init", "istio-validation", "enable-core-dump"},
 		portVariables: []string{"ENVOY_SECURE_METRICS_PORT", "ENVOY_SECURE_MERGED_METRICS_PORT"},
 	}
 	Linkerd = &Mesh{
 		Name:         "Linkerd",
-		OptOut:       "annotate the Pod linkerd.io/inject: disabled",
-		UserVariable: proxyconfig.LinkerdUserVariable,
+		optOut:       "annotate the Pod linkerd.io/inject: disabled",
+		userVariable: proxyconfig.LinkerdUserVariable,
 		isProxy: func(c *patch.Container) bool {
 			return c.Name == "linkerd-proxy" && c.Env.Has(linkerdInboundVariable)
 		},
@@ -59,12 +61,12 @@ var meshes = []*Mesh{
 	Linkerd,
 	{
 		Name:    "Kuma",
-		OptOut:  "label the Pod kuma.io/sidecar-injection: disabled",
+		optOut:  "label the Pod kuma.io/sidecar-injection: disabled",
 		isProxy: func(c *patch.Container) bool { return c.Name == "kuma-sidecar" },
 	},
 	{
 		Name:   "Consul",
-		OptOut: `annotate the Pod consul.hashicorp.com/connect-inject: "false"`,
+		optOut: `annotate the Pod consul.hashicorp.com/connect-inject: "false"`,
 		// A Pod with several services has one for each, with a suffix.
 		isProxy: func(c *patch.Container) bool { return strings.HasPrefix(c.Name, "consul-dataplane") },
 	},
@@ -132,22 +134,26 @@ func (s *Sidecar) Listens(port int32) bool {
 	return s != nil && s.Ports.Contains(port)
 }
 
-// WhyUnsafe says how the mesh could deliver past the token check. It is empty if it cannot.
+// WhyUnsafe says how the mesh could deliver past the token check, and what to do. Both are empty if it cannot.
 // redirected is for capture: iptables, where the redirect must tell deliveries from the Pod's own calls.
-func (s *Sidecar) WhyUnsafe(redirected bool) string {
+func (s *Sidecar) WhyUnsafe(redirected bool) (cause, fix string) {
 	switch {
 	case s == nil:
-		return ""
-	case s.UserVariable == "":
-		return s.Name + "'s sidecar can deliver on loopback, as the Pod's own containers do"
+	case s.userVariable == "":
+		return s.Name + "'s sidecar can deliver on loopback, as the Pod's own containers do", s.optOut
 	case s.second != nil:
-		return "the Pod has the sidecars of both " + s.Name + " and " + s.second.Name
-	case !redirected:
-		return ""
-	case s.User == nil:
-		return fmt.Sprintf("container %q has no runAsUser, by which its deliveries are recognised", s.Proxy.Name)
-	case s.usesTPROXY():
-		return "Istio's interception mode is TPROXY and not REDIRECT, so its deliveries cannot be redirected"
+		return "the Pod has the sidecars of both " + s.Name + " and " + s.second.Name, s.second.optOut
+	case redirected && s.User == nil:
+		return fmt.Sprintf("container %q has no runAsUser, by which its deliveries are recognised", s.Proxy.Name),
+			"set runAsUser on that container"
+	case redirected && s.usesTPROXY():
+		return "what Istio delivers in its TPROXY mode cannot be redirected",
+			"annotate the Pod sidecar.istio.io/interceptionMode: REDIRECT"
 	}
-	return ""
+	return "", ""
+}
+
+// UserVariable tells the redirect as which user the proxy runs. WhyUnsafe must have found nothing.
+func (s *Sidecar) UserVariable() corev1.EnvVar {
+	return corev1.EnvVar{Name: s.userVariable, Value: fmt.Sprint(*s.User)}
 }

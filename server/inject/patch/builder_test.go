@@ -50,6 +50,29 @@ func TestEditsGiveAPatchThatApplies(t *testing.T) {
 				initContainers: [{name: first, resources: {}}, {name: second, image: x, resources: {}}]}}`,
 		},
 		{
+			name: "a container moves only forwards, and later edits find it",
+			pod:  "{spec: {initContainers: [{name: a}, {name: b}, {name: c, future: 1}]}}",
+			edit: func(b *Builder) {
+				b.MoveBefore(b.Container("c"), b.Container("b"))
+				b.MoveBefore(b.Container("a"), b.Container("b"))
+				b.SetImage(b.Container("b"), "x")
+			},
+			want: "{spec: {initContainers: [{name: a}, {name: c, future: 1}, {name: b, image: x}]}}",
+		},
+		{
+			name: "handlers are replaced, and the rest of a probe or a hook stays",
+			pod: `{spec: {containers: [{name: app, env: [{name: A, value: a}],
+				startupProbe: {grpc: {port: 1}, future: 1}, lifecycle: {preStop: {httpGet: {port: 1}}}}]}}`,
+			edit: func(b *Builder) {
+				app := b.Container("app")
+				b.SetHTTPProbe(app, app.Calls()[0], &corev1.HTTPGetAction{Port: intstr.FromInt32(2)})
+				b.SetExecHook(app, app.Calls()[1], []string{"x"})
+				b.SetEnv(app, Literal("A", "b"))
+			},
+			want: `{spec: {containers: [{name: app, env: [{name: A, value: b}],
+				startupProbe: {httpGet: {port: 2}, future: 1}, lifecycle: {preStop: {exec: {command: [x]}}}}]}}`,
+		},
+		{
 			name: "the container's own variable wins",
 			pod:  "{spec: {containers: [{name: app, env: [{name: A, value: own}]}]}}",
 			edit: func(b *Builder) {

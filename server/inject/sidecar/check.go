@@ -46,7 +46,9 @@ func (p *Plan) Check(workload owner.Workload, notices *notice.List) {
 	c.refuseHostNetwork()
 	c.refuseUnsupportedSettings()
 	c.refuseWithoutSPIRE()
-	c.refuseTakenNames()
+	if c.refuseTakenNames() {
+		return
+	}
 	c.checkMesh()
 	c.checkPorts()
 	c.checkCalls()
@@ -100,7 +102,7 @@ func (c *checker) refuseRetiredSidecars() (refused bool) {
 	return true
 }
 
-func (c *checker) refuseTakenNames() {
+func (c *checker) refuseTakenNames() (refused bool) {
 	for _, planned := range c.containers {
 		if container := c.pod.Container(planned.Name); container != nil && container.Origin != patch.FromAuthBridge {
 			c.notices.Refuse(notice.Notice{
@@ -108,8 +110,10 @@ func (c *checker) refuseTakenNames() {
 				Cause: fmt.Sprintf("container %q has the name of one of our sidecars but is not one", container.Name),
 				Fix:   "rename that container; " + otherInjectorFix,
 			})
+			refused = true
 		}
 	}
+	return refused
 }
 
 func (c *checker) refuseWindows() {

@@ -19,15 +19,15 @@ import (
 const excludeFix = "add it to annotation " + names.ExcludedPortsAnnotation
 
 func (c *checker) checkPorts() {
+	if c.refuseTakenPort("annotation "+names.InboundPortAnnotation+" names", c.settings.InboundPort.Value) {
+		return
+	}
 	for container := range c.servingContainers() {
 		for index, port := range container.Ports {
 			if !c.refusePortConflict(container, port) {
 				c.checkPort(container, index)
 			}
 		}
-	}
-	if !c.notices.Refused() {
-		c.refuseTakenPort("annotation "+names.InboundPortAnnotation+" names", c.settings.InboundPort.Value)
 	}
 	c.refuseLostHostPort()
 	c.warnIfNoAppPort()
@@ -113,10 +113,13 @@ func (c *checker) warnIfTheWrongPortIsExcluded(container *patch.Container, port 
 func (c *checker) reportOtherPort(container *patch.Container, port corev1.ContainerPort) {
 	subject := fmt.Sprintf("%s port %d of %s", cmp.Or(port.Protocol, corev1.ProtocolTCP), port.ContainerPort, describe(container))
 	isForCallers := isTCP(port) && container.Origin == patch.FromApp
-	fix := "if anyone may call it without a token, " + excludeFix
-	if isTCP(port) {
-		fix = "use the builtin profile with capture: iptables, which protects every port; " +
-			"or name the app's port in annotation " + names.InboundPortAnnotation + "; or, " + fix
+	fix := "if anyone may call it without a token, " + excludeFix + "; if only the Pod uses it, on loopback, do not declare it"
+	switch {
+	case isTCP(port) && c.app.number() == 0:
+		fix = "if it is the app's port, name it in annotation " + names.InboundPortAnnotation + "; " + fix
+	case isTCP(port):
+		subject = fmt.Sprintf("the proxy protects only port %d, so %s", c.app.number(), subject)
+		fix = useBuiltinFix + " with capture: iptables, which protects every port; " + fix
 	}
 
 	if c.capture == config.CaptureIptables {

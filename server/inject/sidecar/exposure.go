@@ -136,13 +136,14 @@ func MeshOf(pod *corev1.Pod) *mesh.Sidecar {
 // checksMesh is false if the Pod has a mesh that the webhook would refuse, or of which the redirect was never told.
 func (p *podSidecars) checksMesh() bool {
 	redirected := !takesPort(envOf(p.proxy))
-	switch {
-	case p.mesh.WhyUnsafe(redirected) != "":
+	if cause, _ := p.mesh.WhyUnsafe(redirected); cause != "" {
 		return false
-	case p.mesh == nil || !redirected:
+	}
+	if p.mesh == nil || !redirected {
 		return true
 	}
-	return envOf(p.redirect).Value(p.mesh.UserVariable) == fmt.Sprint(*p.mesh.User)
+	wanted := p.mesh.UserVariable()
+	return envOf(p.redirect).Value(wanted.Name) == wanted.Value
 }
 
 func (p *podSidecars) add(container *corev1.Container, runsOnce bool) {

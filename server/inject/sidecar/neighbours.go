@@ -21,9 +21,10 @@ func (c *checker) checkMesh() {
 	}
 
 	redirected := c.capture == config.CaptureIptables
-	switch cause := sidecar.WhyUnsafe(redirected); {
+	cause, fix := sidecar.WhyUnsafe(redirected)
+	switch {
 	case cause != "":
-		refuse(cause+", so requests could skip the token check", "change that, or "+sidecar.OptOut)
+		refuse(cause+", so requests could skip the token check", fix)
 	case redirected && *sidecar.User == c.proxyUser():
 		refuse(fmt.Sprintf("the proxy would run as user %d, as %s's does, so its calls to the app would come back to it",
 			*sidecar.User, sidecar.Name), "set another runAsUser in the Pod's securityContext")

@@ -240,16 +240,16 @@ func (p *Plan) completeRedirect(redirect *patch.Container) {
 	needed := p.alwaysOpen()
 	if sidecar := p.existing.mesh; sidecar != nil {
 		needed = append(needed, sidecar.Ports...)
-		set(sidecar.UserVariable, *sidecar.User)
+		p.pod.SetEnv(redirect, sidecar.UserVariable())
 	}
-	open, _ := parse.PortList(redirect.Env.Value(proxyconfig.OpenPortsVariable))
-	if all := parse.Union(open, needed); len(all) > len(parse.Union(open, nil)) {
-		set(proxyconfig.OpenPortsVariable, all)
-	}
-	// A redirect that came alone may have been made for a proxy with another health port.
 	if p.existing.proxy == nil {
+		// A redirect that came alone may have been made for a proxy with another health port.
 		set(proxyconfig.HealthPortVariable, p.healthPort)
+	} else {
+		open, _ := parse.PortList(redirect.Env.Value(proxyconfig.OpenPortsVariable))
+		needed = slices.Concat(open, needed)
 	}
+	set(proxyconfig.OpenPortsVariable, parse.Union(needed, nil))
 }
 
 // exchangesTokens reports whether the app's outbound calls go through the proxy.

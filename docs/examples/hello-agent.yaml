@@ -6,8 +6,6 @@ metadata:
 data:
   index.html: |
     Hello from the agent
-  healthz: |
-    ok
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -34,8 +32,7 @@ spec:
             # The proxy protects this port.
             - {name: http, containerPort: 8000}
           readinessProbe:
-            # The proxy lets /healthz through without a token.
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /, port: http}
             periodSeconds: 2
           volumeMounts:
             - {name: www, mountPath: /www}

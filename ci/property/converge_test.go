@@ -26,11 +26,13 @@ func TestInjectionConvergesOnAProtectedPod(t *testing.T) {
 		podsPerConfig = 8
 	)
 	reached := map[string]int{}
+	cases := podgen.Reached{}
 	for seed := range uint64(configs) {
 		generator := podgen.New(seed)
 		injector := newInjector(t, generator.Config(), generator.Gates())
 		for index := range podsPerConfig {
-			encoded := encodePod(t, generator.VariedPod())
+			original := generator.VariedPod()
+			encoded := encodePod(t, original)
 			first := callEngine(t, injector, encoded)
 			reached[string(first.Outcome)]++
 			if first.Patch == nil {
@@ -46,11 +48,13 @@ func TestInjectionConvergesOnAProtectedPod(t *testing.T) {
 			require.NoError(t, json.Unmarshal(encoded, &pod))
 			reached[first.Status.Profile+" with "+kindOf(&pod, first.Status)]++
 			if slices.Contains(first.Status.Sidecars, "authbridge-proxy") {
-				requireTokensAreChecked(t, &pod, first.Status.Profile)
+				requireProtected(t, seed, original, &pod, first.Status.Profile)
+				cases.Add(original)
 			}
 		}
 	}
 
+	assertEveryCaseWasInjected(t, cases)
 	assert.Positive(t, reached[string(inject.Refused)])
 	assert.Positive(t, reached[string(inject.Skipped)])
 	for _, profile := range podgen.Profiles {
@@ -69,9 +73,11 @@ func TestARestoredPodIsRefusedOrStaysProtected(t *testing.T) {
 	t.Parallel()
 	const pods = 1500 / sampleDivisor
 	reached := map[string]int{}
+	cases := podgen.Reached{}
 	for seed := range uint64(pods) {
 		generator := podgen.New(seed)
-		first, pod := admit(t, newInjector(t, generator.Config(), "{}"), generator.VariedPod())
+		original := generator.VariedPod()
+		first, pod := admit(t, newInjector(t, generator.Config(), "{}"), original)
 		if !slices.Contains(first.Status.Sidecars, "authbridge-proxy") {
 			continue
 		}
@@ -86,16 +92,25 @@ func TestARestoredPodIsRefusedOrStaysProtected(t *testing.T) {
 
 		require.Equal(t, first.Status.Profile, second.Status.Profile, "seed %d", seed)
 		require.Equal(t, first.Status.Sidecars, second.Status.Sidecars, "seed %d", seed)
-		requireTokensAreChecked(t, restored, second.Status.Profile)
+		requireProtected(t, seed, original, restored, second.Status.Profile)
+		cases.Add(original)
 		third, _ := admit(t, later, restored)
 		require.Equal(t, inject.Unchanged, third.Outcome, "seed %d: %s %v", seed, third.Patch, third.Reasons)
 	}
 
+	assertEveryCaseWasInjected(t, cases)
 	assert.Positive(t, reached[string(inject.Refused)])
 	for _, made := range podgen.Profiles {
 		for _, restored := range podgen.Profiles {
 			assert.Positive(t, reached[made+" under "+restored], "%s under %s", made, restored)
 		}
+	}
+}
+
+// assertEveryCaseWasInjected asks that only of the full sample.
+func assertEveryCaseWasInjected(t *testing.T, cases podgen.Reached) {
+	if sampleDivisor == 1 {
+		assert.Empty(t, cases.Missing())
 	}
 }
 
@@ -108,20 +123,20 @@ func kindOf(pod *corev1.Pod, status inject.Status) string {
 	switch {
 	case len(status.Sidecars) == 0:
 		return "no sidecars"
-	case slices.Contains(status.Sidecars, "proxy-init"):
-		return "iptables under " + prefix
+	case patch.Env{Own: containerNamed(pod, "authbridge-proxy").Env}.Has("KAGENTI_PORT_CAPTURE"):
+		return "port under " + prefix
 	}
-	return "port under " + prefix
+	return "iptables under " + prefix
 }
 
-func requireTokensAreChecked(t *testing.T, pod *corev1.Pod, profile string) {
-	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
-	proxy := containers[slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == "authbridge-proxy" })]
+func requireProtected(t *testing.T, seed uint64, original, pod *corev1.Pod, profile string) {
+	proxy := containerNamed(pod, "authbridge-proxy")
 	for _, mount := range proxy.VolumeMounts {
 		require.True(t, slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name }), mount.Name)
 	}
 	if profile == "builtin" {
-		requireBuiltinCanStart(t, &proxy)
+		requireBuiltinCanStart(t, proxy)
+		requireAppIsServed(t, seed, original, pod)
 		return
 	}
 	requireValidationPlugin(t, pod)
@@ -137,7 +152,6 @@ func requireBuiltinCanStart(t *testing.T, proxy *corev1.Container) {
 	config, err := proxyconfig.Decode(env.Value("KAGENTI_PROXY_CONFIG"))
 	require.NoError(t, err)
 
-	require.Equal(t, proxy.ReadinessProbe.HTTPGet.Port.IntVal, config.HealthPort)
 	if config.Issuer.FromNamespace {
 		require.True(t, env.Has("ISSUER"))
 	}

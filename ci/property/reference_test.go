@@ -6,10 +6,13 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // The reference spells these out, and does not import them, so that a change in the engine shows.
@@ -35,7 +38,8 @@ func referenceInject(t *testing.T, unused *inject.Injector, healthPort int32, or
 	if result.Outcome != inject.Injected {
 		return original, result.Outcome == inject.Refused
 	}
-	if conflictsWithSidecars(&original.Spec, healthPort) {
+	isBuiltin := healthPort == healthPorts["builtin"]
+	if conflictsWithSidecars(&original.Spec, healthPort) || !isBuiltin && needsRelay(&original.Spec) {
 		return original, true
 	}
 
@@ -45,6 +49,11 @@ func referenceInject(t *testing.T, unused *inject.Injector, healthPort int32, or
 	spec.InitContainers = append(spec.InitContainers, model.Spec.InitContainers...)
 	spec.Containers = append(spec.Containers, model.Spec.Containers[1:]...)
 
+	if isBuiltin {
+		relayProbes(t, pod, healthPort)
+		startBeforeNativeSidecars(spec, len(original.Spec.InitContainers))
+	}
+
 	if pod.Annotations[credentialsAnnotation] != "" {
 		mounted := mountCredentials(spec)
 		if !mounted {
@@ -52,10 +61,7 @@ func referenceInject(t *testing.T, unused *inject.Injector, healthPort int32, or
 		}
 	}
 
-	appContainers := slices.Concat(
-		spec.InitContainers[:len(original.Spec.InitContainers)],
-		spec.Containers[:len(original.Spec.Containers)],
-	)
+	appContainers := slices.DeleteFunc(slices.Concat(spec.InitContainers, spec.Containers), hasSidecarName)
 	added := addVolumes(spec, model.Spec.Volumes, appContainers)
 	if !added {
 		return original, true
@@ -106,20 +112,47 @@ func appPort(spec *corev1.PodSpec) int32 {
 }
 
 // conflictsWithSidecars reports whether the Pod uses a container name, port or network that the sidecars
-// need for themselves, or probes a port that they would close.
+// need for themselves.
 func conflictsWithSidecars(spec *corev1.PodSpec, healthPort int32) bool {
-	if spec.HostNetwork || appPort(spec) == healthPort {
-		return true
-	}
-	for _, container := range spec.Containers {
-		if container.Name == "proxy-init" || container.Name == "authbridge-proxy" {
-			return true
+	return spec.HostNetwork || appPort(spec) == healthPort || slices.ContainsFunc(spec.Containers, hasSidecarName)
+}
+
+func hasSidecarName(container corev1.Container) bool {
+	return container.Name == "proxy-init" || container.Name == "authbridge-proxy"
+}
+
+// needsRelay reports whether the Pod probes a port that the redirect closes, or a path that needs a token.
+func needsRelay(spec *corev1.PodSpec) bool {
+	return slices.ContainsFunc(spec.Containers, func(container corev1.Container) bool {
+		probe := container.LivenessProbe
+		return probe != nil && (appPort(spec) != servingPort || probe.HTTPGet.Path != "/healthz")
+	})
+}
+
+// relayProbes points each probe of the app at the proxy, and gives the proxy the originals.
+func relayProbes(t *testing.T, pod *corev1.Pod, healthPort int32) {
+	env := containerNamed(pod, "authbridge-proxy").Env
+	variable := &env[slices.IndexFunc(env, func(variable corev1.EnvVar) bool { return variable.Name == "KAGENTI_PROXY_APP" })]
+	app, err := proxyconfig.DecodeApp(variable.Value)
+	require.NoError(t, err)
+
+	app.Probes = map[string]proxyconfig.Call{}
+	for _, container := range pod.Spec.Containers {
+		if probe := container.LivenessProbe; probe != nil {
+			relayPath := "/probes/" + container.Name + "/liveness"
+			app.Probes[relayPath] = proxyconfig.Call{Protocol: "http", Port: servingPort, Path: probe.HTTPGet.Path, TimeoutSeconds: 1}
+			probe.HTTPGet = &corev1.HTTPGetAction{Path: relayPath, Port: intstr.FromInt32(healthPort)}
 		}
-		if container.LivenessProbe != nil && appPort(spec) != servingPort {
-			return true
-		}
 	}
-	return false
+	variable.Value = app.Encode()
+}
+
+// startBeforeNativeSidecars moves the init containers that follow the app's own ahead of its first native sidecar.
+func startBeforeNativeSidecars(spec *corev1.PodSpec, ownCount int) {
+	own, ours := spec.InitContainers[:ownCount], spec.InitContainers[ownCount:]
+	if first := slices.IndexFunc(own, func(c corev1.Container) bool { return c.RestartPolicy != nil }); first >= 0 {
+		spec.InitContainers = slices.Concat(own[:first], ours, own[first:])
+	}
 }
 
 // addMissingEnv gives each container the variables that it does not set itself.

@@ -77,6 +77,16 @@ func TestPodsKeepTheRulesOfTheAPIServer(t *testing.T) {
 	}
 }
 
+func TestVariedPodsHaveEveryCase(t *testing.T) {
+	reached := Reached{}
+	require.Equal(t, allCases, reached.Missing())
+	for seed := range 10 * seeds {
+		reached.Add(New(seed).VariedPod())
+	}
+	assert.Empty(t, reached.Missing())
+	assert.Len(t, reached, len(allCases), "a case is counted and not listed")
+}
+
 func TestEveryVariationChangesSomePod(t *testing.T) {
 	for i, v := range variations {
 		changed := false

@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // variation is a change that one Pod in oneIn gets.
@@ -15,19 +14,20 @@ type variation struct {
 }
 
 var variations = []variation{
-	{oneIn: 2, apply: Generator.serveWithProbes},
+	{oneIn: 8, apply: Generator.declareHostPort},
 	{oneIn: 5, apply: Generator.declareSecondPort},
 	{oneIn: 4, apply: Generator.setProxyVariable},
 	{oneIn: 2, apply: Generator.addPortAnnotation},
 	{oneIn: 30, apply: Generator.useReservedVolume},
+	{oneIn: 3, apply: Generator.AddMesh},
 	// This comes last, so that it covers the keys that the others add.
 	{oneIn: 2, apply: Generator.useRossoctlNames},
 }
 
-// VariedPod returns a Pod that may also have ports, probes, proxy variables and the annotations about those.
+// VariedPod returns a Pod or a ServingPod that may also have a mesh, more ports, proxy variables and the annotations about those.
 // Half of them have some or all of their keys under rossoctl.io.
 func (g Generator) VariedPod() *corev1.Pod {
-	pod := g.Pod()
+	pod := Pick(g, g.Pod, g.ServingPod)()
 	for _, v := range variations {
 		if g.OneIn(v.oneIn) {
 			v.apply(g, pod)
@@ -36,17 +36,9 @@ func (g Generator) VariedPod() *corev1.Pod {
 	return pod
 }
 
-func (g Generator) serveWithProbes(pod *corev1.Pod) {
-	app := &pod.Spec.Containers[0]
-	app.Ports = []corev1.ContainerPort{{Name: "http", ContainerPort: 8000, HostPort: Pick[int32](g, 0, 0, 8000)}}
-	port := Pick(g, intstr.FromString("http"), intstr.FromInt32(8000))
-	app.ReadinessProbe = &corev1.Probe{ProbeHandler: Pick(g,
-		corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/healthz", Port: port}},
-		corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: port}},
-	)}
-	if g.OneIn(3) {
-		hook := &corev1.LifecycleHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/healthz", Port: port}}
-		app.Lifecycle = &corev1.Lifecycle{PreStop: hook}
+func (g Generator) declareHostPort(pod *corev1.Pod) {
+	if ports := pod.Spec.Containers[0].Ports; len(ports) > 0 {
+		ports[0].HostPort = ports[0].ContainerPort
 	}
 }
 

@@ -213,7 +213,7 @@ func TestCallsThatWouldFailAreRefused(t *testing.T) {
 		{given: upstream(scenario{spec: probe("httpGet: {port: 15125}"), annotations: portCapture}), refusals: "probe-port-closed"},
 		{given: upstream(scenario{spec: get("/healthz"), auth: strict}), refusals: "probe-needs-certificate"},
 		{given: upstream(scenario{spec: probe("exec: {command: [a]}"), auth: strict})},
-		{given: upstream(scenario{spec: hook("preStop", "port: http, path: /drain")}), refusals: "probe-needs-token", text: `the preStop hook of container "app"`},
+		{given: upstream(scenario{spec: hook("preStop", "port: http, path: /drain")}), refusals: "probe-needs-token", text: "with exec instead"},
 		{given: upstream(scenario{spec: hook("preStop", "port: 9000")}), refusals: "probe-port-closed"},
 		{given: upstream(scenario{spec: hook("postStart", "port: http, path: /readyz")})},
 		{given: upstream(scenario{spec: hook("postStart", "port: http, path: /readyz"), config: ordinary}), refusals: "probe-unsupported"},

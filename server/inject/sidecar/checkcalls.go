@@ -34,10 +34,8 @@ func (c *checker) checkCalls() {
 
 	if c.isBuiltin() {
 		c.refuseLongCalls(calls)
-		return
-	}
-	for _, scrape := range c.protectedScrapes() {
-		c.refuseIfPathNeedsToken("Istio's scrape of the app's metrics", scrape.Path)
+	} else {
+		c.refuseScrapes()
 	}
 }
 
@@ -73,7 +71,7 @@ func (c *checker) refuseWithoutRelay(call kubeletCall) {
 		// It runs before the redirect and the proxy.
 	case target.Port != c.app.number():
 		refuse(names.ProbePortClosed, fmt.Sprintf("uses port %d, which would be closed", target.Port),
-			"add that port to annotation "+names.ExcludedPortsAnnotation)
+			"name the app's port in annotation "+names.InboundPortAnnotation+", or exclude that one in "+names.ExcludedPortsAnnotation)
 	case target.Protocol == proxyconfig.TCP:
 		refuse(names.ProbeUnsupported, "only opens a connection, which the proxy accepts even when the app is dead", useExec)
 	case c.settings.Config.Auth.MTLS == config.MTLSStrict:
@@ -82,26 +80,38 @@ func (c *checker) refuseWithoutRelay(call kubeletCall) {
 		refuse(names.ProbeUnsupported, "uses gRPC or HTTP/2, which the proxy does not pass on", useExec)
 	case isPostStart && !c.native:
 		refuse(names.ProbeUnsupported, "goes through the proxy, which as an ordinary container starts later", useExec)
-	case target.Protocol == proxyconfig.HTTP:
-		c.refuseIfPathNeedsToken(call.String(), target.Path)
+	case target.Protocol == proxyconfig.HTTP && c.needsToken(target.Path):
+		fix := openPathFix
+		if call.IsHook() {
+			// Opening a hook's path would let any caller drain the app.
+			fix = useExec
+		}
+		refuse(names.ProbeNeedsToken, fmt.Sprintf("has no token, so the proxy would reject %.60q", target.Path), fix)
 	}
 }
 
-// refuseIfPathNeedsToken matches as upstream's proxy does, which cleans the path first, and reads ** as *.
-func (c *checker) refuseIfPathNeedsToken(caller, target string) {
+// refuseScrapes is for upstream's proxy, which cannot open a path to Istio's agent alone.
+func (c *checker) refuseScrapes() {
+	for _, scrape := range c.protectedScrapes() {
+		if c.needsToken(scrape.Path) {
+			c.notices.Refuse(notice.Notice{
+				Code:  names.ProbeNeedsToken,
+				Cause: fmt.Sprintf("Istio's scrape of the app's metrics has no token, so the proxy would reject %.60q", scrape.Path),
+				Fix:   useBuiltinFix + ", or " + openPathFix,
+			})
+		}
+	}
+}
+
+const openPathFix = "add the path to annotation " + names.BypassPathsAnnotation + " if anyone may call it"
+
+// needsToken matches as upstream's proxy does, which cleans the path first, and reads ** as *.
+func (c *checker) needsToken(target string) bool {
 	urlPath, _, _ := strings.Cut(target, "?")
-	urlPath = path.Join("/", urlPath)
-	isOpen := slices.ContainsFunc(slices.Concat(authBridgeOpenPaths, c.settings.BypassPaths.Value), func(pattern string) bool {
-		matched, _ := path.Match(pattern, urlPath)
+	return !slices.ContainsFunc(slices.Concat(authBridgeOpenPaths, c.settings.BypassPaths.Value), func(pattern string) bool {
+		matched, _ := path.Match(pattern, path.Join("/", urlPath))
 		return matched
 	})
-	if !isOpen {
-		c.notices.Refuse(notice.Notice{
-			Code:  names.ProbeNeedsToken,
-			Cause: fmt.Sprintf("%s has no token, so the proxy would reject %.60q", caller, urlPath),
-			Fix:   useBuiltinFix + "; or, if anyone may call that path, add it to annotation " + names.BypassPathsAnnotation,
-		})
-	}
 }
 
 // checkTLS finds a port whose callers the proxy cannot serve. Only the kubelet needs one for health or metrics.
@@ -120,7 +130,8 @@ func (c *checker) checkTLS(calls []kubeletCall) {
 			Code: names.AppServesTLS,
 			Cause: fmt.Sprintf("%s shows that port %d serves TLS, and the proxy speaks only plain HTTP, so no caller could use that port",
 				calls[index], port.ContainerPort),
-			Fix: "serve plain HTTP to callers; if only the kubelet uses that port, name it health or do not declare it",
+			Fix: "serve plain HTTP to callers; if only the kubelet uses that port, name it health; " +
+				"if it checks its own callers, " + excludeFix,
 		})
 	}
 	for _, reason := range reasons {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,6 +63,20 @@ func doublePath(program string) string {
 func (n networkNamespace) caller() caller {
 	return caller{double: func(args ...string) *exec.Cmd {
 		return n.command(append([]string{doublePath("double")}, args...)...)
+	}}
+}
+
+// asUser begins a command line that runs as that user. It runs in bin, since the user may not be let into bin's parents.
+func asUser(user int64) []string {
+	return []string{
+		"env", "--chdir=" + testenv.Path("bin"),
+		"setpriv", fmt.Sprint("--reuid=", user), fmt.Sprint("--regid=", user), "--clear-groups", "--pdeathsig=keep",
+	}
+}
+
+func (n networkNamespace) callerAs(user int64) caller {
+	return caller{double: func(args ...string) *exec.Cmd {
+		return n.command(slices.Concat(asUser(user), []string{"./doubles/double"}, args)...)
 	}}
 }
 

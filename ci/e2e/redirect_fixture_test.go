@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/server/inject"
@@ -27,10 +29,20 @@ const (
 	ztunnelMark = "0x539"
 	// ztunnelLaterMark replaces it after the first packet, so a resent SYN has this one.
 	ztunnelLaterMark = "0x111"
-	// ztunnelMeshPort is where ztunnel takes traffic from the mesh.
-	ztunnelMeshPort = 15008
-	// ztunnelPlaintextPort is where Istio redirects traffic from outside the mesh.
-	ztunnelPlaintextPort = 15006
+	// istioTunnelPort is where Istio takes traffic from an ambient mesh.
+	istioTunnelPort = 15008
+	// istioInboundPort is where Istio redirects any other traffic.
+	istioInboundPort = 15006
+	// istioAgentPort is where Istio's sidecar takes the kubelet's probes, and publishes the merged metrics.
+	istioAgentPort     = 15020
+	linkerdInboundPort = 4143
+
+	// appMetricsPort is the port that an app declares first, before appPort.
+	appMetricsPort = 9090
+	// imageUser runs a container of our image that names no user.
+	imageUser = 65532
+	// hookVolume is where the app's containers find our program.
+	hookVolume = "/kagenti-hooks"
 
 	// upstreamHealthPort is that of the profile proxy-sidecar.
 	upstreamHealthPort = 9091
@@ -79,13 +91,6 @@ var (
 	dualStack = []ipFamily{ipv4, ipv6}
 )
 
-// backend is that of the iptables with which Istio writes its rules: nft or legacy.
-type backend string
-
-func (b backend) command(family ipFamily) string {
-	return family.tablesCommand + "-" + string(b)
-}
-
 // redirectFixture is the network of a Pod, joined by a veth pair to one that stands for everything outside it.
 // Neither has a route to anywhere else.
 type redirectFixture struct {
@@ -93,13 +98,22 @@ type redirectFixture struct {
 	pod     networkNamespace
 	outside networkNamespace
 	issuer  testIssuer
+	// token is valid once the proxy has been started.
+	token    string
+	families []ipFamily
+	// otherPorts are where the app listens besides appPort.
+	otherPorts []int
+	app        *testenv.Process
+	// hookDir stands for hookVolume.
+	hookDir string
 }
 
 // newRedirectFixture gives the Pod no rules, and an app that listens on all addresses, also on those further ports.
 // A port that nothing listens on would refuse callers without any rule.
 func newRedirectFixture(t *testing.T, families []ipFamily, furtherPorts ...int) *redirectFixture {
 	t.Helper()
-	f := &redirectFixture{t: t, pod: newNetworkNamespace(t), outside: newNetworkNamespace(t)}
+	f := &redirectFixture{t: t, pod: newNetworkNamespace(t), outside: newNetworkNamespace(t), families: families, hookDir: t.TempDir()}
+	f.otherPorts = append(furtherPorts, secondPort, excludedPort)
 	f.issuer = testIssuer{caller: f.outside.caller(), host: ipv4.outside}
 
 	f.pod.run("ip link add eth0 type veth peer name eth0 netns " + f.outside.name)
@@ -115,21 +129,41 @@ func newRedirectFixture(t *testing.T, families []ipFamily, furtherPorts ...int) 
 		f.pod.run("ip route add " + family.probeSource + " via " + family.outside)
 	}
 
-	appURL := httpURL(ipv4.loopback, appPort)
-	app := []string{doublePath("double"), "agent", "-ignore-env"}
-	f.outside.start("other-host", appURL, app...)
-	for _, port := range append(furtherPorts, secondPort, excludedPort) {
-		app = append(app, fmt.Sprint("-other-port=", port))
-	}
-	f.pod.start("app", appURL, app...)
+	f.outside.start("other-host", httpURL(ipv4.loopback, appPort), doublePath("double"), "agent", "-ignore-env")
+	f.startApp()
 	return f
+}
+
+func (f *redirectFixture) startApp() {
+	f.t.Helper()
+	line := []string{doublePath("double"), "agent", "-ignore-env"}
+	for _, port := range f.otherPorts {
+		line = append(line, fmt.Sprint("-other-port=", port))
+	}
+	f.app = f.pod.start("app", httpURL(ipv4.loopback, appPort), line...)
 }
 
 // excludeOnePort is the configuration of most cases.
 var excludeOnePort = fmt.Sprintf("proxy: {inboundPortsExclude: [%d]}", excludedPort)
 
-// admit returns the Pod that the engine makes of an agent with those declared ports, given those lines of config.yaml.
-func (f *redirectFixture) admit(settings string, ports ...corev1.ContainerPort) *corev1.Pod {
+// agentDeclaring returns an agent with those ports.
+func agentDeclaring(ports ...corev1.ContainerPort) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "agent", Labels: agentLabels},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app", Ports: ports}}},
+	}
+}
+
+// probedAgent has the same ports and liveness probe as the app in each mesh's fixture.
+func probedAgent() *corev1.Pod {
+	pod := agentDeclaring(corev1.ContainerPort{Name: "metrics", ContainerPort: appMetricsPort}, declaredAppPort)
+	health := &corev1.HTTPGetAction{Path: "/health", Port: intstr.FromInt32(appPort)}
+	pod.Spec.Containers[0].LivenessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: health}}
+	return pod
+}
+
+// admit returns what the engine makes of a Pod, given those lines of config.yaml.
+func (f *redirectFixture) admit(settings string, pod *corev1.Pod) *corev1.Pod {
 	t := f.t
 	t.Helper()
 	issuer := f.issuer.url()
@@ -139,10 +173,7 @@ func (f *redirectFixture) admit(settings string, ports ...corev1.ContainerPort) 
 	gates, err := config.ParseGates([]byte("{}"))
 	require.NoError(t, err)
 
-	original, err := json.Marshal(corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "agent", Labels: agentLabels},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app", Ports: ports}}},
-	})
+	original, err := json.Marshal(pod)
 	require.NoError(t, err)
 	decoded, err := patch.DecodePod(original)
 	require.NoError(t, err)
@@ -158,29 +189,50 @@ func (f *redirectFixture) admit(settings string, ports ...corev1.ContainerPort) 
 	return &admitted
 }
 
-// proxyInit returns that container of such a Pod.
+// proxyInit returns that container of an agent with those declared ports.
 func (f *redirectFixture) proxyInit(settings string, ports ...corev1.ContainerPort) corev1.Container {
 	f.t.Helper()
-	return containerNamed(f.t, f.admit(settings, ports...), "proxy-init")
+	return containerNamed(f.t, f.admit(settings, agentDeclaring(ports...)), "proxy-init")
 }
 
-// commandLine runs a container's command with only its capabilities and its literal variables.
+// commandLine runs a container's command as its user, with only its capabilities, its literal variables and the Pod's addresses.
 func (f *redirectFixture) commandLine(container corev1.Container) []string {
 	f.t.Helper()
 	capabilities := "-all"
 	for _, capability := range container.SecurityContext.Capabilities.Add {
 		capabilities += ",+" + strings.ToLower(string(capability))
 	}
-	line := []string{"setpriv", "--no-new-privs", "--inh-caps=-all", "--bounding-set=" + capabilities, "env", "--ignore-environment"}
+	line := asUser(ptr.Deref(container.SecurityContext.RunAsUser, imageUser))
+	line = append(line, "--no-new-privs", "--inh-caps=-all", "--bounding-set="+capabilities, "env", "--ignore-environment")
 	for _, variable := range container.Env {
+		if variable.Name == proxyconfig.PodIPsVariable {
+			line = append(line, variable.Name+"="+f.podIPs())
+		}
 		if variable.ValueFrom == nil {
 			line = append(line, variable.Name+"="+variable.Value)
 		}
 	}
 	// The programs that the image has in its root are in bin.
-	line = slices.Concat(line, []string{testenv.Path("bin", container.Command[0])}, container.Command[1:])
+	line = slices.Concat(line, []string{"." + container.Command[0]}, container.Command[1:])
 	require.NotRegexp(f.t, `\$[($]`, strings.Join(line, " "), "the kubelet would expand this")
-	return line
+	return f.inHookVolume(line...)
+}
+
+func (f *redirectFixture) podIPs() string {
+	var addresses []string
+	for _, family := range f.families {
+		addresses = append(addresses, family.pod)
+	}
+	return strings.Join(addresses, ",")
+}
+
+// inHookVolume returns a command line that has hookDir in place of hookVolume.
+func (f *redirectFixture) inHookVolume(line ...string) []string {
+	var replaced []string
+	for _, word := range line {
+		replaced = append(replaced, strings.ReplaceAll(word, hookVolume, f.hookDir))
+	}
+	return replaced
 }
 
 // run runs an init container in the Pod's network.
@@ -193,49 +245,16 @@ func (f *redirectFixture) run(container corev1.Container) testenv.Output {
 func (f *redirectFixture) startProxy(admitted *corev1.Pod) *testenv.Process {
 	f.t.Helper()
 	f.outside.start("issuer", f.issuer.url()+proxyconfig.KeycloakKeysPath, doublePath("double"), "issuer")
+	f.token = f.issuer.tokenFor(f.t, redirectAudience)
+
+	container := containerNamed(f.t, admitted, "authbridge-proxy")
+	require.NotZero(f.t, ptr.Deref(container.SecurityContext.RunAsUser, imageUser), "the proxy must not need root")
 	readyURL := httpURL(ipv4.loopback, proxyHealthPort) + proxyconfig.ReadyPath
-	return f.pod.start("proxy", readyURL, f.commandLine(containerNamed(f.t, admitted, "authbridge-proxy"))...)
+	return f.pod.start("proxy", readyURL, f.commandLine(container)...)
 }
 
 // rules lists all of nftables in the Pod's network.
 func (f *redirectFixture) rules() string {
 	f.t.Helper()
 	return f.pod.run("nft --stateless list ruleset")
-}
-
-// istio writes rules like Istio's into a Pod's network.
-type istio struct {
-	pod     networkNamespace
-	backend backend
-}
-
-func (i istio) iptables(family ipFamily, rule string) {
-	i.pod.t.Helper()
-	i.pod.run(i.backend.command(family) + " -w " + rule)
-}
-
-// addRules adds those for the traffic that Istio delivers. Each ACCEPT skips the rest of its own table.
-func (i istio) addRules() {
-	const fromZtunnel = "-m mark --mark " + ztunnelMark + "/0xfff"
-	const laterMark = ztunnelLaterMark + "/0xfff"
-	for _, family := range dualStack {
-		i.iptables(family, "-t nat -A OUTPUT -p tcp "+fromZtunnel+" -j ACCEPT")
-		i.iptables(family, "-t nat -A OUTPUT -o lo -s "+family.sidecarSource+" -j ACCEPT")
-		i.iptables(family, "-t nat -A PREROUTING -p tcp -s "+family.probeSource+" -j ACCEPT")
-
-		// Since ztunnel connects from the caller's address, the answers must be kept inside the Pod.
-		i.iptables(family, "-t mangle -A PREROUTING "+fromZtunnel+" -j CONNMARK --set-xmark "+laterMark)
-		i.iptables(family, "-t mangle -A OUTPUT -m connmark --mark "+laterMark+" -j CONNMARK --restore-mark")
-		i.pod.run(family.ipCommand + " rule add fwmark " + laterMark + " table 100")
-		i.pod.run(family.ipCommand + " route add local default dev lo table 100")
-	}
-	i.redirectToZtunnel("-A")
-}
-
-// redirectToZtunnel appends (-A) or deletes (-D) the rule for traffic from outside the mesh.
-func (i istio) redirectToZtunnel(operation string) {
-	rule := fmt.Sprintf("-t nat %s PREROUTING -p tcp -j REDIRECT --to-ports %d", operation, ztunnelPlaintextPort)
-	for _, family := range dualStack {
-		i.iptables(family, rule)
-	}
 }

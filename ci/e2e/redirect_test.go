@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -18,17 +17,10 @@ import (
 )
 
 // TestRedirect runs proxy-init as the engine injects it, where a cluster cannot show what it does:
-// with IPv6, with Istio's ways of delivering traffic, and beside each backend of iptables. It needs no cluster.
+// with IPv6, and beside each mesh's rules in each backend of iptables. It needs no cluster.
 func TestRedirect(t *testing.T) {
-	runInParallel(t, "without Istio's rules", testWithoutIstio)
-	for _, b := range availableBackends(t) {
-		runInParallel(t, "after Istio's rules in "+string(b), func(t *testing.T) {
-			testAfterIstio(t, b)
-		})
-		runInParallel(t, "before Istio's rules in "+string(b), func(t *testing.T) {
-			testBeforeIstio(t, b)
-		})
-	}
+	runInParallel(t, "without a mesh", testWithoutMesh)
+	runInParallel(t, "meshes", testMeshes)
 	runInParallel(t, "no app port", testNoAppPort)
 	runInParallel(t, "IPv6 with only a link-local address", testLinkLocal)
 	runInParallel(t, "IPv6 turned off", testWithoutIPv6)
@@ -36,87 +28,39 @@ func TestRedirect(t *testing.T) {
 	runInParallel(t, "the health port of proxy-sidecar", testUpstreamHealthPort)
 	runInParallel(t, "ranges of excluded ports", testExcludedRanges)
 	runInParallel(t, "thousands of excluded ports", testManyExcludedPorts)
+	runInParallel(t, "thousands of declared ports", testManyDeclaredPorts)
 	runInParallel(t, "a second run", testSecondRun)
 	runInParallel(t, "only NET_ADMIN", testCapabilities)
 	runInParallel(t, "bad input", testBadRedirectInput)
 }
 
-// availableBackends returns those that this kernel has, and prints the others.
-func availableBackends(t *testing.T) []backend {
-	t.Helper()
-	n := newNetworkNamespace(t)
-	var available []backend
-	for _, b := range []backend{"nft", "legacy"} {
-		ipv4Err := testenv.Run(n.command(b.command(ipv4), "-w", "-t", "nat", "-S")).Err
-		ipv6Err := testenv.Run(n.command(b.command(ipv6), "-w", "-t", "nat", "-S")).Err
-		if err := errors.Join(ipv4Err, ipv6Err); err != nil {
-			fmt.Printf("NOT RUN: %s with the %s backend: %v\n", t.Name(), b, err)
-			continue
-		}
-		available = append(available, b)
-	}
-	require.NotEmpty(t, available)
-	return available
-}
-
-// newMeshFixture also listens where Istio and the other profile's proxy would.
-func newMeshFixture(t *testing.T) *redirectFixture {
-	f := newRedirectFixture(t, dualStack, ztunnelPlaintextPort, ztunnelMeshPort, forwardProxyPort, upstreamHealthPort)
-	f.pod.run("ip address add " + ipv6.sidecarSource + " dev lo")
-	t.Run("before the redirect the app is open", f.testUnprotected)
-	return f
-}
-
-// protect runs proxy-init twice, as the kubelet may, and starts the proxy.
-func (f *redirectFixture) protect() *testenv.Process {
+// protect runs proxy-init twice, as the kubelet may, and starts the proxy. It returns the injected Pod too.
+func (f *redirectFixture) protect() (*corev1.Pod, *testenv.Process) {
 	f.t.Helper()
-	admitted := f.admit(excludeOnePort, declaredAppPort)
+	admitted := f.admit(excludeOnePort, probedAgent())
 	proxyInit := containerNamed(f.t, admitted, "proxy-init")
 	require.NoError(f.t, f.run(proxyInit).Err)
 	rules := f.rules()
 	require.NoError(f.t, f.run(proxyInit).Err)
 	assert.Equal(f.t, rules, f.rules(), "a second run changes nothing")
-	return f.startProxy(admitted)
+	return admitted, f.startProxy(admitted)
 }
 
-func testWithoutIstio(t *testing.T) {
-	f := newMeshFixture(t)
-	f.testProtected(f.protect(), false)
-}
+func testWithoutMesh(t *testing.T) {
+	// The app also listens where Istio and the other profile's proxy would.
+	f := newRedirectFixture(t, dualStack, appMetricsPort, istioInboundPort, istioTunnelPort, forwardProxyPort, upstreamHealthPort)
+	f.pod.run("ip address add " + ipv6.sidecarSource + " dev lo")
+	t.Run("before the redirect the app is open", f.testUnprotected)
 
-// testAfterIstio has the order of Istio's CNI plugin, which runs before any init container.
-func testAfterIstio(t *testing.T, b backend) {
-	f := newMeshFixture(t)
-	mesh := istio{pod: f.pod, backend: b}
-	mesh.addRules()
-	f.testProtectedInMesh(f.protect(), mesh)
-}
-
-// testBeforeIstio has the order of a running Pod that joins an ambient mesh.
-func testBeforeIstio(t *testing.T, b backend) {
-	f := newMeshFixture(t)
-	proxy := f.protect()
-	mesh := istio{pod: f.pod, backend: b}
-	mesh.addRules()
-	f.testProtectedInMesh(proxy, mesh)
-}
-
-func (f *redirectFixture) testProtectedInMesh(proxy *testenv.Process, mesh istio) {
-	f.t.Run("ztunnel sees plain traffic first", f.testZtunnelComesFirst)
-	// No ztunnel runs, so the other cases need that rule gone.
-	mesh.redirectToZtunnel("-D")
-	f.testProtected(proxy, true)
-}
-
-func (f *redirectFixture) testProtected(proxy *testenv.Process, withIstio bool) {
-	f.t.Run("proxy running", func(t *testing.T) {
+	admitted, proxy := f.protect()
+	t.Run("proxy running", func(t *testing.T) {
 		for _, family := range dualStack {
-			f.runFamilyCases(t, family, withIstio)
+			f.runFamilyCases(t, family, admitted)
 		}
 	})
 
 	proxy.Kill()
-	f.t.Run("proxy stopped", func(t *testing.T) {
+	t.Run("proxy stopped", func(t *testing.T) {
 		for _, family := range dualStack {
 			f.outside.caller().assertRefusedAtOnce(t, httpURL(family.pod, appPort))
 			f.pod.caller().withFlags("-mark="+ztunnelMark).assertRefusedAtOnce(t, httpURL(family.pod, appPort))
@@ -134,31 +78,18 @@ func (f *redirectFixture) testUnprotected(t *testing.T) {
 	}
 }
 
-func (f *redirectFixture) testZtunnelComesFirst(t *testing.T) {
-	for _, family := range dualStack {
-		report := f.outside.caller().reachAgent(t, httpURL(family.pod, appPort), "")
-		assert.Equal(t, hostPort(family.pod, ztunnelPlaintextPort), report.Address)
-	}
-}
-
 func udpURL(host string, port int) string {
 	return "udp://" + hostPort(host, port)
 }
 
 // runFamilyCases starts the cases for one IP family, against a Pod with the rules and the proxy.
-func (f *redirectFixture) runFamilyCases(t *testing.T, family ipFamily, withIstio bool) {
+func (f *redirectFixture) runFamilyCases(t *testing.T, family ipFamily, admitted *corev1.Pod) {
 	outside := f.outside.caller()
-	inside := f.pod.caller()
-	ztunnel := inside.withFlags("-mark=" + ztunnelMark)
-
+	// The rules allow for Istio in every Pod, since one can join an ambient mesh while it runs.
 	callers := map[string]caller{
-		"outside":               outside,
-		"ztunnel":               ztunnel,
-		"Istio's sidecar":       inside.withFlags("-source=" + family.sidecarSource),
-		"the kubelet in a mesh": outside.withFlags("-source=" + family.probeSource),
-	}
-	if withIstio {
-		callers["ztunnel with the caller's address"] = inside.withFlags("-mark="+ztunnelMark, "-source="+family.outside)
+		"outside":         outside,
+		"ztunnel":         f.pod.caller().withFlags("-mark=" + ztunnelMark),
+		"Istio's sidecar": f.pod.caller().withFlags("-source=" + family.sidecarSource),
 	}
 	for name, c := range callers {
 		runInParallel(t, family.name+" from "+name, func(t *testing.T) {
@@ -166,43 +97,76 @@ func (f *redirectFixture) runFamilyCases(t *testing.T, family ipFamily, withIsti
 		})
 	}
 
-	runInParallel(t, family.name+" a SYN that ztunnel sends again", func(t *testing.T) {
-		inside.withFlags("-mark="+ztunnelLaterMark).assertRefusedAtOnce(t, httpURL(family.pod, secondPort))
-	})
 	runInParallel(t, family.name+" UDP", func(t *testing.T) {
-		outside.assertRefusedAtOnce(t, udpURL(family.pod, secondPort))
-		assert.Equal(t, "ping", outside.request(t, udpURL(family.pod, excludedPort), "").Body)
+		f.testDatagrams(t, family)
+	})
+	runInParallel(t, family.name+" probes", func(t *testing.T) {
+		f.assertProbes(t, family, containerNamed(t, admitted, "app"), http.StatusOK)
 	})
 	runInParallel(t, family.name+" ports of the proxy and of ztunnel", func(t *testing.T) {
 		health := outside.request(t, httpURL(family.pod, proxyHealthPort)+"/healthz", "")
 		assert.Equal(t, http.StatusOK, health.Status)
 		outside.assertUnauthorized(t, httpURL(family.pod, inboundProxyPort), "")
 		outside.assertRefusedAtOnce(t, httpURL(family.pod, forwardProxyPort))
-		outside.assertRefusedAtOnce(t, httpURL(family.pod, ztunnelPlaintextPort))
+		outside.assertRefusedAtOnce(t, httpURL(family.pod, istioInboundPort))
 		outside.assertRefusedAtOnce(t, httpURL(family.pod, upstreamHealthPort))
-		outside.reachAgent(t, httpURL(family.pod, ztunnelMeshPort), "")
+		outside.reachAgent(t, httpURL(family.pod, istioTunnelPort), "")
 	})
-	runInParallel(t, family.name+" outbound", func(t *testing.T) {
-		// The other host has the same port as the app, and its traffic must not be redirected.
-		for _, c := range []caller{inside, ztunnel} {
-			report := c.reachAgent(t, httpURL(family.outside, appPort), "")
-			assert.Equal(t, hostPort(family.outside, appPort), report.Address)
-		}
+	runInParallel(t, family.name+" the Pod's own calls", func(t *testing.T) {
+		f.testOwnCalls(t, family)
 	})
-	runInParallel(t, family.name+" within the Pod", func(t *testing.T) {
-		for _, host := range []string{family.loopback, family.pod} {
-			inside.reachAgent(t, httpURL(host, appPort), "")
-			inside.reachAgent(t, httpURL(host, secondPort), "")
-			assert.Equal(t, "ping", inside.request(t, udpURL(host, secondPort), "").Body)
-		}
-	})
+}
+
+func (f *redirectFixture) testDatagrams(t *testing.T, family ipFamily) {
+	f.outside.caller().assertRefusedAtOnce(t, udpURL(family.pod, secondPort))
+	assert.Equal(t, "ping", f.outside.caller().request(t, udpURL(family.pod, excludedPort), "").Body)
+}
+
+func (f *redirectFixture) testOwnCalls(t *testing.T, family ipFamily) {
+	inside := f.pod.caller()
+	for _, host := range []string{family.loopback, family.pod} {
+		inside.reachAgent(t, httpURL(host, appPort), "")
+		inside.reachAgent(t, httpURL(host, secondPort), "")
+		assert.Equal(t, "ping", inside.request(t, udpURL(host, secondPort), "").Body)
+	}
+
+	// The other host has the same port as the app, and its traffic must not come to the proxy.
+	report := inside.reachAgent(t, httpURL(family.outside, appPort), "")
+	assert.Equal(t, hostPort(family.outside, appPort), report.Address)
+}
+
+// assertProbes makes a container's probes as the kubelet does. All of them must be HTTP by now.
+func (f *redirectFixture) assertProbes(t *testing.T, family ipFamily, container corev1.Container, wantStatus int) {
+	t.Helper()
+	probes := []*corev1.Probe{container.StartupProbe, container.ReadinessProbe, container.LivenessProbe}
+	probes = slices.DeleteFunc(probes, func(probe *corev1.Probe) bool { return probe == nil })
+	require.NotEmpty(t, probes, container.Name)
+	for _, probe := range probes {
+		require.NotNil(t, probe.HTTPGet, container.Name)
+		url := httpURL(family.pod, probe.HTTPGet.Port.IntValue()) + probe.HTTPGet.Path
+		result := f.outside.caller().request(t, url, "")
+		assert.Equal(t, wantStatus, result.Status, "%s: %+v", url, result)
+		assert.NotContains(t, result.Body, "address", "%s reveals the app's answer", url)
+	}
+}
+
+// assertNeedsToken checks that only a caller with a token gets to that port of the app.
+func (f *redirectFixture) assertNeedsToken(t *testing.T, c caller, url string, port int) {
+	t.Helper()
+	c.assertUnauthorized(t, url, "")
+	assertArrivedAt(t, port, c.reachAgent(t, url, f.token))
+}
+
+func assertArrivedAt(t *testing.T, port int, report agentReport) {
+	t.Helper()
+	assert.Regexp(t, fmt.Sprintf(":%d$", port), report.Address)
 }
 
 // assertProtectedFrom checks that a caller gets to the app only through the proxy or on the excluded port.
 func (f *redirectFixture) assertProtectedFrom(t *testing.T, c caller, podAddress string) {
 	appURL := httpURL(podAddress, appPort)
-	c.assertUnauthorized(t, appURL, "")
-	c.reachAgent(t, appURL, f.issuer.tokenFor(t, redirectAudience))
+	f.assertNeedsToken(t, c, appURL, appPort)
+	f.assertNeedsToken(t, c, httpURL(podAddress, appMetricsPort), appMetricsPort)
 	c.assertUnauthorized(t, appURL, f.issuer.tokenFor(t, "another-audience"))
 	c.reachAgent(t, appURL+"/healthz", "")
 
@@ -245,7 +209,7 @@ func testNoAppPort(t *testing.T) {
 
 // testLinkLocal is for a Pod in an IPv4 cluster, which its node can still reach over IPv6.
 func testLinkLocal(t *testing.T) {
-	f := newRedirectFixture(t, []ipFamily{ipv4})
+	f := newRedirectFixture(t, []ipFamily{ipv4}, appMetricsPort)
 	f.pod.run("ip address add fe80::2/64 dev eth0")
 	f.outside.run("ip address add fe80::1/64 dev eth0")
 	f.protect()
@@ -254,7 +218,7 @@ func testLinkLocal(t *testing.T) {
 }
 
 func testWithoutIPv6(t *testing.T) {
-	f := newRedirectFixture(t, []ipFamily{ipv4})
+	f := newRedirectFixture(t, []ipFamily{ipv4}, appMetricsPort)
 	f.pod.run("sysctl net.ipv6.conf.all.disable_ipv6=1")
 	f.protect()
 
@@ -311,6 +275,26 @@ func testManyExcludedPorts(t *testing.T) {
 	require.NoError(t, f.run(proxyInit).Err)
 
 	f.assertOpen(first, last)
+	f.assertClosed(first+1, last-1, last+1)
+}
+
+// testManyDeclaredPorts has as many as the engine takes, and no two of them touch.
+func testManyDeclaredPorts(t *testing.T) {
+	const first, count = 20000, 4096
+	const last = first + 2*(count-1)
+	var ports []corev1.ContainerPort
+	for port := int32(first); port <= last; port += 2 {
+		ports = append(ports, corev1.ContainerPort{ContainerPort: port})
+	}
+	f := newRedirectFixture(t, dualStack, first, first+1, last-1, last, last+1)
+	admitted := f.admit(excludeOnePort, agentDeclaring(ports...))
+	require.NoError(t, f.run(containerNamed(t, admitted, "proxy-init")).Err)
+	f.startProxy(admitted)
+
+	for _, family := range dualStack {
+		f.assertNeedsToken(t, f.outside.caller(), httpURL(family.pod, first), first)
+		f.assertNeedsToken(t, f.outside.caller(), httpURL(family.pod, last), last)
+	}
 	f.assertClosed(first+1, last-1, last+1)
 }
 

@@ -10,6 +10,7 @@ import (
 	"net/http/httputil"
 	"net/netip"
 	"strconv"
+	"strings"
 )
 
 const (
@@ -136,6 +137,10 @@ func (m meshProxy) actAsIstioAgent(w http.ResponseWriter, request *http.Request)
 	pod := netip.MustParseAddrPort(request.Context().Value(http.LocalAddrContextKey).(net.Addr).String()).Addr()
 	if request.URL.Path == "/stats/prometheus" {
 		caller{}.forward(w, request, net.JoinHostPort(loopbackLike(pod).String(), m.scrape.Port), m.scrape.Path)
+		return
+	}
+	if !strings.HasPrefix(request.URL.Path, "/app-") {
+		reportRequest(w, request)
 		return
 	}
 	prober, ok := m.probers[request.URL.Path]

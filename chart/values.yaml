@@ -40,7 +40,8 @@ webhook:
   # How many seconds the API server waits for the webhook's answer, from 1 to 30.
   timeoutSeconds: 10
   # With `IfNeeded`, the webhook is called again after a later webhook changes the Pod. With `Never`, containers that
-  # later webhooks add are not configured.
+  # later webhooks add are not configured, and a mesh that injects after this webhook, as Linkerd does, leaves the Pod
+  # broken.
   reinvocationPolicy: IfNeeded
   # Inject only in namespaces labelled `kagenti-enabled: "true"`. Pods that are labelled with `rossoctl.io/type` need
   # the namespace label `rossoctl-enabled: "true"` instead.
@@ -130,16 +131,18 @@ defaults:
     # namespace.
     pullSecrets: []
   proxy:
-    # How inbound traffic reaches the proxy. `iptables` redirects it, and needs root and NET_ADMIN.
-    # `port` gives the app's port to the proxy, needs no privileges, and protects less.
+    # How inbound traffic reaches the proxy. `iptables` needs root and NET_ADMIN. It redirects every TCP port that the Pod
+    # declares, or one with `proxy-sidecar`, and closes the others. `port` needs no privileges. It gives one of the app's
+    # ports to the proxy, and closes none.
     capture: iptables
     # The proxy's port for outbound calls. Only `proxy-sidecar` listens on it.
     port: 15123
-    # The proxy's port for inbound requests.
+    # The port to which `iptables` redirects inbound requests, whichever of the app's ports they are for.
     inboundProxyPort: 15124
-    # The port on which the proxy serves its probes, status and metrics. Only `builtin` can change it.
+    # The port on which the proxy serves its own probes, status and metrics, and relays the app's probes. Only `builtin`
+    # can change it.
     healthPort: 15126
-    # Inbound ports and port ranges that skip the proxy. Callers need no token on them.
+    # Inbound ports and port ranges that skip the proxy, over TCP and UDP. Callers need no token on them.
     inboundPortsExclude: []
   # The requests and limits of the containers `authbridge-proxy` and `proxy-init`, in both profiles. Set a request or a
   # limit to null to remove it.
@@ -151,7 +154,7 @@ defaults:
       requests: {cpu: 10m, memory: 10Mi}
       limits: {cpu: 200m, memory: 32Mi}
   # Inject native sidecars, which start before the app and let Jobs finish. If this is false, the sidecars are ordinary
-  # containers.
+  # containers, and a Job's Pod is refused.
   nativeSidecars: true
   # Keep a Pod in the Guaranteed QoS class, by raising the requests of the injected containers to their limits.
   keepGuaranteedQoS: true
@@ -208,7 +211,7 @@ guard:
   # The users that may bind a Pod to a node with the proxy's configuration among the Binding's annotations. List any
   # scheduler that copies a Pod's annotations there, as Volcano does.
   trustedSchedulers: ["system:serviceaccount:volcano-system:volcano-scheduler"]
-  # Also catch an agent or tool Pod that lacks its proxy.
+  # Also catch an agent or tool Pod that lacks its proxy, or that got a mesh's sidecar after the webhook's last call.
   enabled: false
   # What happens to a request that fails a check which `enabled` turns on: `warn`, `audit` or `deny`.
   action: deny

@@ -30,6 +30,9 @@ type generatedCase struct {
 
 const podsPerGeneratedCase = 150
 
+// ourRefusal tells the webhook's errors from those of the API server's validation.
+const ourRefusal = `denied the request: \[[a-z-]+\] .* Fix: `
+
 var generatedCases = []generatedCase{
 	{
 		name:    "builtin with capture iptables",
@@ -106,8 +109,7 @@ func TestNoCaptureOrPrefixMakesAValidPodInvalid(t *testing.T) {
 			for seed, pod := range test.pods() {
 				admitted, err := r.dryRun(pod)
 				if err != nil {
-					// The error must be our refusal, and not the API server's validation.
-					require.Regexp(t, `denied the request: \[[a-z-]+\] .* Fix: `, err.Error(), "seed %d", seed)
+					require.Regexp(t, ourRefusal, err.Error(), "seed %d", seed)
 					continue
 				}
 				admittedPods = append(admittedPods, admitted)
@@ -164,8 +166,7 @@ defaults:
 
 				admitted, err := r.dryRun(pod)
 				if err != nil {
-					// The error must be our refusal, and not the API server's validation.
-					require.Regexp(t, `denied the request: \[[a-z-]+\] .* Fix: `, err.Error(), "seed %d", seed)
+					require.Regexp(t, ourRefusal, err.Error(), "seed %d", seed)
 					continue
 				}
 				if len(admitted.Spec.InitContainers) > len(pod.Spec.InitContainers) {
@@ -193,36 +194,71 @@ func TestPreviewEqualsTheAPIServerOnGeneratedPodsByVersion(t *testing.T) {
 		t.Run(string(test.form), func(t *testing.T) {
 			values := fmt.Sprintf("{rossoctl: {enabled: true}, defaults: {%s, %s}}", test.defaults, podgen.Extras)
 			r := install(t, values)
-			manifest, admitted := r.admitGeneratedPods()
-
-			previewed := r.previewPods(manifest, values)
-
-			require.Len(t, previewed, len(admitted), "both refuse the same Pods")
-			for name, pod := range admitted {
-				require.JSONEq(t, comparablePod(t, pod), comparablePod(t, previewed[name]), name)
-			}
+			admitted := r.admitAndPreview(generatePods(t, podgen.Generator.VariedPod), values)
 			assertFormWasReached(t, test.form, slices.Collect(maps.Values(admitted)))
 		})
 	}
 }
 
-// admitGeneratedPods returns a manifest of generated Pods, and those that the API server admits, by name.
-func (r *release) admitGeneratedPods() (manifest string, admitted map[string]*corev1.Pod) {
-	serverDropsPodResources := before130(r.t)
-	var documents strings.Builder
-	admitted = map[string]*corev1.Pod{}
+// The API server fills in a probe's path, scheme and timeout before it calls the webhook, and preview reads them as they are.
+func TestPodsWithProbesHooksAndMeshesStayValidAndEqualTheirPreviewByVersion(t *testing.T) {
+	pods := generatePods(t, func(g podgen.Generator) *corev1.Pod {
+		pod := g.ServingPod()
+		if !g.OneIn(3) {
+			g.AddMesh(pod)
+		}
+		return pod
+	})
+	for _, form := range []proxyForm{formIptables, formPort} {
+		t.Run(string(form), func(t *testing.T) {
+			values := fmt.Sprintf("defaults: {proxy: {capture: %s}}", form)
+			r := install(t, values)
+
+			reached := podgen.Reached{}
+			for name, admitted := range r.admitAndPreview(pods, values) {
+				require.Equal(t, form, proxyFormOf(admitted), name)
+				require.Empty(t, string(r.post(toJSON(t, admitted)).Patch), "%s, submitted again", name)
+				reached.Add(pods[name])
+			}
+			assert.Empty(t, reached.Missing())
+		})
+	}
+}
+
+// generatePods returns Pods by their names, which end in their seeds.
+func generatePods(t *testing.T, generate func(podgen.Generator) *corev1.Pod) map[string]*corev1.Pod {
+	serverDropsPodResources := before130(t)
+	pods := map[string]*corev1.Pod{}
 	for seed := range uint64(podsPerGeneratedCase) {
-		pod := podgen.New(seed).VariedPod()
+		pod := generate(podgen.New(seed))
 		pod.Name = fmt.Sprintf("pod-%d", seed)
 		if serverDropsPodResources {
 			pod.Spec.Resources = nil
 		}
-		fmt.Fprintf(&documents, "---\n%s\n", toJSON(r.t, pod))
-
-		result, err := r.dryRun(pod)
-		if err == nil {
-			admitted[pod.Name] = result
-		}
+		pods[pod.Name] = pod
 	}
-	return documents.String(), admitted
+	return pods
+}
+
+// admitAndPreview returns the Pods that the API server admits, by name. Preview must print exactly those.
+func (r *release) admitAndPreview(pods map[string]*corev1.Pod, values string) map[string]*corev1.Pod {
+	t := r.t
+	var manifest strings.Builder
+	admitted := map[string]*corev1.Pod{}
+	for _, name := range slices.Sorted(maps.Keys(pods)) {
+		fmt.Fprintf(&manifest, "---\n%s\n", toJSON(t, pods[name]))
+		result, err := r.dryRun(pods[name])
+		if err != nil {
+			require.Regexp(t, ourRefusal, err.Error(), name)
+			continue
+		}
+		admitted[name] = result
+	}
+
+	previewed := r.previewPods(manifest.String(), values)
+	require.ElementsMatch(t, slices.Collect(maps.Keys(admitted)), slices.Collect(maps.Keys(previewed)), "both refuse the same Pods")
+	for name, pod := range admitted {
+		require.JSONEq(t, comparablePod(t, pod), comparablePod(t, previewed[name]), name)
+	}
+	return admitted
 }

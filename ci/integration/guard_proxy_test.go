@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
@@ -36,7 +37,7 @@ func TestTheGuardAgreesWithTheEngine(t *testing.T) {
 			for seed, pod := range pods {
 				admitted, err := r.dryRun(pod)
 				if err != nil {
-					require.NotContains(t, err.Error(), "proxy-missing", "seed %d", seed)
+					require.Regexp(t, ourRefusal, err.Error(), "seed %d", seed)
 					continue
 				}
 				admittedPods[seed] = admitted
@@ -114,6 +115,10 @@ defaults:
 		for _, form := range []proxyForm{formIptables, formPort} {
 			agent := restrictedAgentWithCapture(string(form))
 			agent.Labels["profile"] = profile
+			if profile == builtin {
+				// With a hook, the Pod has a proxy-init under both captures.
+				addDrainHook(agent)
+			}
 			byForm[form] = r.admit(agent)
 			require.Equal(t, profile, statusOf(t, byForm[form]).Profile)
 			require.Equal(t, form, proxyFormOf(byForm[form]))
@@ -130,6 +135,9 @@ defaults:
 		r.admit(pod)
 	}
 
+	installer := injected[builtin][formPort].Spec.InitContainers[0]
+	require.Equal(t, "proxy-init", installer.Name)
+
 	both := []string{builtin, sidecar}
 	tests := []struct {
 		name     string
@@ -139,6 +147,12 @@ defaults:
 	}{
 		{name: "capture iptables without the redirect", profiles: both, form: formIptables, change: removeRedirectContainer},
 		{name: "capture port without its variable", profiles: both, form: formPort, change: removeVariable("KAGENTI_PORT_CAPTURE")},
+		{
+			name:     "the installer of hooks in place of the redirect",
+			profiles: both,
+			form:     formIptables,
+			change:   func(pod *corev1.Pod) { pod.Spec.InitContainers[0].Env = installer.Env },
+		},
 		{
 			name:     "a proxy under another name",
 			profiles: both,
@@ -154,6 +168,7 @@ defaults:
 				proxy.StartupProbe = nil
 				proxy.ReadinessProbe = nil
 				proxy.LivenessProbe = nil
+				proxy.Lifecycle = nil
 			}),
 		},
 		{name: "a variable from a ConfigMap", profiles: both, form: formIptables, change: changeProxyContainer(addConfigFromConfigMap)},
@@ -214,4 +229,53 @@ defaults:
 	r.kubectl("delete", "validatingadmissionpolicybindings", "-l", selector)
 	r.eventually(agentPod(), hasNoSidecars)
 	r.eventually(podWith(agentUnderRossoctl, ""), hasNoSidecars)
+}
+
+// The webhook never sees a sidecar that comes after its last call, as under reinvocationPolicy: Never.
+func TestTheGuardCatchesAMeshThatTheWebhookHasNotSeen(t *testing.T) {
+	t.Parallel()
+	r := newRelease(t, shared)
+	r.up(guardOverOpenWebhook + "\nrossoctl: {enabled: true}")
+	r.awaitProxyPolicies()
+
+	var whole, unchecked []*corev1.Pod
+	for _, form := range []proxyForm{formIptables, formPort} {
+		agent := restrictedAgentWithCapture(string(form))
+		addDrainHook(agent)
+		injected := r.admit(agent)
+
+		meshes := map[string]bool{}
+		for seed := range uint64(10) {
+			meshed := injected.DeepCopy()
+			podgen.New(seed).AddMesh(meshed)
+			all := podgen.Containers(meshed)
+			meshes[all[slices.IndexFunc(all, podgen.IsMeshProxy)].Name] = true
+
+			whole = append(whole, r.admit(meshed))
+			if form == formIptables {
+				unchecked = append(unchecked, meshed)
+			} else {
+				whole = append(whole, meshed)
+			}
+		}
+		require.Len(t, meshes, 2)
+
+		withContainer := func(name string) *corev1.Pod {
+			pod := injected.DeepCopy()
+			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: name, Image: "other"})
+			return pod
+		}
+		unchecked = append(unchecked, withContainer("kuma-sidecar"), withContainer("consul-dataplane-web"))
+		// As in the engine, a name is not enough for the meshes that may stay.
+		whole = append(whole, withContainer("istio-proxy"), withContainer("linkerd-proxy"))
+	}
+
+	r.server.Kill()
+	for _, pod := range whole {
+		r.admit(pod)
+	}
+	for index, pod := range unchecked {
+		_, err := r.dryRun(pod)
+		assert.ErrorContains(t, err, "[mesh-unsupported] a mesh's sidecar was added", "Pod %d", index)
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 func TestWhoIsInjected(t *testing.T) {
@@ -120,6 +121,27 @@ containers:
 `)
 	pod.Annotations = map[string]string{"kagenti.io/capture": capture}
 	return pod
+}
+
+// addDrainHook gives the app of restrictedAgentWithCapture an HTTP preStop hook.
+func addDrainHook(pod *corev1.Pod) {
+	request := &corev1.HTTPGetAction{Path: "/drain", Port: intstr.FromString("http")}
+	pod.Spec.Containers[0].Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{HTTPGet: request}}
+}
+
+func TestTheInstallerOfHooksIsRestricted(t *testing.T) {
+	r := install(t, "")
+	r.kubectl("label", "namespace", r.name, "pod-security.kubernetes.io/enforce=restricted")
+	r.awaitDenial(podWith("", ""), `violates PodSecurity "restricted`)
+
+	agent := restrictedAgentWithCapture("port")
+	addDrainHook(agent)
+	admitted := r.admit(agent)
+
+	require.Equal(t, defaultSidecars, initNames(admitted))
+	assert.Equal(t, formPort, proxyFormOf(admitted))
+	assert.NotNil(t, admitted.Spec.Containers[0].Lifecycle.PreStop.Exec)
+	assert.Nil(t, admitted.Spec.InitContainers[0].SecurityContext.RunAsUser, "OpenShift assigns the user")
 }
 
 func TestEverythingButProxyInitIsRestricted(t *testing.T) {

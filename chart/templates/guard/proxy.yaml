@@ -26,14 +26,15 @@ spec:
     - name: longRunning
       expression: object.spec.?initContainers.orValue([]).filter(c, c.?restartPolicy.orValue('') == 'Always') + object.spec.containers
     # As in the engine, a name is not enough: a container must also have the sidecar's volume or variables.
-    - name: hasRedirect
+    # Under capture port, proxy-init only installs the program for hooks, and has neither variable.
+    - name: redirects
       expression: >-
-        variables.runOnce.exists(c, c.name == 'proxy-init'
+        variables.runOnce.filter(c, c.name == 'proxy-init'
         && ['INBOUND_PROXY_PORT', 'OPEN_PORTS'].all(name, c.?env.orValue([]).exists(e, e.name == name)))
     - name: proxies
       expression: >-
         variables.longRunning.filter(c, c.name == 'authbridge-proxy'
-        && (variables.hasRedirect || c.?env.orValue([]).exists(e, e.name == 'KAGENTI_PORT_CAPTURE')))
+        && (size(variables.redirects) > 0 || c.?env.orValue([]).exists(e, e.name == 'KAGENTI_PORT_CAPTURE')))
     # A proxy has the variable of builtin or the mount of proxy-sidecar, and never both.
     - name: configVariables
       expression: >-
@@ -54,6 +55,18 @@ spec:
         object.spec.?volumes.orValue([]).exists(v, v.name == 'kagenti-authbridge-config'
         && v.?downwardAPI.?items.orValue([]).map(i, [i.path, i.?fieldRef.?fieldPath.orValue('')])
         == [['config.yaml', "metadata.annotations['{{ include "kagenti-webhook.proxyConfigAnnotation" $ }}']"]])
+    # The engine tells the redirect of a mesh's user. These are the variables that the Pod's meshes call for.
+    - name: meshVariables
+      expression: >-
+        variables.longRunning.filter(c, c.name == 'istio-proxy'
+        && (c.image == 'auto' || c.?env.orValue([]).exists(e, e.name == 'PILOT_CERT_PROVIDER'))).map(c, 'ISTIO_UID')
+        + variables.longRunning.filter(c, c.name == 'linkerd-proxy'
+        && c.?env.orValue([]).exists(e, e.name == 'LINKERD2_PROXY_INBOUND_LISTEN_ADDR')).map(c, 'LINKERD_UID')
+    - name: hasUncheckedMesh
+      expression: >-
+        variables.longRunning.exists(c, c.name == 'kuma-sidecar' || c.name.startsWith('consul-dataplane'))
+        || !variables.proxies[0].?env.orValue([]).exists(e, e.name == 'KAGENTI_PORT_CAPTURE')
+        && variables.meshVariables.exists(name, !variables.redirects[0].env.exists(e, e.name == name))
   validations:
     # A Pod that lacked the proxy before this change may still be updated.
     - expression: >-
@@ -62,5 +75,9 @@ spec:
       message: >-
         [proxy-missing] this Pod should have the proxy and lacks it. Fix: set {{ $platform }}.io labels in the Pod template,
         not on a running Pod; for a new Pod, run helm kagenti doctor
+    - expression: "!variables.wants || variables.wanted || size(variables.proxies) == 0 || !variables.hasUncheckedMesh"
+      message: >-
+        [mesh-unsupported] a mesh's sidecar was added after the webhook's last call, so the proxy is not set up for it.
+        Fix: set {{ include "kagenti-webhook.valuesPrefix" $ }}webhook.reinvocationPolicy to IfNeeded, and run helm kagenti doctor
 {{- end }}
 {{- end }}

@@ -20,7 +20,7 @@ const meshImage = "mesh"
 // The mesh's proxy is native or ordinary, and first or last.
 func (g Generator) AddMesh(pod *corev1.Pod) {
 	proxy, setup := linkerdProxy(), "linkerd-init"
-	if !g.OneIn(3) {
+	if g.OneIn(2) {
 		proxy, setup = g.istioProxy(pod), "istio-init"
 	}
 

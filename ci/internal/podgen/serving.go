@@ -36,7 +36,7 @@ func (g Generator) ServingPod() *corev1.Pod {
 		g.addCalls(container)
 	}
 
-	if g.OneIn(4) {
+	if g.OneIn(2) {
 		spec.InitContainers = g.insertFirstOrLast(spec.InitContainers, corev1.Container{Name: "init-0", Image: "app"})
 	}
 	if !g.OneIn(3) {

@@ -67,7 +67,12 @@ func TestASettingFromALaterWebhookIsAppliedOrRefused(t *testing.T) {
 	r.eventually(podWith(agentLabel+", annotation: inbound-ports-exclude", ""), func(t *assert.CollectT, pod *corev1.Pod) {
 		assert.Equal(t, "5432", envOf(pod, "proxy-init", "EXCLUDED_PORTS"))
 	})
-	r.awaitDenial(podWith(agentLabel+", annotation: inbound-port", ""), "[setting-too-late]")
+
+	// The redirect can take another port, and a proxy that has taken the app's cannot.
+	latePort := podWith(agentLabel+", annotation: inbound-port", "")
+	assert.Equal(t, "5432,8000", envOf(r.admit(latePort), "proxy-init", "KAGENTI_APP_PORT"))
+	latePort.Annotations = map[string]string{"kagenti.io/capture": "port"}
+	r.awaitDenial(latePort, "[setting-too-late]")
 }
 
 func TestResourcesAgreeWithTheAPIServerByVersion(t *testing.T) {

@@ -29,6 +29,10 @@ func TestDefaultInstall(t *testing.T) {
 	runInParallel(t, "ServiceAccount tokens", f.testServiceAccountTokens)
 	runInParallel(t, "dotted path", f.testDottedPath)
 	runInParallel(t, "app that listens only at the Pod's address", f.testAppAtPodAddress)
+	runInParallel(t, "metrics port declared first", f.testMetricsPortFirst)
+	runInParallel(t, "copy by kubectl debug", f.testDebugCopy)
+	f.runProbeCases(t)
+	f.runRollingUpdateCases(t)
 	runInParallel(t, "client credentials and authbridge-config", f.testClientCredentials)
 }
 
@@ -65,6 +69,43 @@ func (f *fixture) testAppAtPodAddress(t *testing.T) {
 	report := f.assertProtected(t, agent, defaultAudience(agent))
 	assert.Equal(t, hostPort(agent.pod.Status.PodIP, appPort), report.Address)
 	f.caller.assertUnauthorized(t, httpURL(agent.pod.Status.PodIP, appPort), "")
+}
+
+func (f *fixture) testMetricsPortFirst(t *testing.T) {
+	w := newAgent(fmt.Sprint("-other-port=", secondPort))
+	w.earlierPorts = fmt.Sprintf("{name: metrics, containerPort: %d},", secondPort)
+	agent := f.deploy(f.newNamespace(t), w)
+	token := f.tokenFor(t, agent, defaultAudience(agent))
+
+	for _, host := range []string{agent.serviceIP, agent.pod.Status.PodIP} {
+		for _, port := range []int{secondPort, appPort} {
+			target := httpURL(host, port) + "/metrics"
+			f.caller.assertRefused(t, target, "", http.StatusUnauthorized, "no-token")
+			assert.Equal(t, hostPort("127.0.0.1", port), f.caller.reachAgent(t, target, token).Address)
+		}
+	}
+}
+
+// testDebugCopy has a copy that keeps the sidecars, but that kubectl has stripped of its labels, annotations and probes.
+func (f *fixture) testDebugCopy(t *testing.T) {
+	n := f.newNamespace(t)
+	w := newAgent()
+	w.probes = "readinessProbe: {httpGet: {path: /private, port: http}, periodSeconds: 1}, " +
+		"lifecycle: {preStop: {httpGet: {path: /private, port: http}}},"
+	agent := f.deploy(n, w)
+
+	debug := n.kubectl("debug", agent.pod.Name, "--copy-to=copy", "--profile=general",
+		"--image="+testImage("app"), "--", "/double", "pause")
+	require.NoError(t, debug.Err)
+	copied := deployed{pod: n.awaitPod("copy")}
+	copied.url = httpURL(copied.pod.Status.PodIP, appPort)
+
+	// Without its probes, the copy is ready before the proxy has its keys.
+	n.eventually(func(t *assert.CollectT) {
+		require.True(t, f.caller.proxyStatus(t, copied.pod).Ready)
+		f.caller.reachAgent(t, copied.url+"/healthz", "")
+	})
+	f.assertProtected(t, copied, defaultAudience(agent))
 }
 
 // testClientCredentials has an agent as the platform makes it, which trusts the namespace's issuer and not the cluster.

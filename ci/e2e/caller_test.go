@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -170,7 +171,14 @@ type loadReport struct {
 // underLoad calls the target while action runs, each time with a new token from the issuer.
 func (i testIssuer) underLoad(t *testing.T, target, audience string, action func()) loadReport {
 	t.Helper()
-	cmd := i.caller.double("load", "-mint="+i.mintURL(url.Values{"audience": {audience}}), target)
+	mint := "-mint=" + i.mintURL(url.Values{"audience": {audience}})
+	return i.caller.withFlags(mint).underLoad(t, target, action)
+}
+
+// underLoad calls the target while action runs.
+func (c caller) underLoad(t *testing.T, target string, action func()) loadReport {
+	t.Helper()
+	cmd := c.double(slices.Concat([]string{"load"}, c.flags, []string{target})...)
 	cmd.Stderr = os.Stderr
 	input, err := cmd.StdinPipe()
 	require.NoError(t, err)

@@ -28,7 +28,7 @@ const (
 func testReplicasCutOff(t *testing.T) {
 	r := newParallelRelease(t, testenv.Helm4, faultsName)
 	r.install("tls: {caOverlap: 6s}")
-	replicas := r.replicasOnNode()
+	replicas := r.replicasOnNode(t)
 	stale := replicas[0]
 	connected := replicas[1]
 	readySince := r.serverReadySince()

@@ -32,7 +32,7 @@ func TestAFleetMovesToAnotherProxy(t *testing.T) {
 	t.Run("the probe catches an app that ignores HOST", f.testAppThatIgnoresHost)
 }
 
-// fleetAgent can be replaced without losing a request: it has a readiness probe, and outlives its endpoint.
+// fleetAgent can be replaced without losing a request.
 func fleetAgent(name string, replicas int) workload {
 	return workload{
 		name:        name,
@@ -41,8 +41,7 @@ func fleetAgent(name string, replicas int) workload {
 		annotations: maps.Clone(credentialsAnnotations),
 		args:        []string{"agent"},
 		port:        appPort,
-		probes: "readinessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 1}, " +
-			"lifecycle: {preStop: {sleep: {seconds: 5}}},",
+		probes:      outlivesItsEndpoint,
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+var restrictedLabels = map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}
+
 // runCasesOfBothProfiles gives each case a namespace that holds nothing but what the case applies.
 func (f *fixture) runCasesOfBothProfiles(t *testing.T) {
 	runInParallel(t, "named targetPort", f.testNamedTargetPort)
@@ -54,7 +56,7 @@ func (f *fixture) testOtherPorts(t *testing.T) {
 	f.assertClosed(t, agent, secondPort)
 	f.caller.reachAgent(t, httpURL(agent.serviceIP, excludedPort), "")
 
-	// The closed port has a listener.
+	// The port is closed because it is not declared, and not for want of a listener.
 	n.callerIn(agent.pod).reachAgent(t, httpURL("127.0.0.1", secondPort), "")
 }
 
@@ -62,11 +64,10 @@ func (f *fixture) testPortCapture(t *testing.T) {
 	w := newAgent()
 	w.annotations = map[string]string{"kagenti.io/capture": "port", "kagenti.io/inbound-bypass-paths": "/started"}
 	w.namedTargetPort = true
-	// The Pod is ready only when both have passed, and both go through the proxy.
+	// The Pod is ready only when both have passed. Both paths are open, since proxy-sidecar has no relay.
 	w.probes = "startupProbe: {httpGet: {path: /started, port: http}, periodSeconds: 1, failureThreshold: 120}, " +
 		fmt.Sprintf("readinessProbe: {httpGet: {path: /readyz, port: %d}, periodSeconds: 1},", appPort)
-	restricted := map[string]string{"pod-security.kubernetes.io/enforce": "restricted"}
-	agent := f.deploy(newNamespace(t, f.release.Cluster, restricted), w)
+	agent := f.deploy(newNamespace(t, f.release.Cluster, restrictedLabels), w)
 
 	report := f.assertProtected(t, agent, defaultAudience(agent))
 	assert.Equal(t, hostPort("127.0.0.1", movedAppPort), report.Address)

@@ -34,7 +34,7 @@ const (
 // release is the chart with two replicas, and a namespace for agents.
 type release struct {
 	*testenv.Cluster
-	t    *testing.T
+	t    testing.TB
 	helm testenv.Tool
 	// name is also that of the Deployment and of the webhook configuration.
 	name           string
@@ -45,7 +45,7 @@ type release struct {
 }
 
 // newRelease prepares the namespaces and the cleanup, and installs nothing.
-func newRelease(t *testing.T, helm testenv.Tool, name string) *release {
+func newRelease(t testing.TB, helm testenv.Tool, name string) *release {
 	t.Helper()
 	kubeconfig := os.Getenv("KUBECONFIG")
 	require.NotEmpty(t, kubeconfig, "run this with: make e2e")

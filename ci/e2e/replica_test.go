@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -40,10 +41,10 @@ type replica struct {
 }
 
 // replicasOnNode waits for the two replicas, and returns them. They are reconnected when the test ends.
-func (r *release) replicasOnNode() []*replica {
-	r.t.Helper()
+func (r *release) replicasOnNode(t *testing.T) []*replica {
+	t.Helper()
 	// Anywhere else, the firewall rules would be those of the user's own machine.
-	requireLocalNode(r.t)
+	requireLocalNode(t)
 
 	var replicas []*replica
 	for _, name := range r.awaitReplicas() {

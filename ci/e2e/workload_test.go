@@ -27,12 +27,12 @@ const podStartTimeout = 2 * time.Minute
 // namespace is a namespace of one test. It starts empty.
 type namespace struct {
 	cluster *testenv.Cluster
-	t       *testing.T
+	t       testing.TB
 	name    string
 }
 
 // newNamespace makes a namespace that lasts as long as the test. The labels may be nil.
-func newNamespace(t *testing.T, cluster *testenv.Cluster, labels map[string]string) *namespace {
+func newNamespace(t testing.TB, cluster *testenv.Cluster, labels map[string]string) *namespace {
 	t.Helper()
 	n := &namespace{cluster: cluster, t: t, name: "e2e-" + utilrand.String(8)}
 	require.NoError(t, cluster.CreateNamespace(t.Context(), n.name, labels))
@@ -86,8 +86,10 @@ type workload struct {
 	replicas int
 	// args begin with the role.
 	args []string
-	// port is the only one that the container declares. It has the name http.
+	// port has the name http.
 	port int
+	// earlierPorts are declared before it, as YAML on one line with a comma at its end.
+	earlierPorts string
 	// namedTargetPort makes the Service refer to that port by its name.
 	namedTargetPort bool
 	// probes are fields of the container, as YAML on one line with a comma at its end.
@@ -121,6 +123,7 @@ func (w workload) deployment() string {
 		"IMAGE", testImage("app"),
 		"ARGS", flowYAML(w.args),
 		"PROBES", w.probes,
+		"EARLIER_PORTS", w.earlierPorts,
 		"DECLARED_PORT", fmt.Sprint(w.port),
 		"SHARES_PROCESSES", fmt.Sprint(w.sharesProcesses),
 	)
@@ -138,7 +141,7 @@ spec:
       securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
       containers:
         - {name: app, image: "IMAGE", args: ARGS, PROBES
-           ports: [{name: http, containerPort: DECLARED_PORT}],
+           ports: [EARLIER_PORTS {name: http, containerPort: DECLARED_PORT}],
            securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}
 `)
 }
@@ -183,6 +186,23 @@ func (n *namespace) await(w workload) deployed {
 	})
 	serviceIP := n.serviceIP(w.name)
 	return deployed{pod: pod, serviceIP: serviceIP, url: httpURL(serviceIP, w.port)}
+}
+
+// awaitPod waits until the Pod of that name is ready.
+func (n *namespace) awaitPod(name string) corev1.Pod {
+	n.t.Helper()
+	var pod corev1.Pod
+	n.eventually(func(t *assert.CollectT) {
+		pod = n.pod(t, name)
+		require.True(t, isReady(&pod), "Pod %s is not ready", name)
+	})
+	return pod
+}
+
+func (n *namespace) pod(t require.TestingT, name string) corev1.Pod {
+	pod, err := n.cluster.CoreV1().Pods(n.name).Get(n.t.Context(), name, metav1.GetOptions{})
+	require.NoError(t, err)
+	return *pod
 }
 
 func (n *namespace) pods(t require.TestingT, workloadName string) []corev1.Pod {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"crypto/tls"
 	"flag"
+	"io"
+	"log"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -74,8 +76,10 @@ func serveHTTPS(address string, keyPair []byte, handler http.Handler) error {
 	if err != nil {
 		return err
 	}
+	// The caller reports a failed handshake, and a test compares all that the probed app prints.
+	server := &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() {
-		exitOnError(http.Serve(listener, handler))
+		exitOnError(server.Serve(listener))
 	}()
 	return nil
 }

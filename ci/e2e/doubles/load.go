@@ -41,7 +41,8 @@ type loadReport struct {
 
 // runLoad prints an empty line once a request has worked, and its report when the input ends.
 func runLoad(args []string, in io.Reader, out io.Writer) error {
-	var l load
+	// The load looks for no closed port, so it waits for a connection as long as for an answer.
+	l := load{caller: caller{connectTimeout: requestTimeout}}
 	flags := flag.NewFlagSet("load", flag.ExitOnError)
 	flags.StringVar(&l.mintURL, "mint", "", "the URL that gives a token")
 	flags.StringVar(&l.caller.token, "token", "", "the bearer token, without -mint")

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// connectTimeout can be short, since the kernel accepts a connection however busy the server is.
+	// connectTimeout is how long it takes to find a port closed. The kernel accepts a connection however busy the server is.
 	// It is long enough for the SYN to be sent again, which a rule may treat differently.
 	connectTimeout   = 2 * time.Second
 	requestTimeout   = 30 * time.Second
@@ -38,6 +38,8 @@ type caller struct {
 	size int
 	// timeout replaces requestTimeout.
 	timeout time.Duration
+	// connectTimeout replaces the constant.
+	connectTimeout time.Duration
 	// transport keeps a connection between requests. Without it, each has a new one, for which a Service chooses a Pod.
 	transport *http.Transport
 }
@@ -140,7 +142,7 @@ func (c caller) sendHTTP(url string) (outcome, error) {
 }
 
 func (c caller) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: connectTimeout}
+	dialer := net.Dialer{Timeout: cmp.Or(c.connectTimeout, connectTimeout)}
 	if c.source != "" {
 		dialer.LocalAddr = &net.TCPAddr{IP: net.ParseIP(c.source)}
 	}

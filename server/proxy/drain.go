@@ -88,6 +88,7 @@ func (p *proxy) drain(server *http.Server, listener *inbound.Listener) {
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
 	_ = server.Shutdown(ended)
+	p.isDrained.Store(true)
 	slog.Info("drained")
 }
 

@@ -97,6 +97,7 @@ func TestDrainServesUntilTheAppStopsListening(t *testing.T) {
 	_, err = net.Dial("tcp", podnet.Join(proxyHost, p.config.InboundPort))
 	require.ErrorIs(t, err, syscall.ECONNREFUSED)
 	require.NoError(t, p.drainCommand().Run(), "a second hook returns too")
+	p.awaitHealth(config.ReadyPath, http.StatusServiceUnavailable)
 
 	stream := websocket.NetConn(t.Context(), socket, websocket.MessageText)
 	fmt.Fprintln(stream, "still there")

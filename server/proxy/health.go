@@ -76,7 +76,7 @@ func (p *proxy) newHealthServer(stopping context.Context) *http.Server {
 func (h *health) whyNotReady() error {
 	state := h.keyring.State()
 	switch {
-	case h.stopping.Err() != nil:
+	case h.stopping.Err() != nil || h.isDrained.Load():
 		return errors.New("the proxy is stopping")
 	case state.Keys > 0:
 		return nil

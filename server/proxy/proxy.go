@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
@@ -27,6 +28,8 @@ type proxy struct {
 	keyring     *keys.Keyring
 	verifier    *token.Verifier
 	pool        *connections.Pool
+	// isDrained is set once a drain has closed the inbound port.
+	isDrained atomic.Bool
 }
 
 const versionAdvice = "the webhook writes it, so use a proxy image of the webhook's version"

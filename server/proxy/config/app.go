@@ -55,6 +55,8 @@ type Call struct {
 	Service string `json:"service,omitempty"`
 	// TimeoutSeconds is 0 for a hook, which only the kubelet ends.
 	TimeoutSeconds int32 `json:"timeoutSeconds,omitempty"`
+	// PeriodSeconds is how often the kubelet asks for a probe.
+	PeriodSeconds int32 `json:"periodSeconds,omitempty"`
 }
 
 // Header is a header of a Call.

@@ -109,10 +109,12 @@ func schemeOf(call config.Call) string {
 	return "http"
 }
 
-// host is the address that the kubelet would call.
+// host is the address that the kubelet would call. An app that has been moved to loopback
+// is called by that name, so that a redirect which it builds from the name is followed.
 func (c Caller) host(call config.Call) string {
-	if len(c.Addresses) == 0 {
-		return podnet.Join(podnet.Loopback, call.Port)
+	loopback := podnet.Join(podnet.Loopback, call.Port)
+	if len(c.Addresses) == 0 || slices.Contains(call.Headers, config.Header{Name: "Host", Value: loopback}) {
+		return loopback
 	}
 	return podnet.Join(c.Addresses[0], call.Port)
 }

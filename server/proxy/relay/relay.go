@@ -57,13 +57,21 @@ type probe struct {
 	passes Shared[bool]
 	// lastCause is empty while the probe passes.
 	lastCause string
+	// passesUntil is when the last pass gets too old to answer with.
+	passesUntil time.Time
 }
 
 func (p *probe) timeout() time.Duration {
 	return time.Duration(p.call.TimeoutSeconds) * time.Second
 }
 
+// run reuses a pass for half a period, so that strangers cannot keep an app too busy for its probes.
+// The kubelet alone always gets a new result. A failure is never reused, since the kubelet counts those.
 func (p *probe) run() bool {
+	started := time.Now()
+	if started.Before(p.passesUntil) {
+		return true
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), p.timeout())
 	defer cancel()
 	err := p.caller.probe(ctx, p.call)
@@ -71,6 +79,9 @@ func (p *probe) run() bool {
 		err = fmt.Errorf("the app did not answer within %s", p.timeout())
 	}
 	p.logChange(err)
+	if err == nil {
+		p.passesUntil = started.Add(time.Duration(p.call.PeriodSeconds) * time.Second / 2)
+	}
 	return err == nil
 }
 

@@ -178,6 +178,37 @@ func TestProbeFollowsRedirectsOnlyWithinTheApp(t *testing.T) {
 	assert.Zero(t, strayCalls.Load())
 }
 
+func TestRedirectOfAMovedAppIsFollowed(t *testing.T) {
+	call := startApp(t, config.HTTP, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/health" {
+			http.Redirect(w, r, "http://"+r.Host+"/health/", http.StatusTemporaryRedirect)
+			return
+		}
+		w.WriteHeader(http.StatusInternalServerError)
+	})
+	call.Path = "/health"
+	call.Headers = []config.Header{{Name: "Host", Value: podnet.Join(podnet.Loopback, call.Port)}}
+	require.ErrorContains(t, caller.probe(t.Context(), call), "the status 500")
+}
+
+func TestOnlyAPassIsReusedForHalfAPeriod(t *testing.T) {
+	var calls atomic.Int32
+	call := startApp(t, config.HTTP, func(w http.ResponseWriter, _ *http.Request) {
+		if calls.Add(1) <= 2 {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+	call.PeriodSeconds = 7200
+	p := New(map[string]config.Call{probePath: call}, caller)[probePath]
+
+	assert.Equal(t, []bool{false, false, true, true}, []bool{p.run(), p.run(), p.run(), p.run()})
+	assert.EqualValues(t, 3, calls.Load())
+
+	p.passesUntil = p.passesUntil.Add(-time.Hour)
+	assert.True(t, p.run())
+	assert.EqualValues(t, 4, calls.Load())
+}
+
 func TestProbeReadsTheStartOfTheBody(t *testing.T) {
 	endless := startApp(t, config.HTTP, func(w http.ResponseWriter, r *http.Request) {
 		for r.Context().Err() == nil {

@@ -89,6 +89,7 @@ func TestProbesOfEveryTypeAreRelayed(t *testing.T) {
 		t.Run(test.annotations+test.handler, func(t *testing.T) {
 			got := given.admit(t)
 			test.want.TimeoutSeconds = 7
+			test.want.PeriodSeconds = 3
 			assert.Equal(t, map[string]call{relayPath: test.want}, got.app(t).Probes)
 			assert.Equal(t, &corev1.Probe{ProbeHandler: getFrom(15126, relayPath), TimeoutSeconds: 7, PeriodSeconds: 3},
 				got.container(t, "app").LivenessProbe)
@@ -97,6 +98,14 @@ func TestProbesOfEveryTypeAreRelayed(t *testing.T) {
 			assert.Equal(t, scenario{annotations: test.annotations}.admit(t).proxyConfig(t), got.proxyConfig(t), "no path is opened")
 		})
 	}
+}
+
+func TestTheRelayFollowsALaterEditOfAProbesTimes(t *testing.T) {
+	got := scenario{spec: appWith("livenessProbe: {tcpSocket: {port: http}}")}.resubmit(t, func(pod *corev1.Pod) {
+		pod.Spec.Containers[0].LivenessProbe.TimeoutSeconds = 9
+	})
+	want := proxyconfig.Call{Protocol: "tcp", Port: 8000, TimeoutSeconds: 9, PeriodSeconds: 10}
+	assert.Equal(t, want, got.app(t).Probes["/probes/app/liveness"])
 }
 
 func TestCallsThatWorkByThemselvesStay(t *testing.T) {
@@ -193,9 +202,19 @@ func TestCallsThatWouldFailAreRefused(t *testing.T) {
 		{given: scenario{spec: probe("tcpSocket: {port: 15124}")}, refusals: "port-conflict", text: "never reach the app"},
 		{given: upstream(scenario{spec: probe("httpGet: {port: 9091}")}), refusals: "port-conflict"},
 		{given: scenario{profile: builtin, config: ordinary, spec: fmt.Sprintf(early, "startupProbe: {grpc: {port: 1}}")}, refusals: "probe-unsupported"},
+		{given: scenario{profile: builtin, config: ordinary, spec: fmt.Sprintf(early, "livenessProbe: {grpc: {port: 1}}")}, refusals: "probe-unsupported"},
 		{given: scenario{profile: builtin, config: ordinary, spec: fmt.Sprintf(early, "readinessProbe: {grpc: {port: 1}}")}},
 		{given: scenario{profile: builtin, spec: get(strings.Repeat("x", 64<<10))}, refusals: "over-limit"},
 		{given: scenario{profile: builtin, spec: hook("preStop", "port: 1") + ", volumes: [{name: kagenti-hooks, hostPath: {path: /}}]"}, refusals: "volume-conflict"},
+		{
+			given:    scenario{profile: builtin, spec: appWith("volumeMounts: [{name: a, mountPath: /kagenti-hooks/}], lifecycle: {preStop: {httpGet: {port: 1}}}")},
+			refusals: "volume-conflict",
+		},
+
+		{given: scenario{spec: probe("exec: {command: [curl, 'http://localhost:8000/health']}")}},
+		{given: scenario{annotations: portCapture, spec: probe("exec: {command: [curl, 'http://localhost:8000/health']}")}, refusals: "port-in-command"},
+		{given: scenario{annotations: portCapture, spec: probe("exec: {command: [grpc_health_probe, '-addr=127.0.0.1:8000']}")}, refusals: "port-in-command"},
+		{given: scenario{annotations: portCapture, spec: probe("exec: {command: [sh, -c, 'curl localhost:8000/healthz; curl localhost:80001']}")}},
 
 		{given: scenario{spec: probe("httpGet: {port: http, scheme: HTTPS}")}, refusals: "app-serves-tls"},
 		{given: scenario{spec: probe("httpGet: {port: http, scheme: HTTPS}"), annotations: portCapture}, refusals: "app-serves-tls"},

@@ -123,6 +123,15 @@ func TestIstiosAgentCallsTheRelay(t *testing.T) {
 	assert.Contains(t, sidecar.ExposureOf(&got.pod).OpenPaths, "/metrics")
 }
 
+// The redirect closes every other port to Istio's user, also on loopback.
+func TestWhatIstioCallsOnLoopbackIsProvidedFor(t *testing.T) {
+	pod := meshedPod(t, "istio-native", simpleApp, withVariable("istio-proxy", "PROXY_CONFIG", `{"proxyAdminPort":16000,"statusPort":16020}`))
+	got := scenario{}.admitJSON(t, pod)
+	assert.Equal(t, []int32{8000, 9090}, got.app(t).Ports, "the scraped port is not declared")
+	assert.Equal(t, "15126,15008,15090,15021,16020,16000", got.env(t, "proxy-init")["OPEN_PORTS"])
+	assert.Equal(t, "probe-port-closed", codes(scenario{profile: proxySidecar}.admitJSON(t, pod).Reasons))
+}
+
 func toJSONOf(t *testing.T, value any) []byte {
 	t.Helper()
 	encoded, err := json.Marshal(value)
@@ -167,7 +176,7 @@ func TestAMeshThatInjectsAfterUs(t *testing.T) {
 		func(pod *corev1.Pod) {
 			containerIn(pod, "app").ReadinessProbe.ProbeHandler = getFrom(15020, "/app-health/app/readyz")
 		}))
-	assert.Equal(t, first.app(t), second.app(t))
+	assert.Equal(t, first.app(t).Probes, second.app(t).Probes)
 	assert.Equal(t, probers, second.env(t, "istio-proxy")["ISTIO_KUBE_APP_PROBERS"])
 }
 
@@ -181,6 +190,10 @@ func TestMeshesThatCannotBeMadeSafeAreRefused(t *testing.T) {
 		return func(pod *corev1.Pod) { pod.Spec.SecurityContext = &corev1.PodSecurityContext{RunAsUser: &user} }
 	}
 	noUser := func(pod *corev1.Pod) { containerIn(pod, "linkerd-proxy").SecurityContext = nil }
+	helperAsIstio := func(pod *corev1.Pod) {
+		named("helper")(pod)
+		containerIn(pod, "helper").SecurityContext = containerIn(pod, "istio-proxy").SecurityContext
+	}
 	tproxy := withVariable("istio-proxy", "ISTIO_META_INTERCEPTION_MODE", "TPROXY")
 	upstream := scenario{profile: proxySidecar}
 	upstreamMoved := scenario{profile: proxySidecar, config: moved}
@@ -199,6 +212,7 @@ func TestMeshesThatCannotBeMadeSafeAreRefused(t *testing.T) {
 		{pod: "linkerd-native", edits: edits{noUser}, want: "has no runAsUser"},
 		{pod: "linkerd-native", edits: edits{asUser(2102)}, want: "would come back to it"},
 		{pod: "linkerd-native", edits: edits{asUser(1000)}},
+		{pod: "istio-native", edits: edits{helperAsIstio}, want: `container "helper" runs as user 1337`},
 		{given: upstream, pod: "istio-first"},
 		{given: upstream, pod: "linkerd-cni-first"},
 		{given: upstreamMoved, pod: "istio-native"},

@@ -66,6 +66,15 @@ func TestAProxyForOnePortKeepsToTheApps(t *testing.T) {
 	assert.Equal(t, []int32{15125}, got.app(t).Ports)
 }
 
+func TestAnExcludedPortThatOnlyTheAnnotationNamesShows(t *testing.T) {
+	got := scenario{config: "proxy: {inboundPortsExclude: [81]}", annotations: "kagenti.io/inbound-port: '81'"}.admit(t)
+	assert.Equal(t, "port-unprotected", codes(got.Warnings))
+	assert.Equal(t, []string{"81"}, sidecar.ExposureOf(&got.pod).ExcludedPorts)
+
+	taken := scenario{annotations: portCapture + ", kagenti.io/inbound-port: '8000'"}.admit(t)
+	assert.Empty(t, sidecar.ExposureOf(&taken.pod).OpenPorts)
+}
+
 func TestPortsThatWouldBeOpenOrClosed(t *testing.T) {
 	const (
 		onlyHealth = "{name: health, containerPort: 8000}"

@@ -33,9 +33,17 @@ func (s *Sidecar) usesTPROXY() bool {
 }
 
 func (s *Sidecar) addIstioDefaults(annotations map[string]string) {
-	s.agent = readAgent(s.Proxy, annotations)
+	meshWide := struct{ StatusPort, ProxyAdminPort int32 }{StatusPort: istioAgentPort}
+	_ = json.Unmarshal([]byte(s.Proxy.Env.Value("PROXY_CONFIG")), &meshWide) // It has only what differs from the defaults.
+	s.agent = readAgent(s.Proxy)
+	if s.Proxy.Image != "auto" {
+		s.agent.Port, _ = parse.PortNumber(cmp.Or(annotations["status.sidecar.istio.io/port"], fmt.Sprint(meshWide.StatusPort)))
+	}
+
 	s.Ports = append(s.Ports, parse.Port(istioHealthPort), parse.Port(istioStatsPort))
 	s.addPort(fmt.Sprint(s.agent.Port))
+	// Envoy binds this one on loopback, where the agent must reach it.
+	s.addPort(fmt.Sprint(meshWide.ProxyAdminPort))
 	if s.User == nil {
 		s.User = new(int64(istioUser))
 	}
@@ -53,17 +61,11 @@ type Agent struct {
 }
 
 // readAgent passes over variables that it cannot read. The agent does not start with those.
-func readAgent(proxy *patch.Container, annotations map[string]string) Agent {
+func readAgent(proxy *patch.Container) Agent {
 	agent := Agent{Probers: map[string]corev1.Probe{}, Scrapes: readScrapes(proxy.Env.Value("ISTIO_PROMETHEUS_ANNOTATIONS"))}
 	var probers map[string]corev1.Probe
 	if json.Unmarshal([]byte(proxy.Env.Value(ProbersVariable)), &probers) == nil && probers != nil {
 		agent.Probers = probers
-	}
-
-	meshWide := struct{ StatusPort int32 }{StatusPort: istioAgentPort}
-	_ = json.Unmarshal([]byte(proxy.Env.Value("PROXY_CONFIG")), &meshWide)
-	if proxy.Image != "auto" {
-		agent.Port, _ = parse.PortNumber(cmp.Or(annotations["status.sidecar.istio.io/port"], fmt.Sprint(meshWide.StatusPort)))
 	}
 	return agent
 }

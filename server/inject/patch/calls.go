@@ -1,6 +1,8 @@
 package patch
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -20,8 +22,9 @@ const (
 type Call struct {
 	corev1.ProbeHandler
 	Kind CallKind
-	// TimeoutSeconds is 0 for a hook, and for a probe that the API server has not defaulted.
+	// These two have the API server's defaults in a probe, and are 0 in a hook.
 	TimeoutSeconds int32
+	PeriodSeconds  int32
 	// pointer is the call's JSON Pointer below its container.
 	pointer string
 }
@@ -36,7 +39,13 @@ func (c *Container) Calls() []Call {
 	var calls []Call
 	addProbe := func(kind CallKind, pointer string, probe *corev1.Probe) {
 		if probe != nil {
-			calls = append(calls, Call{ProbeHandler: probe.ProbeHandler, Kind: kind, TimeoutSeconds: probe.TimeoutSeconds, pointer: pointer})
+			calls = append(calls, Call{
+				ProbeHandler:   probe.ProbeHandler,
+				Kind:           kind,
+				TimeoutSeconds: cmp.Or(probe.TimeoutSeconds, 1),
+				PeriodSeconds:  cmp.Or(probe.PeriodSeconds, 10),
+				pointer:        pointer,
+			})
 		}
 	}
 	addHook := func(kind CallKind, pointer string, hook *corev1.LifecycleHandler) {
@@ -65,7 +74,7 @@ func (b *Builder) SetHTTPProbe(container *Container, call Call, action *corev1.H
 	}
 	b.SetField(pointer+"/httpGet", action)
 
-	probe := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: action}, TimeoutSeconds: call.TimeoutSeconds}
+	probe := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: action}, TimeoutSeconds: call.TimeoutSeconds, PeriodSeconds: call.PeriodSeconds}
 	switch call.Kind {
 	case StartupProbe:
 		container.StartupProbe = probe

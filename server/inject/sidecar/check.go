@@ -59,6 +59,7 @@ func (p *Plan) Check(workload owner.Workload, notices *notice.List) {
 
 	if p.movesApp() {
 		c.checkPortInCommand()
+		c.refuseCommandsToTakenPort()
 		c.warnIfListenAddressIsReplaced()
 	}
 	if p.hasCredentials {

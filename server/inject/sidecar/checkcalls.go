@@ -3,6 +3,7 @@ package sidecar
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,7 +26,7 @@ func (c *checker) checkCalls() {
 			c.refuseCallToTheProxy(call)
 		case !c.blocksKubelet(call.target.Port):
 		case c.isBuiltin():
-			c.refuseWaitForRelay(call)
+			c.checkRelayed(call)
 		default:
 			c.refuseWithoutRelay(call)
 		}
@@ -47,12 +48,20 @@ func (c *checker) refuseCallToTheProxy(call kubeletCall) {
 	})
 }
 
-// refuseWaitForRelay is for a native sidecar, whose start holds back every ordinary container.
-func (c *checker) refuseWaitForRelay(call kubeletCall) {
-	if !c.native && call.container.IsInit() && call.Kind == patch.StartupProbe {
+// checkRelayed finds the two calls that the built-in proxy cannot keep working.
+func (c *checker) checkRelayed(call kubeletCall) {
+	mount := call.container.MountAt(hooksMount.MountPath)
+	switch {
+	case call.IsHook() && mount != nil && mount.Name != hooksMount.Name:
+		c.notices.Refuse(notice.Notice{
+			Code:  names.VolumeConflict,
+			Cause: fmt.Sprintf("%s needs our program in %s, where that container has a volume of its own", call, hooksMount.MountPath),
+			Fix:   "mount your volume elsewhere",
+		})
+	case !c.native && call.container.IsInit() && (call.Kind == patch.StartupProbe || call.Kind == patch.LivenessProbe):
 		c.notices.Refuse(notice.Notice{
 			Code:  names.ProbeUnsupported,
-			Cause: fmt.Sprintf("%s needs the proxy, which as an ordinary container starts only after it has passed", call),
+			Cause: fmt.Sprintf("%s needs the proxy, which as an ordinary container starts only after the init containers", call),
 			Fix:   useNativeFix,
 		})
 	}
@@ -92,12 +101,21 @@ func (c *checker) refuseWithoutRelay(call kubeletCall) {
 
 // refuseScrapes is for upstream's proxy, which cannot open a path to Istio's agent alone.
 func (c *checker) refuseScrapes() {
-	for _, scrape := range c.protectedScrapes() {
-		if c.needsToken(scrape.Path) {
+	for _, scrape := range c.existing.mesh.Agent().Scrapes {
+		subject := fmt.Sprintf("Istio's scrape of %.60q on port %d", scrape.Path, scrape.Port)
+		switch {
+		case !c.blocksKubelet(scrape.Port) || c.isReserved(scrape.Port):
+		case scrape.Port == c.app.number() && c.needsToken(scrape.Path):
 			c.notices.Refuse(notice.Notice{
 				Code:  names.ProbeNeedsToken,
-				Cause: fmt.Sprintf("Istio's scrape of the app's metrics has no token, so the proxy would reject %.60q", scrape.Path),
+				Cause: subject + " has no token, so the proxy would reject it",
 				Fix:   useBuiltinFix + ", or " + openPathFix,
+			})
+		case scrape.Port != c.app.number() && c.capture == config.CaptureIptables:
+			c.notices.Refuse(notice.Notice{
+				Code:  names.ProbePortClosed,
+				Cause: subject + " would find that port closed",
+				Fix:   useBuiltinFix + "; or, if anyone may call that port, " + excludeFix,
 			})
 		}
 	}
@@ -105,13 +123,41 @@ func (c *checker) refuseScrapes() {
 
 const openPathFix = "add the path to annotation " + names.BypassPathsAnnotation + " if anyone may call it"
 
-// needsToken matches as upstream's proxy does, which cleans the path first, and reads ** as *.
+// needsToken judges a GET of a path, which may have a query.
 func (c *checker) needsToken(target string) bool {
 	urlPath, _, _ := strings.Cut(target, "?")
-	return !slices.ContainsFunc(slices.Concat(authBridgeOpenPaths, c.settings.BypassPaths.Value), func(pattern string) bool {
+	bypass := c.settings.BypassPaths.Value
+	if c.isBuiltin() {
+		return !c.settings.Config.Auth.OpenPaths.Match(urlPath) && !bypass.Match(urlPath)
+	}
+	// Upstream's proxy cleans the path first, and reads ** as *.
+	return !slices.ContainsFunc(slices.Concat(authBridgeOpenPaths, bypass), func(pattern string) bool {
 		matched, _ := path.Match(pattern, path.Join("/", urlPath))
 		return matched
 	})
+}
+
+// localURL finds the port and the path in a command such as curl localhost:8000/health.
+var localURL = regexp.MustCompile(`(?:localhost|127\.0\.0\.1):(\d+)(/[^\s'";|&)]*)?`)
+
+// refuseCommandsToTakenPort is for exec probes and hooks, which under capture: port find the proxy where the app was.
+func (c *checker) refuseCommandsToTakenPort() {
+	for container := range c.servingContainers() {
+		for _, call := range container.Calls() {
+			if call.Exec == nil {
+				continue
+			}
+			for _, match := range localURL.FindAllStringSubmatch(strings.Join(call.Exec.Command, " "), -1) {
+				if match[1] == fmt.Sprint(c.app.number()) && c.needsToken(match[2]) {
+					c.notices.Refuse(notice.Notice{
+						Code:  names.PortInCommand,
+						Cause: fmt.Sprintf("%s calls %.60q without a token, and the proxy takes that port", kubeletCall{Call: call, container: container}, match[0]),
+						Fix:   fmt.Sprintf("call port %d, or %s", names.MovedAppPort, useIptablesFix),
+					})
+				}
+			}
+		}
+	}
 }
 
 // checkTLS finds a port whose callers the proxy cannot serve. Only the kubelet needs one for health or metrics.

@@ -67,12 +67,6 @@ func (c *checker) refuseTakenPort(subject string, port int32) (refused bool) {
 	return true
 }
 
-// isReserved is false for the port behind the proxy, where it is the app that listens.
-func (c *checker) isReserved(port int32) bool {
-	hasNumber := func(reserved corev1.ContainerPort) bool { return reserved.ContainerPort == port }
-	return port != names.MovedAppPort && slices.ContainsFunc(c.reserved, hasNumber)
-}
-
 func (c *checker) checkPort(container *patch.Container, index int) {
 	port := container.Ports[index]
 	isAppPort := isTCP(port) && port.ContainerPort == c.app.number()
@@ -148,7 +142,7 @@ func (c *checker) refuseLostHostPort() {
 }
 
 func (c *checker) warnIfNoAppPort() {
-	if len(c.protectedPorts()) > 0 {
+	if len(c.protectedPorts()) > 0 && !c.excluded.Contains(c.settings.InboundPort.Value) {
 		return
 	}
 	fix := "declare the app's port on its container, or name it in annotation " + names.InboundPortAnnotation

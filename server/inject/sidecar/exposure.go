@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -116,7 +117,18 @@ func sidecarsOf(pod *corev1.Pod) podSidecars {
 	for i := range pod.Spec.Containers {
 		found.add(&pod.Spec.Containers[i], false)
 	}
+	found.addAnnotatedPort(pod.Annotations)
 	return found
+}
+
+// addAnnotatedPort counts the port that an annotation names as one that the app declares.
+func (p *podSidecars) addAnnotatedPort(annotations map[string]string) {
+	text := cmp.Or(annotations[names.InboundPortAnnotation], annotations[names.AsRossoctl(names.InboundPortAnnotation)])
+	number, err := parse.PortNumber(strings.TrimSpace(text))
+	isDeclared := func(port corev1.ContainerPort) bool { return isTCP(port) && port.ContainerPort == number }
+	if err == nil && !slices.ContainsFunc(p.otherPorts, isDeclared) {
+		p.otherPorts = append(p.otherPorts, tcpPort("", number))
+	}
 }
 
 // MeshOf returns the sidecar of a mesh in an admitted Pod, or nil.
@@ -225,7 +237,8 @@ func exposeTakenPort(pod *corev1.Pod, found podSidecars, exposure *Exposure) {
 	excluded, _ := parse.PortList(pod.Annotations[names.ExcludedPortsAnnotation])
 	exposure.addExcluded(excluded, found.otherPorts)
 	for _, port := range found.otherPorts {
-		if port.ContainerPort != exposure.MovedPort && !excluded.Contains(port.ContainerPort) {
+		isTaken := isTCP(port) && slices.Contains(exposure.ProtectedPorts, port.ContainerPort)
+		if !isTaken && port.ContainerPort != exposure.MovedPort && !excluded.Contains(port.ContainerPort) {
 			exposure.OpenPorts = append(exposure.OpenPorts, portText(port))
 		}
 	}

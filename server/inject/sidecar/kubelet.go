@@ -82,12 +82,13 @@ func (p *Plan) resolveCall(container *patch.Container, declared patch.Call, rela
 	}
 
 	call.target = targetOf(handler, container)
-	call.target.TimeoutSeconds = max(declared.TimeoutSeconds, 1)
 	if original, found := relayed[call.target.Path]; found && call.target.Port == p.healthPort {
 		call.relayPath = call.target.Path
 		call.target = original
 		call.isRelayed = true
 	}
+	call.target.TimeoutSeconds = declared.TimeoutSeconds
+	call.target.PeriodSeconds = declared.PeriodSeconds
 	return call
 }
 

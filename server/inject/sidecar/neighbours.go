@@ -7,6 +7,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 // This file judges what else runs in or around the Pod: a mesh, Knative or a sandbox.
@@ -28,6 +29,9 @@ func (c *checker) checkMesh() {
 	case redirected && *sidecar.User == c.proxyUser():
 		refuse(fmt.Sprintf("the proxy would run as user %d, as %s's does, so its calls to the app would come back to it",
 			*sidecar.User, sidecar.Name), "set another runAsUser in the Pod's securityContext")
+	case redirected && c.appRunningAs(*sidecar.User) != nil:
+		refuse(fmt.Sprintf("%s runs as user %d, as %s's proxy does, so its calls within the Pod would need a token",
+			describe(c.appRunningAs(*sidecar.User)), *sidecar.User, sidecar.Name), "give that container another runAsUser")
 	case c.startWaitsForMesh():
 		refuse("the proxy's startup probe goes through "+sidecar.Name+"'s sidecar, which starts only after that probe has passed",
 			useBuiltinFix+", or run "+sidecar.Name+"'s proxy as a native sidecar")
@@ -44,6 +48,17 @@ func (c *checker) proxyUser() int64 {
 		user = proxy.SecurityContext.UserOr(user)
 	}
 	return *user
+}
+
+// appRunningAs returns the first container of the app or of an add-on that keeps running as that user, or nil.
+func (c *checker) appRunningAs(user int64) *patch.Container {
+	podUser := c.pod.Spec.SecurityContext.UserOr(nil)
+	for container := range c.servingContainers() {
+		if own := container.SecurityContext.UserOr(podUser); own != nil && *own == user {
+			return container
+		}
+	}
+	return nil
 }
 
 // startWaitsForMesh is for upstream's proxy, which holds the Pod's start until it is ready.

@@ -77,10 +77,15 @@ func (p *Plan) protectedPorts() []corev1.ContainerPort {
 			}
 		}
 	}
+	for _, scrape := range p.existing.mesh.Agent().Scrapes {
+		if !p.isReserved(scrape.Port) && !p.existing.mesh.Listens(scrape.Port) {
+			add(&others, tcpPort("metrics", scrape.Port))
+		}
+	}
 	return append(ordinary, others...)
 }
 
-// protectedScrapes are those of Istio's agent that go through the proxy. It reaches any other port directly.
+// protectedScrapes are those of Istio's agent that go through the proxy.
 func (p *Plan) protectedScrapes() []proxyconfig.Scrape {
 	scrapes := p.existing.mesh.Agent().Scrapes
 	if len(scrapes) == 0 {
@@ -209,4 +214,10 @@ func (p *Plan) reservedPorts() []corev1.ContainerPort {
 		ports = append(ports, tcpPort("the app's port behind it", names.MovedAppPort))
 	}
 	return ports
+}
+
+// isReserved is false for the port behind the proxy, where it is the app that listens.
+func (p *Plan) isReserved(port int32) bool {
+	hasNumber := func(reserved corev1.ContainerPort) bool { return reserved.ContainerPort == port }
+	return port != names.MovedAppPort && slices.ContainsFunc(p.reservedPorts(), hasNumber)
 }

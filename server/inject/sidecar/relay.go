@@ -122,10 +122,7 @@ func (p *Plan) editProbers() map[string]corev1.Probe {
 }
 
 func (p *Plan) setProber(agentPath string, call patch.Call, action *corev1.HTTPGetAction) {
-	p.editProbers()[agentPath] = corev1.Probe{
-		ProbeHandler:   corev1.ProbeHandler{HTTPGet: action},
-		TimeoutSeconds: max(call.TimeoutSeconds, 1),
-	}
+	p.editProbers()[agentPath] = corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: action}, TimeoutSeconds: call.TimeoutSeconds}
 }
 
 func (p *Plan) saveProbers() {

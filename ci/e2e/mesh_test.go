@@ -123,7 +123,7 @@ type meshedPod struct {
 }
 
 func startMeshedPod(t *testing.T, a arrangement, b backend) *meshedPod {
-	p := &meshedPod{redirectFixture: newRedirectFixture(t, dualStack, appMetricsPort), arrangement: a, meshed: dualStack}
+	p := &meshedPod{redirectFixture: newRedirectFixture(t, dualStack, appMetricsPort, envoyAdminPort), arrangement: a, meshed: dualStack}
 	if a.ipv4Only {
 		p.meshed = []ipFamily{ipv4}
 	}
@@ -280,14 +280,17 @@ func (p *meshedPod) testIstioUser(t *testing.T, family ipFamily) {
 	sidecar := p.pod.callerAs(p.mesh.user)
 	// This is an app that calls itself through its Service. Istio's rules send that to the inbound side.
 	p.assertDeliveryNeedsToken(t, sidecar, family, appPort, "/")
-	// This is Envoy's admin port, or an authorization server in the Pod.
-	sidecar.reachAgent(t, httpURL(family.loopback, secondPort), "")
+	// The second is how Envoy can call an authorization server in the Pod.
+	sidecar.reachAgent(t, httpURL(family.loopback, envoyAdminPort), "")
+	sidecar.reachAgent(t, httpURL(family.loopback, excludedPort), "")
+	p.assertDeliveryRefused(t, family, envoyAdminPort)
 
 	// This is the defaultEndpoint of a Sidecar resource.
 	p.startMeshProxy("istio-loopback")
 	defer p.startMeshProxy(p.mesh.delivery)
 	p.assertDeliveryNeedsToken(t, p.outside.caller(), family, appPort, "/")
 	p.assertDeliveryNeedsToken(t, p.outside.caller(), family, appMetricsPort, "/metrics")
+	p.assertDeliveryRefused(t, family, secondPort)
 }
 
 func (p *meshedPod) testAmbient(t *testing.T, family ipFamily) {

@@ -35,6 +35,7 @@ const (
 	istioInboundPort = 15006
 	// istioAgentPort is where Istio's sidecar takes the kubelet's probes, and publishes the merged metrics.
 	istioAgentPort     = 15020
+	envoyAdminPort     = 15000
 	linkerdInboundPort = 4143
 
 	// appMetricsPort is the port that an app declares first, before appPort.

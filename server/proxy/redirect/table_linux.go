@@ -30,6 +30,9 @@ const (
 	istioMarkMask = 0xfff
 )
 
+// istioPorts are where the parts of Istio's sidecar call each other, as its agent does Envoy's admin port.
+var istioPorts = portRange{15000, 15099}
+
 // sidecarSources are where Istio's sidecar calls the app from.
 var sidecarSources = []netip.Addr{netip.MustParseAddr("127.0.0.6"), netip.MustParseAddr("::6")}
 
@@ -133,10 +136,19 @@ func closePorts(t table, v variables) error {
 	}
 	input.rule(jump(fromOutside))
 
-	// Only their user tells Linkerd's deliveries from a container's own calls.
+	// Only their user tells Linkerd's deliveries, and Istio's on loopback, from a container's own calls.
 	if v.linkerdUser != nil {
-		output := t.baseChain("output", nftables.ChainTypeFilter, nftables.ChainHookOutput, filterPriority)
+		output := t.baseChain("linkerd_output", nftables.ChainTypeFilter, nftables.ChainHookOutput, filterPriority)
 		output.rule(oifname("lo"), tcp, skuid(*v.linkerdUser), jump(fromOutside))
+	}
+	if v.istioUser != nil {
+		own, err := t.portSet("istio_ports", []portRange{istioPorts})
+		if err != nil {
+			return err
+		}
+		output := t.baseChain("istio_output", nftables.ChainTypeFilter, nftables.ChainHookOutput, filterPriority)
+		output.rule(tcp, dportIn(own), accept)
+		output.rule(oifname("lo"), tcp, skuid(*v.istioUser), jump(fromOutside))
 	}
 	return nil
 }

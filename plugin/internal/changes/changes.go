@@ -71,7 +71,8 @@ func BetweenPredicted(old, next Next) []Change {
 }
 
 func between(earlier, next Next) []Change {
-	old := earlier.Admitted
+	old := withDirectCalls(earlier.Admitted)
+	next = Next{Submitted: withDirectCalls(next.Submitted), Admitted: withDirectCalls(next.Admitted)}
 	oldExposure := sidecar.ExposureOf(old)
 	newExposure := sidecar.ExposureOf(next.Admitted)
 	oldSidecars := strings.Join(slices.Sorted(slices.Values(oldExposure.Sidecars)), ", ")
@@ -86,6 +87,7 @@ func between(earlier, next Next) []Change {
 		admitted:  factsOf(next.Admitted),
 		oldPod:    old,
 		sidecars:  oldExposure.Sidecars,
+		mesh:      sidecar.MeshOf(old),
 	}
 	found := accountChanges(old, next)
 	oldAddons := strings.Join(workloads.StatusOf(old).Addons, ", ")
@@ -101,7 +103,7 @@ func between(earlier, next Next) []Change {
 
 	found = append(found, c.added()...)
 	if earlier.Submitted != nil {
-		oldSubmitted := factsOf(earlier.Submitted)
+		oldSubmitted := factsOf(withDirectCalls(earlier.Submitted))
 		return Sorted(append(found, c.removed(func(at key) bool { return oldSubmitted[at] != c.old[at] })...))
 	}
 	found = append(found, c.removed(c.wasOurs)...)

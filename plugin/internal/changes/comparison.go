@@ -1,11 +1,13 @@
 package changes
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/mesh"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/settings"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
@@ -18,8 +20,9 @@ type comparison struct {
 	admitted  facts
 
 	oldPod *corev1.Pod
-	// sidecars are those of the old Pod.
+	// sidecars and mesh are those of the old Pod.
 	sidecars []string
+	mesh     *mesh.Sidecar
 	// onlySettings leaves out the containers, volumes and mounts, which come and go with a sidecar or an add-on.
 	onlySettings bool
 }
@@ -55,9 +58,13 @@ func (c *comparison) isWorthNaming(at key) bool {
 	case kindVolume, kindMount:
 		return !c.onlySettings && (at.container == "" || isInBoth)
 	default:
-		return at.container == "" || isInBoth
+		isOwnCall := c.submitted.hasContainer(at.container) && callField.MatchString(at.item)
+		return at.container == "" || isInBoth && !isOwnCall
 	}
 }
+
+// callField matches a probe or a hook. Injection only relays those of the app, and writes their defaults out.
+var callField = regexp.MustCompile(`^(\w+Probe|lifecycle)\.`)
 
 // nameOf calls each of the app's containers "app", so that many workloads share one change.
 func (c *comparison) nameOf(at key) string {
@@ -112,6 +119,9 @@ func (c *comparison) isOnAppToo(at key) bool {
 
 // mayBeFromAddon is the last resort, since nothing records which parts of a Pod came from an add-on.
 func (c *comparison) mayBeFromAddon(at key) bool {
+	if c.mesh.Owns(at.container) {
+		return false
+	}
 	switch at.kind {
 	case kindContainer, kindEnv:
 		return true

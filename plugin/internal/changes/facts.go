@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/mesh"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -76,8 +79,37 @@ func factsOf(pod *corev1.Pod) facts {
 			f[key{kind: kindAnnotation, item: name}] = value
 		}
 	}
-	f.unfoldProxyConfig(sidecar.ExposureOf(pod))
+	exposure := sidecar.ExposureOf(pod)
+	f.unfoldProxyConfig(exposure)
+	f.keepUndeclaredPort(pod, exposure)
 	return f
+}
+
+// specVariables follow from the Pod's own spec, which a mesh or another webhook makes differ from its template.
+var specVariables = []string{
+	proxyconfig.AppVariable, proxyconfig.HookProgramVariable, proxyconfig.OpenPortsVariable,
+	proxyconfig.IstioUserVariable, proxyconfig.LinkerdUserVariable,
+}
+
+func followsFromSpec(container, variable string) bool {
+	return variable == mesh.ProbersVariable || slices.Contains(names.Containers, container) && slices.Contains(specVariables, variable)
+}
+
+// keepUndeclaredPort reduces the built-in proxy's list of ports to the one that a setting adds.
+func (f facts) keepUndeclaredPort(pod *corev1.Pod, exposure sidecar.Exposure) {
+	if exposure.Profile != names.BuiltinProfile {
+		return
+	}
+	delete(f, key{container: names.RedirectContainer, kind: kindEnv, item: proxyconfig.AppPortVariable})
+	undeclared := sets.New(exposure.ProtectedPorts...)
+	for _, container := range containersOf(pod) {
+		for _, port := range container.Ports {
+			undeclared.Delete(port.ContainerPort)
+		}
+	}
+	if len(undeclared) > 0 {
+		f.addLeaves(key{kind: kindProxyConfig, item: "undeclared port"}, sets.List(undeclared))
+	}
 }
 
 var fsGroupKey = key{kind: kindField, item: "fsGroup"}
@@ -134,7 +166,9 @@ func (f facts) addContainer(container corev1.Container, form string) {
 		f[at(kindResource, string(name)+" limit")] = quantity.String()
 	}
 	for _, variable := range container.Env {
-		f[at(kindEnv, variable.Name)] = describeVariable(variable)
+		if !followsFromSpec(container.Name, variable.Name) {
+			f[at(kindEnv, variable.Name)] = describeVariable(variable)
+		}
 	}
 	for _, mount := range container.VolumeMounts {
 		if !followsFromIssuer(mount.Name) {

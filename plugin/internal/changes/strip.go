@@ -3,7 +3,9 @@ package changes
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,13 +18,16 @@ import (
 // cannot be read. What add-ons gave it stays, and a variable of the app's own that we could have set goes.
 func WithoutInjection(injected *corev1.Pod) *corev1.Pod {
 	exposure := sidecar.ExposureOf(injected)
-	pod := injected.DeepCopy()
+	pod := withoutRelay(injected)
 	sidecars := slices.Concat(exposure.Sidecars, exposure.Retired)
 	isSidecar := func(container corev1.Container) bool { return slices.Contains(sidecars, container.Name) }
 	pod.Spec.InitContainers = slices.DeleteFunc(pod.Spec.InitContainers, isSidecar)
 	pod.Spec.Containers = slices.DeleteFunc(pod.Spec.Containers, isSidecar)
 	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
 		return isMounted(injected, volume.Name) && !isMounted(pod, volume.Name)
+	})
+	editProbers(pod, func(probers map[string]corev1.Probe) {
+		maps.DeleteFunc(probers, func(path string, _ corev1.Probe) bool { return strings.Contains(path, "/"+names.ProxyContainer+"/") })
 	})
 
 	var originalImages map[string]string

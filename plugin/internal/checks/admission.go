@@ -148,7 +148,7 @@ func admissionFindings(a *agent) finding.List {
 	}
 
 	// checkRuntimeTargets reports a duplicate AgentRuntime, whether or not its target has Pods.
-	found := finding.FromResult(a.Result, subject).Without([]finding.Code{finding.DuplicateRuntime})
+	found := a.WithRecordedWarnings(finding.FromResult(a.Result, subject)).Without([]finding.Code{finding.DuplicateRuntime})
 	for i := range found {
 		if found[i].Severity == finding.Error {
 			found[i].Message = "its Pods are refused: " + found[i].Message

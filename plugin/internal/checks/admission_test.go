@@ -27,6 +27,24 @@ func TestAdmission(t *testing.T) {
 		cases: []checkCase{
 			{name: "an agent that is injected", given: []option{installed(), weatherAgent}},
 			{
+				name: "a warning that only its Pod got",
+				given: []option{
+					installed(),
+					weatherAgent,
+					weatherPod("p", newInjector(t, "{}", "{}")),
+					edit(func(s *snapshot.Snapshot) {
+						s.Pods[0].Annotations[names.StatusAnnotation] = `{"version":1,"warnings":["tcp-probe","qos-lowered"]}`
+					}),
+				},
+				want: []expected{{
+					code:     names.QoSLowered,
+					severity: finding.Warning,
+					object:   weather,
+					message:  "Pod p got this warning",
+					fix:      "docs/reason-codes.md#qos-lowered",
+				}},
+			},
+			{
 				name:       "an agent that opts out",
 				given:      []option{installed(), optedOutAgent},
 				noEvidence: "no workload asks for sidecars",

@@ -8,6 +8,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 var podSecurityCheck = Check{
@@ -41,7 +42,7 @@ func (in *input) findPodSecurityViolations() finding.List {
 	var found finding.List
 	for key, affected := range rejected {
 		advice := "make the Pods meet that level, or lower the namespace's level"
-		if workloads.HasRedirect(affected[0].Next) {
+		if sidecar.ExposureOf(affected[0].Next).HasRedirect {
 			advice = workloads.PortCaptureAdvice + ", or lower the namespace's level to allow " + names.RedirectContainer
 		}
 		level := in.Namespaces[key.namespace][workloads.EnforceLabel]

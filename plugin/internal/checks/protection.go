@@ -67,7 +67,7 @@ func checkProtection(in *input) finding.List {
 			f.Code = finding.Unprotected
 		}
 		// It looks injected, and is not protected.
-		if reason == protection.NoProxy {
+		if reason == protection.NoProxy || reason.Code == protection.MeshUnchecked.Code {
 			f.Severity = finding.Warning
 		}
 		found.Add(f.WithAffected(affected.subjects()))

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
 func TestProtection(t *testing.T) {
@@ -43,6 +45,21 @@ func TestProtection(t *testing.T) {
 					{code: finding.PartlyProtected, severity: finding.Info, object: weather, message: "dotted-paths-open", fix: "builtin"},
 					{code: finding.PartlyProtected, severity: finding.Info, object: weather, message: "keys-never-refreshed", fix: "builtin"},
 				},
+			},
+			{
+				name: "a mesh came after the last call",
+				given: []option{
+					weatherAgent,
+					weatherPod("p", newInjector(t, "{}", "{}")),
+					edit(func(s *snapshot.Snapshot) { fleettest.AddMeshLate(t, s.Pods[0], "linkerd-native") }),
+				},
+				want: []expected{{
+					code:     finding.PartlyProtected,
+					severity: finding.Warning,
+					object:   weather,
+					message:  "mesh-unchecked (Linkerd)",
+					fix:      "docs/meshes.md",
+				}},
 			},
 			{
 				name:  "every path is open",

@@ -39,7 +39,7 @@ func newStatusCommand(a *app) *cobra.Command {
 	cmd.Flags().Var(c.require, "require", "exit 1 if the protection of an agent or a tool is below this grade")
 	completeFlag(cmd, "require", c.require.choices)
 	cmd.Flags().BoolVar(&c.probe, "probe", false,
-		"send a request without a token to one ready Pod of each workload, and expect the proxy's 401")
+		"send a request without a token to each protected port of one ready Pod of each workload, and expect the proxy's 401")
 	return cmd
 }
 

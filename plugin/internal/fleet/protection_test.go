@@ -62,7 +62,7 @@ func TestProtection(t *testing.T) {
 		{name: "other open paths", config: "auth: {openPaths: [/healthz, /docs/**, '/health*']}", want: "partial: paths-open (/docs/**, /health*)"},
 		{name: "all open for GET", config: "auth: {openPaths: ['/**']}", want: "partial: bypass-all"},
 		{name: "upstream's proxy", config: proxySidecar, want: "partial: dotted-paths-open, keys-never-refreshed"},
-		{name: "other ports are closed", agent: fleettest.Agent{Ports: twoPorts}, want: "full"},
+		{name: "every port needs a token", agent: fleettest.Agent{Ports: twoPorts}, want: "full"},
 		{
 			name:  "the root",
 			agent: fleettest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: /"},
@@ -77,7 +77,7 @@ func TestProtection(t *testing.T) {
 		{
 			name:   "port capture with a second port",
 			config: portCapture,
-			agent:  fleettest.Agent{Ports: twoPorts},
+			agent:  fleettest.Agent{Ports: "{containerPort: 8000}, {name: metrics, containerPort: 9000}"},
 			want:   "partial: port-unprotected (9000), port-capture-unproved",
 		},
 		{

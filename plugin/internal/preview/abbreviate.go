@@ -3,12 +3,14 @@ package preview
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
+	"github.com/kagenti/kagenti-webhook/server/inject/mesh"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
@@ -24,12 +26,15 @@ func unfoldAnnotation(metadata map[string]any) {
 	}
 }
 
+// jsonVariables are those of the built-in proxy, and the one in which it rewrites the probes of Istio's agent.
+var jsonVariables = []any{proxyconfig.Variable, proxyconfig.AppVariable, mesh.ProbersVariable}
+
 // unfoldVariable is for the builtin profile.
 func unfoldVariable(container map[string]any) {
 	env, _ := container["env"].([]any)
 	for _, item := range env {
 		variable, _ := item.(map[string]any)
-		if encoded, isSet := variable["value"].(string); isSet && variable["name"] == proxyconfig.Variable {
+		if encoded, isSet := variable["value"].(string); isSet && slices.Contains(jsonVariables, variable["name"]) {
 			variable["value"] = unfoldProxyConfig(encoded)
 		}
 	}
@@ -46,7 +51,11 @@ func unfoldProxyConfig(encoded string) string {
 		_ = unstructured.SetNestedField(config, summarizeBundle(bundle), "issuer", "caBundle")
 	}
 	// This depth puts each small value of the configuration on one line.
-	return encodeYAML(yamlNode(config, containerFieldDepth-1))
+	unfolded := encodeYAML(yamlNode(config, containerFieldDepth-1))
+	if strings.Count(unfolded, "\n") == 1 {
+		return strings.TrimSpace(unfolded)
+	}
+	return unfolded
 }
 
 // summarizeBundle has a digest, so that a diff shows that the bundle changed.

@@ -128,6 +128,9 @@ func Of(pod *corev1.Pod, withoutProxy Reason) Protection {
 	}
 
 	var holes Protection
+	if exposure.UncheckedMesh != "" {
+		holes = append(holes, MeshUnchecked.With(exposure.UncheckedMesh))
+	}
 	if len(exposure.ExcludedPorts) > 0 {
 		holes = append(holes, portExcluded.With(strings.Join(exposure.ExcludedPorts, ", ")))
 	}

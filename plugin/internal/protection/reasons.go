@@ -115,6 +115,13 @@ var (
 		Fix:   "unless it is meant to be public, remove it from " + names.BypassPathsAnnotation + " or defaults.auth.openPaths",
 		grade: Partial,
 	}
+	MeshUnchecked = Reason{
+		Code:  "mesh-unchecked",
+		Cause: "the sidecar of a mesh may deliver requests past the proxy",
+		Fix: "if the Pod is outdated, run helm kagenti restart; " +
+			"otherwise keep that sidecar out of the Pod, or see docs/meshes.md for the meshes and modes that work",
+		grade: Partial,
+	}
 	PortCaptureUnproved = Reason{
 		Code:  "port-capture-unproved",
 		Cause: "with capture: port, callers can bypass the proxy if the app ignores the HOST variable",

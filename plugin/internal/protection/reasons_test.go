@@ -16,7 +16,7 @@ func TestTheManualListsEachReasonWithItsGrade(t *testing.T) {
 	for _, reason := range []Reason{
 		NoProxy, Excluded, NoInjector, NotInjected, Refused, AnswersWithoutToken, portExcluded, portUnprotected,
 		bypassAll, pathsOpen, PortCaptureUnproved, MovedPortOpen, NotProved, dottedPathsOpen, keysNeverRefreshed,
-		NotKnown, retired,
+		MeshUnchecked, NotKnown, retired,
 	} {
 		assert.Contains(t, string(page), "| `"+string(reason.Code)+"` | "+string(reason.grade)+" |")
 	}

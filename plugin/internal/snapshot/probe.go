@@ -31,7 +31,10 @@ type Probe struct {
 
 	// StatusCode is that of the Pod's own answer. It is 0 if Err is set.
 	StatusCode int
-	Err        error
+	// Challenge is the answer's WWW-Authenticate header, and Body the start of its body. They show who answered.
+	Challenge string
+	Body      []byte
+	Err       error
 }
 
 // WasRefused reports whether the request reached the Pod, and found that nothing listens on the port.
@@ -62,12 +65,12 @@ func (r *Reader) SendProbes(probes []*Probe) error {
 		defer cancel()
 	}
 	concurrently(probes, func(probe **Probe) {
-		(*probe).StatusCode, (*probe).Err = r.sendProbe(ctx, client, *probe)
+		(*probe).Err = r.sendProbe(ctx, client, *probe)
 	})
 	return nil
 }
 
-func (r *Reader) sendProbe(ctx context.Context, client *http.Client, probe *Probe) (statusCode int, err error) {
+func (r *Reader) sendProbe(ctx context.Context, client *http.Client, probe *Probe) error {
 	address := r.clientset.CoreV1().RESTClient().Get().
 		Namespace(probe.Pod.Namespace).
 		Resource("pods").
@@ -78,19 +81,24 @@ func (r *Reader) sendProbe(ctx context.Context, client *http.Client, probe *Prob
 	address.RawQuery = ""
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), http.NoBody)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer response.Body.Close()
 
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxProbeBody)) // An answer that breaks off is still one.
+
 	// The API server has a 401 of its own, which must not pass for the proxy's.
 	var status metav1.Status
-	_ = json.NewDecoder(io.LimitReader(response.Body, maxProbeBody)).Decode(&status) // A Pod may send anything.
+	_ = json.Unmarshal(body, &status) // A Pod may send anything.
 	if status.Kind == "Status" && status.Status == metav1.StatusFailure {
-		return 0, &apierrors.StatusError{ErrStatus: status}
+		return &apierrors.StatusError{ErrStatus: status}
 	}
-	return response.StatusCode, nil
+	probe.StatusCode = response.StatusCode
+	probe.Challenge = response.Header.Get("WWW-Authenticate")
+	probe.Body = body
+	return nil
 }

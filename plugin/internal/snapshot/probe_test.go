@@ -52,3 +52,16 @@ func TestSendProbes(t *testing.T) {
 		})
 	}
 }
+
+func TestAProbeKeepsWhatShowsWhoAnswered(t *testing.T) {
+	refuse := func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		http.Error(w, "no token", http.StatusUnauthorized)
+	}
+	handlers := map[string]http.HandlerFunc{"GET /api/v1/namespaces/team1/pods/a:8000/proxy" + probePath: refuse}
+	probe := &Probe{Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team1", Name: "a"}}, Port: 8000}
+	require.NoError(t, fakeCluster{handlers: handlers}.connect(t).SendProbes([]*Probe{probe}))
+
+	assert.Equal(t, "Bearer", probe.Challenge)
+	assert.Equal(t, "no token\n", string(probe.Body))
+}

@@ -1,8 +1,10 @@
 package status
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
@@ -12,12 +14,15 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
+// maxProbedPorts bounds the requests to one Pod.
+const maxProbedPorts = 16
+
 // proof is the probes for one workload.
 type proof struct {
 	workload *Workload
-	// front goes to the port that the proxy protects, and back to the app's moved port, if it has one.
-	front *snapshot.Probe
-	back  *snapshot.Probe
+	// fronts go to the ports that the proxy protects, and back to the app's moved port, if it has one.
+	fronts []*snapshot.Probe
+	back   *snapshot.Probe
 }
 
 // Probe measures the protection of each workload that has a proxy. send fills in the answers.
@@ -34,8 +39,9 @@ func (s *Status) Probe(send func([]*snapshot.Probe) error) error {
 			s.notProved(w, whyNot, checkReachability)
 			continue
 		}
+		planned.fronts = s.withinBound(w, planned.fronts)
 		proofs = append(proofs, planned)
-		probes = append(probes, planned.front)
+		probes = append(probes, planned.fronts...)
 		if planned.back != nil {
 			probes = append(probes, planned.back)
 		}
@@ -45,9 +51,13 @@ func (s *Status) Probe(send func([]*snapshot.Probe) error) error {
 		return err
 	}
 	for _, answered := range proofs {
-		s.judgeFront(answered)
+		w := answered.workload
+		w.Proved = !w.reasons.Has(finding.NotProved)
+		for _, probe := range answered.fronts {
+			s.judgeFront(w, probe)
+		}
 		if answered.back != nil {
-			s.judgeBack(answered)
+			s.judgeBack(w, answered.back)
 		}
 	}
 	return nil
@@ -60,11 +70,16 @@ func planProof(w *Workload) (planned proof, whyNot string) {
 		if exposure.Proxy == nil || !workloads.IsReady(pod.Pod) {
 			continue
 		}
-		if len(exposure.ProtectedPorts) == 0 {
-			whyNot = "its proxy protects no port"
+		// An earlier release could take a mesh's port for the app's.
+		ports := slices.DeleteFunc(exposure.ProtectedPorts, sidecar.MeshOf(pod.Pod).Listens)
+		if len(ports) == 0 {
+			whyNot = "its proxy protects no port of the app"
 			continue
 		}
-		planned = proof{workload: w, front: &snapshot.Probe{Pod: pod.Pod, Port: exposure.ProtectedPorts[0]}}
+		planned = proof{workload: w}
+		for _, port := range ports {
+			planned.fronts = append(planned.fronts, &snapshot.Probe{Pod: pod.Pod, Port: port})
+		}
 		if exposure.MovedPort != 0 {
 			planned.back = &snapshot.Probe{Pod: pod.Pod, Port: exposure.MovedPort}
 		}
@@ -73,9 +88,24 @@ func planProof(w *Workload) (planned proof, whyNot string) {
 	return proof{}, whyNot
 }
 
+// withinBound returns the probes to send, and reports any others.
+func (s *Status) withinBound(w *Workload, fronts []*snapshot.Probe) []*snapshot.Probe {
+	if len(fronts) <= maxProbedPorts {
+		return fronts
+	}
+	s.Findings.Add(finding.Finding{
+		Code:     finding.NotChecked,
+		Severity: finding.Skipped,
+		Subject:  w.subject(),
+		Message:  fmt.Sprintf("only the first %d of its %d protected ports were probed", maxProbedPorts, len(fronts)),
+		Fix:      "call each other port without a token, and expect 401",
+	})
+	return fronts[:maxProbedPorts]
+}
+
 // reportUnreadyProxy keeps the old Pods of a stuck rollout from proving a workload whose new ones let nobody in.
 func (s *Status) reportUnreadyProxy(w *Workload, planned proof) {
-	hasNoOtherPod := planned.front == nil
+	hasNoOtherPod := len(planned.fronts) == 0
 	for _, pod := range w.agent.Pods {
 		if workloads.HasStalledProxy(pod.Pod, s.now) || hasNoOtherPod && workloads.HasUnreadyProxy(pod.Pod) {
 			s.notProved(w, "the proxy of Pod "+pod.Name+" "+workloads.UnreadyProxyState, workloads.ProxyStatusFix(pod.Pod))
@@ -83,16 +113,18 @@ func (s *Status) reportUnreadyProxy(w *Workload, planned proof) {
 	}
 }
 
-// judgeFront takes only a 401 for proof. A 403 or a 5xx may come from a mesh, or from a proxy that is broken.
-func (s *Status) judgeFront(answered proof) {
-	w, probe := answered.workload, answered.front
+// judgeFront takes only the proxy's 401 for proof. A 403 or a 5xx may come from a mesh, or from a proxy that is broken.
+func (s *Status) judgeFront(w *Workload, probe *snapshot.Probe) {
 	switch code := probe.StatusCode; {
 	case probe.Err != nil:
-		s.notProved(w, probe.Err.Error(), checkReachability)
-	case code == http.StatusUnauthorized:
-		w.Proved = !w.reasons.Has(finding.NotProved)
+		s.notProved(w, fmt.Sprintf("port %d of Pod %s gave no answer: %v", probe.Port, probe.Pod.Name, probe.Err), remedyFor(probe))
+	case isProxysRefusal(probe):
+	case mayBeFromMesh(probe):
+		s.notProved(w, describeMeshAnswer(probe), remedyFor(probe))
 	case code == http.StatusServiceUnavailable && workloads.ProfileOf(probe.Pod) == names.BuiltinProfile:
 		s.notProved(w, describeAnswer(probe)+", as its proxy does while it has no signing keys", workloads.ProxyStatusFix(probe.Pod))
+	case code == http.StatusUnauthorized:
+		s.notProved(w, describeAnswer(probe)+", but not as its proxy does", finding.Remedy{Advice: protection.AnswersWithoutToken.Fix})
 	case code == http.StatusForbidden || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
 		s.notProved(w, describeAnswer(probe), checkReachability)
 	default:
@@ -100,11 +132,42 @@ func (s *Status) judgeFront(answered proof) {
 	}
 }
 
+// isProxysRefusal tells the proxy's 401 from a mesh's. Only the built-in proxy has a challenge of its own.
+func isProxysRefusal(probe *snapshot.Probe) bool {
+	if probe.StatusCode != http.StatusUnauthorized {
+		return false
+	}
+	if workloads.ProfileOf(probe.Pod) == names.BuiltinProfile {
+		return probe.Challenge == `Bearer realm="kagenti"`
+	}
+	return sidecar.MeshOf(probe.Pod) == nil || bytes.Contains(probe.Body, []byte(`"jwt-validation"`))
+}
+
+// mayBeFromMesh is false for the answers that a mesh's sidecar does not make up: a success, and a 404 with a body.
+func mayBeFromMesh(probe *snapshot.Probe) bool {
+	isApps := probe.StatusCode < http.StatusMultipleChoices || probe.StatusCode == http.StatusNotFound && len(probe.Body) > 0
+	return !isApps && sidecar.MeshOf(probe.Pod) != nil
+}
+
+func describeMeshAnswer(probe *snapshot.Probe) string {
+	return describeAnswer(probe) + ", which may be " + sidecar.MeshOf(probe.Pod).Name + "'s own answer"
+}
+
+// remedyFor is for a probe that proves nothing.
+func remedyFor(probe *snapshot.Probe) finding.Remedy {
+	if sidecar.MeshOf(probe.Pod) == nil {
+		return checkReachability
+	}
+	return finding.Remedy{Advice: "the API server is outside the mesh, so call that port without a token from a Pod " +
+		"that the mesh lets in; expect 401, or no answer from the app on a moved port"}
+}
+
 // judgeBack needs a refused connection from a Pod whose proxy has answered. Silence could be a firewall
 // that stops only the API server.
-func (s *Status) judgeBack(answered proof) {
-	w, probe := answered.workload, answered.back
+func (s *Status) judgeBack(w *Workload, probe *snapshot.Probe) {
 	switch {
+	case probe.Err == nil && mayBeFromMesh(probe):
+		s.notProved(w, "the moved "+describeMeshAnswer(probe), remedyFor(probe))
 	case probe.Err == nil:
 		w.grade(w.reasons.Without(protection.PortCaptureUnproved.Code))
 		s.foundOpen(w, protection.MovedPortOpen, probe)
@@ -112,7 +175,7 @@ func (s *Status) judgeBack(answered proof) {
 	case probe.WasRefused():
 		w.grade(w.reasons.Without(protection.PortCaptureUnproved.Code))
 	default:
-		s.notProved(w, fmt.Sprintf("its moved port %d neither answers nor refuses: %v", probe.Port, probe.Err), checkReachability)
+		s.notProved(w, fmt.Sprintf("its moved port %d neither answers nor refuses: %v", probe.Port, probe.Err), remedyFor(probe))
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
@@ -39,7 +40,7 @@ type Workload struct {
 	ProxyImage string           `json:"proxyImage"`
 	Protection protection.Grade `json:"protection"`
 	Reasons    []finding.Code   `json:"reasons"`
-	// Proved is true if a probe without a token was turned away.
+	// Proved is true if the proxy turned away every probe without a token.
 	Proved bool `json:"proved"`
 	Pods   int  `json:"pods"`
 	// Outdated is nil if that cannot be told.
@@ -65,7 +66,25 @@ func New(s *snapshot.Snapshot, agents []*fleet.Agent, pluginVersion string) *Sta
 	for _, agent := range agents {
 		status.add(agent)
 	}
+	status.addWarnings(agents)
 	return status
+}
+
+// addWarnings gives each of the webhook's warnings once, with the workloads that draw it.
+func (s *Status) addWarnings(agents []*fleet.Agent) {
+	affected := map[notice.Notice][]finding.Subject{}
+	for _, agent := range agents {
+		for _, f := range agent.AllWarnings() {
+			warning := notice.Notice{Code: f.Code, Cause: f.Message, Fix: f.Fix}
+			affected[warning] = append(affected[warning], f.Subject)
+		}
+	}
+	var found finding.List
+	for warning, subjects := range affected {
+		f := finding.Finding{Code: warning.Code, Severity: finding.Warning, Subject: subjects[0], Message: warning.Cause, Fix: warning.Fix}
+		found.Add(f.WithAffected(subjects))
+	}
+	s.Findings.Add(found.Sorted()...)
 }
 
 // sources are those that bear on a status, besides the agents and the server's configuration.

@@ -16,6 +16,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 func statusOf(s *snapshot.Snapshot) *Status {
@@ -113,8 +114,18 @@ func TestVersionOf(t *testing.T) {
 	assert.Equal(t, "latest", versionOf("registry.example:5000/a"))
 }
 
+// answer has the built-in proxy's challenge, which only counts with a 401.
+func answer(code int) snapshot.Probe {
+	return snapshot.Probe{StatusCode: code, Challenge: `Bearer realm="kagenti"`}
+}
+
+func fillIn(probe *snapshot.Probe, result snapshot.Probe) {
+	result.Pod = probe.Pod
+	result.Port = probe.Port
+	*probe = result
+}
+
 func TestProbe(t *testing.T) {
-	answer := func(code int) snapshot.Probe { return snapshot.Probe{StatusCode: code} }
 	failure := func(message string) snapshot.Probe {
 		return snapshot.Probe{Err: apierrors.NewServiceUnavailable(message)}
 	}
@@ -129,6 +140,7 @@ func TestProbe(t *testing.T) {
 		{name: "turned away", capture: "iptables", front: answer(401), want: "full", wantProved: true},
 		{name: "answered", capture: "iptables", front: answer(200), want: "none: answers-without-token"},
 		{name: "not found by the app", capture: "iptables", front: answer(404), want: "none: answers-without-token"},
+		{name: "the app's own 401", capture: "iptables", front: snapshot.Probe{StatusCode: 401}, want: "partial: not-proved"},
 		{name: "stopped by a mesh", capture: "iptables", front: answer(403), want: "partial: not-proved"},
 		{name: "a proxy without keys", capture: "iptables", front: answer(503), want: "partial: not-proved"},
 		{name: "unreachable", capture: "iptables", front: refused, want: "partial: not-proved"},
@@ -149,9 +161,7 @@ func TestProbe(t *testing.T) {
 			status := statusOf(fleettest.Cluster(t, config, fleettest.Agent{}))
 			require.NoError(t, status.Probe(func(probes []*snapshot.Probe) error {
 				for _, probe := range probes {
-					result := map[int32]snapshot.Probe{8000: test.front, 15125: test.back}[probe.Port]
-					probe.StatusCode = result.StatusCode
-					probe.Err = result.Err
+					fillIn(probe, map[int32]snapshot.Probe{8000: test.front, 15125: test.back}[probe.Port])
 				}
 				return nil
 			}))
@@ -181,7 +191,7 @@ func probeWith(t *testing.T, s *snapshot.Snapshot, code int) *Status {
 	status := statusOf(s)
 	require.NoError(t, status.Probe(func(probes []*snapshot.Probe) error {
 		for _, probe := range probes {
-			probe.StatusCode = code
+			fillIn(probe, answer(code))
 		}
 		return nil
 	}))
@@ -259,4 +269,44 @@ func TestAClassicPodMeetsNoRequirement(t *testing.T) {
 	want := []string{"team1", "deployment/weather", "classic", "-", "0/1", "unknown", "retired-sidecars"}
 	assert.Equal(t, want, status.Workloads[0].cells())
 	assert.True(t, status.Findings.Has(finding.Error))
+}
+
+func TestWarningsAreShownOnceInEveryFormat(t *testing.T) {
+	status := statusOf(fleettest.Cluster(t, "", fleettest.Agent{Name: "a", Ports: " "}, fleettest.Agent{Name: "b", Ports: " "}))
+	require.Len(t, status.Findings, 1)
+	assert.Equal(t, finding.Warning, status.Findings[0].Severity)
+	assert.Len(t, status.Findings[0].Affected, 2)
+
+	var text, page, encoded strings.Builder
+	require.NoError(t, status.WriteText(report.NewPrinter(&text, report.Terminal{})))
+	require.NoError(t, status.WriteMarkdown(&page))
+	require.NoError(t, report.WriteJSON(&encoded, status))
+	for _, output := range []string{text.String(), page.String(), encoded.String()} {
+		assert.Contains(t, output, "no-app-port")
+		assert.Contains(t, output, "the app declares no TCP port")
+		assert.Contains(t, output, "Deployment team1/b")
+	}
+}
+
+func TestAWarningThatOnlyAPodRecords(t *testing.T) {
+	s := fleettest.Cluster(t, "", fleettest.Agent{PodSpec: "runtimeClassName: gvisor"})
+	s.Workloads = fleettest.Cluster(t, "", fleettest.Agent{}).Workloads
+	status := statusOf(s)
+	require.Len(t, status.Findings, 1)
+	assert.Equal(t, names.SandboxLacksIptables, status.Findings[0].Code)
+	assert.Contains(t, status.Findings[0].Message, `Pod weather-0 got this warning when it was created: RuntimeClass "gvisor"`)
+}
+
+func TestRetiredWarningsAreLeftOut(t *testing.T) {
+	s := fleettest.Cluster(t, "", fleettest.Agent{})
+	const warnings = `{"warnings":["tcp-probe","probe-reaches-proxy","hook-without-proxy","second-redirect","probe-needs-token"],`
+	annotations := s.Pods[0].Annotations
+	annotations[names.StatusAnnotation] = strings.Replace(annotations[names.StatusAnnotation], "{", warnings, 1)
+	status := statusOf(s)
+
+	assert.Equal(t, []string{"team1", "deployment/weather", "builtin"}, status.Workloads[0].cells()[:3])
+	assert.Equal(t, []string{"1/1", "full", "-"}, status.Workloads[0].cells()[4:])
+	require.Len(t, status.Findings, 1)
+	assert.Equal(t, names.ProbeNeedsToken, status.Findings[0].Code)
+	assert.NotEmpty(t, report.HelpURL(status.Findings[0].Code))
 }

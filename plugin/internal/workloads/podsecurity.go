@@ -1,7 +1,6 @@
 package workloads
 
 import (
-	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,18 +14,13 @@ import (
 // EnforceLabel sets a namespace's Pod Security level.
 const EnforceLabel = api.EnforceLevelLabel
 
-// HasRedirect reports whether the Pod has the sidecar that only the privileged level admits.
-func HasRedirect(admitted *corev1.Pod) bool {
-	return slices.Contains(sidecar.ExposureOf(admitted).Sidecars, names.RedirectContainer)
-}
-
 // PortCaptureAdvice says how a Pod can do without its privileged sidecar.
 const PortCaptureAdvice = "set defaults.proxy.capture=port or annotate the Pod " + names.CaptureAnnotation +
 	": port, which needs no privileges and protects less"
 
 // PodSecurityFix is the fix for one workload whose Pod has PodSecurityViolations.
 func PodSecurityFix(admitted *corev1.Pod) string {
-	if !HasRedirect(admitted) {
+	if !sidecar.ExposureOf(admitted).HasRedirect {
 		return "meet that level, or lower it on the Namespace"
 	}
 	return PortCaptureAdvice + "; or lower the level on the Namespace, since " + names.RedirectContainer + " needs level privileged"

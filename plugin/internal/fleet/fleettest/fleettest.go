@@ -57,10 +57,16 @@ const webhook = `{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWeb
 // Cluster returns a snapshot in which each agent has one ready Pod, which was injected under that config.yaml.
 func Cluster(t *testing.T, config string, agents ...Agent) *snapshot.Snapshot {
 	t.Helper()
-	documents := []string{webhook}
+	var documents []string
 	for _, agent := range agents {
 		documents = append(documents, agent.manifest())
 	}
+	return clusterOf(t, config, documents...)
+}
+
+func clusterOf(t *testing.T, config string, documents ...string) *snapshot.Snapshot {
+	t.Helper()
+	documents = append([]string{webhook}, documents...)
 	text := strings.ReplaceAll(strings.Join(documents, "\n---\n"), "\t", " ")
 	input := manifests.Read([]string{manifests.Stdin}, strings.NewReader("---\n"+text))
 	require.Empty(t, input.Problems)

@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/mesh"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -81,7 +80,10 @@ func factsOf(pod *corev1.Pod) facts {
 	}
 	exposure := sidecar.ExposureOf(pod)
 	f.unfoldProxyConfig(exposure)
-	f.keepUndeclaredPort(pod, exposure)
+	if exposure.Profile == names.BuiltinProfile {
+		// It lists what the Pod declares and what Istio scrapes. An exclusion has a variable of its own.
+		delete(f, key{container: names.RedirectContainer, kind: kindEnv, item: proxyconfig.AppPortVariable})
+	}
 	return f
 }
 
@@ -93,23 +95,6 @@ var specVariables = []string{
 
 func followsFromSpec(container, variable string) bool {
 	return variable == mesh.ProbersVariable || slices.Contains(names.Containers, container) && slices.Contains(specVariables, variable)
-}
-
-// keepUndeclaredPort reduces the built-in proxy's list of ports to the one that a setting adds.
-func (f facts) keepUndeclaredPort(pod *corev1.Pod, exposure sidecar.Exposure) {
-	if exposure.Profile != names.BuiltinProfile {
-		return
-	}
-	delete(f, key{container: names.RedirectContainer, kind: kindEnv, item: proxyconfig.AppPortVariable})
-	undeclared := sets.New(exposure.ProtectedPorts...)
-	for _, container := range containersOf(pod) {
-		for _, port := range container.Ports {
-			undeclared.Delete(port.ContainerPort)
-		}
-	}
-	if len(undeclared) > 0 {
-		f.addLeaves(key{kind: kindProxyConfig, item: "undeclared port"}, sets.List(undeclared))
-	}
 }
 
 var fsGroupKey = key{kind: kindField, item: "fsGroup"}

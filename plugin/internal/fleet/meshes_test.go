@@ -39,6 +39,16 @@ func TestAMeshInThePodIsNoChange(t *testing.T) {
 	}
 }
 
+func TestAPortThatOnlyIstioScrapesIsNoChange(t *testing.T) {
+	pod := fleettest.MeshPod(t, "istio-native")
+	pod.Spec.Containers[0].Ports = pod.Spec.Containers[0].Ports[1:]
+	s := fleettest.ClusterWith(t, "", pod)
+	assert.Equal(t, []int32{8000, 9090}, sidecar.ExposureOf(s.Pods[0]).ProtectedPorts)
+
+	fleettest.Configure(t, s, "images: {pullSecrets: [pull]}", "")
+	assert.Equal(t, []string{"pull Secret pull: none -> used"}, changeTexts(onlyAgent(t, s)))
+}
+
 func TestAChangedProbeOfAnAddonIsAChange(t *testing.T) {
 	probe := func(path string) string {
 		return addon(`sidecars: [{name: extra, image: "extra:1", livenessProbe: {httpGet: {port: 7000, path: ` + path + `}}}]`)

@@ -66,7 +66,7 @@ func TestTheDiffShowsEachRelayedProbeOnALine(t *testing.T) {
 
 	assert.Regexp(t, `\n- +/app-health/app/readyz: \{tcpSocket: \{port: 8000\}, timeoutSeconds: 1\}\n`, diff)
 	assert.Regexp(t, `\n\+ +/app-health/app/readyz: \{httpGet: \{path: /probes/app/readiness, port: 15126\}, timeoutSeconds: 1\}\n`, diff)
-	assert.Regexp(t, `\n\+ +/probes/app/readiness: \{port: 8000, protocol: tcp, timeoutSeconds: 1\}\n`, diff)
+	assert.Regexp(t, `\n\+ +/probes/app/readiness: \{periodSeconds: 10, port: 8000, protocol: tcp, timeoutSeconds: 1\}\n`, diff)
 
 	diff = strings.Join(run(t, appPod("", onePort), install{}.chart(t), nil)[0].diff(), "\n")
 	assert.Contains(t, diff, "{name: KAGENTI_PROXY_APP, value: 'ports: [8000]'}")
@@ -91,10 +91,6 @@ func TestAComparisonNoticesAPortThatOpens(t *testing.T) {
 	assert.Contains(t, unprotected[0].Findings()[0].Message, "port-unprotected (9090)")
 
 	assert.Empty(t, findingsOf(compare(appPod("", onePort), appPod("", twoPorts))), "the new port needs a token")
-
-	annotated := compare(appPod("", onePort), appPod("kagenti.io/inbound-port: '7000'", onePort))
-	require.Len(t, annotated[0].changes, 1)
-	assert.Equal(t, "proxy configuration undeclared port: none -> 7000", annotated[0].changes[0].String())
 }
 
 func TestTheInstallerOfHooksNeedsOurImageAndNoPrivileges(t *testing.T) {

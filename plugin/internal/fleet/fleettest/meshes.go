@@ -32,7 +32,12 @@ func MeshPod(t *testing.T, name string) *corev1.Pod {
 // MeshedCluster is Cluster for one Deployment whose Pod is one of Meshes, and whose template has no mesh.
 func MeshedCluster(t *testing.T, config, name string) *snapshot.Snapshot {
 	t.Helper()
-	meshed := MeshPod(t, name)
+	return ClusterWith(t, config, MeshPod(t, name))
+}
+
+// ClusterWith is MeshedCluster for a MeshPod that the test has edited.
+func ClusterWith(t *testing.T, config string, meshed *corev1.Pod) *snapshot.Snapshot {
+	t.Helper()
 	s := clusterOf(t, config, deploymentOf(t, meshed))
 	s.Workloads = clusterOf(t, config, deploymentOf(t, withoutMesh(meshed))).Workloads
 	return s

@@ -32,7 +32,7 @@ func TestDefaultInstall(t *testing.T) {
 	runInParallel(t, "metrics port declared first", f.testMetricsPortFirst)
 	runInParallel(t, "copy by kubectl debug", f.testDebugCopy)
 	f.runProbeCases(t)
-	f.runRollingUpdateCases(t)
+	f.runRollingUpdateCases(t, newConnections, keptConnections)
 	runInParallel(t, "client credentials and authbridge-config", f.testClientCredentials)
 }
 

@@ -172,11 +172,13 @@ type loadReport struct {
 func (i testIssuer) underLoad(t *testing.T, target, audience string, action func()) loadReport {
 	t.Helper()
 	mint := "-mint=" + i.mintURL(url.Values{"audience": {audience}})
-	return i.caller.withFlags(mint).underLoad(t, target, action)
+	stop := i.caller.withFlags(mint).startLoad(t, target)
+	action()
+	return stop()
 }
 
-// underLoad calls the target while action runs.
-func (c caller) underLoad(t *testing.T, target string, action func()) loadReport {
+// startLoad returns once a request has worked. It calls the target until stop is called, or the test ends.
+func (c caller) startLoad(t *testing.T, target string) (stop func() loadReport) {
 	t.Helper()
 	cmd := c.double(slices.Concat([]string{"load"}, c.flags, []string{target})...)
 	cmd.Stderr = os.Stderr
@@ -185,20 +187,21 @@ func (c caller) underLoad(t *testing.T, target string, action func()) loadReport
 	pipe, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
-	defer func() {
-		input.Close() // A failed requirement skips the call below.
+	t.Cleanup(func() {
+		input.Close() // A failed requirement skips the call of stop.
 		assert.NoError(t, cmd.Wait())
-	}()
+	})
 	output := bufio.NewReader(pipe)
 	_, err = output.ReadString('\n')
 	require.NoError(t, err, "the load did not start")
 
-	action()
-
-	input.Close()
-	var report loadReport
-	require.NoError(t, json.NewDecoder(output).Decode(&report))
-	t.Logf("%d of %d requests failed, for at most %s", report.Failed, report.Sent, report.LongestFailure)
-	require.Greater(t, report.Sent, report.Failed)
-	return report
+	return func() loadReport {
+		t.Helper()
+		input.Close()
+		var report loadReport
+		require.NoError(t, json.NewDecoder(output).Decode(&report))
+		t.Logf("%d of %d requests failed, for at most %s", report.Failed, report.Sent, report.LongestFailure)
+		require.Greater(t, report.Sent, report.Failed)
+		return report
+	}
 }

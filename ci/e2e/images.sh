@@ -85,11 +85,13 @@ cp ci/e2e/doubles/Dockerfile "$doubles_context"
 
 build_command=(build)
 server_args=(--build-arg VERSION=e2e)
+authbridge_args=(--target authbridge-proxy)
 if [ "$mode" = offline ]; then
   mkdir -p "$archive_dir"
   build_command=(bud --quiet --isolation chroot --pull-never)
 
-  build_base_image shell /usr/bin/sh
+  build_base_image shell /usr/bin/{sh,bash,sleep}
+  authbridge_args+=(--build-arg BASH_IMAGE=localhost/shell)
   server_args+=(--build-arg BUILD_IMAGE=localhost/shell)
   for folder in $(go env GOROOT GOMODCACHE GOCACHE); do
     server_args+=(--volume "$folder:$folder")
@@ -110,5 +112,5 @@ publish_image kagenti-webhook-next
 build_image pause --target pause "$doubles_context"
 build_image app --target app "$doubles_context"
 if [ -n "${E2E_AUTHBRIDGE-}" ]; then
-  build_image authbridge-proxy --target authbridge-proxy "$doubles_context"
+  build_image authbridge-proxy "${authbridge_args[@]}" "$doubles_context"
 fi

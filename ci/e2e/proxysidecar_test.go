@@ -52,6 +52,8 @@ defaults:
 
 	t.Run("issuer in the values", func(t *testing.T) {
 		f.runCasesOfBothProfiles(t)
+		// This proxy does not ask callers to leave, so a connection that is kept alive outlasts the app.
+		f.runRollingUpdateCases(t, newConnections)
 		runInParallel(t, "bad tokens", func(t *testing.T) {
 			f.assertBadTokensRefused(t, f.deploy(f.newNamespace(t), newAgent()))
 		})

@@ -9,8 +9,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// runRollingUpdateCases updates one Deployment without the proxy, which shows that the app loses no request by itself.
-func (f *fixture) runRollingUpdateCases(t *testing.T) {
+// connectionFlag tells the doubles' load command how to connect.
+type connectionFlag string
+
+const (
+	newConnections connectionFlag = "-keep-alive=false"
+	// keptConnections stay on their Pod after it has left the Service.
+	keptConnections connectionFlag = "-keep-alive=true"
+)
+
+// runRollingUpdateCases has one case without the proxy, which shows that the app loses no request by itself.
+func (f *fixture) runRollingUpdateCases(t *testing.T, loads ...connectionFlag) {
 	tests := []struct {
 		name        string
 		labels      map[string]string
@@ -28,7 +37,7 @@ func (f *fixture) runRollingUpdateCases(t *testing.T) {
 			w.annotations = test.annotations
 			w.replicas = 2
 			w.probes = outlivesItsEndpoint
-			f.testRollingUpdate(t, w)
+			f.testRollingUpdate(t, w, loads)
 		})
 	}
 }
@@ -38,26 +47,25 @@ const outlivesItsEndpoint = "readinessProbe: {httpGet: {path: /healthz, port: ht
 	"lifecycle: {preStop: {sleep: {seconds: 5}}},"
 
 // testRollingUpdate sends POSTs, because a client would hide the failure of a GET by sending it again.
-// A connection that is kept alive stays on its Pod after the Pod has left the Service.
-func (f *fixture) testRollingUpdate(t *testing.T, w workload) {
+func (f *fixture) testRollingUpdate(t *testing.T, w workload, loads []connectionFlag) {
 	n := f.newNamespace(t)
 	agent := f.deploy(n, w)
-	token := "-token=" + f.tokenFor(t, agent, defaultAudience(agent))
+	token := f.tokenFor(t, agent, defaultAudience(agent))
 	oldPods := n.podNames()
 
-	update := func() {
-		require.NoError(t, n.kubectl("rollout", "restart", "deployment/"+w.name).Err)
-		n.eventually(func(t *assert.CollectT) {
-			for _, pod := range n.pods(t, w.name) {
-				require.NotContains(t, oldPods, "pod/"+pod.Name)
-			}
-		})
+	stops := map[connectionFlag]func() loadReport{}
+	for _, connections := range loads {
+		stops[connections] = f.caller.withFlags("-token="+token, "-size=1000", string(connections)).startLoad(t, agent.url)
 	}
-	var keptAlive loadReport
-	newConnections := f.caller.withFlags(token, "-size=1000").underLoad(t, agent.url, func() {
-		keptAlive = f.caller.withFlags(token, "-size=1000", "-keep-alive").underLoad(t, agent.url, update)
+	require.NoError(t, n.kubectl("rollout", "restart", "deployment/"+w.name).Err)
+	n.eventually(func(t *assert.CollectT) {
+		for _, pod := range n.pods(t, w.name) {
+			require.NotContains(t, oldPods, "pod/"+pod.Name)
+		}
 	})
 
-	assert.Zero(t, newConnections.Failed, "on new connections: %s", newConnections.LastError)
-	assert.Zero(t, keptAlive.Failed, "on connections that are kept alive: %s", keptAlive.LastError)
+	for connections, stop := range stops {
+		report := stop()
+		assert.Zero(t, report.Failed, "with %s: %s", connections, report.LastError)
+	}
 }

@@ -20,6 +20,11 @@ const (
 )
 
 // The API server mounts the token into each new container that has nothing at its path.
+func TestAProxyThatThePodBringsKeepsItsOwnTokenMount(t *testing.T) {
+	got := scenario{}.resubmit(t, func(pod *corev1.Pod) { containerIn(pod, "authbridge-proxy").VolumeMounts = nil })
+	assert.Empty(t, got.container(t, "authbridge-proxy").VolumeMounts, "preview would differ from the API server")
+}
+
 func TestTheSidecarsAreKeptFromTheToken(t *testing.T) {
 	scenario{spec: automounted}.run(t, func(t *testing.T, given scenario) {
 		got := given.admit(t)

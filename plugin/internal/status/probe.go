@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // maxProbedPorts bounds the requests to one Pod.
@@ -138,7 +139,7 @@ func isProxysRefusal(probe *snapshot.Probe) bool {
 		return false
 	}
 	if workloads.ProfileOf(probe.Pod) == names.BuiltinProfile {
-		return probe.Challenge == `Bearer realm="kagenti"`
+		return probe.Challenge == proxyconfig.Challenge
 	}
 	return sidecar.MeshOf(probe.Pod) == nil || bytes.Contains(probe.Body, []byte(`"jwt-validation"`))
 }

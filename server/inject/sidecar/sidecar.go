@@ -259,7 +259,8 @@ func (f form) exchangesTokens() bool {
 
 func (p *Plan) addMissingMounts(container *patch.Container, mounts ...corev1.VolumeMount) {
 	for _, mount := range mounts {
-		if container.MountAt(mount.MountPath) == nil {
+		// In a container that the Pod brings, the API server has decided on the token before we see it.
+		if mount.Name != names.NoTokenVolume && container.MountAt(mount.MountPath) == nil {
 			p.pod.AddMount(container, mount)
 		}
 	}

@@ -71,6 +71,9 @@ const (
 	ProbePrefix = "/probes/"
 )
 
+// Challenge starts the WWW-Authenticate header of each refusal, and is all of it for a request without a token.
+const Challenge = `Bearer realm="kagenti"`
+
 // Config says whom the proxy lets through to the app.
 type Config struct {
 	Issuer Issuer `json:"issuer"`

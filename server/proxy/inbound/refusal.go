@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
@@ -64,9 +65,8 @@ func (e *exchange) refuse(refusal *token.Refusal) {
 
 // challenge names no error for a request without a token, as RFC 6750 asks.
 func challenge(refusal *token.Refusal, answer answer) string {
-	const bearer = `Bearer realm="kagenti"`
 	if refusal.Reason == noToken {
-		return bearer
+		return config.Challenge
 	}
 	// The description may have no quote, backslash or character outside printable ASCII.
 	description := strings.Map(func(r rune) rune {
@@ -75,7 +75,7 @@ func challenge(refusal *token.Refusal, answer answer) string {
 		}
 		return r
 	}, refusal.Message)
-	return fmt.Sprintf(`%s, error="%s", error_description="%s"`, bearer, answer.oauthError, description)
+	return fmt.Sprintf(`%s, error="%s", error_description="%s"`, config.Challenge, answer.oauthError, description)
 }
 
 const grpcContentType = "application/grpc"

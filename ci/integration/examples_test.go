@@ -55,7 +55,7 @@ func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 			agentFile:    "travel-agent.yaml",
 			wantProfile:  "builtin",
 			wantSidecars: []string{"proxy-init", "authbridge-proxy"},
-			wantInConfig: []string{ownIssuer, workloadAudience, `"appPort":8000`},
+			wantInConfig: []string{ownIssuer, workloadAudience},
 		},
 		{
 			valuesFile:       "values-restricted.yaml",
@@ -107,6 +107,7 @@ func TestTheExampleValuesProtectAnAgent(t *testing.T) {
 			for _, text := range test.wantInConfig {
 				assert.Contains(t, sidecar.ExposureOf(pod).ProxyConfig, text)
 			}
+			assert.Equal(t, []int32{8000}, sidecar.ExposureOf(pod).ProtectedPorts)
 			assert.Equal(t, test.wantSecrets, secretNamesOf(pod))
 			assert.Equal(t, test.wantHTTPProxy, envOf(pod, "agent", "HTTP_PROXY"))
 			assert.Equal(t, test.wantPortVariable, envOf(pod, "agent", "PORT"))

@@ -28,7 +28,7 @@ type generatedCase struct {
 	form proxyForm
 }
 
-const podsPerGeneratedCase = 150
+const podsPerGeneratedCase = 200
 
 // ourRefusal tells the webhook's errors from those of the API server's validation.
 const ourRefusal = `denied the request: \[[a-z-]+\] .* Fix: `

@@ -173,6 +173,7 @@ func (p servedPod) requireCallArrives(where, containerName, field string, origin
 		require.Contains(t, p.app.Probes, got.Path, where)
 		require.Equal(t, want.TimeoutSeconds, got.TimeoutSeconds, where)
 		got.Call = p.app.Probes[got.Path]
+		want.PeriodSeconds = cmp.Or(original.PeriodSeconds, 10)
 	default:
 		require.Equal(t, want, got, where)
 		require.True(t, p.isOpen(got.Port), "%s: port %d is not open", where, got.Port)

@@ -140,7 +140,7 @@ func relayProbes(t *testing.T, pod *corev1.Pod, healthPort int32) {
 	for _, container := range pod.Spec.Containers {
 		if probe := container.LivenessProbe; probe != nil {
 			relayPath := "/probes/" + container.Name + "/liveness"
-			app.Probes[relayPath] = proxyconfig.Call{Protocol: "http", Port: servingPort, Path: probe.HTTPGet.Path, TimeoutSeconds: 1}
+			app.Probes[relayPath] = proxyconfig.Call{Protocol: "http", Port: servingPort, Path: probe.HTTPGet.Path, TimeoutSeconds: 1, PeriodSeconds: 10}
 			probe.HTTPGet = &corev1.HTTPGetAction{Path: relayPath, Port: intstr.FromInt32(healthPort)}
 		}
 	}

@@ -68,10 +68,14 @@ func TestDrainServesUntilTheAppStopsListening(t *testing.T) {
 	p.spec.SidecarPorts = []int32{sidecarPort}
 	p.spec.Probes = map[string]config.Call{probePath: {Protocol: config.HTTP, Port: p.spec.Ports[0], TimeoutSeconds: 60}}
 	p.start(config.ReadyPath)
-	idle, idleHTTP2 := p.dial(), p.dial()
+	dialHTTP2 := func() net.Conn {
+		conn := p.dial()
+		fmt.Fprint(conn, http2.ClientPreface)
+		require.NoError(t, http2.NewFramer(conn, nil).WriteSettings())
+		return conn
+	}
+	unused, idle, idleHTTP2 := p.dial(), p.dial(), dialHTTP2()
 	require.False(t, p.closesAfterCall(idle))
-	fmt.Fprint(idleHTTP2, http2.ClientPreface)
-	require.NoError(t, http2.NewFramer(idleHTTP2, nil).WriteSettings())
 
 	hook := p.startDrain()
 
@@ -84,11 +88,12 @@ func TestDrainServesUntilTheAppStopsListening(t *testing.T) {
 		_, err = io.ReadAll(conn)
 		require.NoError(t, err, "an idle connection is closed")
 	}
+	assert.True(t, p.closesAfterCall(unused), "a first request that comes late is served")
 	p.awaitHealth(probePath, http.StatusOK)
 	p.awaitHealth(config.ReadyPath, http.StatusOK)
 
 	p.app.Listener.Close()
-	_, err = io.ReadAll(p.dial())
+	_, err = io.ReadAll(dialHTTP2())
 	require.NoError(t, err)
 	require.Empty(t, hook, "the second port is still open")
 

@@ -61,11 +61,14 @@ func (p *Pool) Count() int {
 }
 
 // CloseIdle closes each connection that has had no request and has sent nothing for that long.
+// It spares one that has never sent anything, because clients do not retry on a new connection.
 func (p *Pool) CloseIdle(quiet time.Duration) {
 	var idle []*Conn
 	p.mutex.Lock()
 	for place := p.evictable.Front(); place != nil; place = place.Next() {
-		if conn := place.Value.(*Conn); conn.requests == 0 && time.Since(conn.lastUsed) >= quiet {
+		conn := place.Value.(*Conn)
+		isUsed := len(conn.backlog.start) > 0
+		if isUsed && conn.requests == 0 && time.Since(conn.lastUsed) >= quiet {
 			idle = append(idle, conn)
 		}
 	}

@@ -213,7 +213,7 @@ func TestCallsThatWouldFailAreRefused(t *testing.T) {
 
 		{given: scenario{spec: probe("exec: {command: [curl, 'http://localhost:8000/health']}")}},
 		{given: scenario{annotations: portCapture, spec: probe("exec: {command: [curl, 'http://localhost:8000/health']}")}, refusals: "port-in-command"},
-		{given: scenario{annotations: portCapture, spec: probe("exec: {command: [grpc_health_probe, '-addr=127.0.0.1:8000']}")}, refusals: "port-in-command"},
+		{given: scenario{annotations: portCapture, spec: probe("exec: {command: [grpc_health_probe, '-addr=:8000']}")}, refusals: "port-in-command"},
 		{given: scenario{annotations: portCapture, spec: probe("exec: {command: [sh, -c, 'curl localhost:8000/healthz; curl localhost:80001']}")}},
 
 		{given: scenario{spec: probe("httpGet: {port: http, scheme: HTTPS}")}, refusals: "app-serves-tls"},
@@ -223,7 +223,7 @@ func TestCallsThatWouldFailAreRefused(t *testing.T) {
 
 		{given: upstream(scenario{spec: get("healthz?verbose")})},
 		{given: upstream(scenario{spec: get("/healthz/")})},
-		{given: upstream(scenario{spec: get("/health")}), refusals: "probe-needs-token", text: "use the builtin profile"},
+		{given: upstream(scenario{spec: get("/health?a")}), refusals: "probe-needs-token", text: `"/health". Fix: use the builtin profile`},
 		{given: upstream(scenario{spec: get("/a+b"), annotations: bypass + "/a+b"})},
 		{given: upstream(scenario{spec: get("/a/b/c"), annotations: bypass + "/a/**"}), refusals: "probe-needs-token"},
 		{given: upstream(scenario{spec: probe("tcpSocket: {port: http}")}), refusals: "probe-unsupported", text: "even when the app is dead"},

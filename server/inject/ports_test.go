@@ -92,7 +92,7 @@ func TestPortsThatWouldBeOpenOrClosed(t *testing.T) {
 		{given: scenario{spec: appWithPorts("{containerPort: 8000}, {containerPort: 8000, protocol: UDP}")}, warnings: "port-closed"},
 		{given: scenario{spec: appWithPorts("{containerPort: 8000}, {containerPort: 15008}")}, refusals: "port-conflict", text: "ambient"},
 
-		{given: scenario{annotations: portCapture, spec: appWithPorts(twoPorts)}, refusals: "port-unprotected", text: "only port 8000"},
+		{given: scenario{annotations: portCapture, spec: appWithPorts(twoPorts)}, refusals: "port-unprotected", text: "name it in annotation kagenti.io/inbound-port"},
 		{given: scenario{annotations: portCapture, spec: appWithPorts(metricsFirst)}, warnings: "port-unprotected"},
 		{given: scenario{annotations: portCapture, spec: appWithPorts(onlyHealth)}, refusals: "port-unprotected", text: "kagenti.io/inbound-port"},
 		{given: scenario{annotations: portCapture + ", kagenti.io/inbound-port: '8000'", spec: appWithPorts(onlyHealth)}},
@@ -104,6 +104,9 @@ func TestPortsThatWouldBeOpenOrClosed(t *testing.T) {
 		{given: scenario{spec: appWith("args: [--port=8000]")}},
 		{given: scenario{annotations: portCapture, spec: appWith("args: [--bind=0.0.0.0:8000]")}, refusals: "port-in-command"},
 		{given: scenario{annotations: portCapture, spec: appWith("args: [--port, '8000']")}, refusals: "port-in-command"},
+		{given: scenario{annotations: portCapture, spec: appWith("args: [--host, 0.0.0.0, --port, $(PORT)]")}, refusals: "port-unprotected"},
+		{given: scenario{annotations: portCapture, spec: appWith("args: ['gunicorn -b 0.0.0.0:${PORT}']")}, refusals: "port-unprotected"},
+		{given: scenario{annotations: portCapture, spec: appWith("args: ['--host=::1', --metrics=0.0.0.0:9100]")}},
 		{given: scenario{annotations: portCapture, spec: appWith("args: [--max-tokens=8000]")}, warnings: "port-in-command"},
 		{given: scenario{annotations: portCapture, spec: appWith("args: [--limit=80000, --port=$(PORT)]")}},
 	})

@@ -49,31 +49,39 @@ func (c *checker) warnIfListenAddressIsReplaced() {
 	}
 }
 
-// checkPortInCommand is for an app that ignores PORT, and so fails to bind the port that the proxy holds.
-// A bare number may mean something else.
-func (c *checker) checkPortInCommand() {
-	a := c.app
-	number := strconv.Itoa(int(a.number()))
-	command := string(a.container.Command) + string(a.container.Args)
-	words := strings.FieldsFunc(command, func(r rune) bool {
-		return !unicode.IsDigit(r) && !unicode.IsLetter(r)
-	})
-	if !slices.Contains(words, number) {
-		return
-	}
-	isCertain := slices.ContainsFunc(listenArgument.FindAllStringSubmatch(command, -1), func(match []string) bool {
-		return match[1] == number
-	})
-	c.report(isCertain, notice.Notice{
-		Code: names.PortInCommand,
-		Cause: fmt.Sprintf("the command of %s names port %d, which the proxy takes, so the app cannot listen there",
-			describe(a.container), a.number()),
-		Fix: "write $(PORT) and $(HOST) in the command, or " + useIptablesFix,
-	})
-}
+// These find an app that ignores PORT or HOST, in its encoded command.
+var (
+	// fixedPort finds the number in --port=8000, "--port","8000" and 0.0.0.0:8000.
+	fixedPort = regexp.MustCompile(`(?:--port[=", ]+|0\.0\.0\.0:)(\d+)`)
+	// fixedHost finds --host=0.0.0.0, "--host","::" and 0.0.0.0:$(PORT).
+	fixedHost = regexp.MustCompile(`--host[=", ]+(?:0\.0\.0\.0|::)[" ]|0\.0\.0\.0:\$\W?PORT`)
+)
 
-// listenArgument finds the port in --port=8000, "--port","8000" and 0.0.0.0:8000.
-var listenArgument = regexp.MustCompile(`(?:--port[=", ]+|0\.0\.0\.0:)(\d+)`)
+// checkListenArguments is for an app that would fail to bind the port that the proxy holds,
+// or that would let callers reach the moved one. A bare number may mean something else.
+func (c *checker) checkListenArguments() {
+	const fix = "write $(PORT) and $(HOST) in the command, or " + useIptablesFix
+	subject := "the command of " + describe(c.app.container)
+	number := strconv.Itoa(int(c.app.number()))
+	command := string(c.app.container.Command) + string(c.app.container.Args)
+
+	words := strings.FieldsFunc(command, func(r rune) bool { return !unicode.IsDigit(r) && !unicode.IsLetter(r) })
+	isFixed := slices.ContainsFunc(fixedPort.FindAllStringSubmatch(command, -1), func(match []string) bool { return match[1] == number })
+	if !isFixed && fixedHost.MatchString(command) {
+		c.notices.Refuse(notice.Notice{
+			Code:  names.PortUnprotected,
+			Cause: fmt.Sprintf("%s listens on all addresses, so port %d would answer callers without a token", subject, names.MovedAppPort),
+			Fix:   fix,
+		})
+	}
+	if slices.Contains(words, number) {
+		c.report(isFixed, notice.Notice{
+			Code:  names.PortInCommand,
+			Cause: subject + " names port " + number + ", which the proxy takes, so the app cannot listen there",
+			Fix:   fix,
+		})
+	}
+}
 
 // Programs differ in which letter case of these they read, so the app gets both.
 var (

@@ -58,7 +58,7 @@ func (p *Plan) Check(workload owner.Workload, notices *notice.List) {
 	c.checkCompletion()
 
 	if p.movesApp() {
-		c.checkPortInCommand()
+		c.checkListenArguments()
 		c.refuseCommandsToTakenPort()
 		c.warnIfListenAddressIsReplaced()
 	}

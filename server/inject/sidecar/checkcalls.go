@@ -86,7 +86,7 @@ func (c *checker) refuseWithoutRelay(call kubeletCall) {
 	case c.settings.Config.Auth.MTLS == config.MTLSStrict:
 		refuse(names.ProbeNeedsCertificate, "would always fail, because the kubelet has no certificate for strict mTLS", useExec)
 	case target.Protocol == proxyconfig.GRPC || target.Protocol == proxyconfig.H2C:
-		refuse(names.ProbeUnsupported, "uses gRPC or HTTP/2, which the proxy does not pass on", useExec)
+		refuse(names.ProbeUnsupported, "uses gRPC or HTTP/2, which the proxy passes on for no caller", "serve HTTP/1 on that port")
 	case isPostStart && !c.native:
 		refuse(names.ProbeUnsupported, "goes through the proxy, which as an ordinary container starts later", useExec)
 	case target.Protocol == proxyconfig.HTTP && c.needsToken(target.Path):
@@ -95,7 +95,7 @@ func (c *checker) refuseWithoutRelay(call kubeletCall) {
 			// Opening a hook's path would let any caller drain the app.
 			fix = useExec
 		}
-		refuse(names.ProbeNeedsToken, fmt.Sprintf("has no token, so the proxy would reject %.60q", target.Path), fix)
+		refuse(names.ProbeNeedsToken, fmt.Sprintf("has no token, so the proxy would reject %.60q", withoutQuery(target.Path)), fix)
 	}
 }
 
@@ -125,7 +125,7 @@ const openPathFix = "add the path to annotation " + names.BypassPathsAnnotation 
 
 // needsToken judges a GET of a path, which may have a query.
 func (c *checker) needsToken(target string) bool {
-	urlPath, _, _ := strings.Cut(target, "?")
+	urlPath := withoutQuery(target)
 	bypass := c.settings.BypassPaths.Value
 	if c.isBuiltin() {
 		return !c.settings.Config.Auth.OpenPaths.Match(urlPath) && !bypass.Match(urlPath)
@@ -137,8 +137,13 @@ func (c *checker) needsToken(target string) bool {
 	})
 }
 
-// localURL finds the port and the path in a command such as curl localhost:8000/health.
-var localURL = regexp.MustCompile(`(?:localhost|127\.0\.0\.1):(\d+)(/[^\s'";|&)]*)?`)
+func withoutQuery(target string) string {
+	urlPath, _, _ := strings.Cut(target, "?")
+	return urlPath
+}
+
+// localURL finds the port and the path in a command such as curl localhost:8000/health, or grpc_health_probe -addr=:8000.
+var localURL = regexp.MustCompile(`(?:localhost|127\.0\.0\.1|[= ]):(\d+)(/[^\s'";|&)]*)?`)
 
 // refuseCommandsToTakenPort is for exec probes and hooks, which under capture: port find the proxy where the app was.
 func (c *checker) refuseCommandsToTakenPort() {
@@ -151,7 +156,7 @@ func (c *checker) refuseCommandsToTakenPort() {
 				if match[1] == fmt.Sprint(c.app.number()) && c.needsToken(match[2]) {
 					c.notices.Refuse(notice.Notice{
 						Code:  names.PortInCommand,
-						Cause: fmt.Sprintf("%s calls %.60q without a token, and the proxy takes that port", kubeletCall{Call: call, container: container}, match[0]),
+						Cause: kubeletCall{Call: call, container: container}.String() + " calls port " + match[1] + " without a token, and the proxy takes that port",
 						Fix:   fmt.Sprintf("call port %d, or %s", names.MovedAppPort, useIptablesFix),
 					})
 				}

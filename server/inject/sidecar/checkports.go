@@ -108,12 +108,12 @@ func (c *checker) reportOtherPort(container *patch.Container, port corev1.Contai
 	subject := fmt.Sprintf("%s port %d of %s", cmp.Or(port.Protocol, corev1.ProtocolTCP), port.ContainerPort, describe(container))
 	isForCallers := isTCP(port) && container.Origin == patch.FromApp
 	fix := "if anyone may call it without a token, " + excludeFix + "; if only the Pod uses it, on loopback, do not declare it"
-	switch {
-	case isTCP(port) && c.app.number() == 0:
+	if isTCP(port) {
 		fix = "if it is the app's port, name it in annotation " + names.InboundPortAnnotation + "; " + fix
-	case isTCP(port):
+	}
+	if isTCP(port) && c.app.number() != 0 {
 		subject = fmt.Sprintf("the proxy protects only port %d, so %s", c.app.number(), subject)
-		fix = useBuiltinFix + " with capture: iptables, which protects every port; " + fix
+		fix += "; to protect every port, " + useBuiltinFix + " with capture: iptables"
 	}
 
 	if c.capture == config.CaptureIptables {

@@ -271,7 +271,7 @@ func (p *meshedPod) testIstioAgent(t *testing.T, family ipFamily) {
 
 	hook := containerNamed(t, p.admitted, "app").Lifecycle.PreStop.Exec
 	require.NotNil(t, hook)
-	assert.NoError(t, testenv.Run(p.pod.command(p.inHookVolume(hook.Command...)...)).Err)
+	require.NoError(t, testenv.Run(p.pod.command(p.inHookVolume(hook.Command...)...)).Err)
 	assert.Equal(t, http.StatusNotFound, p.outside.caller().request(t, agent+"/app-lifecycle/app/prestopz", "").Status)
 }
 

@@ -114,7 +114,7 @@ type redirectFixture struct {
 func newRedirectFixture(t *testing.T, families []ipFamily, furtherPorts ...int) *redirectFixture {
 	t.Helper()
 	f := &redirectFixture{t: t, pod: newNetworkNamespace(t), outside: newNetworkNamespace(t), families: families, hookDir: t.TempDir()}
-	f.otherPorts = append(furtherPorts, secondPort, excludedPort)
+	f.otherPorts = slices.Concat(furtherPorts, []int{secondPort, excludedPort})
 	f.issuer = testIssuer{caller: f.outside.caller(), host: ipv4.outside}
 
 	f.pod.run("ip link add eth0 type veth peer name eth0 netns " + f.outside.name)

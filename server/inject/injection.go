@@ -82,13 +82,13 @@ func (i *injection) resolve() {
 	i.revision = i.computeRevision()
 }
 
-// addAddons comes before check, because an add-on's container can conflict with the sidecars as an app's can.
+// addAddons comes before check, because an add-on's container can conflict with the sidecars, or have hooks, as an app's can.
 func (i *injection) addAddons() {
 	if len(i.addons) > 0 {
 		i.pod.AddMissingAnnotations(i.settings.Keys.Annotations)
 		i.addedFromAddons = i.addons.AddToSpec(i.pod, i.plan.Native())
 	}
-	i.plan.Complete()
+	i.plan.PlanHooks()
 }
 
 // check refuses a Pod in which the sidecars could not work, and warns about one that will surprise.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 const moved = "proxy: {capture: port}"
@@ -119,7 +120,7 @@ func TestIstiosAgentCallsTheRelay(t *testing.T) {
 	assert.Equal(t, "/health", liveness.Path)
 	assert.Equal(t, int32(8000), liveness.Port)
 
-	assert.Equal(t, `[{"port":9090,"path":"/metrics"}]`, string(toJSONOf(t, got.app(t).Scrapes)))
+	assert.Equal(t, []proxyconfig.Scrape{{Port: 9090, Path: "/metrics"}}, got.app(t).Scrapes)
 	assert.Contains(t, sidecar.ExposureOf(&got.pod).OpenPaths, "/metrics")
 }
 
@@ -130,13 +131,6 @@ func TestWhatIstioCallsOnLoopbackIsProvidedFor(t *testing.T) {
 	assert.Equal(t, []int32{8000, 9090}, got.app(t).Ports, "the scraped port is not declared")
 	assert.Equal(t, "15126,15008,15090,15021,16020,16000", got.env(t, "proxy-init")["OPEN_PORTS"])
 	assert.Equal(t, "probe-port-closed", codes(scenario{profile: proxySidecar}.admitJSON(t, pod).Reasons))
-}
-
-func toJSONOf(t *testing.T, value any) []byte {
-	t.Helper()
-	encoded, err := json.Marshal(value)
-	require.NoError(t, err)
-	return encoded
 }
 
 // Without the redirect, Envoy stands before the health port.
@@ -177,7 +171,7 @@ func TestAMeshThatInjectsAfterUs(t *testing.T) {
 			containerIn(pod, "app").ReadinessProbe.ProbeHandler = getFrom(15020, "/app-health/app/readyz")
 		}))
 	assert.Equal(t, first.app(t).Probes, second.app(t).Probes)
-	assert.Equal(t, probers, second.env(t, "istio-proxy")["ISTIO_KUBE_APP_PROBERS"])
+	assert.JSONEq(t, probers, second.env(t, "istio-proxy")["ISTIO_KUBE_APP_PROBERS"])
 }
 
 func TestMeshesThatCannotBeMadeSafeAreRefused(t *testing.T) {

@@ -120,10 +120,11 @@ func (p *proxy) serve(stopping context.Context, bindAddress string) error {
 	}
 	inboundListener := &inbound.Listener{App: handler.App}
 	if len(p.app.Ports) > 0 {
-		var err error
-		if inboundListener.Listener, err = listenTCP(bindAddress, p.config.InboundPort); err != nil {
+		listener, err := listenTCP(bindAddress, p.config.InboundPort)
+		if err != nil {
 			return err
 		}
+		inboundListener.Listener = listener
 		go serve(inboundServer, p.pool, inboundListener)
 	}
 	// The health port opens after the inbound port, so that a passed probe means that both are open.

@@ -21,8 +21,6 @@ type checker struct {
 	*Plan
 	workload owner.Workload
 	notices  *notice.List
-	// reserved is the plan's reservedPorts.
-	reserved []corev1.ContainerPort
 }
 
 // Fixes that several messages give.
@@ -36,7 +34,7 @@ const (
 // Check refuses a Pod in which the planned sidecars could not work, and warns about one that will surprise.
 // It is for a Pod that gets the proxy, and does not edit it.
 func (p *Plan) Check(workload owner.Workload, notices *notice.List) {
-	c := &checker{Plan: p, workload: workload, notices: notices, reserved: p.reservedPorts()}
+	c := &checker{Plan: p, workload: workload, notices: notices}
 	// The ports and names of these would add refusals that only distract.
 	if c.refuseRetiredSidecars() || c.refuseKnative() {
 		return

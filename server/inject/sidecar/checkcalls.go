@@ -149,20 +149,24 @@ var localURL = regexp.MustCompile(`(?:localhost|127\.0\.0\.1|[= ]):(\d+)(/[^\s'"
 func (c *checker) refuseCommandsToTakenPort() {
 	for container := range c.servingContainers() {
 		for _, call := range container.Calls() {
-			if call.Exec == nil {
-				continue
-			}
-			for _, match := range localURL.FindAllStringSubmatch(strings.Join(call.Exec.Command, " "), -1) {
-				if match[1] == fmt.Sprint(c.app.number()) && c.needsToken(match[2]) {
-					c.notices.Refuse(notice.Notice{
-						Code:  names.PortInCommand,
-						Cause: kubeletCall{Call: call, container: container}.String() + " calls port " + match[1] + " without a token, and the proxy takes that port",
-						Fix:   fmt.Sprintf("call port %d, or %s", names.MovedAppPort, useIptablesFix),
-					})
-				}
+			if call.Exec != nil && c.callsTakenPort(call.Exec.Command) {
+				subject := kubeletCall{Call: call, container: container}
+				c.notices.Refuse(notice.Notice{
+					Code:  names.PortInCommand,
+					Cause: fmt.Sprintf("%s calls port %d without a token, and the proxy takes that port", subject, c.app.number()),
+					Fix:   fmt.Sprintf("call port %d, or %s", names.MovedAppPort, useIptablesFix),
+				})
 			}
 		}
 	}
+}
+
+// callsTakenPort passes over a call that needs no token.
+func (c *checker) callsTakenPort(command []string) bool {
+	return slices.ContainsFunc(localURL.FindAllStringSubmatch(strings.Join(command, " "), -1), func(match []string) bool {
+		port, target := match[1], match[2]
+		return port == fmt.Sprint(c.app.number()) && c.needsToken(target)
+	})
 }
 
 // checkTLS finds a port whose callers the proxy cannot serve. Only the kubelet needs one for health or metrics.
@@ -198,7 +202,7 @@ func (c *checker) portsForCallers() []corev1.ContainerPort {
 	return slices.DeleteFunc(c.protectedPorts(), isSidePort)
 }
 
-// refuseLongCalls allows for the ports and for the JSON around each call.
+// refuseLongCalls keeps the proxy's variable under the 128 KiB that Linux allows, with room for the ports.
 func (c *checker) refuseLongCalls(calls []kubeletCall) {
 	const limit = 64 << 10
 	size := 0

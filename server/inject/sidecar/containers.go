@@ -57,6 +57,30 @@ func (f form) redirect(s *settings.Settings) corev1.Container {
 	}
 }
 
+// completeRedirect gives the redirect what follows from the Pod's other containers, to which later webhooks can add.
+func (p *Plan) completeRedirect(redirect *patch.Container) {
+	set := func(name, value string) { p.pod.SetEnv(redirect, patch.Literal(name, value)) }
+
+	appPorts := numbersOf(p.protectedPorts()).String()
+	if p.protectsEveryPort() && appPorts != redirect.Env.Value(proxyconfig.AppPortVariable) {
+		set(proxyconfig.AppPortVariable, appPorts)
+	}
+
+	var kept parse.Ports
+	if p.existing.proxy != nil {
+		kept, _ = parse.PortList(redirect.Env.Value(proxyconfig.OpenPortsVariable))
+	} else {
+		// A redirect that came alone may have been made for a proxy with another health port.
+		set(proxyconfig.HealthPortVariable, fmt.Sprint(p.healthPort))
+	}
+	needed := p.alwaysOpen()
+	if sidecar := p.existing.mesh; sidecar != nil {
+		needed = append(needed, sidecar.Ports...)
+		p.pod.SetEnv(redirect, sidecar.UserVariable())
+	}
+	set(proxyconfig.OpenPortsVariable, parse.Union(kept, needed).String())
+}
+
 // hookInstaller stands in for the redirect under capture: port, in a Pod with an HTTP hook.
 func (f form) hookInstaller() corev1.Container {
 	return corev1.Container{

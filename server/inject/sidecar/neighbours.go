@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
-	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 // This file judges what else runs in or around the Pod: a mesh, Knative or a sandbox.
@@ -17,24 +18,38 @@ func (c *checker) checkMesh() {
 	if sidecar == nil {
 		return
 	}
-	refuse := func(cause, fix string) {
-		c.notices.Refuse(notice.Notice{Code: names.MeshUnsupported, Cause: cause, Fix: fix})
-	}
-
 	redirected := c.capture == config.CaptureIptables
-	cause, fix := sidecar.WhyUnsafe(redirected)
-	switch {
-	case cause != "":
-		refuse(cause+", so requests could skip the token check", fix)
-	case redirected && *sidecar.User == c.proxyUser():
-		refuse(fmt.Sprintf("the proxy would run as user %d, as %s's does, so its calls to the app would come back to it",
-			*sidecar.User, sidecar.Name), "set another runAsUser in the Pod's securityContext")
-	case redirected && c.appRunningAs(*sidecar.User) != nil:
-		refuse(fmt.Sprintf("%s runs as user %d, as %s's proxy does, so its calls within the Pod would need a token",
-			describe(c.appRunningAs(*sidecar.User)), *sidecar.User, sidecar.Name), "give that container another runAsUser")
-	case c.startWaitsForMesh():
-		refuse("the proxy's startup probe goes through "+sidecar.Name+"'s sidecar, which starts only after that probe has passed",
+	if cause, fix := sidecar.WhyUnsafe(redirected); cause != "" {
+		c.refuseMesh(cause+", so requests could skip the token check", fix)
+		return
+	}
+	if redirected {
+		c.refuseUserOfMesh(*sidecar.User, sidecar.Name)
+	}
+	if c.startWaitsForMesh() {
+		c.refuseMesh("the proxy's startup probe goes through "+sidecar.Name+"'s sidecar, which starts only after that probe has passed",
 			useBuiltinFix+", or run "+sidecar.Name+"'s proxy as a native sidecar")
+	}
+}
+
+func (c *checker) refuseMesh(cause, fix string) {
+	c.notices.Refuse(notice.Notice{Code: names.MeshUnsupported, Cause: cause, Fix: fix})
+}
+
+// refuseUserOfMesh is needed because the redirect takes whatever that user sends for a delivery.
+func (c *checker) refuseUserOfMesh(user int64, meshName string) {
+	asMesh := fmt.Sprintf("as user %d, as %s's proxy does", user, meshName)
+	if c.proxyUser() == user {
+		c.refuseMesh("the proxy would run "+asMesh+", so its calls to the app would come back to it",
+			"set another runAsUser in the Pod's securityContext")
+		return
+	}
+	podUser := c.pod.Spec.SecurityContext.UserOr(nil)
+	for container := range c.servingContainers() {
+		if ptr.Equal(container.SecurityContext.UserOr(podUser), &user) {
+			c.refuseMesh(describe(container)+" runs "+asMesh+", so its calls within the Pod would need a token",
+				"give that container another runAsUser")
+		}
 	}
 }
 
@@ -48,17 +63,6 @@ func (c *checker) proxyUser() int64 {
 		user = proxy.SecurityContext.UserOr(user)
 	}
 	return *user
-}
-
-// appRunningAs returns the first container of the app or of an add-on that keeps running as that user, or nil.
-func (c *checker) appRunningAs(user int64) *patch.Container {
-	podUser := c.pod.Spec.SecurityContext.UserOr(nil)
-	for container := range c.servingContainers() {
-		if own := container.SecurityContext.UserOr(podUser); own != nil && *own == user {
-			return container
-		}
-	}
-	return nil
 }
 
 // startWaitsForMesh is for upstream's proxy, which holds the Pod's start until it is ready.

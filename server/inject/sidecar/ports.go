@@ -204,8 +204,7 @@ func tcpPort(name string, number int32) corev1.ContainerPort {
 	return corev1.ContainerPort{Name: name, ContainerPort: number, Protocol: corev1.ProtocolTCP}
 }
 
-// reservedPorts are those that the app cannot use for itself. The name of each says why.
-func (p *Plan) reservedPorts() []corev1.ContainerPort {
+func (p *Plan) findReservedPorts() []corev1.ContainerPort {
 	ports := []corev1.ContainerPort{tcpPort("its health port", p.healthPort), tcpPort("its outbound port", p.settings.Config.Proxy.Port)}
 	if p.capture == config.CaptureIptables {
 		ports = append(ports, tcpPort("its inbound port", p.inboundPort))
@@ -219,5 +218,5 @@ func (p *Plan) reservedPorts() []corev1.ContainerPort {
 // isReserved is false for the port behind the proxy, where it is the app that listens.
 func (p *Plan) isReserved(port int32) bool {
 	hasNumber := func(reserved corev1.ContainerPort) bool { return reserved.ContainerPort == port }
-	return port != names.MovedAppPort && slices.ContainsFunc(p.reservedPorts(), hasNumber)
+	return port != names.MovedAppPort && slices.ContainsFunc(p.reserved, hasNumber)
 }

@@ -151,7 +151,6 @@ func (p *Plan) relayHook(call kubeletCall) {
 	if !call.isRelayed {
 		p.pod.SetExecHook(call.container, call.Call, []string{names.HookProgram, proxyconfig.HookCommand, call.target.Encode()})
 	}
-	p.pod.AddMissingVolume(hooksVolume)
 	p.addMissingMounts(call.container, readOnlyMount(hooksMount.Name, hooksMount.MountPath))
 
 	installer := p.pod.Container(names.RedirectContainer)
@@ -159,25 +158,30 @@ func (p *Plan) relayHook(call kubeletCall) {
 	p.pod.SetEnv(installer, patch.Literal(proxyconfig.HookProgramVariable, names.HookProgram))
 }
 
-// addHookInstaller is for capture: port, which has no redirect to install the program.
-func (p *Plan) addHookInstaller() {
-	if !p.isBuiltin() || !slices.ContainsFunc(p.callsToRelay(), kubeletCall.IsHook) {
+// PlanHooks adds to the plan what the Pod's HTTP hooks need. It comes after the add-ons, which can have hooks too.
+func (p *Plan) PlanHooks() {
+	if !p.settings.Proxy.Value || !p.isBuiltin() {
+		return
+	}
+	if !slices.ContainsFunc(p.callsToRelay(), kubeletCall.IsHook) {
 		return
 	}
 	p.volumes = append(slices.Clip(p.volumes), hooksVolume)
 	if p.capture == config.CapturePort {
+		// There is no redirect to install the program.
 		p.containers = slices.Insert(slices.Clone(p.containers), 0, p.encode(p.hookInstaller(), p.settings))
 	}
 }
 
-// startBeforeNativeSidecars moves our containers ahead of those of the app, whose probes and hooks need them.
+// startBeforeNativeSidecars moves our init containers ahead of the app's native sidecars, whose probes and hooks need them.
 func (p *Plan) startBeforeNativeSidecars() {
-	for first := range p.servingContainers() {
-		for _, name := range names.Containers {
-			if ours := p.pod.Container(name); first.IsInit() && ours != nil && ours.Origin == patch.FromAuthBridge && ours.IsInit() {
-				p.pod.MoveBefore(ours, first)
-			}
-		}
+	serving := slices.Collect(p.servingContainers())
+	if len(serving) == 0 || !serving[0].IsInit() {
 		return
+	}
+	for _, name := range p.Containers() {
+		if ours := p.pod.Container(name); ours.IsInit() {
+			p.pod.MoveBefore(ours, serving[0])
+		}
 	}
 }

@@ -4,7 +4,6 @@ package sidecar
 
 import (
 	"crypto/sha256"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +26,8 @@ type Plan struct {
 	app appPort
 	// excluded are the ports that need no token.
 	excluded parse.Ports
+	// reserved are the ports that the app cannot use for itself. The name of each says why.
+	reserved []corev1.ContainerPort
 	// changedProbers is nil until a probe that goes through Istio's agent has changed.
 	changedProbers map[string]corev1.Probe
 	// rendering is empty for a Pod that does not get the proxy.
@@ -82,6 +83,7 @@ func NewPlan(pod *patch.Builder, existing Existing, s *settings.Settings, cache 
 		plan.app = appPort{}
 		plan.appPort = corev1.ContainerPort{}
 	}
+	plan.reserved = plan.findReservedPorts()
 	if !s.Proxy.Value {
 		noContainers := sha256.Sum256(nil)
 		plan.Fingerprint = noContainers[:]
@@ -160,13 +162,6 @@ func usesSPIFFEIdentity(s *settings.Settings) bool {
 	return s.Config.Auth.Identity == config.IdentitySPIFFE && s.HasCredentials()
 }
 
-// Complete plans for the hooks of all containers, once the add-ons have added theirs.
-func (p *Plan) Complete() {
-	if p.settings.Proxy.Value {
-		p.addHookInstaller()
-	}
-}
-
 // Apply adds what the Pod lacks of the plan, and returns how many containers that was. Check must have passed.
 func (p *Plan) Apply() int {
 	added := 0
@@ -227,29 +222,6 @@ func (p *Plan) writeProxyConfig() {
 	for _, variable := range namespaceIssuerEnv(p.settings) {
 		p.pod.AddMissingEnv(proxy, patch.EncodeVariable(variable))
 	}
-}
-
-// completeRedirect gives the redirect what follows from the Pod's other containers, to which later webhooks can add.
-func (p *Plan) completeRedirect(redirect *patch.Container) {
-	set := func(name string, value any) { p.pod.SetEnv(redirect, patch.Literal(name, fmt.Sprint(value))) }
-
-	if ports := p.protectedPorts(); p.protectsEveryPort() && (len(ports) > 0 || redirect.Env.Has(proxyconfig.AppPortVariable)) {
-		set(proxyconfig.AppPortVariable, numbersOf(ports))
-	}
-
-	needed := p.alwaysOpen()
-	if sidecar := p.existing.mesh; sidecar != nil {
-		needed = append(needed, sidecar.Ports...)
-		p.pod.SetEnv(redirect, sidecar.UserVariable())
-	}
-	if p.existing.proxy == nil {
-		// A redirect that came alone may have been made for a proxy with another health port.
-		set(proxyconfig.HealthPortVariable, p.healthPort)
-	} else {
-		open, _ := parse.PortList(redirect.Env.Value(proxyconfig.OpenPortsVariable))
-		needed = slices.Concat(open, needed)
-	}
-	set(proxyconfig.OpenPortsVariable, parse.Union(needed, nil))
 }
 
 // exchangesTokens reports whether the app's outbound calls go through the proxy.

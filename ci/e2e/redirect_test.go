@@ -144,9 +144,16 @@ func (f *redirectFixture) assertProbes(t *testing.T, family ipFamily, container 
 	for _, probe := range probes {
 		require.NotNil(t, probe.HTTPGet, container.Name)
 		url := httpURL(family.pod, probe.HTTPGet.Port.IntValue()) + probe.HTTPGet.Path
-		result := f.outside.caller().request(t, url, "")
-		assert.Equal(t, wantStatus, result.Status, "%s: %+v", url, result)
-		assert.NotContains(t, result.Body, "address", "%s reveals the app's answer", url)
+		// This asks sooner than the kubelet would, so the relay may still answer with an earlier pass.
+		err := testenv.Await(t.Context(), url, func() error {
+			result := f.outside.caller().request(t, url, "")
+			assert.NotContains(t, result.Body, "address", "%s reveals the app's answer", url)
+			if result.Status != wantStatus {
+				return fmt.Errorf("want the status %d, and got %+v", wantStatus, result)
+			}
+			return nil
+		})
+		require.NoError(t, err)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
@@ -248,7 +249,7 @@ func TestTheGuardCatchesAMeshThatTheWebhookHasNotSeen(t *testing.T) {
 		for seed := range uint64(10) {
 			meshed := injected.DeepCopy()
 			podgen.New(seed).AddMesh(meshed)
-			all := podgen.Containers(meshed)
+			all := sidecar.ContainersOf(meshed)
 			meshes[all[slices.IndexFunc(all, podgen.IsMeshProxy)].Name] = true
 
 			whole = append(whole, r.admit(meshed))

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 const (
@@ -39,20 +41,9 @@ func readMeshFixture(t *testing.T, name string) meshFixture {
 	return meshFixture{&pod}
 }
 
-// containersOf returns pointers to the init containers and the containers of a Pod.
-func containersOf(pod *corev1.Pod) []*corev1.Container {
-	var all []*corev1.Container
-	for _, list := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range list {
-			all = append(all, &list[i])
-		}
-	}
-	return all
-}
-
 // findContainer returns nil if the Pod has no container of that name.
 func findContainer(pod *corev1.Pod, name string) *corev1.Container {
-	for _, container := range containersOf(pod) {
+	for _, container := range sidecar.ContainersOf(pod) {
 		if container.Name == name {
 			return container
 		}
@@ -136,7 +127,7 @@ func (f meshFixture) inject(t *testing.T, pod *corev1.Pod) string {
 // moveCallsToIstioAgent rewrites the probes and hooks of every container but Istio's own, and returns the originals.
 func moveCallsToIstioAgent(pod *corev1.Pod) map[string]istioProber {
 	probers := map[string]istioProber{}
-	for _, container := range containersOf(pod) {
+	for _, container := range sidecar.ContainersOf(pod) {
 		if container.Name == istioSidecar {
 			continue
 		}

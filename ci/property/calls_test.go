@@ -19,6 +19,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
@@ -102,7 +103,7 @@ func requireAppIsServed(t *testing.T, seed uint64, original, admitted *corev1.Po
 	ownProbe := follow(t, admitted, proxy, proxy.ReadinessProbe)
 	require.Equal(t, config.HealthPort, ownProbe.Port, "seed %d", seed)
 
-	for _, container := range podgen.Containers(original) {
+	for _, container := range sidecar.ContainersOf(original) {
 		where := fmt.Sprintf("seed %d, container %s", seed, container.Name)
 		pod.requirePortsAreCovered(where, container)
 		for field, call := range podgen.Calls(container) {
@@ -112,7 +113,7 @@ func requireAppIsServed(t *testing.T, seed uint64, original, admitted *corev1.Po
 }
 
 func containerNamed(pod *corev1.Pod, name string) *corev1.Container {
-	all := podgen.Containers(pod)
+	all := sidecar.ContainersOf(pod)
 	return all[slices.IndexFunc(all, func(container *corev1.Container) bool { return container.Name == name })]
 }
 
@@ -197,7 +198,7 @@ func (p servedPod) hookOf(where string, container *corev1.Container, command []s
 
 	installer := containerNamed(p.Pod, "proxy-init")
 	require.Equal(t, program, patch.Env{Own: installer.Env}.Value("KAGENTI_HOOK_PROGRAM"), where)
-	all := podgen.Containers(p.Pod)
+	all := sidecar.ContainersOf(p.Pod)
 	require.Less(t, slices.Index(all, installer), slices.Index(all, container), "%s: the program is installed too late", where)
 
 	written, read := mountAt(installer, path.Dir(program)), mountAt(container, path.Dir(program))
@@ -271,7 +272,7 @@ func follow(t *testing.T, pod *corev1.Pod, container *corev1.Container, call *co
 
 func istioProbers(t *testing.T, pod *corev1.Pod) map[string]corev1.Probe {
 	var probers map[string]corev1.Probe
-	for _, container := range podgen.Containers(pod) {
+	for _, container := range sidecar.ContainersOf(pod) {
 		if encoded := (patch.Env{Own: container.Env}).Value(podgen.IstioProbersVariable); encoded != "" {
 			require.NoError(t, json.Unmarshal([]byte(encoded), &probers))
 		}

@@ -88,7 +88,7 @@ func (i *injection) addAddons() {
 		i.pod.AddMissingAnnotations(i.settings.Keys.Annotations)
 		i.addedFromAddons = i.addons.AddToSpec(i.pod, i.plan.Native())
 	}
-	i.plan.PlanHooks()
+	i.plan.ReadContainers()
 }
 
 // check refuses a Pod in which the sidecars could not work, and warns about one that will surprise.

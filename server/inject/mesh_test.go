@@ -39,9 +39,9 @@ func edited(t *testing.T, encoded []byte, edits ...func(*corev1.Pod)) []byte {
 }
 
 func containerIn(pod *corev1.Pod, name string) *corev1.Container {
-	for _, list := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		if index := slices.IndexFunc(list, func(c corev1.Container) bool { return c.Name == name }); index >= 0 {
-			return &list[index]
+	for _, container := range sidecar.ContainersOf(pod) {
+		if container.Name == name {
+			return container
 		}
 	}
 	return nil

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // allCases lists what generated Pods must have between them. Without one, a property could hold for lack of cases.
@@ -39,7 +41,7 @@ func (r Reached) add(name string, isReached bool) {
 // Add takes a Pod as it was generated.
 func (r Reached) Add(pod *corev1.Pod) {
 	tcpPorts := 0
-	for _, container := range Containers(pod) {
+	for _, container := range sidecar.ContainersOf(pod) {
 		if IsMeshProxy(container) {
 			r.addMesh(pod, container)
 			continue

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // IstioAgentPort is where Istio's agent takes the kubelet's calls.
@@ -89,7 +91,7 @@ func moveCallsToAgent(pod *corev1.Pod) []corev1.EnvVar {
 		"postStart": "poststartz", "preStop": "prestopz",
 	}
 	probers := map[string]corev1.Probe{}
-	for _, container := range Containers(pod) {
+	for _, container := range sidecar.ContainersOf(pod) {
 		for field, call := range Calls(container) {
 			if call.Exec != nil {
 				continue

@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // The ports of a serving Pod. Each container may also declare one of its own.
@@ -32,7 +34,7 @@ func (g Generator) ServingPod() *corev1.Pod {
 		sidecar := corev1.Container{Name: "cache", Image: "cache", Ports: g.ownPort("cache", 6379)}
 		spec.InitContainers = append(spec.InitContainers, native(sidecar))
 	}
-	for _, container := range Containers(pod) {
+	for _, container := range sidecar.ContainersOf(pod) {
 		g.addCalls(container)
 	}
 
@@ -43,17 +45,6 @@ func (g Generator) ServingPod() *corev1.Pod {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "kagenti.io/inbound-ports-exclude", Pick(g, "8100", "8100-8110", "8100,8001,6379"))
 	}
 	return pod
-}
-
-// Containers returns the Pod's init containers, and then its other containers.
-func Containers(pod *corev1.Pod) []*corev1.Container {
-	var all []*corev1.Container
-	for _, list := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range list {
-			all = append(all, &list[i])
-		}
-	}
-	return all
 }
 
 func native(container corev1.Container) corev1.Container {

@@ -2,7 +2,6 @@ package changes
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -38,7 +37,7 @@ func withoutRelay(injected *corev1.Pod) *corev1.Pod {
 			probe.ProbeHandler = handlerOf(call, exposure)
 		}
 	}
-	for _, container := range containersOf(pod) {
+	for _, container := range sidecar.ContainersOf(pod) {
 		for _, probe := range probesOf(container) {
 			restoreProbe(probe)
 		}
@@ -78,7 +77,7 @@ func restoreHooks(container *corev1.Container, exposure sidecar.Exposure) {
 func handlerOf(call proxyconfig.Call, exposure sidecar.Exposure) corev1.ProbeHandler {
 	if call.Port == exposure.MovedPort {
 		call.Port = exposure.ProtectedPorts[0]
-		movedHost := proxyconfig.Header{Name: "Host", Value: fmt.Sprint("127.0.0.1:", exposure.MovedPort)}
+		movedHost := proxyconfig.LoopbackHost(exposure.MovedPort)
 		call.Headers = slices.DeleteFunc(slices.Clone(call.Headers), func(header proxyconfig.Header) bool { return header == movedHost })
 	}
 	get := &corev1.HTTPGetAction{Path: call.Path, Port: intstr.FromInt32(call.Port), Scheme: corev1.URISchemeHTTP}
@@ -112,7 +111,7 @@ func editProbers(pod *corev1.Pod, edit func(map[string]corev1.Probe)) {
 	}
 	edit(probers)
 	encoded, _ := json.Marshal(probers) // They were decoded from JSON.
-	for _, container := range containersOf(pod) {
+	for _, container := range sidecar.ContainersOf(pod) {
 		for i, variable := range container.Env {
 			if container.Name == found.Proxy.Name && variable.Name == mesh.ProbersVariable {
 				container.Env[i].Value = string(encoded)
@@ -125,7 +124,7 @@ func editProbers(pod *corev1.Pod, edit func(map[string]corev1.Probe)) {
 func withDirectCalls(injected *corev1.Pod) *corev1.Pod {
 	pod := withoutRelay(injected)
 	probers := sidecar.MeshOf(pod).Agent().Probers
-	for _, container := range containersOf(pod) {
+	for _, container := range sidecar.ContainersOf(pod) {
 		for _, probe := range probesOf(container) {
 			if original, found := probers[pathOf(probe)]; found {
 				probe.ProbeHandler = original.ProbeHandler
@@ -138,16 +137,6 @@ func withDirectCalls(injected *corev1.Pod) *corev1.Pod {
 // pathOf is empty for a probe that is not over HTTP.
 func pathOf(probe *corev1.Probe) string {
 	return ptr.Deref(probe.HTTPGet, corev1.HTTPGetAction{}).Path
-}
-
-func containersOf(pod *corev1.Pod) []*corev1.Container {
-	var all []*corev1.Container
-	for _, list := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range list {
-			all = append(all, &list[i])
-		}
-	}
-	return all
 }
 
 func probesOf(container *corev1.Container) []*corev1.Probe {

@@ -19,8 +19,7 @@ import (
 // This file refuses a Pod whose probes or hooks would not work.
 
 func (c *checker) checkCalls() {
-	calls := c.kubeletCalls()
-	for _, call := range calls {
+	for _, call := range c.calls {
 		switch {
 		case !call.isRelayed && c.isReserved(call.target.Port):
 			c.refuseCallToTheProxy(call)
@@ -31,10 +30,10 @@ func (c *checker) checkCalls() {
 			c.refuseWithoutRelay(call)
 		}
 	}
-	c.checkTLS(calls)
+	c.checkTLS()
 
 	if c.isBuiltin() {
-		c.refuseLongCalls(calls)
+		c.refuseLongCalls()
 	} else {
 		c.refuseScrapes()
 	}
@@ -170,11 +169,11 @@ func (c *checker) callsTakenPort(command []string) bool {
 }
 
 // checkTLS finds a port whose callers the proxy cannot serve. Only the kubelet needs one for health or metrics.
-func (c *checker) checkTLS(calls []kubeletCall) {
+func (c *checker) checkTLS() {
 	var plain int
 	var reasons []notice.Notice
 	for _, port := range c.portsForCallers() {
-		index := slices.IndexFunc(calls, func(call kubeletCall) bool {
+		index := slices.IndexFunc(c.calls, func(call kubeletCall) bool {
 			return call.usesTLS() && call.target.Port == port.ContainerPort
 		})
 		if index < 0 {
@@ -184,7 +183,7 @@ func (c *checker) checkTLS(calls []kubeletCall) {
 		reasons = append(reasons, notice.Notice{
 			Code: names.AppServesTLS,
 			Cause: fmt.Sprintf("%s shows that port %d serves TLS, and the proxy speaks only plain HTTP, so no caller could use that port",
-				calls[index], port.ContainerPort),
+				c.calls[index], port.ContainerPort),
 			Fix: "serve plain HTTP to callers; if only the kubelet uses that port, name it health; " +
 				"if it checks its own callers, " + excludeFix,
 		})
@@ -197,16 +196,16 @@ func (c *checker) checkTLS(calls []kubeletCall) {
 // portsForCallers are the protected ports that are not just for health or metrics.
 func (c *checker) portsForCallers() []corev1.ContainerPort {
 	if !c.protectsEveryPort() {
-		return c.protectedPorts()
+		return c.protected
 	}
-	return slices.DeleteFunc(c.protectedPorts(), isSidePort)
+	return slices.DeleteFunc(slices.Clone(c.protected), isSidePort)
 }
 
 // refuseLongCalls keeps the proxy's variable under the 128 KiB that Linux allows, with room for the ports.
-func (c *checker) refuseLongCalls(calls []kubeletCall) {
+func (c *checker) refuseLongCalls() {
 	const limit = 64 << 10
 	size := 0
-	for _, call := range calls {
+	for _, call := range c.calls {
 		size += len(call.relayPath) + len(call.target.Encode())
 	}
 	for _, scrape := range c.protectedScrapes() {

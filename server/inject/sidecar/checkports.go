@@ -142,7 +142,7 @@ func (c *checker) refuseLostHostPort() {
 }
 
 func (c *checker) warnIfNoAppPort() {
-	if len(c.protectedPorts()) > 0 && !c.excluded.Contains(c.settings.InboundPort.Value) {
+	if len(c.protected) > 0 && !c.excluded.Contains(c.settings.InboundPort.Value) {
 		return
 	}
 	fix := "declare the app's port on its container, or name it in annotation " + names.InboundPortAnnotation

@@ -61,7 +61,7 @@ func (f form) redirect(s *settings.Settings) corev1.Container {
 func (p *Plan) completeRedirect(redirect *patch.Container) {
 	set := func(name, value string) { p.pod.SetEnv(redirect, patch.Literal(name, value)) }
 
-	appPorts := numbersOf(p.protectedPorts()).String()
+	appPorts := numbersOf(p.protected).String()
 	if p.protectsEveryPort() && appPorts != redirect.Env.Value(proxyconfig.AppPortVariable) {
 		set(proxyconfig.AppPortVariable, appPorts)
 	}

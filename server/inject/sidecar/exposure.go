@@ -25,10 +25,10 @@ type Exposure struct {
 	Profile string
 	// ProxyConfig is that proxy's configuration, as JSON.
 	ProxyConfig string
-	// Retired names the Pod's sidecars of the classic profile.
-	Retired []string
 	// HasRedirect says whether proxy-init writes firewall rules, for which it needs privileges.
 	HasRedirect bool
+	// Retired names the Pod's sidecars of the classic profile.
+	Retired []string
 	// HasRetiredProxy says whether one of those checks tokens. Proxy is then nil.
 	HasRetiredProxy bool
 	// Proxy is the sidecar that checks tokens. It is nil if there is none, or if no traffic is sent to it.
@@ -79,8 +79,7 @@ func ExposureOf(pod *corev1.Pod) Exposure {
 	}
 
 	for _, scrape := range found.mesh.Agent().Scrapes {
-		urlPath, _, _ := strings.Cut(scrape.Path, "?")
-		openPaths = parse.Union(openPaths, proxyconfig.Paths{urlPath})
+		openPaths = parse.Union(openPaths, proxyconfig.Paths{withoutQuery(scrape.Path)})
 	}
 	if !found.checksMesh() {
 		exposure.UncheckedMesh = found.mesh.Name
@@ -131,15 +130,23 @@ func (p *podSidecars) addAnnotatedPort(annotations map[string]string) {
 	}
 }
 
+// ContainersOf lists a Pod's containers in start order. An edit of one changes the Pod.
+func ContainersOf(pod *corev1.Pod) []*corev1.Container {
+	var all []*corev1.Container
+	for _, list := range [...][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range list {
+			all = append(all, &list[i])
+		}
+	}
+	return all
+}
+
 // MeshOf returns the sidecar of a mesh in an admitted Pod, or nil.
 func MeshOf(pod *corev1.Pod) *mesh.Sidecar {
 	var containers []*patch.Container
-	for _, list := range [...][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range list {
-			c := &list[i]
-			context := &patch.SecurityContext{RunAsUser: ptr.Deref(c.SecurityContext, corev1.SecurityContext{}).RunAsUser}
-			containers = append(containers, &patch.Container{Name: c.Name, Image: c.Image, Env: envOf(c), Ports: c.Ports, SecurityContext: context})
-		}
+	for _, c := range ContainersOf(pod) {
+		context := &patch.SecurityContext{RunAsUser: ptr.Deref(c.SecurityContext, corev1.SecurityContext{}).RunAsUser}
+		containers = append(containers, &patch.Container{Name: c.Name, Image: c.Image, Env: envOf(c), Ports: c.Ports, SecurityContext: context})
 	}
 	podUser := ptr.Deref(pod.Spec.SecurityContext, corev1.PodSecurityContext{}).RunAsUser
 	return mesh.Find(slices.Values(containers), pod.Annotations, podUser)

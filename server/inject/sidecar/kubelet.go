@@ -39,8 +39,8 @@ func (c kubeletCall) usesTLS() bool {
 	return c.target.Protocol == proxyconfig.HTTPS || c.target.Protocol == proxyconfig.GRPCTLS
 }
 
-// kubeletCalls lists those of the app and of the add-ons.
-func (p *Plan) kubeletCalls() []kubeletCall {
+// findKubeletCalls lists those of the app and of the add-ons.
+func (p *Plan) findKubeletCalls() []kubeletCall {
 	var relayed map[string]proxyconfig.Call
 	if p.existing.proxy != nil {
 		// If it cannot be read, the probes that point at the relay are refused.

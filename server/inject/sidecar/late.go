@@ -179,5 +179,6 @@ func (p *Plan) ApplyLateSettings(injectedEarlier bool) {
 	if !slices.Equal(current, wanted) {
 		p.pod.SetEnv(p.existing.redirect, patch.Literal(proxyconfig.ExcludedPortsVariable, wanted.String()))
 		p.excluded = wanted
+		p.protected = p.findProtectedPorts()
 	}
 }

@@ -50,8 +50,8 @@ func (p *Plan) findExcludedPorts() parse.Ports {
 	return ports
 }
 
-// protectedPorts are those at which callers reach the proxy. The one that is most likely the app's comes first.
-func (p *Plan) protectedPorts() []corev1.ContainerPort {
+// findProtectedPorts returns those at which callers reach the proxy. The one that is most likely the app's comes first.
+func (p *Plan) findProtectedPorts() []corev1.ContainerPort {
 	if !p.protectsEveryPort() {
 		if p.app.number() == 0 {
 			return nil
@@ -91,7 +91,7 @@ func (p *Plan) protectedScrapes() []proxyconfig.Scrape {
 	if len(scrapes) == 0 {
 		return nil
 	}
-	protected := numbersOf(p.protectedPorts())
+	protected := numbersOf(p.protected)
 	return slices.DeleteFunc(slices.Clone(scrapes), func(scrape proxyconfig.Scrape) bool {
 		return !protected.Contains(scrape.Port)
 	})
@@ -177,12 +177,12 @@ func (a appPort) disagreement(s *settings.Settings) string {
 // Entries shows the protected ports in explain, unless the annotation names the only one.
 func (p *Plan) Entries() []settings.Entry {
 	var numbers []string
-	for _, port := range p.protectedPorts() {
+	for _, port := range p.protected {
 		if port.ContainerPort != p.settings.InboundPort.Value {
 			numbers = append(numbers, strconv.Itoa(int(port.ContainerPort)))
 		}
 	}
-	if len(numbers) == 0 || !p.settings.Proxy.Value {
+	if len(numbers) == 0 {
 		return nil
 	}
 	return []settings.Entry{{Name: "inbound port", Value: strings.Join(numbers, ", "), Source: settings.FromPod}}

@@ -1,7 +1,6 @@
 package sidecar
 
 import (
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -23,7 +22,7 @@ import (
 // describeApp tells the built-in proxy of the app's ports and probes, and points those probes at it.
 func (p *Plan) describeApp() {
 	app := proxyconfig.App{Probes: map[string]proxyconfig.Call{}}
-	for _, port := range p.protectedPorts() {
+	for _, port := range p.protected {
 		app.Ports = append(app.Ports, p.behindProxy(port.ContainerPort))
 	}
 	if !p.native {
@@ -60,7 +59,7 @@ func (p *Plan) nativeSidecarPorts() []int32 {
 }
 
 func (p *Plan) callsToRelay() []kubeletCall {
-	return slices.DeleteFunc(p.kubeletCalls(), func(call kubeletCall) bool {
+	return slices.DeleteFunc(slices.Clone(p.calls), func(call kubeletCall) bool {
 		return !call.isRelayed && !p.blocksKubelet(call.target.Port)
 	})
 }
@@ -78,7 +77,7 @@ func (p *Plan) movedTarget(target proxyconfig.Call) proxyconfig.Call {
 	target.Port = p.behindProxy(target.Port)
 	isHost := func(header proxyconfig.Header) bool { return strings.EqualFold(header.Name, "Host") }
 	if p.takesAppPort() && target.Path != "" && !slices.ContainsFunc(target.Headers, isHost) {
-		target.Headers = append(target.Headers, proxyconfig.Header{Name: "Host", Value: fmt.Sprint("127.0.0.1:", target.Port)})
+		target.Headers = append(target.Headers, proxyconfig.LoopbackHost(target.Port))
 	}
 	return target
 }
@@ -158,12 +157,9 @@ func (p *Plan) relayHook(call kubeletCall) {
 	p.pod.SetEnv(installer, patch.Literal(proxyconfig.HookProgramVariable, names.HookProgram))
 }
 
-// PlanHooks adds to the plan what the Pod's HTTP hooks need. It comes after the add-ons, which can have hooks too.
-func (p *Plan) PlanHooks() {
-	if !p.settings.Proxy.Value || !p.isBuiltin() {
-		return
-	}
-	if !slices.ContainsFunc(p.callsToRelay(), kubeletCall.IsHook) {
+// planHooks adds to the plan what the Pod's HTTP hooks need.
+func (p *Plan) planHooks() {
+	if !p.isBuiltin() || !slices.ContainsFunc(p.callsToRelay(), kubeletCall.IsHook) {
 		return
 	}
 	p.volumes = append(slices.Clip(p.volumes), hooksVolume)

@@ -28,6 +28,9 @@ type Plan struct {
 	excluded parse.Ports
 	// reserved are the ports that the app cannot use for itself. The name of each says why.
 	reserved []corev1.ContainerPort
+	// protected and calls come from ReadContainers.
+	protected []corev1.ContainerPort
+	calls     []kubeletCall
 	// changedProbers is nil until a probe that goes through Istio's agent has changed.
 	changedProbers map[string]corev1.Probe
 	// rendering is empty for a Pod that does not get the proxy.
@@ -160,6 +163,16 @@ func asksForSPIRE(s *settings.Settings) bool {
 
 func usesSPIFFEIdentity(s *settings.Settings) bool {
 	return s.Config.Auth.Identity == config.IdentitySPIFFE && s.HasCredentials()
+}
+
+// ReadContainers finds the ports, probes and hooks. It comes after the add-ons, which can have those too.
+func (p *Plan) ReadContainers() {
+	if !p.settings.Proxy.Value {
+		return
+	}
+	p.protected = p.findProtectedPorts()
+	p.calls = p.findKubeletCalls()
+	p.planHooks()
 }
 
 // Apply adds what the Pod lacks of the plan, and returns how many containers that was. Check must have passed.

@@ -65,6 +65,11 @@ type Header struct {
 	Value string `json:"value"`
 }
 
+// LoopbackHost is the Host header of a call to an app that has been moved to that port of loopback.
+func LoopbackHost(port int32) Header {
+	return Header{Name: "Host", Value: fmt.Sprint("127.0.0.1:", port)}
+}
+
 // Encode returns the value of AppVariable.
 func (a *App) Encode() string {
 	return encode(a)

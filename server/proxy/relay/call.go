@@ -112,9 +112,9 @@ func schemeOf(call config.Call) string {
 // host is the address that the kubelet would call. An app that has been moved to loopback
 // is called by that name, so that a redirect which it builds from the name is followed.
 func (c Caller) host(call config.Call) string {
-	loopback := podnet.Join(podnet.Loopback, call.Port)
-	if len(c.Addresses) == 0 || slices.Contains(call.Headers, config.Header{Name: "Host", Value: loopback}) {
-		return loopback
+	loopback := config.LoopbackHost(call.Port)
+	if len(c.Addresses) == 0 || slices.Contains(call.Headers, loopback) {
+		return loopback.Value
 	}
 	return podnet.Join(c.Addresses[0], call.Port)
 }

@@ -6,14 +6,16 @@ out=$(mktemp -d)
 trap 'rm -rf "$out"' EXIT
 
 crd=crds/agent.kagenti.dev_agentruntimes.yaml
-deepcopy=crds/v1alpha1/zz_generated.deepcopy.go
+deepcopies=(crds/{auth,v1alpha1}/zz_generated.deepcopy.go)
 template=chart/templates/crd.yaml
 values=docs/values.md
 readme=chart/README.md
 
 mkdir -p "$out/${template%/*}" "$out/${values%/*}"
-go tool controller-gen object crd:allowDangerousTypes=true paths=./crds/... \
-  "output:crd:dir=$out/${crd%/*}" "output:object:dir=$out/${deepcopy%/*}"
+go tool controller-gen crd:allowDangerousTypes=true paths=./crds/... "output:crd:dir=$out/${crd%/*}"
+for deepcopy in "${deepcopies[@]}"; do
+  go tool controller-gen object "paths=./${deepcopy%/*}" "output:object:dir=$out/${deepcopy%/*}"
+done
 {
   cat <<EOF
 {{- /* Code generated from $crd by make generate. DO NOT EDIT. */}}
@@ -39,7 +41,7 @@ version=$(sed -n 's/^version: //p' chart/Chart.yaml)
 sed "s/^appVersion: .*/appVersion: $version/" chart/Chart.yaml >"$out/chart/Chart.yaml"
 sed "s/^version: .*/version: $version/" plugin.yaml >"$out/plugin.yaml"
 
-for file in "$crd" "$deepcopy" "$template" "$values" "$readme" chart/Chart.yaml plugin.yaml; do
+for file in "$crd" "${deepcopies[@]}" "$template" "$values" "$readme" chart/Chart.yaml plugin.yaml; do
   if [ "${1-}" != --check ]; then
     cp "$out/$file" "$file"
   elif ! diff -u "$file" "$out/$file"; then

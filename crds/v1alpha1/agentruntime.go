@@ -5,7 +5,11 @@
 // +kubebuilder:object:generate=true
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kagenti/kagenti-webhook/crds/auth"
+)
 
 // AgentRuntime configures the Pods of one workload in its namespace.
 //
@@ -25,6 +29,14 @@ type AgentRuntime struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +optional
 	Status AgentRuntimeStatus `json:"status,omitzero"`
+
+	// AuthError says why FromUnstructured could not read spec.auth, which is then nil. The workload's Pods are refused.
+	AuthError string `json:"-"`
+}
+
+// HasAuth reports whether the AgentRuntime has spec.auth, readable or not.
+func (r *AgentRuntime) HasAuth() bool {
+	return r.Spec.Auth != nil || r.AuthError != ""
 }
 
 // AgentRuntimeSpec names a workload and the settings for its Pods.
@@ -35,6 +47,10 @@ type AgentRuntimeSpec struct {
 
 	// +kubebuilder:pruning:PreserveUnknownFields
 	TargetRef TargetRef `json:"targetRef"`
+
+	// +nullable
+	// +optional
+	Auth *auth.Spec `json:"auth,omitempty"`
 
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +optional
@@ -56,8 +72,12 @@ type TargetRef struct {
 	Name string `json:"name"`
 }
 
-// Identity describes the workload's identity to the app.
+// Identity describes the workload's identity.
 type Identity struct {
+	// AllowedAudiences are accepted in a token, as those of auth.inbound.audiences are.
+	// +optional
+	AllowedAudiences []string `json:"allowedAudiences,omitempty"`
+
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +optional
 	SPIFFE SPIFFE `json:"spiffe,omitzero"`

@@ -2,14 +2,22 @@ package v1alpha1
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/kagenti/kagenti-webhook/crds/auth"
 )
 
 // FromUnstructured keeps what injection needs of an AgentRuntime: its identity,
 // age and spec. A field of an unexpected type is left out and named by the error;
-// the rest is still returned.
+// the rest is still returned. spec.auth is read whole or not at all; see AuthError.
 func FromUnstructured(object *unstructured.Unstructured) (*AgentRuntime, error) {
 	agentRuntime := &AgentRuntime{
 		ObjectMeta: metav1.ObjectMeta{
@@ -19,18 +27,92 @@ func FromUnstructured(object *unstructured.Unstructured) (*AgentRuntime, error) 
 			CreationTimestamp: object.GetCreationTimestamp(),
 		},
 	}
-	spec, err := json.Marshal(object.Object["spec"])
-	if err != nil {
-		return agentRuntime, err
-	}
-	if err := json.Unmarshal(spec, &agentRuntime.Spec); err != nil {
-		// The decoder leaves a zero behind a pointer that it could not fill,
-		// and a rate of zero would turn sampling off.
-		sampling := &agentRuntime.Spec.Trace.Sampling
-		if sampling.Rate != nil && *sampling.Rate == 0 {
-			sampling.Rate = nil
+	spec := object.Object["spec"]
+	if fields, isObject := spec.(map[string]any); isObject {
+		var err error
+		if agentRuntime.Spec.Auth, err = readAuth(fields); err != nil {
+			agentRuntime.AuthError = fmt.Sprintf("%.300s", err)
 		}
-		return agentRuntime, err
+		others := maps.Clone(fields)
+		maps.DeleteFunc(others, func(key string, _ any) bool { return strings.EqualFold(key, "auth") })
+		spec = others
 	}
-	return agentRuntime, nil
+	return agentRuntime, readSpec(spec, &agentRuntime.Spec)
+}
+
+func readSpec(value any, spec *AgentRuntimeSpec) error {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	err = json.Unmarshal(encoded, spec)
+	// The decoder leaves a zero behind a pointer that it could not fill, and a rate of zero would turn sampling off.
+	if sampling := &spec.Trace.Sampling; err != nil && sampling.Rate != nil && *sampling.Rate == 0 {
+		sampling.Rate = nil
+	}
+	return err
+}
+
+// maxAuthSize leaves room in the proxy's configuration, which Linux limits to 128 KiB.
+const maxAuthSize = 64 << 10
+
+// readAuth returns nil for a spec without auth. It is strict, because a field that is lost could have kept callers out.
+func readAuth(spec map[string]any) (*auth.Spec, error) {
+	for _, key := range slices.Sorted(maps.Keys(spec)) {
+		if key != "auth" && slices.Contains([]string{"auth", "inbound", "outbound", "allow"}, strings.ToLower(key)) {
+			return nil, fmt.Errorf("spec.%s: unknown key; check its spelling and indentation, since rules go under spec.auth", key)
+		}
+	}
+	value, isSet := spec["auth"]
+	if !isSet {
+		return nil, nil
+	}
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	if len(encoded) > maxAuthSize {
+		return nil, fmt.Errorf("spec.auth: has %d bytes, and its limit is 64 KiB; let a role or a scope stand for many callers", len(encoded))
+	}
+
+	var decoded auth.Spec
+	unknown, err := kjson.UnmarshalStrict(encoded, &decoded)
+	if err != nil {
+		return nil, fmt.Errorf("spec.auth: a field has the wrong type (%w); see kubectl explain agentruntime.spec.auth", err)
+	}
+	if field, found := errors.AsType[kjson.FieldError](errors.Join(unknown...)); found {
+		return nil, fmt.Errorf("spec.auth.%s: unknown key; check its spelling and indentation", field.FieldPath())
+	}
+	if path := findBlank("spec.auth", value); path != "" {
+		return nil, fmt.Errorf("%s: has no value; give it one, or remove the key", path)
+	}
+	return &decoded, nil
+}
+
+// findBlank returns the path of the first null, empty text or empty object, which would decode as if it were absent.
+func findBlank(path string, value any) string {
+	switch value := value.(type) {
+	case nil:
+		return path
+	case string:
+		if value == "" {
+			return path
+		}
+	case []any:
+		for i, item := range value {
+			if found := findBlank(fmt.Sprintf("%s[%d]", path, i), item); found != "" {
+				return found
+			}
+		}
+	case map[string]any:
+		if len(value) == 0 {
+			return path
+		}
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if found := findBlank(path+"."+key, value[key]); found != "" {
+				return found
+			}
+		}
+	}
+	return ""
 }

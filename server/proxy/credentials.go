@@ -2,16 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
 	"slices"
 	"strings"
 	"time"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
@@ -57,22 +53,4 @@ func (p *proxy) followClientID(ctx context.Context) {
 			p.verifier.SetAudiences(audiences)
 		}
 	}
-}
-
-// refuseRoutes keeps an agent from running in the belief that its tokens are exchanged.
-// The webhook cannot see the namespace's ConfigMap, so only the proxy can tell.
-func refuseRoutes(path string) error {
-	content, err := os.ReadFile(path)
-	if path == "" || errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return fmt.Errorf("cannot read the namespace's routes: %w", err)
-	}
-	var routes []any
-	if yaml.Unmarshal(content, &routes) != nil || len(routes) > 0 {
-		return errors.New("the namespace's ConfigMap authproxy-routes has routes, and the builtin profile exchanges no tokens; " +
-			"set defaults.profile to proxy-sidecar, or remove the routes")
-	}
-	return nil
 }

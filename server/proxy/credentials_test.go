@@ -48,14 +48,3 @@ func TestChangedClientIDIsApplied(t *testing.T) {
 		assert.Equal(t, []string{audience}, audiencesLater())
 	})
 }
-
-func TestOnlyAFileWithRoutesIsRefused(t *testing.T) {
-	for _, content := range []string{"", "[]\n", "\ufeff# No routes yet.\r\n"} {
-		require.NoError(t, refuseRoutes(fileWith(t, content)), content)
-	}
-	require.NoError(t, refuseRoutes(filepath.Join(t.TempDir(), "missing")))
-
-	for _, content := range []string{"- host: tool\n", "routes:\n- host: tool\n"} {
-		require.ErrorContains(t, refuseRoutes(fileWith(t, content)), "authproxy-routes has routes", content)
-	}
-}

@@ -194,7 +194,6 @@ func TestBadConfigurationExitsWithItsCause(t *testing.T) {
 		{changed(func(c *config.Config) { c.Issuer = cluster }), "cannot read the proxy's ServiceAccount token"},
 		{changed(func(c *config.Config) { c.Issuer = config.Issuer{FromNamespace: true} }), "ConfigMap authbridge-config"},
 		{changed(func(c *config.Config) { c.ClientIDFile = missing }), "cannot read the client ID"},
-		{changed(func(c *config.Config) { c.RoutesFile = fileWith(t, "- host: tool") }), "set defaults.profile to proxy-sidecar"},
 	} {
 		cmd := command(t, test.env...)
 		output, _ := cmd.CombinedOutput()

@@ -59,9 +59,6 @@ func newProxy(getenv func(string) string) (*proxy, error) {
 	if err := c.CheckApp(app); err != nil {
 		return nil, fmt.Errorf("%s does not fit %s: %w; %s", config.AppVariable, config.Variable, err, versionAdvice)
 	}
-	if err := refuseRoutes(c.RoutesFile); err != nil {
-		return nil, err
-	}
 	audiences, err := readAudiences(c)
 	if err != nil {
 		return nil, err

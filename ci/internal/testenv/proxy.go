@@ -67,7 +67,7 @@ func (p *Proxy) localConfig() (string, error) {
 	c.InboundPort = portOf(p.Address)
 	c.HealthPort = portOf(p.HealthAddress)
 
-	files := []*string{&c.ClientIDFile, &c.RoutesFile}
+	files := []*string{&c.ClientIDFile}
 	if cluster := c.Issuer.Cluster; cluster != nil {
 		files = append(files, &cluster.TokenFile, &cluster.CAFile)
 	}

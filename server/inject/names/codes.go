@@ -52,6 +52,9 @@ var (
 	RestartPolicyRemoved  = register("restart-policy-removed")
 	SettingTooLate        = register("setting-too-late")
 	SettingUnsupported    = register("setting-unsupported")
+	InvalidAuth           = register("invalid-auth")
+	AuthMissing           = register("auth-missing")
+	AuthIgnored           = register("auth-ignored")
 	OverLimit             = register("over-limit")
 )
 

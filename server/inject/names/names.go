@@ -55,6 +55,7 @@ const (
 	BypassPathsAnnotation    = Prefix + "inbound-bypass-paths"
 	CaptureAnnotation        = Prefix + "capture"
 	InboundPortAnnotation    = Prefix + "inbound-port"
+	RequireAuthAnnotation    = Prefix + "require-auth"
 	// OutboundPortsAnnotation is for the platform's own injector. It draws a warning here.
 	OutboundPortsAnnotation = Prefix + "outbound-ports-exclude"
 )
@@ -109,6 +110,7 @@ const (
 	ProxyConfigVolume = "kagenti-authbridge-config"
 	NoTokenVolume     = "kagenti-no-token"
 	ClusterVolume     = "kagenti-cluster-issuer"
+	TokensVolume      = "kagenti-tokens"
 	RoutesVolume      = "authproxy-routes"
 	SPIREVolume       = "spire-agent-socket"
 	CredentialsVolume = "kagenti-client-credentials"
@@ -116,7 +118,9 @@ const (
 )
 
 // Volumes lists those volumes.
-var Volumes = []string{ProxyConfigVolume, NoTokenVolume, ClusterVolume, RoutesVolume, SPIREVolume, CredentialsVolume, HooksVolume}
+var Volumes = []string{
+	ProxyConfigVolume, NoTokenVolume, ClusterVolume, TokensVolume, RoutesVolume, SPIREVolume, CredentialsVolume, HooksVolume,
+}
 
 // SharedVolume is an app's own volume, into which the engine mounts the client's credentials.
 const SharedVolume = "shared-data"

@@ -53,7 +53,6 @@ func (f form) builtinConfig(s *settings.Settings) *proxyconfig.Config {
 	}
 	if f.hasCredentials {
 		c.ClientIDFile = clientIDFile
-		c.RoutesFile = path.Join(routesMount.MountPath, "routes.yaml")
 	}
 	return c
 }

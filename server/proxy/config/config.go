@@ -8,6 +8,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/kagenti/kagenti-webhook/crds/auth"
+	"github.com/kagenti/kagenti-webhook/server/inject/problem"
 )
 
 // Program is the path of the proxy in our image.
@@ -23,6 +26,8 @@ const (
 	HookCommand = "hook"
 	// DrainCommand is the proxy's own preStop hook. It returns once the app has stopped listening.
 	DrainCommand = "drain"
+	// AwaitCommand is the proxy's postStart hook in a Pod with Outbound. It returns once that port is open.
+	AwaitCommand = "await"
 )
 
 // HookProgramVariable is a path in a volume that the app's containers mount too.
@@ -74,15 +79,20 @@ const (
 // Challenge starts the WWW-Authenticate header of each refusal, and is all of it for a request without a token.
 const Challenge = `Bearer realm="kagenti"`
 
-// Config says whom the proxy lets through to the app.
+// Config says whom the proxy lets through to the app, and what it does with the app's own calls.
 type Config struct {
 	Issuer Issuer `json:"issuer"`
 	// Audiences are those of which a token must name one.
 	Audiences []string `json:"audiences"`
 	// ClientIDFile holds one more audience, in a Pod with client credentials.
 	ClientIDFile string `json:"clientIDFile,omitempty"`
-	// RoutesFile is where the namespace's outbound routes would be. The proxy does not start if there are any.
-	RoutesFile string `json:"routesFile,omitempty"`
+	// Allow has the rules, of which a caller must match one. An empty list admits nobody.
+	// Nil admits every valid token, or with the cluster as the issuer, those of its namespace.
+	Allow []auth.Rule `json:"allow,omitzero"`
+	// PublicURL is the resource in the OAuth metadata. It is also among Audiences.
+	PublicURL     string `json:"publicURL,omitempty"`
+	PreserveHost  bool   `json:"preserveHost,omitempty"`
+	CORSPreflight bool   `json:"corsPreflight,omitempty"`
 
 	// OpenPaths need no token for a GET or a HEAD without a body.
 	OpenPaths Paths `json:"openPaths,omitempty"`
@@ -92,6 +102,9 @@ type Config struct {
 	// InboundPort takes the requests for App.Ports. The proxy does not listen on it if there are none.
 	InboundPort int32 `json:"inboundPort,omitempty"`
 	HealthPort  int32 `json:"healthPort"`
+
+	// Outbound is nil in a Pod whose calls do not go through the proxy.
+	Outbound *Outbound `json:"outbound,omitempty"`
 }
 
 // Encode returns the value of Variable.
@@ -141,6 +154,13 @@ func (c *Config) validate() error {
 		if err := CheckPattern(pattern); err != nil {
 			return fmt.Errorf("openPaths or bypassPaths: %w", err)
 		}
+	}
+	var problems problem.Problems
+	root := problem.Root(&problems)
+	ValidateRules(c.Allow, root.Child("allow"))
+	ValidatePublicURL(c.PublicURL, root.Child("publicURL"))
+	if len(problems) > 0 {
+		return problems
 	}
 	return c.validatePorts()
 }

@@ -19,15 +19,17 @@ type Issuer struct {
 	FromNamespace bool     `json:"fromNamespace,omitempty"`
 	Cluster       *Cluster `json:"cluster,omitempty"`
 
-	// JWKSURL replaces discovery.
-	JWKSURL string `json:"jwksURL,omitempty"`
+	// JWKSURL and TokenURL replace what discovery gives.
+	JWKSURL  string `json:"jwksURL,omitempty"`
+	TokenURL string `json:"tokenURL,omitempty"`
 	// CABundle is PEM roots for the issuer, beside the public ones.
 	CABundle string `json:"caBundle,omitempty"`
 }
 
 // Cluster makes the API server the issuer, so that callers present ServiceAccount tokens.
 type Cluster struct {
-	// Namespace is the one whose ServiceAccounts are let in. Anyone who can create a Pod can get a token for any audience.
+	// Namespace is the one whose ServiceAccounts are let in when there are no rules.
+	// Anyone who can create a Pod can get a token for any audience.
 	Namespace string `json:"namespace"`
 	// TokenFile and CAFile are the proxy's own means to read the API server's keys.
 	TokenFile string `json:"tokenFile"`
@@ -44,8 +46,11 @@ const (
 // NamespaceKeys lists those keys.
 var NamespaceKeys = []string{IssuerKey, KeycloakURLKey, KeycloakRealmKey}
 
-// KeycloakKeysPath is where a realm's keys are, under its URL.
-const KeycloakKeysPath = "/protocol/openid-connect/certs"
+// Where a realm's keys are, and where it gives tokens, under its URL.
+const (
+	KeycloakKeysPath  = "/protocol/openid-connect/certs"
+	KeycloakTokenPath = "/protocol/openid-connect/token"
+)
 
 var realmName = regexp.MustCompile(`^[^\s"\\/]+$`)
 
@@ -57,7 +62,7 @@ func IsValidNamespaceValue(key, value string) bool {
 	return IsHTTPURL(value)
 }
 
-// Resolve turns FromNamespace into a URL and a JWKSURL. It returns any other issuer as it is.
+// Resolve turns FromNamespace into a URL, a JWKSURL and a TokenURL. It returns any other issuer as it is.
 func (i Issuer) Resolve(getenv func(string) string) (Issuer, error) {
 	if !i.FromNamespace {
 		return i, nil
@@ -70,7 +75,12 @@ func (i Issuer) Resolve(getenv func(string) string) (Issuer, error) {
 	}
 	// The platform's issuer is a public URL, which Pods often cannot reach.
 	realm := strings.TrimRight(getenv(KeycloakURLKey), "/") + "/realms/" + url.PathEscape(getenv(KeycloakRealmKey))
-	return Issuer{URL: getenv(IssuerKey), JWKSURL: cmp.Or(i.JWKSURL, realm+KeycloakKeysPath), CABundle: i.CABundle}, nil
+	return Issuer{
+		URL:      getenv(IssuerKey),
+		JWKSURL:  cmp.Or(i.JWKSURL, realm+KeycloakKeysPath),
+		TokenURL: cmp.Or(i.TokenURL, realm+KeycloakTokenPath),
+		CABundle: i.CABundle,
+	}, nil
 }
 
 func (i Issuer) validate() error {
@@ -86,7 +96,7 @@ func (i Issuer) validate() error {
 	if c := i.Cluster; c != nil && (c.Namespace == "" || c.TokenFile == "" || c.CAFile == "") {
 		return errors.New("issuer.cluster must have namespace, tokenFile and caFile")
 	}
-	for _, address := range []string{i.URL, i.JWKSURL} {
+	for _, address := range []string{i.URL, i.JWKSURL, i.TokenURL} {
 		if address != "" && !IsHTTPURL(address) {
 			return fmt.Errorf("issuer has %.120q, which is not an http or https URL", address)
 		}

@@ -35,7 +35,7 @@ func TestClientIDAsPeopleSaveIt(t *testing.T) {
 func TestChangedClientIDIsApplied(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &config.Config{Audiences: []string{audience}, ClientIDFile: fileWith(t, "new")}
-		p := &proxy{config: c, verifier: token.NewVerifier(nil, []string{audience, "old"}, "")}
+		p := &proxy{config: c, verifier: token.NewVerifier(nil, []string{audience, "old"}, token.Policy{})}
 		go p.followClientID(t.Context())
 		audiencesLater := func() []string {
 			time.Sleep(clientIDInterval) // This is synctest's clock.

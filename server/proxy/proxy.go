@@ -71,11 +71,7 @@ func newProxy(getenv func(string) string) (*proxy, error) {
 	if p.keyring, err = keys.ForIssuer(c.Issuer, getenv); err != nil {
 		return nil, err
 	}
-	var namespace string
-	if c.Issuer.Cluster != nil {
-		namespace = c.Issuer.Cluster.Namespace
-	}
-	p.verifier = token.NewVerifier(p.keyring, audiences, namespace)
+	p.verifier = token.NewVerifier(p.keyring, audiences, token.PolicyOf(c))
 	p.addresses = strings.FieldsFunc(getenv(config.PodIPsVariable), func(r rune) bool { return r == ',' })
 	p.pool = connections.NewPool(p.memoryLimit.budget())
 	return p, nil
@@ -92,13 +88,7 @@ func (p *proxy) serve(stopping context.Context, bindAddress string) error {
 	}
 
 	var requests sync.WaitGroup
-	handler := &inbound.Handler{
-		Verifier:    p.verifier,
-		OpenPaths:   p.config.OpenPaths,
-		BypassPaths: p.config.BypassPaths,
-		Scrapes:     p.app.Scrapes,
-		App:         inbound.NewApp(p.app.Ports, p.addresses),
-	}
+	handler := inbound.NewHandler(p.config, p.app, p.addresses, p.verifier)
 	inboundServer := inbound.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		requests.Add(1)
 		defer requests.Done()

@@ -2,13 +2,12 @@ package inbound
 
 import (
 	"context"
-	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httputil"
 	"time"
 
+	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 	"github.com/kagenti/kagenti-webhook/server/proxy/podnet"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
@@ -31,8 +30,7 @@ type App struct {
 	http2 *http.Transport
 }
 
-// NewApp takes config.App.Ports.
-func NewApp(ports []int32, addresses podnet.Addresses) *App {
+func newApp(ports []int32, addresses podnet.Addresses) *App {
 	a := &App{ports: ports, addresses: addresses}
 	a.http1 = a.newTransport()
 	a.http2 = a.newTransport()
@@ -50,7 +48,7 @@ func (a *App) newTransport() *http.Transport {
 		MaxIdleConns:           maxIdleConnections,
 		MaxIdleConnsPerHost:    maxIdleConnections,
 		MaxResponseHeaderBytes: maxAppHeadersSize,
-		ReadBufferSize:         smallBufferSize,
+		ReadBufferSize:         forward.SmallBufferSize,
 		// The default of 4 MiB would be held for each stream whose caller reads slowly.
 		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10, MaxReadFrameSize: 16 << 10},
 	}
@@ -66,28 +64,25 @@ func (a *App) dial(ctx context.Context, _, address string) (net.Conn, error) {
 	return a.addresses.Dial(ctx, port)
 }
 
-// ReverseProxy reports a stream that either side breaks off. The request's own line is enough.
-var discardedLog = log.New(io.Discard, "", 0)
-
-func (a *App) forward(e *exchange) {
-	r := e.request
+// passOn gives a request that was let in to the app, and the app's answer to the caller.
+func (h *Handler) passOn(e *exchange) {
 	proxy := httputil.ReverseProxy{
-		Transport:      a.http1,
-		Rewrite:        func(request *httputil.ProxyRequest) { rewrite(request, e) },
-		ModifyResponse: func(response *http.Response) error { return a.restoreLocation(response, e) },
-		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { e.reportFailure(err) },
-		ErrorLog:       discardedLog,
-		BufferPool:     &buffers,
+		Transport:      h.App.http1,
+		Rewrite:        func(request *httputil.ProxyRequest) { h.rewrite(request, e) },
+		ModifyResponse: func(response *http.Response) error { return h.rewriteAnswer(response, e) },
+		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { h.reportFailure(e, err) },
+		ErrorLog:       forward.DiscardedLog,
+		BufferPool:     forward.Buffers,
 	}
-	// An app without HTTP/2 would read its preface as a request, which must not come of an open path.
-	if r.ProtoMajor == 2 && e.reason != openPath {
-		proxy.Transport = a.http2
+	// An app without HTTP/2 would read its preface as a request, which must not come of an open path or a preflight.
+	if e.request.ProtoMajor == 2 && e.reason != openPath && e.reason != corsPreflight {
+		proxy.Transport = h.App.http2
 	}
 	e.prepareBody()
-	proxy.ServeHTTP(e, r)
+	proxy.ServeHTTP(e, e.request)
 }
 
-func (e *exchange) reportFailure(err error) {
+func (h *Handler) reportFailure(e *exchange, err error) {
 	switch {
 	case e.status != 0:
 		// A WebSocket broke during its handshake.
@@ -96,14 +91,14 @@ func (e *exchange) reportFailure(err error) {
 		e.abandon()
 	default:
 		e.failure = err
-		e.refuse(token.Refusef(appUnreachable, "the app behind the proxy did not answer"))
+		h.refuse(e, token.Refusef(appUnreachable, "the app behind the proxy did not answer"))
 	}
 }
 
 // abandon ends the request of a caller that has gone, and does not return.
 func (e *exchange) abandon() {
 	e.reason = callerGone
-	e.noteStatus(statusCallerGone)
+	e.noteStatus(forward.StatusCallerGone)
 	// A caller that only stopped sending must not get the empty 200 that net/http would write.
 	panic(http.ErrAbortHandler)
 }

@@ -6,22 +6,14 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/VictoriaMetrics/metrics"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
+	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
-)
-
-const (
-	// maxLoggedText bounds what a stranger can write into one field of the log.
-	maxLoggedText = 256
-	// statusCallerGone is what logs commonly show for a request whose caller did not wait for the answer.
-	statusCallerGone = 499
 )
 
 var responseSeconds = metrics.NewPrometheusHistogramExt("kagenti_proxy_response_seconds",
@@ -36,11 +28,16 @@ type exchange struct {
 	// body replaces that of an HTTP/1 request, if it has one.
 	body io.ReadCloser
 
+	// caller is known for any token with a good signature. The app learns it only if the reason is validToken.
 	caller token.Caller
 	reason token.Reason
 	// isStranger is true of a caller that was let in without a valid token.
 	isStranger bool
-	status     int
+	// isDenied is true of a valid token whose caller the policy keeps out.
+	isDenied bool
+	status   int
+	// detail is that of a refusal.
+	detail string
 	// failure is why the app could not be called.
 	failure error
 }
@@ -51,6 +48,10 @@ func (e *exchange) Unwrap() http.ResponseWriter {
 }
 
 func (e *exchange) WriteHeader(status int) {
+	if status < http.StatusOK && e.reason == corsPreflight {
+		// An interim answer has headers of the app's, which keepOnlyCORS does not see.
+		return
+	}
 	if status >= http.StatusOK {
 		e.noteStatus(status)
 		e.closeIfUploading()
@@ -119,29 +120,21 @@ func (e *exchange) noteStatus(status int) {
 func (e *exchange) record() {
 	line := slog.NewRecord(time.Now(), slog.LevelInfo, "request", 0)
 	line.AddAttrs(
-		slog.String("method", shorten(e.request.Method)),
-		slog.String("path", shorten(loggedPath(e.request.URL))),
+		slog.String("method", forward.Shorten(e.request.Method)),
+		slog.String("path", forward.LoggedPath(e.request.URL)),
 		slog.Int("port", int(e.to.port)),
 		slog.Int("status", e.status),
 		slog.String("reason", string(e.reason)),
-		slog.String("subject", shorten(e.caller.Subject)),
-		slog.String("client", shorten(e.caller.Client)),
+		slog.String("subject", forward.Shorten(e.caller.Subject)),
+		slog.String("client", forward.Shorten(e.caller.Client)),
 		slog.String("remote", e.request.RemoteAddr),
 		slog.Int64("durationMicros", time.Since(e.started).Microseconds()),
 	)
+	if e.detail != "" {
+		line.AddAttrs(slog.String("detail", e.detail))
+	}
 	if e.failure != nil {
-		line.AddAttrs(slog.String("error", shorten(e.failure.Error())))
+		line.AddAttrs(slog.String("error", forward.Shorten(e.failure.Error())))
 	}
 	_ = slog.Default().Handler().Handle(e.request.Context(), line) // There is nowhere else to report it.
-}
-
-// loggedPath has no query, parameters or fragment, because they can hold a token.
-func loggedPath(target *url.URL) string {
-	path, _, _ := strings.Cut(target.EscapedPath(), ";")
-	path, _, _ = strings.Cut(path, "%23")
-	return path
-}
-
-func shorten(text string) string {
-	return text[:min(len(text), maxLoggedText)]
 }

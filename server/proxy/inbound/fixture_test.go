@@ -38,23 +38,30 @@ var (
 	issuer = issuertest.New("https://issuer.example")
 	// goodToken is valid on synctest's clock too.
 	goodToken = issuer.Token(audience, issuertest.Claims{"sub": subject, "iat": nil})
-	verifier  *token.Verifier
+	keyring   *keys.Keyring
 )
 
 func TestMain(m *testing.M) {
 	slog.SetDefault(slog.New(slog.DiscardHandler))
-	keyring := keys.New(issuer.URL, keys.Source{Fetch: func(context.Context) ([]jose.JSONWebKey, error) {
+	keyring = keys.New(issuer.URL, keys.Source{Fetch: func(context.Context) ([]jose.JSONWebKey, error) {
 		key := issuer.Key()
 		return []jose.JSONWebKey{key.Public()}, nil
 	}})
 	go keyring.Run(context.Background())
 	keyring.Refresh(context.Background())
-	verifier = token.NewVerifier(keyring, []string{audience}, "team1")
 	os.Exit(m.Run())
 }
 
+var openPaths = config.Paths{"/healthz", "/.well-known/**"}
+
+// newHandler is that of a Pod with the default settings.
 func newHandler(app *App) *Handler {
-	return &Handler{Verifier: verifier, OpenPaths: config.Paths{"/healthz", "/.well-known/**"}, App: app}
+	return newHandlerWith(app, config.Config{OpenPaths: openPaths, Issuer: config.Issuer{Cluster: &config.Cluster{Namespace: "team1"}}})
+}
+
+func newHandlerWith(app *App, c config.Config) *Handler {
+	verifier := token.NewVerifier(keyring, []string{audience}, token.PolicyOf(&c))
+	return NewHandler(&c, &config.App{Ports: app.ports}, app.addresses, verifier)
 }
 
 func listen(t *testing.T, host string) (listener net.Listener, port int32) {
@@ -92,7 +99,7 @@ func startProxy(t *testing.T, handler *Handler) proxy {
 func startApp(t *testing.T, app http.HandlerFunc) *App {
 	listener, port := listen(t, loopback)
 	serveApp(t, listener, app)
-	return NewApp([]int32{port}, nil)
+	return newApp([]int32{port}, nil)
 }
 
 func proxyFor(t *testing.T, app http.HandlerFunc) proxy {

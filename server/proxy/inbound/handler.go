@@ -9,29 +9,44 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
+	"github.com/kagenti/kagenti-webhook/server/proxy/podnet"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
 // The reasons that do not come from a token's content.
 const (
-	validToken     token.Reason = "valid-token"
-	openPath       token.Reason = "open-path"
-	bypassPath     token.Reason = "bypass-path"
-	noToken        token.Reason = "no-token"
-	twoTokens      token.Reason = "two-tokens"
-	tunnelRefused  token.Reason = "tunnel-refused"
-	overloaded     token.Reason = "overloaded"
-	appUnreachable token.Reason = "app-unreachable"
-	callerGone     token.Reason = "caller-gone"
+	validToken       token.Reason = "valid-token"
+	openPath         token.Reason = "open-path"
+	bypassPath       token.Reason = "bypass-path"
+	corsPreflight    token.Reason = "cors-preflight"
+	resourceMetadata token.Reason = "resource-metadata"
+	noToken          token.Reason = "no-token"
+	twoTokens        token.Reason = "two-tokens"
+	tunnelRefused    token.Reason = "tunnel-refused"
+	overloaded       token.Reason = "overloaded"
+	appUnreachable   token.Reason = "app-unreachable"
+	callerGone       token.Reason = "caller-gone"
 )
 
 // Handler stands in front of the app. Serve it with connections.Pool, on a Listener.
 type Handler struct {
-	Verifier    *token.Verifier
-	OpenPaths   config.Paths
-	BypassPaths config.Paths
-	Scrapes     []config.Scrape
-	App         *App
+	App *App
+
+	config   *config.Config
+	scrapes  []config.Scrape
+	verifier *token.Verifier
+	login    login
+}
+
+// NewHandler takes a configuration that config.Decode has accepted.
+func NewHandler(c *config.Config, app *config.App, addresses podnet.Addresses, verifier *token.Verifier) *Handler {
+	return &Handler{
+		App:      newApp(app.Ports, addresses),
+		config:   c,
+		scrapes:  app.Scrapes,
+		verifier: verifier,
+		login:    newLogin(c, verifier.Issuer()),
+	}
 }
 
 // ServeHTTP holds the only way to the app.
@@ -42,12 +57,16 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A broken stream ends in a panic, which net/http expects.
 	defer e.record()
 
+	if h.login.asksForMetadata(r) {
+		h.login.serveMetadata(e)
+		return
+	}
 	if refusal := h.admit(e); refusal != nil {
-		e.refuse(refusal)
+		h.refuse(e, refusal)
 		return
 	}
 	if e.reason == validToken && !share.Pin() {
-		e.refuse(token.Refusef(overloaded, "the proxy has no memory for another request; try again, or raise its limit"))
+		h.refuse(e, token.Refusef(overloaded, "the proxy has no memory for another request; try again, or raise its limit"))
 		return
 	}
 	e.liftDeadlines()
@@ -56,7 +75,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		// net/http writes the end of the answer after the handler.
 		defer e.limitWrites()
 	}
-	h.App.forward(e)
+	h.passOn(e)
 }
 
 // admit returns nil for a request that may reach the app, and notes why.
@@ -71,18 +90,20 @@ func (h *Handler) admit(e *exchange) *token.Refusal {
 	}
 
 	caller, refusal := h.verify(r)
+	e.caller = caller
+	e.isDenied = refusal != nil && refusal.IsByPolicy()
 	switch {
 	case refusal == nil:
-		e.caller = caller
 		e.reason = validToken
-	case canBeOpen(r) && h.BypassPaths.Match(rawPath(r)):
+	case canBeOpen(r) && h.config.BypassPaths.Match(rawPath(r)):
 		e.reason = bypassPath
-	case canBeOpen(r) && isPlainRead(r) && h.OpenPaths.Match(rawPath(r)):
+	case canBeOpen(r) && isPlainRead(r) && h.config.OpenPaths.Match(rawPath(r)):
 		e.reason = openPath
 	case canBeOpen(r) && isPlainRead(r) && h.isScrape(e):
 		e.reason = openPath
+	case canBeOpen(r) && h.config.CORSPreflight && isPreflight(r) && config.IsCanonical(rawPath(r)):
+		e.reason = corsPreflight
 	default:
-		e.caller = caller
 		return refusal
 	}
 	return nil
@@ -91,29 +112,35 @@ func (h *Handler) admit(e *exchange) *token.Refusal {
 // isScrape is true of what Istio's agent fetches from inside the Pod.
 func (h *Handler) isScrape(e *exchange) bool {
 	asked := config.Scrape{Port: e.to.port, Path: e.request.RequestURI}
-	return e.to.isLoopback && e.request.Method == http.MethodGet && slices.Contains(h.Scrapes, asked)
+	return e.to.isLoopback && e.request.Method == http.MethodGet && slices.Contains(h.scrapes, asked)
 }
 
 func (h *Handler) verify(r *http.Request) (token.Caller, *token.Refusal) {
 	scheme, credentials, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if strings.EqualFold(scheme, "Bearer") {
-		return h.Verifier.Verify(r.Context(), strings.TrimLeft(credentials, " "))
+		return h.verifier.Verify(r.Context(), strings.TrimLeft(credentials, " "))
 	}
 	// A 401 would send the caller for a token that could not help.
-	if refusal := h.Verifier.CheckKeys(); refusal != nil {
+	if refusal := h.verifier.CheckKeys(); refusal != nil {
 		return token.Caller{}, refusal
 	}
-	audiences := strings.Join(h.Verifier.Audiences(), " or ")
+	audiences := strings.Join(h.verifier.Audiences(), " or ")
 	return token.Caller{}, token.Refusef(noToken, "send Authorization: Bearer with a token for the audience %s", audiences)
 }
 
 // canBeOpen is false for an upgrade, and for a host or a target that apps read in different ways.
-// Some of them join X-Forwarded-Host and the target into a URL, and take the path from that.
+// Some of them join Host or X-Forwarded-Host and the target into a URL, and take the path from that.
 func canBeOpen(r *http.Request) bool {
 	if _, asksToUpgrade := r.Header["Upgrade"]; asksToUpgrade {
 		return false
 	}
-	return !strings.ContainsFunc(r.Host+r.RequestURI, isStrayInURL) && !strings.ContainsAny(r.Host, `/?\`)
+	return !strings.ContainsFunc(r.RequestURI, isStrayInURL) && !strings.ContainsFunc(r.Host, isStrayInHost)
+}
+
+// isStrayInHost is true of what no name, address or port has.
+func isStrayInHost(r rune) bool {
+	isAlphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+	return !isAlphanumeric && !strings.ContainsRune("-._:[]", r)
 }
 
 // isStrayInURL is true of what no client sends. Apps disagree on whether it ends the target.

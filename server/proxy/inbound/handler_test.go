@@ -18,7 +18,7 @@ import (
 func TestWhoGetsIn(t *testing.T) {
 	app := &recorder{}
 	handler := newHandler(startApp(t, app.ServeHTTP))
-	handler.BypassPaths = config.Paths{"/hooks/*"}
+	handler.config.BypassPaths = config.Paths{"/hooks/*"}
 	p := startProxy(t, handler)
 	stranger := "Authorization: Bearer " + issuer.Token(audience, issuertest.Claims{"sub": "system:serviceaccount:team2:planner"})
 	forAnother := "Authorization: Bearer " + issuer.Token("team1/another", issuertest.Claims{"sub": subject})
@@ -95,12 +95,12 @@ func TestChallenge(t *testing.T) {
 		reply.header.Get("WWW-Authenticate"))
 
 	odd := token.Refusef(token.WrongAudience, "a\", b=\\\r\né")
-	assert.True(t, strings.HasSuffix(challenge(odd, answerFor(odd.Reason)), `error_description="a?, b=????"`))
+	assert.True(t, strings.HasSuffix(new(Handler).challenge(odd, answerFor(odd.Reason)), `error_description="a?, b=????"`))
 }
 
 func TestWithoutKeysOnlyOpenPathsWork(t *testing.T) {
 	handler := newHandler(startApp(t, new(recorder).ServeHTTP))
-	handler.Verifier = token.NewVerifier(keys.New(issuer.URL), []string{audience}, "")
+	handler.verifier = token.NewVerifier(keys.New(issuer.URL), []string{audience}, token.Policy{})
 	p := startProxy(t, handler)
 
 	assert.Equal(t, 503, p.send(requestText("GET /mcp", bearer)).status)
@@ -135,7 +135,7 @@ func TestAppAtThePodsAddress(t *testing.T) {
 	const podIP = "127.0.0.2"
 	listener, port := listen(t, podIP)
 	serveApp(t, listener, new(recorder))
-	p := startProxy(t, newHandler(NewApp([]int32{port}, []string{podIP})))
+	p := startProxy(t, newHandler(newApp([]int32{port}, []string{podIP})))
 
 	assert.Equal(t, 200, p.send(requestText("GET /mcp", bearer)).status)
 }

@@ -13,11 +13,13 @@ import (
 )
 
 // rewrite makes the request for the app. ReverseProxy has removed the hop-by-hop headers by now.
-func rewrite(request *httputil.ProxyRequest, e *exchange) {
+func (h *Handler) rewrite(request *httputil.ProxyRequest, e *exchange) {
 	in, out := request.In, request.Out
-	out.Host = e.to.appHost()
 	out.URL.Scheme = "http"
-	out.URL.Host = out.Host
+	out.URL.Host = e.to.appHost()
+	if !h.config.PreserveHost {
+		out.Host = out.URL.Host
+	}
 	out.URL.User = nil
 	keepTarget(in, out)
 	if e.body != nil {
@@ -41,14 +43,18 @@ func rewrite(request *httputil.ProxyRequest, e *exchange) {
 	if e.reason == validToken {
 		// A caller that names it in Connection must not get its identity to the app without it.
 		out.Header["Authorization"] = in.Header["Authorization"]
+		setIfAny(out.Header, "X-Kagenti-Subject", e.caller.Subject)
+		setIfAny(out.Header, "X-Kagenti-Client", e.caller.Client)
+		setIfAny(out.Header, "X-Kagenti-Scopes", e.caller.Scopes)
+	}
+	if e.isDenied {
+		// An app that verifies tokens itself would find this one good, and serve its caller more than a stranger.
+		out.Header.Del("Authorization")
 	}
 	// The caller's own list stays ahead of the address that we saw, which is the one to trust.
 	out.Header["X-Forwarded-For"] = in.Header["X-Forwarded-For"]
 	request.SetXForwarded()
 	out.Header["X-Forwarded-Proto"] = []string{callerScheme(in)}
-	setIfAny(out.Header, "X-Kagenti-Subject", e.caller.Subject)
-	setIfAny(out.Header, "X-Kagenti-Client", e.caller.Client)
-	setIfAny(out.Header, "X-Kagenti-Scopes", e.caller.Scopes)
 }
 
 // keepTarget has the path and the query sent byte for byte. Go would encode some of the first, and drop some of the second.
@@ -105,6 +111,8 @@ func maySend(name string, reason token.Reason) bool {
 		// A webhook's headers can have any name. gunicorn lets one with an underscore set a CGI variable, such as the path.
 		return !slices.ContainsFunc(ownHeaders, isSpelling) && !slices.ContainsFunc(overrideHeaders, isSpelling) &&
 			!strings.Contains(name, "_")
+	case corsPreflight:
+		return slices.Contains(preflightHeaders, name)
 	}
 	return slices.Contains(openPathHeaders, name)
 }
@@ -128,19 +136,28 @@ func isSpellingOf(name, reserved string) bool {
 	return true
 }
 
+func (h *Handler) rewriteAnswer(response *http.Response, e *exchange) error {
+	if e.reason == corsPreflight {
+		keepOnlyCORS(response)
+	}
+	if !h.config.PreserveHost {
+		h.App.restoreLocation(response, e)
+	}
+	return nil
+}
+
 // restoreLocation turns a redirect that the app built from our Host header back to the caller's host.
-func (a *App) restoreLocation(response *http.Response, e *exchange) error {
+func (a *App) restoreLocation(response *http.Response, e *exchange) {
 	r := e.request
 	location := response.Header.Get("Location")
 	if location == "" || r.Host == "" {
-		return nil
+		return
 	}
 	if target, err := url.Parse(location); err == nil && a.isAt(target, e.to.port) {
 		// The rest stays as the app wrote it.
 		_, rest, _ := strings.Cut(location, target.Host)
 		response.Header.Set("Location", callerScheme(r)+"://"+r.Host+rest)
 	}
-	return nil
 }
 
 // isAt reports whether the URL names that port of the app, at an address that only the proxy calls.

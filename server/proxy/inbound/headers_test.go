@@ -16,7 +16,7 @@ import (
 func received(t *testing.T, text string) *http.Request {
 	app := &recorder{}
 	handler := newHandler(startApp(t, app.ServeHTTP))
-	handler.BypassPaths = config.Paths{"/hooks/*"}
+	handler.config.BypassPaths = config.Paths{"/hooks/*"}
 	require.Equal(t, 200, startProxy(t, handler).send(text).status, text)
 	return app.take()[0]
 }

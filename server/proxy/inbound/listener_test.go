@@ -32,7 +32,7 @@ func TestConnectionLeadsToThePortThatWasDialled(t *testing.T) {
 		{several, "[::1]:15124", "[::1]:9090", 9090, true},
 		{several, "127.0.0.1:15124", "10.0.0.1:9090", 9090, false},
 	} {
-		to := destination{listener: &Listener{App: NewApp(test.ports, nil)}, port: test.ports[0]}
+		to := destination{listener: &Listener{App: newApp(test.ports, nil)}, port: test.ports[0]}
 
 		if !to.find(netip.MustParseAddrPort(test.local), netip.MustParseAddrPort(test.original)) {
 			to.port = refused
@@ -47,7 +47,7 @@ func TestScrapeIsOpenOnLoopback(t *testing.T) {
 	app := new(recorder)
 	handler := newHandler(startApp(t, app.ServeHTTP))
 	port := handler.App.ports[0]
-	handler.Scrapes = []config.Scrape{{Port: port, Path: "/metrics"}, {Port: port, Path: "/stats?as=text"}, {Port: port + 1, Path: "/other"}}
+	handler.scrapes = []config.Scrape{{Port: port, Path: "/metrics"}, {Port: port, Path: "/stats?as=text"}, {Port: port + 1, Path: "/other"}}
 	p := startProxy(t, handler)
 
 	for line, want := range map[string]int{

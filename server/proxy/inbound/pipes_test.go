@@ -77,11 +77,10 @@ func sendInMemory(t *testing.T, app http.Handler, data []byte) net.Conn {
 func sendInMemoryTo(t *testing.T, ip string, app http.Handler, data []byte) net.Conn {
 	appListener, proxyListener := newPipeListener(loopback), newPipeListener(ip)
 	serveApp(t, appListener, app)
-	target := NewApp([]int32{8080}, nil)
-	target.http1.DialContext = appListener.dial
-	target.http2.DialContext = appListener.dial
-	handler := newHandler(target)
-	handler.Scrapes = []config.Scrape{{Port: 8080, Path: scrapeTarget}, {Port: 9090, Path: "/mcp"}}
+	handler := newHandler(newApp([]int32{8080}, nil))
+	handler.App.http1.DialContext = appListener.dial
+	handler.App.http2.DialContext = appListener.dial
+	handler.scrapes = []config.Scrape{{Port: 8080, Path: scrapeTarget}, {Port: 9090, Path: "/mcp"}}
 	serveProxy(t, proxyListener, handler, 64<<20)
 
 	conn, _ := proxyListener.dial(t.Context(), "", "") // The listener is open.

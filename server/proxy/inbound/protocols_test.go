@@ -228,7 +228,7 @@ func TestGRPC(t *testing.T) {
 	healthpb.RegisterHealthServer(server, service)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
-	p := startProxy(t, newHandler(NewApp([]int32{port}, nil)))
+	p := startProxy(t, newHandler(newApp([]int32{port}, nil)))
 	conn, err := grpc.NewClient("passthrough:///"+p.address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	defer conn.Close()

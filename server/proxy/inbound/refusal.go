@@ -1,87 +1,59 @@
 package inbound
 
 import (
-	"encoding/json"
-	"fmt"
+	"cmp"
 	"net/http"
-	"net/url"
-	"strconv"
-	"strings"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
-// answer is how one kind of refusal is told in HTTP, in OAuth (RFC 6750) and in gRPC.
-type answer struct {
-	status     int
-	oauthError string
-	grpcStatus string
-}
-
-func answerFor(reason token.Reason) answer {
-	const permissionDenied, unimplemented, unavailable, unauthenticated = "7", "12", "14", "16"
+func answerFor(reason token.Reason) forward.Answer {
 	switch reason {
 	case token.CallerNotAllowed:
-		return answer{http.StatusForbidden, "access_denied", permissionDenied}
+		return forward.Answer{Status: http.StatusForbidden, OAuthError: "access_denied"}
+	case token.InsufficientScope:
+		return forward.Answer{Status: http.StatusForbidden, OAuthError: "insufficient_scope"}
 	case tunnelRefused:
-		return answer{http.StatusMethodNotAllowed, "invalid_request", unimplemented}
+		return forward.Answer{Status: http.StatusMethodNotAllowed, OAuthError: "invalid_request"}
 	case appUnreachable:
-		return answer{http.StatusBadGateway, "temporarily_unavailable", unavailable}
+		return forward.Answer{Status: http.StatusBadGateway, OAuthError: "temporarily_unavailable"}
 	case token.NoKeys, overloaded:
-		return answer{http.StatusServiceUnavailable, "temporarily_unavailable", unavailable}
+		return forward.Answer{Status: http.StatusServiceUnavailable, OAuthError: "temporarily_unavailable"}
 	case noToken, twoTokens:
-		return answer{http.StatusUnauthorized, "invalid_request", unauthenticated}
+		return forward.Answer{Status: http.StatusUnauthorized, OAuthError: "invalid_request"}
 	}
-	return answer{http.StatusUnauthorized, "invalid_token", unauthenticated}
+	return forward.Answer{Status: http.StatusUnauthorized, OAuthError: "invalid_token"}
 }
 
 // refuse answers in place of the app.
-func (e *exchange) refuse(refusal *token.Refusal) {
+func (h *Handler) refuse(e *exchange, refusal *token.Refusal) {
 	e.reason = refusal.Reason
+	e.detail = refusal.Detail
 	answer := answerFor(refusal.Reason)
-	e.noteStatus(answer.status)
+	e.noteStatus(answer.Status)
 
-	header := e.Header()
-	if answer.status == http.StatusUnauthorized {
-		header.Set("WWW-Authenticate", challenge(refusal, answer))
+	if answer.Status == http.StatusUnauthorized || refusal.Reason == token.InsufficientScope {
+		e.Header().Set("WWW-Authenticate", h.challenge(refusal, answer))
 	}
-	if isGRPC(e.request) {
-		header.Set("Content-Type", grpcContentType)
-		header.Set("Grpc-Status", answer.grpcStatus)
-		header.Set("Grpc-Message", url.PathEscape(refusal.Message))
-		e.WriteHeader(http.StatusOK)
-		return
+	if h.config.CORSPreflight {
+		// A browser's MCP client must read the challenge to log in. A refusal holds nothing of the app's.
+		e.Header().Set("Access-Control-Allow-Origin", "*")
+		e.Header().Set("Access-Control-Expose-Headers", "WWW-Authenticate")
 	}
-	header.Set("Content-Type", "application/json")
-	header.Set("Cache-Control", "no-store")
-	fields := map[string]string{"error": answer.oauthError, "reason": string(refusal.Reason), "message": refusal.Message}
-	body, _ := json.Marshal(fields) // It holds only text.
-	body = append(body, '\n')
-	header.Set("Content-Length", strconv.Itoa(len(body)))
-	e.WriteHeader(answer.status)
-	_, _ = e.Write(body) // The caller may have gone.
+	answer.Write(e, e.request, refusal)
 }
 
 // challenge names no error for a request without a token, as RFC 6750 asks.
-func challenge(refusal *token.Refusal, answer answer) string {
+func (h *Handler) challenge(refusal *token.Refusal, answer forward.Answer) string {
+	login := forward.ChallengeParameter("resource_metadata", h.login.metadataURL) +
+		forward.ChallengeParameter("scope", cmp.Or(refusal.Scope, h.login.scope()))
 	if refusal.Reason == noToken {
-		return config.Challenge
+		return config.Challenge + login
 	}
-	// The description may have no quote, backslash or character outside printable ASCII.
-	description := strings.Map(func(r rune) rune {
-		if r < ' ' || r > '~' || r == '"' || r == '\\' {
-			return '?'
-		}
-		return r
-	}, refusal.Message)
-	return fmt.Sprintf(`%s, error="%s", error_description="%s"`, config.Challenge, answer.oauthError, description)
-}
-
-const grpcContentType = "application/grpc"
-
-// isGRPC is false for gRPC-Web, whose clients read the HTTP status.
-func isGRPC(r *http.Request) bool {
-	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), "+")
-	return r.ProtoMajor == 2 && r.Method == http.MethodPost && mediaType == grpcContentType
+	// MCP's SDKs take the first text that looks like a parameter, so the free text comes last.
+	return config.Challenge + login +
+		forward.ChallengeParameter("error", answer.OAuthError) +
+		forward.ChallengeParameter("error_description", refusal.Message)
 }

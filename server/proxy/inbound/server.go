@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
+	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 )
 
 // docs/proxy.md states these limits.
@@ -34,7 +35,7 @@ func NewServer(handler http.Handler) *http.Server {
 		// net/http would answer OPTIONS * by itself, with 200.
 		DisableGeneralOptionsHandler: true,
 		// Strangers could fill the log with protocol errors, which can quote their headers.
-		ErrorLog: discardedLog,
+		ErrorLog: forward.DiscardedLog,
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams: connections.MaxHTTP2Streams,
 			// With the default, the header of one frame would reserve 1 MiB.

@@ -20,12 +20,23 @@ const (
 	WrongAudience        Reason = "wrong-audience"
 	// CallerNotAllowed is for a valid token of someone who may not call.
 	CallerNotAllowed Reason = "caller-not-allowed"
+	// InsufficientScope is for a valid token that a rule would allow if it had more scopes.
+	InsufficientScope Reason = "insufficient-scope"
 )
 
 // Refusal is what the caller is told. Its message never repeats text from the request.
 type Refusal struct {
 	Reason  Reason
 	Message string
+	// Scope lists the scopes that would let the caller in, with spaces. Only InsufficientScope has it.
+	Scope string
+	// Detail is for the log alone.
+	Detail string
+}
+
+// IsByPolicy is true if the token is valid, and its caller may not call.
+func (r *Refusal) IsByPolicy() bool {
+	return r.Reason == CallerNotAllowed || r.Reason == InsufficientScope
 }
 
 // Refusef returns a Refusal with a formatted message.

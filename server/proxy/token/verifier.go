@@ -30,25 +30,31 @@ const (
 type Verifier struct {
 	keyring   *keys.Keyring
 	audiences atomic.Pointer[[]string]
-	// namespace, if set, is the only one whose ServiceAccounts are let in.
-	namespace string
+	policy    Policy
 	// cache maps the SHA-256 of a token to a *verified, so that it holds no token.
 	cache *lru.Cache
 }
 
-// verified is a token with a good signature. Its time, audience and caller are checked anew for each request.
+// verified is a token with a good signature. Its time and audience are checked anew for each request.
 type verified struct {
 	// keys is the set that verified it. The result does not hold for any other set.
 	keys   *keys.Set
 	claims claims
 	caller Caller
+	// denial is nil if the policy lets the caller in. Requests share it, so it is never modified.
+	denial *Refusal
 }
 
-// NewVerifier takes a namespace only if the issuer is the cluster.
-func NewVerifier(keyring *keys.Keyring, audiences []string, namespace string) *Verifier {
-	v := &Verifier{keyring: keyring, namespace: namespace, cache: lru.New(cachedTokens)}
+// NewVerifier returns a Verifier with an empty cache.
+func NewVerifier(keyring *keys.Keyring, audiences []string, policy Policy) *Verifier {
+	v := &Verifier{keyring: keyring, policy: policy, cache: lru.New(cachedTokens)}
 	v.SetAudiences(audiences)
 	return v
+}
+
+// Issuer returns the iss claim that a token must have.
+func (v *Verifier) Issuer() string {
+	return v.keyring.Issuer
 }
 
 // Audiences returns those of which a token must name one. Do not modify the list.
@@ -83,7 +89,7 @@ func (v *Verifier) Verify(ctx context.Context, token string) (Caller, *Refusal) 
 	if refusal != nil {
 		return Caller{}, refusal
 	}
-	return result.caller, v.checkClaims(&result.claims)
+	return result.caller, v.checkClaims(result)
 }
 
 // verifyOnce is verifySignature behind the cache.
@@ -130,7 +136,7 @@ func (v *Verifier) verifySignature(ctx context.Context, token string) (*verified
 	}
 	// The cache keeps only what checkClaims reads.
 	result := &verified{keys: set, caller: decoded.caller()}
-	result.claims.Subject = decoded.Subject
+	result.denial = v.policy.check(result.caller, signed.UnsafePayloadWithoutVerification())
 	result.claims.Audience = decoded.Audience
 	result.claims.Expiry = decoded.Expiry
 	result.claims.NotBefore = decoded.NotBefore
@@ -164,19 +170,19 @@ func (v *verified) size() int {
 		const stringHeaderSize = 16
 		size += stringHeaderSize + len(audience)
 	}
+	if v.denial != nil {
+		size += len(v.denial.Message) + len(v.denial.Scope) + len(v.denial.Detail)
+	}
 	return size
 }
 
-func (v *Verifier) checkClaims(c *claims) *Refusal {
-	if refusal := c.checkTime(time.Now()); refusal != nil {
+func (v *Verifier) checkClaims(result *verified) *Refusal {
+	if refusal := result.claims.checkTime(time.Now()); refusal != nil {
 		return refusal
 	}
 	audiences := v.Audiences()
-	if !slices.ContainsFunc(audiences, c.Audience.Contains) {
+	if !slices.ContainsFunc(audiences, result.claims.Audience.Contains) {
 		return Refusef(WrongAudience, "the token must have the audience %s", strings.Join(audiences, " or "))
 	}
-	if v.namespace != "" && !strings.HasPrefix(c.Subject, "system:serviceaccount:"+v.namespace+":") {
-		return Refusef(CallerNotAllowed, "only ServiceAccounts of the namespace %s may call", v.namespace)
-	}
-	return nil
+	return result.denial
 }

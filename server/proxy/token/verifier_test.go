@@ -41,7 +41,7 @@ type fixture struct {
 }
 
 // newFixture publishes the issuer's key, and the further keys.
-func newFixture(t *testing.T, namespace string, further ...jose.JSONWebKey) fixture {
+func newFixture(t *testing.T, policy Policy, further ...jose.JSONWebKey) fixture {
 	issuer := issuertest.New(issuerURL)
 	keyring := keys.New(issuerURL, keys.Source{Fetch: func(context.Context) ([]jose.JSONWebKey, error) {
 		key := issuer.Key()
@@ -49,7 +49,7 @@ func newFixture(t *testing.T, namespace string, further ...jose.JSONWebKey) fixt
 	}})
 	go keyring.Run(t.Context())
 	synctest.Wait()
-	return fixture{Verifier: NewVerifier(keyring, []string{audience}, namespace), Issuer: issuer, t: t}
+	return fixture{Verifier: NewVerifier(keyring, []string{audience}, policy), Issuer: issuer, t: t}
 }
 
 func (f fixture) reasonFor(token string) Reason {
@@ -77,7 +77,7 @@ func encode(text string) string {
 
 func TestClaims(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, "")
+		f := newFixture(t, Policy{})
 		for name, test := range map[string]struct {
 			claims changes
 			want   Reason
@@ -129,7 +129,7 @@ func TestSignatures(t *testing.T) {
 	require.NoError(t, err)
 
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, "", jose.JSONWebKey{Key: &ecdsaKey.PublicKey}, jose.JSONWebKey{Key: ed25519Public})
+		f := newFixture(t, Policy{}, jose.JSONWebKey{Key: &ecdsaKey.PublicKey}, jose.JSONWebKey{Key: ed25519Public})
 		key := f.Key()
 		publicDER, err := x509.MarshalPKIXPublicKey(key.Public().Key)
 		require.NoError(t, err)
@@ -169,7 +169,7 @@ func TestSignatures(t *testing.T) {
 
 func TestCachedTokenExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, "")
+		f := newFixture(t, Policy{})
 		token := f.Token(audience, changes{"exp": in(time.Minute)})
 		require.Equal(t, accepted, f.reasonFor(token))
 		require.Equal(t, 1, f.cache.Len())
@@ -182,7 +182,7 @@ func TestCachedTokenExpires(t *testing.T) {
 
 func TestCachedTokenGoesWithItsKey(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, "")
+		f := newFixture(t, Policy{})
 		old := f.Token(audience, nil)
 		require.Equal(t, accepted, f.reasonFor(old))
 		time.Sleep(time.Minute)
@@ -196,7 +196,7 @@ func TestCachedTokenGoesWithItsKey(t *testing.T) {
 
 func TestCachedTokenGoesWithItsAudience(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, "")
+		f := newFixture(t, Policy{})
 		token := f.Token(audience, nil)
 		require.Equal(t, accepted, f.reasonFor(token))
 
@@ -210,7 +210,7 @@ func TestCacheIsBounded(t *testing.T) {
 	public, private, err := ed25519.GenerateKey(rand.Reader)
 	require.NoError(t, err)
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, "", jose.JSONWebKey{Key: public})
+		f := newFixture(t, Policy{}, jose.JSONWebKey{Key: public})
 		require.Equal(t, accepted, f.reasonFor(f.Token(audience, changes{"scope": strings.Repeat("a", maxCachedClaimsSize)})))
 		assert.Zero(t, f.cache.Len())
 
@@ -223,7 +223,7 @@ func TestCacheIsBounded(t *testing.T) {
 
 func TestOnlyTheNamespacesServiceAccountsMayCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, "team1")
+		f := newFixture(t, Policy{ClusterNamespace: "team1"})
 		for subject, want := range map[string]Reason{
 			"system:serviceaccount:team1:planner":  accepted,
 			"system:serviceaccount:team2:planner":  CallerNotAllowed,
@@ -238,7 +238,7 @@ func TestOnlyTheNamespacesServiceAccountsMayCall(t *testing.T) {
 
 func TestCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFixture(t, "")
+		f := newFixture(t, Policy{})
 		for want, claims := range map[Caller]changes{
 			{Subject: "alice", Client: "planner", Scopes: "openid profile"}: nil,
 			{Subject: "alice", Client: "cli", Scopes: "read write"}: {
@@ -254,7 +254,7 @@ func TestCaller(t *testing.T) {
 }
 
 func TestNothingPassesWithoutKeys(t *testing.T) {
-	verifier := NewVerifier(keys.New(issuerURL), []string{audience}, "")
+	verifier := NewVerifier(keys.New(issuerURL), []string{audience}, Policy{})
 
 	_, refusal := verifier.Verify(t.Context(), issuertest.New(issuerURL).Token(audience, nil))
 

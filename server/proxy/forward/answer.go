@@ -1,4 +1,4 @@
-// Package forward holds what the proxy needs to pass requests on in either direction: refusals, buffers and log fields.
+// Package forward holds what the proxy needs to pass requests on in either direction: refusals, bodies, buffers and log fields.
 package forward
 
 import (

@@ -78,7 +78,10 @@ func (h *Handler) passOn(e *exchange) {
 	if e.request.ProtoMajor == 2 && e.reason != openPath && e.reason != corsPreflight {
 		proxy.Transport = h.App.http2
 	}
-	e.prepareBody()
+	var err error
+	if e.body, err = forward.Body(e, e.request); err != nil {
+		e.abandon()
+	}
 	proxy.ServeHTTP(e, e.request)
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/VictoriaMetrics/metrics"
 
-	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
 	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
@@ -42,6 +41,13 @@ type exchange struct {
 	failure error
 }
 
+// mayHideRequest is true of a body that the app may leave unread. Some apps then read it as a request, which nobody has checked.
+func (e *exchange) mayHideRequest() bool {
+	method := e.request.Method
+	isExpected := method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch
+	return e.body != nil && (e.isStranger || !isExpected)
+}
+
 // Unwrap lets http.ResponseController reach the real writer.
 func (e *exchange) Unwrap() http.ResponseWriter {
 	return e.ResponseWriter
@@ -54,7 +60,7 @@ func (e *exchange) WriteHeader(status int) {
 	}
 	if status >= http.StatusOK {
 		e.noteStatus(status)
-		e.closeIfUploading()
+		forward.CloseIfUploading(e.Header(), e.body)
 		e.closeIfDraining()
 		// Otherwise net/http would guess a type that the app did not give.
 		if _, hasType := e.Header()["Content-Type"]; !hasType {
@@ -97,13 +103,12 @@ func (e *exchange) FlushError() error {
 
 // Hijack is called once the app has accepted a WebSocket.
 func (e *exchange) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffered, err := http.NewResponseController(e.ResponseWriter).Hijack()
+	conn, buffered, err := forward.Hijack(e.ResponseWriter)
 	if err != nil {
 		return nil, nil, err
 	}
 	e.noteStatus(http.StatusSwitchingProtocols)
-	early, _ := buffered.Peek(buffered.Reader.Buffered()) // It reads nothing new.
-	return webSocket{Conn: conn.(*connections.Conn), early: early}, buffered, nil
+	return conn, buffered, nil
 }
 
 // noteStatus counts the request when its answer starts, since a stream can last for hours.

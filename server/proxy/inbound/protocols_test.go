@@ -23,6 +23,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
+	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
 )
 
@@ -101,7 +102,7 @@ func TestBodyArrivesWhole(t *testing.T) {
 			fmt.Fprintf(w, "%d %s\n", r.ContentLength, body)
 		})
 
-		for _, size := range []int{0, 1, maxShortBody, maxShortBody + 1, 1 << 20} {
+		for _, size := range []int{0, 1, forward.MaxShortBody, forward.MaxShortBody + 1, 1 << 20} {
 			body := strings.Repeat("a", size)
 			assertLine(t, fmt.Sprintln(size, body), p.post(client, "/mcp", strings.NewReader(body)))
 		}

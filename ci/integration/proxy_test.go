@@ -29,7 +29,7 @@ type agent struct {
 	audience string
 }
 
-// startAgent stores a Pod, starts its proxy, and does not wait for it. A Pod with the default name gets one of its own.
+// startAgent stores a Pod under a name of its own, starts its proxy, and does not wait for it.
 func (r *release) startAgent(pod *corev1.Pod) agent {
 	r.t.Helper()
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
@@ -37,9 +37,7 @@ func (r *release) startAgent(pod *corev1.Pod) agent {
 	}))
 	r.t.Cleanup(app.Close)
 
-	if pod.Name == agentPod().Name {
-		pod.Name = uniqueObjectName("agent")
-	}
+	pod.Name = uniqueObjectName("agent")
 	proxy, err := r.StartProxy(r.t.Context(), r.createPod(pod), app.Listener.Addr().String())
 	require.NoError(r.t, err)
 	r.t.Cleanup(proxy.Kill)

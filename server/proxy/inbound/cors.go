@@ -14,8 +14,8 @@ var preflightHeaders = []string{
 
 // isPreflight is true of what a browser asks before a call from another origin. It never adds a token.
 func isPreflight(r *http.Request) bool {
-	return r.Method == http.MethodOptions && r.ContentLength == 0 &&
-		r.Header.Get("Origin") != "" && r.Header.Get("Access-Control-Request-Method") != ""
+	has := func(name string) bool { return strings.TrimSpace(r.Header.Get(name)) != "" }
+	return r.Method == http.MethodOptions && r.ContentLength == 0 && has("Origin") && has("Access-Control-Request-Method")
 }
 
 // keepOnlyCORS empties the answer to a preflight. Anyone can send one, and some apps answer OPTIONS as they would GET.

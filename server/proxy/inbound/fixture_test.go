@@ -52,11 +52,18 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-var openPaths = config.Paths{"/healthz", "/.well-known/**"}
+var (
+	openPaths = config.Paths{"/healthz", "/.well-known/**"}
+	cluster   = config.Issuer{Cluster: &config.Cluster{Namespace: "team1"}}
+	defaults  = config.Config{OpenPaths: openPaths, Issuer: cluster}
+)
 
-// newHandler is that of a Pod with the default settings.
+func bearerWith(changes issuertest.Claims) string {
+	return "Authorization: Bearer " + issuer.Token(audience, changes)
+}
+
 func newHandler(app *App) *Handler {
-	return newHandlerWith(app, config.Config{OpenPaths: openPaths, Issuer: config.Issuer{Cluster: &config.Cluster{Namespace: "team1"}}})
+	return newHandlerWith(app, defaults)
 }
 
 func newHandlerWith(app *App, c config.Config) *Handler {
@@ -103,7 +110,11 @@ func startApp(t *testing.T, app http.HandlerFunc) *App {
 }
 
 func proxyFor(t *testing.T, app http.HandlerFunc) proxy {
-	return startProxy(t, newHandler(startApp(t, app)))
+	return proxyWith(t, defaults, app)
+}
+
+func proxyWith(t *testing.T, c config.Config, app http.HandlerFunc) proxy {
+	return startProxy(t, newHandlerWith(startApp(t, app), c))
 }
 
 // requestText joins a request line without its version, and headers.

@@ -3,12 +3,18 @@ package inbound
 import (
 	"bytes"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/crds/auth"
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
 	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
@@ -70,6 +76,46 @@ func TestWhoGetsIn(t *testing.T) {
 			assert.Contains(t, reply.body, fmt.Sprintf(`"reason":%q`, test.reason), test.request)
 		}
 	}
+}
+
+func TestCallerThatNoRuleAllowsIsAStrangerOnAnOpenPath(t *testing.T) {
+	for name, rule := range map[string]auth.Rule{"no rule": {Clients: []string{"another"}}, "no scope": {Scopes: []string{"tools"}}} {
+		app := &recorder{}
+		c := config.Config{Allow: []auth.Rule{rule}, OpenPaths: openPaths, BypassPaths: config.Paths{"/hooks/*"}}
+		p := proxyWith(t, c, app.ServeHTTP)
+
+		for _, line := range []string{"GET /healthz", "POST /hooks/github"} {
+			p.send(requestText(line, "Cookie: a=b", "X-Original-URL: /mcp"))
+			p.send(requestText(line, "Cookie: a=b", "X-Original-URL: /mcp", bearer))
+
+			requests := app.take()
+			require.Len(t, requests, 2, name)
+			assert.Equal(t, requests[0].Header, requests[1].Header, name)
+		}
+		assert.Equal(t, 403, p.send(requestText("POST /healthz", bearer)).status, name)
+		assert.Empty(t, app.take(), name)
+	}
+}
+
+func TestOnlyTheLogNamesTheRules(t *testing.T) {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	defer log.Close()
+	defer slog.SetDefault(slog.Default())
+	c := config.Config{Allow: []auth.Rule{{Clients: []string{"scheduler"}}, {Claims: map[string][]string{"realm_access.roles": {"admin"}}}}}
+	var answer string
+
+	synctest.Test(t, func(t *testing.T) {
+		slog.SetDefault(slog.New(slog.NewJSONHandler(log, nil)))
+		answer = drain(sendInMemoryTo(t, pipeIP, c, new(recorder), []byte(requestText("POST /mcp", "Authorization: Bearer "+goodToken))))
+	})
+
+	logged, err := os.ReadFile(log.Name())
+	require.NoError(t, err)
+	assert.Contains(t, answer, "403 Forbidden")
+	assert.NotRegexp(t, `scheduler|realm_access|admin`, answer)
+	assert.Contains(t, string(logged), `"status":403,"reason":"caller-not-allowed","subject":"`+subject+`","client":"planner"`)
+	assert.Contains(t, string(logged), `"detail":"the token fails allow[0].clients, allow[1].claims.realm_access.roles"`)
 }
 
 func TestEachRequestOfAConnectionIsChecked(t *testing.T) {

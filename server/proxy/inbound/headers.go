@@ -47,6 +47,11 @@ func (h *Handler) rewrite(request *httputil.ProxyRequest, e *exchange) {
 		setIfAny(out.Header, "X-Kagenti-Client", e.caller.Client)
 		setIfAny(out.Header, "X-Kagenti-Scopes", e.caller.Scopes)
 	}
+	if e.reason == corsPreflight {
+		// A caller that names these in Connection must not get past the app's CORS layer to its handlers.
+		out.Header["Origin"] = in.Header["Origin"]
+		out.Header["Access-Control-Request-Method"] = in.Header["Access-Control-Request-Method"]
+	}
 	if e.isDenied {
 		// An app that verifies tokens itself would find this one good, and serve its caller more than a stranger.
 		out.Header.Del("Authorization")

@@ -128,3 +128,21 @@ func TestAnswerGetsNoTypeThatTheAppDidNotGive(t *testing.T) {
 
 	assert.NotContains(t, p.send(requestText("GET /mcp", bearer)).header, "Content-Type")
 }
+
+func TestPreserveHost(t *testing.T) {
+	p := proxyWith(t, config.Config{PreserveHost: true, OpenPaths: openPaths}, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Location", "http://"+r.Host+"/mcp/")
+	})
+	sendWith := func(host, request string) reply { return p.send(strings.Replace(request, "agent.example", host, 1)) }
+
+	for _, host := range []string{"tools.example", "weather_tool.team1:8000", "[fd00::1]:8000"} {
+		assert.Equal(t, "http://"+host+"/mcp/", sendWith(host, requestText("GET /mcp", bearer)).header.Get("Location"))
+		assert.Equal(t, "http://"+host+"/mcp/", sendWith(host, requestText("GET /healthz")).header.Get("Location"))
+	}
+	assert.Regexp(t, `^http://127\.0\.0\.1:\d+/mcp/$`, p.send("GET /healthz HTTP/1.0\r\n\r\n").header.Get("Location"))
+
+	// An app that joins the host and the target into a URL could find another path in it.
+	for _, host := range []string{"a%2Fmcp%3F", "a;b", "a,b"} {
+		assert.Equal(t, 401, sendWith(host, requestText("GET /healthz")).status, host)
+	}
+}

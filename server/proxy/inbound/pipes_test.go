@@ -71,13 +71,13 @@ const (
 
 // sendInMemory connects to a new proxy in front of the app, and sends the data in the background.
 func sendInMemory(t *testing.T, app http.Handler, data []byte) net.Conn {
-	return sendInMemoryTo(t, pipeIP, app, data)
+	return sendInMemoryTo(t, pipeIP, defaults, app, data)
 }
 
-func sendInMemoryTo(t *testing.T, ip string, app http.Handler, data []byte) net.Conn {
+func sendInMemoryTo(t *testing.T, ip string, c config.Config, app http.Handler, data []byte) net.Conn {
 	appListener, proxyListener := newPipeListener(loopback), newPipeListener(ip)
 	serveApp(t, appListener, app)
-	handler := newHandler(newApp([]int32{8080}, nil))
+	handler := newHandlerWith(newApp([]int32{8080}, nil), c)
 	handler.App.http1.DialContext = appListener.dial
 	handler.App.http2.DialContext = appListener.dial
 	handler.scrapes = []config.Scrape{{Port: 8080, Path: scrapeTarget}, {Port: 9090, Path: "/mcp"}}

@@ -22,6 +22,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/kagenti/kagenti-webhook/crds/auth"
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
 	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
@@ -229,7 +231,8 @@ func TestGRPC(t *testing.T) {
 	healthpb.RegisterHealthServer(server, service)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
-	p := startProxy(t, newHandler(newApp([]int32{port}, nil)))
+	rules := []auth.Rule{{Subjects: []string{subject}, Scopes: []string{"profile"}}}
+	p := startProxy(t, newHandlerWith(newApp([]int32{port}, nil), config.Config{Allow: rules}))
 	conn, err := grpc.NewClient("passthrough:///"+p.address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	defer conn.Close()
@@ -243,6 +246,10 @@ func TestGRPC(t *testing.T) {
 	assert.Equal(t, "send Authorization: Bearer with a token for the audience team1/weather", status.Convert(err).Message())
 	_, err = client.Check(stranger, &healthpb.HealthCheckRequest{})
 	assert.Equal(t, codes.PermissionDenied, status.Code(err))
+	unscopedToken := issuer.Token(audience, issuertest.Claims{"sub": subject, "scope": nil})
+	_, err = client.Check(metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+unscopedToken), &healthpb.HealthCheckRequest{})
+	assert.Equal(t, codes.PermissionDenied, status.Code(err))
+	assert.Equal(t, "the token must have the scopes profile", status.Convert(err).Message())
 	// The app sends this error as trailers only.
 	_, err = client.Check(allowed, &healthpb.HealthCheckRequest{Service: "unknown"})
 	assert.Equal(t, codes.NotFound, status.Code(err), err)

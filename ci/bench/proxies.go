@@ -18,6 +18,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+	"github.com/kagenti/kagenti-webhook/crds/auth"
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
 )
@@ -25,6 +26,21 @@ import (
 // This file starts the proxies that the part "proxy" compares, with their app and their issuer.
 
 const proxyAudience = "team1/weather-agent"
+
+// proxyRules are all tried for each new token, since only the last one matches.
+var proxyRules = []auth.Rule{
+	{Clients: []string{"scheduler", "evaluator"}},
+	{ServiceAccounts: []string{"team2/scheduler", "team3/*"}},
+	{Subjects: []string{"bob", "carol"}},
+	{Claims: map[string][]string{"resource_access.weather-agent.roles": {"admin"}}},
+	{Scopes: []string{"tools"}, Claims: map[string][]string{"realm_access.roles": {"admin", "forecaster"}}},
+}
+
+// allowedCaller fits the last of proxyRules.
+var allowedCaller = issuertest.Claims{
+	"scope":        "openid profile tools",
+	"realm_access": issuertest.Claims{"roles": []string{"offline_access", "uma_authorization", "forecaster"}},
+}
 
 //go:embed haproxy.cfg
 var haproxyConfig []byte
@@ -36,7 +52,7 @@ type proxyBench struct {
 	issuer     *issuertest.Issuer
 	issuerCA   string
 	appAddress string
-	// token is valid.
+	// token is valid, and the rules allow it.
 	token string
 }
 
@@ -60,7 +76,7 @@ func newProxyBench(ctx context.Context, dir string) *proxyBench {
 		issuer:     issuer,
 		issuerCA:   string(pem.EncodeToMemory(issuerCA)),
 		appAddress: app.Listener.Addr().String(),
-		token:      issuer.Token(proxyAudience, nil),
+		token:      issuer.Token(proxyAudience, allowedCaller),
 	}
 }
 
@@ -106,6 +122,7 @@ func (b *proxyBench) startOurs(name string) (proxy target, healthAddress string)
 	c := config.Config{
 		Issuer:      config.Issuer{URL: b.issuer.URL, CABundle: b.issuerCA},
 		Audiences:   []string{proxyAudience},
+		Allow:       proxyRules,
 		InboundPort: portOf(address),
 		HealthPort:  portOf(healthAddress),
 	}

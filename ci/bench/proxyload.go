@@ -27,7 +27,7 @@ func (b *proxyBench) measureRequests() {
 	sameToken := [][]byte{toolCall(b.token)}
 	newTokens := make([][]byte, newTokenCount)
 	inParallel(newTokenCount, func(i int) error {
-		newTokens[i] = toolCall(b.issuer.Token(proxyAudience, nil))
+		newTokens[i] = toolCall(b.issuer.Token(proxyAudience, allowedCaller))
 		return nil
 	})
 	ours, _ := b.startOurs("`kagenti-proxy`")
@@ -44,9 +44,12 @@ func (b *proxyBench) measureRequests() {
 		loads = append(loads, row.load)
 	}
 	for _, checking := range rows[1:] {
-		if callOnce(checking.address, b.issuer.Token("another-agent", nil)) == nil {
+		if callOnce(checking.address, b.issuer.Token("another-agent", allowedCaller)) == nil {
 			panic(checking.name + " lets in a token for another agent")
 		}
+	}
+	if callOnce(ours.address, b.issuer.Token(proxyAudience, nil)) == nil {
+		panic(ours.name + " lets in a caller that no rule allows")
 	}
 	results := medians(loads...)
 

@@ -1,4 +1,4 @@
-// Package auth holds spec.auth of an AgentRuntime. It imports nothing, so that the proxy can use the same types.
+// Package auth holds spec.auth of an AgentRuntime. It imports nothing of Kubernetes, so that the proxy can use the same types.
 //
 // A mistake here must close the door. So the API server is told to keep unknown fields and nulls, which it would
 // otherwise drop in silence, and the webhook refuses the Pods of an AgentRuntime that has either.

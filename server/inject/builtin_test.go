@@ -49,7 +49,7 @@ func TestWhomTheBuiltinProxyTrusts(t *testing.T) {
 			assert.Len(t, describeNeeds(t, got), test.wantNeeds)
 			assert.Equal(t, test.want.Cluster != nil, strings.Contains(string(got.encoded), "serviceAccountToken"),
 				"only a proxy that calls the API server has a token")
-			assert.Empty(t, got.env(t, "app"), "outbound traffic is left alone")
+			assert.Equal(t, test.given.annotations == "", len(got.env(t, "app")) == 0, "without credentials, calls are left alone")
 			assert.NotContains(t, got.pod.Annotations, proxyConfigAnnotation)
 		})
 	}

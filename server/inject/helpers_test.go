@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
@@ -144,8 +145,10 @@ func (s scenario) request(t *testing.T, encodedPod []byte) inject.Request {
 
 	byTarget := map[owner.Link][]*v1alpha1.AgentRuntime{}
 	for _, text := range s.runtimes {
-		runtime := new(v1alpha1.AgentRuntime)
-		require.NoError(t, yaml.Unmarshal([]byte(text), runtime))
+		var object unstructured.Unstructured
+		require.NoError(t, yaml.Unmarshal([]byte(text), &object.Object))
+		runtime, err := v1alpha1.FromUnstructured(&object)
+		require.NoError(t, err)
 		target := owner.Target(runtime)
 		byTarget[target] = append(byTarget[target], runtime)
 	}

@@ -57,7 +57,7 @@ func TestAProxyOfTheOtherProfileMustHonourTheSettings(t *testing.T) {
 		{restored: upstreams, under: scenario{auth: noIssuer}, wantKey: "issuer"},
 		{restored: upstreams, under: scenario{auth: testIssuer + ", openPaths: []"}, wantKey: "openPaths"},
 		{restored: ours, under: scenario{profile: proxySidecar, auth: "mtls: strict"}, wantKey: "mtls"},
-		{restored: ours, under: scenario{profile: proxySidecar, auth: "routes: [{host: a, targetAudience: a}]"}, wantKey: "routes"},
+		{restored: upstreams, under: scenario{auth: testIssuer + ", allow: [{clients: [a]}]"}, wantKey: "allow"},
 	}
 	for _, test := range tests {
 		t.Run(test.wantKey, func(t *testing.T) {

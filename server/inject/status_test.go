@@ -55,7 +55,7 @@ func TestTheSameSettingsKeepTheirRevision(t *testing.T) {
 	for want, given := range map[string]scenario{
 		"411193adba3b": {config: tracing},
 		"f2249106f7ef": {config: mirrorConfig + "}, " + addon("env: [{name: A}]"), labels: noProxy},
-		"210f1c4b7313": {spec: guaranteedApp, config: "chartImage: ours, " + addon("env: [{name: A}]"), annotations: operatorSecret},
+		"aed1cdb8136c": {spec: guaranteedApp, config: "chartImage: ours, " + addon("env: [{name: A}]"), annotations: operatorSecret},
 	} {
 		assert.Equal(t, want, given.admit(t).Status.Revision, given)
 	}

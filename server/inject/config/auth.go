@@ -1,10 +1,11 @@
 package config
 
 import (
-	"encoding/json"
-	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/crds/auth"
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/problem"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -17,26 +18,47 @@ type Auth struct {
 	TokenURL string `json:"tokenURL"`
 	CABundle string `json:"caBundle"`
 	// Audience is what a token must be meant for. Empty means NAMESPACE/WORKLOAD.
-	Audience  string            `json:"audience"`
-	OpenPaths proxyconfig.Paths `json:"openPaths"`
-	// Allow is read only to be refused by name. Neither proxy has rules.
-	Allow         json.RawMessage `json:"allow,omitempty"`
-	Routes        []Route         `json:"routes"`
-	NoTokenPolicy string          `json:"noTokenPolicy"`
-	Identity      ClientIdentity  `json:"identity"`
-	MTLS          MTLS            `json:"mtls"`
+	Audience string `json:"audience"`
+
+	// An AgentRuntime can replace each of these. auth.Inbound describes them.
+	PublicURL     string            `json:"publicURL"`
+	Audiences     []string          `json:"audiences"`
+	OpenPaths     proxyconfig.Paths `json:"openPaths"`
+	PreserveHost  bool              `json:"preserveHost"`
+	CORSPreflight bool              `json:"corsPreflight"`
+	// Allow is nil if there are no rules. Only an AgentRuntime can make it empty, which admits nobody.
+	Allow []auth.Rule `json:"allow"`
+
+	Routes        []Route                   `json:"routes"`
+	NoTokenPolicy proxyconfig.NoTokenPolicy `json:"noTokenPolicy"`
+	Identity      ClientIdentity            `json:"identity"`
+	MTLS          MTLS                      `json:"mtls"`
 	// OperatorCredentials mounts the Secret that the platform's operator will make.
 	OperatorCredentials bool `json:"operatorCredentials"`
 }
 
-// Route says what happens to the token of a call to the hosts that match.
+// Route is a route as the chart's values spell it.
 type Route struct {
-	Host           string `json:"host"`
-	TargetAudience string `json:"targetAudience"`
-	TokenScopes    string `json:"tokenScopes"`
-	TokenURL       string `json:"tokenURL"`
-	// Action is "exchange", which empty means too, or "passthrough".
-	Action string `json:"action"`
+	Host           string      `json:"host"`
+	TargetAudience string      `json:"targetAudience"`
+	TokenScopes    string      `json:"tokenScopes"`
+	TokenURL       string      `json:"tokenURL"`
+	TLS            bool        `json:"tls"`
+	Action         auth.Action `json:"action"`
+}
+
+// ProxyRoutes returns Routes in the shape that they share with an AgentRuntime's.
+func (a *Auth) ProxyRoutes() []proxyconfig.Route {
+	var routes []proxyconfig.Route
+	for _, written := range a.Routes {
+		route := auth.Route{Destination: auth.Destination{Host: written.Host}, TLS: written.TLS, Action: written.Action}
+		if written.Action != auth.Passthrough {
+			route.Audiences = []string{written.TargetAudience}
+			route.Scopes = slices.Collect(strings.FieldsSeq(written.TokenScopes))
+		}
+		routes = append(routes, proxyconfig.Route{Route: route, TokenURL: written.TokenURL})
+	}
+	return routes
 }
 
 // ClientIdentity is how the proxy proves itself when it exchanges a token.
@@ -45,7 +67,9 @@ type ClientIdentity string
 // The identities.
 const (
 	IdentityClientSecret ClientIdentity = "client-secret"
-	IdentitySPIFFE       ClientIdentity = "spiffe"
+	// IdentityKubernetes is a token of the Pod's ServiceAccount.
+	IdentityKubernetes ClientIdentity = "kubernetes"
+	IdentitySPIFFE     ClientIdentity = "spiffe"
 )
 
 // MTLS says whether callers may, or must, present a SPIFFE certificate.
@@ -58,14 +82,12 @@ const (
 	MTLSStrict     MTLS = "strict"
 )
 
-const denyWithoutToken = "deny"
-
 var defaultOpenPaths = proxyconfig.Paths{"/healthz", "/readyz", "/livez", "/.well-known/**"}
 
 // maxOpenPathsSize is that of an annotation. Each Pod carries the list.
 const maxOpenPathsSize = 8 << 10
 
-// validate also reduces CABundle to its certificates.
+// validate also reduces CABundle to its certificates, and an empty Allow to nil.
 func (a *Auth) validate(at problem.Path) {
 	validateURL(a.Issuer, at.Child("issuer"))
 	validateURL(a.JWKSURL, at.Child("jwksURL"))
@@ -74,24 +96,63 @@ func (a *Auth) validate(at problem.Path) {
 	if a.CABundle, err = proxyconfig.CleanCABundle(a.CABundle); err != nil {
 		at.Child("caBundle").Reportf("%v", err)
 	}
-	a.validateOpenPaths(at.Child("openPaths"))
-	if a.Audience != strings.TrimSpace(a.Audience) {
-		at.Child("audience").Reportf("%.80q starts or ends with white space; remove it", a.Audience)
+	if a.Audience != "" {
+		proxyconfig.ValidateName(a.Audience, at.Child("audience"))
 	}
+
+	validateInbound(&auth.Inbound{PublicURL: a.PublicURL, Audiences: a.Audiences, OpenPaths: a.OpenPaths, Allow: a.Allow}, at)
+	if len(a.Allow) == 0 {
+		a.Allow = nil
+	}
+
 	for i, route := range a.Routes {
 		route.validate(at.Child("routes").Index(i))
 	}
-	validateChoice(a.NoTokenPolicy, []string{denyWithoutToken, "allow", "client-credentials"}, at.Child("noTokenPolicy"))
-	validateChoice(a.Identity, []ClientIdentity{IdentityClientSecret, IdentitySPIFFE}, at.Child("identity"))
+	validateChoice(a.NoTokenPolicy, proxyconfig.NoTokenPolicies, at.Child("noTokenPolicy"))
+	validateChoice(a.Identity, []ClientIdentity{IdentityClientSecret, IdentityKubernetes, IdentitySPIFFE}, at.Child("identity"))
+	if a.Identity == IdentityKubernetes && a.Issuer == "" {
+		at.Child("identity").Reportf("kubernetes needs the issuer's URL, as the audience of the Pod's token; set issuer beside it")
+	}
 	validateChoice(a.MTLS, []MTLS{MTLSDisabled, MTLSPermissive, MTLSStrict}, at.Child("mtls"))
 }
 
-func (a *Auth) validateOpenPaths(at problem.Path) {
-	if size := len(a.OpenPaths.String()); size > maxOpenPathsSize {
+// ValidateRuntimeAuth checks the fields of an AgentRuntime that decide who gets in, and who gets a token.
+func ValidateRuntimeAuth(spec *v1alpha1.AgentRuntimeSpec, at problem.Path) {
+	validateAudiences(spec.Identity.AllowedAudiences, at.Child("identity.allowedAudiences"))
+	if spec.Auth == nil {
+		return
+	}
+	if inbound := spec.Auth.Inbound; inbound != nil {
+		validateInbound(inbound, at.Child("auth.inbound"))
+	}
+	routes := spec.Auth.Outbound
+	if routes != nil && len(routes) == 0 {
+		at.Child("auth.outbound").Reportf("is empty; give it a route, or remove it")
+	}
+	for i := range routes {
+		proxyconfig.ValidateRoute(&routes[i], at.Child("auth.outbound").Index(i))
+	}
+}
+
+func validateInbound(inbound *auth.Inbound, at problem.Path) {
+	proxyconfig.ValidatePublicURL(inbound.PublicURL, at.Child("publicURL"))
+	validateAudiences(inbound.Audiences, at.Child("audiences"))
+	validateOpenPaths(inbound.OpenPaths, at.Child("openPaths"))
+	proxyconfig.ValidateRules(inbound.Allow, at.Child("allow"))
+}
+
+func validateAudiences(audiences []string, at problem.Path) {
+	for i, audience := range audiences {
+		proxyconfig.ValidateName(audience, at.Index(i))
+	}
+}
+
+func validateOpenPaths(paths proxyconfig.Paths, at problem.Path) {
+	if size := len(paths.String()); size > maxOpenPathsSize {
 		at.Reportf("has %d bytes, and its limit is 8 KiB; let a pattern stand for many paths", size)
 		return
 	}
-	for i, pattern := range a.OpenPaths {
+	for i, pattern := range paths {
 		if err := proxyconfig.CheckPattern(pattern); err != nil {
 			at.Index(i).Reportf("%v", err)
 		} else if err := parse.CheckCanonical(pattern); err != nil {
@@ -100,21 +161,19 @@ func (a *Auth) validateOpenPaths(at problem.Path) {
 	}
 }
 
-// hostPattern allows no port, since the proxy matches a host without its port and the route would never apply.
-var hostPattern = regexp.MustCompile(`^[a-z0-9*._-]+$`)
-
 func (r *Route) validate(at problem.Path) {
-	if !hostPattern.MatchString(r.Host) {
-		at.Child("host").Reportf(
-			"%.80q is not a host name in lower case with no scheme or port, "+
-				"as in tool.team1.svc or *.example.com", r.Host)
-	}
+	proxyconfig.ValidateHost(r.Host, at.Child("host"))
 	if r.Action != "" {
-		validateChoice(r.Action, []string{"exchange", "passthrough"}, at.Child("action"))
+		validateChoice(r.Action, []auth.Action{auth.Exchange, auth.Passthrough}, at.Child("action"))
 	}
-	if r.Action != "passthrough" && r.TargetAudience == "" {
-		at.Child("targetAudience").Reportf(
-			"is missing; name the audience that the host expects, or set action to passthrough")
+	switch {
+	case r.TargetAudience != "":
+		proxyconfig.ValidateName(r.TargetAudience, at.Child("targetAudience"))
+	case r.Action != auth.Passthrough:
+		at.Child("targetAudience").Reportf("is missing; name the audience that the host expects, or set action to passthrough")
+	}
+	for scope := range strings.FieldsSeq(r.TokenScopes) {
+		proxyconfig.ValidateScope(scope, at.Child("tokenScopes"))
 	}
 	validateURL(r.TokenURL, at.Child("tokenURL"))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/mirror"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/problem"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // Config is a valid config.yaml, over the built-in defaults. chart/values.yaml describes each key.
@@ -107,7 +108,7 @@ func defaults() *Config {
 		Proxy: Proxy{Capture: CaptureIptables, Port: 15123, InboundProxyPort: 15124, HealthPort: defaultHealthPort},
 		Auth: Auth{
 			OpenPaths:     slices.Clone(defaultOpenPaths),
-			NoTokenPolicy: denyWithoutToken,
+			NoTokenPolicy: proxyconfig.NoTokenDeny,
 			Identity:      IdentityClientSecret,
 			MTLS:          MTLSDisabled,
 		},

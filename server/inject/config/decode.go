@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"reflect"
@@ -116,10 +117,18 @@ func nullPaths(path string, encoded json.RawMessage) []string {
 	if strings.Count(path, ".") >= mostDots {
 		return nil
 	}
+	var paths []string
+	// A field that is left blank would loosen its rule. Other lists hold Kubernetes types, in which null is usual.
+	if path == "auth.allow" {
+		var rules []json.RawMessage
+		_ = json.Unmarshal(encoded, &rules) // decode has seen that it is a list
+		for i, rule := range rules {
+			paths = append(paths, nullPaths(fmt.Sprintf("%s[%d]", path, i), rule)...)
+		}
+	}
+
 	var children map[string]json.RawMessage
 	_ = json.Unmarshal(encoded, &children) // anything but an object has no keys
-
-	var paths []string
 	for _, key := range slices.Sorted(maps.Keys(children)) {
 		paths = append(paths, nullPaths(joinPath(path, key), children[key])...)
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -35,15 +36,27 @@ func (a *Auth) UnsupportedBy(profile string) []Unsupported {
 		if !sets.New(a.OpenPaths...).Equal(sets.New(defaultOpenPaths...)) {
 			add("openPaths", "has a fixed list of open paths", "["+defaultOpenPaths.String()+"]")
 		}
+		if a.Allow != nil {
+			add("allow", "has no rules for callers", "[]")
+		}
+		if a.PublicURL != "" {
+			add("publicURL", "serves no OAuth metadata", `""`)
+		}
+		if a.PreserveHost {
+			add("preserveHost", "always rewrites the Host header", "false")
+		}
+		if a.CORSPreflight {
+			add("corsPreflight", "lets no preflight through", "false")
+		}
+		if slices.ContainsFunc(a.ProxyRoutes(), NeedsBuiltin) {
+			add("routes", "cannot add TLS to a call", "routes without tls")
+		}
+		if a.Identity == IdentityKubernetes {
+			add("identity", "cannot log in with a ServiceAccount token", string(IdentityClientSecret))
+		}
 		return found
 	}
 
-	if len(a.Routes) > 0 {
-		add("routes", "exchanges no tokens", "[]")
-	}
-	if a.NoTokenPolicy == "allow" || a.NoTokenPolicy == "client-credentials" {
-		add("noTokenPolicy", "exchanges no tokens", denyWithoutToken)
-	}
 	if a.Identity == IdentitySPIFFE {
 		add("identity", "does not use SPIRE", string(IdentityClientSecret))
 	}
@@ -51,6 +64,11 @@ func (a *Auth) UnsupportedBy(profile string) []Unsupported {
 		add("mtls", "does not use SPIRE", string(MTLSDisabled))
 	}
 	return found
+}
+
+// NeedsBuiltin reports whether a route has a field that upstream's proxy lacks.
+func NeedsBuiltin(route proxyconfig.Route) bool {
+	return route.TLS || route.Destination.HostRegex != "" || len(route.Audiences) > 1
 }
 
 // validateProfile refuses each setting that the chosen proxy cannot honour, so that none is ignored.
@@ -72,10 +90,6 @@ func (c *Config) validateProfile(root problem.Path) {
 		root.Child("profile").Reportf(`classic is retired; follow "Upgrade from classic" in docs/changelog.md`)
 	default:
 		validateChoice(c.Profile, []string{names.BuiltinProfile, names.ProxySidecarProfile}, root.Child("profile"))
-	}
-	if c.Auth.Allow != nil {
-		root.Child("auth").Child("allow").Reportf(
-			"neither profile has rules for callers, so they would keep nobody out; remove it")
 	}
 }
 

@@ -35,9 +35,12 @@ func TestEachProfileRefusesWhatOnlyTheOtherHonours(t *testing.T) {
 	tests := []struct {
 		setting, refusedBy, wantPath string
 	}{
-		{setting: "auth: {routes: [{host: a, targetAudience: a}]}", refusedBy: builtin, wantPath: "auth.routes"},
-		{setting: "auth: {noTokenPolicy: allow}", refusedBy: builtin, wantPath: "auth.noTokenPolicy"},
-		{setting: "auth: {noTokenPolicy: client-credentials}", refusedBy: builtin, wantPath: "auth.noTokenPolicy"},
+		{setting: "auth: {routes: [{host: a, targetAudience: a, tls: true}]}", refusedBy: proxySidecar, wantPath: "auth.routes"},
+		{setting: "auth: {allow: [{clients: [a]}]}", refusedBy: proxySidecar, wantPath: "auth.allow"},
+		{setting: "auth: {publicURL: 'https://a/mcp'}", refusedBy: proxySidecar, wantPath: "auth.publicURL"},
+		{setting: "auth: {preserveHost: true}", refusedBy: proxySidecar, wantPath: "auth.preserveHost"},
+		{setting: "auth: {corsPreflight: true}", refusedBy: proxySidecar, wantPath: "auth.corsPreflight"},
+		{setting: "auth: {identity: kubernetes, issuer: 'https://a'}", refusedBy: proxySidecar, wantPath: "auth.identity"},
 		{setting: "auth: {identity: spiffe}", refusedBy: builtin, wantPath: "auth.identity"},
 		{setting: "auth: {mtls: permissive}", refusedBy: builtin, wantPath: "auth.mtls"},
 		{setting: "auth: {mtls: strict}", refusedBy: builtin, wantPath: "auth.mtls"},
@@ -68,10 +71,19 @@ func TestEachProfileRefusesWhatOnlyTheOtherHonours(t *testing.T) {
 	}
 }
 
-func TestNeitherProfileTakesRules(t *testing.T) {
-	for _, profile := range []string{"''", "builtin", "proxy-sidecar"} {
-		_, err := Parse([]byte("{profile: " + profile + ", auth: {allow: [{subject: a}]}}"))
-		assert.ErrorContains(t, err, "auth.allow: neither profile", profile)
+func TestAMistakeInTheRulesFailsTheFile(t *testing.T) {
+	for written, want := range map[string]string{
+		"allow: null":                               "auth.allow: has no value",
+		"allow: [null]":                             "auth.allow[0]: has no value",
+		"allow: [{}]":                               "auth.allow[0]: is empty",
+		"allow: [{clients: [a], scope: [b]}]":       "auth.allow[0].scope: unknown key",
+		"allow: [{clients: null, scopes: [b]}]":     "auth.allow[0].clients: has no value",
+		"allow: [{clients: [], scopes: [b]}]":       "auth.allow[0].clients: is empty",
+		"allow: [{claims: {a: null}, scopes: [b]}]": "auth.allow[0].claims.a: is empty",
+		"identity: kubernetes":                      "auth.identity: kubernetes needs the issuer's URL",
+	} {
+		_, err := Parse([]byte("auth: {" + written + "}"))
+		assert.ErrorContains(t, err, want, written)
 	}
 }
 

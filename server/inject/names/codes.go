@@ -65,6 +65,7 @@ var (
 	PortUnprotected = register("port-unprotected")
 	PortInCommand   = register("port-in-command")
 	NeverCompletes  = register("never-completes")
+	NoCredentials   = register("no-credentials")
 )
 
 // What a Pod is warned about.
@@ -76,7 +77,6 @@ var (
 	UnknownLabelValue     = register("unknown-label-value")
 	SandboxLacksIptables  = register("sandbox-lacks-iptables")
 	QoSLowered            = register("qos-lowered")
-	NoCredentials         = register("no-credentials")
 	VolumeOverride        = register("volume-override")
 	ImageNotMirrored      = register("image-not-mirrored")
 	OwnerNotFound         = register("owner-not-found")

@@ -32,27 +32,40 @@ func Oldest(candidates []*v1alpha1.AgentRuntime) *v1alpha1.AgentRuntime {
 }
 
 // FindRuntime returns the AgentRuntime of the highest link that has one, or nil. The index may be nil.
+// It refuses the Pod if another one that matches has auth.
 func FindRuntime(workload Workload, index RuntimeIndex, notices *notice.List) *v1alpha1.AgentRuntime {
 	if index == nil {
 		return nil
 	}
+	var winner *v1alpha1.AgentRuntime
 	for _, link := range workload.Chain {
 		candidates := index(link)
-		if len(candidates) == 0 {
-			continue
+		if winner == nil && len(candidates) > 0 {
+			winner = Oldest(candidates)
+			warnAboutDuplicates(link, len(candidates), winner, notices)
 		}
-		oldest := Oldest(candidates)
-		if len(candidates) > 1 {
-			notices.Warn(notice.Notice{
-				Code: names.DuplicateRuntime,
-				Cause: fmt.Sprintf("%d AgentRuntimes target %s, and only the oldest, %s, applies",
-					len(candidates), link, oldest.Name),
-				Fix: "delete all but one",
-			})
+		for _, candidate := range candidates {
+			if candidate != winner && candidate.HasAuth() {
+				notices.Refuse(notice.Notice{
+					Code: names.AuthIgnored,
+					Cause: fmt.Sprintf("AgentRuntime %s has spec.auth, and the Pod would start without it, because %s applies instead",
+						candidate.Name, winner.Name),
+					Fix: "move that auth into " + winner.Name + ", and delete the other",
+				})
+			}
 		}
-		return oldest
 	}
-	return nil
+	return winner
+}
+
+func warnAboutDuplicates(target Link, count int, oldest *v1alpha1.AgentRuntime, notices *notice.List) {
+	if count > 1 {
+		notices.Warn(notice.Notice{
+			Code:  names.DuplicateRuntime,
+			Cause: fmt.Sprintf("%d AgentRuntimes target %s, and only the oldest, %s, applies", count, target, oldest.Name),
+			Fix:   "delete all but one",
+		})
+	}
 }
 
 // generatedSuffixLength is how many random characters the API server appends to a generateName.

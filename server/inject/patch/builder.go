@@ -61,6 +61,7 @@ func NewBuilder(pod *Pod) *Builder {
 func (l *containerList) insertCopy(index int, container Container) {
 	container.list = l
 	container.VolumeMounts = slices.Clip(container.VolumeMounts)
+	container.EnvFrom = slices.Clip(container.EnvFrom)
 	l.items = slices.Insert(l.items, index, &container)
 }
 

@@ -85,6 +85,19 @@ func (b *Builder) SetHTTPProbe(container *Container, call Call, action *corev1.H
 	}
 }
 
+// AddMissingPostStart gives a container that hook, unless it has one.
+func (b *Builder) AddMissingPostStart(container *Container, hook *corev1.LifecycleHandler) {
+	if container.Lifecycle.PostStart != nil {
+		return
+	}
+	container.Lifecycle.PostStart = hook
+	if container.Lifecycle.PreStop == nil {
+		b.SetField(container.pointer()+"/lifecycle", container.Lifecycle)
+	} else {
+		b.SetField(container.pointer()+"/lifecycle/postStart", hook)
+	}
+}
+
 // SetExecHook replaces an HTTP hook with a command.
 func (b *Builder) SetExecHook(container *Container, call Call, command []string) {
 	hook := &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: command}}

@@ -29,6 +29,7 @@ type Container struct {
 	Name            string                        `json:"name"`
 	Image           string                        `json:"image"`
 	Env             Env                           `json:"env"`
+	EnvFrom         []corev1.EnvFromSource        `json:"envFrom"`
 	Ports           []corev1.ContainerPort        `json:"ports"`
 	VolumeMounts    []corev1.VolumeMount          `json:"volumeMounts"`
 	VolumeDevices   []corev1.VolumeDevice         `json:"volumeDevices"`

@@ -53,6 +53,17 @@ func (b *Builder) AddMissingVolume(volume EncodedVolume) {
 	b.Spec.Volumes = append(b.Spec.Volumes, volume.Volume)
 }
 
+// SetVolume is AddMissingVolume that replaces a volume with another source.
+func (b *Builder) SetVolume(volume EncodedVolume) {
+	index := slices.IndexFunc(b.Spec.Volumes, func(own Volume) bool { return own.Name == volume.Name })
+	if index >= 0 && !b.Spec.Volumes[index].SameSource(volume.Volume) {
+		b.replaceItem("/spec/volumes", index, volume.JSON)
+		b.Spec.Volumes = slices.Clone(b.Spec.Volumes)
+		b.Spec.Volumes[index] = volume.Volume
+	}
+	b.AddMissingVolume(volume)
+}
+
 // SetVolumeImage replaces the reference of the image volume at an index of Spec.Volumes.
 func (b *Builder) SetVolumeImage(index int, image string) {
 	b.SetField("/spec/volumes/"+strconv.Itoa(index)+"/image/reference", image)
@@ -139,6 +150,12 @@ func (b *Builder) SetImage(container *Container, image string) {
 func (b *Builder) AddMount(container *Container, mount corev1.VolumeMount) {
 	b.appendItem(container.pointer()+"/volumeMounts", len(container.VolumeMounts), mount)
 	container.VolumeMounts = append(container.VolumeMounts, mount)
+}
+
+// AddEnvFrom appends a source of variables to a container.
+func (b *Builder) AddEnvFrom(container *Container, source corev1.EnvFromSource) {
+	b.appendItem(container.pointer()+"/envFrom", len(container.EnvFrom), source)
+	container.EnvFrom = append(container.EnvFrom, source)
 }
 
 // AddMissingEnv appends the variables that the container does not set itself.

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Env is a container's variables. Decoding keeps a ValueFrom only as an empty source.
+// Env is a container's variables. Decoding keeps only some kinds of ValueFrom; see HasUnreadSource.
 type Env struct {
 	// Own is what the container arrived with, and Added what edits have appended.
 	Own   []corev1.EnvVar
@@ -44,6 +44,12 @@ func (e Env) WasAdded(name string) bool {
 func (e Env) Value(name string) string {
 	variable, _ := e.Lookup(name)
 	return variable.Value
+}
+
+// HasUnreadSource reports whether the variable comes from something else than a field, a ConfigMap or a Secret.
+func HasUnreadSource(variable corev1.EnvVar) bool {
+	from := variable.ValueFrom
+	return from != nil && from.FieldRef == nil && from.ConfigMapKeyRef == nil && from.SecretKeyRef == nil
 }
 
 // EncodedVariable is a variable that is encoded once, and added to many containers.
@@ -118,15 +124,19 @@ func cutPlainVariable(text string) (variable corev1.EnvVar, size int) {
 func decodeVariable(text []byte) (variable corev1.EnvVar, size int, err error) {
 	// A whole source can hold a quantity that takes hours to parse.
 	var decoded struct {
-		Name      string    `json:"name"`
-		Value     string    `json:"value"`
-		ValueFrom *struct{} `json:"valueFrom"`
+		Name      string `json:"name"`
+		Value     string `json:"value"`
+		ValueFrom *struct {
+			FieldRef        *corev1.ObjectFieldSelector  `json:"fieldRef"`
+			ConfigMapKeyRef *corev1.ConfigMapKeySelector `json:"configMapKeyRef"`
+			SecretKeyRef    *corev1.SecretKeySelector    `json:"secretKeyRef"`
+		} `json:"valueFrom"`
 	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
 	err = json.UnmarshalDecode(decoder, &decoded)
 	variable = corev1.EnvVar{Name: decoded.Name, Value: decoded.Value}
-	if decoded.ValueFrom != nil {
-		variable.ValueFrom = &corev1.EnvVarSource{}
+	if from := decoded.ValueFrom; from != nil {
+		variable.ValueFrom = &corev1.EnvVarSource{FieldRef: from.FieldRef, ConfigMapKeyRef: from.ConfigMapKeyRef, SecretKeyRef: from.SecretKeyRef}
 	}
 	return variable, int(decoder.InputOffset()), err
 }

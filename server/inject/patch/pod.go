@@ -121,7 +121,8 @@ type Volume struct {
 type ProjectedSource struct {
 	ConfigMap           corev1.LocalObjectReference `json:"configMap"`
 	ServiceAccountToken struct {
-		Path string `json:"path"`
+		Audience string `json:"audience"`
+		Path     string `json:"path"`
 	} `json:"serviceAccountToken"`
 }
 

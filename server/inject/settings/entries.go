@@ -31,7 +31,7 @@ func (s *Settings) Entries() []Entry {
 }
 
 func (s *Settings) addProxyEntries(list *entryList) {
-	auth := &s.Config.Auth
+	auth := &s.Auth
 	list.add("profile", s.Config.Profile, fromConfiguration, func(c *config.Config) any { return c.Profile })
 	if auth.MTLS != config.MTLSDisabled || auth.Identity == config.IdentitySPIFFE {
 		list.add("SPIRE allowed", s.SPIREAllowed.Value, s.SPIREAllowed.Source, nil)
@@ -41,7 +41,7 @@ func (s *Settings) addProxyEntries(list *entryList) {
 	list.add("inbound ports excluded", s.ExcludedPorts.Value, s.ExcludedPorts.Source,
 		func(c *config.Config) any { return c.Proxy.ExcludedInbound })
 	if s.IsBuiltin() {
-		list.add("open paths", auth.OpenPaths, fromConfiguration, func(c *config.Config) any { return c.Auth.OpenPaths })
+		list.add("open paths", auth.OpenPaths, s.authSource("openPaths"), func(c *config.Config) any { return c.Auth.OpenPaths })
 	}
 	list.add("paths without a token", s.BypassPaths.Value, s.BypassPaths.Source, nil)
 	list.add("capture", s.Capture.Value, s.Capture.Source, func(c *config.Config) any { return c.Proxy.Capture })
@@ -55,7 +55,9 @@ func (s *Settings) addProxyEntries(list *entryList) {
 	list.add("issuer", issuer, fromConfiguration, func(c *config.Config) any { return c.Auth.Issuer })
 	if s.IsBuiltin() || !s.HasCredentials() {
 		list.add("audience", s.Audience, fromConfiguration, func(c *config.Config) any { return c.Auth.Audience })
-	} else {
+	}
+	s.addAuthEntries(list)
+	if s.CanLogIn() {
 		list.add("identity", auth.Identity, fromConfiguration, func(c *config.Config) any { return c.Auth.Identity })
 	}
 	if !s.IsBuiltin() {

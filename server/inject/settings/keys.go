@@ -86,7 +86,7 @@ func listKnownNames() []string {
 	keys := []string{
 		names.NativeAnnotation, names.KeepGuaranteedAnnotation, names.CredentialsAnnotation,
 		names.ExcludedPortsAnnotation, names.BypassPathsAnnotation, names.CaptureAnnotation,
-		names.InboundPortAnnotation, names.OutboundPortsAnnotation,
+		names.InboundPortAnnotation, names.RequireAuthAnnotation, names.OutboundPortsAnnotation,
 		names.StatusAnnotation, names.OriginalImagesAnnotation,
 	}
 	keys = slices.AppendSeq(keys, maps.Keys(labelValues))

@@ -72,17 +72,28 @@ type Settings struct {
 	// Audience is what a token must be meant for. With credentials, the built-in proxy
 	// accepts the client ID too, and upstream's accepts only that.
 	Audience string
+	// Auth is the configuration's, with each field that the AgentRuntime replaces.
+	Auth config.Auth
+	// RuntimeRoutes are tried before the routes in Auth.
+	RuntimeRoutes []proxyconfig.Route
+	// EncodedRuntimeAuth tells apart the AgentRuntimes that give different values to those two.
+	EncodedRuntimeAuth string
+	// RequiresAuth says whether the Pod may start only with an AgentRuntime's auth.
+	RequiresAuth Setting[bool]
 	// AppEnv is the variables for the app's containers. See ConflictingVariable.
 	AppEnv []Entry
 
+	// runtimeKeys are the keys of Auth that the AgentRuntime has set.
+	runtimeKeys []string
 	// annotatedQuantities is indexed by annotation. Nearly every Pod has none.
 	annotatedQuantities map[string]Setting[resource.Quantity]
 }
 
+const boolFix = `use "true" or "false"`
+
 // Resolve applies every layer. What it finds wrong with them goes to notices.
 func Resolve(layers Layers, notices *notice.List) *Settings {
 	s := &Settings{Layers: layers}
-	const boolFix = `use "true" or "false"`
 	s.Proxy = s.Keys.Switch(names.ProxyLabel)
 	s.Native = annotated(s, names.NativeAnnotation, s.Config.NativeSidecars, parse.Bool, boolFix, notices)
 	s.KeepGuaranteed = annotated(s, names.KeepGuaranteedAnnotation, s.Config.KeepGuaranteedQoS, parse.Bool, boolFix, notices)
@@ -93,7 +104,10 @@ func Resolve(layers Layers, notices *notice.List) *Settings {
 }
 
 func (s *Settings) resolveProxy(notices *notice.List) {
-	s.resolveAppEnv(s.findRuntime(notices))
+	runtime := cmp.Or(owner.FindRuntime(s.Workload, s.Runtimes, notices), noRuntime)
+	s.Runtime = runtime.Name
+	s.resolveAuth(runtime, notices)
+	s.resolveAppEnv(withValidTrace(runtime, notices))
 
 	s.SPIREAllowed = s.Keys.Switch(names.SpiffeHelperLabel)
 	if value, spelled := s.Keys.Label(names.SPIRELabel); value == names.Disabled {
@@ -115,19 +129,14 @@ func (s *Settings) resolveProxy(notices *notice.List) {
 	s.InboundPort = annotated(s, names.InboundPortAnnotation, 0, parse.PortNumber,
 		`give the number of the app's port, as in "8000"`, notices)
 
-	s.Audience = cmp.Or(s.Config.Auth.Audience, s.Namespace+"/"+s.Workload.Top().Name)
 	s.resolveResources(notices)
 }
 
-// findRuntime returns an empty spec if no AgentRuntime applies. It validates the spec
-// again, because a CRD that someone else owns may check less than ours.
-func (s *Settings) findRuntime(notices *notice.List) v1alpha1.AgentRuntimeSpec {
-	runtime := owner.FindRuntime(s.Workload, s.Runtimes, notices)
-	if runtime == nil {
-		return v1alpha1.AgentRuntimeSpec{}
-	}
-	s.Runtime = runtime.Name
+// noRuntime sets nothing.
+var noRuntime = &v1alpha1.AgentRuntime{}
 
+// withValidTrace validates the spec again, because a CRD that someone else owns may check less than ours.
+func withValidTrace(runtime *v1alpha1.AgentRuntime, notices *notice.List) v1alpha1.AgentRuntimeSpec {
 	spec := runtime.Spec
 	var problems problem.Problems
 	config.ValidateTrace(spec.Trace, problem.Root(&problems).Child("spec.trace"))
@@ -166,7 +175,7 @@ func (s *Settings) operatorSecret() string {
 	return owner.OperatorSecret("kagenti", s.Namespace, s.Workload.Top())
 }
 
-// HasCredentials reports whether the proxy can log in to the issuer, and so exchange tokens.
+// HasCredentials reports whether the Pod has a Secret with client credentials.
 func (s *Settings) HasCredentials() bool {
 	return s.CredentialsSecret.Value != ""
 }

@@ -83,66 +83,6 @@ func (c *checker) checkListenArguments() {
 	}
 }
 
-// Programs differ in which letter case of these they read, so the app gets both.
-var (
-	proxyVariables   = []string{"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy"}
-	noProxyVariables = []string{"NO_PROXY", "no_proxy"}
-)
-
-// AppVariables names every variable that the proxy's plan can give to the app.
-var AppVariables = slices.Concat([]string{names.PortVariable, names.HostVariable}, proxyVariables, noProxyVariables)
-
-// directHosts keeps the Pod itself and the API server out of the proxy. The kubelet expands the reference.
-const directHosts = "localhost,127.0.0.1,::1,$(KUBERNETES_SERVICE_HOST)," +
-	"kubernetes.default,kubernetes.default.svc,kubernetes.default.svc.cluster.local"
-
-func (p *Plan) forwardProxyURL() string {
-	return "http://127.0.0.1:" + strconv.Itoa(int(p.settings.Config.Proxy.Port))
-}
-
-// useForwardProxy sends the app's HTTP calls through the proxy, in each container that names no proxy of its own.
-func (p *Plan) useForwardProxy() {
-	for container := range p.pod.AppContainers() {
-		if len(setAmong(container, proxyVariables)) > 0 {
-			continue
-		}
-		noProxy := directHosts
-		if own := setAmong(container, noProxyVariables); len(own) > 0 {
-			// The other letter case must say the same, or it would override the container's own in some programs.
-			noProxy = "$(" + own[0] + ")"
-		}
-		for _, name := range proxyVariables {
-			p.pod.AddMissingEnv(container, patch.EncodeVariable(corev1.EnvVar{Name: name, Value: p.forwardProxyURL()}))
-		}
-		for _, name := range noProxyVariables {
-			p.pod.AddMissingEnv(container, patch.EncodeVariable(corev1.EnvVar{Name: name, Value: noProxy}))
-		}
-	}
-}
-
-func (c *checker) warnAboutOwnProxySettings(container *patch.Container) {
-	ownProxy := setAmong(container, proxyVariables)
-	ownNoProxy := setAmong(container, noProxyVariables)
-	switch {
-	case c.existing.proxy != nil && len(ownProxy) == len(proxyVariables) && len(ownNoProxy) == len(noProxyVariables):
-		// An earlier call set them.
-	case len(ownProxy) > 0:
-		c.notices.Warn(notice.Notice{
-			Code: names.OwnProxySettings,
-			Cause: fmt.Sprintf("%s sets %s itself, so its calls do not go through AuthBridge and no token is exchanged",
-				describe(container), ownProxy[0]),
-			Fix: "remove its proxy variables, or point them at " + c.forwardProxyURL(),
-		})
-	case len(ownNoProxy) > 0:
-		c.notices.Warn(notice.Notice{
-			Code: names.OwnProxySettings,
-			Cause: fmt.Sprintf("%s sets %s itself, so its calls to the API server may go through the proxy",
-				describe(container), ownNoProxy[0]),
-			Fix: "remove that variable, or make sure that it lists " + directHosts,
-		})
-	}
-}
-
 // setAmong returns those of the variables that the container sets.
 func setAmong(container *patch.Container, variables []string) []string {
 	var set []string

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/crds/auth"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -91,16 +92,17 @@ type proxyPlugin[Config any] struct {
 const validationPlugin = "jwt-validation"
 
 type jwtValidation struct {
-	Issuer       proxyText   `json:"issuer"`
-	JWKSURL      proxyText   `json:"jwks_url"`
-	Audience     proxyText   `json:"audience,omitempty"`
-	AudienceFile string      `json:"audience_file,omitempty"`
-	BypassPaths  []proxyText `json:"bypass_paths"`
+	Issuer           proxyText   `json:"issuer"`
+	JWKSURL          proxyText   `json:"jwks_url"`
+	Audience         proxyText   `json:"audience,omitempty"`
+	AudienceFile     string      `json:"audience_file,omitempty"`
+	AllowedAudiences []proxyText `json:"allowed_audiences,omitempty"`
+	BypassPaths      []proxyText `json:"bypass_paths"`
 }
 
 type tokenExchange struct {
-	TokenURL      proxyText `json:"token_url"`
-	NoTokenPolicy string    `json:"no_token_policy"`
+	TokenURL      proxyText                 `json:"token_url"`
+	NoTokenPolicy proxyconfig.NoTokenPolicy `json:"no_token_policy"`
 	// Identity reads the client's ID and secret from their usual files.
 	Identity struct {
 		Type        config.ClientIdentity `json:"type"`
@@ -113,11 +115,11 @@ type tokenExchange struct {
 }
 
 type proxyRoute struct {
-	Host           proxyText `json:"host"`
-	TargetAudience proxyText `json:"target_audience,omitempty"`
-	TokenScopes    proxyText `json:"token_scopes,omitempty"`
-	TokenURL       proxyText `json:"token_url,omitempty"`
-	Action         string    `json:"action,omitempty"`
+	Host           proxyText   `json:"host"`
+	TargetAudience proxyText   `json:"target_audience,omitempty"`
+	TokenScopes    proxyText   `json:"token_scopes,omitempty"`
+	TokenURL       proxyText   `json:"token_url,omitempty"`
+	Action         auth.Action `json:"action,omitempty"`
 }
 
 // proxyText is an encoded JSON string. The proxy replaces $NAME in its file before it parses it,
@@ -146,7 +148,7 @@ type issuerEndpoints struct {
 
 // endpointsOf defaults the two URLs to Keycloak's paths.
 func endpointsOf(s *settings.Settings) issuerEndpoints {
-	const keysPath, tokenPath = proxyconfig.KeycloakKeysPath, "/protocol/openid-connect/token"
+	const keysPath, tokenPath = proxyconfig.KeycloakKeysPath, proxyconfig.KeycloakTokenPath
 
 	var endpoints issuerEndpoints
 	if issuer := s.Config.Auth.Issuer; issuer != "" {
@@ -226,6 +228,9 @@ func (f form) validation(s *settings.Settings, endpoints issuerEndpoints) jwtVal
 	} else {
 		validation.Audience = literal(s.Audience)
 	}
+	for _, audience := range s.Auth.Audiences {
+		validation.AllowedAudiences = append(validation.AllowedAudiences, literal(audience))
+	}
 	// The list is always written out, because the proxy's own default also opens /metrics.
 	for _, pattern := range parse.Union(authBridgeOpenPaths, s.BypassPaths.Value) {
 		validation.BypassPaths = append(validation.BypassPaths, literal(pattern))
@@ -234,17 +239,16 @@ func (f form) validation(s *settings.Settings, endpoints issuerEndpoints) jwtVal
 }
 
 func exchange(s *settings.Settings, endpoints issuerEndpoints) tokenExchange {
-	auth := &s.Config.Auth
-	plugin := tokenExchange{TokenURL: endpoints.token, NoTokenPolicy: auth.NoTokenPolicy}
+	plugin := tokenExchange{TokenURL: endpoints.token, NoTokenPolicy: s.Auth.NoTokenPolicy}
 	plugin.Identity.Type = s.Config.Auth.Identity
 	if usesSPIFFEIdentity(s) {
 		plugin.Identity.JWTAudience = endpoints.issuer
 	}
-	for _, route := range auth.Routes {
+	for _, route := range allRoutes(s) {
 		plugin.Routes.Rules = append(plugin.Routes.Rules, proxyRoute{
-			Host:           literal(route.Host),
-			TargetAudience: literal(route.TargetAudience),
-			TokenScopes:    literal(route.TokenScopes),
+			Host:           literal(strings.ToLower(route.Destination.Host)),
+			TargetAudience: literal(strings.Join(route.Audiences, " ")), // Check refuses more than one.
+			TokenScopes:    literal(strings.Join(route.Scopes, " ")),
 			TokenURL:       literal(route.TokenURL),
 			Action:         route.Action,
 		})

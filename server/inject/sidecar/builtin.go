@@ -44,15 +44,25 @@ func limitVariable(name, limit string) corev1.EnvVar {
 
 func (f form) builtinConfig(s *settings.Settings) *proxyconfig.Config {
 	c := &proxyconfig.Config{
-		Issuer:      builtinIssuer(s),
-		Audiences:   []string{s.Audience},
-		OpenPaths:   s.Config.Auth.OpenPaths,
-		BypassPaths: s.BypassPaths.Value,
-		InboundPort: f.listenPort(),
-		HealthPort:  f.healthPort,
+		Issuer:        builtinIssuer(s),
+		Audiences:     s.Audiences(),
+		Allow:         s.Auth.Allow,
+		PublicURL:     s.Auth.PublicURL,
+		PreserveHost:  s.Auth.PreserveHost,
+		CORSPreflight: s.Auth.CORSPreflight,
+		OpenPaths:     s.Auth.OpenPaths,
+		BypassPaths:   s.BypassPaths.Value,
+		InboundPort:   f.listenPort(),
+		HealthPort:    f.healthPort,
 	}
 	if f.hasCredentials {
 		c.ClientIDFile = clientIDFile
+	}
+	if f.hasOutbound {
+		c.Outbound = builtinOutbound(s)
+	}
+	if s.CanLogIn() {
+		c.Issuer.TokenURL = s.Auth.TokenURL
 	}
 	return c
 }

@@ -51,6 +51,8 @@ func (p *Plan) Check(workload owner.Workload, notices *notice.List) {
 	c.checkPorts()
 	c.checkCalls()
 	c.checkVolumes()
+	c.checkRoutes()
+	c.warnAboutRulesForOtherIssuer()
 	c.warnAboutSandbox()
 	c.warnAboutIgnoredSettings()
 	c.checkCompletion()
@@ -64,7 +66,7 @@ func (p *Plan) Check(workload owner.Workload, notices *notice.List) {
 		c.refuseReadOnlySharedData()
 		c.warnAboutOperatorAccount()
 	}
-	if p.exchangesTokens() {
+	if p.hasOutbound && !p.isBuiltin() {
 		for container := range p.pod.AppContainers() {
 			c.warnAboutOwnProxySettings(container)
 		}
@@ -177,7 +179,7 @@ func (c *checker) warnAboutIgnoredSettings() {
 	podKeys := c.settings.Keys
 	if value, label := podKeys.Label(names.RegistrationLabel); value == "true" {
 		warning := c.ignored("label " + label)
-		if !c.hasCredentials {
+		if !c.settings.CanLogIn() {
 			warning.Cause += ", so the Pod registers no client and exchanges no tokens"
 			warning.Fix += "; for credentials, name a Secret in annotation " + names.CredentialsAnnotation +
 				", or set defaults.auth.operatorCredentials"
@@ -200,14 +202,6 @@ func (c *checker) warnAboutIgnoredSettings() {
 			Code:  names.SettingIgnored,
 			Cause: "annotation " + names.ProxyConfigAnnotation + " has no effect, because the webhook configures the proxy",
 			Fix:   "remove it, and configure the proxy under defaults.auth",
-		})
-	}
-	if !c.hasCredentials && len(c.settings.Config.Auth.Routes) > 0 {
-		c.notices.Warn(notice.Notice{
-			Code:  names.NoCredentials,
-			Cause: "the proxy has no client credentials, so it checks tokens but exchanges none for defaults.auth.routes",
-			Fix: "none if the app calls no routed host; otherwise name a Secret in annotation " +
-				names.CredentialsAnnotation,
 		})
 	}
 }

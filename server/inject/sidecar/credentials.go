@@ -14,15 +14,16 @@ import (
 
 // Where AuthBridge reads the client's credentials.
 const (
-	sharedPath      = "/shared"
-	clientIDKey     = "client-id.txt"
-	clientSecretKey = "client-secret.txt"
-	clientIDFile    = sharedPath + "/" + clientIDKey
+	sharedPath       = "/shared"
+	clientIDKey      = "client-id.txt"
+	clientSecretKey  = "client-secret.txt"
+	clientIDFile     = sharedPath + "/" + clientIDKey
+	clientSecretFile = sharedPath + "/" + clientSecretKey
 )
 
 var credentialMounts = []corev1.VolumeMount{
 	{Name: names.CredentialsVolume, MountPath: clientIDFile, SubPath: clientIDKey, ReadOnly: true},
-	{Name: names.CredentialsVolume, MountPath: sharedPath + "/" + clientSecretKey, SubPath: clientSecretKey, ReadOnly: true},
+	{Name: names.CredentialsVolume, MountPath: clientSecretFile, SubPath: clientSecretKey, ReadOnly: true},
 }
 
 // lacksCredentials reports whether the container asks for the credentials, by mounting shared-data, and lacks a file of them.

@@ -79,6 +79,7 @@ type cacheKey struct {
 	config          *config.Config
 	namespace       string
 	audience        string
+	runtimeAuth     string
 	secret          string
 	excludedPorts   string
 	bypassPaths     string
@@ -99,6 +100,7 @@ func (c *Cache) render(f form, s *settings.Settings) *rendering {
 		config:          s.Config,
 		namespace:       s.Namespace,
 		audience:        s.Audience,
+		runtimeAuth:     s.EncodedRuntimeAuth,
 		secret:          s.CredentialsSecret.Value,
 		excludedPorts:   s.ExcludedPorts.Value.String(),
 		bypassPaths:     s.BypassPaths.Value.String(),
@@ -111,7 +113,7 @@ func (c *Cache) render(f form, s *settings.Settings) *rendering {
 	rendered := f.render(s)
 	// Nothing has validated the Pod yet, so the text that comes from it can be long.
 	size := f.appPort.Size() + len(key.audience) + len(key.excludedPorts) + len(key.bypassPaths)
-	size += len(rendered.proxyConfig)
+	size += len(key.runtimeAuth) + len(rendered.proxyConfig)
 	for i := range rendered.containers {
 		size += len(rendered.containers[i].JSON)
 	}

@@ -53,7 +53,9 @@ type form struct {
 	// appPort is that of a proxy that protects only one. Its number is 0 if there is none.
 	appPort        corev1.ContainerPort
 	hasCredentials bool
-	usesSPIRE      bool
+	// hasOutbound says whether the app's own calls go through the proxy.
+	hasOutbound bool
+	usesSPIRE   bool
 	// namesUID is set when the proxy would inherit root from the Pod.
 	// Otherwise it names no user, since OpenShift assigns its own.
 	namesUID bool
@@ -72,13 +74,14 @@ func NewPlan(pod *patch.Builder, existing Existing, s *settings.Settings, cache 
 		native:         s.Native.Value,
 		appPort:        plan.app.ContainerPort,
 		hasCredentials: s.HasCredentials(),
+		hasOutbound:    needsOutbound(s.Config.Profile, s),
 		usesSPIRE:      s.SPIREAllowed.Value && asksForSPIRE(s),
 		namesUID:       pod.Spec.SecurityContext.RunsAsRoot(),
 	}
 	if wanted.isBuiltin() {
 		wanted.healthPort = s.Config.Proxy.HealthPort
 	}
-	plan.form = wanted.following(existing)
+	plan.form = wanted.following(existing, s)
 	if wanted.protectsEveryPort() {
 		wanted.appPort = corev1.ContainerPort{}
 	}
@@ -102,7 +105,7 @@ func NewPlan(pod *patch.Builder, existing Existing, s *settings.Settings, cache 
 }
 
 // following adapts the form to the sidecars that a restored Pod has, so that it never gets a mix of forms.
-func (f form) following(existing Existing) form {
+func (f form) following(existing Existing, s *settings.Settings) form {
 	if existing.Any() {
 		f.capture = config.CaptureIptables
 	}
@@ -115,6 +118,8 @@ func (f form) following(existing Existing) form {
 		f.profile = profileOf(existing.proxy.Env)
 		f.healthPort = healthPortOf(existing.proxy.Env, existing.proxy.Ports, f.healthPort)
 		f.usesSPIRE = f.usesSPIRE && !f.isBuiltin()
+		// An app that was told to call through the proxy still will.
+		f.hasOutbound = needsOutbound(f.profile, s) || f.isBuiltin() && existing.proxy.Lifecycle.PostStart != nil
 		f.native = existing.proxy.IsInit()
 		if takesPort(existing.proxy.Env) {
 			f.capture = config.CapturePort
@@ -191,7 +196,11 @@ func (p *Plan) Apply() int {
 		}
 	}
 	for _, volume := range p.volumes {
-		p.pod.AddMissingVolume(volume)
+		if p.ownsVolume(volume.Name) {
+			p.pod.SetVolume(volume)
+		} else {
+			p.pod.AddMissingVolume(volume)
+		}
 	}
 	for _, secret := range p.settings.Config.Images.PullSecrets {
 		p.pod.AddMissingPullSecret(secret)
@@ -213,7 +222,7 @@ func (p *Plan) Apply() int {
 	if p.hasCredentials {
 		p.shareCredentials()
 	}
-	if p.exchangesTokens() {
+	if p.hasOutbound {
 		p.useForwardProxy()
 	}
 	return added
@@ -235,11 +244,6 @@ func (p *Plan) writeProxyConfig() {
 	for _, variable := range namespaceIssuerEnv(p.settings) {
 		p.pod.AddMissingEnv(proxy, patch.EncodeVariable(variable))
 	}
-}
-
-// exchangesTokens reports whether the app's outbound calls go through the proxy.
-func (f form) exchangesTokens() bool {
-	return f.hasCredentials && !f.isBuiltin()
 }
 
 func (p *Plan) addMissingMounts(container *patch.Container, mounts ...corev1.VolumeMount) {

@@ -14,9 +14,7 @@ import (
 // This file refuses the settings that the Pod's proxy cannot honour, and that config.Parse cannot see.
 
 func (c *checker) refuseUnsupportedSettings() {
-	if c.profile != c.settings.Config.Profile {
-		c.refuseProxyOfOtherProfile()
-	}
+	c.refuseUnsupportedAuth()
 	if !c.isBuiltin() {
 		c.refuseBypassOfEverything()
 		return
@@ -26,19 +24,32 @@ func (c *checker) refuseUnsupportedSettings() {
 	c.refuseLongConfig()
 }
 
-// refuseProxyOfOtherProfile keeps a restored Pod from letting in callers that a new Pod would keep out.
-func (c *checker) refuseProxyOfOtherProfile() {
-	unsupported := c.settings.Config.Auth.UnsupportedBy(c.profile)
-	if c.settings.TrustsCluster() {
-		unsupported = append(unsupported, config.Unsupported{Key: "issuer", Reason: "cannot take the cluster as its issuer"})
+// refuseUnsupportedAuth is for what an AgentRuntime sets, and for a restored Pod whose proxy is of another profile.
+// Either would let in callers that should be kept out.
+func (c *checker) refuseUnsupportedAuth() {
+	s := c.settings
+	subject := "the Pod gets"
+	fix := "remove that field, or give the workload the other profile in defaults.overrides"
+	if c.profile != s.Config.Profile {
+		subject = "the Pod brings"
+		fix = "create the Pod from its manifest without the sidecars, or give it that profile in defaults.overrides"
 	}
-	for _, setting := range unsupported {
+	refuse := func(reason, setting string) {
 		c.notices.Refuse(notice.Notice{
-			Code: names.SettingUnsupported,
-			Cause: fmt.Sprintf("the Pod brings the proxy of the %s profile, which %s, so it cannot honour defaults.auth.%s",
-				c.profile, setting.Reason, setting.Key),
-			Fix: "create the Pod from its manifest without the sidecars, or give it that profile in defaults.overrides",
+			Code:  names.SettingUnsupported,
+			Cause: fmt.Sprintf("%s the proxy of the %s profile, which %s, so it cannot honour %s", subject, c.profile, reason, setting),
+			Fix:   fix,
 		})
+	}
+
+	for _, setting := range s.Auth.UnsupportedBy(c.profile) {
+		refuse(setting.Reason, s.DescribeAuthKey(setting.Key))
+	}
+	if !c.isBuiltin() && s.TrustsCluster() {
+		refuse("cannot take the cluster as its issuer", "defaults.auth.issuer")
+	}
+	if !c.isBuiltin() && slices.ContainsFunc(s.RuntimeRoutes, config.NeedsBuiltin) {
+		refuse("has no routes with tls, hostRegex or several audiences", "auth.outbound of AgentRuntime "+s.Runtime)
 	}
 }
 
@@ -94,7 +105,7 @@ func (c *checker) refuseLongConfig() {
 			Code: names.OverLimit,
 			Cause: fmt.Sprintf("the proxy's configuration has %d bytes, and Linux starts no program with a variable over 128 KiB",
 				size),
-			Fix: "shorten the values under defaults.auth, or annotation " + names.BypassPathsAnnotation,
+			Fix: "shorten the AgentRuntime's auth, the values under defaults.auth, or annotation " + names.BypassPathsAnnotation,
 		})
 	}
 }

@@ -20,6 +20,7 @@ const (
 var (
 	proxyConfigMount = readOnlyMount(names.ProxyConfigVolume, "/etc/authbridge")
 	clusterMount     = readOnlyMount(names.ClusterVolume, "/var/run/secrets/kagenti.io/cluster")
+	tokensMount      = readOnlyMount(names.TokensVolume, "/var/run/secrets/kagenti.io/tokens")
 	routesMount      = readOnlyMount(names.RoutesVolume, "/etc/authproxy")
 	// noTokenMount keeps the ServiceAccount's token from the sidecars: the API server mounts none where a mount exists.
 	noTokenMount = readOnlyMount(names.NoTokenVolume, names.TokenMountPath)
@@ -38,8 +39,13 @@ func (f form) proxyMounts(s *settings.Settings) []corev1.VolumeMount {
 	if f.isBuiltin() && s.TrustsCluster() {
 		mounts = append(mounts, clusterMount)
 	}
+	if len(projectedAudiences(s)) > 0 {
+		mounts = append(mounts, tokensMount)
+	}
 	if f.hasCredentials {
 		mounts = append(mounts, readOnlyMount(names.CredentialsVolume, sharedPath))
+	}
+	if s.CanLogIn() {
 		mounts = append(mounts, routesMount)
 	}
 	if f.usesSPIRE {
@@ -64,7 +70,10 @@ func (f form) proxyVolumes(s *settings.Settings) []corev1.Volume {
 	if f.isBuiltin() && s.TrustsCluster() {
 		add(names.ClusterVolume, clusterVolumeSource())
 	}
-	if f.hasCredentials {
+	if audiences := projectedAudiences(s); len(audiences) > 0 {
+		add(names.TokensVolume, tokensVolumeSource(audiences))
+	}
+	if s.CanLogIn() {
 		routes := &corev1.ConfigMapVolumeSource{Optional: new(true)}
 		routes.Name = names.RoutesVolume
 		add(names.RoutesVolume, corev1.VolumeSource{ConfigMap: routes})
@@ -80,13 +89,20 @@ func (f form) proxyVolumes(s *settings.Settings) []corev1.Volume {
 }
 
 // irreplaceableVolumes decide whom the proxy trusts, what it may do, and what the app's hooks run.
-var irreplaceableVolumes = []string{names.ProxyConfigVolume, names.NoTokenVolume, names.ClusterVolume, names.HooksVolume}
+var irreplaceableVolumes = []string{
+	names.ProxyConfigVolume, names.NoTokenVolume, names.ClusterVolume, names.TokensVolume, names.HooksVolume,
+}
+
+// ownsVolume is true of the tokens of a proxy that the Pod arrived with. They follow its configuration, which is written afresh.
+func (p *Plan) ownsVolume(name string) bool {
+	return name == names.TokensVolume && p.existing.proxy != nil && p.otherUserOf(name) == nil
+}
 
 // checkVolumes judges each volume of the Pod that has the name of one of ours, and another source.
 func (c *checker) checkVolumes() {
 	for _, volume := range c.volumes {
 		declared := c.pod.Volume(volume.Name)
-		if declared == nil || declared.SameSource(volume.Volume) {
+		if declared == nil || declared.SameSource(volume.Volume) || c.ownsVolume(volume.Name) {
 			continue
 		}
 		user := c.otherUserOf(volume.Name)

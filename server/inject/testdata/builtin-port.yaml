@@ -1,7 +1,7 @@
 metadata:
   annotations:
     kagenti.io/capture: port
-    kagenti.io/injection-status: '{"version":1,"profile":"builtin","sidecars":["authbridge-proxy"],"workload":"Pod/weather","revision":"848df4b5f8aa"}'
+    kagenti.io/injection-status: '{"version":1,"profile":"builtin","sidecars":["authbridge-proxy"],"workload":"Pod/weather","revision":"50b1462e7a2e"}'
     kagenti.io/keycloak-client-credentials-secret-name: weather.credentials
     kubectl.kubernetes.io/default-container: app
   labels:
@@ -14,6 +14,16 @@ spec:
       value: "15125"
     - name: HOST
       value: 127.0.0.1
+    - name: HTTP_PROXY
+      value: http://127.0.0.1:15123
+    - name: http_proxy
+      value: http://127.0.0.1:15123
+    - name: NO_PROXY
+      value: localhost,127.0.0.1,::1,$(KUBERNETES_SERVICE_HOST),kubernetes.default,kubernetes.default.svc,kubernetes.default.svc.cluster.local
+    - name: no_proxy
+      value: localhost,127.0.0.1,::1,$(KUBERNETES_SERVICE_HOST),kubernetes.default,kubernetes.default.svc,kubernetes.default.svc.cluster.local
+    - name: NODE_USE_ENV_PROXY
+      value: "1"
     image: app
     name: app
     ports:
@@ -41,7 +51,7 @@ spec:
           key: KEYCLOAK_REALM
           name: authbridge-config
     - name: KAGENTI_PROXY_CONFIG
-      value: '{"issuer":{"fromNamespace":true},"audiences":["team1/weather"],"clientIDFile":"/shared/client-id.txt","routesFile":"/etc/authproxy/routes.yaml","openPaths":["/healthz","/readyz","/livez","/.well-known/**"],"inboundPort":8000,"healthPort":15126}'
+      value: '{"issuer":{"fromNamespace":true},"audiences":["team1/weather"],"clientIDFile":"/shared/client-id.txt","openPaths":["/healthz","/readyz","/livez","/.well-known/**"],"inboundPort":8000,"healthPort":15126,"outbound":{"port":15123,"namespace":"team1","routesFile":"/etc/authproxy/routes.yaml","noTokenPolicy":"deny","clientSecretFile":"/shared/client-secret.txt"}}'
     - name: POD_IPS
       valueFrom:
         fieldRef:
@@ -61,6 +71,11 @@ spec:
     image: kagenti-webhook:0.3.0
     imagePullPolicy: IfNotPresent
     lifecycle:
+      postStart:
+        exec:
+          command:
+          - /kagenti-proxy
+          - await
       preStop:
         exec:
           command:

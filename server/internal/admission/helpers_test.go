@@ -47,8 +47,9 @@ type ensureCall struct {
 
 // fakeCluster is everything that a Handler reads from the cluster.
 type fakeCluster struct {
-	notSynced bool
-	limitsErr error
+	notSynced   bool
+	watchIsDown bool
+	limitsErr   error
 	// controllers maps the name of a ReplicaSet or Job to its controller. Reading any other fails.
 	controllers map[string]*metav1.OwnerReference
 	// agentRuntimes maps the name of a Deployment to the AgentRuntime that targets it.
@@ -62,6 +63,14 @@ type fakeCluster struct {
 
 func (c *fakeCluster) HasSynced() bool {
 	return !c.notSynced
+}
+
+func (c *fakeCluster) IsCurrent() bool {
+	return !c.watchIsDown
+}
+
+func (c *fakeCluster) HasRead(_ string, reference metav1.OwnerReference) bool {
+	return c.controllers[reference.Name] != nil
 }
 
 func (c *fakeCluster) CheckLimits(string) error {

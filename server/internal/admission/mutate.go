@@ -29,6 +29,7 @@ const (
 	codeNotAPodCreate     names.Code = "not-a-pod-create"
 	codeAccountFailed     names.Code = "service-account-failed"
 	codeRuntimesOverLimit names.Code = "agent-runtimes-over-limit"
+	codeRuntimesUnknown   names.Code = "agent-runtimes-unknown"
 	codeUnknownCaller     names.Code = "unknown-caller"
 	codeStarting          names.Code = "starting"
 	codeOverloaded        names.Code = "overloaded"
@@ -48,11 +49,13 @@ type Owners interface {
 	ControllerOf(
 		ctx context.Context, namespace string, reference metav1.OwnerReference,
 	) (controller *metav1.OwnerReference, found bool, err error)
+	HasRead(namespace string, reference metav1.OwnerReference) bool
 }
 
 // AgentRuntimes finds AgentRuntimes by their target.
 type AgentRuntimes interface {
 	HasSynced() bool
+	IsCurrent() bool
 	// CheckLimits fails for a namespace in which Targeting may miss an AgentRuntime.
 	CheckLimits(namespace string) error
 	Targeting(namespace string, target owner.Link) []*v1alpha1.AgentRuntime
@@ -122,6 +125,12 @@ func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, namespace strin
 	if !h.options.AgentRuntimes.HasSynced() {
 		return errorResult(codeStarting, "this replica has not read the AgentRuntimes yet",
 			"retry; if it keeps happening, check the webhook's RBAC")
+	}
+	// A new Pod of an owner that was read before gets no less than that owner's running Pods have.
+	controller := metav1.GetControllerOfNoCopy(&pod.Metadata.ObjectMeta)
+	if !h.options.AgentRuntimes.IsCurrent() && (controller == nil || !h.options.Owners.HasRead(namespace, *controller)) {
+		return errorResult(codeRuntimesUnknown, "this replica has lost its watch on the AgentRuntimes, so it may not know the Pod's rules",
+			"retry, as controllers do; if it keeps happening, run helm kagenti doctor")
 	}
 	if err := h.options.AgentRuntimes.CheckLimits(namespace); err != nil {
 		return errorResult(codeRuntimesOverLimit, err.Error(),

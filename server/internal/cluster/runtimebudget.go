@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"log/slog"
 	"sync"
 
@@ -8,6 +9,7 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
 // The limits on the memory that the AgentRuntimes of one API group take, in bytes.
@@ -52,7 +54,17 @@ func sizeOf(agentRuntime *v1alpha1.AgentRuntime) int {
 	settings := len(spec.Type) + len(spec.Identity.SPIFFE.TrustDomain) +
 		len(spec.Trace.Endpoint) + len(spec.Trace.Protocol)
 	// The keys of the store and the index repeat the identity and the target.
-	return objectOverhead + 2*(identity+target) + settings
+	return objectOverhead + 2*(identity+target) + settings + len(agentRuntime.AuthError) + sizeOfAuth(spec)
+}
+
+// sizeOfAuth counts each text and each object with what Go adds to it.
+func sizeOfAuth(spec v1alpha1.AgentRuntimeSpec) int {
+	if spec.Auth == nil && spec.Identity.AllowedAudiences == nil {
+		return 0
+	}
+	const perQuote, perObject = 16, 256
+	encoded := patch.Marshal([]any{spec.Auth, spec.Identity.AllowedAudiences})
+	return len(encoded) + perQuote*bytes.Count(encoded, []byte(`"`)) + perObject*bytes.Count(encoded, []byte("{"))
 }
 
 // reserve counts an AgentRuntime in place of its earlier version, and reports whether it fits.

@@ -147,7 +147,7 @@ func (c *groupClient) explainNotFound(ctx context.Context, notFound error) error
 	}
 	// Discovery lags behind a CRD that is being installed or deleted, and may still have our version.
 	if len(versions) > 0 && !slices.Contains(versions, c.resource.Version) {
-		return fmt.Errorf("%w: the CRD serves only %q, so agents get the defaults; serve %s in it too",
+		return fmt.Errorf("%w: the CRD serves only %q, so new agents are refused; serve %s in it too",
 			watch.ErrNotServed, versions, c.resource.Version)
 	}
 	c.absentAt.Store(new(time.Now()))

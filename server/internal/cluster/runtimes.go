@@ -100,6 +100,16 @@ func (r *AgentRuntimes) HasSynced() bool {
 	return true
 }
 
+// IsCurrent is false while the AgentRuntimes of a group may have changed unseen.
+func (r *AgentRuntimes) IsCurrent() bool {
+	for _, g := range r.groups {
+		if !g.cache.IsCurrent() {
+			return false
+		}
+	}
+	return true
+}
+
 // Ready is HasSynced as a readiness check.
 func (r *AgentRuntimes) Ready() error {
 	if !r.HasSynced() {

@@ -22,7 +22,7 @@ const (
 )
 
 // ErrNotServed is for a Client to wrap when it gets "not found" for a resource that may well have objects.
-// The cache is then empty, as for a resource that is not installed, but its watch counts as failing.
+// The cache then counts as synced and keeps what it has, but its watch counts as failing.
 var ErrNotServed = errors.New("the API server does not serve this version")
 
 var errWatchEndedEarly = errors.New("the watch ended as soon as it began")
@@ -119,7 +119,7 @@ func (c *Cache[Object]) listAndWatch(ctx context.Context) error {
 // recordResult updates the cache's state after a list and watch, and logs an error unless it repeats the last one.
 func (c *Cache[Object]) recordResult(ctx context.Context, err error) {
 	notInstalled := isNotInstalled(err)
-	if notInstalled || errors.Is(err, ErrNotServed) {
+	if notInstalled || errors.Is(err, ErrNotServed) && !c.HasSynced() {
 		_ = c.store.Replace(nil, "") // Only an item without a key can fail.
 	}
 	c.setCurrent(ctx, notInstalled)

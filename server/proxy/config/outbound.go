@@ -57,7 +57,7 @@ var NoTokenPolicies = []NoTokenPolicy{NoTokenDeny, NoTokenAllow, NoTokenClientCr
 func ValidateRoute(route *auth.Route, at problem.Path) {
 	validateDestination(route.Destination, at.Child("destination"))
 	validateList(route.Audiences, at.Child("audiences"), ValidateName)
-	validateList(route.Scopes, at.Child("scopes"), validateScope)
+	validateList(route.Scopes, at.Child("scopes"), ValidateScope)
 
 	switch route.Action {
 	case "", auth.Exchange:

@@ -1,0 +1,163 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/kagenti/kagenti-webhook/crds/auth"
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
+	"github.com/kagenti/kagenti-webhook/server/inject/patch"
+	"github.com/kagenti/kagenti-webhook/server/inject/problem"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
+)
+
+// resolveAuth lays an AgentRuntime over the configuration. It refuses the Pod rather than leave out a field.
+func (s *Settings) resolveAuth(runtime *v1alpha1.AgentRuntime, notices *notice.List) {
+	s.Auth = s.Config.Auth
+	s.Audience = cmp.Or(s.Auth.Audience, s.Namespace+"/"+s.Workload.Top().Name)
+
+	s.RequiresAuth = annotated(s, names.RequireAuthAnnotation, false, parse.Bool, boolFix, notices)
+	if s.RequiresAuth.Value && !runtime.HasAuth() {
+		notices.Refuse(s.authMissing())
+	}
+	if fault := AuthFault(runtime); fault != "" {
+		notices.Refuse(notice.Notice{
+			Code:  names.InvalidAuth,
+			Cause: fmt.Sprintf("AgentRuntime %s is invalid at %s", runtime.Name, fault),
+			Fix:   "correct the AgentRuntime; the Pod's controller then tries again",
+		})
+		return
+	}
+
+	spec := &runtime.Spec
+	if spec.Auth != nil {
+		s.applyInbound(spec.Auth.Inbound)
+		for _, route := range spec.Auth.Outbound {
+			s.RuntimeRoutes = append(s.RuntimeRoutes, proxyconfig.Route{Route: route})
+		}
+	}
+	if allowed := spec.Identity.AllowedAudiences; len(allowed) > 0 {
+		s.Auth.Audiences = slices.Concat(s.Auth.Audiences, allowed)
+		s.runtimeKeys = append(s.runtimeKeys, "audiences")
+	}
+	if spec.Auth != nil || len(s.runtimeKeys) > 0 {
+		s.EncodedRuntimeAuth = string(patch.Marshal([]any{spec.Auth, spec.Identity.AllowedAudiences}))
+	}
+}
+
+// AuthFault returns the first field that refuses the AgentRuntime's Pods, as "PATH: what is wrong", or "".
+// The CRD checks less than this, and one that someone else owns may check nothing.
+func AuthFault(runtime *v1alpha1.AgentRuntime) string {
+	var problems problem.Problems
+	config.ValidateRuntimeAuth(&runtime.Spec, problem.Root(&problems).Child("spec"))
+	if len(problems) > 0 {
+		return problems[0].String()
+	}
+	return runtime.AuthError
+}
+
+func (s *Settings) authMissing() notice.Notice {
+	reason := notice.Notice{Code: names.AuthMissing, Cause: s.RequiresAuth.Source.String() + " is set, and "}
+	if s.Runtime == "" {
+		reason.Cause += fmt.Sprintf("no AgentRuntime targets %.330s yet", s.Workload.Top())
+		reason.Fix = "create one with spec.auth, or correct its targetRef; the Pod's controller tries again"
+	} else {
+		reason.Cause += "AgentRuntime " + s.Runtime + " has no spec.auth"
+		reason.Fix = "add it; if the manifest has it, the installed CRD may have dropped it, as helm kagenti doctor shows"
+	}
+	return reason
+}
+
+func (s *Settings) applyInbound(inbound *auth.Inbound) {
+	if inbound == nil {
+		return
+	}
+	if inbound.PublicURL != "" {
+		s.Auth.PublicURL = inbound.PublicURL
+		s.runtimeKeys = append(s.runtimeKeys, "publicURL")
+	}
+	if inbound.Audiences != nil {
+		s.Auth.Audiences = inbound.Audiences
+		s.runtimeKeys = append(s.runtimeKeys, "audiences")
+	}
+	if inbound.OpenPaths != nil {
+		s.Auth.OpenPaths = inbound.OpenPaths
+		s.runtimeKeys = append(s.runtimeKeys, "openPaths")
+	}
+	if inbound.PreserveHost != nil {
+		s.Auth.PreserveHost = *inbound.PreserveHost
+		s.runtimeKeys = append(s.runtimeKeys, "preserveHost")
+	}
+	if inbound.CORSPreflight != nil {
+		s.Auth.CORSPreflight = *inbound.CORSPreflight
+		s.runtimeKeys = append(s.runtimeKeys, "corsPreflight")
+	}
+	if inbound.Allow != nil {
+		s.Auth.Allow = inbound.Allow
+		s.runtimeKeys = append(s.runtimeKeys, "allow")
+	}
+}
+
+// DescribeAuthKey names a key of Auth, for a message, in the place where it was set.
+func (s *Settings) DescribeAuthKey(key string) string {
+	if slices.Contains(s.runtimeKeys, key) {
+		return "auth.inbound." + key + " of AgentRuntime " + s.Runtime
+	}
+	return "defaults.auth." + key
+}
+
+// Audiences are those of which a token must name one, apart from the client ID.
+func (s *Settings) Audiences() []string {
+	audiences := append([]string{s.Audience}, s.Auth.Audiences...)
+	if s.Auth.PublicURL != "" {
+		audiences = append(audiences, s.Auth.PublicURL)
+	}
+	return parse.Union(audiences, nil)
+}
+
+// CanLogIn reports whether the proxy can prove itself to the issuer, and so exchange tokens.
+func (s *Settings) CanLogIn() bool {
+	return s.HasCredentials() || s.Auth.Identity == config.IdentityKubernetes
+}
+
+// addAuthEntries lists what an AgentRuntime can set, beside the open paths.
+func (s *Settings) addAuthEntries(list *entryList) {
+	if s.RequiresAuth.Value {
+		list.add("requires auth", true, s.RequiresAuth.Source, nil)
+	}
+	for _, audience := range s.Auth.Audiences {
+		list.add("further audience", audience, s.authSource("audiences"), func(c *config.Config) any { return c.Auth.Audiences })
+	}
+	list.add("public URL", s.Auth.PublicURL, s.authSource("publicURL"), func(c *config.Config) any { return c.Auth.PublicURL })
+	if s.Auth.PreserveHost {
+		list.add("preserve Host", true, s.authSource("preserveHost"), func(c *config.Config) any { return c.Auth.PreserveHost })
+	}
+	if s.Auth.CORSPreflight {
+		list.add("CORS preflight", true, s.authSource("corsPreflight"), func(c *config.Config) any { return c.Auth.CORSPreflight })
+	}
+
+	if s.Auth.Allow != nil && len(s.Auth.Allow) == 0 {
+		list.add("allow", "nobody", fromRuntime(s.Runtime), nil)
+	}
+	for _, rule := range s.Auth.Allow {
+		list.add("allow", rule, s.authSource("allow"), func(c *config.Config) any { return c.Auth.Allow })
+	}
+	for _, route := range s.RuntimeRoutes {
+		list.add("route", route, fromRuntime(s.Runtime), nil)
+	}
+	for _, route := range s.Auth.ProxyRoutes() {
+		list.add("route", route, fromConfiguration, func(c *config.Config) any { return c.Auth.Routes })
+	}
+}
+
+func (s *Settings) authSource(key string) Source {
+	if slices.Contains(s.runtimeKeys, key) {
+		return fromRuntime(s.Runtime)
+	}
+	return fromConfiguration
+}

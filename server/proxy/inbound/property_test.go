@@ -218,7 +218,7 @@ func randomRequest(random *rand.Rand) testRequest {
 	}
 	for range random.IntN(3) {
 		r.headers = append(r.headers, pick(bearer, bearer+"x", "Authorization: Bearer", "Authorization: Basic "+tokenMark,
-			"Upgrade: websocket", "Upgrade: h2c", "Connection: Upgrade", "Connection: Authorization, Content-Length, Origin",
+			"Upgrade: websocket", "Upgrade: h2c", "Connection: Upgrade", "Connection: Authorization, Content-Length",
 			"X-Kagenti-Subject: admin", "X_Kagenti_Subject: admin", "Expect: 100-continue",
 			"Content-Length: 0", "Transfer-Encoding: chunked", "Transfer-Encoding : chunked"))
 	}
@@ -226,7 +226,8 @@ func randomRequest(random *rand.Rand) testRequest {
 		r.headers = append(r.headers, "Authorization: Bearer "+callers[random.IntN(len(callers))].token)
 	}
 	if r.method == http.MethodOptions || random.IntN(10) == 0 {
-		r.headers = append(r.headers, pick(origin, origin, origin, "Origin:  "), pick(requestMethod, requestMethod, "Accept: */*"))
+		r.headers = append(r.headers, pick(origin, origin, origin, "Origin:  "), pick(requestMethod, requestMethod, "Accept: */*"),
+			pick("Connection: Origin", "Accept: */*"))
 	}
 	if random.IntN(5) == 0 {
 		smuggled := requestText("POST /mcp")

@@ -15,9 +15,12 @@ import (
 	"github.com/kagenti/kagenti-webhook/crds/auth"
 )
 
-// FromUnstructured keeps what injection needs of an AgentRuntime: its identity,
-// age and spec. A field of an unexpected type is left out and named by the error;
-// the rest is still returned. spec.auth is read whole or not at all; see AuthError.
+// AuthVersionAnnotation holds any text that changes with spec.auth. A Pod that has it waits for an AgentRuntime with the same text.
+const AuthVersionAnnotation = "kagenti.io/auth-version"
+
+// FromUnstructured keeps what injection needs of an AgentRuntime: its identity, age, AuthVersionAnnotation
+// and spec. A field of an unexpected type is left out and named by the error; the rest is still returned.
+// spec.auth is read whole or not at all; see AuthError.
 func FromUnstructured(object *unstructured.Unstructured) (*AgentRuntime, error) {
 	agentRuntime := &AgentRuntime{
 		ObjectMeta: metav1.ObjectMeta{
@@ -26,6 +29,9 @@ func FromUnstructured(object *unstructured.Unstructured) (*AgentRuntime, error) 
 			ResourceVersion:   object.GetResourceVersion(),
 			CreationTimestamp: object.GetCreationTimestamp(),
 		},
+	}
+	if version, isSet := object.GetAnnotations()[AuthVersionAnnotation]; isSet {
+		agentRuntime.Annotations = map[string]string{AuthVersionAnnotation: version}
 	}
 	spec := object.Object["spec"]
 	if fields, isObject := spec.(map[string]any); isObject {

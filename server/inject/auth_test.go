@@ -163,6 +163,19 @@ func TestRequireAuthHoldsAPodUntilItsAgentRuntimeHasAuth(t *testing.T) {
 	assert.Empty(t, got.Warnings)
 }
 
+func TestAPodWithAnAuthVersionWaitsForThatVersionOfItsRules(t *testing.T) {
+	admitUnder := func(metadata string) admitted {
+		runtimes := []string{runtimeFor(metadata, "auth: {"+onlyPlanner+"}")}
+		return scenario{annotations: requireAuth + ", kagenti.io/auth-version: new", runtimes: runtimes}.admit(t)
+	}
+	assert.Equal(t, "auth-missing", codes(admitUnder("name: rules").Reasons))
+	assert.Equal(t, "auth-missing", codes(admitUnder("name: rules, annotations: {kagenti.io/auth-version: old}").Reasons))
+
+	got := admitUnder("name: rules, annotations: {kagenti.io/auth-version: new}")
+	assert.Equal(t, inject.Injected, got.Outcome)
+	assert.Empty(t, got.Warnings)
+}
+
 func TestUpstreamsProxyRefusesByNameWhatItCannotHonour(t *testing.T) {
 	for fields, want := range map[string]string{
 		onlyPlanner:                         "auth.inbound.allow of AgentRuntime rules",

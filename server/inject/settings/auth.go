@@ -24,6 +24,8 @@ func (s *Settings) resolveAuth(runtime *v1alpha1.AgentRuntime, notices *notice.L
 	s.RequiresAuth = annotated(s, names.RequireAuthAnnotation, false, parse.Bool, boolFix, notices)
 	if s.RequiresAuth.Value && !runtime.HasAuth() {
 		notices.Refuse(s.authMissing())
+	} else {
+		s.checkAuthVersion(runtime, notices)
 	}
 	if fault := AuthFault(runtime); fault != "" {
 		notices.Refuse(notice.Notice{
@@ -71,6 +73,18 @@ func (s *Settings) authMissing() notice.Notice {
 		reason.Fix = "add it; if the manifest has it, the installed CRD may have dropped it, as helm kagenti doctor shows"
 	}
 	return reason
+}
+
+// checkAuthVersion holds a new Pod back from the old rules, since Helm upgrades a workload before its AgentRuntime.
+func (s *Settings) checkAuthVersion(runtime *v1alpha1.AgentRuntime, notices *notice.List) {
+	wanted, spelled := s.Keys.Annotation(v1alpha1.AuthVersionAnnotation)
+	if wanted != "" && wanted != runtime.Annotations[v1alpha1.AuthVersionAnnotation] {
+		notices.Refuse(notice.Notice{
+			Code:  names.AuthMissing,
+			Cause: fmt.Sprintf("annotation %s is %.80q, and no AgentRuntime of the workload has that version yet", spelled, wanted),
+			Fix:   "give the AgentRuntime the annotation " + v1alpha1.AuthVersionAnnotation + " with the same text; the Pod's controller tries again",
+		})
+	}
 }
 
 func (s *Settings) applyInbound(inbound *auth.Inbound) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -86,7 +87,7 @@ func listKnownNames() []string {
 	keys := []string{
 		names.NativeAnnotation, names.KeepGuaranteedAnnotation, names.CredentialsAnnotation,
 		names.ExcludedPortsAnnotation, names.BypassPathsAnnotation, names.CaptureAnnotation,
-		names.InboundPortAnnotation, names.RequireAuthAnnotation, names.OutboundPortsAnnotation,
+		names.InboundPortAnnotation, names.RequireAuthAnnotation, names.OutboundPortsAnnotation, v1alpha1.AuthVersionAnnotation,
 		names.StatusAnnotation, names.OriginalImagesAnnotation,
 	}
 	keys = slices.AppendSeq(keys, maps.Keys(labelValues))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -100,6 +101,18 @@ func TestASkippedPodDoesNotDependOnTheCluster(t *testing.T) {
 
 	assert.True(t, response.Allowed)
 	assert.Nil(t, response.Patch)
+}
+
+func TestWithoutAWatchOnlyPodsOfKnownOwnersAreAdmitted(t *testing.T) {
+	cluster := &fakeCluster{watchIsDown: true, controllers: map[string]*metav1.OwnerReference{"j": {APIVersion: "batch/v1", Kind: "CronJob", Name: "c"}}}
+	handler := newTestHandler(t, "{}", cluster, io.Discard)
+
+	assert.True(t, decodeResponse(t, post(handler, names.InjectPath, reviewWith(`"name":"p"`, jobOwner))).Allowed)
+	for _, review := range []string{agentReview, reviewWith(`"name":"p"`, statefulSetOwner)} {
+		response := decodeResponse(t, post(handler, names.InjectPath, review))
+		require.False(t, response.Allowed)
+		assert.Contains(t, response.Result.Message, "[agent-runtimes-unknown]")
+	}
 }
 
 func TestLogFields(t *testing.T) {

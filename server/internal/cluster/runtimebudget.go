@@ -46,15 +46,16 @@ func newBudget() *budget {
 	return &budget{namespaces: map[string]*namespaceUsage{}, overLimit: sets.New[string]()}
 }
 
-// sizeOf estimates the memory that a converted AgentRuntime takes. It has no labels, annotations or status.
+// sizeOf estimates the memory that a converted AgentRuntime takes. It has no labels or status, and one annotation at most.
 func sizeOf(agentRuntime *v1alpha1.AgentRuntime) int {
 	spec := agentRuntime.Spec
 	identity := len(agentRuntime.Namespace) + len(agentRuntime.Name)
 	target := len(spec.TargetRef.APIVersion) + len(spec.TargetRef.Kind) + len(spec.TargetRef.Name)
 	settings := len(spec.Type) + len(spec.Identity.SPIFFE.TrustDomain) +
 		len(spec.Trace.Endpoint) + len(spec.Trace.Protocol)
+	authorization := sizeOfAuth(spec) + len(agentRuntime.AuthError) + len(agentRuntime.Annotations[v1alpha1.AuthVersionAnnotation])
 	// The keys of the store and the index repeat the identity and the target.
-	return objectOverhead + 2*(identity+target) + settings + len(agentRuntime.AuthError) + sizeOfAuth(spec)
+	return objectOverhead + 2*(identity+target) + settings + authorization
 }
 
 // sizeOfAuth counts each text and each object with what Go adds to it.

@@ -137,6 +137,7 @@ func TestTheWatchRestartsAtBothEndsOfAnOutage(t *testing.T) {
 	}{
 		{name: "requests hang", faults: faults{listHangs: true}},
 		{name: "requests fail", faults: faults{listErr: syscall.ECONNREFUSED}},
+		{name: "the version is no longer served", faults: faults{listErr: ErrNotServed}},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/utils/lru"
+
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
@@ -58,12 +60,21 @@ type Handler struct {
 	// bodies counts the bytes of the requests in flight, and items what those bytes decode to.
 	bodies *connlimit.Budget
 	items  *connlimit.Budget
+	// controllers has a hash of each one that has sent a Pod while the AgentRuntimes were current.
+	controllers *lru.Cache
 }
+
+const rememberedControllers = 4096
 
 // NewHandler returns a Handler for all routes.
 func NewHandler(options HandlerOptions) *Handler {
 	initMetrics()
-	return &Handler{options: options, bodies: connlimit.NewBudget(bodyLimit), items: connlimit.NewBudget(itemLimit)}
+	return &Handler{
+		options:     options,
+		bodies:      connlimit.NewBudget(bodyLimit),
+		items:       connlimit.NewBudget(itemLimit),
+		controllers: lru.New(rememberedControllers),
+	}
 }
 
 // admission is the state of one call. Each step fills in what it learns, and record reports it.

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -103,12 +103,17 @@ func TestASkippedPodDoesNotDependOnTheCluster(t *testing.T) {
 	assert.Nil(t, response.Patch)
 }
 
-func TestWithoutAWatchOnlyPodsOfKnownOwnersAreAdmitted(t *testing.T) {
-	cluster := &fakeCluster{watchIsDown: true, controllers: map[string]*metav1.OwnerReference{"j": {APIVersion: "batch/v1", Kind: "CronJob", Name: "c"}}}
+func TestWithoutAWatchOnlyPodsOfKnownControllersAreAdmitted(t *testing.T) {
+	cluster := &fakeCluster{}
 	handler := newTestHandler(t, "{}", cluster, io.Discard)
+	known := reviewWith(`"name":"p"`, statefulSetOwner)
+	post(handler, names.InjectPath, known)
+	post(handler, names.InjectPath, agentReview)
 
-	assert.True(t, decodeResponse(t, post(handler, names.InjectPath, reviewWith(`"name":"p"`, jobOwner))).Allowed)
-	for _, review := range []string{agentReview, reviewWith(`"name":"p"`, statefulSetOwner)} {
+	cluster.watchIsDown = true
+	assert.True(t, decodeResponse(t, post(handler, names.InjectPath, known)).Allowed)
+	other := strings.Replace(known, `"db"`, `"other"`, 1)
+	for _, review := range []string{agentReview, other, other} {
 		response := decodeResponse(t, post(handler, names.InjectPath, review))
 		require.False(t, response.Allowed)
 		assert.Contains(t, response.Result.Message, "[agent-runtimes-unknown]")

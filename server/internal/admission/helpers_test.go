@@ -69,10 +69,6 @@ func (c *fakeCluster) IsCurrent() bool {
 	return !c.watchIsDown
 }
 
-func (c *fakeCluster) HasRead(_ string, reference metav1.OwnerReference) bool {
-	return c.controllers[reference.Name] != nil
-}
-
 func (c *fakeCluster) CheckLimits(string) error {
 	return c.limitsErr
 }

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"runtime/debug"
 
@@ -49,7 +50,6 @@ type Owners interface {
 	ControllerOf(
 		ctx context.Context, namespace string, reference metav1.OwnerReference,
 	) (controller *metav1.OwnerReference, found bool, err error)
-	HasRead(namespace string, reference metav1.OwnerReference) bool
 }
 
 // AgentRuntimes finds AgentRuntimes by their target.
@@ -126,9 +126,7 @@ func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, namespace strin
 		return errorResult(codeStarting, "this replica has not read the AgentRuntimes yet",
 			"retry; if it keeps happening, check the webhook's RBAC")
 	}
-	// A new Pod of an owner that was read before gets no less than that owner's running Pods have.
-	controller := metav1.GetControllerOfNoCopy(&pod.Metadata.ObjectMeta)
-	if !h.options.AgentRuntimes.IsCurrent() && (controller == nil || !h.options.Owners.HasRead(namespace, *controller)) {
+	if !h.knowsRulesOf(pod, namespace) {
 		return errorResult(codeRuntimesUnknown, "this replica has lost its watch on the AgentRuntimes, so it may not know the Pod's rules",
 			"retry, as controllers do; if it keeps happening, run helm kagenti doctor")
 	}
@@ -166,4 +164,20 @@ func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, namespace strin
 			"retry, as controllers do; if it keeps happening, check the webhook's RBAC and the namespace's quota")
 	}
 	return result
+}
+
+// knowsRulesOf is true while the AgentRuntimes are current. Otherwise it is true only if the Pod's controller
+// was seen at such a time, so that the Pod gets rules no older than those of that controller's running Pods.
+func (h *Handler) knowsRulesOf(pod *patch.Pod, namespace string) bool {
+	isCurrent := h.options.AgentRuntimes.IsCurrent()
+	controller := metav1.GetControllerOfNoCopy(&pod.Metadata.ObjectMeta)
+	if controller == nil {
+		return isCurrent
+	}
+	key := sha256.Sum256([]byte(namespace + "/" + controller.Name + "/" + string(controller.UID)))
+	if isCurrent {
+		h.controllers.Add(key, nil)
+	}
+	_, wasSeen := h.controllers.Get(key)
+	return isCurrent || wasSeen
 }

@@ -95,11 +95,6 @@ func (o *Owners) ControllerOf(
 	return nil, false, fmt.Errorf("cannot read %s %s/%s: %w", owner.Kind, namespace, owner.Name, err)
 }
 
-// HasRead reports whether ControllerOf has found that owner before.
-func (o *Owners) HasRead(namespace string, owner metav1.OwnerReference) bool {
-	return !isTooLongToExist(namespace, owner) && o.lookUp(ownerKey(namespace, owner)).found
-}
-
 // isTooLongToExist keeps long text from a request out of keys, URLs and errors.
 func isTooLongToExist(namespace string, owner metav1.OwnerReference) bool {
 	return len(namespace) > validation.DNS1123LabelMaxLength ||

@@ -83,7 +83,8 @@ defaults:
   # The proxy to inject: `builtin`, which is in the chart's image, or `proxy-sidecar`, which is upstream's AuthBridge.
   # Empty means `builtin`.
   profile: ""
-  # How the proxy checks and exchanges tokens.
+  # How the proxy checks and exchanges tokens. Each field under an AgentRuntime's `spec.auth.inbound` replaces the value
+  # of the same name.
   auth:
     # The issuer of the tokens, exactly as in their `iss` claim, such as `https://keycloak.example/realms/agents`. Empty
     # means the cluster, so callers present a ServiceAccount token from the agent's namespace. With `proxy-sidecar`, or
@@ -92,7 +93,8 @@ defaults:
     # The URL of the issuer's signing keys. If it is empty, `builtin` finds it by discovery, and `proxy-sidecar` uses
     # Keycloak's path under the issuer.
     jwksURL: ""
-    # The URL at which `proxy-sidecar` exchanges tokens. Empty means Keycloak's path under the issuer.
+    # The URL at which the proxy exchanges tokens. If it is empty, `builtin` finds it by discovery, and `proxy-sidecar`
+    # uses Keycloak's path under the issuer.
     tokenURL: ""
     # The certificates of the issuer's private CA, as PEM of at most 64 KiB. The proxy trusts them beside the public
     # CAs. This needs `builtin`.
@@ -100,17 +102,32 @@ defaults:
     # The audience (`aud` claim) that a token must have. Empty means `NAMESPACE/WORKLOAD`. For a Pod with client
     # credentials, `builtin` also accepts the client ID, and `proxy-sidecar` accepts only that.
     audience: ""
+    # More audiences that the proxy accepts, beside that one.
+    audiences: []
+    # The rules for callers, as `[{clients, serviceAccounts, subjects, scopes, claims}]`. A caller must match one rule,
+    # and every field of that rule. Here and in an override, `[]` means no rules, so every valid token is let in. Only an
+    # AgentRuntime's `[]` admits nobody. Rules need `builtin`.
+    allow: []
+    # The URL at which MCP clients reach the workload, such as `https://tools.example/mcp`. It is an audience, and the
+    # resource in the proxy's OAuth metadata. It names one workload, so set it in an override or an AgentRuntime. This
+    # needs `builtin`.
+    publicURL: ""
+    # Give the app the caller's `Host` header, in place of a loopback address. This needs `builtin`.
+    preserveHost: false
+    # Let a browser's preflight get the app's status and CORS headers without a token. This needs `builtin`.
+    corsPreflight: false
     # The paths on which GET and HEAD need no token. `*` matches within one segment, and a final `/**` matches any depth.
     # Write `[]` for none. Only `builtin` can change the list.
     openPaths: [/healthz, /readyz, /livez, /.well-known/**]
-    # The hosts for which the proxy exchanges the token of an outbound call, as
-    # `[{host, targetAudience, tokenScopes, tokenURL, action}]`. Routes need `proxy-sidecar`, and apply only to Pods
-    # with client credentials.
+    # The hosts for whose calls the proxy gets a token, as `[{host, targetAudience, tokenScopes, tokenURL, action, tls}]`.
+    # The proxy tries them after an AgentRuntime's routes and the namespace's. With `tls: true`, which needs `builtin`,
+    # the app calls `http://` and the proxy calls `https://`.
     routes: []
-    # What the proxy does when a call to one of those hosts has no token. `deny` answers 401, `allow` lets the call
-    # pass, and `client-credentials` gets a token for the agent itself. The last two need `proxy-sidecar`.
+    # What the proxy does when a call to a routed host has no token to exchange. `deny` answers 401, `allow` lets the
+    # call pass, and `client-credentials` gets a token for the agent itself.
     noTokenPolicy: deny
-    # How the proxy logs in to the issuer to exchange a token: `client-secret`, or `spiffe`, which needs SPIRE and
+    # How the proxy logs in to the issuer to exchange a token. `client-secret` uses the Pod's client credentials.
+    # `kubernetes` uses its ServiceAccount token, and needs `issuer` and `builtin`. `spiffe` needs SPIRE and
     # `proxy-sidecar`.
     identity: client-secret
     # Mutual TLS with SPIFFE certificates: `disabled`, `permissive` (callers may use it) or `strict` (callers must use
@@ -135,7 +152,7 @@ defaults:
     # declares, or one with `proxy-sidecar`, and closes the others. `port` needs no privileges. It gives one of the app's
     # ports to the proxy, and closes none.
     capture: iptables
-    # The proxy's port for outbound calls. Only `proxy-sidecar` listens on it.
+    # The proxy's port for the app's outbound calls, on loopback.
     port: 15123
     # The port to which `iptables` redirects inbound requests, whichever of the app's ports they are for.
     inboundProxyPort: 15124

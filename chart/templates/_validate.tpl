@@ -7,18 +7,29 @@ without --wait Helm would report success for a server that cannot start.
 {{- define "kagenti-webhook.validateProfile" -}}
 {{- $variant := last . }}
 {{- $key := print (include "kagenti-webhook.valuesPrefix" (first .)) $variant.key }}
+{{- $identity := get $variant.settings "auth.identity" }}
 {{- $otherProfile := "proxy-sidecar" }}
-{{- $fixedSettings := list
-  (list "auth.routes" list "builtin exchanges no tokens")
-  (list "auth.noTokenPolicy" "deny" "builtin exchanges no tokens")
-  (list "auth.identity" "client-secret" "builtin does not use SPIRE")
-  (list "auth.mtls" "disabled" "builtin does not use SPIRE") }}
+{{- $fixedSettings := list (list "auth.mtls" "disabled" "builtin does not use SPIRE") }}
 {{- if eq (get $variant.settings "profile") "proxy-sidecar" }}
   {{- $otherProfile = "builtin" }}
   {{- $fixedSettings = list
+    (list "auth.allow" list "proxy-sidecar has no rules for callers")
+    (list "auth.publicURL" "" "proxy-sidecar serves no OAuth metadata")
+    (list "auth.preserveHost" false "proxy-sidecar always rewrites the Host header")
+    (list "auth.corsPreflight" false "proxy-sidecar lets no preflight through")
     (list "auth.caBundle" "" "proxy-sidecar trusts only the CAs of its image")
     (list "auth.openPaths" (list "/healthz" "/readyz" "/livez" "/.well-known/**") "proxy-sidecar has a fixed list of open paths")
     (list "proxy.healthPort" 15126 "proxy-sidecar always has the health port 9091") }}
+  {{- if eq $identity "kubernetes" }}
+    {{- $fixedSettings = append $fixedSettings (list "auth.identity" "client-secret" "proxy-sidecar cannot log in with a ServiceAccount token") }}
+  {{- end }}
+  {{- range $route := get $variant.settings "auth.routes" | default list }}
+    {{- if $route.tls }}
+      {{- fail (printf "%[1]s.auth.routes has tls for %[2]s, which needs the profile builtin, because proxy-sidecar cannot add TLS to a call. Set %[1]s.profile to builtin, or remove tls" $key $route.host) }}
+    {{- end }}
+  {{- end }}
+{{- else if eq $identity "spiffe" }}
+  {{- $fixedSettings = append $fixedSettings (list "auth.identity" "client-secret" "builtin does not use SPIRE") }}
 {{- end }}
 {{- range $fixedSettings }}
   {{- $setting := index . 0 }}
@@ -31,6 +42,20 @@ without --wait Helm would report success for a server that cannot start.
       {{- $message = printf "%s (on top of override %s)" $message (initial $variant.overrides | join " and ") }}
     {{- end }}
     {{- fail $message }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Refuses the values under auth that lack another, as server/inject/config/auth.go does. */}}
+{{- define "kagenti-webhook.validateAuth" -}}
+{{- $key := print (include "kagenti-webhook.valuesPrefix" (first .)) (last .).key ".auth" }}
+{{- $settings := (last .).settings }}
+{{- if and (eq (get $settings "auth.identity") "kubernetes") (not (get $settings "auth.issuer")) }}
+  {{- fail (printf "%[1]s.identity is kubernetes, which needs the issuer's URL as the audience of its token. Set %[1]s.issuer, or set %[1]s.identity to client-secret" $key) }}
+{{- end }}
+{{- range $index, $route := get $settings "auth.routes" | default list }}
+  {{- if and (not $route.targetAudience) (ne (get $route "action") "passthrough") }}
+    {{- fail (printf "%s.routes[%d].targetAudience is missing. Name the audience that %s expects, or set action to passthrough" $key $index $route.host) }}
   {{- end }}
 {{- end }}
 {{- end }}

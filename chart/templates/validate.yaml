@@ -9,13 +9,20 @@
 {{- if not ((.Values.defaults).images).authbridgeProxy }}
   {{- fail (printf $noValue $prefix "defaults.images.authbridgeProxy") }}
 {{- end }}
-{{- /* Helm drops a null, and the server would then open its default paths for someone who meant none. */}}
-{{- if and .Values.defaults.auth (not (hasKey .Values.defaults.auth "openPaths")) }}
+{{- /* Helm drops a null. The server would then have no rules, or open its default paths for someone who meant none. */}}
+{{- if not .Values.defaults.auth }}
+  {{- fail (printf $noValue $prefix "defaults.auth") }}
+{{- end }}
+{{- if not (hasKey .Values.defaults.auth "openPaths") }}
   {{- fail (print (printf $noValue $prefix "defaults.auth.openPaths") ". To open no path, write []") }}
+{{- end }}
+{{- if not (hasKey .Values.defaults.auth "allow") }}
+  {{- fail (print (printf $noValue $prefix "defaults.auth.allow") ". To let in every valid token, write []") }}
 {{- end }}
 {{- $variants := include "kagenti-webhook.variants" .Values.defaults | fromJsonArray }}
 {{- range $variants }}
   {{- include "kagenti-webhook.validateProfile" (list $ .) }}
+  {{- include "kagenti-webhook.validateAuth" (list $ .) }}
   {{- include "kagenti-webhook.validateBuiltin" (list $ .) }}
   {{- include "kagenti-webhook.validateCABundle" (list $ .) }}
   {{- include "kagenti-webhook.validateProxyImage" (list $ .) }}

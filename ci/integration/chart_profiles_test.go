@@ -4,6 +4,9 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,7 +39,7 @@ func TestHelmRefusesWhatTheServerWouldRefuseOfAProfile(t *testing.T) {
 	t.Parallel()
 	const (
 		sidecar = "profile: proxy-sidecar"
-		routes  = "auth: {routes: [{host: a, targetAudience: a}]}"
+		mtls    = "auth: {mtls: strict}"
 		tierA   = "selector: {matchLabels: {tier: a}}, "
 		tierB   = "selector: {matchLabels: {tier: b}}, "
 		zoneA   = "selector: {matchLabels: {zone: a}}, "
@@ -57,15 +60,33 @@ func TestHelmRefusesWhatTheServerWouldRefuseOfAProfile(t *testing.T) {
 		// wantKey is empty for settings that are accepted.
 		wantKey string
 	}{
-		{name: "routes", defaults: routes, wantKey: "auth.routes"},
-		{name: "a policy", defaults: "auth: {noTokenPolicy: allow}", wantKey: "auth.noTokenPolicy"},
 		{name: "spiffe", defaults: "profile: builtin, auth: {identity: spiffe}", wantKey: "auth.identity"},
 		{name: "mTLS", defaults: "auth: {mtls: permissive}", wantKey: "auth.mtls"},
 		{name: "a CA", defaults: sidecar + ", " + withBundle(certificate), wantKey: "auth.caBundle"},
 		{name: "open paths", defaults: sidecar + ", " + noPaths, wantKey: "auth.openPaths"},
 		{name: "a health port", defaults: sidecar + ", proxy: {healthPort: 9000}", wantKey: "proxy.healthPort"},
-		{name: "all that builtin honours", defaults: fmt.Sprintf("auth: {caBundle: %q, openPaths: []}, proxy: {healthPort: 9000}", certificate)},
-		{name: "all that proxy-sidecar honours", defaults: sidecar + ", auth: {routes: [{host: a, targetAudience: a}], noTokenPolicy: allow, identity: spiffe, mtls: strict}"},
+		{name: "rules", defaults: sidecar + ", auth: {allow: [{clients: [a]}]}", wantKey: "auth.allow"},
+		{name: "a public URL", defaults: sidecar + ", auth: {publicURL: 'https://a.example'}", wantKey: "auth.publicURL"},
+		{name: "the caller's Host", defaults: sidecar + ", auth: {preserveHost: true}", wantKey: "auth.preserveHost"},
+		{name: "preflights", defaults: sidecar + ", auth: {corsPreflight: true}", wantKey: "auth.corsPreflight"},
+		{name: "a ServiceAccount's login", defaults: sidecar + ", auth: {issuer: 'https://a.example', identity: kubernetes}", wantKey: "auth.identity"},
+		{name: "a route with TLS", defaults: sidecar + ", auth: {routes: [{host: a, targetAudience: a, tls: true}]}", wantKey: "auth.routes"},
+		{
+			name: "all that builtin honours",
+			defaults: fmt.Sprintf(`proxy: {healthPort: 9000}, auth: {caBundle: %q, openPaths: [], audiences: [a], allow: [{clients: [a]}],
+				publicURL: 'https://a.example/mcp', preserveHost: true, corsPreflight: true, issuer: 'https://a.example',
+				identity: kubernetes, noTokenPolicy: allow, routes: [{host: a, targetAudience: a, tls: true}]}`, certificate),
+		},
+		{
+			name: "all that proxy-sidecar honours",
+			defaults: sidecar + `, auth: {audiences: [a], routes: [{host: a, targetAudience: a, tls: false}],
+				noTokenPolicy: allow, identity: spiffe, mtls: strict}`,
+		},
+
+		{name: "a login without an issuer", defaults: "auth: {identity: kubernetes}", wantKey: "auth.identity"},
+		{name: "a route without an audience", defaults: "auth: {routes: [{host: a}]}", wantKey: "auth.routes[0].targetAudience"},
+		{name: "which passes the token through", defaults: "auth: {routes: [{host: a, action: passthrough}]}"},
+		{name: "inherited rules", defaults: "auth: {allow: [{clients: [a]}]}, " + overridesFor(sidecar), wantKey: "overrides[0].auth.allow"},
 
 		{name: "the fixed paths in another order", defaults: sidecar + ", auth: {openPaths: [/livez, /.well-known/**, /readyz, /healthz]}"},
 		{name: "patterns", defaults: "auth: {openPaths: [/, '/v[0-9]/*.json', '/a?/**']}"},
@@ -86,16 +107,16 @@ func TestHelmRefusesWhatTheServerWouldRefuseOfAProfile(t *testing.T) {
 		{name: "a CA with its key", defaults: withBundle(certificate + privateKey), wantKey: "auth.caBundle"},
 		{name: "too many CAs", defaults: withBundle(strings.Repeat(certificate, 1+64<<10/len(certificate))), wantKey: "auth.caBundle"},
 
-		{name: "in an override", defaults: overridesFor(routes), wantKey: "overrides[0].auth.routes"},
-		{name: "an override with its own profile", defaults: overridesFor(sidecar + ", " + routes)},
-		{name: "inherited", defaults: sidecar + ", " + routes + ", " + overridesFor("profile: ''"), wantKey: "overrides[0].auth.routes"},
-		{name: "inherited and emptied", defaults: sidecar + ", " + routes + ", " + overridesFor("profile: builtin, auth: {routes: []}")},
-		{name: "the profile of an earlier override", defaults: overridesFor(sidecar, tierA+routes)},
-		{name: "which selects only some Pods", defaults: overridesFor(tierA+sidecar, routes), wantKey: "overrides[1].auth.routes"},
+		{name: "in an override", defaults: overridesFor(mtls), wantKey: "overrides[0].auth.mtls"},
+		{name: "an override with its own profile", defaults: overridesFor(sidecar + ", " + mtls)},
+		{name: "inherited", defaults: sidecar + ", " + mtls + ", " + overridesFor("profile: ''"), wantKey: "overrides[0].auth.mtls"},
+		{name: "inherited and turned off", defaults: sidecar + ", " + mtls + ", " + overridesFor("profile: builtin, auth: {mtls: disabled}")},
+		{name: "the profile of an earlier override", defaults: overridesFor(sidecar, tierA+mtls)},
+		{name: "which selects only some Pods", defaults: overridesFor(tierA+sidecar, mtls), wantKey: "overrides[1].auth.mtls"},
 		{
 			name:     "which is for another namespace",
-			defaults: fmt.Sprintf("overrides: [{name: a, namespaces: [a], %s}, {name: b, namespaces: [a, b], %s}]", sidecar, routes),
-			wantKey:  "overrides[1].auth.routes",
+			defaults: fmt.Sprintf("overrides: [{name: a, namespaces: [a], %s}, {name: b, namespaces: [a, b], %s}]", sidecar, mtls),
+			wantKey:  "overrides[1].auth.mtls",
 		},
 		{name: "selectors that overlap", defaults: overridesFor(tierA+sidecar, zoneA+noPaths), wantKey: "overrides[1].auth.openPaths"},
 		{name: "selectors that exclude each other", defaults: overridesFor(tierA+sidecar, tierB+noPaths)},
@@ -122,6 +143,58 @@ func TestHelmRefusesWhatTheServerWouldRefuseOfAProfile(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// The schema and the engine each judge a rule. One that both let through by mistake would let callers in.
+func TestHelmAndTheServerAgreeOnTheValuesOfAuth(t *testing.T) {
+	t.Parallel()
+	valid := []string{
+		"allow: [{clients: ['a*b', é], subjects: [a b]}, {serviceAccounts: [a/b.c, d/*]}]",
+		"allow: [{scopes: ['a:b/c'], claims: {'https://example.com/roles': ['true', '*']}}]",
+		"audiences: [a, 'https://a.example/$(X)']",
+		"routes: [{host: A.b, targetAudience: a, tokenScopes: ' a  b'}, {host: '*', targetAudience: '', action: passthrough}]",
+		"publicURL: 'http://[::1]:8000/a%2Fb/'",
+	}
+	invalid := []string{
+		"allow: null", "allow: {clients: [a]}", "allow: [null]", "allow: [{}]", "allow: [{client: [a]}]",
+		"allow: [{scopes: [a], clients: null}]", "allow: [{scopes: [a], clients: []}]", "allow: [{clients: [null]}]",
+		"allow: [{clients: ['']}]", "allow: [{clients: ['a*']}]", `allow: [{subjects: ["a\u00a0"]}]`, `allow: [{subjects: ["a\tb"]}]`,
+		"allow: [{serviceAccounts: [a]}]", "allow: [{serviceAccounts: ['*/*']}]", "allow: [{scopes: [a b]}]",
+		"allow: [{scopes: [a], claims: null}]", "allow: [{claims: {}}]", "allow: [{claims: {a: [b], c: null}}]",
+		"allow: [{claims: {a: []}}]", "allow: [{claims: {a: b}}]", "allow: [{claims: {a: [true]}}]", "allow: [{claims: {'': [a]}}]",
+		"audiences: ['']", "audiences: [' a']",
+		"publicURL: a.example", "publicURL: 'https://a.example/?b'", "publicURL: 'https://a.example/é'", "publicURL: 'https://a@b.example'",
+		"routes: [{host: a, targetAudience: ' a'}]", `routes: [{host: a, targetAudience: a, tokenScopes: 'a"b'}]`,
+		`audience: "a\tb"`, "routes: [{host: 'a:80', targetAudience: a}]",
+	}
+	for _, fields := range slices.Concat(valid, invalid) {
+		wantValid := slices.Contains(valid, fields)
+		for _, defaults := range []string{"{auth: {" + fields + "}}", "{" + overridesFor("auth: {"+fields+"}") + "}"} {
+			_, err := config.Parse([]byte(defaults))
+			assert.Equal(t, wantValid, err == nil, "the server on %s: %v", defaults, err)
+			for _, helm := range supportedHelmVersions {
+				err := render(t, helm, "defaults: "+defaults).Err
+				assert.Equal(t, wantValid, err == nil, "%s on %s: %v", helm.Bundle, defaults, err)
+			}
+		}
+	}
+}
+
+// Helm drops a null before the chart sees it, together with the value below it.
+func TestANullDoesNotRemoveTheRulesOfAnotherFile(t *testing.T) {
+	t.Parallel()
+	const withRules = "{defaults: {auth: {allow: [{clients: [planner]}]}}}"
+	umbrella := umbrellaChart(t)
+	require.NoError(t, os.WriteFile(filepath.Join(umbrella, "values.yaml"), []byte("injector: "+withRules), 0o600))
+
+	for _, helm := range supportedHelmVersions {
+		for _, key := range []string{"defaults.auth.allow", "defaults.auth"} {
+			assert.Regexp(t, key+" has no value|got null", render(t, helm, withRules, "--set", key+"=null").Err, helm.Bundle)
+
+			asSubchart := testenv.Offline(t.TempDir()).Run(t.Context(), helm, "template", umbrella, "--set", "injector."+key+"=null")
+			assert.Regexp(t, key+" has no value|got null", asSubchart.Err, helm.Bundle)
+		}
 	}
 }
 

@@ -77,9 +77,14 @@ func TestBadValuesFailTheInstallWithTheirPath(t *testing.T) {
 			wantPattern: "/defaults/profile.*builtin.*proxy-sidecar",
 		},
 		{
-			name:        "rules for callers",
-			values:      "defaults: {auth: {allow: [{subject: a}]}}",
-			wantPattern: "/defaults/auth/allow.*no rules for callers",
+			name:        "null for no rules",
+			values:      "defaults: {auth: {allow: null}}",
+			wantPattern: `defaults.auth.allow has no value.*write \[\]`,
+		},
+		{
+			name:        "null for all of auth",
+			values:      "defaults: {auth: null}",
+			wantPattern: `defaults.auth has no value`,
 		},
 		{
 			name:        "an open path without its slash",
@@ -252,6 +257,16 @@ func TestTheNotesNameTheIssuerAndTheirDryRunDrawsNoWarning(t *testing.T) {
 			name:     "an issuer",
 			values:   "defaults: {auth: {issuer: https://issuer.example/realms/agents}}",
 			wantText: "tokens from the issuer https://issuer.example/realms/agents",
+		},
+		{
+			name:     "rules",
+			values:   "defaults: {auth: {allow: [{serviceAccounts: [team1/*]}]}}",
+			wantText: "must also match a rule of defaults.auth.allow",
+		},
+		{
+			name:     "routes with the cluster as issuer",
+			values:   "defaults: {auth: {routes: [{host: tool, targetAudience: tool}]}}",
+			wantText: "give its AgentRuntime rules",
 		},
 		{
 			name: "proxy-sidecar with no issuer, routes and capture port",

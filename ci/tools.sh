@@ -1,12 +1,16 @@
 #!/usr/bin/env bash
 # Fetches pinned programs into .tools/ and prints the folder of each.
-#   ci/tools.sh kubernetes|helm3|helm4|golangci-lint|shellcheck|actionlint|promtool...
+#   ci/tools.sh kubernetes|helm3|helm4|golangci-lint|shellcheck|actionlint|promtool|keycloak|node|python...
 # They come from conda-forge when micromamba, mamba or conda is on PATH,
 # else from each project's own release, checked against its SHA-256.
 # conda-forge has no promtool, which comes from APT where that has its version.
+# keycloak, node and python always need conda-forge. The last two include the packages in ci/interop's lock files.
 set -euo pipefail
 
-tools=${TOOLS_DIR:-$(cd "$(dirname "$0")/.." && pwd)/.tools}
+root=$(cd "$(dirname "$0")/.." && pwd)
+tools=${TOOLS_DIR:-$root/.tools}
+apps=$root/ci/interop/testdata
+conda=$(command -v micromamba || command -v mamba || command -v conda || true)
 os=$(uname -s | tr '[:upper:]' '[:lower:]')
 case $(uname -m) in
   x86_64) arch=amd64 cpu=x86_64 ;;
@@ -14,10 +18,17 @@ case $(uname -m) in
   *) arch=$(uname -m) cpu=$arch ;;
 esac
 etcd_version=3.4.16
+jdk_version=25.0.2
+maven_version=3.9.16
+keycloak_sum=77657f30b7e90d70f727712ce1c967f430fd6a5e9f458d32d8c6df0635345f47
 
 die() {
   echo "ci/tools.sh: $*" >&2
   exit 1
+}
+
+sum_of() { # FILE
+  { sha256sum "$1" 2>/dev/null || shasum -a 256 "$1"; } | cut -d' ' -f1
 }
 
 version_of() {
@@ -29,31 +40,43 @@ version_of() {
     shellcheck) echo 0.11.0 ;;
     actionlint) echo 1.7.12 ;;
     promtool) echo 2.42.0 ;;
+    keycloak) echo 26.7.3 ;;
+    # A changed lock file gives a new folder, so its packages are fetched again.
+    node) echo "26.10.0-$(sum_of "$apps/node/package-lock.json" | cut -c1-8)" ;;
+    python) echo "3.14.8-$(sum_of "$apps/python/requirements.txt" | cut -c1-8)" ;;
     *) die "unknown program $1" ;;
   esac
 }
 
-from_conda() { # CONDA NAME VERSION DIR
-  local packages=("$2=$3")
-  case $2 in
-    kubernetes) packages=("kubernetes-server=$3" "kubernetes-client=$3" "etcd=$etcd_version") ;;
-    helm?) packages=("kubernetes-helm=$3") ;;
+conda_create() { # DIR PACKAGE...
+  [ -n "$conda" ] || die "$2 comes from conda-forge; install micromamba and run this again"
+  "$conda" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}"
+}
+
+from_conda() { # NAME VERSION DIR
+  case $1 in
+    kubernetes) conda_create "$3" "kubernetes-server=$2" "kubernetes-client=$2" "etcd=$etcd_version" ;;
+    helm?) conda_create "$3" "kubernetes-helm=$2" ;;
+    *) conda_create "$3" "$1=$2" ;;
   esac
-  "$1" create --quiet --yes --prefix "$4" --override-channels --channel conda-forge "${packages[@]}"
 }
 
 published_sum() { # CHECKSUM_URL FILE_NAME; the file holds one bare sum, or "SUM NAME" lines
   curl -fsSL --retry 3 "$1" | awk -v name="$2" 'NF == 1 || $2 == name { print $1; exit }'
 }
 
-download() { # URL SHA256 FILE
+verify() { # FILE SHA256 SOURCE
   local actual
-  curl -fsSL --retry 3 -o "$3" "$1"
-  actual=$({ sha256sum "$3" 2>/dev/null || shasum -a 256 "$3"; } | cut -d' ' -f1)
+  actual=$(sum_of "$1")
   if [ "$actual" != "$2" ]; then
-    rm -f "$3"
-    die "$1 has SHA-256 $actual, expected ${2:-one from its checksum file}; check your proxy and try again"
+    rm -f "$1"
+    die "$3 has SHA-256 $actual, expected ${2:-one from its checksum file}; check your proxy and try again"
   fi
+}
+
+download() { # URL SHA256 FILE
+  curl -fsSL --retry 3 -o "$3" "$1"
+  verify "$3" "$2" "$1"
 }
 
 unpack() { # URL SHA256 PROGRAM DIR
@@ -123,20 +146,54 @@ fetch_promtool() { # VERSION DIR; it unpacks the package, since installing it wo
   rm -rf "$scratch"
 }
 
+fetch_keycloak() { # VERSION DIR; DIR/bin has Java, and DIR/keycloak the server
+  local artifact=org.keycloak:keycloak-quarkus-dist:$1:tar.gz scratch=$2/scratch
+  conda_create "$2" "openjdk=$jdk_version" "maven=$maven_version"
+  # An installed Maven goes first, since its Java trusts the certificates that this machine trusts.
+  PATH=$PATH:$2/bin mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
+    -Dartifact="$artifact" -DoutputDirectory="$scratch" -Dmaven.repo.local="$scratch/repository"
+  verify "$scratch/keycloak-quarkus-dist-$1.tar.gz" "$keycloak_sum" "$artifact"
+  mkdir "$2/keycloak"
+  tar -xf "$scratch/keycloak-quarkus-dist-$1.tar.gz" -C "$2/keycloak" --strip-components=1
+  rm -rf "$scratch"
+  # Keycloak would otherwise repeat this slow step at each start. The database is in memory.
+  # The SSSD provider is off, since it would call this machine's D-Bus.
+  JAVA=$2/bin/java "$2/keycloak/bin/kc.sh" build --db=dev-mem --spi-storage--sssd--enabled=false
+}
+
+fetch_node() { # VERSION DIR
+  conda_create "$2" "nodejs=${1%-*}"
+  mkdir "$2/packages"
+  cp "$apps"/node/{package.json,package-lock.json,.npmrc} "$2/packages"
+  (cd "$2/packages" && PATH=$2/bin:$PATH npm ci)
+}
+
+fetch_python() { # VERSION DIR
+  conda_create "$2" "python=${1%-*}" pip
+  "$2/bin/python" -I -m pip install --quiet --root-user-action=ignore --disable-pip-version-check \
+    --only-binary=:all: --require-hashes --requirement "$apps/python/requirements.txt"
+}
+
+fetch() { # NAME VERSION DIR
+  case $1 in
+    promtool) fetch_promtool "$2" "$3" ;;
+    keycloak) fetch_keycloak "$2" "$3" ;;
+    node) fetch_node "$2" "$3" ;;
+    python) fetch_python "$2" "$3" ;;
+    *) if [ -n "$conda" ]; then from_conda "$@"; else from_release "$@"; fi ;;
+  esac
+}
+
 for name in "$@"; do
   version=$(version_of "$name")
   dir=$tools/$name-$version
   if [ ! -e "$dir/.complete" ]; then
     echo "fetching $name $version" >&2
     rm -rf "$dir"
-    if [ "$name" = promtool ]; then
-      fetch_promtool "$version" "$dir" >&2
-    elif conda=$(command -v micromamba || command -v mamba || command -v conda); then
-      from_conda "$conda" "$name" "$version" "$dir" >&2
-    else
-      from_release "$name" "$version" "$dir" >&2
-    fi
+    fetch "$name" "$version" "$dir" >&2
     touch "$dir/.complete"
   fi
+  # Node looks for packages only in the folders above a program.
+  if [ "$name" = node ]; then ln -sfn "$dir/packages/node_modules" "$apps/node/node_modules"; fi
   echo "$dir/bin"
 done

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // container gives a local process what a kubelet gives a Pod's container: its variables and its volumes.
@@ -20,6 +21,8 @@ type container struct {
 	// rootDir stands in for the container's file system.
 	rootDir string
 	env     environment
+	// mounted has the files that were last written to each mount path.
+	mounted map[string]files
 }
 
 // newContainer writes the container's volumes to a new directory, and resolves its variables.
@@ -28,7 +31,7 @@ func (p *ControlPlane) newContainer(ctx context.Context, pod corev1.Pod, spec co
 	if err != nil {
 		return nil, err
 	}
-	c := &container{cluster: p.Cluster, pod: pod, spec: spec, rootDir: rootDir}
+	c := &container{cluster: p.Cluster, pod: pod, spec: spec, rootDir: rootDir, mounted: map[string]files{}}
 	if err := c.SyncVolumes(ctx); err != nil {
 		return nil, err
 	}
@@ -61,17 +64,46 @@ func (c *container) resolveEnv(ctx context.Context) (environment, error) {
 		return nil, err
 	}
 	env := environment{"KUBERNETES_SERVICE_HOST": apiServer.Hostname(), "KUBERNETES_SERVICE_PORT": apiServer.Port()}
+	for _, source := range c.spec.EnvFrom {
+		found, err := c.envFrom(ctx, source)
+		if err != nil {
+			return nil, fmt.Errorf("envFrom: %w", err)
+		}
+		for key, value := range found {
+			env[source.Prefix+key] = string(value)
+		}
+	}
 	for _, variable := range c.spec.Env {
 		if variable.ValueFrom == nil {
 			env[variable.Name] = env.expand(variable.Value)
 			continue
 		}
-		env[variable.Name], err = c.valueFrom(ctx, variable.ValueFrom)
+		value, err := c.valueFrom(ctx, variable.ValueFrom)
+		if err != nil && isOptional(variable.ValueFrom) {
+			continue
+		}
 		if err != nil {
 			return nil, fmt.Errorf("variable %s: %w", variable.Name, err)
 		}
+		env[variable.Name] = value
 	}
 	return env, nil
+}
+
+func (c *container) envFrom(ctx context.Context, source corev1.EnvFromSource) (files, error) {
+	if source.SecretRef != nil {
+		found, err := c.secretFiles(ctx, source.SecretRef.Name)
+		return found, unlessOptional(err, source.SecretRef.Optional)
+	}
+	found, err := c.configMapFiles(ctx, source.ConfigMapRef.Name, nil)
+	return found, unlessOptional(err, source.ConfigMapRef.Optional)
+}
+
+func isOptional(source *corev1.EnvVarSource) bool {
+	if source.SecretKeyRef != nil {
+		return ptr.Deref(source.SecretKeyRef.Optional, false)
+	}
+	return source.ConfigMapKeyRef != nil && ptr.Deref(source.ConfigMapKeyRef.Optional, false)
 }
 
 func (c *container) valueFrom(ctx context.Context, source *corev1.EnvVarSource) (string, error) {
@@ -87,6 +119,13 @@ func (c *container) valueFrom(ctx context.Context, source *corev1.EnvVarSource) 
 		selector := source.ConfigMapKeyRef
 		found, err := c.configMapFiles(ctx, selector.Name, []corev1.KeyToPath{{Key: selector.Key, Path: selector.Key}})
 		return string(found[selector.Key]), err
+	case source.SecretKeyRef != nil:
+		selector := source.SecretKeyRef
+		found, err := c.secretFiles(ctx, selector.Name)
+		if _, exists := found[selector.Key]; err == nil && !exists {
+			err = fmt.Errorf("there is no key %s in Secret %s", selector.Key, selector.Name)
+		}
+		return string(found[selector.Key]), err
 	}
 	return "", fmt.Errorf("testenv does not know the source %v", source)
 }
@@ -99,7 +138,9 @@ func (c *container) podField(fieldPath string) (string, error) {
 	switch fieldPath {
 	case "metadata.namespace":
 		return c.pod.Namespace, nil
-	case "status.podIPs":
+	case "metadata.name":
+		return c.pod.Name, nil
+	case "status.podIP", "status.podIPs":
 		return loopback, nil
 	}
 	return "", fmt.Errorf("testenv does not know the field %s", fieldPath)

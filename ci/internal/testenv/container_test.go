@@ -46,7 +46,13 @@ func TestAContainersVariables(t *testing.T) {
 	c, err := containerOf(t, `
 containers:
   - resources: {limits: {memory: 1Ki, cpu: 200m}}
+    envFrom:
+      - {prefix: APP_, configMapRef: {name: settings}}
+      - {secretRef: {name: serving}}
+      - {secretRef: {name: absent, optional: true}}
     env:
+      - {name: tls.key, valueFrom: {configMapKeyRef: {name: settings, key: absent, optional: true}}}
+      - {name: KEY, valueFrom: {secretKeyRef: {name: serving, key: tls.key}}}
       - {name: HERE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
       - {name: JOINED, value: "$(HERE)/$(LIMIT)"}
       - {name: LIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
@@ -58,6 +64,7 @@ containers:
 	require.NoError(t, err)
 	want := environment{"JOINED": "ns/$(LIMIT)", "LIMIT": "1024", "CPUS": "1", "PRICE": "$$5", "API": c.cluster.Config.Host}
 	assert.Subset(t, c.env, want)
+	assert.Subset(t, c.env, environment{"APP_price": "$$5", "tls.key": "key", "KEY": "key"})
 }
 
 func TestSyncVolumes(t *testing.T) {

@@ -10,11 +10,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/podnet"
 )
 
 // Proxy is bin/kagenti-proxy, run as a kubelet would run the proxy's container of an injected Pod.
@@ -24,6 +26,10 @@ type Proxy struct {
 	*container
 	Address       string
 	HealthAddress string
+	// OutboundAddress is the app's HTTP_PROXY. It is empty in a Pod whose calls do not go through the proxy.
+	OutboundAddress string
+	// outboundInPod is the same address in the Pod.
+	outboundInPod string
 }
 
 // StartProxy runs the proxy of a stored Pod in front of the app at a loopback HOST:PORT, and does not wait for it.
@@ -49,9 +55,7 @@ func (p *ControlPlane) StartProxy(ctx context.Context, pod *corev1.Pod, appAddre
 	}
 
 	cmd := exec.Command(Path("bin", "kagenti-proxy"), "--bind-address", loopback)
-	for name, value := range c.env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
+	cmd.Env = proxy.localEnv(c.env)
 	// It is never detached, since its app is a server of this process.
 	proxy.Process, err = Runner{Dir: p.Dir}.startCommand(filepath.Base(c.rootDir), cmd)
 	return proxy, err
@@ -70,6 +74,17 @@ func (p *Proxy) localConfig() (string, error) {
 	files := []*string{&c.ClientIDFile}
 	if cluster := c.Issuer.Cluster; cluster != nil {
 		files = append(files, &cluster.TokenFile, &cluster.CAFile)
+	}
+	if o := c.Outbound; o != nil {
+		p.outboundInPod = podnet.Join(loopback, o.Port)
+		p.OutboundAddress = FreeAddress()
+		o.Port = portOf(p.OutboundAddress)
+		files = append(files, &o.RoutesFile, &o.AssertionFile, &o.ClientSecretFile)
+		for _, routes := range [][]config.Route{o.Routes, o.DefaultRoutes} {
+			for i := range routes {
+				files = append(files, &routes[i].TokenFile)
+			}
+		}
 	}
 	for _, file := range files {
 		if *file != "" {
@@ -93,6 +108,25 @@ func (p *Proxy) localApp(port int32) (string, error) {
 		}
 	}
 	return local.Encode(), nil
+}
+
+// AppEnv returns the variables of one of the app's containers as NAME=VALUE, with OutboundAddress as its proxy.
+func (p *Proxy) AppEnv(ctx context.Context, containerName string) ([]string, error) {
+	index := slices.IndexFunc(p.pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == containerName })
+	if index < 0 {
+		return nil, fmt.Errorf("there is no container %s in Pod %s", containerName, p.pod.Name)
+	}
+	app := &container{cluster: p.cluster, pod: p.pod, spec: p.pod.Spec.Containers[index]}
+	env, err := app.resolveEnv(ctx)
+	return p.localEnv(env), err
+}
+
+func (p *Proxy) localEnv(env environment) []string {
+	var local []string
+	for name, value := range env {
+		local = append(local, name+"="+strings.ReplaceAll(value, p.outboundInPod, p.OutboundAddress))
+	}
+	return local
 }
 
 func portOf(address string) int32 {

@@ -32,6 +32,12 @@ func (c *container) SyncVolumes(ctx context.Context) error {
 				return err
 			}
 		}
+		for name := range c.mounted[mount.MountPath] {
+			if _, isKept := found[name]; !isKept {
+				_ = os.Remove(c.File(filepath.Join(mount.MountPath, name))) // A test may have removed it.
+			}
+		}
+		c.mounted[mount.MountPath] = found
 	}
 	return nil
 }
@@ -62,16 +68,21 @@ func (c *container) volumeFiles(ctx context.Context, name string) (files, error)
 		return c.secretFiles(ctx, volume.Secret.SecretName)
 	case volume.ConfigMap != nil:
 		found, err := c.configMapFiles(ctx, volume.ConfigMap.Name, volume.ConfigMap.Items)
-		if apierrors.IsNotFound(err) && ptr.Deref(volume.ConfigMap.Optional, false) {
-			return nil, nil
-		}
-		return found, err
+		return found, unlessOptional(err, volume.ConfigMap.Optional)
 	case volume.DownwardAPI != nil:
 		return c.downwardAPIFiles(volume.DownwardAPI.Items)
 	case volume.Projected != nil:
 		return c.projectedFiles(ctx, volume.Projected.Sources)
 	}
 	return nil, errors.New("testenv does not know its type")
+}
+
+// unlessOptional drops the error of an optional object that does not exist.
+func unlessOptional(err error, optional *bool) error {
+	if apierrors.IsNotFound(err) && ptr.Deref(optional, false) {
+		return nil
+	}
+	return err
 }
 
 func (c *container) secretFiles(ctx context.Context, name string) (files, error) {

@@ -4,12 +4,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/outbound"
 )
 
 // This file has what only a Pod with client credentials needs.
@@ -21,14 +20,9 @@ func readAudiences(c *config.Config) ([]string, error) {
 	if c.ClientIDFile == "" {
 		return c.Audiences, nil
 	}
-	const fix = "put the client's ID into the key client-id.txt of the Pod's credentials Secret"
-	content, err := os.ReadFile(c.ClientIDFile)
+	clientID, err := outbound.ReadCredential(c.ClientIDFile)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the client ID: %w; %s", err, fix)
-	}
-	clientID := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
-	if clientID == "" {
-		return nil, fmt.Errorf("%s is empty; %s", c.ClientIDFile, fix)
+		return nil, fmt.Errorf("cannot read the client ID: %w; put the client's ID into the key client-id.txt of the Pod's credentials Secret", err)
 	}
 	if slices.Contains(c.Audiences, clientID) {
 		return c.Audiences, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/outbound"
 	"github.com/kagenti/kagenti-webhook/server/proxy/relay"
 )
 
@@ -36,6 +37,8 @@ type status struct {
 	// App is the first of Ports, with its error. It is nil for an app that has no port.
 	App   *portStatus  `json:"app,omitempty"`
 	Ports []portStatus `json:"ports,omitempty"`
+	// Outbound is nil in a Pod whose calls do not go through the proxy.
+	Outbound *outbound.Status `json:"outbound,omitempty"`
 }
 
 type portStatus struct {
@@ -57,7 +60,7 @@ type health struct {
 func (p *proxy) newHealthServer(stopping context.Context) *http.Server {
 	h := &health{proxy: p, stopping: stopping}
 	h.status.Call = h.encodeStatus
-	caller := relay.Caller{Addresses: p.addresses, OwnPorts: []int32{p.config.InboundPort, p.config.HealthPort}}
+	caller := relay.Caller{Addresses: p.addresses, OwnPorts: p.config.OwnPorts()}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+config.LivePath, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET "+config.ReadyPath, h.serveReadiness)
@@ -108,6 +111,9 @@ func (h *health) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	metrics.WriteGaugeUint64(w, "kagenti_proxy_keys", uint64(state.Keys))
 	metrics.WriteGaugeUint64(w, "kagenti_proxy_keys_age_seconds", uint64(state.Age.Seconds()))
 	metrics.WriteGaugeUint64(w, "kagenti_proxy_connections", uint64(h.pool.Count()))
+	if h.outbound != nil {
+		h.outbound.WriteGauges(w)
+	}
 	metrics.WritePrometheus(w, false)
 }
 
@@ -133,6 +139,9 @@ func (h *health) encodeStatus() []byte {
 	}
 	if state.LastError != nil {
 		answer.LastError = state.LastError.Error()
+	}
+	if h.outbound != nil {
+		answer.Outbound = h.outbound.Status()
 	}
 
 	ctx, cancel := context.WithTimeout(context.Background(), statusTimeout)

@@ -1,4 +1,5 @@
 // Command kagenti-proxy runs beside an agent, and lets only callers with a valid token through to it.
+// It also gives the agent's own calls their tokens.
 // With an argument, it does one step of the Pod's start or end, and exits.
 package main
 
@@ -20,10 +21,11 @@ import (
 var version = "dev"
 
 const usage = `Usage:
-  kagenti-proxy [FLAG]...   check the token of each request for the app
+  kagenti-proxy [FLAG]...   check each request for the app, and give the app's own calls their tokens
   kagenti-proxy redirect    send the app's ports to the proxy, and close the Pod's other ports
   kagenti-proxy install     copy this program to where the app's containers can run it
   kagenti-proxy hook JSON   call one of the app's HTTP lifecycle hooks
+  kagenti-proxy await       wait until the proxy takes the app's own calls
   kagenti-proxy drain       move callers to other Pods, and wait until the app stops listening
 
 The webhook injects these commands, and the environment variables that configure them.
@@ -51,6 +53,8 @@ func main() {
 		err = install(os.Getenv(config.HookProgramVariable))
 	case flag.NArg() == 2 && flag.Arg(0) == config.HookCommand:
 		err = runHook(flag.Arg(1))
+	case flag.NArg() == 1 && flag.Arg(0) == config.AwaitCommand:
+		err = awaitOutbound(context.Background(), os.Getenv)
 	case flag.NArg() == 1 && flag.Arg(0) == config.DrainCommand:
 		err = requestDrain(os.Getenv)
 	default:

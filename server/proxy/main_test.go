@@ -185,7 +185,7 @@ func TestBadConfigurationExitsWithItsCause(t *testing.T) {
 		want string
 	}{
 		{nil, "KAGENTI_PROXY_CONFIG is not set"},
-		{[]string{config.Variable + `={"allow": []}`}, `unknown field "allow"; the webhook writes it`},
+		{[]string{config.Variable + `={"deny": []}`}, `unknown field "deny"; the webhook writes it`},
 		{changed(func(*config.Config) {})[:1], "KAGENTI_PROXY_APP is not set"},
 		{append(changed(func(*config.Config) {}), config.AppVariable+`={"ports": [0]}`), "KAGENTI_PROXY_APP is invalid: ports are [0]"},
 		{changed(func(c *config.Config) { c.InboundPort = 0 }), "the app has ports, and inboundPort is not set"},

@@ -10,11 +10,13 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
 	"github.com/kagenti/kagenti-webhook/server/proxy/inbound"
 	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
+	"github.com/kagenti/kagenti-webhook/server/proxy/outbound"
 	"github.com/kagenti/kagenti-webhook/server/proxy/podnet"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
@@ -28,9 +30,16 @@ type proxy struct {
 	keyring     *keys.Keyring
 	verifier    *token.Verifier
 	pool        *connections.Pool
+	// outbound is nil in a Pod whose calls do not go through the proxy.
+	outbound *outbound.Proxy
 	// isDrained is set once a drain has closed the inbound port.
 	isDrained atomic.Bool
 }
+
+const (
+	awaitTimeout  = time.Minute
+	awaitInterval = 10 * time.Millisecond
+)
 
 const versionAdvice = "the webhook writes it, so use a proxy image of the webhook's version"
 
@@ -71,6 +80,11 @@ func newProxy(getenv func(string) string) (*proxy, error) {
 	if p.keyring, err = keys.ForIssuer(c.Issuer, getenv); err != nil {
 		return nil, err
 	}
+	if c.Outbound != nil {
+		if p.outbound, err = outbound.New(c, p.keyring.Issuer, getenv); err != nil {
+			return nil, err
+		}
+	}
 	p.verifier = token.NewVerifier(p.keyring, audiences, token.PolicyOf(c))
 	p.addresses = strings.FieldsFunc(getenv(config.PodIPsVariable), func(r rune) bool { return r == ',' })
 	p.pool = connections.NewPool(p.memoryLimit.budget())
@@ -98,7 +112,17 @@ func (p *proxy) serve(stopping context.Context, bindAddress string) error {
 	healthServer := p.newHealthServer(stopping)
 	defer healthServer.Close()
 
-	failed := make(chan error, 2)
+	failed := make(chan error, 3)
+	if p.outbound != nil {
+		// Whoever reaches this port can get the agent's tokens.
+		listener, err := listenTCP(podnet.Loopback, p.config.Outbound.Port)
+		if err != nil {
+			return err
+		}
+		defer p.outbound.Close()
+		go func() { failed <- p.outbound.Serve(listener) }()
+		go p.outbound.FollowRoutesFile(running)
+	}
 	serve := func(server *http.Server, pool *connections.Pool, listener net.Listener) {
 		// A drain closes the inbound server, and the process goes on.
 		if err := pool.Serve(server, listener); !errors.Is(err, http.ErrServerClosed) {
@@ -114,7 +138,7 @@ func (p *proxy) serve(stopping context.Context, bindAddress string) error {
 		inboundListener.Listener = listener
 		go serve(inboundServer, p.pool, inboundListener)
 	}
-	// The health port opens after the inbound port, so that a passed probe means that both are open.
+	// The health port opens last, so that a passed probe means that all are open.
 	healthListener, err := listenTCP(bindAddress, p.config.HealthPort)
 	if err != nil {
 		return err
@@ -138,6 +162,9 @@ func (p *proxy) serve(stopping context.Context, bindAddress string) error {
 	err = inboundServer.Shutdown(running)
 	// Shutdown does not wait for WebSockets.
 	requests.Wait()
+	if p.outbound != nil {
+		p.outbound.AwaitQuiet()
+	}
 	return err
 }
 
@@ -147,4 +174,25 @@ func listenTCP(bindAddress string, port int32) (net.Listener, error) {
 		return nil, fmt.Errorf("%w; move whatever else in the Pod uses that port, or choose another under defaults.proxy", err)
 	}
 	return listener, nil
+}
+
+// awaitOutbound is the postStart hook. The kubelet starts the app only after it has returned.
+func awaitOutbound(ctx context.Context, getenv func(string) string) error {
+	c, err := readVariable(getenv, config.Variable, config.Decode)
+	if err != nil || c.Outbound == nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, awaitTimeout)
+	defer cancel()
+	for {
+		conn, err := net.Dial("tcp", podnet.Join(podnet.Loopback, c.Outbound.Port))
+		if err == nil {
+			return conn.Close()
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("the proxy has not opened its port for the app's calls: %w; its log says why", err)
+		case <-time.After(awaitInterval):
+		}
+	}
 }

@@ -159,6 +159,7 @@ func (c *Config) validate() error {
 	root := problem.Root(&problems)
 	ValidateRules(c.Allow, root.Child("allow"))
 	ValidatePublicURL(c.PublicURL, root.Child("publicURL"))
+	c.validateOutbound(root.Child("outbound"))
 	if len(problems) > 0 {
 		return problems
 	}
@@ -174,12 +175,21 @@ func (c *Config) validatePorts() error {
 	return nil
 }
 
+// OwnPorts returns those on which the proxy may listen.
+func (c *Config) OwnPorts() []int32 {
+	ports := []int32{c.InboundPort, c.HealthPort}
+	if c.Outbound != nil {
+		ports = append(ports, c.Outbound.Port)
+	}
+	return ports
+}
+
 // CheckApp returns an error if the proxy could not stand in front of that app.
 func (c *Config) CheckApp(app *App) error {
 	if len(app.Ports) > 0 && c.InboundPort == 0 {
 		return errors.New("the app has ports, and inboundPort is not set")
 	}
-	for _, port := range []int32{c.InboundPort, c.HealthPort} {
+	for _, port := range c.OwnPorts() {
 		if slices.Contains(app.Ports, port) {
 			return fmt.Errorf("port %d is both the app's and the proxy's", port)
 		}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/crds/auth"
@@ -52,6 +53,49 @@ const (
 
 // NoTokenPolicies lists them.
 var NoTokenPolicies = []NoTokenPolicy{NoTokenDeny, NoTokenAllow, NoTokenClientCredentials}
+
+func (c *Config) validateOutbound(at problem.Path) {
+	o := c.Outbound
+	if o == nil {
+		return
+	}
+	if isNoPort(o.Port) || o.Port == c.InboundPort || o.Port == c.HealthPort {
+		at.Child("port").Reportf("is %d, and must be a port from 1 to 65535 other than inboundPort and healthPort", o.Port)
+	}
+	if o.Namespace == "" {
+		at.Child("namespace").Reportf("is missing")
+	}
+	if !slices.Contains(NoTokenPolicies, o.NoTokenPolicy) {
+		at.Child("noTokenPolicy").Reportf("%.40q is not one of %v", o.NoTokenPolicy, NoTokenPolicies)
+	}
+	if o.ClientSecretFile != "" && c.ClientIDFile == "" {
+		at.Child("clientSecretFile").Reportf("needs clientIDFile")
+	}
+	isCluster := c.Issuer.Cluster != nil
+	if isCluster && o.RoutesFile != "" {
+		at.Child("routesFile").Reportf("cannot be used with the cluster as the issuer")
+	}
+	for i := range o.Routes {
+		o.Routes[i].validate(isCluster, at.Child("routes").Index(i))
+	}
+	for i := range o.DefaultRoutes {
+		o.DefaultRoutes[i].validate(isCluster, at.Child("defaultRoutes").Index(i))
+	}
+}
+
+func (r *Route) validate(isCluster bool, at problem.Path) {
+	ValidateRoute(&r.Route, at)
+	if r.TokenURL != "" && !IsHTTPURL(r.TokenURL) {
+		at.Child("tokenURL").Reportf("is not an http or https URL")
+	}
+	needsFile := isCluster && r.Action != auth.Passthrough
+	if needsFile != (r.TokenFile != "") {
+		at.Child("tokenFile").Reportf("must be set if, and only if, the cluster is the issuer and the action is exchange")
+	}
+	if needsFile && len(r.Audiences) > 1 {
+		at.Child("audiences").Reportf("must have one audience with the cluster as the issuer")
+	}
+}
 
 // ValidateRoute judges a route of an AgentRuntime.
 func ValidateRoute(route *auth.Route, at problem.Path) {

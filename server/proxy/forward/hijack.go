@@ -9,42 +9,52 @@ import (
 	"net/http"
 )
 
-// Conn is a caller's connection after the handshake of a WebSocket or a tunnel. ReverseProxy copies it with io.Copy,
+// Conn is a connection of which some bytes have been read ahead. ReverseProxy copies it with io.Copy,
 // which would hold 32 KiB in each direction if it did not find ReadFrom and WriteTo.
 type Conn struct {
 	net.Conn
-	// incoming starts with what the caller sent right behind its handshake.
-	incoming io.Reader
+	// Early is read first.
+	Early []byte
 }
 
-// Hijack takes the connection from the server. Read only from the Conn, and not from the buffer.
+// Hijack takes a connection from the server. Read only from the Conn, and not from the buffer.
 func Hijack(w http.ResponseWriter) (*Conn, *bufio.ReadWriter, error) {
 	conn, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
 		return nil, nil, err
 	}
 	early, _ := buffered.Peek(buffered.Reader.Buffered()) // It reads nothing new.
-	return &Conn{Conn: conn, incoming: io.MultiReader(bytes.NewReader(early), conn)}, buffered, nil
+	return &Conn{Conn: conn, Early: bytes.Clone(early)}, buffered, nil
 }
 
 func (c *Conn) Read(buffer []byte) (int, error) {
-	return c.incoming.Read(buffer)
+	if len(c.Early) == 0 {
+		return c.Conn.Read(buffer)
+	}
+	count := copy(buffer, c.Early)
+	c.Early = c.Early[count:]
+	return count, nil
 }
 
-// ReadFrom copies to the caller.
+// ReadFrom copies through Buffers.
 func (c *Conn) ReadFrom(from io.Reader) (int64, error) {
-	return Copy(c.Conn, from)
+	return Copy(c, from)
 }
 
-// WriteTo copies from the caller.
+// WriteTo copies through Buffers.
 func (c *Conn) WriteTo(to io.Writer) (int64, error) {
-	return Copy(to, c.incoming)
+	return Copy(to, c)
 }
 
-// CloseWrite tells the caller that the other side has stopped sending.
+// CloseWrite passes on the end of one direction.
 func (c *Conn) CloseWrite() error {
-	if conn, canHalfClose := c.Conn.(interface{ CloseWrite() error }); canHalfClose {
-		return conn.CloseWrite()
+	return CloseWrite(c.Conn)
+}
+
+// CloseWrite ends what is sent on a connection, and leaves it open for reading.
+func CloseWrite(conn net.Conn) error {
+	if halves, hasHalves := conn.(interface{ CloseWrite() error }); hasHalves {
+		return halves.CloseWrite()
 	}
 	return errors.ErrUnsupported
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 const (
@@ -34,6 +36,24 @@ func newClient(roots *x509.CertPool) *http.Client {
 		MaxResponseHeaderBytes: maxDocumentSize,
 	}
 	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}
+}
+
+// Roots returns the public CAs, and those of the bundle.
+func Roots(caBundle string) (*x509.CertPool, error) {
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, fmt.Errorf("cannot load the public CAs: %w", err)
+	}
+	roots.AppendCertsFromPEM([]byte(caBundle))
+	return roots, nil
+}
+
+// NewIssuerClient is for any issuer but the API server.
+func NewIssuerClient(roots *x509.CertPool) *http.Client {
+	client := newClient(roots)
+	// Some platforms give every container HTTPS_PROXY, as the only way out of the cluster.
+	client.Transport.(*http.Transport).Proxy = http.ProxyFromEnvironment
+	return client
 }
 
 func checkRedirect(next *http.Request, earlier []*http.Request) error {
@@ -107,29 +127,56 @@ func (f fetcher) keysAt(ctx context.Context, address string) ([]jose.JSONWebKey,
 	return keys, nil
 }
 
-// discoverKeys follows OpenID discovery, or RFC 8414 if the issuer does not offer that.
-func (f fetcher) discoverKeys(ctx context.Context, issuer string) ([]jose.JSONWebKey, error) {
-	var document struct {
-		Issuer  string `json:"issuer"`
-		JWKSURI string `json:"jwks_uri"`
-	}
+// metadata is an issuer's discovery document.
+type metadata struct {
+	Issuer        string `json:"issuer"`
+	JWKSURI       string `json:"jwks_uri"`
+	TokenEndpoint string `json:"token_endpoint"`
+}
+
+// discover follows OpenID discovery, or RFC 8414 if the issuer does not offer that.
+func (f fetcher) discover(ctx context.Context, issuer string) (*metadata, error) {
+	var document metadata
 	openID := strings.TrimSuffix(issuer, "/") + "/.well-known/openid-configuration"
 	err := f.getJSON(ctx, openID, &document)
 	if _, wasAnswered := errors.AsType[statusError](err); wasAnswered && f.getJSON(ctx, rfc8414URL(issuer), &document) == nil {
 		err = nil
 	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot discover the issuer at %s: %w", openID, err)
+	}
+	if document.Issuer != issuer {
+		return nil, fmt.Errorf("the issuer at %s calls itself %.200q, and so will its tokens", issuer, document.Issuer)
+	}
+	return &document, nil
+}
 
+func (f fetcher) discoverKeys(ctx context.Context, issuer string) ([]jose.JSONWebKey, error) {
+	document, err := f.discover(ctx, issuer)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("cannot discover the issuer at %s: %w", openID, err)
-	case document.Issuer != issuer:
-		return nil, fmt.Errorf("the issuer at %s calls itself %.200q, and so will its tokens", issuer, document.Issuer)
+		return nil, err
 	case document.JWKSURI == "":
 		return nil, fmt.Errorf("the issuer at %s names no jwks_uri", issuer)
 	case losesTLS(issuer, document.JWKSURI):
 		return nil, fmt.Errorf("the issuer at %s has its keys at %.200q, without https", issuer, document.JWKSURI)
 	}
 	return f.keysAt(ctx, document.JWKSURI)
+}
+
+// DiscoverTokenURL returns the issuer's token endpoint.
+func DiscoverTokenURL(ctx context.Context, client *http.Client, issuer string) (string, error) {
+	document, err := fetcher{client: client}.discover(ctx, issuer)
+	switch {
+	case err != nil:
+	case !config.IsHTTPURL(document.TokenEndpoint):
+		err = fmt.Errorf("the issuer at %s names no usable token_endpoint", issuer)
+	case losesTLS(issuer, document.TokenEndpoint):
+		err = fmt.Errorf("the issuer at %s gives tokens at %.200q, without https", issuer, document.TokenEndpoint)
+	default:
+		return document.TokenEndpoint, nil
+	}
+	return "", withFix(err, "set defaults.auth.tokenURL if Pods reach the issuer at another address")
 }
 
 // rfc8414URL has the well-known part between the issuer's host and its path.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"strings"
 
@@ -35,14 +34,11 @@ func ForIssuer(configured config.Issuer, getenv func(string) string) (*Keyring, 
 		}
 	}
 
-	roots, err := x509.SystemCertPool()
+	roots, err := Roots(issuer.CABundle)
 	if err != nil {
-		return nil, fmt.Errorf("cannot load the public CAs: %w", err)
+		return nil, err
 	}
-	roots.AppendCertsFromPEM([]byte(issuer.CABundle))
-	public := fetcher{client: newClient(roots)}
-	// Some platforms give every container HTTPS_PROXY, as the only way out of the cluster.
-	public.client.Transport.(*http.Transport).Proxy = http.ProxyFromEnvironment
+	public := fetcher{client: NewIssuerClient(roots)}
 
 	switch {
 	case issuer.JWKSURL != "" && issuer.Cluster != nil:

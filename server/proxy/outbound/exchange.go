@@ -1,0 +1,299 @@
+package outbound
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/VictoriaMetrics/metrics"
+	"golang.org/x/sync/singleflight"
+	"k8s.io/utils/lru"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
+	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
+	"github.com/kagenti/kagenti-webhook/server/proxy/token"
+)
+
+// docs/outbound.md states these limits.
+const (
+	exchangeTimeout = 10 * time.Second
+	maxCachedTokens = 2048
+	maxCacheTime    = time.Hour
+	// expiryMargin is the least that a cached token has left, so that it does not expire on its way.
+	expiryMargin    = 10 * time.Second
+	maxIssuerAnswer = 64 << 10
+)
+
+const (
+	exchangeGrant   = "urn:ietf:params:oauth:grant-type:token-exchange"
+	accessTokenType = "urn:ietf:params:oauth:token-type:access_token"
+	assertionType   = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"
+)
+
+// exchanger gets tokens from the issuer (RFC 8693). It is safe for concurrent use.
+type exchanger struct {
+	issuer config.Issuer
+	client *http.Client
+
+	assertionFile, clientIDFile, clientSecretFile string
+
+	discoveredURL atomic.Pointer[string]
+	// cache holds an issued for each key.
+	cache   *lru.Cache
+	flights singleflight.Group
+	// lastRefusal is that of the last exchange, or nil.
+	lastRefusal atomic.Pointer[token.Refusal]
+}
+
+// issued is the outcome of an exchange.
+type issued struct {
+	token       string
+	usableUntil time.Time
+	refusal     *token.Refusal
+}
+
+// tokenFor returns a token for the route, on behalf of the subject token's user. With no subject, it is the agent's own.
+func (e *exchanger) tokenFor(ctx context.Context, subject string, r *route) (string, *token.Refusal) {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", r.TokenURL, r.Audiences, r.Scopes, subject))
+	key := string(sum[:])
+	if found, isCached := e.cached(key); isCached {
+		return found.token, nil
+	}
+
+	flight := e.flights.DoChan(key, func() (any, error) {
+		// Another flight may have ended since the look above.
+		if found, isCached := e.cached(key); isCached {
+			return found, nil
+		}
+		// Other calls wait for this exchange, so it does not end with the call that started it.
+		ctx, cancel := context.WithTimeout(context.Background(), exchangeTimeout)
+		defer cancel()
+		outcome := e.exchange(ctx, subject, r)
+		e.record(outcome.refusal)
+		if outcome.usableUntil.After(time.Now()) {
+			e.cache.Add(key, outcome)
+		}
+		return outcome, nil
+	})
+	select {
+	case result := <-flight:
+		outcome := result.Val.(issued)
+		return outcome.token, outcome.refusal
+	case <-ctx.Done():
+		return "", token.Refusef(callerGone, "the app did not wait for the exchange")
+	}
+}
+
+func (e *exchanger) cached(key string) (issued, bool) {
+	entry, _ := e.cache.Get(key)
+	found, isCached := entry.(issued)
+	return found, isCached && time.Now().Before(found.usableUntil)
+}
+
+func (e *exchanger) record(refusal *token.Refusal) {
+	e.lastRefusal.Store(refusal)
+	result := "ok"
+	if refusal != nil {
+		result = string(refusal.Reason)
+	}
+	metrics.GetOrCreateCounter(`kagenti_proxy_token_exchanges_total{result="` + result + `"}`).Inc()
+}
+
+func refused(reason token.Reason, format string, args ...any) issued {
+	return issued{refusal: token.Refusef(reason, format, args...)}
+}
+
+func (e *exchanger) exchange(ctx context.Context, subject string, r *route) issued {
+	form := grantForm(subject, r)
+	user, err := e.logIn(form)
+	if err != nil {
+		return refused(noCredentials, "the proxy cannot log in to the issuer: %v; give the Pod a Secret with "+
+			"client-id.txt and client-secret.txt, or set defaults.auth.identity to kubernetes", err)
+	}
+	endpoint, err := e.endpoint(ctx, r)
+	if err != nil {
+		return refused(issuerUnavailable, "%v", err)
+	}
+
+	started := time.Now()
+	status, body, err := e.post(ctx, endpoint, form, user)
+	if err != nil {
+		return refused(issuerUnavailable, "the issuer did not answer: %v", err)
+	}
+	var answer tokenAnswer
+	_ = json.Unmarshal(body, &answer) // Any other text leaves it without a token.
+	if status != http.StatusOK {
+		secret, _ := user.Password()
+		return answer.refusal(status, secret)
+	}
+	return answer.accept(subject, r, started)
+}
+
+func grantForm(subject string, r *route) url.Values {
+	form := url.Values{"grant_type": {"client_credentials"}, "audience": r.Audiences}
+	if subject != "" {
+		form.Set("grant_type", exchangeGrant)
+		form.Set("subject_token", subject)
+		form.Set("subject_token_type", accessTokenType)
+		// Keycloak's legacy exchange would give a refresh token.
+		form.Set("requested_token_type", accessTokenType)
+	}
+	if len(r.Scopes) > 0 {
+		form.Set("scope", strings.Join(r.Scopes, " "))
+	}
+	for _, audience := range r.Audiences {
+		if config.IsHTTPURL(audience) {
+			form.Add("resource", audience)
+		}
+	}
+	return form
+}
+
+// login names the way in which the proxy logs in, as defaults.auth.identity does.
+func (e *exchanger) login() string {
+	switch {
+	case e.assertionFile != "":
+		return "kubernetes"
+	case e.clientSecretFile != "":
+		return "client-secret"
+	}
+	return "none"
+}
+
+// logIn adds the ServiceAccount token to the form, or returns the client's ID and secret.
+func (e *exchanger) logIn(form url.Values) (*url.Userinfo, error) {
+	if e.assertionFile != "" {
+		assertion, err := ReadCredential(e.assertionFile)
+		form.Set("client_assertion_type", assertionType)
+		form.Set("client_assertion", assertion)
+		return nil, err
+	}
+	if e.clientSecretFile == "" {
+		return nil, errors.New("it has no credentials")
+	}
+	id, err := ReadCredential(e.clientIDFile)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := ReadCredential(e.clientSecretFile)
+	return url.UserPassword(id, secret), err
+}
+
+func (e *exchanger) endpoint(ctx context.Context, r *route) (string, error) {
+	if configured := cmp.Or(r.TokenURL, e.issuer.TokenURL); configured != "" {
+		return configured, nil
+	}
+	if known := e.discoveredURL.Load(); known != nil {
+		return *known, nil
+	}
+	discovered, err := keys.DiscoverTokenURL(ctx, e.client, e.issuer.URL)
+	if err == nil {
+		e.discoveredURL.Store(&discovered)
+	}
+	return discovered, err
+}
+
+func (e *exchanger) post(ctx context.Context, endpoint string, form url.Values, user *url.Userinfo) (status int, body []byte, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, strings.NewReader(form.Encode()))
+	if err != nil {
+		return 0, nil, err
+	}
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	request.Header.Set("Accept", "application/json")
+	if secret, hasSecret := user.Password(); hasSecret {
+		// RFC 6749 encodes both, and a client ID may hold a colon.
+		request.SetBasicAuth(url.QueryEscape(user.Username()), url.QueryEscape(secret))
+	}
+	// A transport follows no redirect, which would take the secret and the user's token elsewhere.
+	response, err := e.client.Transport.RoundTrip(request)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer response.Body.Close()
+	body, err = io.ReadAll(io.LimitReader(response.Body, maxIssuerAnswer))
+	return response.StatusCode, body, err
+}
+
+// tokenAnswer is the JSON of a token endpoint.
+type tokenAnswer struct {
+	AccessToken     string      `json:"access_token"`
+	TokenType       string      `json:"token_type"`
+	IssuedTokenType string      `json:"issued_token_type"`
+	ExpiresIn       json.Number `json:"expires_in"`
+
+	Error       string `json:"error"`
+	Description string `json:"error_description"`
+}
+
+var (
+	quotedJWT   = regexp.MustCompile(`eyJ[\w.-]+`)
+	bearerToken = regexp.MustCompile(`^[!-~]+$`)
+	// subjectErrors are those with which issuers refuse the subject token, so that another token may help.
+	subjectErrors = []string{"invalid_request", "invalid_grant", "invalid_token"}
+)
+
+// refusal gives the issuer's reason, without any token or secret that the issuer repeats in it.
+func (a *tokenAnswer) refusal(status int, secret string) issued {
+	reason := strings.TrimSuffix(a.Error+": "+a.Description, ": ")
+	reason = quotedJWT.ReplaceAllString(reason, "[token]")
+	if secret != "" {
+		reason = strings.ReplaceAll(reason, secret, "[secret]")
+	}
+	reason = forward.Shorten(cmp.Or(reason, http.StatusText(status)))
+
+	isDenial := status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusBadRequest && a.Error != ""
+	switch {
+	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
+		return refused(issuerUnavailable, "the issuer answered %d: %s", status, reason)
+	case slices.Contains(subjectErrors, a.Error):
+		return refused(tokenRefused, "the issuer refused the exchange: %s", reason)
+	case isDenial:
+		return refused(exchangeRefused, "the issuer refused the exchange: %s", reason)
+	}
+	return refused(badIssuerAnswer, "the token endpoint answered %d %s; check tokenURL", status, reason)
+}
+
+// accept checks the token, and works out how long it may be cached.
+func (a *tokenAnswer) accept(subject string, r *route, started time.Time) issued {
+	isBearer := a.TokenType == "" || strings.EqualFold(a.TokenType, "Bearer")
+	isRefresh := strings.HasSuffix(a.IssuedTokenType, ":refresh_token")
+	if !bearerToken.MatchString(a.AccessToken) || !isBearer || isRefresh {
+		return refused(badIssuerAnswer, "the token endpoint's answer has no bearer access token; check tokenURL")
+	}
+	claims, isJWT := readClaims(a.AccessToken)
+	for _, audience := range r.Audiences {
+		if isJWT && !claims.Audience.Contains(audience) {
+			return refused(audienceMissing, "the issuer's token lacks the audience %s; "+
+				"let the client get it, and name the scope that adds it in the route", audience)
+		}
+	}
+
+	var expiries []time.Time
+	if seconds, err := a.ExpiresIn.Float64(); err == nil {
+		lifetime := time.Duration(min(seconds, maxCacheTime.Seconds())) * time.Second
+		expiries = append(expiries, started.Add(lifetime))
+	}
+	if claims.Expiry != nil {
+		expiries = append(expiries, claims.Expiry.Time())
+	}
+	if len(expiries) == 0 {
+		return issued{token: a.AccessToken}
+	}
+	limits := []time.Time{slices.MinFunc(expiries, time.Time.Compare).Add(-expiryMargin), started.Add(maxCacheTime)}
+	if subjectClaims, _ := readClaims(subject); subjectClaims.Expiry != nil {
+		limits = append(limits, subjectClaims.Expiry.Time())
+	}
+	return issued{token: a.AccessToken, usableUntil: slices.MinFunc(limits, time.Time.Compare)}
+}

@@ -1,7 +1,7 @@
 # Chart values for a cluster that runs Kagenti v0.6.
 # Turn the injector of the platform's operator off first, as docs/beside-the-platform.md shows.
 defaults:
-  # The platform's routes need token exchange, which the default profile, builtin, does not have.
+  # This is the platform's own proxy. The default profile, builtin, cannot use SPIRE.
   profile: proxy-sidecar
   auth:
     # No issuer is set, because the platform names it in a ConfigMap in each agent namespace.

@@ -3,7 +3,7 @@
 rossoctl:
   enabled: true
 defaults:
-  # The platform's routes need token exchange, which the default profile, builtin, does not have.
+  # This is the platform's own proxy. The default profile, builtin, cannot use SPIRE.
   profile: proxy-sidecar
   auth:
     # No issuer is set, because the platform names it in a ConfigMap in each agent namespace.

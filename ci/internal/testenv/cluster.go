@@ -142,7 +142,10 @@ func (c *Cluster) PretendPodsAreReady(ctx context.Context, namespace string) (st
 
 // Token returns a ServiceAccount's token. With no audience, it is one for the API server.
 func (c *Cluster) Token(ctx context.Context, namespace, account string, audiences ...string) (string, error) {
-	seconds := int64(tokenLifetime.Seconds())
+	return c.tokenLasting(ctx, int64(tokenLifetime.Seconds()), namespace, account, audiences)
+}
+
+func (c *Cluster) tokenLasting(ctx context.Context, seconds int64, namespace, account string, audiences []string) (string, error) {
 	request := &authenticationv1.TokenRequest{
 		Spec: authenticationv1.TokenRequestSpec{Audiences: audiences, ExpirationSeconds: &seconds},
 	}

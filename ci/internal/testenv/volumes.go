@@ -153,9 +153,12 @@ func (c *container) projectedFiles(ctx context.Context, sources []corev1.VolumeP
 
 func (c *container) tokenFile(ctx context.Context, source *corev1.ServiceAccountTokenProjection) (files, error) {
 	var audiences []string
+	seconds := int64(tokenLifetime.Seconds())
 	if source.Audience != "" {
 		audiences = []string{source.Audience}
+		// An issuer may refuse a token that lasts longer than the Pod asked for.
+		seconds = ptr.Deref(source.ExpirationSeconds, seconds)
 	}
-	token, err := c.cluster.Token(ctx, c.pod.Namespace, c.pod.Spec.ServiceAccountName, audiences...)
+	token, err := c.cluster.tokenLasting(ctx, seconds, c.pod.Namespace, c.pod.Spec.ServiceAccountName, audiences)
 	return files{source.Path: []byte(token)}, err
 }

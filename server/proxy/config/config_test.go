@@ -34,7 +34,7 @@ func TestDecodeRefuses(t *testing.T) {
 		return c.Encode()
 	}
 	for encoded, want := range map[string]string{
-		`{"allow": []}`:               `unknown field "allow"`,
+		`{"deny": []}`:                `unknown field "deny"`,
 		validConfig().Encode() + "{}": "text after the JSON object",
 		"null":                        "exactly one of",
 		changed(func(c *Config) { c.Issuer.FromNamespace = true }):          "exactly one of",
@@ -86,8 +86,9 @@ func TestResolveTakesTheRealmFromTheNamespace(t *testing.T) {
 	issuer, err := Issuer{FromNamespace: true}.Resolve(getenv)
 	require.NoError(t, err)
 	assert.Equal(t, Issuer{
-		URL:     "https://keycloak.example/realms/agents",
-		JWKSURL: "http://keycloak.keycloak.svc:8080/realms/agents/protocol/openid-connect/certs",
+		URL:      "https://keycloak.example/realms/agents",
+		JWKSURL:  "http://keycloak.keycloak.svc:8080/realms/agents/protocol/openid-connect/certs",
+		TokenURL: "http://keycloak.keycloak.svc:8080/realms/agents/protocol/openid-connect/token",
 	}, issuer)
 
 	env[KeycloakRealmKey] = "../master"

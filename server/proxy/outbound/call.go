@@ -69,6 +69,8 @@ type call struct {
 	asked, dialed url.URL
 	// route is nil for a host without one.
 	route *route
+	// cacheKey is that of the token that the host gets, if the issuer gave it.
+	cacheKey string
 	// body replaces that of an HTTP/1 request, if it has one.
 	body io.ReadCloser
 
@@ -93,6 +95,16 @@ func (c *call) WriteHeader(status int) {
 		}
 	}
 	c.ResponseWriter.WriteHeader(status)
+}
+
+// Write holds nothing back, even of an answer whose length is known.
+// ReverseProxy's FlushInterval would also flush an answer without a body, which breaks gRPC's errors.
+func (c *call) Write(data []byte) (int, error) {
+	count, err := c.ResponseWriter.Write(data)
+	if err != nil {
+		return count, err
+	}
+	return count, http.NewResponseController(c.ResponseWriter).Flush()
 }
 
 // Hijack is called once the host has accepted an upgrade.

@@ -10,9 +10,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,7 +21,6 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
-	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
@@ -50,6 +49,8 @@ type exchanger struct {
 	assertionFile, clientIDFile, clientSecretFile string
 
 	discoveredURL atomic.Pointer[string]
+	// wantsResourceOnly has the cacheKey, with no subject, of each route whose URLs the issuer takes only in resource.
+	wantsResourceOnly sync.Map
 	// cache holds an issued for each key.
 	cache   *lru.Cache
 	flights singleflight.Group
@@ -62,12 +63,19 @@ type issued struct {
 	token       string
 	usableUntil time.Time
 	refusal     *token.Refusal
+	// isUnknownTarget is true if the issuer may have refused because it does not know an audience.
+	isUnknownTarget bool
+}
+
+// cacheKey is a hash, so that the cache does not hold the users' own tokens.
+func cacheKey(subject string, r *route) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", r.TokenURL, r.Audiences, r.Scopes, subject))
+	return string(sum[:])
 }
 
 // tokenFor returns a token for the route, on behalf of the subject token's user. With no subject, it is the agent's own.
 func (e *exchanger) tokenFor(ctx context.Context, subject string, r *route) (string, *token.Refusal) {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", r.TokenURL, r.Audiences, r.Scopes, subject))
-	key := string(sum[:])
+	key := cacheKey(subject, r)
 	if found, isCached := e.cached(key); isCached {
 		return found.token, nil
 	}
@@ -115,8 +123,27 @@ func refused(reason token.Reason, format string, args ...any) issued {
 	return issued{refusal: token.Refusef(reason, format, args...)}
 }
 
+// exchange names a URL in both audience and resource, since issuers read one or the other.
+// Keycloak refuses an audience that is no client's ID, and is then asked without it.
 func (e *exchanger) exchange(ctx context.Context, subject string, r *route) issued {
+	names := slices.DeleteFunc(slices.Clone(r.Audiences), config.IsHTTPURL)
+	routeKey := cacheKey("", r)
+	if _, isKnown := e.wantsResourceOnly.Load(routeKey); !isKnown {
+		outcome := e.ask(ctx, subject, r, r.Audiences)
+		if !outcome.isUnknownTarget || len(names) == len(r.Audiences) {
+			return outcome
+		}
+	}
+	outcome := e.ask(ctx, subject, r, names)
+	if outcome.refusal == nil {
+		e.wantsResourceOnly.Store(routeKey, true)
+	}
+	return outcome
+}
+
+func (e *exchanger) ask(ctx context.Context, subject string, r *route, audiences []string) issued {
 	form := grantForm(subject, r)
+	form["audience"] = audiences
 	user, err := e.logIn(form)
 	if err != nil {
 		return refused(noCredentials, "the proxy cannot log in to the issuer: %v; give the Pod a Secret with "+
@@ -136,13 +163,15 @@ func (e *exchanger) exchange(ctx context.Context, subject string, r *route) issu
 	_ = json.Unmarshal(body, &answer) // Any other text leaves it without a token.
 	if status != http.StatusOK {
 		secret, _ := user.Password()
-		return answer.refusal(status, secret)
+		outcome := answer.refusal(status, secret)
+		outcome.isUnknownTarget = status == http.StatusBadRequest && slices.Contains(targetErrors, answer.Error)
+		return outcome
 	}
 	return answer.accept(subject, r, started)
 }
 
 func grantForm(subject string, r *route) url.Values {
-	form := url.Values{"grant_type": {"client_credentials"}, "audience": r.Audiences}
+	form := url.Values{"grant_type": {"client_credentials"}}
 	if subject != "" {
 		form.Set("grant_type", exchangeGrant)
 		form.Set("subject_token", subject)
@@ -224,76 +253,4 @@ func (e *exchanger) post(ctx context.Context, endpoint string, form url.Values, 
 	defer response.Body.Close()
 	body, err = io.ReadAll(io.LimitReader(response.Body, maxIssuerAnswer))
 	return response.StatusCode, body, err
-}
-
-// tokenAnswer is the JSON of a token endpoint.
-type tokenAnswer struct {
-	AccessToken     string      `json:"access_token"`
-	TokenType       string      `json:"token_type"`
-	IssuedTokenType string      `json:"issued_token_type"`
-	ExpiresIn       json.Number `json:"expires_in"`
-
-	Error       string `json:"error"`
-	Description string `json:"error_description"`
-}
-
-var (
-	quotedJWT   = regexp.MustCompile(`eyJ[\w.-]+`)
-	bearerToken = regexp.MustCompile(`^[!-~]+$`)
-	// subjectErrors are those with which issuers refuse the subject token, so that another token may help.
-	subjectErrors = []string{"invalid_request", "invalid_grant", "invalid_token"}
-)
-
-// refusal gives the issuer's reason, without any token or secret that the issuer repeats in it.
-func (a *tokenAnswer) refusal(status int, secret string) issued {
-	reason := strings.TrimSuffix(a.Error+": "+a.Description, ": ")
-	reason = quotedJWT.ReplaceAllString(reason, "[token]")
-	if secret != "" {
-		reason = strings.ReplaceAll(reason, secret, "[secret]")
-	}
-	reason = forward.Shorten(cmp.Or(reason, http.StatusText(status)))
-
-	isDenial := status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusBadRequest && a.Error != ""
-	switch {
-	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
-		return refused(issuerUnavailable, "the issuer answered %d: %s", status, reason)
-	case slices.Contains(subjectErrors, a.Error):
-		return refused(tokenRefused, "the issuer refused the exchange: %s", reason)
-	case isDenial:
-		return refused(exchangeRefused, "the issuer refused the exchange: %s", reason)
-	}
-	return refused(badIssuerAnswer, "the token endpoint answered %d %s; check tokenURL", status, reason)
-}
-
-// accept checks the token, and works out how long it may be cached.
-func (a *tokenAnswer) accept(subject string, r *route, started time.Time) issued {
-	isBearer := a.TokenType == "" || strings.EqualFold(a.TokenType, "Bearer")
-	isRefresh := strings.HasSuffix(a.IssuedTokenType, ":refresh_token")
-	if !bearerToken.MatchString(a.AccessToken) || !isBearer || isRefresh {
-		return refused(badIssuerAnswer, "the token endpoint's answer has no bearer access token; check tokenURL")
-	}
-	claims, isJWT := readClaims(a.AccessToken)
-	for _, audience := range r.Audiences {
-		if isJWT && !claims.Audience.Contains(audience) {
-			return refused(audienceMissing, "the issuer's token lacks the audience %s; "+
-				"let the client get it, and name the scope that adds it in the route", audience)
-		}
-	}
-
-	var expiries []time.Time
-	if seconds, err := a.ExpiresIn.Float64(); err == nil {
-		lifetime := time.Duration(min(seconds, maxCacheTime.Seconds())) * time.Second
-		expiries = append(expiries, started.Add(lifetime))
-	}
-	if claims.Expiry != nil {
-		expiries = append(expiries, claims.Expiry.Time())
-	}
-	if len(expiries) == 0 {
-		return issued{token: a.AccessToken}
-	}
-	limits := []time.Time{slices.MinFunc(expiries, time.Time.Compare).Add(-expiryMargin), started.Add(maxCacheTime)}
-	if subjectClaims, _ := readClaims(subject); subjectClaims.Expiry != nil {
-		limits = append(limits, subjectClaims.Expiry.Time())
-	}
-	return issued{token: a.AccessToken, usableUntil: slices.MinFunc(limits, time.Time.Compare)}
 }

@@ -39,6 +39,39 @@ func TestExchangeAsksForTheRoutesAudiencesAndScopes(t *testing.T) {
 	}}, w.exchanges.all())
 }
 
+func TestURLGoesInResourceAloneOnceTheIssuerHasRefusedItAsAudience(t *testing.T) {
+	const resource = "https://tools.example/mcp"
+	w := newWorld(t, nil)
+	w.config.Outbound.Routes[0] = routeTo("tool", resource)
+	w.start().setTokenEndpoint(func(writer http.ResponseWriter, r *http.Request) {
+		if r.PostForm.Has("audience") {
+			forward.WriteJSON(writer, http.StatusBadRequest, map[string]string{"error": "invalid_client"})
+			return
+		}
+		forward.WriteJSON(writer, http.StatusOK, map[string]string{"access_token": w.token("any", issuertest.Claims{"aud": r.PostForm["resource"]})})
+	})
+
+	for _, user := range []string{"alice", "bob"} {
+		assert.Equal(t, []any{resource}, w.post("http://tool/", w.token(user, nil)).token()["aud"])
+	}
+	assert.Len(t, w.exchanges.all(), 3)
+}
+
+func TestTokenThatTheHostRefusesIsNotUsedAgain(t *testing.T) {
+	w := newWorld(t, func(writer http.ResponseWriter, r *http.Request) {
+		writer.WriteHeader(map[string]int{"/forbidden": 403, "/withdrawn": 401}[r.URL.Path])
+	}).start()
+	alice := w.token("alice", nil)
+
+	for _, step := range []struct {
+		path      string
+		exchanges int
+	}{{"/forbidden", 1}, {"/withdrawn", 1}, {"/forbidden", 2}} {
+		w.post("http://tool"+step.path, alice)
+		assert.Len(t, w.exchanges.all(), step.exchanges)
+	}
+}
+
 // holdExchanges makes the issuer wait until the returned function is called.
 func (w *world) holdExchanges() (release func()) {
 	released := make(chan struct{})

@@ -108,9 +108,11 @@ func (p *Proxy) tokenFor(c *call, ours []string) (string, *token.Refusal) {
 		return projected, nil
 	case len(ours) == 1:
 		c.reason = exchanged
+		c.cacheKey = cacheKey(ours[0], c.route)
 		return p.exchanger.tokenFor(r.Context(), ours[0], c.route)
 	case p.noTokenPolicy == config.NoTokenClientCredentials:
 		c.reason = ownToken
+		c.cacheKey = cacheKey("", c.route)
 		return p.exchanger.tokenFor(r.Context(), "", c.route)
 	case p.noTokenPolicy == config.NoTokenAllow || mayBeOpen:
 		c.reason = withoutToken
@@ -126,13 +128,19 @@ func (p *Proxy) forward(c *call, authorization []string) {
 		c.abandon()
 	}
 	proxy := httputil.ReverseProxy{
-		Transport:      p.network.transportFor(&c.asked),
-		Rewrite:        func(request *httputil.ProxyRequest) { c.rewrite(request, authorization) },
-		ModifyResponse: c.restoreLocation,
-		ErrorHandler:   func(_ http.ResponseWriter, _ *http.Request, err error) { c.reportFailure(err) },
-		ErrorLog:       forward.DiscardedLog,
-		BufferPool:     forward.Buffers,
-		FlushInterval:  -1,
+		Transport: p.network.transportFor(&c.asked),
+		Rewrite:   func(request *httputil.ProxyRequest) { c.rewrite(request, authorization) },
+		ModifyResponse: func(response *http.Response) error {
+			if response.StatusCode == http.StatusUnauthorized {
+				// The issuer may have withdrawn the token, or its key.
+				p.exchanger.cache.Remove(c.cacheKey)
+			}
+			c.restoreLocation(response)
+			return nil
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { c.reportFailure(err) },
+		ErrorLog:     forward.DiscardedLog,
+		BufferPool:   forward.Buffers,
 	}
 	proxy.ServeHTTP(c, c.request)
 }
@@ -164,14 +172,13 @@ func (c *call) rewrite(request *httputil.ProxyRequest, authorization []string) {
 }
 
 // restoreLocation keeps a redirect within the host on its route. The app would follow an https:// URL past the proxy.
-func (c *call) restoreLocation(response *http.Response) error {
+func (c *call) restoreLocation(response *http.Response) {
 	target, err := url.Parse(response.Header.Get("Location"))
 	if err == nil && c.dialed != c.asked && originOf(target) == originOf(&c.dialed) {
 		target.Scheme = c.asked.Scheme
 		target.Host = c.asked.Host
 		response.Header.Set("Location", target.String())
 	}
-	return nil
 }
 
 func originOf(address *url.URL) string {

@@ -184,7 +184,11 @@ func TestNoTokenOfOurIssuerReachesAnUnroutedHost(t *testing.T) {
 			request := pick("GET", "POST", "patch") + " " + target + " HTTP/1.1\r\nHost: " + pick("tool.team1.svc", "llm.example") + "\r\n"
 			request += pick("", "", "", "Authorization: Bearer sk-key\r\n", "Connection: Authorization\r\n")
 			request += pick("Authorization", "authorization") + ": " + fmt.Sprintf(pick(schemes...), pick(tokens...)) + "\r\n\r\n"
+			// A method in lower case that comes in pieces cannot be told from another protocol.
 			cut := random.IntN(len(request))
+			if strings.HasPrefix(request, "patch") {
+				cut = max(cut, len("patch "))
+			}
 			fmt.Fprint(conn, request[:cut])
 			conn.send(request[cut:])
 		}

@@ -50,13 +50,14 @@ type network struct {
 
 // newNetwork reads the variables that the app had before the webhook replaced them.
 func newNetwork(getenv func(string) string, ownPort int32, tlsConfig *tls.Config) network {
-	read := func(name string) string {
-		return cmp.Or(getenv(config.AppPrefix+strings.ToLower(name)), getenv(config.AppPrefix+name))
-	}
 	readProxy := func(name string) string {
-		return usableProxy(name, read(name), ownPort)
+		return usableProxy(name, getenv(config.AppPrefix+name), ownPort)
 	}
-	company := httpproxy.Config{HTTPProxy: readProxy("HTTP_PROXY"), HTTPSProxy: readProxy("HTTPS_PROXY"), NoProxy: read("NO_PROXY")}
+	company := httpproxy.Config{
+		HTTPProxy:  cmp.Or(readProxy("http_proxy"), readProxy("HTTP_PROXY")),
+		HTTPSProxy: cmp.Or(readProxy("https_proxy"), readProxy("HTTPS_PROXY")),
+		NoProxy:    cmp.Or(getenv(config.AppPrefix+"no_proxy"), getenv(config.AppPrefix+"NO_PROXY")),
+	}
 	if company.HTTPSProxy != "" && company.NoProxy != "" {
 		slog.Warn("the app's NO_PROXY is replaced, so HTTPS calls that go straight to its HTTPS_PROXY no longer follow it; " +
 			"if the container gets NO_PROXY from envFrom, name it in env too")

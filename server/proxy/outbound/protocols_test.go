@@ -105,7 +105,11 @@ func (w *world) useTLS() (caBundle string) {
 	route := routeTo("example.com", "team1/tool")
 	route.TLS = true
 	w.config.Outbound.Routes = []config.Route{route}
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: w.host.Certificate().Raw}))
+	return caOf(w.host)
+}
+
+func caOf(server *httptest.Server) string {
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 }
 
 func TestTLSToTheDestination(t *testing.T) {
@@ -202,6 +206,15 @@ func TestWebSocketGetsTheExchangedToken(t *testing.T) {
 	w.awaitLog(`"status":101,"reason":"exchanged"`)
 }
 
+// healthClient tunnels, as gRPC clients do.
+func (w *world) healthClient(target string) healthpb.HealthClient {
+	conn, err := grpc.NewClient("passthrough:///"+target, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(_ context.Context, target string) (net.Conn, error) { return w.tunnel(target), nil }))
+	require.NoError(w.t, err)
+	w.t.Cleanup(func() { conn.Close() })
+	return healthpb.NewHealthClient(conn)
+}
+
 func TestGRPCInATunnel(t *testing.T) {
 	server := grpc.NewServer()
 	healthpb.RegisterHealthServer(server, health.NewServer())
@@ -213,14 +226,7 @@ func TestGRPCInATunnel(t *testing.T) {
 		}
 		w.start()
 		ctx := metadata.AppendToOutgoingContext(t.Context(), "authorization", "Bearer "+w.token("alice", nil))
-		clientOf := func(target string) healthpb.HealthClient {
-			conn, err := grpc.NewClient("passthrough:///"+target, grpc.WithTransportCredentials(insecure.NewCredentials()),
-				grpc.WithContextDialer(func(_ context.Context, target string) (net.Conn, error) { return w.tunnel(target), nil }))
-			require.NoError(t, err)
-			t.Cleanup(func() { conn.Close() })
-			return healthpb.NewHealthClient(conn)
-		}
-		client := clientOf("example.com:50051")
+		client := w.healthClient("example.com:50051")
 
 		_, err := client.Check(t.Context(), &healthpb.HealthCheckRequest{})
 		assert.Equal(t, codes.Unauthenticated, status.Code(err))
@@ -234,10 +240,50 @@ func TestGRPCInATunnel(t *testing.T) {
 		assert.Equal(t, []any{"team1/tool"}, payloadOf(w.seen.all()[0].Authorization[0])["aud"])
 
 		if !hasTLS {
-			_, err = clientOf("other.example:50051").Check(ctx, &healthpb.HealthCheckRequest{})
+			_, err = w.healthClient("other.example:50051").Check(ctx, &healthpb.HealthCheckRequest{})
 			require.NoError(t, err)
 			assert.Empty(t, w.seen.all()[2].Authorization)
 		}
+	}
+}
+
+// A gRPC server of its own sends an error as one frame of headers, and sends its settings before it is spoken to.
+func TestGRPCErrorKeepsItsCode(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	server := grpc.NewServer()
+	go func() { _ = server.Serve(listener) }() // It ends with the test.
+	defer server.Stop()
+	client := newWorld(t, nil).start().healthClient(listener.Addr().String())
+
+	for range 200 {
+		_, err := client.Check(t.Context(), &healthpb.HealthCheckRequest{})
+		require.Equal(t, codes.Unimplemented, status.Code(err))
+	}
+}
+
+func TestTunnelThroughACompanysProxyWithTLSOrSOCKS(t *testing.T) {
+	const request = "\x00 is not HTTP at all"
+	w := newWorld(t, nil)
+	secure := httptest.NewTLSServer(http.HandlerFunc(w.serveCompany))
+	defer secure.Close()
+	w.config.Issuer.CABundle = caOf(secure)
+	// It sends SOCKS 5's two agreements at once, and then echoes our side of the handshake.
+	socks := echoServer(t, "\x05\x00"+"\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00")
+
+	for via, want := range map[string]string{
+		"https://staff:" + proxyPassword + "@" + secure.Listener.Addr().String(): "400 Bad Request",
+		"socks5://" + socks: "pg.corp.example\x15\x38" + request,
+	} {
+		w.env["APP_HTTP_PROXY"] = via
+		conn := w.start().tunnel("pg.corp.example:5432")
+		fmt.Fprint(conn, request+"\r\n")
+
+		line, err := conn.reader.ReadString('\n')
+
+		require.NoError(t, err)
+		assert.Contains(t, line, want)
+		conn.Close()
 	}
 }
 

@@ -44,7 +44,7 @@ func compileRoutes(configured []config.Route) ([]route, error) {
 
 // String is the destination as the user wrote it.
 func (r *route) String() string {
-	return cmp.Or(r.Destination.Host, r.Destination.HostRegex)
+	return r.Destination.String()
 }
 
 func (r *route) matches(name string) bool {

@@ -5,82 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
-	"github.com/kagenti/kagenti-webhook/crds/auth"
-	"github.com/kagenti/kagenti-webhook/server/inject/problem"
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // This file follows the namespace's ConfigMap authproxy-routes.
 
 const routesFileInterval = 2 * time.Second
-
-// fileRoute is an entry of its routes.yaml.
-type fileRoute struct {
-	Host     string      `yaml:"host"`
-	Audience string      `yaml:"target_audience"`
-	Scopes   string      `yaml:"token_scopes"`
-	TokenURL string      `yaml:"token_url"`
-	Action   auth.Action `yaml:"action"`
-}
-
-func parseRoutesFile(content []byte) ([]route, error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(content))
-	decoder.KnownFields(true)
-	var problems problem.Problems
-	var routes []config.Route
-	for {
-		var entries []fileRoute
-		err := decoder.Decode(&entries)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%.300s; write a list whose entries have only the keys host, target_audience, "+
-				"token_scopes, token_url and action", strings.Join(strings.Fields(err.Error()), " "))
-		}
-		for _, entry := range entries {
-			routes = append(routes, entry.convert(problem.Root(&problems).Index(len(routes))))
-		}
-	}
-	if len(problems) > 0 {
-		return nil, problems[:1]
-	}
-	return compileRoutes(routes)
-}
-
-func (f fileRoute) convert(at problem.Path) config.Route {
-	config.ValidateHost(f.Host, at.Child("host"))
-	converted := config.Route{Route: auth.Route{Destination: auth.Destination{Host: f.Host}, Action: f.Action}}
-	switch f.Action {
-	case auth.Passthrough:
-		return converted
-	case "", auth.Exchange:
-	default:
-		at.Child("action").Reportf("%.40q is not an action; use exchange or passthrough", f.Action)
-	}
-
-	if f.Audience == "" {
-		at.Child("target_audience").Reportf("is missing; name the audience that the host expects, or set action to passthrough")
-	}
-	config.ValidateName(f.Audience, at.Child("target_audience"))
-	if f.TokenURL != "" && !config.IsHTTPURL(f.TokenURL) {
-		at.Child("token_url").Reportf("is not an http or https URL without a password")
-	}
-	converted.Audiences = []string{f.Audience}
-	converted.Scopes = strings.Fields(f.Scopes)
-	converted.TokenURL = f.TokenURL
-	return converted
-}
 
 // routeSources joins the routes of the configuration with those of the file. Only one goroutine uses it.
 type routeSources struct {
@@ -118,6 +54,14 @@ func (s *routeSources) read() bool {
 	}
 	s.fromFile, s.fault = routes, nil
 	return true
+}
+
+func parseRoutesFile(content []byte) ([]route, error) {
+	parsed, err := config.ParseRoutesFile(content)
+	if err != nil {
+		return nil, err
+	}
+	return compileRoutes(parsed)
 }
 
 func (s *routeSources) routes() []route {

@@ -72,9 +72,8 @@ func pageSubstitutes() *strings.Replacer {
 		return strings.NewReplacer(pairs...)
 	}
 
-	// The node can pull no image, and has no cluster DNS.
+	// The node can pull no image.
 	pairs = append(pairs, "python:3.13-alpine", testImage("tools"), "curlimages/curl:8.11.1", testImage("tools"))
-	pairs = append(pairs, "hello.demo.svc", "$(kubectl get service hello -n demo -o jsonpath={.spec.clusterIP})")
 	return strings.NewReplacer(pairs...)
 }
 

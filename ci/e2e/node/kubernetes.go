@@ -22,6 +22,8 @@ failCgroupV1: false
 failSwapOn: false
 oomScoreAdj: 0
 resolvConf: ""
+clusterDNS: [` + nodeIP + `]
+clusterDomain: ` + clusterDomain + `
 volumePluginDir: /var/lib/kubelet/volume-plugins
 imageGCHighThresholdPercent: 100 # a collected image could not be pulled again
 evictionHard: {memory.available: 100Mi}

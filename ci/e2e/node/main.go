@@ -54,6 +54,9 @@ func run(ctx context.Context, scratchDir string, command []string) error {
 	if err := startContainerd(ctx, plane.Runner); err != nil {
 		return err
 	}
+	if err := startDNS(ctx, plane.CoreV1()); err != nil {
+		return err
+	}
 	if err := startScheduler(plane); err != nil {
 		return err
 	}

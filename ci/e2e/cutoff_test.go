@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
@@ -32,6 +34,9 @@ func testReplicasCutOff(t *testing.T) {
 	stale := replicas[0]
 	connected := replicas[1]
 	readySince := r.serverReadySince()
+	// A replica that is cut off cannot know the rules of a new workload, and admits only Pods of a controller that it has seen.
+	withoutOwner := r.in(t)
+	r.ownPodsByJob(replicas)
 
 	// To the replicas, this is an outage of the API server, and it lasts until both have noticed.
 	r.assertNoDowntime("Both replicas cut off from the API server", func() {
@@ -41,6 +46,10 @@ func testReplicasCutOff(t *testing.T) {
 		connected.awaitReachableGauge("0")
 		assert.True(t, stale.passesReadinessProbe(t))
 		assert.True(t, connected.passesReadinessProbe(t))
+		r.eventually(func(t *assert.CollectT) {
+			_, err := withoutOwner.admitPod(agentLabels)
+			require.ErrorContains(t, err, "[agent-runtimes-unknown]")
+		})
 
 		connected.reconnect()
 		connected.awaitReachableGauge("1")
@@ -76,6 +85,42 @@ func testReplicasCutOff(t *testing.T) {
 		assert.NoError(t, stale.handshake(t))
 	})
 	assert.Equal(t, "0 0", r.serverContainerStatuses("restartCount"))
+	_, err := withoutOwner.admitPod(agentLabels)
+	assert.NoError(t, err)
+}
+
+// ownPodsByJob gives admitPod's Pods an owner, and returns once each replica has read it.
+func (r *release) ownPodsByJob(replicas []*replica) {
+	r.t.Helper()
+	// With managedBy, the Job controller leaves the Job and its Pods alone.
+	objects, err := r.Apply(r.t.Context(), r.agentNamespace, `
+apiVersion: batch/v1
+kind: Job
+metadata: {name: traffic}
+spec:
+  managedBy: example.com/drill
+  template: {spec: {restartPolicy: Never, containers: [{name: app, image: app}]}}
+`)
+	require.NoError(r.t, err)
+	job := objects[0]
+	r.podOwners = []metav1.OwnerReference{*metav1.NewControllerRef(job, job.GroupVersionKind())}
+
+	// The API server makes a new connection, which may reach the other replica, only when all of its own are busy.
+	concurrentPods := 0
+	r.eventually(func(t *assert.CollectT) {
+		concurrentPods += 2
+		var pods errgroup.Group
+		for range concurrentPods {
+			pods.Go(func() error {
+				_, err := r.admitPod(agentLabels)
+				return err
+			})
+		}
+		require.NoError(t, pods.Wait())
+		for _, server := range replicas {
+			require.NotEqual(t, "0", server.metric(t, `kagenti_webhook_owner_reads_total{result="found"}`), server.name)
+		}
+	})
 }
 
 // rotateCAUntilUnready rotates the CA until the API server has rejected the stale replica's certificate.

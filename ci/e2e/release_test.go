@@ -42,6 +42,8 @@ type release struct {
 	agentNamespace string
 	// baseValues come before the values of each upgrade.
 	baseValues string
+	// podOwners are the owner references of the Pods that admitPod creates.
+	podOwners []metav1.OwnerReference
 }
 
 // newRelease prepares the namespaces and the cleanup, and installs nothing.

@@ -115,13 +115,17 @@ func (p *replica) handshake(t require.TestingT) error {
 	return connection.Close()
 }
 
-// reachableGauge returns the value of reachableMetric, as text.
-func (p *replica) reachableGauge(t require.TestingT) string {
+// metric returns the value of a series, as text.
+func (p *replica) metric(t require.TestingT, series string) string {
 	_, metrics := p.get(t, metricsPort, "/metrics")
-	_, rest, found := strings.Cut(metrics, "\n"+reachableMetric+" ")
-	require.True(t, found, "%s does not report %s", p.name, reachableMetric)
+	_, rest, found := strings.Cut(metrics, "\n"+series+" ")
+	require.True(t, found, "%s does not report %s", p.name, series)
 	value, _, _ := strings.Cut(rest, "\n")
 	return value
+}
+
+func (p *replica) reachableGauge(t require.TestingT) string {
+	return p.metric(t, reachableMetric)
 }
 
 func (p *replica) awaitReachableGauge(want string) {

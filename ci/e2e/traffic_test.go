@@ -34,7 +34,7 @@ func (r *release) admitPod(labels map[string]string) (*corev1.Pod, error) {
 
 	app := corev1.Container{Name: "app", Image: testImage("app"), Ports: []corev1.ContainerPort{declaredAppPort}}
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "traffic-", Labels: labels},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "traffic-", Labels: labels, OwnerReferences: r.podOwners},
 		Spec: corev1.PodSpec{
 			SchedulerName: "none",
 			Containers:    []corev1.Container{app},

@@ -9,6 +9,8 @@ spec:
   targetRef: {apiVersion: apps/v1, kind: Deployment, name: planner}
   auth:
     inbound:
+      # These apps give the same answer on every path, so not even /healthz may be open.
+      openPaths: []
       allow:
         - serviceAccounts: [team1/default]
     outbound:
@@ -24,6 +26,7 @@ spec:
   targetRef: {apiVersion: apps/v1, kind: Deployment, name: forecast}
   auth:
     inbound:
+      openPaths: []
       allow:
         - serviceAccounts: [team1/planner]
 ---

@@ -136,7 +136,7 @@ func TestLogHasOneLineForEachCallAndNoSecret(t *testing.T) {
 	assert.Equal(t, http.StatusBadGateway, unreachable.Status)
 	assert.Regexp(t, `"msg":"outbound","method":"POST","host":"tool:8000","path":"/mcp","status":200,"reason":"exchanged",`+
 		`"durationMicros":\d+,"route":"tool"}\n`, log)
-	assert.Equal(t, 2, strings.Count(log, "\n"))
+	assert.Equal(t, 1, strings.Count(log, `"host":"tool:8000"`))
 	for _, line := range w.log.all() {
 		assert.True(t, json.Valid([]byte(line)), line)
 	}

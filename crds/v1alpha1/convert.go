@@ -30,13 +30,14 @@ func FromUnstructured(object *unstructured.Unstructured) (*AgentRuntime, error) 
 			CreationTimestamp: object.GetCreationTimestamp(),
 		},
 	}
-	if version, isSet := object.GetAnnotations()[AuthVersionAnnotation]; isSet {
+	annotations := object.GetAnnotations()
+	if version, isSet := annotations[AuthVersionAnnotation]; isSet {
 		agentRuntime.Annotations = map[string]string{AuthVersionAnnotation: version}
 	}
 	spec := object.Object["spec"]
 	if fields, isObject := spec.(map[string]any); isObject {
 		var err error
-		if agentRuntime.Spec.Auth, err = readAuth(fields); err != nil {
+		if agentRuntime.Spec.Auth, err = readAuth(fields, annotations[lastAppliedAnnotation]); err != nil {
 			agentRuntime.AuthError = fmt.Sprintf("%.300s", err)
 		}
 		others := maps.Clone(fields)
@@ -63,7 +64,10 @@ func readSpec(value any, spec *AgentRuntimeSpec) error {
 const maxAuthSize = 64 << 10
 
 // readAuth returns nil for a spec without auth. It is strict, because a field that is lost could have kept callers out.
-func readAuth(spec map[string]any) (*auth.Spec, error) {
+func readAuth(spec map[string]any, lastApplied string) (*auth.Spec, error) {
+	if path := findBlankIn(lastApplied); path != "" {
+		return nil, fmt.Errorf("%s: has no value in the manifest that was last applied; give it one, or remove the key, and apply it again", path)
+	}
 	for _, key := range slices.Sorted(maps.Keys(spec)) {
 		if key != "auth" && slices.Contains([]string{"auth", "inbound", "outbound", "allow"}, strings.ToLower(key)) {
 			return nil, fmt.Errorf("spec.%s: unknown key; check its spelling and indentation, since rules go under spec.auth", key)
@@ -93,6 +97,21 @@ func readAuth(spec map[string]any) (*auth.Spec, error) {
 		return nil, fmt.Errorf("%s: has no value; give it one, or remove the key", path)
 	}
 	return &decoded, nil
+}
+
+// lastAppliedAnnotation is where kubectl apply and Argo CD keep the manifest. They remove its nulls from what they send.
+const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
+
+// findBlankIn is findBlank for the spec.auth of a manifest.
+func findBlankIn(manifest string) string {
+	var decoded struct {
+		Spec map[string]any `json:"spec"`
+	}
+	_ = json.Unmarshal([]byte(manifest), &decoded) // Most AgentRuntimes have no such annotation.
+	if value, isSet := decoded.Spec["auth"]; isSet {
+		return findBlank("spec.auth", value)
+	}
+	return ""
 }
 
 // findBlank returns the path of the first null, empty text or empty object, which would decode as if it were absent.

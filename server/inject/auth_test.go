@@ -127,6 +127,18 @@ func TestAMistakeUnderAuthRefusesThePod(t *testing.T) {
 	}
 }
 
+func TestANullThatKubectlApplyRemovedRefusesThePod(t *testing.T) {
+	appliedWith := func(rule string) admitted {
+		manifest := `{"spec": {"auth": {"inbound": {"allow": [` + rule + `]}}}}`
+		metadata := "name: rules, annotations: {kubectl.kubernetes.io/last-applied-configuration: '" + manifest + "'}"
+		return scenario{runtimes: []string{runtimeFor(metadata, "auth: {"+onlyPlanner+"}")}}.admit(t)
+	}
+	got := appliedWith(`{"clients": ["planner"], "scopes": null}`)
+	require.Equal(t, "invalid-auth", codes(got.Reasons))
+	assert.Contains(t, got.Reasons[0].Cause, "allow[0].scopes: has no value in the manifest")
+	assert.Equal(t, inject.Injected, appliedWith(`{"clients": ["planner"]}`).Outcome)
+}
+
 func TestAuthThatWouldNotApplyRefusesThePod(t *testing.T) {
 	const (
 		older = "name: older, creationTimestamp: '2026-01-01T00:00:00Z'"

@@ -86,7 +86,7 @@ var checksByRight = map[string][]string{
 	"create subjectaccessreviews":     {"server-permissions"},
 	"cronjobs":                        checksOfWorkloads,
 	"csidrivers":                      {"csi-driver"},
-	"customresourcedefinitions":       slices.Concat(checksOfServers, []string{"crd", "crd-version", "extensions", "calls"}),
+	"customresourcedefinitions":       slices.Concat(checksOfServers, []string{"crd", "crd-version", "crd-auth", "extensions", "calls"}),
 	"daemonsets":                      slices.Concat(checksOfWorkloads, checksOfBackends),
 	"deployments":                     slices.Concat(checksOfWorkloads, checksOfBackends, checksOfInstall),
 	"endpointslices":                  {"endpoints"},

@@ -58,7 +58,7 @@ func factsOf(pod *corev1.Pod) facts {
 		f.addContainer(container, "ordinary container")
 	}
 	for _, volume := range pod.Spec.Volumes {
-		if !followsFromIssuer(volume.Name) {
+		if !followsFromConfig(volume.Name) {
 			f.addLeaves(key{kind: kindVolume, item: volume.Name}, volume.VolumeSource)
 		}
 	}
@@ -118,6 +118,7 @@ func (f facts) unfoldProxyConfig(exposure sidecar.Exposure) {
 const clusterIssuer = "the cluster"
 
 // addBuiltinConfig makes one fact of the issuer, so that a move from one kind of issuer to another is one change.
+// The rules and the routes are one fact each.
 func (f facts) addBuiltinConfig(config *proxyconfig.Config) {
 	issuer := config.Issuer.URL
 	if config.Issuer.Cluster != nil {
@@ -132,12 +133,40 @@ func (f facts) addBuiltinConfig(config *proxyconfig.Config) {
 	rest.Issuer.URL = ""
 	rest.Issuer.Cluster = nil
 	rest.Issuer.FromNamespace = false
+
+	rules := cmp.Or(joinTexts(config.Allow), "nobody")
+	if config.Allow == nil {
+		rules = "no rules"
+	}
+	f[key{kind: kindProxyConfig, item: "allow"}] = rules
+	rest.Allow = nil
+
+	if config.Outbound != nil {
+		outbound := *config.Outbound
+		routes := slices.Concat(outbound.Routes, outbound.DefaultRoutes)
+		f.addValue(key{kind: kindProxyConfig, item: "routes"}, joinTexts(routes))
+		for _, route := range routes {
+			f.addValue(key{kind: kindProxyConfig, item: "tokenURL of " + route.Destination.String()}, route.TokenURL)
+		}
+		outbound.Routes = nil
+		outbound.DefaultRoutes = nil
+		outbound.Namespace = ""
+		rest.Outbound = &outbound
+	}
 	f.addLeaves(key{kind: kindProxyConfig}, rest)
 }
 
-// followsFromIssuer reports whether a volume would only repeat, in many lines, that the issuer is the cluster.
-func followsFromIssuer(volume string) bool {
-	return volume == names.ClusterVolume
+func joinTexts[Item fmt.Stringer](items []Item) string {
+	var texts []string
+	for _, item := range items {
+		texts = append(texts, item.String())
+	}
+	return strings.Join(texts, "; ")
+}
+
+// followsFromConfig reports whether a volume would only repeat, in many lines, what the proxy's configuration says.
+func followsFromConfig(volume string) bool {
+	return volume == names.ClusterVolume || volume == names.TokensVolume
 }
 
 func (f facts) addContainer(container corev1.Container, form string) {
@@ -156,7 +185,7 @@ func (f facts) addContainer(container corev1.Container, form string) {
 		}
 	}
 	for _, mount := range container.VolumeMounts {
-		if !followsFromIssuer(mount.Name) {
+		if !followsFromConfig(mount.Name) {
 			f[at(kindMount, mount.MountPath)] = describeMount(mount)
 		}
 	}

@@ -17,13 +17,14 @@ import (
 )
 
 // withoutRelay returns a copy of the Pod whose probes and hooks call the app as they did before injection.
-// A port that they named comes back as its number.
+// A port that they named comes back as its number. The app's own calls no longer go through the proxy either.
 func withoutRelay(injected *corev1.Pod) *corev1.Pod {
 	pod := injected.DeepCopy()
 	exposure := sidecar.ExposureOf(injected)
 	if exposure.Profile != names.BuiltinProfile {
 		return pod
 	}
+	undoForwarding(pod)
 	if !exposure.HasRedirect {
 		pod.Spec.InitContainers = slices.DeleteFunc(pod.Spec.InitContainers, func(container corev1.Container) bool {
 			return container.Name == names.RedirectContainer && slices.Contains(exposure.Sidecars, container.Name)

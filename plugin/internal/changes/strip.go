@@ -30,6 +30,12 @@ func WithoutInjection(injected *corev1.Pod) *corev1.Pod {
 		maps.DeleteFunc(probers, func(path string, _ corev1.Probe) bool { return strings.Contains(path, "/"+names.ProxyContainer+"/") })
 	})
 
+	ours := appVariables
+	if exposure.Profile == names.BuiltinProfile {
+		// Those that are left are the app's own.
+		ours = slices.DeleteFunc(slices.Clone(ours), func(name string) bool { return slices.Contains(forwardVariables, name) })
+	}
+
 	var originalImages map[string]string
 	_ = json.Unmarshal([]byte(pod.Annotations[names.OriginalImagesAnnotation]), &originalImages) // Most Pods have none.
 	for i := range pod.Spec.InitContainers {
@@ -39,7 +45,7 @@ func WithoutInjection(injected *corev1.Pod) *corev1.Pod {
 	for i := range pod.Spec.Containers {
 		container := &pod.Spec.Containers[i]
 		container.Image = cmp.Or(originalImages[container.Name], container.Image)
-		removeVariables(container, appVariables...)
+		removeVariables(container, ours...)
 		returnPort(container, exposure)
 	}
 

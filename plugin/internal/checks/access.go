@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
@@ -40,11 +41,15 @@ func checkAccess(in *input) finding.List {
 	account := deployment.Spec.Template.Spec.ServiceAccountName
 	var found finding.List
 	for resource, verbs := range verbsByResource {
+		message := fmt.Sprintf("the webhook server may not %s %s", strings.Join(verbs, ", "), resource)
+		if strings.HasPrefix(resource, v1alpha1.AgentRuntimes.Resource) {
+			message += ", so it cannot tell an agent's rules, and refuses new agents' Pods"
+		}
 		found.Add(finding.Finding{
 			Code:     finding.RBACMissing,
 			Severity: finding.Error,
 			Subject:  finding.About("ServiceAccount", deployment.Namespace, account),
-			Message:  fmt.Sprintf("the webhook server may not %s %s", strings.Join(verbs, ", "), resource),
+			Message:  message,
 			Fix:      "grant that permission; if rbac.create is true, " + snapshot.ReapplyChart,
 		})
 	}

@@ -30,6 +30,8 @@ type agent struct {
 	unobserved bool
 	// rossoctlDisabled has a warning if it is left out because the rossoctl names are off.
 	rossoctlDisabled finding.List
+	// authFindings are taken from the engine's answer, before observe replaces that.
+	authFindings finding.List
 	// synthetic is true for an example Pod that stands for the future agents of a namespace with none.
 	synthetic bool
 }
@@ -38,6 +40,7 @@ func (in *input) newAgent(found *fleet.Agent) *agent {
 	a := &agent{Agent: found}
 	if a.Err == nil {
 		a.needs = sidecar.Needs(a.Next)
+		a.authFindings = a.AuthFindings()
 		a.rossoctlDisabled = in.Engine.RossoctlDisabled(a.Unmodified, a.Request.Workload, a.Workload().Subject())
 	}
 	return a

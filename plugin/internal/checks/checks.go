@@ -51,6 +51,7 @@ var installGroup = Group{
 		otherInjectorsCheck,
 		crdCheck,
 		crdVersionCheck,
+		crdAuthCheck,
 		replicasCheck,
 		accessCheck,
 		dryRunCheck,
@@ -107,6 +108,7 @@ var namespaceGroup = Group{
 	Checks: []Check{
 		sidecarNeedsCheck,
 		tokenChecksCheck,
+		routesCheck,
 		csiDriverCheck,
 		podSecurityCheck,
 		namedPortsCheck,
@@ -121,6 +123,7 @@ var agentGroup = Group{
 		runningPodsCheck,
 		protectionCheck,
 		runtimeTargetsCheck,
+		authCheck,
 		typosCheck,
 	},
 }

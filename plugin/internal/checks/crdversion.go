@@ -28,7 +28,7 @@ func checkCRDVersion(in *input) finding.List {
 			Code:     finding.CRDVersionNotServed,
 			Severity: finding.Error,
 			Subject:  finding.About("CustomResourceDefinition", "", name),
-			Message:  "it does not serve " + version + ", so the server sees none of its AgentRuntimes",
+			Message:  "it does not serve " + version + ", so the server cannot read its AgentRuntimes, and refuses new agents' Pods",
 			Fix: "list " + version + " in its spec.versions with served: true, " +
 				"or install a version of the operator whose CRD does",
 		})

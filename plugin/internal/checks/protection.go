@@ -29,7 +29,7 @@ func (in *input) agentsToProtect() affectedAgents {
 // reportedElsewhere are the reasons for which another check gives a more severe finding, with a better fix.
 var reportedElsewhere = []finding.Code{
 	finding.AgentExcluded, finding.NoInjector, finding.PodsNotInjected, finding.PodsRejected, finding.InjectionDisabled,
-	finding.RossoctlDisabled, finding.NotChecked, names.RetiredSidecars,
+	finding.RossoctlDisabled, finding.NotChecked, names.RetiredSidecars, finding.RulesOutdated, protection.AuthUnusable.Code,
 }
 
 // noAgentToProtect keeps the check from passing while an agent has one of the reasons that it leaves to others.

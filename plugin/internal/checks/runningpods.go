@@ -44,6 +44,7 @@ func checkRunningPods(in *input) finding.List {
 		}
 		retired := retiredPods(a)
 		found.Add(retiredPodFindings(in, a, retired)...)
+		found.Add(a.OtherRulesFindings(func(pods []string) finding.Remedy { return in.restartFix(a, pods) })...)
 		switch {
 		case a.Err != nil:
 		case a.Match.Answer != webhooks.No || a.IsSkippedFor(names.ToolsDisabled):
@@ -75,7 +76,7 @@ func noExistingPods(in *input) string {
 	return unlessFound(hasPods, "no agent that asks for sidecars has a Pod")
 }
 
-// runningPodFindings does not call the retired Pods outdated, since they have a finding of their own.
+// runningPodFindings leaves out the Pods that are retired or have other rules, since they have findings of their own.
 func runningPodFindings(in *input, a *agent, retired []string) finding.List {
 	var found finding.List
 	notInjected := a.PodsIn(fleet.NotInjected)
@@ -88,7 +89,12 @@ func runningPodFindings(in *input, a *agent, retired []string) finding.List {
 				len(notInjected), summarize(notInjected)),
 		}.WithRemedy(in.restartFix(a, notInjected)))
 	}
-	outdated := slices.DeleteFunc(a.PodsIn(fleet.Outdated), func(pod string) bool { return slices.Contains(retired, pod) })
+	var outdated []string
+	for _, pod := range a.Pods {
+		if pod.State == fleet.Outdated && !pod.HasOtherRules && !slices.Contains(retired, pod.Name) {
+			outdated = append(outdated, pod.Name)
+		}
+	}
 	if len(outdated) > 0 && in.canTellOutdated() {
 		found.Add(finding.Finding{
 			Code:     finding.PodsOutdated,

@@ -28,7 +28,7 @@ func checkRuntimeTargets(in *input) finding.List {
 	var found finding.List
 	for target, candidates := range in.Engine.Runtimes {
 		found.Add(duplicateRuntimeFindings(in.Engine.WatchedRuntimes(target), target)...)
-		found.Add(targetFindings(in, owner.Oldest(candidates), target)...)
+		found.Add(targetFindings(in, candidates, target)...)
 	}
 	return found
 }
@@ -50,7 +50,7 @@ func duplicateRuntimeFindings(candidates []*v1alpha1.AgentRuntime, target worklo
 		}
 		found.Add(finding.Finding{
 			Code:     finding.DuplicateRuntime,
-			Severity: finding.Warning,
+			Severity: workloads.SeverityIfIgnored(candidate),
 			Subject:  finding.About("AgentRuntime", target.Namespace, candidate.Name),
 			Message:  fmt.Sprintf("it is ignored, because the older %s also targets %s", older, target.Link),
 		}.WithRemedy(finding.Remedy{
@@ -61,13 +61,14 @@ func duplicateRuntimeFindings(candidates []*v1alpha1.AgentRuntime, target worklo
 	return found
 }
 
-func targetFindings(in *input, agentRuntime *v1alpha1.AgentRuntime, target workloads.Key) finding.List {
+func targetFindings(in *input, candidates []*v1alpha1.AgentRuntime, target workloads.Key) finding.List {
+	agentRuntime := owner.Oldest(candidates)
 	subject := finding.About("AgentRuntime", target.Namespace, agentRuntime.Name)
 	workload, exists := in.Targets[target]
 	if !exists {
 		return finding.List{{
 			Code:     finding.TargetMissing,
-			Severity: finding.Warning,
+			Severity: workloads.SeverityIfIgnored(candidates...),
 			Subject:  subject,
 			Message:  fmt.Sprintf("its target %s, in API group %q, does not exist", target.Link, target.Group),
 			Fix:      "correct the apiVersion, kind and name in targetRef, or create the workload",
@@ -86,7 +87,7 @@ func targetFindings(in *input, agentRuntime *v1alpha1.AgentRuntime, target workl
 	}
 	f := finding.Finding{
 		Code:     finding.TargetUnlabelled,
-		Severity: finding.Warning,
+		Severity: workloads.SeverityIfIgnored(candidates...),
 		Subject:  subject,
 		Message: fmt.Sprintf("the Pods of %s have no %s label, so they are not injected",
 			target.Link, platform.TypeLabel),
@@ -97,14 +98,19 @@ func targetFindings(in *input, agentRuntime *v1alpha1.AgentRuntime, target workl
 // addTypeLabelFix says how to label a workload's Pod template, with the command if one would work.
 func addTypeLabelFix(workload *workloads.Workload, agentType string) finding.Remedy {
 	const advice = "let kagenti-operator label it, or add the label to its Pod template"
-	// Patching a Pod does not inject it, and a Job's template is immutable.
-	mustBeRecreated := workload.Kind == "Pod" || workload.Kind == "Job"
-	if mustBeRecreated || !names.IsAgentOrTool(agentType) {
+	if !names.IsAgentOrTool(agentType) {
 		return finding.Remedy{Advice: advice}
 	}
+	return templateFix(workload, advice, "labels", names.TypeLabel, agentType)
+}
 
-	labelPath := slices.Concat(workload.TemplatePath, []string{"metadata", "labels", names.TypeLabel})
-	patch := nestedPatch(agentType, labelPath...)
+// templateFix has the command that sets one of the labels or annotations of a Pod template, if one would work.
+func templateFix(workload *workloads.Workload, advice, field, key, value string) finding.Remedy {
+	// Patching a Pod does not inject it, and a Job's template is immutable.
+	if workload.Kind == "Pod" || workload.Kind == "Job" {
+		return finding.Remedy{Advice: advice}
+	}
+	patch := nestedPatch(value, slices.Concat(workload.TemplatePath, []string{"metadata", field, key})...)
 	resource := strings.ToLower(workload.Kind) + "." + workload.Group
 	return finding.Remedy{
 		Advice:  advice,

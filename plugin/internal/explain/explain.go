@@ -53,6 +53,8 @@ type Explanation struct {
 	// Protection and its Reasons are left out for what is not an agent or a tool.
 	Protection protection.Grade `json:"protection,omitempty"`
 	Reasons    []finding.Code   `json:"reasons,omitempty"`
+	// Access is that of the existing Pods or, while there are none, of a new one.
+	Access []*protection.Access `json:"access,omitempty"`
 	// Webhooks are the mutating webhooks that the Pod reaches, including ours, in call order.
 	Webhooks []string `json:"webhooks"`
 	// ValidatingWebhooks are those that it reaches afterwards, all at once.
@@ -121,6 +123,7 @@ func Run(s *snapshot.Snapshot, workload *workloads.Workload, pluginVersion strin
 	if workloads.IsAgentOrTool(workload.Pod.Labels) {
 		e.explainProtection(agent)
 	}
+	e.Findings.Add(agent.AuthFindings()...)
 	return explanation, nil
 }
 

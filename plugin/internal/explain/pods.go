@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -30,6 +31,9 @@ func (e *explainer) explainExistingPods(agent *fleet.Agent, pluginVersion string
 	outdated := agent.PodsIn(fleet.Outdated)
 	chartVersion := e.snapshot.Install.Version
 
+	otherRules := agent.OtherRulesFindings(agent.RestartFix)
+	e.Findings.Add(otherRules...)
+
 	const step = "existing Pods"
 	switch {
 	case e.snapshot.Unread[snapshot.SourceAgents] != nil:
@@ -45,7 +49,9 @@ func (e *explainer) explainExistingPods(agent *fleet.Agent, pluginVersion string
 			"only the plugin of the chart's version, "+chartVersion+", can tell whether they are up to date")
 	case len(outdated) > 0:
 		e.addStep(step, Stop, fmt.Sprintf("%d of %d run an earlier configuration", len(outdated), total))
-		e.adviseRestart(finding.PodsOutdated, finding.Warning, agent.RestartFix(outdated))
+		if len(otherRules) == 0 {
+			e.adviseRestart(finding.PodsOutdated, finding.Warning, agent.RestartFix(outdated))
+		}
 		e.Changes = agent.Changes()
 	default:
 		e.addStep(step, Pass, fmt.Sprintf("%d of %d are up to date", total, total))
@@ -67,6 +73,12 @@ var proxyConfigChanges = map[string]string{
 	"audience":              "proxy configuration audiences",
 	"open paths":            "proxy configuration openPaths",
 	"paths without a token": "proxy configuration bypassPaths",
+	"further audience":      "proxy configuration audiences",
+	"public URL":            "proxy configuration publicURL",
+	"preserve Host":         "proxy configuration preserveHost",
+	"CORS preflight":        "proxy configuration corsPreflight",
+	"allow":                 "proxy configuration allow",
+	"route":                 "proxy configuration routes",
 }
 
 // showOwnSettings puts what an existing Pod has in the place of what a new one would get.
@@ -84,6 +96,8 @@ func (e *explainer) showOwnSettings() {
 			}
 		}
 	}
+	// One change stands for all the rules, or all the routes.
+	e.Settings = slices.Compact(e.Settings)
 }
 
 // explainProtection grades the workload as helm kagenti status does.
@@ -101,4 +115,9 @@ func (e *explainer) explainProtection(agent *fleet.Agent) {
 		detail += "; " + graded[0].Cause
 	}
 	e.addStep("protection", verdict, detail)
+
+	e.Access = agent.Access()
+	for _, access := range e.Access {
+		e.addStep("callers", Info, strings.Join(access.Callers(), "; "))
+	}
 }

@@ -41,6 +41,7 @@ var (
 	IssuerMissing         = register("issuer-missing")
 	IssuerUnlikely        = register("issuer-unlikely")
 	BypassAll             = register("bypass-all")
+	RulesLifted           = register("rules-lifted")
 	EndpointWithoutScheme = register(names.EndpointWithoutScheme)
 	NoEffect              = register("no-effect")
 )
@@ -101,6 +102,7 @@ var (
 	CRDMissing          = register("crd-missing")
 	CRDUnprotected      = register("crd-unprotected")
 	CRDVersionNotServed = register("crd-version-not-served")
+	CRDDropsAuth        = register("crd-drops-auth")
 	ReplicasDown        = register("replicas-down")
 	RBACMissing         = register("rbac-missing")
 	ClusterTooOld       = register("cluster-too-old")
@@ -146,4 +148,14 @@ var (
 	TargetMissing      = register("runtime-target-missing")
 	TargetUnlabelled   = register("runtime-target-unlabelled")
 	DuplicateRuntime   = register(names.DuplicateRuntime)
+)
+
+// Codes about rules and routes.
+var (
+	RulesOutdated   = register("rules-outdated")
+	AuthUnenforced  = register("auth-unenforced")
+	AuthNotRequired = register("auth-not-required")
+	DuplicateKey    = register("runtime-duplicate-key")
+	InvalidRoutes   = register("invalid-routes")
+	RouteAudience   = register("route-audience-refused")
 )

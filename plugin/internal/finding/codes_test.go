@@ -19,7 +19,7 @@ var codeEntry = regexp.MustCompile(`(?m)^### (.*)(\n\n.+\n\n(?:- \*\*Severity:\*
 // codesOutsideTheEngine come from the server's internal packages and from the chart's guard.
 var codesOutsideTheEngine = []Code{
 	"not-a-pod-create", "too-many-items", names.OwnerUnreadable, "service-account-failed", "agent-runtimes-over-limit",
-	"starting", "internal-error", "overloaded", "unknown-caller",
+	"agent-runtimes-unknown", "starting", "internal-error", "overloaded", "unknown-caller",
 	"proxy-missing", "proxy-config-changed", "proxy-image-changed", "privileged-debug-container", "outside-mirror",
 }
 

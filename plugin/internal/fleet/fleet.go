@@ -109,6 +109,7 @@ func (a *Agent) examine() {
 	}
 	if a.Err == nil {
 		a.comparePods()
+		a.compareRules()
 	}
 }
 

@@ -33,7 +33,11 @@ type Pod struct {
 	*corev1.Pod
 	State   State
 	Changes []changes.Change
+	// HasOtherRules is true if its proxy lets in other callers than the current rules do.
+	HasOtherRules bool
 
+	// admitsMore is true if those include some whom the current rules keep out.
+	admitsMore bool
 	// source predicts the Pod that would replace this one. It is nil if that is the workload's next Pod.
 	source *Agent
 }
@@ -164,6 +168,9 @@ func (a *Agent) RestartFix(pods []string) finding.Remedy {
 		return RestartOnceInjected
 	case a.losesProxy():
 		return finding.Remedy{Advice: "a restart would take its proxy away; " +
+			"if you intend that, run helm kagenti restart with --allow-less-protection"}
+	case a.ExpectsSidecars() && len(a.moreCallersWith(a.Next)) > 0:
+		return finding.Remedy{Advice: "a restart would let more callers in; " +
 			"if you intend that, run helm kagenti restart with --allow-less-protection"}
 	case len(replaceable) == 0:
 		return finding.Remedy{Advice: "let those Pods finish, or have the Pod that owns them create them again"}

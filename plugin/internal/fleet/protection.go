@@ -15,7 +15,7 @@ import (
 
 // Protection is the worst of that of its Pods and of its next Pod, since any Pod can be replaced at any time.
 func (a *Agent) Protection() protection.Protection {
-	current := a.worstOf(a.Pods)
+	current := a.worstOf(a.Pods).Add(a.ruleReasons()...)
 	if len(a.Pods) > 0 && (a.snapshot.ConfigIsUnknown || a.Refusal() != "") {
 		return current
 	}
@@ -28,7 +28,7 @@ func (a *Agent) LostWith(admitted *corev1.Pod) protection.Protection {
 	if len(own) == 0 {
 		return nil
 	}
-	return a.protectionOf(admitted).LostSince(a.worstOf(own))
+	return a.protectionOf(admitted).LostSince(a.worstOf(own)).Add(a.moreCallersWith(admitted)...)
 }
 
 // worstOf has no reason if there are no Pods.

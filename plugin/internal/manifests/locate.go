@@ -80,17 +80,37 @@ type Shadowed struct {
 	At finding.Position
 }
 
-// ShadowedKeys returns the keys whose values are replaced by a later duplicate. It does not search lists.
+// ShadowedKeys returns the keys whose values are replaced by a later duplicate.
 func (d *Document) ShadowedKeys() []Shadowed {
 	return d.shadowedKeysUnder(d.tree, nil)
 }
 
+// ShadowedKeys returns those of the object, with paths that start at it.
+func (o Object) ShadowedKeys() []Shadowed {
+	if o.document == nil || o.document.tree == nil {
+		return nil
+	}
+	node := o.document.tree
+	for _, step := range o.path {
+		if _, node = findChild(node, step); node == nil {
+			return nil
+		}
+	}
+	return o.document.shadowedKeysUnder(node, nil)
+}
+
 func (d *Document) shadowedKeysUnder(node *yamlv3.Node, path []string) []Shadowed {
-	if node == nil || node.Kind != yamlv3.MappingNode {
+	if node == nil {
 		return nil
 	}
 
 	var shadowed []Shadowed
+	if node.Kind != yamlv3.MappingNode {
+		for i, item := range node.Content {
+			shadowed = append(shadowed, d.shadowedKeysUnder(item, childPath(path, strconv.Itoa(i)))...)
+		}
+		return shadowed
+	}
 	lineOfKey := map[string]int{}
 	for entry := range slices.Chunk(node.Content, 2) {
 		key, value := entry[0], entry[1]

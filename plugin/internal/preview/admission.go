@@ -57,6 +57,8 @@ type Pod struct {
 	guardFindings finding.List
 	// rossoctlDisabled has a warning if the Pod is left out because the rossoctl names are off.
 	rossoctlDisabled finding.List
+	// authFindings report an AgentRuntime's auth that does not reach the Pod, or could miss a later one.
+	authFindings finding.List
 }
 
 // isExcluded reports whether the Pod is skipped because the API server does not send it to the injector.
@@ -111,6 +113,7 @@ func (c *Chart) admit(s *snapshot.Snapshot, workload *workloads.Workload) (*Pod,
 	pod.decoded = changes.Next{Submitted: before, Admitted: after}
 	pod.limitFindings = checkLimitRanges(s.LimitRanges[workload.Namespace], after, workload)
 	pod.protection = protection.OfResult(injection, after)
+	pod.authFindings = protection.AuthFindings(&engine, &admission, pod.protection, workload.Object.Subject())
 	pod.addedRequests = addedRequests(before, after)
 	if namespaceLabels := s.Namespaces[workload.Namespace]; namespaceLabels[workloads.EnforceLabel] != "" {
 		pod.podSecurityViolations = workloads.PodSecurityViolations(namespaceLabels, after)

@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/parallel"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
@@ -108,12 +109,13 @@ func (e *Entry) findChanges() []changes.Change {
 	return found
 }
 
-// protectionFindings reports a change that takes an agent's proxy away, or makes a new hole in it.
+// protectionFindings reports a change that takes an agent's proxy away, makes a new hole in it, or lets more callers in.
 func (e *Entry) protectionFindings() finding.List {
 	if e.oldPod == nil || e.oldPod.admitted == nil || e.Pod.admitted == nil {
 		return nil // A Pod that is refused has an error of its own.
 	}
 	lost := e.Pod.protection.LostSince(e.oldPod.protection)
+	lost = lost.Add(protection.MoreCallers(e.oldPod.decoded.Admitted, e.Pod.decoded.Admitted)...)
 	if len(lost) == 0 {
 		return nil
 	}
@@ -121,8 +123,9 @@ func (e *Entry) protectionFindings() finding.List {
 		Code:     finding.ProtectionReduced,
 		Severity: finding.Warning,
 		Subject:  e.Workload.Object.Subject(),
-		Message:  fmt.Sprintf("its protection was %s, and becomes %s, because %s", e.oldPod.protection.Grade(), lost, lost[0].Cause),
-		Fix:      lost[0].Fix + "; or, if that is meant, pass --ignore protection-reduced",
+		Message: fmt.Sprintf("its protection was %s, and becomes %s, because %s",
+			e.oldPod.protection.Grade(), lost.DescribeLoss(), lost[0].Cause),
+		Fix: lost[0].Fix + "; or, if that is meant, pass --ignore protection-reduced",
 	}}
 }
 

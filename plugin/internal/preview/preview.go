@@ -27,6 +27,8 @@ type Entry struct {
 	Pod *Pod
 	// notes say what the preview had to assume.
 	notes []string
+	// reliesOnOperator is true if only the operator's label would give the Pod its AgentRuntime's auth.
+	reliesOnOperator bool
 	// hasNamesake is true if another overlay has a workload of the same name.
 	hasNamesake bool
 
@@ -135,6 +137,7 @@ func (e *Entry) addOperatorLabel(runtimes workloads.Runtimes, platform workloads
 	runtime := owner.Oldest(candidates)
 	podType := cmp.Or(runtime.Spec.Type, names.Agent)
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, platform.TypeLabel, podType)
+	e.reliesOnOperator = e.reliesOnOperator || runtime.HasAuth()
 
 	note := fmt.Sprintf("shown as %s will label it for AgentRuntime %s: %s: %s",
 		platform.Operator, runtime.Name, platform.TypeLabel, podType)
@@ -150,6 +153,16 @@ func (e *Entry) Findings() finding.List {
 	findings.Add(e.Pod.limitFindings...)
 	findings.Add(e.Pod.rossoctlDisabled...)
 	findings.Add(e.Pod.guardFindings...)
+	findings.Add(e.Pod.authFindings...)
+	if e.reliesOnOperator {
+		findings.Add(finding.Finding{
+			Code:     finding.TargetUnlabelled,
+			Severity: finding.Warning,
+			Subject:  subject,
+			Message:  "its Pods have no type label, so nothing enforces its AgentRuntime's auth until an operator adds one",
+			Fix:      "label the Pod template " + names.TypeLabel + ": agent, or tool",
+		})
+	}
 	if e.Pod.podSecurityViolations != "" {
 		findings.Add(finding.Finding{
 			Code:     finding.PodSecurity,
@@ -180,7 +193,7 @@ func MissingTargets(clusters []*snapshot.Snapshot) finding.List {
 		runtime := owner.Oldest(candidates)
 		findings.Add(finding.Finding{
 			Code:     finding.TargetMissing,
-			Severity: finding.Warning,
+			Severity: workloads.SeverityIfIgnored(candidates...),
 			Subject:  finding.About("AgentRuntime", target.Namespace, runtime.Name),
 			Message:  fmt.Sprintf("its target %s, in API group %q, is not in the input", target.Link, target.Group),
 			Fix:      "correct its targetRef or namespace, or add the workload",

@@ -32,7 +32,8 @@ func TestRun(t *testing.T) {
 			name:         "an agent",
 			manifest:     agent,
 			wantHeadline: "injected",
-			wantDetails:  `^profile: builtin\nsidecars: .*authbridge-proxy\nprotection: full\nrequests added: 10m CPU, 24Mi memory$`,
+			wantDetails: `^profile: builtin\nsidecars: .*authbridge-proxy\nprotection: full\n` +
+				`allow: any ServiceAccount of its namespace\nopen paths: /healthz.*\nrequests added: 10m CPU, 24Mi memory$`,
 		},
 		{
 			name:         "an add-on",

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
@@ -90,6 +91,9 @@ func (e *Entry) details() []string {
 	}
 	if e.Pod.admitted != nil && workloads.IsAgentOrTool(e.Workload.Pod.Labels) {
 		lines = append(lines, "protection: "+e.Pod.protection.String())
+		if access := protection.AccessOf(e.Pod.decoded.Admitted); access != nil {
+			lines = append(lines, access.Lines()...)
+		}
 	}
 	if len(status.Overrides) > 0 {
 		lines = append(lines, "overrides: "+strings.Join(status.Overrides, ", "))

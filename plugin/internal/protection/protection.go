@@ -117,6 +117,14 @@ func (p Protection) String() string {
 	return string(p.Grade()) + ": " + p.Reasons()
 }
 
+// DescribeLoss is for a protection that holds only what a change would lose.
+func (p Protection) DescribeLoss() string {
+	if p.Grade() == Full {
+		return "open to more callers: " + p.Reasons()
+	}
+	return p.String()
+}
+
 // Of grades a Pod that is running, or that has been through the engine. withoutProxy is the reason if it has no proxy.
 func Of(pod *corev1.Pod, withoutProxy Reason) Protection {
 	exposure := sidecar.ExposureOf(pod)

@@ -106,13 +106,20 @@ var (
 	bypassAll = Reason{
 		Code:  finding.BypassAll,
 		Cause: "an open path matches / or every path directly under it, so those requests need no token",
-		Fix:   "list only the public paths in " + names.BypassPathsAnnotation + " and in defaults.auth.openPaths",
+		Fix:   "list only the public paths in " + names.BypassPathsAnnotation + " and in the openPaths of defaults.auth or its AgentRuntime",
 		grade: Partial,
 	}
 	pathsOpen = Reason{
 		Code:  "paths-open",
 		Cause: "a path that is not for health, discovery or metrics needs no token",
-		Fix:   "unless it is meant to be public, remove it from " + names.BypassPathsAnnotation + " or defaults.auth.openPaths",
+		Fix: "unless it is meant to be public, remove it from " + names.BypassPathsAnnotation +
+			", or from the openPaths of defaults.auth or its AgentRuntime",
+		grade: Partial,
+	}
+	RulesOutdated = Reason{
+		Code:  finding.RulesOutdated,
+		Cause: "a Pod started without the rules that apply now, and lets in callers whom they keep out",
+		Fix:   "run helm kagenti restart",
 		grade: Partial,
 	}
 	MeshUnchecked = Reason{
@@ -159,7 +166,31 @@ var (
 	}
 )
 
-const useBuiltin = "use the builtin profile, unless the agent needs token exchange or SPIRE"
+const useBuiltin = "use the builtin profile, unless the agent needs SPIRE"
+
+// The ways in which a change lets more callers in. They lower no grade, since each caller still needs a token.
+var (
+	rulesLoosened = Reason{
+		Code:  "rules-loosened",
+		Cause: "its new rules allow a caller whom the earlier ones kept out",
+		Fix:   "restore the rules, in its AgentRuntime or in defaults.auth.allow",
+		grade: Full,
+	}
+	audienceAdded = Reason{
+		Code:  "audience-added",
+		Cause: "it accepts tokens that were issued for another audience",
+		Fix:   "remove that audience, from its AgentRuntime or from defaults.auth",
+		grade: Full,
+	}
+)
+
+// AuthUnusable is for running Pods that cannot be compared with what their AgentRuntime asks for.
+var AuthUnusable = Reason{
+	Code:  "auth-unusable",
+	Cause: "the auth of its AgentRuntime is invalid, ignored or missing, so its Pods may let in callers who are to be kept out",
+	Fix:   "see why with helm kagenti explain",
+	grade: Unknown,
+}
 
 // NotKnown is for a workload of which too little could be read.
 var NotKnown = Reason{

@@ -16,7 +16,7 @@ func TestTheManualListsEachReasonWithItsGrade(t *testing.T) {
 	for _, reason := range []Reason{
 		NoProxy, Excluded, NoInjector, NotInjected, Refused, AnswersWithoutToken, portExcluded, portUnprotected,
 		bypassAll, pathsOpen, PortCaptureUnproved, MovedPortOpen, NotProved, dottedPathsOpen, keysNeverRefreshed,
-		MeshUnchecked, NotKnown, retired,
+		MeshUnchecked, NotKnown, retired, RulesOutdated, AuthUnusable,
 	} {
 		assert.Contains(t, string(page), "| `"+string(reason.Code)+"` | "+string(reason.grade)+" |")
 	}

@@ -160,7 +160,7 @@ func (p *Plan) consider(agent *fleet.Agent, dryRun snapshot.DryRun) {
 
 	lost := agent.LostWith(dryRun.Admitted)
 	if len(lost) > 0 && !p.AllowLessProtection {
-		leaveAlone(finding.ProtectionReduced, fmt.Sprintf("its protection would be %s, because %s", lost, lost[0].Cause),
+		leaveAlone(finding.ProtectionReduced, fmt.Sprintf("its protection would be %s, because %s", lost.DescribeLoss(), lost[0].Cause),
 			lost[0].Fix+"; or, if that is meant, add --allow-less-protection")
 		return
 	}

@@ -232,3 +232,17 @@ func TestAWorkloadIsNotRolledOutOnlyForThePodsThatItsPodsMade(t *testing.T) {
 	assert.Equal(t, "let those Pods finish, or have the Pod that owns them create them again", plan.LeftAlone[0].Fix)
 	assert.Equal(t, []string{"weather"}, stepNames(planFor(t, s, Options{All: true})))
 }
+
+func TestLooserRulesNeedConsent(t *testing.T) {
+	const one, two = "inbound: {allow: [{serviceAccounts: [team1/a]}]}", "inbound: {allow: [{serviceAccounts: [team1/a, team1/b]}]}"
+	assert.Equal(t, []string{"weather"}, stepNames(planFor(t, fleettest.WithAuth(t, "", two, one), Options{})))
+
+	s := fleettest.WithAuth(t, "", one, two)
+	plan := planFor(t, s, Options{})
+	assert.Empty(t, plan.Steps)
+	require.Len(t, plan.LeftAlone, 1)
+	assert.Equal(t, finding.ProtectionReduced, plan.LeftAlone[0].Code)
+	assert.Contains(t, plan.LeftAlone[0].Message, "open to more callers: rules-loosened (serviceAccounts team1/a or team1/b)")
+
+	assert.Equal(t, []string{"weather"}, stepNames(planFor(t, s, Options{AllowLessProtection: true})))
+}

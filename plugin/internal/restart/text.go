@@ -61,7 +61,7 @@ func (s Step) describe() string {
 		parts = append(parts, "its rollout has begun, and is waited for")
 	}
 	if len(s.lost) > 0 {
-		parts = append(parts, "its protection becomes "+s.lost.String())
+		parts = append(parts, "its protection becomes "+s.lost.DescribeLoss())
 	}
 	if s.hasDowntime() {
 		parts = append(parts, "it is down until its new Pod is ready")

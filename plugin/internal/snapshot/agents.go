@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -40,6 +41,9 @@ type Agents struct {
 	// Targets has each existing object that an AgentRuntime names. The value is nil if it has no Pod template.
 	Targets map[workloads.Key]*workloads.Workload
 
+	// AuthWasApplied is true if kubectl has recorded auth in an AgentRuntime, which its CRD may have dropped since.
+	AuthWasApplied bool
+
 	// LikelyTypos report the workload labels and AgentRuntime fields that look misspelt or misplaced.
 	LikelyTypos finding.List
 
@@ -51,7 +55,7 @@ type Agents struct {
 	UnopenedSecrets sets.Set[types.NamespacedName]
 	// Drivers are the names of the cluster's CSIDrivers.
 	Drivers sets.Set[string]
-	// AgentServices are the Services in the agents' namespaces. They are read only if MayMissSidecarPorts.
+	// AgentServices are the Services in the agents' namespaces.
 	AgentServices []*corev1.Service
 }
 
@@ -105,6 +109,8 @@ func (r *Reader) readAgentRuntimes(namespace string) {
 	}
 	for _, runtime := range runtimes {
 		r.LikelyTypos.Add(workloads.RuntimeFieldTypos(runtime)...)
+		applied := runtime.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
+		r.AuthWasApplied = r.AuthWasApplied || strings.Contains(applied, `"auth":`)
 	}
 	r.Engine.Runtimes = workloads.RuntimesFrom(runtimes)
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
@@ -23,6 +24,8 @@ type Platform struct {
 	HasRossoctlCRD bool
 	// UnservedCRDs names those of the two CRDs that exist, but do not serve the version that the server reads.
 	UnservedCRDs []string
+	// RuntimeCRDs are those of the two that exist, with their schemas.
+	RuntimeCRDs []manifests.Object
 	// Denied are the permissions that the server needs and lacks.
 	Denied []authorizationv1.ResourceAttributes
 	// Kubelets maps each Linux node to its kubelet's version.
@@ -56,12 +59,16 @@ func (r *Reader) ReadPlatform() {
 
 func (r *Reader) readCRD() {
 	byName := query{source: SourceCRD, namespaces: allNamespaces, fieldSelector: nameIs(CRDName)}
-	forEach(r, metadataList(crdKind), byName, func(crd *metav1.PartialObjectMetadata) {
-		r.CRD = crd
+	r.forEachOfKind(webhooks.CRDKind, byName, func(crd manifests.Object) {
+		r.CRD = meta.AsPartialObjectMetadata(crd)
+		r.RuntimeCRDs = append(r.RuntimeCRDs, crd)
 	})
 	if r.Engine.ReadsRossoctlNames() {
 		byName.fieldSelector = nameIs(workloads.RossoctlNames.RuntimeResource())
-		r.HasRossoctlCRD = len(list[*metav1.PartialObjectMetadata](r, metadataList(crdKind), byName)) > 0
+		r.forEachOfKind(webhooks.CRDKind, byName, func(crd manifests.Object) {
+			r.HasRossoctlCRD = true
+			r.RuntimeCRDs = append(r.RuntimeCRDs, crd)
+		})
 	}
 	if r.CRD != nil {
 		r.readServedVersion(workloads.KagentiNames)

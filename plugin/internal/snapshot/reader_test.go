@@ -79,7 +79,11 @@ func TestAForbiddenListMarksOnlyItsSourceAsUnread(t *testing.T) {
 			reader.ReadSidecarNeeds()
 			reader.ReadSecretKeys([]types.NamespacedName{{Namespace: "team1", Name: "a"}})
 
-			require.Equal(t, []Source{source}, slices.Collect(maps.Keys(reader.Unread)))
+			wantUnread := []Source{source}
+			if source == SourceServices {
+				wantUnread = append(wantUnread, SourceAgentServices)
+			}
+			require.ElementsMatch(t, wantUnread, slices.Collect(maps.Keys(reader.Unread)))
 			want := finding.Finding{
 				Code:     finding.NotChecked,
 				Severity: finding.Skipped,

@@ -11,26 +11,26 @@ import (
 )
 
 // ReadSidecarNeeds reads the ConfigMaps and CSIDrivers that sidecars may use,
-// and the Services that may depend on a sidecar's port. Call ReadAgents first.
+// and the Services that may lead to a sidecar. Call ReadAgents first.
 func (r *Reader) ReadSidecarNeeds() {
 	r.progress("reading the agents' namespaces")
 	namespaces := listScope(r.AgentNamespaces())
 
 	r.ConfigMaps = map[types.NamespacedName]map[string]string{}
-	configMaps := query{source: SourceConfigMaps, namespaces: namespaces, fieldSelector: nameIs(names.PlatformConfigMap)}
-	forEach(r, new(corev1.ConfigMapList), configMaps, func(configMap *corev1.ConfigMap) {
-		r.ConfigMaps[namespacedName(configMap)] = configMap.Data
-	})
+	for _, name := range []string{names.PlatformConfigMap, names.RoutesVolume} {
+		configMaps := query{source: SourceConfigMaps, namespaces: namespaces, fieldSelector: nameIs(name)}
+		forEach(r, new(corev1.ConfigMapList), configMaps, func(configMap *corev1.ConfigMap) {
+			r.ConfigMaps[namespacedName(configMap)] = configMap.Data
+		})
+	}
 
 	r.Drivers = sets.New[string]()
 	forEach(r, new(storagev1.CSIDriverList), clusterWide(SourceDrivers), func(driver *storagev1.CSIDriver) {
 		r.Drivers.Insert(driver.Name)
 	})
 
-	if r.MayMissSidecarPorts() {
-		services := query{source: SourceAgentServices, namespaces: namespaces}
-		r.AgentServices = list[*corev1.Service](r, new(corev1.ServiceList), services)
-	}
+	services := query{source: SourceAgentServices, namespaces: namespaces}
+	r.AgentServices = list[*corev1.Service](r, new(corev1.ServiceList), services)
 }
 
 // MayMissSidecarPorts reports whether a proxy may take over a named port that Services then cannot find.

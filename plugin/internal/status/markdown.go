@@ -25,6 +25,12 @@ func (s *Status) WriteMarkdown(w io.Writer) error {
 		page.WriteString(markdown.Row(cells...))
 	}
 
+	if groups := s.accessGroups(); len(groups) > 0 {
+		page.WriteString("\n## " + accessHeading + "\n\n" + markdown.Header("Workloads", "Settings"))
+		for _, group := range groups {
+			page.WriteString(markdown.Row(codeLines(group.workloads), codeLines(group.lines)))
+		}
+	}
 	if tally := s.pendingChanges(); len(tally) > 0 {
 		page.WriteString("\n## Pending changes\n\n" + markdown.Header("What", "Old", "New", "Workloads"))
 		for _, change := range tally.ByReach() {
@@ -46,4 +52,12 @@ func (s *Status) WriteMarkdown(w io.Writer) error {
 	page.WriteString(report.MarkdownFindings(s.Findings))
 	_, err := io.WriteString(w, page.String())
 	return err
+}
+
+func codeLines(texts []string) string {
+	var lines []string
+	for _, text := range texts {
+		lines = append(lines, report.MarkdownCode(text))
+	}
+	return strings.Join(lines, "<br>")
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
@@ -139,7 +140,7 @@ func isProxysRefusal(probe *snapshot.Probe) bool {
 		return false
 	}
 	if workloads.ProfileOf(probe.Pod) == names.BuiltinProfile {
-		return probe.Challenge == proxyconfig.Challenge
+		return strings.HasPrefix(probe.Challenge, proxyconfig.Challenge)
 	}
 	return sidecar.MeshOf(probe.Pod) == nil || bytes.Contains(probe.Body, []byte(`"jwt-validation"`))
 }

@@ -135,3 +135,12 @@ func TestAnUnreadyProxyIsAskedOnItsOwnPortAndNotOnIstios(t *testing.T) {
 	assert.Equal(t, finding.NotProved, notProved.Code)
 	assert.Equal(t, "kubectl get --raw /api/v1/namespaces/team1/pods/weather-0:15126/proxy/status", notProved.Command)
 }
+
+func TestAChallengeThatTellsMCPClientsWhereToLogInIsProof(t *testing.T) {
+	const auth = "inbound: {allow: [], publicURL: 'https://a.example/mcp'}"
+	s := fleettest.WithAuth(t, "auth: {issuer: 'https://issuer.example'}", auth, auth)
+	challenge := `Bearer realm="kagenti", resource_metadata="https://a.example/.well-known/oauth-protected-resource/mcp"`
+	status, _ := probePorts(t, s, map[int32]snapshot.Probe{8000: {StatusCode: 401, Challenge: challenge}})
+	assert.True(t, status.Workloads[0].Proved)
+	assert.Equal(t, protection.Full, status.Workloads[0].Protection)
+}

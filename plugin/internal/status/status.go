@@ -40,6 +40,8 @@ type Workload struct {
 	ProxyImage string           `json:"proxyImage"`
 	Protection protection.Grade `json:"protection"`
 	Reasons    []finding.Code   `json:"reasons"`
+	// Access has one entry, unless its Pods differ in that or have no proxy.
+	Access []*protection.Access `json:"access"`
 	// Proved is true if the proxy turned away every probe without a token.
 	Proved bool `json:"proved"`
 	Pods   int  `json:"pods"`
@@ -102,6 +104,7 @@ func (s *Status) add(agent *fleet.Agent) {
 		Kind:      key.Kind,
 		Name:      key.Name,
 		Type:      agent.Type(),
+		Access:    agent.Access(),
 		Pods:      len(agent.Pods),
 		Changes:   []changes.Change{},
 		agent:     agent,

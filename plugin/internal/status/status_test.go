@@ -46,6 +46,14 @@ team1      deployment/tool  -        -      1/1         none        tools-disabl
 
 3 workloads. Protection: 1 full, 1 partial, 1 none. Outdated Pods: 2 of 3.
 
+Who may call through the proxy
+  team1/a
+    allow: any ServiceAccount of its namespace
+    open paths: /healthz, /readyz, /livez, /.well-known/**
+  team1/b
+    allow: any ServiceAccount of its namespace
+    open paths: /healthz, /readyz, /livez, /.well-known/**, /
+
 Pending changes. helm kagenti restart applies them.
   authbridge-proxy image: proxy:1 -> proxy:2, 2 workloads
   proxy-init image: proxy:1 -> proxy:2, 2 workloads
@@ -73,6 +81,8 @@ func TestJSON(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"namespace": "team1", "kind": "Deployment", "name": "b", "type": "agent", "profile": "builtin",
 		"proxyImage": "proxy:1", "protection": "partial", "reasons": ["bypass-all"], "proved": false,
+		"access": [{"allow": null, "trustsCluster": true, "audiences": ["team1/b"], "acceptsClientID": false,
+		"openPaths": ["/healthz", "/readyz", "/livez", "/.well-known/**", "/"]}],
 		"pods": 1, "outdated": 1, "changes": [{"name": "authbridge-proxy image", "old": "proxy:1", "new": "proxy:2"},
 		{"name": "proxy-init image", "old": "proxy:1", "new": "proxy:2"}]}`,
 		string(encoded))
@@ -309,4 +319,50 @@ func TestRetiredWarningsAreLeftOut(t *testing.T) {
 	require.Len(t, status.Findings, 1)
 	assert.Equal(t, names.ProbeNeedsToken, status.Findings[0].Code)
 	assert.NotEmpty(t, report.HelpURL(status.Findings[0].Code))
+}
+
+func TestEachFormatSaysWhoMayCall(t *testing.T) {
+	const auth = `inbound: {allow: [{serviceAccounts: [team2/*]}], publicURL: 'https://a.example/mcp', openPaths: [/admin]},
+		outbound: [{destination: {host: tool}, audiences: [team1/tool]}]`
+	status := statusOf(fleettest.WithAuth(t, "", auth, auth))
+	assert.Equal(t, "partial: paths-open (/admin)", status.Workloads[0].reasons.String())
+
+	var text, page strings.Builder
+	require.NoError(t, status.WriteText(report.NewPrinter(&text, report.Terminal{})))
+	require.NoError(t, status.WriteMarkdown(&page))
+	for _, line := range []string{
+		"allow: serviceAccounts team2/*", "other audiences: https://a.example/mcp", "public URL: https://a.example/mcp",
+		"open paths: /admin", "route to tool: audience team1/tool",
+	} {
+		assert.Contains(t, text.String(), "    "+line+"\n")
+		assert.Contains(t, page.String(), "`"+line+"`")
+	}
+
+	encoded, err := json.Marshal(status.Workloads[0].Access)
+	require.NoError(t, err)
+	assert.JSONEq(t, `[{"allow": [{"serviceAccounts": ["team2/*"]}], "trustsCluster": true, "acceptsClientID": false,
+		"audiences": ["team1/weather", "https://a.example/mcp"], "publicURL": "https://a.example/mcp", "openPaths": ["/admin"],
+		"routes": [{"destination": {"host": "tool"}, "audiences": ["team1/tool"]}]}]`, string(encoded))
+}
+
+func TestWhoMayCallIsReadFromEachPod(t *testing.T) {
+	s := fleettest.WithAuth(t, "", "", "inbound: {allow: []}")
+	s.Pods = append(s.Pods, fleettest.NewPod(t, s, s.Workloads[0]))
+	status := statusOf(s)
+
+	var text strings.Builder
+	require.NoError(t, status.WriteText(report.NewPrinter(&text, report.Terminal{})))
+	assert.Contains(t, text.String(), "team1/weather (some Pods)\n    allow: any ServiceAccount of its namespace\n")
+	assert.Contains(t, text.String(), "team1/weather (some Pods)\n    allow: nobody\n")
+
+	status.Require(protection.Full)
+	assert.True(t, status.Findings.Has(finding.Error))
+}
+
+func TestUpstreamsProxyShowsItsAudiencesAndRoutes(t *testing.T) {
+	s := fleettest.Cluster(t, "profile: proxy-sidecar, auth: {audiences: [a], routes: [{host: tool, targetAudience: b, tokenScopes: c}]}",
+		fleettest.Agent{Annotations: names.CredentialsAnnotation + ": secret"})
+	access := statusOf(s).Workloads[0].Access[0]
+	assert.True(t, access.AcceptsClientID)
+	assert.Subset(t, access.Lines(), []string{"allow: any valid token", "other audiences: a", "route to tool: audience b, scope c"})
 }

@@ -129,9 +129,38 @@ func (s *Status) pendingChanges() changes.Tally {
 	return tally
 }
 
+// accessGroup is the workloads whose proxies have the same settings.
+type accessGroup struct {
+	lines     []string
+	workloads []string
+}
+
+const accessHeading = "Who may call through the proxy"
+
+func (s *Status) accessGroups() []*accessGroup {
+	var groups []*accessGroup
+	byText := map[string]*accessGroup{}
+	for _, w := range s.Workloads {
+		name := w.Namespace + "/" + w.Name
+		if len(w.Access) > 1 {
+			name += " (some Pods)"
+		}
+		for _, access := range w.Access {
+			lines := access.Lines()
+			text := strings.Join(lines, "\n")
+			if byText[text] == nil {
+				byText[text] = &accessGroup{lines: lines}
+				groups = append(groups, byText[text])
+			}
+			byText[text].workloads = append(byText[text].workloads, name)
+		}
+	}
+	return groups
+}
+
 const restartHint = "helm kagenti restart applies them."
 
-// WriteText prints the table and its summary, and then each pending change and each reason once.
+// WriteText prints the table and its summary, and then who may call, and each pending change and each reason once.
 func (s *Status) WriteText(p report.Printer) error {
 	p.Line(report.Plain, s.Target)
 	p.Newline()
@@ -141,6 +170,15 @@ func (s *Status) WriteText(p report.Printer) error {
 	}
 	p.Line(report.Bold, s.summary())
 
+	if groups := s.accessGroups(); len(groups) > 0 {
+		p.Heading(accessHeading)
+		for _, group := range groups {
+			p.Line(report.Plain, "  "+strings.Join(group.workloads, ", "))
+			for _, line := range group.lines {
+				p.Line(report.Plain, "    "+line)
+			}
+		}
+	}
 	if tally := s.pendingChanges(); len(tally) > 0 {
 		p.Heading("Pending changes. " + restartHint)
 		for _, change := range tally.ByReach() {

@@ -52,9 +52,20 @@ func (c *checker) reportViolation(violation *jsonschema.ValidationError, merged 
 		return
 	}
 
+	// checkKeys has removed the misspelt key that was all of this mapping.
+	if _, isEmpty := violation.ErrorKind.(*kind.MinProperties); isEmpty && c.hasFindingUnder(path) {
+		c.values.Drop(path)
+		return
+	}
+
 	value, _ := values.Get(merged, path)
 	cause, fix := explainViolation(violation.ErrorKind, value, c.schema.nodeAt(path))
 	c.rejectValue(path, cause, fix)
+}
+
+func (c *checker) hasFindingUnder(path []string) bool {
+	prefix := c.values.Subject(path...).Object + "."
+	return slices.ContainsFunc(c.findings, func(f finding.Finding) bool { return strings.HasPrefix(f.Object, prefix) })
 }
 
 // rejectValue reports an invalid value and drops it.
@@ -87,6 +98,8 @@ func explainViolation(violation jsonschema.ErrorKind, value any, node *schemaNod
 		return fmt.Sprintf("%s is too small", written), "use at least " + violation.Want.RatString()
 	case *kind.Maximum:
 		return fmt.Sprintf("%s is too large", written), "use at most " + violation.Want.RatString()
+	case *kind.MinProperties, *kind.MinItems:
+		return "it is empty", "give it a value, or remove it"
 	default:
 		return violation.LocalizedString(message.NewPrinter(language.English)), "correct it"
 	}

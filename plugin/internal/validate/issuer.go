@@ -106,17 +106,13 @@ func (c *checker) checkIssuerIsReachable() {
 	host := parsed.Hostname()
 	// Kagenti's own examples use localtest.me, whose names all resolve to loopback.
 	isLocalName := host == "localhost" || strings.HasSuffix(host, ".localhost") || strings.HasSuffix(host, ".localtest.me")
-	fix := "set defaults.auth.jwksURL to an address that Pods can reach"
-	if c.settings.Defaults.isProxySidecar() {
-		fix = "set defaults.auth.jwksURL and defaults.auth.tokenURL to addresses that Pods can reach"
-	}
 	if isLocalName || net.ParseIP(host).IsLoopback() {
 		c.findings.Add(finding.Finding{
 			Code:     finding.IssuerUnlikely,
 			Severity: finding.Warning,
 			Subject:  c.subject(issuerKey),
 			Message:  fmt.Sprintf("in a Pod, %s is the Pod itself, so the proxy finds no signing keys there", host),
-			Fix:      fix,
+			Fix:      "set defaults.auth.jwksURL and defaults.auth.tokenURL to addresses that Pods can reach",
 		})
 	}
 }

@@ -27,18 +27,12 @@ func (c *checker) checkUnused() {
 	}
 }
 
-// proxySidecarKeys mean nothing to the builtin profile. The server refuses those whose absence would do harm.
-var proxySidecarKeys = []string{authBridgeImageKey, "defaults.auth.tokenURL"}
-
-// checkUnusedByProfile runs for the defaults, and for each override.
+// checkUnusedByProfile runs for the defaults, and for each override. The server refuses the keys whose absence would do harm.
 func (c *checker) checkUnusedByProfile() {
-	if c.settings.mayUseProxySidecar() {
-		return
-	}
-	for _, key := range proxySidecarKeys {
-		if _, isInOverride := c.keyInOverride(key); isInOverride || c.override == "" && c.changedByUser(key) {
-			c.reportUnused(key, "only the proxy-sidecar profile uses it")
-		}
+	_, isInOverride := c.keyInOverride(authBridgeImageKey)
+	isSet := isInOverride || c.override == "" && c.changedByUser(authBridgeImageKey)
+	if isSet && !c.settings.mayUseProxySidecar() {
+		c.reportUnused(authBridgeImageKey, "only the proxy-sidecar profile uses it")
 	}
 }
 

@@ -77,10 +77,10 @@ func TestKeysWithNoEffect(t *testing.T) {
 			wantText: "only the proxy-sidecar profile",
 		},
 		{
-			name:     "token URL in an override under builtin",
-			faulty:   withOverride("auth: {issuer: '" + goodIssuer + "', tokenURL: 'https://a.example'}"),
-			fixed:    withOverride("auth: {issuer: '" + goodIssuer + "', tokenURL: 'https://a.example'}, profile: proxy-sidecar"),
-			want:     "info no-effect defaults.overrides.0.auth.tokenURL",
+			name:     "upstream's image in an override under builtin",
+			faulty:   withOverride("auth: {issuer: '" + goodIssuer + "'}, images: {authbridgeProxy: 'a:1.2.3'}"),
+			fixed:    withOverride("auth: {issuer: '" + goodIssuer + "'}, images: {authbridgeProxy: 'a:1.2.3'}, profile: proxy-sidecar"),
+			want:     "info no-effect defaults.overrides.0.images.authbridgeProxy",
 			wantText: "only the proxy-sidecar profile",
 		},
 		{

@@ -2,10 +2,16 @@ package workloads
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/kagenti/kagenti-webhook/crds/auth"
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 )
 
 // RuntimeKind is the kind of an AgentRuntime, in either API group.
@@ -56,4 +62,39 @@ func (e *Engine) WatchedRuntimes(target Key) []*v1alpha1.AgentRuntime {
 		return e.Runtimes[target]
 	}
 	return e.Runtimes.Under(KagentiNames, target)
+}
+
+// Runtime returns the AgentRuntime that applies to the Pod, or nil. The result names none if the Pod is skipped or refused.
+func (a *Admission) Runtime() *v1alpha1.AgentRuntime {
+	return owner.FindRuntime(a.Request.Workload, a.Request.Runtimes, new(notice.List))
+}
+
+// Rules returns those of the Pod's AgentRuntime, or nil.
+func (a *Admission) Rules() []auth.Rule {
+	runtime := a.Runtime()
+	if runtime == nil || runtime.Spec.Auth == nil || runtime.Spec.Auth.Inbound == nil {
+		return nil
+	}
+	return runtime.Spec.Auth.Inbound.Allow
+}
+
+// RequiresAuth reports whether the Pod would be refused without an AgentRuntime's auth.
+func (e *Engine) RequiresAuth(admission *Admission) bool {
+	annotation := func(key string) string {
+		annotations := admission.Request.Pod.Metadata.Annotations
+		if annotations[key] == "" && e.ReadsRossoctlNames() {
+			key = names.AsRossoctl(key)
+		}
+		return strings.TrimSpace(annotations[key])
+	}
+	isRequired, _ := parse.Bool(annotation(names.RequireAuthAnnotation)) // The engine refuses any other text.
+	return isRequired || annotation(v1alpha1.AuthVersionAnnotation) != ""
+}
+
+// SeverityIfIgnored grades an AgentRuntime that has no effect. Whoever wrote its auth believes that callers are kept out.
+func SeverityIfIgnored(runtimes ...*v1alpha1.AgentRuntime) finding.Severity {
+	if slices.ContainsFunc(runtimes, (*v1alpha1.AgentRuntime).HasAuth) {
+		return finding.Error
+	}
+	return finding.Warning
 }

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	podresource "k8s.io/component-helpers/resource"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 // Submitted returns the workload's Pod as the API server would send it to a webhook, in JSON.
@@ -28,7 +30,10 @@ func (w *Workload) DryRunPod() []byte {
 	unstructured.RemoveNestedField(pod.Object, "spec", "ephemeralContainers")
 
 	owners := pod.GetOwnerReferences()
-	if !w.isPod() {
+	if w.isPod() {
+		// An AgentRuntime knows a Pod by its name without the generated suffix.
+		pod.SetGenerateName(owner.Bare(&w.Pod.ObjectMeta).Top().Name + "-")
+	} else {
 		owners = []metav1.OwnerReference{*metav1.NewControllerRef(w.Object, w.Object.GroupVersionKind())}
 	}
 	for i := range owners {

@@ -92,17 +92,17 @@ func resemblesTypeLabel(key, label string) bool {
 
 // runtimeFields are the fields of an AgentRuntime that the engine reads, by the path of their parent.
 var runtimeFields = map[string][]string{
-	"spec":                 {"type", "targetRef", "trace", "identity"},
+	"spec":                 {"type", "targetRef", "trace", "identity", "auth"},
 	"spec.trace":           {"endpoint", "protocol", "sampling"},
 	"spec.trace.sampling":  {"rate"},
-	"spec.identity":        {"spiffe"},
+	"spec.identity":        {"spiffe", "allowedAudiences"},
 	"spec.identity.spiffe": {"trustDomain"},
 }
 
 // RuntimeFieldTypos reports the likely typos among an AgentRuntime's fields. The API server
 // cannot reject them: the CRD keeps unknown fields, because they may be kagenti-operator's.
 func RuntimeFieldTypos(runtime manifests.Object) finding.List {
-	var findings finding.List
+	findings := lostAuth(runtime)
 	for parent, knownFields := range runtimeFields {
 		parentPath := strings.Split(parent, ".")
 		value, _, _ := unstructured.NestedFieldNoCopy(runtime.Object, parentPath...)
@@ -114,14 +114,50 @@ func RuntimeFieldTypos(runtime manifests.Object) finding.List {
 				continue
 			}
 			path := slices.Concat(parentPath, []string{field})
+			severity := finding.Warning
+			if suggestion == "auth" {
+				severity = finding.Error
+			}
 			findings.Add(finding.Finding{
 				Code:     finding.MisspeltField,
-				Severity: finding.Warning,
+				Severity: severity,
 				Subject:  runtime.Subject(path...),
 				Message:  fmt.Sprintf("%s.%s has no effect", parent, field),
 				Fix:      "did you mean " + suggestion + "?",
 			})
 		}
+	}
+	return findings
+}
+
+// lostAuth reports the auth that the webhook cannot refuse, because it never sees it.
+func lostAuth(runtime manifests.Object) finding.List {
+	var findings finding.List
+	for _, place := range []string{"auth", "metadata.auth", "spec.targetRef.auth", "spec.identity.auth", "spec.trace.auth"} {
+		if path := strings.Split(place, "."); runtime.Field(path...) != nil {
+			findings.Add(finding.Finding{
+				Code:     finding.MisspeltField,
+				Severity: finding.Error,
+				Subject:  runtime.Subject(path...),
+				Message:  place + " has no effect",
+				Fix:      "indent it directly under spec",
+			})
+		}
+	}
+	for _, key := range runtime.ShadowedKeys() {
+		path := strings.Join(key.Path, ".")
+		if path != "spec" && !strings.HasPrefix(path+".", "spec.auth.") {
+			continue
+		}
+		subject := runtime.Subject()
+		subject.Position = key.At
+		findings.Add(finding.Finding{
+			Code:     finding.DuplicateKey,
+			Severity: finding.Error,
+			Subject:  subject,
+			Message:  path + " appears again below, and the webhook sees only the last one",
+			Fix:      "merge the two; if they are meant as two rules or routes, start the second with a dash",
+		})
 	}
 	return findings
 }

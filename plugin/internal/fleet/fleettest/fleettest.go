@@ -91,6 +91,28 @@ func Configure(t *testing.T, s *snapshot.Snapshot, configFile, gatesFile string)
 	s.Engine.Injector = inject.New(parsedConfig, parsedGates)
 }
 
+// SetAuth gives Deployment weather an AgentRuntime with the inside of that spec.auth, or none if it is empty.
+func SetAuth(t *testing.T, s *snapshot.Snapshot, auth string) {
+	t.Helper()
+	var input manifests.Input
+	if auth != "" {
+		input.Add("runtime.yaml", []byte(`{apiVersion: agent.kagenti.dev/v1alpha1, kind: AgentRuntime, metadata: {name: r, namespace: team1},
+			spec: {targetRef: {apiVersion: apps/v1, kind: Deployment, name: weather}, auth: {`+auth+`}}}`))
+	}
+	require.Empty(t, input.Problems)
+	s.Engine.Runtimes = workloads.RuntimesFrom(input.Objects)
+}
+
+// WithAuth returns a Cluster with the default agent, whose Pod started under one spec.auth, and now has another.
+func WithAuth(t *testing.T, config, before, now string) *snapshot.Snapshot {
+	t.Helper()
+	s := Cluster(t, config, Agent{})
+	SetAuth(t, s, before)
+	s.Pods[0] = NewPod(t, s, s.Workloads[0])
+	SetAuth(t, s, now)
+	return s
+}
+
 // NewPod returns a ready Pod of the workload, as the snapshot's engine admits it.
 func NewPod(t *testing.T, s *snapshot.Snapshot, workload *workloads.Workload) *corev1.Pod {
 	t.Helper()

@@ -1,0 +1,70 @@
+package checks
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/settings"
+)
+
+var authCheck = Check{
+	Name:          "runtime-auth",
+	Title:         "Rules of AgentRuntimes",
+	needs:         agentSources,
+	alsoReads:     []snapshot.Source{snapshot.SourceConfigurations},
+	whyNoEvidence: noRuntimeWithAuth,
+	run:           checkAuth,
+}
+
+// checkAuth finds the auth that is invalid, that no proxy enforces, or without which a Pod could start.
+func checkAuth(in *input) finding.List {
+	if in.isUnread(snapshot.SourceRuntimes) {
+		return finding.List{in.Skipped(snapshot.SourceRuntimes)}
+	}
+
+	var found finding.List
+	refusing := sets.New[*v1alpha1.AgentRuntime]()
+	for _, a := range in.agents() {
+		for _, f := range a.authFindings {
+			if f.Code == finding.AuthNotRequired && a.Template != nil {
+				f = f.WithRemedy(templateFix(a.Template, f.Fix, "annotations", names.RequireAuthAnnotation, "true"))
+			}
+			found.Add(f)
+		}
+		// These are the same findings as in checkAdmission, so that neither check passes.
+		for _, f := range admissionFindings(a) {
+			if slices.Contains(fleet.AuthRefusals, f.Code) {
+				found.Add(f)
+				refusing.Insert(a.Runtime())
+			}
+		}
+	}
+
+	for _, runtime := range in.runtimes() {
+		if fault := settings.AuthFault(runtime); fault != "" && !refusing.Has(runtime) {
+			found.Add(finding.Finding{
+				Code:     names.InvalidAuth,
+				Severity: finding.Error,
+				Subject:  finding.About("AgentRuntime", runtime.Namespace, runtime.Name),
+				Message:  "it is invalid at " + fault,
+				Fix:      "correct it; until then the webhook refuses its Pods",
+			})
+		}
+	}
+	return found
+}
+
+func (in *input) runtimes() []*v1alpha1.AgentRuntime {
+	return slices.Concat(slices.Collect(maps.Values(in.Engine.Runtimes))...)
+}
+
+func noRuntimeWithAuth(in *input) string {
+	return unlessFound(slices.ContainsFunc(in.runtimes(), (*v1alpha1.AgentRuntime).HasAuth), "no AgentRuntime has auth")
+}

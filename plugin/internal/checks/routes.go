@@ -1,0 +1,135 @@
+package checks
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kagenti/kagenti-webhook/crds/auth"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
+)
+
+var routesCheck = Check{
+	Name:          "routes",
+	Title:         "Outbound routes",
+	needs:         append([]snapshot.Source{snapshot.SourceConfigMaps}, agentSources...),
+	alsoReads:     []snapshot.Source{snapshot.SourceAgentServices},
+	whyNoEvidence: noRoutes,
+	run:           checkRoutes,
+}
+
+// routesKey is the one file of the namespace's ConfigMap that the proxy reads.
+const routesKey = "routes.yaml"
+
+// checkRoutes finds the namespaces whose routes the built-in proxy cannot read,
+// and the routes to an agent of this cluster that does not accept their audience.
+func checkRoutes(in *input) finding.List {
+	services := map[types.NamespacedName]*corev1.Service{}
+	for _, service := range in.AgentServices {
+		services[types.NamespacedName{Namespace: service.Namespace, Name: service.Name}] = service
+	}
+
+	type call struct {
+		service *corev1.Service
+		// audiences are joined with " or ".
+		audiences string
+	}
+	callers := map[call]affectedAgents{}
+	found := in.unobservedAgents()
+	for _, a := range in.agentsWithSidecars() {
+		routes, err := in.routesOf(a)
+		if err != nil {
+			found.Add(finding.Finding{
+				Code:     finding.InvalidRoutes,
+				Severity: finding.Error,
+				Subject:  finding.About(kindConfigMap, a.namespace(), names.RoutesVolume),
+				Message:  "the proxies that exchange tokens here cannot use it: " + err.Error(),
+				Fix:      "correct its key " + routesKey + "; running proxies read it again by themselves",
+			})
+		}
+		// Only the first route to a Service counts.
+		routed := sets.New[*corev1.Service](nil)
+		for _, route := range routes {
+			service := services[serviceNamedBy(route.Destination.Host, a.namespace())]
+			if !routed.Has(service) && route.Action != auth.Passthrough && !a.synthetic {
+				key := call{service: service, audiences: strings.Join(route.Audiences, " or ")}
+				callers[key] = append(callers[key], a)
+			}
+			routed.Insert(service)
+		}
+	}
+	for key, affected := range callers {
+		found.Add(in.audienceFindings(key.service, strings.Split(key.audiences, " or "), affected)...)
+	}
+	return found.Sorted()
+}
+
+// routesOf returns those of the next Pod's built-in proxy, in the order in which it tries them.
+func (in *input) routesOf(a *agent) ([]proxyconfig.Route, error) {
+	config, _ := proxyconfig.Decode(sidecar.ExposureOf(a.Next).ProxyConfig) // It is nil for any other proxy.
+	if config == nil || config.Outbound == nil {
+		return nil, nil
+	}
+	var fromNamespace []proxyconfig.Route
+	var err error
+	if data := in.ConfigMaps[a.inNamespace(names.RoutesVolume)]; len(data) > 0 && config.Outbound.RoutesFile != "" {
+		text, hasKey := data[routesKey]
+		fromNamespace, err = proxyconfig.ParseRoutesFile([]byte(text))
+		if !hasKey {
+			err = errors.New("it has no key " + routesKey)
+		}
+	}
+	return slices.Concat(config.Outbound.Routes, fromNamespace, config.Outbound.DefaultRoutes), err
+}
+
+// serviceNamedBy returns an empty name for a host that cannot be a Service's.
+func serviceNamedBy(host, ownNamespace string) types.NamespacedName {
+	name, rest, _ := strings.Cut(strings.ToLower(host), ".")
+	namespace, domain, _ := strings.Cut(rest, ".")
+	if domain != "" && !strings.HasPrefix(domain+".", "svc.") {
+		return types.NamespacedName{}
+	}
+	return types.NamespacedName{Namespace: cmp.Or(namespace, ownNamespace), Name: name}
+}
+
+// audienceFindings passes over an agent with client credentials, since only its Secret has one of its audiences.
+func (in *input) audienceFindings(service *corev1.Service, audiences []string, callers affectedAgents) finding.List {
+	for _, target := range in.agentsWithSidecars() {
+		if target.synthetic || !selectsAgent(service, target) {
+			continue
+		}
+		access := protection.AccessOf(target.Next)
+		if access == nil || access.AcceptsClientID || sets.New(access.Audiences...).HasAny(audiences...) {
+			continue
+		}
+		f := finding.Finding{
+			Code:     finding.RouteAudience,
+			Severity: finding.Warning,
+			Subject:  callers[0].subject(),
+			Message: fmt.Sprintf("its route to Service %s/%s asks for the audience %s, and %s accepts only %s",
+				service.Namespace, service.Name, strings.Join(audiences, " or "), target.Workload(), summarize(access.Audiences)),
+			Fix: "name one of those in the route, or add the route's to auth.inbound.audiences of the target's AgentRuntime",
+		}
+		return finding.List{f.WithAffected(callers.subjects())}
+	}
+	return nil
+}
+
+func noRoutes(in *input) string {
+	hasRoutes := func(a *agent) bool {
+		routes, _ := in.routesOf(a) // An error is a finding.
+		return len(routes) > 0
+	}
+	return unlessFound(slices.ContainsFunc(in.agentsWithSidecars(), hasRoutes), "no built-in proxy has a route")
+}

@@ -1,0 +1,128 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/crds/auth"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+)
+
+// Access returns each distinct Access of its Pods or, while it has none, that of its next Pod. It is never nil.
+func (a *Agent) Access() []*protection.Access {
+	distinct := []*protection.Access{}
+	add := func(pod *corev1.Pod) {
+		access := protection.AccessOf(pod)
+		isSame := func(known *protection.Access) bool { return reflect.DeepEqual(known, access) }
+		if access != nil && !slices.ContainsFunc(distinct, isSame) {
+			distinct = append(distinct, access)
+		}
+	}
+	for _, pod := range a.Pods {
+		add(pod.Pod)
+	}
+	if len(a.Pods) == 0 {
+		add(a.TypicalPod())
+	}
+	return distinct
+}
+
+// AuthFindings reports the auth that does not reach its next Pod, or could miss a later one.
+func (a *Agent) AuthFindings() finding.List {
+	if a.Runtime() == nil && len(a.snapshot.Engine.Runtimes[a.Workload()]) == 0 {
+		return nil
+	}
+	return protection.AuthFindings(&a.snapshot.Engine, &a.Admission, a.nextProtection(), a.Workload().Subject())
+}
+
+// currentRules are those that a new Pod would enforce. An AgentRuntime's are known without the server's configuration.
+func (a *Agent) currentRules() (rules []auth.Rule, areKnown bool) {
+	if rules := a.Rules(); rules != nil {
+		return rules, true
+	}
+	next := protection.AccessOf(a.Next)
+	if next == nil || !a.ExpectsSidecars() || a.snapshot.Unread[snapshot.SourceRuntimes] != nil {
+		return nil, false
+	}
+	return next.Allow, true
+}
+
+// compareRules finds the Pods that run other rules than the current ones.
+func (a *Agent) compareRules() {
+	ownRules, areOwnKnown := a.currentRules()
+	for i := range a.Pods {
+		pod := &a.Pods[i]
+		rules, areKnown := ownRules, areOwnKnown
+		if pod.source != nil {
+			rules, areKnown = pod.source.currentRules()
+		}
+		access := protection.AccessOf(pod.Pod)
+		if access == nil || !areKnown || access.Enforces(rules) {
+			continue
+		}
+		pod.HasOtherRules = true
+		pod.admitsMore = access.AdmitsMoreThan(rules)
+		if pod.State == UpToDate {
+			pod.State = Outdated
+		}
+	}
+}
+
+// OtherRulesFindings reports the Pods that run other rules than the current ones. It leaves the fix to restartFix.
+func (a *Agent) OtherRulesFindings(restartFix func(pods []string) finding.Remedy) finding.List {
+	var pods []string
+	var example *corev1.Pod
+	for _, pod := range a.Pods {
+		if pod.HasOtherRules {
+			pods = append(pods, pod.Name)
+			example = cmp.Or(example, pod.Pod)
+		}
+	}
+	if example == nil {
+		return nil
+	}
+	f := finding.Finding{
+		Code:     finding.RulesOutdated,
+		Severity: finding.Error,
+		Subject:  a.Workload().Subject(),
+		Message: fmt.Sprintf("%d of its %d Pods started without the rules that apply now; %s allows %.300s",
+			len(pods), len(a.Pods), example.Name, strings.Join(protection.AccessOf(example).Callers(), "; ")),
+	}
+	return finding.List{f.WithRemedy(restartFix(pods))}
+}
+
+// AuthRefusals are the reasons for which the engine refuses a Pod that would lack its AgentRuntime's auth.
+var AuthRefusals = []names.Code{names.InvalidAuth, names.AuthIgnored, names.AuthMissing}
+
+// ruleReasons says why its running Pods may let in callers who are to be kept out.
+func (a *Agent) ruleReasons() protection.Protection {
+	var reasons protection.Protection
+	if slices.ContainsFunc(a.Pods, func(pod Pod) bool { return pod.admitsMore }) {
+		reasons = append(reasons, protection.RulesOutdated)
+	}
+	isAboutAuth := func(reason notice.Notice) bool { return slices.Contains(AuthRefusals, reason.Code) }
+	isRead := a.snapshot.Unread[snapshot.SourceRuntimes] == nil
+	if len(a.Pods) > 0 && isRead && a.Outcome == inject.Refused && slices.ContainsFunc(a.Reasons, isAboutAuth) {
+		reasons = append(reasons, protection.AuthUnusable)
+	}
+	return reasons
+}
+
+// moreCallersWith compares that Pod with each of the workload's own.
+func (a *Agent) moreCallersWith(admitted *corev1.Pod) protection.Protection {
+	var reasons protection.Protection
+	for _, pod := range a.ownPods() {
+		reasons = reasons.Add(protection.MoreCallers(pod.Pod, admitted)...)
+	}
+	return reasons
+}

@@ -1,0 +1,110 @@
+package fleet
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
+)
+
+const keycloak = "auth: {issuer: 'https://keycloak.example/realms/a'}"
+
+func allow(rules string) string {
+	return "inbound: {allow: [" + rules + "]}"
+}
+
+func TestWhatAChangeOfRulesLoses(t *testing.T) {
+	tests := map[string]struct{ config, before, now, want string }{
+		"first rules":       {keycloak, "", allow("{clients: [a]}"), ""},
+		"no rules left":     {keycloak, allow("{clients: [a]}"), "", "rules-loosened (any valid token)"},
+		"a client less":     {keycloak, allow("{clients: [a, b]}"), allow("{clients: [a]}"), ""},
+		"a client more":     {keycloak, allow("{clients: [a]}"), allow("{clients: [a, b]}"), "rules-loosened (clients a or b)"},
+		"a rule more":       {keycloak, allow("{clients: [a]}"), allow("{clients: [a]}, {subjects: [b]}"), "rules-loosened (subjects b)"},
+		"a field more":      {keycloak, allow("{clients: [a]}"), allow("{clients: [a], subjects: [b]}"), ""},
+		"a subject less":    {keycloak, allow("{clients: [a], subjects: [b]}"), allow("{clients: [a]}"), "rules-loosened (clients a)"},
+		"a scope more":      {keycloak, allow("{scopes: [a]}"), allow("{scopes: [a, b]}"), ""},
+		"a scope less":      {keycloak, allow("{scopes: [a, b]}"), allow("{scopes: [a]}"), "rules-loosened (scopes a)"},
+		"a role less":       {keycloak, allow("{claims: {r: [a, b]}}"), allow("{claims: {r: [a]}}"), ""},
+		"another claim":     {keycloak, allow("{claims: {r: [a]}}"), allow("{claims: {s: [a]}}"), "rules-loosened (claim s a)"},
+		"to nobody":         {keycloak, allow("{clients: [a]}"), allow(""), ""},
+		"from nobody":       {keycloak, allow(""), allow("{clients: [a]}"), "rules-loosened (clients a)"},
+		"an own account":    {"", "", allow("{serviceAccounts: [team1/a]}"), ""},
+		"another namespace": {"", "", allow("{serviceAccounts: [team2/a]}"), "rules-loosened (serviceAccounts team2/a)"},
+		"to the namespace":  {"", allow("{serviceAccounts: [team1/a]}"), "", "rules-loosened (serviceAccounts team1/*)"},
+		"an audience more":  {keycloak, "", "inbound: {audiences: [a]}", "audience-added (a)"},
+		"an audience less":  {keycloak, "inbound: {audiences: [a]}", "", ""},
+		"a public URL":      {keycloak, "", "inbound: {publicURL: 'https://a.example'}", "audience-added (https://a.example)"},
+		"an open path":      {keycloak, "", "inbound: {openPaths: [/admin]}", "paths-open (/admin)"},
+		"upstream's proxy":  {keycloak + ", profile: proxy-sidecar", "", "inbound: {audiences: [a]}", "audience-added (a)"},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			agent := Find(fleettest.WithAuth(t, test.config, test.before, test.now))[0]
+			require.Empty(t, agent.Refusal())
+			assert.Len(t, agent.Stale(), 1)
+			assert.Equal(t, test.want, agent.LostWith(agent.Next).Reasons())
+		})
+	}
+}
+
+func TestAPodWithOtherRules(t *testing.T) {
+	tests := map[string]struct {
+		before, now    string
+		wantProtection string
+		// wantFix is empty if the Pod has the current rules.
+		wantFix string
+	}{
+		"the same":         {allow("{clients: [a]}"), allow("{clients: [a]}"), "full", ""},
+		"another order":    {allow("{clients: [a]}, {clients: [b]}"), allow("{clients: [b]}, {clients: [a]}"), "full", ""},
+		"none":             {"", allow("{clients: [a]}"), "partial: rules-outdated", "rollout restart"},
+		"none for nobody":  {"", allow(""), "partial: rules-outdated", "rollout restart"},
+		"alike as text":    {allow("{clients: [a, b]}"), allow("{clients: [a or b]}"), "partial: rules-outdated", "--allow-less-protection"},
+		"stricter ones":    {allow("{clients: [a]}"), "", "full", "--allow-less-protection"},
+		"invalid ones now": {"", "inbound: {alow: []}", "unknown: auth-unusable", ""},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			agent := Find(fleettest.WithAuth(t, keycloak, test.before, test.now))[0]
+			assert.Equal(t, test.wantProtection, agent.Protection().String())
+
+			found := agent.OtherRulesFindings(agent.RestartFix)
+			if test.wantFix == "" {
+				assert.Empty(t, found)
+				return
+			}
+			require.Len(t, found, 1)
+			assert.Equal(t, finding.Error, found[0].Severity)
+			assert.Contains(t, found[0].Fix, test.wantFix)
+			assert.Len(t, agent.PodsIn(Outdated), 1)
+		})
+	}
+}
+
+func TestRulesOfTheValuesAreComparedOnlyIfThoseAreKnown(t *testing.T) {
+	s := fleettest.Cluster(t, "", fleettest.Agent{})
+	fleettest.Configure(t, s, "auth: {allow: [{serviceAccounts: [team1/a]}]}", "")
+	assert.True(t, Find(s)[0].Pods[0].HasOtherRules)
+
+	s.ConfigIsUnknown = true
+	assert.False(t, Find(s)[0].Pods[0].HasOtherRules)
+
+	fleettest.SetAuth(t, s, allow(""))
+	assert.True(t, Find(s)[0].Pods[0].HasOtherRules, "an AgentRuntime's need no values")
+}
+
+func TestRulesAndRoutesAreOneChangeEach(t *testing.T) {
+	now := allow("{serviceAccounts: [team1/a]}, {subjects: [b]}") + ", outbound: [{destination: {host: tool}, audiences: [team1/tool]}]"
+	var texts []string
+	for _, change := range Find(fleettest.WithAuth(t, "", "", now))[0].Changes() {
+		texts = append(texts, change.String())
+	}
+	assert.Equal(t, []string{
+		"proxy configuration allow: no rules -> serviceAccounts team1/a; subjects b",
+		"proxy configuration outbound.noTokenPolicy: none -> deny",
+		"proxy configuration outbound.port: none -> 15123",
+		"proxy configuration routes: none -> tool: audience team1/tool",
+	}, texts)
+}

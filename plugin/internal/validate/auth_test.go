@@ -1,0 +1,52 @@
+package validate
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestRulesAndRoutesAreSoundUnderBuiltin(t *testing.T) {
+	t.Parallel()
+	assert.Empty(t, allFindings(t, withIssuer(goodIssuer, `tokenURL: 'https://a.example/token', identity: kubernetes,
+    noTokenPolicy: allow, audiences: [playground], preserveHost: true, corsPreflight: true,
+    allow: [{clients: [planner]}, {scopes: [tools], claims: {realm_access.roles: [admin]}}],
+    routes: [{host: tool, targetAudience: team1/tool, tls: true}]`, "")))
+}
+
+func TestMistakesInRules(t *testing.T) {
+	t.Parallel()
+	rules := func(list string) string { return withIssuer(goodIssuer, "allow: "+list, "") }
+	sound := rules("[{clients: [a]}]")
+	runFixCases(t, []fixCase{
+		{
+			name:     "an override lifts them",
+			faulty:   withOverride("auth: {allow: []}"),
+			fixed:    withOverride("auth: {allow: [{clients: [a]}]}"),
+			want:     "warning rules-lifted defaults.overrides.0.auth.allow",
+			wantText: "lets every valid token in",
+		},
+		{
+			name:     "a misspelt field",
+			faulty:   rules("[{client: [a]}]"),
+			fixed:    sound,
+			want:     "error unknown-value defaults.auth.allow.0.client",
+			wantText: "did you mean clients?",
+		},
+		{
+			name:     "an empty field",
+			faulty:   rules("[{clients: [], subjects: [a]}]"),
+			fixed:    sound,
+			want:     "error invalid-value defaults.auth.allow.0.clients",
+			wantText: "it is empty",
+		},
+		{
+			name:     "a field twice in one rule",
+			faulty:   rules("[{clients: [a], clients: [b]}]"),
+			fixed:    sound,
+			want:     "warning no-effect defaults.auth.allow.0.clients",
+			wantText: "appears again",
+			fullRun:  true,
+		},
+	})
+}

@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 20m
-  build-tags: [compat, e2e]
+  build-tags: [compat, e2e, interop]
 linters:
   default: standard
   enable:

@@ -13,7 +13,7 @@ tool = "$$(ci/tools.sh $(1))"
 # make lint runs go vet. Integration tests spend much of their time waiting, so more of them run than there are cores.
 GO_TEST := go test -count=1 -vet=off -timeout 30m -parallel 6
 
-.PHONY: help build install-plugin image generate lint vulncheck test-unit test test-oldest compat e2e bench dist demo demo-down clean
+.PHONY: help build install-plugin image generate lint vulncheck test-unit test test-oldest compat interop e2e bench dist demo demo-down clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -37,7 +37,7 @@ generate: ## Regenerate the CRD, the chart's README, the values page, versions, 
 	ci/generate.sh
 	go test ./server/inject ./ci/integration -run Golden -update
 
-lint: ## Run golangci-lint (with go vet), shellcheck, actionlint and helm lint; check generated files
+lint: ## Run golangci-lint (with go vet), shellcheck, actionlint, helm lint, ruff and eslint; check generated files
 	@ci/tools.sh golangci-lint shellcheck actionlint helm3 helm4 >/dev/null
 	ci/generate.sh --check
 	$(call tool,golangci-lint)/golangci-lint run
@@ -45,6 +45,7 @@ lint: ## Run golangci-lint (with go vet), shellcheck, actionlint and helm lint; 
 	$(call tool,actionlint)/actionlint -shellcheck $(call tool,shellcheck)/shellcheck .github/workflows/* docs/examples/*-workflow.yml
 	$(call tool,helm3)/helm lint --strict chart
 	$(call tool,helm4)/helm lint --strict chart
+	ci/interop/lint.sh
 
 vulncheck: ## Look for known vulnerabilities in what we ship; asks the Go vulnerability database
 	go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 $(VULNCHECK_FLAGS) ./server/... ./plugin/...
@@ -70,6 +71,10 @@ test-oldest: build ## Run the integration tests that depend on the version, on t
 compat: build ## Upgrade from each release, and check that no released name has gone; needs Git history
 	@ci/tools.sh kubernetes helm3 helm4 >/dev/null
 	$(GO_TEST) -tags compat ./ci/compat $(COMPAT_FLAGS)
+
+interop: build ## Test the proxy with Keycloak, oidc-provider and the official MCP and A2A SDKs
+	@ci/tools.sh kubernetes helm4 keycloak node python >/dev/null
+	$(GO_TEST) -tags interop -v ./ci/interop $(INTEROP_FLAGS)
 
 e2e: build ## Run real Pods and the fault drills (CLUSTER=kind|node|current)
 	ci/e2e/run.sh $(CLUSTER) $(E2E_FLAGS)

@@ -13,8 +13,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # These are the targets of .ci/run. The runner has Docker and kind.
-        target: [lint, test RACE=1, test-oldest, compat, e2e CLUSTER=kind]
+        # These are the targets of .ci/run. The runner has Docker, kind and conda.
+        target: [lint, test RACE=1, test-oldest, compat, interop, e2e CLUSTER=kind]
     steps:
       - uses: actions/checkout@v4
         with:

@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -104,20 +106,26 @@ func TestASkippedPodDoesNotDependOnTheCluster(t *testing.T) {
 }
 
 func TestWithoutAWatchOnlyPodsOfKnownControllersAreAdmitted(t *testing.T) {
-	cluster := &fakeCluster{}
-	handler := newTestHandler(t, "{}", cluster, io.Discard)
-	known := reviewWith(`"name":"p"`, statefulSetOwner)
-	post(handler, names.InjectPath, known)
-	post(handler, names.InjectPath, agentReview)
+	synctest.Test(t, func(t *testing.T) {
+		cluster := &fakeCluster{}
+		handler := newTestHandler(t, "{}", cluster, io.Discard)
+		known := reviewWith(`"name":"p"`, statefulSetOwner)
+		post(handler, names.InjectPath, known)
+		post(handler, names.InjectPath, agentReview)
 
-	cluster.watchIsDown = true
-	assert.True(t, decodeResponse(t, post(handler, names.InjectPath, known)).Allowed)
-	other := strings.Replace(known, `"db"`, `"other"`, 1)
-	for _, review := range []string{agentReview, other, other} {
-		response := decodeResponse(t, post(handler, names.InjectPath, review))
-		require.False(t, response.Allowed)
-		assert.Contains(t, response.Result.Message, "[agent-runtimes-unknown]")
-	}
+		cluster.watchIsDown.Store(true)
+		assert.True(t, decodeResponse(t, post(handler, names.InjectPath, known)).Allowed)
+		other := strings.Replace(known, `"db"`, `"other"`, 1)
+		rolledOut := strings.Replace(known, `"kagenti.io/type"`, `"controller-revision-hash":"2","kagenti.io/type"`, 1)
+		for _, review := range []string{agentReview, rolledOut, other, other} {
+			response := decodeResponse(t, post(handler, names.InjectPath, review))
+			require.False(t, response.Allowed)
+			assert.Contains(t, response.Result.Message, "[agent-runtimes-unknown]")
+		}
+
+		time.AfterFunc(relistTimeout/2, func() { cluster.watchIsDown.Store(false) })
+		assert.True(t, decodeResponse(t, post(handler, names.InjectPath, other)).Allowed, "a Pod waits for a new list")
+	})
 }
 
 func TestLogFields(t *testing.T) {

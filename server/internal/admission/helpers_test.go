@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -48,7 +49,7 @@ type ensureCall struct {
 // fakeCluster is everything that a Handler reads from the cluster.
 type fakeCluster struct {
 	notSynced   bool
-	watchIsDown bool
+	watchIsDown atomic.Bool
 	limitsErr   error
 	// controllers maps the name of a ReplicaSet or Job to its controller. Reading any other fails.
 	controllers map[string]*metav1.OwnerReference
@@ -66,7 +67,7 @@ func (c *fakeCluster) HasSynced() bool {
 }
 
 func (c *fakeCluster) IsCurrent() bool {
-	return !c.watchIsDown
+	return !c.watchIsDown.Load()
 }
 
 func (c *fakeCluster) CheckLimits(string) error {

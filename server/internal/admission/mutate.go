@@ -5,9 +5,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"runtime/debug"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
@@ -126,7 +129,7 @@ func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, namespace strin
 		return errorResult(codeStarting, "this replica has not read the AgentRuntimes yet",
 			"retry; if it keeps happening, check the webhook's RBAC")
 	}
-	if !h.knowsRulesOf(pod, namespace) {
+	if !h.knowsRulesOf(ctx, pod, namespace) {
 		return errorResult(codeRuntimesUnknown, "this replica has lost its watch on the AgentRuntimes, so it may not know the Pod's rules",
 			"retry, as controllers do; if it keeps happening, run helm kagenti doctor")
 	}
@@ -166,18 +169,32 @@ func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, namespace strin
 	return result
 }
 
-// knowsRulesOf is true while the AgentRuntimes are current. Otherwise it is true only if the Pod's controller
-// was seen at such a time, so that the Pod gets rules no older than those of that controller's running Pods.
-func (h *Handler) knowsRulesOf(pod *patch.Pod, namespace string) bool {
-	isCurrent := h.options.AgentRuntimes.IsCurrent()
+// A Pod waits up to relistTimeout for the AgentRuntimes, which are listed again every few minutes.
+const (
+	relistTimeout  = 2 * time.Second
+	relistInterval = 20 * time.Millisecond
+)
+
+// knowsRulesOf is true while the AgentRuntimes are current. Otherwise it is true only if the Pod's controller sent
+// a Pod of the same revision at such a time, so that this one gets rules no older than those of its running siblings.
+func (h *Handler) knowsRulesOf(ctx context.Context, pod *patch.Pod, namespace string) bool {
+	isCurrent := func(context.Context) (bool, error) { return h.options.AgentRuntimes.IsCurrent(), nil }
+	isCurrentSoon := func() bool {
+		return h.options.AgentRuntimes.IsCurrent() || wait.PollUntilContextTimeout(ctx, relistInterval, relistTimeout, false, isCurrent) == nil
+	}
 	controller := metav1.GetControllerOfNoCopy(&pod.Metadata.ObjectMeta)
 	if controller == nil {
-		return isCurrent
+		return isCurrentSoon()
 	}
-	key := sha256.Sum256([]byte(namespace + "/" + controller.Name + "/" + string(controller.UID)))
-	if isCurrent {
-		h.controllers.Add(key, nil)
+
+	revision := pod.Metadata.Labels[appsv1.ControllerRevisionHashLabelKey]
+	key := sha256.Sum256([]byte(namespace + "/" + controller.Name + "/" + string(controller.UID) + "/" + revision))
+	if _, wasSeen := h.controllers.Get(key); wasSeen {
+		return true
 	}
-	_, wasSeen := h.controllers.Get(key)
-	return isCurrent || wasSeen
+	if !isCurrentSoon() {
+		return false
+	}
+	h.controllers.Add(key, nil)
+	return true
 }

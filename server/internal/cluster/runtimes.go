@@ -65,6 +65,7 @@ func (r *AgentRuntimes) addGroup(client *groupClient, connection watch.Connectio
 		Description: client.resource.GroupResource().String(),
 		Indexers:    cache.Indexers{targetIndex: indexByTarget},
 		OnChange:    client.onCacheChange,
+		IsCustom:    true,
 		Connection:  connection,
 	})
 	r.groups = append(r.groups, group{client: client, cache: groupCache})

@@ -32,6 +32,9 @@ type Options struct {
 	Indexers cache.Indexers
 	// OnChange, if set, is called after each change. It must not block.
 	OnChange func()
+	// IsCustom makes the cache list again whenever a watch ends. A change of a CRD ends it, but for a second
+	// before that, the API server still prunes the events with the old schema.
+	IsCustom bool
 	// Connection, if set, restarts the watch at both ends of an outage. At the first the
 	// watch may hang without an error, and at the second it may be waiting to retry.
 	Connection Connection
@@ -60,7 +63,12 @@ func New[Object, List runtime.Object](client Client[List], options Options) *Cac
 		onChange: options.OnChange,
 	}
 	c := &Cache[Object]{store: store, description: options.Description}
-	listWatch := newListWatch(client, options, func(ctx context.Context) { c.setCurrent(ctx, true) })
+	listWatch := newListWatch(client, options, func(ctx context.Context) {
+		if options.IsCustom && c.IsCurrent() && ctx.Err() == nil {
+			c.Relist()
+		}
+		c.setCurrent(ctx, true)
+	})
 	var expectedType Object
 	c.reflector = cache.NewReflectorWithOptions(listWatch, expectedType, store,
 		cache.ReflectorOptions{Name: options.Description})

@@ -26,6 +26,7 @@ type faults struct {
 	listHangs   bool
 	watchErr    error
 	watchCloses bool
+	watchLasts  time.Duration
 }
 
 // faultyClient serves one ConfigMap.
@@ -66,7 +67,11 @@ func (c *faultyClient) Watch(context.Context, metav1.ListOptions) (apiwatch.Inte
 	if c.faults.watchCloses {
 		return apiwatch.NewEmptyWatch(), nil
 	}
-	return apiwatch.NewFake(), c.faults.watchErr
+	events := apiwatch.NewFake()
+	if c.faults.watchLasts > 0 {
+		time.AfterFunc(c.faults.watchLasts, events.Stop)
+	}
+	return events, c.faults.watchErr
 }
 
 // advance lets simulated time pass.
@@ -120,6 +125,18 @@ func TestAResourceThatIsNotInstalledIsNoFailure(t *testing.T) {
 		advance(2 * minRetryDelay)
 		assert.NotNil(t, configMaps.Single())
 	})
+}
+
+func TestOnlyACustomResourceIsListedAgainWhenItsWatchEnds(t *testing.T) {
+	for isCustom, wantLists := range map[bool]int{false: 1, true: 3} {
+		synctest.Test(t, func(t *testing.T) {
+			client := &faultyClient{faults: faults{watchLasts: 2 * time.Minute}}
+			configMaps := start(t, client, Options{IsCustom: isCustom})
+			advance(5 * time.Minute)
+			assert.Equal(t, wantLists, client.listCount())
+			assert.True(t, configMaps.IsCurrent())
+		})
+	}
 }
 
 type fakeConnection struct {

@@ -162,6 +162,7 @@ func TestRequireAuthHoldsAPodUntilItsAgentRuntimeHasAuth(t *testing.T) {
 	for want, given := range map[string]scenario{
 		"no AgentRuntime targets Pod/weather yet": {annotations: requireAuth},
 		"AgentRuntime plain has no spec.auth":     {annotations: requireAuth, runtimes: []string{runtimeFor("name: plain", "")}},
+		"turns off the proxy":                     {annotations: requireAuth, labels: noProxy, runtimes: withAuth(onlyPlanner)},
 		"annotation rossoctl.io/require-auth":     {annotations: `rossoctl.io/require-auth: "true"`, config: "rossoctl: {enabled: true}"},
 	} {
 		got := given.admit(t)

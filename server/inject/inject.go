@@ -52,7 +52,7 @@ func (in *Injector) Inject(request Request) Result {
 	if reason, skip := in.Skips(request.Pod, request.Namespace); skip {
 		return skipped(reason)
 	}
-	if !in.addsAnything(request.Pod, request.Namespace) {
+	if !in.asksForAnything(request.Pod, request.Namespace) {
 		return in.newInjection(request).skipOrRefuse()
 	}
 	if reason, exceeds := exceedsLimits(request.Pod); exceeds {

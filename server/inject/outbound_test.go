@@ -102,9 +102,27 @@ func TestARestoredPodFollowsTheRoutesOfToday(t *testing.T) {
 	changed := scenario{auth: "routes: [{host: a, targetAudience: other}]"}.admitJSON(t, earlier)
 	assert.Equal(t, map[string]string{changed.builtinConfig(t).Outbound.DefaultRoutes[0].TokenFile: "other"}, changed.projectedTokens(t))
 
-	outbound := scenario{auth: noIssuer}.admitJSON(t, earlier).builtinConfig(t).Outbound
+	outbound := scenario{auth: noIssuer, config: "proxy: {port: 7000}"}.admitJSON(t, earlier).builtinConfig(t).Outbound
 	require.NotNil(t, outbound, "the app still has HTTP_PROXY")
+	assert.EqualValues(t, 15123, outbound.Port)
 	assert.Empty(t, outbound.Routes)
+}
+
+func TestOnlyContainersThatStartAfterTheProxyCallThroughIt(t *testing.T) {
+	given := scenario{
+		annotations: operatorSecret,
+		spec:        "initContainers: [{name: once, image: app}, {name: helper, image: app, restartPolicy: Always}]",
+	}
+	native := given.admit(t)
+	assert.Equal(t, "once proxy-init authbridge-proxy helper", containerNames(native.pod.Spec.InitContainers))
+	assert.Empty(t, native.env(t, "once"))
+	assert.Equal(t, ourProxy, native.env(t, "helper")["HTTP_PROXY"])
+
+	given.config = "nativeSidecars: false"
+	ordinary := given.admit(t)
+	assert.Equal(t, "authbridge-proxy app", containerNames(ordinary.pod.Spec.Containers))
+	assert.Equal(t, "app", ordinary.pod.Annotations["kubectl.kubernetes.io/default-container"])
+	assert.Empty(t, ordinary.env(t, "helper"))
 }
 
 func TestAPodCannotBringItsOwnTokens(t *testing.T) {

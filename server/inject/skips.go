@@ -73,7 +73,7 @@ func (in *Injector) Skips(pod *patch.Pod, namespace string) (reason notice.Notic
 		return optedOut(injectLabel), true
 	case isStatic(pod):
 		return staticPod, true
-	case in.addsAnything(pod, namespace):
+	case in.asksForAnything(pod, namespace):
 		return notice.Notice{}, false
 	case sidecar.Recognize(patch.NewBuilder(pod)).Any():
 		// Inject checks those sidecars.
@@ -82,9 +82,10 @@ func (in *Injector) Skips(pod *patch.Pod, namespace string) (reason notice.Notic
 	return noSidecars, true
 }
 
-// addsAnything reports whether the Pod gets the proxy, an add-on or the mirror.
-func (in *Injector) addsAnything(pod *patch.Pod, namespace string) bool {
+// asksForAnything reports whether the Pod is to get the proxy, an add-on or the mirror, or requires auth.
+func (in *Injector) asksForAnything(pod *patch.Pod, namespace string) bool {
 	return in.keysOf(pod).Switch(names.ProxyLabel).Value ||
+		in.keysOf(pod).RequiresAuth() ||
 		in.mirror.CoversWholePod(namespace) ||
 		len(addon.Select(in.config.Addons, namespace, pod.Metadata.Labels)) > 0
 }

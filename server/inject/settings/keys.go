@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 )
 
 // Keys reads a Pod's labels and annotations by their names under names.Prefix. It also returns
@@ -62,6 +63,13 @@ func (k Keys) Annotation(key string) (value, spelled string) {
 		return aliased, alias
 	}
 	return "", key
+}
+
+// RequiresAuth is false for an annotation that cannot be read, which refuses only a Pod that gets the proxy.
+func (k Keys) RequiresAuth() bool {
+	text, _ := k.Annotation(names.RequireAuthAnnotation)
+	isRequired, _ := parse.Bool(strings.TrimSpace(text))
+	return isRequired
 }
 
 // HasRossoctlType reports whether the Pod is an agent or a tool under names.RossoctlPrefix, whether or not that is read.

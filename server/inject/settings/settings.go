@@ -99,6 +99,12 @@ func Resolve(layers Layers, notices *notice.List) *Settings {
 	s.KeepGuaranteed = annotated(s, names.KeepGuaranteedAnnotation, s.Config.KeepGuaranteedQoS, parse.Bool, boolFix, notices)
 	if s.Proxy.Value {
 		s.resolveProxy(notices)
+	} else if s.Keys.RequiresAuth() {
+		notices.Refuse(notice.Notice{
+			Code:  names.AuthMissing,
+			Cause: "annotation " + names.RequireAuthAnnotation + " is set, and " + s.Proxy.Source.String() + " turns off the proxy that applies the rules",
+			Fix:   "remove one of the two",
+		})
 	}
 	return s
 }

@@ -59,7 +59,7 @@ func (f form) builtinConfig(s *settings.Settings) *proxyconfig.Config {
 		c.ClientIDFile = clientIDFile
 	}
 	if f.hasOutbound {
-		c.Outbound = builtinOutbound(s)
+		c.Outbound = f.builtinOutbound(s)
 	}
 	if s.CanLogIn() {
 		c.Issuer.TokenURL = s.Auth.TokenURL

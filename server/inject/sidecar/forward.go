@@ -37,27 +37,39 @@ const directHosts = "localhost,127.0.0.1,::1,$(KUBERNETES_SERVICE_HOST)," +
 	"kubernetes.default,kubernetes.default.svc,kubernetes.default.svc.cluster.local"
 
 func (p *Plan) forwardProxyURL() string {
-	return "http://127.0.0.1:" + strconv.Itoa(int(p.settings.Config.Proxy.Port))
+	return "http://127.0.0.1:" + strconv.Itoa(int(p.outboundPort))
 }
 
 func (p *Plan) useForwardProxy() {
-	apps := slices.Collect(p.pod.AppContainers())
 	if !p.isBuiltin() {
-		for _, app := range apps {
+		for app := range p.pod.AppContainers() {
 			p.callThroughAuthBridge(app)
 		}
 		return
 	}
 
 	proxy := p.pod.Container(names.ProxyContainer)
-	// The kubelet starts the app only after this hook, so that the app's first call finds the proxy.
+	// The kubelet starts the next container only after this hook, so that the app's first call finds the proxy.
 	await := &corev1.ExecAction{Command: []string{proxyconfig.Program, proxyconfig.AwaitCommand}}
 	p.pod.AddMissingPostStart(proxy, &corev1.LifecycleHandler{Exec: await})
+	apps := slices.Collect(p.pod.AppContainers())
+	if p.native {
+		// These come last, so that the variables of the app itself win.
+		apps = append(apps, p.nativeSidecarsOfApp()...)
+	} else if len(apps) > 0 {
+		p.pod.MoveBefore(proxy, apps[0])
+	}
+
 	p.shareEnvFrom(apps, proxy)
 	for _, app := range apps {
 		p.shareProxyVariables(app, proxy)
 		p.callThroughBuiltin(app)
 	}
+}
+
+func (p *Plan) nativeSidecarsOfApp() []*patch.Container {
+	isOther := func(container *patch.Container) bool { return !container.IsInit() || container.Origin != patch.FromApp }
+	return slices.DeleteFunc(slices.Collect(p.servingContainers()), isOther)
 }
 
 // callThroughBuiltin replaces the app's own variables, which the proxy applies after it has looked for a route.

@@ -27,9 +27,9 @@ func needsOutbound(profile string, s *settings.Settings) bool {
 	return s.CanLogIn() || len(s.RuntimeRoutes)+len(s.Auth.Routes) > 0
 }
 
-func builtinOutbound(s *settings.Settings) *proxyconfig.Outbound {
+func (f form) builtinOutbound(s *settings.Settings) *proxyconfig.Outbound {
 	outbound := &proxyconfig.Outbound{
-		Port:          s.Config.Proxy.Port,
+		Port:          f.outboundPort,
 		Namespace:     s.Namespace,
 		Routes:        slices.Clone(s.RuntimeRoutes),
 		DefaultRoutes: s.Auth.ProxyRoutes(),

@@ -205,7 +205,7 @@ func tcpPort(name string, number int32) corev1.ContainerPort {
 }
 
 func (p *Plan) findReservedPorts() []corev1.ContainerPort {
-	ports := []corev1.ContainerPort{tcpPort("its health port", p.healthPort), tcpPort("its outbound port", p.settings.Config.Proxy.Port)}
+	ports := []corev1.ContainerPort{tcpPort("its health port", p.healthPort), tcpPort("its outbound port", p.outboundPort)}
 	if p.capture == config.CaptureIptables {
 		ports = append(ports, tcpPort("its inbound port", p.inboundPort))
 	}

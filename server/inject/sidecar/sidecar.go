@@ -50,6 +50,8 @@ type form struct {
 	healthPort int32
 	// inboundPort is where the redirect sends the app's requests.
 	inboundPort int32
+	// outboundPort is where the app sends its own calls, if hasOutbound is set.
+	outboundPort int32
 	// appPort is that of a proxy that protects only one. Its number is 0 if there is none.
 	appPort        corev1.ContainerPort
 	hasCredentials bool
@@ -70,6 +72,7 @@ func NewPlan(pod *patch.Builder, existing Existing, s *settings.Settings, cache 
 		profile:        s.Config.Profile,
 		healthPort:     names.AuthBridgeHealthPort,
 		inboundPort:    s.Config.Proxy.InboundProxyPort,
+		outboundPort:   s.Config.Proxy.Port,
 		capture:        s.Capture.Value,
 		native:         s.Native.Value,
 		appPort:        plan.app.ContainerPort,
@@ -118,8 +121,12 @@ func (f form) following(existing Existing, s *settings.Settings) form {
 		f.profile = profileOf(existing.proxy.Env)
 		f.healthPort = healthPortOf(existing.proxy.Env, existing.proxy.Ports, f.healthPort)
 		f.usesSPIRE = f.usesSPIRE && !f.isBuiltin()
+		f.hasOutbound = needsOutbound(f.profile, s)
 		// An app that was told to call through the proxy still will.
-		f.hasOutbound = needsOutbound(f.profile, s) || f.isBuiltin() && existing.proxy.Lifecycle.PostStart != nil
+		if earlier, err := proxyconfig.Decode(existing.proxy.Env.Value(proxyconfig.Variable)); err == nil && earlier.Outbound != nil {
+			f.hasOutbound = true
+			f.outboundPort = earlier.Outbound.Port
+		}
 		f.native = existing.proxy.IsInit()
 		if takesPort(existing.proxy.Env) {
 			f.capture = config.CapturePort

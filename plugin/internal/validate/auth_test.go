@@ -41,6 +41,22 @@ func TestMistakesInRules(t *testing.T) {
 			wantText: "it is empty",
 		},
 		{
+			name:     "no token of the cluster can match",
+			faulty:   "defaults: {auth: {allow: [{clients: [a]}]}, overrides: [{name: a, namespaces: [a], auth: {preserveHost: true}}]}",
+			fixed:    sound,
+			want:     "warning setting-ignored defaults.auth",
+			wantText: "no rule in defaults.auth.allow can match",
+			fullRun:  true,
+		},
+		{
+			name:     "a route to the API server's audience",
+			faulty:   "defaults: {overrides: [{name: a, namespaces: [a], auth: {routes: [{host: a, targetAudience: kubernetes.default.svc}]}}]}",
+			fixed:    "defaults: {overrides: [{name: a, namespaces: [a], auth: {routes: [{host: a, targetAudience: a/a}]}}]}",
+			want:     "warning setting-unsupported defaults.overrides.0",
+			wantText: "is refused",
+			fullRun:  true,
+		},
+		{
 			name:     "a field twice in one rule",
 			faulty:   rules("[{clients: [a], clients: [b]}]"),
 			fixed:    sound,

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 )
 
@@ -30,22 +29,6 @@ func (c *checker) checkOverrides() error {
 		c.checkNamespacesAreSeen(overrideKey(i)+".namespaces", entry.Namespaces, "remove it from the list")
 	}
 	return nil
-}
-
-// checkRulesAreKept finds an empty list of rules in an override. In an AgentRuntime the same text admits nobody.
-func (c *checker) checkRulesAreKept() {
-	key, _ := c.keyInOverride("defaults.auth.allow")
-	value, _ := values.Get(c.values.User, strings.Split(key, "."))
-	if rules, isList := value.([]any); !isList || len(rules) > 0 {
-		return
-	}
-	c.findings.Add(finding.Finding{
-		Code:     finding.RulesLifted,
-		Severity: finding.Warning,
-		Subject:  c.subject(key),
-		Message:  "here [] means no rules, so it lifts any of the defaults and of earlier overrides, and lets every valid token in",
-		Fix:      "remove the key to keep those rules; to admit nobody, write allow: [] in an AgentRuntime",
-	})
 }
 
 func overrideKey(index int) string {

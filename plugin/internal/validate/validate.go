@@ -39,6 +39,9 @@ func Values(v *values.Values, namespace string) (Result, error) {
 		result.Injector = c.checkServerConfig(objects)
 		result.Webhooks = c.checkWebhooks(objects)
 	}
+	if result.Injector != nil {
+		c.checkPlainAgent(result.Injector)
+	}
 	if result.Injector == nil && rejectsDefaultsOf(v.Chart, namespace) {
 		return Result{}, fmt.Errorf("this plugin cannot read the configuration that chart %s writes; "+
 			"use the plugin that came with that chart", v.Chart.Metadata.Version)

@@ -75,8 +75,10 @@ type TargetRef struct {
 // Identity describes the workload's identity.
 type Identity struct {
 	// AllowedAudiences are accepted in a token, as those of auth.inbound.audiences are.
+	// ---
+	// It is a pointer so that Go programs can compare specs with ==.
 	// +optional
-	AllowedAudiences []string `json:"allowedAudiences,omitempty"`
+	AllowedAudiences *[]string `json:"allowedAudiences,omitempty"`
 
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +optional

@@ -111,8 +111,12 @@ func (in *Identity) DeepCopyInto(out *Identity) {
 	*out = *in
 	if in.AllowedAudiences != nil {
 		in, out := &in.AllowedAudiences, &out.AllowedAudiences
-		*out = make([]string, len(*in))
-		copy(*out, *in)
+		*out = new([]string)
+		if **in != nil {
+			in, out := *in, *out
+			*out = make([]string, len(*in))
+			copy(*out, *in)
+		}
 	}
 	out.SPIFFE = in.SPIFFE
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kagenti/kagenti-webhook/crds/auth"
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
@@ -118,7 +120,7 @@ func (a *Auth) validate(at problem.Path) {
 
 // ValidateRuntimeAuth checks the fields of an AgentRuntime that decide who gets in, and who gets a token.
 func ValidateRuntimeAuth(spec *v1alpha1.AgentRuntimeSpec, at problem.Path) {
-	validateAudiences(spec.Identity.AllowedAudiences, at.Child("identity.allowedAudiences"))
+	validateAudiences(ptr.Deref(spec.Identity.AllowedAudiences, nil), at.Child("identity.allowedAudiences"))
 	if spec.Auth == nil {
 		return
 	}

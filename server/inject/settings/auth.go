@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kagenti/kagenti-webhook/crds/auth"
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
@@ -43,7 +45,7 @@ func (s *Settings) resolveAuth(runtime *v1alpha1.AgentRuntime, notices *notice.L
 			s.RuntimeRoutes = append(s.RuntimeRoutes, proxyconfig.Route{Route: route})
 		}
 	}
-	if allowed := spec.Identity.AllowedAudiences; len(allowed) > 0 {
+	if allowed := ptr.Deref(spec.Identity.AllowedAudiences, nil); len(allowed) > 0 {
 		s.Auth.Audiences = slices.Concat(s.Auth.Audiences, allowed)
 		s.runtimeKeys = append(s.runtimeKeys, "audiences")
 	}

@@ -33,13 +33,14 @@ func TestInjectionConvergesOnAProtectedPod(t *testing.T) {
 		for index := range podsPerConfig {
 			original := generator.VariedPod()
 			encoded := encodePod(t, original)
-			first := callEngine(t, injector, encoded)
+			runtimes := generateRuntimes(generator, podgen.Pick(generator, 0, 0, 1))
+			first := callEngine(t, injector, encoded, runtimes...)
 			reached[string(first.Outcome)]++
 			if first.Patch == nil {
 				continue
 			}
 			encoded = applyPatch(t, encoded, first.Patch)
-			second := callEngine(t, injector, encoded)
+			second := callEngine(t, injector, encoded, runtimes...)
 			require.Equal(t, inject.Unchanged, second.Outcome,
 				"seed %d, Pod %d: %s %v", seed, index, second.Patch, second.Reasons)
 			require.Equal(t, first.Status.Revision, second.Status.Revision, "seed %d, Pod %d", seed, index)
@@ -136,6 +137,7 @@ func requireProtected(t *testing.T, seed uint64, original, pod *corev1.Pod, prof
 	}
 	if profile == "builtin" {
 		requireBuiltinCanStart(t, proxy)
+		requireCallsAreForwarded(t, seed, original, pod)
 		requireAppIsServed(t, seed, original, pod)
 		return
 	}

@@ -10,8 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/ci/internal/podgen"
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
 
@@ -56,11 +59,19 @@ func encodePod(t *testing.T, pod *corev1.Pod) []byte {
 	return encoded
 }
 
-// callEngine sends an encoded Pod through the engine, as the server does.
-func callEngine(t *testing.T, injector *inject.Injector, encodedPod []byte) inject.Result {
+// callEngine sends an encoded Pod through the engine, as the server does. The AgentRuntimes target that Pod.
+func callEngine(t *testing.T, injector *inject.Injector, encodedPod []byte, runtimes ...podgen.AgentRuntime) inject.Result {
 	pod, err := patch.DecodePod(encodedPod)
 	require.NoError(t, err)
-	return injector.Inject(inject.Request{Pod: pod, Namespace: "team1"})
+
+	var stored []*v1alpha1.AgentRuntime
+	for _, runtime := range runtimes {
+		read, err := v1alpha1.FromUnstructured(runtime.Object)
+		require.NoError(t, err)
+		stored = append(stored, read)
+	}
+	index := func(owner.Link) []*v1alpha1.AgentRuntime { return stored }
+	return injector.Inject(inject.Request{Pod: pod, Namespace: "team1", Runtimes: index})
 }
 
 // applyPatch does the API server's part. A nil patch leaves the Pod as it is.
@@ -76,9 +87,9 @@ func applyPatch(t *testing.T, encodedPod, encodedPatch []byte) []byte {
 }
 
 // admit returns the engine's result for a Pod, and a copy of the Pod with the patch applied.
-func admit(t *testing.T, injector *inject.Injector, pod *corev1.Pod) (inject.Result, *corev1.Pod) {
+func admit(t *testing.T, injector *inject.Injector, pod *corev1.Pod, runtimes ...podgen.AgentRuntime) (inject.Result, *corev1.Pod) {
 	encoded := encodePod(t, pod)
-	result := callEngine(t, injector, encoded)
+	result := callEngine(t, injector, encoded, runtimes...)
 	patched := applyPatch(t, encoded, result.Patch)
 
 	admitted := &corev1.Pod{}

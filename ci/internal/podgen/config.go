@@ -61,12 +61,17 @@ func (g Generator) RedirectConfig() string {
 
 func (g Generator) settings(profile string) string {
 	proxy := "capture: " + Pick(g, "iptables", "port")
-	auth := fmt.Sprintf("issuer: %q, operatorCredentials: %t", Pick(g, "", "https://issuer.example/realms/agents"), g.OneIn(2))
+	issuer := Pick(g, "", "https://issuer.example/realms/agents")
+	auth := fmt.Sprintf("issuer: %q, operatorCredentials: %t", issuer, g.OneIn(2))
+	auth += Pick(g, "", ", routes: [{host: tool, targetAudience: tool}]")
 	if profile == "builtin" {
 		proxy += ", healthPort: " + Pick(g, "15126", "15126", "15200")
 		auth += Pick(g, "", ", openPaths: []", ", openPaths: [/healthz, /docs/**], audience: $(A)")
+		auth += Pick(g, "", "", ", allow: [{serviceAccounts: [platform/*]}]")
+		if issuer != "" && g.OneIn(2) {
+			auth += ", identity: kubernetes"
+		}
 	} else {
-		auth += ", routes: " + Pick(g, "[]", "[{host: tool, targetAudience: tool}]")
 		auth += ", identity: " + Pick(g, "client-secret", "client-secret", "spiffe")
 		auth += ", mtls: " + Pick(g, "disabled", "disabled", "permissive", "strict")
 	}

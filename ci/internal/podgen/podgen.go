@@ -1,4 +1,4 @@
-// Package podgen generates Pods, and configurations for the engine, from a seed.
+// Package podgen generates Pods, AgentRuntimes, and configurations for the engine, from a seed.
 package podgen
 
 import "math/rand/v2"

@@ -16,7 +16,7 @@ const seeds uint64 = 50
 func TestTheSeedDecidesTheOutput(t *testing.T) {
 	generateAll := func(seed uint64) string {
 		g := New(seed)
-		encoded, err := json.Marshal([]any{g.VariedPod(), g.Config(), g.Gates()})
+		encoded, err := json.Marshal([]any{g.VariedPod(), g.Config(), g.Gates(), g.AgentRuntime("a", "a")})
 		require.NoError(t, err)
 		return string(encoded)
 	}

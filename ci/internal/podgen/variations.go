@@ -17,6 +17,7 @@ var variations = []variation{
 	{oneIn: 8, apply: Generator.declareHostPort},
 	{oneIn: 5, apply: Generator.declareSecondPort},
 	{oneIn: 4, apply: Generator.setProxyVariable},
+	{oneIn: 3, apply: Generator.useCompanyProxy},
 	{oneIn: 2, apply: Generator.addPortAnnotation},
 	{oneIn: 30, apply: Generator.useReservedVolume},
 	{oneIn: 3, apply: Generator.AddMesh},
@@ -53,8 +54,48 @@ func (g Generator) declareSecondPort(pod *corev1.Pod) {
 
 func (g Generator) setProxyVariable(pod *corev1.Pod) {
 	app := &pod.Spec.Containers[0]
-	name := Pick(g, "HOST", "HTTPS_PROXY", "http_proxy", "NO_PROXY", "no_proxy", "KAGENTI_PROXY_CONFIG")
+	name := Pick(g, "HOST", "https_proxy", "no_proxy", "NODE_USE_ENV_PROXY", "KAGENTI_PROXY_CONFIG")
+	if app.Name == "authbridge-proxy" && name == "KAGENTI_PROXY_CONFIG" {
+		return // With both, the container would be no app, but a proxy that was written by hand.
+	}
 	app.Env = append(app.Env, corev1.EnvVar{Name: name, Value: "own"})
+}
+
+// EnvSources has the data of each ConfigMap and Secret that a generated Pod takes variables from.
+var EnvSources = map[string]map[string]string{
+	"company":  {"HTTP_PROXY": "http://company.example", "HTTPS_PROXY": "http://company.example", "no_proxy": ".svc"},
+	"team":     {"HTTP_PROXY": "http://team.example", "PASSWORD": "of-the-team", "KAGENTI_PROXY_CONFIG": "{}"},
+	"prefixed": {"PROXY": "http://prefixed.example"},
+}
+
+// useCompanyProxy names a proxy in the first container, in any mix of the ways to set a variable.
+func (g Generator) useCompanyProxy(pod *corev1.Pod) {
+	app := &pod.Spec.Containers[0]
+	company, team := corev1.LocalObjectReference{Name: "company"}, corev1.LocalObjectReference{Name: "team"}
+	prefixed := corev1.LocalObjectReference{Name: "prefixed"}
+	for _, source := range []corev1.EnvFromSource{
+		{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: company}},
+		{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: team, Optional: new(true)}},
+		{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: prefixed}, Prefix: "HTTPS_"},
+	} {
+		if g.OneIn(2) {
+			app.EnvFrom = append(app.EnvFrom, source)
+		}
+	}
+
+	password := &corev1.SecretKeySelector{LocalObjectReference: team, Key: "PASSWORD"}
+	address := &corev1.ConfigMapKeySelector{LocalObjectReference: company, Key: "HTTP_PROXY"}
+	for _, variable := range []corev1.EnvVar{
+		{Name: "PASSWORD", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: password}},
+		{Name: "HTTP_PROXY", Value: Pick(g, "http://own.example", "http://user:$(PASSWORD)@own.example", "http://$$(PASSWORD).example", "")},
+		{Name: "http_proxy", ValueFrom: &corev1.EnvVarSource{ConfigMapKeyRef: address}},
+		{Name: "HTTPS_PROXY", Value: Pick(g, "http://own.example", "$(HTTP_PROXY)")},
+		{Name: "NO_PROXY", Value: Pick(g, ".svc", "$(no_proxy),$(KUBERNETES_SERVICE_HOST)")},
+	} {
+		if g.OneIn(3) {
+			app.Env = append(app.Env, variable)
+		}
+	}
 }
 
 var portAnnotations = []entry{
@@ -73,7 +114,7 @@ func (g Generator) addPortAnnotation(pod *corev1.Pod) {
 
 func (g Generator) useReservedVolume(pod *corev1.Pod) {
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{
-		Name:         Pick(g, "kagenti-authbridge-config", "kagenti-no-token", "kagenti-cluster-issuer"),
+		Name:         Pick(g, "kagenti-authbridge-config", "kagenti-no-token", "kagenti-cluster-issuer", "kagenti-tokens"),
 		VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "other"}},
 	})
 }

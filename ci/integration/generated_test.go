@@ -74,13 +74,30 @@ func (c generatedCase) up(t *testing.T, values string) *release {
 	return r
 }
 
-// pods returns the case's Pods by their seeds.
-func (c generatedCase) pods() map[uint64]*corev1.Pod {
+// pods returns the case's Pods by their seeds. One in three has an AgentRuntime.
+func (c generatedCase) pods(r *release) map[uint64]*corev1.Pod {
 	pods := map[uint64]*corev1.Pod{}
 	for seed := c.seed; seed < c.seed+podsPerGeneratedCase; seed++ {
-		pods[seed] = podgen.New(seed).VariedPod()
+		generator := podgen.New(seed)
+		pods[seed] = generator.VariedPod()
+		pods[seed].Name = fmt.Sprint("pod-", seed)
+		if generator.OneIn(3) {
+			r.createGeneratedRuntime(generator, pods[seed].Name)
+		}
 	}
+	r.awaitRuntimes()
 	return pods
+}
+
+// createGeneratedRuntime returns the manifest of a bare Pod's new AgentRuntime, or "" if the CRD caught its mistake.
+func (r *release) createGeneratedRuntime(generator podgen.Generator, pod string) string {
+	runtime := generator.AgentRuntime(pod, pod)
+	manifest := fmt.Sprintf("---\n%s\n", toJSON(r.t, runtime.Object))
+	if err := r.createAsWritten(manifest); err != nil {
+		require.True(r.t, runtime.IsBroken, "%s: %v", manifest, err)
+		return ""
+	}
+	return manifest
 }
 
 // assertFormWasReached keeps a property from passing only because no Pod was injected.
@@ -106,7 +123,7 @@ func TestNoCaptureOrPrefixMakesAValidPodInvalid(t *testing.T) {
 			t.Parallel()
 			r := test.up(t, "")
 			var admittedPods []*corev1.Pod
-			for seed, pod := range test.pods() {
+			for seed, pod := range test.pods(r) {
 				admitted, err := r.dryRun(pod)
 				if err != nil {
 					require.Regexp(t, ourRefusal, err.Error(), "seed %d", seed)
@@ -194,7 +211,13 @@ func TestPreviewEqualsTheAPIServerOnGeneratedPodsByVersion(t *testing.T) {
 		t.Run(string(test.form), func(t *testing.T) {
 			values := fmt.Sprintf("{rossoctl: {enabled: true}, defaults: {%s, %s}}", test.defaults, podgen.Extras)
 			r := install(t, values)
-			admitted := r.admitAndPreview(generatePods(t, podgen.Generator.VariedPod), values)
+			var runtimes strings.Builder
+			for seed := uint64(0); seed < podsPerGeneratedCase; seed += 3 {
+				runtimes.WriteString(r.createGeneratedRuntime(podgen.New(seed), fmt.Sprint("pod-", seed)))
+			}
+			r.awaitRuntimes()
+
+			admitted := r.admitAndPreview(generatePods(t, podgen.Generator.VariedPod), runtimes.String(), values)
 			assertFormWasReached(t, test.form, slices.Collect(maps.Values(admitted)))
 		})
 	}
@@ -215,7 +238,7 @@ func TestPodsWithProbesHooksAndMeshesStayValidAndEqualTheirPreviewByVersion(t *t
 			r := install(t, values)
 
 			reached := podgen.Reached{}
-			for name, admitted := range r.admitAndPreview(pods, values) {
+			for name, admitted := range r.admitAndPreview(pods, "", values) {
 				require.Equal(t, form, proxyFormOf(admitted), name)
 				require.Empty(t, string(r.post(toJSON(t, admitted)).Patch), "%s, submitted again", name)
 				reached.Add(pods[name])
@@ -241,7 +264,7 @@ func generatePods(t *testing.T, generate func(podgen.Generator) *corev1.Pod) map
 }
 
 // admitAndPreview returns the Pods that the API server admits, by name. Preview must print exactly those.
-func (r *release) admitAndPreview(pods map[string]*corev1.Pod, values string) map[string]*corev1.Pod {
+func (r *release) admitAndPreview(pods map[string]*corev1.Pod, runtimes, values string) map[string]*corev1.Pod {
 	t := r.t
 	var manifest strings.Builder
 	admitted := map[string]*corev1.Pod{}
@@ -255,7 +278,7 @@ func (r *release) admitAndPreview(pods map[string]*corev1.Pod, values string) ma
 		admitted[name] = result
 	}
 
-	previewed := r.previewPods(manifest.String(), values)
+	previewed := r.previewPods(runtimes+manifest.String(), values)
 	require.ElementsMatch(t, slices.Collect(maps.Keys(admitted)), slices.Collect(maps.Keys(previewed)), "both refuse the same Pods")
 	for name, pod := range admitted {
 		require.JSONEq(t, comparablePod(t, pod), comparablePod(t, previewed[name]), name)

@@ -31,7 +31,7 @@ func TestTheGuardAgreesWithTheEngine(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			r := test.up(t, guardOverOpenWebhook)
 			r.awaitProxyPolicies()
-			pods := test.pods()
+			pods := test.pods(r)
 
 			// The guard denies nothing that the engine has admitted.
 			admittedPods := map[uint64]*corev1.Pod{}

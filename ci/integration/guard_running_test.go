@@ -149,7 +149,9 @@ defaults:
 		return created
 	}
 	agent := createAgent("probe", "proxy-sidecar", "native")
-	agents := []*corev1.Pod{agent, createAgent("builtin", "builtin", "native")}
+	r.applyWhenServed(podRuntime("routed", "routed", routeToTheTool))
+	r.awaitRuntimes()
+	agents := []*corev1.Pod{agent, createAgent("builtin", "builtin", "native"), createAgent("routed", "builtin", "native")}
 	ordinaryAgents := []*corev1.Pod{
 		createAgent("ordinary", "proxy-sidecar", "ordinary"),
 		createAgent("ordinary-builtin", "builtin", "ordinary"),

@@ -152,6 +152,7 @@ func TestEverythingButProxyInitIsRestricted(t *testing.T) {
 		annotations map[string]string
 	}{
 		{name: "the cluster as issuer"},
+		{name: "and a route", values: "defaults: {auth: {routes: [{host: tool, targetAudience: tool}]}}"},
 		{name: "credentials", annotations: map[string]string{credentialsSecretAnnotation: "credentials"}},
 		{
 			name:        "proxy-sidecar with credentials and mTLS",

@@ -29,7 +29,7 @@ type agent struct {
 	audience string
 }
 
-// startAgent stores a Pod under a name of its own, starts its proxy, and does not wait for it.
+// startAgent stores a Pod, starts its proxy, and does not wait for it. A Pod with the default name gets one of its own.
 func (r *release) startAgent(pod *corev1.Pod) agent {
 	r.t.Helper()
 	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
@@ -37,7 +37,9 @@ func (r *release) startAgent(pod *corev1.Pod) agent {
 	}))
 	r.t.Cleanup(app.Close)
 
-	pod.Name = uniqueObjectName("agent")
+	if pod.Name == agentPod().Name {
+		pod.Name = uniqueObjectName("agent")
+	}
 	proxy, err := r.StartProxy(r.t.Context(), r.createPod(pod), app.Listener.Addr().String())
 	require.NoError(r.t, err)
 	r.t.Cleanup(proxy.Kill)
@@ -315,11 +317,11 @@ func TestAPodWithCredentialsTrustsItsNamespacesIssuer(t *testing.T) {
 		assert.Equal(t, "401 wrong-audience", a.outcomeWith(tokenFor("another-client")))
 		assert.Equal(t, "401 wrong-issuer", a.outcomeWith(issuer.Token(a.audience, nil)))
 	})
-	r.subtest("it does not start beside routes that it would ignore", func(t *testing.T) {
+	r.subtest("it does not start beside routes with an unknown key", func(t *testing.T) {
 		r.kubectl("create", "configmap", "authproxy-routes",
-			"--from-literal=routes.yaml=- {host: tool, target_audience: tool}")
+			"--from-literal=routes.yaml=- {host: tool, target_audience: tool, token_scope: tools}")
 		a := r.startAgent(agentAnnotated(credentialsSecretAnnotation, "credentials"))
-		require.ErrorContains(t, a.AwaitReady(t.Context()), "authproxy-routes")
+		require.ErrorContains(t, a.AwaitReady(t.Context()), "token_scope")
 	})
 }
 

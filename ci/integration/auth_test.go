@@ -294,15 +294,9 @@ func TestRequireAuthRefusesThePodUnderACRDThatDropsAuth(t *testing.T) {
 	assert.Nil(t, proxyConfigOf(t, r.admit(agentPod())).Allow, "without the annotation, nothing shows that rules were meant")
 
 	r.mustUpgrade("", "--force-conflicts")
-	// For a moment the API server goes on dropping the field, in writes and in the watches that were open.
-	eventually(t, func(t *assert.CollectT) {
-		r.kubectl("delete", "agentruntime", "rules")
-		require.NoError(t, r.createAsWritten(runtime))
-		r.awaitRuntimes()
-		admitted, err := r.dryRun(pod)
-		require.NoError(t, err)
-		hasPlannerRules(t, admitted)
-	})
+	// A watch that is open still drops the field for a moment, so the server must list again.
+	r.applyWhenServed(runtime)
+	r.eventually(pod, hasPlannerRules)
 }
 
 func TestAReplicaThatCannotWatchAgentRuntimesRefusesPods(t *testing.T) {

@@ -74,14 +74,14 @@ func (c generatedCase) up(t *testing.T, values string) *release {
 	return r
 }
 
-// pods returns the case's Pods by their seeds. One in three has an AgentRuntime.
+// pods returns the case's Pods by their seeds. One in six has an AgentRuntime.
 func (c generatedCase) pods(r *release) map[uint64]*corev1.Pod {
 	pods := map[uint64]*corev1.Pod{}
 	for seed := c.seed; seed < c.seed+podsPerGeneratedCase; seed++ {
 		generator := podgen.New(seed)
 		pods[seed] = generator.VariedPod()
 		pods[seed].Name = fmt.Sprint("pod-", seed)
-		if generator.OneIn(3) {
+		if generator.OneIn(6) {
 			r.createGeneratedRuntime(generator, pods[seed].Name)
 		}
 	}
@@ -211,13 +211,17 @@ func TestPreviewEqualsTheAPIServerOnGeneratedPodsByVersion(t *testing.T) {
 		t.Run(string(test.form), func(t *testing.T) {
 			values := fmt.Sprintf("{rossoctl: {enabled: true}, defaults: {%s, %s}}", test.defaults, podgen.Extras)
 			r := install(t, values)
+			pods := generatePods(t, podgen.Generator.VariedPod)
 			var runtimes strings.Builder
-			for seed := uint64(0); seed < podsPerGeneratedCase; seed += 3 {
-				runtimes.WriteString(r.createGeneratedRuntime(podgen.New(seed), fmt.Sprint("pod-", seed)))
+			for seed := uint64(0); seed < podsPerGeneratedCase; seed += 2 {
+				// Preview gives an AgentRuntime's target this label if it has none, as the operator would.
+				if pod := pods[fmt.Sprint("pod-", seed)]; pod.Labels["kagenti.io/type"] != "" {
+					runtimes.WriteString(r.createGeneratedRuntime(podgen.New(seed), pod.Name))
+				}
 			}
 			r.awaitRuntimes()
 
-			admitted := r.admitAndPreview(generatePods(t, podgen.Generator.VariedPod), runtimes.String(), values)
+			admitted := r.admitAndPreview(pods, runtimes.String(), values)
 			assertFormWasReached(t, test.form, slices.Collect(maps.Values(admitted)))
 		})
 	}

@@ -323,6 +323,17 @@ func TestAReplicaThatCannotWatchAgentRuntimesRefusesPods(t *testing.T) {
 	assert.Equal(t, plannerRules, proxyConfigOf(t, admitted).Allow, "in the first Pod that is admitted")
 }
 
+func TestAPodThatRequiresAuthCannotTurnItsProxyOff(t *testing.T) {
+	r := install(t, "")
+	pod := r.withRuntime(agentAnnotated(requireAuthAnnotation, "true"), "auth: "+onlyThePlanner)
+	r.admit(pod)
+
+	pod.Labels["kagenti.io/envoy-proxy-inject"] = "false"
+	_, err := r.dryRun(pod)
+
+	assert.ErrorContains(t, err, "[auth-missing]")
+}
+
 func TestARestoredPodGetsTodaysRules(t *testing.T) {
 	r := install(t, "")
 	withoutRules := r.admit(agentPod())

@@ -79,7 +79,8 @@ func TestAPodHasExactlyTheRulesThatApplyOrIsRefused(t *testing.T) {
 	for seed := range uint64(pods) {
 		generator := podgen.New(seed)
 		original := generator.VariedPod()
-		if generator.OneIn(4) {
+		optsOut := original.Labels["kagenti.io/envoy-proxy-inject"] == "false" || original.Labels["rossoctl.io/envoy-proxy-inject"] == "false"
+		if generator.OneIn(4) && !optsOut {
 			metav1.SetMetaDataAnnotation(&original.ObjectMeta, requireAuthAnnotation, "true")
 		}
 

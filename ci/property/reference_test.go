@@ -4,6 +4,7 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -45,9 +46,14 @@ func referenceInject(t *testing.T, unused *inject.Injector, healthPort int32, or
 
 	pod = original.DeepCopy()
 	spec := &pod.Spec
-	addMissingEnv(spec.Containers, model.Spec.Containers[0].Env)
+	app := slices.IndexFunc(model.Spec.Containers, func(c corev1.Container) bool { return !hasSidecarName(c) })
+	appEnv := model.Spec.Containers[app].Env
+	addMissingEnv(spec.Containers, appEnv)
+	if isBuiltin && len(model.Spec.Containers) == 1 {
+		forwardCallsOfNativeSidecars(spec, appEnv)
+	}
 	spec.InitContainers = append(spec.InitContainers, model.Spec.InitContainers...)
-	spec.Containers = append(spec.Containers, model.Spec.Containers[1:]...)
+	spec.Containers = slices.Concat(model.Spec.Containers[:app], spec.Containers, model.Spec.Containers[app+1:])
 
 	if isBuiltin {
 		relayProbes(t, pod, healthPort)
@@ -74,7 +80,7 @@ func referenceInject(t *testing.T, unused *inject.Injector, healthPort int32, or
 	if proxyConfig, isAnnotated := model.Annotations[proxyConfigAnnotation]; isAnnotated {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, proxyConfigAnnotation, proxyConfig)
 	}
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, defaultContainerAnnotation, spec.Containers[0].Name)
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, defaultContainerAnnotation, original.Spec.Containers[0].Name)
 	return pod, false
 }
 
@@ -152,6 +158,17 @@ func startBeforeNativeSidecars(spec *corev1.PodSpec, ownCount int) {
 	own, ours := spec.InitContainers[:ownCount], spec.InitContainers[ownCount:]
 	if first := slices.IndexFunc(own, func(c corev1.Container) bool { return c.RestartPolicy != nil }); first >= 0 {
 		spec.InitContainers = slices.Concat(own[:first], ours, own[first:])
+	}
+}
+
+// forwardCallsOfNativeSidecars gives the app's own native sidecars those of its variables that name a proxy.
+func forwardCallsOfNativeSidecars(spec *corev1.PodSpec, appEnv []corev1.EnvVar) {
+	for i := range spec.InitContainers {
+		for _, variable := range appEnv {
+			if container := &spec.InitContainers[i]; container.RestartPolicy != nil && strings.HasSuffix(strings.ToUpper(variable.Name), "_PROXY") {
+				container.Env = append(container.Env, variable)
+			}
+		}
 	}
 }
 

@@ -17,8 +17,8 @@ import (
 
 const (
 	requireAuthAnnotation = "kagenti.io/require-auth"
-	// onlyThePlanner is a spec.auth with plannerRules.
-	onlyThePlanner = "{inbound: {allow: [{serviceAccounts: [team1/planner]}]}}"
+	// plannerAuth is a spec.auth with plannerRules.
+	plannerAuth = "{inbound: {allow: [{serviceAccounts: [team1/planner]}]}}"
 )
 
 var plannerRules = []auth.Rule{{ServiceAccounts: []string{"team1/planner"}}}
@@ -230,7 +230,7 @@ func TestAuthInAnAgentRuntimeThatLosesRefusesThePod(t *testing.T) {
 
 	r.subtest("to an older one", func(t *testing.T) {
 		// Within one second, the first name wins.
-		r.apply(agentRuntime("first", "v1", "Pod", "probe") + podRuntime("second", "probe", "auth: "+onlyThePlanner))
+		r.apply(agentRuntime("first", "v1", "Pod", "probe") + podRuntime("second", "probe", "auth: "+plannerAuth))
 		r.awaitDenial(agentPod(), "[auth-ignored]")
 
 		r.kubectl("delete", "agentruntime", "first")
@@ -243,7 +243,7 @@ func TestAuthInAnAgentRuntimeThatLosesRefusesThePod(t *testing.T) {
 		assert.Equal(t, []string{"duplicate-agent-runtime"}, warningsOf(t, admitted), "a loser without auth only warns")
 	})
 	r.subtest("to one nearer the top", func(t *testing.T) {
-		r.apply(agentRuntime("of-the-job", "batch/v1", "Job", "nightly-run") + "  auth: " + onlyThePlanner + "\n")
+		r.apply(agentRuntime("of-the-job", "batch/v1", "Job", "nightly-run") + "  auth: " + plannerAuth + "\n")
 		r.apply(agentRuntime("of-the-cronjob", "batch/v1", "CronJob", "nightly"))
 		r.awaitRuntimes()
 		r.apply("{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly}, spec: {schedule: '@yearly', " +
@@ -275,7 +275,7 @@ func TestRequireAuthRefusesThePodUnderACRDThatDropsAuth(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, ownPlane(t)).up("")
 	pod := agentAnnotated(requireAuthAnnotation, "true")
-	runtime := podRuntime("rules", "probe", "auth: "+onlyThePlanner)
+	runtime := podRuntime("rules", "probe", "auth: "+plannerAuth)
 
 	// The platform's CRD knows no auth, and keeps no unknown field.
 	const spec = "/spec/versions/0/schema/openAPIV3Schema/properties/spec"
@@ -312,7 +312,7 @@ func TestAReplicaThatCannotWatchAgentRuntimesRefusesPods(t *testing.T) {
 	r.KillAPIServer()
 	require.NoError(t, r.StartAPIServer(t.Context()))
 	r.assertForbidden(user, "list agentruntimes")
-	r.applyWhenServed(podRuntime("unseen", "probe", "auth: "+onlyThePlanner))
+	r.applyWhenServed(podRuntime("unseen", "probe", "auth: "+plannerAuth))
 
 	_, err := r.dryRun(agentPod())
 	require.ErrorContains(t, err, "[agent-runtimes-unknown]")
@@ -325,7 +325,7 @@ func TestAReplicaThatCannotWatchAgentRuntimesRefusesPods(t *testing.T) {
 
 func TestAPodThatRequiresAuthCannotTurnItsProxyOff(t *testing.T) {
 	r := install(t, "")
-	pod := r.withRuntime(agentAnnotated(requireAuthAnnotation, "true"), "auth: "+onlyThePlanner)
+	pod := r.withRuntime(agentAnnotated(requireAuthAnnotation, "true"), "auth: "+plannerAuth)
 	r.admit(pod)
 
 	pod.Labels["kagenti.io/envoy-proxy-inject"] = "false"
@@ -341,7 +341,7 @@ func TestARestoredPodGetsTodaysRules(t *testing.T) {
 	r.awaitRuntimes()
 	withWiderRules := r.admit(agentAnnotated(requireAuthAnnotation, "true"))
 
-	r.apply(podRuntime("rules", "probe", "auth: "+onlyThePlanner))
+	r.apply(podRuntime("rules", "probe", "auth: "+plannerAuth))
 	r.awaitRuntimes()
 	for _, backup := range []*corev1.Pod{withoutRules, withWiderRules} {
 		assert.Equal(t, plannerRules, proxyConfigOf(t, r.admit(backup)).Allow)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
-	"github.com/kagenti/kagenti-webhook/server/proxy/outbound"
 )
 
 // This file has what only a Pod with client credentials needs.
@@ -20,7 +19,7 @@ func readAudiences(c *config.Config) ([]string, error) {
 	if c.ClientIDFile == "" {
 		return c.Audiences, nil
 	}
-	clientID, err := outbound.ReadCredential(c.ClientIDFile)
+	clientID, err := config.ReadCredential(c.ClientIDFile)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the client ID: %w; put the client's ID into the key client-id.txt of the Pod's credentials Secret", err)
 	}

@@ -1,9 +1,6 @@
 package config
 
 import (
-	"slices"
-	"strings"
-
 	"k8s.io/utils/ptr"
 
 	"github.com/kagenti/kagenti-webhook/crds/auth"
@@ -31,7 +28,7 @@ type Auth struct {
 	// Allow is nil if there are no rules. Only an AgentRuntime can make it empty, which admits nobody.
 	Allow []auth.Rule `json:"allow"`
 
-	Routes        []Route                   `json:"routes"`
+	Routes        []proxyconfig.FlatRoute   `json:"routes"`
 	NoTokenPolicy proxyconfig.NoTokenPolicy `json:"noTokenPolicy"`
 	Identity      ClientIdentity            `json:"identity"`
 	MTLS          MTLS                      `json:"mtls"`
@@ -39,26 +36,11 @@ type Auth struct {
 	OperatorCredentials bool `json:"operatorCredentials"`
 }
 
-// Route is a route as the chart's values spell it.
-type Route struct {
-	Host           string      `json:"host"`
-	TargetAudience string      `json:"targetAudience"`
-	TokenScopes    string      `json:"tokenScopes"`
-	TokenURL       string      `json:"tokenURL"`
-	TLS            bool        `json:"tls"`
-	Action         auth.Action `json:"action"`
-}
-
 // ProxyRoutes returns Routes in the shape that they share with an AgentRuntime's.
 func (a *Auth) ProxyRoutes() []proxyconfig.Route {
 	var routes []proxyconfig.Route
 	for _, written := range a.Routes {
-		route := auth.Route{Destination: auth.Destination{Host: written.Host}, TLS: written.TLS, Action: written.Action}
-		if written.Action != auth.Passthrough {
-			route.Audiences = []string{written.TargetAudience}
-			route.Scopes = slices.Collect(strings.FieldsSeq(written.TokenScopes))
-		}
-		routes = append(routes, proxyconfig.Route{Route: route, TokenURL: written.TokenURL})
+		routes = append(routes, written.Route())
 	}
 	return routes
 }
@@ -108,7 +90,7 @@ func (a *Auth) validate(at problem.Path) {
 	}
 
 	for i, route := range a.Routes {
-		route.validate(at.Child("routes").Index(i))
+		route.Validate(proxyconfig.ValuesKeys, at.Child("routes").Index(i))
 	}
 	validateChoice(a.NoTokenPolicy, proxyconfig.NoTokenPolicies, at.Child("noTokenPolicy"))
 	validateChoice(a.Identity, []ClientIdentity{IdentityClientSecret, IdentityKubernetes, IdentitySPIFFE}, at.Child("identity"))
@@ -161,23 +143,6 @@ func validateOpenPaths(paths proxyconfig.Paths, at problem.Path) {
 			at.Index(i).Reportf("%v; remove it", err)
 		}
 	}
-}
-
-func (r *Route) validate(at problem.Path) {
-	proxyconfig.ValidateHost(r.Host, at.Child("host"))
-	if r.Action != "" {
-		validateChoice(r.Action, []auth.Action{auth.Exchange, auth.Passthrough}, at.Child("action"))
-	}
-	switch {
-	case r.TargetAudience != "":
-		proxyconfig.ValidateName(r.TargetAudience, at.Child("targetAudience"))
-	case r.Action != auth.Passthrough:
-		at.Child("targetAudience").Reportf("is missing; name the audience that the host expects, or set action to passthrough")
-	}
-	for scope := range strings.FieldsSeq(r.TokenScopes) {
-		proxyconfig.ValidateScope(scope, at.Child("tokenScopes"))
-	}
-	validateURL(r.TokenURL, at.Child("tokenURL"))
 }
 
 // validateURL accepts an empty text, which means the default.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 )
@@ -34,6 +35,15 @@ type Cluster struct {
 	// TokenFile and CAFile are the proxy's own means to read the API server's keys.
 	TokenFile string `json:"tokenFile"`
 	CAFile    string `json:"caFile"`
+}
+
+// ReadToken returns the proxy's own token for the API server.
+func (c *Cluster) ReadToken() (string, error) {
+	token, err := ReadCredential(c.TokenFile)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the proxy's ServiceAccount token: %w", err)
+	}
+	return token, nil
 }
 
 // The keys of the platform's ConfigMap in each namespace, which reach the proxy as variables of the same names.
@@ -145,4 +155,17 @@ func CleanCABundle(bundle string) (string, error) {
 		return "", errors.New("is not whole PEM; give the file's content in UTF-8, with -----BEGIN CERTIFICATE----- on a line of its own")
 	}
 	return clean.String(), nil
+}
+
+// ReadCredential returns the text of a mounted file. Call it for each use, because the kubelet replaces the file.
+func ReadCredential(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	text := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
+	if text == "" {
+		return "", fmt.Errorf("%s is empty", path)
+	}
+	return text, nil
 }

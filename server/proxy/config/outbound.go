@@ -85,9 +85,7 @@ func (c *Config) validateOutbound(at problem.Path) {
 
 func (r *Route) validate(isCluster bool, at problem.Path) {
 	ValidateRoute(&r.Route, at)
-	if r.TokenURL != "" && !IsHTTPURL(r.TokenURL) {
-		at.Child("tokenURL").Reportf("is not an http or https URL")
-	}
+	validateTokenURL(r.TokenURL, at.Child("tokenURL"))
 	needsFile := isCluster && r.Action != auth.Passthrough
 	if needsFile != (r.TokenFile != "") {
 		at.Child("tokenFile").Reportf("must be set if, and only if, the cluster is the issuer and the action is exchange")
@@ -101,19 +99,28 @@ func (r *Route) validate(isCluster bool, at problem.Path) {
 func ValidateRoute(route *auth.Route, at problem.Path) {
 	validateDestination(route.Destination, at.Child("destination"))
 	validateList(route.Audiences, at.Child("audiences"), ValidateName)
-	validateList(route.Scopes, at.Child("scopes"), ValidateScope)
+	validateList(route.Scopes, at.Child("scopes"), validateScope)
+	validateAction(route.Action, route.Audiences != nil, "audiences", at)
+	if route.Action == auth.Passthrough && (route.Audiences != nil || route.Scopes != nil) {
+		at.Reportf("has audiences or scopes, which passthrough would ignore; remove them, or the action")
+	}
+}
 
-	switch route.Action {
-	case "", auth.Exchange:
-		if route.Audiences == nil {
-			at.Child("audiences").Reportf("is missing; name the audience that the host expects, or set action to passthrough")
-		}
-	case auth.Passthrough:
-		if route.Audiences != nil || route.Scopes != nil {
-			at.Reportf("has audiences or scopes, which passthrough would ignore; remove them, or the action")
-		}
-	default:
-		at.Child("action").Reportf("%.40q is not an action; use exchange or passthrough", route.Action)
+// validateAction takes the path of the route.
+func validateAction(action auth.Action, hasAudience bool, audienceKey string, at problem.Path) {
+	switch {
+	case action == auth.Passthrough:
+	case action != "" && action != auth.Exchange:
+		at.Child("action").Reportf("%.40q is not an action; use exchange or passthrough", action)
+	case !hasAudience:
+		at.Child(audienceKey).Reportf("is missing; name the audience that the host expects, or set action to passthrough")
+	}
+}
+
+// validateTokenURL does not repeat the text, since the proxy's status shows a mistake in authproxy-routes.
+func validateTokenURL(text string, at problem.Path) {
+	if text != "" && !IsHTTPURL(text) {
+		at.Reportf("is not an http or https URL without a password")
 	}
 }
 
@@ -122,7 +129,7 @@ func validateDestination(destination auth.Destination, at problem.Path) {
 	case (destination.Host == "") == (destination.HostRegex == ""):
 		at.Reportf("must have exactly one of host and hostRegex")
 	case destination.Host != "":
-		ValidateHost(destination.Host, at.Child("host"))
+		validateHost(destination.Host, at.Child("host"))
 	default:
 		if _, err := regexp.Compile(destination.HostRegex); err != nil {
 			at.Child("hostRegex").Reportf("%.120s; correct it", strings.TrimPrefix(err.Error(), "error parsing regexp: "))
@@ -133,8 +140,7 @@ func validateDestination(destination auth.Destination, at problem.Path) {
 // hostPattern allows no port, since the proxy matches a host without its port and the route would never apply.
 var hostPattern = regexp.MustCompile(`^[A-Za-z0-9*._-]{1,253}$`)
 
-// ValidateHost judges the host of a route.
-func ValidateHost(host string, at problem.Path) {
+func validateHost(host string, at problem.Path) {
 	if !hostPattern.MatchString(host) {
 		at.Reportf("%.80q is not a host name with no scheme or port, as in tool.team1.svc or *.example.com", host)
 	}

@@ -70,6 +70,10 @@ func IsCanonical(rawPath string) bool {
 }
 
 func isUnsafeInPath(r rune) bool {
-	isAlphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
-	return !isAlphanumeric && !strings.ContainsRune("/-._~:@=,", r)
+	return !IsAlphanumeric(r) && !strings.ContainsRune("/-._~:@=,", r)
+}
+
+// IsAlphanumeric is true of ASCII's letters and digits.
+func IsAlphanumeric(r rune) bool {
+	return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
 }

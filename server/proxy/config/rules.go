@@ -34,7 +34,7 @@ func validateRule(rule *auth.Rule, at problem.Path) {
 	validateList(rule.Clients, at.Child("clients"), validateExactName)
 	validateList(rule.ServiceAccounts, at.Child("serviceAccounts"), validateServiceAccount)
 	validateList(rule.Subjects, at.Child("subjects"), validateExactName)
-	validateList(rule.Scopes, at.Child("scopes"), ValidateScope)
+	validateList(rule.Scopes, at.Child("scopes"), validateScope)
 
 	if rule.Claims != nil && len(rule.Claims) == 0 {
 		at.Child("claims").Reportf(emptyField)
@@ -83,8 +83,8 @@ func validateServiceAccount(account string, at problem.Path) {
 	}
 }
 
-// ValidateScope judges one scope.
-func ValidateScope(scope string, at problem.Path) {
+// validateScope judges one scope.
+func validateScope(scope string, at problem.Path) {
 	if !scopePattern.MatchString(scope) {
 		at.Reportf("%.80q is not one scope; list each on its own, without spaces, quotes or backslashes", scope)
 	}

@@ -12,9 +12,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
-// StatusCallerGone is what logs commonly show for a request whose caller did not wait for the answer.
-const StatusCallerGone = 499
-
 const (
 	grpcContentType = "application/grpc"
 	grpcUnknown     = "2"

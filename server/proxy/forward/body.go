@@ -10,23 +10,24 @@ import (
 // MaxShortBody fits into one write, behind the usual headers.
 const MaxShortBody = 2 << 10
 
-// Body returns what replaces the body of an HTTP/1 request when it is passed on, and nil if there is nothing to replace.
-// It fails if the caller has gone.
-func Body(w http.ResponseWriter, r *http.Request) (io.ReadCloser, error) {
+// TakeBody sets Body, before the request is passed on. It does not return if the caller has gone.
+func (c *Call) TakeBody() {
+	r := c.Request
 	if r.ProtoMajor != 1 || r.ContentLength == 0 {
-		return nil, nil
+		return
 	}
 	if 0 < r.ContentLength && r.ContentLength <= MaxShortBody {
 		// net/http sends a body that is not in memory after the headers, in a write of its own.
 		content := make([]byte, r.ContentLength)
 		if _, err := io.ReadFull(r.Body, content); err != nil {
-			return nil, err
+			c.Abandon()
 		}
-		return io.NopCloser(bytes.NewReader(content)), nil
+		c.Body = io.NopCloser(bytes.NewReader(content))
+		return
 	}
 	// Otherwise net/http takes the rest of the body away once the answer starts.
-	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 supports it.
-	return &upload{Reader: r.Body}, nil
+	_ = http.NewResponseController(c).EnableFullDuplex() // HTTP/1 supports it.
+	c.Body = &upload{Reader: r.Body}
 }
 
 // upload is a body that is passed on as it arrives.
@@ -46,12 +47,4 @@ func (u *upload) Read(buffer []byte) (int, error) {
 // Close leaves the caller's body to the server.
 func (u *upload) Close() error {
 	return nil
-}
-
-// CloseIfUploading is for the start of an answer, and takes what Body returned.
-// The rest of an upload would be read as the connection's next request.
-func CloseIfUploading(answer http.Header, body io.ReadCloser) {
-	if body, isUpload := body.(*upload); isUpload && !body.hasEnded.Load() {
-		answer.Set("Connection", "close")
-	}
 }

@@ -12,14 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
-const (
-	dialTimeout = 5 * time.Second
-	// appIdleTimeout is below the keep-alive of common servers, which is 2 to 5 s. A request that
-	// meets the app's closing of a connection fails, and a POST cannot be sent again.
-	appIdleTimeout     = time.Second
-	maxIdleConnections = 256
-	maxAppHeadersSize  = 256 << 10
-)
+const dialTimeout = 5 * time.Second
 
 // App is the ports behind the proxy. They share the transports, so that a port costs no memory.
 type App struct {
@@ -32,26 +25,12 @@ type App struct {
 
 func newApp(ports []int32, addresses podnet.Addresses) *App {
 	a := &App{ports: ports, addresses: addresses}
-	a.http1 = a.newTransport()
-	a.http2 = a.newTransport()
-	a.http2.Protocols = new(http.Protocols)
-	a.http2.Protocols.SetUnencryptedHTTP2(true)
+	a.http1 = forward.NewTransport(a.dial)
+	a.http1.ReadBufferSize = forward.SmallBufferSize
+	a.http2 = forward.CleartextHTTP2(a.http1)
+	// The default of 4 MiB would be held for each stream whose caller reads slowly.
+	a.http2.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10, MaxReadFrameSize: 16 << 10}
 	return a
-}
-
-// newTransport sets no timeout on an answer, which an agent may think about for minutes.
-func (a *App) newTransport() *http.Transport {
-	return &http.Transport{
-		DialContext:            a.dial,
-		DisableCompression:     true,
-		IdleConnTimeout:        appIdleTimeout,
-		MaxIdleConns:           maxIdleConnections,
-		MaxIdleConnsPerHost:    maxIdleConnections,
-		MaxResponseHeaderBytes: maxAppHeadersSize,
-		ReadBufferSize:         forward.SmallBufferSize,
-		// The default of 4 MiB would be held for each stream whose caller reads slowly.
-		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 64 << 10, MaxReadFrameSize: 16 << 10},
-	}
 }
 
 func (a *App) dial(ctx context.Context, _, address string) (net.Conn, error) {
@@ -75,33 +54,22 @@ func (h *Handler) passOn(e *exchange) {
 		BufferPool:     forward.Buffers,
 	}
 	// An app without HTTP/2 would read its preface as a request, which must not come of an open path or a preflight.
-	if e.request.ProtoMajor == 2 && e.reason != openPath && e.reason != corsPreflight {
+	if e.Request.ProtoMajor == 2 && e.Reason != openPath && e.Reason != corsPreflight {
 		proxy.Transport = h.App.http2
 	}
-	var err error
-	if e.body, err = forward.Body(e, e.request); err != nil {
-		e.abandon()
-	}
-	proxy.ServeHTTP(e, e.request)
+	e.TakeBody()
+	proxy.ServeHTTP(e, e.Request)
 }
 
 func (h *Handler) reportFailure(e *exchange, err error) {
 	switch {
-	case e.status != 0:
+	case e.Status != 0:
 		// A WebSocket broke during its handshake.
 		e.failure = err
-	case e.request.Context().Err() != nil:
-		e.abandon()
+	case e.Request.Context().Err() != nil:
+		e.Abandon()
 	default:
 		e.failure = err
 		h.refuse(e, token.Refusef(appUnreachable, "the app behind the proxy did not answer"))
 	}
-}
-
-// abandon ends the request of a caller that has gone, and does not return.
-func (e *exchange) abandon() {
-	e.reason = callerGone
-	e.noteStatus(forward.StatusCallerGone)
-	// A caller that only stopped sending must not get the empty 200 that net/http would write.
-	panic(http.ErrAbortHandler)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 	"github.com/kagenti/kagenti-webhook/server/proxy/connections"
+	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 	"github.com/kagenti/kagenti-webhook/server/proxy/podnet"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
@@ -25,7 +26,6 @@ const (
 	tunnelRefused    token.Reason = "tunnel-refused"
 	overloaded       token.Reason = "overloaded"
 	appUnreachable   token.Reason = "app-unreachable"
-	callerGone       token.Reason = "caller-gone"
 )
 
 // Handler stands in front of the app. Serve it with connections.Pool, on a Listener.
@@ -53,7 +53,7 @@ func NewHandler(c *config.Config, app *config.App, addresses podnet.Addresses, v
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	share := connections.Begin(r)
 	defer share.End()
-	e := &exchange{ResponseWriter: w, request: r, to: destinationOf(r), started: time.Now()}
+	e := &exchange{Call: forward.Call{ResponseWriter: w, Request: r, Started: time.Now(), Meter: meter}, to: destinationOf(r)}
 	// A broken stream ends in a panic, which net/http expects.
 	defer e.record()
 
@@ -65,12 +65,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.refuse(e, refusal)
 		return
 	}
-	if e.reason == validToken && !share.Pin() {
+	if e.Reason == validToken && !share.Pin() {
 		h.refuse(e, token.Refusef(overloaded, "the proxy has no memory for another request; try again, or raise its limit"))
 		return
 	}
 	e.liftDeadlines()
-	e.isStranger = e.reason != validToken
+	e.isStranger = e.Reason != validToken
 	if e.isStranger {
 		// net/http writes the end of the answer after the handler.
 		defer e.limitWrites()
@@ -80,7 +80,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // admit returns nil for a request that may reach the app, and notes why.
 func (h *Handler) admit(e *exchange) *token.Refusal {
-	r := e.request
+	r := e.Request
 	if r.Method == http.MethodConnect {
 		return token.Refusef(tunnelRefused, "the proxy opens no tunnels")
 	}
@@ -94,15 +94,15 @@ func (h *Handler) admit(e *exchange) *token.Refusal {
 	e.isDenied = refusal != nil && refusal.IsByPolicy()
 	switch {
 	case refusal == nil:
-		e.reason = validToken
+		e.Reason = validToken
 	case canBeOpen(r) && h.config.BypassPaths.Match(rawPath(r)):
-		e.reason = bypassPath
+		e.Reason = bypassPath
 	case canBeOpen(r) && isPlainRead(r) && h.config.OpenPaths.Match(rawPath(r)):
-		e.reason = openPath
+		e.Reason = openPath
 	case canBeOpen(r) && isPlainRead(r) && h.isScrape(e):
-		e.reason = openPath
+		e.Reason = openPath
 	case canBeOpen(r) && h.config.CORSPreflight && isPreflight(r) && config.IsCanonical(rawPath(r)):
-		e.reason = corsPreflight
+		e.Reason = corsPreflight
 	default:
 		return refusal
 	}
@@ -111,8 +111,8 @@ func (h *Handler) admit(e *exchange) *token.Refusal {
 
 // isScrape is true of what Istio's agent fetches from inside the Pod.
 func (h *Handler) isScrape(e *exchange) bool {
-	asked := config.Scrape{Port: e.to.port, Path: e.request.RequestURI}
-	return e.to.isLoopback && e.request.Method == http.MethodGet && slices.Contains(h.scrapes, asked)
+	asked := config.Scrape{Port: e.to.port, Path: e.Request.RequestURI}
+	return e.to.isLoopback && e.Request.Method == http.MethodGet && slices.Contains(h.scrapes, asked)
 }
 
 func (h *Handler) verify(r *http.Request) (token.Caller, *token.Refusal) {
@@ -139,8 +139,7 @@ func canBeOpen(r *http.Request) bool {
 
 // isStrayInHost is true of what no name, address or port has.
 func isStrayInHost(r rune) bool {
-	isAlphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
-	return !isAlphanumeric && !strings.ContainsRune("-._:[]", r)
+	return !config.IsAlphanumeric(r) && !strings.ContainsRune("-._:[]", r)
 }
 
 // isStrayInURL is true of what no client sends. Apps disagree on whether it ends the target.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
@@ -22,8 +23,8 @@ func (h *Handler) rewrite(request *httputil.ProxyRequest, e *exchange) {
 	}
 	out.URL.User = nil
 	keepTarget(in, out)
-	if e.body != nil {
-		out.Body = e.body
+	if e.Body != nil {
+		out.Body = e.Body
 	}
 	out.Close = e.mayHideRequest()
 
@@ -35,19 +36,19 @@ func (h *Handler) rewrite(request *httputil.ProxyRequest, e *exchange) {
 		out.Header.Del("Connection")
 	}
 	for name := range out.Header {
-		if !maySend(name, e.reason) {
+		if !maySend(name, e.Reason) {
 			delete(out.Header, name)
 		}
 	}
 
-	if e.reason == validToken {
+	if e.Reason == validToken {
 		// A caller that names it in Connection must not get its identity to the app without it.
 		out.Header["Authorization"] = in.Header["Authorization"]
 		setIfAny(out.Header, "X-Kagenti-Subject", e.caller.Subject)
 		setIfAny(out.Header, "X-Kagenti-Client", e.caller.Client)
 		setIfAny(out.Header, "X-Kagenti-Scopes", e.caller.Scopes)
 	}
-	if e.reason == corsPreflight {
+	if e.Reason == corsPreflight {
 		// A caller that names these in Connection must not get past the app's CORS layer to its handlers.
 		out.Header["Origin"] = in.Header["Origin"]
 		out.Header["Access-Control-Request-Method"] = in.Header["Access-Control-Request-Method"]
@@ -130,8 +131,7 @@ func isSpellingOf(name, reserved string) bool {
 	for i := range len(name) {
 		const lowerCaseBit = 'a' - 'A'
 		lower := name[i] | lowerCaseBit
-		isAlphanumeric := 'a' <= lower && lower <= 'z' || '0' <= name[i] && name[i] <= '9'
-		if !isAlphanumeric {
+		if !config.IsAlphanumeric(rune(name[i])) {
 			lower = '-'
 		}
 		if lower != reserved[i] {
@@ -142,7 +142,7 @@ func isSpellingOf(name, reserved string) bool {
 }
 
 func (h *Handler) rewriteAnswer(response *http.Response, e *exchange) error {
-	if e.reason == corsPreflight {
+	if e.Reason == corsPreflight {
 		keepOnlyCORS(response)
 	}
 	if !h.config.PreserveHost {
@@ -153,7 +153,7 @@ func (h *Handler) rewriteAnswer(response *http.Response, e *exchange) error {
 
 // restoreLocation turns a redirect that the app built from our Host header back to the caller's host.
 func (a *App) restoreLocation(response *http.Response, e *exchange) {
-	r := e.request
+	r := e.Request
 	location := response.Header.Get("Location")
 	if location == "" || r.Host == "" {
 		return

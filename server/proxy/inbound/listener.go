@@ -85,7 +85,7 @@ func (e *exchange) closeIfDraining() {
 	if !e.to.listener.isDraining.Load() {
 		return
 	}
-	if e.request.ProtoMajor == 1 || time.Now().After(e.to.keepUntil) {
+	if e.Request.ProtoMajor == 1 || time.Now().After(e.to.keepUntil) {
 		e.Header().Set("Connection", "close")
 	}
 }

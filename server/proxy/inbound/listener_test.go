@@ -75,7 +75,9 @@ func TestDrainAsksCallersToClose(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			to := &destination{listener: new(Listener), keepUntil: time.Now().Add(test.keepFor)}
-			e := exchange{ResponseWriter: httptest.NewRecorder(), request: &http.Request{ProtoMajor: test.protoMajor}, to: to}
+			e := exchange{to: to}
+			e.ResponseWriter = httptest.NewRecorder()
+			e.Request = &http.Request{ProtoMajor: test.protoMajor}
 			e.closeIfDraining()
 			assert.Empty(t, e.Header(), name)
 

@@ -73,9 +73,9 @@ func (l *login) asksForMetadata(r *http.Request) bool {
 
 // serveMetadata lets a page of any origin read the document, which is public.
 func (l *login) serveMetadata(e *exchange) {
-	e.reason = resourceMetadata
+	e.Reason = resourceMetadata
 	e.Header().Set("Access-Control-Allow-Origin", "*")
-	if e.request.Method == http.MethodOptions {
+	if e.Request.Method == http.MethodOptions {
 		// The wildcard does not cover Authorization.
 		e.Header().Set("Access-Control-Allow-Headers", "*, Authorization")
 		e.Header().Set("Access-Control-Allow-Methods", "GET, HEAD")

@@ -29,10 +29,10 @@ func answerFor(reason token.Reason) forward.Answer {
 
 // refuse answers in place of the app.
 func (h *Handler) refuse(e *exchange, refusal *token.Refusal) {
-	e.reason = refusal.Reason
+	e.Reason = refusal.Reason
 	e.detail = refusal.Detail
 	answer := answerFor(refusal.Reason)
-	e.noteStatus(answer.Status)
+	e.NoteStatus(answer.Status)
 
 	if answer.Status == http.StatusUnauthorized || refusal.Reason == token.InsufficientScope {
 		e.Header().Set("WWW-Authenticate", h.challenge(refusal, answer))
@@ -42,7 +42,7 @@ func (h *Handler) refuse(e *exchange, refusal *token.Refusal) {
 		e.Header().Set("Access-Control-Allow-Origin", "*")
 		e.Header().Set("Access-Control-Expose-Headers", "WWW-Authenticate")
 	}
-	answer.Write(e, e.request, refusal)
+	answer.Write(e, e.Request, refusal)
 }
 
 // challenge names no error for a request without a token, as RFC 6750 asks.

@@ -77,7 +77,7 @@ func ofCluster(fetch FetchFunc, cluster *config.Cluster) FetchFunc {
 		if err != nil {
 			return nil, err
 		}
-		token, err := readToken(cluster)
+		token, err := cluster.ReadToken()
 		if err != nil {
 			return nil, err
 		}
@@ -92,7 +92,7 @@ func ofCluster(fetch FetchFunc, cluster *config.Cluster) FetchFunc {
 
 // clusterName takes the iss claim of the Pod's own token, which the kubelet wrote.
 func clusterName(cluster *config.Cluster) (string, error) {
-	token, err := readToken(cluster)
+	token, err := cluster.ReadToken()
 	if err != nil {
 		return "", err
 	}
@@ -102,14 +102,6 @@ func clusterName(cluster *config.Cluster) (string, error) {
 		return "", fmt.Errorf("%s is not a ServiceAccount token with an issuer; set defaults.auth.issuer", cluster.TokenFile)
 	}
 	return claims.Issuer, nil
-}
-
-func readToken(cluster *config.Cluster) (string, error) {
-	token, err := os.ReadFile(cluster.TokenFile)
-	if err != nil {
-		return "", fmt.Errorf("cannot read the proxy's ServiceAccount token: %w", err)
-	}
-	return strings.TrimSpace(string(token)), nil
 }
 
 func clusterKeyring(name string, cluster *config.Cluster, public fetcher, getenv func(string) string) (*Keyring, error) {
@@ -132,7 +124,7 @@ func clusterKeyring(name string, cluster *config.Cluster, public fetcher, getenv
 
 // fetchFromAPIServer reads both files each time, because the kubelet replaces them.
 func fetchFromAPIServer(ctx context.Context, address string, cluster *config.Cluster) ([]jose.JSONWebKey, error) {
-	token, err := readToken(cluster)
+	token, err := cluster.ReadToken()
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
@@ -100,7 +101,7 @@ func (e *exchanger) tokenFor(ctx context.Context, subject string, r *route) (str
 		outcome := result.Val.(issued)
 		return outcome.token, outcome.refusal
 	case <-ctx.Done():
-		return "", token.Refusef(callerGone, "the app did not wait for the exchange")
+		return "", token.Refusef(forward.CallerGone, "the app did not wait for the exchange")
 	}
 }
 
@@ -204,7 +205,7 @@ func (e *exchanger) login() string {
 // logIn adds the ServiceAccount token to the form, or returns the client's ID and secret.
 func (e *exchanger) logIn(form url.Values) (*url.Userinfo, error) {
 	if e.assertionFile != "" {
-		assertion, err := ReadCredential(e.assertionFile)
+		assertion, err := config.ReadCredential(e.assertionFile)
 		form.Set("client_assertion_type", assertionType)
 		form.Set("client_assertion", assertion)
 		return nil, err
@@ -212,11 +213,11 @@ func (e *exchanger) logIn(form url.Values) (*url.Userinfo, error) {
 	if e.clientSecretFile == "" {
 		return nil, errors.New("it has no credentials")
 	}
-	id, err := ReadCredential(e.clientIDFile)
+	id, err := config.ReadCredential(e.clientIDFile)
 	if err != nil {
 		return nil, err
 	}
-	secret, err := ReadCredential(e.clientSecretFile)
+	secret, err := config.ReadCredential(e.clientSecretFile)
 	return url.UserPassword(id, secret), err
 }
 

@@ -16,7 +16,8 @@ import (
 
 // ServeHTTP holds the only way on for a call in plain HTTP, inside a tunnel or not.
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	c := &call{ResponseWriter: w, request: r, started: time.Now(), asked: url.URL{Scheme: r.URL.Scheme, Host: r.URL.Host}}
+	c := &call{Call: forward.Call{ResponseWriter: w, Request: r, Started: time.Now(), Meter: meter}}
+	c.asked = url.URL{Scheme: r.URL.Scheme, Host: r.URL.Host}
 	target, isInTunnel := r.Context().Value(tunnelKey{}).(string)
 	if isInTunnel {
 		// What the request says of its host counts for nothing, except for how it spells the default port.
@@ -63,22 +64,22 @@ func (c *call) findRoute(routes *router) {
 
 // authorize returns the Authorization headers that the host gets, and notes why.
 func (p *Proxy) authorize(c *call, routes *router) ([]string, *token.Refusal) {
-	headers := c.request.Header["Authorization"]
+	headers := c.Request.Header["Authorization"]
 	sent := sortCredentials(headers, p.issuer)
 	switch {
 	case c.route == nil && len(sent.ours) == 0:
-		c.reason = noRoute
+		c.Reason = noRoute
 		return headers, nil
 	case c.route == nil:
-		c.reason = tokenRemoved
+		c.Reason = tokenRemoved
 		return sent.others, nil
 	case routes.fault != nil && !c.route.isAgents:
 		return nil, token.Refusef(routesInvalid, "%v", routes.fault)
 	case c.route.Action == auth.Passthrough:
-		c.reason = passthrough
+		c.Reason = passthrough
 		return headers, nil
 	case len(sent.ours) == 0 && len(sent.others) > 0:
-		c.reason = otherCredentials
+		c.Reason = otherCredentials
 		return headers, nil
 	case len(sent.ours)+len(sent.others) > 1:
 		return nil, token.Refusef(twoTokens, "the call has a token and further credentials; send one Authorization header")
@@ -93,29 +94,29 @@ func (p *Proxy) authorize(c *call, routes *router) ([]string, *token.Refusal) {
 
 // tokenFor is for a routed call with one token of our issuer, or none. It returns neither result if the call goes on without.
 func (p *Proxy) tokenFor(c *call, ours []string) (string, *token.Refusal) {
-	r := c.request
+	r := c.Request
 	// The proxy cannot know which paths the host keeps open, such as its agent card.
 	isRead := r.Method == http.MethodGet || r.Method == http.MethodHead
 	mayBeOpen := isRead && !strings.EqualFold(r.Header.Get("Upgrade"), "websocket")
 
 	switch {
 	case c.route.TokenFile != "":
-		c.reason = serviceAccountToken
-		projected, err := ReadCredential(c.route.TokenFile)
+		c.Reason = serviceAccountToken
+		projected, err := config.ReadCredential(c.route.TokenFile)
 		if err != nil {
 			return "", token.Refusef(noCredentials, "cannot read the route's ServiceAccount token: %v", err)
 		}
 		return projected, nil
 	case len(ours) == 1:
-		c.reason = exchanged
+		c.Reason = exchanged
 		c.cacheKey = cacheKey(ours[0], c.route)
 		return p.exchanger.tokenFor(r.Context(), ours[0], c.route)
 	case p.noTokenPolicy == config.NoTokenClientCredentials:
-		c.reason = ownToken
+		c.Reason = ownToken
 		c.cacheKey = cacheKey("", c.route)
 		return p.exchanger.tokenFor(r.Context(), "", c.route)
 	case p.noTokenPolicy == config.NoTokenAllow || mayBeOpen:
-		c.reason = withoutToken
+		c.Reason = withoutToken
 		return "", nil
 	}
 	return "", token.Refusef(noToken, "the route %s needs a token to exchange; copy the caller's Authorization header "+
@@ -123,10 +124,7 @@ func (p *Proxy) tokenFor(c *call, ours []string) (string, *token.Refusal) {
 }
 
 func (p *Proxy) forward(c *call, authorization []string) {
-	var err error
-	if c.body, err = forward.Body(c, c.request); err != nil {
-		c.abandon()
-	}
+	c.TakeBody()
 	proxy := httputil.ReverseProxy{
 		Transport: p.network.transportFor(&c.asked),
 		Rewrite:   func(request *httputil.ProxyRequest) { c.rewrite(request, authorization) },
@@ -142,7 +140,7 @@ func (p *Proxy) forward(c *call, authorization []string) {
 		ErrorLog:     forward.DiscardedLog,
 		BufferPool:   forward.Buffers,
 	}
-	proxy.ServeHTTP(c, c.request)
+	proxy.ServeHTTP(c, c.Request)
 }
 
 // rewrite makes the request for the host. ReverseProxy has removed the hop-by-hop headers by now.
@@ -154,8 +152,8 @@ func (c *call) rewrite(request *httputil.ProxyRequest, authorization []string) {
 	out.URL.RawQuery = in.URL.RawQuery
 	// The company's proxy would go to the host in this header, and not to the one that was routed.
 	out.Host = c.dialed.Host
-	if c.body != nil {
-		out.Body = c.body
+	if c.Body != nil {
+		out.Body = c.Body
 	}
 
 	// ReverseProxy drops these as a stranger's, and here they are the app's own.
@@ -190,7 +188,7 @@ func originOf(address *url.URL) string {
 }
 
 func (c *call) reportFailure(err error) {
-	if c.status != 0 {
+	if c.Status != 0 {
 		// An upgrade broke during its handshake.
 		c.failure = forward.Shorten(err.Error())
 		return

@@ -25,14 +25,7 @@ import (
 
 // This file reaches the hosts, directly or through the company's proxy.
 
-const (
-	dialTimeout = 10 * time.Second
-	// idleTimeout is below the keep-alive of common servers, which is 2 to 5 s. A request that
-	// meets the host's closing of a connection fails, and a POST cannot be sent again.
-	idleTimeout        = time.Second
-	maxIdleConnections = 256
-	maxHeadersSize     = 256 << 10
-)
+const dialTimeout = 10 * time.Second
 
 var dialer = &net.Dialer{Timeout: dialTimeout}
 
@@ -105,28 +98,19 @@ type transport struct {
 
 func newTransport(proxyFor proxyFunc, tlsConfig *tls.Config) *transport {
 	t := &transport{proxyFor: proxyFor, tlsConfig: tlsConfig}
-	t.http1 = &http.Transport{
-		Proxy:                  func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
-		DialContext:            dialer.DialContext,
-		TLSClientConfig:        tlsConfig,
-		TLSHandshakeTimeout:    dialTimeout,
-		DisableCompression:     true,
-		IdleConnTimeout:        idleTimeout,
-		MaxIdleConns:           maxIdleConnections,
-		MaxIdleConnsPerHost:    maxIdleConnections,
-		MaxResponseHeaderBytes: maxHeadersSize,
-		// The default of 4 MiB would be held for each stream that the app reads slowly.
-		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: 256 << 10},
-	}
+	t.http1 = forward.NewTransport(dialer.DialContext)
+	t.http1.Proxy = func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) }
+	t.http1.TLSClientConfig = tlsConfig
+	t.http1.TLSHandshakeTimeout = dialTimeout
+	// The default of 4 MiB would be held for each stream that the app reads slowly.
+	t.http1.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 256 << 10}
 	t.http2OverTLS = t.http1.Clone()
 	t.http2OverTLS.ForceAttemptHTTP2 = true
 
 	t.upgrades = t.http1.Clone()
 	t.upgrades.Proxy = nil
 	t.upgrades.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return t.dial(ctx, "http", address) }
-	t.http2 = t.upgrades.Clone()
-	t.http2.Protocols = new(http.Protocols)
-	t.http2.Protocols.SetUnencryptedHTTP2(true)
+	t.http2 = forward.CleartextHTTP2(t.upgrades)
 	return t
 }
 

@@ -85,7 +85,7 @@ func newServer(handler http.Handler) *http.Server {
 	return &http.Server{
 		Handler:        handler,
 		Protocols:      protocols,
-		MaxHeaderBytes: maxHeadersSize,
+		MaxHeaderBytes: forward.MaxHeadersSize,
 		// net/http would answer OPTIONS * by itself, with 200.
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     forward.DiscardedLog,
@@ -119,9 +119,9 @@ func (p *Proxy) loadRoutes(o *config.Outbound) (err error) {
 
 // checkNoAPIAudience keeps a host from getting a token with which it could act as this Pod on the API server.
 func (p *Proxy) checkNoAPIAudience(cluster *config.Cluster) error {
-	own, err := ReadCredential(cluster.TokenFile)
+	own, err := cluster.ReadToken()
 	if err != nil {
-		return fmt.Errorf("cannot read the proxy's ServiceAccount token: %w", err)
+		return err
 	}
 	claims, _ := readClaims(own) // The issuer's name came from it.
 	for _, r := range p.router.Load().routes {

@@ -3,11 +3,11 @@ package outbound
 import (
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
-	"os"
 	"strings"
 
 	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // readClaims does not check the signature. A claim of another type is left empty, and does not hide the others.
@@ -55,19 +55,5 @@ func sortCredentials(headers []string, issuer string) credentials {
 }
 
 func isOutsideJWT(r rune) bool {
-	isAlphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
-	return !isAlphanumeric && r != '-' && r != '_' && r != '.'
-}
-
-// ReadCredential returns the text of a mounted file. Call it for each use, because the kubelet replaces the file.
-func ReadCredential(path string) (string, error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
-	}
-	text := strings.TrimSpace(strings.TrimPrefix(string(content), "\ufeff"))
-	if text == "" {
-		return "", fmt.Errorf("%s is empty", path)
-	}
-	return text, nil
+	return !config.IsAlphanumeric(r) && r != '-' && r != '_' && r != '.'
 }

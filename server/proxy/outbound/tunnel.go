@@ -91,9 +91,9 @@ func (p *Proxy) relay(c *call, t *tunnel) (isHTTP bool) {
 	}
 	host, err := p.network.company.dial(context.Background(), scheme, t.target)
 	if err != nil {
-		c.reason = hostUnreachable
+		c.Reason = hostUnreachable
 		c.failure = forward.Shorten(err.Error())
-		c.noteStatus(http.StatusBadGateway)
+		c.NoteStatus(http.StatusBadGateway)
 		c.record()
 		return false
 	}
@@ -108,8 +108,8 @@ func (p *Proxy) relay(c *call, t *tunnel) (isHTTP bool) {
 		}
 	}()
 	if isHTTP, _ = t.carriesHTTP(); !isHTTP { // After a failed read, the next one fails too.
-		c.reason = tunnelled
-		c.noteStatus(http.StatusOK)
+		c.Reason = tunnelled
+		c.NoteStatus(http.StatusOK)
 		defer c.record()
 	}
 	if isHTTP || pipe(host, t) != nil {

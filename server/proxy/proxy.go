@@ -163,7 +163,7 @@ func (p *proxy) serve(stopping context.Context, bindAddress string) error {
 	// Shutdown does not wait for WebSockets.
 	requests.Wait()
 	if p.outbound != nil {
-		p.outbound.AwaitQuiet()
+		p.outbound.AwaitQuiet(p.isDrained.Load())
 	}
 	return err
 }

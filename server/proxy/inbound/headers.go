@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
@@ -71,6 +72,7 @@ func keepTarget(in, out *http.Request) {
 		out.URL.Opaque = path
 	} else {
 		out.URL.Opaque = ""
+		forward.KeepEscapes(out.URL)
 	}
 }
 

@@ -91,6 +91,9 @@ func TestTargetIsNotRewritten(t *testing.T) {
 	for _, target := range []string{"/a/../b", "//a//b", "/a%2Fb%2f", "/a/{b}|c", "/tasks/1:cancel", "/a?b=1;c=%zz", "/a?"} {
 		assert.Equal(t, target, received(t, requestText("GET "+target, bearer)).RequestURI)
 	}
+	// net/http cannot send these as they are.
+	assert.Equal(t, "//a%2Fb%7C", received(t, requestText("GET //a%2Fb|", bearer)).RequestURI)
+	assert.Equal(t, "/a%2Fb%7C", received(t, requestText("GET http://agent.example/a%2Fb|", bearer)).RequestURI)
 }
 
 func TestOnlyWebSocketsAreUpgraded(t *testing.T) {

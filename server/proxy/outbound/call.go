@@ -32,6 +32,7 @@ const (
 	tokenRefused      token.Reason = "token-refused"
 	exchangeRefused   token.Reason = "exchange-refused"
 	audienceMissing   token.Reason = "audience-missing"
+	extraAudience     token.Reason = "extra-audience"
 	noCredentials     token.Reason = "no-credentials"
 	routesInvalid     token.Reason = "routes-invalid"
 	badIssuerAnswer   token.Reason = "bad-issuer-answer"
@@ -46,6 +47,7 @@ var answers = map[token.Reason]forward.Answer{
 	tokenRefused:      {Status: http.StatusUnauthorized, OAuthError: "invalid_token"},
 	exchangeRefused:   {Status: http.StatusForbidden, OAuthError: "access_denied"},
 	audienceMissing:   {Status: http.StatusForbidden, OAuthError: "access_denied"},
+	extraAudience:     {Status: http.StatusForbidden, OAuthError: "access_denied"},
 	noCredentials:     {Status: http.StatusForbidden, OAuthError: "access_denied"},
 	routesInvalid:     {Status: http.StatusForbidden, OAuthError: "access_denied"},
 	badIssuerAnswer:   {Status: http.StatusBadGateway, OAuthError: "server_error"},
@@ -58,8 +60,13 @@ var meter = &forward.Meter{Counter: "kagenti_proxy_outbound_requests_total"}
 // call is one request of the app, with its answer.
 type call struct {
 	forward.Call
+	conn *appConn
 	// asked has the scheme and the host that the app called, and dialed those that the proxy calls.
 	asked, dialed url.URL
+	// hostHeader is the app's. It may name another host, as in a call to an ingress.
+	hostHeader string
+	// via is the company's proxy, or nil.
+	via *url.URL
 	// route is nil for a host without one.
 	route *route
 	// cacheKey is that of the token that the host gets, if the issuer gave it.

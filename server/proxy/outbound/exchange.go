@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,13 +50,11 @@ type exchanger struct {
 	assertionFile, clientIDFile, clientSecretFile string
 
 	discoveredURL atomic.Pointer[string]
-	// wantsResourceOnly has the cacheKey, with no subject, of each route whose URLs the issuer takes only in resource.
-	wantsResourceOnly sync.Map
 	// cache holds an issued for each key.
 	cache   *lru.Cache
 	flights singleflight.Group
-	// lastRefusal is that of the last exchange, or nil.
-	lastRefusal atomic.Pointer[token.Refusal]
+	// lastError is why the last exchange failed, or empty. Any Pod can read it, so it has no text of the issuer's.
+	lastError atomic.Value
 }
 
 // issued is the outcome of an exchange.
@@ -64,6 +62,8 @@ type issued struct {
 	token       string
 	usableUntil time.Time
 	refusal     *token.Refusal
+	// oauthError is the issuer's code for a refusal, if it gave one.
+	oauthError string
 	// isUnknownTarget is true if the issuer may have refused because it does not know an audience.
 	isUnknownTarget bool
 }
@@ -90,7 +90,7 @@ func (e *exchanger) tokenFor(ctx context.Context, subject string, r *route) (str
 		ctx, cancel := context.WithTimeout(context.Background(), exchangeTimeout)
 		defer cancel()
 		outcome := e.exchange(ctx, subject, r)
-		e.record(outcome.refusal)
+		e.record(outcome)
 		if outcome.usableUntil.After(time.Now()) {
 			e.cache.Add(key, outcome)
 		}
@@ -111,12 +111,13 @@ func (e *exchanger) cached(key string) (issued, bool) {
 	return found, isCached && time.Now().Before(found.usableUntil)
 }
 
-func (e *exchanger) record(refusal *token.Refusal) {
-	e.lastRefusal.Store(refusal)
-	result := "ok"
-	if refusal != nil {
-		result = string(refusal.Reason)
+func (e *exchanger) record(outcome issued) {
+	result, lastError := "ok", ""
+	if outcome.refusal != nil {
+		result = string(outcome.refusal.Reason)
+		lastError = strings.TrimSuffix(result+": "+outcome.oauthError, ": ")
 	}
+	e.lastError.Store(lastError)
 	metrics.GetOrCreateCounter(`kagenti_proxy_token_exchanges_total{result="` + result + `"}`).Inc()
 }
 
@@ -127,17 +128,19 @@ func refused(reason token.Reason, format string, args ...any) issued {
 // exchange names a URL in both audience and resource, since issuers read one or the other.
 // Keycloak refuses an audience that is no client's ID, and is then asked without it.
 func (e *exchanger) exchange(ctx context.Context, subject string, r *route) issued {
+	outcome := e.ask(ctx, subject, r, r.Audiences)
 	names := slices.DeleteFunc(slices.Clone(r.Audiences), config.IsHTTPURL)
-	routeKey := cacheKey("", r)
-	if _, isKnown := e.wantsResourceOnly.Load(routeKey); !isKnown {
-		outcome := e.ask(ctx, subject, r, r.Audiences)
-		if !outcome.isUnknownTarget || len(names) == len(r.Audiences) {
-			return outcome
-		}
+	if !outcome.isUnknownTarget || len(names) == len(r.Audiences) {
+		return outcome
 	}
-	outcome := e.ask(ctx, subject, r, names)
-	if outcome.refusal == nil {
-		e.wantsResourceOnly.Store(routeKey, true)
+	outcome = e.ask(ctx, subject, r, names)
+	// Keycloak ignores resource, so nothing has narrowed this token. The host could use it at each of its audiences.
+	claims, _ := readClaims(outcome.token)
+	for _, audience := range claims.Audience {
+		if !slices.Contains(r.Audiences, audience) {
+			return refused(extraAudience, "the issuer cannot narrow a token to a URL, and its token also has the audience %.256q; "+
+				"name the tool's client ID as the route's audience, or narrow the client's scopes to those that add only the URL", audience)
+		}
 	}
 	return outcome
 }
@@ -163,10 +166,7 @@ func (e *exchanger) ask(ctx context.Context, subject string, r *route, audiences
 	var answer tokenAnswer
 	_ = json.Unmarshal(body, &answer) // Any other text leaves it without a token.
 	if status != http.StatusOK {
-		secret, _ := user.Password()
-		outcome := answer.refusal(status, secret)
-		outcome.isUnknownTarget = status == http.StatusBadRequest && slices.Contains(targetErrors, answer.Error)
-		return outcome
+		return answer.refusal(status, user)
 	}
 	return answer.accept(subject, r, started)
 }
@@ -242,9 +242,8 @@ func (e *exchanger) post(ctx context.Context, endpoint string, form url.Values, 
 	}
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.Header.Set("Accept", "application/json")
-	if secret, hasSecret := user.Password(); hasSecret {
-		// RFC 6749 encodes both, and a client ID may hold a colon.
-		request.SetBasicAuth(url.QueryEscape(user.Username()), url.QueryEscape(secret))
+	if user != nil {
+		request.Header.Set("Authorization", "Basic "+basicLogin(user))
 	}
 	// A transport follows no redirect, which would take the secret and the user's token elsewhere.
 	response, err := e.client.Transport.RoundTrip(request)
@@ -254,4 +253,10 @@ func (e *exchanger) post(ctx context.Context, endpoint string, form url.Values, 
 	defer response.Body.Close()
 	body, err = io.ReadAll(io.LimitReader(response.Body, maxIssuerAnswer))
 	return response.StatusCode, body, err
+}
+
+// basicLogin encodes the ID and the secret first, as RFC 6749 asks. A client ID may hold a colon.
+func basicLogin(user *url.Userinfo) string {
+	secret, _ := user.Password()
+	return base64.StdEncoding.EncodeToString([]byte(url.QueryEscape(user.Username()) + ":" + url.QueryEscape(secret)))
 }

@@ -39,7 +39,7 @@ func TestExchangeAsksForTheRoutesAudiencesAndScopes(t *testing.T) {
 	}}, w.exchanges.all())
 }
 
-func TestURLGoesInResourceAloneOnceTheIssuerHasRefusedItAsAudience(t *testing.T) {
+func TestURLGoesInResourceAloneAndMayBringNoOtherAudience(t *testing.T) {
 	const resource = "https://tools.example/mcp"
 	w := newWorld(t, nil)
 	w.config.Outbound.Routes[0] = routeTo("tool", resource)
@@ -48,13 +48,20 @@ func TestURLGoesInResourceAloneOnceTheIssuerHasRefusedItAsAudience(t *testing.T)
 			forward.WriteJSON(writer, http.StatusBadRequest, map[string]string{"error": "invalid_client"})
 			return
 		}
-		forward.WriteJSON(writer, http.StatusOK, map[string]string{"access_token": w.token("any", issuertest.Claims{"aud": r.PostForm["resource"]})})
+		audiences := r.PostForm["resource"]
+		if payloadOf(r.PostForm.Get("subject_token"))["sub"] == "accountant" {
+			audiences = append(audiences, "team1/payroll")
+		}
+		forward.WriteJSON(writer, http.StatusOK, map[string]string{"access_token": w.token("any", issuertest.Claims{"aud": audiences})})
 	})
 
-	for _, user := range []string{"alice", "bob"} {
-		assert.Equal(t, []any{resource}, w.post("http://tool/", w.token(user, nil)).token()["aud"])
-	}
-	assert.Len(t, w.exchanges.all(), 3)
+	assert.Equal(t, []any{resource}, w.post("http://tool/", w.token("alice", nil)).token()["aud"])
+	wide := w.post("http://tool/", w.token("accountant", nil))
+
+	assert.Equal(t, []any{403, "extra-audience"}, []any{wide.Status, wide.Reason})
+	assert.Contains(t, wide.Message, `"team1/payroll"; name the tool's client ID`)
+	assert.Len(t, w.seen.all(), 1)
+	assert.Equal(t, 1, w.proxy.Status().CachedTokens)
 }
 
 func TestTokenThatTheHostRefusesIsNotUsedAgain(t *testing.T) {
@@ -94,7 +101,7 @@ func TestThousandConcurrentCallsWithOneTokenMakeOneExchange(t *testing.T) {
 	for range count {
 		calls.Go(func() { assert.Equal(t, "alice", w.post("http://tool/", alice).token()["sub"]) })
 	}
-	require.Eventually(t, func() bool { return w.proxy.opened.Load() == count }, patience, time.Millisecond)
+	require.Eventually(t, func() bool { return w.proxy.usage.open.Load() == count }, patience, time.Millisecond)
 	release()
 	calls.Wait()
 
@@ -233,11 +240,27 @@ func TestIssuersAnswerReachesTheApp(t *testing.T) {
 
 		assert.Equal(t, []any{test.want, test.reason}, []any{got.Status, got.Reason}, test.body)
 		assert.Contains(t, got.Message, test.text)
-		assert.Equal(t, got.Message, w.proxy.Status().LastError)
+		assert.Regexp(t, "^"+test.reason+"(: [a-z_]+)?$", w.proxy.Status().LastError)
 		assert.Equal(t, test.want == http.StatusUnauthorized, got.Header.Get("WWW-Authenticate") != "")
 	}
 	assert.Empty(t, w.seen.all())
 	assert.NotContains(t, w.awaitLog("audience-missing"), alice[:20])
+}
+
+func TestIssuersTextHasNoSecretAndStaysOutOfTheStatus(t *testing.T) {
+	w := newWorld(t, nil).start()
+	w.setTokenEndpoint(func(writer http.ResponseWriter, r *http.Request) {
+		_, encoded, _ := r.BasicAuth()
+		description := fmt.Sprintf("alice sent %s in %s", encoded, r.Header.Get("Authorization"))
+		forward.WriteJSON(writer, http.StatusUnauthorized, map[string]string{"error": "invalid_client", "error_description": description})
+	})
+
+	assert.Contains(t, w.post("http://tool/", w.token("alice", nil)).Message, "invalid_client: alice sent [secret] in Basic [secret]")
+	assert.Equal(t, "exchange-refused: invalid_client", w.proxy.Status().LastError)
+
+	w.setTokenEndpoint(w.grant)
+	w.post("http://tool/", w.token("alice", nil))
+	assert.Empty(t, w.proxy.Status().LastError)
 }
 
 func TestCachedTokensWorkThroughAnOutage(t *testing.T) {

@@ -1,6 +1,7 @@
 package outbound
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -18,9 +19,12 @@ import (
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &call{Call: forward.Call{ResponseWriter: w, Request: r, Started: time.Now(), Meter: meter}}
 	c.asked = url.URL{Scheme: r.URL.Scheme, Host: r.URL.Host}
-	target, isInTunnel := r.Context().Value(tunnelKey{}).(string)
+	c.conn = r.Context().Value(connKey{}).(*appConn)
+	c.hostHeader = c.conn.hostHeaderOf(r)
+	target := c.conn.tunnelTarget
+	isInTunnel := target != ""
 	if isInTunnel {
-		// What the request says of its host counts for nothing, except for how it spells the default port.
+		// What the request says of its host does not choose the route. It only tells how the app spells the default port.
 		c.asked = url.URL{Scheme: "http", Host: target}
 		if r.Host+":80" == target {
 			c.asked.Host = r.Host
@@ -41,6 +45,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	routes := p.router.Load()
 	c.findRoute(routes)
+	c.via = p.network.proxyFor(c.dialed.Scheme, c.names(routes)...)
 	authorization, refusal := p.authorize(c, routes)
 	if refusal != nil {
 		c.refuse(refusal)
@@ -54,12 +59,28 @@ func (c *call) findRoute(routes *router) {
 	c.route, host = routes.find(c.asked.Hostname())
 	c.dialed = c.asked
 	if host != c.asked.Hostname() {
-		c.dialed.Host = strings.TrimSuffix(net.JoinHostPort(host, c.asked.Port()), ":")
+		c.dialed.Host = joinPort(host, c.asked.Port())
 	}
 	if c.route != nil && c.route.TLS && c.asked.Scheme == "http" {
 		c.dialed.Scheme = "https"
 		c.dialed.Host = strings.TrimSuffix(c.dialed.Host, ":80")
 	}
+}
+
+// names lists those of the call's host, with the port. Any of them may be the one in NO_PROXY.
+func (c *call) names(routes *router) []string {
+	names := []string{c.dialed.Host, c.asked.Host}
+	if c.route != nil {
+		for _, name := range routes.serviceNames(c.dialed.Hostname()) {
+			names = append(names, joinPort(name, c.dialed.Port()))
+		}
+	}
+	return names
+}
+
+// joinPort takes an empty port too.
+func joinPort(host, port string) string {
+	return strings.TrimSuffix(net.JoinHostPort(host, port), ":")
 }
 
 // authorize returns the Authorization headers that the host gets, and notes why.
@@ -126,7 +147,7 @@ func (p *Proxy) tokenFor(c *call, ours []string) (string, *token.Refusal) {
 func (p *Proxy) forward(c *call, authorization []string) {
 	c.TakeBody()
 	proxy := httputil.ReverseProxy{
-		Transport: p.network.transportFor(&c.asked),
+		Transport: p.network,
 		Rewrite:   func(request *httputil.ProxyRequest) { c.rewrite(request, authorization) },
 		ModifyResponse: func(response *http.Response) error {
 			if response.StatusCode == http.StatusUnauthorized {
@@ -140,7 +161,7 @@ func (p *Proxy) forward(c *call, authorization []string) {
 		ErrorLog:     forward.DiscardedLog,
 		BufferPool:   forward.Buffers,
 	}
-	proxy.ServeHTTP(c, c.Request)
+	proxy.ServeHTTP(c, c.Request.WithContext(context.WithValue(c.Request.Context(), viaKey{}, c.via)))
 }
 
 // rewrite makes the request for the host. ReverseProxy has removed the hop-by-hop headers by now.
@@ -150,8 +171,8 @@ func (c *call) rewrite(request *httputil.ProxyRequest, authorization []string) {
 	out.URL.Host = c.dialed.Host
 	out.URL.User = nil
 	out.URL.RawQuery = in.URL.RawQuery
-	// The company's proxy would go to the host in this header, and not to the one that was routed.
-	out.Host = c.dialed.Host
+	forward.KeepEscapes(out.URL)
+	out.Host = c.sentHost()
 	if c.Body != nil {
 		out.Body = c.Body
 	}
@@ -169,12 +190,29 @@ func (c *call) rewrite(request *httputil.ProxyRequest, authorization []string) {
 	}
 }
 
+// sentHost is the Host header that the host gets.
+func (c *call) sentHost() string {
+	mayHaveToken := c.route != nil && c.Reason != withoutToken && c.Reason != otherCredentials
+	repeatsURL := originOf(&url.URL{Scheme: c.asked.Scheme, Host: c.hostHeader}) == originOf(&c.asked)
+	switch {
+	case c.hostHeader == "":
+		return c.dialed.Host
+	case mayHaveToken && c.via != nil:
+		// The company's proxy might take the token to the host in this header, and not to the one that was routed.
+		return c.dialed.Host
+	case repeatsURL && c.dialed != c.asked:
+		return c.dialed.Host
+	}
+	return c.hostHeader
+}
+
 // restoreLocation keeps a redirect within the host on its route. The app would follow an https:// URL past the proxy.
 func (c *call) restoreLocation(response *http.Response) {
 	target, err := url.Parse(response.Header.Get("Location"))
 	if err == nil && c.dialed != c.asked && originOf(target) == originOf(&c.dialed) {
 		target.Scheme = c.asked.Scheme
 		target.Host = c.asked.Host
+		forward.KeepEscapes(target)
 		response.Header.Set("Location", target.String())
 	}
 }

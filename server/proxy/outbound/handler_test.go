@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -123,6 +124,63 @@ func TestCallArrivesAsTheAppSentIt(t *testing.T) {
 	assert.NotContains(t, answer.Header, "Content-Type")
 }
 
+func TestPathKeepsItsEscapes(t *testing.T) {
+	w := newWorld(t, nil).start()
+	for _, origin := range []string{w.host.URL, "http://through.example"} {
+		for sent, want := range map[string]string{
+			"/a%2Fb/auth0|12":      "/a%2Fb/auth0%7C12",
+			"/a%2F..%2Fadmin/^":    "/a%2F..%2Fadmin/%5E",
+			"/caf\u00e9/a%2fb":     "/caf%C3%A9/a%2fb",
+			"//{a}%3B/b;c=[1]:@!$": "//%7Ba%7D%3B/b;c=[1]:@!$",
+		} {
+			assert.Equal(t, want, w.dial().send("GET "+origin+sent+" HTTP/1.1\r\nHost: a\r\n\r\n").Target)
+		}
+	}
+}
+
+func TestAppsHostHeaderIsKept(t *testing.T) {
+	w := newWorld(t, nil)
+	for _, routes := range [][]config.Route{nil, {routeTo("127.0.0.1", "team1/tool")}} {
+		w.config.Outbound.Routes = routes
+		alice := w.start().token("alice", nil)
+		for target, conn := range map[string]*rawConn{w.host.URL + "/": w.dial(), "/": w.tunnel(w.host.Listener.Addr().String())} {
+			for i := range 50 {
+				host := fmt.Sprintf("model-%d.example", i)
+				body := "Host: body.example\r\n" + strings.Repeat("a", i%3*5000)
+
+				got := conn.send(fmt.Sprintf("POST %s HTTP/1.1\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\nhost: %s\r\n\r\n%s",
+					target, alice, len(body), host, body))
+
+				require.Equal(t, host, got.Host)
+				assert.Len(t, got.Authorization, len(routes))
+			}
+		}
+	}
+}
+
+func TestCompanysProxyGetsTheAppsHostHeaderOnlyWithoutOurToken(t *testing.T) {
+	w := newWorld(t, nil)
+	alice := "Bearer " + w.token("alice", nil)
+	for _, test := range []struct{ host, authorization, want string }{
+		{"ingress.example", alice, "model.example"},
+		{"tool", "Bearer sk-key", "model.example"},
+		{"tool", alice, "tool"},
+	} {
+		company, err := net.Listen("tcp", "127.0.0.1:0")
+		require.NoError(t, err)
+		defer company.Close()
+		w.env["APP_HTTP_PROXY"] = company.Addr().String()
+		line := "GET http://" + test.host + "/a%2Fb?c HTTP/1.1\r\n"
+
+		fmt.Fprint(w.start().dial(), line+"Host: model.example\r\nAuthorization: "+test.authorization+"\r\n\r\n")
+
+		conn, err := company.Accept()
+		require.NoError(t, err)
+		defer conn.Close()
+		expect(t, conn, line+"Host: "+test.want+"\r\n")
+	}
+}
+
 func TestLogHasOneLineForEachCallAndNoSecret(t *testing.T) {
 	w := newWorld(t, nil).start()
 	alice := w.token("alice", nil)
@@ -184,11 +242,7 @@ func TestNoTokenOfOurIssuerReachesAnUnroutedHost(t *testing.T) {
 			request := pick("GET", "POST", "patch") + " " + target + " HTTP/1.1\r\nHost: " + pick("tool.team1.svc", "llm.example") + "\r\n"
 			request += pick("", "", "", "Authorization: Bearer sk-key\r\n", "Connection: Authorization\r\n")
 			request += pick("Authorization", "authorization") + ": " + fmt.Sprintf(pick(schemes...), pick(tokens...)) + "\r\n\r\n"
-			// A method in lower case that comes in pieces cannot be told from another protocol.
 			cut := random.IntN(len(request))
-			if strings.HasPrefix(request, "patch") {
-				cut = max(cut, len("patch "))
-			}
 			fmt.Fprint(conn, request[:cut])
 			conn.send(request[cut:])
 		}

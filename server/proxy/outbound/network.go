@@ -29,24 +29,47 @@ const dialTimeout = 10 * time.Second
 
 var dialer = &net.Dialer{Timeout: dialTimeout}
 
-// proxyFunc returns the company's proxy for a URL, or nil.
-type proxyFunc func(*url.URL) (*url.URL, error)
+// viaKey is the context key of a call's way: the *url.URL of the company's proxy, or a nil one.
+type viaKey struct{}
 
-func noProxy(*url.URL) (*url.URL, error) {
-	return nil, nil
+func viaOf(ctx context.Context) *url.URL {
+	return ctx.Value(viaKey{}).(*url.URL)
 }
 
-// network has both ways to the hosts.
+// network speaks to a host in the app's version of HTTP.
 type network struct {
-	direct, company *transport
+	companyProxy func(*url.URL) (*url.URL, error)
+	tlsConfig    *tls.Config
+	// The first two hand their calls to the company's proxy. The others need a tunnel through it.
+	http1, http2OverTLS, http2, upgrades *http.Transport
 }
 
-// newNetwork reads the variables that the app had before the webhook replaced them.
-func newNetwork(getenv func(string) string, ownPort int32, tlsConfig *tls.Config) network {
+func newNetwork(company *httpproxy.Config, tlsConfig *tls.Config) *network {
+	n := &network{companyProxy: company.ProxyFunc(), tlsConfig: tlsConfig}
+	n.http1 = forward.NewTransport(dialer.DialContext)
+	n.http1.Proxy = func(r *http.Request) (*url.URL, error) { return viaOf(r.Context()), nil }
+	n.http1.TLSClientConfig = tlsConfig
+	n.http1.TLSHandshakeTimeout = dialTimeout
+	// The default of 4 MiB would be held for each stream that the app reads slowly.
+	n.http1.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 256 << 10}
+	n.http2OverTLS = n.http1.Clone()
+	n.http2OverTLS.ForceAttemptHTTP2 = true
+
+	n.upgrades = n.http1.Clone()
+	n.upgrades.Proxy = nil
+	n.upgrades.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
+		return n.dial(ctx, viaOf(ctx), address)
+	}
+	n.http2 = forward.CleartextHTTP2(n.upgrades)
+	return n
+}
+
+// readCompanyProxy reads the variables that the app had before the webhook replaced them.
+func readCompanyProxy(getenv func(string) string, ownPort int32) *httpproxy.Config {
 	readProxy := func(name string) string {
 		return usableProxy(name, getenv(config.AppPrefix+name), ownPort)
 	}
-	company := httpproxy.Config{
+	company := &httpproxy.Config{
 		HTTPProxy:  cmp.Or(readProxy("http_proxy"), readProxy("HTTP_PROXY")),
 		HTTPSProxy: cmp.Or(readProxy("https_proxy"), readProxy("HTTPS_PROXY")),
 		NoProxy:    cmp.Or(getenv(config.AppPrefix+"no_proxy"), getenv(config.AppPrefix+"NO_PROXY")),
@@ -55,7 +78,9 @@ func newNetwork(getenv func(string) string, ownPort int32, tlsConfig *tls.Config
 		slog.Warn("the app's NO_PROXY is replaced, so HTTPS calls that go straight to its HTTPS_PROXY no longer follow it; " +
 			"if the container gets NO_PROXY from envFrom, name it in env too")
 	}
-	return network{direct: newTransport(noProxy, tlsConfig), company: newTransport(company.ProxyFunc(), tlsConfig)}
+	// An app that sends us a call over TLS, as Node does, would have sent it to its HTTP_PROXY.
+	company.HTTPSProxy = cmp.Or(company.HTTPSProxy, company.HTTPProxy)
+	return company
 }
 
 // usableProxy drops a value that leads back to us, or nowhere. It never logs one, since it may hold a password.
@@ -78,81 +103,57 @@ func usableProxy(name, value string, ownPort int32) string {
 	return value
 }
 
-// transportFor applies NO_PROXY to the name that the app used. The transport applies it again, to the name that it dials.
-func (n network) transportFor(asked *url.URL) *transport {
-	for _, scheme := range []string{"http", "https"} {
-		if via, _ := n.company.proxyFor(&url.URL{Scheme: scheme, Host: asked.Host}); via != nil { // It fails only under CGI.
-			return n.company
+// proxyFor returns the company's proxy for a host with those names, or nil if NO_PROXY has any of them.
+// The scheme chooses between HTTP_PROXY and HTTPS_PROXY.
+func (n *network) proxyFor(scheme string, names ...string) (via *url.URL) {
+	for _, name := range names {
+		if via, _ = n.companyProxy(&url.URL{Scheme: scheme, Host: name}); via == nil { // It fails only under CGI.
+			break
 		}
 	}
-	return n.direct
+	return via
 }
 
-// transport speaks to the host in the app's version of HTTP. It sets no timeout on an answer, which may take minutes.
-type transport struct {
-	proxyFor  proxyFunc
-	tlsConfig *tls.Config
-	// The first two hand their calls to the company's proxy. The others need a tunnel through it.
-	http1, http2OverTLS, http2, upgrades *http.Transport
-}
-
-func newTransport(proxyFor proxyFunc, tlsConfig *tls.Config) *transport {
-	t := &transport{proxyFor: proxyFor, tlsConfig: tlsConfig}
-	t.http1 = forward.NewTransport(dialer.DialContext)
-	t.http1.Proxy = func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) }
-	t.http1.TLSClientConfig = tlsConfig
-	t.http1.TLSHandshakeTimeout = dialTimeout
-	// The default of 4 MiB would be held for each stream that the app reads slowly.
-	t.http1.HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 256 << 10}
-	t.http2OverTLS = t.http1.Clone()
-	t.http2OverTLS.ForceAttemptHTTP2 = true
-
-	t.upgrades = t.http1.Clone()
-	t.upgrades.Proxy = nil
-	t.upgrades.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return t.dial(ctx, "http", address) }
-	t.http2 = forward.CleartextHTTP2(t.upgrades)
-	return t
-}
-
-func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
+func (n *network) RoundTrip(r *http.Request) (*http.Response, error) {
 	isTLS := r.URL.Scheme == "https"
+	via := viaOf(r.Context())
 	switch {
 	case r.ProtoMajor == 2 && isTLS:
-		return t.http2OverTLS.RoundTrip(r)
+		return n.http2OverTLS.RoundTrip(r)
 	case r.ProtoMajor == 2:
-		return t.http2.RoundTrip(r)
+		return n.http2.RoundTrip(r)
 	case r.Header.Get("Upgrade") != "" && !isTLS:
-		return t.upgrades.RoundTrip(r)
+		return n.upgrades.RoundTrip(r)
+	case r.Host != r.URL.Host && !isTLS && via != nil && strings.HasPrefix(via.Scheme, "http"):
+		// net/http would build the URL for the company's proxy from the Host header.
+		r = r.Clone(r.Context())
+		r.URL.Opaque = "//" + r.URL.Host + cmp.Or(r.URL.EscapedPath(), "/")
 	}
-	return t.http1.RoundTrip(r)
+	return n.http1.RoundTrip(r)
 }
 
-// dial connects to HOST:PORT. The scheme chooses between HTTP_PROXY and HTTPS_PROXY.
-func (t *transport) dial(ctx context.Context, scheme, address string) (net.Conn, error) {
+// dial connects to HOST:PORT, through the company's proxy unless via is nil.
+func (n *network) dial(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	via, err := t.proxyFor(&url.URL{Scheme: scheme, Host: address})
-	if err != nil {
-		return nil, err
-	}
 	if via == nil {
 		return dialer.DialContext(ctx, "tcp", address)
 	}
-	conn, err := t.dialThrough(ctx, via, address)
+	conn, err := n.dialThrough(ctx, via, address)
 	if err != nil {
 		return nil, fmt.Errorf("the company's proxy: %w", err)
 	}
 	return conn, nil
 }
 
-func (t *transport) dialThrough(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
+func (n *network) dialThrough(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
 	var conn net.Conn
 	var err error
 	switch via.Scheme {
 	case "http":
 		conn, err = dialer.DialContext(ctx, "tcp", net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), "80")))
 	case "https":
-		secure := tls.Dialer{Config: t.tlsConfig}
+		secure := tls.Dialer{Config: n.tlsConfig}
 		conn, err = secure.DialContext(ctx, "tcp", net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), "443")))
 	default:
 		through, err := socks.FromURL(via, dialer)

@@ -2,7 +2,6 @@
 package outbound
 
 import (
-	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -10,9 +9,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/VictoriaMetrics/metrics"
 	"k8s.io/utils/lru"
@@ -20,12 +17,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
-)
-
-const (
-	// quietTime is how long a stopping proxy waits for another call. The app may have got its signal at the same moment.
-	quietTime     = 2 * time.Second
-	quietInterval = 100 * time.Millisecond
 )
 
 // Proxy takes the app's calls.
@@ -37,11 +28,9 @@ type Proxy struct {
 	sources   routeSources
 	router    atomic.Pointer[router]
 	exchanger *exchanger
-	network   network
+	network   *network
 	server    *http.Server
-
-	// opened and closed count the app's connections. net/http would lose sight of a tunnel.
-	opened, closed atomic.Int64
+	usage     usage
 }
 
 // New takes a configuration with Outbound, and the iss claim of its issuer. It uses no network.
@@ -57,7 +46,7 @@ func New(c *config.Config, issuerName string, getenv func(string) string) (*Prox
 	p := &Proxy{
 		issuer:        issuerName,
 		noTokenPolicy: c.Outbound.NoTokenPolicy,
-		network:       newNetwork(getenv, c.Outbound.Port, &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}),
+		network:       newNetwork(readCompanyProxy(getenv, c.Outbound.Port), &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}),
 		exchanger: &exchanger{
 			issuer:           issuer,
 			client:           keys.NewIssuerClient(roots),
@@ -68,6 +57,8 @@ func New(c *config.Config, issuerName string, getenv func(string) string) (*Prox
 		},
 	}
 	p.server = newServer(p)
+	p.server.ConnContext = connContext
+	p.server.ConnState = recordNextHead
 	if err := p.loadRoutes(c.Outbound); err != nil {
 		return nil, err
 	}
@@ -89,12 +80,6 @@ func newServer(handler http.Handler) *http.Server {
 		// net/http would answer OPTIONS * by itself, with 200.
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     forward.DiscardedLog,
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			if t, isTunnel := conn.(*tunnel); isTunnel {
-				return context.WithValue(ctx, tunnelKey{}, t.target)
-			}
-			return ctx
-		},
 	}
 }
 
@@ -135,47 +120,12 @@ func (p *Proxy) checkNoAPIAudience(cluster *config.Cluster) error {
 
 // Serve returns once the listener fails, or Close is called.
 func (p *Proxy) Serve(listener net.Listener) error {
-	return p.server.Serve(countingListener{Listener: listener, proxy: p})
+	return p.server.Serve(appListener{Listener: listener, usage: &p.usage})
 }
 
 // Close does not wait for calls.
 func (p *Proxy) Close() error {
 	return p.server.Close()
-}
-
-// AwaitQuiet returns once the app has had no connection to the proxy for quietTime, and so has probably ended.
-func (p *Proxy) AwaitQuiet() {
-	seen := p.closed.Load()
-	for quietSince := time.Now(); time.Since(quietSince) < quietTime; time.Sleep(quietInterval) {
-		if p.opened.Load() != seen {
-			seen = p.closed.Load()
-			quietSince = time.Now()
-		}
-	}
-}
-
-type countingListener struct {
-	net.Listener
-	proxy *Proxy
-}
-
-func (l countingListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	l.proxy.opened.Add(1)
-	return &countedConn{Conn: forward.Conn{Conn: conn}, noteClosed: sync.OnceFunc(func() { l.proxy.closed.Add(1) })}, nil
-}
-
-type countedConn struct {
-	forward.Conn
-	noteClosed func()
-}
-
-func (c *countedConn) Close() error {
-	defer c.noteClosed()
-	return c.Conn.Close()
 }
 
 // Status is the part outbound of the proxy's status.
@@ -185,7 +135,7 @@ type Status struct {
 	RoutesError  string `json:"routesError,omitempty"`
 	Login        string `json:"login"`
 	CachedTokens int    `json:"cachedTokens"`
-	// LastError is why the last exchange failed, if it did.
+	// LastError has the reason and the issuer's OAuth code, if the last exchange failed.
 	LastError string `json:"lastError,omitempty"`
 }
 
@@ -196,9 +146,7 @@ func (p *Proxy) Status() *Status {
 	if routes.fault != nil {
 		status.RoutesError = routes.fault.Error()
 	}
-	if refusal := p.exchanger.lastRefusal.Load(); refusal != nil {
-		status.LastError = refusal.Message
-	}
+	status.LastError, _ = p.exchanger.lastError.Load().(string)
 	return status
 }
 

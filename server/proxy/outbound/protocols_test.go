@@ -46,13 +46,15 @@ func TestHTTPInATunnelGoesToTheTunnelsTarget(t *testing.T) {
 
 func TestLateHTTPInATunnelIsStillRead(t *testing.T) {
 	w := newWorld(t, nil).start()
-	silent, halting := w.tunnel("llm.example:80"), w.tunnel("llm.example:80")
+	silent, halting, lowerCase := w.tunnel("llm.example:80"), w.tunnel("llm.example:80"), w.tunnel("llm.example:80")
 	fmt.Fprint(halting, "GE")
-	require.Eventually(t, func() bool { return len(w.companyCalls.all()) == 2 }, patience, 10*time.Millisecond)
+	fmt.Fprint(lowerCase, "pos")
+	require.Eventually(t, func() bool { return len(w.companyCalls.all()) == 3 }, patience, 10*time.Millisecond)
 
 	rest := "T / HTTP/1.1\r\nHost: llm.example\r\nAuthorization: Bearer " + w.token("alice", nil) + "\r\n\r\n"
 	assert.Equal(t, seen{Host: "llm.example", Target: "/"}, silent.send("GE"+rest).seen)
 	assert.Equal(t, seen{Host: "llm.example", Target: "/"}, halting.send(rest).seen)
+	assert.Equal(t, seen{Host: "llm.example", Target: "/"}, lowerCase.send(rest).seen)
 }
 
 // echoServer sends its greeting, then all that it gets, and then "bye".
@@ -69,6 +71,15 @@ func echoServer(t *testing.T, greeting string) string {
 	return listener.Addr().String()
 }
 
+// expect reads as many bytes as it wants.
+func expect(t *testing.T, from io.Reader, want string) {
+	t.Helper()
+	got := make([]byte, len(want))
+	_, err := io.ReadFull(from, got)
+	require.NoError(t, err)
+	assert.Equal(t, want, string(got))
+}
+
 func TestOtherTunnelsAreRelayedUntouched(t *testing.T) {
 	w := newWorld(t, nil).start()
 	for _, test := range []struct{ greeting, sent string }{
@@ -79,18 +90,12 @@ func TestOtherTunnelsAreRelayedUntouched(t *testing.T) {
 		{"220 mail.example\r\n", "EHLO agent\r\n"},
 	} {
 		conn := w.tunnel(echoServer(t, test.greeting))
-		expect := func(want string) {
-			got := make([]byte, len(want))
-			_, err := io.ReadFull(conn, got)
-			require.NoError(t, err)
-			assert.Equal(t, want, string(got))
-		}
 
-		expect(test.greeting)
+		expect(t, conn, test.greeting)
 		fmt.Fprint(conn, test.sent)
-		expect(test.sent)
+		expect(t, conn, test.sent)
 		require.NoError(t, conn.CloseWrite())
-		expect("bye")
+		expect(t, conn, "bye")
 	}
 	w.awaitLog(`"status":200,"reason":"tunnel"`)
 }
@@ -137,13 +142,14 @@ func TestRedirectWithinAHostStaysOnItsRoute(t *testing.T) {
 	for to, want := range map[string]string{
 		"https://example.com/mcp/":      "http://example.com/mcp/",
 		"https://example.com:443/mcp/":  "http://example.com/mcp/",
+		"https://example.com/a%252Fb|":  "http://example.com/a%2Fb%7C",
 		"https://example.com":           "http://example.com",
 		"https://example.com:8443/":     "https://example.com:8443/",
 		"https://example.com.example/a": "https://example.com.example/a",
 	} {
 		assert.Equal(t, want, w.post("http://example.com/?to="+to, alice).Header.Get("Location"))
 	}
-	assert.Len(t, w.seen.all(), 5)
+	assert.Len(t, w.seen.all(), 6)
 }
 
 func TestAppsOwnTLSIsRelayedThroughItsHTTPSProxy(t *testing.T) {
@@ -155,6 +161,22 @@ func TestAppsOwnTLSIsRelayedThroughItsHTTPSProxy(t *testing.T) {
 
 	assert.Equal(t, []string{"Bearer sk-key"}, w.post("https://example.com/", "sk-key").Authorization)
 	assert.Equal(t, []string{"CONNECT example.com:443"}, w.companyCalls.all())
+}
+
+func TestTunnelForTLSFindsTheCompanysProxy(t *testing.T) {
+	for _, test := range []struct{ unset, target, sent string }{
+		{"APP_HTTP_PROXY", "late.example:443", ""},
+		{"APP_HTTP_PROXY", "llm.example:8443", "\x16"},
+		{"APP_https_proxy", "llm.example:443", "\x16"},
+	} {
+		w := newWorld(t, nil)
+		delete(w.env, test.unset)
+
+		fmt.Fprint(w.start().tunnel(test.target), test.sent)
+
+		require.Eventually(t, func() bool { return len(w.companyCalls.all()) > 0 }, patience, time.Millisecond, test)
+		assert.Equal(t, []string{"CONNECT " + test.target}, w.companyCalls.all())
+	}
 }
 
 func TestStreamsAreNotHeldBackInEitherDirection(t *testing.T) {
@@ -303,6 +325,25 @@ func TestNoProxyIsAppliedAfterRouting(t *testing.T) {
 	w.awaitLog(`"method":"CONNECT","host":"db.internal.example:5432","path":"","status":502,"reason":"host-unreachable"`)
 	assert.Contains(t, w.awaitLog("name it in env too"), `"route":"*.team1.svc","error":"the proxy got no answer from http://maps.team1.svc`)
 	assert.Equal(t, []string{"POST tool.team1.svc"}, w.companyCalls.all())
+}
+
+func TestRoutedServiceGoesDirectIfNoProxyHasAnyOfItsNames(t *testing.T) {
+	for _, noProxy := range []string{".svc", ".cluster.local", "tool.team1", "tool:80"} {
+		w := newWorld(t, nil)
+		w.env["APP_NO_PROXY"] = noProxy
+		w.config.Outbound.Routes = append(w.config.Outbound.Routes, routeTo("example.com", "maps"))
+		alice := w.start().token("alice", nil)
+
+		for _, host := range []string{"tool", "tool.team1", "tool.team1.svc", "tool.team1.svc.cluster.local"} {
+			assert.Contains(t, w.post("http://"+host, alice).Message, "these tests use no DNS")
+		}
+		upgrade := "GET / HTTP/1.1\r\nHost: tool\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nAuthorization: Bearer " + alice + "\r\n\r\n"
+		assert.Contains(t, w.tunnel("tool:80").send(upgrade).Message, "these tests use no DNS")
+		w.post("http://example.com", alice)
+		w.post("http://unrouted", alice)
+
+		assert.Equal(t, []string{"POST example.com", "POST unrouted"}, w.companyCalls.all(), noProxy)
+	}
 }
 
 func TestRefusalOfTheCompanysProxyIsLoggedWithoutThePassword(t *testing.T) {

@@ -25,7 +25,6 @@ var (
 	wildcards = strings.NewReplacer(`\*\*`, `[^:]*`, `\*`, `[^.:]*`)
 	// plainHost leaves out what a resolver or another proxy might read as a different name.
 	plainHost = regexp.MustCompile(`^([A-Za-z0-9_-]+\.)*[A-Za-z0-9_-]+\.?$|^[0-9A-Fa-f:]+$`)
-	hostLabel = regexp.MustCompile(`[a-z0-9-]+`)
 )
 
 func compileRoutes(configured []config.Route) ([]route, error) {
@@ -49,11 +48,6 @@ func (r *route) String() string {
 
 func (r *route) matches(name string) bool {
 	return r.pattern.FindString(name) == name
-}
-
-// mentions reports whether the destination spells the namespace out.
-func (r *route) mentions(namespace string) bool {
-	return slices.Contains(hostLabel.FindAllString(strings.ToLower(r.String()), -1), namespace)
 }
 
 // canonicalHost keeps the final dot of a short name, since tool.dev. is a public host and tool.dev may be a Service.
@@ -84,11 +78,7 @@ func (r *router) find(host string) (*route, string) {
 	}
 	name := canonicalHost(host)
 	service, namespace, isShort := r.serviceOf(name)
-	qualified := service + "." + namespace + ".svc"
-	aliases := []string{qualified, qualified + "." + r.domain, service + "." + namespace}
-	if namespace == r.namespace {
-		aliases = append(aliases, service)
-	}
+	aliases := r.aliases(service, namespace)
 
 	for i := range r.routes {
 		candidate := &r.routes[i]
@@ -99,13 +89,46 @@ func (r *router) find(host string) (*route, string) {
 			continue
 		case !isShort:
 			return candidate, host
-		case namespace == r.namespace || candidate.mentions(namespace):
-			// A short name that is no Service would resolve outside the cluster.
-			// And under a route for every namespace, example.com must stay the public host.
-			return candidate, qualified
+		case namespace == r.namespace || r.spellsOut(candidate, service, namespace):
+			// A short name that is no Service would resolve outside the cluster. An earlier route may match the long one.
+			return r.find(aliases[0])
 		}
 	}
 	return nil, host
+}
+
+// aliases lists the names of a Service, with SERVICE.NAMESPACE.svc first.
+func (r *router) aliases(service, namespace string) []string {
+	short := service + "." + namespace
+	aliases := []string{short + ".svc", short + ".svc." + r.domain, short}
+	if namespace == r.namespace {
+		aliases = append(aliases, service)
+	}
+	return aliases
+}
+
+// spellsOut reports whether a route that matches the Service depends on each letter of its namespace.
+// Under a route with a wildcard there, example.com must stay the public host.
+func (r *router) spellsOut(candidate *route, service, namespace string) bool {
+	for i := range len(namespace) {
+		letter := "q"
+		if namespace[i] == 'q' {
+			letter = "j"
+		}
+		if slices.ContainsFunc(r.aliases(service, namespace[:i]+letter+namespace[i+1:]), candidate.matches) {
+			return false
+		}
+	}
+	return true
+}
+
+// serviceNames returns all names of a Service, and none for what may be a public host, such as example.com.
+func (r *router) serviceNames(host string) []string {
+	service, namespace, isShort := r.serviceOf(canonicalHost(host))
+	if service == "" || isShort && namespace != r.namespace {
+		return nil
+	}
+	return r.aliases(service, namespace)
 }
 
 // serviceOf returns an empty service if the name cannot be a Service's. A short name is one without svc.

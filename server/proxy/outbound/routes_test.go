@@ -22,12 +22,17 @@ func TestWhichNamesARouteMatches(t *testing.T) {
 			"tool.": "", "tool.team1.": "", "tool.team2": "", "tool.team2.svc": "", "tool.team1.svc.cluster.local": "",
 			"tool.team1.svc.evil.example": "", "tools": "",
 		},
-		"Tool.Team1":   {"tool": "tool.team1.svc", "tool.team1": "tool.team1", full: full},
-		full:           {"tool": "tool.team1.svc", "tool.team1.svc": "tool.team1.svc"},
-		"tool.dev.svc": {"tool.dev": "tool.dev.svc", "tool.dev.": "", "tool": ""},
-		"*.team1.svc":  {"any": "any.team1.svc", "a.b.team1.svc": "", "localhost": "", "::1": "", "any.team2": "", "134744072": ""},
-		"*.*.svc":      {"tool.team2.svc": "tool.team2.svc", "tool.team1": "tool.team1.svc", "example.com": ""},
-		"*":            {"any": "any", "2001:db8::1": "", "0x8080808": "", "example.com": ""},
+		"Tool.Team1":                 {"tool": "tool.team1.svc", "tool.team1": "tool.team1", full: full},
+		full:                         {"tool": "tool.team1.svc", "tool.team1.svc": "tool.team1.svc"},
+		"tool.dev.svc":               {"tool.dev": "tool.dev.svc", "tool.dev.": "", "tool": ""},
+		"*.team1.svc":                {"any": "any.team1.svc", "a.b.team1.svc": "", "localhost": "", "::1": "", "any.team2": "", "134744072": ""},
+		"*.*.svc":                    {"tool.team2.svc": "tool.team2.svc", "tool.team1": "tool.team1.svc", "example.com": ""},
+		"*.*.svc.corp.local":         {"tool.team2.svc": "tool.team2.svc", "nas.local": "", "web.corp": "", "web.svc": ""},
+		"*.c*.svc":                   {"tool.crm.svc": "tool.crm.svc", "github.com": ""},
+		"*.qa.svc":                   {"tool.qa": "tool.qa.svc"},
+		`~.*\.svc|api\.example\.com`: {"github.com": "", "api.example.com": "api.example.com"},
+		`~.*\.(dev|team\d)\.svc`:     {"tool.dev": "tool.dev.svc", "tool.team2": "tool.team2.svc"},
+		"*":                          {"any": "any", "2001:db8::1": "", "0x8080808": "", "example.com": ""},
 		"*.example.com": {
 			"api.example.com.": "api.example.com.", "a.b.example.com": "", "example.com": "", "api.exampleXcom": "",
 			"\u212A.example.com": "", "evil/.example.com": "",
@@ -52,6 +57,17 @@ func TestWhichNamesARouteMatches(t *testing.T) {
 			}
 			assert.Equal(t, wantDialed, dialed, "the route %s and the host %s", destination, host)
 		}
+	}
+}
+
+func TestServiceHasOneRouteUnderEachName(t *testing.T) {
+	routes, err := compileRoutes([]config.Route{routeTo("*.*.svc", "tools"), routeTo("*.team2.svc")})
+	require.NoError(t, err)
+	r := router{routes: routes, namespace: "team1", domain: defaultClusterDomain}
+
+	for _, host := range []string{"tool.team2.svc", "tool.team2"} {
+		found, dialed := r.find(host)
+		assert.Equal(t, []string{"*.*.svc", "tool.team2.svc"}, []string{found.String(), dialed})
 	}
 }
 

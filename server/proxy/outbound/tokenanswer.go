@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,6 +27,7 @@ type tokenAnswer struct {
 var (
 	quotedJWT   = regexp.MustCompile(`eyJ[\w.-]+`)
 	bearerToken = regexp.MustCompile(`^[!-~]+$`)
+	oauthCode   = regexp.MustCompile(`^[a-z_]{1,40}$`)
 	// subjectErrors are those with which issuers refuse the subject token, so that another token may help.
 	subjectErrors = []string{"invalid_request", "invalid_grant", "invalid_token"}
 	// targetErrors are those for an unknown audience, in RFC 8693 and in Keycloak.
@@ -33,14 +35,26 @@ var (
 )
 
 // refusal gives the issuer's reason, without any token or secret that the issuer repeats in it.
-func (a *tokenAnswer) refusal(status int, secret string) issued {
-	reason := strings.TrimSuffix(a.Error+": "+a.Description, ": ")
-	reason = quotedJWT.ReplaceAllString(reason, "[token]")
-	if secret != "" {
-		reason = strings.ReplaceAll(reason, secret, "[secret]")
-	}
-	reason = forward.Shorten(cmp.Or(reason, http.StatusText(status)))
+func (a *tokenAnswer) refusal(status int, user *url.Userinfo) issued {
+	code := mask(a.Error, user)
+	reason := strings.TrimSuffix(code+": "+mask(a.Description, user), ": ")
+	outcome := a.classify(status, forward.Shorten(cmp.Or(reason, http.StatusText(status))))
+	// Some issuers put a sentence there.
+	outcome.oauthError = oauthCode.FindString(code)
+	outcome.isUnknownTarget = status == http.StatusBadRequest && slices.Contains(targetErrors, a.Error)
+	return outcome
+}
 
+// mask knows the secret in each form that it has on its way to the issuer.
+func mask(text string, user *url.Userinfo) string {
+	text = quotedJWT.ReplaceAllString(text, "[token]")
+	if secret, hasSecret := user.Password(); hasSecret {
+		text = strings.NewReplacer(basicLogin(user), "[secret]", url.QueryEscape(secret), "[secret]", secret, "[secret]").Replace(text)
+	}
+	return text
+}
+
+func (a *tokenAnswer) classify(status int, reason string) issued {
 	isDenial := status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusBadRequest && a.Error != ""
 	switch {
 	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:

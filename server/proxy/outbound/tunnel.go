@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
@@ -26,17 +27,25 @@ const (
 var (
 	// requestLine also matches the preface of HTTP/2.
 	requestLine = regexp.MustCompile(`^[\r\n]*[!-~]+ [^\n]+ HTTP/\d\.\d\r?\n`)
-	// partialRequestLine matches what could still become a requestLine.
-	partialRequestLine = regexp.MustCompile(`^[\r\n]*([A-Z_-]*|[A-Za-z_-]+ ([/*Hh][^\n]*)?)$`)
+	// partialRequestLine matches what could still become a requestLine. Other protocols may send a word in lower case and wait.
+	partialRequestLine = regexp.MustCompile(`^[\r\n]*([A-Z_-]*|(?i:` + methodPrefixes() + `)|[A-Za-z_-]+ ([/*Hh][^\n]*)?)$`)
 )
 
-// tunnelKey is the context key of a tunnel's HOST:PORT, in each request inside it.
-type tunnelKey struct{}
+// methodPrefixes returns get|ge|g and so on.
+func methodPrefixes() string {
+	var prefixes []string
+	for _, method := range strings.Fields("get head post put patch delete options trace") {
+		for ; method != ""; method = method[:len(method)-1] {
+			prefixes = append(prefixes, method)
+		}
+	}
+	return strings.Join(prefixes, "|")
+}
 
 // tunnel is the app's connection after CONNECT.
 type tunnel struct {
 	*forward.Conn
-	target string
+	app *appConn
 }
 
 // openTunnel agrees before it dials, because only the app's first bytes tell where to.
@@ -46,7 +55,8 @@ func (p *Proxy) openTunnel(c *call) {
 	if err != nil {
 		return
 	}
-	t := &tunnel{Conn: conn, target: c.asked.Host}
+	c.conn.tunnelTarget = c.asked.Host
+	t := &tunnel{Conn: conn, app: c.conn}
 	_, _ = io.WriteString(t, "HTTP/1.1 200 OK\r\n\r\n") // If the app has gone, the next read fails too.
 
 	_ = t.SetReadDeadline(time.Now().Add(greetingDelay)) // TCP supports it.
@@ -86,10 +96,11 @@ func (t *tunnel) carriesHTTP() (bool, error) {
 // relay copies both ways until they end. It gives up, and returns true, if a silent app then speaks HTTP after all.
 func (p *Proxy) relay(c *call, t *tunnel) (isHTTP bool) {
 	scheme := "http"
-	if len(t.Early) > 0 && t.Early[0] == tlsHandshake {
+	// An app may start its TLS late.
+	if c.asked.Port() == "443" || len(t.Early) > 0 && t.Early[0] == tlsHandshake {
 		scheme = "https"
 	}
-	host, err := p.network.company.dial(context.Background(), scheme, t.target)
+	host, err := p.network.dial(t.app.lifetime, p.network.proxyFor(scheme, c.asked.Host), c.asked.Host)
 	if err != nil {
 		c.Reason = hostUnreachable
 		c.failure = forward.Shorten(err.Error())
@@ -98,6 +109,7 @@ func (p *Proxy) relay(c *call, t *tunnel) (isHTTP bool) {
 		return false
 	}
 	defer host.Close()
+	defer context.AfterFunc(t.app.lifetime, func() { host.Close() })()
 
 	downloaded := make(chan struct{})
 	go func() {

@@ -73,7 +73,7 @@ compat: build ## Upgrade from each release, and check that no released name has 
 	$(GO_TEST) -tags compat ./ci/compat $(COMPAT_FLAGS)
 
 interop: build ## Test the proxy with Keycloak, oidc-provider and the official MCP and A2A SDKs
-	@ci/tools.sh kubernetes helm4 keycloak node python >/dev/null
+	@ci/tools.sh kubernetes helm4 keycloak node node24 python >/dev/null
 	$(GO_TEST) -tags interop -v ./ci/interop $(INTEROP_FLAGS)
 
 e2e: build ## Run real Pods and the fault drills (CLUSTER=kind|node|current)

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Fetches pinned programs into .tools/ and prints the folder of each.
-#   ci/tools.sh kubernetes|helm3|helm4|golangci-lint|shellcheck|actionlint|promtool|keycloak|node|python...
+#   ci/tools.sh kubernetes|helm3|helm4|golangci-lint|shellcheck|actionlint|promtool|keycloak|node|node24|python...
 # They come from conda-forge when micromamba, mamba or conda is on PATH,
 # else from each project's own release, checked against its SHA-256.
 # conda-forge has no promtool, which comes from APT where that has its version.
-# keycloak, node and python always need conda-forge. The last two include the packages in ci/interop's lock files.
+# Java, Node and Python always need conda-forge. node and python include the packages in ci/interop's lock files.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -41,6 +41,7 @@ version_of() {
     actionlint) echo 1.7.12 ;;
     promtool) echo 2.42.0 ;;
     keycloak) echo 26.7.3 ;;
+    node24) echo 24.16.0 ;;
     # A changed lock file gives a new folder, so its packages are fetched again.
     node) echo "26.10.0-$(sum_of "$apps/node/package-lock.json" | cut -c1-8)" ;;
     python) echo "3.14.8-$(sum_of "$apps/python/requirements.txt" | cut -c1-8)" ;;
@@ -179,6 +180,7 @@ fetch() { # NAME VERSION DIR
     promtool) fetch_promtool "$2" "$3" ;;
     keycloak) fetch_keycloak "$2" "$3" ;;
     node) fetch_node "$2" "$3" ;;
+    node24) conda_create "$3" "nodejs=$2" ;;
     python) fetch_python "$2" "$3" ;;
     *) if [ -n "$conda" ]; then from_conda "$@"; else from_release "$@"; fi ;;
   esac

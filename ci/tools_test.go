@@ -82,3 +82,30 @@ func TestWithoutCondaToolsComeFromVerifiedArchives(t *testing.T) {
 	require.NoError(t, err, output)
 	assert.FileExists(t, helm)
 }
+
+// fakeMaven delivers a file that is not Keycloak's archive.
+const fakeMaven = `#!/bin/sh
+for arg; do
+  case $arg in -DoutputDirectory=*) dir=${arg#*=} ;; esac
+done
+mkdir -p "$dir"
+echo other >"$dir/keycloak-quarkus-dist-26.7.3.tar.gz"
+`
+
+func TestKeycloakNeedsCondaAndItsPinnedChecksum(t *testing.T) {
+	require.FileExists(t, "tools.sh")
+
+	path := pathWithFakeCurl(t)
+	failedFetch := func() string {
+		cmd := exec.Command("./tools.sh", "keycloak")
+		cmd.Env = []string{"PATH=" + path, "TOOLS_DIR=" + t.TempDir()}
+		output, err := cmd.CombinedOutput()
+		require.Error(t, err)
+		return string(output)
+	}
+	assert.Contains(t, failedFetch(), "install micromamba")
+
+	require.NoError(t, os.WriteFile(filepath.Join(path, "micromamba"), []byte("#!/bin/sh\n"), 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(path, "mvn"), []byte(fakeMaven), 0o700))
+	assert.Contains(t, failedFetch(), "keycloak-quarkus-dist:26.7.3:tar.gz has SHA-256")
+}

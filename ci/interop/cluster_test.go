@@ -21,7 +21,7 @@ func accountToken(t *testing.T, account string, target *workload) string {
 }
 
 func TestWithNoIssuerOnlyTheAllowedAgentReachesTheTool(t *testing.T) {
-	inEachLanguage(t, withNoIssuer, func(t *testing.T, team *team) {
+	inEach(t, peers.Languages, withNoIssuer, func(t *testing.T, team *team) {
 		tool := team.startTool()
 		allowed := team.startAgent("weather-agent", nil)
 		other := team.startAgent("travel-agent", nil)

@@ -15,7 +15,7 @@ import (
 )
 
 func TestTheToolSeesTheUserTheAgentAndOnlyItsOwnAudience(t *testing.T) {
-	inEachLanguage(t, withKeycloak, func(t *testing.T, team *team) {
+	inEach(t, withTunnels, withKeycloak, func(t *testing.T, team *team) {
 		keycloak := useKeycloak(t)
 		team.startTool()
 		agent := team.startAgent("weather-agent", keycloak.newSecret(peers.WeatherAgent))
@@ -27,7 +27,7 @@ func TestTheToolSeesTheUserTheAgentAndOnlyItsOwnAudience(t *testing.T) {
 }
 
 func TestTheToolRefusesASecondAgentAndAUserWithoutTheRole(t *testing.T) {
-	inEachLanguage(t, withKeycloak, func(t *testing.T, team *team) {
+	inEach(t, peers.Languages, withKeycloak, func(t *testing.T, team *team) {
 		keycloak := useKeycloak(t)
 		tool := team.startTool()
 		allowed := team.startAgent("weather-agent", keycloak.newSecret(peers.WeatherAgent))
@@ -57,7 +57,7 @@ func TestTheToolRefusesASecondAgentAndAUserWithoutTheRole(t *testing.T) {
 }
 
 func TestAStockMCPClientDiscoversKeycloakAndListsTheTools(t *testing.T) {
-	inEachLanguage(t, withKeycloak, func(t *testing.T, team *team) {
+	inEach(t, peers.Languages, withKeycloak, func(t *testing.T, team *team) {
 		keycloak := useKeycloak(t)
 		team.startTool()
 
@@ -66,7 +66,7 @@ func TestAStockMCPClientDiscoversKeycloakAndListsTheTools(t *testing.T) {
 }
 
 func TestAnUnroutedHostGetsAnAPIKeyButNotTheUsersToken(t *testing.T) {
-	inEachLanguage(t, withKeycloak, func(t *testing.T, team *team) {
+	inEach(t, withTunnels, withKeycloak, func(t *testing.T, team *team) {
 		keycloak := useKeycloak(t)
 		agent := team.startAgent("weather-agent", keycloak.newSecret(peers.WeatherAgent))
 		address := testenv.FreeAddress()

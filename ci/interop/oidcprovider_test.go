@@ -96,7 +96,7 @@ func TestOIDCProviderExchangesAUsersTokenForTheToolsResource(t *testing.T) {
 
 func TestAStockMCPClientDiscoversOIDCProviderAndListsTheTools(t *testing.T) {
 	startOIDCProvider(t)
-	inEachLanguage(t, withOIDCProvider, func(t *testing.T, team *team) {
+	inEach(t, peers.Languages, withOIDCProvider, func(t *testing.T, team *team) {
 		team.startTool()
 
 		assert.Equal(t, []string{"whoami"}, team.listTools(credentials{id: "mcp-client", secret: mcpClientSecret}))

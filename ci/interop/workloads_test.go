@@ -58,9 +58,12 @@ func newTeam(t *testing.T, namespace string, language peers.Language) *team {
 	return tm
 }
 
-// inEachLanguage runs a subtest with the apps of each language.
-func inEachLanguage(t *testing.T, namespace string, test func(t *testing.T, team *team)) {
-	for _, language := range peers.Languages {
+// withTunnels adds the language whose calls reach the proxy inside a tunnel.
+var withTunnels = []peers.Language{peers.Python, peers.Node, peers.Node24}
+
+// inEach runs a subtest with the apps of each language.
+func inEach(t *testing.T, languages []peers.Language, namespace string, test func(t *testing.T, team *team)) {
+	for _, language := range languages {
 		t.Run(language.Name, func(t *testing.T) {
 			test(t, newTeam(t, namespace, language))
 		})

@@ -11,9 +11,11 @@ import (
 
 // Language has one set of the apps in ci/interop/testdata.
 type Language struct {
-	// Name is also that of its folder, of its bundle in ci/tools.sh, and of its interpreter.
+	// Name is also that of its bundle in ci/tools.sh.
 	Name string
 
+	// program is the interpreter, and also names the folder of the apps.
+	program   string
 	flags     []string
 	extension string
 }
@@ -21,8 +23,10 @@ type Language struct {
 // The languages of the apps.
 var (
 	// Python's flags keep it from the user's own packages, and from writing to the checkout.
-	Python = Language{Name: "python", flags: []string{"-I", "-B"}, extension: ".py"}
-	Node   = Language{Name: "node", extension: ".ts"}
+	Python = Language{Name: "python", program: "python", flags: []string{"-I", "-B"}, extension: ".py"}
+	Node   = Language{Name: "node", program: "node", extension: ".ts"}
+	// Node24 opens a tunnel through HTTP_PROXY even for http://, which Node 26 does not. It uses Node's packages.
+	Node24 = Language{Name: "node24", program: "node", extension: ".ts"}
 
 	Languages = []Language{Python, Node}
 )
@@ -32,11 +36,11 @@ const HealthPath = "/healthz"
 
 // Script returns the command of one app, by its file's name without the extension.
 func (l Language) Script(name string, env ...string) (Command, error) {
-	interpreter, err := testenv.Tool{Bundle: l.Name, Program: l.Name}.Path()
+	interpreter, err := testenv.Tool{Bundle: l.Name, Program: l.program}.Path()
 	if err != nil {
 		return Command{}, err
 	}
-	script := testenv.Path("ci", "interop", "testdata", l.Name, name+l.extension)
+	script := testenv.Path("ci", "interop", "testdata", l.program, name+l.extension)
 	return Command{Args: slices.Concat([]string{interpreter}, l.flags, []string{script}), Env: env}, nil
 }
 

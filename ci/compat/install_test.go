@@ -162,11 +162,14 @@ func (r *release) agentPod() *corev1.Pod {
 	return &pods[0]
 }
 
-// runningPod returns the agent's Pod. It fails unless the current code reads its whole status annotation.
 func (r *release) runningPod() injectedPod {
 	r.t.Helper()
-	pod := r.agentPod()
+	return r.describe(r.agentPod())
+}
 
+// describe fails unless the current code reads the Pod's whole status annotation.
+func (r *release) describe(pod *corev1.Pod) injectedPod {
+	r.t.Helper()
 	annotation := pod.Annotations["kagenti.io/injection-status"]
 	status, err := inject.ParseStatus(annotation)
 	require.NoError(r.t, err)

@@ -96,15 +96,21 @@ func TestThousandConcurrentCallsWithOneTokenMakeOneExchange(t *testing.T) {
 	w := newWorld(t, nil).start()
 	release := w.holdExchanges()
 	alice := w.token("alice", nil)
-
-	var calls sync.WaitGroup
-	for range count {
-		calls.Go(func() { assert.Equal(t, "alice", w.post("http://tool/", alice).token()["sub"]) })
+	// They connect first, since the held exchange would time out meanwhile on a busy machine.
+	conns := make([]*rawConn, count)
+	for i := range conns {
+		conns[i] = w.dial()
 	}
 	require.Eventually(t, func() bool { return w.proxy.usage.open.Load() == count }, patience, time.Millisecond)
-	release()
-	calls.Wait()
 
+	for _, conn := range conns {
+		fmt.Fprintf(conn, "POST http://tool/ HTTP/1.1\r\nHost: tool\r\nAuthorization: Bearer %s\r\n\r\n", alice)
+	}
+	release()
+
+	for _, conn := range conns {
+		require.Equal(t, "alice", conn.send("").token()["sub"])
+	}
 	assert.Len(t, w.seen.all(), count)
 	assert.Len(t, w.exchanges.all(), 1)
 }

@@ -41,8 +41,7 @@ func undoForwarding(pod *corev1.Pod) {
 	}
 
 	ourURL := fmt.Sprintf("http://127.0.0.1:%d", config.Outbound.Port)
-	for i := range pod.Spec.Containers {
-		app := &pod.Spec.Containers[i]
+	for _, app := range sidecar.ContainersOf(pod) {
 		if slices.Contains(app.Env, corev1.EnvVar{Name: "HTTP_PROXY", Value: ourURL}) {
 			app.Env = withOriginals(app.Env, originals, ourURL)
 		}

@@ -55,3 +55,13 @@ spec:
 		}
 	}
 }
+
+func TestANativeSidecarOfTheAppLosesOurVariablesToo(t *testing.T) {
+	s := fleettest.Cluster(t, "auth: {routes: [{host: tool, targetAudience: team1/tool}]}",
+		fleettest.Agent{PodSpec: "initContainers: [{name: helper, restartPolicy: Always}]"})
+	helper := s.Pods[0].Spec.InitContainers[2]
+	require.Equal(t, "helper", helper.Name)
+	require.NotEmpty(t, helper.Env)
+
+	assert.Equal(t, s.Workloads[0].Pod.Spec.InitContainers, changes.WithoutInjection(s.Pods[0]).Spec.InitContainers)
+}

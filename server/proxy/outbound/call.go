@@ -63,8 +63,6 @@ type call struct {
 	conn *appConn
 	// asked has the scheme and the host that the app called, and dialed those that the proxy calls.
 	asked, dialed url.URL
-	// hostHeader is the app's. It may name another host, as in a call to an ingress.
-	hostHeader string
 	// via is the company's proxy, or nil.
 	via *url.URL
 	// route is nil for a host without one.

@@ -1,14 +1,9 @@
 package outbound
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"io"
 	"net"
-	"net/http"
-	"net/textproto"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,9 +24,6 @@ const (
 	maxSilence             = 5 * time.Minute
 	maxSilenceWhenStopping = 5 * time.Second
 	silenceInterval        = time.Second
-
-	// maxRecordedHead is how far into a request the proxy looks for its Host header.
-	maxRecordedHead = 32 << 10
 )
 
 // usage tells whether the app still uses the proxy.
@@ -93,10 +85,6 @@ type appConn struct {
 	lastWrite moment
 	watch     sync.Once
 	noteEnd   func()
-
-	mutex sync.Mutex
-	// head has the start of the next request. It is nil while one is served.
-	head []byte
 }
 
 func newAppConn(conn net.Conn, u *usage) *appConn {
@@ -118,7 +106,6 @@ func (c *appConn) Read(buffer []byte) (int, error) {
 	count, err := c.Conn.Read(buffer)
 	if count > 0 {
 		c.hasSent.Store(true)
-		c.record(buffer[:count])
 	}
 	if err == io.EOF {
 		c.watch.Do(func() { go c.closeAfterSilence() })
@@ -167,41 +154,4 @@ func connContext(ctx context.Context, conn net.Conn) context.Context {
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(conn.(*appConn).lifetime, cancel)
 	return context.WithValue(ctx, connKey{}, conn)
-}
-
-func recordNextHead(conn net.Conn, state http.ConnState) {
-	if c, isOutsideTunnel := conn.(*appConn); isOutsideTunnel && (state == http.StateNew || state == http.StateIdle) {
-		c.swapHead([]byte{})
-	}
-}
-
-func (c *appConn) swapHead(next []byte) []byte {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	head := c.head
-	c.head = next
-	return head
-}
-
-func (c *appConn) record(data []byte) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	if c.head != nil && len(c.head) < maxRecordedHead {
-		c.head = append(c.head, data...)
-	}
-}
-
-// hostHeaderOf is for the request that has just been read. net/http drops the Host header of one that has a whole URL.
-func (c *appConn) hostHeaderOf(r *http.Request) string {
-	reader := textproto.NewReader(bufio.NewReader(bytes.NewReader(c.swapHead(nil))))
-	// net/http may have read the first byte early, or the whole request if the app does not wait for answers.
-	line, _ := reader.ReadLine()
-	if !strings.HasSuffix(line, " "+r.RequestURI+" "+r.Proto) {
-		return r.Host
-	}
-	header, err := reader.ReadMIMEHeader()
-	if err != nil {
-		return r.Host
-	}
-	return header.Get("Host")
 }

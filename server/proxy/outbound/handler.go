@@ -20,7 +20,6 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &call{Call: forward.Call{ResponseWriter: w, Request: r, Started: time.Now(), Meter: meter}}
 	c.asked = url.URL{Scheme: r.URL.Scheme, Host: r.URL.Host}
 	c.conn = r.Context().Value(connKey{}).(*appConn)
-	c.hostHeader = c.conn.hostHeaderOf(r)
 	target := c.conn.tunnelTarget
 	isInTunnel := target != ""
 	if isInTunnel {
@@ -172,7 +171,8 @@ func (c *call) rewrite(request *httputil.ProxyRequest, authorization []string) {
 	out.URL.User = nil
 	out.URL.RawQuery = in.URL.RawQuery
 	forward.KeepEscapes(out.URL)
-	out.Host = c.sentHost()
+	// A mesh or the company's proxy would take the token to the host in this header, and not to the one that was routed.
+	out.Host = c.dialed.Host
 	if c.Body != nil {
 		out.Body = c.Body
 	}
@@ -188,22 +188,6 @@ func (c *call) rewrite(request *httputil.ProxyRequest, authorization []string) {
 		out.Header.Del("Upgrade")
 		out.Header.Del("Connection")
 	}
-}
-
-// sentHost is the Host header that the host gets.
-func (c *call) sentHost() string {
-	mayHaveToken := c.route != nil && c.Reason != withoutToken && c.Reason != otherCredentials
-	repeatsURL := originOf(&url.URL{Scheme: c.asked.Scheme, Host: c.hostHeader}) == originOf(&c.asked)
-	switch {
-	case c.hostHeader == "":
-		return c.dialed.Host
-	case mayHaveToken && c.via != nil:
-		// The company's proxy might take the token to the host in this header, and not to the one that was routed.
-		return c.dialed.Host
-	case repeatsURL && c.dialed != c.asked:
-		return c.dialed.Host
-	}
-	return c.hostHeader
 }
 
 // restoreLocation keeps a redirect within the host on its route. The app would follow an https:// URL past the proxy.

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -138,46 +137,16 @@ func TestPathKeepsItsEscapes(t *testing.T) {
 	}
 }
 
-func TestAppsHostHeaderIsKept(t *testing.T) {
+func TestAppsHostHeaderCannotSteerAToken(t *testing.T) {
 	w := newWorld(t, nil)
-	for _, routes := range [][]config.Route{nil, {routeTo("127.0.0.1", "team1/tool")}} {
-		w.config.Outbound.Routes = routes
-		alice := w.start().token("alice", nil)
-		for target, conn := range map[string]*rawConn{w.host.URL + "/": w.dial(), "/": w.tunnel(w.host.Listener.Addr().String())} {
-			for i := range 50 {
-				host := fmt.Sprintf("model-%d.example", i)
-				body := "Host: body.example\r\n" + strings.Repeat("a", i%3*5000)
+	w.config.Outbound.Routes = []config.Route{routeTo("127.0.0.1", "team1/tool")}
+	alice := w.start().token("alice", nil)
+	address := w.host.Listener.Addr().String()
 
-				got := conn.send(fmt.Sprintf("POST %s HTTP/1.1\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\nhost: %s\r\n\r\n%s",
-					target, alice, len(body), host, body))
-
-				require.Equal(t, host, got.Host)
-				assert.Len(t, got.Authorization, len(routes))
-			}
-		}
-	}
-}
-
-func TestCompanysProxyGetsTheAppsHostHeaderOnlyWithoutOurToken(t *testing.T) {
-	w := newWorld(t, nil)
-	alice := "Bearer " + w.token("alice", nil)
-	for _, test := range []struct{ host, authorization, want string }{
-		{"ingress.example", alice, "model.example"},
-		{"tool", "Bearer sk-key", "model.example"},
-		{"tool", alice, "tool"},
-	} {
-		company, err := net.Listen("tcp", "127.0.0.1:0")
-		require.NoError(t, err)
-		defer company.Close()
-		w.env["APP_HTTP_PROXY"] = company.Addr().String()
-		line := "GET http://" + test.host + "/a%2Fb?c HTTP/1.1\r\n"
-
-		fmt.Fprint(w.start().dial(), line+"Host: model.example\r\nAuthorization: "+test.authorization+"\r\n\r\n")
-
-		conn, err := company.Accept()
-		require.NoError(t, err)
-		defer conn.Close()
-		expect(t, conn, line+"Host: "+test.want+"\r\n")
+	for target, conn := range map[string]*rawConn{w.host.URL + "/": w.dial(), "/": w.tunnel(address)} {
+		got := conn.send("GET " + target + " HTTP/1.1\r\nHost: other.example\r\nAuthorization: Bearer " + alice + "\r\n\r\n")
+		assert.Equal(t, address, got.Host)
+		assert.Len(t, got.Authorization, 1)
 	}
 }
 

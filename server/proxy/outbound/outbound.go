@@ -58,7 +58,6 @@ func New(c *config.Config, issuerName string, getenv func(string) string) (*Prox
 	}
 	p.server = newServer(p)
 	p.server.ConnContext = connContext
-	p.server.ConnState = recordNextHead
 	if err := p.loadRoutes(c.Outbound); err != nil {
 		return nil, err
 	}

@@ -72,7 +72,7 @@ func runConformance(t *testing.T, address, token string) map[string][]check {
 		node, "testdata/node/node_modules/.bin/conformance",
 		"server", "--suite=all", "--url=http://" + relay + "/mcp", "--output-dir=" + dir,
 	}}
-	assert.NoError(t, suite.Run(t.Context()).Err)
+	require.NoError(t, suite.Run(t.Context()).Err)
 
 	entries, err := os.ReadDir(dir)
 	require.NoError(t, err)

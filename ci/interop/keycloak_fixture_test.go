@@ -121,6 +121,18 @@ func (k keycloak) addScope(client, name string) {
 	k.t.Cleanup(func() { k.admin(http.MethodDelete, path, nil, nil) })
 }
 
+// addDefaultRoles makes a user like one who was created in the admin console, until the test ends.
+// Those roles put the client account in the audience of the user's tokens.
+func (k keycloak) addDefaultRoles(user string) {
+	k.t.Helper()
+	var role any
+	k.admin(http.MethodGet, "/roles/default-roles-"+realmName, nil, &role)
+
+	path := "/users/" + k.userID(user) + "/role-mappings/realm"
+	k.admin(http.MethodPost, path, []any{role}, nil)
+	k.t.Cleanup(func() { k.admin(http.MethodDelete, path, []any{role}, nil) })
+}
+
 // rotateKey adds a key that outranks all earlier ones, so that it signs from now on.
 func (k keycloak) rotateKey() {
 	k.t.Helper()

@@ -17,6 +17,7 @@ import (
 func TestTheToolSeesTheUserTheAgentAndOnlyItsOwnAudience(t *testing.T) {
 	inEach(t, withTunnels, withKeycloak, func(t *testing.T, team *team) {
 		keycloak := useKeycloak(t)
+		keycloak.addDefaultRoles(peers.Alice)
 		team.startTool()
 		agent := team.startAgent("weather-agent", keycloak.newSecret(peers.WeatherAgent))
 
@@ -84,11 +85,13 @@ func TestAnUnroutedHostGetsAnAPIKeyButNotTheUsersToken(t *testing.T) {
 func TestCallsGoOnWhenKeycloaksKeyAndTheClientsSecretAreRotated(t *testing.T) {
 	keycloak := useKeycloak(t)
 	team := newTeam(t, withKeycloak, peers.Node)
-	team.startTool()
+	tool := team.startTool()
 	agent := team.startAgent("weather-agent", keycloak.newSecret(peers.WeatherAgent))
 	signedByOldKey := keycloak.logIn(peers.Alice)
 	before := agent.callTool(signedByOldKey)
 
+	tool.awaitRefetchDelay()
+	agent.awaitRefetchDelay()
 	keycloak.rotateKey()
 	assert.Equal(t, before, agent.callTool(keycloak.logIn(peers.Alice)))
 	assert.Equal(t, before, agent.callTool(signedByOldKey))
@@ -130,8 +133,13 @@ func TestKeycloakExchangesForTheToolsPublicURL(t *testing.T) {
 	agent := team.startAgent("url-agent", keycloak.newSecret(peers.WeatherAgent))
 
 	seen := agent.callTool(keycloak.logIn(peers.Alice))
-
 	assert.Equal(t, identity(keycloak.userID(peers.Alice), peers.WeatherAgent, publicToolURL), seen)
+
+	// Without that parameter Keycloak does not narrow the token, so the tool could use it elsewhere.
+	keycloak.addDefaultRoles(peers.Alice)
+	refused := agent.ask(keycloak.logIn(peers.Alice), peers.AskTool)
+	assert.Equal(t, http.StatusForbidden, refused.Status)
+	assert.Contains(t, refused.Body, "extra-audience")
 }
 
 func TestKeycloaksRefusalReachesTheAppWithItsReason(t *testing.T) {

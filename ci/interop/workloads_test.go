@@ -76,7 +76,7 @@ func serve(t *testing.T, address string, handler http.Handler) {
 	listener, err := net.Listen("tcp", address)
 	require.NoError(t, err)
 	server := &http.Server{Handler: handler}
-	go server.Serve(listener) //nolint:errcheck // It ends with ErrServerClosed.
+	go func() { _ = server.Serve(listener) }() // It ends with ErrServerClosed.
 	t.Cleanup(func() { server.Close() })
 }
 
@@ -237,6 +237,27 @@ func (w *workload) awaitLogLine(want logLine) {
 			}
 		}
 		return fmt.Errorf("no line has %+v", want)
+	}))
+}
+
+// awaitRefetchDelay waits until the proxy may fetch the keys again. Before that it refuses a new key.
+func (w *workload) awaitRefetchDelay() {
+	const refetchDelaySeconds = 5
+	t := w.team.t
+	t.Helper()
+	require.NoError(t, w.Await(t.Context(), func() error {
+		text, err := w.Status()
+		if err != nil {
+			return err
+		}
+		var status struct{ KeysAgeSeconds int }
+		if err := json.Unmarshal([]byte(text), &status); err != nil {
+			return err
+		}
+		if status.KeysAgeSeconds < refetchDelaySeconds {
+			return fmt.Errorf("its keys are %d s old", status.KeysAgeSeconds)
+		}
+		return nil
 	}))
 }
 

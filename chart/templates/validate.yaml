@@ -17,7 +17,7 @@
   {{- fail (print (printf $noValue $prefix "defaults.auth.openPaths") ". To open no path, write []") }}
 {{- end }}
 {{- if not (hasKey .Values.defaults.auth "allow") }}
-  {{- fail (print (printf $noValue $prefix "defaults.auth.allow") ". To let in every valid token, write []") }}
+  {{- fail (print (printf $noValue $prefix "defaults.auth.allow") ". Give it a rule; to let in every valid token, write []") }}
 {{- end }}
 {{- $variants := include "kagenti-webhook.variants" .Values.defaults | fromJsonArray }}
 {{- range $variants }}

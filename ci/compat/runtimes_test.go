@@ -75,7 +75,7 @@ func testStoredAgentRuntimes(t *testing.T, version string, helm testenv.Tool) {
 
 	for _, name := range []string{"no-routes", "wrong-types"} {
 		_, err := r.dryRunAgent(name)
-		assert.ErrorContains(t, err, "[invalid-auth] AgentRuntime "+name)
+		require.ErrorContains(t, err, "[invalid-auth] AgentRuntime "+name)
 	}
 
 	r.mustRunHelm("rollback", releaseName, "1")

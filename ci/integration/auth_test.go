@@ -214,7 +214,7 @@ func TestAMistakeUnderAuthIsStoredAndRefusesThePodByVersion(t *testing.T) {
 
 			for i, mistake := range authMistakes {
 				_, err := r.dryRun(agentNamed(fmt.Sprint(writer, "-", i)))
-				assert.ErrorContains(t, err, "[invalid-auth]", mistake.fields)
+				require.ErrorContains(t, err, "[invalid-auth]", mistake.fields)
 				assert.ErrorContains(t, err, mistake.path+":", mistake.fields)
 			}
 		})

@@ -55,7 +55,7 @@ func requireCallsAreForwarded(t *testing.T, seed uint64, original, pod *corev1.P
 	}
 	for _, route := range slices.Concat(outbound.Routes, outbound.DefaultRoutes) {
 		if config.Issuer.Cluster != nil && route.Action != auth.Passthrough {
-			require.Equal(t, route.Audiences, []string{audienceOfToken(t, where, pod, route.TokenFile)}, where)
+			require.Equal(t, []string{audienceOfToken(t, where, pod, route.TokenFile)}, route.Audiences, where)
 		}
 	}
 }

@@ -66,11 +66,16 @@ const maxAuthSize = 64 << 10
 // readAuth returns nil for a spec without auth. It is strict, because a field that is lost could have kept callers out.
 func readAuth(spec map[string]any, lastApplied string) (*auth.Spec, error) {
 	if path := findBlankIn(lastApplied); path != "" {
-		return nil, fmt.Errorf("%s: has no value in the manifest that was last applied; give it one, or remove the key, and apply it again", path)
+		return nil, fmt.Errorf("%s: has no value in the manifest that was last applied; %s, and apply it again", path, fixForBlank(path))
 	}
 	for _, key := range slices.Sorted(maps.Keys(spec)) {
-		if key != "auth" && slices.Contains([]string{"auth", "inbound", "outbound", "allow"}, strings.ToLower(key)) {
-			return nil, fmt.Errorf("spec.%s: unknown key; check its spelling and indentation, since rules go under spec.auth", key)
+		const fix = "check its spelling and indentation, since rules go under spec.auth"
+		switch {
+		case key == "auth":
+		case slices.Contains([]string{"auth", "inbound", "outbound", "allow"}, strings.ToLower(key)):
+			return nil, fmt.Errorf("spec.%s: unknown key; %s", key, fix)
+		case hasRules(spec[key]):
+			return nil, fmt.Errorf("spec.%s: holds inbound.allow; %s", key, fix)
 		}
 	}
 	value, isSet := spec["auth"]
@@ -94,9 +99,25 @@ func readAuth(spec map[string]any, lastApplied string) (*auth.Spec, error) {
 		return nil, fmt.Errorf("spec.auth.%s: unknown key; check its spelling and indentation", field.FieldPath())
 	}
 	if path := findBlank("spec.auth", value); path != "" {
-		return nil, fmt.Errorf("%s: has no value; give it one, or remove the key", path)
+		return nil, fmt.Errorf("%s: has no value; %s", path, fixForBlank(path))
 	}
 	return &decoded, nil
+}
+
+// hasRules finds inbound.allow at any depth, as under a misspelt or misindented auth.
+func hasRules(value any) bool {
+	fields, _ := value.(map[string]any)
+	inbound, _ := fields["inbound"].(map[string]any)
+	_, hasAllow := inbound["allow"]
+	return hasAllow || slices.ContainsFunc(slices.Collect(maps.Values(fields)), hasRules)
+}
+
+// fixForBlank does not advise removing a key whose absence lets more callers in.
+func fixForBlank(path string) string {
+	if strings.HasSuffix(path, ".allow") {
+		return "give it a rule, or write [] to admit nobody"
+	}
+	return "give it one"
 }
 
 // lastAppliedAnnotation is where kubectl apply and Argo CD keep the manifest. They remove its nulls from what they send.

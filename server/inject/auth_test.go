@@ -80,17 +80,19 @@ func TestAMistakeUnderAuthRefusesThePod(t *testing.T) {
 	rule := func(fields string) string { return inbound("allow: [{subjects: [a], " + fields + "}]") }
 	route := func(fields string) string { return "auth: {outbound: [{" + fields + "}]}" }
 	for spec, want := range map[string]string{
-		"auth: null":                         "spec.auth: has no value",
-		"auth: {}":                           "spec.auth: has no value",
-		"auth: [a]":                          "spec.auth: a field has the wrong type",
-		"Auth: {" + onlyPlanner + "}":        "spec.Auth: unknown key",
-		onlyPlanner:                          "spec.inbound: unknown key",
-		"auth: {allow: []}":                  "spec.auth.allow: unknown key",
-		"auth: {outbound: []}":               "spec.auth.outbound: is empty",
-		"identity: {allowedAudiences: ['']}": "spec.identity.allowedAudiences[0]: is empty",
+		"auth: null":                           "spec.auth: has no value",
+		"auth: {}":                             "spec.auth: has no value",
+		"auth: [a]":                            "spec.auth: a field has the wrong type",
+		"Auth: {" + onlyPlanner + "}":          "spec.Auth: unknown key",
+		onlyPlanner:                            "spec.inbound: unknown key",
+		"authorization: {" + onlyPlanner + "}": "spec.authorization: holds inbound.allow",
+		"identity: {auth: {" + onlyPlanner + "}}": "spec.identity: holds inbound.allow",
+		"auth: {allow: []}":                       "spec.auth.allow: unknown key",
+		"auth: {outbound: []}":                    "spec.auth.outbound: is empty",
+		"identity: {allowedAudiences: ['']}":      "spec.identity.allowedAudiences[0]: is empty",
 
 		inbound("Allow: []"):                "inbound.Allow: unknown key",
-		inbound("allow: null"):              "inbound.allow: has no value",
+		inbound("allow: null"):              "inbound.allow: has no value; give it a rule, or write []",
 		inbound("allow: [{}]"):              "inbound.allow[0]: has no value",
 		inbound("openPaths: [metrics]"):     "inbound.openPaths[0]:",
 		inbound("publicURL: 'https://a?b'"): "inbound.publicURL:",
@@ -116,6 +118,7 @@ func TestAMistakeUnderAuthRefusesThePod(t *testing.T) {
 		route("destination: {host: a}"):                                      "outbound[0].audiences: is missing",
 		route("destination: {host: 'a:80'}, audiences: [a]"):                 "with no scheme or port",
 		route("destination: {hostRegex: '('}, audiences: [a]"):               "hostRegex: missing closing )",
+		route("destination: {hostRegex: 'http://a.*'}, audiences: [a]"):      "would match no host",
 		route("destination: {host: a}, action: pass"):                        "is not an action",
 		route("destination: {host: a}, action: passthrough, audiences: [a]"): "passthrough would ignore",
 	} {
@@ -210,10 +213,26 @@ func TestUpstreamsProxyRefusesByNameWhatItCannotHonour(t *testing.T) {
 	assert.Contains(t, file, `{"host":"tool","target_audience":"t","token_scopes":"a b"}`)
 }
 
-func TestRulesThatNoServiceAccountCanMatchDrawAWarning(t *testing.T) {
-	assert.Equal(t, "setting-ignored", codes(scenario{auth: noIssuer, runtimes: withAuth(onlyPlanner)}.admit(t).Warnings))
-	mixed := withAuth("inbound: {allow: [{clients: [planner]}, {serviceAccounts: [team1/planner]}]}")
-	assert.Empty(t, scenario{auth: noIssuer, runtimes: mixed}.admit(t).Warnings)
+func TestRulesThatNoTokenOfTheIssuerCanMatchDrawAWarning(t *testing.T) {
+	for _, test := range []struct{ issuer, rules, want string }{
+		{issuer: noIssuer, rules: "{clients: [planner]}", want: "setting-ignored"},
+		{issuer: noIssuer, rules: "{subjects: [team1/planner]}", want: "setting-ignored"},
+		{issuer: noIssuer, rules: "{subjects: ['system:serviceaccount:team1:planner']}"},
+		{issuer: noIssuer, rules: "{clients: [planner]}, {serviceAccounts: [team1/planner]}"},
+		{issuer: testIssuer, rules: "{serviceAccounts: [team1/planner]}", want: "setting-ignored"},
+		{issuer: "issuer: 'https://cluster.example'", rules: "{serviceAccounts: [team1/planner]}"},
+	} {
+		got := scenario{auth: test.issuer, runtimes: withAuth("inbound: {allow: [" + test.rules + "]}")}.admit(t)
+		assert.Equal(t, test.want, codes(got.Warnings), test)
+	}
+}
+
+func TestRequiredAuthWhoseRulesWereDroppedDrawsAWarning(t *testing.T) {
+	given := scenario{annotations: requireAuth, runtimes: withAuth("inbound: {openPaths: []}")}
+	assert.Equal(t, "no-rules", codes(given.admit(t).Warnings))
+
+	given.auth = "allow: [{serviceAccounts: [team1/a]}]"
+	assert.Empty(t, given.admit(t).Warnings, "the values have rules")
 }
 
 func TestExplainNamesTheSourceOfEachRuleAndRoute(t *testing.T) {

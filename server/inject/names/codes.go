@@ -77,6 +77,7 @@ var (
 	UnknownLabelValue     = register("unknown-label-value")
 	SandboxLacksIptables  = register("sandbox-lacks-iptables")
 	QoSLowered            = register("qos-lowered")
+	NoRules               = register("no-rules")
 	VolumeOverride        = register("volume-override")
 	ImageNotMirrored      = register("image-not-mirrored")
 	OwnerNotFound         = register("owner-not-found")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/utils/ptr"
 
@@ -44,6 +45,14 @@ func (s *Settings) resolveAuth(runtime *v1alpha1.AgentRuntime, notices *notice.L
 		for _, route := range spec.Auth.Outbound {
 			s.RuntimeRoutes = append(s.RuntimeRoutes, proxyconfig.Route{Route: route})
 		}
+	}
+	// Helm and Kustomize drop an allow whose last rule is commented out, before the webhook can see it.
+	if s.RequiresAuth.Value && len(s.runtimeKeys) > 0 && s.Auth.Allow == nil {
+		notices.Warn(notice.Notice{
+			Code:  names.NoRules,
+			Cause: "the Pod requires auth, and auth.inbound of AgentRuntime " + s.Runtime + " has no allow, so no rule limits its callers",
+			Fix:   "give allow a rule, or [] to admit nobody; none if any valid token is meant to get in",
+		})
 	}
 	if allowed := ptr.Deref(spec.Identity.AllowedAudiences, nil); len(allowed) > 0 {
 		s.Auth.Audiences = slices.Concat(s.Auth.Audiences, allowed)
@@ -117,6 +126,31 @@ func (s *Settings) applyInbound(inbound *auth.Inbound) {
 		s.Auth.Allow = inbound.Allow
 		s.runtimeKeys = append(s.runtimeKeys, "allow")
 	}
+}
+
+// WarnAboutRulesForOtherIssuer is for rules that lock every caller out, though they look as if they let some in.
+func (s *Settings) WarnAboutRulesForOtherIssuer(notices *notice.List) {
+	warnUnlessAny := func(canMatch func(auth.Rule) bool, reason, fix string) {
+		if len(s.Auth.Allow) > 0 && !slices.ContainsFunc(s.Auth.Allow, canMatch) {
+			cause := "no rule in " + s.DescribeAuthKey("allow") + " can match, because " + reason
+			notices.Warn(notice.Notice{Code: names.SettingIgnored, Cause: cause, Fix: fix})
+		}
+	}
+	switch {
+	case s.TrustsCluster():
+		warnUnlessAny(fitsServiceAccount, "the cluster is the issuer, and its tokens have no client, scopes or user",
+			"add a rule with serviceAccounts, or set defaults.auth.issuer")
+	// Any other issuer may be a cluster's public one.
+	case s.Auth.Issuer == "" || strings.Contains(s.Auth.Issuer, "/realms/"):
+		warnUnlessAny(func(rule auth.Rule) bool { return rule.ServiceAccounts == nil },
+			"the issuer is Keycloak, whose tokens are no ServiceAccount's", "name the callers under clients")
+	}
+}
+
+func fitsServiceAccount(rule auth.Rule) bool {
+	isAccount := func(subject string) bool { return strings.HasPrefix(subject, "system:serviceaccount:") }
+	fitsSubject := rule.Subjects == nil || slices.ContainsFunc(rule.Subjects, isAccount)
+	return fitsSubject && rule.Clients == nil && rule.Scopes == nil
 }
 
 // DescribeAuthKey names a key of Auth, for a message, in the place where it was set.

@@ -52,7 +52,7 @@ func (p *Plan) Check(workload owner.Workload, notices *notice.List) {
 	c.checkCalls()
 	c.checkVolumes()
 	c.checkRoutes()
-	c.warnAboutRulesForOtherIssuer()
+	c.settings.WarnAboutRulesForOtherIssuer(notices)
 	c.warnAboutSandbox()
 	c.warnAboutIgnoredSettings()
 	c.checkCompletion()

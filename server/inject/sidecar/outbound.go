@@ -115,7 +115,10 @@ func (c *checker) checkRoutes() {
 		return
 	}
 
-	const fix = "name a Secret in annotation " + names.CredentialsAnnotation + ", or set defaults.auth.identity to kubernetes"
+	fix := "name a Secret in annotation " + names.CredentialsAnnotation
+	if c.isBuiltin() {
+		fix += ", or set defaults.auth.identity to kubernetes"
+	}
 	if slices.ContainsFunc(s.RuntimeRoutes, needsToken) {
 		c.notices.Refuse(notice.Notice{
 			Code:  names.NoCredentials,
@@ -159,18 +162,4 @@ func (c *checker) checkClusterRoute(route proxyconfig.Route) {
 func isAPIServerAudience(audience string) bool {
 	name := strings.TrimPrefix(audience, "https://")
 	return strings.HasPrefix(name, "kubernetes.default") || name == "kubernetes.svc.default"
-}
-
-// warnAboutRulesForOtherIssuer is for rules that lock every caller out, though they look as if they let some in.
-func (c *checker) warnAboutRulesForOtherIssuer() {
-	rules := c.settings.Auth.Allow
-	canMatch := func(rule auth.Rule) bool { return rule.Clients == nil && rule.Scopes == nil }
-	if c.settings.TrustsCluster() && len(rules) > 0 && !slices.ContainsFunc(rules, canMatch) {
-		c.notices.Warn(notice.Notice{
-			Code: names.SettingIgnored,
-			Cause: "no rule in " + c.settings.DescribeAuthKey("allow") + " can match, " +
-				"because the cluster is the issuer, and its tokens have no client or scopes",
-			Fix: "add a rule with serviceAccounts, or set defaults.auth.issuer",
-		})
-	}
 }

@@ -130,6 +130,8 @@ func validateDestination(destination auth.Destination, at problem.Path) {
 		at.Reportf("must have exactly one of host and hostRegex")
 	case destination.Host != "":
 		validateHost(destination.Host, at.Child("host"))
+	case strings.Contains(destination.HostRegex, "/"):
+		at.Child("hostRegex").Reportf("%.80q would match no host; leave out the scheme and the path", destination.HostRegex)
 	default:
 		if _, err := regexp.Compile(destination.HostRegex); err != nil {
 			at.Child("hostRegex").Reportf("%.120s; correct it", strings.TrimPrefix(err.Error(), "error parsing regexp: "))

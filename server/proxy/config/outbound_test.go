@@ -20,7 +20,7 @@ func TestDecodeJudgesOutbound(t *testing.T) {
 	cluster := Issuer{Cluster: &Cluster{Namespace: "team1", TokenFile: "token", CAFile: "ca"}}
 	valid, err := Decode(changed(func(*Config, *Route) {}).Encode())
 	require.NoError(t, err)
-	assert.ErrorContains(t, valid.CheckApp(&App{Ports: []int32{8081}}), "port 8081 is both")
+	require.ErrorContains(t, valid.CheckApp(&App{Ports: []int32{8081}}), "port 8081 is both")
 
 	for want, change := range map[string]func(*Config, *Route){
 		"outbound.port: is 15126":            func(c *Config, _ *Route) { c.Outbound.Port = c.HealthPort },

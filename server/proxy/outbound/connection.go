@@ -2,6 +2,7 @@ package outbound
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -107,7 +108,7 @@ func (c *appConn) Read(buffer []byte) (int, error) {
 	if count > 0 {
 		c.hasSent.Store(true)
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		c.watch.Do(func() { go c.closeAfterSilence() })
 	}
 	return count, err

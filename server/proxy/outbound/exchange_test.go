@@ -200,7 +200,7 @@ func TestCancelledCallDoesNotFailTheExchangeForOthers(t *testing.T) {
 	alice := w.token("alice", nil)
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
-		outcomeOf(w.client.Do(w.request(http.MethodPost, "http://tool/", "Bearer "+alice).WithContext(ctx))) //nolint:bodyclose // It is closed.
+		outcomeOf(w.client.Do(w.request(http.MethodPost, "http://tool/", "Bearer "+alice).WithContext(ctx)))
 	}()
 	require.Eventually(t, func() bool { return len(w.exchanges.all()) == 1 }, patience, time.Millisecond)
 	second := make(chan outcome)

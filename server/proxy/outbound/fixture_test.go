@@ -228,7 +228,7 @@ func (w *world) issuerAnswers(status int, body string) {
 // payloadOf is empty for what is no JWT.
 func payloadOf(token string) map[string]any {
 	var payload map[string]any
-	if signed, err := jose.ParseSigned(strings.TrimPrefix(token, "Bearer "), []jose.SignatureAlgorithm{jose.HS256}); err == nil {
+	if signed, err := jose.ParseSignedCompact(strings.TrimPrefix(token, "Bearer "), []jose.SignatureAlgorithm{jose.HS256}); err == nil {
 		_ = json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &payload) // Callers compare the result.
 	}
 	return payload
@@ -297,7 +297,7 @@ func (w *world) request(method, target string, authorization ...string) *http.Re
 }
 
 func (w *world) call(method, target string, authorization ...string) outcome {
-	return outcomeOf(w.client.Do(w.request(method, target, authorization...))) //nolint:bodyclose // outcomeOf closes it.
+	return outcomeOf(w.client.Do(w.request(method, target, authorization...)))
 }
 
 func (w *world) post(target, token string) outcome {
@@ -316,7 +316,7 @@ func (c *rawConn) Read(buffer []byte) (int, error) {
 
 func (c *rawConn) send(text string) outcome {
 	fmt.Fprint(c, text)
-	return outcomeOf(http.ReadResponse(c.reader, nil)) //nolint:bodyclose // outcomeOf closes it.
+	return outcomeOf(http.ReadResponse(c.reader, nil))
 }
 
 func (w *world) dial() *rawConn {

@@ -129,7 +129,7 @@ func TestMistakeInTheRoutesFileStopsTheStart(t *testing.T) {
 
 		_, err := w.newProxy()
 
-		assert.ErrorContains(t, err, "routes.yaml in the ConfigMap authproxy-routes is invalid: ", content)
+		require.ErrorContains(t, err, "routes.yaml in the ConfigMap authproxy-routes is invalid: ", content)
 		assert.ErrorContains(t, err, want)
 	}
 }

@@ -141,7 +141,7 @@ func (c *candidate) claims() map[string]any {
 		return c.decoded
 	}
 	decoder := json.NewDecoder(bytes.NewReader(c.payload))
-	decoder.UseNumber()
+	decoder.SetNumberType(json.UnmarshalJSONNumber)
 	if decoder.Decode(&c.decoded) != nil {
 		c.decoded = map[string]any{}
 	}

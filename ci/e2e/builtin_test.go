@@ -32,6 +32,7 @@ func TestDefaultInstall(t *testing.T) {
 	runInParallel(t, "metrics port declared first", f.testMetricsPortFirst)
 	runInParallel(t, "copy by kubectl debug", f.testDebugCopy)
 	f.runProbeCases(t)
+	f.runRouteCases(t)
 	f.runRollingUpdateCases(t, newConnections, keptConnections)
 	runInParallel(t, "client credentials and authbridge-config", f.testClientCredentials)
 }
@@ -90,7 +91,7 @@ func (f *fixture) testMetricsPortFirst(t *testing.T) {
 func (f *fixture) testDebugCopy(t *testing.T) {
 	n := f.newNamespace(t)
 	w := newAgent()
-	w.probes = "readinessProbe: {httpGet: {path: /private, port: http}, periodSeconds: 1}, " +
+	w.containerFields = "readinessProbe: {httpGet: {path: /private, port: http}, periodSeconds: 1}, " +
 		"lifecycle: {preStop: {httpGet: {path: /private, port: http}}},"
 	agent := f.deploy(n, w)
 

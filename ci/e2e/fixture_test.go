@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,7 +27,9 @@ metadata: {name: client.v1}
 stringData: {client-id.txt: ` + clientID + `, client-secret.txt: ` + clientSecret + `}
 `
 
-var credentialsAnnotations = map[string]string{"kagenti.io/keycloak-client-credentials-secret-name": "client.v1"}
+const credentialsAnnotation = "kagenti.io/keycloak-client-credentials-secret-name"
+
+var credentialsAnnotations = map[string]string{credentialsAnnotation: "client.v1"}
 
 // dottedPath is an open path to a proxy that cleans it, and another path to some apps.
 const dottedPath = "/mcp/../healthz"
@@ -100,9 +103,16 @@ func newAgent(flags ...string) workload {
 func (f *fixture) deploy(n *namespace, w workload) deployed {
 	n.t.Helper()
 	n.apply(w.manifest())
+	return f.awaitAnswer(n, w)
+}
+
+// awaitAnswer is deploy for a workload that was applied.
+func (f *fixture) awaitAnswer(n *namespace, w workload) deployed {
+	n.t.Helper()
 	agent := n.await(w)
 	n.eventually(func(t *assert.CollectT) {
-		f.caller.reachAgent(t, agent.url+"/healthz", "")
+		result := f.caller.request(t, agent.url+"/healthz", "")
+		require.Equal(t, http.StatusOK, result.Status, "%+v", result)
 	})
 	return agent
 }

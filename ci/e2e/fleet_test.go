@@ -35,13 +35,13 @@ func TestAFleetMovesToAnotherProxy(t *testing.T) {
 // fleetAgent can be replaced without losing a request.
 func fleetAgent(name string, replicas int) workload {
 	return workload{
-		name:        name,
-		replicas:    replicas,
-		labels:      maps.Clone(agentLabels),
-		annotations: maps.Clone(credentialsAnnotations),
-		args:        []string{"agent"},
-		port:        appPort,
-		probes:      outlivesItsEndpoint,
+		name:            name,
+		replicas:        replicas,
+		labels:          maps.Clone(agentLabels),
+		annotations:     maps.Clone(credentialsAnnotations),
+		args:            []string{"agent"},
+		port:            appPort,
+		containerFields: outlivesItsEndpoint,
 	}
 }
 

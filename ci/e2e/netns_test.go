@@ -18,7 +18,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
-// requireLocalNode stops a test that changes the network, unless that is the private one of the local node.
+// requireLocalNode stops a test that changes the network or mounts this machine's files, unless it is on the local node.
 func requireLocalNode(t *testing.T) {
 	t.Helper()
 	require.NotEmpty(t, os.Getenv("E2E_ON_NODE"), "run this test with: make e2e CLUSTER=node")

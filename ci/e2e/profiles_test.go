@@ -65,7 +65,7 @@ func (f *fixture) testPortCapture(t *testing.T) {
 	w.annotations = map[string]string{"kagenti.io/capture": "port", "kagenti.io/inbound-bypass-paths": "/started"}
 	w.namedTargetPort = true
 	// The Pod is ready only when both have passed. Both paths are open, since proxy-sidecar has no relay.
-	w.probes = "startupProbe: {httpGet: {path: /started, port: http}, periodSeconds: 1, failureThreshold: 120}, " +
+	w.containerFields = "startupProbe: {httpGet: {path: /started, port: http}, periodSeconds: 1, failureThreshold: 120}, " +
 		fmt.Sprintf("readinessProbe: {httpGet: {path: /readyz, port: %d}, periodSeconds: 1},", appPort)
 	agent := f.deploy(newNamespace(t, f.release.Cluster, restrictedLabels), w)
 

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"testing"
 
@@ -72,10 +71,7 @@ spec:
 `, flowYAML(credentialsAnnotations), testImage("app"), f.issuer.tokenFor(t, clientID), f.valuesTool.url,
 		testImage("app")))
 
-	var result outcome
-	require.NoError(t, json.Unmarshal([]byte(n.kubectl("logs", "job/job", "--container=app").Stdout), &result))
-	var arrived agentReport
-	require.NoError(t, json.Unmarshal([]byte(result.Body), &arrived), "%+v", result)
+	arrived := printedReport(t, n.kubectl("logs", "job/job", "--container=app").Stdout)
 	f.assertTokenForTool(t, arrived.Token, "values-tool", "read write")
 	assert.Equal(t, clientSecret, n.kubectl("logs", "job/job", "--container=reader").Stdout)
 }
@@ -108,4 +104,28 @@ data:
 
 	f.assertExchanged(t, agent, "file-tool", "list")
 	f.assertExchanged(t, agent, "values-tool", "read write")
+}
+
+// testAgentRuntime has a route to a Service by its short name, which the app calls by two names.
+func (f *proxySidecarFixture) testAgentRuntime(t *testing.T) {
+	n := f.newNamespace(t)
+	n.apply(credentialsSecret)
+	f.deploy(n, workload{name: "tool", args: []string{"agent"}, port: appPort})
+	w := newAgent(
+		"-call=tool="+httpURL("tool", appPort),
+		"-call=full-name="+httpURL("tool."+n.name+".svc.cluster.local", appPort),
+		"-call=values-tool="+f.valuesTool.url,
+	)
+	w.annotations = credentialsAnnotations
+	w.auth = "{inbound: {audiences: [playground]}, outbound: [{destination: {host: tool}, audiences: [tool], scopes: [list, read]}]}"
+	agent := f.deploy(n, w)
+
+	f.assertProtected(t, agent, clientID)
+	f.assertProtected(t, agent, "playground")
+	f.assertExchanged(t, agent, "tool", "list read")
+	f.assertExchanged(t, agent, "values-tool", "read write")
+
+	token := f.issuer.tokenFor(t, clientID)
+	arrived := f.caller.reachAgent(t, agent.url+"/call/full-name", token)
+	assert.Equal(t, token, arrived.Token, "as docs/profiles.md warns, this proxy matches only the name that a route spells")
 }

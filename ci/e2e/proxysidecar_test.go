@@ -23,7 +23,7 @@ var configWithoutChecks = fmt.Sprintf(`{"mode": "proxy-sidecar", "listener": {"r
 // proxySidecarFixture adds two tools, which report the token that they get.
 type proxySidecarFixture struct {
 	*fixture
-	// The values route to the first, and a routes.yaml may route to the second.
+	// The values route to the first, and a routes.yaml or an AgentRuntime may route to the second.
 	valuesTool deployed
 	fileTool   deployed
 }
@@ -59,6 +59,7 @@ defaults:
 		})
 		runInParallel(t, "exchange by a route in the values", f.testRouteInValues)
 		runInParallel(t, "exchange by a route in routes.yaml", f.testRouteInFile)
+		runInParallel(t, "audiences and a route in an AgentRuntime", f.testAgentRuntime)
 		runInParallel(t, "Job as root with credentials", f.testJobWithCredentials)
 		runInParallel(t, "Pod with a configuration of its own", f.testOwnConfiguration)
 		runInParallel(t, "status", f.testStatus)

@@ -36,7 +36,7 @@ func (f *fixture) runRollingUpdateCases(t *testing.T, loads ...connectionFlag) {
 			w.labels = test.labels
 			w.annotations = test.annotations
 			w.replicas = 2
-			w.probes = outlivesItsEndpoint
+			w.containerFields = outlivesItsEndpoint
 			f.testRollingUpdate(t, w, loads)
 		})
 	}

@@ -76,9 +76,11 @@ run_suite() {
   return "$status"
 }
 
-# Runs the suite from this machine, where it may not make network namespaces or firewall rules.
+# Runs the suite from this machine, where it may not make network namespaces or firewall rules,
+# and whose files the Pods cannot mount.
 run_suite_without_node_tests() {
   skip TestRedirect "makes network namespaces. Use: make e2e CLUSTER=node"
+  skip TestAgentsAndTools "mounts this machine's programs in Pods. Use: make e2e CLUSTER=node, or make interop"
   skip TestFaults/replicas_cut_off "adds firewall rules. Use: make e2e CLUSTER=node"
   run_suite
 }
@@ -86,6 +88,8 @@ run_suite_without_node_tests() {
 run_on_node() {
   go build -o bin/node ./ci/e2e/node
   ci/e2e/node.sh --check
+  # The node has no route out, so its tests cannot fetch these.
+  ci/tools.sh keycloak python node >/dev/null
   ci/e2e/images.sh offline "$scratch/images"
   export E2E_ON_NODE=1
   export E2E_KILL_CONTAINER=$kill_container

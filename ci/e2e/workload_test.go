@@ -92,8 +92,11 @@ type workload struct {
 	earlierPorts string
 	// namedTargetPort makes the Service refer to that port by its name.
 	namedTargetPort bool
-	// probes are fields of the container, as YAML on one line with a comma at its end.
-	probes string
+	// containerFields are further fields of the container, as YAML on one line with a comma at its end.
+	containerFields string
+	volumes         []corev1.Volume
+	// auth is spec.auth of an AgentRuntime, as YAML on one line. With it, the Pods have a ServiceAccount of their own.
+	auth string
 	// sharesProcesses lets the app's container see the proxy's process.
 	sharesProcesses bool
 }
@@ -107,22 +110,59 @@ type deployed struct {
 }
 
 func (w workload) manifest() string {
-	return w.deployment() + w.service()
+	if w.auth == "" {
+		return w.deployment() + w.service()
+	}
+	// The AgentRuntime comes last, as it does with Helm.
+	return serviceAccount(w.name) + w.deployment() + w.service() + agentRuntime("apps/v1", "Deployment", w.name, w.auth)
 }
 
-// deployment passes Pod Security restricted.
+func serviceAccount(name string) string {
+	return fmt.Sprintf(`---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: %s}
+`, name)
+}
+
+// requireAuth is the annotation that keeps a Pod from starting without its AgentRuntime's auth.
+const requireAuth = "kagenti.io/require-auth"
+
+// agentRuntime gives the workload of that name a spec.auth, which is YAML on one line.
+func agentRuntime(apiVersion, kind, name, auth string) string {
+	return fmt.Sprintf(`---
+apiVersion: agent.kagenti.dev/v1alpha1
+kind: AgentRuntime
+metadata: {name: %[3]s}
+spec:
+  type: agent
+  targetRef: {apiVersion: %[1]s, kind: %[2]s, name: %[3]s}
+  auth: %[4]s
+`, apiVersion, kind, name, auth)
+}
+
+// deployment passes Pod Security restricted, unless its volumes do not.
 func (w workload) deployment() string {
 	labels := map[string]string{"app": w.name}
 	maps.Copy(labels, w.labels)
+	annotations := map[string]string{}
+	maps.Copy(annotations, w.annotations)
+	account := "default"
+	if w.auth != "" {
+		annotations[requireAuth] = "true"
+		account = w.name
+	}
 
 	placeholders := strings.NewReplacer(
 		"NAME", w.name,
 		"REPLICAS", fmt.Sprint(max(w.replicas, 1)),
 		"LABELS", flowYAML(labels),
-		"ANNOTATIONS", flowYAML(w.annotations),
+		"ANNOTATIONS", flowYAML(annotations),
+		"ACCOUNT", account,
+		"VOLUMES", flowYAML(w.volumes),
 		"IMAGE", testImage("app"),
 		"ARGS", flowYAML(w.args),
-		"PROBES", w.probes,
+		"CONTAINER_FIELDS", w.containerFields,
 		"EARLIER_PORTS", w.earlierPorts,
 		"DECLARED_PORT", fmt.Sprint(w.port),
 		"SHARES_PROCESSES", fmt.Sprint(w.sharesProcesses),
@@ -137,10 +177,12 @@ spec:
   template:
     metadata: {labels: LABELS, annotations: ANNOTATIONS}
     spec:
+      serviceAccountName: ACCOUNT
+      volumes: VOLUMES
       shareProcessNamespace: SHARES_PROCESSES
       securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
       containers:
-        - {name: app, image: "IMAGE", args: ARGS, PROBES
+        - {name: app, image: "IMAGE", args: ARGS, CONTAINER_FIELDS
            ports: [EARLIER_PORTS {name: http, containerPort: DECLARED_PORT}],
            securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}
 `)
@@ -167,9 +209,9 @@ spec:
 `, w.name, w.port, targetPort, secondPort, excludedPort, forwardProxyPort, movedAppPort)
 }
 
-// flowYAML encodes strings, or a list or a map of them, on one line.
+// flowYAML encodes strings or API objects, or a list or a map of them, on one line.
 func flowYAML(value any) string {
-	data, _ := json.Marshal(value) // Strings always encode.
+	data, _ := json.Marshal(value) // These always encode.
 	return string(data)
 }
 
@@ -212,7 +254,6 @@ func (n *namespace) pods(t require.TestingT, workloadName string) []corev1.Pod {
 	return pods.Items
 }
 
-// serviceIP is how everything is called, since the node has no cluster DNS.
 func (n *namespace) serviceIP(name string) string {
 	n.t.Helper()
 	service, err := n.cluster.CoreV1().Services(n.name).Get(n.t.Context(), name, metav1.GetOptions{})

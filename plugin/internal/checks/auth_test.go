@@ -24,6 +24,10 @@ func TestAuth(t *testing.T) {
 	}
 	tool := object(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: weather, namespace: team1},
 		spec: {template: {metadata: {labels: {kagenti.io/type: tool}}, spec: {containers: [{name: app}]}}}}`)
+	requiring := func(labels string) option {
+		return object(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: weather, namespace: team1},
+			spec: {template: {metadata: {labels: {%s}, annotations: {%s}}, spec: {containers: [{name: app}]}}}}`, labels, requiresAuth)
+	}
 	asAppTeam := edit(func(s *snapshot.Snapshot) { s.ConfigIsUnknown = true })
 
 	checkTable{
@@ -61,6 +65,23 @@ func TestAuth(t *testing.T) {
 			},
 			{name: "opted out", given: []option{optedOutAgent, rules}, want: unenforced("AgentRuntime r", "label")},
 			{name: "opted out, for an app team", given: []option{optedOutAgent, rules, asAppTeam}, want: unenforced("AgentRuntime r", "label")},
+			{name: "required, with no label", given: []option{requiring("")}, want: unenforced("its Pods require", "kagenti.io/type")},
+			{name: "the same, for an app team", given: []option{requiring(""), asAppTeam}, want: unenforced("its Pods require", "kagenti.io/type")},
+			{
+				name:  "required, for a tool with no label",
+				given: []option{requiring(""), agentRuntime("r", 2020, withRules+", type: tool")},
+				want:  unenforced("AgentRuntime r", "kagenti.io/type: tool"),
+			},
+			{
+				name:  "required, and opted out",
+				given: []option{requiring("kagenti.io/type: agent, kagenti.io/inject: disabled")},
+				want:  unenforced("its Pods require", "label"),
+			},
+			{
+				name:  "required, and tools are off",
+				given: []option{requiring("kagenti.io/type: tool"), featureGates("injectTools: false")},
+				want:  unenforced("its Pods require", "injectTools"),
+			},
 			{name: "no proxy", given: []option{proxylessAgent, rules}, want: unenforced("it has no proxy", "remove the label")},
 			{name: "tools are off", given: []option{tool, rules, featureGates("injectTools: false")}, want: unenforced("tools", "injectTools")},
 			{

@@ -53,7 +53,7 @@ func checkCRDAuth(in *input) finding.List {
 // severityOfDroppedAuth warns even without a sign of auth, since what was dropped leaves none.
 func (in *input) severityOfDroppedAuth() finding.Severity {
 	runtimes := in.runtimes()
-	requiresAuth := func(a *agent) bool { return a.Err == nil && in.Engine.RequiresAuth(&a.Admission) }
+	requiresAuth := func(a *agent) bool { return a.Err == nil && in.Engine.RequiresAuth(a.Unmodified.Annotations) }
 	switch {
 	case in.AuthWasApplied, slices.ContainsFunc(runtimes, (*v1alpha1.AgentRuntime).HasAuth):
 		return finding.Error

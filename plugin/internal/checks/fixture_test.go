@@ -103,7 +103,7 @@ func addClusterState(t *testing.T, s *snapshot.Snapshot) {
 		s.Targets[workload.Key] = workload
 	}
 	s.Workloads = slices.DeleteFunc(s.Workloads, func(workload *workloads.Workload) bool {
-		return !workloads.IsAgentOrTool(workload.Pod.Labels)
+		return !workloads.IsAgentOrTool(workload.Pod.Labels) && !s.Engine.RequiresAuth(workload.Pod.Annotations)
 	})
 }
 

@@ -47,7 +47,7 @@ func TestPreviewOfRules(t *testing.T) {
 		"not required":          {`"true"`, `"false"`, `warning.*\[auth-not-required\]`, 0},
 		"a version":             {`require-auth: "true"`, `auth-version: "1"`, `error.*\[auth-missing\]`, 1},
 		"opted out":             {"type: agent}", "type: agent, kagenti.io/inject: disabled}", `error.*\[auth-unenforced\]`, 1},
-		"not labelled":          {"kagenti.io/type: agent", "app: a", `warning.*\[runtime-target-unlabelled\]`, 0},
+		"not labelled":          {"kagenti.io/type: agent", "app: a", `error.*\[auth-unenforced\]`, 1},
 		"another target":        {"Deployment, name: a", "Deployment, name: b", `error.*\[runtime-target-missing\]`, 1},
 	}
 	for name, test := range tests {
@@ -71,4 +71,25 @@ func TestPreviewComparesRules(t *testing.T) {
 	got = run(guardedAgent, "preview", "-", "--against-manifests", tempFile(t, looser), "--fail-on=warning")
 	assert.Zero(t, got.exitCode, got.stdout)
 	assert.Contains(t, got.stdout, "needs a restart")
+}
+
+func TestPreviewOfAToolWithoutItsLabel(t *testing.T) {
+	tool := strings.NewReplacer("kagenti.io/type: agent", "app: a", "type: agent", "type: tool").Replace(guardedAgent)
+	alone, _, _ := strings.Cut(tool, "---")
+	tests := map[string]struct {
+		manifests, want string
+		wantExitCode    int
+	}{
+		"required":        {tool, `error.*\[auth-unenforced\][^$]*kagenti.io/type: tool;`, 1},
+		"no AgentRuntime": {alone, `error.*\[auth-unenforced\]`, 1},
+		"not required":    {strings.Replace(tool, `"true"`, `"false"`, 1), `warning.*\[runtime-target-unlabelled\][^$]*kagenti.io/type: tool\n`, 0},
+		"Rossoctl's":      {strings.Replace(tool, "agent.kagenti.dev", "agent.rossoctl.dev", 1), `protection: full`, 0},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			got := run(test.manifests, "preview", "-", "--no-diff", "--set", "rossoctl.enabled=true")
+			assert.Regexp(t, test.want, got.stdout)
+			assert.Equal(t, test.wantExitCode, got.exitCode, got.stderr)
+		})
+	}
 }

@@ -23,7 +23,7 @@ func newStatusCommand(a *app) *cobra.Command {
 		Use:   "status [-n NAMESPACE | -A] [-l SELECTOR]",
 		Short: "List the agents, with their protection and pending changes",
 		Long: "List each agent and tool, with its protection and what a restart would change.\n\n" +
-			"Protection is full if every declared port needs a token that was issued for that agent, " +
+			"Protection is full if every declared port needs a token for an audience that the agent accepts, " +
 			"partial if some requests can avoid that check, and none if no proxy checks tokens. " +
 			"The proxy-sidecar profile is partial at best.",
 		Example: "  helm kagenti status -A\n" +

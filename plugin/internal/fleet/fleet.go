@@ -37,7 +37,7 @@ type Agent struct {
 	snapshot *snapshot.Snapshot
 }
 
-// Find returns an Agent for each workload of the snapshot that is labelled as an agent or a tool, or has such Pods.
+// Find returns an Agent for each workload of the snapshot that is labelled as an agent or a tool, requires auth, or has such Pods.
 func Find(s *snapshot.Snapshot) []*Agent {
 	var agents []*Agent
 	byWorkload := map[workloads.Key]*Agent{}
@@ -180,7 +180,7 @@ func byAge(a, b Pod) int {
 	return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 }
 
-// Type is "agent" or "tool".
+// Type is "agent" or "tool", unless the label is missing or wrong.
 func (a *Agent) Type() string {
 	podLabels := a.Unmodified.Labels
 	return podLabels[workloads.NamesOfPod(podLabels).TypeLabel]

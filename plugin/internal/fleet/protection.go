@@ -50,8 +50,9 @@ func (a *Agent) protectionOf(admitted *corev1.Pod) protection.Protection {
 }
 
 func (a *Agent) nextProtection() protection.Protection {
+	isLeftOut := a.IsSkippedFor(names.OptedOut) || a.IsSkippedFor(names.NotAnAgent)
 	switch {
-	case a.Err != nil || a.snapshot.ConfigIsUnknown && !a.IsSkippedFor(names.OptedOut) && a.NeedsProtection():
+	case a.Err != nil || a.snapshot.ConfigIsUnknown && !isLeftOut && a.NeedsProtection():
 		return protection.Protection{protection.NotKnown}
 	case a.Refusal() != "":
 		return protection.Protection{protection.Refused}
@@ -80,7 +81,11 @@ func (a *Agent) whyNoProxy() protection.Reason {
 	}
 }
 
-// NeedsProtection is false only for a tool while featureGates.injectTools is off.
+// NeedsProtection is false only for a tool while featureGates.injectTools is off, unless it requires auth.
 func (a *Agent) NeedsProtection() bool {
-	return !a.IsSkippedFor(names.ToolsDisabled)
+	return !a.IsSkippedFor(names.ToolsDisabled) || a.requiresAuth()
+}
+
+func (a *Agent) requiresAuth() bool {
+	return a.snapshot.Engine.RequiresAuth(a.Unmodified.Annotations)
 }

@@ -39,7 +39,7 @@ func (a *Agent) Access() []*protection.Access {
 
 // AuthFindings reports the auth that does not reach its next Pod, or could miss a later one.
 func (a *Agent) AuthFindings() finding.List {
-	if a.Runtime() == nil && len(a.snapshot.Engine.Runtimes[a.Workload()]) == 0 {
+	if !a.requiresAuth() && a.Runtime() == nil && len(a.snapshot.Engine.Runtimes[a.Workload()]) == 0 {
 		return nil
 	}
 	return protection.AuthFindings(&a.snapshot.Engine, &a.Admission, a.nextProtection(), a.Workload().Subject())

@@ -14,6 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/parallel"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -27,8 +28,8 @@ type Entry struct {
 	Pod *Pod
 	// notes say what the preview had to assume.
 	notes []string
-	// reliesOnOperator is true if only the operator's label would give the Pod its AgentRuntime's auth.
-	reliesOnOperator bool
+	// operatorFix is set if only the operator's label would give the Pod its AgentRuntime's auth.
+	operatorFix string
 	// hasNamesake is true if another overlay has a workload of the same name.
 	hasNamesake bool
 
@@ -110,9 +111,11 @@ func templateIsInInput(s *snapshot.Snapshot, workload *workloads.Workload) bool 
 
 func newEntry(s *snapshot.Snapshot, workload *workloads.Workload, chart *Chart) (Entry, error) {
 	entry := Entry{Workload: workload}
-	for _, platform := range workloads.AllNames {
-		entry.addOperatorLabel(s.Engine.Runtimes, platform)
+	// Kagenti's operator is optional, so required auth must not rest on it. Rossoctl's label can come only from its operator.
+	if engine := (workloads.Engine{Injector: chart.Injector}); !engine.RequiresAuth(workload.Pod.Annotations) {
+		entry.addOperatorLabel(s.Engine.Runtimes, workloads.KagentiNames)
 	}
+	entry.addOperatorLabel(s.Engine.Runtimes, workloads.RossoctlNames)
 	var err error
 	entry.Pod, err = chart.admit(s, workload)
 	if err != nil {
@@ -137,7 +140,9 @@ func (e *Entry) addOperatorLabel(runtimes workloads.Runtimes, platform workloads
 	runtime := owner.Oldest(candidates)
 	podType := cmp.Or(runtime.Spec.Type, names.Agent)
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, platform.TypeLabel, podType)
-	e.reliesOnOperator = e.reliesOnOperator || runtime.HasAuth()
+	if runtime.HasAuth() {
+		e.operatorFix = protection.LabelFix(runtime)
+	}
 
 	note := fmt.Sprintf("shown as %s will label it for AgentRuntime %s: %s: %s",
 		platform.Operator, runtime.Name, platform.TypeLabel, podType)
@@ -154,13 +159,13 @@ func (e *Entry) Findings() finding.List {
 	findings.Add(e.Pod.rossoctlDisabled...)
 	findings.Add(e.Pod.guardFindings...)
 	findings.Add(e.Pod.authFindings...)
-	if e.reliesOnOperator {
+	if e.operatorFix != "" {
 		findings.Add(finding.Finding{
 			Code:     finding.TargetUnlabelled,
 			Severity: finding.Warning,
 			Subject:  subject,
 			Message:  "its Pods have no type label, so nothing enforces its AgentRuntime's auth until an operator adds one",
-			Fix:      "label the Pod template " + names.TypeLabel + ": agent, or tool",
+			Fix:      e.operatorFix,
 		})
 	}
 	if e.Pod.podSecurityViolations != "" {

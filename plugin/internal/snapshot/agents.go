@@ -26,9 +26,9 @@ type Agents struct {
 	Engine workloads.Engine
 	// ConfigIsUnknown is true when the Engine has some other configuration than the server.
 	ConfigIsUnknown bool
-	// Workloads are those labelled as agents or tools in a cluster, and all of them in manifests.
+	// Workloads are those of a cluster that are labelled as agents or tools or require auth, and all of them in manifests.
 	Workloads []*workloads.Workload
-	// Pods are the labelled Pods that have not ended.
+	// Pods are the Pods of that sort that have not ended.
 	Pods []*corev1.Pod
 	// FailedPods are the labelled Pods that have failed.
 	FailedPods []*corev1.Pod
@@ -211,7 +211,7 @@ func (r *Reader) addWorkload(object manifests.Object) {
 	if !isTarget && metav1.GetControllerOf(object) == nil {
 		r.LikelyTypos.Add(workload.TypeLabelTypos()...)
 	}
-	if !workloads.IsAgentOrTool(workload.Pod.Labels) {
+	if !workloads.IsAgentOrTool(workload.Pod.Labels) && !r.Engine.RequiresAuth(workload.Pod.Annotations) {
 		return
 	}
 	r.LikelyTypos.Add(workload.MisplacedKeys()...)

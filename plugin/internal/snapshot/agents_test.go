@@ -99,3 +99,18 @@ func TestReadAgentsFollowsAPodThroughThePodThatOwnsIt(t *testing.T) {
 		assert.Equal(t, "Deployment/owner", reader.Engine.TopOwnerOf(reader.Pods[0]).String())
 	}
 }
+
+func TestReadAgentsTakesWhatRequiresAuthWithoutALabel(t *testing.T) {
+	const required = `annotations: {kagenti.io/require-auth: "true"}`
+	reader := fakeCluster{objects: healthyInstall(
+		object("apps/v1", "Deployment", "namespace: team1, name: tool",
+			"spec: {template: {metadata: {"+required+"}, spec: {containers: [{name: app}]}}}"),
+		object("v1", "Pod", "namespace: team2, name: bare, "+required, "status: {phase: Running}"),
+		object("v1", "Pod", "namespace: team2, name: plain", "status: {phase: Running}"),
+	)}.connect(t)
+	reader.ReadAgents(metav1.NamespaceAll)
+
+	assert.Equal(t, []string{"Deployment/tool"}, namesOf(reader.Workloads))
+	require.Len(t, reader.Pods, 1)
+	assert.Equal(t, "bare", reader.Pods[0].Name)
+}

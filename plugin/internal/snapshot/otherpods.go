@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
@@ -18,8 +19,15 @@ func (r *Reader) readOtherPods(namespace string) {
 		namespaces:    []string{namespace},
 		labelSelector: names.TypeLabel + " notin " + typeValues,
 	}
+	lacksLabel := func(pod *metav1.ObjectMeta) bool {
+		return r.Engine.RequiresAuth(pod.Annotations) && !workloads.IsAgentOrTool(pod.Labels)
+	}
+	toReadInFull := sets.New[string]()
 	forEach(r, metadataList(podKind), others, func(pod *metav1.PartialObjectMetadata) {
 		r.addController(podKind, pod)
+		if lacksLabel(&pod.ObjectMeta) {
+			toReadInFull.Insert(pod.Namespace)
+		}
 		if metav1.GetControllerOf(pod) != nil || pod.DeletionTimestamp != nil {
 			return
 		}
@@ -37,4 +45,14 @@ func (r *Reader) readOtherPods(namespace string) {
 		}
 		r.LikelyTypos.Add(workload.TypeLabelTypos()...)
 	})
+
+	// A Pod that requires auth is meant to be an agent or a tool, whatever its labels are.
+	for name := range toReadInFull {
+		others.namespaces = []string{name}
+		forEach(r, new(corev1.PodList), others, func(pod *corev1.Pod) {
+			if lacksLabel(&pod.ObjectMeta) {
+				r.addAgentPod(pod)
+			}
+		})
+	}
 }

@@ -366,3 +366,17 @@ func TestUpstreamsProxyShowsItsAudiencesAndRoutes(t *testing.T) {
 	assert.True(t, access.AcceptsClientID)
 	assert.Subset(t, access.Lines(), []string{"allow: any valid token", "other audiences: a", "route to tool: audience b, scope c"})
 }
+
+func TestRequireCountsWhatRequiresAuth(t *testing.T) {
+	for _, labels := range []string{"app: unlabelled", "kagenti.io/type: tool"} {
+		s := fleettest.Cluster(t, "", fleettest.Agent{Labels: labels, Annotations: `kagenti.io/require-auth: "true"`})
+		fleettest.Configure(t, s, "", "injectTools: false")
+		s.Pods = nil
+
+		status := statusOf(s)
+		status.Require(protection.Partial)
+		require.Len(t, status.Findings, 1, labels)
+		assert.Equal(t, "Deployment team1/weather", status.Findings[0].Object)
+		assert.Equal(t, finding.BelowRequired, status.Findings[0].Code)
+	}
+}

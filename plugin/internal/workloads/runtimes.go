@@ -78,10 +78,9 @@ func (a *Admission) Rules() []auth.Rule {
 	return runtime.Spec.Auth.Inbound.Allow
 }
 
-// RequiresAuth reports whether the Pod would be refused without an AgentRuntime's auth.
-func (e *Engine) RequiresAuth(admission *Admission) bool {
+// RequiresAuth reports whether a Pod with those annotations must not run without an AgentRuntime's auth.
+func (e *Engine) RequiresAuth(annotations map[string]string) bool {
 	annotation := func(key string) string {
-		annotations := admission.Request.Pod.Metadata.Annotations
 		if annotations[key] == "" && e.ReadsRossoctlNames() {
 			key = names.AsRossoctl(key)
 		}

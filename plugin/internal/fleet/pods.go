@@ -36,8 +36,10 @@ type Pod struct {
 	// HasOtherRules is true if its proxy lets in other callers than the current rules do.
 	HasOtherRules bool
 
-	// admitsMore is true if those include some whom the current rules keep out.
-	admitsMore bool
+	// admitsMore is true if those include some whom the current rules keep out, and admitsLess if the reverse holds.
+	admitsMore, admitsLess bool
+	// surplus names the audiences and open paths that it has, and a new Pod would not.
+	surplus []string
 	// source predicts the Pod that would replace this one. It is nil if that is the workload's next Pod.
 	source *Agent
 }
@@ -169,7 +171,7 @@ func (a *Agent) RestartFix(pods []string) finding.Remedy {
 	case a.losesProxy():
 		return finding.Remedy{Advice: "a restart would take its proxy away; " +
 			"if you intend that, run helm kagenti restart with --allow-less-protection"}
-	case a.ExpectsSidecars() && len(a.moreCallersWith(a.Next)) > 0:
+	case a.restartAdmitsMore():
 		return finding.Remedy{Advice: "a restart would let more callers in; " +
 			"if you intend that, run helm kagenti restart with --allow-less-protection"}
 	case len(replaceable) == 0:

@@ -57,7 +57,23 @@ func (a *Agent) currentRules() (rules []auth.Rule, areKnown bool) {
 	return next.Allow, true
 }
 
-// compareRules finds the Pods that run other rules than the current ones.
+// surplusOf returns the audiences and open paths that a new Pod would not have, if that Pod is known.
+func (a *Agent) surplusOf(access *protection.Access) []string {
+	next := protection.AccessOf(a.Next)
+	if next == nil || !a.ExpectsSidecars() || a.snapshot.Unread[snapshot.SourceRuntimes] != nil {
+		return nil
+	}
+	var surplus []string
+	for _, audience := range access.AudiencesBeyond(next) {
+		surplus = append(surplus, "audience "+audience)
+	}
+	for _, pattern := range access.PathsBeyond(next) {
+		surplus = append(surplus, "open path "+pattern)
+	}
+	return surplus
+}
+
+// compareRules finds the Pods that run other rules than the current ones, or have more audiences or open paths.
 func (a *Agent) compareRules() {
 	ownRules, areOwnKnown := a.currentRules()
 	for i := range a.Pods {
@@ -67,12 +83,17 @@ func (a *Agent) compareRules() {
 			rules, areKnown = pod.source.currentRules()
 		}
 		access := protection.AccessOf(pod.Pod)
-		if access == nil || !areKnown || access.Enforces(rules) {
+		if access == nil || !areKnown {
 			continue
 		}
-		pod.HasOtherRules = true
-		pod.admitsMore = access.AdmitsMoreThan(rules)
-		if pod.State == UpToDate {
+		// Without a change, any surplus is another webhook's doing, and the next Pod gets it too.
+		if len(pod.Changes) > 0 {
+			pod.surplus = cmp.Or(pod.source, a).surplusOf(access)
+		}
+		pod.admitsMore = access.AdmitsMoreThan(rules) || len(pod.surplus) > 0
+		pod.admitsLess = access.AdmitsLessThan(rules)
+		pod.HasOtherRules = pod.admitsMore || pod.admitsLess
+		if pod.HasOtherRules && pod.State == UpToDate {
 			pod.State = Outdated
 		}
 	}
@@ -81,22 +102,29 @@ func (a *Agent) compareRules() {
 // OtherRulesFindings reports the Pods that run other rules than the current ones. It leaves the fix to restartFix.
 func (a *Agent) OtherRulesFindings(restartFix func(pods []string) finding.Remedy) finding.List {
 	var pods []string
-	var example *corev1.Pod
+	var example *Pod
 	for _, pod := range a.Pods {
 		if pod.HasOtherRules {
 			pods = append(pods, pod.Name)
-			example = cmp.Or(example, pod.Pod)
+			example = cmp.Or(example, &pod)
 		}
 	}
 	if example == nil {
 		return nil
 	}
+	state := "started without the rules that apply now"
+	if example.admitsLess {
+		state = "keep out callers whom a new Pod would let in"
+	}
+	detail := "allows " + strings.Join(protection.AccessOf(example.Pod).Callers(), "; ")
+	if len(example.surplus) > 0 && !example.admitsLess {
+		detail = "still has " + strings.Join(example.surplus, ", ")
+	}
 	f := finding.Finding{
 		Code:     finding.RulesOutdated,
 		Severity: finding.Error,
 		Subject:  a.Workload().Subject(),
-		Message: fmt.Sprintf("%d of its %d Pods started without the rules that apply now; %s allows %.300s",
-			len(pods), len(a.Pods), example.Name, strings.Join(protection.AccessOf(example).Callers(), "; ")),
+		Message:  fmt.Sprintf("%d of its %d Pods %s; %s %.300s", len(pods), len(a.Pods), state, example.Name, detail),
 	}
 	return finding.List{f.WithRemedy(restartFix(pods))}
 }
@@ -108,7 +136,11 @@ var AuthRefusals = []names.Code{names.InvalidAuth, names.AuthIgnored, names.Auth
 func (a *Agent) ruleReasons() protection.Protection {
 	var reasons protection.Protection
 	if slices.ContainsFunc(a.Pods, func(pod Pod) bool { return pod.admitsMore }) {
-		reasons = append(reasons, protection.RulesOutdated)
+		reason := protection.RulesOutdated
+		if a.restartAdmitsMore() {
+			reason = protection.RulesDiffer
+		}
+		reasons = append(reasons, reason)
 	}
 	isAboutAuth := func(reason notice.Notice) bool { return slices.Contains(AuthRefusals, reason.Code) }
 	isRead := a.snapshot.Unread[snapshot.SourceRuntimes] == nil
@@ -116,6 +148,14 @@ func (a *Agent) ruleReasons() protection.Protection {
 		reasons = append(reasons, protection.AuthUnusable)
 	}
 	return reasons
+}
+
+// restartAdmitsMore reports whether a new Pod would let in a caller whom a running one keeps out.
+func (a *Agent) restartAdmitsMore() bool {
+	if slices.ContainsFunc(a.Pods, func(pod Pod) bool { return pod.admitsLess }) {
+		return true
+	}
+	return a.ExpectsSidecars() && (len(a.moreCallersWith(a.Next)) > 0 || a.LostWith(a.Next).OpensPaths())
 }
 
 // moreCallersWith compares that Pod with each of the workload's own.

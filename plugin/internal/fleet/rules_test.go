@@ -8,6 +8,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 )
 
 const keycloak = "auth: {issuer: 'https://keycloak.example/realms/a'}"
@@ -63,6 +64,11 @@ func TestAPodWithOtherRules(t *testing.T) {
 		"none for nobody":  {"", allow(""), "partial: rules-outdated", "rollout restart"},
 		"alike as text":    {allow("{clients: [a, b]}"), allow("{clients: [a or b]}"), "partial: rules-outdated", "--allow-less-protection"},
 		"stricter ones":    {allow("{clients: [a]}"), "", "full", "--allow-less-protection"},
+		"an audience less": {"inbound: {audiences: [a]}", "", "partial: rules-outdated", "rollout restart"},
+		"an audience more": {"", "inbound: {audiences: [a]}", "full", ""},
+		"paths closed":     {"", "inbound: {openPaths: []}", "partial: rules-outdated", "rollout restart"},
+		"paths widened":    {"inbound: {openPaths: [/healthz, /.well-known/*]}", "", "full", ""},
+		"another path":     {"", "inbound: {openPaths: [/a]}", "partial: rules-outdated, paths-open (/a)", "--allow-less-protection"},
 		"invalid ones now": {"", "inbound: {alow: []}", "unknown: auth-unusable", ""},
 	}
 	for name, test := range tests {
@@ -107,4 +113,22 @@ func TestRulesAndRoutesAreOneChangeEach(t *testing.T) {
 		"proxy configuration outbound.port: none -> 15123",
 		"proxy configuration routes: none -> tool: audience team1/tool",
 	}, texts)
+}
+
+func TestTheFindingNamesWhatAPodStillAccepts(t *testing.T) {
+	agent := Find(fleettest.WithAuth(t, "", "inbound: {audiences: [a], openPaths: [/b]}", "inbound: {openPaths: []}"))[0]
+	assert.Contains(t, agent.OtherRulesFindings(agent.RestartFix)[0].Message, "still has audience a, open path /b")
+}
+
+func TestADeletedAgentRuntimeDrawsNoAdviceToRestart(t *testing.T) {
+	for _, account := range []string{"team1/planner", "team2/planner"} {
+		s := fleettest.WithAuth(t, "", allow("{serviceAccounts: ["+account+"]}"), "")
+		agent := Find(s)[0]
+
+		found := agent.OtherRulesFindings(agent.RestartFix)[0]
+		assert.Contains(t, found.Message, "keep out callers whom a new Pod would let in")
+		assert.Contains(t, found.Fix, "a restart would let more callers in")
+		assert.Empty(t, found.Command)
+		assert.NotContains(t, agent.Protection(), protection.RulesOutdated)
+	}
 }

@@ -34,6 +34,8 @@ type Access struct {
 	namespace string
 	// ownAudience is NAMESPACE/WORKLOAD.
 	ownAudience string
+	// meshPaths are those of OpenPaths that Istio's agent shows, whatever the proxy does.
+	meshPaths []string
 }
 
 // AccessOf returns nil for a Pod in which no proxy is known to check tokens.
@@ -48,6 +50,10 @@ func AccessOf(pod *corev1.Pod) *Access {
 		OpenPaths:   exposure.OpenPaths,
 		namespace:   pod.Namespace,
 		ownAudience: pod.Namespace + "/" + workload,
+	}
+	for _, scrape := range sidecar.MeshOf(pod).Agent().Scrapes {
+		page, _, _ := strings.Cut(scrape.Path, "?")
+		access.meshPaths = append(access.meshPaths, page)
 	}
 	if exposure.Profile == names.BuiltinProfile {
 		access.readBuiltin(exposure.ProxyConfig)
@@ -159,9 +165,9 @@ func (a *Access) otherAudiences() []string {
 	return slices.DeleteFunc(slices.Clone(a.Audiences), func(audience string) bool { return audience == a.ownAudience })
 }
 
-// Enforces reports whether the proxy lets in the same callers as those rules would.
-func (a *Access) Enforces(rules []auth.Rule) bool {
-	return !a.AdmitsMoreThan(rules) && len(a.beyond(rules, a.Allow)) == 0
+// AdmitsLessThan reports whether the proxy may keep out a caller whom those rules would let in.
+func (a *Access) AdmitsLessThan(rules []auth.Rule) bool {
+	return len(a.beyond(rules, a.Allow)) > 0
 }
 
 // AdmitsMoreThan reports whether the proxy may let in a caller whom those rules would keep out.
@@ -183,11 +189,28 @@ func MoreCallers(earlier, later *corev1.Pod) Protection {
 	if wider := after.beyond(after.Allow, before.Allow); isComparable && len(wider) > 0 {
 		found = append(found, rulesLoosened.With(strings.Join(describeRules(wider), "; ")))
 	}
-	added := slices.DeleteFunc(after.otherAudiences(), func(audience string) bool { return slices.Contains(before.Audiences, audience) })
-	if len(added) > 0 {
+	if added := after.AudiencesBeyond(before); len(added) > 0 {
 		found = append(found, audienceAdded.With(strings.Join(added, ", ")))
 	}
 	return found
+}
+
+// AudiencesBeyond returns the further audiences that the other proxy does not accept.
+func (a *Access) AudiencesBeyond(other *Access) []string {
+	return slices.DeleteFunc(a.otherAudiences(), func(audience string) bool { return slices.Contains(other.Audiences, audience) })
+}
+
+// PathsBeyond returns the open paths that the other proxy may close.
+func (a *Access) PathsBeyond(other *Access) []string {
+	return slices.DeleteFunc(slices.Clone(a.OpenPaths), func(pattern string) bool {
+		covers := func(limit string) bool {
+			folder, isDeep := strings.CutSuffix(limit, "/**")
+			return limit == pattern || isDeep && strings.HasPrefix(pattern, folder+"/")
+		}
+		// Match is false for a pattern with a wildcard.
+		return slices.ContainsFunc(other.OpenPaths, covers) || proxyconfig.Paths(other.OpenPaths).Match(pattern) ||
+			slices.Contains(a.meshPaths, pattern)
+	})
 }
 
 // beyond returns each of the rules that is not within a single one of the limits.

@@ -100,6 +100,11 @@ func (p Protection) LostSince(earlier Protection) Protection {
 	return lost
 }
 
+// OpensPaths reports whether one of the reasons is a path that needs no token.
+func (p Protection) OpensPaths() bool {
+	return p.Has(pathsOpen.Code) || p.Has(bypassAll.Code)
+}
+
 // Reasons lists the reasons on one line.
 func (p Protection) Reasons() string {
 	var texts []string

@@ -118,8 +118,14 @@ var (
 	}
 	RulesOutdated = Reason{
 		Code:  finding.RulesOutdated,
-		Cause: "a Pod started without the rules that apply now, and lets in callers whom they keep out",
+		Cause: "a Pod started with earlier rules, audiences or open paths, and lets in callers whom a new Pod would keep out",
 		Fix:   "run helm kagenti restart",
+		grade: Partial,
+	}
+	RulesDiffer = Reason{
+		Code:  finding.RulesOutdated,
+		Cause: "a Pod has other rules than a new one would get, and a new one would let in callers whom it keeps out",
+		Fix:   "restore the auth of its AgentRuntime or of the values; if the change is meant, restart with --allow-less-protection",
 		grade: Partial,
 	}
 	MeshUnchecked = Reason{

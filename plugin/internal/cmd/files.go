@@ -35,7 +35,7 @@ func (a *app) readManifests(paths []string) *fileInput {
 }
 
 // renderChart returns what the values would install. The namespace is empty unless the user has named one.
-// If they would not install, it prints why and returns an error.
+// If they have errors, it prints why and returns an error.
 func (a *app) renderChart(options values.Options, namespace string) (*preview.Chart, error) {
 	loaded, err := values.Load(options, a.stdin)
 	if err != nil {
@@ -47,7 +47,7 @@ func (a *app) renderChart(options values.Options, namespace string) (*preview.Ch
 	}
 	if result.Findings.Has(finding.Error) {
 		printErr := a.printToStderr(result.Findings, finding.Error)
-		return nil, errors.Join(printErr, errors.New("those values would not install"))
+		return nil, errors.Join(printErr, errors.New("those values have errors"))
 	}
 	isRead := func(f finding.Finding) bool { return f.Code != finding.NotChecked }
 	return &preview.Chart{

@@ -93,3 +93,10 @@ func TestPreviewOfAToolWithoutItsLabel(t *testing.T) {
 		})
 	}
 }
+
+func TestPreviewRefusesValuesThatLoseTheirRules(t *testing.T) {
+	values := tempFile(t, "defaults:\n  auth: {allow: [{serviceAccounts: [a/b]}]}\n  auth: {noTokenPolicy: deny}\n")
+	got := run(guardedAgent, "preview", "-", "-f", values)
+	assert.NotZero(t, got.exitCode)
+	assert.Contains(t, got.stderr, "appears again")
+}

@@ -78,6 +78,18 @@ type Shadowed struct {
 	Path []string
 	// At is the position of the earlier key, whose value is lost.
 	At finding.Position
+
+	lost *yamlv3.Node
+}
+
+// Loses reports whether the lost value has that key, at any depth.
+func (s Shadowed) Loses(key string) bool {
+	var has func(*yamlv3.Node) bool
+	has = func(node *yamlv3.Node) bool {
+		_, child := findChild(node, key)
+		return child != nil || slices.ContainsFunc(node.Content, has)
+	}
+	return has(s.lost)
 }
 
 // ShadowedKeys returns the keys whose values are replaced by a later duplicate.
@@ -111,16 +123,16 @@ func (d *Document) shadowedKeysUnder(node *yamlv3.Node, path []string) []Shadowe
 		}
 		return shadowed
 	}
-	lineOfKey := map[string]int{}
+	earlierEntries := map[string][]*yamlv3.Node{}
 	for entry := range slices.Chunk(node.Content, 2) {
 		key, value := entry[0], entry[1]
 		keyPath := childPath(path, key.Value)
 
-		earlierLine, repeated := lineOfKey[key.Value]
+		earlier, repeated := earlierEntries[key.Value]
 		if repeated && key.Tag != mergeTag {
-			shadowed = append(shadowed, Shadowed{Path: keyPath, At: d.position(earlierLine)})
+			shadowed = append(shadowed, Shadowed{Path: keyPath, At: d.position(earlier[0].Line), lost: earlier[1]})
 		}
-		lineOfKey[key.Value] = key.Line
+		earlierEntries[key.Value] = entry
 		shadowed = append(shadowed, d.shadowedKeysUnder(value, keyPath)...)
 	}
 	return shadowed

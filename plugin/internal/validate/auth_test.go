@@ -57,12 +57,45 @@ func TestMistakesInRules(t *testing.T) {
 			fullRun:  true,
 		},
 		{
+			name:     "auth twice",
+			faulty:   "defaults: {auth: {allow: [{serviceAccounts: [a/b]}]}, auth: {preserveHost: true}}",
+			fixed:    sound,
+			want:     "error no-effect defaults.auth",
+			wantText: "appears again",
+			fullRun:  true,
+		},
+		{
+			name:     "defaults twice",
+			faulty:   "{defaults: {auth: {allow: [{serviceAccounts: [a/b]}]}}, defaults: {}}",
+			fixed:    sound,
+			want:     "error no-effect defaults",
+			wantText: "appears again",
+			fullRun:  true,
+		},
+		{
+			name:     "an AgentRuntime's inbound",
+			faulty:   withIssuer(goodIssuer, "inbound: {allow: [{clients: [a]}]}", ""),
+			fixed:    sound,
+			want:     "error unknown-value defaults.auth.inbound",
+			wantText: "move its fields up one level",
+		},
+		{
 			name:     "a field twice in one rule",
 			faulty:   rules("[{clients: [a], clients: [b]}]"),
 			fixed:    sound,
-			want:     "warning no-effect defaults.auth.allow.0.clients",
+			want:     "error no-effect defaults.auth.allow.0.clients",
 			wantText: "appears again",
 			fullRun:  true,
 		},
 	})
+}
+
+func TestARouteInAnAgentRuntimesForm(t *testing.T) {
+	t.Parallel()
+	fixes := map[string]string{}
+	for _, f := range allFindings(t, "defaults: {auth: {routes: [{destination: {host: tool}, audiences: [team1/tool]}]}}") {
+		fixes[f.Object] = f.Fix
+	}
+	assert.Contains(t, fixes["defaults.auth.routes.0.audiences"], "write targetAudience")
+	assert.Contains(t, fixes["defaults.auth.routes.0.destination"], "write host")
 }

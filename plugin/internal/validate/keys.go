@@ -79,11 +79,25 @@ func fromProxySpelling(key string, value any, allowed []string) (chartKey string
 	return "", nil
 }
 
+// runtimeForms are the keys of an AgentRuntime's auth that the values write otherwise. sibling tells the place.
+// The general advice, to remove such a key or to use its namesake, would let more callers in.
+var runtimeForms = map[string]struct{ sibling, fix string }{
+	"inbound":     {"routes", "move its fields up one level, directly under auth"},
+	"outbound":    {"routes", "write routes, each with host and targetAudience"},
+	"destination": {"targetAudience", "write host directly in the route"},
+	"audiences":   {"targetAudience", "write targetAudience"},
+	"audience":    {"targetAudience", "write targetAudience"},
+	"scopes":      {"targetAudience", "write tokenScopes"},
+}
+
 // maxSuggestedPaths is how many other places for a key are still a useful suggestion.
 const maxSuggestedPaths = 3
 
 // fixForUnknownKey returns the fix for the most likely reason that a key is not among the allowed ones.
 func (c *checker) fixForUnknownKey(key string, value any, allowed []string) string {
+	if form, isKnown := runtimeForms[key]; isKnown && slices.Contains(allowed, form.sibling) {
+		return "that is an AgentRuntime's form; here, " + form.fix
+	}
 	chartKey, chartValue := fromProxySpelling(key, value, allowed)
 	if chartKey == "action" {
 		return fmt.Sprintf("write action: %v", chartValue)

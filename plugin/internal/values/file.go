@@ -109,13 +109,26 @@ func (v *Values) addDocuments(documents []*manifests.Document) []any {
 				"Helm 3 ignores all but the first document of a file; Helm 4 merges them, as this check does",
 				"merge it into the first, or move it to its own file")
 		}
-		for _, key := range document.ShadowedKeys() {
-			v.reportIgnored(finding.Subject{Object: strings.Join(key.Path, "."), Position: key.At},
-				"the same key appears again below, and replaces all of this one",
-				"merge the two")
-		}
+		v.reportShadowed(document.ShadowedKeys())
 	}
 	return layers
+}
+
+// reportShadowed gives an error for a lost part of auth, because callers may then get in whom the file keeps out.
+func (v *Values) reportShadowed(keys []manifests.Shadowed) {
+	for _, key := range keys {
+		severity := finding.Warning
+		if slices.Contains(key.Path, "defaults") && (slices.Contains(key.Path, "auth") || key.Loses("auth")) {
+			severity = finding.Error
+		}
+		v.Problems.Add(finding.Finding{
+			Code:     finding.NoEffect,
+			Severity: severity,
+			Subject:  finding.Subject{Object: strings.Join(key.Path, "."), Position: key.At},
+			Message:  "the same key appears again below, and replaces all of this one",
+			Fix:      "merge the two",
+		})
+	}
 }
 
 func (v *Values) reportUnreadable(position finding.Position, cause, fix string) {

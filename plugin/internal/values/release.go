@@ -141,6 +141,7 @@ func (v *Values) readRelease(r *release, objects []manifests.Object) (Tree, erro
 		v.reportNotChecked(r.Subject(), "it sets no values, so the chart's defaults apply",
 			"none is needed if you intend that; otherwise check the spelling and the indentation of its fields")
 	}
+	v.reportShadowed(r.ShadowedKeys())
 	if r.Field("spec", "postRenderers") != nil {
 		v.reportNotChecked(r.Subject("spec", "postRenderers"), "its postRenderers are not applied",
 			"review by hand what they do to the webhook")

@@ -48,6 +48,8 @@ func TestPreviewOfRules(t *testing.T) {
 		"a version":             {`require-auth: "true"`, `auth-version: "1"`, `error.*\[auth-missing\]`, 1},
 		"opted out":             {"type: agent}", "type: agent, kagenti.io/inject: disabled}", `error.*\[auth-unenforced\]`, 1},
 		"not labelled":          {"kagenti.io/type: agent", "app: a", `error.*\[auth-unenforced\]`, 1},
+		"another group":         {"agent.kagenti.dev", "kagenti.io", `error.*\[runtime-misspelt-field\][^$]*agent.kagenti.dev/v1alpha1`, 1},
+		"another namespace":     {"name: a}\n  auth", "name: a, namespace: b}\n  auth", `error.*\[runtime-misspelt-field\][^$]*targetRef.namespace`, 1},
 		"another target":        {"Deployment, name: a", "Deployment, name: b", `error.*\[runtime-target-missing\]`, 1},
 	}
 	for name, test := range tests {
@@ -99,4 +101,15 @@ func TestPreviewRefusesValuesThatLoseTheirRules(t *testing.T) {
 	got := run(guardedAgent, "preview", "-", "-f", values)
 	assert.NotZero(t, got.exitCode)
 	assert.Contains(t, got.stderr, "appears again")
+}
+
+func TestPreviewTakesTheLastDocumentOfAnAgentRuntime(t *testing.T) {
+	_, runtime, _ := strings.Cut(guardedAgent, "---")
+
+	got := run(guardedAgent+"---"+strings.Replace(runtime, "team2/planner", "team2/last", 1), "preview", "-", "--no-diff")
+	assert.Regexp(t, `allow: serviceAccounts team2/last\n[^$]*error.*\[duplicate-agent-runtime\][^$]*a later document`, got.stdout)
+	assert.NotContains(t, got.stdout, "applies instead")
+
+	got = run(guardedAgent+"---"+runtime, "preview", "-", "--no-diff")
+	assert.Zero(t, got.exitCode, "a copy loses no rule")
 }

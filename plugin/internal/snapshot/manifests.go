@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,12 +38,43 @@ func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
 	s.addReferringWorkloads(objects)
 	s.linkBackends(services, s.Workloads)
 
-	s.Engine.Runtimes = workloads.RuntimesFrom(objects)
+	s.Engine.Runtimes = workloads.RuntimesFrom(s.lastRuntimes(objects))
 	s.Engine.Controllers = map[workloads.Key]*metav1.OwnerReference{}
 	for _, workload := range s.Workloads {
 		s.Engine.Controllers[workload.Key] = metav1.GetControllerOf(workload.Object)
 	}
 	return s
+}
+
+// lastRuntimes keeps the last document of each AgentRuntime, as a cluster does, and reports those that it replaces.
+func (s *Snapshot) lastRuntimes(objects []manifests.Object) []manifests.Object {
+	var kept []manifests.Object
+	indexOf := map[workloads.Key]int{}
+	for _, object := range objects {
+		if !workloads.IsRuntime(object) {
+			continue
+		}
+		index, isRepeated := indexOf[workloads.KeyOf(object)]
+		if !isRepeated {
+			indexOf[workloads.KeyOf(object)] = len(kept)
+			kept = append(kept, object)
+			continue
+		}
+		earlier := kept[index]
+		kept[index] = object
+		severity := finding.Warning
+		if auth := earlier.Field("spec", "auth"); auth != nil && !reflect.DeepEqual(auth, object.Field("spec", "auth")) {
+			severity = finding.Error
+		}
+		s.LikelyTypos.Add(finding.Finding{
+			Code:     finding.DuplicateRuntime,
+			Severity: severity,
+			Subject:  earlier.Subject(),
+			Message:  "a later document has the same name and replaces all of this one, here as in a cluster",
+			Fix:      "merge the two, or rename one if they are for different workloads",
+		})
+	}
+	return kept
 }
 
 // isClusterScoped knows only the cluster-scoped kinds that a snapshot holds.
@@ -75,6 +107,8 @@ func (s *Snapshot) addManifest(object manifests.Object) {
 		// The engine ignores a field of the wrong type, but the API server would reject it.
 		manifests.Decode(object, new(v1alpha1.AgentRuntimeSpec), &s.Problems, "spec")
 		s.LikelyTypos.Add(workloads.RuntimeFieldTypos(object)...)
+	case object.GetKind() == workloads.RuntimeKind:
+		s.LikelyTypos.Add(workloads.RuntimeGroupTypos(object)...)
 	case object.Is("", "ServiceAccount"):
 		s.Engine.Accounts[namespacedName(object)] = object
 	case object.Is(networkingv1.GroupName, "NetworkPolicy"):

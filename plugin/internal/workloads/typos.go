@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
@@ -103,6 +104,15 @@ var runtimeFields = map[string][]string{
 // cannot reject them: the CRD keeps unknown fields, because they may be kagenti-operator's.
 func RuntimeFieldTypos(runtime manifests.Object) finding.List {
 	findings := lostAuth(runtime)
+	if namespace := runtime.Text("spec", "targetRef", "namespace"); namespace != "" && namespace != runtime.GetNamespace() {
+		findings.Add(finding.Finding{
+			Code:     finding.MisspeltField,
+			Severity: severityIfLost(runtime),
+			Subject:  runtime.Subject("spec", "targetRef", "namespace"),
+			Message:  "spec.targetRef.namespace has no effect: the target is always in the AgentRuntime's own namespace",
+			Fix:      "remove it, and create the AgentRuntime in the namespace of its workload",
+		})
+	}
 	for parent, knownFields := range runtimeFields {
 		parentPath := strings.Split(parent, ".")
 		value, _, _ := unstructured.NestedFieldNoCopy(runtime.Object, parentPath...)
@@ -128,6 +138,27 @@ func RuntimeFieldTypos(runtime manifests.Object) finding.List {
 		}
 	}
 	return findings
+}
+
+// RuntimeGroupTypos is for an AgentRuntime of an unknown API group. One without a targetRef is another project's.
+func RuntimeGroupTypos(runtime manifests.Object) finding.List {
+	if runtime.Field("spec", "targetRef") == nil {
+		return nil
+	}
+	return finding.List{{
+		Code:     finding.MisspeltField,
+		Severity: severityIfLost(runtime),
+		Subject:  runtime.Subject("apiVersion"),
+		Message:  fmt.Sprintf("it has no effect: the webhook reads no AgentRuntime of apiVersion %.80q", runtime.GetAPIVersion()),
+		Fix:      "write apiVersion: " + v1alpha1.AgentRuntimes.GroupVersion().String(),
+	}}
+}
+
+func severityIfLost(runtime manifests.Object) finding.Severity {
+	if runtime.Field("spec", "auth") != nil {
+		return finding.Error
+	}
+	return finding.Warning
 }
 
 // lostAuth reports the auth that the webhook cannot refuse, because it never sees it.

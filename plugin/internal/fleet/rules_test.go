@@ -132,3 +132,13 @@ func TestADeletedAgentRuntimeDrawsNoAdviceToRestart(t *testing.T) {
 		assert.NotContains(t, agent.Protection(), protection.RulesOutdated)
 	}
 }
+
+func TestAChangeOfProfileIsNoChangeOfRules(t *testing.T) {
+	for before, now := range map[string]string{"builtin": "proxy-sidecar", "proxy-sidecar": "builtin"} {
+		s := fleettest.Cluster(t, keycloak+", profile: "+before, fleettest.Agent{})
+		fleettest.Configure(t, s, keycloak+", profile: "+now, "")
+		pod := Find(s)[0].Pods[0]
+		assert.Equal(t, Outdated, pod.State)
+		assert.False(t, pod.HasOtherRules, "%s: %v", before, pod.surplus)
+	}
+}

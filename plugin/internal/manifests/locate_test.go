@@ -63,8 +63,10 @@ func TestLocate(t *testing.T) {
 }
 
 func TestShadowedKeys(t *testing.T) {
-	want := []Shadowed{{Path: []string{"nested", "twice"}, At: finding.Position{File: "a.yaml", Line: 14}}}
-	assert.Equal(t, want, sampleDocument(t).ShadowedKeys())
+	found := sampleDocument(t).ShadowedKeys()
+	require.Len(t, found, 1)
+	assert.Equal(t, []string{"nested", "twice"}, found[0].Path)
+	assert.Equal(t, finding.Position{File: "a.yaml", Line: 14}, found[0].At)
 }
 
 func TestSubjectGivesTheLineOfEachObject(t *testing.T) {

@@ -31,7 +31,7 @@ type Access struct {
 	// Routes leaves out those of the namespace's ConfigMap.
 	Routes []auth.Route `json:"routes,omitempty"`
 
-	namespace string
+	namespace, profile string
 	// ownAudience is NAMESPACE/WORKLOAD.
 	ownAudience string
 	// meshPaths are those of OpenPaths that Istio's agent shows, whatever the proxy does.
@@ -49,6 +49,7 @@ func AccessOf(pod *corev1.Pod) *Access {
 		Audiences:   []string{},
 		OpenPaths:   exposure.OpenPaths,
 		namespace:   pod.Namespace,
+		profile:     exposure.Profile,
 		ownAudience: pod.Namespace + "/" + workload,
 	}
 	for _, scrape := range sidecar.MeshOf(pod).Agent().Scrapes {
@@ -204,6 +205,10 @@ func (a *Access) AudiencesBeyond(other *Access) []string {
 func (a *Access) PathsBeyond(other *Access) []string {
 	return slices.DeleteFunc(slices.Clone(a.OpenPaths), func(pattern string) bool {
 		covers := func(limit string) bool {
+			// These are the defaults of the two profiles, and a change of profile is no change of rules.
+			if pattern == "/.well-known/**" && limit == "/.well-known/*" && a.profile != other.profile {
+				return true
+			}
 			folder, isDeep := strings.CutSuffix(limit, "/**")
 			return limit == pattern || isDeep && strings.HasPrefix(pattern, folder+"/")
 		}

@@ -21,10 +21,11 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
-// proxyMetrics returns what the built-in proxy of an agent exposes after one request.
+// proxyMetrics returns what the built-in proxy of an agent exposes after one request and one call of its own.
 func (r *release) proxyMetrics() string {
 	r.t.Helper()
-	proxy := r.startReadyAgent(agentPod())
+	proxy := r.startReadyAgent(r.withRuntime(agentWithEnv("env: [{name: HTTP_PROXY, value: '"+serveEcho(r.t, "company").URL+"'}]"), routeToTheTool))
+	proxy.callOut("http://weather-tool/", "")
 	_, err := proxy.Call(r.t.Context(), http.MethodGet, "/", "")
 	require.NoError(r.t, err)
 

@@ -118,7 +118,11 @@ func (e *exchanger) record(outcome issued) {
 		lastError = strings.TrimSuffix(result+": "+outcome.oauthError, ": ")
 	}
 	e.lastError.Store(lastError)
-	metrics.GetOrCreateCounter(`kagenti_proxy_token_exchanges_total{result="` + result + `"}`).Inc()
+	exchangesWith(result).Inc()
+}
+
+func exchangesWith(result string) *metrics.Counter {
+	return metrics.GetOrCreateCounter(`kagenti_proxy_token_exchanges_total{result="` + result + `"}`)
 }
 
 func refused(reason token.Reason, format string, args ...any) issued {

@@ -56,6 +56,8 @@ func New(c *config.Config, issuerName string, getenv func(string) string) (*Prox
 			cache:            lru.New(maxCachedTokens),
 		},
 	}
+	// A rate needs the series to exist before the first exchange.
+	exchangesWith("ok")
 	p.server = newServer(p)
 	p.server.ConnContext = connContext
 	if err := p.loadRoutes(c.Outbound); err != nil {

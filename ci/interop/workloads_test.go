@@ -3,6 +3,7 @@
 package interop
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -80,13 +81,23 @@ func serve(t *testing.T, address string, handler http.Handler) {
 	t.Cleanup(func() { server.Close() })
 }
 
-// relayTo passes requests on with their Host header, and holds back no stream.
+// relayTo passes requests on with their Host header, and holds back no part of an answer.
 func relayTo(address string) http.Handler {
 	rewrite := func(r *httputil.ProxyRequest) {
 		r.SetURL(&url.URL{Scheme: "http", Host: address})
 		r.Out.Host = r.In.Host
 	}
-	return &httputil.ReverseProxy{Rewrite: rewrite, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0)}
+	proxy := &httputil.ReverseProxy{Rewrite: rewrite, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0)}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// net/http closes the body once the answer starts. If ReverseProxy still reads it then, it cuts the answer off.
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		proxy.ServeHTTP(w, r)
+	})
 }
 
 // workload is a Pod's proxy, with the app behind it.

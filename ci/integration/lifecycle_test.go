@@ -39,6 +39,9 @@ func TestWhileTheAPIServerIsDown(t *testing.T) {
 	withUnknownOwner := withCachedOwner.DeepCopy()
 	withUnknownOwner.OwnerReferences[0].UID = "another"
 	roots := r.trustedRoots(t)
+	// A controller that is new to the server would get another refusal, once the watch has failed.
+	// This owner does not exist, and so is still not cached.
+	require.True(t, r.postTrusting(roots, toJSON(t, withUnknownOwner)).Allowed)
 
 	r.KillAPIServer()
 

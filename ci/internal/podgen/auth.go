@@ -37,7 +37,8 @@ func (g Generator) AgentRuntime(name, pod string) AgentRuntime {
 	encoded, _ := json.Marshal(runtime.Auth) // It holds only text and booleans.
 	var written any
 	_ = json.Unmarshal(encoded, &written)
-	if runtime.IsBroken = g.OneIn(5); runtime.IsBroken {
+	runtime.IsBroken = g.OneIn(5)
+	if runtime.IsBroken {
 		written = g.withMistake(written)
 	}
 	spec["auth"] = written

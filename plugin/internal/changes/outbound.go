@@ -1,7 +1,6 @@
 package changes
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,9 +9,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
-
-// forwardVariables send the app's calls through the proxy. Each may have replaced one of the app's own.
-var forwardVariables = []string{"HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "NODE_USE_ENV_PROXY"}
 
 // undoForwarding gives the app its own proxy variables back, from the copies that the built-in proxy has.
 // Those copies go too, with the hook that waits for the proxy: its configuration stands for them all.
@@ -40,7 +36,7 @@ func undoForwarding(pod *corev1.Pod) {
 		proxy.Lifecycle.PostStart = nil
 	}
 
-	ourURL := fmt.Sprintf("http://127.0.0.1:%d", config.Outbound.Port)
+	ourURL := sidecar.ForwardProxyURL(config.Outbound.Port)
 	for _, app := range sidecar.ContainersOf(pod) {
 		if slices.Contains(app.Env, corev1.EnvVar{Name: "HTTP_PROXY", Value: ourURL}) {
 			app.Env = withOriginals(app.Env, originals, ourURL)
@@ -51,7 +47,7 @@ func undoForwarding(pod *corev1.Pod) {
 func withOriginals(env []corev1.EnvVar, originals map[string]corev1.EnvVar, ourURL string) []corev1.EnvVar {
 	var restored []corev1.EnvVar
 	for _, variable := range env {
-		isOurs := slices.Contains(forwardVariables, variable.Name) &&
+		isOurs := slices.Contains(sidecar.ForwardVariables, variable.Name) &&
 			(variable.Value == ourURL || variable.Value == "1" || strings.EqualFold(variable.Name, "NO_PROXY"))
 		if !isOurs {
 			restored = append(restored, variable)

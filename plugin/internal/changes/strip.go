@@ -33,7 +33,7 @@ func WithoutInjection(injected *corev1.Pod) *corev1.Pod {
 	ours := appVariables
 	if exposure.Profile == names.BuiltinProfile {
 		// Those that are left are the app's own.
-		ours = slices.DeleteFunc(slices.Clone(ours), func(name string) bool { return slices.Contains(forwardVariables, name) })
+		ours = slices.DeleteFunc(slices.Clone(ours), func(name string) bool { return slices.Contains(sidecar.ForwardVariables, name) })
 	}
 
 	var originalImages map[string]string

@@ -29,9 +29,6 @@ var routesCheck = Check{
 	run:           checkRoutes,
 }
 
-// routesKey is the one file of the namespace's ConfigMap that the proxy reads.
-const routesKey = "routes.yaml"
-
 // checkRoutes finds the namespaces whose routes the built-in proxy cannot read,
 // and the routes to an agent of this cluster that does not accept their audience.
 func checkRoutes(in *input) finding.List {
@@ -55,7 +52,7 @@ func checkRoutes(in *input) finding.List {
 				Severity: finding.Error,
 				Subject:  finding.About(kindConfigMap, a.namespace(), names.RoutesVolume),
 				Message:  "the proxies that exchange tokens here cannot use it: " + err.Error(),
-				Fix:      "correct its key " + routesKey + "; running proxies read it again by themselves",
+				Fix:      "correct its key " + proxyconfig.RoutesKey + "; running proxies read it again by themselves",
 			})
 		}
 		// Only the first route to a Service counts.
@@ -84,10 +81,10 @@ func (in *input) routesOf(a *agent) ([]proxyconfig.Route, error) {
 	var fromNamespace []proxyconfig.Route
 	var err error
 	if data := in.ConfigMaps[a.inNamespace(names.RoutesVolume)]; len(data) > 0 && config.Outbound.RoutesFile != "" {
-		text, hasKey := data[routesKey]
+		text, hasKey := data[proxyconfig.RoutesKey]
 		fromNamespace, err = proxyconfig.ParseRoutesFile([]byte(text))
 		if !hasKey {
-			err = errors.New("it has no key " + routesKey)
+			err = errors.New("it has no key " + proxyconfig.RoutesKey)
 		}
 	}
 	return slices.Concat(config.Outbound.Routes, fromNamespace, config.Outbound.DefaultRoutes), err

@@ -25,14 +25,14 @@ func TestRoutes(t *testing.T) {
 	}
 	exchanger := agentDeployment(agentSpec{annotations: credentials})
 	namespaceRoutes := func(key, text string) option { return configMap(names.RoutesVolume, map[string]string{key: text}) }
-	wrongInNamespace := namespaceRoutes(routesKey, "[{host: tools, target_audience: other}]")
+	wrongInNamespace := namespaceRoutes("routes.yaml", "[{host: tools, target_audience: other}]")
 	refused := []expected{{
 		code: finding.RouteAudience, severity: finding.Warning, object: weather,
 		message: "Service team1/tools asks for the audience other, and Deployment/tool accepts only team1/tool", fix: "auth.inbound.audiences",
 	}}
 	invalid := func(message string) []expected {
 		return []expected{{
-			code: finding.InvalidRoutes, severity: finding.Error, object: "ConfigMap team1/authproxy-routes", message: message, fix: routesKey,
+			code: finding.InvalidRoutes, severity: finding.Error, object: "ConfigMap team1/authproxy-routes", message: message, fix: "routes.yaml",
 		}}
 	}
 
@@ -55,11 +55,11 @@ func TestRoutes(t *testing.T) {
 			},
 			{name: "the namespace's route", given: []option{exchanger, tool, wrongInNamespace}, want: refused},
 			{name: "the AgentRuntime's comes first", given: []option{exchanger, tool, wrongInNamespace, route("tools.team1", "team1/tool")}},
-			{name: "an unknown key", given: []option{exchanger, namespaceRoutes(routesKey, "[{host: a, audience: b}]")}, want: invalid("audience")},
+			{name: "an unknown key", given: []option{exchanger, namespaceRoutes("routes.yaml", "[{host: a, audience: b}]")}, want: invalid("audience")},
 			{name: "another file name", given: []option{exchanger, namespaceRoutes("routes.yml", "[]")}, want: invalid("no key routes.yaml")},
 			{
 				name:       "no proxy reads it",
-				given:      []option{weatherAgent, namespaceRoutes(routesKey, "{")},
+				given:      []option{weatherAgent, namespaceRoutes("routes.yaml", "{")},
 				noEvidence: "no built-in proxy has a route",
 			},
 		},

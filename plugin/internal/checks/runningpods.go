@@ -91,7 +91,7 @@ func runningPodFindings(in *input, a *agent, retired []string) finding.List {
 	}
 	var outdated []string
 	for _, pod := range a.Pods {
-		if pod.State == fleet.Outdated && !pod.HasOtherRules && !slices.Contains(retired, pod.Name) {
+		if pod.State == fleet.Outdated && !pod.HasOtherRules() && !slices.Contains(retired, pod.Name) {
 			outdated = append(outdated, pod.Name)
 		}
 	}

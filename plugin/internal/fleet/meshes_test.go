@@ -32,7 +32,7 @@ func TestAMeshInThePodIsNoChange(t *testing.T) {
 				want := []string{"pull Secret pull: none -> used"}
 				fleettest.Configure(t, s, config+", images: {pullSecrets: [pull]}", "")
 				assert.Equal(t, want, changeTexts(onlyAgent(t, s)))
-				assert.False(t, onlyAgent(t, s).Pods[0].HasOtherRules, "the pages that Istio scrapes are no surplus")
+				assert.False(t, onlyAgent(t, s).Pods[0].HasOtherRules(), "the pages that Istio scrapes are no surplus")
 				s.Workloads = nil
 				assert.Equal(t, want, changeTexts(onlyAgent(t, s)), "without a template")
 			})

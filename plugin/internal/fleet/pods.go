@@ -33,15 +33,18 @@ type Pod struct {
 	*corev1.Pod
 	State   State
 	Changes []changes.Change
-	// HasOtherRules is true if its proxy lets in other callers than the current rules do.
-	HasOtherRules bool
 
-	// admitsMore is true if those include some whom the current rules keep out, and admitsLess if the reverse holds.
+	// admitsMore is true if its proxy lets in callers whom the current rules keep out, and admitsLess if the reverse holds.
 	admitsMore, admitsLess bool
 	// surplus names the audiences and open paths that it has, and a new Pod would not.
 	surplus []string
 	// source predicts the Pod that would replace this one. It is nil if that is the workload's next Pod.
 	source *Agent
+}
+
+// HasOtherRules reports whether its proxy lets in other callers than the current rules do.
+func (p Pod) HasOtherRules() bool {
+	return p.admitsMore || p.admitsLess
 }
 
 // PodsIn returns the names of the agent's Pods in that state.

@@ -45,13 +45,21 @@ func (a *Agent) AuthFindings() finding.List {
 	return protection.AuthFindings(&a.snapshot.Engine, &a.Admission, a.nextProtection(), a.Workload().Subject())
 }
 
+// nextAccess is that of a new Pod, or nil if it is not known.
+func (a *Agent) nextAccess() *protection.Access {
+	if !a.ExpectsSidecars() || a.snapshot.Unread[snapshot.SourceRuntimes] != nil {
+		return nil
+	}
+	return protection.AccessOf(a.Next)
+}
+
 // currentRules are those that a new Pod would enforce. An AgentRuntime's are known without the server's configuration.
 func (a *Agent) currentRules() (rules []auth.Rule, areKnown bool) {
 	if rules := a.Rules(); rules != nil {
 		return rules, true
 	}
-	next := protection.AccessOf(a.Next)
-	if next == nil || !a.ExpectsSidecars() || a.snapshot.Unread[snapshot.SourceRuntimes] != nil {
+	next := a.nextAccess()
+	if next == nil {
 		return nil, false
 	}
 	return next.Allow, true
@@ -59,8 +67,8 @@ func (a *Agent) currentRules() (rules []auth.Rule, areKnown bool) {
 
 // surplusOf returns the audiences and open paths that a new Pod would not have, if that Pod is known.
 func (a *Agent) surplusOf(access *protection.Access) []string {
-	next := protection.AccessOf(a.Next)
-	if next == nil || !a.ExpectsSidecars() || a.snapshot.Unread[snapshot.SourceRuntimes] != nil {
+	next := a.nextAccess()
+	if next == nil {
 		return nil
 	}
 	var surplus []string
@@ -92,8 +100,7 @@ func (a *Agent) compareRules() {
 		}
 		pod.admitsMore = access.AdmitsMoreThan(rules) || len(pod.surplus) > 0
 		pod.admitsLess = access.AdmitsLessThan(rules)
-		pod.HasOtherRules = pod.admitsMore || pod.admitsLess
-		if pod.HasOtherRules && pod.State == UpToDate {
+		if pod.HasOtherRules() && pod.State == UpToDate {
 			pod.State = Outdated
 		}
 	}
@@ -104,7 +111,7 @@ func (a *Agent) OtherRulesFindings(restartFix func(pods []string) finding.Remedy
 	var pods []string
 	var example *Pod
 	for _, pod := range a.Pods {
-		if pod.HasOtherRules {
+		if pod.HasOtherRules() {
 			pods = append(pods, pod.Name)
 			example = cmp.Or(example, &pod)
 		}

@@ -92,13 +92,13 @@ func TestAPodWithOtherRules(t *testing.T) {
 func TestRulesOfTheValuesAreComparedOnlyIfThoseAreKnown(t *testing.T) {
 	s := fleettest.Cluster(t, "", fleettest.Agent{})
 	fleettest.Configure(t, s, "auth: {allow: [{serviceAccounts: [team1/a]}]}", "")
-	assert.True(t, Find(s)[0].Pods[0].HasOtherRules)
+	assert.True(t, Find(s)[0].Pods[0].HasOtherRules())
 
 	s.ConfigIsUnknown = true
-	assert.False(t, Find(s)[0].Pods[0].HasOtherRules)
+	assert.False(t, Find(s)[0].Pods[0].HasOtherRules())
 
 	fleettest.SetAuth(t, s, allow(""))
-	assert.True(t, Find(s)[0].Pods[0].HasOtherRules, "an AgentRuntime's need no values")
+	assert.True(t, Find(s)[0].Pods[0].HasOtherRules(), "an AgentRuntime's need no values")
 }
 
 func TestRulesAndRoutesAreOneChangeEach(t *testing.T) {
@@ -139,6 +139,6 @@ func TestAChangeOfProfileIsNoChangeOfRules(t *testing.T) {
 		fleettest.Configure(t, s, keycloak+", profile: "+now, "")
 		pod := Find(s)[0].Pods[0]
 		assert.Equal(t, Outdated, pod.State)
-		assert.False(t, pod.HasOtherRules, "%s: %v", before, pod.surplus)
+		assert.False(t, pod.HasOtherRules(), "%s: %v", before, pod.surplus)
 	}
 }

@@ -104,7 +104,8 @@ func (o Object) ShadowedKeys() []Shadowed {
 	}
 	node := o.document.tree
 	for _, step := range o.path {
-		if _, node = findChild(node, step); node == nil {
+		_, node = findChild(node, step)
+		if node == nil {
 			return nil
 		}
 	}

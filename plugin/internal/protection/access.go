@@ -51,10 +51,7 @@ func AccessOf(pod *corev1.Pod) *Access {
 		namespace:   pod.Namespace,
 		profile:     exposure.Profile,
 		ownAudience: pod.Namespace + "/" + workload,
-	}
-	for _, scrape := range sidecar.MeshOf(pod).Agent().Scrapes {
-		page, _, _ := strings.Cut(scrape.Path, "?")
-		access.meshPaths = append(access.meshPaths, page)
+		meshPaths:   exposure.MeshPaths,
 	}
 	if exposure.Profile == names.BuiltinProfile {
 		access.readBuiltin(exposure.ProxyConfig)
@@ -110,12 +107,8 @@ func (a *Access) readAuthBridge(encoded string) {
 	}
 	a.Audiences = append(a.Audiences, inbound.AllowedAudiences...)
 	for _, rule := range file.Pipeline.Outbound.Plugins[0].Config.Routes.Rules {
-		route := auth.Route{Destination: auth.Destination{Host: rule.Host}, Action: rule.Action}
-		if rule.Action != auth.Passthrough {
-			route.Audiences = []string{rule.Audience}
-			route.Scopes = slices.Collect(strings.FieldsSeq(rule.Scopes))
-		}
-		a.Routes = append(a.Routes, route)
+		flat := proxyconfig.FlatRoute{Host: rule.Host, TargetAudience: rule.Audience, TokenScopes: rule.Scopes, Action: rule.Action}
+		a.Routes = append(a.Routes, flat.Route().Route)
 	}
 }
 

@@ -47,8 +47,8 @@ func (c *checker) checkPlainAgent(injector *inject.Injector) {
 	// No override can name this namespace.
 	admit("defaults.auth", "-", nil)
 	for i, entry := range c.settings.Defaults.Overrides {
-		for _, namespace := range entry.Namespaces[:min(len(entry.Namespaces), 1)] {
-			admit(overrideKey(i), namespace, entry.Selector.MatchLabels)
+		if len(entry.Namespaces) > 0 {
+			admit(overrideKey(i), entry.Namespaces[0], entry.Selector.MatchLabels)
 		}
 	}
 }

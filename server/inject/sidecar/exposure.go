@@ -48,6 +48,8 @@ type Exposure struct {
 	OpenPorts []string
 	// OpenPaths are the patterns that need no token, and the pages that Istio's agent shows among its metrics.
 	OpenPaths proxyconfig.Paths
+	// MeshPaths are those pages, which are open whatever the proxy does.
+	MeshPaths proxyconfig.Paths
 	// OpensEveryPath is true if the paths without a token include the root, or all that lie directly under it.
 	OpensEveryPath bool
 }
@@ -79,7 +81,9 @@ func ExposureOf(pod *corev1.Pod) Exposure {
 	}
 
 	for _, scrape := range found.mesh.Agent().Scrapes {
-		openPaths = parse.Union(openPaths, proxyconfig.Paths{withoutQuery(scrape.Path)})
+		page := withoutQuery(scrape.Path)
+		exposure.MeshPaths = append(exposure.MeshPaths, page)
+		openPaths = parse.Union(openPaths, proxyconfig.Paths{page})
 	}
 	if !found.checksMesh() {
 		exposure.UncheckedMesh = found.mesh.Name

@@ -29,15 +29,19 @@ var (
 // nodeVariable makes Node.js read them.
 const nodeVariable = "NODE_USE_ENV_PROXY"
 
+// ForwardVariables send the app's calls through the proxy. Each may replace one of the app's own.
+var ForwardVariables = slices.Concat([]string{nodeVariable}, proxyVariables, noProxyVariables)
+
 // AppVariables names every variable that the proxy's plan can give to the app.
-var AppVariables = slices.Concat([]string{names.PortVariable, names.HostVariable, nodeVariable}, proxyVariables, noProxyVariables)
+var AppVariables = slices.Concat([]string{names.PortVariable, names.HostVariable}, ForwardVariables)
 
 // directHosts keeps the Pod itself and the API server out of the proxy. The kubelet expands the reference.
 const directHosts = "localhost,127.0.0.1,::1,$(KUBERNETES_SERVICE_HOST)," +
 	"kubernetes.default,kubernetes.default.svc,kubernetes.default.svc.cluster.local"
 
-func (p *Plan) forwardProxyURL() string {
-	return "http://127.0.0.1:" + strconv.Itoa(int(p.outboundPort))
+// ForwardProxyURL is the app's HTTP_PROXY.
+func ForwardProxyURL(outboundPort int32) string {
+	return "http://127.0.0.1:" + strconv.Itoa(int(outboundPort))
 }
 
 func (p *Plan) useForwardProxy() {
@@ -82,10 +86,10 @@ func (p *Plan) callThroughBuiltin(app *patch.Container) {
 	losesNoProxy := slices.ContainsFunc(setAmong(app, noProxyVariables), func(name string) bool { return app.Env.Value(name) != directHosts })
 	mayProxyHTTPS := len(setAmong(app, httpsVariables)) > 0 || len(app.EnvFrom) > 0
 
-	set(httpVariables, p.forwardProxyURL())
+	set(httpVariables, ForwardProxyURL(p.outboundPort))
 	// Otherwise HTTPS calls to the hosts in the app's NO_PROXY would go to the company's proxy.
 	if losesNoProxy && mayProxyHTTPS {
-		set(httpsVariables, p.forwardProxyURL())
+		set(httpsVariables, ForwardProxyURL(p.outboundPort))
 	}
 	set(noProxyVariables, directHosts)
 	p.pod.AddMissingEnv(app, patch.EncodeVariable(corev1.EnvVar{Name: nodeVariable, Value: "1"}))
@@ -133,7 +137,7 @@ func (p *Plan) shareProxyVariables(app, proxy *patch.Container) {
 			continue
 		}
 		wanted.Delete(variable.Name)
-		isOurs := variable.Value == p.forwardProxyURL() || variable.Value == directHosts
+		isOurs := variable.Value == ForwardProxyURL(p.outboundPort) || variable.Value == directHosts
 		if isOurs || patch.HasUnreadSource(variable) {
 			continue
 		}
@@ -156,7 +160,7 @@ func (p *Plan) callThroughAuthBridge(app *patch.Container) {
 		noProxy = "$(" + own[0] + ")"
 	}
 	for _, name := range proxyVariables {
-		p.pod.AddMissingEnv(app, patch.EncodeVariable(corev1.EnvVar{Name: name, Value: p.forwardProxyURL()}))
+		p.pod.AddMissingEnv(app, patch.EncodeVariable(corev1.EnvVar{Name: name, Value: ForwardProxyURL(p.outboundPort)}))
 	}
 	for _, name := range noProxyVariables {
 		p.pod.AddMissingEnv(app, patch.EncodeVariable(corev1.EnvVar{Name: name, Value: noProxy}))
@@ -174,7 +178,7 @@ func (c *checker) warnAboutOwnProxySettings(container *patch.Container) {
 			Code: names.OwnProxySettings,
 			Cause: fmt.Sprintf("%s sets %s itself, so its calls do not go through AuthBridge and no token is exchanged",
 				describe(container), ownProxy[0]),
-			Fix: "remove its proxy variables, or point them at " + c.forwardProxyURL(),
+			Fix: "remove its proxy variables, or point them at " + ForwardProxyURL(c.outboundPort),
 		})
 	case len(ownNoProxy) > 0:
 		c.notices.Warn(notice.Notice{

@@ -46,7 +46,7 @@ func (f form) builtinOutbound(s *settings.Settings) *proxyconfig.Outbound {
 		outbound.ClientSecretFile = clientSecretFile
 	}
 	if s.CanLogIn() {
-		outbound.RoutesFile = path.Join(routesMount.MountPath, "routes.yaml")
+		outbound.RoutesFile = path.Join(routesMount.MountPath, proxyconfig.RoutesKey)
 	}
 	return outbound
 }

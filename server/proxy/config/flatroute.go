@@ -58,7 +58,10 @@ func (f *FlatRoute) Validate(keys FlatKeys, at problem.Path) {
 	validateTokenURL(f.TokenURL, at.Child(keys.tokenURL))
 }
 
-// ParseRoutesFile reads routes.yaml of the ConfigMap authproxy-routes. Its error names the first mistake.
+// RoutesKey is the one file of the ConfigMap authproxy-routes that the proxy reads.
+const RoutesKey = "routes.yaml"
+
+// ParseRoutesFile reads that file. Its error names the first mistake.
 func ParseRoutesFile(content []byte) ([]Route, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	decoder.KnownFields(true)

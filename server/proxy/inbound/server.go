@@ -22,27 +22,17 @@ const (
 // NewServer returns a server for HTTP/1 and cleartext HTTP/2. Its timeouts also cover what net/http refuses by itself.
 // Handler lifts them for a request that it lets in, since they would cut streams off.
 func NewServer(handler http.Handler) *http.Server {
-	protocols := new(http.Protocols)
-	protocols.SetHTTP1(true)
-	protocols.SetUnencryptedHTTP2(true)
-	return &http.Server{
-		Handler:        handler,
-		Protocols:      protocols,
-		MaxHeaderBytes: maxHeadersSize,
-		ReadTimeout:    readTimeout,
-		WriteTimeout:   writeTimeout,
-		IdleTimeout:    idleTimeout,
-		// net/http would answer OPTIONS * by itself, with 200.
-		DisableGeneralOptionsHandler: true,
-		// Strangers could fill the log with protocol errors, which can quote their headers.
-		ErrorLog: forward.DiscardedLog,
-		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams: connections.MaxHTTP2Streams,
-			// With the default, the header of one frame would reserve 1 MiB.
-			MaxReadFrameSize: 16 << 10,
-			// One stalled upload must not take the whole connection's window.
-			MaxReceiveBufferPerStream:     256 << 10,
-			MaxReceiveBufferPerConnection: connections.MaxHTTP2Buffer,
-		},
+	server := forward.NewServer(handler, maxHeadersSize)
+	server.ReadTimeout = readTimeout
+	server.WriteTimeout = writeTimeout
+	server.IdleTimeout = idleTimeout
+	server.HTTP2 = &http.HTTP2Config{
+		MaxConcurrentStreams: connections.MaxHTTP2Streams,
+		// With the default, the header of one frame would reserve 1 MiB.
+		MaxReadFrameSize: 16 << 10,
+		// One stalled upload must not take the whole connection's window.
+		MaxReceiveBufferPerStream:     256 << 10,
+		MaxReceiveBufferPerConnection: connections.MaxHTTP2Buffer,
 	}
+	return server
 }

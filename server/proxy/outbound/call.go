@@ -67,8 +67,8 @@ type call struct {
 	via *url.URL
 	// route is nil for a host without one.
 	route *route
-	// cacheKey is that of the token that the host gets, if the issuer gave it.
-	cacheKey string
+	// subject is the app's token, if it is exchanged.
+	subject string
 	// failure is why the call did not go on.
 	failure string
 }

@@ -123,7 +123,7 @@ func replaceFile(t *testing.T, path, content string) {
 
 func serve(t *testing.T, handler http.HandlerFunc) *httptest.Server {
 	server := httptest.NewUnstartedServer(handler)
-	server.Config = newServer(handler)
+	server.Config = forward.NewServer(handler, forward.MaxHeadersSize)
 	server.Start()
 	t.Cleanup(server.Close)
 	return server

@@ -129,11 +129,10 @@ func (p *Proxy) tokenFor(c *call, ours []string) (string, *token.Refusal) {
 		return projected, nil
 	case len(ours) == 1:
 		c.Reason = exchanged
-		c.cacheKey = cacheKey(ours[0], c.route)
-		return p.exchanger.tokenFor(r.Context(), ours[0], c.route)
+		c.subject = ours[0]
+		return p.exchanger.tokenFor(r.Context(), c.subject, c.route)
 	case p.noTokenPolicy == config.NoTokenClientCredentials:
 		c.Reason = ownToken
-		c.cacheKey = cacheKey("", c.route)
 		return p.exchanger.tokenFor(r.Context(), "", c.route)
 	case p.noTokenPolicy == config.NoTokenAllow || mayBeOpen:
 		c.Reason = withoutToken
@@ -149,9 +148,10 @@ func (p *Proxy) forward(c *call, authorization []string) {
 		Transport: p.network,
 		Rewrite:   func(request *httputil.ProxyRequest) { c.rewrite(request, authorization) },
 		ModifyResponse: func(response *http.Response) error {
-			if response.StatusCode == http.StatusUnauthorized {
+			isFromIssuer := c.Reason == exchanged || c.Reason == ownToken
+			if isFromIssuer && response.StatusCode == http.StatusUnauthorized {
 				// The issuer may have withdrawn the token, or its key.
-				p.exchanger.cache.Remove(c.cacheKey)
+				p.exchanger.cache.Remove(cacheKey(c.subject, c.route))
 			}
 			c.restoreLocation(response)
 			return nil

@@ -107,8 +107,9 @@ func usableProxy(name, value string, ownPort int32) string {
 // The scheme chooses between HTTP_PROXY and HTTPS_PROXY.
 func (n *network) proxyFor(scheme string, names ...string) (via *url.URL) {
 	for _, name := range names {
-		if via, _ = n.companyProxy(&url.URL{Scheme: scheme, Host: name}); via == nil { // It fails only under CGI.
-			break
+		via, _ = n.companyProxy(&url.URL{Scheme: scheme, Host: name}) // It fails only under CGI.
+		if via == nil {
+			return nil
 		}
 	}
 	return via
@@ -116,7 +117,6 @@ func (n *network) proxyFor(scheme string, names ...string) (via *url.URL) {
 
 func (n *network) RoundTrip(r *http.Request) (*http.Response, error) {
 	isTLS := r.URL.Scheme == "https"
-	via := viaOf(r.Context())
 	switch {
 	case r.ProtoMajor == 2 && isTLS:
 		return n.http2OverTLS.RoundTrip(r)
@@ -124,10 +124,6 @@ func (n *network) RoundTrip(r *http.Request) (*http.Response, error) {
 		return n.http2.RoundTrip(r)
 	case r.Header.Get("Upgrade") != "" && !isTLS:
 		return n.upgrades.RoundTrip(r)
-	case r.Host != r.URL.Host && !isTLS && via != nil && strings.HasPrefix(via.Scheme, "http"):
-		// net/http would build the URL for the company's proxy from the Host header.
-		r = r.Clone(r.Context())
-		r.URL.Opaque = "//" + r.URL.Host + cmp.Or(r.URL.EscapedPath(), "/")
 	}
 	return n.http1.RoundTrip(r)
 }

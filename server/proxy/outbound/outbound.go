@@ -58,7 +58,8 @@ func New(c *config.Config, issuerName string, getenv func(string) string) (*Prox
 	}
 	// A rate needs the series to exist before the first exchange.
 	exchangesWith("ok")
-	p.server = newServer(p)
+	// It needs no timeouts, since only the Pod's own containers can reach it.
+	p.server = forward.NewServer(p, forward.MaxHeadersSize)
 	p.server.ConnContext = connContext
 	if err := p.loadRoutes(c.Outbound); err != nil {
 		return nil, err
@@ -67,21 +68,6 @@ func New(c *config.Config, issuerName string, getenv func(string) string) (*Prox
 		return p, p.checkNoAPIAudience(issuer.Cluster)
 	}
 	return p, nil
-}
-
-// newServer has no timeouts, since only the Pod's own containers can reach it.
-func newServer(handler http.Handler) *http.Server {
-	protocols := new(http.Protocols)
-	protocols.SetHTTP1(true)
-	protocols.SetUnencryptedHTTP2(true)
-	return &http.Server{
-		Handler:        handler,
-		Protocols:      protocols,
-		MaxHeaderBytes: forward.MaxHeadersSize,
-		// net/http would answer OPTIONS * by itself, with 200.
-		DisableGeneralOptionsHandler: true,
-		ErrorLog:                     forward.DiscardedLog,
-	}
 }
 
 func (p *Proxy) loadRoutes(o *config.Outbound) (err error) {

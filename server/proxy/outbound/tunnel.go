@@ -119,16 +119,21 @@ func (p *Proxy) relay(c *call, t *tunnel) (isHTTP bool) {
 			t.Close()
 		}
 	}()
-	if isHTTP, _ = t.carriesHTTP(); !isHTTP { // After a failed read, the next one fails too.
-		c.Reason = tunnelled
-		c.NoteStatus(http.StatusOK)
-		defer c.record()
+	isHTTP, _ = t.carriesHTTP() // After a failed read, the next one fails too.
+	if isHTTP {
+		host.Close()
+		<-downloaded
+		return true
 	}
-	if isHTTP || pipe(host, t) != nil {
+
+	c.Reason = tunnelled
+	c.NoteStatus(http.StatusOK)
+	defer c.record()
+	if err := pipe(host, t); err != nil {
 		host.Close()
 	}
 	<-downloaded
-	return isHTTP
+	return false
 }
 
 // pipe copies one direction, and passes its end on.

@@ -14,12 +14,13 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // retiredWarnings were removed on purpose: what they warned of now works, or is refused.
 var retiredWarnings = []struct {
-	code names.Code
+	code codes.Code
 	// containers and annotations make a Pod to which 0.2.0 gives the warning under proxy-sidecar.
 	containers  string
 	annotations map[string]string
@@ -56,7 +57,7 @@ func TestTheChangelogListsTheRetiredWarnings(t *testing.T) {
 	require.NoError(t, err)
 	for _, retired := range retiredWarnings {
 		assert.Contains(t, listed, string(retired.code))
-		assert.NotContains(t, names.Codes(), retired.code)
+		assert.NotContains(t, codes.OfEngine, retired.code)
 	}
 }
 

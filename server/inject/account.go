@@ -1,7 +1,7 @@
 package inject
 
 import (
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
@@ -38,14 +38,14 @@ func (i *injection) assignAccount() {
 			return
 		case AccountTaken:
 			i.notices.Warn(notice.Notice{
-				Code:  names.ServiceAccountTaken,
+				Code:  codes.ServiceAccountTaken,
 				Cause: "ServiceAccount " + name + " was not made for this workload, so the Pod is not moved to it",
 				Fix:   ownAccountFix,
 			})
 		}
 	}
 	i.notices.Warn(notice.Notice{
-		Code: names.DefaultServiceAccount,
+		Code: codes.DefaultServiceAccount,
 		Cause: "the Pod uses the default ServiceAccount, " +
 			"so it shares its SPIFFE identity with every such Pod in the namespace",
 		Fix: ownAccountFix,

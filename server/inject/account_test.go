@@ -64,7 +64,7 @@ func TestTheServiceAccountIsLookedUpOnceAndOnlyWhenItWouldBeUsed(t *testing.T) {
 			got := withPatchApplied(t, encoded, given.injector(t).Inject(request))
 			assert.Equal(t, test.wantLookUps, lookUps)
 			assert.Equal(t, test.wantAccount, got.pod.Spec.ServiceAccountName)
-			assert.Equal(t, test.wantWarnings, codes(got.Warnings))
+			assert.Equal(t, test.wantWarnings, codesOf(got.Warnings))
 		})
 	}
 }

@@ -49,7 +49,7 @@ func TestAnAddonCanMakeAPodUnfit(t *testing.T) {
 			spec:   "resources: {requests: {memory: 500Mi}}",
 		},
 	} {
-		assert.Equal(t, want, codes(given.admit(t).Reasons))
+		assert.Equal(t, want, codesOf(given.admit(t).Reasons))
 	}
 }
 

@@ -116,7 +116,7 @@ func TestAnEndpointWithoutASchemeDrawsAWarning(t *testing.T) {
 				assert.Empty(t, got.Warnings)
 				return
 			}
-			require.Equal(t, "endpoint-without-scheme", codes(got.Warnings))
+			require.Equal(t, "endpoint-without-scheme", codesOf(got.Warnings))
 			assert.Contains(t, got.Warnings[0].Cause, `"collector:4317" `+test.wantOrigin)
 			assert.Equal(t, got.Warnings, test.given.admitJSON(t, got.encoded).Warnings, "the second call")
 		})

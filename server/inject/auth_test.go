@@ -124,7 +124,7 @@ func TestAMistakeUnderAuthRefusesThePod(t *testing.T) {
 	} {
 		scenario{runtimes: []string{runtimeFor("name: rules", spec)}}.run(t, func(t *testing.T, given scenario) {
 			got := given.admit(t)
-			require.Equal(t, "invalid-auth", codes(got.Reasons))
+			require.Equal(t, "invalid-auth", codesOf(got.Reasons))
 			assert.Contains(t, got.Reasons[0].Cause, want)
 		})
 	}
@@ -137,7 +137,7 @@ func TestANullThatKubectlApplyRemovedRefusesThePod(t *testing.T) {
 		return scenario{runtimes: []string{runtimeFor(metadata, "auth: {"+onlyPlanner+"}")}}.admit(t)
 	}
 	got := appliedWith(`{"clients": ["planner"], "scopes": null}`)
-	require.Equal(t, "invalid-auth", codes(got.Reasons))
+	require.Equal(t, "invalid-auth", codesOf(got.Reasons))
 	assert.Contains(t, got.Reasons[0].Cause, "allow[0].scopes: has no value in the manifest")
 	assert.Equal(t, inject.Injected, appliedWith(`{"clients": ["planner"]}`).Outcome)
 }
@@ -152,12 +152,12 @@ func TestAuthThatWouldNotApplyRefusesThePod(t *testing.T) {
 			"spec": {"containers": [{"name": "app", "image": "app"}]}}`
 		ofOwner = "{metadata: {name: top}, spec: {targetRef: {apiVersion: apps/v1, kind: StatefulSet, name: top}}}"
 	)
-	assert.Equal(t, "auth-ignored", codes(scenario{runtimes: []string{runtimeFor(older, ""), runtimeFor(newer, rules)}}.admit(t).Reasons))
-	assert.Equal(t, "auth-ignored", codes(scenario{runtimes: []string{runtimeFor(older, ""), runtimeFor(newer, "auth: 1")}}.admit(t).Reasons))
-	assert.Equal(t, "auth-ignored", codes(scenario{runtimes: []string{ofOwner, runtimeFor(older, rules)}}.admitJSON(t, []byte(owned)).Reasons))
+	assert.Equal(t, "auth-ignored", codesOf(scenario{runtimes: []string{runtimeFor(older, ""), runtimeFor(newer, rules)}}.admit(t).Reasons))
+	assert.Equal(t, "auth-ignored", codesOf(scenario{runtimes: []string{runtimeFor(older, ""), runtimeFor(newer, "auth: 1")}}.admit(t).Reasons))
+	assert.Equal(t, "auth-ignored", codesOf(scenario{runtimes: []string{ofOwner, runtimeFor(older, rules)}}.admitJSON(t, []byte(owned)).Reasons))
 
 	got := scenario{runtimes: []string{runtimeFor(older, rules), runtimeFor(newer, "")}}.admit(t)
-	assert.Equal(t, "duplicate-agent-runtime", codes(got.Warnings))
+	assert.Equal(t, "duplicate-agent-runtime", codesOf(got.Warnings))
 	assert.Len(t, got.builtinConfig(t).Allow, 1)
 }
 
@@ -169,10 +169,10 @@ func TestRequireAuthHoldsAPodUntilItsAgentRuntimeHasAuth(t *testing.T) {
 		"annotation rossoctl.io/require-auth":     {annotations: `rossoctl.io/require-auth: "true"`, config: "rossoctl: {enabled: true}"},
 	} {
 		got := given.admit(t)
-		require.Equal(t, "auth-missing", codes(got.Reasons), want)
+		require.Equal(t, "auth-missing", codesOf(got.Reasons), want)
 		assert.Contains(t, got.Reasons[0].Cause, want)
 	}
-	assert.Equal(t, "invalid-annotation", codes(scenario{annotations: "kagenti.io/require-auth: always"}.admit(t).Reasons))
+	assert.Equal(t, "invalid-annotation", codesOf(scenario{annotations: "kagenti.io/require-auth: always"}.admit(t).Reasons))
 
 	got := scenario{annotations: requireAuth, runtimes: withAuth(onlyPlanner)}.admit(t)
 	assert.Equal(t, inject.Injected, got.Outcome)
@@ -184,8 +184,8 @@ func TestAPodWithAnAuthVersionWaitsForThatVersionOfItsRules(t *testing.T) {
 		runtimes := []string{runtimeFor(metadata, "auth: {"+onlyPlanner+"}")}
 		return scenario{annotations: requireAuth + ", kagenti.io/auth-version: new", runtimes: runtimes}.admit(t)
 	}
-	assert.Equal(t, "auth-missing", codes(admitUnder("name: rules").Reasons))
-	assert.Equal(t, "auth-missing", codes(admitUnder("name: rules, annotations: {kagenti.io/auth-version: old}").Reasons))
+	assert.Equal(t, "auth-missing", codesOf(admitUnder("name: rules").Reasons))
+	assert.Equal(t, "auth-missing", codesOf(admitUnder("name: rules, annotations: {kagenti.io/auth-version: old}").Reasons))
 
 	got := admitUnder("name: rules, annotations: {kagenti.io/auth-version: new}")
 	assert.Equal(t, inject.Injected, got.Outcome)
@@ -203,7 +203,7 @@ func TestUpstreamsProxyRefusesByNameWhatItCannotHonour(t *testing.T) {
 		"outbound: [{destination: {hostRegex: a}, audiences: [a]}]":       "auth.outbound",
 	} {
 		got := scenario{profile: proxySidecar, annotations: operatorSecret, runtimes: withAuth(fields)}.admit(t)
-		require.Equal(t, "setting-unsupported", codes(got.Reasons), fields)
+		require.Equal(t, "setting-unsupported", codesOf(got.Reasons), fields)
 		assert.Contains(t, got.Reasons[0].Cause, "cannot honour "+want)
 	}
 
@@ -223,13 +223,13 @@ func TestRulesThatNoTokenOfTheIssuerCanMatchDrawAWarning(t *testing.T) {
 		{issuer: "issuer: 'https://cluster.example'", rules: "{serviceAccounts: [team1/planner]}"},
 	} {
 		got := scenario{auth: test.issuer, runtimes: withAuth("inbound: {allow: [" + test.rules + "]}")}.admit(t)
-		assert.Equal(t, test.want, codes(got.Warnings), test)
+		assert.Equal(t, test.want, codesOf(got.Warnings), test)
 	}
 }
 
 func TestRequiredAuthWhoseRulesWereDroppedDrawsAWarning(t *testing.T) {
 	given := scenario{annotations: requireAuth, runtimes: withAuth("inbound: {openPaths: []}")}
-	assert.Equal(t, "no-rules", codes(given.admit(t).Warnings))
+	assert.Equal(t, "no-rules", codesOf(given.admit(t).Warnings))
 
 	given.auth = "allow: [{serviceAccounts: [team1/a]}]"
 	assert.Empty(t, given.admit(t).Warnings, "the values have rules")

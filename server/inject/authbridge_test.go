@@ -87,7 +87,7 @@ func TestAConfigurationThatArrivesIsNeverKept(t *testing.T) {
 	ours := scenario{profile: proxySidecar}.admit(t)
 	brought := scenario{annotations: proxyConfigAnnotation + ": '{}'"}.in(proxySidecar).admit(t)
 	assert.Equal(t, ours.proxyConfig(t), brought.proxyConfig(t))
-	assert.Equal(t, "setting-ignored", codes(brought.Warnings))
+	assert.Equal(t, "setting-ignored", codesOf(brought.Warnings))
 
 	const tamper = `[{"op": "add", "path": "/metadata/annotations/kagenti.io~1authbridge-config", "value": "{}"}]`
 	again := scenario{profile: proxySidecar}.admitJSON(t, applyPatch(t, ours.encoded, []byte(tamper)))
@@ -99,7 +99,7 @@ func TestOutboundCallsGoThroughTheProxyOnlyWithCredentials(t *testing.T) {
 	envOf := func(own string) (map[string]string, string) {
 		spec := "containers: [{name: app, ports: [{containerPort: 8000}], env: [" + own + "]}]"
 		got := scenario{annotations: operatorSecret, spec: spec}.in(proxySidecar).admit(t)
-		return got.env(t, "app"), codes(got.Warnings)
+		return got.env(t, "app"), codesOf(got.Warnings)
 	}
 
 	env, warnings := envOf("")

@@ -114,7 +114,7 @@ func TestAVariableThatArrivesIsNeverKept(t *testing.T) {
 
 	annotated := scenario{annotations: proxyConfigAnnotation + ": '{}'"}.admit(t)
 	assert.Equal(t, ours, annotated.proxyConfig(t))
-	assert.Equal(t, "setting-ignored", codes(annotated.Warnings))
+	assert.Equal(t, "setting-ignored", codesOf(annotated.Warnings))
 }
 
 // Upstream's proxy would read the annotation, while the webhook corrected only the variable.
@@ -124,7 +124,7 @@ func TestAProxyWithBothConfigurationsIsNotOurs(t *testing.T) {
 		pod.Annotations[proxyConfigAnnotation] = "{}"
 		pod.Spec.InitContainers[1].Env = []corev1.EnvVar{variable}
 	})
-	assert.Equal(t, "container-name-conflict", codes(got.Reasons))
+	assert.Equal(t, "container-name-conflict", codesOf(got.Reasons))
 	assert.Nil(t, sidecar.ExposureOf(&got.pod).Proxy)
 }
 
@@ -134,7 +134,7 @@ func TestAProxyCannotClaimTheAppsPortForItsHealth(t *testing.T) {
 		pod.Spec.InitContainers = pod.Spec.InitContainers[1:]
 		pod.Spec.InitContainers[0].Ports[0].ContainerPort = 8000
 	})
-	assert.Equal(t, "port-conflict", codes(got.Reasons))
+	assert.Equal(t, "port-conflict", codesOf(got.Reasons))
 }
 
 func TestSettingsThatTheBuiltinProxyCannotHonour(t *testing.T) {
@@ -159,7 +159,7 @@ func TestSettingsThatTheBuiltinProxyCannotHonour(t *testing.T) {
 	})
 
 	late := scenario{config: smallRequest}.withLate(t, scenario{annotations: memoryLimit + "23Mi"})
-	assert.Equal(t, unsupported, codes(late.Reasons))
+	assert.Equal(t, unsupported, codesOf(late.Reasons))
 }
 
 func TestWhichImageEachSidecarGets(t *testing.T) {

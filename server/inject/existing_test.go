@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // resubmit admits the scenario's Pod, lets edit change the result, and admits that.
@@ -42,7 +42,7 @@ func TestAnAppsOwnInitContainerIsNotTakenForTheRedirect(t *testing.T) {
 			}
 		}
 	}
-	assert.Equal(t, "container-name-conflict", codes(scenario{}.resubmit(t, replaceRedirect).Reasons))
+	assert.Equal(t, "container-name-conflict", codesOf(scenario{}.resubmit(t, replaceRedirect).Reasons))
 }
 
 // writtenRedirect is the least that counts as our redirect.
@@ -87,7 +87,7 @@ func TestARemovedRestartPolicyIsNamed(t *testing.T) {
 	for name, given := range everyForm {
 		t.Run(name, func(t *testing.T) {
 			got := given.resubmit(t, removeRestartPolicies)
-			require.Equal(t, "restart-policy-removed", codes(got.Reasons))
+			require.Equal(t, "restart-policy-removed", codesOf(got.Reasons))
 			assert.Contains(t, got.Reasons[0].Fix, `kagenti.io/native-sidecars: "false"`)
 		})
 	}
@@ -95,7 +95,7 @@ func TestARemovedRestartPolicyIsNamed(t *testing.T) {
 	t.Run("an add-on's sidecar", func(t *testing.T) {
 		given := scenario{labels: noProxy, config: addon("sidecars: [{name: collector, image: collector}]")}
 		got := given.resubmit(t, removeRestartPolicies)
-		require.Equal(t, "restart-policy-removed", codes(got.Reasons))
+		require.Equal(t, "restart-policy-removed", codesOf(got.Reasons))
 		assert.Contains(t, got.Reasons[0].Cause, "collector")
 	})
 }
@@ -122,7 +122,7 @@ func TestARedirectWithoutAProxyIsRefused(t *testing.T) {
 			got := test.given.admit(t)
 			require.Equal(t, test.want, got.Outcome, got.Reasons)
 			if test.want == inject.Refused {
-				assert.Equal(t, "redirect-without-proxy", codes(got.Reasons))
+				assert.Equal(t, "redirect-without-proxy", codesOf(got.Reasons))
 			}
 		})
 	}
@@ -149,7 +149,7 @@ func TestARedirectThatIsWrittenInKeepsItsOwnExclusions(t *testing.T) {
 	assert.Equal(t, "6379,5432", got.env(t, "proxy-init")["EXCLUDED_PORTS"])
 
 	got = withVariable("valueFrom: {configMapKeyRef: {name: a, key: b}}").admit(t)
-	assert.Equal(t, "setting-too-late", codes(got.Reasons))
+	assert.Equal(t, "setting-too-late", codesOf(got.Reasons))
 }
 
 func TestLateResourcesAreApplied(t *testing.T) {
@@ -161,7 +161,7 @@ func TestLateResourcesAreApplied(t *testing.T) {
 
 	small := scenario{spec: "resources: {requests: {memory: 128Mi}}"}
 	got = small.withLate(t, scenario{annotations: "kagenti.io/authbridge-proxy-memory-request: 200Mi"})
-	assert.Equal(t, "pod-resources-too-small", codes(got.Reasons))
+	assert.Equal(t, "pod-resources-too-small", codesOf(got.Reasons))
 }
 
 func TestAnotherWebhooksEditOfASidecarStands(t *testing.T) {
@@ -204,7 +204,7 @@ func TestLateSettingsThatCannotBeAppliedAreRefused(t *testing.T) {
 		test.given.run(t, func(t *testing.T, given scenario) {
 			got := given.withLate(t, test.late)
 			require.Equal(t, inject.Refused, got.Outcome, test.late)
-			assert.Equal(t, names.Code("setting-too-late"), got.Reasons[0].Code)
+			assert.Equal(t, codes.Code("setting-too-late"), got.Reasons[0].Code)
 			assert.Contains(t, got.Reasons[0].Cause, test.want)
 		})
 	}

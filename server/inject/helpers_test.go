@@ -218,7 +218,7 @@ func (a admitted) env(t *testing.T, container string) map[string]string {
 }
 
 // codes joins the notices' codes with spaces.
-func codes(notices []notice.Notice) string {
+func codesOf(notices []notice.Notice) string {
 	var list []string
 	for _, notice := range notices {
 		list = append(list, string(notice.Code))

@@ -67,7 +67,7 @@ func TestSkips(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			got := given.admit(t)
 			assert.Equal(t, inject.Skipped, got.Outcome)
-			assert.Equal(t, want, codes(got.Reasons))
+			assert.Equal(t, want, codesOf(got.Reasons))
 			assert.Nil(t, got.Patch)
 		})
 	}

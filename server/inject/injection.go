@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/addon"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
@@ -165,7 +166,7 @@ func (i *injection) warnAboutOwners() {
 	}
 	if workload.MissingOwner != nil {
 		i.notices.Warn(notice.Notice{
-			Code: names.OwnerNotFound,
+			Code: codes.OwnerNotFound,
 			Cause: fmt.Sprintf("owner %s does not exist, so the workload is taken to be %s",
 				workload.MissingOwner, workload.Top()),
 			Fix: "none for a restore or a dry run; otherwise correct ownerReferences",

@@ -30,8 +30,8 @@ func runNoticeCases(t *testing.T, tests []noticeCase) {
 	for _, test := range tests {
 		test.given.run(t, func(t *testing.T, given scenario) {
 			got := given.admit(t)
-			require.Equal(t, test.refusals, codes(got.Reasons))
-			require.Equal(t, test.warnings, codes(got.Warnings))
+			require.Equal(t, test.refusals, codesOf(got.Reasons))
+			require.Equal(t, test.warnings, codesOf(got.Warnings))
 			if notices := slices.Concat(got.Reasons, got.Warnings); len(notices) > 0 {
 				assert.Contains(t, notices[0].String(), test.text)
 			}
@@ -160,7 +160,7 @@ func TestHTTPHooksBecomeCommands(t *testing.T) {
 func TestTheInstallerIsNeverTakenForTheRedirect(t *testing.T) {
 	moved := scenario{config: "proxy: {capture: port}", spec: appWith("lifecycle: {preStop: {httpGet: {port: http}}}")}.admit(t)
 	withoutProxy := applyPatch(t, moved.encoded, []byte(`[{"op": "remove", "path": "/spec/initContainers/1"}]`))
-	assert.Equal(t, "container-name-conflict", codes(scenario{}.admitJSON(t, withoutProxy).Reasons))
+	assert.Equal(t, "container-name-conflict", codesOf(scenario{}.admitJSON(t, withoutProxy).Reasons))
 }
 
 func TestTheProxyStartsBeforeTheContainersThatNeedIt(t *testing.T) {

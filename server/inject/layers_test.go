@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"config"},
 	{"addon", "mesh", "mirror", "owner"},
 	{"patch", "notice"},
-	{"names", "parse", "problem", "selectors", "spelling"},
+	{"codes", "names", "parse", "problem", "selectors", "spelling"},
 }
 
 func layerOf(name string) int {

@@ -3,7 +3,7 @@ package inject
 import (
 	"fmt"
 
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -42,7 +42,7 @@ func exceedsLimits(pod *patch.Pod) (reason notice.Notice, exceeds bool) {
 
 func tooMany(things string, count, limit int) notice.Notice {
 	return notice.Notice{
-		Code:  names.OverLimit,
+		Code:  codes.OverLimit,
 		Cause: fmt.Sprintf("the Pod has %d %s, and the webhook's limit is %d", count, things, limit),
 		Fix:   "split it into several Pods",
 	}
@@ -64,7 +64,7 @@ func hasAbsurdQuantity(pod *patch.Pod) (reason notice.Notice, absurd bool) {
 
 func absurdQuantity(where string) notice.Notice {
 	return notice.Notice{
-		Code:  names.OverLimit,
+		Code:  codes.OverLimit,
 		Cause: fmt.Sprintf("%s has a request or a limit that is out of range: %v", where, parse.ErrQuantityOutOfRange),
 		Fix:   "use a quantity such as 250m for CPU or 128Mi for memory",
 	}
@@ -74,7 +74,7 @@ func absurdQuantity(where string) notice.Notice {
 func (i *injection) refuseLongValues() {
 	if size := len(i.request.Workload.Top().Name); size > maxWorkloadName {
 		i.notices.Refuse(notice.Notice{
-			Code:  names.OverLimit,
+			Code:  codes.OverLimit,
 			Cause: fmt.Sprintf("the workload's name has %d bytes, and the webhook's limit is %d", size, maxWorkloadName),
 			Fix:   "correct the Pod's name or its ownerReferences",
 		})
@@ -83,7 +83,7 @@ func (i *injection) refuseLongValues() {
 	for _, variable := range i.settings.AppEnv {
 		if len(variable.Value) > maxVariableSize {
 			i.notices.Refuse(notice.Notice{
-				Code: names.OverLimit,
+				Code: codes.OverLimit,
 				Cause: fmt.Sprintf("%s gives %s a value of %d bytes, and the limit is 4 KiB",
 					variable.Source, variable.Name, len(variable.Value)),
 				Fix: "shorten it",

@@ -70,7 +70,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 				assert.Equal(t, inject.Injected, got.Outcome, got.Reasons)
 				return
 			}
-			require.Equal(t, "over-limit", codes(got.Reasons))
+			require.Equal(t, "over-limit", codesOf(got.Reasons))
 			assert.Contains(t, got.Reasons[0].Cause, test.want)
 		})
 	}
@@ -102,7 +102,7 @@ func TestAnAbsurdQuantityInTheConfigurationIsRefused(t *testing.T) {
 func TestALongWorkloadNameIsRefused(t *testing.T) {
 	request := scenario{}.request(t, scenario{}.podJSON(t))
 	request.Workload = deploymentNamed(strings.Repeat("x", 1025))
-	assert.Equal(t, "over-limit", codes(scenario{}.injector(t).Inject(request).Reasons))
+	assert.Equal(t, "over-limit", codesOf(scenario{}.injector(t).Inject(request).Reasons))
 }
 
 func TestAnAnswerStaysSmall(t *testing.T) {

@@ -130,7 +130,7 @@ func TestWhatIstioCallsOnLoopbackIsProvidedFor(t *testing.T) {
 	got := scenario{}.admitJSON(t, pod)
 	assert.Equal(t, []int32{8000, 9090}, got.app(t).Ports, "the scraped port is not declared")
 	assert.Equal(t, "15126,15008,15090,15021,16020,16000", got.env(t, "proxy-init")["OPEN_PORTS"])
-	assert.Equal(t, "probe-port-closed", codes(scenario{profile: proxySidecar}.admitJSON(t, pod).Reasons))
+	assert.Equal(t, "probe-port-closed", codesOf(scenario{profile: proxySidecar}.admitJSON(t, pod).Reasons))
 }
 
 // Without the redirect, Envoy stands before the health port.
@@ -218,7 +218,7 @@ func TestMeshesThatCannotBeMadeSafeAreRefused(t *testing.T) {
 			assert.Equal(t, inject.Injected, got.Outcome, got.Reasons)
 			continue
 		}
-		require.Equal(t, "mesh-unsupported", codes(got.Reasons), test.want)
+		require.Equal(t, "mesh-unsupported", codesOf(got.Reasons), test.want)
 		assert.Contains(t, got.Reasons[0].String(), test.want)
 	}
 }
@@ -226,12 +226,12 @@ func TestMeshesThatCannotBeMadeSafeAreRefused(t *testing.T) {
 func TestUpstreamsProxyIsJudgedByIstiosOriginals(t *testing.T) {
 	given := scenario{profile: proxySidecar, config: "proxy: {inboundPortsExclude: [9090]}"}
 	got := given.admitJSON(t, meshedPod(t, "istio-native"))
-	assert.Contains(t, codes(got.Reasons), "probe-needs-token")
-	assert.Contains(t, codes(got.Reasons), "probe-unsupported")
+	assert.Contains(t, codesOf(got.Reasons), "probe-needs-token")
+	assert.Contains(t, codesOf(got.Reasons), "probe-unsupported")
 
 	scraped := withVariable("istio-proxy", "ISTIO_PROMETHEUS_ANNOTATIONS", `{"targets":[{"port":"9090"},{"port":"8000","path":"/stats"}]}`)
 	got = given.admitJSON(t, meshedPod(t, "istio-native", simpleApp, scraped))
-	require.Equal(t, "probe-needs-token", codes(got.Reasons))
+	require.Equal(t, "probe-needs-token", codesOf(got.Reasons))
 	assert.Contains(t, got.Reasons[0].Cause, `"/stats"`)
 }
 
@@ -241,5 +241,5 @@ func TestAnAppCannotPassForAMesh(t *testing.T) {
 		assert.Equal(t, []int32{8000}, got.app(t).Ports)
 	}
 	onMeshPort := func(pod *corev1.Pod) { containerIn(pod, "app").Ports[0].ContainerPort = 4191 }
-	assert.Equal(t, "port-conflict", codes(scenario{}.admitJSON(t, meshedPod(t, "linkerd-native", onMeshPort)).Reasons))
+	assert.Equal(t, "port-conflict", codesOf(scenario{}.admitJSON(t, meshedPod(t, "linkerd-native", onMeshPort)).Reasons))
 }

@@ -33,7 +33,7 @@ func TestMirrorScopes(t *testing.T) {
 		wholePod.pod.Annotations[names.OriginalImagesAnnotation])
 
 	unreadable := scenario{config: mirrorConfig + ", scope: pod}", spec: "containers: [{name: app, image: 'a::b', ports: [{containerPort: 8000}]}]"}
-	assert.Equal(t, "image-not-mirrored", codes(unreadable.admit(t).Warnings))
+	assert.Equal(t, "image-not-mirrored", codesOf(unreadable.admit(t).Warnings))
 }
 
 func TestMirrorRewritesAnyPodOfItsNamespaces(t *testing.T) {
@@ -46,7 +46,7 @@ func TestMirrorRewritesAnyPodOfItsNamespaces(t *testing.T) {
 	assert.Equal(t, inject.Mirrored, got.Outcome)
 	assert.Equal(t, "m.example/hub/library/app", got.container(t, "app").Image)
 	assert.Empty(t, got.pod.Spec.InitContainers)
-	assert.Equal(t, "not-mirrored", codes(injector.Mirror(pod, "team1").Reasons))
+	assert.Equal(t, "not-mirrored", codesOf(injector.Mirror(pod, "team1").Reasons))
 }
 
 func TestImagesListsTheSidecarsAndTheAddons(t *testing.T) {

@@ -118,7 +118,7 @@ func TestRefusals(t *testing.T) {
 	for _, test := range tests {
 		test.given.run(t, func(t *testing.T, given scenario) {
 			got := given.admit(t)
-			assert.Equal(t, test.want, codes(got.Reasons))
+			assert.Equal(t, test.want, codesOf(got.Reasons))
 			assert.Equal(t, test.want != "", got.Outcome == inject.Refused)
 			assert.Equal(t, test.want != "", got.Patch == nil)
 			for _, reason := range got.Reasons {
@@ -184,7 +184,7 @@ func TestWarnings(t *testing.T) {
 		test.given.run(t, func(t *testing.T, given scenario) {
 			got := given.admit(t)
 			assert.Equal(t, inject.Injected, got.Outcome)
-			assert.Equal(t, test.want, codes(got.Warnings))
+			assert.Equal(t, test.want, codesOf(got.Warnings))
 			assert.Contains(t, got.pod.Annotations[names.StatusAnnotation], test.want)
 		})
 	}
@@ -199,7 +199,7 @@ func TestWhatOnlyTheWorkloadShows(t *testing.T) {
 		given := scenario{config: "nativeSidecars: false", spec: "restartPolicy: Never"}
 		request := given.request(t, given.podJSON(t))
 		request.Workload = owner.Workload{Chain: []owner.Link{top}}
-		assert.Equal(t, want, codes(given.injector(t).Inject(request).Reasons), top)
+		assert.Equal(t, want, codesOf(given.injector(t).Inject(request).Reasons), top)
 	}
 }
 
@@ -212,7 +212,7 @@ func TestAMisspeltOptOutDrawsAWarning(t *testing.T) {
 	}
 	for name, given := range tests {
 		t.Run(name, func(t *testing.T) {
-			assert.Contains(t, codes(given.admit(t).Warnings), "unknown-key")
+			assert.Contains(t, codesOf(given.admit(t).Warnings), "unknown-key")
 		})
 	}
 }

@@ -66,10 +66,10 @@ func TestHowTheProxyLogsIn(t *testing.T) {
 }
 
 func TestARouteThatNeedsALoginWithoutOne(t *testing.T) {
-	assert.Equal(t, "no-credentials", codes(scenario{runtimes: withAuth(toTool)}.admit(t).Reasons))
+	assert.Equal(t, "no-credentials", codesOf(scenario{runtimes: withAuth(toTool)}.admit(t).Reasons))
 
 	got := scenario{auth: testIssuer + ", routes: [{host: a, targetAudience: a}]"}.admit(t)
-	assert.Equal(t, "no-credentials", codes(got.Warnings))
+	assert.Equal(t, "no-credentials", codesOf(got.Warnings))
 	assert.Len(t, got.builtinConfig(t).Outbound.DefaultRoutes, 1, "the proxy refuses those calls, so that no token leaks")
 }
 
@@ -78,7 +78,7 @@ func TestWithTheClusterAsIssuerEachRouteGetsAProjectedToken(t *testing.T) {
 		auth:     "routes: [{host: a, targetAudience: other, tokenScopes: s}, {host: b, targetAudience: team1/tool}, {host: c, action: passthrough}]",
 		runtimes: withAuth(toTool),
 	}.admit(t)
-	assert.Equal(t, "setting-ignored", codes(got.Warnings), "of the scope")
+	assert.Equal(t, "setting-ignored", codesOf(got.Warnings), "of the scope")
 
 	tokens := got.projectedTokens(t)
 	outbound := got.builtinConfig(t).Outbound
@@ -92,7 +92,7 @@ func TestWithTheClusterAsIssuerEachRouteGetsAProjectedToken(t *testing.T) {
 
 	for _, audiences := range []string{"a, b", "'https://kubernetes.default.svc'", "'https://kubernetes.default.svc.cluster.local'"} {
 		given := scenario{auth: noIssuer, runtimes: withAuth("outbound: [{destination: {host: a}, audiences: [" + audiences + "]}]")}
-		assert.Equal(t, "setting-unsupported", codes(given.admit(t).Reasons), audiences)
+		assert.Equal(t, "setting-unsupported", codesOf(given.admit(t).Reasons), audiences)
 	}
 }
 
@@ -127,7 +127,7 @@ func TestOnlyContainersThatStartAfterTheProxyCallThroughIt(t *testing.T) {
 
 func TestAPodCannotBringItsOwnTokens(t *testing.T) {
 	got := scenario{auth: noIssuer, runtimes: withAuth(toTool), spec: "volumes: [{name: kagenti-tokens, emptyDir: {}}]"}.admit(t)
-	assert.Equal(t, "volume-conflict", codes(got.Reasons))
+	assert.Equal(t, "volume-conflict", codesOf(got.Reasons))
 }
 
 func TestTheCompanysProxyMovesFromTheAppToOurs(t *testing.T) {

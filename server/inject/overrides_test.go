@@ -144,7 +144,7 @@ func TestAPodCannotChooseItsSidecars(t *testing.T) {
 	for _, key := range []string{"envoy-proxy-image", "sidecar-image", "proxyImage", "profile"} {
 		t.Run(key, func(t *testing.T) {
 			answer := scenario{annotations: "kagenti.io/" + key + ": mine"}.admit(t)
-			require.Equal(t, "unknown-key", codes(answer.Warnings))
+			require.Equal(t, "unknown-key", codesOf(answer.Warnings))
 			assert.Contains(t, answer.Warnings[0].Fix, "defaults.overrides")
 		})
 	}

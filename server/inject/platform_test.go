@@ -49,7 +49,7 @@ func TestTheRossoctlNames(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.given.String(), func(t *testing.T) {
 			got := test.given.admit(t)
-			assert.Equal(t, test.want, containerNames(got.pod.Spec.InitContainers)+codes(got.Reasons))
+			assert.Equal(t, test.want, containerNames(got.pod.Spec.InitContainers)+codesOf(got.Reasons))
 		})
 	}
 }
@@ -144,9 +144,9 @@ func TestTheOperatorsSecretIsMountedForTheKindsThatItRegisters(t *testing.T) {
 			}
 			assert.Equal(t, test.wantSecret, secret)
 			if test.wantsAccount {
-				assert.Contains(t, codes(got.Warnings), "operator-needs-account")
+				assert.Contains(t, codesOf(got.Warnings), "operator-needs-account")
 			} else {
-				assert.NotContains(t, codes(got.Warnings), "operator-needs-account")
+				assert.NotContains(t, codesOf(got.Warnings), "operator-needs-account")
 			}
 		})
 	}

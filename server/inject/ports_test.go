@@ -68,7 +68,7 @@ func TestAProxyForOnePortKeepsToTheApps(t *testing.T) {
 
 func TestAnExcludedPortThatOnlyTheAnnotationNamesShows(t *testing.T) {
 	got := scenario{config: "proxy: {inboundPortsExclude: [81]}", annotations: "kagenti.io/inbound-port: '81'"}.admit(t)
-	assert.Equal(t, "port-unprotected", codes(got.Warnings))
+	assert.Equal(t, "port-unprotected", codesOf(got.Warnings))
 	assert.Equal(t, []string{"81"}, sidecar.ExposureOf(&got.pod).ExcludedPorts)
 
 	taken := scenario{annotations: portCapture + ", kagenti.io/inbound-port: '8000'"}.admit(t)

@@ -44,7 +44,7 @@ func TestPortCaptureMovesTheApp(t *testing.T) {
 		readinessProbe: {httpGet: {path: /readyz, port: 8000}},
 		lifecycle: {preStop: {httpGet: {path: /livez, port: http}}}}]`,
 	}.admit(t)
-	assert.Equal(t, "listen-address-replaced", codes(got.Warnings))
+	assert.Equal(t, "listen-address-replaced", codesOf(got.Warnings))
 	assert.Equal(t, "authbridge-proxy", containerNames(got.pod.Spec.InitContainers))
 	assert.Equal(t, `":8000"`, got.proxyConfig(t, "listener", "reverse_proxy_addr"))
 	assert.Equal(t, `"http://127.0.0.1:15125"`, got.proxyConfig(t, "listener", "reverse_proxy_backend"))
@@ -128,7 +128,7 @@ func TestTheExistingSettingsWorkWithTheProxy(t *testing.T) {
 
 	ordinary := scenario{annotations: `kagenti.io/native-sidecars: "false"`}.admit(t)
 	assert.Equal(t, "app authbridge-proxy", containerNames(ordinary.pod.Spec.Containers))
-	assert.Equal(t, "no-sidecars", codes(scenario{labels: noProxy}.admit(t).Reasons))
+	assert.Equal(t, "no-sidecars", codesOf(scenario{labels: noProxy}.admit(t).Reasons))
 }
 
 func TestExplainShowsTheProxysSettings(t *testing.T) {

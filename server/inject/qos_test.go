@@ -54,7 +54,7 @@ func TestALowerQoSClassDrawsAWarning(t *testing.T) {
 				assert.Empty(t, got.Warnings)
 				return
 			}
-			require.Equal(t, "qos-lowered", codes(got.Warnings))
+			require.Equal(t, "qos-lowered", codesOf(got.Warnings))
 			assert.Contains(t, got.Warnings[0].Fix, test.wantFix)
 		})
 	}
@@ -99,11 +99,11 @@ func TestKeepingGuaranteedLeavesOtherPodsAlone(t *testing.T) {
 func TestADefaultedPodRequestIsCalledSo(t *testing.T) {
 	const app = "containers: [{name: app, resources: {requests: {cpu: 100m}}}], "
 	defaulted := scenario{spec: app + "resources: {requests: {cpu: 100m}, limits: {cpu: '2'}}"}.admit(t)
-	require.Equal(t, "pod-resources-too-small", codes(defaulted.Reasons))
+	require.Equal(t, "pod-resources-too-small", codesOf(defaulted.Reasons))
 	assert.Contains(t, defaulted.Reasons[0].Cause, "the API server defaulted it")
 	assert.Equal(t, "set spec.resources.requests.cpu to at least 110m", defaulted.Reasons[0].Fix)
 
 	written := scenario{spec: app + "resources: {requests: {cpu: 105m}, limits: {cpu: '2'}}"}.admit(t)
-	require.Equal(t, "pod-resources-too-small", codes(written.Reasons))
+	require.Equal(t, "pod-resources-too-small", codesOf(written.Reasons))
 	assert.NotContains(t, written.Reasons[0].Cause, "defaulted")
 }

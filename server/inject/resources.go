@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	podresource "k8s.io/component-helpers/resource"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -62,7 +63,7 @@ func (i *injection) warnIfQoSDrops() {
 			fix = fmt.Sprintf("give %q equal requests and limits for both CPU and memory", container.Name)
 		}
 		i.notices.Warn(notice.Notice{
-			Code:  names.QoSLowered,
+			Code:  codes.QoSLowered,
 			Cause: fmt.Sprintf("injected container %q lowers the Pod's QoS class from Guaranteed to Burstable", container.Name),
 			Fix:   fix,
 		})
@@ -135,7 +136,7 @@ func aggregateRequests(pod *patch.Builder) corev1.ResourceList {
 func tooSmall(list string, name corev1.ResourceName, quantity, least resource.Quantity) notice.Notice {
 	field := fmt.Sprintf("spec.resources.%s.%s", list, name)
 	return notice.Notice{
-		Code:  names.PodResources,
+		Code:  codes.PodResources,
 		Cause: fmt.Sprintf("%s is %s, too small for the Pod with its sidecars", field, &quantity),
 		Fix:   fmt.Sprintf("set %s to at least %s", field, &least),
 	}

@@ -62,7 +62,7 @@ func TestAProxyOfTheOtherProfileMustHonourTheSettings(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.wantKey, func(t *testing.T) {
 			got := test.under.admitJSON(t, test.restored.encoded)
-			require.Equal(t, "setting-unsupported", codes(got.Reasons))
+			require.Equal(t, "setting-unsupported", codesOf(got.Reasons))
 			assert.Contains(t, got.Reasons[0].Cause, "cannot honour defaults.auth."+test.wantKey)
 		})
 	}
@@ -90,7 +90,7 @@ func TestARedirectOfAnotherProxyOpensTheNewHealthPort(t *testing.T) {
 	assert.Subset(t, got.env(t, "proxy-init"), map[string]string{"OPEN_PORTS": "15126,15008", "HEALTH_PORT": "15126"})
 
 	scripted := scenario{}.admitJSON(t, edited(t, podOfRelease020(t).encoded, onlyTheRedirect))
-	assert.Equal(t, "retired-sidecars", codes(scripted.Reasons), "that release's script takes only one port")
+	assert.Equal(t, "retired-sidecars", codesOf(scripted.Reasons), "that release's script takes only one port")
 }
 
 func TestTheScriptOfRelease020IsNotTrustedWithLinkerd(t *testing.T) {
@@ -99,5 +99,5 @@ func TestTheScriptOfRelease020IsNotTrustedWithLinkerd(t *testing.T) {
 		pod.Spec.Containers = append(pod.Spec.Containers, linkerd)
 	}), inject.Result{})
 	assert.Equal(t, "Linkerd", sidecar.ExposureOf(&meshed.pod).UncheckedMesh)
-	assert.Equal(t, "retired-sidecars", codes(scenario{}.admitJSON(t, meshed.encoded).Reasons))
+	assert.Equal(t, "retired-sidecars", codesOf(scenario{}.admitJSON(t, meshed.encoded).Reasons))
 }

@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validation"
 
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
@@ -72,7 +72,7 @@ func refuseLargeAnnotations(annotations map[string]string, notices *notice.List)
 	}
 	if excess := size - validation.TotalAnnotationSizeLimitB; excess > 0 {
 		notices.Refuse(notice.Notice{
-			Code:  names.AnnotationsTooLarge,
+			Code:  codes.AnnotationsTooLarge,
 			Cause: "with ours, the Pod's annotations would exceed the API server's limit of 256 KiB",
 			Fix:   fmt.Sprintf("shorten the Pod's annotations by %d bytes", excess),
 		})

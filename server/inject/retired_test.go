@@ -35,7 +35,7 @@ func TestAPodOfTheClassicProfile(t *testing.T) {
 
 			for _, given := range []scenario{{}, {config: "proxy: {capture: port}"}} {
 				got := given.admitJSON(t, encoded)
-				require.Equal(t, "retired-sidecars", codes(got.Reasons))
+				require.Equal(t, "retired-sidecars", codesOf(got.Reasons))
 				assert.Contains(t, got.Reasons[0].Cause, strings.Join(wantRetired, ", "))
 			}
 		})
@@ -46,7 +46,7 @@ func TestAForeignRedirectIsRefused(t *testing.T) {
 	const foreign = "initContainers: [{name: proxy-init, env: [{name: PROXY_PORT}, {name: PROXY_UID}, {name: INBOUND_PROXY_PORT}]}]"
 	for _, given := range []scenario{{spec: foreign}, {spec: foreign, annotations: portCapture}} {
 		got := given.admit(t)
-		require.Equal(t, "retired-sidecars", codes(got.Reasons))
+		require.Equal(t, "retired-sidecars", codesOf(got.Reasons))
 		assert.Contains(t, got.Reasons[0].Cause, "proxy-init")
 		assert.Zero(t, sidecar.ExposureOf(&got.pod), "it is not taken for ours")
 	}

@@ -35,7 +35,7 @@ func TestOldestAgentRuntimeWins(t *testing.T) {
 		runtimeFor("name: b, creationTimestamp: '2026-01-01T00:00:00Z'", ""),
 	}}.admit(t)
 	assert.Equal(t, "b", got.Status.AgentRuntime)
-	assert.Equal(t, "duplicate-agent-runtime", codes(got.Warnings))
+	assert.Equal(t, "duplicate-agent-runtime", codesOf(got.Warnings))
 }
 
 func TestPortListsAsPeopleTypeThem(t *testing.T) {
@@ -104,11 +104,11 @@ func TestAPodThatAnotherPodOwns(t *testing.T) {
 	assert.Empty(t, got.Warnings)
 
 	got = admit(withRuntime, controller("weather-x7k2p"), nil)
-	assert.Equal(t, "owner-runtime-ignored", codes(got.Warnings), "the owner has a generated name")
+	assert.Equal(t, "owner-runtime-ignored", codesOf(got.Warnings), "the owner has a generated name")
 	assert.Empty(t, admit(withRuntime, controller("travel-x7k2p"), nil).Warnings)
 
 	got = admit(withRuntime, metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: "weather"}, nil)
-	assert.Equal(t, "owner-runtime-ignored", codes(got.Warnings), "the owner is no controller")
+	assert.Equal(t, "owner-runtime-ignored", codesOf(got.Warnings), "the owner is no controller")
 
 	got = admit(scenario{auth: "operatorCredentials: true"}, controller("launcher-0"), &statefulSet)
 	assert.Equal(t, "StatefulSet/db", got.Status.Workload)

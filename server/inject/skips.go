@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/addon"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -14,44 +15,44 @@ import (
 // Why a Pod gets nothing.
 var (
 	injectionDisabled = notice.Notice{
-		Code:  names.InjectionDisabled,
+		Code:  codes.InjectionDisabled,
 		Cause: "injection is off for the whole cluster",
 		Fix:   "set featureGates.globalEnabled to true",
 	}
 	notAnAgent = notice.Notice{
-		Code:  names.NotAnAgent,
+		Code:  codes.NotAnAgent,
 		Cause: "the Pod is not labelled as an agent or a tool",
 		Fix:   "label the Pod template " + names.TypeLabel + ": agent",
 	}
 	rossoctlDisabled = notice.Notice{
-		Code:  names.RossoctlDisabled,
+		Code:  codes.RossoctlDisabled,
 		Cause: "the Pod is labelled " + names.AsRossoctl(names.TypeLabel) + ", and the webhook does not read those names",
 		Fix:   "set rossoctl.enabled to true",
 	}
 	staticPod = notice.Notice{
-		Code:  names.StaticPod,
+		Code:  codes.StaticPod,
 		Cause: "a static Pod runs from a file on its node, which no webhook can change",
 		Fix:   "run it as a DaemonSet",
 	}
 	toolsDisabled = notice.Notice{
-		Code:  names.ToolsDisabled,
+		Code:  codes.ToolsDisabled,
 		Cause: "tools get no sidecars",
 		Fix:   "set featureGates.injectTools to true",
 	}
 	noSidecars = notice.Notice{
-		Code:  names.NoSidecars,
+		Code:  codes.NoSidecars,
 		Cause: "a label turns the proxy off",
 		Fix:   "remove the label " + names.ProxyLabel,
 	}
 	notMirrored = notice.Notice{
-		Code:  names.NotMirrored,
+		Code:  codes.NotMirrored,
 		Cause: "the namespace is not one of the mirror's",
 		Fix:   "add it to defaults.mirror.namespaces",
 	}
 )
 
 func optedOut(label string) notice.Notice {
-	return notice.Notice{Code: names.OptedOut, Cause: "the Pod is labelled " + label + ": disabled", Fix: "remove that label"}
+	return notice.Notice{Code: codes.OptedOut, Cause: "the Pod is labelled " + label + ": disabled", Fix: "remove that label"}
 }
 
 // Skips says whether the Pod gets nothing, and why. It needs no owner or

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
 )
@@ -33,7 +34,7 @@ type Status struct {
 	// Revision changes when a new Pod would get different sidecars or settings.
 	// It is empty when the Pod arrived with sidecars that were made some other way.
 	Revision string       `json:"revision,omitempty"`
-	Warnings []names.Code `json:"warnings,omitempty"`
+	Warnings []codes.Code `json:"warnings,omitempty"`
 }
 
 // ParseStatus reads the annotation's value, ignoring fields from later releases.

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestTheStatusAnnotationAloneProvesNothing(t *testing.T) {
@@ -25,7 +25,7 @@ func TestStatusVersion1Opens(t *testing.T) {
 		Workload:     "Deployment/a",
 		AgentRuntime: "b",
 		Revision:     "c",
-		Warnings:     []names.Code{"tcp-probe"},
+		Warnings:     []codes.Code{"tcp-probe"},
 	}
 	assert.Equal(t, want, status)
 }

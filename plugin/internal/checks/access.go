@@ -8,6 +8,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var accessCheck = Check{
@@ -46,7 +47,7 @@ func checkAccess(in *input) finding.List {
 			message += ", so it cannot tell an agent's rules, and refuses new agents' Pods"
 		}
 		found.Add(finding.Finding{
-			Code:     finding.RBACMissing,
+			Code:     codes.RBACMissing,
 			Severity: finding.Error,
 			Subject:  finding.About("ServiceAccount", deployment.Namespace, account),
 			Message:  message,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestAccess(t *testing.T) {
@@ -27,14 +28,14 @@ func TestAccess(t *testing.T) {
 				},
 				want: []expected{
 					{
-						code:     finding.RBACMissing,
+						code:     codes.RBACMissing,
 						severity: finding.Error,
 						object:   "ServiceAccount kagenti/server",
 						message:  "the webhook server may not list, watch agentruntimes",
 						fix:      "rbac.create",
 					},
 					{
-						code:     finding.RBACMissing,
+						code:     codes.RBACMissing,
 						severity: finding.Error,
 						object:   "ServiceAccount kagenti/server",
 						message:  "the webhook server may not patch secrets ca",

@@ -10,6 +10,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -96,7 +97,7 @@ func noInjectorFindings(in *input) finding.List {
 	}
 
 	f := finding.Finding{
-		Code:     finding.NoInjector,
+		Code:     codes.NoInjector,
 		Severity: finding.Warning,
 		Subject:  agents[0].subject(),
 		Message:  "nothing injects the proxy, so the Pods of " + agents.String() + " start without it",
@@ -128,7 +129,7 @@ func unlabelledTargetFindings(in *input) finding.List {
 func admissionFindings(a *agent) finding.List {
 	if a.Err != nil {
 		return finding.List{{
-			Code:     finding.NotChecked,
+			Code:     codes.NotChecked,
 			Severity: finding.Skipped,
 			Subject:  finding.Subject{Object: "an agent"},
 			Message:  a.Err.Error(),
@@ -148,7 +149,7 @@ func admissionFindings(a *agent) finding.List {
 	}
 
 	// checkRuntimeTargets reports a duplicate AgentRuntime, whether or not its target has Pods.
-	found := a.WithRecordedWarnings(finding.FromResult(a.Result, subject)).Without([]finding.Code{finding.DuplicateRuntime})
+	found := a.WithRecordedWarnings(finding.FromResult(a.Result, subject)).Without([]codes.Code{codes.DuplicateRuntime})
 	for i := range found {
 		if found[i].Severity == finding.Error {
 			found[i].Message = "its Pods are refused: " + found[i].Message
@@ -159,7 +160,7 @@ func admissionFindings(a *agent) finding.List {
 
 func excludedFinding(a *agent) finding.Finding {
 	f := finding.Finding{
-		Code:     finding.AgentExcluded,
+		Code:     codes.AgentExcluded,
 		Severity: finding.Warning,
 		Subject:  a.subject(),
 		Message: "it is labelled for the proxy, but its new Pods get no sidecars because of the webhook's " +

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -37,7 +38,7 @@ func TestAdmission(t *testing.T) {
 					}),
 				},
 				want: []expected{{
-					code:     names.QoSLowered,
+					code:     codes.QoSLowered,
 					severity: finding.Warning,
 					object:   weather,
 					message:  "Pod p got this warning",
@@ -67,7 +68,7 @@ func TestAdmission(t *testing.T) {
 				name:  "a namespace without the label that the webhook requires",
 				given: []option{installed(optIn("namespaceSelector", "kagenti-enabled")), weatherAgent},
 				want: []expected{{
-					code:     finding.AgentExcluded,
+					code:     codes.AgentExcluded,
 					severity: finding.Warning,
 					object:   weather,
 					message:  "the webhook's namespaceSelector kagenti-enabled",
@@ -78,7 +79,7 @@ func TestAdmission(t *testing.T) {
 				name:  "a namespace without the label that the chart's selector requires",
 				given: []option{installed(chartSelector), weatherAgent},
 				want: []expected{{
-					code:     finding.AgentExcluded,
+					code:     codes.AgentExcluded,
 					severity: finding.Warning,
 					object:   weather,
 					message:  "its new Pods get no sidecars",
@@ -89,7 +90,7 @@ func TestAdmission(t *testing.T) {
 				name:  "a system namespace, before the install",
 				given: []option{agentDeployment(agentSpec{namespace: "kube-system"})},
 				want: []expected{{
-					code:     finding.AgentExcluded,
+					code:     codes.AgentExcluded,
 					severity: finding.Warning,
 					object:   "Deployment kube-system/weather",
 					message:  "the webhook's namespaceSelector",
@@ -115,7 +116,7 @@ func TestAdmission(t *testing.T) {
 				name:  "a warning from the engine",
 				given: []option{installed(), agentDeployment(agentSpec{labels: `kagenti.io/client-registration-inject: "true"`})},
 				want: []expected{{
-					code:     names.SettingIgnored,
+					code:     codes.SettingIgnored,
 					severity: finding.Warning,
 					object:   weather,
 					message:  "client-registration-inject",
@@ -126,7 +127,7 @@ func TestAdmission(t *testing.T) {
 				name:  "a rejection by something else",
 				given: []option{installed(), weatherAgent, blocked(1, "over quota")},
 				want: []expected{{
-					code:     finding.PodsRejected,
+					code:     codes.PodsRejected,
 					severity: finding.Error,
 					object:   weather,
 					message:  "the API server rejects its Pods: over quota",
@@ -152,7 +153,7 @@ func TestAdmission(t *testing.T) {
 				name:  "agents before the install",
 				given: []option{weatherAgent},
 				want: []expected{{
-					code:     finding.NoInjector,
+					code:     codes.NoInjector,
 					severity: finding.Warning,
 					object:   weather,
 					message:  "nothing injects the proxy",
@@ -163,7 +164,7 @@ func TestAdmission(t *testing.T) {
 				name:  "agents after an uninstall",
 				given: []option{weatherAgent, podAdmittedUnder("")},
 				want: []expected{{
-					code:     finding.NoInjector,
+					code:     codes.NoInjector,
 					severity: finding.Error,
 					object:   weather,
 					message:  "the chart that injected the existing Pods is gone",
@@ -174,7 +175,7 @@ func TestAdmission(t *testing.T) {
 				name:  "no dry runs",
 				given: []option{installed(), weatherAgent, noDryRuns},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   "canary",
 					message:  "no dry-run Pod was sent",
@@ -185,7 +186,7 @@ func TestAdmission(t *testing.T) {
 				name:  "a Pod that the engine cannot read",
 				given: []option{undecodablePod},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   "an agent",
 					message:  "FieldsV1",

@@ -10,6 +10,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/settings"
 )
@@ -33,7 +34,7 @@ func checkAuth(in *input) finding.List {
 	refusing := sets.New[*v1alpha1.AgentRuntime]()
 	for _, a := range in.agents() {
 		for _, f := range a.authFindings {
-			if f.Code == finding.AuthNotRequired && a.Template != nil {
+			if f.Code == codes.AuthNotRequired && a.Template != nil {
 				f = f.WithRemedy(templateFix(a.Template, f.Fix, "annotations", names.RequireAuthAnnotation, "true"))
 			}
 			found.Add(f)
@@ -50,7 +51,7 @@ func checkAuth(in *input) finding.List {
 	for _, runtime := range in.runtimes() {
 		if fault := settings.AuthFault(runtime); fault != "" && !refusing.Has(runtime) {
 			found.Add(finding.Finding{
-				Code:     names.InvalidAuth,
+				Code:     codes.InvalidAuth,
 				Severity: finding.Error,
 				Subject:  finding.About("AgentRuntime", runtime.Namespace, runtime.Name),
 				Message:  "it is invalid at " + fault,

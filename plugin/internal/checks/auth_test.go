@@ -6,7 +6,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 const (
@@ -20,7 +20,7 @@ func TestAuth(t *testing.T) {
 	rules := agentRuntime("r", 2020, withRules)
 	misspelt := agentRuntime("r", 2020, targetsWeather+", auth: {inbound: {alow: []}}")
 	unenforced := func(cause, fix string) []expected {
-		return []expected{{code: finding.AuthUnenforced, severity: finding.Error, object: weather, message: cause, fix: fix}}
+		return []expected{{code: codes.AuthUnenforced, severity: finding.Error, object: weather, message: cause, fix: fix}}
 	}
 	tool := object(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: weather, namespace: team1},
 		spec: {template: {metadata: {labels: {kagenti.io/type: tool}}, spec: {containers: [{name: app}]}}}}`)
@@ -42,26 +42,26 @@ func TestAuth(t *testing.T) {
 				name:  "rules that are not required",
 				given: []option{weatherAgent, rules},
 				want: []expected{{
-					code: finding.AuthNotRequired, severity: finding.Warning, object: weather, message: "starts without the rules",
+					code: codes.AuthNotRequired, severity: finding.Warning, object: weather, message: "starts without the rules",
 					fix: `patch deployment.apps weather --type=merge -p '{"spec":{"template":{"metadata":{"annotations":{"kagenti.io/require-auth":"true"}}}}}'`,
 				}},
 			},
 			{
 				name:  "invalid",
 				given: []option{guardedAgent, misspelt},
-				want:  []expected{{code: names.InvalidAuth, severity: finding.Error, object: weather, message: "inbound.alow", fix: "correct"}},
+				want:  []expected{{code: codes.InvalidAuth, severity: finding.Error, object: weather, message: "inbound.alow", fix: "correct"}},
 			},
 			{
 				name:  "invalid, with no agent",
 				given: []option{misspelt},
 				want: []expected{{
-					code: names.InvalidAuth, severity: finding.Error, object: "AgentRuntime team1/r", message: "inbound.alow", fix: "correct",
+					code: codes.InvalidAuth, severity: finding.Error, object: "AgentRuntime team1/r", message: "inbound.alow", fix: "correct",
 				}},
 			},
 			{
 				name:  "it loses",
 				given: []option{weatherAgent, agentRuntime("old", 2019, targetsWeather), rules},
-				want:  []expected{{code: names.AuthIgnored, severity: finding.Error, object: weather, message: "old applies instead", fix: "move"}},
+				want:  []expected{{code: codes.AuthIgnored, severity: finding.Error, object: weather, message: "old applies instead", fix: "move"}},
 			},
 			{name: "opted out", given: []option{optedOutAgent, rules}, want: unenforced("AgentRuntime r", "label")},
 			{name: "opted out, for an app team", given: []option{optedOutAgent, rules, asAppTeam}, want: unenforced("AgentRuntime r", "label")},
@@ -95,21 +95,21 @@ func TestAuth(t *testing.T) {
 }
 
 func TestAnIgnoredAgentRuntimeWithAuthIsAnError(t *testing.T) {
-	ignored := func(code finding.Code, message, fix string) []expected {
+	ignored := func(code codes.Code, message, fix string) []expected {
 		return []expected{{code: code, severity: finding.Error, object: "AgentRuntime team1/r", message: message, fix: fix}}
 	}
 	rules := agentRuntime("r", 2020, withRules)
 	runCases(t, runtimeTargetsCheck,
-		checkCase{name: "no target", given: []option{rules}, want: ignored(finding.TargetMissing, "does not exist", "targetRef")},
+		checkCase{name: "no target", given: []option{rules}, want: ignored(codes.TargetMissing, "does not exist", "targetRef")},
 		checkCase{
 			name:  "no label",
 			given: []option{rules, unlabelled("apps/v1", "Deployment")},
-			want:  ignored(finding.TargetUnlabelled, "not injected", "label"),
+			want:  ignored(codes.TargetUnlabelled, "not injected", "label"),
 		},
 		checkCase{
 			name:  "an older one",
 			given: []option{rules, weatherAgent, agentRuntime("old", 2019, targetsWeather)},
-			want:  ignored(finding.DuplicateRuntime, "the older old", "copy"),
+			want:  ignored(codes.DuplicateRuntime, "the older old", "copy"),
 		},
 	)
 }
@@ -120,10 +120,10 @@ func TestAPodWithoutItsRulesIsAnErrorWhateverTheVersion(t *testing.T) {
 		edit(func(s *snapshot.Snapshot) { fleettest.SetAuth(t, s, "inbound: {allow: []}") })(f)
 	}
 	outdated := expected{
-		code: finding.RulesOutdated, severity: finding.Error, object: weather,
+		code: codes.RulesOutdated, severity: finding.Error, object: weather,
 		message: "early allows any ServiceAccount of its namespace", fix: "rollout restart",
 	}
-	otherVersion := expected{code: finding.NotChecked, severity: finding.Skipped, object: ourRelease, message: "0.9.0", fix: "plugin"}
+	otherVersion := expected{code: codes.NotChecked, severity: finding.Skipped, object: ourRelease, message: "0.9.0", fix: "plugin"}
 	runCases(t, runningPodsCheck,
 		checkCase{name: "our version", given: []option{installed(), weatherAgent, late}, want: []expected{outdated}},
 		checkCase{name: "another", given: []option{installed(), weatherAgent, late, olderChart}, want: []expected{outdated, otherVersion}},

@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var caBundleCheck = Check{
@@ -57,7 +58,7 @@ func caBundleFaults(in *input, w *snapshot.Webhook) webhookFaults {
 	}
 	if len(w.ClientConfig.CABundle) == 0 {
 		return webhookFaults{{
-			code:       finding.BundleMissing,
+			code:       codes.BundleMissing,
 			severity:   severity,
 			webhook:    w,
 			cause:      "it has no caBundle",
@@ -69,7 +70,7 @@ func caBundleFaults(in *input, w *snapshot.Webhook) webhookFaults {
 	bundle := w.Bundle()
 	if len(bundle) == 0 {
 		return webhookFaults{{
-			code:       finding.BundleInvalid,
+			code:       codes.BundleInvalid,
 			severity:   severity,
 			webhook:    w,
 			cause:      "its caBundle holds no PEM certificate",
@@ -86,7 +87,7 @@ func caBundleFaults(in *input, w *snapshot.Webhook) webhookFaults {
 			fix = compareClocksFix(in, last)
 		}
 		return webhookFaults{{
-			code:       finding.BundleExpired,
+			code:       codes.BundleExpired,
 			severity:   severity,
 			webhook:    w,
 			cause:      "no CA in its caBundle is valid now (the last " + describeValidity(last, in.Now) + ")",
@@ -100,7 +101,7 @@ func caBundleFaults(in *input, w *snapshot.Webhook) webhookFaults {
 		return nil
 	}
 	return webhookFaults{{
-		code:     finding.BundleExpiring,
+		code:     codes.BundleExpiring,
 		severity: warningIf(!isNeverCalled(w)),
 		webhook:  w,
 		cause:    fmt.Sprintf("its CA %q %s", webhooks.CommonName(ca.Subject), describeValidity(ca, in.Now)),

@@ -6,6 +6,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestCABundle(t *testing.T) {
@@ -42,7 +43,7 @@ func TestCABundle(t *testing.T) {
 			{
 				name: "no bundle",
 				want: []expected{{
-					code:     finding.BundleMissing,
+					code:     codes.BundleMissing,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "it has no caBundle, so every request that it matches is rejected",
@@ -55,7 +56,7 @@ func TestCABundle(t *testing.T) {
 				name:  "no bundle from the built-in CA",
 				given: []option{annotated(webhooks.FromBuiltInCA, "a/ca")},
 				want: []expected{{
-					code:     finding.BundleMissing,
+					code:     codes.BundleMissing,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "it has no caBundle",
@@ -66,7 +67,7 @@ func TestCABundle(t *testing.T) {
 				name:  "no bundle from cert-manager",
 				given: []option{annotated(webhooks.FromCertificate, "a/tls")},
 				want: []expected{{
-					code:     finding.BundleMissing,
+					code:     codes.BundleMissing,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "it has no caBundle",
@@ -77,7 +78,7 @@ func TestCABundle(t *testing.T) {
 				name:  "no bundle on a webhook that is never called",
 				given: []option{mutating("a", noRules)},
 				want: []expected{{
-					code:     finding.BundleMissing,
+					code:     codes.BundleMissing,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "it has no caBundle",
@@ -88,7 +89,7 @@ func TestCABundle(t *testing.T) {
 				name:  "no certificate in the bundle",
 				given: []option{mutating("a", failsOpen), rawBundle("junk")},
 				want: []expected{{
-					code:     finding.BundleInvalid,
+					code:     codes.BundleInvalid,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "holds no PEM certificate, so the API server skips it without any error",
@@ -99,7 +100,7 @@ func TestCABundle(t *testing.T) {
 				name:  "an expired CA",
 				given: []option{trusting(expired)},
 				want: []expected{{
-					code:     finding.BundleExpired,
+					code:     codes.BundleExpired,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "(the last expired on 2030-05-31 00:00 UTC)",
@@ -110,7 +111,7 @@ func TestCABundle(t *testing.T) {
 				name:  "an expired CA in a manifest",
 				given: []option{offline, trusting(expired)},
 				want: []expected{{
-					code:     finding.BundleExpired,
+					code:     codes.BundleExpired,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "no CA in its caBundle is valid now",
@@ -121,7 +122,7 @@ func TestCABundle(t *testing.T) {
 				name:  "an expiring CA",
 				given: []option{trusting(expiring)},
 				want: []expected{{
-					code:     finding.BundleExpiring,
+					code:     codes.BundleExpiring,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  `its CA "expiring" expires on 2030-06-11`,
@@ -135,7 +136,7 @@ func TestCABundle(t *testing.T) {
 					serving("p", newLeaf(t, expiring, -1, 5)),
 				},
 				want: []expected{{
-					code:     finding.BundleExpiring,
+					code:     codes.BundleExpiring,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  `its CA "expiring"`,

@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/rejection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -133,7 +134,7 @@ func counterFaults(in *input, w *snapshot.Webhook, serverAnswers bool) webhookFa
 	all := in.Counters.SinceStart(w)
 	started := "since the API server started on " + in.Counters.Started.UTC().Format(timeLayout)
 
-	fault := webhookFault{code: finding.CallsFailing, webhook: w, fix: countedFailureFix(w)}
+	fault := webhookFault{code: codes.CallsFailing, webhook: w, fix: countedFailureFix(w)}
 	switch {
 	case recent.Failed > 0 && w.FailsClosed() && in.anyDryRunTimedOut():
 		return nil // The webhooks before it may have used up its time.
@@ -174,7 +175,7 @@ func refusesConnections(w *snapshot.Webhook) bool {
 // refusedConnectionFault is only a warning, because the same URL may lead elsewhere from the API server's machine.
 func refusedConnectionFault(w *snapshot.Webhook) webhookFault {
 	return webhookFault{
-		code:     finding.CallsFailing,
+		code:     codes.CallsFailing,
 		severity: finding.Warning,
 		webhook:  w,
 		cause:    "its URL refuses connections from this machine, and no call from the API server was seen to succeed just now",

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // counted sets the counters of every webhook named "hook", before the dry runs and after them.
@@ -53,7 +54,7 @@ func TestCalls(t *testing.T) {
 				name:  "no call was tried or counted",
 				given: []option{counted(none, none)},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   hookA,
 					message:  "no call to it could be tried",
@@ -64,7 +65,7 @@ func TestCalls(t *testing.T) {
 				name:  "a dry run proves nothing of a webhook that fails open",
 				given: []option{failingOpen, reached, unread(snapshot.SourceMetrics)},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   hookA,
 					message:  "metrics could not be read",
@@ -75,7 +76,7 @@ func TestCalls(t *testing.T) {
 				name:  "it fails open during the dry run",
 				given: []option{failingOpen, reached, counted(none, allFailed)},
 				want: []expected{{
-					code:     finding.CallsFailing,
+					code:     codes.CallsFailing,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "while the doctor ran, so the API server skips it without any error",
@@ -86,7 +87,7 @@ func TestCalls(t *testing.T) {
 				name:  "others' calls fail while the doctor runs",
 				given: []option{counted(allWell, snapshot.CallCounts{Total: 10, Failed: 1})},
 				want: []expected{{
-					code:     finding.CallsFailing,
+					code:     codes.CallsFailing,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "every request that it matches is rejected",
@@ -97,7 +98,7 @@ func TestCalls(t *testing.T) {
 				name:  "every call has failed, at some time",
 				given: []option{counted(allFailed, allFailed)},
 				want: []expected{{
-					code:     finding.CallsFailing,
+					code:     codes.CallsFailing,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "since the API server started on 2030-05-31 00:00 UTC failed; if it has been repaired",
@@ -108,7 +109,7 @@ func TestCalls(t *testing.T) {
 				name:  "every call has failed, and a handshake does now",
 				given: []option{counted(allFailed, allFailed), noHandshake},
 				want: []expected{{
-					code:     finding.CallsFailing,
+					code:     codes.CallsFailing,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "a TLS handshake with it fails now",
@@ -119,7 +120,7 @@ func TestCalls(t *testing.T) {
 				name:  "one call failed, at some time",
 				given: []option{counted(oneFailed, oneFailed)},
 				want: []expected{{
-					code:     finding.CallsFailing,
+					code:     codes.CallsFailing,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "1 of the 9 calls",
@@ -134,7 +135,7 @@ func TestCalls(t *testing.T) {
 					counted(none, allFailed),
 				},
 				want: []expected{{
-					code:     finding.DryRunFailed,
+					code:     codes.DryRunFailed,
 					severity: finding.Error,
 					object:   "canary in team1",
 					message:  "EOF",

@@ -15,6 +15,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var chainCheck = Check{
@@ -104,7 +105,7 @@ func checkChains(in *input) finding.List {
 	involved := in.webhooksOfSlowChains()
 
 	f := finding.Finding{
-		Code:     finding.SlowChain,
+		Code:     codes.SlowChain,
 		Severity: warningIf(worst.failingOpen().seconds() >= requestSeconds),
 		Subject:  worst[0].Subject,
 		Message: fmt.Sprintf("one Pod can wait %d s for %s, and the API server fails the request after %d s, "+

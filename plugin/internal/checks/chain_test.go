@@ -6,6 +6,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestChain(t *testing.T) {
@@ -41,7 +42,7 @@ func TestChain(t *testing.T) {
 				name:  "four that fail open",
 				given: []option{several(mutators, 4, failsOpen)},
 				want: []expected{{
-					code:     finding.SlowChain,
+					code:     codes.SlowChain,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "one Pod can wait 40 s",
@@ -52,7 +53,7 @@ func TestChain(t *testing.T) {
 				name:  "four that fail open, in manifests",
 				given: []option{several(mutators, 4, failsOpen, optIn("namespaceSelector", "x")), offline},
 				want: []expected{{
-					code:     finding.SlowChain,
+					code:     codes.SlowChain,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "after 34 s",
@@ -63,7 +64,7 @@ func TestChain(t *testing.T) {
 				name:  "the slowest validating webhook counts too",
 				given: []option{several(mutators, 3), several(validators, 2)},
 				want: []expected{{
-					code:     finding.SlowChain,
+					code:     codes.SlowChain,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "one Pod can wait 40 s",
@@ -79,7 +80,7 @@ func TestChain(t *testing.T) {
 			name:  "a long timeout gets the value that the chain needs",
 			given: []option{several(mutators, 4), mutating("a", "timeoutSeconds: 30")},
 			want: []expected{{
-				code:     finding.LongTimeout,
+				code:     codes.LongTimeout,
 				severity: finding.Warning,
 				object:   hookA,
 				message:  "waits 30 s",

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // checkTable is the table test of one check.
@@ -39,7 +40,7 @@ type checkCase struct {
 
 // expected describes a finding. The message and the fix need only contain the given text.
 type expected struct {
-	code     finding.Code
+	code     codes.Code
 	severity finding.Severity
 	object   string
 	message  string
@@ -52,7 +53,7 @@ type expected struct {
 // skippedFor describes the finding for unread(source).
 func skippedFor(source snapshot.Source) expected {
 	return expected{
-		code:     finding.NotChecked,
+		code:     codes.NotChecked,
 		severity: finding.Skipped,
 		object:   string(source),
 		message:  "could not be read: no answer",

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var conformanceCheck = Check{
@@ -40,7 +41,7 @@ func apiVersionFaults(w *snapshot.Webhook) webhookFaults {
 		return nil
 	}
 	return webhookFaults{{
-		code:     finding.RemovedAPI,
+		code:     codes.RemovedAPI,
 		severity: finding.Error,
 		webhook:  w,
 		subject:  w.Configuration.Subject("apiVersion"),
@@ -61,7 +62,7 @@ func reviewVersionFaults(in *input, w *snapshot.Webhook) webhookFaults {
 		message = "it accepts only the deprecated v1beta1 AdmissionReview"
 	}
 	return webhookFaults{{
-		code:     finding.ReviewVersions,
+		code:     codes.ReviewVersions,
 		severity: severity,
 		webhook:  w,
 		cause:    message,
@@ -83,7 +84,7 @@ func sideEffectFaults(in *input, w *snapshot.Webhook) webhookFaults {
 		message = fmt.Sprintf("with sideEffects %s, every dry run that it matches fails, kubectl diff included", class)
 	}
 	return webhookFaults{{
-		code:     finding.SideEffects,
+		code:     codes.SideEffects,
 		severity: severityIfBroken(w),
 		webhook:  w,
 		cause:    message,
@@ -103,7 +104,7 @@ func clientConfigFaults(w *snapshot.Webhook) webhookFaults {
 	}
 	if hasURL && w.URL().Scheme != "https" {
 		return webhookFaults{{
-			code:     finding.InsecureURL,
+			code:     codes.InsecureURL,
 			severity: finding.Error,
 			webhook:  w,
 			cause:    "its URL is not HTTPS, which the API server requires",
@@ -136,7 +137,7 @@ func invalidFieldFaults(w *snapshot.Webhook) webhookFaults {
 
 func invalidWebhook(w *snapshot.Webhook, cause string) webhookFault {
 	return webhookFault{
-		code:     finding.InvalidWebhook,
+		code:     codes.InvalidWebhook,
 		severity: finding.Error,
 		webhook:  w,
 		cause:    cause,

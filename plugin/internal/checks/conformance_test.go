@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestConformance(t *testing.T) {
@@ -27,7 +28,7 @@ func TestConformance(t *testing.T) {
 				name:  "the removed API version",
 				given: []option{mutating("a"), asV1beta1},
 				want: []expected{{
-					code:     finding.RemovedAPI,
+					code:     codes.RemovedAPI,
 					severity: finding.Error,
 					object:   "MutatingWebhookConfiguration a",
 					message:  "Kubernetes 1.22 removed",
@@ -38,7 +39,7 @@ func TestConformance(t *testing.T) {
 				name:  "only the deprecated AdmissionReview",
 				given: []option{mutating("a", "admissionReviewVersions: [v1beta1]")},
 				want: []expected{{
-					code:     finding.ReviewVersions,
+					code:     codes.ReviewVersions,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "deprecated v1beta1",
@@ -49,7 +50,7 @@ func TestConformance(t *testing.T) {
 				name:  "no known AdmissionReview",
 				given: []option{mutating("a", "admissionReviewVersions: [v2]")},
 				want: []expected{{
-					code:     finding.ReviewVersions,
+					code:     codes.ReviewVersions,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "no version that the API server sends",
@@ -60,7 +61,7 @@ func TestConformance(t *testing.T) {
 				name:  "no sideEffects",
 				given: []option{mutating("a", "sideEffects: null")},
 				want: []expected{{
-					code:     finding.SideEffects,
+					code:     codes.SideEffects,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "it has no sideEffects",
@@ -71,7 +72,7 @@ func TestConformance(t *testing.T) {
 				name:  "side effects in a dry run",
 				given: []option{mutating("a", "sideEffects: Some")},
 				want: []expected{{
-					code:     finding.SideEffects,
+					code:     codes.SideEffects,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "with sideEffects Some, every dry run",
@@ -82,7 +83,7 @@ func TestConformance(t *testing.T) {
 				name:  "a URL without TLS",
 				given: []option{mutating("a", `clientConfig: {url: "http://hook.example"}`)},
 				want: []expected{{
-					code:     finding.InsecureURL,
+					code:     codes.InsecureURL,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "not HTTPS",
@@ -93,7 +94,7 @@ func TestConformance(t *testing.T) {
 				name:  "no URL and no Service",
 				given: []option{mutating("a", "clientConfig: {}")},
 				want: []expected{{
-					code:     finding.InvalidWebhook,
+					code:     codes.InvalidWebhook,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "exactly one of url and service",
@@ -104,7 +105,7 @@ func TestConformance(t *testing.T) {
 				name:  "an unknown failurePolicy",
 				given: []option{mutating("a", "failurePolicy: Retry")},
 				want: []expected{{
-					code:     finding.InvalidWebhook,
+					code:     codes.InvalidWebhook,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "failurePolicy is Retry",
@@ -115,7 +116,7 @@ func TestConformance(t *testing.T) {
 				name:  "a timeout out of range",
 				given: []option{mutating("a", "timeoutSeconds: 31")},
 				want: []expected{{
-					code:     finding.InvalidWebhook,
+					code:     codes.InvalidWebhook,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "not from 1 to 30",
@@ -126,7 +127,7 @@ func TestConformance(t *testing.T) {
 				name:  "a malformed selector",
 				given: []option{mutating("a", optOut("objectSelector", "app", ""))},
 				want: []expected{{
-					code:     finding.InvalidWebhook,
+					code:     codes.InvalidWebhook,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "objectSelector: ",
@@ -137,7 +138,7 @@ func TestConformance(t *testing.T) {
 				name:  "a condition that does not compile",
 				given: []option{mutating("a", `matchConditions: [{name: c, expression: "1 +"}]`)},
 				want: []expected{{
-					code:     finding.InvalidWebhook,
+					code:     codes.InvalidWebhook,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "matchConditions: ",

@@ -9,6 +9,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var containersCheck = Check{
@@ -45,7 +46,7 @@ func (c *Checker) PodFailures(pods []*corev1.Pod) finding.List {
 // podFailure is what keeps one Pod from running.
 type podFailure struct {
 	pod      *corev1.Pod
-	code     finding.Code
+	code     codes.Code
 	severity finding.Severity
 	// container is empty when the Pod as a whole is stuck.
 	container string
@@ -70,7 +71,7 @@ func (in *input) podFailures(pods []*corev1.Pod) finding.List {
 	}
 	byCause := func(failure podFailure) cause {
 		scope := workloads.Key{Namespace: failure.pod.Namespace}
-		if failure.code != finding.SidecarFailing {
+		if failure.code != codes.SidecarFailing {
 			scope = in.Engine.WorkloadOf(failure.pod)
 		}
 		return cause{scope: scope, container: failure.container, state: failure.state}

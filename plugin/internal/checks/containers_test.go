@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // podStatus gives the agent an injected Pod with that status, which is YAML.
@@ -71,7 +72,7 @@ func TestContainers(t *testing.T) {
 				name:  "it keeps ending with exit code 0",
 				given: []option{proxy("restartCount: 3, state: {terminated: {exitCode: 0, reason: Completed}}")},
 				want: []expected{{
-					code:     finding.SidecarFailing,
+					code:     codes.SidecarFailing,
 					severity: finding.Error,
 					object:   weather,
 					message:  "last with exit code 0",
@@ -83,7 +84,7 @@ func TestContainers(t *testing.T) {
 				name:  "it crashes",
 				given: []option{proxy(backOff + ", lastState: {terminated: {exitCode: 2}}")},
 				want: []expected{{
-					code:     finding.SidecarFailing,
+					code:     codes.SidecarFailing,
 					severity: finding.Error,
 					object:   weather,
 					message:  "container authbridge-proxy of Pod weather-1 crashes (CrashLoopBackOff), last with exit code 2",
@@ -95,7 +96,7 @@ func TestContainers(t *testing.T) {
 				name:  "it is between two crashes",
 				given: []option{proxy("state: {running: {}}, lastState: {terminated: {exitCode: 2}}")},
 				want: []expected{{
-					code:     finding.SidecarFailing,
+					code:     codes.SidecarFailing,
 					severity: finding.Error,
 					object:   weather,
 					message:  "crashes",
@@ -106,7 +107,7 @@ func TestContainers(t *testing.T) {
 				name:  "it has no image",
 				given: []option{proxy(cannotPull)},
 				want: []expected{{
-					code:     finding.SidecarFailing,
+					code:     codes.SidecarFailing,
 					severity: finding.Error,
 					object:   weather,
 					message:  "cannot pull p (ImagePullBackOff)",
@@ -117,7 +118,7 @@ func TestContainers(t *testing.T) {
 				name:  "upstream's proxy has no image",
 				given: []option{podStatusUnder(proxySidecarConfig, "initContainerStatuses: [{name: authbridge-proxy, "+cannotPull+"}]")},
 				want: []expected{{
-					code:     finding.SidecarFailing,
+					code:     codes.SidecarFailing,
 					severity: finding.Error,
 					object:   weather,
 					message:  "cannot pull",
@@ -128,7 +129,7 @@ func TestContainers(t *testing.T) {
 				name:  "it has no signing keys",
 				given: []option{proxy(withoutKeys)},
 				want: []expected{{
-					code:     finding.SidecarFailing,
+					code:     codes.SidecarFailing,
 					severity: finding.Error,
 					object:   weather,
 					message:  "no signing keys",
@@ -144,7 +145,7 @@ func TestContainers(t *testing.T) {
 				name:  "it cannot be created",
 				given: []option{proxy("state: {waiting: {reason: CreateContainerConfigError, message: no key}}")},
 				want: []expected{{
-					code:     finding.SidecarFailing,
+					code:     codes.SidecarFailing,
 					severity: finding.Error,
 					object:   weather,
 					message:  "is in CreateContainerConfigError: no key",
@@ -155,7 +156,7 @@ func TestContainers(t *testing.T) {
 				name:  "it runs out of memory",
 				given: []option{proxy(backOff + killed(justNow))},
 				want: []expected{{
-					code:     finding.SidecarFailing,
+					code:     codes.SidecarFailing,
 					severity: finding.Error,
 					object:   weather,
 					message:  "OOMKilled",
@@ -166,7 +167,7 @@ func TestContainers(t *testing.T) {
 				name:  "it ran out of memory, and runs again",
 				given: []option{proxy(up + killed(justNow))},
 				want: []expected{{
-					code:     finding.SidecarFailing,
+					code:     codes.SidecarFailing,
 					severity: finding.Warning,
 					object:   weather,
 					message:  "is running again",
@@ -177,7 +178,7 @@ func TestContainers(t *testing.T) {
 				name:  "it never gets ready",
 				given: []option{proxy("state: {running: {startedAt: " + yesterday + "}}")},
 				want: []expected{{
-					code:     finding.SidecarFailing,
+					code:     codes.SidecarFailing,
 					severity: finding.Error,
 					object:   weather,
 					message:  "is running but not ready",
@@ -188,7 +189,7 @@ func TestContainers(t *testing.T) {
 				name:  "proxy-init ended a Job's Pod",
 				given: []option{failedInit},
 				want: []expected{{
-					code:     finding.SidecarFailing,
+					code:     codes.SidecarFailing,
 					severity: finding.Warning,
 					object:   weather,
 					message:  "container proxy-init of Pod weather-1 failed",
@@ -199,7 +200,7 @@ func TestContainers(t *testing.T) {
 				name:  "the app crashes",
 				given: []option{podStatus("phase: Running, containerStatuses: [{name: app, " + backOff + "}]")},
 				want: []expected{{
-					code:     finding.AppFailing,
+					code:     codes.AppFailing,
 					severity: finding.Warning,
 					object:   weather,
 					message:  "container app",
@@ -210,7 +211,7 @@ func TestContainers(t *testing.T) {
 				name:  "a volume is missing",
 				given: []option{podStatus("phase: Pending"), failedMount},
 				want: []expected{{
-					code:     finding.PodStuck,
+					code:     codes.PodStuck,
 					severity: finding.Error,
 					object:   weather,
 					message:  `cannot start (FailedMount): no volume "data"`,
@@ -221,7 +222,7 @@ func TestContainers(t *testing.T) {
 				name:  "no node fits",
 				given: []option{unschedulable},
 				want: []expected{{
-					code:     finding.PodStuck,
+					code:     codes.PodStuck,
 					severity: finding.Error,
 					object:   weather,
 					message:  "fits no node: no cpu",

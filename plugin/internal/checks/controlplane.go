@@ -16,6 +16,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var controlPlaneCheck = Check{
@@ -42,7 +43,7 @@ var (
 
 // criticalWrite is a kind of write that a cluster cannot work without.
 type criticalWrite struct {
-	code finding.Code
+	code codes.Code
 	// what names the writes in a message.
 	what string
 	// impact says what happens while they fail.
@@ -99,14 +100,14 @@ func interceptionFaults(in *input, w *snapshot.Webhook, write criticalWrite) web
 	default:
 		return nil
 	}
-	if write.code == finding.InterceptsSystem && w.FailsClosed() {
+	if write.code == codes.InterceptsSystem && w.FailsClosed() {
 		f.exclude = metav1.NamespaceSystem
 	}
 	return webhookFaults{f}
 }
 
 func interceptionFix(in *input, write criticalWrite) fixFunc {
-	if write.code == finding.InterceptsSystem {
+	if write.code == codes.InterceptsSystem {
 		return excludeNamespacesFix(in)
 	}
 	return patchFix(in, fieldChange{
@@ -121,7 +122,7 @@ func systemPodWrites(in *input) criticalWrite {
 	dns.GenerateName = "coredns-"
 	dns.Labels = map[string]string{"k8s-app": "kube-dns"}
 	return criticalWrite{
-		code:     finding.InterceptsSystem,
+		code:     codes.InterceptsSystem,
 		what:     "Pods in kube-system",
 		impact:   "DNS and network Pods cannot start",
 		requests: []webhooks.Request{webhooks.CreatePod(dns, in.NamespaceLabels(dns.Namespace))},
@@ -136,7 +137,7 @@ func systemWorkloadWrites(in *input) criticalWrite {
 	}
 	pods := systemPodWrites(in).requests[0]
 	return criticalWrite{
-		code:     finding.InterceptsSystem,
+		code:     codes.InterceptsSystem,
 		what:     "workloads in kube-system",
 		impact:   "DNS and network Pods cannot be scaled, upgraded or rolled back",
 		requests: slices.Concat(workloadWrites(in, "Deployment", dns), workloadWrites(in, "DaemonSet", dns)),
@@ -147,7 +148,7 @@ func systemWorkloadWrites(in *input) criticalWrite {
 
 func leaseWrites(in *input) criticalWrite {
 	return criticalWrite{
-		code:   finding.InterceptsLeases,
+		code:   codes.InterceptsLeases,
 		what:   "Leases",
 		impact: "nodes go NotReady and controllers lose their leader",
 		requests: []webhooks.Request{
@@ -171,7 +172,7 @@ func nodeWrites() criticalWrite {
 	kind := corev1.SchemeGroupVersion.WithKind("Node")
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}
 	return criticalWrite{
-		code:   finding.InterceptsNodes,
+		code:   codes.InterceptsNodes,
 		what:   "the kubelets' writes to Nodes",
 		impact: "nodes cannot join or report",
 		requests: []webhooks.Request{
@@ -183,7 +184,7 @@ func nodeWrites() criticalWrite {
 
 func reviewWrites() criticalWrite {
 	return criticalWrite{
-		code:   finding.InterceptsTokenReviews,
+		code:   codes.InterceptsTokenReviews,
 		what:   "token and access reviews",
 		impact: "kubelets and aggregated APIs cannot check their callers",
 		requests: []webhooks.Request{

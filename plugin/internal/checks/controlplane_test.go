@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestControlPlane(t *testing.T) {
@@ -28,7 +29,7 @@ func TestControlPlane(t *testing.T) {
 				name:  "system Pods",
 				given: []option{mutating("a")},
 				want: []expected{{
-					code:     finding.InterceptsSystem,
+					code:     codes.InterceptsSystem,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "fails closed on Pods in kube-system, so while it is down DNS",
@@ -39,7 +40,7 @@ func TestControlPlane(t *testing.T) {
 				name:  "system Pods, unless an unseen label keeps them out",
 				given: []option{offline, mutating("a", optOut("namespaceSelector", "skip", "all"))},
 				want: []expected{{
-					code:     finding.InterceptsSystem,
+					code:     codes.InterceptsSystem,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "unless they are excluded by its namespaceSelector skip notin (all)",
@@ -50,7 +51,7 @@ func TestControlPlane(t *testing.T) {
 				name:  "system Pods, failing open",
 				given: []option{mutating("a", failsOpen)},
 				want: []expected{{
-					code:     finding.InterceptsSystem,
+					code:     codes.InterceptsSystem,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "can delay each by 10 s",
@@ -61,7 +62,7 @@ func TestControlPlane(t *testing.T) {
 				name:  "Leases",
 				given: []option{mutating("a", rule("coordination.k8s.io", "leases"))},
 				want: []expected{{
-					code:     finding.InterceptsLeases,
+					code:     codes.InterceptsLeases,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "nodes go NotReady",
@@ -72,7 +73,7 @@ func TestControlPlane(t *testing.T) {
 				name:  "Node status",
 				given: []option{mutating("a", rule("", "nodes/status"))},
 				want: []expected{{
-					code:     finding.InterceptsNodes,
+					code:     codes.InterceptsNodes,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "nodes cannot join or report",
@@ -83,7 +84,7 @@ func TestControlPlane(t *testing.T) {
 				name:  "token reviews on 1.28",
 				given: []option{reviews, serverVersion("v1.28.9-eks-1")},
 				want: []expected{{
-					code:     finding.InterceptsTokenReviews,
+					code:     codes.InterceptsTokenReviews,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "cannot check their callers",
@@ -94,7 +95,7 @@ func TestControlPlane(t *testing.T) {
 				name:  "token reviews on 1.36",
 				given: []option{reviews, serverVersion("v1.36.4")},
 				want: []expected{{
-					code:     finding.InterceptsTokenReviews,
+					code:     codes.InterceptsTokenReviews,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "cannot check their callers",
@@ -109,7 +110,7 @@ func TestControlPlane(t *testing.T) {
 				name:  "access reviews in manifests",
 				given: []option{offline, mutating("a", rule("authorization.k8s.io", "subjectaccessreviews"))},
 				want: []expected{{
-					code:     finding.InterceptsTokenReviews,
+					code:     codes.InterceptsTokenReviews,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "cannot check their callers",

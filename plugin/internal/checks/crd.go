@@ -3,6 +3,7 @@ package checks
 import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var crdCheck = Check{
@@ -21,7 +22,7 @@ func checkCRD(in *input) finding.List {
 	}
 	if in.CRD == nil {
 		return finding.List{{
-			Code:     finding.CRDMissing,
+			Code:     codes.CRDMissing,
 			Severity: finding.Warning,
 			Subject:  subject,
 			Message:  "it does not exist, so no AgentRuntime can be created and every agent gets the defaults",
@@ -30,7 +31,7 @@ func checkCRD(in *input) finding.List {
 	}
 	if releaseOwnsCRD(in.Install) && in.CRD.Annotations["helm.sh/resource-policy"] != "keep" {
 		f := finding.Finding{
-			Code:     finding.CRDUnprotected,
+			Code:     codes.CRDUnprotected,
 			Severity: finding.Error,
 			Subject:  subject,
 			Message:  "it has lost its helm.sh/resource-policy annotation, so Helm may delete it and all AgentRuntimes",

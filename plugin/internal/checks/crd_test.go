@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestCRD(t *testing.T) {
@@ -23,7 +24,7 @@ func TestCRD(t *testing.T) {
 			{
 				name: "no CRD",
 				want: []expected{{
-					code:     finding.CRDMissing,
+					code:     codes.CRDMissing,
 					severity: finding.Warning,
 					object:   "CustomResourceDefinition agentruntimes.agent.kagenti.dev",
 					message:  "every agent gets the defaults",
@@ -34,7 +35,7 @@ func TestCRD(t *testing.T) {
 				name:  "the release's CRD, without its annotation",
 				given: []option{rendered, crdWithPolicy("")},
 				want: []expected{{
-					code:     finding.CRDUnprotected,
+					code:     codes.CRDUnprotected,
 					severity: finding.Error,
 					object:   "CustomResourceDefinition agentruntimes.agent.kagenti.dev",
 					message:  "Helm may delete it",
@@ -45,7 +46,7 @@ func TestCRD(t *testing.T) {
 				name:  "only the webhook configuration shows whose CRD it is",
 				given: []option{annotated(snapshot.RenderedCRDKey, "true"), crdWithPolicy("")},
 				want: []expected{{
-					code:     finding.CRDUnprotected,
+					code:     codes.CRDUnprotected,
 					severity: finding.Error,
 					object:   "CustomResourceDefinition agentruntimes.agent.kagenti.dev",
 					message:  "Helm may delete it",

@@ -9,6 +9,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var crdAuthCheck = Check{
@@ -40,7 +41,7 @@ func checkCRDAuth(in *input) finding.List {
 			remedy = finding.Remedy{Advice: snapshot.ReapplyChart + "; then apply the AgentRuntimes again"}
 		}
 		f := finding.Finding{
-			Code:     finding.CRDDropsAuth,
+			Code:     codes.CRDDropsAuth,
 			Severity: in.severityOfDroppedAuth(),
 			Subject:  finding.About("CustomResourceDefinition", "", crd.GetName()),
 			Message:  "the API server drops " + summarize(dropped) + " from its AgentRuntimes, so Pods can start without their rules",

@@ -10,6 +10,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 const keepsUnknown = "x-kubernetes-preserve-unknown-fields: true"
@@ -37,7 +38,7 @@ func TestCRDAuth(t *testing.T) {
 	withoutAuth := crdWithSpec("properties: {type: {type: string}}")
 	drops := func(severity finding.Severity, what string) []expected {
 		return []expected{{
-			code: finding.CRDDropsAuth, severity: severity, object: "CustomResourceDefinition " + snapshot.CRDName,
+			code: codes.CRDDropsAuth, severity: severity, object: "CustomResourceDefinition " + snapshot.CRDName,
 			message: "drops " + what + " from", fix: "/spec/versions/1/schema",
 		}}
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var crdVersionCheck = Check{
@@ -25,7 +26,7 @@ func checkCRDVersion(in *input) finding.List {
 	var found finding.List
 	for _, name := range in.UnservedCRDs {
 		found = append(found, finding.Finding{
-			Code:     finding.CRDVersionNotServed,
+			Code:     codes.CRDVersionNotServed,
 			Severity: finding.Error,
 			Subject:  finding.About("CustomResourceDefinition", "", name),
 			Message:  "it does not serve " + version + ", so the server cannot read its AgentRuntimes, and refuses new agents' Pods",

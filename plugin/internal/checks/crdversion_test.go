@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestCRDVersion(t *testing.T) {
@@ -25,7 +26,7 @@ func TestCRDVersion(t *testing.T) {
 				name:  "only another version is served",
 				given: []option{crdWithPolicy("keep"), unserved},
 				want: []expected{{
-					code:     finding.CRDVersionNotServed,
+					code:     codes.CRDVersionNotServed,
 					severity: finding.Error,
 					object:   "CustomResourceDefinition agentruntimes.agent.kagenti.dev",
 					message:  "it does not serve v1alpha1",

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
@@ -37,7 +38,7 @@ func checkCSIDriver(in *input) finding.List {
 	found := in.unobservedAgents()
 	for driver, affected := range missing {
 		found.Add(finding.Finding{
-			Code:     finding.CSIDriverMissing,
+			Code:     codes.CSIDriverMissing,
 			Severity: affected.severity(),
 			Subject:  finding.About("CSIDriver", "", driver),
 			Message:  fmt.Sprintf("it does not exist, so %s cannot start", affected),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestCSIDriver(t *testing.T) {
@@ -55,7 +56,7 @@ func TestCSIDriver(t *testing.T) {
 				name:  "no driver for two agents",
 				given: []option{noDriver, weatherAgent, agentDeployment(agentSpec{name: "news"})},
 				want: []expected{{
-					code:     finding.CSIDriverMissing,
+					code:     codes.CSIDriverMissing,
 					severity: finding.Error,
 					object:   "CSIDriver csi.spiffe.io",
 					message:  "it does not exist, so Deployment/news, Deployment/weather cannot start",
@@ -66,7 +67,7 @@ func TestCSIDriver(t *testing.T) {
 				name:  "no driver for future agents",
 				given: []option{noDriver, futureAgents},
 				want: []expected{{
-					code:     finding.CSIDriverMissing,
+					code:     codes.CSIDriverMissing,
 					severity: finding.Warning,
 					object:   "CSIDriver csi.spiffe.io",
 					message:  "it does not exist, so future agents cannot start",
@@ -77,7 +78,7 @@ func TestCSIDriver(t *testing.T) {
 				name:  "no driver for present and future agents",
 				given: []option{noDriver, weatherAgent, futureAgents},
 				want: []expected{{
-					code:     finding.CSIDriverMissing,
+					code:     codes.CSIDriverMissing,
 					severity: finding.Error,
 					object:   "CSIDriver csi.spiffe.io",
 					message:  "it does not exist, so Deployment/weather cannot start",

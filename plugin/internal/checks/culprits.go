@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/rejection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -23,7 +24,7 @@ func (in *input) describeRejection(group []rejectedPod) finding.List {
 
 	first := group[0]
 	f := finding.Finding{
-		Code:     finding.PodsRejected,
+		Code:     codes.PodsRejected,
 		Severity: finding.Error,
 		Subject:  first.affected(),
 		Message:  "the API server rejects its Pods: " + first.Reason,
@@ -36,7 +37,7 @@ func (in *input) describeRejection(group []rejectedPod) finding.List {
 		affected = append(affected, rejected.affected())
 	}
 	if first.isDryRun && (first.IsCallFailure() || first.workload == nil) {
-		f.Code = finding.DryRunFailed
+		f.Code = codes.DryRunFailed
 		f.Subject = dryRunSubject(first.namespace)
 		f.Message = "this dry-run Pod was rejected: " + first.Reason
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var deadlockCheck = Check{
@@ -83,7 +84,7 @@ func selfDeadlockFaults(in *input, w *snapshot.Webhook) webhookFaults {
 	}
 	if match.Answer == webhooks.Maybe && len(w.Backend.Workloads) == 0 {
 		return webhookFaults{{
-			code:     finding.NotChecked,
+			code:     codes.NotChecked,
 			severity: finding.Skipped,
 			webhook:  w,
 			cause: fmt.Sprintf("its own Pods were not found, and whether it blocks them depends on its %s",
@@ -100,7 +101,7 @@ func selfDeadlockFaults(in *input, w *snapshot.Webhook) webhookFaults {
 		outcome = "unless they are excluded by its " + match.String()
 	}
 	return webhookFaults{{
-		code:     finding.SelfDeadlock,
+		code:     codes.SelfDeadlock,
 		severity: severity,
 		webhook:  w,
 		cause:    fmt.Sprintf("it fails closed on its own Pods in %s, %s", namespace, outcome),
@@ -129,7 +130,7 @@ func ownWorkloadFaults(in *input, w *snapshot.Webhook) webhookFaults {
 		}
 
 		fault := webhookFault{
-			code:     finding.SelfDeadlock,
+			code:     codes.SelfDeadlock,
 			severity: finding.Error,
 			webhook:  w,
 			cause:    fmt.Sprintf("it fails closed on its own %s, ", workload.Subject().Object),
@@ -160,7 +161,7 @@ func mutualDeadlockFaults(in *input, blockers []*snapshot.Webhook) webhookFaults
 			continue
 		}
 		found.add(webhookFault{
-			code:     finding.MutualDeadlock,
+			code:     codes.MutualDeadlock,
 			severity: finding.Error,
 			webhook:  w,
 			cause: "it fails closed on the Pods of " + other.ID() +

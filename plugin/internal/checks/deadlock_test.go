@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestDeadlock(t *testing.T) {
@@ -43,7 +44,7 @@ func TestDeadlock(t *testing.T) {
 				name:  "it blocks its own Pods",
 				given: []option{mutating("a")},
 				want: []expected{{
-					code:     finding.SelfDeadlock,
+					code:     codes.SelfDeadlock,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "its own Pods in a, so once they are all down none can start",
@@ -54,7 +55,7 @@ func TestDeadlock(t *testing.T) {
 				name:  "it blocks whatever its Service selects",
 				given: []option{mutating("b"), service("b", "selector: {app: server}")},
 				want: []expected{{
-					code:     finding.SelfDeadlock,
+					code:     codes.SelfDeadlock,
 					severity: finding.Error,
 					object:   hookB,
 					message:  "its own Pods in b",
@@ -65,7 +66,7 @@ func TestDeadlock(t *testing.T) {
 				name:  "it may block its own Pods",
 				given: []option{offline, mutating("a", optOut("namespaceSelector", "skip", "all"))},
 				want: []expected{{
-					code:     finding.SelfDeadlock,
+					code:     codes.SelfDeadlock,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "unless they are excluded by its namespaceSelector skip notin (all)",
@@ -76,7 +77,7 @@ func TestDeadlock(t *testing.T) {
 				name:  "its Pods are unknown",
 				given: []option{offline, mutating("b", optOut("objectSelector", "app", "server"))},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   hookB,
 					message:  "depends on its objectSelector app notin (server)",
@@ -92,14 +93,14 @@ func TestDeadlock(t *testing.T) {
 				},
 				want: []expected{
 					{
-						code:     finding.MutualDeadlock,
+						code:     codes.MutualDeadlock,
 						severity: finding.Error,
 						object:   hookA,
 						message:  "the Pods of b/hook, which in turn must admit its own Pods",
 						fix:      "exclude b",
 					},
 					{
-						code:     finding.MutualDeadlock,
+						code:     codes.MutualDeadlock,
 						severity: finding.Error,
 						object:   hookB,
 						message:  "the Pods of a/hook",
@@ -118,21 +119,21 @@ func TestDeadlock(t *testing.T) {
 				},
 				want: []expected{
 					{
-						code:     finding.MutualDeadlock,
+						code:     codes.MutualDeadlock,
 						severity: finding.Error,
 						object:   hookA,
 						message:  "the Pods of b/hook",
 						fix:      "exclude b",
 					},
 					{
-						code:     finding.MutualDeadlock,
+						code:     codes.MutualDeadlock,
 						severity: finding.Error,
 						object:   hookB,
 						message:  "the Pods of c/hook",
 						fix:      "exclude c",
 					},
 					{
-						code:     finding.MutualDeadlock,
+						code:     codes.MutualDeadlock,
 						severity: finding.Error,
 						object:   "MutatingWebhookConfiguration c/hook",
 						message:  "the Pods of a/hook",

@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiadmission "k8s.io/apiserver/pkg/admission"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var driftCheck = Check{
@@ -40,7 +40,7 @@ func checkDrift(in *input) webhookFaults {
 			continue
 		}
 		found.add(webhookFault{
-			code: finding.MutatesWorkloads,
+			code: codes.MutatesWorkloads,
 			// A policy engine matches everything, and may have no policy that touches a workload.
 			severity: warningIf(!hasWildcard(w)),
 			webhook:  w,

@@ -6,6 +6,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestDrift(t *testing.T) {
@@ -26,7 +27,7 @@ func TestDrift(t *testing.T) {
 				name:  "it mutates Deployments",
 				given: []option{mutating("a", rule("apps", "deployments"))},
 				want: []expected{{
-					code:     finding.MutatesWorkloads,
+					code:     codes.MutatesWorkloads,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "may change workloads (Deployment)",
@@ -37,7 +38,7 @@ func TestDrift(t *testing.T) {
 				name:  "it matches everything",
 				given: []option{mutating("a", rule("*", "*"))},
 				want: []expected{{
-					code:     finding.MutatesWorkloads,
+					code:     codes.MutatesWorkloads,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "(CronJob, DaemonSet, Deployment and 2 more)",

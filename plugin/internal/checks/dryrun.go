@@ -14,6 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -42,7 +43,7 @@ func checkDryRun(in *input) finding.List {
 
 	var found finding.List
 	for _, rejected := range in.rejections() {
-		if rejected.Code == finding.DryRunFailed && rejected.stopsAgents {
+		if rejected.Code == codes.DryRunFailed && rejected.stopsAgents {
 			found.Add(rejected.Finding)
 		}
 	}
@@ -150,7 +151,7 @@ func admittedDryRunFindings(in *input, dryRun snapshot.DryRun) finding.List {
 
 	if !hasStatus && !in.Install.Webhook.FailsClosed() {
 		return finding.List{{
-			Code:     finding.DryRunNotInjected,
+			Code:     codes.DryRunNotInjected,
 			Severity: finding.Error,
 			Subject:  subject,
 			Message: "the dry-run Pod was admitted without sidecars, " +
@@ -164,7 +165,7 @@ func admittedDryRunFindings(in *input, dryRun snapshot.DryRun) finding.List {
 	if !isInjected {
 		later := cmp.Or(summarize(laterPodMutators(in)), "none")
 		return finding.List{{
-			Code:     finding.DryRunNotInjected,
+			Code:     codes.DryRunNotInjected,
 			Severity: finding.Error,
 			Subject:  subject,
 			Message: fmt.Sprintf("the dry-run Pod came back without its sidecars "+
@@ -177,7 +178,7 @@ func admittedDryRunFindings(in *input, dryRun snapshot.DryRun) finding.List {
 	isPredictable := dryRun.Workload == nil && in.serverHasOurVersion()
 	if isPredictable && status.Revision != dryRun.Expected.Status.Revision {
 		return finding.List{{
-			Code:     finding.ConfigNotLive,
+			Code:     codes.ConfigNotLive,
 			Severity: finding.Warning,
 			Subject:  subject,
 			Message:  "the server that answered is not using the configuration in its ConfigMaps",

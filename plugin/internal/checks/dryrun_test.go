@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestDryRun(t *testing.T) {
@@ -34,7 +35,7 @@ func TestDryRun(t *testing.T) {
 				name:  "the user turned it off",
 				given: []option{noDryRuns},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   "canary",
 					message:  "no dry-run Pod was sent",
@@ -45,7 +46,7 @@ func TestDryRun(t *testing.T) {
 				name:  "no webhook",
 				given: []option{withoutWebhook, notSent},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   "canary",
 					message:  "the webhook is not registered",
@@ -56,7 +57,7 @@ func TestDryRun(t *testing.T) {
 				name:  "no namespace",
 				given: []option{notSent},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   "canary",
 					message:  "selects no namespace",
@@ -67,7 +68,7 @@ func TestDryRun(t *testing.T) {
 				name:  "injection is off",
 				given: []option{featureGates("globalEnabled: false"), dryRunAdmitted},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   "canary in team1",
 					message:  "the dry run proves nothing, since",
@@ -78,7 +79,7 @@ func TestDryRun(t *testing.T) {
 				name:  "something else rejects it",
 				given: []option{dryRunError("exceeded quota")},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   "canary in team1",
 					message:  "the dry-run Pod was rejected for another reason: exceeded quota",
@@ -89,7 +90,7 @@ func TestDryRun(t *testing.T) {
 				name:  "the call fails",
 				given: []option{dryRunError(`failed calling webhook "inject.kagenti.io": connection refused`)},
 				want: []expected{{
-					code:     finding.DryRunFailed,
+					code:     codes.DryRunFailed,
 					severity: finding.Error,
 					object:   "canary in team1",
 					message:  "connection refused",
@@ -100,7 +101,7 @@ func TestDryRun(t *testing.T) {
 				name:  "our webhook denies it",
 				given: []option{dryRunError(`admission webhook "inject.kagenti.io" denied the request`)},
 				want: []expected{{
-					code:     finding.DryRunFailed,
+					code:     codes.DryRunFailed,
 					severity: finding.Error,
 					object:   "canary in team1",
 					message:  "denied the request",
@@ -111,7 +112,7 @@ func TestDryRun(t *testing.T) {
 				name:  "no sidecars under failurePolicy Ignore",
 				given: []option{installed(failsOpen), untouched},
 				want: []expected{{
-					code:     finding.DryRunNotInjected,
+					code:     codes.DryRunNotInjected,
 					severity: finding.Error,
 					object:   "canary in team1",
 					message:  "under failurePolicy Ignore",
@@ -122,7 +123,7 @@ func TestDryRun(t *testing.T) {
 				name:  "no sidecars under failurePolicy Fail",
 				given: []option{untouched},
 				want: []expected{{
-					code:     finding.DryRunNotInjected,
+					code:     codes.DryRunNotInjected,
 					severity: finding.Error,
 					object:   "canary in team1",
 					message:  "(webhooks called after this chart's: none)",
@@ -133,7 +134,7 @@ func TestDryRun(t *testing.T) {
 				name:  "a later webhook removes the sidecars",
 				given: []option{mutating("a"), mutating("z"), stripped},
 				want: []expected{{
-					code:     finding.DryRunNotInjected,
+					code:     codes.DryRunNotInjected,
 					severity: finding.Error,
 					object:   "canary in team1",
 					message:  "(webhooks called after this chart's: z/hook)",
@@ -144,7 +145,7 @@ func TestDryRun(t *testing.T) {
 				name:  "the server has another configuration",
 				given: []option{otherRevision},
 				want: []expected{{
-					code:     finding.ConfigNotLive,
+					code:     codes.ConfigNotLive,
 					severity: finding.Warning,
 					object:   "canary in team1",
 					message:  "not using the configuration in its ConfigMaps",

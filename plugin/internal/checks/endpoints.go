@@ -8,6 +8,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var endpointsCheck = Check{
@@ -59,7 +60,7 @@ func endpointFaults(in *input, w *snapshot.Webhook) webhookFaults {
 	if count == 0 {
 		service := w.Backend.Service
 		return webhookFaults{{
-			code:       finding.NoReadyEndpoints,
+			code:       codes.NoReadyEndpoints,
 			severity:   severityIfUnreachable(w),
 			webhook:    w,
 			cause:      "Service " + serviceName(w) + " has no ready endpoint",
@@ -70,7 +71,7 @@ func endpointFaults(in *input, w *snapshot.Webhook) webhookFaults {
 	}
 	if count == 1 && w.FailsClosed() && !isNeverCalled(w) {
 		return webhookFaults{{
-			code:     finding.SingleReplica,
+			code:     codes.SingleReplica,
 			severity: warningIf(hasBroadRules(w)),
 			webhook:  w,
 			cause:    "it fails closed and has one replica, so requests are rejected whenever that replica restarts",

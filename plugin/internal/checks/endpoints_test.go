@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestEndpoints(t *testing.T) {
@@ -46,7 +47,7 @@ func TestEndpoints(t *testing.T) {
 				name:  "no ready replica",
 				given: []option{deployment},
 				want: []expected{{
-					code:     finding.NoReadyEndpoints,
+					code:     codes.NoReadyEndpoints,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "Service a/server has no ready endpoint, so every request",
@@ -57,7 +58,7 @@ func TestEndpoints(t *testing.T) {
 				name:  "no ready replica, failing open",
 				given: []option{mutating("a", failsOpen), deployment},
 				want: []expected{{
-					code:     finding.NoReadyEndpoints,
+					code:     codes.NoReadyEndpoints,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "skips it without any error",
@@ -68,7 +69,7 @@ func TestEndpoints(t *testing.T) {
 				name:  "no ready replica, and never called",
 				given: []option{mutating("a", noRules), deployment},
 				want: []expected{{
-					code:     finding.NoReadyEndpoints,
+					code:     codes.NoReadyEndpoints,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "no ready endpoint",
@@ -79,7 +80,7 @@ func TestEndpoints(t *testing.T) {
 				name:  "manifests with no replicas",
 				given: []option{offline, server("a", "Deployment", 0)},
 				want: []expected{{
-					code:     finding.NoReadyEndpoints,
+					code:     codes.NoReadyEndpoints,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "no ready endpoint",
@@ -90,7 +91,7 @@ func TestEndpoints(t *testing.T) {
 				name:  "one replica for Pods",
 				given: []option{deployment, readyEndpoints(1)},
 				want: []expected{{
-					code:     finding.SingleReplica,
+					code:     codes.SingleReplica,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "has one replica",
@@ -101,7 +102,7 @@ func TestEndpoints(t *testing.T) {
 				name:  "one replica for a project's own resources",
 				given: []option{offline, mutating("a", rule("example.com", "*")), server("a", "StatefulSet", 1)},
 				want: []expected{{
-					code:     finding.SingleReplica,
+					code:     codes.SingleReplica,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "has one replica",

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -47,7 +48,7 @@ func checkExcludedNamespaces(in *input) webhookFaults {
 		}
 
 		fault := webhookFault{
-			code:     finding.WrongNamespaceExcluded,
+			code:     codes.WrongNamespaceExcluded,
 			severity: finding.Warning,
 			webhook:  w,
 			cause:    "its namespaceSelector does not exclude " + own + ", where its server runs",

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestExcludedNamespaces(t *testing.T) {
@@ -21,7 +22,7 @@ func TestExcludedNamespaces(t *testing.T) {
 		})
 	})
 	moved := expected{
-		code:     finding.WrongNamespaceExcluded,
+		code:     codes.WrongNamespaceExcluded,
 		severity: finding.Error,
 		object:   hookA,
 		message:  "does not exclude a, where its server runs, and excludes default, so agents in default start unprotected",
@@ -42,7 +43,7 @@ func TestExcludedNamespaces(t *testing.T) {
 					s.Webhooks[0].Configuration.SetAnnotations(map[string]string{"kagenti.io/ca-from-secret": "default/ca"})
 				})},
 				want: []expected{{
-					code:     finding.WrongNamespaceExcluded,
+					code:     codes.WrongNamespaceExcluded,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "was rendered for default, while its server runs in a, and excludes default",
@@ -53,7 +54,7 @@ func TestExcludedNamespaces(t *testing.T) {
 				name:  "moved out of kube-system",
 				given: []option{excluding("kube-system"), ours},
 				want: []expected{{
-					code:     finding.WrongNamespaceExcluded,
+					code:     codes.WrongNamespaceExcluded,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "does not exclude a",

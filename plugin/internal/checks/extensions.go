@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var extensionsCheck = Check{
@@ -44,7 +45,7 @@ func checkExtensions(in *input) finding.List {
 			continue
 		}
 		faults.add(webhookFault{
-			code:       finding.APIUnavailable,
+			code:       codes.APIUnavailable,
 			severity:   finding.Error,
 			webhook:    w,
 			cause:      report,

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 const (
@@ -58,7 +59,7 @@ func TestExtensions(t *testing.T) {
 				name:  "an API that does not answer",
 				given: []option{apiService(unverified, "False"), external, heldByAPI},
 				want: []expected{{
-					code:     finding.APIUnavailable,
+					code:     codes.APIUnavailable,
 					severity: finding.Error,
 					object:   aggregated,
 					message:  "the deletion of every namespace; it keeps namespace old in Terminating",
@@ -70,7 +71,7 @@ func TestExtensions(t *testing.T) {
 				name:  "the root cause stands for the condition",
 				given: []option{apiService(unverified, "False")},
 				want: []expected{{
-					code:     finding.ServiceMissing,
+					code:     codes.ServiceMissing,
 					severity: finding.Error,
 					object:   aggregated,
 					message:  "the API agg.example.com/v1 is unavailable",
@@ -81,7 +82,7 @@ func TestExtensions(t *testing.T) {
 				name:  "a conversion holds a namespace",
 				given: []option{byURL, terminating("conversion webhook for example.com/v1, Kind=Widget failed: EOF")},
 				want: []expected{{
-					code:     finding.APIUnavailable,
+					code:     codes.APIUnavailable,
 					severity: finding.Error,
 					object:   widgets,
 					message:  "it keeps namespace old in Terminating",
@@ -100,7 +101,7 @@ func TestExtensionsGetTheChecksOfAdmissionWebhooks(t *testing.T) {
 			name:  "a conversion webhook",
 			given: []option{widgetConversion},
 			want: []expected{{
-				code:     finding.BundleMissing,
+				code:     codes.BundleMissing,
 				severity: finding.Error,
 				object:   widgets,
 				message:  "widgets.example.com cannot be used in another version",
@@ -111,7 +112,7 @@ func TestExtensionsGetTheChecksOfAdmissionWebhooks(t *testing.T) {
 			name:  "a CRD with one version",
 			given: []option{conversion("{name: v1}", inServiceA)},
 			want: []expected{{
-				code:     finding.BundleMissing,
+				code:     codes.BundleMissing,
 				severity: finding.Info,
 				object:   widgets,
 				message:  "it has no caBundle",
@@ -122,7 +123,7 @@ func TestExtensionsGetTheChecksOfAdmissionWebhooks(t *testing.T) {
 			name:  "an aggregated API",
 			given: []option{verified},
 			want: []expected{{
-				code:     finding.BundleMissing,
+				code:     codes.BundleMissing,
 				severity: finding.Error,
 				object:   aggregated,
 				message:  "the API agg.example.com/v1 is unavailable",
@@ -140,7 +141,7 @@ func TestExtensionsGetTheChecksOfAdmissionWebhooks(t *testing.T) {
 			name:  "one missing Service for all three kinds",
 			given: []option{mutating("a"), widgetConversion, verified, heldByAPI},
 			want: []expected{{
-				code:     finding.ServiceMissing,
+				code:     codes.ServiceMissing,
 				severity: finding.Error,
 				object:   hookA,
 				message:  "it keeps namespace old in Terminating",
@@ -155,7 +156,7 @@ func TestExtensionsGetTheChecksOfAdmissionWebhooks(t *testing.T) {
 			name:  "no replica, in manifests",
 			given: []option{widgetConversion, server("a", "Deployment", 0), offline},
 			want: []expected{{
-				code:     finding.NoReadyEndpoints,
+				code:     codes.NoReadyEndpoints,
 				severity: finding.Error,
 				object:   widgets,
 				message:  "has no ready endpoint",

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // findServerOutages returns what the checks of Services and certificates find to be broken now.
@@ -17,8 +18,8 @@ func (in *input) findServerOutages() finding.List {
 	}
 	return slices.DeleteFunc(found.Sorted(), func(f finding.Finding) bool {
 		// A server that is down is only a warning if its webhook fails open.
-		isDown := f.Code == finding.ServiceMissing || f.Code == finding.ServicePortMismatch ||
-			f.Code == finding.NoReadyEndpoints
+		isDown := f.Code == codes.ServiceMissing || f.Code == codes.ServicePortMismatch ||
+			f.Code == codes.NoReadyEndpoints
 		return !f.IsOutage() && !isDown
 	})
 }

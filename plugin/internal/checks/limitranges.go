@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // findLimitRangeViolations returns one finding for each LimitRange that rejects agents once they have sidecars.
@@ -57,7 +58,7 @@ func limitRangeFindings(limitRange *corev1.LimitRange, inNamespace []*corev1.Lim
 			strings.Join(sets.List(values), ","))
 	}
 	f := finding.Finding{
-		Code:     finding.PodsRejected,
+		Code:     codes.PodsRejected,
 		Severity: affected.severity(),
 		Subject:  affected[0].subject(),
 		Message:  fmt.Sprintf("LimitRange %s rejects the Pods of %s: %s", limitRange.Name, affected, summarizeWith(causes, "; ")),

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // releaseSubject names the install in a finding.
@@ -35,7 +36,7 @@ func namespaceSubject(name string) finding.Subject {
 // notChecked returns the finding for something that could not be looked at.
 func notChecked(subject finding.Subject, cause, fix string) finding.Finding {
 	return finding.Finding{
-		Code:     finding.NotChecked,
+		Code:     codes.NotChecked,
 		Severity: finding.Skipped,
 		Subject:  subject,
 		Message:  cause,

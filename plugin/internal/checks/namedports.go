@@ -11,6 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -63,7 +64,7 @@ func namedPortFindings(in *input, service *corev1.Service, index int) finding.Li
 		remedy.Command = finding.Kubectl(service.Namespace, "patch", "service", service.Name, "--type=json", "-p", patch)
 	}
 	f := finding.Finding{
-		Code:     finding.NamedPortOnSidecar,
+		Code:     codes.NamedPortOnSidecar,
 		Severity: finding.Error,
 		Subject:  finding.About("Service", service.Namespace, service.Name),
 		Message: fmt.Sprintf("its targetPort %q is on the native sidecar of %s, "+

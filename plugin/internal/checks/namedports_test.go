@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestNamedPorts(t *testing.T) {
@@ -35,7 +36,7 @@ func TestNamedPorts(t *testing.T) {
 				name:  "a named targetPort",
 				given: []option{kagentiAgent, byName},
 				want: []expected{{
-					code:     finding.NamedPortOnSidecar,
+					code:     codes.NamedPortOnSidecar,
 					severity: finding.Error,
 					object:   "Service team1/front",
 					message:  `its targetPort "http" is on the native sidecar of Deployment/weather`,

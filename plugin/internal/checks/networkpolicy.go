@@ -14,6 +14,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var networkPolicyCheck = Check{
@@ -132,7 +133,7 @@ func blockedFault(
 		names = append(names, policy.Namespace+"/"+policy.Name)
 	}
 	return webhookFault{
-		code:     finding.BlockedByPolicy,
+		code:     codes.BlockedByPolicy,
 		severity: warningIf(!isNeverCalled(w)),
 		webhook:  w,
 		cause: fmt.Sprintf("NetworkPolicy %s lets nothing from the control plane reach port %d of its Pods",

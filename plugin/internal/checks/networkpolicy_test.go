@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestNetworkPolicies(t *testing.T) {
@@ -16,7 +17,7 @@ func TestNetworkPolicies(t *testing.T) {
 	denyAll := policy("deny", "podSelector: {}")
 	blocks := func(policies string) []expected {
 		return []expected{{
-			code:     finding.BlockedByPolicy,
+			code:     codes.BlockedByPolicy,
 			severity: finding.Warning,
 			object:   hookA,
 			message:  "NetworkPolicy " + policies + " lets nothing from the control plane reach port 9443",

@@ -6,9 +6,9 @@ import (
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var neverMatchesCheck = Check{
@@ -28,7 +28,7 @@ func checkNeverMatches(in *input) webhookFaults {
 			continue
 		}
 		found.add(webhookFault{
-			code:     finding.NeverMatches,
+			code:     codes.NeverMatches,
 			severity: warningIf(!deliberate),
 			webhook:  w,
 			cause:    "it is never called: " + cause,

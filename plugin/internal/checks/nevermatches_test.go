@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestNeverMatches(t *testing.T) {
@@ -22,7 +23,7 @@ func TestNeverMatches(t *testing.T) {
 				name:  "no rules",
 				given: []option{mutating("a", noRules)},
 				want: []expected{{
-					code:     finding.NeverMatches,
+					code:     codes.NeverMatches,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "it is never called: it has no rules",
@@ -33,7 +34,7 @@ func TestNeverMatches(t *testing.T) {
 				name:  "a contradictory objectSelector",
 				given: []option{mutating("a", "objectSelector: "+contradiction)},
 				want: []expected{{
-					code:     finding.NeverMatches,
+					code:     codes.NeverMatches,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "no labels can satisfy its objectSelector",
@@ -44,7 +45,7 @@ func TestNeverMatches(t *testing.T) {
 				name:  "a contradictory namespaceSelector",
 				given: []option{mutating("a", "namespaceSelector: "+contradiction)},
 				want: []expected{{
-					code:     finding.NeverMatches,
+					code:     codes.NeverMatches,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "no labels can satisfy its namespaceSelector",
@@ -55,7 +56,7 @@ func TestNeverMatches(t *testing.T) {
 				name:  "turned off by Istio",
 				given: []option{mutating("a", "objectSelector: {matchLabels: {istio.io/deactivated: never-match}}")},
 				want: []expected{{
-					code:     finding.NeverMatches,
+					code:     codes.NeverMatches,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "Istio turns a webhook off",
@@ -66,7 +67,7 @@ func TestNeverMatches(t *testing.T) {
 				name:  "a condition that is false",
 				given: []option{mutating("a", alwaysFalse)},
 				want: []expected{{
-					code:     finding.NeverMatches,
+					code:     codes.NeverMatches,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "one of its matchConditions is false",

@@ -11,7 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
@@ -79,8 +79,8 @@ func parseWarnings(warnings []string) []notice.Notice {
 	var notices []notice.Notice
 	for _, warning := range warnings {
 		parts := noticeText.FindStringSubmatch(warning)
-		if parts != nil && slices.Contains(names.Codes(), names.Code(parts[1])) {
-			notices = append(notices, notice.Notice{Code: names.Code(parts[1]), Cause: parts[2], Fix: parts[3]})
+		if parts != nil && slices.Contains(codes.OfEngine, codes.Code(parts[1])) {
+			notices = append(notices, notice.Notice{Code: codes.Code(parts[1]), Cause: parts[2], Fix: parts[3]})
 		}
 	}
 	return notices
@@ -111,7 +111,7 @@ func observedAdmissionFindings(in *input, a *agent) finding.List {
 		return nil
 	}
 	return finding.List{{
-		Code:     finding.DryRunNotInjected,
+		Code:     codes.DryRunNotInjected,
 		Severity: affectedAgents{a}.severity(),
 		Subject:  a.subject(),
 		Message:  "a dry run of an agent Pod came back without the proxy",

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // asAppTeam hides the install. It must follow the options that use the server's real engine.
@@ -46,7 +47,7 @@ func TestAnAppTeamSeesWhatTheServerDid(t *testing.T) {
 			name:  "not injected",
 			given: []option{weatherAgent, ownDryRuns(""), notInjected, asAppTeam},
 			want: []expected{{
-				code:     finding.DryRunNotInjected,
+				code:     codes.DryRunNotInjected,
 				severity: finding.Error,
 				object:   weather,
 				message:  "came back without the proxy",
@@ -64,7 +65,7 @@ func TestAnAppTeamSeesWhatTheServerDid(t *testing.T) {
 			name:  "an existing Pod shows the needs",
 			given: []option{weatherAgent, podAdmittedUnder(proxySidecarConfig), withoutConfigMaps, asAppTeam},
 			want: []expected{{
-				code:     finding.ConfigMapMissing,
+				code:     codes.ConfigMapMissing,
 				severity: finding.Error,
 				object:   "ConfigMap team1/authbridge-config",
 				message:  "cannot start",
@@ -75,7 +76,7 @@ func TestAnAppTeamSeesWhatTheServerDid(t *testing.T) {
 			name:  "nothing shows the needs",
 			given: []option{weatherAgent, withoutConfigMaps, asAppTeam},
 			want: []expected{{
-				code:     finding.NotChecked,
+				code:     codes.NotChecked,
 				severity: finding.Skipped,
 				object:   weather,
 				message:  "its sidecars are not known",
@@ -94,7 +95,7 @@ func TestAnAppTeamSeesWhatTheServerDid(t *testing.T) {
 			name:  "outdated",
 			given: []option{kagentiAgent, podAdmittedUnder(""), withIssuer, ownDryRuns(""), asAppTeam},
 			want: []expected{{
-				code:     finding.PodsOutdated,
+				code:     codes.PodsOutdated,
 				severity: finding.Warning,
 				object:   weather,
 				message:  "1 of its 1 Pods",

@@ -9,6 +9,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var otherInjectorsCheck = Check{
@@ -39,7 +40,7 @@ func checkOtherInjectors(in *input) finding.List {
 func otherInjectorFindings(in *input, w *snapshot.Webhook) finding.List {
 	ours := in.InstalledWebhooks()
 	kind := w.InjectorKind()
-	f := finding.Finding{Code: finding.OtherInjector, Subject: w.Subject, Fix: turnOffInjectorFix(w)}
+	f := finding.Finding{Code: codes.OtherInjector, Subject: w.Subject, Fix: turnOffInjectorFix(w)}
 
 	// While our rossoctl names are off, only a Pod with both type labels would reach both injectors.
 	usesOtherNames := kind == snapshot.RossoctlOperator && len(ours) == 1

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestOtherInjectors(t *testing.T) {
@@ -30,7 +31,7 @@ func TestOtherInjectors(t *testing.T) {
 				name:  "another, before the install",
 				given: []option{mutating("a", ourName)},
 				want: []expected{{
-					code:     finding.OtherInjector,
+					code:     codes.OtherInjector,
 					severity: finding.Warning,
 					object:   "MutatingWebhookConfiguration a/inject.kagenti.io",
 					message:  "would compete with this chart",
@@ -41,7 +42,7 @@ func TestOtherInjectors(t *testing.T) {
 				name:  "another with our name",
 				given: []option{installed(), mutating("a", ourName)},
 				want: []expected{{
-					code:     finding.OtherInjector,
+					code:     codes.OtherInjector,
 					severity: finding.Error,
 					object:   "MutatingWebhookConfiguration a/inject.kagenti.io",
 					message:  "call order decides",
@@ -52,7 +53,7 @@ func TestOtherInjectors(t *testing.T) {
 				name:  "another with our path",
 				given: []option{installed(), mutating("a", ourPath)},
 				want: []expected{{
-					code:     finding.OtherInjector,
+					code:     codes.OtherInjector,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "it also injects AuthBridge",

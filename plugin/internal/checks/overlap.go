@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var overlapCheck = Check{
@@ -42,7 +42,7 @@ func checkOverlap(in *input) webhookFaults {
 			continue
 		}
 		found.add(webhookFault{
-			code:     finding.OverlappingInjectors,
+			code:     codes.OverlappingInjectors,
 			severity: warningIf(shared.automatic),
 			webhook:  w,
 			cause:    fmt.Sprintf("it and %s both select some Pods for injection", summarize(shared.ids)),

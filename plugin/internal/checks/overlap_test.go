@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestOverlap(t *testing.T) {
@@ -48,7 +49,7 @@ func TestOverlap(t *testing.T) {
 				name:  "both select every Pod",
 				given: []option{mutating("b", sidecar)},
 				want: []expected{{
-					code:     finding.OverlappingInjectors,
+					code:     codes.OverlappingInjectors,
 					severity: finding.Warning,
 					object:   "MutatingWebhookConfiguration a/inject",
 					message:  "it and b/sidecar both select some Pods",
@@ -59,7 +60,7 @@ func TestOverlap(t *testing.T) {
 				name:  "manifests, whose cluster may have such a namespace",
 				given: []option{offline, mutating("b", sidecar, optIn("namespaceSelector", "b"))},
 				want: []expected{{
-					code:     finding.OverlappingInjectors,
+					code:     codes.OverlappingInjectors,
 					severity: finding.Warning,
 					object:   "MutatingWebhookConfiguration a/inject",
 					message:  "it and b/sidecar both select some Pods",
@@ -73,7 +74,7 @@ func TestOverlap(t *testing.T) {
 					mutating("b", sidecar, optIn("objectSelector", "b")),
 				},
 				want: []expected{{
-					code:     finding.OverlappingInjectors,
+					code:     codes.OverlappingInjectors,
 					severity: finding.Info,
 					object:   "MutatingWebhookConfiguration a/inject",
 					message:  "it and b/sidecar both select some Pods",
@@ -84,7 +85,7 @@ func TestOverlap(t *testing.T) {
 				name:  "one webhook that is registered twice",
 				given: []option{mutating("b", "name: inject", sameServer)},
 				want: []expected{{
-					code:     finding.OverlappingInjectors,
+					code:     codes.OverlappingInjectors,
 					severity: finding.Warning,
 					object:   "MutatingWebhookConfiguration a/inject",
 					message:  "it and b/inject both select",

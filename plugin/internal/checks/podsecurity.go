@@ -7,6 +7,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
@@ -47,7 +48,7 @@ func (in *input) findPodSecurityViolations() finding.List {
 		}
 		level := in.Namespaces[key.namespace][workloads.EnforceLabel]
 		f := finding.Finding{
-			Code:     finding.PodSecurity,
+			Code:     codes.PodSecurity,
 			Severity: affected.severity(),
 			Subject:  namespaceSubject(key.namespace),
 			Message: fmt.Sprintf("it enforces Pod Security level %s, which rejects the Pods of %s: %s",

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestPodSecurity(t *testing.T) {
@@ -30,7 +31,7 @@ func TestPodSecurity(t *testing.T) {
 				name:  "baseline rejects proxy-init",
 				given: []option{namespace("team1", baseline), weatherAgent},
 				want: []expected{{
-					code:     finding.PodSecurity,
+					code:     codes.PodSecurity,
 					severity: finding.Error,
 					object:   "Namespace team1",
 					message:  "it enforces Pod Security level baseline, which rejects the Pods of Deployment/weather: ",
@@ -41,7 +42,7 @@ func TestPodSecurity(t *testing.T) {
 				name:  "baseline will reject future agents",
 				given: []option{namespace("team2", baseline+`, kagenti-enabled: "true"`)},
 				want: []expected{{
-					code:     finding.PodSecurity,
+					code:     codes.PodSecurity,
 					severity: finding.Warning,
 					object:   "Namespace team2",
 					message:  "rejects the Pods of future agents",
@@ -62,7 +63,7 @@ func TestTwoAgentsBreakPodSecurityInDifferentWays(t *testing.T) {
 			given: []option{baseline, sharesPIDs, weatherAgent},
 			want: []expected{
 				{
-					code:     finding.PodSecurity,
+					code:     codes.PodSecurity,
 					severity: finding.Error,
 					object:   "Namespace team1",
 					message:  "hostPID=true",
@@ -70,7 +71,7 @@ func TestTwoAgentsBreakPodSecurityInDifferentWays(t *testing.T) {
 					affected: []string{news},
 				},
 				{
-					code:     finding.PodSecurity,
+					code:     codes.PodSecurity,
 					severity: finding.Error,
 					object:   "Namespace team1",
 					message:  "NET_ADMIN",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -33,12 +34,12 @@ func (in *input) containerFailure(pod *corev1.Pod, status corev1.ContainerStatus
 	failure.container = status.Name
 	recorded, _ := workloads.InjectedStatus(pod)
 	if !slices.Contains(recorded.Sidecars, status.Name) {
-		failure.code = finding.AppFailing
+		failure.code = codes.AppFailing
 		failure.severity = finding.Warning
 		return failure, pod.Status.Phase != corev1.PodFailed
 	}
 
-	failure.code = finding.SidecarFailing
+	failure.code = codes.SidecarFailing
 	return failure, true
 }
 
@@ -148,7 +149,7 @@ func logsCommand(pod *corev1.Pod, status corev1.ContainerStatus) string {
 
 // stuckFailures covers a Pod that has no node, or on whose node no container has been able to start.
 func (in *input) stuckFailures(pod *corev1.Pod) []podFailure {
-	failure := podFailure{pod: pod, code: finding.PodStuck}
+	failure := podFailure{pod: pod, code: codes.PodStuck}
 	readEvents := finding.Kubectl(pod.Namespace, "describe", "pod", pod.Name)
 
 	for _, condition := range pod.Status.Conditions {

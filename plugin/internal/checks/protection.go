@@ -7,7 +7,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var protectionCheck = Check{
@@ -27,9 +27,9 @@ func (in *input) agentsToProtect() affectedAgents {
 }
 
 // reportedElsewhere are the reasons for which another check gives a more severe finding, with a better fix.
-var reportedElsewhere = []finding.Code{
-	finding.AgentExcluded, finding.NoInjector, finding.PodsNotInjected, finding.PodsRejected, finding.InjectionDisabled,
-	finding.RossoctlDisabled, finding.NotChecked, names.RetiredSidecars, finding.RulesOutdated, protection.AuthUnusable.Code,
+var reportedElsewhere = []codes.Code{
+	codes.AgentExcluded, codes.NoInjector, codes.PodsNotInjected, codes.PodsRejected, codes.InjectionDisabled,
+	codes.RossoctlDisabled, codes.NotChecked, codes.RetiredSidecars, codes.RulesOutdated, protection.AuthUnusable.Code,
 }
 
 // noAgentToProtect keeps the check from passing while an agent has one of the reasons that it leaves to others.
@@ -57,14 +57,14 @@ func checkProtection(in *input) finding.List {
 	var found finding.List
 	for reason, affected := range byReason {
 		f := finding.Finding{
-			Code:     finding.PartlyProtected,
+			Code:     codes.PartlyProtected,
 			Severity: finding.Info,
 			Subject:  affected[0].subject(),
 			Message:  reason.String() + ": " + reason.Cause,
 			Fix:      reason.Fix,
 		}
 		if (protection.Protection{reason}).Grade() == protection.None {
-			f.Code = finding.Unprotected
+			f.Code = codes.Unprotected
 		}
 		// It looks injected, and is not protected.
 		if reason == protection.NoProxy || reason.Code == protection.MeshUnchecked.Code {

@@ -6,6 +6,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestProtection(t *testing.T) {
@@ -20,7 +21,7 @@ func TestProtection(t *testing.T) {
 				name:  "it opts out",
 				given: []option{optedOutAgent},
 				want: []expected{{
-					code:     finding.Unprotected,
+					code:     codes.Unprotected,
 					severity: finding.Info,
 					object:   weather,
 					message:  "opted-out",
@@ -31,7 +32,7 @@ func TestProtection(t *testing.T) {
 				name:  "a label turns its proxy off",
 				given: []option{proxylessAgent},
 				want: []expected{{
-					code:     finding.Unprotected,
+					code:     codes.Unprotected,
 					severity: finding.Warning,
 					object:   weather,
 					message:  "it has no proxy",
@@ -42,8 +43,8 @@ func TestProtection(t *testing.T) {
 				name:  "upstream's proxy",
 				given: []option{configured(proxySidecarConfig), weatherAgent},
 				want: []expected{
-					{code: finding.PartlyProtected, severity: finding.Info, object: weather, message: "dotted-paths-open", fix: "builtin"},
-					{code: finding.PartlyProtected, severity: finding.Info, object: weather, message: "keys-never-refreshed", fix: "builtin"},
+					{code: codes.PartlyProtected, severity: finding.Info, object: weather, message: "dotted-paths-open", fix: "builtin"},
+					{code: codes.PartlyProtected, severity: finding.Info, object: weather, message: "keys-never-refreshed", fix: "builtin"},
 				},
 			},
 			{
@@ -54,7 +55,7 @@ func TestProtection(t *testing.T) {
 					edit(func(s *snapshot.Snapshot) { fleettest.AddMeshLate(t, s.Pods[0], "linkerd-native") }),
 				},
 				want: []expected{{
-					code:     finding.PartlyProtected,
+					code:     codes.PartlyProtected,
 					severity: finding.Warning,
 					object:   weather,
 					message:  "mesh-unchecked (Linkerd)",
@@ -65,7 +66,7 @@ func TestProtection(t *testing.T) {
 				name:  "every path is open",
 				given: []option{agentDeployment(agentSpec{annotations: `kagenti.io/inbound-bypass-paths: "/"`})},
 				want: []expected{{
-					code:     finding.PartlyProtected,
+					code:     codes.PartlyProtected,
 					severity: finding.Info,
 					object:   weather,
 					message:  "bypass-all",
@@ -88,7 +89,7 @@ func TestAToolCountsUnlessItsGateIsOff(t *testing.T) {
 			name:  "on",
 			given: []option{installed(), tool, weatherPod("p", nil)},
 			want: []expected{{
-				code:     finding.PodsNotInjected,
+				code:     codes.PodsNotInjected,
 				severity: finding.Error,
 				object:   weather,
 				message:  "the proxy is missing",

@@ -4,6 +4,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var registrationCheck = Check{
@@ -28,7 +29,7 @@ func checkRegistration(in *input) finding.List {
 	}
 	if in.Engine.ReadsRossoctlNames() && len(in.InstalledWebhooks()) == 1 {
 		found.Add(finding.Finding{
-			Code:     finding.WebhookMissing,
+			Code:     codes.WebhookMissing,
 			Severity: finding.Error,
 			Subject:  releaseSubject(in),
 			Message: "rossoctl.enabled is true and the webhook " + snapshot.RossoctlInjectorName +
@@ -37,9 +38,9 @@ func checkRegistration(in *input) finding.List {
 		})
 	}
 	for _, reason := range in.exampleAgent().Reasons {
-		if reason.Code == finding.InjectionDisabled {
+		if reason.Code == codes.InjectionDisabled {
 			found.Add(finding.Finding{
-				Code:     finding.InjectionDisabled,
+				Code:     codes.InjectionDisabled,
 				Severity: finding.Warning,
 				Subject:  releaseSubject(in),
 				Message:  reason.Cause,
@@ -54,7 +55,7 @@ func checkRegistration(in *input) finding.List {
 func webhookMissingFinding(in *input) finding.Finding {
 	const missing = "it has no MutatingWebhookConfiguration, so "
 	const register = "set webhook.enabled to true if it is not, and " + snapshot.ReapplyChart
-	f := finding.Finding{Code: finding.WebhookMissing, Severity: finding.Error, Subject: releaseSubject(in), Fix: register}
+	f := finding.Finding{Code: codes.WebhookMissing, Severity: finding.Error, Subject: releaseSubject(in), Fix: register}
 
 	switch {
 	case len(in.DenyingGuard) > 0:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestRegistration(t *testing.T) {
@@ -19,7 +20,7 @@ func TestRegistration(t *testing.T) {
 				name:  "no webhook configuration",
 				given: []option{withoutWebhook},
 				want: []expected{{
-					code:     finding.WebhookMissing,
+					code:     codes.WebhookMissing,
 					severity: finding.Error,
 					object:   ourRelease,
 					message:  "it has no MutatingWebhookConfiguration",
@@ -30,7 +31,7 @@ func TestRegistration(t *testing.T) {
 				name:  "the feature gate is off",
 				given: []option{featureGates("globalEnabled: false")},
 				want: []expected{{
-					code:     finding.InjectionDisabled,
+					code:     codes.InjectionDisabled,
 					severity: finding.Warning,
 					object:   ourRelease,
 					message:  "off",
@@ -54,7 +55,7 @@ func TestWithoutTheWebhookTheGuardDecides(t *testing.T) {
 			name:  "it denies",
 			given: []option{installed(), withoutWebhook, guard},
 			want: []expected{{
-				code:     finding.WebhookMissing,
+				code:     codes.WebhookMissing,
 				severity: finding.Error,
 				object:   ourRelease,
 				message:  "the guard denies them",
@@ -66,7 +67,7 @@ func TestWithoutTheWebhookTheGuardDecides(t *testing.T) {
 			given: []option{installed(), withoutWebhook, unread(snapshot.SourceGuard)},
 			want: []expected{
 				{
-					code:     finding.WebhookMissing,
+					code:     codes.WebhookMissing,
 					severity: finding.Error,
 					object:   ourRelease,
 					message:  "or are denied if the guard is on",

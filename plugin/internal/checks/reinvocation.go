@@ -5,8 +5,8 @@ import (
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var reinvocationCheck = Check{
@@ -37,7 +37,7 @@ func checkReinvocation(in *input) webhookFaults {
 			continue
 		}
 		found.add(webhookFault{
-			code:     finding.ReinvocationNever,
+			code:     codes.ReinvocationNever,
 			severity: warningIf(shared.automatic),
 			webhook:  w,
 			cause: fmt.Sprintf("it is called once, before %s, and so misses the containers added after it",

@@ -6,6 +6,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestReinvocation(t *testing.T) {
@@ -34,7 +35,7 @@ func TestReinvocation(t *testing.T) {
 				name:  "a later mutator for the same Pods",
 				given: []option{mutating("b")},
 				want: []expected{{
-					code:     finding.ReinvocationNever,
+					code:     codes.ReinvocationNever,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "it is called once, before b/hook",
@@ -48,7 +49,7 @@ func TestReinvocation(t *testing.T) {
 					mutating("b", optIn("objectSelector", "b")),
 				},
 				want: []expected{{
-					code:     finding.ReinvocationNever,
+					code:     codes.ReinvocationNever,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "before b/hook",

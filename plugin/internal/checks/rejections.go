@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // rejectedPod is one Pod that the API server would not create.
@@ -189,7 +190,7 @@ func causeOf(rejected rejectedPod) rejectionCause {
 // recoveringFinding is only a warning: the cause is gone, or it stops the controller and not this user.
 func recoveringFinding(blocked snapshot.BlockedWorkload) finding.Finding {
 	f := finding.Finding{
-		Code:     finding.PodsRejected,
+		Code:     codes.PodsRejected,
 		Severity: finding.Warning,
 		Subject:  blocked.Top().Subject(),
 		Message: "its last Pod could not be created, though a dry run of it passes now: " +

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // blocked makes every agent lack Pods, with that report from its controller.
@@ -72,7 +73,7 @@ func TestRejections(t *testing.T) {
 			name:  "one quota stops two workloads",
 			given: []option{base, newsAgent, blocked(2, "old"), ownDryRuns(overQuota)},
 			want: []expected{{
-				code:     finding.PodsRejected,
+				code:     codes.PodsRejected,
 				severity: finding.Error,
 				object:   weather,
 				message:  "exceeded quota: q",
@@ -85,7 +86,7 @@ func TestRejections(t *testing.T) {
 			name:  "a quota is full, and no Pod is missing",
 			given: []option{base, ownDryRuns(overQuota)},
 			want: []expected{{
-				code:     finding.PodsRejected,
+				code:     codes.PodsRejected,
 				severity: finding.Warning,
 				object:   weather,
 				message:  "as in a rolling update",
@@ -96,7 +97,7 @@ func TestRejections(t *testing.T) {
 			name:  "the cause is gone",
 			given: []option{base, blocked(1, overQuota), ownDryRuns("")},
 			want: []expected{{
-				code:     finding.PodsRejected,
+				code:     codes.PodsRejected,
 				severity: finding.Warning,
 				object:   weather,
 				message:  "a dry run of it passes now",
@@ -107,7 +108,7 @@ func TestRejections(t *testing.T) {
 			name:  "a dry-run Pod says nothing about a ReplicaSet",
 			given: []option{base, blocked(1, `Failed to create new replica set "weather-2": no`), ownDryRuns("")},
 			want: []expected{{
-				code:     finding.PodsRejected,
+				code:     codes.PodsRejected,
 				severity: finding.Error,
 				object:   weather,
 				message:  "rejects the ReplicaSet or Job for its new Pods",
@@ -119,14 +120,14 @@ func TestRejections(t *testing.T) {
 			given: []option{base, blocked(1, overQuota), ownDryRuns(notAllowed)},
 			want: []expected{
 				{
-					code:     finding.PodsRejected,
+					code:     codes.PodsRejected,
 					severity: finding.Error,
 					object:   weather,
 					message:  "exceeded quota: q",
 					fix:      `"requests.cpu":"250m"`,
 				},
 				{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   "canary in team1",
 					message:  "you cannot create resource",
@@ -138,7 +139,7 @@ func TestRejections(t *testing.T) {
 			name:  "a LimitRange, foreseen and seen",
 			given: []option{base, floor, ownDryRuns("minimum memory usage per Container is 32Mi")},
 			want: []expected{{
-				code:     finding.PodsRejected,
+				code:     codes.PodsRejected,
 				severity: finding.Error,
 				object:   weather,
 				message:  "container proxy-init requests 10Mi, below the minimum memory of 32Mi",
@@ -150,7 +151,7 @@ func TestRejections(t *testing.T) {
 			name:  "a LimitRange for the whole Pod",
 			given: []option{base, ownDryRuns("maximum cpu usage per Pod is 100m")},
 			want: []expected{{
-				code:     finding.PodsRejected,
+				code:     codes.PodsRejected,
 				severity: finding.Error,
 				object:   weather,
 				message:  "per Pod",
@@ -161,7 +162,7 @@ func TestRejections(t *testing.T) {
 			name:  "a cluster's default Pod Security level",
 			given: []option{base, ownDryRuns(`violates PodSecurity "baseline:latest"`)},
 			want: []expected{{
-				code:     finding.PodsRejected,
+				code:     codes.PodsRejected,
 				severity: finding.Error,
 				object:   weather,
 				message:  "violates PodSecurity",
@@ -175,7 +176,7 @@ func TestRejections(t *testing.T) {
 				ownDryRuns("ValidatingAdmissionPolicy 'p' with binding 'b' denied request: no"),
 			},
 			want: []expected{{
-				code:     finding.PodsRejected,
+				code:     codes.PodsRejected,
 				severity: finding.Error,
 				object:   weather,
 				message:  "denied request: no",
@@ -186,7 +187,7 @@ func TestRejections(t *testing.T) {
 			name:  "a denial",
 			given: []option{base, byURL, ownDryRuns(`admission webhook "hook" denied the request: no`)},
 			want: []expected{{
-				code:     finding.PodsRejected,
+				code:     codes.PodsRejected,
 				severity: finding.Error,
 				object:   weather,
 				message:  "denied the request: no",
@@ -201,7 +202,7 @@ func TestRejections(t *testing.T) {
 				blocked(1, `error looking up service account team1/a;b: serviceaccount "a;b" not found`),
 			},
 			want: []expected{{
-				code:     finding.PodsRejected,
+				code:     codes.PodsRejected,
 				severity: finding.Error,
 				object:   weather,
 				message:  "not found",
@@ -212,7 +213,7 @@ func TestRejections(t *testing.T) {
 			name:  "one webhook fails for two workloads",
 			given: []option{base, newsAgent, byURL, ownDryRuns(failedCall)},
 			want: []expected{{
-				code:     finding.DryRunFailed,
+				code:     codes.DryRunFailed,
 				severity: finding.Error,
 				object:   "canary in team1",
 				message:  "connection refused",
@@ -225,7 +226,7 @@ func TestRejections(t *testing.T) {
 			name:  "a failed call has the fix of its root cause",
 			given: []option{base, mutating("a"), ownDryRuns(failedCall)},
 			want: []expected{{
-				code:     finding.DryRunFailed,
+				code:     codes.DryRunFailed,
 				severity: finding.Error,
 				object:   "canary in team1",
 				message:  "connection refused",
@@ -242,7 +243,7 @@ func TestRejections(t *testing.T) {
 				ownDryRuns("Timeout: request did not complete"),
 			},
 			want: []expected{{
-				code:     finding.DryRunFailed,
+				code:     codes.DryRunFailed,
 				severity: finding.Error,
 				object:   "canary in team1",
 				message:  "its webhooks may take 40 s together",

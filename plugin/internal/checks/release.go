@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var releaseCheck = Check{
@@ -26,7 +27,7 @@ var fieldConflict = regexp.MustCompile(`Apply failed with \d+ conflict`)
 func checkRelease(in *input) finding.List {
 	if in.Install == nil {
 		return finding.List{{
-			Code:     finding.NotInstalled,
+			Code:     codes.NotInstalled,
 			Severity: finding.Info,
 			Subject:  finding.Subject{Object: "kagenti-webhook"},
 			Message:  "it is not installed, so this is a pre-install check with the default values",
@@ -37,7 +38,7 @@ func checkRelease(in *input) finding.List {
 	revision := in.Install.Release
 	if revision == nil {
 		return finding.List{{
-			Code:     finding.ReleaseState,
+			Code:     codes.ReleaseState,
 			Severity: finding.Info,
 			Subject:  releaseSubject(in),
 			Message:  "Helm has no record of it, as when Argo CD or kubectl applied the chart",
@@ -53,7 +54,7 @@ func checkRelease(in *input) finding.List {
 		what = "its install"
 	}
 	f := finding.Finding{
-		Code:     finding.ReleaseState,
+		Code:     codes.ReleaseState,
 		Severity: finding.Error,
 		Subject:  releaseSubject(in),
 		Message:  fmt.Sprintf("%s is %s: %s", what, revision.Info.Status, revision.Info.Description),

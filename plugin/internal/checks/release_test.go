@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestRelease(t *testing.T) {
@@ -20,7 +21,7 @@ func TestRelease(t *testing.T) {
 				name:  "not installed",
 				given: []option{notInstalled},
 				want: []expected{{
-					code:     finding.NotInstalled,
+					code:     codes.NotInstalled,
 					severity: finding.Info,
 					object:   "kagenti-webhook",
 					message:  "this is a pre-install check",
@@ -30,7 +31,7 @@ func TestRelease(t *testing.T) {
 			{
 				name: "applied without Helm",
 				want: []expected{{
-					code:     finding.ReleaseState,
+					code:     codes.ReleaseState,
 					severity: finding.Info,
 					object:   ourRelease,
 					message:  "Helm has no record of it",
@@ -41,7 +42,7 @@ func TestRelease(t *testing.T) {
 				name:  "a failed install",
 				given: []option{helmRevision(1, release.StatusFailed)},
 				want: []expected{{
-					code:     finding.ReleaseState,
+					code:     codes.ReleaseState,
 					severity: finding.Error,
 					object:   ourRelease,
 					message:  "its install is failed: timed out",
@@ -57,7 +58,7 @@ func TestRelease(t *testing.T) {
 					}),
 				},
 				want: []expected{{
-					code:     finding.ReleaseState,
+					code:     codes.ReleaseState,
 					severity: finding.Error,
 					object:   ourRelease,
 					message:  `conflict with "kubectl-patch"`,
@@ -68,7 +69,7 @@ func TestRelease(t *testing.T) {
 				name:  "a stuck upgrade",
 				given: []option{helmRevision(2, release.StatusPendingUpgrade), deployedRevision(1)},
 				want: []expected{{
-					code:     finding.ReleaseState,
+					code:     codes.ReleaseState,
 					severity: finding.Error,
 					object:   ourRelease,
 					message:  "revision 2 is pending-upgrade: timed out",
@@ -79,7 +80,7 @@ func TestRelease(t *testing.T) {
 				name:  "two failed upgrades",
 				given: []option{helmRevision(5, release.StatusFailed), deployedRevision(3)},
 				want: []expected{{
-					code:     finding.ReleaseState,
+					code:     codes.ReleaseState,
 					severity: finding.Error,
 					object:   ourRelease,
 					message:  "revision 5 is failed: timed out",
@@ -90,7 +91,7 @@ func TestRelease(t *testing.T) {
 				name:  "no deployed revision",
 				given: []option{helmRevision(2, release.StatusFailed)},
 				want: []expected{{
-					code:     finding.ReleaseState,
+					code:     codes.ReleaseState,
 					severity: finding.Error,
 					object:   ourRelease,
 					message:  "revision 2 is failed: timed out",

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var replicasCheck = Check{
@@ -38,7 +39,7 @@ func checkReplicas(in *input) finding.List {
 	deployment := in.Install.Deployment
 	if deployment == nil {
 		return finding.List{{
-			Code:     finding.ReplicasDown,
+			Code:     codes.ReplicasDown,
 			Severity: finding.Error,
 			Subject:  releaseSubject(in),
 			Message:  "it has no Deployment",
@@ -64,7 +65,7 @@ func checkReplicas(in *input) finding.List {
 	}
 	cause, fix := diagnoseDeployment(deployment, in.Install.Pods)
 	f := finding.Finding{
-		Code:     finding.ReplicasDown,
+		Code:     codes.ReplicasDown,
 		Severity: severity,
 		Subject:  finding.About("Deployment", deployment.Namespace, deployment.Name),
 		Message:  symptom + ": " + cause,

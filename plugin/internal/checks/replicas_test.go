@@ -12,6 +12,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestReplicas(t *testing.T) {
@@ -34,7 +35,7 @@ func TestReplicas(t *testing.T) {
 				name:  "no Deployment",
 				given: []option{withoutDeployment},
 				want: []expected{{
-					code:     finding.ReplicasDown,
+					code:     codes.ReplicasDown,
 					severity: finding.Error,
 					object:   ourRelease,
 					message:  "it has no Deployment",
@@ -45,7 +46,7 @@ func TestReplicas(t *testing.T) {
 				name:  "scaled to zero",
 				given: []option{scaledToZero, deploymentStatus("")},
 				want: []expected{{
-					code:     finding.ReplicasDown,
+					code:     codes.ReplicasDown,
 					severity: finding.Error,
 					object:   "Deployment kagenti/server",
 					message:  "0 of 0 replicas are ready: it is scaled to zero",
@@ -58,7 +59,7 @@ func TestReplicas(t *testing.T) {
 					deploymentStatus(`conditions: [{type: ReplicaFailure, status: "True", message: over quota}]`),
 				},
 				want: []expected{{
-					code:     finding.ReplicasDown,
+					code:     codes.ReplicasDown,
 					severity: finding.Error,
 					object:   "Deployment kagenti/server",
 					message:  "0 of 2 replicas are ready: over quota",
@@ -73,7 +74,7 @@ func TestReplicas(t *testing.T) {
 					serverPod(podWith("ready: false")),
 				},
 				want: []expected{{
-					code:     finding.ReplicasDown,
+					code:     codes.ReplicasDown,
 					severity: finding.Warning,
 					object:   "Deployment kagenti/server",
 					message:  "1 of 2 replicas are ready: Pod p is running but not ready",
@@ -87,7 +88,7 @@ func TestReplicas(t *testing.T) {
 					serverPod(`metadata: {deletionTimestamp: "2030-01-01T00:00:00Z"}`),
 				},
 				want: []expected{{
-					code:     finding.ReplicasDown,
+					code:     codes.ReplicasDown,
 					severity: finding.Warning,
 					object:   "Deployment kagenti/server",
 					message:  "its rollout has not finished: no Pod's status gives the cause",

@@ -5,11 +5,12 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func rossoctlDisabled(message string) []expected {
 	return []expected{{
-		code:     finding.RossoctlDisabled,
+		code:     codes.RossoctlDisabled,
 		severity: finding.Warning,
 		object:   weather,
 		message:  message,
@@ -24,7 +25,7 @@ func TestAdmissionUnderTheRossoctlNames(t *testing.T) {
 			name:  "on, in a namespace with only Kagenti's label",
 			given: []option{installedWithRossoctl(""), namespace("team1", `kagenti-enabled: "true"`), rossoctlAgent},
 			want: []expected{{
-				code:     finding.AgentExcluded,
+				code:     codes.AgentExcluded,
 				severity: finding.Warning,
 				object:   weather,
 				message:  "namespaceSelector rossoctl-enabled",
@@ -62,7 +63,7 @@ func TestRunningPodsUnderTheRossoctlNames(t *testing.T) {
 			name:  "on, with a Pod from before",
 			given: []option{installedWithRossoctl(""), rossoctlNamespace, rossoctlAgent, podAdmittedUnder("")},
 			want: []expected{{
-				code:     finding.PodsNotInjected,
+				code:     codes.PodsNotInjected,
 				severity: finding.Error,
 				object:   weather,
 				message:  "the proxy is missing from 1 of its Pods",
@@ -85,7 +86,7 @@ func TestRuntimeTargetsUnderTheRossoctlNames(t *testing.T) {
 			name:  "on, one of each group",
 			given: []option{configured(rossoctlConfig), kagentiAgent, olderRuntime, rossoctlRuntime},
 			want: []expected{{
-				code:     finding.DuplicateRuntime,
+				code:     codes.DuplicateRuntime,
 				severity: finding.Warning,
 				object:   "AgentRuntime team1/r",
 				message:  "the older r of agent.kagenti.dev",
@@ -96,7 +97,7 @@ func TestRuntimeTargetsUnderTheRossoctlNames(t *testing.T) {
 			name:  "a target that is not labelled yet",
 			given: []option{configured(rossoctlConfig), servingAgent("", ""), rossoctlRuntime},
 			want: []expected{{
-				code:     finding.TargetUnlabelled,
+				code:     codes.TargetUnlabelled,
 				severity: finding.Warning,
 				object:   "AgentRuntime team1/r",
 				message:  "no rossoctl.io/type label",
@@ -115,7 +116,7 @@ func TestTheTwoWebhooksAreOneInjector(t *testing.T) {
 		name:  "a shared fault is one finding, with one command",
 		given: []option{installedWithRossoctl("timeoutSeconds: 30,")},
 		want: []expected{{
-			code:     finding.LongTimeout,
+			code:     codes.LongTimeout,
 			severity: finding.Warning,
 			object:   "MutatingWebhookConfiguration kagenti/inject.kagenti.io",
 			message:  "30",
@@ -131,7 +132,7 @@ func TestTheInstallUnderTheRossoctlNames(t *testing.T) {
 			name:  "the second webhook is missing",
 			given: []option{installed(), configured(rossoctlConfig)},
 			want: []expected{{
-				code:     finding.WebhookMissing,
+				code:     codes.WebhookMissing,
 				severity: finding.Error,
 				object:   ourRelease,
 				message:  "rossoctl.inject.kagenti.io is not registered",
@@ -158,7 +159,7 @@ func TestTheInstallUnderTheRossoctlNames(t *testing.T) {
 				withoutConfigMaps,
 			},
 			want: []expected{{
-				code:     finding.ConfigMapMissing,
+				code:     codes.ConfigMapMissing,
 				severity: finding.Warning,
 				object:   "ConfigMap team1/authbridge-config",
 				message:  "future agents",
@@ -173,7 +174,7 @@ func TestTheOperatorsInjector(t *testing.T) {
 	rossoctlOperator := mutating("platform", "name: inject.rossoctl.io", rossoctlSelector)
 	aboutRossoctl := func(severity finding.Severity, fix string) []expected {
 		return []expected{{
-			code:     finding.OtherInjector,
+			code:     codes.OtherInjector,
 			severity: severity,
 			object:   "MutatingWebhookConfiguration platform/inject.rossoctl.io",
 			message:  "Rossoctl's operator",
@@ -187,7 +188,7 @@ func TestTheOperatorsInjector(t *testing.T) {
 			name:  "Kagenti's",
 			given: []option{installed(kagentiSelector), kagentiOperator},
 			want: []expected{{
-				code:     finding.OtherInjector,
+				code:     codes.OtherInjector,
 				severity: finding.Error,
 				object:   "MutatingWebhookConfiguration kagenti-operator/inject.kagenti.io",
 				message:  "Kagenti's operator also injects",

@@ -15,6 +15,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -48,7 +49,7 @@ func checkRoutes(in *input) finding.List {
 		routes, err := in.routesOf(a)
 		if err != nil {
 			found.Add(finding.Finding{
-				Code:     finding.InvalidRoutes,
+				Code:     codes.InvalidRoutes,
 				Severity: finding.Error,
 				Subject:  finding.About(kindConfigMap, a.namespace(), names.RoutesVolume),
 				Message:  "the proxies that exchange tokens here cannot use it: " + err.Error(),
@@ -111,7 +112,7 @@ func (in *input) audienceFindings(service *corev1.Service, audiences []string, c
 			continue
 		}
 		f := finding.Finding{
-			Code:     finding.RouteAudience,
+			Code:     codes.RouteAudience,
 			Severity: finding.Warning,
 			Subject:  callers[0].subject(),
 			Message: fmt.Sprintf("its route to Service %s/%s asks for the audience %s, and %s accepts only %s",

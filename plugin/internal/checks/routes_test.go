@@ -8,6 +8,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -27,12 +28,12 @@ func TestRoutes(t *testing.T) {
 	namespaceRoutes := func(key, text string) option { return configMap(names.RoutesVolume, map[string]string{key: text}) }
 	wrongInNamespace := namespaceRoutes("routes.yaml", "[{host: tools, target_audience: other}]")
 	refused := []expected{{
-		code: finding.RouteAudience, severity: finding.Warning, object: weather,
+		code: codes.RouteAudience, severity: finding.Warning, object: weather,
 		message: "Service team1/tools asks for the audience other, and Deployment/tool accepts only team1/tool", fix: "auth.inbound.audiences",
 	}}
 	invalid := func(message string) []expected {
 		return []expected{{
-			code: finding.InvalidRoutes, severity: finding.Error, object: "ConfigMap team1/authproxy-routes", message: message, fix: "routes.yaml",
+			code: codes.InvalidRoutes, severity: finding.Error, object: "ConfigMap team1/authproxy-routes", message: message, fix: "routes.yaml",
 		}}
 	}
 

@@ -10,7 +10,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var runningPodsCheck = Check{
@@ -29,7 +29,7 @@ func checkRunningPods(in *input) finding.List {
 	// Another version's engine may write other sidecars from the same configuration.
 	if !in.canTellOutdated() {
 		found.Add(finding.Finding{
-			Code:     finding.NotChecked,
+			Code:     codes.NotChecked,
 			Severity: finding.Skipped,
 			Subject:  releaseSubject(in),
 			Message: fmt.Sprintf("cannot tell whether Pods are outdated: the chart is %s and the plugin %s",
@@ -47,7 +47,7 @@ func checkRunningPods(in *input) finding.List {
 		found.Add(a.OtherRulesFindings(func(pods []string) finding.Remedy { return in.restartFix(a, pods) })...)
 		switch {
 		case a.Err != nil:
-		case a.Match.Answer != webhooks.No || a.IsSkippedFor(names.ToolsDisabled):
+		case a.Match.Answer != webhooks.No || a.IsSkippedFor(codes.ToolsDisabled):
 			found.Add(runningPodFindings(in, a, retired)...)
 		case len(a.Pods) > 0 && a.Outcome != inject.Skipped:
 			found.Add(excludedFinding(a))
@@ -82,7 +82,7 @@ func runningPodFindings(in *input, a *agent, retired []string) finding.List {
 	notInjected := a.PodsIn(fleet.NotInjected)
 	if len(notInjected) > 0 {
 		found.Add(finding.Finding{
-			Code:     finding.PodsNotInjected,
+			Code:     codes.PodsNotInjected,
 			Severity: finding.Error,
 			Subject:  a.Workload().Subject(),
 			Message: fmt.Sprintf("the proxy is missing from %d of its Pods: %s",
@@ -97,7 +97,7 @@ func runningPodFindings(in *input, a *agent, retired []string) finding.List {
 	}
 	if len(outdated) > 0 && in.canTellOutdated() {
 		found.Add(finding.Finding{
-			Code:     finding.PodsOutdated,
+			Code:     codes.PodsOutdated,
 			Severity: finding.Warning,
 			Subject:  a.Workload().Subject(),
 			Message: fmt.Sprintf("%d of its %d Pods run an earlier configuration: %s%s",
@@ -127,7 +127,7 @@ func retiredPodFindings(in *input, a *agent, retired []string) finding.List {
 		remedy = finding.Remedy{Advice: "upgrade the release first, as docs/changelog.md#upgrade-from-classic says"}
 	}
 	f := finding.Finding{
-		Code:     finding.PodsOutdated,
+		Code:     codes.PodsOutdated,
 		Severity: finding.Warning,
 		Subject:  a.Workload().Subject(),
 		Message: fmt.Sprintf("%d of its %d Pods run the retired sidecars of the classic profile: %s",

@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestRunningPods(t *testing.T) {
@@ -19,7 +20,7 @@ func TestRunningPods(t *testing.T) {
 	classic := edit(func(s *snapshot.Snapshot) { fleettest.MakeClassic(s.Pods[0]) })
 	retired := func(fix string) expected {
 		return expected{
-			code:     finding.PodsOutdated,
+			code:     codes.PodsOutdated,
 			severity: finding.Warning,
 			object:   weather,
 			message:  "1 of its 1 Pods run the retired sidecars of the classic profile: old",
@@ -38,7 +39,7 @@ func TestRunningPods(t *testing.T) {
 				name:  "the webhook does not select the Pod",
 				given: []option{installed(optIn("namespaceSelector", "other")), weatherPod("p", nil)},
 				want: []expected{{
-					code:     finding.AgentExcluded,
+					code:     codes.AgentExcluded,
 					severity: finding.Warning,
 					object:   weather,
 					message:  "its new Pods get no sidecars",
@@ -49,7 +50,7 @@ func TestRunningPods(t *testing.T) {
 				name:  "a Pod has no sidecars",
 				given: []option{weatherPod("good", current), weatherPod("bad", nil)},
 				want: []expected{{
-					code:     finding.PodsNotInjected,
+					code:     codes.PodsNotInjected,
 					severity: finding.Error,
 					object:   weather,
 					message:  "the proxy is missing from 1 of its Pods: bad",
@@ -60,7 +61,7 @@ func TestRunningPods(t *testing.T) {
 				name:  "a Pod has earlier sidecars",
 				given: []option{weatherPod("good", current), weatherPod("old", earlier)},
 				want: []expected{{
-					code:     finding.PodsOutdated,
+					code:     codes.PodsOutdated,
 					severity: finding.Warning,
 					object:   weather,
 					message:  "1 of its 2 Pods run an earlier configuration: old",
@@ -81,7 +82,7 @@ func TestRunningPods(t *testing.T) {
 				name:  "another version cannot tell what is outdated",
 				given: []option{olderChart, weatherPod("old", earlier)},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   ourRelease,
 					message:  "the chart is 0.9.0 and the plugin 1.0.0",
@@ -118,7 +119,7 @@ func weatherPod(name string, injector *inject.Injector) option {
 func TestRunningPodsAcrossCaptures(t *testing.T) {
 	configs := map[string]string{"iptables": issuerConfig, "port": portCaptureConfig}
 	outdated := expected{
-		code:     finding.PodsOutdated,
+		code:     codes.PodsOutdated,
 		severity: finding.Warning,
 		object:   weather,
 		message:  "1 of its 1 Pods",

@@ -10,6 +10,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
@@ -49,7 +50,7 @@ func duplicateRuntimeFindings(candidates []*v1alpha1.AgentRuntime, target worklo
 			older += " of " + oldestNames.RuntimeGroup
 		}
 		found.Add(finding.Finding{
-			Code:     finding.DuplicateRuntime,
+			Code:     codes.DuplicateRuntime,
 			Severity: workloads.SeverityIfIgnored(candidate),
 			Subject:  finding.About("AgentRuntime", target.Namespace, candidate.Name),
 			Message:  fmt.Sprintf("it is ignored, because the older %s also targets %s", older, target.Link),
@@ -67,7 +68,7 @@ func targetFindings(in *input, candidates []*v1alpha1.AgentRuntime, target workl
 	workload, exists := in.Targets[target]
 	if !exists {
 		return finding.List{{
-			Code:     finding.TargetMissing,
+			Code:     codes.TargetMissing,
 			Severity: workloads.SeverityIfIgnored(candidates...),
 			Subject:  subject,
 			Message:  fmt.Sprintf("its target %s, in API group %q, does not exist", target.Link, target.Group),
@@ -86,7 +87,7 @@ func targetFindings(in *input, candidates []*v1alpha1.AgentRuntime, target workl
 		}
 	}
 	f := finding.Finding{
-		Code:     finding.TargetUnlabelled,
+		Code:     codes.TargetUnlabelled,
 		Severity: workloads.SeverityIfIgnored(candidates...),
 		Subject:  subject,
 		Message: fmt.Sprintf("the Pods of %s have no %s label, so they are not injected",

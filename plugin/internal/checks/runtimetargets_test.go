@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestRuntimeTargets(t *testing.T) {
@@ -35,7 +36,7 @@ func TestRuntimeTargets(t *testing.T) {
 					agentRuntime("b", 2020, targetsWeather),
 				},
 				want: []expected{{
-					code:     finding.DuplicateRuntime,
+					code:     codes.DuplicateRuntime,
 					severity: finding.Warning,
 					object:   "AgentRuntime team1/a",
 					message:  "the older b also targets Deployment/weather",
@@ -50,7 +51,7 @@ func TestRuntimeTargets(t *testing.T) {
 					agentRuntime("a", 2020, targetsWeather),
 				},
 				want: []expected{{
-					code:     finding.DuplicateRuntime,
+					code:     codes.DuplicateRuntime,
 					severity: finding.Warning,
 					object:   "AgentRuntime team1/b",
 					message:  "the older a also targets",
@@ -61,7 +62,7 @@ func TestRuntimeTargets(t *testing.T) {
 				name:  "no target",
 				given: []option{agentRuntime("r", 2020, targetsWeather)},
 				want: []expected{{
-					code:     finding.TargetMissing,
+					code:     codes.TargetMissing,
 					severity: finding.Warning,
 					object:   "AgentRuntime team1/r",
 					message:  `its target Deployment/weather, in API group "apps", does not exist`,
@@ -75,7 +76,7 @@ func TestRuntimeTargets(t *testing.T) {
 					agentRuntime("r", 2020, "type: tool, "+targetsWeather),
 				},
 				want: []expected{{
-					code:     finding.TargetUnlabelled,
+					code:     codes.TargetUnlabelled,
 					severity: finding.Warning,
 					object:   "AgentRuntime team1/r",
 					message:  "the Pods of Deployment/weather have no kagenti.io/type label",
@@ -90,7 +91,7 @@ func TestRuntimeTargets(t *testing.T) {
 					agentRuntime("r", 2020, "targetRef: {apiVersion: batch/v1, kind: Job, name: weather}"),
 				},
 				want: []expected{{
-					code:     finding.TargetUnlabelled,
+					code:     codes.TargetUnlabelled,
 					severity: finding.Warning,
 					object:   "AgentRuntime team1/r",
 					message:  "the Pods of Job/weather",

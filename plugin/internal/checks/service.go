@@ -8,6 +8,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var serviceCheck = Check{
@@ -32,7 +33,7 @@ func checkServices(in *input) finding.List {
 			faults.add(servicePortFaults(in, w)...)
 		case in.Live:
 			faults.add(webhookFault{
-				code:       finding.ServiceMissing,
+				code:       codes.ServiceMissing,
 				severity:   severityIfUnreachable(w),
 				webhook:    w,
 				cause:      "Service " + serviceName(w) + " does not exist",
@@ -42,7 +43,7 @@ func checkServices(in *input) finding.List {
 			})
 		case slices.Contains(in.ServiceNamespaces, w.ClientConfig.Service.Namespace):
 			faults.add(webhookFault{
-				code:     finding.ServiceMissing,
+				code:     codes.ServiceMissing,
 				severity: finding.Warning,
 				webhook:  w,
 				cause:    "the input has other Services of that namespace, but not " + serviceName(w),
@@ -78,7 +79,7 @@ func servicePortFaults(in *input, w *snapshot.Webhook) webhookFaults {
 	port := w.ServicePort()
 	if port == nil {
 		return webhookFaults{{
-			code:       finding.ServicePortMismatch,
+			code:       codes.ServicePortMismatch,
 			severity:   severityIfUnreachable(w),
 			webhook:    w,
 			cause:      fmt.Sprintf("Service %s has no TCP port %d", serviceName(w), *w.ClientConfig.Service.Port),

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestService(t *testing.T) {
@@ -27,7 +28,7 @@ func TestService(t *testing.T) {
 			{
 				name: "no Service in the cluster",
 				want: []expected{{
-					code:     finding.ServiceMissing,
+					code:     codes.ServiceMissing,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "Service a/server does not exist",
@@ -41,7 +42,7 @@ func TestService(t *testing.T) {
 					object("{apiVersion: v1, kind: Service, metadata: {name: other, namespace: a}}"),
 				},
 				want: []expected{{
-					code:     finding.ServiceMissing,
+					code:     codes.ServiceMissing,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "other Services of that namespace, but not a/server",
@@ -52,7 +53,7 @@ func TestService(t *testing.T) {
 				name:  "manifests with no Services",
 				given: []option{offline, mutating("b")},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   "Services",
 					message:  "the input does not have a/server, b/server",
@@ -63,7 +64,7 @@ func TestService(t *testing.T) {
 				name:  "the only port is another one",
 				given: []option{service("a", "ports: [{port: 8443}]")},
 				want: []expected{{
-					code:     finding.ServicePortMismatch,
+					code:     codes.ServicePortMismatch,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "Service a/server has no TCP port 443",
@@ -74,7 +75,7 @@ func TestService(t *testing.T) {
 				name:  "the port is UDP",
 				given: []option{service("a", "ports: [{port: 443, protocol: UDP}, {port: 80}]")},
 				want: []expected{{
-					code:     finding.ServicePortMismatch,
+					code:     codes.ServicePortMismatch,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "has no TCP port 443",
@@ -88,7 +89,7 @@ func TestService(t *testing.T) {
 					service("a", "selector: {app: server}, ports: [{port: 443, targetPort: web}]"),
 				},
 				want: []expected{{
-					code:     finding.ServicePortMismatch,
+					code:     codes.ServicePortMismatch,
 					severity: finding.Error,
 					object:   hookA,
 					message:  `sends port 443 to "web", which its Pods do not have`,

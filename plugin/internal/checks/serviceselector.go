@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var serviceSelectorCheck = Check{
@@ -32,7 +33,7 @@ func checkServiceSelectors(in *input) webhookFaults {
 		}
 		target := targetPortOf(w.ServicePort())
 		found.add(webhookFault{
-			code:     finding.SelectorTooWide,
+			code:     codes.SelectorTooWide,
 			severity: warningIf(!isNeverCalled(w)),
 			webhook:  w,
 			cause: fmt.Sprintf("Service %s also selects the Pods of %s, which do not declare port %d, "+

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestServiceSelector(t *testing.T) {
@@ -40,7 +41,7 @@ func TestServiceSelector(t *testing.T) {
 				name:  "another program is selected too",
 				given: []option{sendingTo("9443"), workload("other", 8080)},
 				want: []expected{{
-					code:     finding.SelectorTooWide,
+					code:     codes.SelectorTooWide,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "also selects the Pods of Deployment/other, which do not declare port 9443",

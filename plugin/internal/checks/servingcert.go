@@ -9,6 +9,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var servingCertificateCheck = Check{
@@ -33,7 +34,7 @@ func checkServingCertificates(in *input) webhookFaults {
 		found.add(authorityFaults(w)...)
 		if len(w.Certificates.Gaps) > 0 {
 			found.add(webhookFault{
-				code:     finding.ServingUnchecked,
+				code:     codes.ServingUnchecked,
 				severity: finding.Skipped,
 				webhook:  w,
 				cause:    strings.Join(w.Certificates.Gaps, "; "),
@@ -75,7 +76,7 @@ func trustFaults(in *input, w *snapshot.Webhook, served snapshot.ServedChain) we
 	signer := findSigner(served.Chain, valid)
 	if signer == nil {
 		return webhookFaults{{
-			code:       finding.BundleStale,
+			code:       codes.BundleStale,
 			severity:   severityIfBroken(w),
 			failsCalls: true,
 			webhook:    w,
@@ -91,7 +92,7 @@ func trustFaults(in *input, w *snapshot.Webhook, served snapshot.ServedChain) we
 	// The right signer is not enough: key usage, constraints and intermediates count too.
 	if err := verifyChain(served.Chain, valid, in.Now); err != nil {
 		return webhookFaults{{
-			code:       finding.BundleStale,
+			code:       codes.BundleStale,
 			severity:   severityIfBroken(w),
 			failsCalls: true,
 			webhook:    w,
@@ -111,7 +112,7 @@ func systemTrustFaults(w *snapshot.Webhook, served snapshot.ServedChain) webhook
 		return nil
 	}
 	return webhookFaults{{
-		code:     finding.BundleStale,
+		code:     codes.BundleStale,
 		severity: finding.Warning,
 		webhook:  w,
 		cause: fmt.Sprintf("it has no caBundle, and %q is not a CA that this machine trusts (evidence: %s)",
@@ -138,7 +139,7 @@ func hostnameFaults(w *snapshot.Webhook, served snapshot.ServedChain) webhookFau
 		return nil
 	}
 	return webhookFaults{{
-		code:       finding.ServingNameMismatch,
+		code:       codes.ServingNameMismatch,
 		severity:   severityIfBroken(w),
 		failsCalls: true,
 		webhook:    w,
@@ -156,14 +157,14 @@ func expiryFaults(in *input, w *snapshot.Webhook, served snapshot.ServedChain) w
 	}
 	switch {
 	case !isValidAt(leaf, in.Now):
-		f.code = finding.ServingExpired
+		f.code = codes.ServingExpired
 		f.severity = severityIfBroken(w)
 		f.failsCalls = true
 		if in.Now.Before(leaf.NotBefore) {
 			f.fix = compareClocksFix(in, leaf)
 		}
 	case in.expiresSoon(leaf):
-		f.code = finding.ServingExpiring
+		f.code = codes.ServingExpiring
 		f.severity = warningIf(!isNeverCalled(w))
 	default:
 		return nil
@@ -179,7 +180,7 @@ func authorityFaults(w *snapshot.Webhook) webhookFaults {
 		return nil
 	}
 	return webhookFaults{{
-		code:       finding.BundleStale,
+		code:       codes.BundleStale,
 		severity:   severityIfBroken(w),
 		failsCalls: true,
 		webhook:    w,

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestServingCertificate(t *testing.T) {
@@ -41,7 +42,7 @@ func TestServingCertificate(t *testing.T) {
 				name:  "a certificate from another CA",
 				given: []option{serving("p", strangerLeaf, stranger)},
 				want: []expected{{
-					code:     finding.BundleStale,
+					code:     codes.BundleStale,
 					severity: finding.Error,
 					object:   hookA,
 					message:  `does not verify the certificate from "stranger" (evidence: handshake with Pod p)`,
@@ -52,7 +53,7 @@ func TestServingCertificate(t *testing.T) {
 				name:  "one replica with a certificate from another CA",
 				given: []option{serving("good", leaf), serving("bad", strangerLeaf)},
 				want: []expected{{
-					code:     finding.BundleStale,
+					code:     codes.BundleStale,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "handshake with Pod bad",
@@ -63,7 +64,7 @@ func TestServingCertificate(t *testing.T) {
 				name:  "a certificate for clients only",
 				given: []option{serving("p", clientOnly)},
 				want: []expected{{
-					code:     finding.BundleStale,
+					code:     codes.BundleStale,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "incompatible key usage",
@@ -78,7 +79,7 @@ func TestServingCertificate(t *testing.T) {
 					serving("p", leaf),
 				},
 				want: []expected{{
-					code:     finding.BundleStale,
+					code:     codes.BundleStale,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  `"ca" is not a CA that this machine trusts`,
@@ -89,7 +90,7 @@ func TestServingCertificate(t *testing.T) {
 				name:  "the current CA is not in the bundle",
 				given: []option{currentCA(stranger)},
 				want: []expected{{
-					code:     finding.BundleStale,
+					code:     codes.BundleStale,
 					severity: finding.Error,
 					object:   hookA,
 					message:  `lacks the current CA "stranger" (evidence: Secret a/ca)`,
@@ -100,7 +101,7 @@ func TestServingCertificate(t *testing.T) {
 				name:  "a certificate for another name",
 				given: []option{serving("p", misnamed)},
 				want: []expected{{
-					code:     finding.ServingNameMismatch,
+					code:     codes.ServingNameMismatch,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "certificate is valid for other.example, not server.a.svc",
@@ -111,7 +112,7 @@ func TestServingCertificate(t *testing.T) {
 				name:  "an expired certificate",
 				given: []option{serving("p", newLeaf(t, ca, -9, -1))},
 				want: []expected{{
-					code:     finding.ServingExpired,
+					code:     codes.ServingExpired,
 					severity: finding.Error,
 					object:   hookA,
 					message:  "its certificate expired on 2030-05-31",
@@ -122,7 +123,7 @@ func TestServingCertificate(t *testing.T) {
 				name:  "an expiring certificate",
 				given: []option{serving("p", newLeaf(t, ca, -300, 5))},
 				want: []expected{{
-					code:     finding.ServingExpiring,
+					code:     codes.ServingExpiring,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "its certificate expires on 2030-06-06",
@@ -133,7 +134,7 @@ func TestServingCertificate(t *testing.T) {
 				name:  "no handshake and no Secret",
 				given: []option{gaps("no handshake", "no Secret")},
 				want: []expected{{
-					code:     finding.ServingUnchecked,
+					code:     codes.ServingUnchecked,
 					severity: finding.Skipped,
 					object:   hookA,
 					message:  "no handshake; no Secret",

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -110,22 +111,22 @@ func missingNeedFinding(n need, affected affectedAgents) finding.Finding {
 	}
 	switch {
 	case n.key != "":
-		f.Code = finding.KeyMissing
+		f.Code = codes.KeyMissing
 		f.Message = fmt.Sprintf("it has no key %s, which %s cannot start without", n.key, affected)
 		f.Fix = "add that key"
 	case n.isPullSecret:
-		f.Code = finding.SecretMissing
+		f.Code = codes.SecretMissing
 		f.Severity = finding.Warning // The kubelet tries the pull without it.
 		f.Message = fmt.Sprintf("it does not exist, so %s may fail to pull images", affected)
 	case n.kind == kindSecret && operatorSecretName.MatchString(n.Name):
-		f.Code = finding.SecretMissing
+		f.Code = codes.SecretMissing
 		f.Message = fmt.Sprintf("the platform's operator should make it and has not, so %s cannot start", affected)
 		f.Fix = operatorSecretFix
 	case n.kind == kindSecret:
-		f.Code = finding.SecretMissing
+		f.Code = codes.SecretMissing
 		f.Message = fmt.Sprintf("it does not exist, so %s cannot start", affected)
 	default:
-		f.Code = finding.ConfigMapMissing
+		f.Code = codes.ConfigMapMissing
 		f.Message = fmt.Sprintf("it does not exist, so %s cannot start", affected)
 	}
 	return f

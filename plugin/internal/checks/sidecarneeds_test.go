@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestSidecarNeeds(t *testing.T) {
@@ -53,7 +54,7 @@ func TestSidecarNeeds(t *testing.T) {
 				name:  "no pull Secret for our image",
 				given: []option{configured("images: {pullSecrets: [ours]}"), weatherAgent},
 				want: []expected{{
-					code:     finding.SecretMissing,
+					code:     codes.SecretMissing,
 					severity: finding.Warning,
 					object:   "Secret team1/ours",
 					message:  "may fail to pull images",
@@ -75,7 +76,7 @@ func TestSidecarNeeds(t *testing.T) {
 				name:  "a missing ConfigMap is reported once for all of its keys",
 				given: []option{weatherAgent, configMap("authbridge-config", nil)},
 				want: []expected{{
-					code:     finding.ConfigMapMissing,
+					code:     codes.ConfigMapMissing,
 					severity: finding.Error,
 					object:   "ConfigMap team1/authbridge-config",
 					message:  "it does not exist, so Deployment/weather cannot start",
@@ -86,7 +87,7 @@ func TestSidecarNeeds(t *testing.T) {
 				name:  "a missing ConfigMap is reported once for all agents",
 				given: []option{weatherAgent, agentDeployment(agentSpec{name: "news"}), withoutConfigMaps},
 				want: []expected{{
-					code:     finding.ConfigMapMissing,
+					code:     codes.ConfigMapMissing,
 					severity: finding.Error,
 					object:   "ConfigMap team1/authbridge-config",
 					message:  "it does not exist, so Deployment/news, Deployment/weather cannot start",
@@ -97,7 +98,7 @@ func TestSidecarNeeds(t *testing.T) {
 				name:  "no ConfigMap for sidecars that are not native",
 				given: []option{weatherAgent, configured(proxySidecarConfig, "nativeSidecars: false"), withoutConfigMaps},
 				want: []expected{{
-					code:     finding.ConfigMapMissing,
+					code:     codes.ConfigMapMissing,
 					severity: finding.Error,
 					object:   "ConfigMap team1/authbridge-config",
 					message:  "it does not exist, so Deployment/weather cannot start",
@@ -108,7 +109,7 @@ func TestSidecarNeeds(t *testing.T) {
 				name:  "no ConfigMap for future agents",
 				given: []option{futureAgents},
 				want: []expected{{
-					code:     finding.ConfigMapMissing,
+					code:     codes.ConfigMapMissing,
 					severity: finding.Warning,
 					object:   "ConfigMap team2/authbridge-config",
 					message:  "it does not exist, so future agents cannot start",
@@ -119,7 +120,7 @@ func TestSidecarNeeds(t *testing.T) {
 				name:  "no key for an environment variable",
 				given: []option{weatherAgent, withoutIssuerKey},
 				want: []expected{{
-					code:     finding.KeyMissing,
+					code:     codes.KeyMissing,
 					severity: finding.Error,
 					object:   "ConfigMap team1/authbridge-config",
 					message:  "it has no key ISSUER, which Deployment/weather cannot start without",
@@ -130,7 +131,7 @@ func TestSidecarNeeds(t *testing.T) {
 				name:  "the operator has made no Secret",
 				given: []option{configured("auth: {operatorCredentials: true}"), kagentiAgent},
 				want: []expected{{
-					code:     finding.SecretMissing,
+					code:     codes.SecretMissing,
 					severity: finding.Error,
 					object:   "Secret team1/kagenti-keycloak-client-credentials-4bdf17e76512219a",
 					message:  "the platform's operator should make it",
@@ -141,7 +142,7 @@ func TestSidecarNeeds(t *testing.T) {
 				name:  "no credentials from the operator",
 				given: []option{operatorAgent},
 				want: []expected{{
-					code:     finding.SecretMissing,
+					code:     codes.SecretMissing,
 					severity: finding.Error,
 					object:   "Secret team1/credentials",
 					message:  "it does not exist, so Deployment/weather cannot start",
@@ -152,7 +153,7 @@ func TestSidecarNeeds(t *testing.T) {
 				name:  "half of the credentials from the operator",
 				given: []option{operatorAgent, secret("credentials", "client-secret.txt")},
 				want: []expected{{
-					code:     finding.KeyMissing,
+					code:     codes.KeyMissing,
 					severity: finding.Error,
 					object:   "Secret team1/credentials",
 					message:  "it has no key client-id.txt, which Deployment/weather cannot start without",
@@ -163,7 +164,7 @@ func TestSidecarNeeds(t *testing.T) {
 				name:  "no pull Secret",
 				given: []option{pullingAgent},
 				want: []expected{{
-					code:     finding.SecretMissing,
+					code:     codes.SecretMissing,
 					severity: finding.Warning,
 					object:   "Secret team1/pull",
 					message:  "it does not exist, so Deployment/weather may fail to pull images",
@@ -175,7 +176,7 @@ func TestSidecarNeeds(t *testing.T) {
 				given: []option{operatorAgent, withoutConfigMaps, unread(snapshot.SourceSecrets)},
 				want: []expected{
 					{
-						code:     finding.ConfigMapMissing,
+						code:     codes.ConfigMapMissing,
 						severity: finding.Error,
 						object:   "ConfigMap team1/authbridge-config",
 						message:  "it does not exist, so Deployment/weather cannot start",
@@ -189,7 +190,7 @@ func TestSidecarNeeds(t *testing.T) {
 				given: []option{operatorAgent, withoutConfigMaps, unread(snapshot.SourceConfigMaps)},
 				want: []expected{
 					{
-						code:     finding.SecretMissing,
+						code:     codes.SecretMissing,
 						severity: finding.Error,
 						object:   "Secret team1/credentials",
 						message:  "it does not exist, so Deployment/weather cannot start",

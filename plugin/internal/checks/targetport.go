@@ -13,6 +13,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // targetPortFaults reports a Service port that does not lead to the webhook's server. A dry run cannot be
@@ -26,7 +27,7 @@ func targetPortFaults(w *snapshot.Webhook, port *corev1.ServicePort) webhookFaul
 	listening := missedListeningPort(w, target)
 	route := fmt.Sprintf("Service %s sends port %d to ", serviceName(w), port.Port)
 	fault := webhookFault{
-		code:       finding.ServicePortMismatch,
+		code:       codes.ServicePortMismatch,
 		severity:   severityIfUnreachable(w),
 		webhook:    w,
 		failsCalls: true,

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func sendingTo(namespace, targetPort string) option {
@@ -22,7 +23,7 @@ func TestTheTargetPortOfOurServer(t *testing.T) {
 	const chartFlag = `"--webhook-bind-address=:9443"`
 	mismatch := func(message string) []expected {
 		return []expected{{
-			code:     finding.ServicePortMismatch,
+			code:     codes.ServicePortMismatch,
 			severity: finding.Error,
 			object:   "MutatingWebhookConfiguration kagenti/" + snapshot.InjectorName,
 			message:  message,
@@ -73,7 +74,7 @@ func TestTheTargetPortOfAnotherServer(t *testing.T) {
 				name:  "a number that is neither declared nor answered",
 				given: []option{sendingTo("a", "8443"), silent},
 				want: []expected{{
-					code:     finding.ServicePortMismatch,
+					code:     codes.ServicePortMismatch,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "sends port 443 to port 8443, which its Pods neither declare nor answer on",

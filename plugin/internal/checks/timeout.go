@@ -3,8 +3,8 @@ package checks
 import (
 	"fmt"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var timeoutCheck = Check{
@@ -26,7 +26,7 @@ func checkTimeouts(in *input) webhookFaults {
 			continue
 		}
 		found.add(webhookFault{
-			code:     finding.LongTimeout,
+			code:     codes.LongTimeout,
 			severity: warningIf(hasBroadRules(w)),
 			webhook:  w,
 			cause: fmt.Sprintf(

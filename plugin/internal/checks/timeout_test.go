@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestTimeout(t *testing.T) {
@@ -18,7 +19,7 @@ func TestTimeout(t *testing.T) {
 				name:  "long, for Pods",
 				given: []option{mutating("a", "timeoutSeconds: 11")},
 				want: []expected{{
-					code:     finding.LongTimeout,
+					code:     codes.LongTimeout,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "each request waits 11 s",
@@ -29,7 +30,7 @@ func TestTimeout(t *testing.T) {
 				name:  "long, for a project's own resources",
 				given: []option{mutating("a", "timeoutSeconds: 30", rule("example.com", "*"))},
 				want: []expected{{
-					code:     finding.LongTimeout,
+					code:     codes.LongTimeout,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "each request waits 30 s",

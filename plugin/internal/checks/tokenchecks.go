@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -45,7 +46,7 @@ func checkTokenChecks(in *input) finding.List {
 			continue
 		}
 		f := finding.Finding{
-			Code:     finding.InvalidIssuer,
+			Code:     codes.InvalidIssuer,
 			Severity: affected.severity(),
 			Subject:  finding.About(kindConfigMap, configMap.Namespace, configMap.Name),
 			Message:  problem.Cause,

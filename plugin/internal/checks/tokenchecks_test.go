@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestTokenChecks(t *testing.T) {
@@ -26,7 +27,7 @@ func TestTokenChecks(t *testing.T) {
 				name:  "the built-in proxy with client credentials",
 				given: []option{configured("auth: {operatorCredentials: true}"), weatherAgent, badIssuer},
 				want: []expected{{
-					code:     finding.InvalidIssuer,
+					code:     codes.InvalidIssuer,
 					severity: finding.Error,
 					object:   "ConfigMap team1/authbridge-config",
 					message:  `its ISSUER is "i"`,
@@ -44,7 +45,7 @@ func TestTokenChecks(t *testing.T) {
 				name:  "an issuer that is no URL, for two agents",
 				given: []option{weatherAgent, agentDeployment(agentSpec{name: "news"}), badIssuer},
 				want: []expected{{
-					code:     finding.InvalidIssuer,
+					code:     codes.InvalidIssuer,
 					severity: finding.Error,
 					object:   "ConfigMap team1/authbridge-config",
 					message:  `its ISSUER is "i"`,
@@ -56,7 +57,7 @@ func TestTokenChecks(t *testing.T) {
 				name:  "future agents",
 				given: []option{namespace("team1", `kagenti-enabled: "true"`), badIssuer},
 				want: []expected{{
-					code:     finding.InvalidIssuer,
+					code:     codes.InvalidIssuer,
 					severity: finding.Warning,
 					object:   "ConfigMap team1/authbridge-config",
 					message:  "future agents",

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestTypos(t *testing.T) {
@@ -30,7 +31,7 @@ func TestTypos(t *testing.T) {
 				name:  "a misspelt field",
 				given: []option{agentRuntime("r", 2020, "identiy: {}, "+targetsWeather)},
 				want: []expected{{
-					code:     finding.MisspeltField,
+					code:     codes.MisspeltField,
 					severity: finding.Warning,
 					object:   "AgentRuntime team1/r",
 					message:  "spec.identiy has no effect",
@@ -41,7 +42,7 @@ func TestTypos(t *testing.T) {
 				name:  "a misspelt label",
 				given: []option{misspeltLabel},
 				want: []expected{{
-					code:     finding.Mislabelled,
+					code:     codes.Mislabelled,
 					severity: finding.Warning,
 					object:   weather,
 					message:  `its label kagenti.io/type is "agnet"`,

@@ -5,6 +5,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/validate"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var valuesCheck = Check{
@@ -43,7 +44,7 @@ func releaseValuesFindings(in *input) finding.List {
 	result, err := validate.Values(&values.Values{Chart: revision.Chart, User: revision.Config}, revision.Namespace)
 	if err != nil {
 		return finding.List{{
-			Code:     finding.NotChecked,
+			Code:     codes.NotChecked,
 			Severity: finding.Skipped,
 			Subject:  releaseSubject(in),
 			Message:  "its values could not be checked: " + err.Error(),

@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestValues(t *testing.T) {
@@ -29,7 +30,7 @@ func TestValues(t *testing.T) {
 	earlierChart.Schema = []byte("{}")
 	earlierChart.Values["featureGates"] = values.Tree{"globalEnabled": true, "envoyProxy": true}
 	versionMismatch := expected{
-		code:     finding.VersionMismatch,
+		code:     codes.VersionMismatch,
 		severity: finding.Error,
 		object:   ourRelease,
 		message:  "cannot read its configuration",
@@ -52,7 +53,7 @@ func TestValues(t *testing.T) {
 				name:  "a misspelt value",
 				given: []option{releasedWith(values.Embedded(), values.Tree{"replicaCont": 2})},
 				want: []expected{{
-					code:     finding.UnknownValue,
+					code:     codes.UnknownValue,
 					severity: finding.Error,
 					object:   "replicaCont",
 					message:  "no such",
@@ -63,7 +64,7 @@ func TestValues(t *testing.T) {
 				name:  "a chart that the plugin cannot read",
 				given: []option{releasedWith(unreadable, values.Tree{})},
 				want: []expected{{
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   ourRelease,
 					message:  "its values could not be checked: ",
@@ -74,7 +75,7 @@ func TestValues(t *testing.T) {
 				name:  "an invalid ConfigMap",
 				given: []option{invalidConfig, unread(snapshot.SourceServerConfig)},
 				want: []expected{{
-					code:     finding.InvalidConfig,
+					code:     codes.InvalidConfig,
 					severity: finding.Error,
 					object:   "ConfigMap kagenti/server-defaults",
 					message:  "only if they were rolled out with a valid one: bad port",
@@ -85,7 +86,7 @@ func TestValues(t *testing.T) {
 				name:  "a missing ConfigMap",
 				given: []option{missingConfig, unread(snapshot.SourceServerConfig)},
 				want: []expected{{
-					code:     finding.InvalidConfig,
+					code:     codes.InvalidConfig,
 					severity: finding.Error,
 					object:   "ConfigMap kagenti/server-defaults",
 					message:  "no new replica of the server can start",
@@ -101,7 +102,7 @@ func TestValues(t *testing.T) {
 				name:  "nor are the ConfigMaps and values of an earlier release with the plugin's version label",
 				given: []option{beforeFallback, invalidConfig, releasedWith(earlierChart, values.Tree{})},
 				want: []expected{versionMismatch, {
-					code:     finding.NotChecked,
+					code:     codes.NotChecked,
 					severity: finding.Skipped,
 					object:   ourRelease,
 					message:  "this plugin cannot read the configuration that chart",

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var kubernetesVersionCheck = Check{
@@ -23,7 +24,7 @@ func checkKubernetesVersion(in *input) finding.List {
 	var found finding.List
 	if isOlderThan(in.ServerVersion, nativeSidecarsSince) {
 		found.Add(finding.Finding{
-			Code:     finding.ClusterTooOld,
+			Code:     codes.ClusterTooOld,
 			Severity: finding.Error,
 			Subject:  finding.Subject{Object: "cluster"},
 			Message:  fmt.Sprintf("it runs %s, and the chart needs 1.29 or later", in.ServerVersion),
@@ -52,7 +53,7 @@ func kubeletVersionFindings(in *input) finding.List {
 		return nil
 	}
 	return finding.List{{
-		Code:     finding.NodeTooOld,
+		Code:     codes.NodeTooOld,
 		Severity: finding.Error,
 		Subject:  finding.Subject{Object: "Nodes"},
 		Message: fmt.Sprintf("agents cannot start on %s, "+

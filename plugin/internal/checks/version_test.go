@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestKubernetesVersion(t *testing.T) {
@@ -25,7 +26,7 @@ func TestKubernetesVersion(t *testing.T) {
 				name:  "an old cluster",
 				given: []option{serverVersion("v1.28.9-eks-1")},
 				want: []expected{{
-					code:     finding.ClusterTooOld,
+					code:     codes.ClusterTooOld,
 					severity: finding.Error,
 					object:   "cluster",
 					message:  "it runs v1.28.9-eks-1, and the chart needs 1.29",
@@ -36,7 +37,7 @@ func TestKubernetesVersion(t *testing.T) {
 				name:  "an old node",
 				given: []option{oldNode},
 				want: []expected{{
-					code:     finding.NodeTooOld,
+					code:     codes.NodeTooOld,
 					severity: finding.Error,
 					object:   "Nodes",
 					message:  "agents cannot start on old (v1.28.5), where",
@@ -47,7 +48,7 @@ func TestKubernetesVersion(t *testing.T) {
 				name:  "an old node, while the configuration is unread",
 				given: []option{oldNode, edit(func(s *snapshot.Snapshot) { s.Engine.Injector = nil })},
 				want: []expected{{
-					code:     finding.NodeTooOld,
+					code:     codes.NodeTooOld,
 					severity: finding.Error,
 					object:   "Nodes",
 					message:  "agents cannot start on old (v1.28.5), where",

@@ -6,12 +6,13 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // webhookFault is a finding about one webhook, before it is merged with those of the same cause.
 type webhookFault struct {
 	webhook  *snapshot.Webhook
-	code     finding.Code
+	code     codes.Code
 	severity finding.Severity
 	cause    string
 	// failsCalls adds to the message what happens while every call fails.
@@ -57,7 +58,7 @@ func byCause(find func(*input) webhookFaults) func(*input) finding.List {
 func (in *input) mergeByCause(faults webhookFaults) finding.List {
 	type key struct {
 		server string
-		code   finding.Code
+		code   codes.Code
 		cause  string
 	}
 	byKey := func(f webhookFault) key {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestWebhooksOfOneServerShareAFinding(t *testing.T) {
@@ -18,7 +19,7 @@ func TestWebhooksOfOneServerShareAFinding(t *testing.T) {
 			name:  "it has the highest severity",
 			given: []option{narrow, mutating("b", onServerA), server("a", "Deployment", 1), offline},
 			want: []expected{{
-				code:     finding.SingleReplica,
+				code:     codes.SingleReplica,
 				severity: finding.Warning,
 				object:   hookB,
 				message:  "has one replica",
@@ -37,14 +38,14 @@ func TestWebhooksOfOneServerShareAFinding(t *testing.T) {
 			},
 			want: []expected{
 				{
-					code:     finding.SingleReplica,
+					code:     codes.SingleReplica,
 					severity: finding.Warning,
 					object:   hookB,
 					message:  "has one replica",
 					fix:      "at least two replicas",
 				},
 				{
-					code:     finding.SingleReplica,
+					code:     codes.SingleReplica,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "has one replica",
@@ -58,7 +59,7 @@ func TestWebhooksOfOneServerShareAFinding(t *testing.T) {
 			name:  "its command patches them all",
 			given: []option{mutating("a", "timeoutSeconds: 15"), mutating("b", onServerA, "timeoutSeconds: 15")},
 			want: []expected{{
-				code:     finding.LongTimeout,
+				code:     codes.LongTimeout,
 				severity: finding.Warning,
 				object:   hookA,
 				message:  "waits 15 s",
@@ -79,7 +80,7 @@ func TestAWebhookThatFailsClosedOnWorkloads(t *testing.T) {
 			name:  "its own",
 			given: []option{given},
 			want: []expected{{
-				code:     finding.SelfDeadlock,
+				code:     codes.SelfDeadlock,
 				severity: finding.Error,
 				object:   hookA,
 				message:  "its own Deployment a/server, so while it is down nobody can repair",
@@ -92,7 +93,7 @@ func TestAWebhookThatFailsClosedOnWorkloads(t *testing.T) {
 			name:  "kube-system's",
 			given: []option{given},
 			want: []expected{{
-				code:     finding.InterceptsSystem,
+				code:     codes.InterceptsSystem,
 				severity: finding.Error,
 				object:   hookA,
 				message:  "workloads in kube-system",
@@ -124,7 +125,7 @@ func TestACertificateThatStartsLaterPointsAtTheClocks(t *testing.T) {
 			name:  "a leaf",
 			given: []option{mutating("a"), trusting(ca), serving("p", newLeaf(t, ca, 1, 30))},
 			want: []expected{{
-				code:     finding.ServingExpired,
+				code:     codes.ServingExpired,
 				severity: finding.Error,
 				object:   hookA,
 				message:  "starts on 2030-06-02",
@@ -137,7 +138,7 @@ func TestACertificateThatStartsLaterPointsAtTheClocks(t *testing.T) {
 			name:  "a CA",
 			given: []option{mutating("a"), trusting(newCA(t, "later", 1, 30))},
 			want: []expected{{
-				code:     finding.BundleExpired,
+				code:     codes.BundleExpired,
 				severity: finding.Error,
 				object:   hookA,
 				message:  "starts on 2030-06-02",

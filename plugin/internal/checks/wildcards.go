@@ -3,8 +3,8 @@ package checks
 import (
 	"slices"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var wildcardsCheck = Check{
@@ -24,7 +24,7 @@ func checkWildcards(in *input) webhookFaults {
 		}
 		isOptIn := w.Namespaces.OptIn() || w.Objects.OptIn()
 		found.add(webhookFault{
-			code:     finding.WildcardRules,
+			code:     codes.WildcardRules,
 			severity: warningIf(w.FailsClosed() && !isOptIn),
 			webhook:  w,
 			cause:    "its rules cover every core resource, Events and Secrets included",

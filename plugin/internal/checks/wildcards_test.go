@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestWildcards(t *testing.T) {
@@ -25,7 +26,7 @@ func TestWildcards(t *testing.T) {
 				name:  "every group",
 				given: []option{mutating("a", rule("*", "*"))},
 				want: []expected{{
-					code:     finding.WildcardRules,
+					code:     codes.WildcardRules,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "every core resource",
@@ -36,7 +37,7 @@ func TestWildcards(t *testing.T) {
 				name:  "the core group, with subresources",
 				given: []option{mutating("a", rule("", "*/*"))},
 				want: []expected{{
-					code:     finding.WildcardRules,
+					code:     codes.WildcardRules,
 					severity: finding.Warning,
 					object:   hookA,
 					message:  "every core resource",
@@ -47,7 +48,7 @@ func TestWildcards(t *testing.T) {
 				name:  "failing open",
 				given: []option{mutating("a", rule("*", "*"), failsOpen)},
 				want: []expected{{
-					code:     finding.WildcardRules,
+					code:     codes.WildcardRules,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "every core resource",
@@ -58,7 +59,7 @@ func TestWildcards(t *testing.T) {
 				name:  "for namespaces that opt in",
 				given: []option{mutating("a", rule("*", "*"), optIn("namespaceSelector", "policy"))},
 				want: []expected{{
-					code:     finding.WildcardRules,
+					code:     codes.WildcardRules,
 					severity: finding.Info,
 					object:   hookA,
 					message:  "every core resource",

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/explain"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestParseKindAndName(t *testing.T) {
@@ -46,13 +47,13 @@ func TestExplainPrintsOnlyTheFindingsThatAreNotIgnored(t *testing.T) {
 				output: outputOptions{
 					format: newEnumFlag(format),
 					failOn: newEnumFlag("error"),
-					ignore: codesFlag{finding.PodsOutdated},
+					ignore: codesFlag{codes.PodsOutdated},
 				},
 			}
 
 			err := c.print(&explain.Explanation{Findings: finding.List{
-				{Code: finding.PodsOutdated, Severity: finding.Warning},
-				{Code: finding.PodSecurity, Severity: finding.Error},
+				{Code: codes.PodsOutdated, Severity: finding.Warning},
+				{Code: codes.PodSecurity, Severity: finding.Error},
 			}})
 
 			require.ErrorIs(t, err, exitFindings)

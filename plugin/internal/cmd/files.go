@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/validate"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // fileInput is what files, folders and standard input hold.
@@ -49,7 +50,7 @@ func (a *app) renderChart(options values.Options, namespace string) (*preview.Ch
 		printErr := a.printToStderr(result.Findings, finding.Error)
 		return nil, errors.Join(printErr, errors.New("those values have errors"))
 	}
-	isRead := func(f finding.Finding) bool { return f.Code != finding.NotChecked }
+	isRead := func(f finding.Finding) bool { return f.Code != codes.NotChecked }
 	return &preview.Chart{
 		Injector:        result.Injector,
 		Webhooks:        result.Webhooks,

@@ -12,10 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // addValuesFlags adds Helm's -f and --set flags, and those that say which chart the values are for.
@@ -69,7 +68,7 @@ func (f *enumFlag) Set(value string) error {
 }
 
 // codesFlag is a flag that collects finding codes.
-type codesFlag []finding.Code
+type codesFlag []codes.Code
 
 func (f *codesFlag) String() string { return "" }
 func (f *codesFlag) Type() string   { return "CODE" }
@@ -82,7 +81,7 @@ func (f *codesFlag) Set(value string) error {
 		if !slices.Contains(known, code) {
 			return unknownCodeError(code, known)
 		}
-		*f = append(*f, finding.Code(code))
+		*f = append(*f, codes.Code(code))
 	}
 	return nil
 }
@@ -98,7 +97,7 @@ func unknownCodeError(code string, known []string) error {
 // knownCodes returns the codes of the plugin and of the engine, sorted.
 func knownCodes() []string {
 	known := sets.New[string]()
-	for _, code := range slices.Concat(finding.Codes, names.Codes()) {
+	for _, code := range slices.Concat(codes.OfPlugin, codes.OfEngine) {
 		known.Insert(string(code))
 	}
 	return sets.List(known)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // The values of --output.
@@ -64,7 +65,7 @@ func (o *outputOptions) threshold() finding.Severity {
 // exitError returns the exitCode that the findings call for, or nil if the command succeeds.
 func (o *outputOptions) exitError(findings finding.List) error {
 	for _, f := range findings {
-		if f.Code == finding.UnreadableInput {
+		if f.Code == codes.UnreadableInput {
 			return exitCannotRun
 		}
 	}

@@ -10,12 +10,13 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
 // gateCodes are the reasons for a skip that a feature gate decides. The Pod decides the others.
-var gateCodes = []names.Code{names.InjectionDisabled, names.ToolsDisabled}
+var gateCodes = []codes.Code{codes.InjectionDisabled, codes.ToolsDisabled}
 
 // explainGatesAndLabels adds the two steps at which the engine may skip the Pod.
 func (e *explainer) explainGatesAndLabels(result inject.Result) {
@@ -139,7 +140,7 @@ func (e *explainer) explainPodSecurity(admission workloads.Admission) error {
 		e.Outcome = inject.Refused
 		e.addStep("Pod Security", Stop, "the namespace enforces "+namespaceLabels[workloads.EnforceLabel])
 		e.Findings.Add(finding.Finding{
-			Code:     finding.PodSecurity,
+			Code:     codes.PodSecurity,
 			Severity: finding.Error,
 			Subject:  e.workload.Subject(),
 			Message:  violations,

@@ -12,7 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // Verdict is how one step bears on injection.
@@ -52,7 +52,7 @@ type Explanation struct {
 	Changes []changes.Change `json:"changes,omitempty"`
 	// Protection and its Reasons are left out for what is not an agent or a tool.
 	Protection protection.Grade `json:"protection,omitempty"`
-	Reasons    []finding.Code   `json:"reasons,omitempty"`
+	Reasons    []codes.Code     `json:"reasons,omitempty"`
 	// Access is that of the existing Pods or, while there are none, of a new one.
 	Access []*protection.Access `json:"access,omitempty"`
 	// Webhooks are the mutating webhooks that the Pod reaches, including ours, in call order.
@@ -146,7 +146,7 @@ func (e *explainer) predictAdmission() (webhookIsCalled bool, err error) {
 		return false, err
 	}
 
-	if admission.IsSkippedFor(names.ToolsDisabled) {
+	if admission.IsSkippedFor(codes.ToolsDisabled) {
 		// The objectSelector leaves tools out only because the gate is off.
 		e.Steps = slices.DeleteFunc(e.Steps, func(step Step) bool { return step.Name == objectSelectorStep })
 	}

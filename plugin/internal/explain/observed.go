@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // These steps look at what really happens, where the others predict it.
@@ -23,7 +24,7 @@ func (e *explainer) explainDryRun() {
 	rejections := e.checker.Rejections(e.workload)
 	for _, f := range rejections {
 		// The step for Pod Security has reported that already.
-		if !predictsRefusal || f.Code != finding.PodSecurity {
+		if !predictsRefusal || f.Code != codes.PodSecurity {
 			e.Findings.Add(f)
 		}
 	}
@@ -68,7 +69,7 @@ func (e *explainer) explainAdmittedPod(pod *corev1.Pod) {
 		e.Outcome = inject.Skipped
 		e.addStep(dryRunStep, Stop, "the API server admits its Pod without the sidecars")
 		e.Findings.Add(finding.Finding{
-			Code:     finding.DryRunNotInjected,
+			Code:     codes.DryRunNotInjected,
 			Severity: finding.Error,
 			Subject:  e.workload.Subject(),
 			Message:  "its Pod ought to be injected, and came back without the sidecars",

@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // ownPods returns those of the Pods that are the workload itself, or have it among their owners.
@@ -42,7 +43,7 @@ func (e *explainer) explainExistingPods(agent *fleet.Agent, pluginVersion string
 		e.addStep(step, Info, "none is labelled and running")
 	case len(notInjected) > 0:
 		e.addStep(step, Stop, fmt.Sprintf("%d of %d were made without the proxy", len(notInjected), total))
-		e.adviseRestart(finding.PodsNotInjected, finding.Error, agent.RestartFix(notInjected))
+		e.adviseRestart(codes.PodsNotInjected, finding.Error, agent.RestartFix(notInjected))
 	case chartVersion != pluginVersion:
 		// Another version of the engine may make other sidecars from the same configuration.
 		e.addStep(step, Unknown,
@@ -50,7 +51,7 @@ func (e *explainer) explainExistingPods(agent *fleet.Agent, pluginVersion string
 	case len(outdated) > 0:
 		e.addStep(step, Stop, fmt.Sprintf("%d of %d run an earlier configuration", len(outdated), total))
 		if len(otherRules) == 0 {
-			e.adviseRestart(finding.PodsOutdated, finding.Warning, agent.RestartFix(outdated))
+			e.adviseRestart(codes.PodsOutdated, finding.Warning, agent.RestartFix(outdated))
 		}
 		e.Changes = agent.Changes()
 	default:
@@ -58,7 +59,7 @@ func (e *explainer) explainExistingPods(agent *fleet.Agent, pluginVersion string
 	}
 }
 
-func (e *explainer) adviseRestart(code finding.Code, severity finding.Severity, fix finding.Remedy) {
+func (e *explainer) adviseRestart(code codes.Code, severity finding.Severity, fix finding.Remedy) {
 	e.Findings.Add(finding.Finding{
 		Code:     code,
 		Severity: severity,

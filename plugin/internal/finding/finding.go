@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
@@ -74,8 +75,8 @@ func About(kind, namespace, name string) Subject {
 
 // Finding is one problem, with its fix.
 type Finding struct {
-	Code     Code     `json:"code"`
-	Severity Severity `json:"severity"`
+	Code     codes.Code `json:"code"`
+	Severity Severity   `json:"severity"`
 	Subject
 	// Message gives the cause.
 	Message string `json:"message"`
@@ -147,7 +148,7 @@ func (l List) Has(severity Severity) bool {
 }
 
 // Without returns the findings that have none of the codes.
-func (l List) Without(codes []Code) List {
+func (l List) Without(codes []codes.Code) List {
 	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool {
 		return slices.Contains(codes, f.Code)
 	})

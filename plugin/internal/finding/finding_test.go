@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
@@ -48,7 +49,7 @@ func TestAbout(t *testing.T) {
 }
 
 func TestSortedPutsTheCauseOfAnOutageFirst(t *testing.T) {
-	want := []Code{ServiceMissing, BundleMissing, DryRunFailed, SelfDeadlock}
+	want := []codes.Code{codes.ServiceMissing, codes.BundleMissing, codes.DryRunFailed, codes.SelfDeadlock}
 	var findings List
 	for i, code := range want {
 		findings.Add(Finding{Code: code, Severity: Error, Subject: Subject{Object: strconv.Itoa(len(want) - i)}})
@@ -57,13 +58,13 @@ func TestSortedPutsTheCauseOfAnOutageFirst(t *testing.T) {
 
 	for i, f := range findings.Sorted() {
 		assert.Equal(t, want[i], f.Code)
-		assert.Equal(t, f.Code != SelfDeadlock, f.IsOutage())
+		assert.Equal(t, f.Code != codes.SelfDeadlock, f.IsOutage())
 	}
 }
 
 func TestJSONIsFlat(t *testing.T) {
 	encoded, err := json.Marshal(Finding{
-		Code:     NoEffect,
+		Code:     codes.NoEffect,
 		Severity: Info,
 		Subject:  Subject{Object: "key", Position: Position{File: "a.yaml", Line: 3}},
 		Message:  "cause",
@@ -98,9 +99,9 @@ func TestFromResult(t *testing.T) {
 }
 
 func TestWithoutLeavesTheOriginalAlone(t *testing.T) {
-	findings := List{{Code: NoEffect}, {Code: PortClash}}
-	assert.Equal(t, List{{Code: PortClash}}, findings.Without([]Code{NoEffect}))
-	assert.Equal(t, List{{Code: NoEffect}, {Code: PortClash}}, findings)
+	findings := List{{Code: codes.NoEffect}, {Code: codes.PortClash}}
+	assert.Equal(t, List{{Code: codes.PortClash}}, findings.Without([]codes.Code{codes.NoEffect}))
+	assert.Equal(t, List{{Code: codes.NoEffect}, {Code: codes.PortClash}}, findings)
 }
 
 func TestSortedOrdersAndRemovesDuplicates(t *testing.T) {

@@ -1,5 +1,7 @@
 package finding
 
+import "github.com/kagenti/kagenti-webhook/server/inject/codes"
+
 // stage orders the findings of one severity, so that a reader meets the cause of an outage first.
 type stage int
 
@@ -22,16 +24,16 @@ func (f Finding) stage() stage {
 }
 
 // stageOf takes a code that it does not list, such as one of the engine's, for a cause.
-func stageOf(code Code) stage {
+func stageOf(code codes.Code) stage {
 	switch code {
-	case WebhookMissing, ReplicasDown, ServiceMissing, ServicePortMismatch, NoReadyEndpoints:
+	case codes.WebhookMissing, codes.ReplicasDown, codes.ServiceMissing, codes.ServicePortMismatch, codes.NoReadyEndpoints:
 		return serverIsDown
-	case DryRunFailed, DryRunNotInjected, CallsFailing, APIUnavailable, PodsRejected, PodsNotInjected,
-		SidecarFailing, AppFailing, PodStuck:
+	case codes.DryRunFailed, codes.DryRunNotInjected, codes.CallsFailing, codes.APIUnavailable, codes.PodsRejected, codes.PodsNotInjected,
+		codes.SidecarFailing, codes.AppFailing, codes.PodStuck:
 		return symptom
-	case SelfDeadlock, MutualDeadlock, InterceptsSystem, InterceptsLeases, InterceptsNodes, InterceptsTokenReviews,
-		WildcardRules, SingleReplica, MutatesWorkloads, ReinvocationNever, OverlappingInjectors, NeverMatches,
-		LongTimeout, SlowChain, ReviewVersions, SideEffects, BundleExpiring, ServingExpiring, CRDUnprotected:
+	case codes.SelfDeadlock, codes.MutualDeadlock, codes.InterceptsSystem, codes.InterceptsLeases, codes.InterceptsNodes, codes.InterceptsTokenReviews,
+		codes.WildcardRules, codes.SingleReplica, codes.MutatesWorkloads, codes.ReinvocationNever, codes.OverlappingInjectors, codes.NeverMatches,
+		codes.LongTimeout, codes.SlowChain, codes.ReviewVersions, codes.SideEffects, codes.BundleExpiring, codes.ServingExpiring, codes.CRDUnprotected:
 		return risk
 	default:
 		return cause

@@ -17,6 +17,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // Agent is an agent's or a tool's workload, with its Pods and the engine's answer for its next one.
@@ -230,7 +231,7 @@ func (a *Agent) hasNoInjector() bool {
 
 // WhyOutdatedIsUnknown returns a finding if the plugin cannot predict what the server injects.
 func WhyOutdatedIsUnknown(s *snapshot.Snapshot, pluginVersion string) finding.List {
-	f := finding.Finding{Code: finding.NotChecked, Severity: finding.Skipped, Subject: finding.Subject{Object: "outdated Pods"}}
+	f := finding.Finding{Code: codes.NotChecked, Severity: finding.Skipped, Subject: finding.Subject{Object: "outdated Pods"}}
 	switch {
 	case s.Install != nil && len(s.Install.ConfigErrors) > 0:
 		return s.Install.ConfigFindings(pluginVersion)

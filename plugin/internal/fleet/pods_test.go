@@ -17,7 +17,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
@@ -365,7 +365,7 @@ func TestATemplateWithClassicSidecarsIsRefused(t *testing.T) {
 	s.Workloads[0] = workloads.From(object, &s.Problems)
 
 	a := onlyAgent(t, s)
-	assert.Equal(t, names.RetiredSidecars, a.Reasons[0].Code)
+	assert.Equal(t, codes.RetiredSidecars, a.Reasons[0].Code)
 	assert.Equal(t, []string{"weather-0"}, a.PodsIn(Outdated))
 	assert.Contains(t, a.RestartFix(a.Stale()).Advice, "do not restart it until its new Pod is admitted: "+a.Reasons[0].Cause)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
@@ -50,7 +50,7 @@ func (a *Agent) protectionOf(admitted *corev1.Pod) protection.Protection {
 }
 
 func (a *Agent) nextProtection() protection.Protection {
-	isLeftOut := a.IsSkippedFor(names.OptedOut) || a.IsSkippedFor(names.NotAnAgent)
+	isLeftOut := a.IsSkippedFor(codes.OptedOut) || a.IsSkippedFor(codes.NotAnAgent)
 	switch {
 	case a.Err != nil || a.snapshot.ConfigIsUnknown && !isLeftOut && a.NeedsProtection():
 		return protection.Protection{protection.NotKnown}
@@ -83,7 +83,7 @@ func (a *Agent) whyNoProxy() protection.Reason {
 
 // NeedsProtection is false only for a tool while featureGates.injectTools is off, unless it requires auth.
 func (a *Agent) NeedsProtection() bool {
-	return !a.IsSkippedFor(names.ToolsDisabled) || a.requiresAuth()
+	return !a.IsSkippedFor(codes.ToolsDisabled) || a.requiresAuth()
 }
 
 func (a *Agent) requiresAuth() bool {

@@ -14,7 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
@@ -128,7 +128,7 @@ func (a *Agent) OtherRulesFindings(restartFix func(pods []string) finding.Remedy
 		detail = "still has " + strings.Join(example.surplus, ", ")
 	}
 	f := finding.Finding{
-		Code:     finding.RulesOutdated,
+		Code:     codes.RulesOutdated,
 		Severity: finding.Error,
 		Subject:  a.Workload().Subject(),
 		Message:  fmt.Sprintf("%d of its %d Pods %s; %s %.300s", len(pods), len(a.Pods), state, example.Name, detail),
@@ -137,7 +137,7 @@ func (a *Agent) OtherRulesFindings(restartFix func(pods []string) finding.Remedy
 }
 
 // AuthRefusals are the reasons for which the engine refuses a Pod that would lack its AgentRuntime's auth.
-var AuthRefusals = []names.Code{names.InvalidAuth, names.AuthIgnored, names.AuthMissing}
+var AuthRefusals = []codes.Code{codes.InvalidAuth, codes.AuthIgnored, codes.AuthMissing}
 
 // ruleReasons says why its running Pods may let in callers who are to be kept out.
 func (a *Agent) ruleReasons() protection.Protection {

@@ -7,7 +7,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
@@ -26,7 +26,7 @@ func (a *Agent) WithRecordedWarnings(found finding.List) finding.List {
 	for _, pod := range a.Pods {
 		for _, code := range workloads.StatusOf(pod.Pod).Warnings {
 			isReported := slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Code == code })
-			if !isReported && slices.Contains(names.Codes(), code) {
+			if !isReported && slices.Contains(codes.OfEngine, code) {
 				found.Add(a.recordedWarning(pod, code))
 			}
 		}
@@ -35,7 +35,7 @@ func (a *Agent) WithRecordedWarnings(found finding.List) finding.List {
 }
 
 // recordedWarning asks the engine for the words, since a Pod records only the code.
-func (a *Agent) recordedWarning(pod Pod, code names.Code) finding.Finding {
+func (a *Agent) recordedWarning(pod Pod, code codes.Code) finding.Finding {
 	f := finding.Finding{
 		Code:     code,
 		Severity: finding.Warning,

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // originAnnotation is where Kustomize records the file that an object comes from.
@@ -118,7 +119,7 @@ func (d *offlineDisk) locate(object *Object, kustomizationFile string) {
 
 func notChecked(file, cause string) finding.Finding {
 	return finding.Finding{
-		Code:     finding.NotChecked,
+		Code:     codes.NotChecked,
 		Severity: finding.Skipped,
 		Subject:  fileSubject(file),
 		Message:  cause,

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func inFolderWith(t *testing.T, files map[string]string) {
@@ -59,14 +59,14 @@ func TestABuildUsesNoNetwork(t *testing.T) {
 	defer server.Close()
 	tests := []struct {
 		kustomization string
-		want          finding.Code
+		want          codes.Code
 		wantObjects   int
 	}{
-		{kustomization: "resources: [a.yaml, 'URL/a.yaml']", want: finding.NotChecked, wantObjects: 1},
-		{kustomization: "{resources: [a.yaml], Components: ['URL/org/repo.git//c']}", want: finding.NotChecked, wantObjects: 1},
-		{kustomization: "{resources: [a.yaml], helmCharts: [{name: a, repo: 'URL'}]}", want: finding.NotChecked, wantObjects: 1},
-		{kustomization: "{resources: [a.yaml], patches: [{path: 'URL/patch.yaml'}]}", want: finding.UnreadableInput},
-		{kustomization: "resources: [missing.yaml]", want: finding.UnreadableInput},
+		{kustomization: "resources: [a.yaml, 'URL/a.yaml']", want: codes.NotChecked, wantObjects: 1},
+		{kustomization: "{resources: [a.yaml], Components: ['URL/org/repo.git//c']}", want: codes.NotChecked, wantObjects: 1},
+		{kustomization: "{resources: [a.yaml], helmCharts: [{name: a, repo: 'URL'}]}", want: codes.NotChecked, wantObjects: 1},
+		{kustomization: "{resources: [a.yaml], patches: [{path: 'URL/patch.yaml'}]}", want: codes.UnreadableInput},
+		{kustomization: "resources: [missing.yaml]", want: codes.UnreadableInput},
 	}
 	for _, test := range tests {
 		t.Run(test.kustomization, func(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // Input holds the objects that could be read, and a finding for everything that could not.
@@ -131,7 +132,7 @@ func Unreadable(path string, err error) finding.Finding {
 
 func unreadableInput(subject finding.Subject, cause, fix string) finding.Finding {
 	return finding.Finding{
-		Code:     finding.UnreadableInput,
+		Code:     codes.UnreadableInput,
 		Severity: finding.Error,
 		Subject:  subject,
 		Message:  cause,

@@ -16,6 +16,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
@@ -63,7 +64,7 @@ type Pod struct {
 
 // isExcluded reports whether the Pod is skipped because the API server does not send it to the injector.
 func (p *Pod) isExcluded() bool {
-	return len(p.Reasons) > 0 && p.Reasons[0].Code == finding.AgentExcluded
+	return len(p.Reasons) > 0 && p.Reasons[0].Code == codes.AgentExcluded
 }
 
 // admit takes the workload's Pod through admission: the chart's webhooks, Pod Security and the guard.
@@ -83,7 +84,7 @@ func (c *Chart) admit(s *snapshot.Snapshot, workload *workloads.Workload) (*Pod,
 	if !injectorIsCalled && admission.Outcome != inject.Skipped {
 		admission.Result = inject.Result{
 			Outcome: inject.Skipped,
-			Reasons: []notice.Notice{{Code: finding.AgentExcluded, Cause: whyNotCalled}},
+			Reasons: []notice.Notice{{Code: codes.AgentExcluded, Cause: whyNotCalled}},
 		}
 	}
 	injection := admission.Result
@@ -161,7 +162,7 @@ func (c *Chart) checkImages(pod *corev1.Pod, workload *workloads.Workload) findi
 			continue
 		}
 		findings.Add(finding.Finding{
-			Code:     finding.OutsideMirror,
+			Code:     codes.OutsideMirror,
 			Severity: c.GuardSeverity,
 			Subject:  workload.Object.Subject(),
 			Message:  fmt.Sprintf("the guard finds image %s outside the mirror", image),
@@ -187,7 +188,7 @@ func checkLimitRanges(inNamespace []*corev1.LimitRange, pod *corev1.Pod, workloa
 			fix += "; for the sidecars, set " + strings.Join(values, ",")
 		}
 		findings.Add(finding.Finding{
-			Code:     finding.PodsRejected,
+			Code:     codes.PodsRejected,
 			Severity: finding.Error,
 			Subject:  workload.Object.Subject(),
 			Message:  "LimitRange " + limitRange.Name + " rejects the Pod: " + strings.Join(causes, "; "),

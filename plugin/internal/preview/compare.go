@@ -13,6 +13,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/parallel"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // Compare gives each entry its counterpart among those of the old values and manifests.
@@ -120,7 +121,7 @@ func (e *Entry) protectionFindings() finding.List {
 		return nil
 	}
 	return finding.List{{
-		Code:     finding.ProtectionReduced,
+		Code:     codes.ProtectionReduced,
 		Severity: finding.Warning,
 		Subject:  e.Workload.Object.Subject(),
 		Message: fmt.Sprintf("its protection was %s, and becomes %s, because %s",
@@ -134,7 +135,7 @@ func BlindSpots(chart, old *Chart) finding.List {
 	var findings finding.List
 	if chart.Revision != old.Revision && chart.Revision != "" && old.Revision != "" {
 		findings.Add(finding.Finding{
-			Code:     finding.NotChecked,
+			Code:     codes.NotChecked,
 			Severity: finding.Skipped,
 			Subject:  finding.Subject{Object: "the chart"},
 			Message:  fmt.Sprintf("it goes from %s to %s, and one chart renders both sides", old.Revision, chart.Revision),
@@ -144,7 +145,7 @@ func BlindSpots(chart, old *Chart) finding.List {
 	for _, file := range chart.ReferencedFiles {
 		if slices.Contains(old.ReferencedFiles, file) {
 			findings.Add(finding.Finding{
-				Code:     finding.NotChecked,
+				Code:     codes.NotChecked,
 				Severity: finding.Warning,
 				Subject:  finding.Subject{Position: finding.Position{File: file}},
 				Message:  "the old and the new release both read this file, so a change in it does not show",

@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/markdown"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 const (
@@ -124,7 +125,7 @@ func (v *View) writeFindings(c *comment, entries []*Entry) {
 	}
 	// A loss of protection is what a reviewer must not miss among the warnings.
 	rank := func(group *findingGroup) int {
-		if group.Code == finding.ProtectionReduced {
+		if group.Code == codes.ProtectionReduced {
 			return 1
 		}
 		return 2 * slices.Index(finding.Severities, group.Severity)
@@ -140,7 +141,7 @@ func (v *View) writeFindings(c *comment, entries []*Entry) {
 }
 
 // linkToManual returns the code, as a link if the manual has an entry for it.
-func linkToManual(code finding.Code) string {
+func linkToManual(code codes.Code) string {
 	url := report.HelpURL(code)
 	if url == "" {
 		return fmt.Sprintf("`%s`", code)

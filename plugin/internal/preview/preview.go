@@ -17,6 +17,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
@@ -161,7 +162,7 @@ func (e *Entry) Findings() finding.List {
 	findings.Add(e.Pod.authFindings...)
 	if e.operatorFix != "" {
 		findings.Add(finding.Finding{
-			Code:     finding.TargetUnlabelled,
+			Code:     codes.TargetUnlabelled,
 			Severity: finding.Warning,
 			Subject:  subject,
 			Message:  "its Pods have no type label, so nothing enforces its AgentRuntime's auth until an operator adds one",
@@ -170,7 +171,7 @@ func (e *Entry) Findings() finding.List {
 	}
 	if e.Pod.podSecurityViolations != "" {
 		findings.Add(finding.Finding{
-			Code:     finding.PodSecurity,
+			Code:     codes.PodSecurity,
 			Severity: finding.Error,
 			Subject:  subject,
 			Message:  "its Namespace's Pod Security level rejects the Pod: " + e.Pod.podSecurityViolations,
@@ -197,7 +198,7 @@ func MissingTargets(clusters []*snapshot.Snapshot) finding.List {
 		}
 		runtime := owner.Oldest(candidates)
 		findings.Add(finding.Finding{
-			Code:     finding.TargetMissing,
+			Code:     codes.TargetMissing,
 			Severity: workloads.SeverityIfIgnored(candidates...),
 			Subject:  finding.About("AgentRuntime", target.Namespace, runtime.Name),
 			Message:  fmt.Sprintf("its target %s, in API group %q, is not in the input", target.Link, target.Group),

@@ -10,7 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 const mirrorConfig = "mirror: {registry: m.example}"
@@ -287,5 +287,5 @@ func TestPodsThatOwnEachOtherAreRefused(t *testing.T) {
 
 	require.Len(t, entries, 2)
 	assert.Equal(t, "refused", entries[0].headline())
-	assert.Equal(t, names.OwnerUnreadable, entries[0].Findings()[0].Code)
+	assert.Equal(t, codes.OwnerUnreadable, entries[0].Findings()[0].Code)
 }

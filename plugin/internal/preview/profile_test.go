@@ -6,9 +6,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestRossoctlWorkloads(t *testing.T) {
@@ -49,7 +49,7 @@ func TestRossoctlWorkloads(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			entry := run(t, test.manifest, test.install.chart(t), nil)[0]
 			findings := entry.Findings()
-			others := findings.Without([]finding.Code{finding.RossoctlDisabled})
+			others := findings.Without([]codes.Code{codes.RossoctlDisabled})
 
 			assert.Equal(t, test.wantOutcome, entry.Pod.Outcome)
 			assert.Equal(t, test.wantRuntime, entry.Pod.Status.AgentRuntime)

@@ -7,6 +7,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/parallel"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // View is a preview that is ready to print.
@@ -15,7 +16,7 @@ type View struct {
 	// Problems are the findings about the input that belong to no entry.
 	Problems finding.List
 	// Ignore has the codes to leave out of the entries' findings when they are printed.
-	Ignore []finding.Code
+	Ignore []codes.Code
 	// NoDiff leaves out the diffs.
 	NoDiff bool
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // newView returns a View of an injected workload, a refused one, and a problem in the input.
@@ -23,7 +24,7 @@ func newView(t *testing.T) *View {
 	t.Helper()
 	manifest := deployment(agentLabels, "") + workload("apps/v1", "Deployment", "b", agentLabels, "hostNetwork: true")
 	problem := finding.Finding{
-		Code:     finding.UnreadableInput,
+		Code:     codes.UnreadableInput,
 		Severity: finding.Error,
 		Subject:  finding.Subject{Position: finding.Position{File: "my_file.yaml"}},
 		Message:  "the cause",
@@ -69,7 +70,7 @@ func TestWriteMarkdown(t *testing.T) {
 func TestViewLeavesOutDiffsAndIgnoredFindings(t *testing.T) {
 	view := newView(t)
 	view.NoDiff = true
-	view.Ignore = []finding.Code{"host-network"}
+	view.Ignore = []codes.Code{"host-network"}
 
 	for _, output := range []string{textOf(t, view), outputOf(t, view.WriteMarkdown)} {
 		assert.Contains(t, output, "2 workloads, 1 injected, 1 refused")

@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
@@ -62,18 +62,18 @@ func (p Protection) Add(reasons ...Reason) Protection {
 }
 
 // Without returns the protection with one hole closed.
-func (p Protection) Without(code finding.Code) Protection {
+func (p Protection) Without(code codes.Code) Protection {
 	return slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool { return reason.Code == code })
 }
 
 // Has reports whether one of the reasons has that code.
-func (p Protection) Has(code finding.Code) bool {
+func (p Protection) Has(code codes.Code) bool {
 	return slices.ContainsFunc(p, func(reason Reason) bool { return reason.Code == code })
 }
 
 // Codes is never nil, so that JSON shows [].
-func (p Protection) Codes() []finding.Code {
-	codes := []finding.Code{}
+func (p Protection) Codes() []codes.Code {
+	codes := []codes.Code{}
 	for _, reason := range p {
 		codes = append(codes, reason.Code)
 	}
@@ -92,7 +92,7 @@ func (p Protection) LostSince(earlier Protection) Protection {
 	if earlier.Has(retired.Code) {
 		// The retired proxy had the same excluded ports and open paths, and more holes than an unproved capture
 		// or the proxy-sidecar profile. But it did cover every port.
-		notNew := []finding.Code{
+		notNew := []codes.Code{
 			portExcluded.Code, bypassAll.Code, pathsOpen.Code, PortCaptureUnproved.Code, dottedPathsOpen.Code, keysNeverRefreshed.Code,
 		}
 		return slices.DeleteFunc(lost, func(reason Reason) bool { return slices.Contains(notNew, reason.Code) })

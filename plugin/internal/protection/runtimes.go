@@ -7,6 +7,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -37,7 +38,7 @@ func AuthFindings(engine *workloads.Engine, admission *workloads.Admission, next
 		return found
 	}
 	return finding.List{{
-		Code:     finding.AuthNotRequired,
+		Code:     codes.AuthNotRequired,
 		Severity: finding.Warning,
 		Subject:  subject,
 		Message:  "a Pod that is created while its AgentRuntime is missing, as during an install, starts without the rules",
@@ -47,7 +48,7 @@ func AuthFindings(engine *workloads.Engine, admission *workloads.Admission, next
 
 // proxyFix says how to get the proxy. The AgentRuntime may be nil.
 func proxyFix(reason Reason, runtime *v1alpha1.AgentRuntime) string {
-	if reason.Code == names.NotAnAgent && runtime != nil {
+	if reason.Code == codes.NotAnAgent && runtime != nil {
 		return LabelFix(runtime)
 	}
 	return reason.Fix
@@ -63,7 +64,7 @@ func LabelFix(runtime *v1alpha1.AgentRuntime) string {
 
 func unenforced(what string, subject finding.Subject, cause, fix string) finding.Finding {
 	return finding.Finding{
-		Code:     finding.AuthUnenforced,
+		Code:     codes.AuthUnenforced,
 		Severity: finding.Error,
 		Subject:  subject,
 		Message:  "nothing enforces " + what + ", because " + cause,

@@ -8,13 +8,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestWriteGitHub(t *testing.T) {
 	t.Chdir(t.TempDir())
 	inFile := newFinding(finding.Warning, "slow", "Pod a\n::error::100% ##[error]")
 	inFile.Position = finding.Position{File: "a,b:c.yaml", Line: 3}
-	inFlag := newFinding(finding.Error, finding.SingleReplica, "replicaCount")
+	inFlag := newFinding(finding.Error, codes.SingleReplica, "replicaCount")
 	inFlag.Position = finding.Position{File: "--set"}
 
 	var output strings.Builder

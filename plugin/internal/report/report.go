@@ -6,6 +6,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // Report is everything that a checking command prints. Its fields are the JSON output.
@@ -41,11 +42,11 @@ type Check struct {
 	// Reason says why there was nothing to check.
 	Reason string `json:"reason,omitempty"`
 	// Codes are those of the check's findings.
-	Codes []finding.Code `json:"codes,omitempty"`
+	Codes []codes.Code `json:"codes,omitempty"`
 }
 
 // Add records the results of checks, without the findings whose code is to be ignored.
-func (r *Report) Add(sections []finding.Section, ignore []finding.Code) {
+func (r *Report) Add(sections []finding.Section, ignore []codes.Code) {
 	for _, section := range sections {
 		all := section.Findings.Sorted()
 		section.Findings = all.Without(ignore)

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/kagenti/kagenti-webhook/docs"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // docsURL is where the manual can be read on the web.
@@ -27,24 +27,24 @@ var (
 )
 
 // rules reads the entries of the manual, so that the two cannot differ. A code that both pages list is the plugin's.
-var rules = sync.OnceValue(func() map[finding.Code]rule {
+var rules = sync.OnceValue(func() map[codes.Code]rule {
 	found := rulesIn("reason-codes.md")
 	maps.Copy(found, rulesIn("checks.md"))
 	return found
 })
 
 // HelpURL returns the address of the code's entry in the manual, or "" if it has none.
-func HelpURL(code finding.Code) string {
+func HelpURL(code codes.Code) string {
 	return rules()[code].url
 }
 
-func rulesIn(page string) map[finding.Code]rule {
+func rulesIn(page string) map[codes.Code]rule {
 	text, _ := docs.Codes.ReadFile(page) // The page is embedded.
-	found := map[finding.Code]rule{}
+	found := map[codes.Code]rule{}
 	for _, entry := range codeEntry.FindAllStringSubmatch(string(text), -1) {
 		code := entry[1]
 		paragraph := markdownLink.ReplaceAllString(entry[2], "$1")
-		found[finding.Code(code)] = rule{
+		found[codes.Code(code)] = rule{
 			description: strings.TrimSuffix(paragraph, "."),
 			url:         docsURL + page + "#" + code,
 		}

@@ -5,18 +5,18 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestHelpURLPointsAtTheCodesOwnEntry(t *testing.T) {
 	tests := []struct {
 		name string
-		code finding.Code
+		code codes.Code
 		want string
 	}{
-		{name: "the plugin's code", code: finding.SelfDeadlock, want: docsURL + "checks.md#self-deadlock"},
+		{name: "the plugin's code", code: codes.SelfDeadlock, want: docsURL + "checks.md#self-deadlock"},
 		{name: "the engine's code", code: "host-network", want: docsURL + "reason-codes.md#host-network"},
-		{name: "a code of both", code: finding.InjectionDisabled, want: docsURL + "checks.md#injection-disabled"},
+		{name: "a code of both", code: codes.InjectionDisabled, want: docsURL + "checks.md#injection-disabled"},
 		{name: "a topic's heading", code: "values", want: ""},
 		{name: "an unknown code", code: "no-such-code", want: ""},
 	}

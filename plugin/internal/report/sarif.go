@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // These types are the part of SARIF 2.1.0 that code scanning reads.
@@ -32,14 +33,14 @@ type (
 		Rules   []sarifRule `json:"rules"`
 	}
 	sarifRule struct {
-		ID      finding.Code `json:"id"`
+		ID      codes.Code   `json:"id"`
 		Short   sarifMessage `json:"shortDescription"`
 		Full    sarifMessage `json:"fullDescription"`
 		Help    sarifMessage `json:"help"`
 		HelpURI string       `json:"helpUri"`
 	}
 	sarifResult struct {
-		RuleID    finding.Code    `json:"ruleId"`
+		RuleID    codes.Code      `json:"ruleId"`
 		Kind      string          `json:"kind"`
 		Level     string          `json:"level"`
 		Message   sarifMessage    `json:"message"`
@@ -87,7 +88,7 @@ func (r *Report) WriteSARIF(w io.Writer, version string) error {
 	})
 }
 
-func newSARIFRule(code finding.Code) sarifRule {
+func newSARIFRule(code codes.Code) sarifRule {
 	documented := rules()[code]
 	firstSentence, _, _ := strings.Cut(documented.description, ". ")
 	return sarifRule{

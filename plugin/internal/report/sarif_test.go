@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func sarifOf(t *testing.T, findings ...finding.Finding) string {
@@ -80,7 +80,7 @@ func TestSARIFLevels(t *testing.T) {
 }
 
 func TestEveryRuleHasADescriptionAndALink(t *testing.T) {
-	for _, code := range slices.Concat(finding.Codes, names.Codes()) {
+	for _, code := range slices.Concat(codes.OfPlugin, codes.OfEngine) {
 		rule := newSARIFRule(code)
 		assert.Greater(t, len(rule.Short.Text), len("warning"), code)
 		assert.Regexp(t, `^https://.*\.md#[a-z-]+$`, rule.HelpURI, code)

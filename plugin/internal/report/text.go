@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // WriteText prints the target, any webhooks and certificates, the findings and one summary line.
@@ -78,7 +79,7 @@ func (r *Report) printChecklist(p Printer) {
 
 // findingKey identifies a finding in a map.
 type findingKey struct {
-	code     finding.Code
+	code     codes.Code
 	severity finding.Severity
 	subject  finding.Subject
 	message  string

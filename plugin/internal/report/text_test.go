@@ -8,9 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
-func newFinding(severity finding.Severity, code finding.Code, object string) finding.Finding {
+func newFinding(severity finding.Severity, code codes.Code, object string) finding.Finding {
 	return finding.Finding{
 		Code:     code,
 		Severity: severity,
@@ -34,7 +35,7 @@ func TestTextSortsAndGroupsFindings(t *testing.T) {
 		newFinding(finding.Info, "ignored", "A"),
 		newFinding(finding.Warning, "slow", "A"),
 		newFinding(finding.Error, "down", "C"),
-	}}}, []finding.Code{"ignored"})
+	}}}, []codes.Code{"ignored"})
 
 	assert.Equal(t, `Target
 
@@ -77,7 +78,7 @@ func TestChecklist(t *testing.T) {
 		{Group: "Install", Title: "is ignored", Findings: finding.List{newFinding(finding.Error, "ignored", "A")}},
 		{Group: "Install", Title: "is skipped", Findings: finding.List{unread}},
 		{Group: "Agents", Title: "fails", Findings: finding.List{unread, newFinding(finding.Error, "down", "A")}},
-	}, []finding.Code{"ignored"})
+	}, []codes.Code{"ignored"})
 
 	assert.Equal(t, `Target
 

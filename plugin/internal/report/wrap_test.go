@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func printed(t *testing.T, terminal Terminal, write func(Printer)) string {
@@ -87,7 +88,7 @@ func TestALineHasAHangingIndent(t *testing.T) {
 
 func TestAFindingPointsToItsOwnEntryInTheManual(t *testing.T) {
 	f := longFinding
-	f.Code = finding.SingleReplica
+	f.Code = codes.SingleReplica
 	text := printed(t, Terminal{Width: 40}, func(p Printer) { p.Finding("", f) })
 	assert.Contains(t, text, "\n  see: "+docsURL+"checks.md#single-replica\n")
 	assert.Contains(t, MarkdownFindings(finding.List{f}), "("+docsURL+"checks.md#single-replica)")

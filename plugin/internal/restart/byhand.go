@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // whyByHand says why a restart cannot replace the workload's Pods, or returns "".
@@ -43,7 +44,7 @@ const reasonPaused = "its rollout is paused"
 
 func byHandFinding(agent *fleet.Agent, cause string) finding.Finding {
 	f := finding.Finding{
-		Code:     finding.RestartByHand,
+		Code:     codes.RestartByHand,
 		Severity: finding.Warning,
 		Subject:  agent.Workload().Subject(),
 		Message:  cause,

@@ -14,6 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // Options are the user's choices.
@@ -131,36 +132,36 @@ func (p *Plan) wasRestartedByEarlierRun(agent *fleet.Agent, now time.Time) bool 
 
 // consider adds a step, unless the dry run shows that the restart would do harm.
 func (p *Plan) consider(agent *fleet.Agent, dryRun snapshot.DryRun) {
-	leaveAlone := func(code finding.Code, cause, fix string) {
+	leaveAlone := func(code codes.Code, cause, fix string) {
 		subject := agent.Workload().Subject()
 		p.LeftAlone.Add(finding.Finding{Code: code, Severity: finding.Error, Subject: subject, Message: cause, Fix: fix})
 	}
 	if dryRun.WasNotTried() {
-		leaveAlone(finding.NotChecked, "its new Pod could not be tried: "+dryRun.Rejection().Reason,
+		leaveAlone(codes.NotChecked, "its new Pod could not be tried: "+dryRun.Rejection().Reason,
 			"run this as a user who may create Pods, or restart it with kubectl rollout restart")
 		return
 	}
 	if dryRun.Err != nil {
-		leaveAlone(finding.PodsRejected, "its new Pod would be refused: "+dryRun.Rejection().Reason,
+		leaveAlone(codes.PodsRejected, "its new Pod would be refused: "+dryRun.Rejection().Reason,
 			"correct that, and run this again; helm kagenti explain names the culprit")
 		return
 	}
 	getsSidecars := workloads.ProfileOf(dryRun.Admitted) != ""
 	if agent.ExpectsSidecars() && !getsSidecars {
-		leaveAlone(finding.DryRunNotInjected, "its new Pod ought to be injected, and a dry run came back without sidecars",
+		leaveAlone(codes.DryRunNotInjected, "its new Pod ought to be injected, and a dry run came back without sidecars",
 			"repair injection as helm kagenti doctor says, and run this again")
 		return
 	}
 
 	if missing := agent.MissingNeed(dryRun.Admitted); missing != "" {
-		leaveAlone(finding.PodStuck, "its new Pod could not start without "+missing,
+		leaveAlone(codes.PodStuck, "its new Pod could not start without "+missing,
 			"provide that as helm kagenti doctor says, and run this again")
 		return
 	}
 
 	lost := agent.LostWith(dryRun.Admitted)
 	if len(lost) > 0 && !p.AllowLessProtection {
-		leaveAlone(finding.ProtectionReduced, fmt.Sprintf("its protection would be %s, because %s", lost.DescribeLoss(), lost[0].Cause),
+		leaveAlone(codes.ProtectionReduced, fmt.Sprintf("its protection would be %s, because %s", lost.DescribeLoss(), lost[0].Cause),
 			lost[0].Fix+"; or, if that is meant, add --allow-less-protection")
 		return
 	}

@@ -12,12 +12,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 const (
@@ -98,17 +98,17 @@ func TestWorkloadsThatNeedAPerson(t *testing.T) {
 			plan := planFor(t, outdated(t, test.agent), Options{})
 			assert.Empty(t, plan.Steps)
 			require.Len(t, plan.LeftAlone, 1)
-			assert.Equal(t, finding.RestartByHand, plan.LeftAlone[0].Code)
+			assert.Equal(t, codes.RestartByHand, plan.LeftAlone[0].Code)
 			assert.Contains(t, plan.LeftAlone[0].Fix, test.wantFix)
 		})
 	}
 }
 
 func TestTheDryRunDecides(t *testing.T) {
-	tests := map[finding.Code]snapshot.DryRun{
-		finding.PodsRejected:      {Err: apierrors.NewBadRequest("exceeded quota: a, requested: pods=1")},
-		finding.NotChecked:        {Err: assert.AnError},
-		finding.DryRunNotInjected: {Admitted: new(corev1.Pod)},
+	tests := map[codes.Code]snapshot.DryRun{
+		codes.PodsRejected:      {Err: apierrors.NewBadRequest("exceeded quota: a, requested: pods=1")},
+		codes.NotChecked:        {Err: assert.AnError},
+		codes.DryRunNotInjected: {Admitted: new(corev1.Pod)},
 	}
 	for want, dryRun := range tests {
 		t.Run(string(want), func(t *testing.T) {
@@ -134,7 +134,7 @@ func TestLosingProtectionNeedsTheFlag(t *testing.T) {
 			plan := planFor(t, s, Options{})
 			assert.Empty(t, plan.Steps)
 			require.Len(t, plan.LeftAlone, 1)
-			assert.Equal(t, finding.ProtectionReduced, plan.LeftAlone[0].Code)
+			assert.Equal(t, codes.ProtectionReduced, plan.LeftAlone[0].Code)
 			assert.Len(t, planFor(t, s, Options{AllowLessProtection: true}).Steps, 1)
 		})
 	}
@@ -210,7 +210,7 @@ func TestAClassicPodIsRestartedUnlessItWouldLoseItsProxy(t *testing.T) {
 			plan := planFor(t, s, Options{})
 			if test.wantLeftAlone {
 				require.Len(t, plan.LeftAlone, 1)
-				assert.Equal(t, finding.ProtectionReduced, plan.LeftAlone[0].Code)
+				assert.Equal(t, codes.ProtectionReduced, plan.LeftAlone[0].Code)
 			} else {
 				assert.Equal(t, []string{"weather"}, stepNames(plan))
 			}
@@ -228,7 +228,7 @@ func TestAWorkloadIsNotRolledOutOnlyForThePodsThatItsPodsMade(t *testing.T) {
 	plan := planFor(t, s, Options{})
 	assert.Empty(t, plan.Steps)
 	require.Len(t, plan.LeftAlone, 1)
-	assert.Equal(t, finding.RestartByHand, plan.LeftAlone[0].Code)
+	assert.Equal(t, codes.RestartByHand, plan.LeftAlone[0].Code)
 	assert.Equal(t, "let those Pods finish, or have the Pod that owns them create them again", plan.LeftAlone[0].Fix)
 	assert.Equal(t, []string{"weather"}, stepNames(planFor(t, s, Options{All: true})))
 }
@@ -241,7 +241,7 @@ func TestLooserRulesNeedConsent(t *testing.T) {
 	plan := planFor(t, s, Options{})
 	assert.Empty(t, plan.Steps)
 	require.Len(t, plan.LeftAlone, 1)
-	assert.Equal(t, finding.ProtectionReduced, plan.LeftAlone[0].Code)
+	assert.Equal(t, codes.ProtectionReduced, plan.LeftAlone[0].Code)
 	assert.Contains(t, plan.LeftAlone[0].Message, "open to more callers: rules-loosened (serviceAccounts team1/a or team1/b)")
 
 	assert.Equal(t, []string{"weather"}, stepNames(planFor(t, s, Options{AllowLessProtection: true})))

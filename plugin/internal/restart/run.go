@@ -14,6 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 const (
@@ -193,7 +194,7 @@ func (r *Runner) podFailure(workload *workloads.Workload, pods []*corev1.Pod, is
 	checker := checks.New(&snapshot.Snapshot{Now: r.Now()}, checks.Options{})
 	for _, f := range checker.PodFailures(pods) {
 		// An autoscaler may be about to add a node for a Pod that fits none.
-		if f.Code != finding.PodStuck || isOverdue {
+		if f.Code != codes.PodStuck || isOverdue {
 			// The checker has no ReplicaSets by which to find the workload.
 			f.Subject = workload.Subject()
 			return &f
@@ -202,7 +203,7 @@ func (r *Runner) podFailure(workload *workloads.Workload, pods []*corev1.Pod, is
 	// A short --rollout-timeout ends before the checker gives up on a proxy.
 	if index := slices.IndexFunc(pods, workloads.HasUnreadyProxy); isOverdue && index >= 0 {
 		f := finding.Finding{
-			Code:     finding.SidecarFailing,
+			Code:     codes.SidecarFailing,
 			Severity: finding.Error,
 			Subject:  workload.Subject(),
 			Message:  "the proxy of Pod " + pods[index].Name + " " + workloads.UnreadyProxyState,
@@ -227,6 +228,6 @@ func (p *Plan) failureOf(step Step, cause string) finding.Finding {
 	if step.Kind == "StatefulSet" {
 		advice += "Delete its Pod that is not ready, since a StatefulSet does not replace that. "
 	}
-	f := finding.Finding{Code: finding.RolloutFailed, Severity: finding.Error, Subject: step.Subject(), Message: cause}
+	f := finding.Finding{Code: codes.RolloutFailed, Severity: finding.Error, Subject: step.Subject(), Message: cause}
 	return f.WithRemedy(finding.Remedy{Advice: advice + "Then run this again", Command: p.Again})
 }

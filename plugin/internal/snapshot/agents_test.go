@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
@@ -65,7 +65,7 @@ func TestReadAgents(t *testing.T) {
 		assert.Equal(t, map[string]bool{"plain": true, "custom": true, "opaque": false}, hasTemplate)
 	})
 	t.Run("typos are found", func(t *testing.T) {
-		assert.Equal(t, []finding.Code{finding.MisspeltField, finding.Mislabelled}, codesOf(reader.LikelyTypos))
+		assert.Equal(t, []codes.Code{codes.MisspeltField, codes.Mislabelled}, codesOf(reader.LikelyTypos))
 	})
 	t.Run("ServiceAccounts are read in the agents' namespaces", func(t *testing.T) {
 		assert.Equal(t, []string{"empty", "team1", "team2"}, reader.AgentNamespaces())

@@ -14,6 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // FromManifests returns a snapshot of the objects as if they were applied in a namespace.
@@ -67,7 +68,7 @@ func (s *Snapshot) lastRuntimes(objects []manifests.Object) []manifests.Object {
 			severity = finding.Error
 		}
 		s.LikelyTypos.Add(finding.Finding{
-			Code:     finding.DuplicateRuntime,
+			Code:     codes.DuplicateRuntime,
 			Severity: severity,
 			Subject:  earlier.Subject(),
 			Message:  "a later document has the same name and replaces all of this one, here as in a cluster",
@@ -141,7 +142,7 @@ func (s *Snapshot) addReferringWorkloads(objects []manifests.Object) {
 			continue
 		}
 		s.Problems.Add(finding.Finding{
-			Code:     finding.NotChecked,
+			Code:     codes.NotChecked,
 			Severity: finding.Skipped,
 			Subject:  object.Subject("spec", "workloadRef"),
 			Message:  "its Pod template is that of " + key.String() + ", which is not in the input",

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestFromManifests(t *testing.T) {
@@ -49,7 +49,7 @@ func TestFromManifests(t *testing.T) {
 		assert.Equal(t, "owner", s.Engine.Controllers[s.Workloads[1].Key].Name)
 		assert.Contains(t, s.Engine.Accounts, types.NamespacedName{Namespace: "hooks", Name: "account"})
 		assert.Len(t, s.Engine.Runtimes, 1)
-		assert.Equal(t, []finding.Code{finding.MisspeltField}, codesOf(s.LikelyTypos))
+		assert.Equal(t, []codes.Code{codes.MisspeltField}, codesOf(s.LikelyTypos))
 	})
 	t.Run("only a Namespace in the input has known labels", func(t *testing.T) {
 		known := webhooks.Labels{Set: labels.Set{"team": "platform", corev1.LabelMetadataName: "hooks"}}
@@ -72,7 +72,7 @@ func TestFromManifestsReportsMalformedObjects(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			s := FromManifests(parse(t, test.object), "default")
-			assert.Equal(t, []finding.Code{finding.UnreadableInput}, codesOf(s.Problems))
+			assert.Equal(t, []codes.Code{codes.UnreadableInput}, codesOf(s.Problems))
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/settings"
 )
 
@@ -28,7 +29,7 @@ func (s *Snapshot) addKeysOnNamespace(namespace metav1.Object, subject finding.S
 
 	for _, key := range slices.Compact(keys) {
 		s.LikelyTypos.Add(finding.Finding{
-			Code:     finding.NoEffect,
+			Code:     codes.NoEffect,
 			Severity: finding.Warning,
 			Subject:  subject,
 			Message:  key + " has no effect on a Namespace, because the webhook reads it only from Pods",

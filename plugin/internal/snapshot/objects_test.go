@@ -14,6 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 const (
@@ -137,8 +138,8 @@ func namesOf(found []*workloads.Workload) []string {
 	return names
 }
 
-func codesOf(found finding.List) []finding.Code {
-	var codes []finding.Code
+func codesOf(found finding.List) []codes.Code {
+	var codes []codes.Code
 	for _, f := range found {
 		codes = append(codes, f.Code)
 	}

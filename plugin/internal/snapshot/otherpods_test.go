@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestAMislabelledPodWithoutAControllerIsFound(t *testing.T) {
@@ -19,6 +19,6 @@ func TestAMislabelledPodWithoutAControllerIsFound(t *testing.T) {
 	}}.connect(t)
 	reader.ReadAgents(metav1.NamespaceAll)
 
-	require.Equal(t, []finding.Code{finding.Mislabelled}, codesOf(reader.LikelyTypos))
+	require.Equal(t, []codes.Code{codes.Mislabelled}, codesOf(reader.LikelyTypos))
 	assert.Equal(t, "Pod team1/bare", reader.LikelyTypos[0].Object)
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestConnect(t *testing.T) {
@@ -85,7 +86,7 @@ func TestAForbiddenListMarksOnlyItsSourceAsUnread(t *testing.T) {
 			}
 			require.ElementsMatch(t, wantUnread, slices.Collect(maps.Keys(reader.Unread)))
 			want := finding.Finding{
-				Code:     finding.NotChecked,
+				Code:     codes.NotChecked,
 				Severity: finding.Skipped,
 				Subject:  finding.Subject{Object: string(source)},
 				Message:  "could not be read: " + resource + " is forbidden",

@@ -13,6 +13,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/problem"
@@ -82,7 +83,7 @@ func (i *Install) ConfigFindings(pluginVersion string) finding.List {
 	var found finding.List
 	for name, err := range i.ConfigErrors {
 		f := finding.Finding{
-			Code:     finding.InvalidConfig,
+			Code:     codes.InvalidConfig,
 			Severity: finding.Error,
 			Subject:  finding.About("ConfigMap", i.Deployment.Namespace, name),
 		}
@@ -92,7 +93,7 @@ func (i *Install) ConfigFindings(pluginVersion string) finding.List {
 			f.Fix = ReapplyChart
 		case i.PredatesFallback() || i.Version != pluginVersion:
 			// That server may well accept the file.
-			f.Code = finding.VersionMismatch
+			f.Code = codes.VersionMismatch
 			f.Subject = finding.About("release", i.Namespace, i.Name)
 			f.Message = "the release is of another version than this plugin, which cannot read its configuration"
 			f.Fix = "use the plugin that came with that release, or upgrade the release as docs/changelog.md says"

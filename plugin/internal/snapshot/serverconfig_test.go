@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -105,6 +106,6 @@ func TestWithoutTheConfigurationTheSelectorShowsTheGateForTools(t *testing.T) {
 		tool.Labels[names.TypeLabel] = names.Tool
 		admission, err := reader.Engine.AdmitPod(tool)
 		require.NoError(t, err)
-		assert.Equal(t, want, admission.IsSkippedFor(names.ToolsDisabled), selectedTypes)
+		assert.Equal(t, want, admission.IsSkippedFor(codes.ToolsDisabled), selectedTypes)
 	}
 }

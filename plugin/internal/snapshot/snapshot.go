@@ -14,6 +14,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // Source is one kind of thing that is read from a cluster. The user may lack the right to read it.
@@ -109,7 +110,7 @@ func (s *Snapshot) Skipped(source Source) finding.Finding {
 		fix = "run this as a user who has that permission"
 	}
 	return finding.Finding{
-		Code:     finding.NotChecked,
+		Code:     codes.NotChecked,
 		Severity: finding.Skipped,
 		Subject:  finding.Subject{Object: string(source)},
 		Message:  "could not be read: " + err.Error(),

@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -54,7 +55,7 @@ func (s *Status) Probe(send func([]*snapshot.Probe) error) error {
 	}
 	for _, answered := range proofs {
 		w := answered.workload
-		w.Proved = !w.reasons.Has(finding.NotProved)
+		w.Proved = !w.reasons.Has(codes.NotProved)
 		for _, probe := range answered.fronts {
 			s.judgeFront(w, probe)
 		}
@@ -96,7 +97,7 @@ func (s *Status) withinBound(w *Workload, fronts []*snapshot.Probe) []*snapshot.
 		return fronts
 	}
 	s.Findings.Add(finding.Finding{
-		Code:     finding.NotChecked,
+		Code:     codes.NotChecked,
 		Severity: finding.Skipped,
 		Subject:  w.subject(),
 		Message:  fmt.Sprintf("only the first %d of its %d protected ports were probed", maxProbedPorts, len(fronts)),
@@ -202,11 +203,11 @@ var checkReachability = finding.Remedy{Advice: protection.NotProved.Fix}
 
 // notProved reports only the first cause of a workload.
 func (s *Status) notProved(w *Workload, cause string, remedy finding.Remedy) {
-	if w.reasons.Has(finding.NotProved) {
+	if w.reasons.Has(codes.NotProved) {
 		return
 	}
 	w.Proved = false
 	w.grade(w.reasons.Add(protection.NotProved))
-	f := finding.Finding{Code: finding.NotProved, Severity: finding.Warning, Subject: w.subject(), Message: cause}
+	f := finding.Finding{Code: codes.NotProved, Severity: finding.Warning, Subject: w.subject(), Message: cause}
 	s.Findings.Add(f.WithRemedy(remedy))
 }

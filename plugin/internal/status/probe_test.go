@@ -13,6 +13,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // probePorts answers each port as the map says, and any other with the proxy's 401. It returns the ports that were tried.
@@ -94,7 +95,7 @@ func TestAMeshThatAnswersForTheMovedPortDoesNotShowItOpen(t *testing.T) {
 	assert.Equal(t, "partial: port-unprotected (9090), port-capture-unproved, not-proved", status.Workloads[0].reasons.String())
 
 	status, _ = probePorts(t, s, map[int32]snapshot.Probe{15125: answer(200)})
-	assert.True(t, status.Workloads[0].reasons.Has(finding.MovedPortOpen))
+	assert.True(t, status.Workloads[0].reasons.Has(codes.MovedPortOpen))
 }
 
 func TestBehindAMeshUpstreamsProxyIsKnownByItsBody(t *testing.T) {
@@ -122,7 +123,7 @@ func TestAMeshsPortThatWasTakenForTheAppsIsNotProbed(t *testing.T) {
 	fleettest.AddMeshLate(t, s.Pods[0], "istio-first")
 	status, tried := probePorts(t, s, nil)
 	assert.Empty(t, tried)
-	assert.True(t, status.Workloads[0].reasons.Has(finding.NotProved))
+	assert.True(t, status.Workloads[0].reasons.Has(codes.NotProved))
 }
 
 func TestAnUnreadyProxyIsAskedOnItsOwnPortAndNotOnIstios(t *testing.T) {
@@ -132,7 +133,7 @@ func TestAnUnreadyProxyIsAskedOnItsOwnPortAndNotOnIstios(t *testing.T) {
 	assert.Empty(t, tried)
 
 	notProved := status.Findings[len(status.Findings)-1]
-	assert.Equal(t, finding.NotProved, notProved.Code)
+	assert.Equal(t, codes.NotProved, notProved.Code)
 	assert.Equal(t, "kubectl get --raw /api/v1/namespaces/team1/pods/weather-0:15126/proxy/status", notProved.Command)
 }
 

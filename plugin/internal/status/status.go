@@ -13,6 +13,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
@@ -39,7 +40,7 @@ type Workload struct {
 	Profile    string           `json:"profile"`
 	ProxyImage string           `json:"proxyImage"`
 	Protection protection.Grade `json:"protection"`
-	Reasons    []finding.Code   `json:"reasons"`
+	Reasons    []codes.Code     `json:"reasons"`
 	// Access has one entry, unless its Pods differ in that or have no proxy.
 	Access []*protection.Access `json:"access"`
 	// Proved is true if the proxy turned away every probe without a token.
@@ -124,7 +125,7 @@ func (s *Status) add(agent *fleet.Agent) {
 
 	if refusal := agent.Refusal(); refusal != "" {
 		s.Findings.Add(finding.Finding{
-			Code:     finding.PodsRejected,
+			Code:     codes.PodsRejected,
 			Severity: finding.Warning,
 			Subject:  key.Subject(),
 			Message:  "its next Pod would be refused: " + refusal,
@@ -148,7 +149,7 @@ func (s *Status) Require(required protection.Grade) {
 	if len(s.Workloads) == 0 {
 		// A mistyped namespace or selector must not pass a pipeline.
 		s.Findings.Add(finding.Finding{
-			Code:     finding.BelowRequired,
+			Code:     codes.BelowRequired,
 			Severity: finding.Error,
 			Subject:  finding.Subject{Object: "--require"},
 			Message:  "there is no agent to check",
@@ -157,7 +158,7 @@ func (s *Status) Require(required protection.Grade) {
 	}
 	var below []finding.Subject
 	for _, w := range s.Workloads {
-		fallsShort := w.Protection.IsBelow(required) || w.reasons.Has(finding.NotProved)
+		fallsShort := w.Protection.IsBelow(required) || w.reasons.Has(codes.NotProved)
 		if fallsShort && w.agent.NeedsProtection() {
 			below = append(below, w.subject())
 		}
@@ -166,7 +167,7 @@ func (s *Status) Require(required protection.Grade) {
 		return
 	}
 	f := finding.Finding{
-		Code:     finding.BelowRequired,
+		Code:     codes.BelowRequired,
 		Severity: finding.Error,
 		Subject:  below[0],
 		Message:  fmt.Sprintf("%s protection is required. Below it, or not proved: %s", required, report.Count(len(below), "workload")),

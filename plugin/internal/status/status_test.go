@@ -16,6 +16,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -103,7 +104,7 @@ func TestAnotherVersionDoesNotCountOutdatedPods(t *testing.T) {
 	assert.Nil(t, status.Workloads[0].Outdated)
 	assert.Empty(t, status.Workloads[0].Changes)
 	require.Len(t, status.Findings, 1)
-	assert.Equal(t, finding.NotChecked, status.Findings[0].Code)
+	assert.Equal(t, codes.NotChecked, status.Findings[0].Code)
 }
 
 func TestRequire(t *testing.T) {
@@ -267,7 +268,7 @@ func TestAToolWithoutItsProxyCountsLikeAnAgent(t *testing.T) {
 
 	assert.Equal(t, "none: pods-not-injected", status.Workloads[0].reasons.String())
 	require.Len(t, status.Findings, 1)
-	assert.Equal(t, finding.BelowRequired, status.Findings[0].Code)
+	assert.Equal(t, codes.BelowRequired, status.Findings[0].Code)
 }
 
 func TestAClassicPodMeetsNoRequirement(t *testing.T) {
@@ -303,7 +304,7 @@ func TestAWarningThatOnlyAPodRecords(t *testing.T) {
 	s.Workloads = fleettest.Cluster(t, "", fleettest.Agent{}).Workloads
 	status := statusOf(s)
 	require.Len(t, status.Findings, 1)
-	assert.Equal(t, names.SandboxLacksIptables, status.Findings[0].Code)
+	assert.Equal(t, codes.SandboxLacksIptables, status.Findings[0].Code)
 	assert.Contains(t, status.Findings[0].Message, `Pod weather-0 got this warning when it was created: RuntimeClass "gvisor"`)
 }
 
@@ -317,7 +318,7 @@ func TestRetiredWarningsAreLeftOut(t *testing.T) {
 	assert.Equal(t, []string{"team1", "deployment/weather", "builtin"}, status.Workloads[0].cells()[:3])
 	assert.Equal(t, []string{"1/1", "full", "-"}, status.Workloads[0].cells()[4:])
 	require.Len(t, status.Findings, 1)
-	assert.Equal(t, names.ProbeNeedsToken, status.Findings[0].Code)
+	assert.Equal(t, codes.ProbeNeedsToken, status.Findings[0].Code)
 	assert.NotEmpty(t, report.HelpURL(status.Findings[0].Code))
 }
 
@@ -377,6 +378,6 @@ func TestRequireCountsWhatRequiresAuth(t *testing.T) {
 		status.Require(protection.Partial)
 		require.Len(t, status.Findings, 1, labels)
 		assert.Equal(t, "Deployment team1/weather", status.Findings[0].Object)
-		assert.Equal(t, finding.BelowRequired, status.Findings[0].Code)
+		assert.Equal(t, codes.BelowRequired, status.Findings[0].Code)
 	}
 }

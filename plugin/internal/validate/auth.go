@@ -13,6 +13,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -30,7 +31,7 @@ func (c *checker) checkPlainAgent(injector *inject.Injector) {
 		pod, _ := patch.DecodePod(encoded)
 		result := injector.Inject(inject.Request{Pod: pod, Namespace: namespace})
 		for _, found := range slices.Concat(result.Reasons, result.Warnings) {
-			if seen.Has(found) || found.Code != names.SettingUnsupported && found.Code != names.SettingIgnored {
+			if seen.Has(found) || found.Code != codes.SettingUnsupported && found.Code != codes.SettingIgnored {
 				continue
 			}
 			seen.Insert(found)
@@ -61,7 +62,7 @@ func (c *checker) checkRulesAreKept() {
 		return
 	}
 	c.findings.Add(finding.Finding{
-		Code:     finding.RulesLifted,
+		Code:     codes.RulesLifted,
 		Severity: finding.Warning,
 		Subject:  c.subject(key),
 		Message:  "here [] means no rules, so it lifts any of the defaults and of earlier overrides, and lets every valid token in",

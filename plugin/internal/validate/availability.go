@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // checkAvailability finds values that go wrong when a server is down or a node is drained.
@@ -24,7 +25,7 @@ func (c *checker) checkOutage() {
 
 	if servedInCluster && replicas == 0 {
 		c.findings.Add(finding.Finding{
-			Code:     finding.NoReplicas,
+			Code:     codes.NoReplicas,
 			Severity: finding.Error,
 			Subject:  c.subject("replicaCount"),
 			Message:  "the webhook is registered, and no server would answer it",
@@ -33,7 +34,7 @@ func (c *checker) checkOutage() {
 	}
 	if failsOpen {
 		c.findings.Add(finding.Finding{
-			Code:     finding.FailsOpen,
+			Code:     codes.FailsOpen,
 			Severity: finding.Warning,
 			Subject:  c.subject("webhook.failurePolicy"),
 			Message:  "while the server is unreachable, agents start without the proxy",
@@ -42,7 +43,7 @@ func (c *checker) checkOutage() {
 	}
 	if servedInCluster && replicas == 1 && !failsOpen {
 		c.findings.Add(finding.Finding{
-			Code:     finding.SingleReplica,
+			Code:     codes.SingleReplica,
 			Severity: finding.Warning,
 			Subject:  c.subject("replicaCount"),
 			Message:  "no agent Pod can start while the only server restarts",
@@ -74,7 +75,7 @@ func (c *checker) checkDisruptionBudget() {
 
 	if evictable < 1 {
 		c.findings.Add(finding.Finding{
-			Code:     finding.BudgetBlocksDrains,
+			Code:     codes.BudgetBlocksDrains,
 			Severity: finding.Error,
 			Subject:  c.subject(key),
 			Message:  fmt.Sprintf("with replicaCount %d no server may ever be evicted, so node drains hang", replicas),

@@ -9,6 +9,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/certs"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // checkCertificates finds values under tls and certManager that meet the schema but cannot work.
@@ -30,7 +31,7 @@ func (c *checker) checkCertificateSource() {
 	switch {
 	case hasOwnSecret && c.settings.CertManager.Enabled:
 		c.findings.Add(finding.Finding{
-			Code:     finding.CertificateConflict,
+			Code:     codes.CertificateConflict,
 			Severity: finding.Error,
 			Subject:  c.subject("tls.existingSecret"),
 			Message:  "it and certManager.enabled are two certificate sources, and the chart can use only one",
@@ -38,7 +39,7 @@ func (c *checker) checkCertificateSource() {
 		})
 	case hasBundle && !hasOwnSecret:
 		c.findings.Add(finding.Finding{
-			Code:     finding.CertificateConflict,
+			Code:     codes.CertificateConflict,
 			Severity: finding.Error,
 			Subject:  c.subject("tls.caBundle"),
 			Message:  "it applies only with tls.existingSecret; other certificate sources write caBundle themselves",
@@ -46,7 +47,7 @@ func (c *checker) checkCertificateSource() {
 		})
 	case hasOwnSecret && !mayBeTrusted:
 		c.findings.Add(finding.Finding{
-			Code:     finding.CertificateIncomplete,
+			Code:     codes.CertificateIncomplete,
 			Severity: finding.Warning,
 			Subject:  c.subject("tls.existingSecret"),
 			Message:  "nothing in these values tells the API server which CA to trust",
@@ -60,7 +61,7 @@ func (c *checker) checkIssuer() {
 	hasIssuer := certManager.Issuer.Create || certManager.Issuer.Name != ""
 	if certManager.Enabled && !hasIssuer {
 		c.findings.Add(finding.Finding{
-			Code:     finding.CertificateIncomplete,
+			Code:     codes.CertificateIncomplete,
 			Severity: finding.Error,
 			Subject:  c.subject("certManager.issuer.create"),
 			Message:  "it is false, and no issuer is named",
@@ -77,7 +78,7 @@ func (c *checker) checkBundle(key, text string) {
 	bundle, _ := webhooks.DecodeBundle(text)
 	if _, err := cert.ParseCertsPEM(bundle); err != nil {
 		c.findings.Add(finding.Finding{
-			Code:     finding.BundleInvalid,
+			Code:     codes.BundleInvalid,
 			Severity: finding.Error,
 			Subject:  c.subject(key),
 			Message:  "it holds no certificate, as PEM or as base64 of PEM",
@@ -104,7 +105,7 @@ func (c *checker) checkLifetimes() {
 
 	if err := lifetimes.Validate(); err != nil {
 		c.findings.Add(finding.Finding{
-			Code:     finding.InvalidConfig,
+			Code:     codes.InvalidConfig,
 			Severity: finding.Error,
 			Subject:  c.subject("tls"),
 			Message:  err.Error(),
@@ -119,7 +120,7 @@ func (c *checker) checkCertManagerLifetimes(ca, leaf time.Duration) {
 	caTooShort := rendersCA && ca < time.Hour
 	if caTooShort || leaf < time.Hour {
 		c.findings.Add(finding.Finding{
-			Code:     finding.InvalidConfig,
+			Code:     codes.InvalidConfig,
 			Severity: finding.Error,
 			Subject:  c.subject("tls"),
 			Message:  "cert-manager issues no certificate shorter than an hour",
@@ -135,7 +136,7 @@ func (c *checker) checkCertManagerLifetimes(ca, leaf time.Duration) {
 	}
 	tls := c.settings.TLS
 	c.findings.Add(finding.Finding{
-		Code:     finding.InvalidConfig,
+		Code:     codes.InvalidConfig,
 		Severity: finding.Error,
 		Subject:  c.subject("tls.leafLifetime"),
 		Message: fmt.Sprintf("%s is not under half of tls.caLifetime (%s), "+
@@ -152,7 +153,7 @@ func (c *checker) parseDuration(key, text string) time.Duration {
 	duration, err := time.ParseDuration(text)
 	if err != nil {
 		c.findings.Add(finding.Finding{
-			Code:     finding.InvalidValue,
+			Code:     codes.InvalidValue,
 			Severity: finding.Error,
 			Subject:  c.subject(key),
 			Message:  err.Error(),

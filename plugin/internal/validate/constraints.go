@@ -16,6 +16,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // checkConstraints reports the values that the schema, and so Helm, would reject.
@@ -71,7 +72,7 @@ func (c *checker) hasFindingUnder(path []string) bool {
 // rejectValue reports an invalid value and drops it.
 func (c *checker) rejectValue(path []string, cause, fix string) {
 	c.findings.Add(finding.Finding{
-		Code:     finding.InvalidValue,
+		Code:     codes.InvalidValue,
 		Severity: finding.Error,
 		Subject:  c.values.Subject(path...),
 		Message:  cause,

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // checkDeployment finds values that meet the schema, but with which the server's Pods cannot start.
@@ -49,7 +50,7 @@ func (c *checker) checkPorts() {
 		otherKey, usedByServer := keyOfPort[l.port]
 		if usedByServer && l.port != 0 {
 			c.findings.Add(finding.Finding{
-				Code:     finding.PortClash,
+				Code:     codes.PortClash,
 				Severity: finding.Error,
 				Subject:  c.subject(l.key),
 				Message:  fmt.Sprintf("%s uses port %d too", otherKey, l.port),
@@ -61,7 +62,7 @@ func (c *checker) checkPorts() {
 		owner, usedByNode := hostPortOwners[l.port]
 		if usedByNode && c.settings.HostNetwork {
 			c.findings.Add(finding.Finding{
-				Code:     finding.HostPortClash,
+				Code:     codes.HostPortClash,
 				Severity: finding.Error,
 				Subject:  c.subject(l.key),
 				Message:  fmt.Sprintf("with hostNetwork, port %d belongs to %s", l.port, owner),
@@ -88,7 +89,7 @@ func (c *checker) checkResources() {
 			continue
 		}
 		c.findings.Add(finding.Finding{
-			Code:     finding.InvalidValue,
+			Code:     codes.InvalidValue,
 			Severity: finding.Error,
 			Subject:  c.subject("resources.requests." + string(name)),
 			Message:  fmt.Sprintf("%s is above the limit of %s", request.String(), limit.String()),
@@ -110,7 +111,7 @@ func (c *checker) checkMemoryUnit(key string, memory *resource.Quantity) bool {
 		return true
 	}
 	c.findings.Add(finding.Finding{
-		Code:     finding.InvalidValue,
+		Code:     codes.InvalidValue,
 		Severity: finding.Error,
 		Subject:  c.subject(key),
 		Message:  "the suffix m means thousandths of a byte",
@@ -124,7 +125,7 @@ func (c *checker) checkProbe(key string, probe probeHandlers) {
 	hasOtherHandler := probe.Exec != nil || probe.GRPC != nil || probe.TCPSocket != nil
 	if probe.HTTPGet != nil && hasOtherHandler {
 		c.findings.Add(finding.Finding{
-			Code:     finding.InvalidValue,
+			Code:     codes.InvalidValue,
 			Severity: finding.Error,
 			Subject:  c.subject(key),
 			Message:  "it is merged with the default httpGet, and a probe may have only one handler",
@@ -150,7 +151,7 @@ func (c *checker) checkRunAsUser() {
 		key = "securityContext.runAsUser"
 	}
 	c.findings.Add(finding.Finding{
-		Code:     finding.InvalidValue,
+		Code:     codes.InvalidValue,
 		Severity: finding.Error,
 		Subject:  c.subject(key),
 		Message:  "with runAsNonRoot, the kubelet will not start a container as root",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
@@ -31,7 +32,7 @@ func (c *checker) checkOwnImage(image string) {
 		return
 	}
 	c.findings.Add(finding.Finding{
-		Code:     finding.InvalidValue,
+		Code:     codes.InvalidValue,
 		Severity: finding.Error,
 		Subject:  c.subject(ownImageKey),
 		Message:  "it is an image of AuthBridge, which lacks " + proxyconfig.Program + ", so no agent Pod would start",
@@ -49,10 +50,10 @@ func (c *checker) checkAuthBridgeImage(image string) {
 	}
 	switch line := otherLineOf(image); {
 	case slices.Contains([]string{"proxy-init", "kagenti-webhook"}, path.Base(repositoryOf(image))):
-		f.Code = finding.InvalidValue
+		f.Code = codes.InvalidValue
 		f.Message = "it is not an image of AuthBridge's proxy, so no agent Pod would start"
 	case line != "":
-		f.Code = finding.ImageOfOtherLine
+		f.Code = codes.ImageOfOtherLine
 		f.Message = "it is an image of " + line + ", which this chart does not support"
 	default:
 		return

@@ -8,6 +8,7 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -55,7 +56,7 @@ func (c *checker) checkPullSecrets() {
 		return
 	}
 	c.findings.Add(finding.Finding{
-		Code:     finding.PullSecretsMissing,
+		Code:     codes.PullSecretsMissing,
 		Severity: finding.Warning,
 		Subject:  c.subject(key),
 		Message:  "it is empty, and the server needs imagePullSecrets, so agents probably cannot pull its image for their sidecars",
@@ -75,7 +76,7 @@ func repositoryOf(image string) string {
 func (c *checker) checkEarlierImage(key, image string) {
 	if strings.HasSuffix(repositoryOf(image), "kagenti-extensions/kagenti-webhook") {
 		c.findings.Add(finding.Finding{
-			Code:     finding.EarlierImage,
+			Code:     codes.EarlierImage,
 			Severity: finding.Warning,
 			Subject:  c.subject(key),
 			Message:  "the earlier webhook is published under this name, and has neither this chart's server nor its proxy",
@@ -113,7 +114,7 @@ func (c *checker) checkPinned(key, image string) {
 	}
 	if floatingTag.MatchString(tag) {
 		c.findings.Add(finding.Finding{
-			Code:     finding.FloatingImageTag,
+			Code:     codes.FloatingImageTag,
 			Severity: finding.Warning,
 			Subject:  c.subject(key),
 			Message:  fmt.Sprintf("tag %s can move to another image, so nodes may run different builds", tag),

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -36,7 +37,7 @@ func (c *checker) checkTokenIssuer() {
 		return
 	}
 	c.findings.Add(finding.Finding{
-		Code:     finding.IssuerUnlikely,
+		Code:     codes.IssuerUnlikely,
 		Severity: finding.Warning,
 		Subject:  c.subject(issuerKey),
 		Message:  cause + ", and the proxy rejects every token whose iss claim is not exactly this text",
@@ -64,7 +65,7 @@ func (c *checker) checkIssuerMayBeEmpty() {
 		return
 	}
 	c.findings.Add(finding.Finding{
-		Code:     finding.IssuerMissing,
+		Code:     codes.IssuerMissing,
 		Severity: finding.Warning,
 		Subject:  c.subject(key),
 		Message: "it is empty, so with " + cause + " no agent starts in a namespace that lacks the ConfigMap " +
@@ -84,7 +85,7 @@ func (c *checker) checkKeysCanBeFound() {
 		return
 	}
 	c.findings.Add(finding.Finding{
-		Code:     finding.IssuerUnlikely,
+		Code:     codes.IssuerUnlikely,
 		Severity: finding.Warning,
 		Subject:  c.subject(key),
 		Message:  "it does not look like a Keycloak realm, and the proxy-sidecar profile looks for the keys at Keycloak's path",
@@ -108,7 +109,7 @@ func (c *checker) checkIssuerIsReachable() {
 	isLocalName := host == "localhost" || strings.HasSuffix(host, ".localhost") || strings.HasSuffix(host, ".localtest.me")
 	if isLocalName || net.ParseIP(host).IsLoopback() {
 		c.findings.Add(finding.Finding{
-			Code:     finding.IssuerUnlikely,
+			Code:     codes.IssuerUnlikely,
 			Severity: finding.Warning,
 			Subject:  c.subject(issuerKey),
 			Message:  fmt.Sprintf("in a Pod, %s is the Pod itself, so the proxy finds no signing keys there", host),

@@ -9,6 +9,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // checkKeys reports the unknown keys in the user's value at a path, which node describes.
@@ -32,7 +33,7 @@ func (c *checker) checkMappingKeys(node *schemaNode, mapping values.Tree, path [
 		keyPath := childPath(path, key)
 		if allowed != nil && !slices.Contains(allowed, key) {
 			f := finding.Finding{
-				Code:     finding.UnknownValue,
+				Code:     codes.UnknownValue,
 				Severity: finding.Error,
 				Subject:  c.values.Subject(keyPath...),
 				Message:  "the chart has no such key",

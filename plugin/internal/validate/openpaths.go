@@ -2,6 +2,7 @@ package validate
 
 import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
@@ -12,7 +13,7 @@ func (c *checker) checkOpenPaths() {
 		return
 	}
 	c.findings.Add(finding.Finding{
-		Code:     finding.BypassAll,
+		Code:     codes.BypassAll,
 		Severity: finding.Warning,
 		Subject:  c.subject(key),
 		Message:  "it matches / or every path directly under it, so anyone may send those a GET without a token",

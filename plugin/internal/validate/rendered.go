@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/problem"
 )
@@ -38,7 +39,7 @@ func (c *checker) render(namespace string) ([]manifests.Object, bool) {
 		}
 	}
 	c.findings.Add(finding.Finding{
-		Code:     finding.RenderFailed,
+		Code:     codes.RenderFailed,
 		Severity: finding.Error,
 		Subject:  finding.Subject{Object: "values"},
 		Message:  renderErr.Error(),
@@ -91,7 +92,7 @@ func (c *checker) reportConfigProblems(key string, err error) {
 			path = []string{"image"}
 		}
 		c.findings.Add(finding.Finding{
-			Code:     finding.InvalidConfig,
+			Code:     codes.InvalidConfig,
 			Severity: finding.Error,
 			Subject:  c.values.Subject(path...),
 			Message:  each.Message,
@@ -123,7 +124,7 @@ func (c *checker) checkWebhooks(objects []manifests.Object) []*webhooks.Webhook 
 
 func (c *checker) reportInvalidExpression(key, cause string) {
 	c.findings.Add(finding.Finding{
-		Code:     finding.InvalidWebhook,
+		Code:     codes.InvalidWebhook,
 		Severity: finding.Error,
 		Subject:  c.subject(key),
 		Message:  cause,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -54,7 +55,7 @@ func (c *checker) checkScheme(endpoint string, subject finding.Subject) {
 		return
 	}
 	c.findings.Add(finding.Finding{
-		Code:     finding.EndpointWithoutScheme,
+		Code:     codes.EndpointWithoutScheme,
 		Severity: finding.Warning,
 		Subject:  subject,
 		Message:  fmt.Sprintf("the OTLP endpoint %.60q has no scheme, so exporters may reject it", endpoint),

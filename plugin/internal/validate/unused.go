@@ -8,6 +8,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // checkUnused finds keys that the user changed, and that have no effect because of another value.
@@ -38,7 +39,7 @@ func (c *checker) checkUnusedByProfile() {
 
 func (c *checker) reportUnused(key, reason string) {
 	c.findings.Add(finding.Finding{
-		Code:     finding.NoEffect,
+		Code:     codes.NoEffect,
 		Severity: finding.Info,
 		Subject:  c.subject(key),
 		Message:  "it has no effect: " + reason,
@@ -56,7 +57,7 @@ func (c *checker) checkUnusedMirror() {
 		"name the mirror in the manifests of that namespace")
 	if mirror.Enforce && !c.settings.Guard.Enabled {
 		c.findings.Add(finding.Finding{
-			Code:     finding.NoEffect,
+			Code:     codes.NoEffect,
 			Severity: finding.Warning,
 			Subject:  c.subject("defaults.mirror.enforce"),
 			Message:  "nothing enforces the mirror without the guard",
@@ -71,7 +72,7 @@ func (c *checker) checkNamespacesAreSeen(key string, namespaces []string, fix st
 	for _, namespace := range namespaces {
 		if slices.Contains(excluded, namespace) {
 			c.findings.Add(finding.Finding{
-				Code:     finding.NoEffect,
+				Code:     codes.NoEffect,
 				Severity: finding.Warning,
 				Subject:  c.subject(key),
 				Message:  "the webhook is never called for namespace " + namespace,

@@ -13,6 +13,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/chart"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 const valuesWithManyProblems = `replicas: 3
@@ -157,7 +158,7 @@ func TestAnIssuerInAnUnreadableFileIsNotCalledMissing(t *testing.T) {
 	findings := validateText(t, soundValues+"replicaCount: [", withSetFlag("defaults.profile=proxy-sidecar")).Findings
 
 	require.Len(t, findings, 1)
-	assert.Equal(t, finding.UnreadableInput, findings[0].Code)
+	assert.Equal(t, codes.UnreadableInput, findings[0].Code)
 }
 
 func TestATemplateThatFailsIsReported(t *testing.T) {
@@ -170,7 +171,7 @@ func TestATemplateThatFailsIsReported(t *testing.T) {
 
 	findings := validateText(t, "{}", options).Findings
 	require.Len(t, findings, 1)
-	assert.Equal(t, finding.RenderFailed, findings[0].Code)
+	assert.Equal(t, codes.RenderFailed, findings[0].Code)
 	assert.Contains(t, findings[0].Message, "replicaCount must be 3")
 
 	assert.Empty(t, validateText(t, "replicaCount: 3", options).Findings)

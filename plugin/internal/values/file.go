@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // valuesFile is what one -f names: documents of plain values, or objects.
@@ -122,7 +123,7 @@ func (v *Values) reportShadowed(keys []manifests.Shadowed) {
 			severity = finding.Error
 		}
 		v.Problems.Add(finding.Finding{
-			Code:     finding.NoEffect,
+			Code:     codes.NoEffect,
 			Severity: severity,
 			Subject:  finding.Subject{Object: strings.Join(key.Path, "."), Position: key.At},
 			Message:  "the same key appears again below, and replaces all of this one",
@@ -133,7 +134,7 @@ func (v *Values) reportShadowed(keys []manifests.Shadowed) {
 
 func (v *Values) reportUnreadable(position finding.Position, cause, fix string) {
 	v.Problems.Add(finding.Finding{
-		Code:     finding.UnreadableInput,
+		Code:     codes.UnreadableInput,
 		Severity: finding.Error,
 		Subject:  finding.Subject{Position: position},
 		Message:  cause,
@@ -143,7 +144,7 @@ func (v *Values) reportUnreadable(position finding.Position, cause, fix string) 
 
 func (v *Values) reportIgnored(subject finding.Subject, cause, fix string) {
 	v.Problems.Add(finding.Finding{
-		Code:     finding.NoEffect,
+		Code:     codes.NoEffect,
 		Severity: finding.Warning,
 		Subject:  subject,
 		Message:  cause,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // release is a Flux HelmRelease, or one source of an Argo CD Application.
@@ -151,7 +152,7 @@ func (v *Values) readRelease(r *release, objects []manifests.Object) (Tree, erro
 
 func (v *Values) reportNotChecked(subject finding.Subject, cause, fix string) {
 	v.Problems.Add(finding.Finding{
-		Code:     finding.NotChecked,
+		Code:     codes.NotChecked,
 		Severity: finding.Skipped,
 		Subject:  subject,
 		Message:  cause,
@@ -196,14 +197,14 @@ func (v *Values) textLayers(object manifests.Object, text string, field ...strin
 // reportUnresolved keeps the chart's defaults from standing in silently for values that cannot be read offline.
 func (v *Values) reportUnresolved(subject finding.Subject, what, fix string, isOptional bool) {
 	f := finding.Finding{
-		Code:     finding.UnreadableInput,
+		Code:     codes.UnreadableInput,
 		Severity: finding.Error,
 		Subject:  subject,
 		Message:  "it takes values from " + what,
 		Fix:      fix,
 	}
 	if isOptional {
-		f.Code = finding.NotChecked
+		f.Code = codes.NotChecked
 		f.Severity = finding.Skipped
 		f.Message += "; the check goes on without it"
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -72,7 +72,7 @@ func (e *Engine) admit(submitted []byte, namespace string, owners owner.Workload
 	}
 	result := e.Injector.Inject(request)
 	if ownersErr != nil && result.Outcome != inject.Skipped {
-		reason := notice.Notice{Code: names.OwnerUnreadable, Cause: ownersErr.Error(), Fix: "correct the ownerReferences"}
+		reason := notice.Notice{Code: codes.OwnerUnreadable, Cause: ownersErr.Error(), Fix: "correct the ownerReferences"}
 		result = inject.Result{Outcome: inject.Refused, Reasons: []notice.Notice{reason}}
 	}
 	return Admission{Result: result, Request: request, Submitted: submitted}, nil
@@ -115,7 +115,7 @@ func (a *Admission) Workload() Key {
 }
 
 // IsSkippedFor reports whether the engine leaves the Pod alone for that reason.
-func (a *Admission) IsSkippedFor(code names.Code) bool {
+func (a *Admission) IsSkippedFor(code codes.Code) bool {
 	return a.Outcome == inject.Skipped && len(a.Reasons) > 0 && a.Reasons[0].Code == code
 }
 

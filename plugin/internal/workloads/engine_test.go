@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
@@ -87,9 +88,9 @@ func TestEngineUsesOnlyTheWorkloadsOwnServiceAccount(t *testing.T) {
 
 			assert.Equal(t, test.wantAccount, pod.Spec.ServiceAccountName)
 			if test.wantTaken {
-				assert.Contains(t, admission.Status.Warnings, names.Code("service-account-taken"))
+				assert.Contains(t, admission.Status.Warnings, codes.Code("service-account-taken"))
 			} else {
-				assert.NotContains(t, admission.Status.Warnings, names.Code("service-account-taken"))
+				assert.NotContains(t, admission.Status.Warnings, codes.Code("service-account-taken"))
 			}
 		})
 	}

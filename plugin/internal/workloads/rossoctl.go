@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
@@ -26,7 +27,7 @@ func (e *Engine) RossoctlDisabled(pod *corev1.Pod, owners owner.Workload, subjec
 		return nil
 	}
 	return finding.List{{
-		Code:     finding.RossoctlDisabled,
+		Code:     codes.RossoctlDisabled,
 		Severity: finding.Warning,
 		Subject:  subject,
 		Message:  "this webhook does not inject it: " + request + ", and rossoctl.enabled is false",

@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/settings"
 	"github.com/kagenti/kagenti-webhook/server/inject/spelling"
@@ -28,7 +29,7 @@ func (w *Workload) TypeLabelTypos() finding.List {
 			continue
 		}
 		return finding.List{{
-			Code:     finding.Mislabelled,
+			Code:     codes.Mislabelled,
 			Severity: finding.Warning,
 			Subject:  w.Object.Subject(),
 			Message:  "it is not injected: " + cause,
@@ -106,7 +107,7 @@ func RuntimeFieldTypos(runtime manifests.Object) finding.List {
 	findings := lostAuth(runtime)
 	if namespace := runtime.Text("spec", "targetRef", "namespace"); namespace != "" && namespace != runtime.GetNamespace() {
 		findings.Add(finding.Finding{
-			Code:     finding.MisspeltField,
+			Code:     codes.MisspeltField,
 			Severity: severityIfLost(runtime),
 			Subject:  runtime.Subject("spec", "targetRef", "namespace"),
 			Message:  "spec.targetRef.namespace has no effect: the target is always in the AgentRuntime's own namespace",
@@ -129,7 +130,7 @@ func RuntimeFieldTypos(runtime manifests.Object) finding.List {
 				severity = finding.Error
 			}
 			findings.Add(finding.Finding{
-				Code:     finding.MisspeltField,
+				Code:     codes.MisspeltField,
 				Severity: severity,
 				Subject:  runtime.Subject(path...),
 				Message:  fmt.Sprintf("%s.%s has no effect", parent, field),
@@ -146,7 +147,7 @@ func RuntimeGroupTypos(runtime manifests.Object) finding.List {
 		return nil
 	}
 	return finding.List{{
-		Code:     finding.MisspeltField,
+		Code:     codes.MisspeltField,
 		Severity: severityIfLost(runtime),
 		Subject:  runtime.Subject("apiVersion"),
 		Message:  fmt.Sprintf("it has no effect: the webhook reads no AgentRuntime of apiVersion %.80q", runtime.GetAPIVersion()),
@@ -167,7 +168,7 @@ func lostAuth(runtime manifests.Object) finding.List {
 	for _, place := range []string{"auth", "metadata.auth", "spec.targetRef.auth", "spec.identity.auth", "spec.trace.auth"} {
 		if path := strings.Split(place, "."); runtime.Field(path...) != nil {
 			findings.Add(finding.Finding{
-				Code:     finding.MisspeltField,
+				Code:     codes.MisspeltField,
 				Severity: finding.Error,
 				Subject:  runtime.Subject(path...),
 				Message:  place + " has no effect",
@@ -183,7 +184,7 @@ func lostAuth(runtime manifests.Object) finding.List {
 		subject := runtime.Subject()
 		subject.Position = key.At
 		findings.Add(finding.Finding{
-			Code:     finding.DuplicateKey,
+			Code:     codes.DuplicateKey,
 			Severity: finding.Error,
 			Subject:  subject,
 			Message:  path + " appears again below, and the webhook sees only the last one",
@@ -208,7 +209,7 @@ func (w *Workload) MisplacedKeys() finding.List {
 				continue
 			}
 			findings.Add(finding.Finding{
-				Code:     finding.Mislabelled,
+				Code:     codes.Mislabelled,
 				Severity: finding.Warning,
 				Subject:  w.Object.Subject("metadata", field, key),
 				Message:  fmt.Sprintf("%s has no effect: it is on the %s, not on its Pod template", key, w.Kind),

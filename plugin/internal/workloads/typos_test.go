@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -96,7 +96,7 @@ func TestMislabelled(t *testing.T) {
 				return
 			}
 			require.Len(t, findings, 1)
-			assert.Equal(t, finding.Mislabelled, findings[0].Code)
+			assert.Equal(t, codes.Mislabelled, findings[0].Code)
 			assert.Equal(t, "it is not injected: "+test.wantCause, findings[0].Message)
 		})
 	}

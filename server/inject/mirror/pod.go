@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -69,7 +70,7 @@ func (r *podRewriter) targetOf(user, name string) string {
 	// The API server has its own error for a container with no image.
 	if image.err != nil && name != "" {
 		r.notices.Warn(notice.Notice{
-			Code:  names.ImageNotMirrored,
+			Code:  codes.ImageNotMirrored,
 			Cause: fmt.Sprintf("image %.80q is left as it is: %v", name, image.err),
 			Fix:   "correct its name, or the mirror's rules",
 		})

@@ -4,7 +4,7 @@ package notice
 import (
 	"strings"
 
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // These bound an answer, whatever the Pod holds. Nobody reads that far.
@@ -15,7 +15,7 @@ const (
 
 // Notice is one reason or warning, with what to do about it.
 type Notice struct {
-	Code  names.Code
+	Code  codes.Code
 	Cause string
 	Fix   string
 }

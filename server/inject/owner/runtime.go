@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
@@ -47,7 +47,7 @@ func FindRuntime(workload Workload, index RuntimeIndex, notices *notice.List) *v
 		for _, candidate := range candidates {
 			if candidate != winner && candidate.HasAuth() {
 				notices.Refuse(notice.Notice{
-					Code: names.AuthIgnored,
+					Code: codes.AuthIgnored,
 					Cause: fmt.Sprintf("AgentRuntime %s has spec.auth, and the Pod would start without it, because %s applies instead",
 						candidate.Name, winner.Name),
 					Fix: "move that auth into " + winner.Name + ", and delete the other",
@@ -61,7 +61,7 @@ func FindRuntime(workload Workload, index RuntimeIndex, notices *notice.List) *v
 func warnAboutDuplicates(target Link, count int, oldest *v1alpha1.AgentRuntime, notices *notice.List) {
 	if count > 1 {
 		notices.Warn(notice.Notice{
-			Code:  names.DuplicateRuntime,
+			Code:  codes.DuplicateRuntime,
 			Cause: fmt.Sprintf("%d AgentRuntimes target %s, and only the oldest, %s, applies", count, target, oldest.Name),
 			Fix:   "delete all but one",
 		})
@@ -75,7 +75,7 @@ const generatedSuffixLength = 5
 func WarnAboutUnfollowedPod(pod *metav1.ObjectMeta, workload Workload, index RuntimeIndex, notices *notice.List) {
 	warn := func(owner Link, why, fix string) {
 		notices.Warn(notice.Notice{
-			Code:  names.OwnerRuntimeIgnored,
+			Code:  codes.OwnerRuntimeIgnored,
 			Cause: fmt.Sprintf("the Pod does not get the AgentRuntime of its owner %.260s, because %s", owner, why),
 			Fix:   fix,
 		})

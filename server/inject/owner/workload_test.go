@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
@@ -147,5 +147,5 @@ func TestTheOldestRuntimeOfTheHighestLinkApplies(t *testing.T) {
 	found := FindRuntime(Workload{Chain: []Link{deployment, pod}}, index, &notices)
 	assert.Equal(t, "b", found.Name)
 	require.Len(t, notices.Warnings, 1)
-	assert.Equal(t, names.DuplicateRuntime, notices.Warnings[0].Code)
+	assert.Equal(t, codes.DuplicateRuntime, notices.Warnings[0].Code)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/auth"
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
@@ -32,7 +33,7 @@ func (s *Settings) resolveAuth(runtime *v1alpha1.AgentRuntime, notices *notice.L
 	}
 	if fault := AuthFault(runtime); fault != "" {
 		notices.Refuse(notice.Notice{
-			Code:  names.InvalidAuth,
+			Code:  codes.InvalidAuth,
 			Cause: fmt.Sprintf("AgentRuntime %s is invalid at %s", runtime.Name, fault),
 			Fix:   "correct the AgentRuntime; the Pod's controller then tries again",
 		})
@@ -49,7 +50,7 @@ func (s *Settings) resolveAuth(runtime *v1alpha1.AgentRuntime, notices *notice.L
 	// Helm and Kustomize drop an allow whose last rule is commented out, before the webhook can see it.
 	if s.RequiresAuth.Value && len(s.runtimeKeys) > 0 && s.Auth.Allow == nil {
 		notices.Warn(notice.Notice{
-			Code:  names.NoRules,
+			Code:  codes.NoRules,
 			Cause: "the Pod requires auth, and auth.inbound of AgentRuntime " + s.Runtime + " has no allow, so no rule limits its callers",
 			Fix:   "give allow a rule, or [] to admit nobody; none if any valid token is meant to get in",
 		})
@@ -75,7 +76,7 @@ func AuthFault(runtime *v1alpha1.AgentRuntime) string {
 }
 
 func (s *Settings) authMissing() notice.Notice {
-	reason := notice.Notice{Code: names.AuthMissing, Cause: s.RequiresAuth.Source.String() + " is set, and "}
+	reason := notice.Notice{Code: codes.AuthMissing, Cause: s.RequiresAuth.Source.String() + " is set, and "}
 	if s.Runtime == "" {
 		reason.Cause += fmt.Sprintf("no AgentRuntime targets %.330s yet", s.Workload.Top())
 		reason.Fix = "create one with spec.auth, or correct its targetRef; the Pod's controller tries again"
@@ -91,7 +92,7 @@ func (s *Settings) checkAuthVersion(runtime *v1alpha1.AgentRuntime, notices *not
 	wanted, spelled := s.Keys.Annotation(v1alpha1.AuthVersionAnnotation)
 	if wanted != "" && wanted != runtime.Annotations[v1alpha1.AuthVersionAnnotation] {
 		notices.Refuse(notice.Notice{
-			Code:  names.AuthMissing,
+			Code:  codes.AuthMissing,
 			Cause: fmt.Sprintf("annotation %s is %.80q, and no AgentRuntime of the workload has that version yet", spelled, wanted),
 			Fix:   "give the AgentRuntime the annotation " + v1alpha1.AuthVersionAnnotation + " with the same text; the Pod's controller tries again",
 		})
@@ -133,7 +134,7 @@ func (s *Settings) WarnAboutRulesForOtherIssuer(notices *notice.List) {
 	warnUnlessAny := func(canMatch func(auth.Rule) bool, reason, fix string) {
 		if len(s.Auth.Allow) > 0 && !slices.ContainsFunc(s.Auth.Allow, canMatch) {
 			cause := "no rule in " + s.DescribeAuthKey("allow") + " can match, because " + reason
-			notices.Warn(notice.Notice{Code: names.SettingIgnored, Cause: cause, Fix: fix})
+			notices.Warn(notice.Notice{Code: codes.SettingIgnored, Cause: cause, Fix: fix})
 		}
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
@@ -95,7 +96,7 @@ func (s *Settings) refuseRequestsAboveLimits(container string, notices *notice.L
 		request := resources.Requests[name]
 		limit := resources.Limits[name]
 		notices.Refuse(notice.Notice{
-			Code: names.InvalidAnnotation,
+			Code: codes.InvalidAnnotation,
 			Cause: fmt.Sprintf("the annotations give %s a %s request of %s, above its limit of %s",
 				container, name, &request, &limit),
 			Fix: fmt.Sprintf("set both %s and %s, the request no higher than the limit",

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject/addon"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
@@ -101,7 +102,7 @@ func Resolve(layers Layers, notices *notice.List) *Settings {
 		s.resolveProxy(notices)
 	} else if s.Keys.RequiresAuth() {
 		notices.Refuse(notice.Notice{
-			Code:  names.AuthMissing,
+			Code:  codes.AuthMissing,
 			Cause: "annotation " + names.RequireAuthAnnotation + " is set, and " + s.Proxy.Source.String() + " turns off the proxy that applies the rules",
 			Fix:   "remove one of the two",
 		})
@@ -148,7 +149,7 @@ func withValidTrace(runtime *v1alpha1.AgentRuntime, notices *notice.List) v1alph
 	config.ValidateTrace(spec.Trace, problem.Root(&problems).Child("spec.trace"))
 	if len(problems) > 0 {
 		notices.Warn(notice.Notice{
-			Code:  names.InvalidRuntime,
+			Code:  codes.InvalidRuntime,
 			Cause: fmt.Sprintf("the trace settings of AgentRuntime %s are ignored: %s", runtime.Name, problems[0]),
 			Fix:   "correct that field",
 		})
@@ -228,7 +229,7 @@ func annotated[T any](
 	}
 	if len(text) > maxAnnotationSize {
 		notices.Refuse(notice.Notice{
-			Code:  names.OverLimit,
+			Code:  codes.OverLimit,
 			Cause: fmt.Sprintf("annotation %s has %d bytes, and its limit is 8 KiB (8192 bytes)", spelled, len(text)),
 			Fix:   "shorten it; a range or a pattern can stand for many ports or paths",
 		})
@@ -237,7 +238,7 @@ func annotated[T any](
 	parsed, err := parse(text)
 	if err != nil {
 		notices.Refuse(notice.Notice{
-			Code:  names.InvalidAnnotation,
+			Code:  codes.InvalidAnnotation,
 			Cause: fmt.Sprintf("annotation %s is %.80q: %v", spelled, written, err),
 			Fix:   fix,
 		})

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -116,7 +117,7 @@ func (s *Settings) WarnAboutTracing(pod *patch.Builder, notices *notice.List) {
 		}
 		if variable := s.conflictingProtocol(container); variable != "" && ours.Value != "" {
 			notices.Warn(notice.Notice{
-				Code: names.TraceProtocolConflict,
+				Code: codes.TraceProtocolConflict,
 				Cause: fmt.Sprintf("container %s gets no OTLP endpoint, because it sets %s and the collector takes %s",
 					container.Name, variable, s.appVariable(protocolEnv).Value),
 				Fix: "remove that variable, or set " + names.EndpointVariable + " too",
@@ -132,7 +133,7 @@ func lacksScheme(endpoint string) bool {
 
 func endpointWithoutScheme(endpoint, origin string) notice.Notice {
 	return notice.Notice{
-		Code:  names.EndpointWithoutScheme,
+		Code:  codes.EndpointWithoutScheme,
 		Cause: fmt.Sprintf("the OTLP endpoint %.60q %s has no scheme, so exporters may reject it", endpoint, origin),
 		Fix:   "start it with http:// or https://",
 	}

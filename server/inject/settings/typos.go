@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/spelling"
@@ -74,7 +75,7 @@ func checkKey(pod Keys, e podKey) (warning notice.Notice, found bool) {
 		return checkLabel(e, name)
 	case isLabel(name) && pod.Labels[e.key] != e.value:
 		return notice.Notice{
-			Code:  names.MisplacedKey,
+			Code:  codes.MisplacedKey,
 			Cause: e.key + " has no effect as an annotation",
 			Fix:   "move it to the Pod's labels",
 		}, true
@@ -89,13 +90,13 @@ func checkLabel(label podKey, name string) (warning notice.Notice, found bool) {
 	switch {
 	case !isLabel:
 		return notice.Notice{
-			Code:  names.MisplacedKey,
+			Code:  codes.MisplacedKey,
 			Cause: label.key + " has no effect as a label",
 			Fix:   "move it to the Pod's annotations",
 		}, true
 	case !slices.Contains(allowed, label.value):
 		return notice.Notice{
-			Code:  names.UnknownLabelValue,
+			Code:  codes.UnknownLabelValue,
 			Cause: fmt.Sprintf("label %s is %q, which has no effect", label.key, label.value),
 			Fix:   `use "` + strings.Join(allowed, `" or "`) + `"`,
 		}, true
@@ -126,7 +127,7 @@ func checkUnknownName(e podKey, prefix, name string) (warning notice.Notice, fou
 
 func unknownKey(e podKey, fix string) notice.Notice {
 	return notice.Notice{
-		Code:  names.UnknownKey,
+		Code:  codes.UnknownKey,
 		Cause: fmt.Sprintf("%s %q is unknown and has no effect", e.kind(), e.key),
 		Fix:   fix,
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
@@ -98,7 +99,7 @@ func TestNearMissesUnderBothPrefixes(t *testing.T) {
 			key := strings.Replace(pattern, "PROJECT", project, 1)
 			t.Run(key, func(t *testing.T) {
 				want := notice.Notice{
-					Code:  names.UnknownKey,
+					Code:  codes.UnknownKey,
 					Cause: `label "` + key + `" is unknown and has no effect`,
 					Fix:   "rename it to " + project + ".io/" + name + ", or remove it",
 				}

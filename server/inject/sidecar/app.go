@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -41,7 +42,7 @@ func (c *checker) warnIfListenAddressIsReplaced() {
 	replaced := setAmong(c.app.container, []string{names.PortVariable, names.HostVariable})
 	if len(replaced) > 0 {
 		c.notices.Warn(notice.Notice{
-			Code: names.ListenAddressReplaced,
+			Code: codes.ListenAddressReplaced,
 			Cause: fmt.Sprintf("the proxy takes port %d, so %s gets PORT=%d and HOST=127.0.0.1 in place of its own %s",
 				c.app.number(), describe(c.app.container), names.MovedAppPort, strings.Join(replaced, " and ")),
 			Fix: "none if the app listens where PORT and HOST say; otherwise " + useIptablesFix,
@@ -69,14 +70,14 @@ func (c *checker) checkListenArguments() {
 	isFixed := slices.ContainsFunc(fixedPort.FindAllStringSubmatch(command, -1), func(match []string) bool { return match[1] == number })
 	if !isFixed && fixedHost.MatchString(command) {
 		c.notices.Refuse(notice.Notice{
-			Code:  names.PortUnprotected,
+			Code:  codes.PortUnprotected,
 			Cause: fmt.Sprintf("%s listens on all addresses, so port %d would answer callers without a token", subject, names.MovedAppPort),
 			Fix:   fix,
 		})
 	}
 	if slices.Contains(words, number) {
 		c.report(isFixed, notice.Notice{
-			Code:  names.PortInCommand,
+			Code:  codes.PortInCommand,
 			Cause: subject + " names port " + number + ", which the proxy takes, so the app cannot listen there",
 			Fix:   fix,
 		})

@@ -8,6 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/mesh"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -95,7 +96,7 @@ func (c *checker) refuseRetiredSidecars() (refused bool) {
 		return false
 	}
 	c.notices.Refuse(notice.Notice{
-		Code: names.RetiredSidecars,
+		Code: codes.RetiredSidecars,
 		Cause: "the Pod brings " + strings.Join(retired, ", ") + ", from an earlier release " +
 			"or from another injector, and the proxy cannot protect the app beside that",
 		Fix: "remove each such container from the Pod template; " + otherInjectorFix,
@@ -107,7 +108,7 @@ func (c *checker) refuseTakenNames() (refused bool) {
 	for _, planned := range c.containers {
 		if container := c.pod.Container(planned.Name); container != nil && container.Origin != patch.FromAuthBridge {
 			c.notices.Refuse(notice.Notice{
-				Code:  names.ContainerNameConflict,
+				Code:  codes.ContainerNameConflict,
 				Cause: fmt.Sprintf("container %q has the name of one of our sidecars but is not one", container.Name),
 				Fix:   "rename that container; " + otherInjectorFix,
 			})
@@ -120,7 +121,7 @@ func (c *checker) refuseTakenNames() (refused bool) {
 func (c *checker) refuseWindows() {
 	if runsOnWindows(c.pod) {
 		c.notices.Refuse(notice.Notice{
-			Code:  names.WindowsPod,
+			Code:  codes.WindowsPod,
 			Cause: "the Pod runs on Windows, and the sidecars are Linux images",
 			Fix:   "run it on Linux, or label it " + names.InjectLabel + ": disabled",
 		})
@@ -147,7 +148,7 @@ func (c *checker) refuseHostNetwork() {
 		consequence = names.RedirectContainer + " would rewrite the node's firewall"
 	}
 	c.notices.Refuse(notice.Notice{
-		Code:  names.HostNetwork,
+		Code:  codes.HostNetwork,
 		Cause: "the Pod uses hostNetwork, so " + consequence,
 		Fix:   "remove hostNetwork, or " + withoutProxyFix,
 	})
@@ -168,7 +169,7 @@ func (c *checker) refuseWithoutSPIRE() {
 		return
 	}
 	c.notices.Refuse(notice.Notice{
-		Code:  names.SPIRERequired,
+		Code:  codes.SPIRERequired,
 		Cause: needsIt + ", which needs SPIRE, and a label turns SPIRE off for the Pod",
 		Fix:   "remove labels " + names.SPIRELabel + " and " + names.SpiffeHelperLabel,
 	})
@@ -188,7 +189,7 @@ func (c *checker) warnAboutIgnoredSettings() {
 	}
 	if value, label := podKeys.Label(names.SpiffeHelperLabel); value == "true" && !asksForSPIRE(c.settings) {
 		c.notices.Warn(notice.Notice{
-			Code:  names.SettingIgnored,
+			Code:  codes.SettingIgnored,
 			Cause: "label " + label + " has no effect, because SPIRE is used only for mTLS or to exchange tokens",
 			Fix:   "remove it, or use the proxy-sidecar profile with defaults.auth.mtls or defaults.auth.identity",
 		})
@@ -199,7 +200,7 @@ func (c *checker) warnAboutIgnoredSettings() {
 	mayBeOurs := c.existing.proxy != nil && !c.isBuiltin()
 	if _, brought := c.pod.Metadata.Annotations[names.ProxyConfigAnnotation]; brought && !mayBeOurs {
 		c.notices.Warn(notice.Notice{
-			Code:  names.SettingIgnored,
+			Code:  codes.SettingIgnored,
 			Cause: "annotation " + names.ProxyConfigAnnotation + " has no effect, because the webhook configures the proxy",
 			Fix:   "remove it, and configure the proxy under defaults.auth",
 		})
@@ -208,7 +209,7 @@ func (c *checker) warnAboutIgnoredSettings() {
 
 func (c *checker) ignored(setting string) notice.Notice {
 	return notice.Notice{
-		Code:  names.SettingIgnored,
+		Code:  codes.SettingIgnored,
 		Cause: setting + " has no effect in the " + c.profile + " profile",
 		Fix:   "remove it",
 	}
@@ -218,7 +219,7 @@ func (c *checker) ignored(setting string) notice.Notice {
 func (c *checker) checkCompletion() {
 	if isMeantToEnd(c.pod) && !c.native {
 		c.report(c.workload.IsIn(batchv1.GroupName), notice.Notice{
-			Code:  names.NeverCompletes,
+			Code:  codes.NeverCompletes,
 			Cause: "ordinary sidecars keep running after the app ends, so the Pod never completes",
 			Fix:   useNativeFix,
 		})

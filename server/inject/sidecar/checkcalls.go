@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
@@ -41,7 +42,7 @@ func (c *checker) checkCalls() {
 
 func (c *checker) refuseCallToTheProxy(call kubeletCall) {
 	c.notices.Refuse(notice.Notice{
-		Code:  names.PortConflict,
+		Code:  codes.PortConflict,
 		Cause: fmt.Sprintf("%s uses port %d, which is the proxy's, so it would never reach the app", call, call.target.Port),
 		Fix:   "move the app and the " + string(call.Kind) + " to another port",
 	})
@@ -53,13 +54,13 @@ func (c *checker) checkRelayed(call kubeletCall) {
 	switch {
 	case call.IsHook() && mount != nil && mount.Name != hooksMount.Name:
 		c.notices.Refuse(notice.Notice{
-			Code:  names.VolumeConflict,
+			Code:  codes.VolumeConflict,
 			Cause: fmt.Sprintf("%s needs our program in %s, where that container has a volume of its own", call, hooksMount.MountPath),
 			Fix:   "mount your volume elsewhere",
 		})
 	case !c.native && call.container.IsInit() && (call.Kind == patch.StartupProbe || call.Kind == patch.LivenessProbe):
 		c.notices.Refuse(notice.Notice{
-			Code:  names.ProbeUnsupported,
+			Code:  codes.ProbeUnsupported,
 			Cause: fmt.Sprintf("%s needs the proxy, which as an ordinary container starts only after the init containers", call),
 			Fix:   useNativeFix,
 		})
@@ -68,7 +69,7 @@ func (c *checker) checkRelayed(call kubeletCall) {
 
 // refuseWithoutRelay judges a call to a port that upstream's proxy protects, or that the redirect closes.
 func (c *checker) refuseWithoutRelay(call kubeletCall) {
-	refuse := func(code names.Code, cause, otherFix string) {
+	refuse := func(code codes.Code, cause, otherFix string) {
 		c.notices.Refuse(notice.Notice{Code: code, Cause: call.String() + " " + cause, Fix: useBuiltinFix + ", or " + otherFix})
 	}
 	const useExec = "run a command with exec instead"
@@ -78,23 +79,23 @@ func (c *checker) refuseWithoutRelay(call kubeletCall) {
 	case isPostStart && call.container.IsInit() && call.container.Origin == patch.FromApp:
 		// It runs before the redirect and the proxy.
 	case target.Port != c.app.number():
-		refuse(names.ProbePortClosed, fmt.Sprintf("uses port %d, which would be closed", target.Port),
+		refuse(codes.ProbePortClosed, fmt.Sprintf("uses port %d, which would be closed", target.Port),
 			"name the app's port in annotation "+names.InboundPortAnnotation+", or exclude that one in "+names.ExcludedPortsAnnotation)
 	case target.Protocol == proxyconfig.TCP:
-		refuse(names.ProbeUnsupported, "only opens a connection, which the proxy accepts even when the app is dead", useExec)
+		refuse(codes.ProbeUnsupported, "only opens a connection, which the proxy accepts even when the app is dead", useExec)
 	case c.settings.Config.Auth.MTLS == config.MTLSStrict:
-		refuse(names.ProbeNeedsCertificate, "would always fail, because the kubelet has no certificate for strict mTLS", useExec)
+		refuse(codes.ProbeNeedsCertificate, "would always fail, because the kubelet has no certificate for strict mTLS", useExec)
 	case target.Protocol == proxyconfig.GRPC || target.Protocol == proxyconfig.H2C:
-		refuse(names.ProbeUnsupported, "uses gRPC or HTTP/2, which the proxy passes on for no caller", "serve HTTP/1 on that port")
+		refuse(codes.ProbeUnsupported, "uses gRPC or HTTP/2, which the proxy passes on for no caller", "serve HTTP/1 on that port")
 	case isPostStart && !c.native:
-		refuse(names.ProbeUnsupported, "goes through the proxy, which as an ordinary container starts later", useExec)
+		refuse(codes.ProbeUnsupported, "goes through the proxy, which as an ordinary container starts later", useExec)
 	case target.Protocol == proxyconfig.HTTP && c.needsToken(target.Path):
 		fix := openPathFix
 		if call.IsHook() {
 			// Opening a hook's path would let any caller drain the app.
 			fix = useExec
 		}
-		refuse(names.ProbeNeedsToken, fmt.Sprintf("has no token, so the proxy would reject %.60q", withoutQuery(target.Path)), fix)
+		refuse(codes.ProbeNeedsToken, fmt.Sprintf("has no token, so the proxy would reject %.60q", withoutQuery(target.Path)), fix)
 	}
 }
 
@@ -106,13 +107,13 @@ func (c *checker) refuseScrapes() {
 		case !c.blocksKubelet(scrape.Port) || c.isReserved(scrape.Port):
 		case scrape.Port == c.app.number() && c.needsToken(scrape.Path):
 			c.notices.Refuse(notice.Notice{
-				Code:  names.ProbeNeedsToken,
+				Code:  codes.ProbeNeedsToken,
 				Cause: subject + " has no token, so the proxy would reject it",
 				Fix:   useBuiltinFix + ", or " + openPathFix,
 			})
 		case scrape.Port != c.app.number() && c.capture == config.CaptureIptables:
 			c.notices.Refuse(notice.Notice{
-				Code:  names.ProbePortClosed,
+				Code:  codes.ProbePortClosed,
 				Cause: subject + " would find that port closed",
 				Fix:   useBuiltinFix + "; or, if anyone may call that port, " + excludeFix,
 			})
@@ -151,7 +152,7 @@ func (c *checker) refuseCommandsToTakenPort() {
 			if call.Exec != nil && c.callsTakenPort(call.Exec.Command) {
 				subject := kubeletCall{Call: call, container: container}
 				c.notices.Refuse(notice.Notice{
-					Code:  names.PortInCommand,
+					Code:  codes.PortInCommand,
 					Cause: fmt.Sprintf("%s calls port %d without a token, and the proxy takes that port", subject, c.app.number()),
 					Fix:   fmt.Sprintf("call port %d, or %s", names.MovedAppPort, useIptablesFix),
 				})
@@ -181,7 +182,7 @@ func (c *checker) checkTLS() {
 			continue
 		}
 		reasons = append(reasons, notice.Notice{
-			Code: names.AppServesTLS,
+			Code: codes.AppServesTLS,
 			Cause: fmt.Sprintf("%s shows that port %d serves TLS, and the proxy speaks only plain HTTP, so no caller could use that port",
 				c.calls[index], port.ContainerPort),
 			Fix: "serve plain HTTP to callers; if only the kubelet uses that port, name it health; " +
@@ -213,7 +214,7 @@ func (c *checker) refuseLongCalls() {
 	}
 	if size > limit {
 		c.notices.Refuse(notice.Notice{
-			Code:  names.OverLimit,
+			Code:  codes.OverLimit,
 			Cause: fmt.Sprintf("the Pod's probes and hooks take %d bytes, and the webhook's limit is 64 KiB", size),
 			Fix:   "shorten their paths and headers",
 		})

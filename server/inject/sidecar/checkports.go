@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/mesh"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -36,7 +37,7 @@ func (c *checker) checkPorts() {
 func (c *checker) refusePortConflict(container *patch.Container, port corev1.ContainerPort) (refused bool) {
 	if isHealthPort(port) {
 		c.notices.Refuse(notice.Notice{
-			Code:  names.PortConflict,
+			Code:  codes.PortConflict,
 			Cause: fmt.Sprintf("%s has a port named %s, a name that is kept for the proxy", describe(container), port.Name),
 			Fix:   "rename that port",
 		})
@@ -60,7 +61,7 @@ func (c *checker) refuseTakenPort(subject string, port int32) (refused bool) {
 		return false
 	}
 	c.notices.Refuse(notice.Notice{
-		Code:  names.PortConflict,
+		Code:  codes.PortConflict,
 		Cause: fmt.Sprintf("%s TCP port %d, which %s", subject, port, owner),
 		Fix:   "move the app to another port, or " + withoutProxyFix,
 	})
@@ -76,7 +77,7 @@ func (c *checker) checkPort(container *patch.Container, index int) {
 	case isTCP(port) && c.protectsEveryPort():
 	case isAppPort && c.takesAppPort() && !isTheDeclaration:
 		c.notices.Refuse(notice.Notice{
-			Code: names.PortConflict,
+			Code: codes.PortConflict,
 			Cause: fmt.Sprintf("%s also declares TCP port %d, and the proxy can take it over from only one declaration",
 				describe(container), port.ContainerPort),
 			Fix: "declare that port once, on an ordinary container of the app",
@@ -96,7 +97,7 @@ func (c *checker) warnIfTheWrongPortIsExcluded(container *patch.Container, port 
 		return
 	}
 	c.notices.Warn(notice.Notice{
-		Code: names.PortUnprotected,
+		Code: codes.PortUnprotected,
 		Cause: fmt.Sprintf("TCP port %d of %s is excluded and answers without a token, while the proxy protects port %d",
 			port.ContainerPort, describe(container), c.app.number()),
 		Fix: "name the app's port in annotation " + names.InboundPortAnnotation + ", and do not exclude that one",
@@ -117,13 +118,13 @@ func (c *checker) reportOtherPort(container *patch.Container, port corev1.Contai
 	}
 
 	if c.capture == config.CaptureIptables {
-		c.report(isForCallers, notice.Notice{Code: names.PortClosed, Cause: subject + " would be closed to callers", Fix: fix})
+		c.report(isForCallers, notice.Notice{Code: codes.PortClosed, Cause: subject + " would be closed to callers", Fix: fix})
 		return
 	}
 	// Metrics and health may be open, once another port is known to be the app's.
 	mayBeOpen := isSidePort(port) && c.app.number() != 0
 	c.report(isForCallers && !mayBeOpen, notice.Notice{
-		Code:  names.PortUnprotected,
+		Code:  codes.PortUnprotected,
 		Cause: subject + " would answer callers without a token",
 		Fix:   fix,
 	})
@@ -133,7 +134,7 @@ func (c *checker) reportOtherPort(container *patch.Container, port corev1.Contai
 func (c *checker) refuseLostHostPort() {
 	if c.movesApp() && c.native && c.app.HostPort != 0 {
 		c.notices.Refuse(notice.Notice{
-			Code: names.PortConflict,
+			Code: codes.PortConflict,
 			Cause: fmt.Sprintf("the proxy would take over hostPort %d, and the kubelet ignores that on a native sidecar",
 				c.app.HostPort),
 			Fix: useIptablesFix + ", or " + names.NativeAnnotation + `: "false"`,
@@ -149,20 +150,20 @@ func (c *checker) warnIfNoAppPort() {
 	switch {
 	case c.namesAnExcludedPort():
 		c.notices.Warn(notice.Notice{
-			Code:  names.PortUnprotected,
+			Code:  codes.PortUnprotected,
 			Cause: "the app's port is among the excluded inbound ports, so no token is checked",
 			Fix: "remove it from annotation " + names.ExcludedPortsAnnotation +
 				" and from defaults.proxy.inboundPortsExclude",
 		})
 	case c.capture == config.CapturePort:
 		c.notices.Warn(notice.Notice{
-			Code:  names.NoAppPort,
+			Code:  codes.NoAppPort,
 			Cause: "the app declares no TCP port, so any port that it opens answers callers without a token",
 			Fix:   "none if it opens no port; otherwise " + fix,
 		})
 	case !isMeantToEnd(c.pod):
 		c.notices.Warn(notice.Notice{
-			Code:  names.NoAppPort,
+			Code:  codes.NoAppPort,
 			Cause: "the app declares no TCP port, so all of its ports are closed to callers",
 			Fix:   "none if nothing calls it; otherwise " + fix,
 		})

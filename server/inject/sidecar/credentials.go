@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
@@ -52,7 +53,7 @@ func (c *checker) refuseReadOnlySharedData() {
 		}
 		if mount.ReadOnly && lacksCredentials(container) {
 			c.notices.Refuse(notice.Notice{
-				Code: names.SharedDataReadOnly,
+				Code: codes.SharedDataReadOnly,
 				Cause: fmt.Sprintf("container %.63q mounts %s read-only, "+
 					"so it could not start with the credentials mounted under it", container.Name, sharedPath),
 				Fix: "remove readOnly from that mount; the credentials stay read-only",
@@ -69,7 +70,7 @@ func (c *checker) refuseReadOnlySharedData() {
 func (c *checker) warnAboutOperatorAccount() {
 	if c.settings.UsesOperatorSecret() && owner.IsDefaultAccount(c.pod.Spec.ServiceAccountName) {
 		c.notices.Warn(notice.Notice{
-			Code: names.OperatorNeedsAccount,
+			Code: codes.OperatorNeedsAccount,
 			Cause: "with SPIRE, the operator makes no credentials for a template on the default ServiceAccount, " +
 				"so the Pod would wait for its Secret for ever",
 			Fix: "set serviceAccountName in the Pod template to an account of its own",

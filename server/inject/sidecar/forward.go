@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -175,14 +176,14 @@ func (c *checker) warnAboutOwnProxySettings(container *patch.Container) {
 		// An earlier call set them.
 	case len(ownProxy) > 0:
 		c.notices.Warn(notice.Notice{
-			Code: names.OwnProxySettings,
+			Code: codes.OwnProxySettings,
 			Cause: fmt.Sprintf("%s sets %s itself, so its calls do not go through AuthBridge and no token is exchanged",
 				describe(container), ownProxy[0]),
 			Fix: "remove its proxy variables, or point them at " + ForwardProxyURL(c.outboundPort),
 		})
 	case len(ownNoProxy) > 0:
 		c.notices.Warn(notice.Notice{
-			Code: names.OwnProxySettings,
+			Code: codes.OwnProxySettings,
 			Cause: fmt.Sprintf("%s sets %s itself, so its calls to the API server may go through the proxy",
 				describe(container), ownNoProxy[0]),
 			Fix: "remove that variable, or make sure that it lists " + directHosts,

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
@@ -28,7 +29,7 @@ func (p *Plan) CheckExisting(notices *notice.List) {
 	}
 	if p.existing.redirect != nil && !p.settings.Proxy.Value && !p.hasSomeProxy() {
 		notices.Refuse(notice.Notice{
-			Code: names.RedirectWithoutProxy,
+			Code: codes.RedirectWithoutProxy,
 			Cause: fmt.Sprintf("container %q sends the Pod's traffic to the proxy, "+
 				"and the proxy is turned off, so it would go to a closed port", names.RedirectContainer),
 			Fix: "remove that container, or the label " + names.ProxyLabel,
@@ -39,7 +40,7 @@ func (p *Plan) CheckExisting(notices *notice.List) {
 // RestartPolicyRemoved is the refusal for native sidecars that have become plain init containers.
 func RestartPolicyRemoved(containers []string) notice.Notice {
 	return notice.Notice{
-		Code: names.RestartPolicyRemoved,
+		Code: codes.RestartPolicyRemoved,
 		Cause: "restartPolicy: Always is missing from " + strings.Join(containers, ", ") + ", so the app would never " +
 			"start; a webhook that predates native sidecars drops that field",
 		Fix: "upgrade that webhook, or annotate the Pod " + names.NativeAnnotation + `: "false"`,
@@ -90,7 +91,7 @@ func (c *checker) refuseLate(source settings.Source, fact string) {
 		return
 	}
 	c.notices.Refuse(notice.Notice{
-		Code:  names.SettingTooLate,
+		Code:  codes.SettingTooLate,
 		Cause: fmt.Sprintf("%s arrived after the sidecars were injected, and %s", source, fact),
 		Fix: "put it in the Pod template, and remove any sidecars from the template; " +
 			"a webhook that sets it must be called before this one",

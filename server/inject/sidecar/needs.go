@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -30,7 +31,7 @@ func CheckPlatformConfigMap(data map[string]string, agents string) (problem noti
 		value, exists := data[key]
 		if exists && !proxyconfig.IsValidNamespaceValue(key, value) {
 			return notice.Notice{
-				Code:  names.InvalidIssuer,
+				Code:  codes.InvalidIssuer,
 				Cause: fmt.Sprintf("its %s is %.80q, with which the proxy of %s cannot check tokens", key, value, agents),
 				Fix:   "make ISSUER and KEYCLOAK_URL plain http or https URLs and KEYCLOAK_REALM a name, and restart the agents",
 			}, true

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
@@ -33,7 +34,7 @@ func (c *checker) checkMesh() {
 }
 
 func (c *checker) refuseMesh(cause, fix string) {
-	c.notices.Refuse(notice.Notice{Code: names.MeshUnsupported, Cause: cause, Fix: fix})
+	c.notices.Refuse(notice.Notice{Code: codes.MeshUnsupported, Cause: cause, Fix: fix})
 }
 
 // refuseUserOfMesh is needed because the redirect takes whatever that user sends for a delivery.
@@ -90,7 +91,7 @@ func (c *checker) refuseKnative() (refused bool) {
 		return false
 	}
 	c.notices.Refuse(notice.Notice{
-		Code:  names.KnativePod,
+		Code:  codes.KnativePod,
 		Cause: "the Pod is Knative's, whose activator and autoscaler call it without a token, so it would never get traffic",
 		Fix:   "run the agent as a Deployment, or " + withoutProxyFix,
 	})
@@ -103,7 +104,7 @@ func (c *checker) warnAboutSandbox() {
 	isGVisor := strings.Contains(class, "gvisor") || strings.Contains(class, "runsc")
 	if isGVisor && c.capture == config.CaptureIptables {
 		c.notices.Warn(notice.Notice{
-			Code: names.SandboxLacksIptables,
+			Code: codes.SandboxLacksIptables,
 			Cause: fmt.Sprintf("RuntimeClass %.63q is gVisor, which has only part of nftables, "+
 				"so proxy-init will probably fail", class),
 			Fix: "annotate the Pod " + names.CaptureAnnotation + ": port",

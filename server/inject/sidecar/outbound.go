@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/crds/auth"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
@@ -121,13 +122,13 @@ func (c *checker) checkRoutes() {
 	}
 	if slices.ContainsFunc(s.RuntimeRoutes, needsToken) {
 		c.notices.Refuse(notice.Notice{
-			Code:  names.NoCredentials,
+			Code:  codes.NoCredentials,
 			Cause: "the proxy has no client credentials, so it could exchange no token for the routes of AgentRuntime " + s.Runtime,
 			Fix:   fix,
 		})
 	} else if slices.ContainsFunc(s.Auth.ProxyRoutes(), needsToken) {
 		c.notices.Warn(notice.Notice{
-			Code:  names.NoCredentials,
+			Code:  codes.NoCredentials,
 			Cause: "the proxy has no client credentials, so it checks tokens but exchanges none for defaults.auth.routes",
 			Fix:   "none if the app calls no routed host; otherwise " + fix,
 		})
@@ -139,19 +140,19 @@ func (c *checker) checkClusterRoute(route proxyconfig.Route) {
 	switch {
 	case len(route.Audiences) > 1:
 		c.notices.Refuse(notice.Notice{
-			Code:  names.SettingUnsupported,
+			Code:  codes.SettingUnsupported,
 			Cause: subject + " has several audiences, while a ServiceAccount token is projected for one",
 			Fix:   "keep only the audience that the host expects",
 		})
 	case slices.ContainsFunc(route.Audiences, isAPIServerAudience):
 		c.notices.Refuse(notice.Notice{
-			Code:  names.SettingUnsupported,
+			Code:  codes.SettingUnsupported,
 			Cause: subject + " has the API server's audience, so that host would gain the Pod's rights in the cluster",
 			Fix:   "name the host's own audience, such as NAMESPACE/WORKLOAD",
 		})
 	case len(route.Scopes) > 0 || route.TokenURL != "":
 		c.notices.Warn(notice.Notice{
-			Code:  names.SettingIgnored,
+			Code:  codes.SettingIgnored,
 			Cause: subject + " has scopes or a tokenURL, which mean nothing for a ServiceAccount token",
 			Fix:   "remove them, or set defaults.auth.issuer",
 		})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
@@ -36,7 +37,7 @@ func (c *checker) refuseUnsupportedAuth() {
 	}
 	refuse := func(reason, setting string) {
 		c.notices.Refuse(notice.Notice{
-			Code:  names.SettingUnsupported,
+			Code:  codes.SettingUnsupported,
 			Cause: fmt.Sprintf("%s the proxy of the %s profile, which %s, so it cannot honour %s", subject, c.profile, reason, setting),
 			Fix:   fix,
 		})
@@ -58,7 +59,7 @@ func (c *checker) refuseBypassOfEverything() {
 	if slices.Contains(c.settings.BypassPaths.Value, "/*") {
 		_, annotation := c.settings.Keys.Annotation(names.BypassPathsAnnotation)
 		c.notices.Refuse(notice.Notice{
-			Code:  names.InvalidAnnotation,
+			Code:  codes.InvalidAnnotation,
 			Cause: "annotation " + annotation + ` lists "/*", which the proxy rejects`,
 			Fix:   "list the paths that need no token, or " + withoutProxyFix,
 		})
@@ -70,7 +71,7 @@ func (c *checker) refuseBypassOfNothing() {
 		if err := parse.CheckCanonical(pattern); err != nil {
 			_, annotation := c.settings.Keys.Annotation(names.BypassPathsAnnotation)
 			c.notices.Refuse(notice.Notice{
-				Code:  names.SettingUnsupported,
+				Code:  codes.SettingUnsupported,
 				Cause: fmt.Sprintf("in annotation %s, %v", annotation, err),
 				Fix:   "remove that path, and serve what needs no token under a plain one",
 			})
@@ -89,7 +90,7 @@ func (c *checker) refuseSmallMemoryLimit() {
 	}
 	if err := config.CheckBuiltinMemory(resources); err != nil {
 		c.notices.Refuse(notice.Notice{
-			Code:  names.SettingUnsupported,
+			Code:  codes.SettingUnsupported,
 			Cause: fmt.Sprintf("container %q would not start, because %v", names.ProxyContainer, err),
 			Fix:   "raise it in annotation " + names.Prefix + names.ProxyContainer + "-memory-limit",
 		})
@@ -102,7 +103,7 @@ const maxConfigSize = 128<<10 - len(proxyconfig.Variable) - 2
 func (c *checker) refuseLongConfig() {
 	if size := len(c.proxyConfig); size > maxConfigSize {
 		c.notices.Refuse(notice.Notice{
-			Code: names.OverLimit,
+			Code: codes.OverLimit,
 			Cause: fmt.Sprintf("the proxy's configuration has %d bytes, and Linux starts no program with a variable over 128 KiB",
 				size),
 			Fix: "shorten the AgentRuntime's auth, the values under defaults.auth, or annotation " + names.BypassPathsAnnotation,

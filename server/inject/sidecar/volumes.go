@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -109,21 +110,21 @@ func (c *checker) checkVolumes() {
 		switch {
 		case slices.Contains(irreplaceableVolumes, volume.Name):
 			c.notices.Refuse(notice.Notice{
-				Code: names.VolumeConflict,
+				Code: codes.VolumeConflict,
 				Cause: fmt.Sprintf("the Pod has its own volume named %s, which the sidecars would use in place of theirs",
 					volume.Name),
 				Fix: "rename your volume",
 			})
 		case user != nil:
 			c.notices.Refuse(notice.Notice{
-				Code: names.VolumeConflict,
+				Code: codes.VolumeConflict,
 				Cause: fmt.Sprintf("container %.63q mounts its own volume named %s, "+
 					"which the proxy would read as its configuration", user.Name, volume.Name),
 				Fix: "rename your volume",
 			})
 		default:
 			c.notices.Warn(notice.Notice{
-				Code:  names.VolumeOverride,
+				Code:  codes.VolumeOverride,
 				Cause: fmt.Sprintf("the sidecars use the Pod's own volume %s in place of the standard one", volume.Name),
 				Fix:   "remove the volume if that is not meant",
 			})

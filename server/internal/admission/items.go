@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
@@ -79,5 +80,5 @@ func (c itemCount) refusal() (reason notice.Notice, refused bool) {
 		return notice.Notice{}, false
 	}
 	const fix = "give it fewer containers, variables, volumes, mounts, ports, labels or annotations"
-	return notice.Notice{Code: codeTooManyItems, Cause: cause, Fix: fix}, true
+	return notice.Notice{Code: codes.TooManyItems, Cause: cause, Fix: fix}, true
 }

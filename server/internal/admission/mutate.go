@@ -14,7 +14,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/server/inject"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 	"github.com/kagenti/kagenti-webhook/server/inject/patch"
@@ -28,23 +28,10 @@ const (
 	outcomeBadRequest inject.Outcome = "bad-request"
 )
 
-// The reason codes that the server adds to the engine's.
-const (
-	codeNotAPodCreate     names.Code = "not-a-pod-create"
-	codeAccountFailed     names.Code = "service-account-failed"
-	codeRuntimesOverLimit names.Code = "agent-runtimes-over-limit"
-	codeRuntimesUnknown   names.Code = "agent-runtimes-unknown"
-	codeUnknownCaller     names.Code = "unknown-caller"
-	codeStarting          names.Code = "starting"
-	codeOverloaded        names.Code = "overloaded"
-	codeTooManyItems      names.Code = "too-many-items"
-	codeInternalError     names.Code = "internal-error"
-)
-
 // overloadedResult is for a request that found no room in a budget in time.
-var overloadedResult = errorResult(codeOverloaded, "too many large Pods arrived at once", "retry")
+var overloadedResult = errorResult(codes.Overloaded, "too many large Pods arrived at once", "retry")
 
-func errorResult(code names.Code, cause, fix string) inject.Result {
+func errorResult(code codes.Code, cause, fix string) inject.Result {
 	return inject.Result{Outcome: outcomeError, Reasons: []notice.Notice{{Code: code, Cause: cause, Fix: fix}}}
 }
 
@@ -79,13 +66,13 @@ func (h *Handler) mutate(ctx context.Context, path string, body []byte, call *ad
 		if value := recover(); value != nil {
 			call.panicValue = fmt.Sprint(value)
 			call.stack = string(debug.Stack())
-			err = call.deny(body, errorResult(codeInternalError, "the webhook failed on this request, which is a bug",
+			err = call.deny(body, errorResult(codes.InternalError, "the webhook failed on this request, which is a bug",
 				"report it, with the stack from the webhook's log"))
 		}
 	}()
 
 	// An object or operation that the route is not for is admitted unchanged.
-	call.result = inject.Result{Outcome: inject.Skipped, Reasons: []notice.Notice{{Code: codeNotAPodCreate}}}
+	call.result = inject.Result{Outcome: inject.Skipped, Reasons: []notice.Notice{{Code: codes.NotAPodCreate}}}
 	if path == mirrorGitPath {
 		return h.mutateGitRepository(body, call)
 	}
@@ -126,15 +113,15 @@ func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, namespace strin
 		return inject.Result{Outcome: inject.Skipped, Reasons: []notice.Notice{reason}}
 	}
 	if !h.options.AgentRuntimes.HasSynced() {
-		return errorResult(codeStarting, "this replica has not read the AgentRuntimes yet",
+		return errorResult(codes.Starting, "this replica has not read the AgentRuntimes yet",
 			"retry; if it keeps happening, check the webhook's RBAC")
 	}
 	if !h.knowsRulesOf(ctx, pod, namespace) {
-		return errorResult(codeRuntimesUnknown, "this replica has lost its watch on the AgentRuntimes, so it may not know the Pod's rules",
+		return errorResult(codes.RuntimesUnknown, "this replica has lost its watch on the AgentRuntimes, so it may not know the Pod's rules",
 			"retry, as controllers do; if it keeps happening, run helm kagenti doctor")
 	}
 	if err := h.options.AgentRuntimes.CheckLimits(namespace); err != nil {
-		return errorResult(codeRuntimesOverLimit, err.Error(),
+		return errorResult(codes.RuntimesOverLimit, err.Error(),
 			"delete the AgentRuntimes that are not needed, shorten their fields, and retry in a minute")
 	}
 
@@ -143,7 +130,7 @@ func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, namespace strin
 	}
 	workload, err := owner.Follow(&pod.Metadata.ObjectMeta, readController)
 	if err != nil {
-		return errorResult(names.OwnerUnreadable, err.Error(),
+		return errorResult(codes.OwnerUnreadable, err.Error(),
 			"retry, as controllers do; if it keeps happening, check the webhook's RBAC and its route to the API server")
 	}
 
@@ -163,7 +150,7 @@ func (h *Handler) injectPod(ctx context.Context, pod *patch.Pod, namespace strin
 		},
 	})
 	if accountErr != nil {
-		return errorResult(codeAccountFailed, accountErr.Error(),
+		return errorResult(codes.AccountFailed, accountErr.Error(),
 			"retry, as controllers do; if it keeps happening, check the webhook's RBAC and the namespace's quota")
 	}
 	return result

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
 
@@ -23,7 +23,7 @@ func initMetrics() {
 	for _, outcome := range []inject.Outcome{inject.Injected, inject.Unchanged} {
 		metrics.InitCounter(metrics.Admissions, string(outcome), "")
 	}
-	errorCodes := []names.Code{names.OwnerUnreadable, codeAccountFailed, codeStarting, codeOverloaded, codeInternalError}
+	errorCodes := []codes.Code{codes.OwnerUnreadable, codes.AccountFailed, codes.Starting, codes.Overloaded, codes.InternalError}
 	for _, code := range errorCodes {
 		metrics.InitCounter(metrics.Admissions, string(outcomeError), string(code))
 	}

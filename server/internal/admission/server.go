@@ -16,6 +16,7 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/internal/connlimit"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
@@ -97,7 +98,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close")
 	}
 	if !s.clientAuth.allows(r.TLS) {
-		metrics.Admissions.WithLabelValues(string(outcomeBadRequest), string(codeUnknownCaller)).Inc()
+		metrics.Admissions.WithLabelValues(string(outcomeBadRequest), string(codes.UnknownCaller)).Inc()
 		http.Error(w, "present the API server's client certificate", http.StatusUnauthorized)
 		return
 	}

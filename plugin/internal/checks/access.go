@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -14,16 +14,16 @@ import (
 var accessCheck = Check{
 	Name:    "server-permissions",
 	Title:   "Server permissions",
-	needs:   []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceAccess},
+	needs:   []cluster.Source{cluster.SourceInstalls, cluster.SourceAccess},
 	applies: mayHaveDeployment,
 	run:     checkAccess,
 }
 
-func mayHaveDeployment(s *snapshot.Snapshot) bool {
+func mayHaveDeployment(s *cluster.Snapshot) bool {
 	if s.Install == nil {
-		return mayBeInstalled(s)
+		return s.MayBeInstalled()
 	}
-	return s.Install.Deployment != nil || s.Unread[snapshot.SourceInstalls] != nil
+	return s.Install.Deployment != nil || s.Unread[cluster.SourceInstalls] != nil
 }
 
 // checkAccess finds the permissions that the server's ServiceAccount lacks, with one finding for each resource.
@@ -51,7 +51,7 @@ func checkAccess(in *input) finding.List {
 			Severity: finding.Error,
 			Subject:  finding.About("ServiceAccount", deployment.Namespace, account),
 			Message:  message,
-			Fix:      "grant that permission; if rbac.create is true, " + snapshot.ReapplyChart,
+			Fix:      "grant that permission; if rbac.create is true, " + finding.ReapplyChart,
 		})
 	}
 	return found

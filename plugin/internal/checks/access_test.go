@@ -5,8 +5,8 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -14,7 +14,7 @@ func TestAccess(t *testing.T) {
 	checkTable{
 		check:          accessCheck,
 		base:           []option{installed()},
-		skippedWithout: []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceAccess},
+		skippedWithout: []cluster.Source{cluster.SourceInstalls, cluster.SourceAccess},
 		cases: []checkCase{
 			{name: "nothing is denied"},
 			{name: "not installed", given: []option{notInstalled}, omitted: true},
@@ -48,7 +48,7 @@ func TestAccess(t *testing.T) {
 }
 
 func denied(verb, resource, name string) option {
-	return edit(func(s *snapshot.Snapshot) {
+	return edit(func(s *cluster.Snapshot) {
 		s.Denied = append(s.Denied, authorizationv1.ResourceAttributes{Verb: verb, Resource: resource, Name: name})
 	})
 }

@@ -5,8 +5,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
@@ -18,12 +19,12 @@ var admissionCheck = Check{
 	Name:  "agent-admission",
 	Title: "Injection of each agent's next Pod",
 	needs: agentSources,
-	alsoReads: []snapshot.Source{
-		snapshot.SourceConfigurations,
-		snapshot.SourceTargets,
-		snapshot.SourceEvents,
-		snapshot.SourceBlocked,
-		snapshot.SourceLimitRanges,
+	alsoReads: []cluster.Source{
+		cluster.SourceConfigurations,
+		cluster.SourceTargets,
+		cluster.SourceEvents,
+		cluster.SourceBlocked,
+		cluster.SourceLimitRanges,
 	},
 	whyNoEvidence: noAgentToInject,
 	run:           checkAdmission,
@@ -32,7 +33,7 @@ var admissionCheck = Check{
 // checkAdmission finds the agents whose next Pod would miss the webhook, be rejected, or draw a warning.
 func checkAdmission(in *input) finding.List {
 	var found finding.List
-	for _, a := range in.agents() {
+	for _, a := range in.WithExamples() {
 		found.Add(admissionFindings(a)...)
 		if in.ConfigIsUnknown {
 			found.Add(observedAdmissionFindings(in, a)...)
@@ -42,7 +43,7 @@ func checkAdmission(in *input) finding.List {
 	found.Add(noInjectorFindings(in)...)
 	if in.ConfigIsUnknown && in.Install != nil {
 		// The checks of one namespace do not include valuesCheck.
-		found.Add(in.Install.ConfigFindings(in.Version)...)
+		found.Add(in.ConfigFindings()...)
 	}
 
 	found.Add(in.limitRanges()...)
@@ -61,8 +62,8 @@ func checkAdmission(in *input) finding.List {
 
 // agentsToInject returns the real agents that ask for AuthBridge.
 func (in *input) agentsToInject() affectedAgents {
-	return slices.DeleteFunc(slices.Clone(in.agents()), func(a *agent) bool {
-		return a.synthetic || a.Err != nil || a.Outcome == inject.Skipped
+	return slices.DeleteFunc(slices.Clone(in.WithExamples()), func(a *agents.Agent) bool {
+		return a.IsExample || a.Err != nil || a.Outcome == inject.Skipped
 	})
 }
 
@@ -81,8 +82,8 @@ func noAgentToInject(in *input) string {
 	}
 }
 
-func (in *input) findDryRunWithoutSidecars() bool {
-	return slices.ContainsFunc(in.admittedAgentDryRuns(), func(dryRun snapshot.DryRun) bool {
+func findDryRunWithoutSidecars(in *input) bool {
+	return slices.ContainsFunc(in.admittedAgentDryRuns(), func(dryRun *cluster.DryRun) bool {
 		_, isInjected := workloads.InjectedStatus(dryRun.Admitted)
 		return !isInjected
 	})
@@ -90,43 +91,43 @@ func (in *input) findDryRunWithoutSidecars() bool {
 
 // noInjectorFindings covers agents in a cluster without the chart. If some were injected, it has been uninstalled.
 func noInjectorFindings(in *input) finding.List {
-	agents := slices.DeleteFunc(in.agentsToInject(), func(a *agent) bool { return a.Match.Answer == webhooks.No })
-	injects := func(w *snapshot.Webhook) bool { return w.InjectorKind() != snapshot.NotAnInjector && !w.InjectionIsOff }
-	if mayBeInstalled(in.Snapshot) || len(agents) == 0 || slices.ContainsFunc(in.Webhooks, injects) {
+	all := slices.DeleteFunc(in.agentsToInject(), func(a *agents.Agent) bool { return a.Match.Answer == webhooks.No })
+	injects := func(w *cluster.Webhook) bool { return w.InjectorKind() != cluster.NotAnInjector && !w.InjectionIsOff }
+	if in.MayBeInstalled() || len(all) == 0 || slices.ContainsFunc(in.Webhooks, injects) {
 		return nil
 	}
 
 	f := finding.Finding{
 		Code:     codes.NoInjector,
 		Severity: finding.Warning,
-		Subject:  agents[0].subject(),
-		Message:  "nothing injects the proxy, so the Pods of " + agents.String() + " start without it",
+		Subject:  all[0].Subject(),
+		Message:  "nothing injects the proxy, so the Pods of " + all.String() + " start without it",
 		Fix:      "install the chart, and restart the agents whose Pods were made without it",
 	}
 	hasStatus := func(pod *corev1.Pod) bool { return pod.Annotations[names.StatusAnnotation] != "" }
 	if slices.ContainsFunc(in.Pods, hasStatus) {
 		f.Severity = finding.Error
-		f.Message = "the chart that injected the existing Pods is gone, so the next Pods of " + agents.String() +
+		f.Message = "the chart that injected the existing Pods is gone, so the next Pods of " + all.String() +
 			" start without the proxy"
 	}
-	return finding.List{f.WithAffected(agents.subjects())}
+	return finding.List{f.WithAffected(all.subjects())}
 }
 
 // unlabelledTargetFindings covers the workloads that Rossoctl's operator has yet to label, while its names are off.
 func unlabelledTargetFindings(in *input) finding.List {
-	if in.isUnread(snapshot.SourceUnwatchedRuntimes) {
-		return finding.List{in.Skipped(snapshot.SourceUnwatchedRuntimes)}
+	if in.isUnread(cluster.SourceUnwatchedRuntimes) {
+		return finding.List{in.Skipped(cluster.SourceUnwatchedRuntimes)}
 	}
 	var found finding.List
 	for _, target := range in.Targets {
 		if target != nil && !workloads.IsAgentOrTool(target.Pod.Labels) {
-			found.Add(in.Engine.RossoctlDisabled(target.Pod, target.Chain(), target.Subject())...)
+			found.Add(in.RossoctlDisabled(target.Pod, target.Chain(), target.Subject())...)
 		}
 	}
 	return found
 }
 
-func admissionFindings(a *agent) finding.List {
+func admissionFindings(a *agents.Agent) finding.List {
 	if a.Err != nil {
 		return finding.List{{
 			Code:     codes.NotChecked,
@@ -136,14 +137,14 @@ func admissionFindings(a *agent) finding.List {
 			Fix:      "report this as a bug",
 		}}
 	}
-	if a.synthetic {
+	if a.IsExample {
 		return nil
 	}
 	if a.Outcome == inject.Skipped {
-		return a.rossoctlDisabled
+		return a.RossoctlDisabled()
 	}
 
-	subject := a.Workload().Subject()
+	subject := a.Subject()
 	if a.Match.Answer == webhooks.No {
 		return finding.List{excludedFinding(a)}
 	}
@@ -158,11 +159,11 @@ func admissionFindings(a *agent) finding.List {
 	return found
 }
 
-func excludedFinding(a *agent) finding.Finding {
+func excludedFinding(a *agents.Agent) finding.Finding {
 	f := finding.Finding{
 		Code:     codes.AgentExcluded,
 		Severity: finding.Warning,
-		Subject:  a.subject(),
+		Subject:  a.Subject(),
 		Message: "it is labelled for the proxy, but its new Pods get no sidecars because of the webhook's " +
 			a.Match.String(),
 	}
@@ -170,16 +171,20 @@ func excludedFinding(a *agent) finding.Finding {
 }
 
 // includeAgentFix says how to bring an agent within the webhook's selectors.
-func includeAgentFix(a *agent) finding.Remedy {
+func includeAgentFix(a *agents.Agent) finding.Remedy {
 	platform := workloads.NamesOfPod(a.Next.Labels)
 	if a.Match.Clause == platform.NamespaceLabel+" in (true)" {
 		return finding.Remedy{
 			Advice:  "label its namespace, then restart it",
-			Command: finding.Kubectl("", "label", "namespace", a.namespace(), platform.NamespaceLabel+"=true", "--overwrite"),
+			Command: finding.Kubectl("", "label", "namespace", a.Namespace, platform.NamespaceLabel+"=true", "--overwrite"),
 		}
 	}
 	return finding.Remedy{
 		Advice: "move it to a namespace that the webhook selects, or widen the selectors; " +
 			"to leave it out, label it " + platform.InjectLabel + ": disabled",
 	}
+}
+
+func (in *input) someDryRunLacksSidecars() bool {
+	return once(in, "someDryRunLacksSidecars", findDryRunWithoutSidecars)
 }

@@ -5,8 +5,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
@@ -16,8 +17,8 @@ func TestAdmission(t *testing.T) {
 		chartSelector = `namespaceSelector: ` +
 			`{matchExpressions: [{key: kagenti-enabled, operator: In, values: ["true"]}]}`
 	)
-	undecodablePod := edit(func(s *snapshot.Snapshot) {
-		pod := s.ExamplePod(agentNamespace)
+	undecodablePod := edit(func(s *cluster.Snapshot) {
+		pod := agents.New(s, "").ExamplePod(agentNamespace)
 		pod.ManagedFields = []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1("{")}}
 		s.Pods = append(s.Pods, pod)
 	})
@@ -32,8 +33,8 @@ func TestAdmission(t *testing.T) {
 				given: []option{
 					installed(),
 					weatherAgent,
-					weatherPod("p", newInjector(t, "{}", "{}")),
-					edit(func(s *snapshot.Snapshot) {
+					weatherPod("p", "{}"),
+					edit(func(s *cluster.Snapshot) {
 						s.Pods[0].Annotations[names.StatusAnnotation] = `{"version":1,"warnings":["tcp-probe","qos-lowered"]}`
 					}),
 				},

@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/settings"
@@ -19,21 +19,21 @@ var authCheck = Check{
 	Name:          "runtime-auth",
 	Title:         "Rules of AgentRuntimes",
 	needs:         agentSources,
-	alsoReads:     []snapshot.Source{snapshot.SourceConfigurations},
+	alsoReads:     []cluster.Source{cluster.SourceConfigurations},
 	whyNoEvidence: noRuntimeWithAuth,
 	run:           checkAuth,
 }
 
 // checkAuth finds the auth that is invalid, that no proxy enforces, or without which a Pod could start.
 func checkAuth(in *input) finding.List {
-	if in.isUnread(snapshot.SourceRuntimes) {
-		return finding.List{in.Skipped(snapshot.SourceRuntimes)}
+	if in.isUnread(cluster.SourceRuntimes) {
+		return finding.List{in.Skipped(cluster.SourceRuntimes)}
 	}
 
 	var found finding.List
 	refusing := sets.New[*v1alpha1.AgentRuntime]()
-	for _, a := range in.agents() {
-		for _, f := range a.authFindings {
+	for _, a := range in.WithExamples() {
+		for _, f := range a.AuthFindings {
 			if f.Code == codes.AuthNotRequired && a.Template != nil {
 				f = f.WithRemedy(templateFix(a.Template, f.Fix, "annotations", names.RequireAuthAnnotation, "true"))
 			}
@@ -41,7 +41,7 @@ func checkAuth(in *input) finding.List {
 		}
 		// These are the same findings as in checkAdmission, so that neither check passes.
 		for _, f := range admissionFindings(a) {
-			if slices.Contains(fleet.AuthRefusals, f.Code) {
+			if slices.Contains(agents.AuthRefusals, f.Code) {
 				found.Add(f)
 				refusing.Insert(a.Runtime())
 			}
@@ -63,7 +63,7 @@ func checkAuth(in *input) finding.List {
 }
 
 func (in *input) runtimes() []*v1alpha1.AgentRuntime {
-	return slices.Concat(slices.Collect(maps.Values(in.Engine.Runtimes))...)
+	return slices.Concat(slices.Collect(maps.Values(in.Runtimes))...)
 }
 
 func noRuntimeWithAuth(in *input) string {

@@ -3,9 +3,9 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -28,7 +28,7 @@ func TestAuth(t *testing.T) {
 		return object(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: weather, namespace: team1},
 			spec: {template: {metadata: {labels: {%s}, annotations: {%s}}, spec: {containers: [{name: app}]}}}}`, labels, requiresAuth)
 	}
-	asAppTeam := edit(func(s *snapshot.Snapshot) { s.ConfigIsUnknown = true })
+	asAppTeam := edit(func(s *cluster.Snapshot) { s.ConfigIsUnknown = true })
 
 	checkTable{
 		check:          authCheck,
@@ -116,8 +116,8 @@ func TestAnIgnoredAgentRuntimeWithAuthIsAnError(t *testing.T) {
 
 func TestAPodWithoutItsRulesIsAnErrorWhateverTheVersion(t *testing.T) {
 	late := func(f *fixture) {
-		weatherPod("early", newInjector(t, "{}", "{}"))(f)
-		edit(func(s *snapshot.Snapshot) { fleettest.SetAuth(t, s, "inbound: {allow: []}") })(f)
+		weatherPod("early", "{}")(f)
+		edit(func(s *cluster.Snapshot) { agentstest.SetAuth(t, s, "inbound: {allow: []}") })(f)
 	}
 	outdated := expected{
 		code: codes.RulesOutdated, severity: finding.Error, object: weather,

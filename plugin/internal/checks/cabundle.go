@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -17,7 +17,7 @@ import (
 var caBundleCheck = Check{
 	Name:          "ca-bundles",
 	Title:         "CA bundles",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations},
+	needs:         []cluster.Source{cluster.SourceConfigurations},
 	alsoReads:     extensionSources,
 	whyNoEvidence: noBundles,
 	run:           byCause(checkCABundles),
@@ -35,7 +35,7 @@ func checkCABundles(in *input) webhookFaults {
 }
 
 // needsBundle reports whether the webhook's caBundle ought to hold a CA by now.
-func (in *input) needsBundle(w *snapshot.Webhook) bool {
+func (in *input) needsBundle(w *cluster.Webhook) bool {
 	annotation, _ := w.BundleWriter()
 	filledInLater := !in.Live && (annotation != "" || w.BundleIsPlaceholder)
 	return !filledInLater && !usesSystemRoots(w) && !w.SkipsVerification
@@ -46,11 +46,11 @@ func noBundles(in *input) string {
 }
 
 // usesSystemRoots reports whether the webhook has a URL and no caBundle, which is right for a public certificate.
-func usesSystemRoots(w *snapshot.Webhook) bool {
+func usesSystemRoots(w *cluster.Webhook) bool {
 	return w.Backend == nil && len(w.ClientConfig.CABundle) == 0
 }
 
-func caBundleFaults(in *input, w *snapshot.Webhook) webhookFaults {
+func caBundleFaults(in *input, w *cluster.Webhook) webhookFaults {
 	severity := severityIfBroken(w)
 	if !in.Live {
 		// The webhook's server may replace the bundle once it runs.
@@ -111,7 +111,7 @@ func caBundleFaults(in *input, w *snapshot.Webhook) webhookFaults {
 
 // lastUsableCA returns the CA whose expiry would break the webhook: the one in use, or its successor.
 // A CA older than the one in use does not count, because the server will not go back to it.
-func lastUsableCA(w *snapshot.Webhook, valid []*x509.Certificate) *x509.Certificate {
+func lastUsableCA(w *cluster.Webhook, valid []*x509.Certificate) *x509.Certificate {
 	for _, served := range w.Certificates.Chains {
 		inUse := findSigner(served.Chain, valid)
 		if inUse == nil {
@@ -125,7 +125,7 @@ func lastUsableCA(w *snapshot.Webhook, valid []*x509.Certificate) *x509.Certific
 }
 
 // restoreBundleFix says how to get the right CA into caBundle, which depends on who writes that field.
-func restoreBundleFix(w *snapshot.Webhook) fixFunc {
+func restoreBundleFix(w *cluster.Webhook) fixFunc {
 	annotation, value := w.BundleWriter()
 	switch annotation {
 	case "":
@@ -138,14 +138,14 @@ func restoreBundleFix(w *snapshot.Webhook) fixFunc {
 	}
 }
 
-func patchBundleFix(affected []*snapshot.Webhook) finding.Remedy {
+func patchBundleFix(affected []*cluster.Webhook) finding.Remedy {
 	// The substitution has to stand outside the patch's quotes.
 	const placeholder = `{"caBundle":""}`
 	const readCA = `{"caBundle":"'"$(base64 <ca.crt | tr -d '\n')"'"}`
 	remedy := finding.Remedy{Advice: "save the CA of the webhook's server as ca.crt, and put it in caBundle"}
 
 	// A name in a file can be any text, and one that looked like the placeholder would lose its quotes.
-	hasOddName := func(w *snapshot.Webhook) bool { return strings.Contains(w.Configuration.GetName(), placeholder) }
+	hasOddName := func(w *cluster.Webhook) bool { return strings.Contains(w.Configuration.GetName(), placeholder) }
 	if !slices.ContainsFunc(affected, hasOddName) {
 		// Without the file, the patch would erase caBundle.
 		patch := strings.ReplaceAll(clientConfigCommand(affected, "caBundle", ""), placeholder, readCA)

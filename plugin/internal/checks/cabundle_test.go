@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -17,7 +17,7 @@ func TestCABundle(t *testing.T) {
 	checkTable{
 		check:          caBundleCheck,
 		base:           []option{mutating("a")},
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations},
 		cases: []checkCase{
 			{name: "a valid CA", given: []option{trusting(current)}},
 			{name: "an expired CA beside a valid one", given: []option{trusting(expired, current)}},

@@ -8,9 +8,9 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/rejection"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -19,15 +19,15 @@ import (
 var callsCheck = Check{
 	Name:          "calls",
 	Title:         "Calls from the API server",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations},
-	alsoReads:     []snapshot.Source{snapshot.SourceConversions},
+	needs:         []cluster.Source{cluster.SourceConfigurations},
+	alsoReads:     []cluster.Source{cluster.SourceConversions},
 	whyNoEvidence: noCalledWebhooks,
 	run:           checkCalls,
 }
 
 // calledWebhooks leaves out the aggregated APIs, which the API server probes itself.
-func (in *input) calledWebhooks() []*snapshot.Webhook {
-	return slices.DeleteFunc(slices.Concat(in.Webhooks, in.Extensions), func(w *snapshot.Webhook) bool {
+func (in *input) calledWebhooks() []*cluster.Webhook {
+	return slices.DeleteFunc(slices.Concat(in.Webhooks, in.Extensions), func(w *cluster.Webhook) bool {
 		return w.IsAPIService() || isNeverCalled(w)
 	})
 }
@@ -82,15 +82,15 @@ func checkCalls(in *input) finding.List {
 }
 
 // answeringWebhooks returns those that are known to have answered while the doctor ran.
-func (in *input) answeringWebhooks() sets.Set[*snapshot.Webhook] {
-	answering := sets.New[*snapshot.Webhook]()
+func (in *input) answeringWebhooks() sets.Set[*cluster.Webhook] {
+	answering := sets.New[*cluster.Webhook]()
 	dryRuns := in.AllDryRuns()
 	for _, w := range in.calledWebhooks() {
-		var counts snapshot.CallCounts
+		var counts cluster.CallCounts
 		if in.Counters != nil {
 			counts = in.Counters.DuringRun(w)
 		}
-		answered := counts.Total > 0 || slices.ContainsFunc(dryRuns, func(d snapshot.DryRun) bool { return in.proves(d, w) })
+		answered := counts.Total > 0 || slices.ContainsFunc(dryRuns, func(d *cluster.DryRun) bool { return in.proves(d, w) })
 		if answered && counts.Failed == 0 {
 			answering.Insert(w)
 		}
@@ -99,7 +99,7 @@ func (in *input) answeringWebhooks() sets.Set[*snapshot.Webhook] {
 }
 
 // proves reports whether the dry run could not have ended as it did without an answer from the webhook.
-func (in *input) proves(dryRun snapshot.DryRun, w *snapshot.Webhook) bool {
+func (in *input) proves(dryRun *cluster.DryRun, w *cluster.Webhook) bool {
 	if dryRun.Err != nil {
 		rejected := dryRun.Rejection()
 		return rejected.Kind == rejection.Denial && rejected.Name == w.Name
@@ -116,17 +116,17 @@ func (in *input) proves(dryRun snapshot.DryRun, w *snapshot.Webhook) bool {
 }
 
 // wasInjected reports whether the Pod came back with a status that it was not sent with.
-func wasInjected(dryRun snapshot.DryRun) bool {
+func wasInjected(dryRun *cluster.DryRun) bool {
 	return dryRun.Sent.Annotations[names.StatusAnnotation] == "" &&
 		dryRun.Admitted.Annotations[names.StatusAnnotation] != ""
 }
 
-func (in *input) hasCountedCalls(w *snapshot.Webhook) bool {
+func (in *input) hasCountedCalls(w *cluster.Webhook) bool {
 	return in.Counters != nil && in.Counters.SinceStart(w).Total > 0
 }
 
 // counterFaults grades the counted failures by what is known of their time, since the counters never go back.
-func counterFaults(in *input, w *snapshot.Webhook, serverAnswers bool) webhookFaults {
+func counterFaults(in *input, w *cluster.Webhook, serverAnswers bool) webhookFaults {
 	if in.Counters == nil {
 		return nil
 	}
@@ -164,16 +164,16 @@ func counterFaults(in *input, w *snapshot.Webhook, serverAnswers bool) webhookFa
 }
 
 // refusesHandshake is only for a URL. A handshake with a Pod can also fail for lack of the right to port-forward.
-func refusesHandshake(w *snapshot.Webhook) bool {
+func refusesHandshake(w *cluster.Webhook) bool {
 	return w.Backend == nil && len(w.Certificates.Chains) == 0 && len(w.Certificates.Gaps) > 0
 }
 
-func refusesConnections(w *snapshot.Webhook) bool {
+func refusesConnections(w *cluster.Webhook) bool {
 	return refusesHandshake(w) && strings.Contains(w.Certificates.Gaps[0], "connection refused")
 }
 
 // refusedConnectionFault is only a warning, because the same URL may lead elsewhere from the API server's machine.
-func refusedConnectionFault(w *snapshot.Webhook) webhookFault {
+func refusedConnectionFault(w *cluster.Webhook) webhookFault {
 	return webhookFault{
 		code:     codes.CallsFailing,
 		severity: finding.Warning,
@@ -183,7 +183,7 @@ func refusedConnectionFault(w *snapshot.Webhook) webhookFault {
 	}
 }
 
-func countedFailureFix(w *snapshot.Webhook) fixFunc {
+func countedFailureFix(w *cluster.Webhook) fixFunc {
 	if refusesConnections(w) {
 		return failedCallFix(w, w.Certificates.Gaps[0])
 	}
@@ -195,7 +195,7 @@ func countedFailureFix(w *snapshot.Webhook) fixFunc {
 }
 
 func (in *input) anyDryRunTimedOut() bool {
-	return slices.ContainsFunc(in.AllDryRuns(), func(dryRun snapshot.DryRun) bool {
+	return slices.ContainsFunc(in.AllDryRuns(), func(dryRun *cluster.DryRun) bool {
 		return dryRun.Err != nil && dryRun.Rejection().Kind == rejection.Timeout
 	})
 }
@@ -213,7 +213,7 @@ func untriedFindings(in *input, untried chain) finding.List {
 	fix := "send a request that it matches, for example with kubectl apply --dry-run=server, and run this again"
 	if in.Counters == nil {
 		cause = fmt.Sprintf("no call to it could be tried: no dry-run Pod needed its answer, "+
-			"and the API server's metrics could not be read: %v", in.Unread[snapshot.SourceMetrics])
+			"and the API server's metrics could not be read: %v", in.Unread[cluster.SourceMetrics])
 		fix = "run this as a user who may get /metrics"
 	}
 	return finding.List{notChecked(untried[0].Subject, cause, fix).WithAffected(untried.subjects())}

@@ -6,18 +6,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // counted sets the counters of every webhook named "hook", before the dry runs and after them.
-func counted(before, after snapshot.CallCounts) option {
-	return edit(func(s *snapshot.Snapshot) {
-		s.Counters = &snapshot.Counters{
+func counted(before, after cluster.CallCounts) option {
+	return edit(func(s *cluster.Snapshot) {
+		s.Counters = &cluster.Counters{
 			Started: now.Add(-day),
-			Before:  map[string]snapshot.CallCounts{"admit/hook": before},
-			After:   map[string]snapshot.CallCounts{"admit/hook": after},
+			Before:  map[string]cluster.CallCounts{"admit/hook": before},
+			After:   map[string]cluster.CallCounts{"admit/hook": after},
 		}
 	})
 }
@@ -25,22 +26,22 @@ func counted(before, after snapshot.CallCounts) option {
 func TestCalls(t *testing.T) {
 	const url = `clientConfig: {url: "https://hook.example"}`
 	var (
-		none      = snapshot.CallCounts{}
-		allWell   = snapshot.CallCounts{Total: 9}
-		allFailed = snapshot.CallCounts{Total: 2, Failed: 2}
-		oneFailed = snapshot.CallCounts{Total: 9, Failed: 1}
+		none      = cluster.CallCounts{}
+		allWell   = cluster.CallCounts{Total: 9}
+		allFailed = cluster.CallCounts{Total: 2, Failed: 2}
+		oneFailed = cluster.CallCounts{Total: 9, Failed: 1}
 	)
 	reached := func(f *fixture) {
 		weatherAgent(f)
 		ownDryRuns("")(f)
 	}
-	noHandshake := edit(func(s *snapshot.Snapshot) { s.Webhooks[0].Certificates.Gaps = []string{"refused"} })
+	noHandshake := edit(func(s *cluster.Snapshot) { s.Webhooks[0].Certificates.Gaps = []string{"refused"} })
 	failingOpen := mutating("a", url, failsOpen)
 
 	checkTable{
 		check:          callsCheck,
 		base:           []option{mutating("a", url)},
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations},
 		cases: []checkCase{
 			{name: "a dry run needed its answer", given: []option{reached}},
 			{name: "a dry run outweighs old failures", given: []option{reached, counted(allFailed, allFailed)}},
@@ -63,7 +64,7 @@ func TestCalls(t *testing.T) {
 			},
 			{
 				name:  "a dry run proves nothing of a webhook that fails open",
-				given: []option{failingOpen, reached, unread(snapshot.SourceMetrics)},
+				given: []option{failingOpen, reached, unread(cluster.SourceMetrics)},
 				want: []expected{{
 					code:     codes.NotChecked,
 					severity: finding.Skipped,
@@ -85,7 +86,7 @@ func TestCalls(t *testing.T) {
 			},
 			{
 				name:  "others' calls fail while the doctor runs",
-				given: []option{counted(allWell, snapshot.CallCounts{Total: 10, Failed: 1})},
+				given: []option{counted(allWell, cluster.CallCounts{Total: 10, Failed: 1})},
 				want: []expected{{
 					code:     codes.CallsFailing,
 					severity: finding.Error,
@@ -148,11 +149,11 @@ func TestCalls(t *testing.T) {
 }
 
 func TestAURLThatRefusesConnectionsIsAWarningBeforeAnyCall(t *testing.T) {
-	s := newSnapshot(t, mutating("a"), edit(func(s *snapshot.Snapshot) {
+	s := newSnapshot(t, mutating("a"), edit(func(s *cluster.Snapshot) {
 		s.Webhooks[0].Backend = nil
-		s.Webhooks[0].Certificates = snapshot.ServedCertificates{Gaps: []string{"connect: connection refused"}}
+		s.Webhooks[0].Certificates = cluster.ServedCertificates{Gaps: []string{"connect: connection refused"}}
 	}))
-	found := checkCalls(New(s, Options{}).in)
+	found := checkCalls(newInput(agents.New(s, pluginVersion), 0))
 	require.Len(t, found, 1)
 	assert.Equal(t, finding.Warning, found[0].Severity)
 	assert.Contains(t, found[0].Fix, "no server is listening at that address")

@@ -12,8 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -21,7 +22,7 @@ import (
 var chainCheck = Check{
 	Name:          "timeout-chain",
 	Title:         "Total timeout of a Pod's webhooks",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceNamespaces},
+	needs:         []cluster.Source{cluster.SourceConfigurations, cluster.SourceNamespaces},
 	whyNoEvidence: noPodWebhooks,
 	run:           checkChains,
 }
@@ -34,7 +35,7 @@ const (
 )
 
 // chain is the webhooks that are called for one Pod, in call order.
-type chain []*snapshot.Webhook
+type chain []*cluster.Webhook
 
 // seconds is the longest that the chain can take. Validating webhooks run in parallel, so only the slowest counts.
 func (c chain) seconds() int32 {
@@ -63,7 +64,7 @@ func (c chain) steps() int32 {
 }
 
 func (c chain) failingOpen() chain {
-	return slices.DeleteFunc(slices.Clone(c), (*snapshot.Webhook).FailsClosed)
+	return slices.DeleteFunc(slices.Clone(c), (*cluster.Webhook).FailsClosed)
 }
 
 func (c chain) ids() []string {
@@ -83,7 +84,7 @@ func (c chain) subjects() []finding.Subject {
 }
 
 func (in *input) podWebhooks() chain {
-	return slices.DeleteFunc(slices.Clone(in.Webhooks), func(w *snapshot.Webhook) bool {
+	return slices.DeleteFunc(slices.Clone(in.Webhooks), func(w *cluster.Webhook) bool {
 		return !w.CoversPods() || isNeverCalled(w)
 	})
 }
@@ -109,7 +110,7 @@ func checkChains(in *input) finding.List {
 		Severity: warningIf(worst.failingOpen().seconds() >= requestSeconds),
 		Subject:  worst[0].Subject,
 		Message: fmt.Sprintf("one Pod can wait %d s for %s, and the API server fails the request after %d s, "+
-			"whatever their failurePolicy", worst.seconds(), summarize(worst.ids()), requestSeconds),
+			"whatever their failurePolicy", worst.seconds(), lists.Summarize(worst.ids()), requestSeconds),
 	}
 	return finding.List{f.WithRemedy(shortenChainsFix(in)(involved)).WithAffected(involved.subjects())}
 }
@@ -123,7 +124,7 @@ func shortenChainsFix(in *input) fixFunc {
 }
 
 // advisedTimeout is the one value that every fix gives the webhook's timeoutSeconds.
-func (in *input) advisedTimeout(w *snapshot.Webhook) any {
+func (in *input) advisedTimeout(w *cluster.Webhook) any {
 	timeout := min(*w.TimeoutSeconds, defaultTimeoutSeconds)
 	for _, slow := range in.slowChains() {
 		if slices.Contains(slow, w) {
@@ -135,11 +136,11 @@ func (in *input) advisedTimeout(w *snapshot.Webhook) any {
 
 func (in *input) webhooksOfSlowChains() chain {
 	involved := sets.New(slices.Concat(in.slowChains()...)...)
-	return slices.DeleteFunc(in.podWebhooks(), func(w *snapshot.Webhook) bool { return !involved.Has(w) })
+	return slices.DeleteFunc(in.podWebhooks(), func(w *cluster.Webhook) bool { return !involved.Has(w) })
 }
 
 // findSlowChains tries a plain Pod, and one that opts in to each webhook, in each kind of namespace.
-func (in *input) findSlowChains() []chain {
+func findSlowChains(in *input) []chain {
 	all := in.podWebhooks()
 	if all.seconds() < requestSeconds {
 		return nil
@@ -164,14 +165,14 @@ func (in *input) findSlowChains() []chain {
 }
 
 func (c chain) selecting(namespaceLabels labels.Set) chain {
-	return slices.DeleteFunc(slices.Clone(c), func(w *snapshot.Webhook) bool {
+	return slices.DeleteFunc(slices.Clone(c), func(w *cluster.Webhook) bool {
 		answer, _ := w.Namespaces.Match(webhooks.Labels{Set: namespaceLabels})
 		return answer == webhooks.No
 	})
 }
 
 func (c chain) matching(request webhooks.Request) chain {
-	return slices.DeleteFunc(slices.Clone(c), func(w *snapshot.Webhook) bool {
+	return slices.DeleteFunc(slices.Clone(c), func(w *cluster.Webhook) bool {
 		return w.Match(request).Answer == webhooks.No
 	})
 }
@@ -188,7 +189,7 @@ func distinctNamespaces(in *input, all chain) []labels.Set {
 			candidates = append(candidates, namespacesMatching(in, w.Namespaces)...)
 		}
 	}
-	return firstOfEach(candidates, func(namespaceLabels labels.Set) string {
+	return lists.FirstOfEach(candidates, func(namespaceLabels labels.Set) string {
 		return strings.Join(all.selecting(namespaceLabels).ids(), " ")
 	})
 }
@@ -199,5 +200,9 @@ func distinctPodLabels(all chain) []labels.Set {
 		example, _ := w.Objects.Example(nil) // A webhook that can be called has one.
 		candidates = append(candidates, example)
 	}
-	return firstOfEach(candidates, labels.Set.String)
+	return lists.FirstOfEach(candidates, labels.Set.String)
+}
+
+func (in *input) slowChains() []chain {
+	return once(in, "slowChains", findSlowChains)
 }

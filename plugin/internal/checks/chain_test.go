@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -28,7 +28,7 @@ func TestChain(t *testing.T) {
 
 	checkTable{
 		check:          chainCheck,
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceNamespaces},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations, cluster.SourceNamespaces},
 		cases: []checkCase{
 			{name: "three fit", given: []option{several(mutators, 3)}},
 			{name: "validating webhooks run in parallel", given: []option{several(validators, 9)}},

@@ -2,8 +2,8 @@
 package checks
 
 import (
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
 // Check is one line of the checklist.
@@ -14,11 +14,11 @@ type Check struct {
 	Title string
 
 	// needs are the sources without which the check is reported as skipped.
-	needs []snapshot.Source
+	needs []cluster.Source
 	// alsoReads are the sources without which the check still runs, and cannot pass.
-	alsoReads []snapshot.Source
+	alsoReads []cluster.Source
 	// applies reports whether the check belongs in the checklist at all. If it is nil, the check always does.
-	applies func(*snapshot.Snapshot) bool
+	applies func(*cluster.Snapshot) bool
 	// whyNoEvidence says why finding nothing is not a pass, or returns "".
 	// It is nil for a check whose sources are evidence in themselves.
 	whyNoEvidence func(*input) string

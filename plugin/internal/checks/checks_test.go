@@ -12,8 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -23,7 +24,7 @@ type checkTable struct {
 	// base applies to every case, before the case's own options.
 	base []option
 	// skippedWithout are the sources that, when unread, make the check report only that.
-	skippedWithout []snapshot.Source
+	skippedWithout []cluster.Source
 	cases          []checkCase
 }
 
@@ -51,7 +52,7 @@ type expected struct {
 }
 
 // skippedFor describes the finding for unread(source).
-func skippedFor(source snapshot.Source) expected {
+func skippedFor(source cluster.Source) expected {
 	return expected{
 		code:     codes.NotChecked,
 		severity: finding.Skipped,
@@ -61,15 +62,15 @@ func skippedFor(source snapshot.Source) expected {
 	}
 }
 
-var testOptions = Options{WarnWithin: 30 * day, Version: pluginVersion}
+const warnWithin = 30 * day
 
 // everyAgentSource lists the sources that every check on agents needs.
-var everyAgentSource = []snapshot.Source{
-	snapshot.SourceInstalls,
-	snapshot.SourceServerConfig,
-	snapshot.SourceNamespaces,
-	snapshot.SourceAgents,
-	snapshot.SourceRuntimes,
+var everyAgentSource = []cluster.Source{
+	cluster.SourceInstalls,
+	cluster.SourceServerConfig,
+	cluster.SourceNamespaces,
+	cluster.SourceAgents,
+	cluster.SourceRuntimes,
 }
 
 func (table checkTable) run(t *testing.T) {
@@ -80,7 +81,7 @@ func (table checkTable) run(t *testing.T) {
 	cases := slices.Clone(table.cases)
 	for _, source := range table.skippedWithout {
 		given := []option{unread(source)}
-		if source == snapshot.SourceInstalls {
+		if source == cluster.SourceInstalls {
 			given = append(given, notInstalled)
 		}
 		name := "skipped without " + string(source)
@@ -98,7 +99,7 @@ func runCases(t *testing.T, check Check, cases ...checkCase) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			s := newSnapshot(t, c.given...)
-			sections := New(s, testOptions).Run([]Group{{Checks: []Check{check}}})
+			sections := Run(agents.New(s, pluginVersion), warnWithin, []Group{{Checks: []Check{check}}})
 			if c.omitted {
 				assert.Empty(t, sections)
 				return
@@ -189,7 +190,7 @@ func TestRunKeepsTheOrderOfGroupsAndChecks(t *testing.T) {
 		{Name: "wildcards", Group: "First", Title: wildcardsCheck.Title},
 		{Name: "typos", Group: "Second", Title: typosCheck.Title},
 	}
-	assert.Equal(t, want, New(newSnapshot(t, mutating("a")), testOptions).Run(groups))
+	assert.Equal(t, want, Run(agents.New(newSnapshot(t, mutating("a")), pluginVersion), warnWithin, groups))
 }
 
 func TestChecksHaveDistinctNames(t *testing.T) {
@@ -205,7 +206,7 @@ func TestChecksHaveDistinctNames(t *testing.T) {
 // A new check must say what it needs as evidence, or be added here.
 func TestAnEmptyClusterPassesOnlyTheChecksThatItIsEvidenceFor(t *testing.T) {
 	var passed []string
-	for _, section := range New(newSnapshot(t), testOptions).Run(Doctor) {
+	for _, section := range Run(agents.New(newSnapshot(t), pluginVersion), warnWithin, Doctor) {
 		if section.Result() == finding.Passed {
 			passed = append(passed, section.Name)
 		}
@@ -221,10 +222,10 @@ func TestNoCheckPassesWithoutASourceThatItReads(t *testing.T) {
 					s := newSnapshot(t, installed(), server("kagenti", "Deployment", 2), kagentiAgent,
 						configured(portCaptureConfig), oldCluster, unread(source))
 
-					sections := New(s, testOptions).Run([]Group{{Checks: []Check{check}}})
+					sections := Run(agents.New(s, pluginVersion), warnWithin, []Group{{Checks: []Check{check}}})
 
 					require.Len(t, sections, 1)
-					assert.Contains(t, sections[0].Findings, s.Skipped(source))
+					assert.Contains(t, sections[0].Findings, finding.Unread(source, s.Unread[source]))
 				})
 			}
 		}
@@ -232,4 +233,4 @@ func TestNoCheckPassesWithoutASourceThatItReads(t *testing.T) {
 }
 
 // oldCluster makes every check apply.
-var oldCluster = edit(func(s *snapshot.Snapshot) { s.ServerVersion = "v1.30.0" })
+var oldCluster = edit(func(s *cluster.Snapshot) { s.ServerVersion = "v1.30.0" })

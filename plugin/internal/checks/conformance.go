@@ -6,15 +6,15 @@ import (
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var conformanceCheck = Check{
 	Name:          "webhook-api",
 	Title:         "Use of the admission API",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations},
+	needs:         []cluster.Source{cluster.SourceConfigurations},
 	alsoReads:     extensionSources,
 	whyNoEvidence: noCallees,
 	run:           byCause(checkConformance),
@@ -36,7 +36,7 @@ func checkConformance(in *input) webhookFaults {
 	return found
 }
 
-func apiVersionFaults(w *snapshot.Webhook) webhookFaults {
+func apiVersionFaults(w *cluster.Webhook) webhookFaults {
 	if !w.Beta() {
 		return nil
 	}
@@ -51,7 +51,7 @@ func apiVersionFaults(w *snapshot.Webhook) webhookFaults {
 	}}
 }
 
-func reviewVersionFaults(in *input, w *snapshot.Webhook) webhookFaults {
+func reviewVersionFaults(in *input, w *cluster.Webhook) webhookFaults {
 	if slices.Contains(w.AdmissionReviewVersions, "v1") {
 		return nil
 	}
@@ -69,12 +69,12 @@ func reviewVersionFaults(in *input, w *snapshot.Webhook) webhookFaults {
 		fix: patchFix(in, fieldChange{
 			advice: "once its server supports v1, list v1 first in admissionReviewVersions",
 			field:  "admissionReviewVersions",
-			value:  func(each *snapshot.Webhook) any { return append([]string{"v1"}, each.AdmissionReviewVersions...) },
+			value:  func(each *cluster.Webhook) any { return append([]string{"v1"}, each.AdmissionReviewVersions...) },
 		}),
 	}}
 }
 
-func sideEffectFaults(in *input, w *snapshot.Webhook) webhookFaults {
+func sideEffectFaults(in *input, w *cluster.Webhook) webhookFaults {
 	message := "it has no sideEffects, which the API requires"
 	if w.SideEffects != nil {
 		class := *w.SideEffects
@@ -96,7 +96,7 @@ func sideEffectFaults(in *input, w *snapshot.Webhook) webhookFaults {
 	}}
 }
 
-func clientConfigFaults(w *snapshot.Webhook) webhookFaults {
+func clientConfigFaults(w *cluster.Webhook) webhookFaults {
 	hasURL := w.ClientConfig.URL != nil
 	hasService := w.ClientConfig.Service != nil
 	if hasURL == hasService {
@@ -114,7 +114,7 @@ func clientConfigFaults(w *snapshot.Webhook) webhookFaults {
 	return nil
 }
 
-func invalidFieldFaults(w *snapshot.Webhook) webhookFaults {
+func invalidFieldFaults(w *cluster.Webhook) webhookFaults {
 	var found webhookFaults
 	policy := *w.FailurePolicy
 	if policy != registrationv1.Fail && policy != registrationv1.Ignore {
@@ -135,7 +135,7 @@ func invalidFieldFaults(w *snapshot.Webhook) webhookFaults {
 	return found
 }
 
-func invalidWebhook(w *snapshot.Webhook, cause string) webhookFault {
+func invalidWebhook(w *cluster.Webhook, cause string) webhookFault {
 	return webhookFault{
 		code:     codes.InvalidWebhook,
 		severity: finding.Error,

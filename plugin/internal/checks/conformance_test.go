@@ -3,19 +3,19 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestConformance(t *testing.T) {
-	asV1beta1 := edit(func(s *snapshot.Snapshot) {
+	asV1beta1 := edit(func(s *cluster.Snapshot) {
 		s.Webhooks[0].Configuration.SetAPIVersion("admissionregistration.k8s.io/v1beta1")
 	})
 
 	checkTable{
 		check:          conformanceCheck,
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations},
 		cases: []checkCase{
 			{name: "a webhook with a Service", given: []option{mutating("a")}},
 			{

@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -20,7 +20,7 @@ func podStatus(status string) option {
 func podStatusUnder(config, status string) option {
 	return func(f *fixture) {
 		podAdmittedUnder(config)(f)
-		edit(func(s *snapshot.Snapshot) {
+		edit(func(s *cluster.Snapshot) {
 			require.NoError(f.t, yaml.UnmarshalStrict([]byte("{"+status+"}"), &s.Pods[0].Status))
 		})(f)
 	}
@@ -42,8 +42,8 @@ func TestContainers(t *testing.T) {
 	killed := func(when string) string {
 		return ", lastState: {terminated: {exitCode: 137, reason: OOMKilled, finishedAt: " + when + "}}"
 	}
-	failedMount := edit(func(s *snapshot.Snapshot) {
-		s.Events = map[types.UID]snapshot.Event{s.Pods[0].UID: {Reason: "FailedMount", Message: `no volume "data"`}}
+	failedMount := edit(func(s *cluster.Snapshot) {
+		s.Events = map[types.UID]cluster.Event{s.Pods[0].UID: {Reason: "FailedMount", Message: `no volume "data"`}}
 	})
 	unschedulable := podStatus(`phase: Pending, conditions: [
 		{type: PodScheduled, reason: Unschedulable, message: no cpu, lastTransitionTime: ` + yesterday + `}]`)
@@ -53,7 +53,7 @@ func TestContainers(t *testing.T) {
 	checkTable{
 		check:          containersCheck,
 		base:           []option{weatherAgent},
-		skippedWithout: []snapshot.Source{snapshot.SourceAgents},
+		skippedWithout: []cluster.Source{cluster.SourceAgents},
 		cases: []checkCase{
 			{name: "the proxy runs", given: []option{proxy(up)}},
 			{name: "it was killed long ago", given: []option{proxy(up + killed(yesterday))}},

@@ -13,8 +13,8 @@ import (
 	apiadmission "k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/authentication/user"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -22,7 +22,7 @@ import (
 var controlPlaneCheck = Check{
 	Name:          "control-plane",
 	Title:         "Control plane traffic",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceNamespaces},
+	needs:         []cluster.Source{cluster.SourceConfigurations, cluster.SourceNamespaces},
 	whyNoEvidence: noWebhooks,
 	run:           byCause(checkControlPlane),
 }
@@ -51,7 +51,7 @@ type criticalWrite struct {
 	// requests are examples of such writes.
 	requests []webhooks.Request
 	// except, if set, reports whether a webhook is left to the finding for some other write.
-	except func(*snapshot.Webhook) bool
+	except func(*cluster.Webhook) bool
 }
 
 // checkControlPlane finds the webhooks that are called for the writes of Kubernetes' own components.
@@ -73,7 +73,7 @@ func checkControlPlane(in *input) webhookFaults {
 	return found
 }
 
-func interceptionFaults(in *input, w *snapshot.Webhook, write criticalWrite) webhookFaults {
+func interceptionFaults(in *input, w *cluster.Webhook, write criticalWrite) webhookFaults {
 	var match webhooks.Match
 	for _, request := range write.requests {
 		match = strongerMatch(match, w.Match(request))
@@ -142,7 +142,7 @@ func systemWorkloadWrites(in *input) criticalWrite {
 		impact:   "DNS and network Pods cannot be scaled, upgraded or rolled back",
 		requests: slices.Concat(workloadWrites(in, "Deployment", dns), workloadWrites(in, "DaemonSet", dns)),
 		// Workloads are written so rarely that a webhook which fails open delays nothing that matters.
-		except: func(w *snapshot.Webhook) bool { return !w.FailsClosed() || w.Match(pods).Answer != webhooks.No },
+		except: func(w *cluster.Webhook) bool { return !w.FailsClosed() || w.Match(pods).Answer != webhooks.No },
 	}
 }
 

@@ -5,8 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -15,7 +15,7 @@ func TestControlPlane(t *testing.T) {
 
 	checkTable{
 		check:          controlPlaneCheck,
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceNamespaces},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations, cluster.SourceNamespaces},
 		cases: []checkCase{
 			{
 				name:  "kube-system is excluded",

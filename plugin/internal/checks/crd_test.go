@@ -5,18 +5,20 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestCRD(t *testing.T) {
-	rendered := editInstall(func(install *snapshot.Install) { install.RenderedCRD = true })
+	rendered := editInstall(func(install *cluster.Install) { install.RenderedCRD = true })
 
 	checkTable{
 		check:          crdCheck,
 		base:           []option{installed()},
-		skippedWithout: []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceCRD},
+		skippedWithout: []cluster.Source{cluster.SourceInstalls, cluster.SourceCRD},
 		cases: []checkCase{
 			{name: "the release's CRD, with its annotation", given: []option{rendered, crdWithPolicy("keep")}},
 			{name: "someone else's CRD", given: []option{crdWithPolicy("")}},
@@ -44,7 +46,7 @@ func TestCRD(t *testing.T) {
 			},
 			{
 				name:  "only the webhook configuration shows whose CRD it is",
-				given: []option{annotated(snapshot.RenderedCRDKey, "true"), crdWithPolicy("")},
+				given: []option{annotated(cluster.RenderedCRDKey, "true"), crdWithPolicy("")},
 				want: []expected{{
 					code:     codes.CRDUnprotected,
 					severity: finding.Error,
@@ -58,8 +60,8 @@ func TestCRD(t *testing.T) {
 }
 
 func crdWithPolicy(policy string) option {
-	return edit(func(s *snapshot.Snapshot) {
-		s.CRD = new(metav1.PartialObjectMetadata)
-		s.CRD.Annotations = map[string]string{"helm.sh/resource-policy": policy}
+	return edit(func(s *cluster.Snapshot) {
+		crd := metav1.ObjectMeta{Name: cluster.CRDName, Annotations: map[string]string{"helm.sh/resource-policy": policy}}
+		s.RuntimeCRDs = append(s.RuntimeCRDs, manifests.FromTyped(&metav1.PartialObjectMetadata{ObjectMeta: crd}, webhooks.CRDKind.WithVersion("v1")))
 	})
 }

@@ -5,18 +5,22 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var crdAuthCheck = Check{
 	Name:          "crd-auth",
 	Title:         "Rules in the AgentRuntime CRD",
-	needs:         []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceCRD},
-	applies:       mayBeInstalled,
+	needs:         []cluster.Source{cluster.SourceInstalls, cluster.SourceCRD},
+	applies:       (*cluster.Snapshot).MayBeInstalled,
 	whyNoEvidence: noCRD,
 	run:           checkCRDAuth,
 }
@@ -37,14 +41,14 @@ func checkCRDAuth(in *input) finding.List {
 				"then apply the AgentRuntimes again",
 			Command: finding.Kubectl("", "patch", "crd", crd.GetName(), "--type=json", "-p", patch),
 		}
-		if crd.GetName() == snapshot.CRDName && releaseOwnsCRD(in.Install) {
-			remedy = finding.Remedy{Advice: snapshot.ReapplyChart + "; then apply the AgentRuntimes again"}
+		if crd.GetName() == cluster.CRDName && releaseOwnsCRD(in.Install) {
+			remedy = finding.Remedy{Advice: finding.ReapplyChart + "; then apply the AgentRuntimes again"}
 		}
 		f := finding.Finding{
 			Code:     codes.CRDDropsAuth,
 			Severity: in.severityOfDroppedAuth(),
 			Subject:  finding.About("CustomResourceDefinition", "", crd.GetName()),
-			Message:  "the API server drops " + summarize(dropped) + " from its AgentRuntimes, so Pods can start without their rules",
+			Message:  "the API server drops " + lists.Summarize(dropped) + " from its AgentRuntimes, so Pods can start without their rules",
 		}
 		found.Add(f.WithRemedy(remedy))
 	}
@@ -54,17 +58,21 @@ func checkCRDAuth(in *input) finding.List {
 // severityOfDroppedAuth warns even without a sign of auth, since what was dropped leaves none.
 func (in *input) severityOfDroppedAuth() finding.Severity {
 	runtimes := in.runtimes()
-	requiresAuth := func(a *agent) bool { return a.Err == nil && in.Engine.RequiresAuth(a.Unmodified.Annotations) }
 	switch {
-	case in.AuthWasApplied, slices.ContainsFunc(runtimes, (*v1alpha1.AgentRuntime).HasAuth):
+	case slices.ContainsFunc(in.RuntimeObjects, wasAppliedWithAuth), slices.ContainsFunc(runtimes, (*v1alpha1.AgentRuntime).HasAuth):
 		return finding.Error
-	case in.Engine.Injector != nil && slices.ContainsFunc(in.agents(), requiresAuth):
+	case slices.ContainsFunc(in.All(), (*agents.Agent).RequiresAuth):
 		return finding.Error
-	case len(runtimes) > 0 || in.isUnread(snapshot.SourceRuntimes):
+	case len(runtimes) > 0 || in.isUnread(cluster.SourceRuntimes):
 		return finding.Warning
 	default:
 		return finding.Info
 	}
+}
+
+// wasAppliedWithAuth reports whether kubectl has recorded auth in an AgentRuntime, which its CRD may have dropped since.
+func wasAppliedWithAuth(runtime manifests.Object) bool {
+	return strings.Contains(runtime.GetAnnotations()[corev1.LastAppliedConfigAnnotation], `"auth":`)
 }
 
 // openAPISchema has the parts of a schema that decide what the API server drops.

@@ -6,10 +6,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -21,13 +22,13 @@ func runtimeCRD(manifest string) option {
 		in.Add("crd.yaml", []byte(manifest))
 		require.Empty(f.t, in.Problems)
 		crdWithPolicy("keep")(f)
-		edit(func(s *snapshot.Snapshot) { s.RuntimeCRDs = in.Objects })(f)
+		edit(func(s *cluster.Snapshot) { s.RuntimeCRDs = in.Objects })(f)
 	}
 }
 
 // crdWithSpec has that schema for spec, in its second version.
 func crdWithSpec(schema string) option {
-	return runtimeCRD(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: ` + snapshot.CRDName + `},
+	return runtimeCRD(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: ` + cluster.CRDName + `},
 		spec: {versions: [{name: v0}, {name: v1alpha1, schema: {openAPIV3Schema: {properties: {spec: {` + schema + `}}}}}]}}`)
 }
 
@@ -38,17 +39,17 @@ func TestCRDAuth(t *testing.T) {
 	withoutAuth := crdWithSpec("properties: {type: {type: string}}")
 	drops := func(severity finding.Severity, what string) []expected {
 		return []expected{{
-			code: codes.CRDDropsAuth, severity: severity, object: "CustomResourceDefinition " + snapshot.CRDName,
+			code: codes.CRDDropsAuth, severity: severity, object: "CustomResourceDefinition " + cluster.CRDName,
 			message: "drops " + what + " from", fix: "/spec/versions/1/schema",
 		}}
 	}
 	reapply := drops(finding.Info, "spec.auth")
-	reapply[0].fix = snapshot.ReapplyChart
+	reapply[0].fix = finding.ReapplyChart
 
 	checkTable{
 		check:          crdAuthCheck,
 		base:           []option{installed()},
-		skippedWithout: []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceCRD},
+		skippedWithout: []cluster.Source{cluster.SourceInstalls, cluster.SourceCRD},
 		cases: []checkCase{
 			{name: "ours", given: []option{runtimeCRD(string(ours))}},
 			{name: "it keeps what it does not know", given: []option{crdWithSpec(keepsUnknown)}},
@@ -62,9 +63,11 @@ func TestCRDAuth(t *testing.T) {
 			},
 			{name: "an agent requires auth", given: []option{withoutAuth, guardedAgent}, want: drops(finding.Error, "spec.auth")},
 			{
-				name:  "kubectl has applied auth",
-				given: []option{withoutAuth, edit(func(s *snapshot.Snapshot) { s.AuthWasApplied = true })},
-				want:  drops(finding.Error, "spec.auth"),
+				name: "kubectl has applied auth",
+				given: []option{withoutAuth, agentRuntime("r", 2025, targetsWeather), edit(func(s *cluster.Snapshot) {
+					s.RuntimeObjects[0].SetAnnotations(map[string]string{corev1.LastAppliedConfigAnnotation: `{"spec":{"auth":{}}}`})
+				})},
+				want: drops(finding.Error, "spec.auth"),
 			},
 			{
 				name:  "only outbound",
@@ -83,7 +86,7 @@ func TestCRDAuth(t *testing.T) {
 			},
 			{
 				name:  "the release's own",
-				given: []option{withoutAuth, editInstall(func(install *snapshot.Install) { install.RenderedCRD = true })},
+				given: []option{withoutAuth, editInstall(func(install *cluster.Install) { install.RenderedCRD = true })},
 				want:  reapply,
 			},
 		},

@@ -2,22 +2,22 @@ package checks
 
 import (
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var crdVersionCheck = Check{
 	Name:          "crd-version",
 	Title:         "AgentRuntime CRD version",
-	needs:         []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceCRD},
-	applies:       mayBeInstalled,
+	needs:         []cluster.Source{cluster.SourceInstalls, cluster.SourceCRD},
+	applies:       (*cluster.Snapshot).MayBeInstalled,
 	whyNoEvidence: noCRD,
 	run:           checkCRDVersion,
 }
 
 func noCRD(in *input) string {
-	return unlessFound(in.CRD != nil || in.HasRossoctlCRD, "there is no CRD")
+	return unlessFound(len(in.RuntimeCRDs) > 0, "there is no CRD")
 }
 
 // checkCRDVersion finds the AgentRuntime CRDs whose objects the server cannot read.

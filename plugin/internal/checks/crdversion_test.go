@@ -3,18 +3,18 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestCRDVersion(t *testing.T) {
-	unserved := edit(func(s *snapshot.Snapshot) { s.UnservedCRDs = []string{snapshot.CRDName} })
+	unserved := edit(func(s *cluster.Snapshot) { s.UnservedCRDs = []string{cluster.CRDName} })
 
 	checkTable{
 		check:          crdVersionCheck,
 		base:           []option{installed()},
-		skippedWithout: []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceCRD},
+		skippedWithout: []cluster.Source{cluster.SourceInstalls, cluster.SourceCRD},
 		cases: []checkCase{
 			{name: "v1alpha1 is served", given: []option{crdWithPolicy("keep")}},
 			{

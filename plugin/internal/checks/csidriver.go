@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
@@ -20,14 +21,14 @@ var csiDriverCheck = Check{
 
 // checkCSIDriver finds the agents whose sidecars need a CSI driver that the cluster lacks.
 func checkCSIDriver(in *input) finding.List {
-	if noAgentUsesADriver(in) == "" && in.isUnread(snapshot.SourceDrivers) {
-		return finding.List{in.Skipped(snapshot.SourceDrivers)}
+	if noAgentUsesADriver(in) == "" && in.isUnread(cluster.SourceDrivers) {
+		return finding.List{in.Skipped(cluster.SourceDrivers)}
 	}
 
 	missing := map[string]affectedAgents{}
 	fixes := map[string]string{}
 	for _, a := range in.agentsWithSidecars() {
-		for _, needed := range a.needs {
+		for _, needed := range sidecar.Needs(a.Next.Pod) {
 			if needed.Kind == "CSIDriver" && !in.Drivers.Has(needed.Name) {
 				missing[needed.Name] = append(missing[needed.Name], a)
 				fixes[needed.Name] = needed.Fix
@@ -49,8 +50,8 @@ func checkCSIDriver(in *input) finding.List {
 }
 
 func noAgentUsesADriver(in *input) string {
-	usesDriver := func(a *agent) bool {
-		return slices.ContainsFunc(a.needs, func(needed sidecar.Need) bool { return needed.Kind == "CSIDriver" })
+	usesDriver := func(a *agents.Agent) bool {
+		return slices.ContainsFunc(sidecar.Needs(a.Next.Pod), func(needed sidecar.Need) bool { return needed.Kind == "CSIDriver" })
 	}
 	return unlessFound(slices.ContainsFunc(in.agentsWithSidecars(), usesDriver), "no agent uses the driver")
 }

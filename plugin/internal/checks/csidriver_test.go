@@ -5,13 +5,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestCSIDriver(t *testing.T) {
-	noDriver := edit(func(s *snapshot.Snapshot) { s.Drivers = sets.New("other.example") })
+	noDriver := edit(func(s *cluster.Snapshot) { s.Drivers = sets.New("other.example") })
 
 	checkTable{
 		check:          csiDriverCheck,
@@ -21,8 +21,8 @@ func TestCSIDriver(t *testing.T) {
 			{name: "the driver is installed", given: []option{weatherAgent}},
 			{
 				name:  "the drivers are unread",
-				given: []option{weatherAgent, noDriver, unread(snapshot.SourceDrivers)},
-				want:  []expected{skippedFor(snapshot.SourceDrivers)},
+				given: []option{weatherAgent, noDriver, unread(cluster.SourceDrivers)},
+				want:  []expected{skippedFor(cluster.SourceDrivers)},
 			},
 			{
 				name:       "no driver and no agents",

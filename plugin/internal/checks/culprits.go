@@ -8,9 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/rejection"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -68,7 +69,7 @@ func (in *input) describeRejection(group []rejectedPod) finding.List {
 func (in *input) predictedRejections(group []rejectedPod) finding.List {
 	var predicted finding.List
 	switch {
-	case in.Engine.Injector == nil:
+	case in.Injector == nil:
 		return nil
 	case group[0].Kind == rejection.PodSecurity:
 		predicted = in.podSecurity()
@@ -93,8 +94,8 @@ func (in *input) predictedRejections(group []rejectedPod) finding.List {
 
 // webhookNamed returns the webhook that an error names, or nil if it is not known.
 // Two configurations may use one name, so it prefers a webhook that the Pod reaches.
-func (in *input) webhookNamed(rejected rejectedPod) *snapshot.Webhook {
-	var namesake *snapshot.Webhook
+func (in *input) webhookNamed(rejected rejectedPod) *cluster.Webhook {
+	var namesake *cluster.Webhook
 	for _, w := range in.Webhooks {
 		if w.Name != rejected.Name {
 			continue
@@ -115,7 +116,7 @@ func (in *input) blameFailedCall(rejected rejectedPod) (culprit finding.Subject,
 		return finding.Subject{Object: "webhook " + rejected.Name, Webhook: rejected.Name}, finding.Remedy{Advice: advice}
 	}
 
-	remedy = failedCallFix(w, rejected.Reason)([]*snapshot.Webhook{w})
+	remedy = failedCallFix(w, rejected.Reason)([]*cluster.Webhook{w})
 	if causes := in.outagesOf(w); len(causes) > 0 && !isOurs(w.Name) {
 		remedy = causes[0].Remedy()
 	}
@@ -132,10 +133,10 @@ func (in *input) blameTimeout(rejected rejectedPod) (message string, remedy find
 		return message, finding.Remedy{Advice: "look for webhooks that hang, and check the health of the API server"}
 	}
 
-	message += fmt.Sprintf(", and its webhooks may take %d s together: %s", called.seconds(), summarize(called.ids()))
+	message += fmt.Sprintf(", and its webhooks may take %d s together: %s", called.seconds(), lists.Summarize(called.ids()))
 	fix := withPrefix("repair those that hang, and ", shortenChainsFix(in))
-	involved := firstOfEach(slices.Concat(in.webhooksOfSlowChains(), called),
-		func(w *snapshot.Webhook) finding.Subject { return w.Subject })
+	involved := lists.FirstOfEach(slices.Concat(in.webhooksOfSlowChains(), called),
+		func(w *cluster.Webhook) finding.Subject { return w.Subject })
 	return message, fix(involved)
 }
 

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -17,11 +17,11 @@ import (
 var deadlockCheck = Check{
 	Name:  "deadlocks",
 	Title: "Restart of each webhook's own server",
-	needs: []snapshot.Source{
-		snapshot.SourceConfigurations,
-		snapshot.SourceNamespaces,
-		snapshot.SourceServices,
-		snapshot.SourceBackends,
+	needs: []cluster.Source{
+		cluster.SourceConfigurations,
+		cluster.SourceNamespaces,
+		cluster.SourceServices,
+		cluster.SourceBackends,
 	},
 	whyNoEvidence: noWebhookServices,
 	run:           byCause(checkDeadlocks),
@@ -30,7 +30,7 @@ var deadlockCheck = Check{
 // checkDeadlocks finds the webhooks that block the Pods of their own server, directly or through other webhooks.
 // Once all the Pods involved are down, none can be created.
 func checkDeadlocks(in *input) webhookFaults {
-	var blockers []*snapshot.Webhook
+	var blockers []*cluster.Webhook
 	for _, w := range in.Webhooks {
 		if w.Backend != nil && w.FailsClosed() && w.CoversPods() {
 			blockers = append(blockers, w)
@@ -52,7 +52,7 @@ func checkDeadlocks(in *input) webhookFaults {
 }
 
 // blocks reports whether w is called for the Pods that serve target, which may be w itself.
-func blocks(in *input, w, target *snapshot.Webhook) webhooks.Match {
+func blocks(in *input, w, target *cluster.Webhook) webhooks.Match {
 	backend := target.Backend
 	if len(backend.Workloads) > 0 {
 		var match webhooks.Match
@@ -77,7 +77,7 @@ func blocks(in *input, w, target *snapshot.Webhook) webhooks.Match {
 	return w.Match(request)
 }
 
-func selfDeadlockFaults(in *input, w *snapshot.Webhook) webhookFaults {
+func selfDeadlockFaults(in *input, w *cluster.Webhook) webhookFaults {
 	match := blocks(in, w, w)
 	if match.Answer == webhooks.No {
 		return nil
@@ -111,7 +111,7 @@ func selfDeadlockFaults(in *input, w *snapshot.Webhook) webhookFaults {
 }
 
 // ownWorkloadFaults covers a webhook whose Pods can be replaced, but whose workload cannot be changed without it.
-func ownWorkloadFaults(in *input, w *snapshot.Webhook) webhookFaults {
+func ownWorkloadFaults(in *input, w *cluster.Webhook) webhookFaults {
 	for _, workload := range w.Backend.Workloads {
 		if workload.Group != appsv1.GroupName {
 			continue
@@ -152,7 +152,7 @@ func noWebhookServices(in *input) string {
 	return unlessFound(slices.ContainsFunc(in.Webhooks, hasService), "no admission webhook has a Service")
 }
 
-func mutualDeadlockFaults(in *input, blockers []*snapshot.Webhook) webhookFaults {
+func mutualDeadlockFaults(in *input, blockers []*cluster.Webhook) webhookFaults {
 	graph := newDependencyGraph(in, blockers)
 	var found webhookFaults
 	for _, w := range blockers {
@@ -174,15 +174,15 @@ func mutualDeadlockFaults(in *input, blockers []*snapshot.Webhook) webhookFaults
 }
 
 // dependencyGraph maps a backend to the webhooks of other backends that must answer before its Pods can start.
-type dependencyGraph map[*snapshot.Backend][]*snapshot.Webhook
+type dependencyGraph map[*cluster.Backend][]*cluster.Webhook
 
-func newDependencyGraph(in *input, blockers []*snapshot.Webhook) dependencyGraph {
+func newDependencyGraph(in *input, blockers []*cluster.Webhook) dependencyGraph {
 	graph := dependencyGraph{}
 	for _, target := range blockers {
 		if _, done := graph[target.Backend]; done {
 			continue
 		}
-		var dependencies []*snapshot.Webhook
+		var dependencies []*cluster.Webhook
 		for _, w := range blockers {
 			if w.Backend != target.Backend && blocks(in, w, target).Answer == webhooks.Yes {
 				dependencies = append(dependencies, w)
@@ -194,7 +194,7 @@ func newDependencyGraph(in *input, blockers []*snapshot.Webhook) dependencyGraph
 }
 
 // findCycle returns the nearest webhook that w's Pods depend on and whose own Pods depend on w, or nil.
-func (g dependencyGraph) findCycle(w *snapshot.Webhook) *snapshot.Webhook {
+func (g dependencyGraph) findCycle(w *cluster.Webhook) *cluster.Webhook {
 	visited := sets.New(w.Backend)
 	queue := slices.Clone(g[w.Backend])
 	for len(queue) > 0 {

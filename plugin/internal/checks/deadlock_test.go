@@ -5,8 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -14,11 +14,11 @@ func TestDeadlock(t *testing.T) {
 	checkTable{
 		check: deadlockCheck,
 		base:  []option{server("a", "Deployment", 2)},
-		skippedWithout: []snapshot.Source{
-			snapshot.SourceConfigurations,
-			snapshot.SourceNamespaces,
-			snapshot.SourceServices,
-			snapshot.SourceBackends,
+		skippedWithout: []cluster.Source{
+			cluster.SourceConfigurations,
+			cluster.SourceNamespaces,
+			cluster.SourceServices,
+			cluster.SourceBackends,
 		},
 		cases: []checkCase{
 			{name: "its own namespace is excluded", given: []option{mutating("a", excludes("a"))}},

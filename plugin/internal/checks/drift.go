@@ -7,7 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	apiadmission "k8s.io/apiserver/pkg/admission"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -15,7 +16,7 @@ import (
 var driftCheck = Check{
 	Name:          "workload-drift",
 	Title:         "Changes to workloads",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations},
+	needs:         []cluster.Source{cluster.SourceConfigurations},
 	whyNoEvidence: noWebhooks,
 	run:           byCause(checkDrift),
 }
@@ -44,7 +45,7 @@ func checkDrift(in *input) webhookFaults {
 			// A policy engine matches everything, and may have no policy that touches a workload.
 			severity: warningIf(!hasWildcard(w)),
 			webhook:  w,
-			cause:    fmt.Sprintf("it may change workloads (%s), which then differ from Git", summarize(kinds)),
+			cause:    fmt.Sprintf("it may change workloads (%s), which then differ from Git", lists.Summarize(kinds)),
 			fix:      advise("make the webhook change Pods instead, or tell Argo CD and Flux to ignore those fields"),
 		})
 	}
@@ -52,7 +53,7 @@ func checkDrift(in *input) webhookFaults {
 }
 
 // coveredWorkloadKinds returns the kinds of workload whose creation or update the webhook's rules cover.
-func coveredWorkloadKinds(w *snapshot.Webhook) []string {
+func coveredWorkloadKinds(w *cluster.Webhook) []string {
 	object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault}}
 	var kinds []string
 	for _, kind := range workloadKinds {

@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -12,7 +12,7 @@ import (
 func TestDrift(t *testing.T) {
 	checkTable{
 		check:          driftCheck,
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations},
 		cases: []checkCase{
 			{name: "it mutates Pods", given: []option{mutating("a")}},
 			{

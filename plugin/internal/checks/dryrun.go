@@ -7,10 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/rejection"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
@@ -21,11 +21,11 @@ import (
 var dryRunCheck = Check{
 	Name:  "dry-run",
 	Title: "Dry-run Pods",
-	needs: []snapshot.Source{
-		snapshot.SourceInstalls,
-		snapshot.SourceConfigurations,
-		snapshot.SourceNamespaces,
-		snapshot.SourceServerConfig,
+	needs: []cluster.Source{
+		cluster.SourceInstalls,
+		cluster.SourceConfigurations,
+		cluster.SourceNamespaces,
+		cluster.SourceServerConfig,
 	},
 	applies: checksTheInstall,
 	run:     checkDryRun,
@@ -37,8 +37,8 @@ func checkDryRun(in *input) finding.List {
 	case !in.DryRunsWanted:
 		return dryRunGaps(in)
 	case in.Install.Webhook == nil:
-		return dryRunSkipped(in, "the webhook is not registered, so no dry-run Pod can reach it",
-			"set webhook.enabled to true, and "+snapshot.ReapplyChart)
+		return dryRunSkipped("", "the webhook is not registered, so no dry-run Pod can reach it",
+			"set webhook.enabled to true, and "+finding.ReapplyChart)
 	}
 
 	var found finding.List
@@ -62,11 +62,10 @@ func checkDryRun(in *input) finding.List {
 }
 
 // admittedAgentDryRuns returns the dry runs that came back, and that should have done so with sidecars.
-func (in *input) admittedAgentDryRuns() []snapshot.DryRun {
-	all := append([]snapshot.DryRun{in.ExampleDryRun}, in.AgentDryRuns...)
-	return slices.DeleteFunc(all, func(dryRun snapshot.DryRun) bool {
-		return dryRun.Admitted == nil || dryRun.Expected.Outcome != inject.Injected ||
-			fleet.MatchInjector(in.Snapshot, dryRun.Sent).Answer == webhooks.No
+func (in *input) admittedAgentDryRuns() []*cluster.DryRun {
+	return slices.DeleteFunc(in.AllDryRuns(), func(dryRun *cluster.DryRun) bool {
+		return dryRun.Admitted == nil || in.Expected(dryRun).Outcome != inject.Injected ||
+			in.MatchInjector(dryRun.Sent).Answer == webhooks.No
 	})
 }
 
@@ -81,7 +80,7 @@ func dryRunSubject(namespace string) finding.Subject {
 // mergeNamespaces returns one finding for those that say the same about the dry runs of several namespaces.
 func mergeNamespaces(all finding.List) finding.List {
 	var merged finding.List
-	for _, group := range groupBy(all, func(f finding.Finding) string { return f.Message }) {
+	for _, group := range lists.GroupBy(all, func(f finding.Finding) string { return f.Message }) {
 		namespaces := sets.New[finding.Subject]()
 		for _, f := range group {
 			namespaces.Insert(namespaceSubject(f.Namespace))
@@ -119,32 +118,32 @@ func dryRunGaps(in *input) finding.List {
 	return mergeNamespaces(gaps)
 }
 
-func dryRunSkipped(in *input, cause, fix string) finding.List {
-	return finding.List{notChecked(dryRunSubject(in.ExampleDryRun.Namespace), cause, fix)}
+func dryRunSkipped(namespace, cause, fix string) finding.List {
+	return finding.List{notChecked(dryRunSubject(namespace), cause, fix)}
 }
 
 // inconclusiveFindings says why no dry run shows whether the webhook injects.
 func inconclusiveFindings(in *input) finding.List {
-	example := &in.ExampleDryRun
+	example := in.ExampleDryRun
 	switch {
-	case example.Namespace == "":
-		return dryRunSkipped(in, "the webhook selects no namespace", "create or label a namespace for agents")
+	case example == nil:
+		return dryRunSkipped("", "the webhook selects no namespace", "create or label a namespace for agents")
 	case example.WasNotTried():
 		return dryRunGaps(in)
 	case example.Err != nil:
-		return dryRunSkipped(in, "the dry-run Pod was rejected for another reason: "+example.Rejection().Reason,
+		return dryRunSkipped(example.Namespace, "the dry-run Pod was rejected for another reason: "+example.Rejection().Reason,
 			"remove that cause, which may stop agents too")
-	case len(example.Expected.Reasons) > 0:
-		reason := example.Expected.Reasons[0]
-		return dryRunSkipped(in, "the dry run proves nothing, since "+reason.Cause, reason.Fix)
+	case len(in.Expected(example).Reasons) > 0:
+		reason := in.Expected(example).Reasons[0]
+		return dryRunSkipped(example.Namespace, "the dry run proves nothing, since "+reason.Cause, reason.Fix)
 	default:
-		return dryRunSkipped(in, "the dry run proves nothing, since the values add nothing to an agent Pod",
+		return dryRunSkipped(example.Namespace, "the dry run proves nothing, since the values add nothing to an agent Pod",
 			"turn a sidecar on")
 	}
 }
 
 // admittedDryRunFindings compares the Pod that came back with the one that the engine predicts.
-func admittedDryRunFindings(in *input, dryRun snapshot.DryRun) finding.List {
+func admittedDryRunFindings(in *input, dryRun *cluster.DryRun) finding.List {
 	status, isInjected := workloads.InjectedStatus(dryRun.Admitted)
 	hasStatus := dryRun.Admitted.Annotations[names.StatusAnnotation] != ""
 	subject := dryRunSubject(dryRun.Namespace)
@@ -163,7 +162,7 @@ func admittedDryRunFindings(in *input, dryRun snapshot.DryRun) finding.List {
 	}
 
 	if !isInjected {
-		later := cmp.Or(summarize(laterPodMutators(in)), "none")
+		later := cmp.Or(lists.Summarize(laterPodMutators(in)), "none")
 		return finding.List{{
 			Code:     codes.DryRunNotInjected,
 			Severity: finding.Error,
@@ -176,7 +175,7 @@ func admittedDryRunFindings(in *input, dryRun snapshot.DryRun) finding.List {
 
 	// Another webhook may change the settings of a real agent's Pod, so only the example's revision is predictable.
 	isPredictable := dryRun.Workload == nil && in.serverHasOurVersion()
-	if isPredictable && status.Revision != dryRun.Expected.Status.Revision {
+	if isPredictable && status.Revision != in.Expected(dryRun).Status.Revision {
 		return finding.List{{
 			Code:     codes.ConfigNotLive,
 			Severity: finding.Warning,

@@ -1,31 +1,35 @@
 package checks
 
 import (
+	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 func TestDryRun(t *testing.T) {
-	notSent := editDryRun(func(d *snapshot.DryRun) { *d = snapshot.DryRun{} })
-	untouched := editDryRun(func(d *snapshot.DryRun) { d.Admitted = new(corev1.Pod) })
-	stripped := editDryRun(func(d *snapshot.DryRun) { d.Admitted.Spec.InitContainers = nil })
-	otherRevision := editDryRun(func(d *snapshot.DryRun) { d.Expected.Status.Revision = "other" })
+	notSent := edit(func(s *cluster.Snapshot) { s.ExampleDryRun = nil })
+	untouched := editDryRun(func(d *cluster.DryRun) { d.Admitted = new(corev1.Pod) })
+	stripped := editDryRun(func(d *cluster.DryRun) { d.Admitted.Spec.InitContainers = nil })
+	otherRevision := editDryRun(func(d *cluster.DryRun) {
+		d.Admitted.Annotations[names.StatusAnnotation] = strings.Replace(d.Admitted.Annotations[names.StatusAnnotation], `"revision":"`, `"revision":"0`, 1)
+	})
 
 	checkTable{
 		check: dryRunCheck,
 		base:  []option{installed(), dryRunAdmitted},
-		skippedWithout: []snapshot.Source{
-			snapshot.SourceInstalls,
-			snapshot.SourceConfigurations,
-			snapshot.SourceNamespaces,
-			snapshot.SourceServerConfig,
+		skippedWithout: []cluster.Source{
+			cluster.SourceInstalls,
+			cluster.SourceConfigurations,
+			cluster.SourceNamespaces,
+			cluster.SourceServerConfig,
 		},
 		cases: []checkCase{
 			{name: "the Pod gets its sidecars"},
@@ -158,28 +162,25 @@ func TestDryRun(t *testing.T) {
 
 // dryRunAdmitted records a dry run in which the server answered as the engine predicts.
 func dryRunAdmitted(f *fixture) {
-	edit(func(s *snapshot.Snapshot) {
-		pod := s.ExamplePod(agentNamespace)
-		admission, err := s.Engine.AdmitPod(pod)
-		require.NoError(f.t, err)
-		s.ExampleDryRun = snapshot.DryRun{
+	edit(func(s *cluster.Snapshot) {
+		pod := agents.New(s, "").ExamplePod(agentNamespace)
+		s.ExampleDryRun = &cluster.DryRun{
 			Sent:      pod,
 			Namespace: agentNamespace,
-			Expected:  admission.Result,
-			Admitted:  injected(f.t, s.Engine, pod),
+			Admitted:  injected(f.t, s, pod),
 		}
 	})(f)
 }
 
-func editDryRun(change func(*snapshot.DryRun)) option {
-	return edit(func(s *snapshot.Snapshot) { change(&s.ExampleDryRun) })
+func editDryRun(change func(*cluster.DryRun)) option {
+	return edit(func(s *cluster.Snapshot) { change(s.ExampleDryRun) })
 }
 
 func dryRunError(message string) option {
-	return editDryRun(func(d *snapshot.DryRun) {
+	return editDryRun(func(d *cluster.DryRun) {
 		d.Admitted = nil
 		d.Err = apierrors.NewBadRequest(message)
 	})
 }
 
-var noDryRuns = edit(func(s *snapshot.Snapshot) { s.DryRuns = snapshot.DryRuns{} })
+var noDryRuns = edit(func(s *cluster.Snapshot) { s.DryRuns = cluster.DryRuns{} })

@@ -6,19 +6,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var endpointsCheck = Check{
 	Name:  "endpoints",
 	Title: "Ready endpoints",
-	needs: []snapshot.Source{
-		snapshot.SourceConfigurations,
-		snapshot.SourceServices,
-		snapshot.SourceEndpoints,
-		snapshot.SourceBackends,
+	needs: []cluster.Source{
+		cluster.SourceConfigurations,
+		cluster.SourceServices,
+		cluster.SourceEndpoints,
+		cluster.SourceBackends,
 	},
 	alsoReads:     extensionSources,
 	whyNoEvidence: noCountedReplicas,
@@ -37,12 +37,12 @@ func checkEndpoints(in *input) webhookFaults {
 }
 
 // hasEndpoints is false for an ExternalName Service, and for a missing Service or port, which checkServices reports.
-func hasEndpoints(w *snapshot.Webhook) bool {
+func hasEndpoints(w *cluster.Webhook) bool {
 	return w.ServicePort() != nil && w.Backend.Service.Spec.Type != corev1.ServiceTypeExternalName
 }
 
 func noCountedReplicas(in *input) string {
-	isCounted := func(w *snapshot.Webhook) bool {
+	isCounted := func(w *cluster.Webhook) bool {
 		if !hasEndpoints(w) {
 			return false
 		}
@@ -52,7 +52,7 @@ func noCountedReplicas(in *input) string {
 	return unlessFound(slices.ContainsFunc(in.Callees(), isCounted), "no webhook has a Service with known replicas")
 }
 
-func endpointFaults(in *input, w *snapshot.Webhook) webhookFaults {
+func endpointFaults(in *input, w *cluster.Webhook) webhookFaults {
 	count, known := countReplicas(in, w.Backend)
 	if !known {
 		return nil
@@ -84,7 +84,7 @@ func endpointFaults(in *input, w *snapshot.Webhook) webhookFaults {
 
 // countReplicas returns the number of ready endpoints in a cluster, or of the replicas that manifests ask for.
 // Manifests do not tell it if they have no workload for the backend, or a DaemonSet.
-func countReplicas(in *input, backend *snapshot.Backend) (count int, known bool) {
+func countReplicas(in *input, backend *cluster.Backend) (count int, known bool) {
 	if in.Live {
 		return len(backend.Ready), true
 	}
@@ -106,7 +106,7 @@ func startServerFix(in *input, service *corev1.Service) fixFunc {
 	return adviseCommand("get its Pods running", finding.Kubectl(service.Namespace, "describe", "pods", "-l", selector))
 }
 
-func addReplicaFix(in *input, backend *snapshot.Backend) fixFunc {
+func addReplicaFix(in *input, backend *cluster.Backend) fixFunc {
 	isOneDeployment := len(backend.Workloads) == 1 && backend.Workloads[0].Kind == "Deployment"
 	if !in.Live || !isOneDeployment {
 		return advise("run at least two replicas")

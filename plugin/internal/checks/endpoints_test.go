@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -14,11 +14,11 @@ func TestEndpoints(t *testing.T) {
 	checkTable{
 		check: endpointsCheck,
 		base:  []option{mutating("a")},
-		skippedWithout: []snapshot.Source{
-			snapshot.SourceConfigurations,
-			snapshot.SourceServices,
-			snapshot.SourceEndpoints,
-			snapshot.SourceBackends,
+		skippedWithout: []cluster.Source{
+			cluster.SourceConfigurations,
+			cluster.SourceServices,
+			cluster.SourceEndpoints,
+			cluster.SourceBackends,
 		},
 		cases: []checkCase{
 			{name: "two ready replicas", given: []option{deployment, readyEndpoints(2)}},
@@ -114,5 +114,5 @@ func TestEndpoints(t *testing.T) {
 }
 
 func readyEndpoints(count int) option {
-	return edit(func(s *snapshot.Snapshot) { s.Webhooks[0].Backend.Ready = make([]snapshot.Endpoint, count) })
+	return edit(func(s *cluster.Snapshot) { s.Webhooks[0].Backend.Ready = make([]cluster.Endpoint, count) })
 }

@@ -3,7 +3,7 @@ package checks
 import (
 	"slices"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 )
 
 // Each function here is a whyNoEvidence that several checks share.
@@ -28,7 +28,7 @@ func noPodMutators(in *input) string {
 	return unlessFound(len(in.podMutators()) > 0, "no webhook changes Pods")
 }
 
-func hasService(w *snapshot.Webhook) bool {
+func hasService(w *cluster.Webhook) bool {
 	return w.Backend != nil
 }
 
@@ -36,7 +36,7 @@ func noServices(in *input) string {
 	return unlessFound(slices.ContainsFunc(in.Callees(), hasService), "no webhook has a Service")
 }
 
-func hasWorkloads(w *snapshot.Webhook) bool {
+func hasWorkloads(w *cluster.Webhook) bool {
 	return w.Backend != nil && len(w.Backend.Workloads) > 0
 }
 
@@ -49,4 +49,4 @@ func noSidecars(in *input) string {
 }
 
 // extensionSources are what a check of every server reads, besides the webhook configurations.
-var extensionSources = []snapshot.Source{snapshot.SourceConversions, snapshot.SourceAPIServices}
+var extensionSources = []cluster.Source{cluster.SourceConversions, cluster.SourceAPIServices}

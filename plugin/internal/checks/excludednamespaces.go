@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
@@ -17,12 +17,12 @@ import (
 var excludedNamespacesCheck = Check{
 	Name:          "excluded-namespaces",
 	Title:         "Namespaces that this chart leaves out",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations},
+	needs:         []cluster.Source{cluster.SourceConfigurations},
 	whyNoEvidence: noChartService,
 	run:           byCause(checkExcludedNamespaces),
 }
 
-func callsChartService(w *snapshot.Webhook) bool {
+func callsChartService(w *cluster.Webhook) bool {
 	return w.HasChartLabels() && w.ClientConfig.Service != nil
 }
 
@@ -70,13 +70,13 @@ func checkExcludedNamespaces(in *input) webhookFaults {
 }
 
 // renderedNamespace reads an annotation that Kustomize leaves as it is. It is empty without the built-in CA.
-func renderedNamespace(w *snapshot.Webhook) string {
+func renderedNamespace(w *cluster.Webhook) string {
 	namespace, _, _ := strings.Cut(w.Configuration.GetAnnotations()[names.CASecretAnnotation], "/")
 	return namespace
 }
 
 // namespacesExcludedByName keeps the order in which the selector lists them.
-func namespacesExcludedByName(w *snapshot.Webhook) []string {
+func namespacesExcludedByName(w *cluster.Webhook) []string {
 	if w.NamespaceSelector == nil {
 		return nil
 	}

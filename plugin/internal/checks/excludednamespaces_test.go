@@ -5,8 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -15,7 +15,7 @@ func TestExcludedNamespaces(t *testing.T) {
 	excluding := func(namespaces string) option {
 		return mutating("a", optOut("namespaceSelector", corev1.LabelMetadataName, namespaces))
 	}
-	ours := edit(func(s *snapshot.Snapshot) {
+	ours := edit(func(s *cluster.Snapshot) {
 		s.Webhooks[0].Configuration.SetLabels(map[string]string{
 			"app.kubernetes.io/part-of":   "kagenti",
 			"app.kubernetes.io/component": "injector",
@@ -31,7 +31,7 @@ func TestExcludedNamespaces(t *testing.T) {
 
 	checkTable{
 		check:          excludedNamespacesCheck,
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations},
 		cases: []checkCase{
 			{name: "it excludes its own namespace, and another", given: []option{excluding("kube-system, a, default"), ours}},
 			{name: "another chart's webhook", given: []option{excluding("default")}, noEvidence: "no webhook of this chart"},
@@ -39,7 +39,7 @@ func TestExcludedNamespaces(t *testing.T) {
 			{name: "moved, in files", given: []option{offline, excluding("kube-system, default"), ours}, want: []expected{moved}},
 			{
 				name: "moved to a namespace that is excluded too",
-				given: []option{excluding("kube-system, default, a"), ours, edit(func(s *snapshot.Snapshot) {
+				given: []option{excluding("kube-system, default, a"), ours, edit(func(s *cluster.Snapshot) {
 					s.Webhooks[0].Configuration.SetAnnotations(map[string]string{"kagenti.io/ca-from-secret": "default/ca"})
 				})},
 				want: []expected{{

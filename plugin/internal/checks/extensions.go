@@ -5,16 +5,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var extensionsCheck = Check{
 	Name:          "extensions",
 	Title:         "Aggregated APIs and conversion webhooks",
-	needs:         []snapshot.Source{snapshot.SourceAPIServices},
-	alsoReads:     []snapshot.Source{snapshot.SourceConversions, snapshot.SourceNamespaces},
+	needs:         []cluster.Source{cluster.SourceAPIServices},
+	alsoReads:     []cluster.Source{cluster.SourceConversions, cluster.SourceNamespaces},
 	applies:       isLive,
 	whyNoEvidence: noExtensions,
 	run:           checkExtensions,
@@ -58,7 +58,7 @@ func checkExtensions(in *input) finding.List {
 }
 
 // reportedFailure returns "" if Kubernetes reports nothing against the extension.
-func reportedFailure(in *input, w *snapshot.Webhook) string {
+func reportedFailure(in *input, w *cluster.Webhook) string {
 	if w.IsAPIService() {
 		// Its own condition is more recent than that of a Namespace.
 		for _, condition := range w.Configuration.Conditions() {

@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -28,7 +28,7 @@ func apiService(spec, available string) option {
 }
 
 func terminating(message string) option {
-	return edit(func(s *snapshot.Snapshot) { s.Terminating["old"] = []string{message} })
+	return edit(func(s *cluster.Snapshot) { s.Terminating["old"] = []string{message} })
 }
 
 var (
@@ -43,7 +43,7 @@ func TestExtensions(t *testing.T) {
 
 	checkTable{
 		check:          extensionsCheck,
-		skippedWithout: []snapshot.Source{snapshot.SourceAPIServices},
+		skippedWithout: []cluster.Source{cluster.SourceAPIServices},
 		cases: []checkCase{
 			{name: "an available API", given: []option{apiService(unverified, "True")}},
 			{

@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // findServerOutages returns what the checks of Services and certificates find to be broken now.
 // A failed call is then only the symptom.
-func (in *input) findServerOutages() finding.List {
+func findServerOutages(in *input) finding.List {
 	var found finding.List
 	for _, check := range []Check{serviceCheck, endpointsCheck, caBundleCheck, servingCertificateCheck} {
 		found.Add(check.runOrSkip(in)...)
@@ -25,19 +25,19 @@ func (in *input) findServerOutages() finding.List {
 }
 
 // outagesOf returns the known causes for which the calls to a webhook fail, the most basic first.
-func (in *input) outagesOf(w *snapshot.Webhook) finding.List {
-	return slices.DeleteFunc(slices.Clone(in.serverOutages()), func(f finding.Finding) bool {
+func (in *input) outagesOf(w *cluster.Webhook) finding.List {
+	return slices.DeleteFunc(slices.Clone(once(in, "serverOutages", findServerOutages)), func(f finding.Finding) bool {
 		return !f.Concerns(w.Subject)
 	})
 }
 
 // isOurs goes by the name, so that it needs no webhook configuration.
 func isOurs(webhookName string) bool {
-	return webhookName == snapshot.InjectorName || strings.HasSuffix(webhookName, "."+snapshot.InjectorName)
+	return webhookName == cluster.InjectorName || strings.HasSuffix(webhookName, "."+cluster.InjectorName)
 }
 
 // failedCallFix turns the API server's error for a failed call into what to do about it.
-func failedCallFix(w *snapshot.Webhook, message string) fixFunc {
+func failedCallFix(w *cluster.Webhook, message string) fixFunc {
 	advice := failedCallAdvice(w.Host(), message)
 	switch {
 	case advice == untrustedAdvice:

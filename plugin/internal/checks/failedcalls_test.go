@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 )
 
 func TestFailedCallFix(t *testing.T) {
@@ -23,7 +23,7 @@ func TestFailedCallFix(t *testing.T) {
 	}
 	ours := newSnapshot(t, installed()).Install.Webhook
 	for message, want := range tests {
-		remedy := failedCallFix(ours, message)([]*snapshot.Webhook{ours})
+		remedy := failedCallFix(ours, message)([]*cluster.Webhook{ours})
 
 		assert.Contains(t, remedy.Advice, want)
 		assert.NotContains(t, remedy.Command, "delete", "without our webhook, agents would start unprotected")

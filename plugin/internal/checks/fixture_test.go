@@ -18,12 +18,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
 
@@ -49,14 +49,14 @@ type fixture struct {
 	t       *testing.T
 	offline bool
 	objects []string
-	edits   []func(*snapshot.Snapshot)
+	edits   []func(*cluster.Snapshot)
 }
 
 // option adds one fact to a fixture.
 type option func(*fixture)
 
 // newSnapshot builds what a Reader would see in a healthy cluster without the chart, changed by the options.
-func newSnapshot(t *testing.T, options ...option) *snapshot.Snapshot {
+func newSnapshot(t *testing.T, options ...option) *cluster.Snapshot {
 	f := &fixture{t: t}
 	for _, apply := range options {
 		apply(f)
@@ -67,7 +67,7 @@ func newSnapshot(t *testing.T, options ...option) *snapshot.Snapshot {
 	}
 	require.Empty(t, in.Problems)
 
-	s := snapshot.FromManifests(in.Objects, "default")
+	s := cluster.FromManifests(in.Objects, "default")
 	require.Empty(t, s.Problems)
 	s.Now = now
 	if !f.offline {
@@ -80,14 +80,14 @@ func newSnapshot(t *testing.T, options ...option) *snapshot.Snapshot {
 }
 
 // addClusterState fills in what only a cluster has.
-func addClusterState(t *testing.T, s *snapshot.Snapshot) {
+func addClusterState(t *testing.T, s *cluster.Snapshot) {
 	s.Live = true
 	for _, w := range slices.Concat(s.Webhooks, s.Extensions) {
 		w.Subject.Position = finding.Position{}
 	}
 	s.DryRunsWanted = true
 	s.ServerVersion = "v1.34.0"
-	s.Engine.Injector = newInjector(t, "{}", "{}")
+	s.Config, s.Gates = parseConfig(t, "{}", "{}")
 	s.Drivers = sets.New("csi.spiffe.io")
 	s.ConfigMaps = map[types.NamespacedName]map[string]string{
 		inAgentNamespace("authbridge-config"): keycloakSettings("https://keycloak.example/realms/a"),
@@ -103,16 +103,16 @@ func addClusterState(t *testing.T, s *snapshot.Snapshot) {
 		s.Targets[workload.Key] = workload
 	}
 	s.Workloads = slices.DeleteFunc(s.Workloads, func(workload *workloads.Workload) bool {
-		return !workloads.IsAgentOrTool(workload.Pod.Labels) && !s.Engine.RequiresAuth(workload.Pod.Annotations)
+		return !workloads.IsAgentOrTool(workload.Pod.Labels) && !s.RequiresAuth(workload.Pod.Annotations)
 	})
 }
 
-func newInjector(t *testing.T, configYAML, gatesYAML string) *inject.Injector {
+func parseConfig(t *testing.T, configYAML, gatesYAML string) (*config.Config, *config.Gates) {
 	parsed, err := config.Parse([]byte(configYAML))
 	require.NoError(t, err)
 	gates, err := config.ParseGates([]byte(gatesYAML))
 	require.NoError(t, err)
-	return inject.New(parsed, gates)
+	return parsed, gates
 }
 
 func inAgentNamespace(name string) types.NamespacedName {
@@ -128,19 +128,18 @@ func object(format string, args ...any) option {
 	return func(f *fixture) { f.objects = append(f.objects, fmt.Sprintf(format, args...)) }
 }
 
-func edit(change func(*snapshot.Snapshot)) option {
+func edit(change func(*cluster.Snapshot)) option {
 	return func(f *fixture) { f.edits = append(f.edits, change) }
 }
 
-func unread(source snapshot.Source) option {
-	return edit(func(s *snapshot.Snapshot) { s.Unread[source] = errors.New("no answer") })
+func unread(source cluster.Source) option {
+	return edit(func(s *cluster.Snapshot) { s.Unread[source] = errors.New("no answer") })
 }
 
 // serverConfig sets the server's config.yaml and feature-gates.yaml.
 func serverConfig(config, gates string) option {
 	return func(f *fixture) {
-		injector := newInjector(f.t, config, gates)
-		edit(func(s *snapshot.Snapshot) { s.Engine.Injector = injector })(f)
+		edit(func(s *cluster.Snapshot) { s.Config, s.Gates = parseConfig(f.t, config, gates) })(f)
 	}
 }
 
@@ -194,7 +193,7 @@ func optOut(selector, label, excluded string) string {
 
 // annotated annotates the configuration of the first webhook.
 func annotated(key, value string) option {
-	return edit(func(s *snapshot.Snapshot) {
+	return edit(func(s *cluster.Snapshot) {
 		s.Webhooks[0].Configuration.SetAnnotations(map[string]string{key: value})
 	})
 }
@@ -218,12 +217,12 @@ func server(name, kind string, replicas int) option {
 // installed adds a healthy release of the chart. The overrides change its webhook, as for mutating.
 func installed(overrides ...string) option {
 	return func(f *fixture) {
-		mutating("kagenti", append([]string{"name: " + snapshot.InjectorName}, overrides...)...)(f)
+		mutating("kagenti", append([]string{"name: " + cluster.InjectorName}, overrides...)...)(f)
 		edit(addInstall)(f)
 	}
 }
 
-func addInstall(s *snapshot.Snapshot) {
+func addInstall(s *cluster.Snapshot) {
 	deployment := &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "kagenti", Name: "server"},
 		Spec:       appsv1.DeploymentSpec{Replicas: new(int32(2))},
@@ -231,25 +230,25 @@ func addInstall(s *snapshot.Snapshot) {
 	}
 	deployment.Spec.Template.Spec.ServiceAccountName = "server"
 	deployment.Spec.Template.Spec.Containers = []corev1.Container{{Args: []string{"--fallback-config-path=/config.yaml"}}}
-	s.Install = &snapshot.Install{Name: "prod", Namespace: "kagenti", Version: pluginVersion, Deployment: deployment}
+	s.Install = &cluster.Install{Name: "prod", Namespace: "kagenti", Version: pluginVersion, Deployment: deployment}
 	for _, w := range s.Webhooks {
-		if w.Configuration.GetName() == "kagenti" && w.Name != snapshot.RossoctlInjectorName {
+		if w.Configuration.GetName() == "kagenti" && w.Name != cluster.RossoctlInjectorName {
 			s.Install.Webhook = w
 		}
 	}
 }
 
-func editInstall(change func(*snapshot.Install)) option {
-	return edit(func(s *snapshot.Snapshot) { change(s.Install) })
+func editInstall(change func(*cluster.Install)) option {
+	return edit(func(s *cluster.Snapshot) { change(s.Install) })
 }
 
 var (
-	notInstalled      = edit(func(s *snapshot.Snapshot) { s.Install = nil })
-	withoutWebhook    = editInstall(func(install *snapshot.Install) { install.Webhook = nil })
-	withoutDeployment = editInstall(func(install *snapshot.Install) { install.Deployment = nil })
-	olderChart        = editInstall(func(install *snapshot.Install) { install.Version = "0.9.0" })
+	notInstalled      = edit(func(s *cluster.Snapshot) { s.Install = nil })
+	withoutWebhook    = editInstall(func(install *cluster.Install) { install.Webhook = nil })
+	withoutDeployment = editInstall(func(install *cluster.Install) { install.Deployment = nil })
+	olderChart        = editInstall(func(install *cluster.Install) { install.Version = "0.9.0" })
 	// beforeFallback is a server of 0.2.0 or earlier.
-	beforeFallback = editInstall(func(install *snapshot.Install) {
+	beforeFallback = editInstall(func(install *cluster.Install) {
 		install.Deployment.Spec.Template.Spec.Containers[0].Args = nil
 	})
 
@@ -291,7 +290,7 @@ const targetsWeather = "targetRef: {apiVersion: apps/v1, kind: Deployment, name:
 
 // configMap replaces one of the ConfigMaps in the agent namespace. Nil data deletes it.
 func configMap(name string, data map[string]string) option {
-	return edit(func(s *snapshot.Snapshot) {
+	return edit(func(s *cluster.Snapshot) {
 		s.ConfigMaps[inAgentNamespace(name)] = data
 		if data == nil {
 			delete(s.ConfigMaps, inAgentNamespace(name))
@@ -300,8 +299,8 @@ func configMap(name string, data map[string]string) option {
 }
 
 // injected returns the Pod as the engine admits it.
-func injected(t *testing.T, engine workloads.Engine, pod *corev1.Pod) *corev1.Pod {
-	admission, err := engine.AdmitPod(pod)
+func injected(t *testing.T, s *cluster.Snapshot, pod *corev1.Pod) *corev1.Pod {
+	admission, err := agents.New(s, "").AdmitPod(pod)
 	require.NoError(t, err)
 	_, admitted, err := admission.Admitted()
 	require.NoError(t, err)

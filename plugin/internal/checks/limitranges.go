@@ -8,33 +8,34 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // findLimitRangeViolations returns one finding for each LimitRange that rejects agents once they have sidecars.
-func (in *input) findLimitRangeViolations() finding.List {
+func findLimitRangeViolations(in *input) finding.List {
 	var found finding.List
-	for _, agents := range groupBy(in.agentsWithSidecars(), (*agent).namespace) {
-		inNamespace := in.LimitRanges[agents[0].namespace()]
+	for _, neighbours := range lists.GroupBy(in.agentsWithSidecars(), func(a *agents.Agent) string { return a.Namespace }) {
+		inNamespace := in.LimitRanges[neighbours[0].Namespace]
 		for _, limitRange := range inNamespace {
-			found.Add(limitRangeFindings(limitRange, inNamespace, agents)...)
+			found.Add(limitRangeFindings(limitRange, inNamespace, neighbours)...)
 		}
 	}
 	return found
 }
 
-func limitRangeFindings(limitRange *corev1.LimitRange, inNamespace []*corev1.LimitRange, agents []*agent) finding.List {
+func limitRangeFindings(limitRange *corev1.LimitRange, inNamespace []*corev1.LimitRange, neighbours []*agents.Agent) finding.List {
 	var affected affectedAgents
 	var causes []string
 	values := sets.New[string]()
 	rejectsApp := false
-	for _, a := range agents {
-		violations := workloads.LimitRangeViolations(limitRange, inNamespace, a.Next)
-		if a.synthetic {
+	for _, a := range neighbours {
+		violations := agents.LimitRangeViolations(limitRange, inNamespace, a.Next.Pod)
+		if a.IsExample {
 			// The example's own container says nothing about the agents to come.
-			violations = slices.DeleteFunc(violations, func(v workloads.LimitViolation) bool { return len(v.Values) == 0 })
+			violations = slices.DeleteFunc(violations, func(v agents.LimitViolation) bool { return len(v.Values) == 0 })
 		}
 		if len(violations) > 0 {
 			affected = append(affected, a)
@@ -60,10 +61,14 @@ func limitRangeFindings(limitRange *corev1.LimitRange, inNamespace []*corev1.Lim
 	f := finding.Finding{
 		Code:     codes.PodsRejected,
 		Severity: affected.severity(),
-		Subject:  affected[0].subject(),
-		Message:  fmt.Sprintf("LimitRange %s rejects the Pods of %s: %s", limitRange.Name, affected, summarizeWith(causes, "; ")),
+		Subject:  affected[0].Subject(),
+		Message:  fmt.Sprintf("LimitRange %s rejects the Pods of %s: %s", limitRange.Name, affected, lists.SummarizeWith(causes, "; ")),
 		Fix:      strings.Join(fixes, ", and "),
 		Culprit:  finding.About("LimitRange", limitRange.Namespace, limitRange.Name),
 	}
 	return finding.List{f.WithAffected(affected.subjects())}
+}
+
+func (in *input) limitRanges() finding.List {
+	return once(in, "limitRanges", findLimitRangeViolations)
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	apiadmission "k8s.io/apiserver/pkg/admission"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 )
 
@@ -46,7 +46,7 @@ func workloadWrites(in *input, kind string, metadata metav1.ObjectMeta) []webhoo
 
 // hasBroadRules reports whether the webhook's rules cover Pods or every core resource,
 // so that its failure is felt across the cluster.
-func hasBroadRules(w *snapshot.Webhook) bool {
+func hasBroadRules(w *cluster.Webhook) bool {
 	return w.CoversPods() || hasWildcard(w)
 }
 
@@ -59,13 +59,13 @@ func strongerMatch(first, second webhooks.Match) webhooks.Match {
 }
 
 // inSameConfiguration reports whether two mutating webhooks belong to one configuration.
-func inSameConfiguration(a, b *snapshot.Webhook) bool {
+func inSameConfiguration(a, b *cluster.Webhook) bool {
 	return a.Configuration.GetName() == b.Configuration.GetName()
 }
 
 // findPodMutators returns the mutating webhooks that may be called for a new Pod, in call order.
-func (in *input) findPodMutators() []*snapshot.Webhook {
-	var mutators []*snapshot.Webhook
+func findPodMutators(in *input) []*cluster.Webhook {
+	var mutators []*cluster.Webhook
 	for _, w := range in.Webhooks {
 		if w.Mutating() && w.CoversPods() && !isNeverCalled(w) {
 			mutators = append(mutators, w)
@@ -82,7 +82,7 @@ type overlap struct {
 }
 
 // findOverlap returns the candidates that share Pods with the webhook.
-func findOverlap(in *input, w *snapshot.Webhook, candidates []*snapshot.Webhook) overlap {
+func findOverlap(in *input, w *cluster.Webhook, candidates []*cluster.Webhook) overlap {
 	var found overlap
 	for _, other := range candidates {
 		if !shareAnyPod(in, w, other) {
@@ -97,12 +97,12 @@ func findOverlap(in *input, w *snapshot.Webhook, candidates []*snapshot.Webhook)
 }
 
 // optInImplies reports whether a Pod that a selects has every label that b requires.
-func optInImplies(a, b *snapshot.Webhook) bool {
+func optInImplies(a, b *cluster.Webhook) bool {
 	return a.Namespaces.OptInsWithin(b.Namespaces) && a.Objects.OptInsWithin(b.Objects)
 }
 
 // shareAnyPod reports whether there could be a Pod for which both webhooks are called.
-func shareAnyPod(in *input, a, b *snapshot.Webhook) bool {
+func shareAnyPod(in *input, a, b *cluster.Webhook) bool {
 	podLabels, satisfiable := slices.Concat(a.Objects, b.Objects).Example(nil)
 	if !satisfiable {
 		return false
@@ -143,4 +143,8 @@ func namespacesMatching(in *input, selector webhooks.Selector) []labels.Set {
 		}
 	}
 	return matching
+}
+
+func (in *input) podMutators() []*cluster.Webhook {
+	return once(in, "podMutators", findPodMutators)
 }

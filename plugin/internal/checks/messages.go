@@ -2,9 +2,7 @@ package checks
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -13,20 +11,6 @@ import (
 // releaseSubject names the install in a finding.
 func releaseSubject(in *input) finding.Subject {
 	return finding.About("release", in.Install.Namespace, in.Install.Name)
-}
-
-// summarize sorts the names, drops repeats, lists the first few and counts the rest.
-func summarize(names []string) string {
-	return summarizeWith(names, ", ")
-}
-
-func summarizeWith(items []string, separator string) string {
-	const maxListed = 3
-	unique := slices.Compact(slices.Sorted(slices.Values(items)))
-	if len(unique) <= maxListed {
-		return strings.Join(unique, separator)
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(unique[:maxListed], separator), len(unique)-maxListed)
 }
 
 func namespaceSubject(name string) finding.Subject {

@@ -5,7 +5,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 )
 
 func TestSummarize(t *testing.T) {
@@ -20,7 +22,7 @@ func TestSummarize(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			assert.Equal(t, test.want, summarize(test.names))
+			assert.Equal(t, test.want, lists.Summarize(test.names))
 		})
 	}
 }
@@ -43,7 +45,7 @@ func TestPatchFix(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			s := newSnapshot(t, test.given...)
-			remedy := patchFix(&input{Snapshot: s}, change)(s.Webhooks)
+			remedy := patchFix(newInput(agents.New(s, ""), 0), change)(s.Webhooks)
 			assert.Equal(t, test.want, finding.Finding{}.WithRemedy(remedy).Fix)
 		})
 	}

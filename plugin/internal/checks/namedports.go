@@ -9,8 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
@@ -18,8 +19,8 @@ import (
 var namedPortsCheck = Check{
 	Name:          "named-ports",
 	Title:         "Named Service ports",
-	needs:         append([]snapshot.Source{snapshot.SourceAgentServices}, agentSources...),
-	applies:       (*snapshot.Snapshot).MayMissSidecarPorts,
+	needs:         append([]cluster.Source{cluster.SourceAgentServices}, agentSources...),
+	applies:       (*cluster.Snapshot).MayMissSidecarPorts,
 	whyNoEvidence: noAgentServices,
 	run:           checkNamedPorts,
 }
@@ -47,7 +48,7 @@ func namedPortFindings(in *input, service *corev1.Service, index int) finding.Li
 	var numbers []int32
 	for _, a := range in.agentsWithSidecars() {
 		number, found := nativeSidecarPort(a, target.StrVal)
-		if found && !a.synthetic && selectsAgent(service, a) {
+		if found && !a.IsExample && selectsAgent(service, a) {
 			affected = append(affected, a)
 			numbers = append(numbers, number)
 		}
@@ -74,7 +75,7 @@ func namedPortFindings(in *input, service *corev1.Service, index int) finding.Li
 }
 
 // nativeSidecarPort returns the number of the port with that name, if one of the agent's native sidecars has it.
-func nativeSidecarPort(a *agent, name string) (number int32, found bool) {
+func nativeSidecarPort(a *agents.Agent, name string) (number int32, found bool) {
 	for _, container := range a.Next.Spec.InitContainers {
 		if !slices.Contains(a.Status.Sidecars, container.Name) {
 			continue
@@ -89,7 +90,7 @@ func nativeSidecarPort(a *agent, name string) (number int32, found bool) {
 }
 
 // selectsAgent is false for a Service without a selector, whose endpoints Kubernetes does not manage.
-func selectsAgent(service *corev1.Service, a *agent) bool {
+func selectsAgent(service *corev1.Service, a *agents.Agent) bool {
 	if service.Namespace != a.Request.Namespace || len(service.Spec.Selector) == 0 {
 		return false
 	}

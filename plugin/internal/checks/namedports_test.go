@@ -7,21 +7,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestNamedPorts(t *testing.T) {
 	serverVersion := func(version string) option {
-		return edit(func(s *snapshot.Snapshot) { s.ServerVersion = version })
+		return edit(func(s *cluster.Snapshot) { s.ServerVersion = version })
 	}
 	byName := agentService("weather", "http")
 
 	checkTable{
 		check:          namedPortsCheck,
 		base:           []option{serverVersion("v1.32.9"), configured(portCaptureConfig)},
-		skippedWithout: append([]snapshot.Source{snapshot.SourceAgentServices}, everyAgentSource...),
+		skippedWithout: append([]cluster.Source{cluster.SourceAgentServices}, everyAgentSource...),
 		cases: []checkCase{
 			{name: "a numbered targetPort", given: []option{kagentiAgent, agentService("weather", "8000")}},
 			{name: "another name", given: []option{kagentiAgent, agentService("weather", "metrics")}},
@@ -49,7 +49,7 @@ func TestNamedPorts(t *testing.T) {
 
 // agentService adds Service team1/front, which selects the Pods of an app.
 func agentService(app, targetPort string) option {
-	return edit(func(s *snapshot.Snapshot) {
+	return edit(func(s *cluster.Snapshot) {
 		s.AgentServices = append(s.AgentServices, &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{Namespace: agentNamespace, Name: "front"},
 			Spec: corev1.ServiceSpec{

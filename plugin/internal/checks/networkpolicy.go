@@ -12,19 +12,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var networkPolicyCheck = Check{
 	Name:  "network-policies",
 	Title: "NetworkPolicies in front of webhooks",
-	needs: []snapshot.Source{
-		snapshot.SourceConfigurations,
-		snapshot.SourceServices,
-		snapshot.SourceBackends,
-		snapshot.SourceNetworkPolicies,
+	needs: []cluster.Source{
+		cluster.SourceConfigurations,
+		cluster.SourceServices,
+		cluster.SourceBackends,
+		cluster.SourceNetworkPolicies,
 	},
 	alsoReads:     extensionSources,
 	whyNoEvidence: noServerPods,
@@ -52,7 +53,7 @@ func checkNetworkPolicies(in *input) webhookFaults {
 }
 
 // podPortOf returns the port of the Pod that the webhook's calls reach. Its number is 0 if there is none.
-func podPortOf(w *snapshot.Webhook, pod *corev1.Pod) corev1.ContainerPort {
+func podPortOf(w *cluster.Webhook, pod *corev1.Pod) corev1.ContainerPort {
 	target := targetPortOf(w.ServicePort())
 	if declared := declaredPort(pod, target); declared != nil {
 		return *declared
@@ -126,7 +127,7 @@ func allowsControlPlane(in *input, rule networkingv1.NetworkPolicyIngressRule) b
 }
 
 func blockedFault(
-	in *input, w *snapshot.Webhook, policies []*networkingv1.NetworkPolicy, port corev1.ContainerPort,
+	in *input, w *cluster.Webhook, policies []*networkingv1.NetworkPolicy, port corev1.ContainerPort,
 ) webhookFault {
 	var names []string
 	for _, policy := range policies {
@@ -137,7 +138,7 @@ func blockedFault(
 		severity: warningIf(!isNeverCalled(w)),
 		webhook:  w,
 		cause: fmt.Sprintf("NetworkPolicy %s lets nothing from the control plane reach port %d of its Pods",
-			summarize(names), port.ContainerPort),
+			lists.Summarize(names), port.ContainerPort),
 		failsCalls: true,
 		culprit:    finding.About("NetworkPolicy", policies[0].Namespace, policies[0].Name),
 		fix:        allowAPIServerFix(in, w, port.ContainerPort),
@@ -145,7 +146,7 @@ func blockedFault(
 }
 
 // allowAPIServerFix adds a policy, because a change to the one that exists would open its other Pods too.
-func allowAPIServerFix(in *input, w *snapshot.Webhook, port int32) fixFunc {
+func allowAPIServerFix(in *input, w *cluster.Webhook, port int32) fixFunc {
 	advice := fmt.Sprintf("add a NetworkPolicy that allows port %d of its Pods from the API server", port)
 	if !in.Live {
 		return advise(advice)

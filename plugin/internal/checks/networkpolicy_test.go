@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -28,11 +28,11 @@ func TestNetworkPolicies(t *testing.T) {
 	checkTable{
 		check: networkPolicyCheck,
 		base:  []option{mutating("a"), server("a", "Deployment", 2)},
-		skippedWithout: []snapshot.Source{
-			snapshot.SourceConfigurations,
-			snapshot.SourceServices,
-			snapshot.SourceBackends,
-			snapshot.SourceNetworkPolicies,
+		skippedWithout: []cluster.Source{
+			cluster.SourceConfigurations,
+			cluster.SourceServices,
+			cluster.SourceBackends,
+			cluster.SourceNetworkPolicies,
 		},
 		cases: []checkCase{
 			{name: "no policy"},

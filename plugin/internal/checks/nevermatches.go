@@ -6,7 +6,7 @@ import (
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -14,7 +14,7 @@ import (
 var neverMatchesCheck = Check{
 	Name:          "never-matches",
 	Title:         "Selectors and rules",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations},
+	needs:         []cluster.Source{cluster.SourceConfigurations},
 	whyNoEvidence: noWebhooks,
 	run:           byCause(checkNeverMatches),
 }
@@ -39,14 +39,14 @@ func checkNeverMatches(in *input) webhookFaults {
 }
 
 // isNeverCalled reports whether no request can match the webhook, so that its other faults do no harm.
-func isNeverCalled(w *snapshot.Webhook) bool {
+func isNeverCalled(w *cluster.Webhook) bool {
 	cause, _ := whyNeverCalled(w)
 	return cause != ""
 }
 
 // whyNeverCalled returns "" if some request can match the webhook. Otherwise it returns the cause,
 // and whether that is a usual way to turn a webhook off.
-func whyNeverCalled(w *snapshot.Webhook) (cause string, deliberate bool) {
+func whyNeverCalled(w *cluster.Webhook) (cause string, deliberate bool) {
 	switch {
 	case w.IsConversion() && w.HasOneVersion():
 		return "its CRD has only one version", true

@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -13,7 +13,7 @@ func TestNeverMatches(t *testing.T) {
 
 	checkTable{
 		check:          neverMatchesCheck,
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations},
 		cases: []checkCase{
 			{
 				name:  "selectors that some labels satisfy",

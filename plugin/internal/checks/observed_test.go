@@ -3,18 +3,18 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // asAppTeam hides the install. It must follow the options that use the server's real engine.
 func asAppTeam(f *fixture) {
 	configured(rossoctlConfig)(f)
-	unread(snapshot.SourceInstalls)(f)
-	unread(snapshot.SourceServerConfig)(f)
-	unread(snapshot.SourceConfigurations)(f)
-	edit(func(s *snapshot.Snapshot) {
+	unread(cluster.SourceInstalls)(f)
+	unread(cluster.SourceServerConfig)(f)
+	unread(cluster.SourceConfigurations)(f)
+	edit(func(s *cluster.Snapshot) {
 		s.ConfigIsUnknown = true
 		s.OnlyNamespace = agentNamespace
 	})(f)
@@ -22,11 +22,11 @@ func asAppTeam(f *fixture) {
 
 func TestAnAppTeamSeesWhatTheServerDid(t *testing.T) {
 	withIssuer := configured(issuerConfig)
-	editDryRun := func(change func(*snapshot.DryRun)) option {
-		return edit(func(s *snapshot.Snapshot) { change(&s.AgentDryRuns[0]) })
+	editDryRun := func(change func(*cluster.DryRun)) option {
+		return edit(func(s *cluster.Snapshot) { change(s.AgentDryRuns[0]) })
 	}
-	notInjected := editDryRun(func(d *snapshot.DryRun) { d.Admitted = d.Sent })
-	warned := editDryRun(func(d *snapshot.DryRun) {
+	notInjected := editDryRun(func(d *cluster.DryRun) { d.Admitted = d.Sent })
+	warned := editDryRun(func(d *cluster.DryRun) {
 		d.Warnings = []string{"[no-credentials] it has none. Fix: get some", "[another] webhook. Fix: none"}
 	})
 

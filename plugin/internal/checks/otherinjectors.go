@@ -5,8 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -15,8 +15,8 @@ import (
 var otherInjectorsCheck = Check{
 	Name:      "other-injectors",
 	Title:     "Other AuthBridge injectors",
-	needs:     []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceConfigurations},
-	alsoReads: []snapshot.Source{snapshot.SourceOperatorGates},
+	needs:     []cluster.Source{cluster.SourceInstalls, cluster.SourceConfigurations},
+	alsoReads: []cluster.Source{cluster.SourceOperatorGates},
 	run:       checkOtherInjectors,
 }
 
@@ -25,7 +25,7 @@ var otherInjectorsCheck = Check{
 func checkOtherInjectors(in *input) finding.List {
 	var found finding.List
 	for _, w := range in.Webhooks {
-		if w.InjectorKind() == snapshot.NotAnInjector || w.InjectionIsOff || isNeverCalled(w) {
+		if w.InjectorKind() == cluster.NotAnInjector || w.InjectionIsOff || isNeverCalled(w) {
 			continue
 		}
 		// Both webhooks of another release are one injector.
@@ -37,13 +37,13 @@ func checkOtherInjectors(in *input) finding.List {
 	return found
 }
 
-func otherInjectorFindings(in *input, w *snapshot.Webhook) finding.List {
+func otherInjectorFindings(in *input, w *cluster.Webhook) finding.List {
 	ours := in.InstalledWebhooks()
 	kind := w.InjectorKind()
 	f := finding.Finding{Code: codes.OtherInjector, Subject: w.Subject, Fix: turnOffInjectorFix(w)}
 
 	// While our rossoctl names are off, only a Pod with both type labels would reach both injectors.
-	usesOtherNames := kind == snapshot.RossoctlOperator && len(ours) == 1
+	usesOtherNames := kind == cluster.RossoctlOperator && len(ours) == 1
 
 	switch {
 	case len(ours) == 0:
@@ -65,12 +65,12 @@ func otherInjectorFindings(in *input, w *snapshot.Webhook) finding.List {
 }
 
 // injectorNames are the subjects of the messages.
-var injectorNames = map[snapshot.InjectorKind]string{
-	snapshot.UnknownInjector:  "it",
-	snapshot.ThisChart:        "another release of this chart",
-	snapshot.EarlierWebhook:   "the earlier webhook",
-	snapshot.KagentiOperator:  "Kagenti's operator",
-	snapshot.RossoctlOperator: "Rossoctl's operator",
+var injectorNames = map[cluster.InjectorKind]string{
+	cluster.UnknownInjector:  "it",
+	cluster.ThisChart:        "another release of this chart",
+	cluster.EarlierWebhook:   "the earlier webhook",
+	cluster.KagentiOperator:  "Kagenti's operator",
+	cluster.RossoctlOperator: "Rossoctl's operator",
 }
 
 // These values of the platform's chart stop the operator's injector, and keep its client registration.
@@ -88,15 +88,15 @@ const (
 		"so that Pods mount the Secret that the operator makes"
 )
 
-func turnOffInjectorFix(w *snapshot.Webhook) string {
+func turnOffInjectorFix(w *cluster.Webhook) string {
 	switch w.InjectorKind() {
-	case snapshot.KagentiOperator:
+	case cluster.KagentiOperator:
 		return "in the platform's chart, set " + kagentiOperatorValues + useOperatorCredentials
-	case snapshot.RossoctlOperator:
+	case cluster.RossoctlOperator:
 		return "in the platform's chart, set " + rossoctlOperatorValues + useOperatorCredentials
-	case snapshot.ThisChart:
+	case cluster.ThisChart:
 		return "give each release its own namespaces with webhook.namespaceSelector, or uninstall one of the two"
-	case snapshot.EarlierWebhook:
+	case cluster.EarlierWebhook:
 		return "follow docs/migration.md, which upgrades its release to this chart in place. " +
 			"Do not uninstall it, which would delete its whole namespace"
 	default:
@@ -106,8 +106,8 @@ func turnOffInjectorFix(w *snapshot.Webhook) string {
 }
 
 // intersectsAny reports whether some labels satisfy the selectors of both w and one of the others.
-func intersectsAny(w *snapshot.Webhook, others []*snapshot.Webhook) bool {
-	return slices.ContainsFunc(others, func(other *snapshot.Webhook) bool {
+func intersectsAny(w *cluster.Webhook, others []*cluster.Webhook) bool {
+	return slices.ContainsFunc(others, func(other *cluster.Webhook) bool {
 		namespaces := slices.Concat(w.Namespaces, other.Namespaces)
 		objects := slices.Concat(w.Objects, other.Objects)
 		return namespaces.Satisfiable() && objects.Satisfiable()
@@ -115,7 +115,7 @@ func intersectsAny(w *snapshot.Webhook, others []*snapshot.Webhook) bool {
 }
 
 // selectSameAgent reports whether both webhooks select one of the cluster's agent Pods or templates.
-func selectSameAgent(in *input, a, b *snapshot.Webhook) bool {
+func selectSameAgent(in *input, a, b *cluster.Webhook) bool {
 	pods := slices.Clone(in.Pods)
 	for _, workload := range in.Workloads {
 		pods = append(pods, workload.Pod)

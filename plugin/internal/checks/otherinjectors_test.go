@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -16,7 +16,7 @@ func TestOtherInjectors(t *testing.T) {
 
 	checkTable{
 		check:          otherInjectorsCheck,
-		skippedWithout: []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceConfigurations},
+		skippedWithout: []cluster.Source{cluster.SourceInstalls, cluster.SourceConfigurations},
 		cases: []checkCase{
 			{name: "only ours and an unrelated webhook", given: []option{installed(), mutating("a")}},
 			{name: "another that is never called", given: []option{installed(), mutating("a", ourName, noRules)}},

@@ -4,14 +4,15 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var overlapCheck = Check{
 	Name:          "overlap",
 	Title:         "Overlap between injectors",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceNamespaces},
+	needs:         []cluster.Source{cluster.SourceConfigurations, cluster.SourceNamespaces},
 	whyNoEvidence: noPodMutators,
 	run:           byCause(checkOverlap),
 }
@@ -21,7 +22,7 @@ var injectorWords = regexp.MustCompile(`inject|sidecar`)
 
 // checkOverlap finds sidecar injectors that select the same Pods. It reports each pair on the one called first.
 func checkOverlap(in *input) webhookFaults {
-	var injectors []*snapshot.Webhook
+	var injectors []*cluster.Webhook
 	for _, w := range in.podMutators() {
 		if injectorWords.MatchString(w.ID()+w.Path()) && !w.InjectionIsOff {
 			injectors = append(injectors, w)
@@ -30,7 +31,7 @@ func checkOverlap(in *input) webhookFaults {
 
 	var found webhookFaults
 	for i, w := range injectors {
-		var later []*snapshot.Webhook
+		var later []*cluster.Webhook
 		for _, other := range injectors[i+1:] {
 			// The webhooks of one server are one injector, unless the same webhook is registered twice.
 			if other.Server() != w.Server() || other.Name == w.Name {
@@ -45,7 +46,7 @@ func checkOverlap(in *input) webhookFaults {
 			code:     codes.OverlappingInjectors,
 			severity: warningIf(shared.automatic),
 			webhook:  w,
-			cause:    fmt.Sprintf("it and %s both select some Pods for injection", summarize(shared.ids)),
+			cause:    fmt.Sprintf("it and %s both select some Pods for injection", lists.Summarize(shared.ids)),
 			fix:      advise("if the sidecars are not meant to run together, narrow the selectors of one"),
 		})
 	}

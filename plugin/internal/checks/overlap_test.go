@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -17,7 +17,7 @@ func TestOverlap(t *testing.T) {
 	checkTable{
 		check:          overlapCheck,
 		base:           []option{mutating("a", "name: inject")},
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceNamespaces},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations, cluster.SourceNamespaces},
 		cases: []checkCase{
 			{name: "a mutator that is no injector", given: []option{mutating("b")}},
 			{name: "two webhooks of one server", given: []option{mutating("b", sidecar, sameServer)}},

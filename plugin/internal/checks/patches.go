@@ -9,8 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 )
 
 // fieldChange is a change to one field of admission webhooks.
@@ -18,18 +19,18 @@ type fieldChange struct {
 	// advice describes the change in words.
 	advice string
 	field  string
-	value  func(*snapshot.Webhook) any
+	value  func(*cluster.Webhook) any
 }
 
 // always is the value of a fieldChange that is the same for every webhook.
-func always(value any) func(*snapshot.Webhook) any {
-	return func(*snapshot.Webhook) any { return value }
+func always(value any) func(*cluster.Webhook) any {
+	return func(*cluster.Webhook) any { return value }
 }
 
 // patchFix returns the fix that makes a change. For a cluster it has the kubectl command.
 // Two fixes that change one field must give it the same value, so that they work in either order.
 func patchFix(in *input, change fieldChange) fixFunc {
-	return func(affected []*snapshot.Webhook) finding.Remedy {
+	return func(affected []*cluster.Webhook) finding.Remedy {
 		if !in.Live {
 			return finding.Remedy{Advice: change.advice}
 		}
@@ -41,7 +42,7 @@ func patchFix(in *input, change fieldChange) fixFunc {
 }
 
 // patchCommand has one kubectl patch for each configuration.
-func patchCommand(affected []*snapshot.Webhook, change fieldChange) string {
+func patchCommand(affected []*cluster.Webhook, change fieldChange) string {
 	var commands []string
 	for _, group := range byConfiguration(affected) {
 		var entries []string
@@ -58,7 +59,7 @@ func patchCommand(affected []*snapshot.Webhook, change fieldChange) string {
 }
 
 // mergePatchCommand sets one field in the spec of a CRD or an APIService.
-func mergePatchCommand(w *snapshot.Webhook, value any, path ...string) string {
+func mergePatchCommand(w *cluster.Webhook, value any, path ...string) string {
 	if w.IsConversion() {
 		path = append([]string{"conversion", "webhook", "clientConfig"}, path...)
 	}
@@ -67,8 +68,8 @@ func mergePatchCommand(w *snapshot.Webhook, value any, path ...string) string {
 }
 
 // clientConfigCommand sets one field of the client configuration, wherever each kind keeps that.
-func clientConfigCommand(affected []*snapshot.Webhook, field string, value any) string {
-	var admission []*snapshot.Webhook
+func clientConfigCommand(affected []*cluster.Webhook, field string, value any) string {
+	var admission []*cluster.Webhook
 	var commands []string
 	for _, w := range affected {
 		if w.IsAdmission() {
@@ -84,8 +85,8 @@ func clientConfigCommand(affected []*snapshot.Webhook, field string, value any) 
 	return strings.Join(commands, " && ")
 }
 
-func byConfiguration(all []*snapshot.Webhook) [][]*snapshot.Webhook {
-	return groupBy(all, func(w *snapshot.Webhook) string {
+func byConfiguration(all []*cluster.Webhook) [][]*cluster.Webhook {
+	return lists.GroupBy(all, func(w *cluster.Webhook) string {
 		return w.Configuration.GetKind() + "/" + w.Configuration.GetName()
 	})
 }
@@ -93,7 +94,7 @@ func byConfiguration(all []*snapshot.Webhook) [][]*snapshot.Webhook {
 // excludeNamespacesFix excludes every namespace that any finding about the webhook asks to exclude.
 // A patch replaces the whole list of expressions, so it would otherwise undo the one before it.
 func excludeNamespacesFix(in *input) fixFunc {
-	selectorOf := func(w *snapshot.Webhook) any {
+	selectorOf := func(w *cluster.Webhook) any {
 		selector := new(metav1.LabelSelector)
 		if w.NamespaceSelector != nil {
 			selector = w.NamespaceSelector.DeepCopy()
@@ -106,7 +107,7 @@ func excludeNamespacesFix(in *input) fixFunc {
 		return selector
 	}
 
-	return func(affected []*snapshot.Webhook) finding.Remedy {
+	return func(affected []*cluster.Webhook) finding.Remedy {
 		namespaces := sets.New[string]()
 		for _, w := range affected {
 			namespaces = namespaces.Union(in.exclusions()[w])
@@ -121,8 +122,8 @@ func excludeNamespacesFix(in *input) fixFunc {
 }
 
 // findExclusions returns the namespaces that each webhook ought to leave out.
-func (in *input) findExclusions() map[*snapshot.Webhook]sets.Set[string] {
-	exclusions := map[*snapshot.Webhook]sets.Set[string]{}
+func findExclusions(in *input) map[*cluster.Webhook]sets.Set[string] {
+	exclusions := map[*cluster.Webhook]sets.Set[string]{}
 	for _, f := range slices.Concat(checkDeadlocks(in), checkControlPlane(in)) {
 		if f.exclude != "" {
 			exclusions[f.webhook] = exclusions[f.webhook].Union(sets.New(f.exclude))
@@ -134,7 +135,7 @@ func (in *input) findExclusions() map[*snapshot.Webhook]sets.Set[string] {
 // deleteLeftoversFix follows the advice with the command that deletes the webhooks' configurations and APIServices.
 // It never deletes a CRD, which would take its objects with it.
 func deleteLeftoversFix(advice string) fixFunc {
-	return func(affected []*snapshot.Webhook) finding.Remedy {
+	return func(affected []*cluster.Webhook) finding.Remedy {
 		remedy := finding.Remedy{Advice: advice}
 		var leftovers []string
 		for _, group := range byConfiguration(affected) {
@@ -146,9 +147,13 @@ func deleteLeftoversFix(advice string) fixFunc {
 			remedy.Advice += " or, if the server was removed for good, delete the leftover registration"
 			remedy.Command = finding.Kubectl("", append([]string{"delete", "--ignore-not-found"}, leftovers...)...)
 		}
-		if slices.ContainsFunc(affected, (*snapshot.Webhook).IsConversion) {
+		if slices.ContainsFunc(affected, (*cluster.Webhook).IsConversion) {
 			remedy.Advice = "do not delete a CRD, which would delete its objects; " + remedy.Advice
 		}
 		return remedy
 	}
+}
+
+func (in *input) exclusions() map[*cluster.Webhook]sets.Set[string] {
+	return once(in, "exclusions", findExclusions)
 }

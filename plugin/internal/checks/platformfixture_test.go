@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 )
 
 const (
@@ -26,7 +26,7 @@ func configured(fields ...string) option {
 }
 
 // withoutConfigMaps leaves the agents' namespace empty.
-var withoutConfigMaps = edit(func(s *snapshot.Snapshot) { clear(s.ConfigMaps) })
+var withoutConfigMaps = edit(func(s *cluster.Snapshot) { clear(s.ConfigMaps) })
 
 // servingAgent adds Deployment team1/weather, which has the labels and declares a port named http.
 func servingAgent(podLabels, annotations string) option {
@@ -54,8 +54,8 @@ func installedWithRossoctl(shared string) option {
 	return func(f *fixture) {
 		object(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration,
 			metadata: {name: kagenti}, webhooks: [%s, %s]}`,
-			webhook(snapshot.InjectorName, kagentiSelector, "kagenti-enabled"),
-			webhook(snapshot.RossoctlInjectorName, rossoctlSelector, "rossoctl-enabled"))(f)
+			webhook(cluster.InjectorName, kagentiSelector, "kagenti-enabled"),
+			webhook(cluster.RossoctlInjectorName, rossoctlSelector, "rossoctl-enabled"))(f)
 		edit(addInstall)(f)
 		configured(rossoctlConfig, issuerConfig)(f)
 	}
@@ -66,14 +66,14 @@ var rossoctlNamespace = namespace(agentNamespace, `rossoctl-enabled: "true"`)
 // podAdmittedUnder gives the first agent a Pod that was admitted under that configuration.
 func podAdmittedUnder(config string) option {
 	return func(f *fixture) {
-		edit(func(s *snapshot.Snapshot) {
+		edit(func(s *cluster.Snapshot) {
 			workload := s.Workloads[0]
 			pod := workload.Pod.DeepCopy()
 			pod.Name = "weather-1"
 			pod.OwnerReferences = append(pod.OwnerReferences, *workload.Chain().Controller)
-			engine := s.Engine
-			engine.Injector = newInjector(f.t, "{"+config+"}", "{}")
-			s.Pods = []*corev1.Pod{injected(f.t, engine, pod)}
+			earlier := *s
+			earlier.Config, earlier.Gates = parseConfig(f.t, "{"+config+"}", "{}")
+			s.Pods = []*corev1.Pod{injected(f.t, &earlier, pod)}
 		})(f)
 	}
 }

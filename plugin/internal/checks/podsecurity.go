@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
-	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 var podSecurityCheck = Check{
@@ -22,20 +21,19 @@ var podSecurityCheck = Check{
 
 // checkPodSecurity finds the namespaces whose enforced Pod Security level rejects agents once they have sidecars.
 func checkPodSecurity(in *input) finding.List {
-	return slices.Concat(in.podSecurity(), in.unobservedAgents(), in.skippedAmong(snapshot.SourceNamespaces))
+	return slices.Concat(in.podSecurity(), in.unobservedAgents(), in.SkippedAmong(cluster.SourceNamespaces))
 }
 
 // findPodSecurityViolations returns one finding for the agents of a namespace that break its level in the same way.
-func (in *input) findPodSecurityViolations() finding.List {
+func findPodSecurityViolations(in *input) finding.List {
 	type cause struct {
 		namespace  string
 		violations string
 	}
 	rejected := map[cause]affectedAgents{}
 	for _, a := range in.agentsWithSidecars() {
-		violations := workloads.PodSecurityViolations(in.Namespaces[a.namespace()], a.Next)
-		if violations != "" {
-			key := cause{namespace: a.namespace(), violations: violations}
+		if a.PodSecurity != "" {
+			key := cause{namespace: a.Namespace, violations: a.PodSecurity}
 			rejected[key] = append(rejected[key], a)
 		}
 	}
@@ -43,10 +41,10 @@ func (in *input) findPodSecurityViolations() finding.List {
 	var found finding.List
 	for key, affected := range rejected {
 		advice := "make the Pods meet that level, or lower the namespace's level"
-		if sidecar.ExposureOf(affected[0].Next).HasRedirect {
-			advice = workloads.PortCaptureAdvice + ", or lower the namespace's level to allow " + names.RedirectContainer
+		if affected[0].Next.Exposure.HasRedirect {
+			advice = agents.PortCaptureAdvice + ", or lower the namespace's level to allow " + names.RedirectContainer
 		}
-		level := in.Namespaces[key.namespace][workloads.EnforceLabel]
+		level := in.Namespaces[key.namespace][agents.EnforceLabel]
 		f := finding.Finding{
 			Code:     codes.PodSecurity,
 			Severity: affected.severity(),
@@ -61,5 +59,9 @@ func (in *input) findPodSecurityViolations() finding.List {
 }
 
 func allowPrivilegedCommand(namespace string) string {
-	return finding.Kubectl("", "label", "namespace", namespace, workloads.EnforceLabel+"=privileged", "--overwrite")
+	return finding.Kubectl("", "label", "namespace", namespace, agents.EnforceLabel+"=privileged", "--overwrite")
+}
+
+func (in *input) podSecurity() finding.List {
+	return once(in, "podSecurity", findPodSecurityViolations)
 }

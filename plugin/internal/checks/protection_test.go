@@ -3,9 +3,9 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -51,8 +51,8 @@ func TestProtection(t *testing.T) {
 				name: "a mesh came after the last call",
 				given: []option{
 					weatherAgent,
-					weatherPod("p", newInjector(t, "{}", "{}")),
-					edit(func(s *snapshot.Snapshot) { fleettest.AddMeshLate(t, s.Pods[0], "linkerd-native") }),
+					weatherPod("p", "{}"),
+					edit(func(s *cluster.Snapshot) { agentstest.AddMeshLate(t, s.Pods[0], "linkerd-native") }),
 				},
 				want: []expected{{
 					code:     codes.PartlyProtected,
@@ -79,7 +79,7 @@ func TestProtection(t *testing.T) {
 
 func TestAToolCountsUnlessItsGateIsOff(t *testing.T) {
 	tool := servingAgent("kagenti.io/type: tool", "")
-	gateOff := []option{installed(kagentiSelector), featureGates("injectTools: false"), tool, weatherPod("p", nil)}
+	gateOff := []option{installed(kagentiSelector), featureGates("injectTools: false"), tool, weatherPod("p", "")}
 
 	runCases(t, protectionCheck, checkCase{name: "off", given: gateOff, noEvidence: "there is no agent"})
 	runCases(t, admissionCheck, checkCase{name: "off", given: gateOff, noEvidence: "no workload asks for sidecars"})
@@ -87,7 +87,7 @@ func TestAToolCountsUnlessItsGateIsOff(t *testing.T) {
 		checkCase{name: "off", given: gateOff, noEvidence: "no agent that asks for sidecars"},
 		checkCase{
 			name:  "on",
-			given: []option{installed(), tool, weatherPod("p", nil)},
+			given: []option{installed(), tool, weatherPod("p", "")},
 			want: []expected{{
 				code:     codes.PodsNotInjected,
 				severity: finding.Error,

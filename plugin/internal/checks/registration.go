@@ -1,8 +1,10 @@
 package checks
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -10,7 +12,7 @@ import (
 var registrationCheck = Check{
 	Name:    "registration",
 	Title:   "Webhook registration",
-	needs:   []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceConfigurations},
+	needs:   []cluster.Source{cluster.SourceInstalls, cluster.SourceConfigurations},
 	applies: checksTheInstall,
 	run:     checkRegistration,
 }
@@ -20,24 +22,24 @@ func checkRegistration(in *input) finding.List {
 	var found finding.List
 	if in.Install.Webhook == nil {
 		found.Add(webhookMissingFinding(in))
-		found.Add(in.skippedAmong(snapshot.SourceGuard)...)
+		found.Add(in.SkippedAmong(cluster.SourceGuard)...)
 	}
 
-	if in.isUnread(snapshot.SourceServerConfig) {
-		found.Add(in.Skipped(snapshot.SourceServerConfig))
+	if in.isUnread(cluster.SourceServerConfig) {
+		found.Add(in.Skipped(cluster.SourceServerConfig))
 		return found
 	}
-	if in.Engine.ReadsRossoctlNames() && len(in.InstalledWebhooks()) == 1 {
+	if in.ReadsRossoctlNames() && len(in.InstalledWebhooks()) == 1 {
 		found.Add(finding.Finding{
 			Code:     codes.WebhookMissing,
 			Severity: finding.Error,
 			Subject:  releaseSubject(in),
-			Message: "rossoctl.enabled is true and the webhook " + snapshot.RossoctlInjectorName +
+			Message: "rossoctl.enabled is true and the webhook " + cluster.RossoctlInjectorName +
 				" is not registered, so agents labelled " + workloads.RossoctlNames.TypeLabel + " start without the proxy",
-			Fix: snapshot.ReapplyChart,
+			Fix: finding.ReapplyChart,
 		})
 	}
-	for _, reason := range in.exampleAgent().Reasons {
+	for _, reason := range in.Example(metav1.NamespaceDefault).Reasons {
 		if reason.Code == codes.InjectionDisabled {
 			found.Add(finding.Finding{
 				Code:     codes.InjectionDisabled,
@@ -54,7 +56,7 @@ func checkRegistration(in *input) finding.List {
 // webhookMissingFinding says what becomes of agent Pods, which depends on the guard.
 func webhookMissingFinding(in *input) finding.Finding {
 	const missing = "it has no MutatingWebhookConfiguration, so "
-	const register = "set webhook.enabled to true if it is not, and " + snapshot.ReapplyChart
+	const register = "set webhook.enabled to true if it is not, and " + finding.ReapplyChart
 	f := finding.Finding{Code: codes.WebhookMissing, Severity: finding.Error, Subject: releaseSubject(in), Fix: register}
 
 	switch {
@@ -65,7 +67,7 @@ func webhookMissingFinding(in *input) finding.Finding {
 			Advice:  register + ". To let agents start meanwhile, without the proxy, turn the guard off",
 			Command: liftGuard,
 		})
-	case in.isUnread(snapshot.SourceGuard):
+	case in.isUnread(cluster.SourceGuard):
 		f.Message = missing + "agents start without the proxy, or are denied if the guard is on"
 	default:
 		f.Message = missing + "agents start without the proxy"

@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -12,7 +12,7 @@ func TestRegistration(t *testing.T) {
 	checkTable{
 		check:          registrationCheck,
 		base:           []option{installed()},
-		skippedWithout: []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceConfigurations},
+		skippedWithout: []cluster.Source{cluster.SourceInstalls, cluster.SourceConfigurations},
 		cases: []checkCase{
 			{name: "registered and enabled"},
 			{name: "not installed", given: []option{notInstalled}, omitted: true},
@@ -40,15 +40,15 @@ func TestRegistration(t *testing.T) {
 			},
 			{
 				name:  "the configuration is unread",
-				given: []option{unread(snapshot.SourceServerConfig)},
-				want:  []expected{skippedFor(snapshot.SourceServerConfig)},
+				given: []option{unread(cluster.SourceServerConfig)},
+				want:  []expected{skippedFor(cluster.SourceServerConfig)},
 			},
 		},
 	}.run(t)
 }
 
 func TestWithoutTheWebhookTheGuardDecides(t *testing.T) {
-	guard := edit(func(s *snapshot.Snapshot) { s.DenyingGuard = []string{"prod-proxy"} })
+	guard := edit(func(s *cluster.Snapshot) { s.DenyingGuard = []string{"prod-proxy"} })
 
 	runCases(t, registrationCheck,
 		checkCase{
@@ -64,7 +64,7 @@ func TestWithoutTheWebhookTheGuardDecides(t *testing.T) {
 		},
 		checkCase{
 			name:  "it is unread",
-			given: []option{installed(), withoutWebhook, unread(snapshot.SourceGuard)},
+			given: []option{installed(), withoutWebhook, unread(cluster.SourceGuard)},
 			want: []expected{
 				{
 					code:     codes.WebhookMissing,
@@ -73,7 +73,7 @@ func TestWithoutTheWebhookTheGuardDecides(t *testing.T) {
 					message:  "or are denied if the guard is on",
 					fix:      "webhook.enabled",
 				},
-				skippedFor(snapshot.SourceGuard),
+				skippedFor(cluster.SourceGuard),
 			},
 		},
 	)

@@ -5,14 +5,15 @@ import (
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var reinvocationCheck = Check{
 	Name:          "reinvocation",
 	Title:         "Reinvocation of Pod mutators",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceNamespaces},
+	needs:         []cluster.Source{cluster.SourceConfigurations, cluster.SourceNamespaces},
 	whyNoEvidence: noPodMutators,
 	run:           byCause(checkReinvocation),
 }
@@ -25,7 +26,7 @@ func checkReinvocation(in *input) webhookFaults {
 		if *w.ReinvocationPolicy == registrationv1.IfNeededReinvocationPolicy {
 			continue
 		}
-		var later []*snapshot.Webhook
+		var later []*cluster.Webhook
 		for _, other := range mutators[i+1:] {
 			// The webhooks of one configuration were written with each other in mind.
 			if !inSameConfiguration(w, other) {
@@ -41,7 +42,7 @@ func checkReinvocation(in *input) webhookFaults {
 			severity: warningIf(shared.automatic),
 			webhook:  w,
 			cause: fmt.Sprintf("it is called once, before %s, and so misses the containers added after it",
-				summarize(shared.ids)),
+				lists.Summarize(shared.ids)),
 			fix: patchFix(in, fieldChange{
 				advice: "if its changes are safe to repeat, set reinvocationPolicy to IfNeeded",
 				field:  "reinvocationPolicy",

@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -13,7 +13,7 @@ func TestReinvocation(t *testing.T) {
 	checkTable{
 		check:          reinvocationCheck,
 		base:           []option{mutating("a")},
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceNamespaces},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations, cluster.SourceNamespaces},
 		cases: []checkCase{
 			{name: "the only mutator"},
 			{
@@ -28,7 +28,7 @@ func TestReinvocation(t *testing.T) {
 				name: "the later webhook is in the same configuration",
 				given: []option{
 					mutating("b"),
-					edit(func(s *snapshot.Snapshot) { s.Webhooks[1].Configuration = s.Webhooks[0].Configuration }),
+					edit(func(s *cluster.Snapshot) { s.Webhooks[1].Configuration = s.Webhooks[0].Configuration }),
 				},
 			},
 			{

@@ -7,9 +7,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/rejection"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -49,10 +51,9 @@ type rejectionFinding struct {
 }
 
 // Rejections returns the causes for which the API server rejects the Pods of one workload.
-// The snapshot must have the workload's dry run, unless dry runs are off.
-func (c *Checker) Rejections(workload *workloads.Workload) finding.List {
+func Rejections(fleet *agents.Fleet, workload *workloads.Workload) finding.List {
 	var found finding.List
-	for _, rejected := range c.in.rejections() {
+	for _, rejected := range newInput(fleet, 0).rejections() {
 		if rejected.Concerns(workload.Top().Subject()) {
 			found.Add(rejected.Finding)
 		}
@@ -61,11 +62,11 @@ func (c *Checker) Rejections(workload *workloads.Workload) finding.List {
 }
 
 // findRejections returns one finding for each culprit, from the dry runs and from the controllers' reports.
-func (in *input) findRejections() []rejectionFinding {
+func findRejections(in *input) []rejectionFinding {
 	rejected, recovering := in.rejectedPods()
 
 	var found []rejectionFinding
-	for _, group := range groupBy(rejected, causeOf) {
+	for _, group := range lists.GroupBy(rejected, causeOf) {
 		stopsAgents := slices.ContainsFunc(group, func(r rejectedPod) bool { return r.isAgent })
 		for _, f := range in.describeRejection(group) {
 			found = append(found, rejectionFinding{
@@ -83,15 +84,15 @@ func (in *input) findRejections() []rejectionFinding {
 
 // rejectedPods prefers a dry run to a controller's report, which may be old.
 // A workload is recovering if its controller reports a failure, and its dry run passes.
-func (in *input) rejectedPods() (rejected []rejectedPod, recovering []snapshot.BlockedWorkload) {
+func (in *input) rejectedPods() (rejected []rejectedPod, recovering []cluster.BlockedWorkload) {
 	missing := map[workloads.Key]int{}
 	for _, blocked := range in.Blocked {
 		missing[blocked.Key] = blocked.Missing
 	}
 
-	tried := map[workloads.Key]snapshot.DryRun{}
-	addDryRun := func(dryRun snapshot.DryRun, isAgent bool) {
-		if dryRun.Namespace == "" || dryRun.WasNotTried() {
+	tried := map[workloads.Key]*cluster.DryRun{}
+	addDryRun := func(dryRun *cluster.DryRun, isAgent bool) {
+		if dryRun == nil || dryRun.WasNotTried() {
 			return
 		}
 		pod := rejectedPod{namespace: dryRun.Namespace, pod: dryRun.Sent, isDryRun: true, isAgent: isAgent}
@@ -141,8 +142,8 @@ var intermediateFailure = regexp.MustCompile(`^(Failed to create new replica set
 func (in *input) stopsBeforeThePod(failure string) bool {
 	rejected := rejection.Parse(failure)
 	namesWebhook := rejected.Kind == rejection.FailedCall || rejected.Kind == rejection.Denial
-	hasThatName := func(w *snapshot.Webhook) bool { return w.Name == rejected.Name }
-	isGone := namesWebhook && !in.isUnread(snapshot.SourceConfigurations) && !slices.ContainsFunc(in.Webhooks, hasThatName)
+	hasThatName := func(w *cluster.Webhook) bool { return w.Name == rejected.Name }
+	isGone := namesWebhook && !in.isUnread(cluster.SourceConfigurations) && !slices.ContainsFunc(in.Webhooks, hasThatName)
 	return intermediateFailure.MatchString(failure) && !isGone
 }
 
@@ -155,9 +156,9 @@ func (in *input) provesNothing(rejected rejectedPod) bool {
 	case rejected.workload == nil:
 		// A quota or a policy may reject a made-up Pod, and admit every real one.
 		return !isOurDenial || !rejected.isAgent
-	case isOurDenial && in.Engine.Injector != nil && !in.ConfigIsUnknown:
+	case isOurDenial && in.Injector != nil && !in.ConfigIsUnknown:
 		// The engine gives the same refusal, with its own code.
-		admission, err := in.Engine.AdmitWorkload(rejected.workload)
+		admission, err := in.AdmitWorkload(rejected.workload)
 		return err == nil && admission.Outcome == inject.Refused
 	default:
 		return false
@@ -188,7 +189,7 @@ func causeOf(rejected rejectedPod) rejectionCause {
 }
 
 // recoveringFinding is only a warning: the cause is gone, or it stops the controller and not this user.
-func recoveringFinding(blocked snapshot.BlockedWorkload) finding.Finding {
+func recoveringFinding(blocked cluster.BlockedWorkload) finding.Finding {
 	f := finding.Finding{
 		Code:     codes.PodsRejected,
 		Severity: finding.Warning,
@@ -202,7 +203,11 @@ func recoveringFinding(blocked snapshot.BlockedWorkload) finding.Finding {
 	}
 	if blocked.Group == appsv1.GroupName && blocked.Kind != "ReplicaSet" {
 		remedy.Advice += ". To try now"
-		remedy.Command = workloads.RestartFix(blocked.Key, nil).Command
+		remedy.Command = agents.RestartFix(blocked.Key, nil).Command
 	}
 	return f.WithRemedy(remedy)
+}
+
+func (in *input) rejections() []rejectionFinding {
+	return once(in, "rejections", findRejections)
 }

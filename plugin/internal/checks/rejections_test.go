@@ -6,16 +6,17 @@ import (
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // blocked makes every agent lack Pods, with that report from its controller.
 func blocked(missing int, failure string) option {
-	return edit(func(s *snapshot.Snapshot) {
+	return edit(func(s *cluster.Snapshot) {
 		for _, workload := range s.Workloads {
-			s.Blocked = append(s.Blocked, snapshot.BlockedWorkload{Workload: workload, Missing: missing, Failure: failure})
+			s.Blocked = append(s.Blocked, cluster.BlockedWorkload{Workload: workload, Missing: missing, Failure: failure})
 		}
 	})
 }
@@ -23,15 +24,14 @@ func blocked(missing int, failure string) option {
 // ownDryRuns gives every agent a dry run that fails with the message, or that is injected if that is empty.
 func ownDryRuns(message string) option {
 	return func(f *fixture) {
-		edit(func(s *snapshot.Snapshot) {
+		edit(func(s *cluster.Snapshot) {
 			for _, workload := range s.Workloads {
-				admission, err := s.Engine.AdmitWorkload(workload)
+				admission, err := agents.New(s, "").AdmitWorkload(workload)
 				require.NoError(f.t, err)
-				dryRun := snapshot.DryRun{
+				dryRun := &cluster.DryRun{
 					Namespace: workload.Namespace,
 					Workload:  workload,
 					Sent:      workload.Pod,
-					Expected:  admission.Result,
 				}
 				if message == "" {
 					_, dryRun.Admitted, err = admission.Admitted()

@@ -8,15 +8,15 @@ import (
 
 	"helm.sh/helm/v3/pkg/release"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var releaseCheck = Check{
 	Name:  "release",
 	Title: "Helm release",
-	needs: []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceReleases},
+	needs: []cluster.Source{cluster.SourceInstalls, cluster.SourceReleases},
 	run:   checkRelease,
 }
 
@@ -71,7 +71,7 @@ func checkRelease(in *input) finding.List {
 }
 
 // releaseRemedy says how to recover a release whose latest revision is not deployed.
-func releaseRemedy(install *snapshot.Install) finding.Remedy {
+func releaseRemedy(install *cluster.Install) finding.Remedy {
 	name := install.Release.Name
 	namespace := cmp.Or(install.StorageNamespace, install.Release.Namespace)
 	switch {

@@ -5,8 +5,8 @@ import (
 
 	"helm.sh/helm/v3/pkg/release"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -14,7 +14,7 @@ func TestRelease(t *testing.T) {
 	checkTable{
 		check:          releaseCheck,
 		base:           []option{installed()},
-		skippedWithout: []snapshot.Source{snapshot.SourceInstalls, snapshot.SourceReleases},
+		skippedWithout: []cluster.Source{cluster.SourceInstalls, cluster.SourceReleases},
 		cases: []checkCase{
 			{name: "deployed", given: []option{helmRevision(3, release.StatusDeployed)}},
 			{
@@ -53,7 +53,7 @@ func TestRelease(t *testing.T) {
 				name: "an upgrade that met a change by hand",
 				given: []option{
 					helmRevision(2, release.StatusFailed),
-					editInstall(func(install *snapshot.Install) {
+					editInstall(func(install *cluster.Install) {
 						install.Release.Info.Description = `Apply failed with 1 conflict: conflict with "kubectl-patch"`
 					}),
 				},
@@ -103,13 +103,13 @@ func TestRelease(t *testing.T) {
 }
 
 func deployedRevision(number int) option {
-	return editInstall(func(install *snapshot.Install) {
+	return editInstall(func(install *cluster.Install) {
 		install.DeployedRevision = number
 	})
 }
 
 func helmRevision(number int, status release.Status) option {
-	return editInstall(func(install *snapshot.Install) {
+	return editInstall(func(install *cluster.Install) {
 		install.Release = &release.Release{
 			Name:      install.Name,
 			Namespace: install.Namespace,

@@ -8,25 +8,25 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var replicasCheck = Check{
 	Name:    "replicas",
 	Title:   "Server replicas",
-	needs:   []snapshot.Source{snapshot.SourceInstalls},
+	needs:   []cluster.Source{cluster.SourceInstalls},
 	applies: mayRunInCluster,
 	run:     checkReplicas,
 }
 
 // mayRunInCluster is false for a server that runs elsewhere, at webhook.url. The handshake and the dry run
 // cover such a server.
-func mayRunInCluster(s *snapshot.Snapshot) bool {
+func mayRunInCluster(s *cluster.Snapshot) bool {
 	install := s.Install
 	if install == nil {
-		return mayBeInstalled(s)
+		return s.MayBeInstalled()
 	}
 	if install.Webhook != nil {
 		return install.Webhook.Backend != nil
@@ -43,7 +43,7 @@ func checkReplicas(in *input) finding.List {
 			Severity: finding.Error,
 			Subject:  releaseSubject(in),
 			Message:  "it has no Deployment",
-			Fix:      snapshot.ReapplyChart,
+			Fix:      finding.ReapplyChart,
 		}}
 	}
 

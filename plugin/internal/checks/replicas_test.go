@@ -10,18 +10,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestReplicas(t *testing.T) {
-	scaledToZero := editInstall(func(install *snapshot.Install) { install.Deployment.Spec.Replicas = new(int32(0)) })
+	scaledToZero := editInstall(func(install *cluster.Install) { install.Deployment.Spec.Replicas = new(int32(0)) })
 
 	checkTable{
 		check:          replicasCheck,
 		base:           []option{installed()},
-		skippedWithout: []snapshot.Source{snapshot.SourceInstalls},
+		skippedWithout: []cluster.Source{cluster.SourceInstalls},
 		cases: []checkCase{
 			{name: "all are ready"},
 			{name: "not installed", given: []option{notInstalled}, omitted: true},
@@ -103,14 +103,14 @@ func deploymentStatus(status string) option {
 	return func(f *fixture) {
 		var decoded appsv1.DeploymentStatus
 		require.NoError(f.t, yaml.Unmarshal([]byte("{"+status+"}"), &decoded))
-		editInstall(func(install *snapshot.Install) { install.Deployment.Status = decoded })(f)
+		editInstall(func(install *cluster.Install) { install.Deployment.Status = decoded })(f)
 	}
 }
 
 func serverPod(content string) option {
 	return func(f *fixture) {
 		pod := decodeServerPod(f.t, content)
-		editInstall(func(install *snapshot.Install) { install.Pods = append(install.Pods, pod) })(f)
+		editInstall(func(install *cluster.Install) { install.Pods = append(install.Pods, pod) })(f)
 	}
 }
 

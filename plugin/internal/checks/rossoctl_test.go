@@ -3,8 +3,13 @@ package checks
 import (
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -49,8 +54,8 @@ func TestAdmissionUnderTheRossoctlNames(t *testing.T) {
 		},
 		checkCase{
 			name:  "off, and its AgentRuntimes are unread",
-			given: []option{installed(), unread(snapshot.SourceUnwatchedRuntimes)},
-			want:  []expected{skippedFor(snapshot.SourceUnwatchedRuntimes)},
+			given: []option{installed(), unread(cluster.SourceUnwatchedRuntimes)},
+			want:  []expected{skippedFor(cluster.SourceUnwatchedRuntimes)},
 		},
 	)
 }
@@ -136,13 +141,16 @@ func TestTheInstallUnderTheRossoctlNames(t *testing.T) {
 				severity: finding.Error,
 				object:   ourRelease,
 				message:  "rossoctl.inject.kagenti.io is not registered",
-				fix:      snapshot.ReapplyChart,
+				fix:      finding.ReapplyChart,
 			}},
 		},
 	)
 	runCases(t, crdCheck, checkCase{
-		name:  "only Rossoctl's CRD",
-		given: []option{installed(), edit(func(s *snapshot.Snapshot) { s.HasRossoctlCRD = true })},
+		name: "only Rossoctl's CRD",
+		given: []option{installed(), edit(func(s *cluster.Snapshot) {
+			crd := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: workloads.RossoctlNames.RuntimeResource()}}
+			s.RuntimeCRDs = append(s.RuntimeCRDs, manifests.FromTyped(crd, webhooks.CRDKind.WithVersion("v1")))
+		})},
 	})
 	runCases(t, sidecarNeedsCheck,
 		checkCase{
@@ -181,7 +189,7 @@ func TestTheOperatorsInjector(t *testing.T) {
 			fix:      fix,
 		}}
 	}
-	closeGates := edit(func(s *snapshot.Snapshot) { s.Webhooks[1].InjectionIsOff = true })
+	closeGates := edit(func(s *cluster.Snapshot) { s.Webhooks[1].InjectionIsOff = true })
 
 	runCases(t, otherInjectorsCheck,
 		checkCase{

@@ -12,20 +12,20 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/crds/auth"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
-	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 var routesCheck = Check{
 	Name:          "routes",
 	Title:         "Outbound routes",
-	needs:         append([]snapshot.Source{snapshot.SourceConfigMaps}, agentSources...),
-	alsoReads:     []snapshot.Source{snapshot.SourceAgentServices},
+	needs:         append([]cluster.Source{cluster.SourceConfigMaps}, agentSources...),
+	alsoReads:     []cluster.Source{cluster.SourceAgentServices},
 	whyNoEvidence: noRoutes,
 	run:           checkRoutes,
 }
@@ -51,7 +51,7 @@ func checkRoutes(in *input) finding.List {
 			found.Add(finding.Finding{
 				Code:     codes.InvalidRoutes,
 				Severity: finding.Error,
-				Subject:  finding.About(kindConfigMap, a.namespace(), names.RoutesVolume),
+				Subject:  finding.About(kindConfigMap, a.Namespace, names.RoutesVolume),
 				Message:  "the proxies that exchange tokens here cannot use it: " + err.Error(),
 				Fix:      "correct its key " + proxyconfig.RoutesKey + "; running proxies read it again by themselves",
 			})
@@ -59,8 +59,8 @@ func checkRoutes(in *input) finding.List {
 		// Only the first route to a Service counts.
 		routed := sets.New[*corev1.Service](nil)
 		for _, route := range routes {
-			service := services[serviceNamedBy(route.Destination.Host, a.namespace())]
-			if !routed.Has(service) && route.Action != auth.Passthrough && !a.synthetic {
+			service := services[serviceNamedBy(route.Destination.Host, a.Namespace)]
+			if !routed.Has(service) && route.Action != auth.Passthrough && !a.IsExample {
 				key := call{service: service, audiences: strings.Join(route.Audiences, " or ")}
 				callers[key] = append(callers[key], a)
 			}
@@ -74,14 +74,14 @@ func checkRoutes(in *input) finding.List {
 }
 
 // routesOf returns those of the next Pod's built-in proxy, in the order in which it tries them.
-func (in *input) routesOf(a *agent) ([]proxyconfig.Route, error) {
-	config, _ := proxyconfig.Decode(sidecar.ExposureOf(a.Next).ProxyConfig) // It is nil for any other proxy.
+func (in *input) routesOf(a *agents.Agent) ([]proxyconfig.Route, error) {
+	config := a.Next.Exposure.Builtin
 	if config == nil || config.Outbound == nil {
 		return nil, nil
 	}
 	var fromNamespace []proxyconfig.Route
 	var err error
-	if data := in.ConfigMaps[a.inNamespace(names.RoutesVolume)]; len(data) > 0 && config.Outbound.RoutesFile != "" {
+	if data := in.ConfigMaps[a.InNamespace(names.RoutesVolume)]; len(data) > 0 && config.Outbound.RoutesFile != "" {
 		text, hasKey := data[proxyconfig.RoutesKey]
 		fromNamespace, err = proxyconfig.ParseRoutesFile([]byte(text))
 		if !hasKey {
@@ -104,19 +104,19 @@ func serviceNamedBy(host, ownNamespace string) types.NamespacedName {
 // audienceFindings passes over an agent with client credentials, since only its Secret has one of its audiences.
 func (in *input) audienceFindings(service *corev1.Service, audiences []string, callers affectedAgents) finding.List {
 	for _, target := range in.agentsWithSidecars() {
-		if target.synthetic || !selectsAgent(service, target) {
+		if target.IsExample || !selectsAgent(service, target) {
 			continue
 		}
-		access := protection.AccessOf(target.Next)
+		access := target.Next.Access
 		if access == nil || access.AcceptsClientID || sets.New(access.Audiences...).HasAny(audiences...) {
 			continue
 		}
 		f := finding.Finding{
 			Code:     codes.RouteAudience,
 			Severity: finding.Warning,
-			Subject:  callers[0].subject(),
+			Subject:  callers[0].Subject(),
 			Message: fmt.Sprintf("its route to Service %s/%s asks for the audience %s, and %s accepts only %s",
-				service.Namespace, service.Name, strings.Join(audiences, " or "), target.Workload(), summarize(access.Audiences)),
+				service.Namespace, service.Name, strings.Join(audiences, " or "), target.Key, lists.Summarize(access.Audiences)),
 			Fix: "name one of those in the route, or add the route's to auth.inbound.audiences of the target's AgentRuntime",
 		}
 		return finding.List{f.WithAffected(callers.subjects())}
@@ -125,7 +125,7 @@ func (in *input) audienceFindings(service *corev1.Service, audiences []string, c
 }
 
 func noRoutes(in *input) string {
-	hasRoutes := func(a *agent) bool {
+	hasRoutes := func(a *agents.Agent) bool {
 		routes, _ := in.routesOf(a) // An error is a finding.
 		return len(routes) > 0
 	}

@@ -6,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
@@ -15,7 +15,7 @@ import (
 func TestRoutes(t *testing.T) {
 	const credentials = names.CredentialsAnnotation + ": secret"
 	tool := agentDeployment(agentSpec{name: "tool", labels: "app: tool"})
-	toolService := edit(func(s *snapshot.Snapshot) {
+	toolService := edit(func(s *cluster.Snapshot) {
 		s.AgentServices = []*corev1.Service{{
 			ObjectMeta: metav1.ObjectMeta{Namespace: agentNamespace, Name: "tools"},
 			Spec:       corev1.ServiceSpec{Selector: map[string]string{"app": "tool"}},
@@ -40,7 +40,7 @@ func TestRoutes(t *testing.T) {
 	checkTable{
 		check:          routesCheck,
 		base:           []option{installed(), toolService},
-		skippedWithout: append([]snapshot.Source{snapshot.SourceConfigMaps}, everyAgentSource...),
+		skippedWithout: append([]cluster.Source{cluster.SourceConfigMaps}, everyAgentSource...),
 		cases: []checkCase{
 			{name: "the tool's audience", given: []option{weatherAgent, tool, route("tools", "team1/tool")}},
 			{name: "no route", given: []option{weatherAgent, tool}, noEvidence: "no built-in proxy has a route"},

@@ -2,77 +2,51 @@ package checks
 
 import (
 	"slices"
-	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
-
-// Options are what the checks need besides the snapshot.
-type Options struct {
-	// WarnWithin is how close to its expiry a certificate draws a warning.
-	WarnWithin time.Duration
-	// Version is the plugin's version. Its engine predicts the output only of a server of the same version.
-	Version string
-}
 
 // input is the snapshot and the options, with what several checks derive from them.
 type input struct {
-	*snapshot.Snapshot
-	Options
+	*agents.Fleet
+	// WarnWithin is how close to its expiry a certificate draws a warning.
+	WarnWithin time.Duration
 
-	// Each of these computes its result once, on first use.
-	agents        func() []*agent
-	podMutators   func() []*snapshot.Webhook
-	exclusions    func() map[*snapshot.Webhook]sets.Set[string]
-	slowChains    func() []chain
-	serverOutages func() finding.List
-	podSecurity   func() finding.List
-	limitRanges   func() finding.List
-	rejections    func() []rejectionFinding
-
-	someDryRunLacksSidecars func() bool
+	results map[string]any
 }
 
-// Checker runs checks on one snapshot.
-type Checker struct {
-	in *input
+func newInput(fleet *agents.Fleet, warnWithin time.Duration) *input {
+	return &input{Fleet: fleet, WarnWithin: warnWithin, results: map[string]any{}}
 }
 
-// New returns a Checker. The snapshot must be complete, except for the Secrets that NeededSecrets names.
-func New(s *snapshot.Snapshot, options Options) *Checker {
-	in := &input{Snapshot: s, Options: options}
-	in.agents = sync.OnceValue(in.findAgents)
-	in.podMutators = sync.OnceValue(in.findPodMutators)
-	in.exclusions = sync.OnceValue(in.findExclusions)
-	in.slowChains = sync.OnceValue(in.findSlowChains)
-	in.serverOutages = sync.OnceValue(in.findServerOutages)
-	in.podSecurity = sync.OnceValue(in.findPodSecurityViolations)
-	in.limitRanges = sync.OnceValue(in.findLimitRangeViolations)
-	in.rejections = sync.OnceValue(in.findRejections)
-	in.someDryRunLacksSidecars = sync.OnceValue(in.findDryRunWithoutSidecars)
-	return &Checker{in: in}
+// once computes what several checks derive from the input only once, and keeps it under that name.
+func once[T any](in *input, name string, compute func(*input) T) T {
+	if _, isKnown := in.results[name]; !isKnown {
+		in.results[name] = compute(in)
+	}
+	return in.results[name].(T)
 }
 
 // Run returns one section for each check that applies.
-func (c *Checker) Run(groups []Group) []finding.Section {
+func Run(fleet *agents.Fleet, warnWithin time.Duration, groups []Group) []finding.Section {
+	in := newInput(fleet, warnWithin)
 	var sections []finding.Section
 	for _, group := range groups {
 		for _, check := range group.Checks {
-			if check.applies != nil && !check.applies(c.in.Snapshot) {
+			if check.applies != nil && !check.applies(in.Snapshot) {
 				continue
 			}
 			section := finding.Section{
 				Name:     check.Name,
 				Group:    group.Name,
 				Title:    check.Title,
-				Findings: check.runOrSkip(c.in),
+				Findings: check.runOrSkip(in),
 			}
 			if len(section.Findings) == 0 && check.whyNoEvidence != nil {
-				section.NoEvidence = check.whyNoEvidence(c.in)
+				section.NoEvidence = check.whyNoEvidence(in)
 			}
 			sections = append(sections, section)
 		}
@@ -97,48 +71,31 @@ func (c Check) runOrSkip(in *input) finding.List {
 	return found
 }
 
-// skippedAmong returns a finding for each of the sources that is unread.
-func (in *input) skippedAmong(sources ...snapshot.Source) finding.List {
-	var found finding.List
-	for _, source := range sources {
-		if in.isUnread(source) {
-			found.Add(in.Skipped(source))
-		}
-	}
-	return found
-}
-
-func (in *input) isUnread(source snapshot.Source) bool {
+func (in *input) isUnread(source cluster.Source) bool {
 	return in.Unread[source] != nil
 }
 
 // predictionSources serve a check of agents only to predict what injection does to them.
-var predictionSources = []snapshot.Source{
-	snapshot.SourceInstalls,
-	snapshot.SourceServerConfig,
-	snapshot.SourceConfigurations,
-	snapshot.SourceNamespaces,
-	snapshot.SourceRuntimes,
+var predictionSources = []cluster.Source{
+	cluster.SourceInstalls,
+	cluster.SourceServerConfig,
+	cluster.SourceConfigurations,
+	cluster.SourceNamespaces,
+	cluster.SourceRuntimes,
 }
 
 // misses reports whether the source is unread, unless the check observes real Pods in its place.
-func (c Check) misses(in *input, source snapshot.Source) bool {
-	observes := in.ConfigIsUnknown && slices.Contains(c.needs, snapshot.SourceServerConfig)
+func (c Check) misses(in *input, source cluster.Source) bool {
+	observes := in.ConfigIsUnknown && slices.Contains(c.needs, cluster.SourceServerConfig)
 	return in.isUnread(source) && (!observes || !slices.Contains(predictionSources, source))
 }
 
-// mayBeInstalled is also true when the install could not be read, so that a check is shown as skipped
-// and not left out.
-func mayBeInstalled(s *snapshot.Snapshot) bool {
-	return s.Install != nil || s.Unread[snapshot.SourceInstalls] != nil
-}
-
 // checksTheInstall is false for an app team that checks its namespace, and may not read the install.
-func checksTheInstall(s *snapshot.Snapshot) bool {
-	return mayBeInstalled(s) && !s.ConfigIsUnknown
+func checksTheInstall(s *cluster.Snapshot) bool {
+	return s.MayBeInstalled() && !s.ConfigIsUnknown
 }
 
-func isLive(s *snapshot.Snapshot) bool {
+func isLive(s *cluster.Snapshot) bool {
 	return s.Live
 }
 

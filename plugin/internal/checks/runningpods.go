@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -17,7 +18,7 @@ var runningPodsCheck = Check{
 	Name:          "existing-pods",
 	Title:         "Sidecars of existing Pods",
 	needs:         agentSources,
-	applies:       mayBeInstalled,
+	applies:       (*cluster.Snapshot).MayBeInstalled,
 	whyNoEvidence: noExistingPods,
 	run:           checkRunningPods,
 }
@@ -37,10 +38,10 @@ func checkRunningPods(in *input) finding.List {
 			Fix: "use the plugin of the chart's version",
 		})
 	}
-	for _, a := range in.agents() {
+	for _, a := range in.WithExamples() {
 		if len(a.Pods) > 0 {
 			// This is the same finding as in checkAdmission, so that neither check passes.
-			found.Add(a.rossoctlDisabled...)
+			found.Add(a.RossoctlDisabled()...)
 		}
 		retired := retiredPods(a)
 		found.Add(retiredPodFindings(in, a, retired)...)
@@ -68,8 +69,8 @@ func noExistingPods(in *input) string {
 			continue
 		}
 		hasPods = true
-		if in.ConfigIsUnknown && in.dryRunOf(a) == nil {
-			return "the Pods have sidecars, but without a dry run of " + a.Workload().String() +
+		if in.ConfigIsUnknown && a.DryRun == nil {
+			return "the Pods have sidecars, but without a dry run of " + a.Key.String() +
 				" there is no new Pod to compare"
 		}
 	}
@@ -77,21 +78,21 @@ func noExistingPods(in *input) string {
 }
 
 // runningPodFindings leaves out the Pods that are retired or have other rules, since they have findings of their own.
-func runningPodFindings(in *input, a *agent, retired []string) finding.List {
+func runningPodFindings(in *input, a *agents.Agent, retired []string) finding.List {
 	var found finding.List
-	notInjected := a.PodsIn(fleet.NotInjected)
+	notInjected := a.PodsIn(agents.NotInjected)
 	if len(notInjected) > 0 {
 		found.Add(finding.Finding{
 			Code:     codes.PodsNotInjected,
 			Severity: finding.Error,
-			Subject:  a.Workload().Subject(),
+			Subject:  a.Subject(),
 			Message: fmt.Sprintf("the proxy is missing from %d of its Pods: %s",
-				len(notInjected), summarize(notInjected)),
+				len(notInjected), lists.Summarize(notInjected)),
 		}.WithRemedy(in.restartFix(a, notInjected)))
 	}
 	var outdated []string
 	for _, pod := range a.Pods {
-		if pod.State == fleet.Outdated && !pod.HasOtherRules() && !slices.Contains(retired, pod.Name) {
+		if pod.State == agents.Outdated && !pod.HasOtherRules() && !slices.Contains(retired, pod.Name) {
 			outdated = append(outdated, pod.Name)
 		}
 	}
@@ -99,18 +100,18 @@ func runningPodFindings(in *input, a *agent, retired []string) finding.List {
 		found.Add(finding.Finding{
 			Code:     codes.PodsOutdated,
 			Severity: finding.Warning,
-			Subject:  a.Workload().Subject(),
+			Subject:  a.Subject(),
 			Message: fmt.Sprintf("%d of its %d Pods run an earlier configuration: %s%s",
-				len(outdated), len(a.Pods), summarize(outdated), describeChanges(a.Changes())),
+				len(outdated), len(a.Pods), lists.Summarize(outdated), describeChanges(a.Changes())),
 		}.WithRemedy(in.restartFix(a, outdated)))
 	}
 	return found
 }
 
-func retiredPods(a *agent) []string {
+func retiredPods(a *agents.Agent) []string {
 	var retired []string
 	for _, pod := range a.Pods {
-		if workloads.HasRetiredSidecars(pod.Pod) {
+		if pod.IsRetired() {
 			retired = append(retired, pod.Name)
 		}
 	}
@@ -118,7 +119,7 @@ func retiredPods(a *agent) []string {
 }
 
 // retiredPodFindings needs no prediction, so it holds whatever the server's version and selectors are.
-func retiredPodFindings(in *input, a *agent, retired []string) finding.List {
+func retiredPodFindings(in *input, a *agents.Agent, retired []string) finding.List {
 	if len(retired) == 0 {
 		return nil
 	}
@@ -129,9 +130,9 @@ func retiredPodFindings(in *input, a *agent, retired []string) finding.List {
 	f := finding.Finding{
 		Code:     codes.PodsOutdated,
 		Severity: finding.Warning,
-		Subject:  a.Workload().Subject(),
+		Subject:  a.Subject(),
 		Message: fmt.Sprintf("%d of its %d Pods run the retired sidecars of the classic profile: %s",
-			len(retired), len(a.Pods), summarize(retired)),
+			len(retired), len(a.Pods), lists.Summarize(retired)),
 	}
 	return finding.List{f.WithRemedy(remedy)}
 }
@@ -149,9 +150,9 @@ func describeChanges(all []changes.Change) string {
 }
 
 // restartFix also heeds the dry runs, which show a webhook that is registered and fails open.
-func (in *input) restartFix(a *agent, pods []string) finding.Remedy {
+func (in *input) restartFix(a *agents.Agent, pods []string) finding.Remedy {
 	if in.someDryRunLacksSidecars() {
-		return fleet.RestartOnceInjected
+		return agents.RestartOnceInjected
 	}
 	return a.RestartFix(pods)
 }

@@ -6,18 +6,17 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestRunningPods(t *testing.T) {
-	current := newInjector(t, "{}", "{}")
-	earlier := newInjector(t, issuerConfig, "{}")
-	classic := edit(func(s *snapshot.Snapshot) { fleettest.MakeClassic(s.Pods[0]) })
+	current := "{}"
+	earlier := issuerConfig
+	classic := edit(func(s *cluster.Snapshot) { agentstest.MakeClassic(s.Pods[0]) })
 	retired := func(fix string) expected {
 		return expected{
 			code:     codes.PodsOutdated,
@@ -37,7 +36,7 @@ func TestRunningPods(t *testing.T) {
 			{name: "not installed", given: []option{notInstalled}, omitted: true},
 			{
 				name:  "the webhook does not select the Pod",
-				given: []option{installed(optIn("namespaceSelector", "other")), weatherPod("p", nil)},
+				given: []option{installed(optIn("namespaceSelector", "other")), weatherPod("p", "")},
 				want: []expected{{
 					code:     codes.AgentExcluded,
 					severity: finding.Warning,
@@ -48,7 +47,7 @@ func TestRunningPods(t *testing.T) {
 			},
 			{
 				name:  "a Pod has no sidecars",
-				given: []option{weatherPod("good", current), weatherPod("bad", nil)},
+				given: []option{weatherPod("good", current), weatherPod("bad", "")},
 				want: []expected{{
 					code:     codes.PodsNotInjected,
 					severity: finding.Error,
@@ -70,12 +69,12 @@ func TestRunningPods(t *testing.T) {
 			},
 			{
 				name:  "a classic Pod",
-				given: []option{weatherPod("old", nil), classic},
+				given: []option{weatherPod("old", ""), classic},
 				want:  []expected{retired("kubectl -n team1 rollout restart deployment/weather")},
 			},
 			{
 				name:  "a classic Pod of an earlier release",
-				given: []option{weatherPod("old", nil), classic, beforeFallback},
+				given: []option{weatherPod("old", ""), classic, beforeFallback},
 				want:  []expected{retired("upgrade the release first")},
 			},
 			{
@@ -94,22 +93,22 @@ func TestRunningPods(t *testing.T) {
 }
 
 // weatherPod adds a Pod of weatherAgent, as that injector admitted it. With no injector, it has no sidecars.
-func weatherPod(name string, injector *inject.Injector) option {
+func weatherPod(name string, config string) option {
 	return func(f *fixture) {
-		edit(func(s *snapshot.Snapshot) {
+		edit(func(s *cluster.Snapshot) {
 			deployment := s.Workloads[0]
 			replicaSet := &metav1.ObjectMeta{Name: "weather-1"}
 			owner := metav1.NewControllerRef(replicaSet, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))
 			ownerKey := workloads.Key{Namespace: agentNamespace, Link: workloads.LinkTo(owner)}
-			s.Engine.Controllers[ownerKey] = deployment.Chain().Controller
+			s.Owners[ownerKey] = deployment.Chain().Controller
 
 			pod := deployment.Pod.DeepCopy()
 			pod.Name = name
 			pod.OwnerReferences = []metav1.OwnerReference{*owner}
-			if injector != nil {
-				engine := s.Engine
-				engine.Injector = injector
-				pod = injected(f.t, engine, pod)
+			if config != "" {
+				earlier := *s
+				earlier.Config, earlier.Gates = parseConfig(f.t, config, "{}")
+				pod = injected(f.t, &earlier, pod)
 			}
 			s.Pods = append(s.Pods, pod)
 		})(f)

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -18,7 +19,7 @@ import (
 var runtimeTargetsCheck = Check{
 	Name:          "runtime-targets",
 	Title:         "AgentRuntime targets",
-	needs:         []snapshot.Source{snapshot.SourceRuntimes, snapshot.SourceAgents, snapshot.SourceTargets},
+	needs:         []cluster.Source{cluster.SourceRuntimes, cluster.SourceAgents, cluster.SourceTargets},
 	whyNoEvidence: noRuntimes,
 	run:           checkRuntimeTargets,
 }
@@ -27,8 +28,8 @@ var runtimeTargetsCheck = Check{
 // or because the target is missing or is not labelled for injection.
 func checkRuntimeTargets(in *input) finding.List {
 	var found finding.List
-	for target, candidates := range in.Engine.Runtimes {
-		found.Add(duplicateRuntimeFindings(in.Engine.WatchedRuntimes(target), target)...)
+	for target, candidates := range in.Runtimes {
+		found.Add(duplicateRuntimeFindings(in.WatchedRuntimes(target), target)...)
 		found.Add(targetFindings(in, candidates, target)...)
 	}
 	return found
@@ -51,7 +52,7 @@ func duplicateRuntimeFindings(candidates []*v1alpha1.AgentRuntime, target worklo
 		}
 		found.Add(finding.Finding{
 			Code:     codes.DuplicateRuntime,
-			Severity: workloads.SeverityIfIgnored(candidate),
+			Severity: agents.SeverityIfIgnored(candidate),
 			Subject:  finding.About("AgentRuntime", target.Namespace, candidate.Name),
 			Message:  fmt.Sprintf("it is ignored, because the older %s also targets %s", older, target.Link),
 		}.WithRemedy(finding.Remedy{
@@ -69,7 +70,7 @@ func targetFindings(in *input, candidates []*v1alpha1.AgentRuntime, target workl
 	if !exists {
 		return finding.List{{
 			Code:     codes.TargetMissing,
-			Severity: workloads.SeverityIfIgnored(candidates...),
+			Severity: agents.SeverityIfIgnored(candidates...),
 			Subject:  subject,
 			Message:  fmt.Sprintf("its target %s, in API group %q, does not exist", target.Link, target.Group),
 			Fix:      "correct the apiVersion, kind and name in targetRef, or create the workload",
@@ -88,7 +89,7 @@ func targetFindings(in *input, candidates []*v1alpha1.AgentRuntime, target workl
 	}
 	f := finding.Finding{
 		Code:     codes.TargetUnlabelled,
-		Severity: workloads.SeverityIfIgnored(candidates...),
+		Severity: agents.SeverityIfIgnored(candidates...),
 		Subject:  subject,
 		Message: fmt.Sprintf("the Pods of %s have no %s label, so they are not injected",
 			target.Link, platform.TypeLabel),
@@ -120,5 +121,5 @@ func templateFix(workload *workloads.Workload, advice, field, key, value string)
 }
 
 func noRuntimes(in *input) string {
-	return unlessFound(len(in.Engine.Runtimes) > 0, "there is no AgentRuntime")
+	return unlessFound(len(in.Runtimes) > 0, "there is no AgentRuntime")
 }

@@ -3,24 +3,24 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestRuntimeTargets(t *testing.T) {
-	withoutTemplates := edit(func(s *snapshot.Snapshot) {
-		for target := range s.Engine.Runtimes {
+	withoutTemplates := edit(func(s *cluster.Snapshot) {
+		for target := range s.Runtimes {
 			s.Targets[target] = nil
 		}
 	})
 
 	checkTable{
 		check: runtimeTargetsCheck,
-		skippedWithout: []snapshot.Source{
-			snapshot.SourceRuntimes,
-			snapshot.SourceAgents,
-			snapshot.SourceTargets,
+		skippedWithout: []cluster.Source{
+			cluster.SourceRuntimes,
+			cluster.SourceAgents,
+			cluster.SourceTargets,
 		},
 		cases: []checkCase{
 			{name: "a labelled target", given: []option{weatherAgent, agentRuntime("r", 2020, targetsWeather)}},

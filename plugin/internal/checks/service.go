@@ -6,15 +6,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var serviceCheck = Check{
 	Name:          "services",
 	Title:         "Services and ports",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceServices},
+	needs:         []cluster.Source{cluster.SourceConfigurations, cluster.SourceServices},
 	alsoReads:     extensionSources,
 	whyNoEvidence: noServices,
 	run:           checkServices,
@@ -57,21 +58,21 @@ func checkServices(in *input) finding.List {
 	found := in.mergeByCause(faults)
 	if len(notInInput) > 0 {
 		found.Add(notChecked(finding.Subject{Object: "Services"},
-			"the input does not have "+summarize(notInInput),
+			"the input does not have "+lists.Summarize(notInInput),
 			"audit the whole manifest, with -n for objects that name no namespace"))
 	}
 	return found
 }
 
-func serviceSubject(w *snapshot.Webhook) finding.Subject {
+func serviceSubject(w *cluster.Webhook) finding.Subject {
 	return finding.About("Service", w.ClientConfig.Service.Namespace, w.ClientConfig.Service.Name)
 }
 
-func serviceName(w *snapshot.Webhook) string {
+func serviceName(w *cluster.Webhook) string {
 	return w.ClientConfig.Service.Namespace + "/" + w.ClientConfig.Service.Name
 }
 
-func servicePortFaults(in *input, w *snapshot.Webhook) webhookFaults {
+func servicePortFaults(in *input, w *cluster.Webhook) webhookFaults {
 	// The API server calls an ExternalName Service's host directly, whatever ports it lists.
 	if w.Backend.Service.Spec.Type == corev1.ServiceTypeExternalName {
 		return nil
@@ -91,13 +92,13 @@ func servicePortFaults(in *input, w *snapshot.Webhook) webhookFaults {
 }
 
 // servicePortFix has a command only if the Service has one port, which must be the one that was meant.
-func servicePortFix(in *input, w *snapshot.Webhook) fixFunc {
+func servicePortFix(in *input, w *cluster.Webhook) fixFunc {
 	const advice = "make clientConfig.service.port one of the Service's ports"
 	ports := w.Backend.Service.Spec.Ports
 	if len(ports) != 1 || !in.Live {
 		return advise(advice)
 	}
-	return func(affected []*snapshot.Webhook) finding.Remedy {
+	return func(affected []*cluster.Webhook) finding.Remedy {
 		return finding.Remedy{
 			Advice:  advice + ", in its chart or manifest. For now",
 			Command: clientConfigCommand(affected, "service", map[string]int32{"port": ports[0].Port}),

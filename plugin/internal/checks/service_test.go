@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -12,7 +12,7 @@ func TestService(t *testing.T) {
 	checkTable{
 		check:          serviceCheck,
 		base:           []option{mutating("a")},
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceServices},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations, cluster.SourceServices},
 		cases: []checkCase{
 			{name: "the Service leads to a named port", given: []option{server("a", "Deployment", 2)}},
 			{

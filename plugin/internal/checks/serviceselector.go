@@ -8,8 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -17,7 +18,7 @@ import (
 var serviceSelectorCheck = Check{
 	Name:          "service-selectors",
 	Title:         "Service selectors",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceServices, snapshot.SourceBackends},
+	needs:         []cluster.Source{cluster.SourceConfigurations, cluster.SourceServices, cluster.SourceBackends},
 	alsoReads:     extensionSources,
 	whyNoEvidence: noServerPods,
 	run:           byCause(checkServiceSelectors),
@@ -37,7 +38,7 @@ func checkServiceSelectors(in *input) webhookFaults {
 			severity: warningIf(!isNeverCalled(w)),
 			webhook:  w,
 			cause: fmt.Sprintf("Service %s also selects the Pods of %s, which do not declare port %d, "+
-				"so the calls that reach them fail", serviceName(w), summarize(strangers), target.IntVal),
+				"so the calls that reach them fail", serviceName(w), lists.Summarize(strangers), target.IntVal),
 			culprit: serviceSubject(w),
 			fix:     narrowServiceFix(in, w),
 		})
@@ -47,7 +48,7 @@ func checkServiceSelectors(in *input) webhookFaults {
 
 // workloadsWithoutPort returns nothing unless some other workload does declare the port, since none has to.
 // A named targetPort is safe, because a Pod without that name is no endpoint for it.
-func workloadsWithoutPort(w *snapshot.Webhook) []string {
+func workloadsWithoutPort(w *cluster.Webhook) []string {
 	port := w.ServicePort()
 	if port == nil {
 		return nil
@@ -66,7 +67,7 @@ func workloadsWithoutPort(w *snapshot.Webhook) []string {
 	return names
 }
 
-func narrowServiceFix(in *input, w *snapshot.Webhook) fixFunc {
+func narrowServiceFix(in *input, w *cluster.Webhook) fixFunc {
 	const advice = "add a label that only the webhook's Pods have to the Service's selector"
 	label := distinguishingLabel(w)
 	if !in.Live || label == nil {
@@ -79,7 +80,7 @@ func narrowServiceFix(in *input, w *snapshot.Webhook) fixFunc {
 }
 
 // distinguishingLabel returns a label that exactly the workloads with the webhook's port have, or nil.
-func distinguishingLabel(w *snapshot.Webhook) labels.Set {
+func distinguishingLabel(w *cluster.Webhook) labels.Set {
 	target := targetPortOf(w.ServicePort())
 	for _, candidate := range w.Backend.Workloads {
 		for _, key := range slices.Sorted(maps.Keys(candidate.Pod.Labels)) {

@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -21,10 +21,10 @@ func TestServiceSelector(t *testing.T) {
 	checkTable{
 		check: serviceSelectorCheck,
 		base:  []option{mutating("a"), workload("hook", 9443)},
-		skippedWithout: []snapshot.Source{
-			snapshot.SourceConfigurations,
-			snapshot.SourceServices,
-			snapshot.SourceBackends,
+		skippedWithout: []cluster.Source{
+			cluster.SourceConfigurations,
+			cluster.SourceServices,
+			cluster.SourceBackends,
 		},
 		cases: []checkCase{
 			{name: "every workload has the port", given: []option{sendingTo("9443"), workload("other", 9443)}},

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -15,7 +15,7 @@ import (
 var servingCertificateCheck = Check{
 	Name:          "serving-certificates",
 	Title:         "Serving certificates",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceServices},
+	needs:         []cluster.Source{cluster.SourceConfigurations, cluster.SourceServices},
 	alsoReads:     extensionSources,
 	whyNoEvidence: noServedCertificates,
 	run:           byCause(checkServingCertificates),
@@ -46,7 +46,7 @@ func checkServingCertificates(in *input) webhookFaults {
 }
 
 // handshakeAdvice says what a TLS handshake with the webhook's server needs.
-func handshakeAdvice(w *snapshot.Webhook) string {
+func handshakeAdvice(w *cluster.Webhook) string {
 	switch {
 	case w.Backend == nil:
 		return "run this while its server is up, from a machine that can reach its URL"
@@ -58,12 +58,12 @@ func handshakeAdvice(w *snapshot.Webhook) string {
 }
 
 func noServedCertificates(in *input) string {
-	wasSeen := func(w *snapshot.Webhook) bool { return len(w.Certificates.Chains) > 0 }
+	wasSeen := func(w *cluster.Webhook) bool { return len(w.Certificates.Chains) > 0 }
 	return unlessFound(slices.ContainsFunc(in.Callees(), wasSeen), "no certificate was seen")
 }
 
 // trustFaults reports a chain that caBundle does not verify.
-func trustFaults(in *input, w *snapshot.Webhook, served snapshot.ServedChain) webhookFaults {
+func trustFaults(in *input, w *cluster.Webhook, served cluster.ServedChain) webhookFaults {
 	if usesSystemRoots(w) {
 		return systemTrustFaults(w, served)
 	}
@@ -105,7 +105,7 @@ func trustFaults(in *input, w *snapshot.Webhook, served snapshot.ServedChain) we
 
 // systemTrustFaults reports a chain that this machine does not trust. That is only a warning,
 // because the API server's machine may have other roots.
-func systemTrustFaults(w *snapshot.Webhook, served snapshot.ServedChain) webhookFaults {
+func systemTrustFaults(w *cluster.Webhook, served cluster.ServedChain) webhookFaults {
 	leaf := served.Chain[0]
 	// Verifying at a time within the leaf's life keeps an expired leaf from being reported twice.
 	if err := verifyChain(served.Chain, nil, leaf.NotAfter); err == nil {
@@ -122,7 +122,7 @@ func systemTrustFaults(w *snapshot.Webhook, served snapshot.ServedChain) webhook
 }
 
 // unknownSignerFix blames the replica if another one is trusted, and caBundle otherwise.
-func unknownSignerFix(w *snapshot.Webhook, served snapshot.ServedChain, valid []*x509.Certificate) fixFunc {
+func unknownSignerFix(w *cluster.Webhook, served cluster.ServedChain, valid []*x509.Certificate) fixFunc {
 	for _, other := range w.Certificates.Chains {
 		signer := findSigner(other.Chain, valid)
 		if signer != nil {
@@ -133,7 +133,7 @@ func unknownSignerFix(w *snapshot.Webhook, served snapshot.ServedChain, valid []
 	return restoreBundleFix(w)
 }
 
-func hostnameFaults(w *snapshot.Webhook, served snapshot.ServedChain) webhookFaults {
+func hostnameFaults(w *cluster.Webhook, served cluster.ServedChain) webhookFaults {
 	err := served.Chain[0].VerifyHostname(w.Host())
 	if err == nil {
 		return nil
@@ -148,7 +148,7 @@ func hostnameFaults(w *snapshot.Webhook, served snapshot.ServedChain) webhookFau
 	}}
 }
 
-func expiryFaults(in *input, w *snapshot.Webhook, served snapshot.ServedChain) webhookFaults {
+func expiryFaults(in *input, w *cluster.Webhook, served cluster.ServedChain) webhookFaults {
 	leaf := served.Chain[0]
 	f := webhookFault{
 		webhook: w,
@@ -173,7 +173,7 @@ func expiryFaults(in *input, w *snapshot.Webhook, served snapshot.ServedChain) w
 }
 
 // authorityFaults covers a webhook whose chain is unknown, by looking for its current CA in caBundle.
-func authorityFaults(w *snapshot.Webhook) webhookFaults {
+func authorityFaults(w *cluster.Webhook) webhookFaults {
 	ca := w.Certificates.Authority
 	bundle := w.Bundle()
 	if ca == nil || len(bundle) == 0 || slices.ContainsFunc(bundle, ca.Equal) {

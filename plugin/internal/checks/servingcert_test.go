@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -21,7 +21,7 @@ func TestServingCertificate(t *testing.T) {
 	checkTable{
 		check:          servingCertificateCheck,
 		base:           []option{mutating("a"), server("a", "Deployment", 2), trusting(ca)},
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceServices},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations, cluster.SourceServices},
 		cases: []checkCase{
 			{name: "a trusted certificate", given: []option{serving("p", leaf)}},
 			{
@@ -146,8 +146,8 @@ func TestServingCertificate(t *testing.T) {
 }
 
 func currentCA(ca *testCertificate) option {
-	return edit(func(s *snapshot.Snapshot) {
-		s.Webhooks[0].Certificates = snapshot.ServedCertificates{
+	return edit(func(s *cluster.Snapshot) {
+		s.Webhooks[0].Certificates = cluster.ServedCertificates{
 			Authority:     ca.Certificate,
 			AuthorityFrom: "Secret a/ca",
 		}
@@ -155,5 +155,5 @@ func currentCA(ca *testCertificate) option {
 }
 
 func gaps(reasons ...string) option {
-	return edit(func(s *snapshot.Snapshot) { s.Webhooks[0].Certificates.Gaps = reasons })
+	return edit(func(s *cluster.Snapshot) { s.Webhooks[0].Certificates.Gaps = reasons })
 }

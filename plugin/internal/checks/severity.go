@@ -1,12 +1,12 @@
 package checks
 
 import (
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
 // severityIfBroken grades a fault that makes every call to the webhook fail.
-func severityIfBroken(w *snapshot.Webhook) finding.Severity {
+func severityIfBroken(w *cluster.Webhook) finding.Severity {
 	if isNeverCalled(w) {
 		return finding.Info
 	}
@@ -15,7 +15,7 @@ func severityIfBroken(w *snapshot.Webhook) finding.Severity {
 
 // severityIfUnreachable grades a server that is down. That is only a warning if the webhook fails open,
 // because its owner has allowed for it.
-func severityIfUnreachable(w *snapshot.Webhook) finding.Severity {
+func severityIfUnreachable(w *cluster.Webhook) finding.Severity {
 	switch {
 	case isNeverCalled(w):
 		return finding.Info

@@ -7,10 +7,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 var sidecarNeedsCheck = Check{
@@ -59,11 +61,11 @@ func checkSidecarNeeds(in *input) finding.List {
 		}
 	}
 
-	found := slices.Concat(in.skippedAmong(snapshot.SourceConfigMaps, snapshot.SourceSecrets), in.unobservedAgents())
+	found := slices.Concat(in.SkippedAmong(cluster.SourceConfigMaps, cluster.SourceSecrets), in.unobservedAgents())
 	if unopened {
-		found.Add(notChecked(finding.Subject{Object: string(snapshot.SourceSecrets)},
+		found.Add(notChecked(finding.Subject{Object: string(cluster.SourceSecrets)},
 			fmt.Sprintf("the sidecars need many Secrets, and only the first %d were checked for their keys",
-				snapshot.MaxSecretsRead),
+				cluster.MaxSecretsRead),
 			"check one namespace at a time, with --agent-namespace"))
 	}
 	for n, affected := range missing {
@@ -75,12 +77,9 @@ func checkSidecarNeeds(in *input) finding.List {
 }
 
 // NeededSecrets names the Secrets that the checks of the agents look at, so that no others need be read.
-func (c *Checker) NeededSecrets() []types.NamespacedName {
-	if c.in.Engine.Injector == nil {
-		return nil
-	}
+func NeededSecrets(fleet *agents.Fleet) []types.NamespacedName {
 	var names []types.NamespacedName
-	for _, a := range c.in.agentsWithSidecars() {
+	for _, a := range newInput(fleet, 0).agentsWithSidecars() {
 		for _, n := range namespacedNeeds(a) {
 			if n.kind == kindSecret {
 				names = append(names, n.NamespacedName)
@@ -91,7 +90,7 @@ func (c *Checker) NeededSecrets() []types.NamespacedName {
 }
 
 func noNamespacedNeeds(in *input) string {
-	hasNeeds := func(a *agent) bool { return len(namespacedNeeds(a)) > 0 }
+	hasNeeds := func(a *agents.Agent) bool { return len(namespacedNeeds(a)) > 0 }
 	return unlessFound(slices.ContainsFunc(in.agentsWithSidecars(), hasNeeds), "no agent's sidecars need one")
 }
 
@@ -132,11 +131,11 @@ func missingNeedFinding(n need, affected affectedAgents) finding.Finding {
 	return f
 }
 
-func (n need) source() snapshot.Source {
+func (n need) source() cluster.Source {
 	if n.kind == kindSecret {
-		return snapshot.SourceSecrets
+		return cluster.SourceSecrets
 	}
-	return snapshot.SourceConfigMaps
+	return cluster.SourceConfigMaps
 }
 
 func (n need) lookUp(in *input) (exists, hasKey bool) {
@@ -150,21 +149,21 @@ func (n need) lookUp(in *input) (exists, hasKey bool) {
 }
 
 // namespacedNeeds returns the agent's pull secrets, and the ConfigMaps and Secrets that the engine says it needs.
-func namespacedNeeds(a *agent) []need {
+func namespacedNeeds(a *agents.Agent) []need {
 	var needs []need
 	for _, secret := range a.Next.Spec.ImagePullSecrets {
 		needs = append(needs, need{
 			kind:           kindSecret,
-			NamespacedName: a.inNamespace(secret.Name),
+			NamespacedName: a.InNamespace(secret.Name),
 			fix:            "create it",
 			isPullSecret:   true,
 		})
 	}
-	for _, needed := range a.needs {
+	for _, needed := range sidecar.Needs(a.Next.Pod) {
 		if needed.Kind == kindConfigMap || needed.Kind == kindSecret {
 			needs = append(needs, need{
 				kind:           needed.Kind,
-				NamespacedName: a.inNamespace(needed.Name),
+				NamespacedName: a.InNamespace(needed.Name),
 				key:            needed.Key,
 				fix:            needed.Fix,
 			})

@@ -5,14 +5,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestSidecarNeeds(t *testing.T) {
 	const copyConfigMap = "add the namespace to the Kagenti platform chart, or copy the ConfigMap from one that works"
-	withoutIssuerKey := edit(func(s *snapshot.Snapshot) { delete(s.ConfigMaps[inAgentNamespace("authbridge-config")], "ISSUER") })
+	withoutIssuerKey := edit(func(s *cluster.Snapshot) { delete(s.ConfigMaps[inAgentNamespace("authbridge-config")], "ISSUER") })
 	pullingAgent := agentDeployment(agentSpec{podSpec: "imagePullSecrets: [{name: pull}]"})
 	operatorAgent := agentDeployment(agentSpec{
 		labels:      "app: weather",
@@ -173,7 +173,7 @@ func TestSidecarNeeds(t *testing.T) {
 			},
 			{
 				name:  "ConfigMaps are checked while Secrets are unread",
-				given: []option{operatorAgent, withoutConfigMaps, unread(snapshot.SourceSecrets)},
+				given: []option{operatorAgent, withoutConfigMaps, unread(cluster.SourceSecrets)},
 				want: []expected{
 					{
 						code:     codes.ConfigMapMissing,
@@ -182,12 +182,12 @@ func TestSidecarNeeds(t *testing.T) {
 						message:  "it does not exist, so Deployment/weather cannot start",
 						fix:      copyConfigMap,
 					},
-					skippedFor(snapshot.SourceSecrets),
+					skippedFor(cluster.SourceSecrets),
 				},
 			},
 			{
 				name:  "Secrets are checked while ConfigMaps are unread",
-				given: []option{operatorAgent, withoutConfigMaps, unread(snapshot.SourceConfigMaps)},
+				given: []option{operatorAgent, withoutConfigMaps, unread(cluster.SourceConfigMaps)},
 				want: []expected{
 					{
 						code:     codes.SecretMissing,
@@ -196,7 +196,7 @@ func TestSidecarNeeds(t *testing.T) {
 						message:  "it does not exist, so Deployment/weather cannot start",
 						fix:      "create it",
 					},
-					skippedFor(snapshot.SourceConfigMaps),
+					skippedFor(cluster.SourceConfigMaps),
 				},
 			},
 		},
@@ -204,5 +204,5 @@ func TestSidecarNeeds(t *testing.T) {
 }
 
 func secret(name string, keys ...string) option {
-	return edit(func(s *snapshot.Snapshot) { s.SecretKeys[inAgentNamespace(name)] = sets.New(keys...) })
+	return edit(func(s *cluster.Snapshot) { s.SecretKeys[inAgentNamespace(name)] = sets.New(keys...) })
 }

@@ -10,15 +10,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // targetPortFaults reports a Service port that does not lead to the webhook's server. A dry run cannot be
 // relied on to show this, because the API server keeps using the connections that it already has.
-func targetPortFaults(w *snapshot.Webhook, port *corev1.ServicePort) webhookFaults {
+func targetPortFaults(w *cluster.Webhook, port *corev1.ServicePort) webhookFaults {
 	if len(w.Backend.Workloads) == 0 {
 		return nil
 	}
@@ -38,7 +38,7 @@ func targetPortFaults(w *snapshot.Webhook, port *corev1.ServicePort) webhookFaul
 	switch {
 	case listening != "":
 		fault.cause = route + describeTarget(target) + ", but the server listens on port " + listening
-		fault.fix = advise("restore the Service and the Deployment: " + snapshot.ReapplyChart)
+		fault.fix = advise("restore the Service and the Deployment: " + finding.ReapplyChart)
 	case target.Type == intstr.String && !isDeclared:
 		fault.cause = route + describeTarget(target) + ", which its Pods do not have"
 	case !isDeclared && w.Certificates.NoPodSpeaksTLS:
@@ -60,7 +60,7 @@ func describeTarget(target intstr.IntOrString) string {
 }
 
 // missedListeningPort returns the port on which our own server listens, if the target is another one.
-func missedListeningPort(w *snapshot.Webhook, target intstr.IntOrString) string {
+func missedListeningPort(w *cluster.Webhook, target intstr.IntOrString) string {
 	if !isOurs(w.Name) {
 		return ""
 	}
@@ -90,7 +90,7 @@ func listeningPort(pod *corev1.Pod) string {
 	return ""
 }
 
-func anyDeclaresPort(backend *snapshot.Backend, target intstr.IntOrString) bool {
+func anyDeclaresPort(backend *cluster.Backend, target intstr.IntOrString) bool {
 	return slices.ContainsFunc(backend.Workloads, func(workload *workloads.Workload) bool {
 		return declaredPort(workload.Pod, target) != nil
 	})

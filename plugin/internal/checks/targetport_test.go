@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -25,7 +25,7 @@ func TestTheTargetPortOfOurServer(t *testing.T) {
 		return []expected{{
 			code:     codes.ServicePortMismatch,
 			severity: finding.Error,
-			object:   "MutatingWebhookConfiguration kagenti/" + snapshot.InjectorName,
+			object:   "MutatingWebhookConfiguration kagenti/" + cluster.InjectorName,
 			message:  message,
 			fix:      "--force-conflicts",
 		}}
@@ -34,7 +34,7 @@ func TestTheTargetPortOfOurServer(t *testing.T) {
 	checkTable{
 		check:          serviceCheck,
 		base:           []option{installed()},
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceServices},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations, cluster.SourceServices},
 		cases: []checkCase{
 			{name: "its name", given: []option{ourServer(chartFlag), sendingTo("kagenti", "webhook")}},
 			{name: "its number", given: []option{ourServer(chartFlag), sendingTo("kagenti", "9443")}},
@@ -61,12 +61,12 @@ func TestTheTargetPortOfOurServer(t *testing.T) {
 }
 
 func TestTheTargetPortOfAnotherServer(t *testing.T) {
-	silent := edit(func(s *snapshot.Snapshot) { s.Webhooks[0].Certificates.NoPodSpeaksTLS = true })
+	silent := edit(func(s *cluster.Snapshot) { s.Webhooks[0].Certificates.NoPodSpeaksTLS = true })
 
 	checkTable{
 		check:          serviceCheck,
 		base:           []option{mutating("a"), server("a", "Deployment", 2)},
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations, snapshot.SourceServices},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations, cluster.SourceServices},
 		cases: []checkCase{
 			{name: "a number need not be declared", given: []option{sendingTo("a", "8443")}},
 			{name: "a declared port that no port-forward reaches", given: []option{sendingTo("a", "9443"), silent}},

@@ -3,14 +3,14 @@ package checks
 import (
 	"fmt"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var timeoutCheck = Check{
 	Name:          "timeouts",
 	Title:         "Timeouts",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations},
+	needs:         []cluster.Source{cluster.SourceConfigurations},
 	whyNoEvidence: noWebhooks,
 	run:           byCause(checkTimeouts),
 }

@@ -3,8 +3,9 @@ package checks
 import (
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
@@ -14,7 +15,7 @@ import (
 var tokenChecksCheck = Check{
 	Name:          "token-checks",
 	Title:         "Token validation",
-	needs:         append([]snapshot.Source{snapshot.SourceConfigMaps}, agentSources...),
+	needs:         append([]cluster.Source{cluster.SourceConfigMaps}, agentSources...),
 	whyNoEvidence: noIssuerConfigMap,
 	run:           checkTokenChecks,
 }
@@ -23,9 +24,9 @@ var tokenChecksCheck = Check{
 func (in *input) issuerConfigMaps() map[types.NamespacedName]affectedAgents {
 	readers := map[types.NamespacedName]affectedAgents{}
 	for _, a := range in.agentsWithSidecars() {
-		for _, needed := range a.needs {
+		for _, needed := range sidecar.Needs(a.Next.Pod) {
 			if needed.Name == names.PlatformConfigMap && needed.Key == proxyconfig.IssuerKey {
-				configMap := a.inNamespace(needed.Name)
+				configMap := a.InNamespace(needed.Name)
 				readers[configMap] = append(readers[configMap], a)
 			}
 		}
@@ -67,7 +68,7 @@ func noIssuerConfigMap(in *input) string {
 		}
 	}
 	if len(missing) > 0 {
-		return "ConfigMap " + summarize(missing) + " is missing or incomplete"
+		return "ConfigMap " + lists.Summarize(missing) + " is missing or incomplete"
 	}
 	return unlessFound(len(configMaps) > 0, "no agent's sidecars need a ConfigMap for this")
 }

@@ -3,8 +3,8 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -14,7 +14,7 @@ func TestTokenChecks(t *testing.T) {
 	checkTable{
 		check:          tokenChecksCheck,
 		base:           []option{configured(proxySidecarConfig)},
-		skippedWithout: append([]snapshot.Source{snapshot.SourceConfigMaps}, everyAgentSource...),
+		skippedWithout: append([]cluster.Source{cluster.SourceConfigMaps}, everyAgentSource...),
 		cases: []checkCase{
 			{name: "a sound ConfigMap", given: []option{weatherAgent}},
 			{

@@ -3,25 +3,25 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestTypos(t *testing.T) {
 	misspeltLabel := func(f *fixture) {
 		unlabelled("apps/v1", "Deployment")(f)
-		edit(func(s *snapshot.Snapshot) {
+		edit(func(s *cluster.Snapshot) {
 			for _, workload := range s.Targets {
 				workload.Pod.Labels = map[string]string{"kagenti.io/type": "agnet"}
-				s.LikelyTypos.Add(workload.TypeLabelTypos()...)
+				s.Suspects = append(s.Suspects, workload)
 			}
 		})(f)
 	}
 
 	checkTable{
 		check:          typosCheck,
-		skippedWithout: []snapshot.Source{snapshot.SourceAgents, snapshot.SourceRuntimes},
+		skippedWithout: []cluster.Source{cluster.SourceAgents, cluster.SourceRuntimes},
 		cases: []checkCase{
 			{
 				name:  "well-spelt fields",

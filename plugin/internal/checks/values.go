@@ -1,8 +1,8 @@
 package checks
 
 import (
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/validate"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -11,8 +11,8 @@ import (
 var valuesCheck = Check{
 	Name:    "values",
 	Title:   "Values and configuration",
-	needs:   []snapshot.Source{snapshot.SourceInstalls},
-	applies: mayBeInstalled,
+	needs:   []cluster.Source{cluster.SourceInstalls},
+	applies: (*cluster.Snapshot).MayBeInstalled,
 	run:     checkValues,
 }
 
@@ -24,16 +24,16 @@ func checkValues(in *input) finding.List {
 }
 
 func serverConfigFindings(in *input) finding.List {
-	if len(in.Install.ConfigErrors) == 0 && in.isUnread(snapshot.SourceServerConfig) {
-		return finding.List{in.Skipped(snapshot.SourceServerConfig)}
+	if len(in.Install.ConfigErrors) == 0 && in.isUnread(cluster.SourceServerConfig) {
+		return finding.List{in.Skipped(cluster.SourceServerConfig)}
 	}
-	return in.Install.ConfigFindings(in.Version)
+	return in.ConfigFindings()
 }
 
 // releaseValuesFindings runs the validate command's checks on the values that Helm recorded.
 func releaseValuesFindings(in *input) finding.List {
-	if in.isUnread(snapshot.SourceReleases) {
-		return finding.List{in.Skipped(snapshot.SourceReleases)}
+	if in.isUnread(cluster.SourceReleases) {
+		return finding.List{in.Skipped(cluster.SourceReleases)}
 	}
 	// An umbrella chart's release does not record its subcharts.
 	revision := in.Install.Release

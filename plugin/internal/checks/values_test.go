@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -19,10 +19,10 @@ func TestValues(t *testing.T) {
 	umbrella := &chart.Chart{Metadata: &chart.Metadata{Name: "platform"}}
 	unreadable := new(*values.Embedded())
 	unreadable.Schema = []byte("{")
-	invalidConfig := editInstall(func(install *snapshot.Install) {
+	invalidConfig := editInstall(func(install *cluster.Install) {
 		install.ConfigErrors = map[string]error{"server-defaults": errors.New("bad port")}
 	})
-	missingConfig := editInstall(func(install *snapshot.Install) {
+	missingConfig := editInstall(func(install *cluster.Install) {
 		install.ConfigErrors = map[string]error{"server-defaults": apierrors.NewNotFound(corev1.Resource("configmaps"), "a")}
 	})
 	// The engine rejects what this chart renders by default, as it does for the charts before 0.3.0.
@@ -40,7 +40,7 @@ func TestValues(t *testing.T) {
 	checkTable{
 		check:          valuesCheck,
 		base:           []option{installed()},
-		skippedWithout: []snapshot.Source{snapshot.SourceInstalls},
+		skippedWithout: []cluster.Source{cluster.SourceInstalls},
 		cases: []checkCase{
 			{name: "sound values", given: []option{releasedWith(values.Embedded(), values.Tree{})}},
 			{name: "no Helm release"},
@@ -73,7 +73,7 @@ func TestValues(t *testing.T) {
 			},
 			{
 				name:  "an invalid ConfigMap",
-				given: []option{invalidConfig, unread(snapshot.SourceServerConfig)},
+				given: []option{invalidConfig, unread(cluster.SourceServerConfig)},
 				want: []expected{{
 					code:     codes.InvalidConfig,
 					severity: finding.Error,
@@ -84,7 +84,7 @@ func TestValues(t *testing.T) {
 			},
 			{
 				name:  "a missing ConfigMap",
-				given: []option{missingConfig, unread(snapshot.SourceServerConfig)},
+				given: []option{missingConfig, unread(cluster.SourceServerConfig)},
 				want: []expected{{
 					code:     codes.InvalidConfig,
 					severity: finding.Error,
@@ -111,20 +111,20 @@ func TestValues(t *testing.T) {
 			},
 			{
 				name:  "the configuration is unread",
-				given: []option{unread(snapshot.SourceServerConfig)},
-				want:  []expected{skippedFor(snapshot.SourceServerConfig)},
+				given: []option{unread(cluster.SourceServerConfig)},
+				want:  []expected{skippedFor(cluster.SourceServerConfig)},
 			},
 			{
 				name:  "the release is unread",
-				given: []option{unread(snapshot.SourceReleases)},
-				want:  []expected{skippedFor(snapshot.SourceReleases)},
+				given: []option{unread(cluster.SourceReleases)},
+				want:  []expected{skippedFor(cluster.SourceReleases)},
 			},
 		},
 	}.run(t)
 }
 
 func releasedWith(released *chart.Chart, userValues values.Tree) option {
-	return editInstall(func(install *snapshot.Install) {
+	return editInstall(func(install *cluster.Install) {
 		install.Release = &release.Release{Namespace: install.Namespace, Chart: released, Config: userValues}
 	})
 }

@@ -2,11 +2,15 @@ package checks
 
 import (
 	"fmt"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -36,8 +40,8 @@ func checkKubernetesVersion(in *input) finding.List {
 }
 
 func kubeletVersionFindings(in *input) finding.List {
-	if in.isUnread(snapshot.SourceNodes) {
-		return finding.List{in.Skipped(snapshot.SourceNodes)}
+	if in.isUnread(cluster.SourceNodes) {
+		return finding.List{in.Skipped(cluster.SourceNodes)}
 	}
 	if !mayUseNativeSidecars(in) {
 		return nil
@@ -58,22 +62,18 @@ func kubeletVersionFindings(in *input) finding.List {
 		Subject:  finding.Subject{Object: "Nodes"},
 		Message: fmt.Sprintf("agents cannot start on %s, "+
 			"where the kubelet is too old for native sidecars and waits for them to end",
-			summarize(oldNodes)),
+			lists.Summarize(oldNodes)),
 		Fix: "upgrade those nodes to 1.29 or later, or set defaults.nativeSidecars to false",
 	}}
 }
 
 // mayUseNativeSidecars is also true when the server's configuration is unread, because they are the default.
 func mayUseNativeSidecars(in *input) bool {
-	if in.Engine.Injector == nil {
+	if in.Injector == nil {
 		return true
 	}
-	for _, container := range in.exampleAgent().Next.Spec.InitContainers {
-		if container.RestartPolicy != nil {
-			return true
-		}
-	}
-	return false
+	_, pod, err := in.Example(metav1.NamespaceDefault).Admitted()
+	return err == nil && slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.RestartPolicy != nil })
 }
 
 // isOlderThan reports whether a Kubernetes version is before 1.MINOR. One that cannot be parsed is not.

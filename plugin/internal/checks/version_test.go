@@ -3,13 +3,13 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestKubernetesVersion(t *testing.T) {
-	oldNode := edit(func(s *snapshot.Snapshot) { s.Kubelets = map[string]string{"old": "v1.28.5", "new": "v1.29.0"} })
+	oldNode := edit(func(s *cluster.Snapshot) { s.Kubelets = map[string]string{"old": "v1.28.5", "new": "v1.29.0"} })
 
 	checkTable{
 		check: kubernetesVersionCheck,
@@ -46,7 +46,7 @@ func TestKubernetesVersion(t *testing.T) {
 			},
 			{
 				name:  "an old node, while the configuration is unread",
-				given: []option{oldNode, edit(func(s *snapshot.Snapshot) { s.Engine.Injector = nil })},
+				given: []option{oldNode, edit(func(s *cluster.Snapshot) { s.Config = nil })},
 				want: []expected{{
 					code:     codes.NodeTooOld,
 					severity: finding.Error,
@@ -57,13 +57,13 @@ func TestKubernetesVersion(t *testing.T) {
 			},
 			{
 				name:  "skipped without Nodes",
-				given: []option{oldNode, unread(snapshot.SourceNodes)},
-				want:  []expected{skippedFor(snapshot.SourceNodes)},
+				given: []option{oldNode, unread(cluster.SourceNodes)},
+				want:  []expected{skippedFor(cluster.SourceNodes)},
 			},
 		},
 	}.run(t)
 }
 
 func serverVersion(gitVersion string) option {
-	return edit(func(s *snapshot.Snapshot) { s.ServerVersion = gitVersion })
+	return edit(func(s *cluster.Snapshot) { s.ServerVersion = gitVersion })
 }

@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // webhookFault is a finding about one webhook, before it is merged with those of the same cause.
 type webhookFault struct {
-	webhook  *snapshot.Webhook
+	webhook  *cluster.Webhook
 	code     codes.Code
 	severity finding.Severity
 	cause    string
@@ -33,7 +34,7 @@ func (all *webhookFaults) add(faults ...webhookFault) {
 }
 
 // fixFunc returns one fix for all the webhooks that share a fault.
-type fixFunc func(affected []*snapshot.Webhook) finding.Remedy
+type fixFunc func(affected []*cluster.Webhook) finding.Remedy
 
 // advise returns a fix that has no command.
 func advise(advice string) fixFunc {
@@ -41,7 +42,7 @@ func advise(advice string) fixFunc {
 }
 
 func adviseCommand(advice, command string) fixFunc {
-	return func([]*snapshot.Webhook) finding.Remedy {
+	return func([]*cluster.Webhook) finding.Remedy {
 		return finding.Remedy{Advice: advice, Command: command}
 	}
 }
@@ -66,7 +67,7 @@ func (in *input) mergeByCause(faults webhookFaults) finding.List {
 	}
 
 	var found finding.List
-	for _, group := range groupBy(faults, byKey) {
+	for _, group := range lists.GroupBy(faults, byKey) {
 		found.Add(in.merge(group))
 	}
 	return found
@@ -75,7 +76,7 @@ func (in *input) mergeByCause(faults webhookFaults) finding.List {
 // merge takes its subject, its severity and its fix from the first of the most severe faults.
 func (in *input) merge(group []webhookFault) finding.Finding {
 	worst := group[0]
-	var affected []*snapshot.Webhook
+	var affected []*cluster.Webhook
 	var subjects []finding.Subject
 	for _, f := range group {
 		if !worst.severity.AtLeast(f.severity) {
@@ -96,7 +97,7 @@ func (in *input) merge(group []webhookFault) finding.Finding {
 		merged.Message += ", so " + effectOfFailure(affected)
 		held := in.heldNamespaces(affected)
 		if len(held) > 0 {
-			merged.Message += "; it keeps namespace " + summarize(held) + " in Terminating"
+			merged.Message += "; it keeps namespace " + lists.Summarize(held) + " in Terminating"
 		}
 		for _, namespace := range held {
 			subjects = append(subjects, namespaceSubject(namespace))
@@ -105,7 +106,7 @@ func (in *input) merge(group []webhookFault) finding.Finding {
 	return merged.WithRemedy(worst.fix(affected)).WithAffected(subjects)
 }
 
-func (in *input) heldNamespaces(failing []*snapshot.Webhook) []string {
+func (in *input) heldNamespaces(failing []*cluster.Webhook) []string {
 	var held []string
 	for _, w := range failing {
 		held = append(held, in.HeldInTerminating(w)...)
@@ -114,7 +115,7 @@ func (in *input) heldNamespaces(failing []*snapshot.Webhook) []string {
 }
 
 // effectOfFailure says what breaks while the calls to those webhooks fail.
-func effectOfFailure(failing []*snapshot.Webhook) string {
+func effectOfFailure(failing []*cluster.Webhook) string {
 	var failsClosed, failsOpen bool
 	var crds, apis []string
 	for _, w := range failing {
@@ -137,11 +138,11 @@ func effectOfFailure(failing []*snapshot.Webhook) string {
 		effects = append(effects, "the API server skips it without any error")
 	}
 	if len(crds) > 0 {
-		effects = append(effects, "the objects of "+summarize(crds)+" cannot be used in another version than "+
+		effects = append(effects, "the objects of "+lists.Summarize(crds)+" cannot be used in another version than "+
 			"the stored one, which can stall garbage collection and the deletion of namespaces")
 	}
 	if len(apis) > 0 {
-		effects = append(effects, "the API "+summarize(apis)+" is unavailable, "+
+		effects = append(effects, "the API "+lists.Summarize(apis)+" is unavailable, "+
 			"which fails discovery and the deletion of every namespace")
 	}
 	return strings.Join(effects, ", and ")
@@ -149,7 +150,7 @@ func effectOfFailure(failing []*snapshot.Webhook) string {
 
 // withPrefix puts words ahead of a fix's advice.
 func withPrefix(prefix string, fix fixFunc) fixFunc {
-	return func(affected []*snapshot.Webhook) finding.Remedy {
+	return func(affected []*cluster.Webhook) finding.Remedy {
 		remedy := fix(affected)
 		remedy.Advice = prefix + remedy.Advice
 		return remedy

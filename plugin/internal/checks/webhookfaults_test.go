@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -109,7 +110,7 @@ func TestAWebhookBehindTheAPIServerHasNoServerOfItsOwn(t *testing.T) {
 		"clientConfig: {service: {name: kubernetes, namespace: default}}",
 		optOut("namespaceSelector", "kubernetes.io/metadata.name", "kube-system")))
 
-	sections := New(s, testOptions).Run(Audit)
+	sections := Run(agents.New(s, pluginVersion), warnWithin, Audit)
 
 	require.NotEmpty(t, sections)
 	for _, section := range sections {

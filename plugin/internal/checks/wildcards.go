@@ -3,14 +3,14 @@ package checks
 import (
 	"slices"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 var wildcardsCheck = Check{
 	Name:          "wildcards",
 	Title:         "Wildcards in rules",
-	needs:         []snapshot.Source{snapshot.SourceConfigurations},
+	needs:         []cluster.Source{cluster.SourceConfigurations},
 	whyNoEvidence: noWebhooks,
 	run:           byCause(checkWildcards),
 }
@@ -36,7 +36,7 @@ func checkWildcards(in *input) webhookFaults {
 
 // hasWildcard reports whether a rule covers every core resource. A wildcard within a project's own API group
 // does not count, because that is how operators work.
-func hasWildcard(w *snapshot.Webhook) bool {
+func hasWildcard(w *cluster.Webhook) bool {
 	for _, rule := range w.Rules {
 		coreGroup := slices.Contains(rule.APIGroups, "*") || slices.Contains(rule.APIGroups, "")
 		allResources := slices.Contains(rule.Resources, "*") || slices.Contains(rule.Resources, "*/*")

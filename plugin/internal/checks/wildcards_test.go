@@ -3,15 +3,15 @@ package checks
 import (
 	"testing"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestWildcards(t *testing.T) {
 	checkTable{
 		check:          wildcardsCheck,
-		skippedWithout: []snapshot.Source{snapshot.SourceConfigurations},
+		skippedWithout: []cluster.Source{cluster.SourceConfigurations},
 		cases: []checkCase{
 			{name: "a named resource", given: []option{mutating("a")}},
 			{

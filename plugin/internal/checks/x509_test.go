@@ -14,7 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 )
 
@@ -81,7 +82,7 @@ func trusting(cas ...*testCertificate) option {
 }
 
 func rawBundle(bundle string) option {
-	return edit(func(s *snapshot.Snapshot) {
+	return edit(func(s *cluster.Snapshot) {
 		w := s.Webhooks[0]
 		encoded := base64.StdEncoding.EncodeToString([]byte(bundle))
 		w.ClientConfig.CABundle, w.BundleIsPlaceholder = webhooks.DecodeBundle(encoded)
@@ -90,11 +91,11 @@ func rawBundle(bundle string) option {
 
 // serving records that a Pod of the first webhook presented the chain.
 func serving(pod string, chain ...*testCertificate) option {
-	served := snapshot.ServedChain{From: "handshake with Pod " + pod, Pod: pod}
+	served := cluster.ServedChain{From: "handshake with Pod " + pod, Pod: pod}
 	for _, certificate := range chain {
 		served.Chain = append(served.Chain, certificate.Certificate)
 	}
-	return edit(func(s *snapshot.Snapshot) {
+	return edit(func(s *cluster.Snapshot) {
 		certificates := &s.Webhooks[0].Certificates
 		certificates.Chains = append(certificates.Chains, served)
 	})
@@ -112,7 +113,7 @@ func TestExpiresSoon(t *testing.T) {
 		{name: "short-lived, just past its renewal", from: -62, until: 28, want: false},
 		{name: "short-lived, in the last quarter of its life", from: -70, until: 20, want: true},
 	}
-	in := &input{Snapshot: newSnapshot(t), Options: testOptions}
+	in := newInput(agents.New(newSnapshot(t), ""), warnWithin)
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			ca := newCA(t, "ca", test.from, test.until)

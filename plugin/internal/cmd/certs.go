@@ -3,19 +3,11 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/doctor"
 )
 
-type certsCommand struct {
-	*app
-	checks checks.Options
-	output outputOptions
-}
-
 func newCertsCommand(a *app) *cobra.Command {
-	c := &certsCommand{app: a}
+	c := &checksCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "certs",
 		Short: "Check the caBundle and certificate of every webhook",
@@ -27,27 +19,8 @@ func newCertsCommand(a *app) *cobra.Command {
 			"  helm kagenti certs --warn-within 60d --fail-on warning -o json",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              c.run,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return c.checkAndPrint(cmd.Context(), doctor.Certs) },
 	}
-	a.addCheckFlags(cmd, &c.checks)
-	c.output.addFlags(cmd, checkFormats...)
+	c.addFlags(cmd)
 	return cmd
-}
-
-func (c *certsCommand) run(cmd *cobra.Command, _ []string) error {
-	s, target, err := c.readCluster(cmd.Context(), func(reader *snapshot.Reader) error {
-		reader.ReadWebhooks()
-		reader.ReadExtensions()
-		reader.ReadBackends()
-		reader.ReadCertificates()
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	sections := checks.New(s, c.checks).Run(checks.Certs)
-
-	r := &report.Report{Target: withWebhookCount(target, s)}
-	r.AddCertificates(s)
-	return c.printCheckRun(newCheckRun(cmd.Name(), s, r, sections, &c.output), &c.output)
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 )
 
 const (
@@ -23,23 +23,6 @@ const (
 )
 
 var errNoCluster = errors.New("no cluster is configured; set KUBECONFIG, or pass --kubeconfig")
-
-// readFunc reads the parts of a cluster that a command needs.
-type readFunc func(*snapshot.Reader) error
-
-// readCluster connects as Helm would, and lets read fill a snapshot. The target describes the cluster, for a report.
-func (a *app) readCluster(ctx context.Context, read readFunc) (s *snapshot.Snapshot, target string, err error) {
-	config, kubeContext, err := a.loadKubeconfig()
-	if err != nil {
-		return nil, "", err
-	}
-	s, err = a.readWithProgress(ctx, config, read)
-	if err != nil {
-		return nil, "", err
-	}
-	target = fmt.Sprintf("Cluster %s (context %s, %s)", config.Host, kubeContext, s.ServerVersion)
-	return s, target, nil
-}
 
 // loadKubeconfig returns the client configuration that Helm would use, and the name of its context.
 func (a *app) loadKubeconfig() (config *rest.Config, kubeContext string, err error) {
@@ -60,7 +43,7 @@ func (a *app) loadKubeconfig() (config *rest.Config, kubeContext string, err err
 		return nil, "", errNoCluster
 	}
 
-	// The Reader bounds its own requests, so a rate limit would only add waiting.
+	// The Client bounds its own requests, so a rate limit would only add waiting.
 	config.QPS = cmp.Or(a.helm.QPS, unlimitedQPS)
 	config.Timeout = a.timeout
 	config.WarningHandler = rest.NoWarnings{}
@@ -68,15 +51,13 @@ func (a *app) loadKubeconfig() (config *rest.Config, kubeContext string, err err
 	return config, cmp.Or(a.helm.KubeContext, kubeconfig.CurrentContext, "none"), nil
 }
 
-// readResult is what connectAndRead returns, for sending on a channel.
-type readResult struct {
-	snapshot *snapshot.Snapshot
-	err      error
-}
-
-// readWithProgress prints each slow step on standard error, and gives up after --timeout.
-// The reading has its own goroutine, because not every call in it ends when the context does.
-func (a *app) readWithProgress(ctx context.Context, config *rest.Config, read readFunc) (*snapshot.Snapshot, error) {
+// inCluster connects as Helm would, and returns what work makes of the cluster. It prints each slow step on standard error,
+// and gives up after --timeout. The work has its own goroutine, because not every call in it ends when the context does.
+func inCluster[T any](ctx context.Context, a *app, work func(context.Context, *cluster.Client) (*T, error)) (*T, error) {
+	config, kubeContext, err := a.loadKubeconfig()
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, a.timeout)
 	defer cancel()
 
@@ -87,10 +68,14 @@ func (a *app) readWithProgress(ctx context.Context, config *rest.Config, read re
 		case <-ctx.Done():
 		}
 	}
-	done := make(chan readResult, 1)
+	var result *T
+	done := make(chan error, 1)
 	go func() {
-		s, err := connectAndRead(ctx, config, onStep, read)
-		done <- readResult{snapshot: s, err: err}
+		client, err := cluster.Connect(ctx, config, kubeContext, onStep)
+		if err == nil {
+			result, err = work(ctx, client)
+		}
+		done <- err
 	}()
 
 	step := "connecting to " + config.Host
@@ -101,26 +86,13 @@ func (a *app) readWithProgress(ctx context.Context, config *rest.Config, read re
 			stepIsSlow = time.After(progressDelay)
 		case <-stepIsSlow:
 			fmt.Fprintln(a.stderr, step+"...")
-		case result := <-done:
+		case err := <-done:
 			// A read that ends after the timeout is incomplete, even if it reports no error.
 			if ctx.Err() == nil {
-				return result.snapshot, result.err
+				return result, err
 			}
 		case <-ctx.Done():
 		}
 	}
 	return nil, fmt.Errorf("gave up after %s while %s; check the cluster, or raise --timeout", a.timeout, step)
-}
-
-func connectAndRead(
-	ctx context.Context, config *rest.Config, onStep func(step string), read readFunc,
-) (*snapshot.Snapshot, error) {
-	reader, err := snapshot.Connect(ctx, config, onStep)
-	if err != nil {
-		return nil, err
-	}
-	if err := read(reader); err != nil {
-		return nil, err
-	}
-	return reader.Snapshot, nil
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"helm.sh/helm/v3/pkg/cli"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 )
 
 // serveEmptyCluster starts an API server that has a version and no resources, and returns its URL.
@@ -133,11 +133,11 @@ func TestReadClusterDoesNotWaitForAReadThatHangs(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 
-	_, _, err := a.readCluster(ctx, func(reader *snapshot.Reader) error {
-		reader.ReadAgents("team1")
+	_, err := inCluster(ctx, a, func(ctx context.Context, client *cluster.Client) (*cluster.Snapshot, error) {
+		s, err := client.Read(ctx, cluster.Want{Agents: true})
 		cancel()
 		<-t.Context().Done()
-		return nil
+		return s, err
 	})
 
 	require.EqualError(t, err, "gave up after 1m0s while reading agents; check the cluster, or raise --timeout")
@@ -172,15 +172,4 @@ func TestWaitDoesNotTakeAClusterWithoutTheChartForClean(t *testing.T) {
 
 	assert.Contains(t, got.stderr, "gave up after 1.5s")
 	assert.NotZero(t, got.exitCode)
-}
-
-func TestWebhooksFromFilesDrawANoteFromKubernetes137(t *testing.T) {
-	notesAt := func(serverVersion string) []string {
-		return notesOn(&snapshot.Snapshot{Platform: snapshot.Platform{ServerVersion: serverVersion}})
-	}
-
-	assert.Empty(t, notesAt(""), "manifests have no API server")
-	assert.Empty(t, notesAt("v1.36.4"))
-	require.Len(t, notesAt("v1.37.0-gke.1"), 1)
-	assert.Contains(t, notesAt("v1.37.0")[0], "from its own files")
 }

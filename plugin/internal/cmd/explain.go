@@ -6,20 +6,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/explain"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
 type explainCommand struct {
 	*app
-	output outputOptions
-	// release is empty when any release will do.
-	release     string
-	skipDryRun  bool
-	allSettings bool
+	options explain.Options
+	output  outputOptions
 }
 
 func newExplainCommand(a *app) *cobra.Command {
@@ -36,9 +31,9 @@ func newExplainCommand(a *app) *cobra.Command {
 		RunE:              c.run,
 	}
 	c.output.addFlags(cmd, reportFormats...)
-	cmd.Flags().StringVar(&c.release, "release", "", "the `NAME` of the Helm release, if there are several")
-	cmd.Flags().BoolVar(&c.skipDryRun, "no-canary", false, "do not send its Pod as a dry run")
-	cmd.Flags().BoolVar(&c.allSettings, "all-settings", false, "also list the settings that have their default")
+	cmd.Flags().StringVar(&c.options.Release, "release", "", "the `NAME` of the Helm release, if there are several")
+	cmd.Flags().BoolVar(&c.options.SkipDryRun, "no-canary", false, "do not send its Pod as a dry run")
+	cmd.Flags().BoolVar(&c.options.AllSettings, "all-settings", false, "also list the settings that have their default")
 	return cmd
 }
 
@@ -47,23 +42,26 @@ func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	var workload *workloads.Workload
-	s, target, err := c.readCluster(cmd.Context(), func(reader *snapshot.Reader) error {
-		var err error
-		workload, err = c.read(reader, kind, name)
-		return err
-	})
+	c.options.Version = c.version
+	c.options.Workload = cluster.WorkloadName{Resource: kind, Namespace: c.helm.Namespace(), Name: name}
+	explanation, err := inCluster(cmd.Context(), c.app, c.options.Explain)
 	if err != nil {
 		return err
 	}
-
-	explanation, err := explain.Run(s, workload, c.version)
-	if err != nil {
-		return err
-	}
-	explanation.Target = target
-	explanation.AllSettings = c.allSettings
 	return c.print(explanation)
+}
+
+// print prints the explanation in the chosen format, and returns the exitCode that its findings call for.
+func (c *explainCommand) print(explanation *explain.Explanation) error {
+	r := c.output.newReport(explanation.Findings)
+	explanation.Findings = r.Findings
+	if err := c.write(explanation, r, &c.output); err != nil {
+		return err
+	}
+	if explanation.IsInconclusive() && !r.Findings.Has(finding.Error) {
+		return errNothingChecked
+	}
+	return c.output.exitError(r.Findings)
 }
 
 // parseKindAndName accepts "KIND/NAME" and "KIND NAME", as kubectl does.
@@ -73,49 +71,4 @@ func parseKindAndName(args []string) (kind, name string, err error) {
 		return "", "", errors.New("name one Pod or workload as KIND/NAME, such as deployment/weather-agent")
 	}
 	return kind, name, nil
-}
-
-// read returns the workload, and fills the snapshot with what decides whether it is injected.
-func (c *explainCommand) read(reader *snapshot.Reader, kind, name string) (*workloads.Workload, error) {
-	workload, err := reader.ReadWorkload(kind, c.helm.Namespace(), name)
-	if err != nil {
-		return nil, err
-	}
-	reader.ReadWebhooks()
-	// --namespace is the workload's, so it does not help to choose among installs.
-	if err := reader.ReadInstall(c.release, ""); err != nil {
-		return nil, err
-	}
-	if reader.Install == nil && reader.Unread[snapshot.SourceInstalls] == nil {
-		return nil, errors.New("kagenti-webhook is not installed in this cluster; " +
-			"helm kagenti preview works without it")
-	}
-	reader.ReadAgents(workload.Namespace)
-	if !c.skipDryRun {
-		reader.SendDryRunOf(workload)
-	}
-	return workload, nil
-}
-
-// print prints the explanation in the chosen format, and returns the exitCode that its findings call for.
-func (c *explainCommand) print(explanation *explain.Explanation) error {
-	r := c.output.newReport(explanation.Findings)
-	explanation.Findings = r.Findings
-
-	var err error
-	switch c.output.format.value {
-	case formatJSON:
-		err = report.WriteJSON(c.stdout, explanation)
-	case formatSARIF, formatGitHub:
-		err = c.writeReport(r, &c.output)
-	default:
-		err = explanation.WriteText(c.printer())
-	}
-	if err != nil {
-		return err
-	}
-	if explanation.IsInconclusive() && !r.Findings.Has(finding.Error) {
-		return errNothingChecked
-	}
-	return c.output.exitError(r.Findings)
 }

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/preview"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/validate"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -18,7 +18,7 @@ import (
 type fileInput struct {
 	objects []manifests.Object
 	// clusters has one snapshot, or one for each set of overlays that cannot be applied together.
-	clusters []*snapshot.Snapshot
+	clusters []*cluster.Snapshot
 	// problems report what could not be read.
 	problems finding.List
 }
@@ -27,7 +27,7 @@ func (a *app) readManifests(paths []string) *fileInput {
 	read := manifests.Read(paths, a.stdin)
 	input := &fileInput{objects: read.Objects, problems: read.Problems}
 	for _, objects := range manifests.ByCluster(read.Objects) {
-		s := snapshot.FromManifests(objects, a.helm.Namespace())
+		s := cluster.FromManifests(objects, a.helm.Namespace())
 		input.clusters = append(input.clusters, s)
 		input.problems.Add(s.Problems...)
 	}
@@ -52,7 +52,8 @@ func (a *app) renderChart(options values.Options, namespace string) (*preview.Ch
 	}
 	isRead := func(f finding.Finding) bool { return f.Code != codes.NotChecked }
 	return &preview.Chart{
-		Injector:        result.Injector,
+		Config:          result.Config,
+		Gates:           result.Gates,
 		Webhooks:        result.Webhooks,
 		GuardSeverity:   result.GuardSeverity,
 		Unread:          slices.DeleteFunc(result.Findings, isRead),

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -29,14 +28,6 @@ func addValuesFlags(cmd *cobra.Command, options *values.Options) {
 	flags.StringArrayVar(&options.LiteralValues, "set-literal", nil, "set `KEY=TEXT`, with no escapes")
 	flags.StringVar(&options.ChartPath, "chart", "", "use the chart at this `PATH`, not the one built into the plugin")
 	flags.StringVar(&options.Key, "values-key", "", "take the values under this dotted `KEY`, as in an umbrella chart")
-}
-
-// addCheckFlags sets the options of the checks to their defaults, and adds the flags that change them.
-func (a *app) addCheckFlags(cmd *cobra.Command, options *checks.Options) {
-	options.Version = a.version
-	options.WarnWithin = 30 * day
-	warnWithin := (*daysFlag)(&options.WarnWithin)
-	cmd.Flags().Var(warnWithin, "warn-within", "warn of a certificate that expires within this time")
 }
 
 // completeFlag makes the shell offer a fixed set of values for a flag.

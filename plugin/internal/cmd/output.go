@@ -1,6 +1,8 @@
 package cmd
 
 import (
+	"io"
+
 	"github.com/spf13/cobra"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -20,9 +22,6 @@ const (
 
 // reportFormats are the formats of the commands that print a report.
 var reportFormats = []string{formatText, formatJSON, formatSARIF, formatGitHub}
-
-// checkFormats are the formats of the commands that run a list of checks.
-var checkFormats = []string{formatText, formatJSON, formatMarkdown, formatSARIF, formatGitHub}
 
 // addFormatFlag adds --output, whose default is the first format.
 func addFormatFlag(cmd *cobra.Command, formats ...string) *enumFlag {
@@ -52,9 +51,7 @@ func (o *outputOptions) addFlags(cmd *cobra.Command, formats ...string) {
 
 // newReport returns a report of the findings that are not ignored.
 func (o *outputOptions) newReport(findings finding.List) *report.Report {
-	r := &report.Report{}
-	r.Add([]finding.Section{{Findings: findings}}, o.ignore)
-	return r
+	return report.New([]finding.Section{{Findings: findings}}, o.ignore)
 }
 
 // threshold is the severity of --fail-on. "never" is not a severity, so no finding reaches it.
@@ -75,24 +72,29 @@ func (o *outputOptions) exitError(findings finding.List) error {
 	return nil
 }
 
-// printReport prints the report in the chosen format, and returns the exitCode that its findings call for.
-func (a *app) printReport(r *report.Report, output *outputOptions) error {
-	if err := a.writeReport(r, output); err != nil {
-		return err
-	}
-	return output.exitError(r.Findings)
+// page is all that a command prints. Its fields are the JSON output.
+type page interface {
+	WriteText(report.Printer) error
 }
 
-func (a *app) writeReport(r *report.Report, output *outputOptions) error {
+// markdownPage is that of a command which offers that format.
+type markdownPage interface {
+	WriteMarkdown(io.Writer) error
+}
+
+// write prints the page in the chosen format. SARIF and GitHub's format have only its findings.
+func (a *app) write(p page, findings *report.Report, output *outputOptions) error {
 	switch output.format.value {
 	case formatJSON:
-		return report.WriteJSON(a.stdout, r)
+		return report.WriteJSON(a.stdout, p)
+	case formatMarkdown:
+		return p.(markdownPage).WriteMarkdown(a.stdout)
 	case formatSARIF:
-		return r.WriteSARIF(a.stdout, a.version)
+		return findings.WriteSARIF(a.stdout, a.version)
 	case formatGitHub:
-		return r.WriteGitHub(a.stdout)
+		return findings.WriteGitHub(a.stdout)
 	default:
-		return r.WriteText(a.printer())
+		return p.WriteText(a.printer())
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	helmvalues "helm.sh/helm/v3/pkg/cli/values"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/preview"
@@ -72,7 +73,7 @@ func (c *previewCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	problems := slices.Concat(input.problems, chart.Unread, preview.MissingTargets(input.clusters))
 	for _, s := range input.clusters {
-		problems.Add(s.LikelyTypos...)
+		problems.Add(agents.Typos(s)...)
 	}
 
 	if len(c.oldValueFiles)+len(c.oldManifests) > 0 {
@@ -145,12 +146,8 @@ func (c *previewCommand) print(view *preview.View) error {
 		err = view.WriteYAML(c.stdout)
 	case formatJSON:
 		err = view.WriteJSON(c.stdout)
-	case formatMarkdown:
-		err = view.WriteMarkdown(c.stdout)
-	case formatSARIF, formatGitHub:
-		err = c.writeReport(r, &c.output)
 	default:
-		err = view.WriteText(c.printer())
+		err = c.write(view, r, &c.output)
 	}
 	// A List of Pods has no place for findings.
 	if format == formatYAML || format == formatJSON {

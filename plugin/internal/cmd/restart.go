@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/restart"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
 type restartCommand struct {
@@ -65,26 +65,12 @@ func (c *restartCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	c.options.Again = c.commandToContinue(cmd)
 
-	var plan *restart.Plan
-	target, err := c.readAgents(cmd.Context(), func(reader *snapshot.Reader, agents []*fleet.Agent) error {
-		if whyNot := fleet.WhyOutdatedIsUnknown(reader.Snapshot, c.version); len(whyNot) > 0 {
-			if !c.options.All {
-				return fmt.Errorf("cannot tell which Pods are outdated: %s; %s, or add --all", whyNot[0].Message, whyNot[0].Fix)
-			}
-			for _, agent := range agents {
-				agent.ForgetChanges()
-			}
-		}
-		reader.ReadSidecarNeeds()
-		plan = restart.NewPlan(agents, c.options, reader.Now, reader.DryRunEach)
-		return nil
-	})
+	plan, err := withAgents(cmd.Context(), &c.fleetScope, cluster.Want{SidecarNeeds: true}, c.plan)
 	if err != nil {
 		return err
 	}
 
 	printer := c.printer()
-	printer.Line(report.Plain, target)
 	if err := plan.WriteText(printer); err != nil {
 		return err
 	}
@@ -97,6 +83,23 @@ func (c *restartCommand) run(cmd *cobra.Command, _ []string) error {
 		return exitFindings
 	}
 	return nil
+}
+
+func (c *restartCommand) plan(
+	ctx context.Context, client *cluster.Client, fleet *agents.Fleet, selected []*agents.Agent,
+) (*restart.Plan, error) {
+	if whyNot := fleet.WhyOutdatedIsUnknown(); len(whyNot) > 0 {
+		if !c.options.All {
+			return nil, fmt.Errorf("cannot tell which Pods are outdated: %s; %s, or add --all", whyNot[0].Message, whyNot[0].Fix)
+		}
+		for _, agent := range selected {
+			agent.ForgetChanges()
+		}
+	}
+	// Only --timeout bounds the dry runs, since a workload without one is not restarted.
+	plan := restart.NewPlan(selected, c.options, fleet.Now, func(dryRuns ...*cluster.DryRun) { client.SendDryRuns(ctx, dryRuns, 0) })
+	plan.Target = client.String() + ": " + c.String()
+	return plan, nil
 }
 
 func (c *restartCommand) checkFlags() error {

@@ -1,18 +1,15 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 )
 
 // fleetScope says which agents status and restart look at.
@@ -64,59 +61,28 @@ func (s *fleetScope) flags() []string {
 	return flags
 }
 
-// readAgents reads the cluster, and passes the agents in scope to then, sorted, while it is still connected.
-func (s *fleetScope) readAgents(
-	ctx context.Context, then func(*snapshot.Reader, []*fleet.Agent) error,
-) (target string, err error) {
+// withAgents reads the cluster, and returns what work makes of the agents in scope while it is still connected.
+func withAgents[T any](
+	ctx context.Context, s *fleetScope, want cluster.Want, work func(context.Context, *cluster.Client, *agents.Fleet, []*agents.Agent) (*T, error),
+) (*T, error) {
 	selector, err := labels.Parse(s.selector)
 	if err != nil {
-		return "", fmt.Errorf("--selector: %w; write it like app=weather", err)
+		return nil, fmt.Errorf("--selector: %w; write it like app=weather", err)
 	}
-	_, target, err = s.readCluster(ctx, func(reader *snapshot.Reader) error {
-		if err := s.fill(reader); err != nil {
-			return err
+	want.Agents = true
+	want.AllowUnknownConfig = true
+	want.Namespace = s.namespace()
+	want.Release = s.release
+	return inCluster(ctx, s.app, func(ctx context.Context, client *cluster.Client) (*T, error) {
+		snapshot, err := client.Read(ctx, want)
+		if err != nil {
+			return nil, err
 		}
-		agents := fleet.Find(reader.Snapshot)
-		for _, agent := range agents {
-			if agent.Err != nil {
-				return fmt.Errorf("cannot read an agent of namespace %s: %w", agent.Unmodified.Namespace, agent.Err)
-			}
+		fleet := agents.New(snapshot, s.version)
+		selected, err := fleet.Select(selector)
+		if err != nil {
+			return nil, err
 		}
-		agents = slices.DeleteFunc(agents, func(agent *fleet.Agent) bool { return !agent.HasLabels(selector) })
-		slices.SortFunc(agents, compareAgents)
-		return then(reader, agents)
+		return work(ctx, client, fleet, selected)
 	})
-	return target + ": " + s.String(), err
-}
-
-func compareAgents(a, b *fleet.Agent) int {
-	first, second := a.Workload(), b.Workload()
-	return cmp.Or(
-		cmp.Compare(first.Namespace, second.Namespace),
-		cmp.Compare(first.Name, second.Name),
-		cmp.Compare(first.Kind, second.Kind),
-	)
-}
-
-func (s *fleetScope) fill(reader *snapshot.Reader) error {
-	if !s.allNamespaces {
-		if err := reader.LimitTo(s.namespace()); err != nil {
-			return err
-		}
-	}
-	reader.ReadWebhooks()
-	// --namespace is the agents', so it does not help to choose among installs.
-	if err := reader.ReadInstall(s.release, ""); err != nil {
-		return err
-	}
-	if reader.Install == nil && reader.Unread[snapshot.SourceInstalls] == nil {
-		return errors.New("kagenti-webhook is not installed in this cluster; helm kagenti doctor says what that leaves unprotected")
-	}
-	reader.ObserveIfConfigIsUnread()
-	reader.ReadAgents(s.namespace())
-	if err := reader.Unread[snapshot.SourceAgents]; err != nil {
-		// A list with gaps would look like a fleet without those agents.
-		return fmt.Errorf("cannot list the agents: %w", err)
-	}
-	return nil
 }

@@ -1,12 +1,13 @@
 package cmd
 
 import (
+	"cmp"
+	"context"
+
 	"github.com/spf13/cobra"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/status"
 )
 
@@ -35,7 +36,7 @@ func newStatusCommand(a *app) *cobra.Command {
 	}
 	c.addFlags(cmd)
 	c.output.addFlags(cmd, formatText, formatJSON, formatMarkdown)
-	c.require = &enumFlag{choices: []string{string(protection.Full), string(protection.Partial)}}
+	c.require = &enumFlag{choices: []string{string(agents.Full), string(agents.Partial)}}
 	cmd.Flags().Var(c.require, "require", "exit 1 if the protection of an agent or a tool is below this grade")
 	completeFlag(cmd, "require", c.require.choices)
 	cmd.Flags().BoolVar(&c.probe, "probe", false,
@@ -44,33 +45,25 @@ func newStatusCommand(a *app) *cobra.Command {
 }
 
 func (c *statusCommand) run(cmd *cobra.Command, _ []string) error {
-	var fleetStatus *status.Status
-	target, err := c.readAgents(cmd.Context(), func(reader *snapshot.Reader, agents []*fleet.Agent) error {
-		fleetStatus = status.New(reader.Snapshot, agents, c.version)
-		if c.probe {
-			return fleetStatus.Probe(reader.SendProbes)
-		}
-		return nil
-	})
+	page, err := withAgents(cmd.Context(), &c.fleetScope, cluster.Want{}, c.examine)
 	if err != nil {
 		return err
 	}
-
-	fleetStatus.Target = target
 	if c.require.value != "" {
-		fleetStatus.Require(protection.Grade(c.require.value))
+		page.Require(agents.Grade(c.require.value))
 	}
-	fleetStatus.Findings = c.output.newReport(fleetStatus.Findings).Findings
-	switch c.output.format.value {
-	case formatJSON:
-		err = report.WriteJSON(c.stdout, fleetStatus)
-	case formatMarkdown:
-		err = fleetStatus.WriteMarkdown(c.stdout)
-	default:
-		err = fleetStatus.WriteText(c.printer())
+	r := c.output.newReport(page.Findings)
+	page.Findings = r.Findings
+	return cmp.Or(c.write(page, r, &c.output), c.output.exitError(r.Findings))
+}
+
+func (c *statusCommand) examine(
+	ctx context.Context, client *cluster.Client, fleet *agents.Fleet, selected []*agents.Agent,
+) (*status.Status, error) {
+	page := status.New(fleet, selected)
+	page.Target = client.String() + ": " + c.String()
+	if c.probe {
+		return page, page.Probe(func(probes []*cluster.Probe) error { return client.SendProbes(ctx, probes) })
 	}
-	if err != nil {
-		return err
-	}
-	return c.output.exitError(fleetStatus.Findings)
+	return page, nil
 }

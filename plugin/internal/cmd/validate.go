@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/validate"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 )
@@ -55,10 +56,21 @@ func (c *validateCommand) run(*cobra.Command, []string) error {
 		return err
 	}
 
-	r := c.output.newReport(result.Findings)
+	r := &valuesReport{Report: c.output.newReport(result.Findings)}
 	r.Target = fmt.Sprintf("Values for %s %s", loaded.Chart.Name(), loaded.Chart.Metadata.Version)
 	if len(c.values.ValueFiles) > 0 {
 		r.Target += ": " + strings.Join(c.values.ValueFiles, ", ")
 	}
-	return c.printReport(r, &c.output)
+	return cmp.Or(c.write(r, r.Report, &c.output), c.output.exitError(r.Findings))
+}
+
+// valuesReport is what validate prints.
+type valuesReport struct {
+	Target string `json:"target"`
+	*report.Report
+}
+
+func (r *valuesReport) WriteText(p report.Printer) error {
+	p.Line(report.Bold, r.Target)
+	return r.Report.WriteText(p)
 }

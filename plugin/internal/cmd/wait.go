@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/doctor"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 )
 
 // waitInterval is the pause between two runs of doctor --wait.
@@ -23,11 +23,11 @@ func (c *doctorCommand) waitUntilClean(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 
-	var last *checkRun
+	var last *doctor.Report
 	var lastErr error
 	lastReason := ""
 	for ctx.Err() == nil {
-		run, err := c.examine(ctx)
+		run, err := c.check(ctx, c.examine)
 		if ctx.Err() != nil && (last != nil || lastErr != nil) {
 			break // This run was cut short, and the one before it says more.
 		}
@@ -36,7 +36,7 @@ func (c *doctorCommand) waitUntilClean(ctx context.Context) error {
 
 		reason := c.reasonToWait(run, err)
 		if reason == "" {
-			return c.printCheckRun(run, &c.output)
+			return c.print(run)
 		}
 		if reason != lastReason {
 			c.say("waiting: ", reason)
@@ -53,20 +53,20 @@ func (c *doctorCommand) waitUntilClean(ctx context.Context) error {
 		return cmp.Or(lastErr, errors.New("--timeout leaves no time to wait"))
 	}
 	c.say(fmt.Sprintf("gave up after %s: ", c.timeout), lastReason)
-	return cmp.Or(c.printCheckRun(last, &c.output), error(exitFindings))
+	return cmp.Or(c.print(last), error(exitFindings))
 }
 
 // reasonToWait returns "" for a run that is clean.
-func (c *doctorCommand) reasonToWait(run *checkRun, err error) string {
+func (c *doctorCommand) reasonToWait(run *doctor.Report, err error) string {
 	switch {
 	case err != nil:
 		return report.OneLine(err.Error())
-	case run.nothingChecked:
+	case run.NothingChecked:
 		return errNothingChecked.Error()
-	case run.exitError(&c.output) != nil:
-		first := run.report.Findings[0]
+	case c.output.exitError(run.Findings) != nil:
+		first := run.Findings[0]
 		return fmt.Sprintf("%s [%s] %s", first.Severity, first.Code, first.Object)
-	case run.snapshot.Install == nil && run.snapshot.Unread[snapshot.SourceInstalls] == nil:
+	case !run.Fleet.MayBeInstalled():
 		// A pre-install check passes, and that is not what anyone waits for.
 		return "the chart is not installed"
 	default:

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -17,6 +18,30 @@ import (
 
 // gateCodes are the reasons for a skip that a feature gate decides. The Pod decides the others.
 var gateCodes = []codes.Code{codes.InjectionDisabled, codes.ToolsDisabled}
+
+// explainAdmission follows a new Pod through the engine.
+func (e *explainer) explainAdmission(agent *agents.Agent, webhookIsCalled bool) {
+	if agent.IsSkippedFor(codes.ToolsDisabled) {
+		// The objectSelector leaves tools out only because the gate is off.
+		e.Steps = slices.DeleteFunc(e.Steps, func(step Step) bool { return step.Name == objectSelectorStep })
+	}
+	e.explainGatesAndLabels(agent.Result)
+	e.explainOwnerChain(agent.Request.Workload)
+	e.explainRuntime(agent)
+	e.Findings.Add(e.fleet.RossoctlDisabled(e.workload.Pod, agent.Request.Workload, e.workload.Subject())...)
+	if !webhookIsCalled {
+		if e.fleet.Unread[cluster.SourceConfigurations] == nil {
+			e.Outcome = inject.Skipped
+		}
+		return
+	}
+	e.Outcome = agent.Outcome
+	if agent.Outcome != inject.Skipped {
+		e.Settings = e.fleet.Injector.Explain(agent.Request)
+		e.explainSidecars(agent.Result)
+		e.explainPodSecurity(agent)
+	}
+}
 
 // explainGatesAndLabels adds the two steps at which the engine may skip the Pod.
 func (e *explainer) explainGatesAndLabels(result inject.Result) {
@@ -40,7 +65,7 @@ func (e *explainer) describeTypeLabels() string {
 	var descriptions []string
 	for _, platform := range workloads.AllNames {
 		value := e.workload.Pod.Labels[platform.TypeLabel]
-		isRead := platform == workloads.KagentiNames || e.snapshot.Engine.ReadsRossoctlNames()
+		isRead := platform == workloads.KagentiNames || e.fleet.ReadsRossoctlNames()
 		if value != "" && isRead {
 			descriptions = append(descriptions, platform.TypeLabel+" is "+value)
 		}
@@ -58,15 +83,15 @@ func (e *explainer) explainOwnerChain(owners owner.Workload) {
 }
 
 // explainRuntime says which AgentRuntime applies to the Pod.
-func (e *explainer) explainRuntime(admission workloads.Admission) {
+func (e *explainer) explainRuntime(agent *agents.Agent) {
 	const step = "AgentRuntime"
-	if e.snapshot.Unread[snapshot.SourceRuntimes] != nil {
+	if e.fleet.Unread[cluster.SourceRuntimes] != nil {
 		e.addStep(step, Unknown, "they could not be read")
 		return
 	}
-	detail := describeRuntime(admission.Request) + e.describeUnwatchedRuntimes(admission.Request.Workload)
-	if admission.Status.AgentRuntime == "" {
-		detail += describeSimilarTargets(e.snapshot.Engine.Runtimes, admission.Workload())
+	detail := describeRuntime(agent.Request) + e.describeUnwatchedRuntimes(agent.Request.Workload)
+	if agent.Status.AgentRuntime == "" {
+		detail += describeSimilarTargets(e.fleet.Runtimes, agent.Key)
 	}
 	e.addStep(step, Info, detail)
 }
@@ -85,14 +110,13 @@ func describeRuntime(request inject.Request) string {
 
 // describeUnwatchedRuntimes names Rossoctl's AgentRuntimes for these owners, while the server does not read them.
 func (e *explainer) describeUnwatchedRuntimes(owners owner.Workload) string {
-	engine := e.snapshot.Engine
-	if engine.ReadsRossoctlNames() {
+	if e.fleet.ReadsRossoctlNames() {
 		return ""
 	}
 	var description strings.Builder
 	for _, link := range owners.Chain {
 		target := workloads.Key{Namespace: e.workload.Namespace, Link: link}
-		for _, runtime := range engine.Runtimes.Under(workloads.RossoctlNames, target) {
+		for _, runtime := range e.fleet.Runtimes.Under(workloads.RossoctlNames, target) {
 			fmt.Fprintf(&description, "; %s of %s is not read without rossoctl.enabled",
 				runtime.Name, workloads.RossoctlNames.RuntimeGroup)
 		}
@@ -124,28 +148,17 @@ func (e *explainer) explainSidecars(result inject.Result) {
 	e.addStep("sidecars", Pass, cmp.Or(sidecars, "none"))
 }
 
-// explainPodSecurity applies the level of the namespace to the injected Pod.
-func (e *explainer) explainPodSecurity(admission workloads.Admission) error {
-	_, pod, err := admission.Admitted()
-	if err != nil {
-		return err
+func (e *explainer) explainPodSecurity(agent *agents.Agent) {
+	if agent.PodSecurity == "" {
+		return
 	}
-	if admission.Outcome == inject.Refused {
-		return nil
-	}
-
-	namespaceLabels := e.snapshot.Namespaces[e.workload.Namespace]
-	violations := workloads.PodSecurityViolations(namespaceLabels, pod)
-	if violations != "" {
-		e.Outcome = inject.Refused
-		e.addStep("Pod Security", Stop, "the namespace enforces "+namespaceLabels[workloads.EnforceLabel])
-		e.Findings.Add(finding.Finding{
-			Code:     codes.PodSecurity,
-			Severity: finding.Error,
-			Subject:  e.workload.Subject(),
-			Message:  violations,
-			Fix:      workloads.PodSecurityFix(pod),
-		})
-	}
-	return nil
+	e.Outcome = inject.Refused
+	e.addStep("Pod Security", Stop, "the namespace enforces "+e.fleet.Namespaces[agent.Namespace][agents.EnforceLabel])
+	e.Findings.Add(finding.Finding{
+		Code:     codes.PodSecurity,
+		Severity: finding.Error,
+		Subject:  e.workload.Subject(),
+		Message:  agent.PodSecurity,
+		Fix:      agent.PodSecurityFix(),
+	})
 }

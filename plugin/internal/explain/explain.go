@@ -2,14 +2,14 @@
 package explain
 
 import (
-	"slices"
+	"cmp"
+	"context"
+	"errors"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -51,10 +51,10 @@ type Explanation struct {
 	// Changes are what a new Pod would have otherwise than the existing ones.
 	Changes []changes.Change `json:"changes,omitempty"`
 	// Protection and its Reasons are left out for what is not an agent or a tool.
-	Protection protection.Grade `json:"protection,omitempty"`
-	Reasons    []codes.Code     `json:"reasons,omitempty"`
+	Protection agents.Grade `json:"protection,omitempty"`
+	Reasons    []codes.Code `json:"reasons,omitempty"`
 	// Access is that of the existing Pods or, while there are none, of a new one.
-	Access []*protection.Access `json:"access,omitempty"`
+	Access []*agents.Access `json:"access,omitempty"`
 	// Webhooks are the mutating webhooks that the Pod reaches, including ours, in call order.
 	Webhooks []string `json:"webhooks"`
 	// ValidatingWebhooks are those that it reaches afterwards, all at once.
@@ -70,105 +70,100 @@ type Explanation struct {
 // explainer builds the Explanation of one workload.
 type explainer struct {
 	*Explanation
-	snapshot *snapshot.Snapshot
+	fleet    *agents.Fleet
 	workload *workloads.Workload
-	checker  *checks.Checker
 }
 
-// Run explains a workload, from a snapshot that has the install and the agents of the workload's namespace.
-func Run(s *snapshot.Snapshot, workload *workloads.Workload, pluginVersion string) (*Explanation, error) {
-	explanation := &Explanation{
+// Options are the user's choices.
+type Options struct {
+	Workload cluster.WorkloadName
+	// Release is empty when any release will do.
+	Release     string
+	SkipDryRun  bool
+	AllSettings bool
+	// Version is the plugin's.
+	Version string
+}
+
+// Explain reads the workload and what decides whether it is injected, and tries its Pod.
+func (o *Options) Explain(ctx context.Context, client *cluster.Client) (*Explanation, error) {
+	s, err := client.Read(ctx, cluster.Want{Workload: &o.Workload, Agents: true, Release: o.Release})
+	if err != nil {
+		return nil, err
+	}
+	if !s.MayBeInstalled() {
+		return nil, errors.New("kagenti-webhook is not installed in this cluster; helm kagenti preview works without it")
+	}
+	workload := s.Named
+	if workload.IsPod() && agents.NewPod(workload.Pod).IsRetired() {
+		workload = cmp.Or(agents.AsNewPod(workload.Pod), workload)
+	}
+	if !o.SkipDryRun {
+		s.DryRuns = cluster.DryRuns{DryRunsWanted: true, AgentDryRuns: []*cluster.DryRun{agents.DryRunOf(workload)}}
+		client.SendDryRuns(ctx, s.AgentDryRuns, 0)
+	}
+
+	explanation, err := Run(agents.New(s, o.Version), workload)
+	if err != nil {
+		return nil, err
+	}
+	explanation.Target = client.String()
+	explanation.AllSettings = o.AllSettings
+	return explanation, nil
+}
+
+// Run explains a workload of the fleet's namespace.
+func Run(fleet *agents.Fleet, workload *workloads.Workload) (*Explanation, error) {
+	e := &explainer{fleet: fleet, workload: workload, Explanation: &Explanation{
 		Object:    workload.Subject().Object,
 		Outcome:   outcomeUnknown,
 		Settings:  []inject.Setting{},
 		namespace: workload.Namespace,
+	}}
+	e.Webhooks, e.ValidatingWebhooks = webhooksFor(fleet.Snapshot, workload.Pod)
+	for source := range fleet.Unread {
+		e.Findings.Add(fleet.Skipped(source))
 	}
-	explanation.Webhooks, explanation.ValidatingWebhooks = webhooksFor(s, workload.Pod)
-	for source := range s.Unread {
-		explanation.Findings.Add(s.Skipped(source))
-	}
-	if s.Install != nil {
-		explanation.Findings.Add(s.Install.ConfigFindings(pluginVersion)...)
-	}
-	explanation.Findings.Add(workload.TypeLabelTypos()...)
-	explanation.Findings.Add(workload.MisplacedKeys()...)
+	e.Findings.Add(fleet.ConfigFindings()...)
+	e.Findings.Add(workload.TypeLabelTypos()...)
+	e.Findings.Add(workload.MisplacedKeys()...)
 
-	e := &explainer{
-		Explanation: explanation,
-		snapshot:    s,
-		workload:    workload,
-		checker:     checks.New(s, checks.Options{Version: pluginVersion}),
+	webhookIsCalled := e.explainSelectors()
+	if fleet.Injector == nil {
+		e.addStep("engine", Unknown, "the server's configuration could not be read")
+		e.explainDryRun()
+		e.explainContainers()
+		return e.Explanation, nil
 	}
-	webhookIsCalled, err := e.predictAdmission()
-	if err != nil {
+
+	agent := fleet.Of(workload, e.ownPods(fleet.Pods)...)
+	// The steps follow the object that was named, and a Pod is not the template of its workload.
+	named := agent
+	if agent.Template != workload {
+		named = fleet.Of(workload)
+	}
+	if err := cmp.Or(named.Err, agent.Err); err != nil {
 		return nil, err
 	}
+	e.explainAdmission(named, webhookIsCalled)
 	e.explainDryRun()
-	if s.Engine.Injector == nil {
-		e.explainContainers()
-		return explanation, nil
-	}
-
-	agent := fleet.Of(s, workload, e.ownPods(s.Pods))
-	if agent.Err != nil {
-		return nil, agent.Err
-	}
 	if webhookIsCalled {
-		e.explainExistingPods(agent, pluginVersion)
+		e.explainExistingPods(agent)
 	}
-	if workload.Kind == "Pod" {
+	if workload.IsPod() {
 		e.showOwnSettings()
 	}
 	e.explainContainers()
 	if workloads.IsAgentOrTool(workload.Pod.Labels) {
 		e.explainProtection(agent)
 	}
-	e.Findings.Add(agent.AuthFindings()...)
-	return explanation, nil
+	e.Findings.Add(agent.AuthFindings...)
+	return e.Explanation, nil
 }
 
 // IsInconclusive reports whether too little could be read or tried to tell what happens to a new Pod.
 func (e *Explanation) IsInconclusive() bool {
 	return e.Outcome == outcomeUnknown
-}
-
-// predictAdmission follows a new Pod through the selectors and the engine. It reports whether the engine sees it.
-func (e *explainer) predictAdmission() (webhookIsCalled bool, err error) {
-	webhookIsCalled = e.explainSelectors()
-
-	engine := e.snapshot.Engine
-	if engine.Injector == nil {
-		e.addStep("engine", Unknown, "the server's configuration could not be read")
-		return false, nil
-	}
-	admission, err := engine.AdmitWorkload(e.workload)
-	if err != nil {
-		return false, err
-	}
-
-	if admission.IsSkippedFor(codes.ToolsDisabled) {
-		// The objectSelector leaves tools out only because the gate is off.
-		e.Steps = slices.DeleteFunc(e.Steps, func(step Step) bool { return step.Name == objectSelectorStep })
-	}
-	e.explainGatesAndLabels(admission.Result)
-	e.explainOwnerChain(admission.Request.Workload)
-	e.explainRuntime(admission)
-	e.Findings.Add(engine.RossoctlDisabled(e.workload.Pod, admission.Request.Workload, e.workload.Subject())...)
-
-	if !webhookIsCalled {
-		if e.snapshot.Unread[snapshot.SourceConfigurations] == nil {
-			e.Outcome = inject.Skipped
-		}
-		return false, nil
-	}
-
-	e.Outcome = admission.Outcome
-	if admission.Outcome == inject.Skipped {
-		return true, nil
-	}
-	e.Settings = engine.Injector.Explain(admission.Request)
-	e.explainSidecars(admission.Result)
-	return true, e.explainPodSecurity(admission)
 }
 
 func (e *explainer) addStep(name string, verdict Verdict, detail string) {

@@ -11,8 +11,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
@@ -23,9 +24,9 @@ const askAuthorizer = `matchConditions: [{name: a, expression: "authorizer.path(
 func TestRunExplainsANewPod(t *testing.T) {
 	tests := []struct {
 		name    string
-		cluster cluster
+		cluster setup
 		// edit changes the snapshot in ways that manifests cannot.
-		edit         func(*snapshot.Snapshot)
+		edit         func(*cluster.Snapshot)
 		wantOutcome  inject.Outcome
 		wantStep     string
 		wantFindings []string
@@ -37,63 +38,63 @@ func TestRunExplainsANewPod(t *testing.T) {
 		},
 		{
 			name:        "a namespace that is not selected",
-			cluster:     cluster{namespaceLabels: "team: a"},
+			cluster:     setup{namespaceLabels: "team: a"},
 			wantOutcome: inject.Skipped,
 			wantStep:    "stop namespaceSelector: needs agents=allowed",
 		},
 		{
 			name:         "a misspelt label",
-			cluster:      cluster{podLabels: "kagenti.io/typ: agent"},
+			cluster:      setup{podLabels: "kagenti.io/typ: agent"},
 			wantOutcome:  inject.Skipped,
 			wantStep:     "stop objectSelector: needs kagenti.io/type",
 			wantFindings: []string{"warning mislabelled"},
 		},
 		{
 			name:        "match conditions that hold",
-			cluster:     cluster{webhookFields: `matchConditions: [{name: always, expression: "true"}]`},
+			cluster:     setup{webhookFields: `matchConditions: [{name: always, expression: "true"}]`},
 			wantOutcome: inject.Injected,
 			wantStep:    "pass matchConditions: all hold",
 		},
 		{
 			name:        "a match condition that is false",
-			cluster:     cluster{webhookFields: `matchConditions: [{name: never, expression: "false"}]`},
+			cluster:     setup{webhookFields: `matchConditions: [{name: never, expression: "false"}]`},
 			wantOutcome: inject.Skipped,
 			wantStep:    "stop matchConditions: matchConditions never",
 		},
 		{
 			name:        "a match condition that needs the cluster",
-			cluster:     cluster{webhookFields: askAuthorizer},
+			cluster:     setup{webhookFields: askAuthorizer},
 			wantOutcome: inject.Injected,
 			wantStep:    "unknown matchConditions: matchConditions that ask the authorizer",
 		},
 		{
 			name:        "injection turned off",
-			cluster:     cluster{gates: "globalEnabled: false"},
+			cluster:     setup{gates: "globalEnabled: false"},
 			wantOutcome: inject.Skipped,
 			wantStep:    "stop gates: [injection-disabled]",
 		},
 		{
 			name:        "a tool",
-			cluster:     cluster{podLabels: "kagenti.io/type: tool"},
+			cluster:     setup{podLabels: "kagenti.io/type: tool"},
 			wantOutcome: inject.Injected,
 			wantStep:    "pass labels: kagenti.io/type is tool",
 		},
 		{
 			name:        "an opt-out",
-			cluster:     cluster{podLabels: "kagenti.io/type: agent, kagenti.io/inject: disabled"},
+			cluster:     setup{podLabels: "kagenti.io/type: agent, kagenti.io/inject: disabled"},
 			wantOutcome: inject.Skipped,
 			wantStep:    "stop labels: [opted-out]",
 		},
 		{
 			name:         "a refusal",
-			cluster:      cluster{podSpec: "hostNetwork: true"},
+			cluster:      setup{podSpec: "hostNetwork: true"},
 			wantOutcome:  inject.Refused,
 			wantStep:     "stop sidecars: the Pod cannot have them",
 			wantFindings: []string{"error host-network"},
 		},
 		{
 			name: "two AgentRuntimes",
-			cluster: cluster{
+			cluster: setup{
 				otherObjects: agentRuntime("newer", "Deployment", 2021) + agentRuntime("older", "Deployment", 2020),
 			},
 			wantOutcome:  inject.Injected,
@@ -102,7 +103,7 @@ func TestRunExplainsANewPod(t *testing.T) {
 		},
 		{
 			name: "two AgentRuntimes for a Pod that is skipped",
-			cluster: cluster{
+			cluster: setup{
 				gates:        "globalEnabled: false",
 				otherObjects: agentRuntime("newer", "Deployment", 2021) + agentRuntime("older", "Deployment", 2020),
 			},
@@ -111,21 +112,21 @@ func TestRunExplainsANewPod(t *testing.T) {
 		},
 		{
 			name:        "an AgentRuntime with the wrong kind",
-			cluster:     cluster{otherObjects: agentRuntime("b", "StatefulSet", 2020)},
+			cluster:     setup{otherObjects: agentRuntime("b", "StatefulSet", 2020)},
 			wantOutcome: inject.Injected,
 			wantStep:    `so the defaults apply; b targets StatefulSet/a in API group "apps"`,
 		},
 		{
 			name:         "Pod Security",
-			cluster:      cluster{namespaceLabels: "agents: allowed, pod-security.kubernetes.io/enforce: baseline"},
+			cluster:      setup{namespaceLabels: "agents: allowed, pod-security.kubernetes.io/enforce: baseline"},
 			wantOutcome:  inject.Refused,
 			wantStep:     "stop Pod Security: the namespace enforces baseline",
 			wantFindings: []string{"error pod-security"},
 		},
 		{
 			name: "a controller that cannot create Pods",
-			edit: func(s *snapshot.Snapshot) {
-				s.Blocked = []snapshot.BlockedWorkload{{Workload: s.Workloads[0], Missing: 1, Failure: "quota"}}
+			edit: func(s *cluster.Snapshot) {
+				s.Blocked = []cluster.BlockedWorkload{{Workload: s.Workloads[0], Missing: 1, Failure: "quota"}}
 			},
 			wantOutcome:  inject.Injected,
 			wantStep:     "stop its controller: it cannot create Pods",
@@ -133,29 +134,29 @@ func TestRunExplainsANewPod(t *testing.T) {
 		},
 		{
 			name:         "a dry run that fails",
-			edit:         withDryRun(snapshot.DryRun{Err: apierrors.NewBadRequest(`failed calling webhook "a": EOF`)}),
+			edit:         withDryRun(cluster.DryRun{Err: apierrors.NewBadRequest(`failed calling webhook "a": EOF`)}),
 			wantOutcome:  inject.Refused,
 			wantStep:     "stop dry run: the API server rejects its Pod",
 			wantFindings: []string{"error canary-failed"},
 		},
 		{
 			name:         "a dry run that comes back without sidecars",
-			edit:         withDryRun(snapshot.DryRun{Admitted: new(corev1.Pod)}),
+			edit:         withDryRun(cluster.DryRun{Admitted: new(corev1.Pod)}),
 			wantOutcome:  inject.Skipped,
 			wantStep:     "stop dry run: the API server admits its Pod without the sidecars",
 			wantFindings: []string{"error canary-not-injected"},
 		},
 		{
 			name:        "a dry run that the user may not send",
-			edit:        withDryRun(snapshot.DryRun{Err: apierrors.NewBadRequest(`User "u" cannot create resource "pods"`)}),
+			edit:        withDryRun(cluster.DryRun{Err: apierrors.NewBadRequest(`User "u" cannot create resource "pods"`)}),
 			wantOutcome: inject.Injected,
 			wantStep:    "unknown dry run: no Pod could be tried",
 		},
 		{
 			name: "unread webhook configurations",
-			edit: func(s *snapshot.Snapshot) {
+			edit: func(s *cluster.Snapshot) {
 				s.Install.Webhook = nil
-				s.Unread[snapshot.SourceConfigurations] = errors.New("forbidden")
+				s.Unread[cluster.SourceConfigurations] = errors.New("forbidden")
 			},
 			wantOutcome:  outcomeUnknown,
 			wantStep:     "unknown webhook: the webhook configurations could not be read",
@@ -163,19 +164,19 @@ func TestRunExplainsANewPod(t *testing.T) {
 		},
 		{
 			name:        "no webhook configuration",
-			edit:        func(s *snapshot.Snapshot) { s.Install.Webhook = nil },
+			edit:        func(s *cluster.Snapshot) { s.Install.Webhook = nil },
 			wantOutcome: inject.Skipped,
 			wantStep:    "unknown webhook: its MutatingWebhookConfiguration was not found",
 		},
 		{
 			name:        "an unread server configuration",
-			edit:        func(s *snapshot.Snapshot) { s.Engine.Injector = nil },
+			edit:        func(s *cluster.Snapshot) { s.Config = nil },
 			wantOutcome: outcomeUnknown,
 			wantStep:    "unknown engine: the server's configuration could not be read",
 		},
 		{
 			name:         "unread AgentRuntimes",
-			edit:         func(s *snapshot.Snapshot) { s.Unread[snapshot.SourceRuntimes] = errors.New("forbidden") },
+			edit:         func(s *cluster.Snapshot) { s.Unread[cluster.SourceRuntimes] = errors.New("forbidden") },
 			wantOutcome:  inject.Injected,
 			wantStep:     "unknown AgentRuntime: they could not be read",
 			wantFindings: []string{"skipped not-checked"},
@@ -188,7 +189,7 @@ func TestRunExplainsANewPod(t *testing.T) {
 				test.edit(s)
 			}
 
-			explanation, err := Run(s, workload, pluginVersion)
+			explanation, err := Run(agents.New(s, pluginVersion), workload)
 			require.NoError(t, err)
 
 			assert.Equal(t, test.wantOutcome, explanation.Outcome)
@@ -202,9 +203,9 @@ func TestRunListsTheMutatingWebhooksThatThePodReaches(t *testing.T) {
 	others := podWebhook("z", askAuthorizer) +
 		podWebhook("a", "failurePolicy: Ignore") +
 		podWebhook("elsewhere", "objectSelector: {matchLabels: {app: other}}")
-	s, workload := cluster{otherObjects: others}.snapshot(t)
+	s, workload := setup{otherObjects: others}.snapshot(t)
 
-	explanation, err := Run(s, workload, pluginVersion)
+	explanation, err := Run(agents.New(s, pluginVersion), workload)
 	require.NoError(t, err)
 
 	assert.Equal(t, []string{
@@ -215,8 +216,8 @@ func TestRunListsTheMutatingWebhooksThatThePodReaches(t *testing.T) {
 }
 
 func TestWriteText(t *testing.T) {
-	s, workload := cluster{podSpec: "hostNetwork: true"}.snapshot(t)
-	explanation, err := Run(s, workload, pluginVersion)
+	s, workload := setup{podSpec: "hostNetwork: true"}.snapshot(t)
+	explanation, err := Run(agents.New(s, pluginVersion), workload)
 	require.NoError(t, err)
 	explanation.Target = "Cluster"
 
@@ -251,8 +252,8 @@ error [host-network] Deployment team1/a
 }
 
 func TestSettingsAtTheirDefaultAreListedOnlyOnRequest(t *testing.T) {
-	s, workload := cluster{}.snapshot(t)
-	explanation, err := Run(s, workload, pluginVersion)
+	s, workload := setup{}.snapshot(t)
+	explanation, err := Run(agents.New(s, pluginVersion), workload)
 	require.NoError(t, err)
 
 	var brief strings.Builder
@@ -268,20 +269,20 @@ func TestSettingsAtTheirDefaultAreListedOnlyOnRequest(t *testing.T) {
 }
 
 // withDryRun gives the workload a dry run with that result.
-func withDryRun(dryRun snapshot.DryRun) func(*snapshot.Snapshot) {
-	return func(s *snapshot.Snapshot) {
+func withDryRun(dryRun cluster.DryRun) func(*cluster.Snapshot) {
+	return func(s *cluster.Snapshot) {
 		dryRun.Workload = s.Workloads[0]
 		dryRun.Namespace = dryRun.Workload.Namespace
 		dryRun.Sent = dryRun.Workload.Pod
-		s.AgentDryRuns = []snapshot.DryRun{dryRun}
+		s.AgentDryRuns = []*cluster.DryRun{&dryRun}
 	}
 }
 
 func TestRunListsTheValidatingWebhooksApart(t *testing.T) {
 	validating := strings.Replace(podWebhook("policy", ""), "Mutating", "Validating", 1)
-	s, workload := cluster{otherObjects: validating}.snapshot(t)
+	s, workload := setup{otherObjects: validating}.snapshot(t)
 
-	explanation, err := Run(s, workload, pluginVersion)
+	explanation, err := Run(agents.New(s, pluginVersion), workload)
 	require.NoError(t, err)
 
 	assert.Equal(t, []string{"kagenti/pods (Fail, reinvocation Never)"}, explanation.Webhooks)
@@ -289,13 +290,13 @@ func TestRunListsTheValidatingWebhooksApart(t *testing.T) {
 }
 
 func TestTheGateAndNotTheSelectorStopsATool(t *testing.T) {
-	s, workload := cluster{podLabels: "kagenti.io/type: tool", gates: "injectTools: false"}.snapshot(t)
+	s, workload := setup{podLabels: "kagenti.io/type: tool", gates: "injectTools: false"}.snapshot(t)
 	var err error
 	s.Install.Webhook.Objects, err = webhooks.ParseSelector(
 		&metav1.LabelSelector{MatchLabels: map[string]string{"kagenti.io/type": "agent"}})
 	require.NoError(t, err)
 
-	explanation, err := Run(s, workload, pluginVersion)
+	explanation, err := Run(agents.New(s, pluginVersion), workload)
 	require.NoError(t, err)
 
 	steps := strings.Join(describeSteps(explanation), "\n")

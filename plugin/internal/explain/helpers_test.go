@@ -9,18 +9,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
 
 const pluginVersion = "1.0.0"
 
-// cluster describes an install, and a Deployment named "a" in the namespace team1. Its fields are YAML.
+// setup describes an install, and a Deployment named "a" in the namespace team1. Its fields are YAML.
 // The zero value is an agent that is injected without a warning.
-type cluster struct {
+type setup struct {
 	podLabels       string
 	podSpec         string
 	status          string
@@ -46,7 +46,7 @@ metadata: {name: team1, labels: {%s}}
 `
 
 // snapshot returns the cluster's snapshot, and the Deployment in it.
-func (c cluster) snapshot(t *testing.T) (*snapshot.Snapshot, *workloads.Workload) {
+func (c setup) snapshot(t *testing.T) (*cluster.Snapshot, *workloads.Workload) {
 	t.Helper()
 	podLabels := cmp.Or(c.podLabels, "kagenti.io/type: agent")
 	namespaceLabels := cmp.Or(c.namespaceLabels, "agents: allowed")
@@ -59,11 +59,12 @@ func (c cluster) snapshot(t *testing.T) (*snapshot.Snapshot, *workloads.Workload
 	var input manifests.Input
 	input.Add("test.yaml", []byte(manifest))
 	require.Empty(t, input.Problems)
-	s := snapshot.FromManifests(input.Objects, "team1")
+	s := cluster.FromManifests(input.Objects, "team1")
 	require.Empty(t, s.Problems)
 
-	s.Engine.Injector = newInjector(t, "{}", cmp.Or(c.gates, "{}"))
-	s.Install = &snapshot.Install{Version: pluginVersion}
+	s.Config, s.Gates = parseConfig(t, "{}", cmp.Or(c.gates, "{}"))
+	s.Live = true
+	s.Install = &cluster.Install{Version: pluginVersion}
 	for _, webhook := range s.Webhooks {
 		if webhook.Configuration.GetName() == "kagenti" {
 			s.Install.Webhook = webhook
@@ -72,13 +73,13 @@ func (c cluster) snapshot(t *testing.T) (*snapshot.Snapshot, *workloads.Workload
 	return s, s.Workloads[0]
 }
 
-func newInjector(t *testing.T, configYAML, gatesYAML string) *inject.Injector {
+func parseConfig(t *testing.T, configYAML, gatesYAML string) (*config.Config, *config.Gates) {
 	t.Helper()
 	parsed, err := config.Parse([]byte(configYAML))
 	require.NoError(t, err)
 	gates, err := config.ParseGates([]byte(gatesYAML))
 	require.NoError(t, err)
-	return inject.New(parsed, gates)
+	return parsed, gates
 }
 
 // podWebhook returns a configuration with one mutating webhook for new Pods.
@@ -103,7 +104,7 @@ spec: {type: agent, targetRef: {apiVersion: apps/v1, kind: %s, name: a}}
 }
 
 // addPod adds a Pod of the workload that the webhook did not see.
-func addPod(s *snapshot.Snapshot, workload *workloads.Workload, name string) *corev1.Pod {
+func addPod(s *cluster.Snapshot, workload *workloads.Workload, name string) *corev1.Pod {
 	pod := workload.Pod.DeepCopy()
 	pod.Name = name
 	pod.OwnerReferences = []metav1.OwnerReference{*workload.Chain().Controller}
@@ -112,10 +113,12 @@ func addPod(s *snapshot.Snapshot, workload *workloads.Workload, name string) *co
 }
 
 // addInjectedPod adds a Pod of the workload that was injected under the given config.yaml.
-func addInjectedPod(t *testing.T, s *snapshot.Snapshot, workload *workloads.Workload, configYAML string) {
+func addInjectedPod(t *testing.T, s *cluster.Snapshot, workload *workloads.Workload, configYAML string) {
 	t.Helper()
 	pod := addPod(s, workload, "injected")
-	engine := workloads.Engine{Injector: newInjector(t, configYAML, "{}")}
+	earlier := *s
+	earlier.Config, earlier.Gates = parseConfig(t, configYAML, "{}")
+	engine := agents.New(&earlier, "")
 	admission, err := engine.AdmitPod(pod)
 	require.NoError(t, err)
 	_, admitted, err := admission.Admitted()

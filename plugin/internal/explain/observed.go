@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
@@ -21,7 +22,7 @@ const dryRunStep = "dry run"
 // explainDryRun says what the API server did with the workload's own Pod. That overrules the prediction.
 func (e *explainer) explainDryRun() {
 	predictsRefusal := e.Outcome == inject.Refused
-	rejections := e.checker.Rejections(e.workload)
+	rejections := checks.Rejections(e.fleet, e.workload)
 	for _, f := range rejections {
 		// The step for Pod Security has reported that already.
 		if !predictsRefusal || f.Code != codes.PodSecurity {
@@ -29,12 +30,12 @@ func (e *explainer) explainDryRun() {
 		}
 	}
 
-	if len(e.snapshot.AgentDryRuns) == 0 {
+	if len(e.fleet.AgentDryRuns) == 0 {
 		e.addStep(dryRunStep, Unknown, "no Pod was sent, because of --no-canary")
 		e.explainController(rejections)
 		return
 	}
-	dryRun := e.snapshot.AgentDryRuns[0]
+	dryRun := e.fleet.AgentDryRuns[0]
 	switch {
 	case dryRun.WasNotTried():
 		e.addStep(dryRunStep, Unknown, "no Pod could be tried: "+dryRun.Rejection().Reason)
@@ -83,7 +84,7 @@ func (e *explainer) explainAdmittedPod(pod *corev1.Pod) {
 
 // explainContainers says whether the workload's Pods run.
 func (e *explainer) explainContainers() {
-	own := e.ownPods(slices.Concat(e.snapshot.Pods, e.snapshot.FailedPods))
+	own := e.ownPods(slices.Concat(e.fleet.Pods, e.fleet.FailedPods))
 	started := 0
 	for _, pod := range own {
 		if pod.Status.Phase == corev1.PodRunning {
@@ -91,7 +92,7 @@ func (e *explainer) explainContainers() {
 		}
 	}
 
-	failures := e.checker.PodFailures(own)
+	failures := e.fleet.Failures(own)
 	e.Findings.Add(failures...)
 	switch {
 	case len(failures) > 0:

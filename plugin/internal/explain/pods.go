@@ -7,10 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -21,30 +20,30 @@ func (e *explainer) ownPods(pods []*corev1.Pod) []*corev1.Pod {
 		if e.workload.Kind == "Pod" {
 			return pod.Name != e.workload.Name
 		}
-		return !slices.Contains(e.snapshot.Engine.OwnersOf(pod), e.workload.Link)
+		return !slices.Contains(e.fleet.Owners.Of(pod), e.workload.Link)
 	})
 }
 
 // explainExistingPods says whether the workload's Pods have what a new Pod would get.
-func (e *explainer) explainExistingPods(agent *fleet.Agent, pluginVersion string) {
+func (e *explainer) explainExistingPods(agent *agents.Agent) {
 	total := len(agent.Pods)
-	notInjected := agent.PodsIn(fleet.NotInjected)
-	outdated := agent.PodsIn(fleet.Outdated)
-	chartVersion := e.snapshot.Install.Version
+	notInjected := agent.PodsIn(agents.NotInjected)
+	outdated := agent.PodsIn(agents.Outdated)
+	chartVersion := e.fleet.Install.Version
 
 	otherRules := agent.OtherRulesFindings(agent.RestartFix)
 	e.Findings.Add(otherRules...)
 
 	const step = "existing Pods"
 	switch {
-	case e.snapshot.Unread[snapshot.SourceAgents] != nil:
+	case e.fleet.Unread[cluster.SourceAgents] != nil:
 		e.addStep(step, Unknown, "they could not be read")
 	case total == 0:
 		e.addStep(step, Info, "none is labelled and running")
 	case len(notInjected) > 0:
 		e.addStep(step, Stop, fmt.Sprintf("%d of %d were made without the proxy", len(notInjected), total))
 		e.adviseRestart(codes.PodsNotInjected, finding.Error, agent.RestartFix(notInjected))
-	case chartVersion != pluginVersion:
+	case chartVersion != e.fleet.Version:
 		// Another version of the engine may make other sidecars from the same configuration.
 		e.addStep(step, Unknown,
 			"only the plugin of the chart's version, "+chartVersion+", can tell whether they are up to date")
@@ -102,13 +101,13 @@ func (e *explainer) showOwnSettings() {
 }
 
 // explainProtection grades the workload as helm kagenti status does.
-func (e *explainer) explainProtection(agent *fleet.Agent) {
-	graded := agent.Protection()
+func (e *explainer) explainProtection(agent *agents.Agent) {
+	graded := agent.Protection
 	e.Protection = graded.Grade()
 	e.Reasons = graded.Codes()
 
 	verdict := Info
-	if e.Protection == protection.Full {
+	if e.Protection == agents.Full {
 		verdict = Pass
 	}
 	detail := graded.String()

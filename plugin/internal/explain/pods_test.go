@@ -10,8 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
@@ -69,7 +70,7 @@ func TestRunExplainsExistingPods(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			s, workload := cluster{}.snapshot(t)
+			s, workload := setup{}.snapshot(t)
 			s.Install.Version = cmp.Or(test.chartVersion, pluginVersion)
 			unrelated := addPod(s, workload, "unrelated")
 			unrelated.OwnerReferences = nil
@@ -80,10 +81,10 @@ func TestRunExplainsExistingPods(t *testing.T) {
 				addPod(s, workload, "plain")
 			}
 			if test.podsAreUnread {
-				s.Unread[snapshot.SourceAgents] = errors.New("forbidden")
+				s.Unread[cluster.SourceAgents] = errors.New("forbidden")
 			}
 
-			explanation, err := Run(s, workload, pluginVersion)
+			explanation, err := Run(agents.New(s, pluginVersion), workload)
 			require.NoError(t, err)
 
 			assert.Contains(t, describeSteps(explanation), test.wantStep)
@@ -96,7 +97,7 @@ func TestRunExplainsExistingPods(t *testing.T) {
 }
 
 func TestAnOutdatedPodShowsItsOwnIssuer(t *testing.T) {
-	s, workload := cluster{}.snapshot(t)
+	s, workload := setup{}.snapshot(t)
 	addInjectedPod(t, s, workload, "auth: {issuer: 'https://old.example'}")
 	encoded, err := runtime.DefaultUnstructuredConverter.ToUnstructured(s.Pods[0])
 	require.NoError(t, err)
@@ -104,7 +105,7 @@ func TestAnOutdatedPodShowsItsOwnIssuer(t *testing.T) {
 	object.SetAPIVersion("v1")
 	object.SetKind("Pod")
 
-	explanation, err := Run(s, workloads.From(object, &s.Problems), pluginVersion)
+	explanation, err := Run(agents.New(s, pluginVersion), workloads.From(object, &s.Problems))
 	require.NoError(t, err)
 	assert.Contains(t, explanation.Settings, inject.Setting{Name: "issuer", Value: "https://old.example", Source: "the Pod itself"})
 }

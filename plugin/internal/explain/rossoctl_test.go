@@ -7,7 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
@@ -63,14 +64,14 @@ func TestRossoctlWorkloads(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			s, workload := cluster{podLabels: test.podLabels, otherObjects: runtime + bothWebhooks}.snapshot(t)
+			s, workload := setup{podLabels: test.podLabels, otherObjects: runtime + bothWebhooks}.snapshot(t)
 			if test.enabled {
-				s.Engine.Injector = newInjector(t, "rossoctl: {enabled: true}", "{}")
+				s.Config, s.Gates = parseConfig(t, "rossoctl: {enabled: true}", "{}")
 				s.Install.Webhook = s.Webhooks[0]
-				require.Equal(t, snapshot.InjectorName, s.Install.Webhook.Name)
+				require.Equal(t, cluster.InjectorName, s.Install.Webhook.Name)
 			}
 
-			explanation, err := Run(s, workload, pluginVersion)
+			explanation, err := Run(agents.New(s, pluginVersion), workload)
 
 			require.NoError(t, err)
 			assert.Equal(t, test.wantOutcome, explanation.Outcome)

@@ -6,13 +6,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 func TestAPodWithoutItsRulesIsExplained(t *testing.T) {
-	s := fleettest.WithAuth(t, "", "", "inbound: {allow: [{serviceAccounts: [team1/a]}]}")
-	explanation, err := Run(s, s.Workloads[0], fleettest.Version)
+	s := agentstest.WithAuth(t, "", "", "inbound: {allow: [{serviceAccounts: [team1/a]}]}")
+	explanation, err := Run(agents.New(s, agentstest.Version), s.Workloads[0])
 	require.NoError(t, err)
 
 	assert.Equal(t, []string{"error rules-outdated", "warning auth-not-required"}, describeFindings(explanation))

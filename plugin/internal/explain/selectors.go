@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 )
 
@@ -24,8 +24,8 @@ var verdictForAnswer = map[webhooks.Answer]Verdict{
 // explainSelectors adds the API server's steps, and reports whether it may call our webhook for the Pod.
 func (e *explainer) explainSelectors() bool {
 	pod := e.workload.Pod
-	webhook := e.snapshot.InstalledWebhookFor(pod)
-	if webhook == nil && e.snapshot.Unread[snapshot.SourceConfigurations] != nil {
+	webhook := e.fleet.InstalledWebhookFor(pod)
+	if webhook == nil && e.fleet.Unread[cluster.SourceConfigurations] != nil {
 		e.addStep("webhook", Unknown, "the webhook configurations could not be read")
 		return false
 	}
@@ -34,11 +34,11 @@ func (e *explainer) explainSelectors() bool {
 		return false
 	}
 
-	e.explainSelector(namespaceSelectorStep, webhook.Namespaces, e.snapshot.NamespaceLabels(e.workload.Namespace))
+	e.explainSelector(namespaceSelectorStep, webhook.Namespaces, e.fleet.NamespaceLabels(e.workload.Namespace))
 	e.explainSelector(objectSelectorStep, webhook.Objects, webhooks.Labels{Set: pod.Labels})
 
 	const conditionsField = "matchConditions"
-	match := e.snapshot.Selects(webhook, pod)
+	match := e.fleet.Selects(webhook, pod)
 	if match.Field == conditionsField {
 		e.addStep(conditionsField, verdictForAnswer[match.Answer], match.String())
 	} else if match.Answer == webhooks.Yes && len(webhook.MatchConditions) > 0 {
@@ -57,7 +57,7 @@ func (e *explainer) explainSelector(field string, selector webhooks.Selector, la
 }
 
 // webhooksFor describes each webhook that the Pod may reach, in call order.
-func webhooksFor(s *snapshot.Snapshot, pod *corev1.Pod) (mutating, validating []string) {
+func webhooksFor(s *cluster.Snapshot, pod *corev1.Pod) (mutating, validating []string) {
 	// JSON shows these as [], not null.
 	mutating = []string{}
 	validating = []string{}

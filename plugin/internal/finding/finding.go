@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
@@ -42,6 +44,9 @@ type Position struct {
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitempty"`
 }
+
+// StdinFile is the File of what was read from standard input.
+const StdinFile = "stdin"
 
 // Place returns FILE:LINE, or as much of that as is known.
 func (p Position) Place() string {
@@ -178,4 +183,19 @@ func compareSubjects(a, b Subject) int {
 		cmp.Compare(a.Line, b.Line),
 		cmp.Compare(a.Object, b.Object),
 	)
+}
+
+// Unread returns the finding for something that could not be read from a cluster.
+func Unread[Source ~string](source Source, err error) Finding {
+	fix := "remove that cause, and run this again"
+	if apierrors.IsForbidden(err) {
+		fix = "run this as a user who has that permission"
+	}
+	return Finding{
+		Code:     codes.NotChecked,
+		Severity: Skipped,
+		Subject:  Subject{Object: string(source)},
+		Message:  "could not be read: " + err.Error(),
+		Fix:      fix,
+	}
 }

@@ -43,3 +43,6 @@ func (f Finding) Remedy() Remedy {
 	}
 	return Remedy{Advice: strings.TrimSuffix(f.Fix, ": "+f.Command), Command: f.Command}
 }
+
+// ReapplyChart is the fix for one of the chart's objects that was changed or deleted by hand.
+const ReapplyChart = "sync the chart again, or run helm upgrade with the same values (on Helm 4, add --force-conflicts)"

@@ -12,6 +12,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject/parse"
@@ -149,4 +151,12 @@ func Get(value any, path []string) (any, bool) {
 		}
 	}
 	return value, true
+}
+
+// FromTyped converts a typed object of that kind.
+func FromTyped(typed runtime.Object, kind schema.GroupVersionKind) Object {
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(typed) // Kubernetes' own types always convert.
+	object := Object{Unstructured: &unstructured.Unstructured{Object: fields}}
+	object.SetGroupVersionKind(kind)
+	return object
 }

@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 )
 
 // Stdin is the path that means standard input.
@@ -18,7 +20,7 @@ const Stdin = "-"
 // DisplayName returns a path as it appears in findings.
 func DisplayName(path string) string {
 	if path == Stdin {
-		return "stdin"
+		return finding.StdinFile
 	}
 	return path
 }

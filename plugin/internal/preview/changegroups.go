@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
 )
 
 // changeGroup is the changes that reach exactly the same workloads.
@@ -57,10 +57,10 @@ func (v *View) changeGroups() []*changeGroup {
 
 // addRequestsTo counts what the workload's requests grow by once, under the change that is most likely the cause.
 func (e *Entry) addRequestsTo(groupOf map[changes.Change]*changeGroup) {
-	if len(e.changes) == 0 || e.oldPod.admitted == nil || e.Pod.admitted == nil {
+	if len(e.changes) == 0 || e.old.isRefused() || e.isRefused() {
 		return
 	}
-	replicas, _ := e.Workload.Replicas()
+	replicas, _ := e.Template.Replicas()
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		cause := slices.IndexFunc(e.changes, func(change changes.Change) bool {
 			addsContainers := slices.Contains([]string{"profile", "sidecars", "add-ons"}, change.Name)
@@ -68,8 +68,8 @@ func (e *Entry) addRequestsTo(groupOf map[changes.Change]*changeGroup) {
 		})
 		added := groupOf[e.changes[max(cause, 0)]].added
 
-		growth := e.Pod.addedRequests[name].DeepCopy()
-		growth.Sub(e.oldPod.addedRequests[name])
+		growth := e.addedRequest(name)
+		growth.Sub(e.old.addedRequest(name))
 		growth.Mul(int64(replicas))
 		growth.Add(added[name])
 		added[name] = growth

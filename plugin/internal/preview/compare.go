@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/parallel"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -24,7 +23,7 @@ func Compare(entries, old []Entry) {
 		template string
 	}
 	placeOf := func(e *Entry) place {
-		return place{Key: e.Workload.Key, template: strings.Join(e.Workload.TemplatePath, ".")}
+		return place{Key: e.Template.Key, template: strings.Join(e.Template.TemplatePath, ".")}
 	}
 	byPlace := map[place][]*Entry{}
 	for i := range old {
@@ -57,10 +56,9 @@ func Compare(entries, old []Entry) {
 		}
 		counterpart := slices.MaxFunc(candidates, func(a, b *Entry) int {
 			byLikeness := cmp.Compare(entry.likenessTo(a), entry.likenessTo(b))
-			return cmp.Or(byLikeness, cmp.Compare(a.Workload.Namespace, b.Workload.Namespace))
+			return cmp.Or(byLikeness, cmp.Compare(a.Template.Namespace, b.Template.Namespace))
 		})
-		entry.oldPod = counterpart.Pod
-		entry.wasAgent = counterpart.isAgent()
+		entry.old = counterpart
 		paired = append(paired, entry)
 	}
 	for i, found := range parallel.Map(paired, (*Entry).findChanges) {
@@ -70,8 +68,8 @@ func Compare(entries, old []Entry) {
 
 // likenessTo counts the characters that the places of two entries have in common at their ends.
 func (e *Entry) likenessTo(other *Entry) int {
-	own := cmp.Or(e.Workload.Object.Build, e.Workload.Object.Subject().Place())
-	theirs := cmp.Or(other.Workload.Object.Build, other.Workload.Object.Subject().Place())
+	own := cmp.Or(e.Template.Object.Build, e.Template.Object.Subject().Place())
+	theirs := cmp.Or(other.Template.Object.Build, other.Template.Object.Subject().Place())
 	common := 0
 	for common < min(len(own), len(theirs)) && own[len(own)-1-common] == theirs[len(theirs)-1-common] {
 		common++
@@ -80,27 +78,27 @@ func (e *Entry) likenessTo(other *Entry) int {
 }
 
 func (e *Entry) isAgent() bool {
-	return e.wasAgent || workloads.IsAgentOrTool(e.Workload.Pod.Labels)
+	return e.old != nil && e.old.isAgent() || workloads.IsAgentOrTool(e.Template.Pod.Labels)
 }
 
 func (e *Entry) findChanges() []changes.Change {
 	var found []changes.Change
-	if e.oldPod.isRejected() != e.Pod.isRejected() {
-		found = append(found, changes.Change{Name: "a new Pod", Old: e.oldPod.outcomeText(), New: e.Pod.outcomeText()})
+	if e.old.isRejected() != e.isRejected() {
+		found = append(found, changes.Change{Name: "a new Pod", Old: e.old.outcomeText(), New: e.outcomeText()})
 	}
-	if e.oldPod.admitted == nil || e.Pod.admitted == nil || bytes.Equal(e.oldPod.admitted, e.Pod.admitted) {
+	if e.old.isRefused() || e.isRefused() || bytes.Equal(e.old.NextJSON, e.NextJSON) {
 		return found
 	}
 
 	// A value that is the workload's name would make a change of its own for each workload.
-	names := strings.NewReplacer(e.Workload.Namespace+"/"+e.Workload.Name, "NAMESPACE/WORKLOAD")
+	names := strings.NewReplacer(e.Template.Namespace+"/"+e.Template.Name, "NAMESPACE/WORKLOAD")
 	generalize := func(value string) string {
-		if value == e.Workload.Name {
+		if value == e.Template.Name {
 			return "WORKLOAD"
 		}
 		return names.Replace(value)
 	}
-	for _, change := range changes.BetweenPredicted(e.oldPod.decoded, e.Pod.decoded) {
+	for _, change := range changes.BetweenPredicted(e.old.Change(), e.Change()) {
 		if !strings.HasSuffix(change.Name, " image") {
 			change.Old = generalize(change.Old)
 			change.New = generalize(change.New)
@@ -112,20 +110,18 @@ func (e *Entry) findChanges() []changes.Change {
 
 // protectionFindings reports a change that takes an agent's proxy away, makes a new hole in it, or lets more callers in.
 func (e *Entry) protectionFindings() finding.List {
-	if e.oldPod == nil || e.oldPod.admitted == nil || e.Pod.admitted == nil {
+	if e.old == nil || e.old.isRefused() || e.isRefused() {
 		return nil // A Pod that is refused has an error of its own.
 	}
-	lost := e.Pod.protection.LostSince(e.oldPod.protection)
-	lost = lost.Add(protection.MoreCallers(e.oldPod.decoded.Admitted, e.Pod.decoded.Admitted)...)
+	lost := e.Next.LostSince(e.old.Next)
 	if len(lost) == 0 {
 		return nil
 	}
 	return finding.List{{
 		Code:     codes.ProtectionReduced,
 		Severity: finding.Warning,
-		Subject:  e.Workload.Object.Subject(),
 		Message: fmt.Sprintf("its protection was %s, and becomes %s, because %s",
-			e.oldPod.protection.Grade(), lost.DescribeLoss(), lost[0].Cause),
+			e.old.Next.Protection.Grade(), lost.DescribeLoss(), lost[0].Cause),
 		Fix: lost[0].Fix + "; or, if that is meant, pass --ignore protection-reduced",
 	}}
 }

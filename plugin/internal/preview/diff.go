@@ -26,12 +26,12 @@ const (
 // diff returns the lines of a unified diff. It shows what admission does to
 // the Pod or, when there are old values, what the change of values does.
 func (e *Entry) diff() []string {
-	from := e.Pod.submitted
-	if e.oldPod != nil && e.oldPod.admitted != nil {
-		from = e.oldPod.admitted
+	from := e.Submitted
+	if e.old != nil && !e.old.isRefused() {
+		from = e.old.NextJSON
 	}
-	to := e.Pod.admitted
-	if to == nil || bytes.Equal(from, to) {
+	to := e.NextJSON
+	if e.isRefused() || bytes.Equal(from, to) {
 		return nil
 	}
 

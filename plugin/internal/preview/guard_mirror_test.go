@@ -28,7 +28,8 @@ func TestTheGuardAndTheEngineAgreeOnTheMirror(t *testing.T) {
 			generator := mirrorGenerator{random: rand.New(rand.NewPCG(seed, 0))}
 			mirror := generator.mirror(seed)
 			t.Log(mirror)
-			injector := install{config: "mirror: " + mirror}.chart(t).Injector
+			chart := install{config: "mirror: " + mirror}.chart(t)
+			injector := inject.New(chart.Config, chart.Gates)
 			policies := renderMirrorPolicies(t, mirror)
 
 			for range objectsPerSeed {

@@ -7,10 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
 
@@ -48,12 +47,12 @@ func namespace(labels string) string {
 	return "---\n{apiVersion: v1, kind: Namespace, metadata: {name: team1, labels: {" + labels + "}}}\n"
 }
 
-func newSnapshot(t *testing.T, manifest string) *snapshot.Snapshot {
+func newSnapshot(t *testing.T, manifest string) *cluster.Snapshot {
 	t.Helper()
 	var input manifests.Input
 	input.Add("test.yaml", []byte(manifest))
 	require.Empty(t, input.Problems)
-	s := snapshot.FromManifests(input.Objects, "team1")
+	s := cluster.FromManifests(input.Objects, "team1")
 	require.Empty(t, s.Problems)
 	return s
 }
@@ -72,11 +71,11 @@ func (i install) chart(t *testing.T) *Chart {
 	require.NoError(t, err)
 	gates, err := config.ParseGates([]byte("{}"))
 	require.NoError(t, err)
-	chart := &Chart{Injector: inject.New(parsed, gates), GuardSeverity: i.guardSeverity}
+	chart := &Chart{Config: parsed, Gates: gates, GuardSeverity: i.guardSeverity}
 
 	names := i.webhookNames
 	if names == nil {
-		names = []string{snapshot.InjectorName}
+		names = []string{cluster.InjectorName}
 	}
 	for _, name := range names {
 		s := newSnapshot(t, fmt.Sprintf(`
@@ -89,6 +88,7 @@ webhooks:
     namespaceSelector: {%s}
 `, name, i.namespaceSelector))
 		chart.Webhooks = append(chart.Webhooks, s.Webhooks[0].Webhook)
+		s.Webhooks[0].Configuration = chart.Webhooks[0].Configuration
 	}
 	return chart
 }
@@ -96,7 +96,7 @@ webhooks:
 // run previews the manifest. oldChart may be nil.
 func run(t *testing.T, manifest string, chart, oldChart *Chart) []Entry {
 	t.Helper()
-	entries, err := Run([]*snapshot.Snapshot{newSnapshot(t, manifest)}, chart)
+	entries, err := Run([]*cluster.Snapshot{newSnapshot(t, manifest)}, chart)
 	require.NoError(t, err)
 	if oldChart != nil {
 		Compare(entries, run(t, manifest, oldChart, nil))

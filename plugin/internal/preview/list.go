@@ -21,8 +21,8 @@ type podList struct {
 func (v *View) WriteJSON(w io.Writer) error {
 	list := podList{APIVersion: "v1", Kind: "List", Items: []json.RawMessage{}}
 	for _, entry := range v.Entries {
-		if entry.Pod.admitted != nil {
-			list.Items = append(list.Items, entry.Pod.admitted)
+		if !entry.isRefused() {
+			list.Items = append(list.Items, entry.NextJSON)
 		}
 	}
 	return report.WriteJSON(w, list)

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
 )
 
 // appPod returns an agent's Pod whose container has those fields.
@@ -60,7 +60,7 @@ func TestPodsThatAreCertainToBreakAreRefused(t *testing.T) {
 }
 
 func TestTheDiffShowsEachRelayedProbeOnALine(t *testing.T) {
-	manifest, err := json.Marshal(fleettest.MeshPod(t, "istio-native"))
+	manifest, err := json.Marshal(agentstest.MeshPod(t, "istio-native"))
 	require.NoError(t, err)
 	diff := strings.Join(run(t, string(manifest), install{}.chart(t), nil)[0].diff(), "\n")
 
@@ -96,7 +96,7 @@ func TestAComparisonNoticesAPortThatOpens(t *testing.T) {
 func TestTheInstallerOfHooksNeedsOurImageAndNoPrivileges(t *testing.T) {
 	chart := install{config: "chartImage: 'own.example/own:1'"}.chart(t)
 	entries := run(t, appPod(portCapture, withHook)+namespace("pod-security.kubernetes.io/enforce: restricted"), chart, nil)
-	installer := entries[0].Pod.decoded.Admitted.Spec.InitContainers[0]
+	installer := entries[0].Next.Pod.Spec.InitContainers[0]
 	require.Equal(t, "proxy-init", installer.Name)
 
 	images := Images(chart, entries)
@@ -113,9 +113,9 @@ func TestIstiosPlaceholderIsNotTheApp(t *testing.T) {
 	manifest := strings.Replace(appPod("", onePort), "containers: [", "containers: [{name: istio-proxy, image: auto}, ", 1)
 	entries := run(t, manifest, install{config: "spiffe: {trustDomain: a}"}.chart(t), nil)
 	assert.Empty(t, findingsOf(entries))
-	assert.Equal(t, "full", entries[0].Pod.protection.String())
+	assert.Equal(t, "full", entries[0].Next.Protection.String())
 
-	pod := entries[0].Pod.decoded
+	pod := entries[0].Change()
 	assert.Equal(t, pod.Submitted.Spec.Containers[0], pod.Admitted.Spec.Containers[0])
 	assert.Equal(t, "app", pod.Admitted.Annotations["kubectl.kubernetes.io/default-container"])
 }

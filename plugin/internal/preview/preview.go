@@ -5,28 +5,30 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/parallel"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
 )
 
-// Entry is the preview of one workload.
+// Entry is the preview of one workload, which is its Template.
 type Entry struct {
-	Workload *workloads.Workload
-	// Pod is the workload's Pod under the values.
-	Pod *Pod
+	*agents.Agent
+	// limitFindings has a finding for each LimitRange that rejects its Pod, and guardFindings for each image outside the mirror.
+	limitFindings finding.List
+	guardFindings finding.List
 	// notes say what the preview had to assume.
 	notes []string
 	// operatorFix is set if only the operator's label would give the Pod its AgentRuntime's auth.
@@ -34,19 +36,17 @@ type Entry struct {
 	// hasNamesake is true if another overlay has a workload of the same name.
 	hasNamesake bool
 
-	// isCompared is true if there is an old state. oldPod is the workload's Pod in it, or nil if the workload is new.
+	// isCompared is true if there is an old state. old is the workload in it, or nil if the workload is new.
 	isCompared bool
-	oldPod     *Pod
+	old        *Entry
 	changes    []changes.Change
-	// wasAgent is true if it was labelled as an agent or a tool in the old state.
-	wasAgent bool
 }
 
 // Run previews each workload of the manifests, in their order. Each snapshot is of one cluster, and a workload
 // that is in several is shown once. It adds to the workloads the label that the platform's operator would add.
-func Run(clusters []*snapshot.Snapshot, chart *Chart) ([]Entry, error) {
+func Run(clusters []*cluster.Snapshot, chart *Chart) ([]Entry, error) {
 	type job struct {
-		snapshot *snapshot.Snapshot
+		fleet    *agents.Fleet
 		workload *workloads.Workload
 	}
 	type template struct {
@@ -57,32 +57,24 @@ func Run(clusters []*snapshot.Snapshot, chart *Chart) ([]Entry, error) {
 	seen := sets.New[template]()
 	buildsOf := map[workloads.Key]sets.Set[string]{}
 	for _, s := range clusters {
+		fleet := agents.New(s.WithChart(chart.Config, chart.Gates, chart.Webhooks), "")
 		for _, workload := range s.Workloads {
 			id := template{object: workload.Object.Unstructured, path: strings.Join(workload.TemplatePath, ".")}
 			// In a dump of a cluster, a Deployment stands for its ReplicaSets and Pods.
 			if !templateIsInInput(s, workload) && !seen.Has(id) {
 				seen.Insert(id)
 				buildsOf[workload.Key] = sets.New(workload.Object.Build).Union(buildsOf[workload.Key])
-				jobs = append(jobs, job{snapshot: s, workload: workload})
+				jobs = append(jobs, job{fleet: fleet, workload: workload})
 			}
 		}
 	}
 
-	type result struct {
-		entry Entry
-		err   error
-	}
-	results := parallel.Map(jobs, func(j job) result {
-		entry, err := newEntry(j.snapshot, j.workload, chart)
-		return result{entry: entry, err: err}
-	})
-	entries := make([]Entry, len(results))
-	for i, done := range results {
-		if done.err != nil {
-			return nil, fmt.Errorf("%s: %w", jobs[i].workload.Subject().Object, done.err)
+	entries := parallel.Map(jobs, func(j job) Entry { return newEntry(j.fleet, j.workload, chart) })
+	for i, entry := range entries {
+		workload := entry.Template
+		if entry.Err != nil {
+			return nil, fmt.Errorf("%s: %w", workload.Subject().Object, entry.Err)
 		}
-		entries[i] = done.entry
-		workload := done.entry.Workload
 		entries[i].hasNamesake = workload.Object.Build != "" && len(buildsOf[workload.Key]) > 1
 	}
 	return entries, nil
@@ -90,51 +82,50 @@ func Run(clusters []*snapshot.Snapshot, chart *Chart) ([]Entry, error) {
 
 // name adds to the workload's name what tells it from its namesakes.
 func (e *Entry) name() string {
-	name := e.Workload.Subject().Object
-	if !e.Workload.HasUsualTemplate() {
-		name += " at " + strings.Join(e.Workload.TemplatePath, ".")
+	name := e.Template.Subject().Object
+	if !e.Template.HasUsualTemplate() {
+		name += " at " + strings.Join(e.Template.TemplatePath, ".")
 	}
 	if e.hasNamesake {
-		name += " of " + e.Workload.Object.Build
+		name += " of " + e.Template.Object.Build
 	}
 	return name
 }
 
-func templateIsInInput(s *snapshot.Snapshot, workload *workloads.Workload) bool {
+func templateIsInInput(s *cluster.Snapshot, workload *workloads.Workload) bool {
 	owner := metav1.GetControllerOf(workload.Object)
 	if owner == nil || workloads.IsOwnedByPod(workload.Object) {
 		return false
 	}
 	key := workloads.Key{Namespace: workload.Namespace, Link: workloads.LinkTo(owner)}
-	_, found := s.Engine.Controllers[key]
+	_, found := s.Owners[key]
 	return found
 }
 
-func newEntry(s *snapshot.Snapshot, workload *workloads.Workload, chart *Chart) (Entry, error) {
-	entry := Entry{Workload: workload}
+func newEntry(fleet *agents.Fleet, workload *workloads.Workload, chart *Chart) Entry {
+	var entry Entry
 	// Kagenti's operator is optional, so required auth must not rest on it. Rossoctl's label can come only from its operator.
-	if engine := (workloads.Engine{Injector: chart.Injector}); !engine.RequiresAuth(workload.Pod.Annotations) {
-		entry.addOperatorLabel(s.Engine.Runtimes, workloads.KagentiNames)
+	if !fleet.RequiresAuth(workload.Pod.Annotations) {
+		entry.addOperatorLabel(workload, fleet.Runtimes, workloads.KagentiNames)
 	}
-	entry.addOperatorLabel(s.Engine.Runtimes, workloads.RossoctlNames)
-	var err error
-	entry.Pod, err = chart.admit(s, workload)
-	if err != nil {
-		return Entry{}, err
-	}
+	entry.addOperatorLabel(workload, fleet.Runtimes, workloads.RossoctlNames)
 
-	namespaceIsMissing := s.NamespaceLabels(workload.Namespace).Partial
-	if namespaceIsMissing && entry.Pod.isExcluded() {
-		note := "Namespace " + workload.Namespace + " is not in the input, so it is taken to have no labels"
-		entry.notes = append(entry.notes, note)
+	entry.Agent = fleet.Of(workload)
+	if !entry.isRefused() {
+		entry.limitFindings = checkLimitRanges(fleet.LimitRanges[workload.Namespace], entry.Next.Pod)
+		entry.guardFindings = checkImages(fleet.Injector, entry.Agent, chart.GuardSeverity)
 	}
-	return entry, nil
+	isExcluded := len(entry.Effect.Reasons) > 0 && entry.Effect.Reasons[0].Code == codes.AgentExcluded
+	if isExcluded && fleet.NamespaceLabels(workload.Namespace).Partial {
+		entry.notes = append(entry.notes, "Namespace "+workload.Namespace+" is not in the input, so it is taken to have no labels")
+	}
+	return entry
 }
 
 // addOperatorLabel sets the type label on a workload that an AgentRuntime targets, as the operator does.
-func (e *Entry) addOperatorLabel(runtimes workloads.Runtimes, platform workloads.Names) {
-	pod := e.Workload.Pod
-	candidates := runtimes.Under(platform, e.Workload.Key)
+func (e *Entry) addOperatorLabel(workload *workloads.Workload, runtimes workloads.Runtimes, platform workloads.Names) {
+	pod := workload.Pod
+	candidates := runtimes.Under(platform, workload.Key)
 	if len(candidates) == 0 || pod.Labels[platform.TypeLabel] != "" {
 		return
 	}
@@ -142,7 +133,7 @@ func (e *Entry) addOperatorLabel(runtimes workloads.Runtimes, platform workloads
 	podType := cmp.Or(runtime.Spec.Type, names.Agent)
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, platform.TypeLabel, podType)
 	if runtime.HasAuth() {
-		e.operatorFix = protection.LabelFix(runtime)
+		e.operatorFix = agents.LabelFix(runtime)
 	}
 
 	note := fmt.Sprintf("shown as %s will label it for AgentRuntime %s: %s: %s",
@@ -152,43 +143,41 @@ func (e *Entry) addOperatorLabel(runtimes workloads.Runtimes, platform workloads
 
 // Findings returns the errors and warnings about the workload and its Pod.
 func (e *Entry) Findings() finding.List {
-	subject := e.Workload.Object.Subject()
-	findings := e.Workload.TypeLabelTypos()
-	findings.Add(e.Workload.MisplacedKeys()...)
-	findings.Add(e.protectionFindings()...)
-	findings.Add(e.Pod.limitFindings...)
-	findings.Add(e.Pod.rossoctlDisabled...)
-	findings.Add(e.Pod.guardFindings...)
-	findings.Add(e.Pod.authFindings...)
+	findings := slices.Concat(e.protectionFindings(), e.limitFindings, e.RossoctlDisabled(), e.guardFindings)
+	if !e.isRefused() {
+		findings.Add(e.AuthFindings...)
+	}
 	if e.operatorFix != "" {
 		findings.Add(finding.Finding{
 			Code:     codes.TargetUnlabelled,
 			Severity: finding.Warning,
-			Subject:  subject,
 			Message:  "its Pods have no type label, so nothing enforces its AgentRuntime's auth until an operator adds one",
 			Fix:      e.operatorFix,
 		})
 	}
-	if e.Pod.podSecurityViolations != "" {
+	if e.PodSecurity != "" {
 		findings.Add(finding.Finding{
 			Code:     codes.PodSecurity,
 			Severity: finding.Error,
-			Subject:  subject,
-			Message:  "its Namespace's Pod Security level rejects the Pod: " + e.Pod.podSecurityViolations,
-			Fix:      e.Pod.podSecurityFix,
+			Message:  "its Namespace's Pod Security level rejects the Pod: " + e.PodSecurity,
+			Fix:      e.PodSecurityFix(),
 		})
 	}
-	findings.Add(finding.FromResult(e.Pod.Result, subject)...)
-	return findings
+	findings.Add(finding.FromResult(e.Effect, e.Subject())...)
+	// Only the object knows its place in a file.
+	for i := range findings {
+		findings[i].Subject = e.Template.Object.Subject()
+	}
+	return slices.Concat(e.Template.TypeLabelTypos(), e.Template.MisplacedKeys(), findings)
 }
 
 // MissingTargets reports the AgentRuntimes whose target is not in the input, as when its name is misspelt.
-func MissingTargets(clusters []*snapshot.Snapshot) finding.List {
+func MissingTargets(clusters []*cluster.Snapshot) finding.List {
 	runtimes := workloads.Runtimes{}
 	existing := map[workloads.Key]*metav1.OwnerReference{}
 	for _, s := range clusters {
-		maps.Copy(runtimes, s.Engine.Runtimes)
-		maps.Copy(existing, s.Engine.Controllers)
+		maps.Copy(runtimes, s.Runtimes)
+		maps.Copy(existing, s.Owners)
 	}
 
 	var findings finding.List
@@ -199,7 +188,7 @@ func MissingTargets(clusters []*snapshot.Snapshot) finding.List {
 		runtime := owner.Oldest(candidates)
 		findings.Add(finding.Finding{
 			Code:     codes.TargetMissing,
-			Severity: workloads.SeverityIfIgnored(candidates...),
+			Severity: agents.SeverityIfIgnored(candidates...),
 			Subject:  finding.About("AgentRuntime", target.Namespace, runtime.Name),
 			Message:  fmt.Sprintf("its target %s, in API group %q, is not in the input", target.Link, target.Group),
 			Fix:      "correct its targetRef or namespace, or add the workload",

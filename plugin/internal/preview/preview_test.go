@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -115,7 +115,7 @@ func TestRun(t *testing.T) {
 			manifest: deployment("", ""),
 			install: install{
 				config:        "mirror: {registry: m.example, namespaces: [team1]}",
-				webhookNames:  []string{mirrorWebhookName},
+				webhookNames:  []string{cluster.MirrorName},
 				guardSeverity: finding.Error,
 			},
 			wantHeadline: "mirrored",
@@ -198,7 +198,7 @@ func TestRunRecognisesItsOwnOutput(t *testing.T) {
 	chart := install{}.chart(t)
 	first := run(t, workload("apps/v1", "Deployment", "a", "kagenti.io/type: agent", ""), chart, nil)
 
-	second := run(t, string(first[0].Pod.admitted), chart, nil)
+	second := run(t, string(first[0].NextJSON), chart, nil)
 
 	assert.Equal(t, "already injected", second[0].headline())
 	assert.Empty(t, second[0].diff())
@@ -220,8 +220,8 @@ spec: {containers: [{name: app, image: app}]}
 	entries := run(t, manifest, install{}.chart(t), nil)
 
 	require.Len(t, entries, 2)
-	assert.Equal(t, "StatefulSet/present", entries[0].Workload.String())
-	assert.Equal(t, "Pod/absent-0", entries[1].Workload.String())
+	assert.Equal(t, "StatefulSet/present", entries[0].Template.String())
+	assert.Equal(t, "Pod/absent-0", entries[1].Template.String())
 }
 
 func TestMissingTargets(t *testing.T) {
@@ -229,7 +229,7 @@ func TestMissingTargets(t *testing.T) {
 		agentRuntime("found", "agent", "a", 2020)+
 		agentRuntime("lost", "agent", "typo", 2020))
 
-	findings := MissingTargets([]*snapshot.Snapshot{s})
+	findings := MissingTargets([]*cluster.Snapshot{s})
 
 	require.Len(t, findings, 1)
 	assert.Equal(t, "AgentRuntime team1/lost", findings[0].Object)
@@ -277,8 +277,8 @@ func TestWhatAPodMakesGetsThatPodsAgentRuntime(t *testing.T) {
 
 	require.Len(t, entries, 3)
 	for _, entry := range entries {
-		assert.Equal(t, "Deployment/a", entry.Pod.Status.Workload, entry.name())
-		assert.Equal(t, "settings", entry.Pod.Status.AgentRuntime, entry.name())
+		assert.Equal(t, "Deployment/a", entry.Effect.Status.Workload, entry.name())
+		assert.Equal(t, "settings", entry.Effect.Status.AgentRuntime, entry.name())
 	}
 }
 

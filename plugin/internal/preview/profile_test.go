@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -14,7 +14,7 @@ import (
 func TestRossoctlWorkloads(t *testing.T) {
 	on := install{
 		config:       "rossoctl: {enabled: true}",
-		webhookNames: []string{snapshot.InjectorName, snapshot.RossoctlInjectorName},
+		webhookNames: []string{cluster.InjectorName, cluster.RossoctlInjectorName},
 	}
 	labelled := deployment("rossoctl.io/type: agent", "")
 	runtime := strings.Replace(agentRuntime("r", "agent", "a", 2020), "kagenti.dev", "rossoctl.dev", 1)
@@ -51,8 +51,8 @@ func TestRossoctlWorkloads(t *testing.T) {
 			findings := entry.Findings()
 			others := findings.Without([]codes.Code{codes.RossoctlDisabled})
 
-			assert.Equal(t, test.wantOutcome, entry.Pod.Outcome)
-			assert.Equal(t, test.wantRuntime, entry.Pod.Status.AgentRuntime)
+			assert.Equal(t, test.wantOutcome, entry.Effect.Outcome)
+			assert.Equal(t, test.wantRuntime, entry.Effect.Status.AgentRuntime)
 			assert.Equal(t, test.wantWarning, len(findings) > len(others))
 		})
 	}
@@ -87,7 +87,7 @@ func TestPreviewOfEachProfile(t *testing.T) {
 			}
 			entry := run(t, manifest, chartWith("new"), nil)[0]
 			assert.Subset(t, entry.details(), []string{"profile: " + test.profile, "protection: " + test.wantProtection})
-			assert.Contains(t, entry.Pod.podSecurityFix, "defaults.proxy.capture=port")
+			assert.Contains(t, entry.PodSecurityFix(), "defaults.proxy.capture=port")
 
 			changed := run(t, manifest, chartWith("new"), chartWith("old"))[0]
 			assert.Regexp(t, test.wantDiff, strings.Join(changed.diff(), "\n"), "a changed setting is a line of its own")

@@ -8,40 +8,39 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 )
 
 // outcomeText says in a few words what becomes of the Pod.
-func (p *Pod) outcomeText() string {
+func (e *Entry) outcomeText() string {
 	switch {
-	case p.podSecurityViolations != "":
+	case e.PodSecurity != "":
 		return "rejected by Pod Security"
-	case len(p.limitFindings) > 0:
+	case len(e.limitFindings) > 0:
 		return "rejected by a LimitRange"
-	case p.guardFindings.Has(finding.Error):
+	case e.guardFindings.Has(finding.Error):
 		return "rejected by the guard"
-	case p.Outcome == inject.Unchanged:
+	case e.Effect.Outcome == inject.Unchanged:
 		return "already injected"
-	case p.Outcome == inject.Completed:
+	case e.Effect.Outcome == inject.Completed:
 		return string(inject.Injected)
 	default:
-		return string(p.Outcome)
+		return string(e.Effect.Outcome)
 	}
 }
 
 // headline says what becomes of the Pod and, when there are old values, what the change means for the workload.
 func (e *Entry) headline() string {
-	headline := e.Pod.outcomeText()
+	headline := e.outcomeText()
 	if !e.isCompared {
 		return headline
 	}
-	if e.oldPod == nil {
+	if e.old == nil {
 		return headline + "; new"
 	}
-	oldOutcome := e.oldPod.outcomeText()
+	oldOutcome := e.old.outcomeText()
 	if oldOutcome != headline {
 		headline += ", was " + oldOutcome
 	}
@@ -51,7 +50,7 @@ func (e *Entry) headline() string {
 		return headline + "; needs a restart"
 	case !e.changed():
 		return headline + "; no change"
-	case e.Pod.admitted != nil:
+	case !e.isRefused():
 		return headline + "; changes with its next Pod"
 	default:
 		return headline
@@ -68,30 +67,30 @@ func (e *Entry) needsRestart() bool {
 	if !e.changed() {
 		return false
 	}
-	hasOldPods := e.oldPod.admitted != nil
+	hasOldPods := !e.old.isRefused()
 	// A change of the template rolls the workload by itself.
-	hasSameTemplate := bytes.Equal(e.oldPod.submitted, e.Pod.submitted)
+	hasSameTemplate := bytes.Equal(e.old.Submitted, e.Submitted)
 	// Jobs and CronJobs get new Pods with their next run.
-	runsToCompletion := e.Workload.Group == "batch"
-	return hasOldPods && hasSameTemplate && !e.Pod.isRejected() && !runsToCompletion
+	runsToCompletion := e.Template.Group == "batch"
+	return hasOldPods && hasSameTemplate && !e.isRejected() && !runsToCompletion
 }
 
 // details returns the lines that say why the Pod is skipped, or what it gets.
 func (e *Entry) details() []string {
 	var lines []string
-	if e.Pod.Outcome == inject.Skipped {
-		reason := e.Pod.Reasons[0]
+	if e.Effect.Outcome == inject.Skipped {
+		reason := e.Effect.Reasons[0]
 		lines = append(lines, fmt.Sprintf("[%s] %s", reason.Code, reason.Cause))
 	}
 
-	status := e.Pod.Status
+	status := e.Effect.Status
 	if len(status.Sidecars) > 0 {
 		lines = append(lines, "profile: "+status.Profile)
 		lines = append(lines, "sidecars: "+strings.Join(status.Sidecars, ", "))
 	}
-	if e.Pod.admitted != nil && workloads.IsAgentOrTool(e.Workload.Pod.Labels) {
-		lines = append(lines, "protection: "+e.Pod.protection.String())
-		if access := protection.AccessOf(e.Pod.decoded.Admitted); access != nil {
+	if !e.isRefused() && workloads.IsAgentOrTool(e.Template.Pod.Labels) {
+		lines = append(lines, "protection: "+e.Next.Protection.String())
+		if access := e.Next.Access; access != nil {
 			lines = append(lines, access.Lines()...)
 		}
 	}
@@ -101,8 +100,8 @@ func (e *Entry) details() []string {
 	if len(status.Addons) > 0 {
 		lines = append(lines, "add-ons: "+strings.Join(status.Addons, ", "))
 	}
-	cpu := e.Pod.addedRequests[corev1.ResourceCPU]
-	memory := e.Pod.addedRequests[corev1.ResourceMemory]
+	cpu := e.addedRequest(corev1.ResourceCPU)
+	memory := e.addedRequest(corev1.ResourceMemory)
 	if !cpu.IsZero() || !memory.IsZero() {
 		lines = append(lines, fmt.Sprintf("requests added: %s CPU, %s memory", cpu.String(), memory.String()))
 	}
@@ -118,7 +117,7 @@ func summary(entries []Entry) string {
 	counts := map[string]int{}
 	restarts := 0
 	for _, entry := range entries {
-		outcome := entry.Pod.outcomeText()
+		outcome := entry.outcomeText()
 		if counts[outcome] == 0 {
 			outcomes = append(outcomes, outcome)
 		}

@@ -39,7 +39,7 @@ func (v *View) isCompared() bool {
 func (v *View) ofInterest() (entries []*Entry, others int) {
 	for i := range v.Entries {
 		entry := &v.Entries[i]
-		if entry.isAgent() || entry.Pod.Patch != nil || entry.changed() || len(entry.Findings()) > 0 {
+		if entry.isAgent() || entry.Effect.Patch != nil || entry.changed() || len(entry.Findings()) > 0 {
 			entries = append(entries, entry)
 		}
 	}

@@ -40,11 +40,10 @@ func TestControlCharactersAreEscaped(t *testing.T) {
 }
 
 func TestJSONHasAnEmptyListForNoFindings(t *testing.T) {
-	r := &Report{Target: "Target"}
-	r.Add(nil, nil)
+	r := New(nil, nil)
 
 	var encoded strings.Builder
 	require.NoError(t, WriteJSON(&encoded, r))
 
-	assert.JSONEq(t, `{"target": "Target", "findings": []}`, encoded.String())
+	assert.JSONEq(t, `{"findings": []}`, encoded.String())
 }

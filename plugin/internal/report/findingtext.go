@@ -21,7 +21,7 @@ const maxAffectedLines = 10
 func (p Printer) Finding(indent string, findings ...finding.Finding) {
 	for _, f := range findings {
 		lead := fmt.Sprintf("%s%s [%s]", indent, f.Severity, f.Code)
-		p.led(severityStyles[f.Severity], lead, " "+Location(f.Subject))
+		p.Led(severityStyles[f.Severity], lead, " "+Location(f.Subject))
 	}
 	first := findings[0]
 	indent += "  "

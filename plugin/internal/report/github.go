@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 )
 
 // pathInRepository returns the path by which GitHub knows a finding's file, or "" if it has no file there.
 func pathInRepository(file string) string {
-	if file == "" || file == "--set" || file == manifests.DisplayName(manifests.Stdin) {
+	if file == "" || file == "--set" || file == finding.StdinFile {
 		return ""
 	}
 	absolute, err := filepath.Abs(file)
@@ -68,7 +67,7 @@ func (r *Report) WriteGitHub(w io.Writer) error {
 		message := messageEscaper.Replace(Escape(text))
 		fmt.Fprintf(&commands, "::%s %s::%s\n", annotationCommands[f.Severity], properties, message)
 	}
-	fmt.Fprintln(&commands, r.summary())
+	fmt.Fprintln(&commands, r.Summary())
 	_, err := io.WriteString(w, commands.String())
 	return err
 }

@@ -80,8 +80,8 @@ func (p Printer) Labelled(style Style, label, text string) {
 	p.writeLed(style, label, p.hang(label, Escape(text), displayWidth(label)))
 }
 
-// led writes prose that follows a long lead, which alone has the style. What does not fit goes under the lead.
-func (p Printer) led(style Style, lead, text string) {
+// Led writes prose that follows a long lead, which alone has the style. What does not fit goes under the lead.
+func (p Printer) Led(style Style, lead, text string) {
 	const belowAnyDetail = 2 * hangingIndent
 	lead = Escape(lead)
 	indent, prose := cutIndent(lead + Escape(text))

@@ -5,23 +5,13 @@ import (
 	"slices"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
-// Report is everything that a checking command prints. Its fields are the JSON output.
+// Report is the findings of a command, and the result of each of its checks. Its fields are the JSON output.
 type Report struct {
-	// Target says what was checked: a cluster, manifests or values.
-	Target string `json:"target"`
-	// Notes say what the command cannot see, whatever the user's rights.
-	Notes              []string          `json:"notes,omitempty"`
-	Policies           []snapshot.Policy `json:"policies,omitempty"`
-	Webhooks           []Webhook         `json:"webhooks,omitempty"`
-	ConversionWebhooks []Extension       `json:"conversionWebhooks,omitempty"`
-	APIServices        []Extension       `json:"apiServices,omitempty"`
-	Certificates       []Certificate     `json:"certificates,omitempty"`
-	Findings           finding.List      `json:"findings"`
-	Checks             []Check           `json:"checks,omitempty"`
+	Findings finding.List `json:"findings"`
+	Checks   []Check      `json:"checks,omitempty"`
 
 	// Checklist makes the text output list every check, including those that passed.
 	Checklist bool `json:"-"`
@@ -45,8 +35,9 @@ type Check struct {
 	Codes []codes.Code `json:"codes,omitempty"`
 }
 
-// Add records the results of checks, without the findings whose code is to be ignored.
-func (r *Report) Add(sections []finding.Section, ignore []codes.Code) {
+// New returns the report of those checks, without the findings whose code is to be ignored.
+func New(sections []finding.Section, ignore []codes.Code) *Report {
+	r := new(Report)
 	for _, section := range sections {
 		all := section.Findings.Sorted()
 		section.Findings = all.Without(ignore)
@@ -66,6 +57,7 @@ func (r *Report) Add(sections []finding.Section, ignore []codes.Code) {
 	if r.Findings == nil {
 		r.Findings = finding.List{} // JSON shows this as [], not null.
 	}
+	return r
 }
 
 func (r *Report) addCheck(section finding.Section, result finding.Result) {

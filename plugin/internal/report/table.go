@@ -7,6 +7,8 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 )
 
 const (
@@ -66,16 +68,12 @@ func (p Printer) Table(t Table) {
 // groups returns the rows by title, in order of first appearance, and indented below it.
 func (t Table) groups() []rowGroup {
 	var groups []rowGroup
-	indexes := map[string]int{}
-	for _, row := range t.Rows {
-		title := t.GroupTitle(row)
-		index, seen := indexes[title]
-		if !seen {
-			index = len(groups)
-			indexes[title] = index
-			groups = append(groups, rowGroup{title: title})
+	for _, rows := range lists.GroupBy(t.Rows, t.GroupTitle) {
+		group := rowGroup{title: t.GroupTitle(rows[0])}
+		for _, row := range rows {
+			group.rows = append(group.rows, t.withoutGroupColumns(row))
 		}
-		groups[index].rows = append(groups[index].rows, t.withoutGroupColumns(row))
+		groups = append(groups, group)
 	}
 	return groups
 }

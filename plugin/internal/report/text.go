@@ -5,25 +5,18 @@ import (
 	"slices"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
-// WriteText prints the target, any webhooks and certificates, the findings and one summary line.
+// WriteText prints the findings and one summary line.
 func (r *Report) WriteText(p Printer) error {
-	p.Line(Bold, r.Target)
-	for _, note := range r.Notes {
-		p.Labelled(Plain, "Note: ", note)
-	}
-	r.printPolicies(p)
-	r.printWebhooks(p)
-	r.printExtensions(p)
-	r.printCertificates(p)
 	if r.Checklist {
 		r.printChecklist(p)
 	} else {
 		r.printFindings(p)
 	}
-	p.Heading(r.summary())
+	p.Heading(r.Summary())
 	return p.Flush()
 }
 
@@ -114,8 +107,8 @@ func printCheckTitle(p Printer, section finding.Section) {
 	p.Labelled(style, "  "+resultMarks[result]+" ", title)
 }
 
-// summary counts the findings by severity.
-func (r *Report) summary() string {
+// Summary counts the findings by severity.
+func (r *Report) Summary() string {
 	counts := map[finding.Severity]int{}
 	for _, f := range r.Findings {
 		counts[f.Severity]++
@@ -136,22 +129,12 @@ func (r *Report) summary() string {
 }
 
 // groupByText groups the findings that differ only in their subject, in order of first appearance.
-func groupByText(findings finding.List) []finding.List {
-	var groups []finding.List
-	indexes := map[findingKey]int{}
-	for _, f := range findings {
-		key := keyOf(f)
+func groupByText(findings finding.List) [][]finding.Finding {
+	return lists.GroupBy(findings, func(f finding.Finding) findingKey {
 		// A finding that lists affected objects stays by itself, so that the list is not taken for the others'.
 		if len(f.Affected) == 0 {
-			key.subject = finding.Subject{}
+			f.Subject = finding.Subject{}
 		}
-		index, seen := indexes[key]
-		if !seen {
-			index = len(groups)
-			indexes[key] = index
-			groups = append(groups, nil)
-		}
-		groups[index].Add(f)
-	}
-	return groups
+		return keyOf(f)
+	})
 }

@@ -29,16 +29,14 @@ func textOf(t *testing.T, r *Report) string {
 }
 
 func TestTextSortsAndGroupsFindings(t *testing.T) {
-	r := &Report{Target: "Target"}
-	r.Add([]finding.Section{{Findings: finding.List{
+	r := New([]finding.Section{{Findings: finding.List{
 		newFinding(finding.Warning, "slow", "B"),
 		newFinding(finding.Info, "ignored", "A"),
 		newFinding(finding.Warning, "slow", "A"),
 		newFinding(finding.Error, "down", "C"),
 	}}}, []codes.Code{"ignored"})
 
-	assert.Equal(t, `Target
-
+	assert.Equal(t, `
 error [down] C
   the cause
   fix: the fix
@@ -53,14 +51,13 @@ warning [slow] B
 }
 
 func TestHiddenInfoIsStillCountedAndSkippedChecksStillShow(t *testing.T) {
-	r := &Report{Target: "Target", HideInfo: true}
-	r.Add([]finding.Section{{Findings: finding.List{
+	r := New([]finding.Section{{Findings: finding.List{
 		newFinding(finding.Info, "note", "A"),
 		newFinding(finding.Skipped, "unread", "B"),
 	}}}, nil)
+	r.HideInfo = true
 
-	assert.Equal(t, `Target
-
+	assert.Equal(t, `
 skipped [unread] B
   the cause
   fix: the fix
@@ -71,17 +68,16 @@ skipped [unread] B
 
 func TestChecklist(t *testing.T) {
 	unread := newFinding(finding.Skipped, "not-checked", "Nodes")
-	r := &Report{Target: "Target", Checklist: true}
-	r.Add([]finding.Section{
+	r := New([]finding.Section{
 		{Group: "Install", Title: "passes"},
 		{Group: "Install", Title: "has no evidence", NoEvidence: "there is none"},
 		{Group: "Install", Title: "is ignored", Findings: finding.List{newFinding(finding.Error, "ignored", "A")}},
 		{Group: "Install", Title: "is skipped", Findings: finding.List{unread}},
 		{Group: "Agents", Title: "fails", Findings: finding.List{unread, newFinding(finding.Error, "down", "A")}},
 	}, []codes.Code{"ignored"})
+	r.Checklist = true
 
-	assert.Equal(t, `Target
-
+	assert.Equal(t, `
 Broken now, with causes first
   error [down] A
     the cause

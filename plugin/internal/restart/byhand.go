@@ -7,14 +7,14 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // whyByHand says why a restart cannot replace the workload's Pods, or returns "".
-func whyByHand(agent *fleet.Agent) string {
-	key := agent.Workload()
+func whyByHand(agent *agents.Agent) string {
+	key := agent.Key
 	switch {
 	case key.Kind == "Pod":
 		return "it is a bare Pod, which nothing would create again"
@@ -42,18 +42,18 @@ func whyByHand(agent *fleet.Agent) string {
 
 const reasonPaused = "its rollout is paused"
 
-func byHandFinding(agent *fleet.Agent, cause string) finding.Finding {
+func byHandFinding(agent *agents.Agent, cause string) finding.Finding {
 	f := finding.Finding{
 		Code:     codes.RestartByHand,
 		Severity: finding.Warning,
-		Subject:  agent.Workload().Subject(),
+		Subject:  agent.Subject(),
 		Message:  cause,
 	}
 	return f.WithRemedy(byHandFix(agent))
 }
 
-func byHandFix(agent *fleet.Agent) finding.Remedy {
-	key := agent.Workload()
+func byHandFix(agent *agents.Agent) finding.Remedy {
+	key := agent.Key
 	pods := agent.Stale()
 	if len(pods) == 0 {
 		pods = []string{agent.NewestPod().Name}

@@ -8,11 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -37,7 +36,7 @@ type Step struct {
 	// Underway is true if its rollout has begun, so that there is only that to wait for.
 	Underway bool
 	// lost is the protection that the user has agreed to give up.
-	lost protection.Protection
+	lost agents.Protection
 	// getsSidecars is what the dry run has shown.
 	getsSidecars bool
 }
@@ -45,7 +44,9 @@ type Step struct {
 // Plan is what a run will do.
 type Plan struct {
 	Options
-	Steps []Step
+	// Target describes the cluster and the scope.
+	Target string
+	Steps  []Step
 	// LeftAlone has a finding for each workload that needs a restart, and will not get it from this run.
 	LeftAlone finding.List
 	// UpToDate counts the workloads that need none.
@@ -56,15 +57,12 @@ type Plan struct {
 	finished []*workloads.Workload
 }
 
-// DryRunner sends each workload's Pod as a dry run.
-type DryRunner func([]*workloads.Workload) []snapshot.DryRun
-
-// NewPlan chooses the workloads to restart, and tries the new Pod of each.
-func NewPlan(agents []*fleet.Agent, options Options, now time.Time, dryRun DryRunner) *Plan {
+// NewPlan chooses the workloads to restart, and has send try the new Pod of each.
+func NewPlan(selected []*agents.Agent, options Options, now time.Time, send func(...*cluster.DryRun)) *Plan {
 	plan := &Plan{Options: options}
-	var candidates []*fleet.Agent
-	var templates []*workloads.Workload
-	for _, agent := range agents {
+	var candidates []*agents.Agent
+	var dryRuns []*cluster.DryRun
+	for _, agent := range selected {
 		switch {
 		case plan.wasRestartedByEarlierRun(agent, now):
 			plan.resumed = append(plan.resumed, agent.Template)
@@ -77,11 +75,12 @@ func NewPlan(agents []*fleet.Agent, options Options, now time.Time, dryRun DryRu
 			plan.LeftAlone.Add(byHandFinding(agent, "only Pods that its own Pods made are outdated"))
 		default:
 			candidates = append(candidates, agent)
-			templates = append(templates, agent.Template)
+			dryRuns = append(dryRuns, agents.DryRunOf(agent.Template))
 		}
 	}
 
-	for i, tried := range dryRun(templates) {
+	send(dryRuns...)
+	for i, tried := range dryRuns {
 		plan.consider(candidates[i], tried)
 	}
 	// A rollout that an earlier run left stuck must end before more are begun.
@@ -90,7 +89,7 @@ func NewPlan(agents []*fleet.Agent, options Options, now time.Time, dryRun DryRu
 	return plan
 }
 
-func (p *Plan) addUpToDate(agent *fleet.Agent) {
+func (p *Plan) addUpToDate(agent *agents.Agent) {
 	p.UpToDate++
 	if agent.Template == nil {
 		return
@@ -107,21 +106,21 @@ func (s Step) rank() int {
 	return 0
 }
 
-func (p *Plan) needsRestart(agent *fleet.Agent) bool {
-	hasSidecars := func(pod fleet.Pod) bool { return workloads.ProfileOf(pod.Pod) != "" }
+func (p *Plan) needsRestart(agent *agents.Agent) bool {
+	hasSidecars := func(pod agents.Pod) bool { return pod.Profile != "" }
 	return len(agent.Stale()) > 0 || p.All && slices.ContainsFunc(agent.Pods, hasSidecars) || isUnfinished(agent)
 }
 
 // isUnfinished reports whether the workload's rollout is one that this command began, and has not ended.
 // A workload with one Pod has no outdated one by then.
-func isUnfinished(agent *fleet.Agent) bool {
+func isUnfinished(agent *agents.Agent) bool {
 	return whyByHand(agent) == "" && wasBegunByUs(agent.Template) && !progressOf(agent.Template).done
 }
 
 // resumeWithin is how long a run with All can be continued. A later one is taken to be for another rotation.
 const resumeWithin = 24 * time.Hour
 
-func (p *Plan) wasRestartedByEarlierRun(agent *fleet.Agent, now time.Time) bool {
+func (p *Plan) wasRestartedByEarlierRun(agent *agents.Agent, now time.Time) bool {
 	if !p.All || p.FromStart || len(agent.Stale()) > 0 || whyByHand(agent) != "" {
 		return false
 	}
@@ -131,9 +130,9 @@ func (p *Plan) wasRestartedByEarlierRun(agent *fleet.Agent, now time.Time) bool 
 }
 
 // consider adds a step, unless the dry run shows that the restart would do harm.
-func (p *Plan) consider(agent *fleet.Agent, dryRun snapshot.DryRun) {
+func (p *Plan) consider(agent *agents.Agent, dryRun *cluster.DryRun) {
 	leaveAlone := func(code codes.Code, cause, fix string) {
-		subject := agent.Workload().Subject()
+		subject := agent.Subject()
 		p.LeftAlone.Add(finding.Finding{Code: code, Severity: finding.Error, Subject: subject, Message: cause, Fix: fix})
 	}
 	if dryRun.WasNotTried() {
@@ -146,7 +145,7 @@ func (p *Plan) consider(agent *fleet.Agent, dryRun snapshot.DryRun) {
 			"correct that, and run this again; helm kagenti explain names the culprit")
 		return
 	}
-	getsSidecars := workloads.ProfileOf(dryRun.Admitted) != ""
+	getsSidecars := agents.NewPod(dryRun.Admitted).Profile != ""
 	if agent.ExpectsSidecars() && !getsSidecars {
 		leaveAlone(codes.DryRunNotInjected, "its new Pod ought to be injected, and a dry run came back without sidecars",
 			"repair injection as helm kagenti doctor says, and run this again")
@@ -175,8 +174,8 @@ func (p *Plan) consider(agent *fleet.Agent, dryRun snapshot.DryRun) {
 }
 
 // newPodsAreCurrent is false if the values have changed since the last restart, which then has to be repeated.
-func newPodsAreCurrent(agent *fleet.Agent) bool {
-	return !slices.ContainsFunc(agent.Pods, func(pod fleet.Pod) bool {
-		return isOfTemplate(pod.Pod, agent.Template) && pod.State != fleet.UpToDate
+func newPodsAreCurrent(agent *agents.Agent) bool {
+	return !slices.ContainsFunc(agent.Pods, func(pod agents.Pod) bool {
+		return isOfTemplate(pod.Pod, agent.Template) && pod.State != agents.UpToDate
 	})
 }

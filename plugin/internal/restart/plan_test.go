@@ -12,11 +12,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -29,26 +28,23 @@ const (
 
 var now = time.Date(2030, time.June, 1, 12, 0, 0, 0, time.UTC)
 
-// admitAll answers each dry run as the snapshot's engine would.
-func admitAll(t *testing.T, s *snapshot.Snapshot) DryRunner {
-	return func(all []*workloads.Workload) []snapshot.DryRun {
-		var dryRuns []snapshot.DryRun
-		for _, workload := range all {
-			dryRuns = append(dryRuns, snapshot.DryRun{Admitted: fleettest.NewPod(t, s, workload)})
+func admitAll(t *testing.T, s *cluster.Snapshot) func(...*cluster.DryRun) {
+	return func(dryRuns ...*cluster.DryRun) {
+		for _, dryRun := range dryRuns {
+			dryRun.Admitted = agentstest.NewPod(t, s, dryRun.Workload)
 		}
-		return dryRuns
 	}
 }
 
-func planFor(t *testing.T, s *snapshot.Snapshot, options Options) *Plan {
+func planFor(t *testing.T, s *cluster.Snapshot, options Options) *Plan {
 	t.Helper()
-	return NewPlan(fleet.Find(s), options, now, admitAll(t, s))
+	return NewPlan(agents.New(s, agentstest.Version).All(), options, now, admitAll(t, s))
 }
 
-func outdated(t *testing.T, agents ...fleettest.Agent) *snapshot.Snapshot {
+func outdated(t *testing.T, agents ...agentstest.Agent) *cluster.Snapshot {
 	t.Helper()
-	s := fleettest.Cluster(t, oldImage, agents...)
-	fleettest.Configure(t, s, newImage, "")
+	s := agentstest.Cluster(t, oldImage, agents...)
+	agentstest.Configure(t, s, newImage, "")
 	return s
 }
 
@@ -62,13 +58,16 @@ func stepNames(plan *Plan) []string {
 
 func TestThePlanShowsOldAndNew(t *testing.T) {
 	s := outdated(t,
-		fleettest.Agent{Name: "a"},
-		fleettest.Agent{Name: "b", Spec: "strategy: {type: Recreate}"},
-		fleettest.Agent{Name: "c", Labels: "kagenti.io/type: agent, kagenti.io/inject: disabled"},
+		agentstest.Agent{Name: "a"},
+		agentstest.Agent{Name: "b", Spec: "strategy: {type: Recreate}"},
+		agentstest.Agent{Name: "c", Labels: "kagenti.io/type: agent, kagenti.io/inject: disabled"},
 	)
 	var text strings.Builder
-	require.NoError(t, planFor(t, s, Options{Batch: 1}).WriteText(report.NewPrinter(&text, report.Terminal{})))
-	assert.Equal(t, `
+	plan := planFor(t, s, Options{Batch: 1})
+	plan.Target = "Cluster"
+	require.NoError(t, plan.WriteText(report.NewPrinter(&text, report.Terminal{})))
+	assert.Equal(t, `Cluster
+
 Changes
   authbridge-proxy image: proxy:1 -> proxy:2, 2 workloads
   proxy-init image: proxy:1 -> proxy:2, 2 workloads
@@ -84,14 +83,14 @@ To restart, 1 at a time
 func TestWorkloadsThatNeedAPerson(t *testing.T) {
 	const deleteOne = "kubectl -n team1 delete pod weather-0"
 	tests := []struct {
-		agent   fleettest.Agent
+		agent   agentstest.Agent
 		wantFix string
 	}{
-		{agent: fleettest.Agent{Kind: "Job"}, wantFix: "let it finish"},
-		{agent: fleettest.Agent{Spec: "paused: true"}, wantFix: "kubectl -n team1 rollout resume deployment/weather"},
-		{agent: fleettest.Agent{Kind: "DaemonSet", Spec: "updateStrategy: {type: OnDelete}"}, wantFix: deleteOne},
-		{agent: fleettest.Agent{Kind: "StatefulSet", Spec: "updateStrategy: {rollingUpdate: {partition: 1}}"}, wantFix: deleteOne},
-		{agent: fleettest.Agent{Kind: "Widget"}, wantFix: deleteOne},
+		{agent: agentstest.Agent{Kind: "Job"}, wantFix: "let it finish"},
+		{agent: agentstest.Agent{Spec: "paused: true"}, wantFix: "kubectl -n team1 rollout resume deployment/weather"},
+		{agent: agentstest.Agent{Kind: "DaemonSet", Spec: "updateStrategy: {type: OnDelete}"}, wantFix: deleteOne},
+		{agent: agentstest.Agent{Kind: "StatefulSet", Spec: "updateStrategy: {rollingUpdate: {partition: 1}}"}, wantFix: deleteOne},
+		{agent: agentstest.Agent{Kind: "Widget"}, wantFix: deleteOne},
 	}
 	for _, test := range tests {
 		t.Run(test.agent.Kind+test.agent.Spec, func(t *testing.T) {
@@ -105,15 +104,15 @@ func TestWorkloadsThatNeedAPerson(t *testing.T) {
 }
 
 func TestTheDryRunDecides(t *testing.T) {
-	tests := map[codes.Code]snapshot.DryRun{
+	tests := map[codes.Code]cluster.DryRun{
 		codes.PodsRejected:      {Err: apierrors.NewBadRequest("exceeded quota: a, requested: pods=1")},
 		codes.NotChecked:        {Err: assert.AnError},
 		codes.DryRunNotInjected: {Admitted: new(corev1.Pod)},
 	}
 	for want, dryRun := range tests {
 		t.Run(string(want), func(t *testing.T) {
-			answer := func([]*workloads.Workload) []snapshot.DryRun { return []snapshot.DryRun{dryRun} }
-			plan := NewPlan(fleet.Find(outdated(t, fleettest.Agent{})), Options{AllowLessProtection: true}, now, answer)
+			answer := func(dryRuns ...*cluster.DryRun) { *dryRuns[0] = dryRun }
+			plan := NewPlan(agents.New(outdated(t, agentstest.Agent{}), agentstest.Version).All(), Options{AllowLessProtection: true}, now, answer)
 			assert.Empty(t, plan.Steps)
 			require.Len(t, plan.LeftAlone, 1)
 			assert.Equal(t, want, plan.LeftAlone[0].Code)
@@ -128,8 +127,8 @@ func TestLosingProtectionNeedsTheFlag(t *testing.T) {
 		"no proxy":     {gates: "globalEnabled: false"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := fleettest.Cluster(t, "", fleettest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: /"})
-			fleettest.Configure(t, s, files.config, files.gates)
+			s := agentstest.Cluster(t, "", agentstest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: /"})
+			agentstest.Configure(t, s, files.config, files.gates)
 
 			plan := planFor(t, s, Options{})
 			assert.Empty(t, plan.Steps)
@@ -141,9 +140,9 @@ func TestLosingProtectionNeedsTheFlag(t *testing.T) {
 }
 
 // restartedAgent has the annotations that a run gave it at that time.
-func restartedAgent(name, markPrefix string, at time.Time, status string) fleettest.Agent {
+func restartedAgent(name, markPrefix string, at time.Time, status string) agentstest.Agent {
 	stamp := at.Format(time.RFC3339Nano)
-	return fleettest.Agent{
+	return agentstest.Agent{
 		Name:        name,
 		Metadata:    fmt.Sprintf("annotations: {%s: %q}", inProgressAnnotation, markPrefix+stamp),
 		Annotations: fmt.Sprintf("%s: %q", restartedAtAnnotation, stamp),
@@ -153,8 +152,8 @@ func restartedAgent(name, markPrefix string, at time.Time, status string) fleett
 }
 
 func TestAllContinuesAnUnfinishedRun(t *testing.T) {
-	s := fleettest.Cluster(t, "",
-		fleettest.Agent{Name: "untouched", Spec: "replicas: 1", Status: rolledOut},
+	s := agentstest.Cluster(t, "",
+		agentstest.Agent{Name: "untouched", Spec: "replicas: 1", Status: rolledOut},
 		restartedAgent("done", allPrefix, now.Add(-time.Hour), rolledOut),
 		restartedAgent("long-ago", allPrefix, now.Add(-2*resumeWithin), rolledOut),
 		restartedAgent("by-another-run", "", now.Add(-time.Hour), rolledOut),
@@ -175,8 +174,8 @@ func TestAStuckRolloutIsRepeatedOnceTheValuesHaveChanged(t *testing.T) {
 }
 
 func TestAPodWhoseSidecarsCouldNotStartIsNotMade(t *testing.T) {
-	s := outdated(t, fleettest.Agent{})
-	fleettest.Configure(t, s, "auth: {operatorCredentials: true}", "")
+	s := outdated(t, agentstest.Agent{})
+	agentstest.Configure(t, s, "auth: {operatorCredentials: true}", "")
 	s.ConfigMaps = map[types.NamespacedName]map[string]string{}
 	plan := planFor(t, s, Options{})
 	assert.Empty(t, plan.Steps)
@@ -198,14 +197,14 @@ func TestAClassicPodIsRestartedUnlessItWouldLoseItsProxy(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			s := fleettest.Cluster(t, "", fleettest.Agent{Labels: "kagenti.io/type: agent, " + test.labels})
-			fleettest.MakeClassic(s.Pods[0])
+			s := agentstest.Cluster(t, "", agentstest.Agent{Labels: "kagenti.io/type: agent, " + test.labels})
+			agentstest.MakeClassic(s.Pods[0])
 			if test.hadNoProxy {
 				s.Pods[0].Spec.InitContainers = []corev1.Container{
 					{Name: "kagenti-client-registration", VolumeMounts: []corev1.VolumeMount{{Name: "shared-data"}}},
 				}
 			}
-			fleettest.Configure(t, s, test.config, test.gates)
+			agentstest.Configure(t, s, test.config, test.gates)
 
 			plan := planFor(t, s, Options{})
 			if test.wantLeftAlone {
@@ -219,12 +218,12 @@ func TestAClassicPodIsRestartedUnlessItWouldLoseItsProxy(t *testing.T) {
 }
 
 func TestAWorkloadIsNotRolledOutOnlyForThePodsThatItsPodsMade(t *testing.T) {
-	s := fleettest.Cluster(t, oldImage, fleettest.Agent{})
-	fleettest.AddChild(t, s, s.Pods[0])
-	fleettest.Configure(t, s, newImage, "")
+	s := agentstest.Cluster(t, oldImage, agentstest.Agent{})
+	agentstest.AddChild(t, s, s.Pods[0])
+	agentstest.Configure(t, s, newImage, "")
 	assert.Equal(t, []string{"weather"}, stepNames(planFor(t, s, Options{})), "while its own Pod is outdated too")
 
-	s.Pods[0] = fleettest.NewPod(t, s, s.Workloads[0])
+	s.Pods[0] = agentstest.NewPod(t, s, s.Workloads[0])
 	plan := planFor(t, s, Options{})
 	assert.Empty(t, plan.Steps)
 	require.Len(t, plan.LeftAlone, 1)
@@ -235,9 +234,9 @@ func TestAWorkloadIsNotRolledOutOnlyForThePodsThatItsPodsMade(t *testing.T) {
 
 func TestLooserRulesNeedConsent(t *testing.T) {
 	const one, two = "inbound: {allow: [{serviceAccounts: [team1/a]}]}", "inbound: {allow: [{serviceAccounts: [team1/a, team1/b]}]}"
-	assert.Equal(t, []string{"weather"}, stepNames(planFor(t, fleettest.WithAuth(t, "", two, one), Options{})))
+	assert.Equal(t, []string{"weather"}, stepNames(planFor(t, agentstest.WithAuth(t, "", two, one), Options{})))
 
-	s := fleettest.WithAuth(t, "", one, two)
+	s := agentstest.WithAuth(t, "", one, two)
 	plan := planFor(t, s, Options{})
 	assert.Empty(t, plan.Steps)
 	require.Len(t, plan.LeftAlone, 1)

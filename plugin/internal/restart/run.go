@@ -9,10 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
@@ -182,7 +182,7 @@ func podsOfTemplate(workload *workloads.Workload, pods []*corev1.Pod) []*corev1.
 // podWithoutSidecars catches a webhook that has begun to fail open since the dry run.
 func (s Step) podWithoutSidecars(pods []*corev1.Pod) string {
 	for _, pod := range pods {
-		if s.getsSidecars && workloads.ProfileOf(pod) == "" {
+		if s.getsSidecars && agents.NewPod(pod).Profile == "" {
 			return pod.Name
 		}
 	}
@@ -191,24 +191,23 @@ func (s Step) podWithoutSidecars(pods []*corev1.Pod) string {
 
 // podFailure returns nil while the Pods may yet become ready.
 func (r *Runner) podFailure(workload *workloads.Workload, pods []*corev1.Pod, isOverdue bool) *finding.Finding {
-	checker := checks.New(&snapshot.Snapshot{Now: r.Now()}, checks.Options{})
-	for _, f := range checker.PodFailures(pods) {
+	for _, f := range agents.New(&cluster.Snapshot{Now: r.Now()}, "").Failures(pods) {
 		// An autoscaler may be about to add a node for a Pod that fits none.
 		if f.Code != codes.PodStuck || isOverdue {
-			// The checker has no ReplicaSets by which to find the workload.
+			// That snapshot has no ReplicaSets by which to find the workload.
 			f.Subject = workload.Subject()
 			return &f
 		}
 	}
-	// A short --rollout-timeout ends before the checker gives up on a proxy.
-	if index := slices.IndexFunc(pods, workloads.HasUnreadyProxy); isOverdue && index >= 0 {
+	// A short --rollout-timeout ends before Failures gives up on a proxy.
+	if index := slices.IndexFunc(pods, agents.HasUnreadyProxy); isOverdue && index >= 0 {
 		f := finding.Finding{
 			Code:     codes.SidecarFailing,
 			Severity: finding.Error,
 			Subject:  workload.Subject(),
-			Message:  "the proxy of Pod " + pods[index].Name + " " + workloads.UnreadyProxyState,
+			Message:  "the proxy of Pod " + pods[index].Name + " " + agents.UnreadyProxyState,
 		}
-		return new(f.WithRemedy(workloads.ProxyStatusFix(pods[index])))
+		return new(f.WithRemedy(agents.ProxyStatusFix(pods[index])))
 	}
 	return nil
 }

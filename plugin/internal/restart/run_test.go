@@ -11,17 +11,17 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
 // fakeCluster rolls each workload out at its second look, unless its new Pod has a fault.
 type fakeCluster struct {
 	t        *testing.T
-	snapshot *snapshot.Snapshot
+	snapshot *cluster.Snapshot
 	// faults edit the new Pod of a workload, by its name.
 	faults map[string]func(*corev1.Pod)
 	looks  map[string]int
@@ -40,7 +40,7 @@ func (c *fakeCluster) Unmark(_ context.Context, workload *workloads.Workload) er
 
 func (c *fakeCluster) Observe(_ context.Context, workload *workloads.Workload) (*workloads.Workload, []*corev1.Pod, error) {
 	c.looks[workload.Name]++
-	pod := fleettest.NewPod(c.t, c.snapshot, workload)
+	pod := agentstest.NewPod(c.t, c.snapshot, workload)
 	status := map[string]any{"replicas": int64(2), "updatedReplicas": int64(1), "availableReplicas": int64(1)}
 	if fault := c.faults[workload.Name]; fault != nil {
 		fault(pod)
@@ -61,7 +61,7 @@ type outcome struct {
 // runThree restarts the workloads a, b and c, on a clock that never waits.
 func runThree(t *testing.T, batch int, faults map[string]func(*corev1.Pod)) outcome {
 	t.Helper()
-	s := outdated(t, fleettest.Agent{Name: "a"}, fleettest.Agent{Name: "b"}, fleettest.Agent{Name: "c"})
+	s := outdated(t, agentstest.Agent{Name: "a"}, agentstest.Agent{Name: "b"}, agentstest.Agent{Name: "c"})
 	plan := planFor(t, s, Options{Batch: batch, RolloutTimeout: time.Minute, Again: "again"})
 	cluster := &fakeCluster{t: t, snapshot: s, faults: faults, looks: map[string]int{}}
 	var elapsed time.Duration
@@ -107,13 +107,13 @@ func TestTheFirstFailureStopsTheRun(t *testing.T) {
 			wantHint:    "kubectl -n team1 describe pod b-0",
 		},
 		{
-			fault:       func(pod *corev1.Pod) { fleettest.LoseKeys(pod, now.Add(-time.Minute)) },
+			fault:       func(pod *corev1.Pod) { agentstest.LoseKeys(pod, now.Add(-time.Minute)) },
 			want:        "container authbridge-proxy of Pod b-0 fails its readiness probe",
 			wantElapsed: failureGrace,
 			wantHint:    readStatus,
 		},
 		{
-			fault:       func(pod *corev1.Pod) { fleettest.LoseKeys(pod, now.Add(time.Minute)) },
+			fault:       func(pod *corev1.Pod) { agentstest.LoseKeys(pod, now.Add(time.Minute)) },
 			want:        "the proxy of Pod b-0 fails its readiness probe",
 			wantElapsed: time.Minute + pollInterval,
 			wantHint:    readStatus,

@@ -9,12 +9,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 )
 
 // WriteText prints the plan: each change once, then the workloads in their order, then those that are left alone.
 func (p *Plan) WriteText(printer report.Printer) error {
+	printer.Line(report.Plain, p.Target)
 	tally := changes.Tally{}
 	var rows [][]string
 	for _, step := range p.Steps {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -24,14 +24,14 @@ const maxProbedPorts = 16
 type proof struct {
 	workload *Workload
 	// fronts go to the ports that the proxy protects, and back to the app's moved port, if it has one.
-	fronts []*snapshot.Probe
-	back   *snapshot.Probe
+	fronts []*cluster.Probe
+	back   *cluster.Probe
 }
 
 // Probe measures the protection of each workload that has a proxy. send fills in the answers.
-func (s *Status) Probe(send func([]*snapshot.Probe) error) error {
+func (s *Status) Probe(send func([]*cluster.Probe) error) error {
 	var proofs []proof
-	var probes []*snapshot.Probe
+	var probes []*cluster.Probe
 	for _, w := range s.Workloads {
 		if w.ProxyImage == "" {
 			continue
@@ -69,22 +69,22 @@ func (s *Status) Probe(send func([]*snapshot.Probe) error) error {
 func planProof(w *Workload) (planned proof, whyNot string) {
 	whyNot = "it has no ready Pod with a proxy"
 	for _, pod := range w.agent.Pods {
-		exposure := sidecar.ExposureOf(pod.Pod)
+		exposure := pod.Exposure
 		if exposure.Proxy == nil || !workloads.IsReady(pod.Pod) {
 			continue
 		}
 		// An earlier release could take a mesh's port for the app's.
-		ports := slices.DeleteFunc(exposure.ProtectedPorts, sidecar.MeshOf(pod.Pod).Listens)
+		ports := slices.DeleteFunc(slices.Clone(exposure.ProtectedPorts), exposure.Mesh.Listens)
 		if len(ports) == 0 {
 			whyNot = "its proxy protects no port of the app"
 			continue
 		}
 		planned = proof{workload: w}
 		for _, port := range ports {
-			planned.fronts = append(planned.fronts, &snapshot.Probe{Pod: pod.Pod, Port: port})
+			planned.fronts = append(planned.fronts, &cluster.Probe{Pod: pod.Pod, Port: port})
 		}
 		if exposure.MovedPort != 0 {
-			planned.back = &snapshot.Probe{Pod: pod.Pod, Port: exposure.MovedPort}
+			planned.back = &cluster.Probe{Pod: pod.Pod, Port: exposure.MovedPort}
 		}
 		return planned, ""
 	}
@@ -92,7 +92,7 @@ func planProof(w *Workload) (planned proof, whyNot string) {
 }
 
 // withinBound returns the probes to send, and reports any others.
-func (s *Status) withinBound(w *Workload, fronts []*snapshot.Probe) []*snapshot.Probe {
+func (s *Status) withinBound(w *Workload, fronts []*cluster.Probe) []*cluster.Probe {
 	if len(fronts) <= maxProbedPorts {
 		return fronts
 	}
@@ -110,54 +110,54 @@ func (s *Status) withinBound(w *Workload, fronts []*snapshot.Probe) []*snapshot.
 func (s *Status) reportUnreadyProxy(w *Workload, planned proof) {
 	hasNoOtherPod := len(planned.fronts) == 0
 	for _, pod := range w.agent.Pods {
-		if workloads.HasStalledProxy(pod.Pod, s.now) || hasNoOtherPod && workloads.HasUnreadyProxy(pod.Pod) {
-			s.notProved(w, "the proxy of Pod "+pod.Name+" "+workloads.UnreadyProxyState, workloads.ProxyStatusFix(pod.Pod))
+		if agents.HasStalledProxy(pod.Pod, s.now) || hasNoOtherPod && agents.HasUnreadyProxy(pod.Pod) {
+			s.notProved(w, "the proxy of Pod "+pod.Name+" "+agents.UnreadyProxyState, agents.ProxyStatusFix(pod.Pod))
 		}
 	}
 }
 
 // judgeFront takes only the proxy's 401 for proof. A 403 or a 5xx may come from a mesh, or from a proxy that is broken.
-func (s *Status) judgeFront(w *Workload, probe *snapshot.Probe) {
+func (s *Status) judgeFront(w *Workload, probe *cluster.Probe) {
 	switch code := probe.StatusCode; {
 	case probe.Err != nil:
 		s.notProved(w, fmt.Sprintf("port %d of Pod %s gave no answer: %v", probe.Port, probe.Pod.Name, probe.Err), remedyFor(probe))
 	case isProxysRefusal(probe):
 	case mayBeFromMesh(probe):
 		s.notProved(w, describeMeshAnswer(probe), remedyFor(probe))
-	case code == http.StatusServiceUnavailable && workloads.ProfileOf(probe.Pod) == names.BuiltinProfile:
-		s.notProved(w, describeAnswer(probe)+", as its proxy does while it has no signing keys", workloads.ProxyStatusFix(probe.Pod))
+	case code == http.StatusServiceUnavailable && agents.NewPod(probe.Pod).Profile == names.BuiltinProfile:
+		s.notProved(w, describeAnswer(probe)+", as its proxy does while it has no signing keys", agents.ProxyStatusFix(probe.Pod))
 	case code == http.StatusUnauthorized:
-		s.notProved(w, describeAnswer(probe)+", but not as its proxy does", finding.Remedy{Advice: protection.AnswersWithoutToken.Fix})
+		s.notProved(w, describeAnswer(probe)+", but not as its proxy does", finding.Remedy{Advice: agents.AnswersWithoutToken.Fix})
 	case code == http.StatusForbidden || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
 		s.notProved(w, describeAnswer(probe), checkReachability)
 	default:
-		s.foundOpen(w, protection.AnswersWithoutToken, probe)
+		s.foundOpen(w, agents.AnswersWithoutToken, probe)
 	}
 }
 
 // isProxysRefusal tells the proxy's 401 from a mesh's. Only the built-in proxy has a challenge of its own.
-func isProxysRefusal(probe *snapshot.Probe) bool {
+func isProxysRefusal(probe *cluster.Probe) bool {
 	if probe.StatusCode != http.StatusUnauthorized {
 		return false
 	}
-	if workloads.ProfileOf(probe.Pod) == names.BuiltinProfile {
+	if agents.NewPod(probe.Pod).Profile == names.BuiltinProfile {
 		return strings.HasPrefix(probe.Challenge, proxyconfig.Challenge)
 	}
 	return sidecar.MeshOf(probe.Pod) == nil || bytes.Contains(probe.Body, []byte(`"jwt-validation"`))
 }
 
 // mayBeFromMesh is false for the answers that a mesh's sidecar does not make up: a success, and a 404 with a body.
-func mayBeFromMesh(probe *snapshot.Probe) bool {
+func mayBeFromMesh(probe *cluster.Probe) bool {
 	isApps := probe.StatusCode < http.StatusMultipleChoices || probe.StatusCode == http.StatusNotFound && len(probe.Body) > 0
 	return !isApps && sidecar.MeshOf(probe.Pod) != nil
 }
 
-func describeMeshAnswer(probe *snapshot.Probe) string {
+func describeMeshAnswer(probe *cluster.Probe) string {
 	return describeAnswer(probe) + ", which may be " + sidecar.MeshOf(probe.Pod).Name + "'s own answer"
 }
 
 // remedyFor is for a probe that proves nothing.
-func remedyFor(probe *snapshot.Probe) finding.Remedy {
+func remedyFor(probe *cluster.Probe) finding.Remedy {
 	if sidecar.MeshOf(probe.Pod) == nil {
 		return checkReachability
 	}
@@ -167,27 +167,27 @@ func remedyFor(probe *snapshot.Probe) finding.Remedy {
 
 // judgeBack needs a refused connection from a Pod whose proxy has answered. Silence could be a firewall
 // that stops only the API server.
-func (s *Status) judgeBack(w *Workload, probe *snapshot.Probe) {
+func (s *Status) judgeBack(w *Workload, probe *cluster.Probe) {
 	switch {
 	case probe.Err == nil && mayBeFromMesh(probe):
 		s.notProved(w, "the moved "+describeMeshAnswer(probe), remedyFor(probe))
 	case probe.Err == nil:
-		w.grade(w.reasons.Without(protection.PortCaptureUnproved.Code))
-		s.foundOpen(w, protection.MovedPortOpen, probe)
+		w.grade(w.reasons.Without(agents.PortCaptureUnproved.Code))
+		s.foundOpen(w, agents.MovedPortOpen, probe)
 	case !w.Proved:
 	case probe.WasRefused():
-		w.grade(w.reasons.Without(protection.PortCaptureUnproved.Code))
+		w.grade(w.reasons.Without(agents.PortCaptureUnproved.Code))
 	default:
 		s.notProved(w, fmt.Sprintf("its moved port %d neither answers nor refuses: %v", probe.Port, probe.Err), remedyFor(probe))
 	}
 }
 
-func describeAnswer(probe *snapshot.Probe) string {
+func describeAnswer(probe *cluster.Probe) string {
 	return fmt.Sprintf("port %d of Pod %s answered a request without a token with HTTP %d",
 		probe.Port, probe.Pod.Name, probe.StatusCode)
 }
 
-func (s *Status) foundOpen(w *Workload, reason protection.Reason, probe *snapshot.Probe) {
+func (s *Status) foundOpen(w *Workload, reason agents.Reason, probe *cluster.Probe) {
 	w.Proved = false
 	w.grade(w.reasons.Add(reason))
 	s.Findings.Add(finding.Finding{
@@ -199,7 +199,7 @@ func (s *Status) foundOpen(w *Workload, reason protection.Reason, probe *snapsho
 	})
 }
 
-var checkReachability = finding.Remedy{Advice: protection.NotProved.Fix}
+var checkReachability = finding.Remedy{Advice: agents.NotProved.Fix}
 
 // notProved reports only the first cause of a workload.
 func (s *Status) notProved(w *Workload, cause string, remedy finding.Remedy) {
@@ -207,7 +207,7 @@ func (s *Status) notProved(w *Workload, cause string, remedy finding.Remedy) {
 		return
 	}
 	w.Proved = false
-	w.grade(w.reasons.Add(protection.NotProved))
+	w.grade(w.reasons.Add(agents.NotProved))
 	f := finding.Finding{Code: codes.NotProved, Severity: finding.Warning, Subject: w.subject(), Message: cause}
 	s.Findings.Add(f.WithRemedy(remedy))
 }

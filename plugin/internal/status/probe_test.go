@@ -9,18 +9,18 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // probePorts answers each port as the map says, and any other with the proxy's 401. It returns the ports that were tried.
-func probePorts(t *testing.T, s *snapshot.Snapshot, answers map[int32]snapshot.Probe) (status *Status, tried []int32) {
+func probePorts(t *testing.T, s *cluster.Snapshot, answers map[int32]cluster.Probe) (status *Status, tried []int32) {
 	t.Helper()
 	status = statusOf(s)
-	require.NoError(t, status.Probe(func(probes []*snapshot.Probe) error {
+	require.NoError(t, status.Probe(func(probes []*cluster.Probe) error {
 		for _, probe := range probes {
 			tried = append(tried, probe.Port)
 			result, isListed := answers[probe.Port]
@@ -35,12 +35,12 @@ func probePorts(t *testing.T, s *snapshot.Snapshot, answers map[int32]snapshot.P
 }
 
 func TestEveryProtectedPortIsProbed(t *testing.T) {
-	s := fleettest.Cluster(t, "", fleettest.Agent{Ports: "{containerPort: 8000}, {containerPort: 8001}, {containerPort: 8002}"})
+	s := agentstest.Cluster(t, "", agentstest.Agent{Ports: "{containerPort: 8000}, {containerPort: 8001}, {containerPort: 8002}"})
 	status, tried := probePorts(t, s, nil)
 	assert.Equal(t, []int32{8000, 8001, 8002}, tried)
 	assert.True(t, status.Workloads[0].Proved)
 
-	status, _ = probePorts(t, s, map[int32]snapshot.Probe{8001: answer(200)})
+	status, _ = probePorts(t, s, map[int32]cluster.Probe{8001: answer(200)})
 	assert.Equal(t, "none: answers-without-token", status.Workloads[0].reasons.String())
 	assert.False(t, status.Workloads[0].Proved, "a later 401 does not make up for it")
 	assert.Contains(t, status.Findings[0].Message, "port 8001")
@@ -51,7 +51,7 @@ func TestPortsOverTheBoundAreReported(t *testing.T) {
 	for port := range maxProbedPorts + 1 {
 		ports = append(ports, fmt.Sprintf("{containerPort: %d}", 8000+port))
 	}
-	status, tried := probePorts(t, fleettest.Cluster(t, "", fleettest.Agent{Ports: strings.Join(ports, ", ")}), nil)
+	status, tried := probePorts(t, agentstest.Cluster(t, "", agentstest.Agent{Ports: strings.Join(ports, ", ")}), nil)
 	assert.Len(t, tried, maxProbedPorts)
 	require.Len(t, status.Findings, 1)
 	assert.Equal(t, finding.Skipped, status.Findings[0].Severity)
@@ -61,23 +61,23 @@ func TestPortsOverTheBoundAreReported(t *testing.T) {
 func TestAMeshsOwnAnswerIsNeitherProofNorAHole(t *testing.T) {
 	const notProved, open = "partial: not-proved", "none: answers-without-token"
 	tests := map[string]struct {
-		answer snapshot.Probe
+		answer cluster.Probe
 		want   string
 	}{
 		"the proxy's 401":   {answer(401), "full"},
-		"the mesh's 401":    {snapshot.Probe{StatusCode: 401, Challenge: `Bearer realm="http://weather/"`}, notProved},
+		"the mesh's 401":    {cluster.Probe{StatusCode: 401, Challenge: `Bearer realm="http://weather/"`}, notProved},
 		"a login page":      {answer(302), notProved},
 		"a policy":          {answer(403), notProved},
 		"no route":          {answer(404), notProved},
 		"no upstream":       {answer(503), notProved},
-		"strict mTLS":       {snapshot.Probe{Err: errors.New("connection reset by peer")}, notProved},
-		"the app's 404":     {snapshot.Probe{StatusCode: 404, Body: []byte("not found")}, open},
+		"strict mTLS":       {cluster.Probe{Err: errors.New("connection reset by peer")}, notProved},
+		"the app's 404":     {cluster.Probe{StatusCode: 404, Body: []byte("not found")}, open},
 		"the app's success": {answer(200), open},
 	}
 	for _, mesh := range []string{"istio-first", "linkerd-native"} {
 		for name, test := range tests {
 			t.Run(mesh+"/"+name, func(t *testing.T) {
-				status, tried := probePorts(t, fleettest.MeshedCluster(t, "", mesh), map[int32]snapshot.Probe{8000: test.answer})
+				status, tried := probePorts(t, agentstest.MeshedCluster(t, "", mesh), map[int32]cluster.Probe{8000: test.answer})
 				assert.Equal(t, []int32{8000, 9090}, tried)
 				assert.Equal(t, test.want, status.Workloads[0].reasons.String())
 				assert.Equal(t, test.want == "full", status.Workloads[0].Proved)
@@ -90,45 +90,45 @@ func TestAMeshsOwnAnswerIsNeitherProofNorAHole(t *testing.T) {
 }
 
 func TestAMeshThatAnswersForTheMovedPortDoesNotShowItOpen(t *testing.T) {
-	s := fleettest.MeshedCluster(t, "proxy: {capture: port}", "linkerd-native")
-	status, _ := probePorts(t, s, map[int32]snapshot.Probe{15125: answer(502)})
+	s := agentstest.MeshedCluster(t, "proxy: {capture: port}", "linkerd-native")
+	status, _ := probePorts(t, s, map[int32]cluster.Probe{15125: answer(502)})
 	assert.Equal(t, "partial: port-unprotected (9090), port-capture-unproved, not-proved", status.Workloads[0].reasons.String())
 
-	status, _ = probePorts(t, s, map[int32]snapshot.Probe{15125: answer(200)})
+	status, _ = probePorts(t, s, map[int32]cluster.Probe{15125: answer(200)})
 	assert.True(t, status.Workloads[0].reasons.Has(codes.MovedPortOpen))
 }
 
 func TestBehindAMeshUpstreamsProxyIsKnownByItsBody(t *testing.T) {
-	s := fleettest.Cluster(t, "profile: proxy-sidecar", fleettest.Agent{})
-	fleettest.AddMeshLate(t, s.Pods[0], "istio-native")
+	s := agentstest.Cluster(t, "profile: proxy-sidecar", agentstest.Agent{})
+	agentstest.AddMeshLate(t, s.Pods[0], "istio-native")
 	for body, want := range map[string]bool{"Jwt is missing": false, `{"error":"auth.unauthorized","plugin":"jwt-validation"}`: true} {
-		status, _ := probePorts(t, s, map[int32]snapshot.Probe{8000: {StatusCode: 401, Body: []byte(body)}})
+		status, _ := probePorts(t, s, map[int32]cluster.Probe{8000: {StatusCode: 401, Body: []byte(body)}})
 		assert.Equal(t, want, status.Workloads[0].Proved, body)
 	}
 }
 
 func TestAPassedProbeDoesNotMakeAnUncheckedMeshFull(t *testing.T) {
-	s := fleettest.Cluster(t, "", fleettest.Agent{})
-	fleettest.AddMeshLate(t, s.Pods[0], "linkerd-native")
+	s := agentstest.Cluster(t, "", agentstest.Agent{})
+	agentstest.AddMeshLate(t, s.Pods[0], "linkerd-native")
 	status, _ := probePorts(t, s, nil)
 	assert.Equal(t, "partial: mesh-unchecked (Linkerd)", status.Workloads[0].reasons.String())
 
-	status.Require(protection.Full)
+	status.Require(agents.Full)
 	assert.True(t, status.Findings.Has(finding.Error))
 }
 
 func TestAMeshsPortThatWasTakenForTheAppsIsNotProbed(t *testing.T) {
-	s := fleettest.Cluster(t, "", fleettest.Agent{Ports: "{containerPort: 15090}"})
+	s := agentstest.Cluster(t, "", agentstest.Agent{Ports: "{containerPort: 15090}"})
 	s.Pods[0].Spec.Containers = nil
-	fleettest.AddMeshLate(t, s.Pods[0], "istio-first")
+	agentstest.AddMeshLate(t, s.Pods[0], "istio-first")
 	status, tried := probePorts(t, s, nil)
 	assert.Empty(t, tried)
 	assert.True(t, status.Workloads[0].reasons.Has(codes.NotProved))
 }
 
 func TestAnUnreadyProxyIsAskedOnItsOwnPortAndNotOnIstios(t *testing.T) {
-	s := fleettest.MeshedCluster(t, "proxy: {capture: port}", "istio-native")
-	fleettest.LoseKeys(s.Pods[0], s.Now)
+	s := agentstest.MeshedCluster(t, "proxy: {capture: port}", "istio-native")
+	agentstest.LoseKeys(s.Pods[0], s.Now)
 	status, tried := probePorts(t, s, nil)
 	assert.Empty(t, tried)
 
@@ -139,9 +139,9 @@ func TestAnUnreadyProxyIsAskedOnItsOwnPortAndNotOnIstios(t *testing.T) {
 
 func TestAChallengeThatTellsMCPClientsWhereToLogInIsProof(t *testing.T) {
 	const auth = "inbound: {allow: [], publicURL: 'https://a.example/mcp'}"
-	s := fleettest.WithAuth(t, "auth: {issuer: 'https://issuer.example'}", auth, auth)
+	s := agentstest.WithAuth(t, "auth: {issuer: 'https://issuer.example'}", auth, auth)
 	challenge := `Bearer realm="kagenti", resource_metadata="https://a.example/.well-known/oauth-protected-resource/mcp"`
-	status, _ := probePorts(t, s, map[int32]snapshot.Probe{8000: {StatusCode: 401, Challenge: challenge}})
+	status, _ := probePorts(t, s, map[int32]cluster.Probe{8000: {StatusCode: 401, Challenge: challenge}})
 	assert.True(t, status.Workloads[0].Proved)
-	assert.Equal(t, protection.Full, status.Workloads[0].Protection)
+	assert.Equal(t, agents.Full, status.Workloads[0].Protection)
 }

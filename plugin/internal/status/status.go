@@ -6,16 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
-	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 // Status is everything that the command prints. Its fields are the JSON output.
@@ -37,12 +34,12 @@ type Workload struct {
 	// Type is "agent" or "tool".
 	Type string `json:"type"`
 	// Profile and ProxyImage are those of its oldest Pod or, while it has none, of its next one. They may be empty.
-	Profile    string           `json:"profile"`
-	ProxyImage string           `json:"proxyImage"`
-	Protection protection.Grade `json:"protection"`
-	Reasons    []codes.Code     `json:"reasons"`
+	Profile    string       `json:"profile"`
+	ProxyImage string       `json:"proxyImage"`
+	Protection agents.Grade `json:"protection"`
+	Reasons    []codes.Code `json:"reasons"`
 	// Access has one entry, unless its Pods differ in that or have no proxy.
-	Access []*protection.Access `json:"access"`
+	Access []*agents.Access `json:"access"`
 	// Proved is true if the proxy turned away every probe without a token.
 	Proved bool `json:"proved"`
 	Pods   int  `json:"pods"`
@@ -50,33 +47,29 @@ type Workload struct {
 	Outdated *int             `json:"outdated"`
 	Changes  []changes.Change `json:"changes"`
 
-	agent   *fleet.Agent
-	reasons protection.Protection
+	agent   *agents.Agent
+	reasons agents.Protection
 }
 
 // New returns the status of the agents, as their specs show it.
-func New(s *snapshot.Snapshot, agents []*fleet.Agent, pluginVersion string) *Status {
-	status := &Status{Workloads: []*Workload{}, Findings: slices.Clone(s.Problems), now: s.Now}
-	for _, source := range sources {
-		if s.Unread[source] != nil {
-			status.Findings.Add(s.Skipped(source))
-		}
-	}
-	whyNot := fleet.WhyOutdatedIsUnknown(s, pluginVersion)
+func New(fleet *agents.Fleet, selected []*agents.Agent) *Status {
+	status := &Status{Workloads: []*Workload{}, Findings: slices.Clone(fleet.Problems), now: fleet.Now}
+	status.Findings.Add(fleet.SkippedAmong(sources...)...)
+	whyNot := fleet.WhyOutdatedIsUnknown()
 	status.canTellOutdated = len(whyNot) == 0
 	status.Findings.Add(whyNot...)
 
-	for _, agent := range agents {
+	for _, agent := range selected {
 		status.add(agent)
 	}
-	status.addWarnings(agents)
+	status.addWarnings(selected)
 	return status
 }
 
 // addWarnings gives each of the webhook's warnings once, with the workloads that draw it.
-func (s *Status) addWarnings(agents []*fleet.Agent) {
+func (s *Status) addWarnings(selected []*agents.Agent) {
 	affected := map[notice.Notice][]finding.Subject{}
-	for _, agent := range agents {
+	for _, agent := range selected {
 		for _, f := range agent.AllWarnings() {
 			warning := notice.Notice{Code: f.Code, Cause: f.Message, Fix: f.Fix}
 			affected[warning] = append(affected[warning], f.Subject)
@@ -91,34 +84,33 @@ func (s *Status) addWarnings(agents []*fleet.Agent) {
 }
 
 // sources are those that bear on a status, besides the agents and the server's configuration.
-var sources = []snapshot.Source{
-	snapshot.SourceConfigurations,
-	snapshot.SourceNamespaces,
-	snapshot.SourceRuntimes,
-	snapshot.SourceTargets,
+var sources = []cluster.Source{
+	cluster.SourceConfigurations,
+	cluster.SourceNamespaces,
+	cluster.SourceRuntimes,
+	cluster.SourceTargets,
 }
 
-func (s *Status) add(agent *fleet.Agent) {
-	key := agent.Workload()
+func (s *Status) add(agent *agents.Agent) {
 	row := &Workload{
-		Namespace: key.Namespace,
-		Kind:      key.Kind,
-		Name:      key.Name,
+		Namespace: agent.Namespace,
+		Kind:      agent.Kind,
+		Name:      agent.Name,
 		Type:      agent.Type(),
 		Access:    agent.Access(),
 		Pods:      len(agent.Pods),
 		Changes:   []changes.Change{},
 		agent:     agent,
 	}
-	row.grade(agent.Protection())
+	row.grade(agent.Protection)
 	if s.canTellOutdated {
 		row.Outdated = new(len(agent.Stale()))
 		row.Changes = append(row.Changes, agent.Changes()...)
 	}
 
 	typical := agent.TypicalPod()
-	row.Profile = workloads.ProfileOf(typical)
-	if proxy := sidecar.ExposureOf(typical).Proxy; proxy != nil {
+	row.Profile = typical.Profile
+	if proxy := typical.Exposure.Proxy; proxy != nil {
 		row.ProxyImage = proxy.Image
 	}
 	s.Workloads = append(s.Workloads, row)
@@ -127,25 +119,25 @@ func (s *Status) add(agent *fleet.Agent) {
 		s.Findings.Add(finding.Finding{
 			Code:     codes.PodsRejected,
 			Severity: finding.Warning,
-			Subject:  key.Subject(),
+			Subject:  agent.Subject(),
 			Message:  "its next Pod would be refused: " + refusal,
 			Fix:      "do not restart it before that is corrected; helm kagenti explain gives the fix",
 		})
 	}
 }
 
-func (w *Workload) grade(reasons protection.Protection) {
+func (w *Workload) grade(reasons agents.Protection) {
 	w.reasons = reasons
 	w.Protection = reasons.Grade()
 	w.Reasons = reasons.Codes()
 }
 
 func (w *Workload) subject() finding.Subject {
-	return w.agent.Workload().Subject()
+	return w.agent.Subject()
 }
 
 // Require adds an error if an agent is below the grade, or if a probe was to prove it and has not.
-func (s *Status) Require(required protection.Grade) {
+func (s *Status) Require(required agents.Grade) {
 	if len(s.Workloads) == 0 {
 		// A mistyped namespace or selector must not pass a pipeline.
 		s.Findings.Add(finding.Finding{

@@ -10,29 +10,28 @@ import (
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/fleet/fleettest"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/snapshot"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
-func statusOf(s *snapshot.Snapshot) *Status {
-	return New(s, fleet.Find(s), fleettest.Version)
+func statusOf(s *cluster.Snapshot) *Status {
+	return New(agents.New(s, agentstest.Version), agents.New(s, agentstest.Version).All())
 }
 
-func threeAgents(t *testing.T) *snapshot.Snapshot {
+func threeAgents(t *testing.T) *cluster.Snapshot {
 	t.Helper()
-	s := fleettest.Cluster(t, "images: {proxy: 'proxy:1'}",
-		fleettest.Agent{Name: "a"},
-		fleettest.Agent{Name: "b", Annotations: "kagenti.io/inbound-bypass-paths: /"},
-		fleettest.Agent{Name: "tool", Labels: "kagenti.io/type: tool"},
+	s := agentstest.Cluster(t, "images: {proxy: 'proxy:1'}",
+		agentstest.Agent{Name: "a"},
+		agentstest.Agent{Name: "b", Annotations: "kagenti.io/inbound-bypass-paths: /"},
+		agentstest.Agent{Name: "tool", Labels: "kagenti.io/type: tool"},
 	)
-	fleettest.Configure(t, s, "images: {proxy: 'proxy:2'}", "injectTools: false")
-	s.Pods[2] = fleettest.NewPod(t, s, s.Workloads[2])
+	agentstest.Configure(t, s, "images: {proxy: 'proxy:2'}", "injectTools: false")
+	s.Pods[2] = agentstest.NewPod(t, s, s.Workloads[2])
 	return s
 }
 
@@ -90,8 +89,8 @@ func TestJSON(t *testing.T) {
 }
 
 func TestAValueStaysTextInMarkdown(t *testing.T) {
-	s := fleettest.Cluster(t, "addons: [{name: a, selector: {}, env: [{name: A, value: old}]}]", fleettest.Agent{})
-	fleettest.Configure(t, s, "addons: [{name: a, selector: {}, env: [{name: A, value: '@all | <b>'}]}]", "")
+	s := agentstest.Cluster(t, "addons: [{name: a, selector: {}, env: [{name: A, value: old}]}]", agentstest.Agent{})
+	agentstest.Configure(t, s, "addons: [{name: a, selector: {}, env: [{name: A, value: '@all | <b>'}]}]", "")
 	var page strings.Builder
 	require.NoError(t, statusOf(s).WriteMarkdown(&page))
 	assert.Contains(t, page.String(), "| `app env A` | `old` | `@all \\| <b>` | 1 |\n")
@@ -109,10 +108,10 @@ func TestAnotherVersionDoesNotCountOutdatedPods(t *testing.T) {
 
 func TestRequire(t *testing.T) {
 	status := statusOf(threeAgents(t))
-	status.Require(protection.Partial)
+	status.Require(agents.Partial)
 	assert.Empty(t, status.Findings, "a tool does not count while the gate is off")
 
-	status.Require(protection.Full)
+	status.Require(agents.Full)
 	require.Len(t, status.Findings, 1)
 	assert.Equal(t, "Deployment team1/b", status.Findings[0].Object)
 	assert.Equal(t, finding.Error, status.Findings[0].Severity)
@@ -126,32 +125,32 @@ func TestVersionOf(t *testing.T) {
 }
 
 // answer has the built-in proxy's challenge, which only counts with a 401.
-func answer(code int) snapshot.Probe {
-	return snapshot.Probe{StatusCode: code, Challenge: `Bearer realm="kagenti"`}
+func answer(code int) cluster.Probe {
+	return cluster.Probe{StatusCode: code, Challenge: `Bearer realm="kagenti"`}
 }
 
-func fillIn(probe *snapshot.Probe, result snapshot.Probe) {
+func fillIn(probe *cluster.Probe, result cluster.Probe) {
 	result.Pod = probe.Pod
 	result.Port = probe.Port
 	*probe = result
 }
 
 func TestProbe(t *testing.T) {
-	failure := func(message string) snapshot.Probe {
-		return snapshot.Probe{Err: apierrors.NewServiceUnavailable(message)}
+	failure := func(message string) cluster.Probe {
+		return cluster.Probe{Err: apierrors.NewServiceUnavailable(message)}
 	}
 	refused := failure("connect: connection refused")
 	tests := []struct {
 		name        string
 		capture     string
-		front, back snapshot.Probe
+		front, back cluster.Probe
 		want        string
 		wantProved  bool
 	}{
 		{name: "turned away", capture: "iptables", front: answer(401), want: "full", wantProved: true},
 		{name: "answered", capture: "iptables", front: answer(200), want: "none: answers-without-token"},
 		{name: "not found by the app", capture: "iptables", front: answer(404), want: "none: answers-without-token"},
-		{name: "the app's own 401", capture: "iptables", front: snapshot.Probe{StatusCode: 401}, want: "partial: not-proved"},
+		{name: "the app's own 401", capture: "iptables", front: cluster.Probe{StatusCode: 401}, want: "partial: not-proved"},
 		{name: "stopped by a mesh", capture: "iptables", front: answer(403), want: "partial: not-proved"},
 		{name: "a proxy without keys", capture: "iptables", front: answer(503), want: "partial: not-proved"},
 		{name: "unreachable", capture: "iptables", front: refused, want: "partial: not-proved"},
@@ -169,27 +168,27 @@ func TestProbe(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			config := "proxy: {capture: " + test.capture + "}"
-			status := statusOf(fleettest.Cluster(t, config, fleettest.Agent{}))
-			require.NoError(t, status.Probe(func(probes []*snapshot.Probe) error {
+			status := statusOf(agentstest.Cluster(t, config, agentstest.Agent{}))
+			require.NoError(t, status.Probe(func(probes []*cluster.Probe) error {
 				for _, probe := range probes {
-					fillIn(probe, map[int32]snapshot.Probe{8000: test.front, 15125: test.back}[probe.Port])
+					fillIn(probe, map[int32]cluster.Probe{8000: test.front, 15125: test.back}[probe.Port])
 				}
 				return nil
 			}))
 
 			assert.Equal(t, test.want, status.Workloads[0].reasons.String())
 			assert.Equal(t, test.wantProved, status.Workloads[0].Proved)
-			status.Require(protection.Partial)
+			status.Require(agents.Partial)
 			assert.Equal(t, !test.wantProved, status.Findings.Has(finding.Error), "only proof passes")
 		})
 	}
 }
 
 func TestAWorkloadWithoutAReadyPodIsNotProved(t *testing.T) {
-	s := fleettest.Cluster(t, "", fleettest.Agent{})
+	s := agentstest.Cluster(t, "", agentstest.Agent{})
 	s.Pods[0].Status.Conditions = nil
 	status := statusOf(s)
-	require.NoError(t, status.Probe(func(probes []*snapshot.Probe) error {
+	require.NoError(t, status.Probe(func(probes []*cluster.Probe) error {
 		assert.Empty(t, probes)
 		return nil
 	}))
@@ -197,10 +196,10 @@ func TestAWorkloadWithoutAReadyPodIsNotProved(t *testing.T) {
 }
 
 // probeWith answers every probe with that code.
-func probeWith(t *testing.T, s *snapshot.Snapshot, code int) *Status {
+func probeWith(t *testing.T, s *cluster.Snapshot, code int) *Status {
 	t.Helper()
 	status := statusOf(s)
-	require.NoError(t, status.Probe(func(probes []*snapshot.Probe) error {
+	require.NoError(t, status.Probe(func(probes []*cluster.Probe) error {
 		for _, probe := range probes {
 			fillIn(probe, answer(code))
 		}
@@ -210,7 +209,7 @@ func probeWith(t *testing.T, s *snapshot.Snapshot, code int) *Status {
 }
 
 func TestA401DoesNotMakeUpstreamsProxyFull(t *testing.T) {
-	status := probeWith(t, fleettest.Cluster(t, "profile: proxy-sidecar", fleettest.Agent{}), 401)
+	status := probeWith(t, agentstest.Cluster(t, "profile: proxy-sidecar", agentstest.Agent{}), 401)
 	assert.Equal(t, "partial: dotted-paths-open, keys-never-refreshed", status.Workloads[0].reasons.String())
 
 	var text strings.Builder
@@ -219,25 +218,25 @@ func TestA401DoesNotMakeUpstreamsProxyFull(t *testing.T) {
 }
 
 func TestAProxyWithoutKeysIsNotProved(t *testing.T) {
-	addPodWithoutKeys := func(s *snapshot.Snapshot, age time.Duration) {
+	addPodWithoutKeys := func(s *cluster.Snapshot, age time.Duration) {
 		pod := s.Pods[0].DeepCopy()
-		fleettest.LoseKeys(pod, s.Now.Add(-age))
+		agentstest.LoseKeys(pod, s.Now.Add(-age))
 		s.Pods = append(s.Pods, pod)
 	}
 	tests := []struct {
 		name       string
-		change     func(*snapshot.Snapshot)
+		change     func(*cluster.Snapshot)
 		answer     int
 		wantProved bool
 	}{
-		{name: "it answers 503 before the kubelet notices", change: func(*snapshot.Snapshot) {}, answer: 503},
-		{name: "its only Pod is not ready", change: func(s *snapshot.Snapshot) { fleettest.LoseKeys(s.Pods[0], s.Now) }},
-		{name: "a stuck rollout", change: func(s *snapshot.Snapshot) { addPodWithoutKeys(s, time.Hour) }, answer: 401},
-		{name: "a new Pod gets time", change: func(s *snapshot.Snapshot) { addPodWithoutKeys(s, 0) }, answer: 401, wantProved: true},
+		{name: "it answers 503 before the kubelet notices", change: func(*cluster.Snapshot) {}, answer: 503},
+		{name: "its only Pod is not ready", change: func(s *cluster.Snapshot) { agentstest.LoseKeys(s.Pods[0], s.Now) }},
+		{name: "a stuck rollout", change: func(s *cluster.Snapshot) { addPodWithoutKeys(s, time.Hour) }, answer: 401},
+		{name: "a new Pod gets time", change: func(s *cluster.Snapshot) { addPodWithoutKeys(s, 0) }, answer: 401, wantProved: true},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			s := fleettest.Cluster(t, "proxy: {healthPort: 7000}", fleettest.Agent{})
+			s := agentstest.Cluster(t, "proxy: {healthPort: 7000}", agentstest.Agent{})
 			s.Now = time.Date(2030, time.June, 1, 0, 0, 0, 0, time.UTC)
 			test.change(s)
 			status := probeWith(t, s, test.answer)
@@ -255,16 +254,16 @@ func TestAProxyWithoutKeysIsNotProved(t *testing.T) {
 }
 
 func TestARequirementIsNotMetByNoAgents(t *testing.T) {
-	status := statusOf(fleettest.Cluster(t, ""))
-	status.Require(protection.Partial)
+	status := statusOf(agentstest.Cluster(t, ""))
+	status.Require(agents.Partial)
 	assert.True(t, status.Findings.Has(finding.Error))
 }
 
 func TestAToolWithoutItsProxyCountsLikeAnAgent(t *testing.T) {
-	s := fleettest.Cluster(t, "", fleettest.Agent{Labels: "kagenti.io/type: tool"})
+	s := agentstest.Cluster(t, "", agentstest.Agent{Labels: "kagenti.io/type: tool"})
 	s.Pods[0].Spec.InitContainers = nil
 	status := statusOf(s)
-	status.Require(protection.Partial)
+	status.Require(agents.Partial)
 
 	assert.Equal(t, "none: pods-not-injected", status.Workloads[0].reasons.String())
 	require.Len(t, status.Findings, 1)
@@ -272,10 +271,10 @@ func TestAToolWithoutItsProxyCountsLikeAnAgent(t *testing.T) {
 }
 
 func TestAClassicPodMeetsNoRequirement(t *testing.T) {
-	s := fleettest.Cluster(t, "", fleettest.Agent{})
-	fleettest.MakeClassic(s.Pods[0])
+	s := agentstest.Cluster(t, "", agentstest.Agent{})
+	agentstest.MakeClassic(s.Pods[0])
 	status := statusOf(s)
-	status.Require(protection.Partial)
+	status.Require(agents.Partial)
 
 	want := []string{"team1", "deployment/weather", "classic", "-", "0/1", "unknown", "retired-sidecars"}
 	assert.Equal(t, want, status.Workloads[0].cells())
@@ -283,7 +282,7 @@ func TestAClassicPodMeetsNoRequirement(t *testing.T) {
 }
 
 func TestWarningsAreShownOnceInEveryFormat(t *testing.T) {
-	status := statusOf(fleettest.Cluster(t, "", fleettest.Agent{Name: "a", Ports: " "}, fleettest.Agent{Name: "b", Ports: " "}))
+	status := statusOf(agentstest.Cluster(t, "", agentstest.Agent{Name: "a", Ports: " "}, agentstest.Agent{Name: "b", Ports: " "}))
 	require.Len(t, status.Findings, 1)
 	assert.Equal(t, finding.Warning, status.Findings[0].Severity)
 	assert.Len(t, status.Findings[0].Affected, 2)
@@ -300,8 +299,8 @@ func TestWarningsAreShownOnceInEveryFormat(t *testing.T) {
 }
 
 func TestAWarningThatOnlyAPodRecords(t *testing.T) {
-	s := fleettest.Cluster(t, "", fleettest.Agent{PodSpec: "runtimeClassName: gvisor"})
-	s.Workloads = fleettest.Cluster(t, "", fleettest.Agent{}).Workloads
+	s := agentstest.Cluster(t, "", agentstest.Agent{PodSpec: "runtimeClassName: gvisor"})
+	s.Workloads = agentstest.Cluster(t, "", agentstest.Agent{}).Workloads
 	status := statusOf(s)
 	require.Len(t, status.Findings, 1)
 	assert.Equal(t, codes.SandboxLacksIptables, status.Findings[0].Code)
@@ -309,7 +308,7 @@ func TestAWarningThatOnlyAPodRecords(t *testing.T) {
 }
 
 func TestRetiredWarningsAreLeftOut(t *testing.T) {
-	s := fleettest.Cluster(t, "", fleettest.Agent{})
+	s := agentstest.Cluster(t, "", agentstest.Agent{})
 	const warnings = `{"warnings":["tcp-probe","probe-reaches-proxy","hook-without-proxy","second-redirect","probe-needs-token"],`
 	annotations := s.Pods[0].Annotations
 	annotations[names.StatusAnnotation] = strings.Replace(annotations[names.StatusAnnotation], "{", warnings, 1)
@@ -325,7 +324,7 @@ func TestRetiredWarningsAreLeftOut(t *testing.T) {
 func TestEachFormatSaysWhoMayCall(t *testing.T) {
 	const auth = `inbound: {allow: [{serviceAccounts: [team2/*]}], publicURL: 'https://a.example/mcp', openPaths: [/admin]},
 		outbound: [{destination: {host: tool}, audiences: [team1/tool]}]`
-	status := statusOf(fleettest.WithAuth(t, "", auth, auth))
+	status := statusOf(agentstest.WithAuth(t, "", auth, auth))
 	assert.Equal(t, "partial: paths-open (/admin)", status.Workloads[0].reasons.String())
 
 	var text, page strings.Builder
@@ -347,8 +346,8 @@ func TestEachFormatSaysWhoMayCall(t *testing.T) {
 }
 
 func TestWhoMayCallIsReadFromEachPod(t *testing.T) {
-	s := fleettest.WithAuth(t, "", "", "inbound: {allow: []}")
-	s.Pods = append(s.Pods, fleettest.NewPod(t, s, s.Workloads[0]))
+	s := agentstest.WithAuth(t, "", "", "inbound: {allow: []}")
+	s.Pods = append(s.Pods, agentstest.NewPod(t, s, s.Workloads[0]))
 	status := statusOf(s)
 
 	var text strings.Builder
@@ -356,13 +355,13 @@ func TestWhoMayCallIsReadFromEachPod(t *testing.T) {
 	assert.Contains(t, text.String(), "team1/weather (some Pods)\n    allow: any ServiceAccount of its namespace\n")
 	assert.Contains(t, text.String(), "team1/weather (some Pods)\n    allow: nobody\n")
 
-	status.Require(protection.Full)
+	status.Require(agents.Full)
 	assert.True(t, status.Findings.Has(finding.Error))
 }
 
 func TestUpstreamsProxyShowsItsAudiencesAndRoutes(t *testing.T) {
-	s := fleettest.Cluster(t, "profile: proxy-sidecar, auth: {audiences: [a], routes: [{host: tool, targetAudience: b, tokenScopes: c}]}",
-		fleettest.Agent{Annotations: names.CredentialsAnnotation + ": secret"})
+	s := agentstest.Cluster(t, "profile: proxy-sidecar, auth: {audiences: [a], routes: [{host: tool, targetAudience: b, tokenScopes: c}]}",
+		agentstest.Agent{Annotations: names.CredentialsAnnotation + ": secret"})
 	access := statusOf(s).Workloads[0].Access[0]
 	assert.True(t, access.AcceptsClientID)
 	assert.Subset(t, access.Lines(), []string{"allow: any valid token", "other audiences: a", "route to tool: audience b, scope c"})
@@ -370,12 +369,12 @@ func TestUpstreamsProxyShowsItsAudiencesAndRoutes(t *testing.T) {
 
 func TestRequireCountsWhatRequiresAuth(t *testing.T) {
 	for _, labels := range []string{"app: unlabelled", "kagenti.io/type: tool"} {
-		s := fleettest.Cluster(t, "", fleettest.Agent{Labels: labels, Annotations: `kagenti.io/require-auth: "true"`})
-		fleettest.Configure(t, s, "", "injectTools: false")
+		s := agentstest.Cluster(t, "", agentstest.Agent{Labels: labels, Annotations: `kagenti.io/require-auth: "true"`})
+		agentstest.Configure(t, s, "", "injectTools: false")
 		s.Pods = nil
 
 		status := statusOf(s)
-		status.Require(protection.Partial)
+		status.Require(agents.Partial)
 		require.Len(t, status.Findings, 1, labels)
 		assert.Equal(t, "Deployment team1/weather", status.Findings[0].Object)
 		assert.Equal(t, codes.BelowRequired, status.Findings[0].Code)

@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/changes"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/protection"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
@@ -87,7 +87,7 @@ func (s *Status) summary() string {
 	if len(s.Workloads) == 0 {
 		return "No agent or tool was found there. -n, -A and -l choose where to look."
 	}
-	byGrade := map[protection.Grade]int{}
+	byGrade := map[agents.Grade]int{}
 	pods, outdated := 0, 0
 	for _, w := range s.Workloads {
 		byGrade[w.Protection]++
@@ -96,7 +96,7 @@ func (s *Status) summary() string {
 	}
 
 	var grades []string
-	for _, grade := range protection.Grades {
+	for _, grade := range agents.Grades {
 		if byGrade[grade] > 0 {
 			grades = append(grades, fmt.Sprintf("%d %s", byGrade[grade], grade))
 		}
@@ -109,8 +109,8 @@ func (s *Status) summary() string {
 }
 
 // reasonsInUse returns each reason once, without the details of any one workload.
-func (s *Status) reasonsInUse() protection.Protection {
-	var all protection.Protection
+func (s *Status) reasonsInUse() agents.Protection {
+	var all agents.Protection
 	for _, w := range s.Workloads {
 		for _, reason := range w.reasons {
 			if !all.Has(reason.Code) {

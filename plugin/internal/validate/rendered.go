@@ -11,7 +11,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
-	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/problem"
@@ -49,8 +48,8 @@ func (c *checker) render(namespace string) ([]manifests.Object, bool) {
 }
 
 // checkServerConfig runs the server's own parsers on the rendered ConfigMaps, so that what passes here
-// also starts there. It returns the engine for that configuration, or nil when it is invalid.
-func (c *checker) checkServerConfig(objects []manifests.Object) *inject.Injector {
+// also starts there. It returns nil for both when either is invalid.
+func (c *checker) checkServerConfig(objects []manifests.Object) (*config.Config, *config.Gates) {
 	parsed, configErr := config.Parse(configMapFile(objects, "config.yaml"))
 	c.reportConfigProblems("defaults", configErr)
 
@@ -58,9 +57,9 @@ func (c *checker) checkServerConfig(objects []manifests.Object) *inject.Injector
 	c.reportConfigProblems("featureGates", gatesErr)
 
 	if configErr != nil || gatesErr != nil {
-		return nil
+		return nil, nil
 	}
-	return inject.New(parsed, gates)
+	return parsed, gates
 }
 
 // rejectsDefaultsOf reports whether the engine rejects what a chart renders with no values. The chart is then of
@@ -68,7 +67,11 @@ func (c *checker) checkServerConfig(objects []manifests.Object) *inject.Injector
 func rejectsDefaultsOf(c *chart.Chart, namespace string) bool {
 	defaults := &checker{values: &values.Values{Chart: c}}
 	objects, err := defaults.values.RenderWithoutValidation(namespace)
-	return err == nil && defaults.checkServerConfig(objects) == nil
+	if err != nil {
+		return false
+	}
+	parsed, _ := defaults.checkServerConfig(objects)
+	return parsed == nil
 }
 
 // configMapFile returns a file from the first ConfigMap that has it, or nil.

@@ -10,14 +10,16 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
 
 // Result holds the findings and what the values would install.
-// Webhooks and Injector may be nil when a finding is an error.
+// Webhooks, Config and Gates may be nil when a finding is an error.
 type Result struct {
 	Findings finding.List
 	Webhooks []*webhooks.Webhook
-	Injector *inject.Injector
+	Config   *config.Config
+	Gates    *config.Gates
 	// GuardSeverity is the severity of an image outside the mirror, or empty when the guard does not check images.
 	GuardSeverity finding.Severity
 }
@@ -36,13 +38,13 @@ func Values(v *values.Values, namespace string) (Result, error) {
 
 	result := Result{GuardSeverity: c.settings.mirrorSeverity()}
 	if objects, ok := c.render(namespace); ok {
-		result.Injector = c.checkServerConfig(objects)
+		result.Config, result.Gates = c.checkServerConfig(objects)
 		result.Webhooks = c.checkWebhooks(objects)
 	}
-	if result.Injector != nil {
-		c.checkPlainAgent(result.Injector)
+	if result.Config != nil {
+		c.checkPlainAgent(inject.New(result.Config, result.Gates))
 	}
-	if result.Injector == nil && rejectsDefaultsOf(v.Chart, namespace) {
+	if result.Config == nil && rejectsDefaultsOf(v.Chart, namespace) {
 		return Result{}, fmt.Errorf("this plugin cannot read the configuration that chart %s writes; "+
 			"use the plugin that came with that chart", v.Chart.Metadata.Version)
 	}

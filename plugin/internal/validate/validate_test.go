@@ -85,7 +85,7 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 		"warning floating-image-tag stdin:12 defaults.images.proxy",
 		"warning no-effect stdin:19 logLevel",
 	}, summarize(result.Findings))
-	assert.Nil(t, result.Injector)
+	assert.Nil(t, result.Config)
 
 	var fixes []string
 	for _, f := range result.Findings {
@@ -104,7 +104,7 @@ func TestTheFixesLeaveNoProblem(t *testing.T) {
 	result := validateText(t, valuesWithEveryFix, withSetFlag("metrics.port=8082"))
 
 	assert.Empty(t, result.Findings)
-	assert.NotNil(t, result.Injector)
+	assert.NotNil(t, result.Config)
 	require.Len(t, result.Webhooks, 1)
 	assert.Equal(t, "/mutate-workloads-authbridge", result.Webhooks[0].Path())
 }

@@ -2,16 +2,10 @@ package workloads
 
 import (
 	"slices"
-	"strings"
 
-	"github.com/kagenti/kagenti-webhook/crds/auth"
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
-	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/inject/owner"
-	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 )
 
 // RuntimeKind is the kind of an AgentRuntime, in either API group.
@@ -25,11 +19,15 @@ func IsRuntime(object manifests.Object) bool {
 	return object.Is(KagentiNames.RuntimeGroup, RuntimeKind) || object.Is(RossoctlNames.RuntimeGroup, RuntimeKind)
 }
 
-// RuntimesFrom indexes the AgentRuntimes among the objects.
+// RuntimesFrom indexes the AgentRuntimes among the objects. Of several with one name the last counts, as in a cluster.
 func RuntimesFrom(objects []manifests.Object) Runtimes {
+	last := map[Key]int{}
+	for i, object := range objects {
+		last[KeyOf(object)] = i
+	}
 	runtimes := Runtimes{}
-	for _, object := range objects {
-		if !IsRuntime(object) {
+	for i, object := range objects {
+		if !IsRuntime(object) || last[KeyOf(object)] != i {
 			continue
 		}
 		// Like the server, use the fields that can be read and ignore the rest.
@@ -54,46 +52,4 @@ func (r Runtimes) Under(platform Names, target Key) []*v1alpha1.AgentRuntime {
 	return slices.DeleteFunc(slices.Clone(r[target]), func(runtime *v1alpha1.AgentRuntime) bool {
 		return NamesOfRuntime(runtime) != platform
 	})
-}
-
-// WatchedRuntimes returns those of the target's AgentRuntimes that the server sees.
-func (e *Engine) WatchedRuntimes(target Key) []*v1alpha1.AgentRuntime {
-	if e.ReadsRossoctlNames() {
-		return e.Runtimes[target]
-	}
-	return e.Runtimes.Under(KagentiNames, target)
-}
-
-// Runtime returns the AgentRuntime that applies to the Pod, or nil. The result names none if the Pod is skipped or refused.
-func (a *Admission) Runtime() *v1alpha1.AgentRuntime {
-	return owner.FindRuntime(a.Request.Workload, a.Request.Runtimes, new(notice.List))
-}
-
-// Rules returns those of the Pod's AgentRuntime, or nil.
-func (a *Admission) Rules() []auth.Rule {
-	runtime := a.Runtime()
-	if runtime == nil || runtime.Spec.Auth == nil || runtime.Spec.Auth.Inbound == nil {
-		return nil
-	}
-	return runtime.Spec.Auth.Inbound.Allow
-}
-
-// RequiresAuth reports whether a Pod with those annotations must not run without an AgentRuntime's auth.
-func (e *Engine) RequiresAuth(annotations map[string]string) bool {
-	annotation := func(key string) string {
-		if annotations[key] == "" && e.ReadsRossoctlNames() {
-			key = names.AsRossoctl(key)
-		}
-		return strings.TrimSpace(annotations[key])
-	}
-	isRequired, _ := parse.Bool(annotation(names.RequireAuthAnnotation)) // The engine refuses any other text.
-	return isRequired || annotation(v1alpha1.AuthVersionAnnotation) != ""
-}
-
-// SeverityIfIgnored grades an AgentRuntime that has no effect. Whoever wrote its auth believes that callers are kept out.
-func SeverityIfIgnored(runtimes ...*v1alpha1.AgentRuntime) finding.Severity {
-	if slices.ContainsFunc(runtimes, (*v1alpha1.AgentRuntime).HasAuth) {
-		return finding.Error
-	}
-	return finding.Warning
 }

@@ -42,8 +42,7 @@ func lacksAnyOf(pod *corev1.Pod, sidecars []string) bool {
 }
 
 // ProfileOf returns the profile of the sidecars that the Pod has, or "" if it has none.
-func ProfileOf(pod *corev1.Pod) string {
-	exposure := sidecar.ExposureOf(pod)
+func ProfileOf(pod *corev1.Pod, exposure sidecar.Exposure) string {
 	switch {
 	case len(exposure.Retired) > 0:
 		return names.ClassicProfile
@@ -53,11 +52,6 @@ func ProfileOf(pod *corev1.Pod) string {
 	default:
 		return ""
 	}
-}
-
-// HasRetiredSidecars reports whether the Pod has those of the classic profile.
-func HasRetiredSidecars(pod *corev1.Pod) bool {
-	return ProfileOf(pod) == names.ClassicProfile
 }
 
 // ValuesKeys returns the keys of one of the Pod's sidecars under defaults.images and defaults.resources.

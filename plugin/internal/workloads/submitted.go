@@ -30,7 +30,7 @@ func (w *Workload) DryRunPod() []byte {
 	unstructured.RemoveNestedField(pod.Object, "spec", "ephemeralContainers")
 
 	owners := pod.GetOwnerReferences()
-	if w.isPod() {
+	if w.IsPod() {
 		// An AgentRuntime knows a Pod by its name without the generated suffix.
 		pod.SetGenerateName(owner.Bare(&w.Pod.ObjectMeta).Top().Name + "-")
 	} else {
@@ -57,7 +57,7 @@ func (w *Workload) submittedPod() *unstructured.Unstructured {
 	pod.SetNamespace(w.Namespace)
 	pod.SetLabels(w.Pod.Labels)
 	pod.SetAnnotations(w.Pod.Annotations)
-	if w.isPod() {
+	if w.IsPod() {
 		pod.SetName(w.Name)
 		pod.SetGenerateName(w.Pod.GenerateName)
 		pod.SetOwnerReferences(w.Pod.OwnerReferences)

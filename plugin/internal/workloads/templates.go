@@ -97,5 +97,5 @@ func (w *Workload) UsedBy(object manifests.Object) *Workload {
 
 // HasUsualTemplate is false for a template that a custom kind keeps in a place of its own.
 func (w *Workload) HasUsualTemplate() bool {
-	return w.isPod() || slices.ContainsFunc(templatePaths, func(usual []string) bool { return slices.Equal(usual, w.TemplatePath) })
+	return w.IsPod() || slices.ContainsFunc(templatePaths, func(usual []string) bool { return slices.Equal(usual, w.TemplatePath) })
 }

@@ -197,7 +197,7 @@ func lostAuth(runtime manifests.Object) finding.List {
 // MisplacedKeys reports the settings that an agent has on its workload, and not on its Pod template.
 // The webhook cannot warn about those, because it sees only the Pod.
 func (w *Workload) MisplacedKeys() finding.List {
-	if w.isPod() || !IsAgentOrTool(w.Pod.Labels) {
+	if w.IsPod() || !IsAgentOrTool(w.Pod.Labels) {
 		return nil
 	}
 	var findings finding.List

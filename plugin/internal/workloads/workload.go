@@ -95,7 +95,8 @@ func hasContainers(object manifests.Object, templatePath []string) bool {
 	return object.Field(slices.Concat(templatePath, []string{"spec", "containers"})...) != nil
 }
 
-func (w *Workload) isPod() bool {
+// IsPod reports whether the workload is a Pod itself.
+func (w *Workload) IsPod() bool {
 	return len(w.TemplatePath) == 0
 }
 
@@ -103,7 +104,7 @@ func (w *Workload) isPod() bool {
 func (w *Workload) Replicas() (count int, fixed bool) {
 	// A kind with several templates has the count beside each.
 	replicas, found := w.Object.Field("spec", "replicas").(int64)
-	if !found && !w.isPod() {
+	if !found && !w.IsPod() {
 		parent := slices.Clip(w.TemplatePath[:len(w.TemplatePath)-1])
 		replicas, found = w.Object.Field(append(parent, "replicas")...).(int64)
 	}
@@ -116,7 +117,7 @@ func (w *Workload) Replicas() (count int, fixed bool) {
 // Chain returns the controllers of the workload's Pods, as far as the object itself shows them.
 func (w *Workload) Chain() owner.Workload {
 	// The server looks past only these kinds. A Deployment that an operator owns is still its own workload.
-	isIntermediate := w.isPod() || w.Object.Is("apps", "ReplicaSet") || w.Object.Is("batch", "Job")
+	isIntermediate := w.IsPod() || w.Object.Is("apps", "ReplicaSet") || w.Object.Is("batch", "Job")
 	if controller := metav1.GetControllerOf(w.Object); controller != nil && isIntermediate {
 		return owner.Workload{Chain: []owner.Link{LinkTo(controller), w.Link}, Controller: controller}
 	}
@@ -146,4 +147,21 @@ func (w *Workload) Top() Key {
 func IsOwnedByPod(object metav1.Object) bool {
 	controller := metav1.GetControllerOfNoCopy(object)
 	return controller != nil && controller.APIVersion == "v1" && controller.Kind == "Pod"
+}
+
+// IsReady reports whether the Pod gets the requests of its Services.
+func IsReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+	})
+}
+
+// OfPod returns a Pod as a Workload of its own. It has the Pod's identity and decoded form, and cannot be submitted.
+func OfPod(pod *corev1.Pod) *Workload {
+	object := manifests.Object{Unstructured: new(unstructured.Unstructured)}
+	object.SetAPIVersion("v1")
+	object.SetKind("Pod")
+	object.SetNamespace(pod.Namespace)
+	object.SetName(pod.Name)
+	return &Workload{Key: KeyOf(object), Object: object, Pod: pod}
 }

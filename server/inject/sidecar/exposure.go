@@ -25,6 +25,10 @@ type Exposure struct {
 	Profile string
 	// ProxyConfig is that proxy's configuration, as JSON.
 	ProxyConfig string
+	// Builtin is the same, decoded. It is nil for another proxy, and for a configuration with which ours does not start.
+	Builtin *proxyconfig.Config
+	// Mesh is the sidecar of a service mesh, or nil.
+	Mesh *mesh.Sidecar
 	// HasRedirect says whether proxy-init writes firewall rules, for which it needs privileges.
 	HasRedirect bool
 	// Retired names the Pod's sidecars of the classic profile.
@@ -57,7 +61,7 @@ type Exposure struct {
 // ExposureOf reads the spec of an admitted Pod, since its status annotation can be copied or lost.
 func ExposureOf(pod *corev1.Pod) Exposure {
 	found := sidecarsOf(pod)
-	exposure := Exposure{Sidecars: found.names, HasRetiredProxy: found.hasRetiredProxy, HasRedirect: found.redirect != nil}
+	exposure := Exposure{Sidecars: found.names, HasRetiredProxy: found.hasRetiredProxy, HasRedirect: found.redirect != nil, Mesh: found.mesh}
 	// A redirect alone may be anyone's.
 	if !slices.Equal(found.retired, []string{names.RedirectContainer}) {
 		exposure.Retired = found.retired
@@ -67,15 +71,14 @@ func ExposureOf(pod *corev1.Pod) Exposure {
 	}
 	exposure.Profile = profileOf(envOf(found.proxy))
 	exposure.ProxyConfig = pod.Annotations[names.ProxyConfigAnnotation]
-	openPathsIn := openPathsOfAuthBridge
 	if exposure.Profile == names.BuiltinProfile {
 		exposure.ProxyConfig = envOf(found.proxy).Value(proxyconfig.Variable)
-		openPathsIn = openPathsOfBuiltin
+		exposure.Builtin, _ = proxyconfig.Decode(exposure.ProxyConfig)
 	}
 	if !takesPort(envOf(found.proxy)) && found.redirect == nil {
 		return exposure
 	}
-	openPaths, checksTokens := openPathsIn(exposure.ProxyConfig)
+	openPaths, checksTokens := exposure.configuredPaths()
 	if !checksTokens {
 		return exposure
 	}
@@ -198,13 +201,14 @@ func OpensEveryPath(paths proxyconfig.Paths) bool {
 	return paths.Match("/") || paths.Match("/any-path")
 }
 
-// openPathsOfBuiltin reads the proxy's variable. The proxy does not start with one that Decode refuses.
-func openPathsOfBuiltin(encoded string) (open proxyconfig.Paths, checksTokens bool) {
-	decoded, err := proxyconfig.Decode(encoded)
-	if err != nil {
+func (e *Exposure) configuredPaths() (open proxyconfig.Paths, checksTokens bool) {
+	if e.Profile != names.BuiltinProfile {
+		return openPathsOfAuthBridge(e.ProxyConfig)
+	}
+	if e.Builtin == nil {
 		return nil, false
 	}
-	return slices.Concat(decoded.OpenPaths, decoded.BypassPaths), true
+	return slices.Concat(e.Builtin.OpenPaths, e.Builtin.BypassPaths), true
 }
 
 // openPathsOfAuthBridge reads the proxy's file. checksTokens is false unless the file has the token check that we write,

@@ -1,0 +1,125 @@
+package agents
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+)
+
+// Grade says how well a workload is protected.
+type Grade string
+
+const (
+	// Full means that every declared port of the app needs a token for this agent, except on public paths.
+	Full Grade = "full"
+	// Partial means that the proxy is there, with a hole.
+	Partial Grade = "partial"
+	// Unknown means that too little could be read, or that the sidecars are retired ones. It meets no requirement.
+	Unknown Grade = "unknown"
+	// None means that no proxy checks its tokens.
+	None Grade = "none"
+)
+
+// Grades lists the grades, the best first.
+var Grades = []Grade{Full, Partial, Unknown, None}
+
+// IsBelow reports whether the grade is worse than the other.
+func (g Grade) IsBelow(other Grade) bool {
+	return slices.Index(Grades, g) > slices.Index(Grades, other)
+}
+
+// Protection is the reasons for which a workload is not fully protected, the gravest first.
+type Protection []Reason
+
+// Grade is the worst that any reason allows.
+func (p Protection) Grade() Grade {
+	if len(p) == 0 {
+		return Full
+	}
+	return p[0].grade
+}
+
+// Add returns the protection with more reasons. Each code is kept once.
+func (p Protection) Add(reasons ...Reason) Protection {
+	all := slices.Clone(p)
+	for _, reason := range reasons {
+		if !all.Has(reason.Code) {
+			all = append(all, reason)
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Reason) int {
+		return cmp.Compare(slices.Index(Grades, b.grade), slices.Index(Grades, a.grade))
+	})
+	return all
+}
+
+// Without returns the protection with one hole closed.
+func (p Protection) Without(code codes.Code) Protection {
+	return slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool { return reason.Code == code })
+}
+
+// Has reports whether one of the reasons has that code.
+func (p Protection) Has(code codes.Code) bool {
+	return slices.ContainsFunc(p, func(reason Reason) bool { return reason.Code == code })
+}
+
+// Codes is never nil, so that JSON shows [].
+func (p Protection) Codes() []codes.Code {
+	codes := []codes.Code{}
+	for _, reason := range p {
+		codes = append(codes, reason.Code)
+	}
+	return codes
+}
+
+// LostSince returns the reasons by which this is worse than an earlier protection.
+// Within the grade Partial, a new hole counts even if another has been closed.
+func (p Protection) LostSince(earlier Protection) Protection {
+	if earlier.Grade() == None {
+		return nil
+	}
+	lost := slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool {
+		return slices.ContainsFunc(earlier, reason.isWithin)
+	})
+	if earlier.Has(retired.Code) {
+		// The retired proxy had the same excluded ports and open paths, and more holes than an unproved capture
+		// or the proxy-sidecar profile. But it did cover every port.
+		notNew := []codes.Code{
+			portExcluded.Code, bypassAll.Code, pathsOpen.Code, PortCaptureUnproved.Code, dottedPathsOpen.Code, keysNeverRefreshed.Code,
+		}
+		return slices.DeleteFunc(lost, func(reason Reason) bool { return slices.Contains(notNew, reason.Code) })
+	}
+	return lost
+}
+
+// admitsMore reports whether one of the reasons is a wider rule, a further audience, or a path that needs no token.
+func (p Protection) admitsMore() bool {
+	return slices.ContainsFunc([]codes.Code{codes.RulesLoosened, codes.AudienceAdded, codes.PathsOpen, codes.BypassAll}, p.Has)
+}
+
+// Reasons lists the reasons on one line.
+func (p Protection) Reasons() string {
+	var texts []string
+	for _, reason := range p {
+		texts = append(texts, reason.String())
+	}
+	return strings.Join(texts, ", ")
+}
+
+// String returns the grade, with its reasons.
+func (p Protection) String() string {
+	if len(p) == 0 {
+		return string(Full)
+	}
+	return string(p.Grade()) + ": " + p.Reasons()
+}
+
+// DescribeLoss is for a protection that holds only what a change would lose.
+func (p Protection) DescribeLoss() string {
+	if p.Grade() == Full {
+		return "open to more callers: " + p.Reasons()
+	}
+	return p.String()
+}

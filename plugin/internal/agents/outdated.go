@@ -1,0 +1,135 @@
+package agents
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+)
+
+// State is how an existing Pod compares with a new Pod of the same workload.
+type State string
+
+const (
+	// UpToDate means that a new Pod would get the same sidecars and settings.
+	UpToDate State = "up to date"
+	// Outdated means that a new Pod would get other sidecars or settings, or none, or would be refused.
+	Outdated State = "outdated"
+	// NotInjected means that the Pod asks for AuthBridge and runs without it.
+	NotInjected State = "not injected"
+)
+
+// PodsIn returns the names of the agent's Pods in that state.
+func (a *Agent) PodsIn(state State) []string {
+	var inState []string
+	for _, pod := range a.Pods {
+		if pod.State == state {
+			inState = append(inState, pod.Name)
+		}
+	}
+	return inState
+}
+
+// Stale returns the names of the Pods that are not up to date.
+func (a *Agent) Stale() []string {
+	return slices.Concat(a.PodsIn(NotInjected), a.PodsIn(Outdated))
+}
+
+// Changes returns what a restart would change in any of its Pods.
+func (a *Agent) Changes() []changes.Change {
+	var all []changes.Change
+	for _, pod := range a.Pods {
+		all = append(all, pod.Changes...)
+	}
+	return changes.Sorted(all)
+}
+
+// ForgetChanges takes every Pod to be up to date, for when the engine's answer is not the server's.
+func (a *Agent) ForgetChanges() {
+	for i := range a.Pods {
+		a.Pods[i].State = UpToDate
+		a.Pods[i].Changes = nil
+	}
+}
+
+func (a *Agent) comparePods() {
+	// The replicas of one controller with one status are alike, unless someone has edited them.
+	type likeness struct {
+		controller types.UID
+		status     string
+	}
+	outdated := map[likeness][]changes.Change{}
+
+	for i := range a.Pods {
+		pod := &a.Pods[i]
+		source := cmp.Or(pod.source, a)
+		like := likeness{controller: pod.UID, status: pod.Annotations[names.StatusAnnotation]}
+		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil && pod.source == nil {
+			like.controller = controller.UID
+		}
+		pod.Changes = outdated[like]
+		if len(pod.Changes) == 0 {
+			pod.Changes = source.changesOf(pod)
+			outdated[like] = pod.Changes
+		}
+		pod.State = source.stateOf(pod)
+	}
+}
+
+var refusedChange = changes.Change{Name: "a new Pod", Old: "admitted", New: "refused"}
+
+// changesOf compares the specs. The revision only tells our changes from the edits of other webhooks.
+func (a *Agent) changesOf(existing *Pod) []changes.Change {
+	pod := existing.Pod
+	next := a.Change()
+	// The revision is empty for a Pod that has no status, or whose sidecars were written into it.
+	revision := workloads.StatusOf(pod).Revision
+	switch {
+	case a.Effect.Outcome == inject.Refused:
+		return []changes.Change{refusedChange}
+	case a.Match.Answer == webhooks.No || existing.IsRetired():
+		return changes.Between(pod, next)
+	case a.Outcome == inject.Skipped && pod.Annotations[names.StatusAnnotation] == "":
+		return nil
+	case revision == "" || workloads.LacksSidecars(pod):
+		return changes.Between(pod, next)
+	case revision == a.Status.Revision:
+		return changes.Unrecorded(pod, next, existing.Exposure, a.Next.Exposure)
+	}
+
+	// Another webhook may give each Pod a setting that the template lacks, and would give it to the next one too.
+	own, err := a.fleet.AdmitPod(pod)
+	if err == nil && own.Status.Revision == revision && own.Patch == nil {
+		return nil
+	}
+	found := changes.Between(pod, next)
+	if len(found) == 0 && a.Template == nil && len(a.Status.Addons) > 0 {
+		// Without a template, what the add-ons gave it cannot be told from its own.
+		return []changes.Change{{Name: "add-ons", Old: "revision " + revision, New: "revision " + a.Status.Revision}}
+	}
+	return found
+}
+
+func (a *Agent) stateOf(pod *Pod) State {
+	wantsSidecars := a.Match.Answer != webhooks.No && (a.Outcome == inject.Refused || len(a.Status.Sidecars) > 0)
+	switch {
+	case wantsSidecars && (pod.Profile == "" || workloads.LacksSidecars(pod.Pod)):
+		return NotInjected
+	case len(pod.Changes) > 0:
+		return Outdated
+	default:
+		return UpToDate
+	}
+}
+
+// Change returns its next Pod before and after admission.
+func (a *Agent) Change() changes.Next {
+	return changes.Next{Submitted: a.Unmodified, Admitted: a.Next.Pod}
+}

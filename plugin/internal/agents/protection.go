@@ -1,0 +1,137 @@
+package agents
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+)
+
+// holes grades a Pod by its spec. withoutProxy is the reason if it has no proxy.
+func (p Pod) holes(withoutProxy Reason) Protection {
+	exposure := p.Exposure
+	if exposure.HasRetiredProxy {
+		return Protection{retired}
+	}
+	if exposure.Proxy == nil {
+		return Protection{withoutProxy}
+	}
+
+	var holes Protection
+	if exposure.UncheckedMesh != "" {
+		holes = append(holes, MeshUnchecked.With(exposure.UncheckedMesh))
+	}
+	if len(exposure.ExcludedPorts) > 0 {
+		holes = append(holes, portExcluded.With(strings.Join(exposure.ExcludedPorts, ", ")))
+	}
+	if len(exposure.OpenPorts) > 0 {
+		holes = append(holes, portUnprotected.With(strings.Join(exposure.OpenPorts, ", ")))
+	}
+	if exposure.OpensEveryPath {
+		holes = append(holes, bypassAll)
+	} else if open := slices.DeleteFunc(slices.Clone(exposure.OpenPaths), isPublicPath); len(open) > 0 {
+		holes = append(holes, pathsOpen.With(strings.Join(open, ", ")))
+	}
+	if exposure.MovedPort != 0 {
+		holes = append(holes, PortCaptureUnproved)
+	}
+	if exposure.Profile == names.ProxySidecarProfile {
+		holes = append(holes, dottedPathsOpen, keysNeverRefreshed)
+	}
+	return holes
+}
+
+// isPublicPath reports whether a pattern opens only what is for health, discovery or metrics.
+func isPublicPath(pattern string) bool {
+	usual := []string{"/healthz", "/readyz", "/livez", "/health", "/ready", "/live", "/metrics"}
+	return slices.Contains(usual, pattern) || strings.HasPrefix(pattern, "/.well-known/")
+}
+
+// grade sets the protection of each of its Pods, and returns that of the workload.
+func (a *Agent) grade() Protection {
+	var worst Protection
+	for i := range a.Pods {
+		pod := &a.Pods[i]
+		withoutProxy := podNotInjected
+		if pod.State == UpToDate {
+			withoutProxy = cmp.Or(pod.source, a).withoutProxy
+		}
+		pod.Protection = pod.holes(withoutProxy)
+		worst = worst.Add(pod.Protection...)
+	}
+	worst = worst.Add(a.ruleReasons()...)
+	if len(a.Pods) > 0 && (a.fleet.ConfigIsUnknown || a.Refusal() != "") {
+		return worst
+	}
+	return worst.Add(a.nextProtection()...)
+}
+
+func (a *Agent) nextProtection() Protection {
+	isLeftOut := a.IsSkippedFor(codes.OptedOut) || a.IsSkippedFor(codes.NotAnAgent)
+	switch {
+	case a.Err != nil || a.fleet.ConfigIsUnknown && !isLeftOut && a.NeedsProtection():
+		return Protection{NotKnown}
+	case a.Refusal() != "":
+		return Protection{Refused}
+	case a.fleet.hasNoInjector():
+		return NewPod(a.Unmodified).holes(a.withoutProxy)
+	case a.reachesWebhook() && len(a.Pods) == 0 && a.fleet.Unread[cluster.SourceConfigurations] != nil:
+		return a.Next.Protection.Add(NotKnown)
+	default:
+		return a.Next.Protection
+	}
+}
+
+func (a *Agent) whyNoProxy() Reason {
+	switch {
+	case a.Outcome == inject.Skipped && len(a.Reasons) > 0:
+		return ForSkip(a.Reasons[0])
+	case !a.fleet.Live && a.Match.Answer == webhooks.No:
+		return ForSkip(a.exclusion())
+	case a.fleet.hasNoInjector():
+		return NoInjector
+	case a.Match.Answer == webhooks.No:
+		return Excluded
+	case a.Next.Exposure.Proxy != nil:
+		return podNotInjected
+	default:
+		return NoProxy
+	}
+}
+
+// LostWith returns the protection that the workload would lose if that Pod, as from a dry run, replaced its own.
+func (a *Agent) LostWith(admitted *corev1.Pod) Protection {
+	next := NewPod(admitted)
+	next.Protection = next.holes(a.withoutProxy)
+	return next.LostSince(a.ownPods()...)
+}
+
+// LostSince returns the reasons for which the Pod lets in a caller whom the earlier ones kept out.
+func (p Pod) LostSince(earlier ...Pod) Protection {
+	if len(earlier) == 0 {
+		return nil
+	}
+	var worst, moreCallers Protection
+	for _, pod := range earlier {
+		worst = worst.Add(pod.Protection...)
+		moreCallers = moreCallers.Add(p.Access.moreCallersThan(pod.Access)...)
+	}
+	return p.Protection.LostSince(worst).Add(moreCallers...)
+}
+
+// NeedsProtection is false only for a tool while featureGates.injectTools is off, unless it requires auth.
+func (a *Agent) NeedsProtection() bool {
+	return !a.IsSkippedFor(codes.ToolsDisabled) || a.RequiresAuth()
+}
+
+// RequiresAuth reports whether its Pods must not run without an AgentRuntime's auth.
+func (a *Agent) RequiresAuth() bool {
+	return a.fleet.RequiresAuth(a.Unmodified.Annotations)
+}

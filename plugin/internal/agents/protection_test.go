@@ -1,0 +1,155 @@
+package agents_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
+)
+
+func TestProtection(t *testing.T) {
+	const (
+		agent       = "kagenti.io/type: agent, "
+		twoPorts    = "{containerPort: 8000}, {containerPort: 9000}"
+		portCapture = "proxy: {capture: port}"
+	)
+	tests := []struct {
+		name   string
+		config string
+		agent  agentstest.Agent
+		want   string
+	}{
+		{name: "an agent", want: "full"},
+		{name: "opted out", agent: agentstest.Agent{Labels: agent + "kagenti.io/inject: disabled"}, want: "none: opted-out"},
+		{name: "a tool", agent: agentstest.Agent{Labels: "kagenti.io/type: tool"}, want: "full"},
+		{
+			name:  "no proxy",
+			agent: agentstest.Agent{Labels: agent + `kagenti.io/envoy-proxy-inject: "false"`},
+			want:  "none: no-proxy",
+		},
+		{
+			name:   "a declared port in an excluded range",
+			config: "proxy: {inboundPortsExclude: [8990-9010]}",
+			agent:  agentstest.Agent{Ports: twoPorts},
+			want:   "partial: port-excluded (9000)",
+		},
+		{
+			name:   "an excluded port that it does not declare",
+			config: "proxy: {inboundPortsExclude: [9000]}",
+			want:   "full",
+		},
+		{
+			name:  "an exclusion, and no declared port",
+			agent: agentstest.Agent{Annotations: "kagenti.io/inbound-ports-exclude: '8000'", Ports: " "},
+			want:  "partial: port-excluded (8000)",
+		},
+		{
+			name:  "one path",
+			agent: agentstest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: '/public/*'"},
+			want:  "partial: paths-open (/public/*)",
+		},
+		{
+			name:   "paths for health, discovery and metrics",
+			config: "auth: {openPaths: [/health, /.well-known/agent-card.json]}",
+			agent:  agentstest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: /metrics"},
+			want:   "full",
+		},
+		{name: "no open path", config: "auth: {openPaths: []}", want: "full"},
+		{name: "other open paths", config: "auth: {openPaths: [/healthz, /docs/**, '/health*']}", want: "partial: paths-open (/docs/**, /health*)"},
+		{name: "all open for GET", config: "auth: {openPaths: ['/**']}", want: "partial: bypass-all"},
+		{name: "upstream's proxy", config: proxySidecar, want: "partial: dotted-paths-open, keys-never-refreshed"},
+		{name: "every port needs a token", agent: agentstest.Agent{Ports: twoPorts}, want: "full"},
+		{
+			name:  "the root",
+			agent: agentstest.Agent{Annotations: "kagenti.io/inbound-bypass-paths: /"},
+			want:  "partial: bypass-all",
+		},
+		{
+			name:  "its port excluded",
+			agent: agentstest.Agent{Annotations: "kagenti.io/inbound-ports-exclude: '8000'"},
+			want:  "partial: port-excluded (8000)",
+		},
+		{name: "port capture", config: portCapture, want: "partial: port-capture-unproved"},
+		{
+			name:   "port capture with a second port",
+			config: portCapture,
+			agent:  agentstest.Agent{Ports: "{containerPort: 8000}, {name: metrics, containerPort: 9000}"},
+			want:   "partial: port-unprotected (9000), port-capture-unproved",
+		},
+		{
+			name:   "port capture with no port",
+			config: portCapture,
+			agent:  agentstest.Agent{Ports: " "},
+			want:   "partial: port-unprotected (any that it opens)",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			s := agentstest.Cluster(t, test.config, test.agent)
+			assert.Equal(t, test.want, onlyAgent(t, s).Protection.String())
+			s.Pods = nil
+			assert.Equal(t, test.want, onlyAgent(t, s).Protection.String(), "scaled to zero")
+		})
+	}
+}
+
+func TestProtectionFollowsTheCluster(t *testing.T) {
+	tests := []struct {
+		name   string
+		config string
+		change func(*cluster.Snapshot)
+		want   string
+	}{
+		{
+			name:   "a gate has closed since the Pod started",
+			change: func(s *cluster.Snapshot) { agentstest.Configure(t, s, "", "globalEnabled: false") },
+			want:   "none: injection-disabled",
+		},
+		{
+			name:   "the webhook is gone",
+			change: func(s *cluster.Snapshot) { s.Install.Webhook, s.Webhooks = nil, nil },
+			want:   "none: no-injector",
+		},
+		{
+			name:   "someone has emptied the proxy's file",
+			config: proxySidecar,
+			change: func(s *cluster.Snapshot) { s.Pods[0].Annotations[names.ProxyConfigAnnotation] = "{}" },
+			want:   "none: pods-not-injected, dotted-paths-open, keys-never-refreshed",
+		},
+		{
+			name:   "a container of the app has the proxy's name",
+			change: func(s *cluster.Snapshot) { sidecar.ExposureOf(s.Pods[0]).Proxy.Env = nil },
+			want:   "none: pods-not-injected",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			s := agentstest.Cluster(t, test.config, agentstest.Agent{})
+			test.change(s)
+			assert.Equal(t, test.want, onlyAgent(t, s).Protection.String())
+		})
+	}
+}
+
+func TestOnlyANewHoleIsALoss(t *testing.T) {
+	open := func(paths string) string { return "auth: {openPaths: [" + paths + "]}" }
+	tests := []struct{ name, before, after, want string }{
+		{name: "to builtin", before: proxySidecar},
+		{name: "from builtin", after: proxySidecar, want: "dotted-paths-open, keys-never-refreshed"},
+		{name: "fewer paths", before: open("/a, /b"), after: open("/b")},
+		{name: "one path in place of all", before: open("'/**'"), after: open("/b")},
+		{name: "another path", before: open("/a"), after: open("/b"), want: "paths-open (/b)"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			s := agentstest.Cluster(t, test.before, agentstest.Agent{})
+			agentstest.Configure(t, s, test.after, "")
+			a := onlyAgent(t, s)
+			assert.Equal(t, test.want, a.LostWith(a.Next.Pod).Reasons())
+		})
+	}
+}

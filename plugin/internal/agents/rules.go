@@ -1,0 +1,152 @@
+package agents
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/kagenti/kagenti-webhook/crds/auth"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+)
+
+// Access returns each distinct Access of its Pods or, while it has none, that of its next Pod. It is never nil.
+func (a *Agent) Access() []*Access {
+	distinct := []*Access{}
+	pods := a.Pods
+	if len(pods) == 0 {
+		pods = []Pod{a.TypicalPod()}
+	}
+	for _, pod := range pods {
+		isSame := func(known *Access) bool { return reflect.DeepEqual(known, pod.Access) }
+		if pod.Access != nil && !slices.ContainsFunc(distinct, isSame) {
+			distinct = append(distinct, pod.Access)
+		}
+	}
+	return distinct
+}
+
+// nextAccess is that of a new Pod, or nil if it is not known.
+func (a *Agent) nextAccess() *Access {
+	if !a.ExpectsSidecars() || a.fleet.Unread[cluster.SourceRuntimes] != nil {
+		return nil
+	}
+	return a.Next.Access
+}
+
+// currentRules are those that a new Pod would enforce. An AgentRuntime's are known without the server's configuration.
+func (a *Agent) currentRules() (rules []auth.Rule, areKnown bool) {
+	if rules := a.Rules(); rules != nil {
+		return rules, true
+	}
+	next := a.nextAccess()
+	if next == nil {
+		return nil, false
+	}
+	return next.Allow, true
+}
+
+// surplusOf returns the audiences and open paths that a new Pod would not have, if that Pod is known.
+func (a *Agent) surplusOf(access *Access) []string {
+	next := a.nextAccess()
+	if next == nil {
+		return nil
+	}
+	var surplus []string
+	for _, audience := range access.AudiencesBeyond(next) {
+		surplus = append(surplus, "audience "+audience)
+	}
+	for _, pattern := range access.PathsBeyond(next) {
+		surplus = append(surplus, "open path "+pattern)
+	}
+	return surplus
+}
+
+// compareRules finds the Pods that run other rules than the current ones, or have more audiences or open paths.
+func (a *Agent) compareRules() {
+	ownRules, areOwnKnown := a.currentRules()
+	for i := range a.Pods {
+		pod := &a.Pods[i]
+		rules, areKnown := ownRules, areOwnKnown
+		if pod.source != nil {
+			rules, areKnown = pod.source.currentRules()
+		}
+		access := pod.Access
+		if access == nil || !areKnown {
+			continue
+		}
+		// Without a change, any surplus is another webhook's doing, and the next Pod gets it too.
+		if len(pod.Changes) > 0 {
+			pod.surplus = cmp.Or(pod.source, a).surplusOf(access)
+		}
+		pod.admitsMore = access.AdmitsMoreThan(rules) || len(pod.surplus) > 0
+		pod.admitsLess = access.AdmitsLessThan(rules)
+		if pod.HasOtherRules() && pod.State == UpToDate {
+			pod.State = Outdated
+		}
+	}
+}
+
+// OtherRulesFindings reports the Pods that run other rules than the current ones. It leaves the fix to restartFix.
+func (a *Agent) OtherRulesFindings(restartFix func(pods []string) finding.Remedy) finding.List {
+	var pods []string
+	var example *Pod
+	for _, pod := range a.Pods {
+		if pod.HasOtherRules() {
+			pods = append(pods, pod.Name)
+			example = cmp.Or(example, &pod)
+		}
+	}
+	if example == nil {
+		return nil
+	}
+	state := "started without the rules that apply now"
+	if example.admitsLess {
+		state = "keep out callers whom a new Pod would let in"
+	}
+	detail := "allows " + strings.Join(example.Access.Callers(), "; ")
+	if len(example.surplus) > 0 && !example.admitsLess {
+		detail = "still has " + strings.Join(example.surplus, ", ")
+	}
+	f := finding.Finding{
+		Code:     codes.RulesOutdated,
+		Severity: finding.Error,
+		Subject:  a.Subject(),
+		Message:  fmt.Sprintf("%d of its %d Pods %s; %s %.300s", len(pods), len(a.Pods), state, example.Name, detail),
+	}
+	return finding.List{f.WithRemedy(restartFix(pods))}
+}
+
+// AuthRefusals are the reasons for which the engine refuses a Pod that would lack its AgentRuntime's auth.
+var AuthRefusals = []codes.Code{codes.InvalidAuth, codes.AuthIgnored, codes.AuthMissing}
+
+// ruleReasons says why its running Pods may let in callers who are to be kept out.
+func (a *Agent) ruleReasons() Protection {
+	var reasons Protection
+	if slices.ContainsFunc(a.Pods, func(pod Pod) bool { return pod.admitsMore }) {
+		reason := RulesOutdated
+		if a.restartAdmitsMore() {
+			reason = RulesDiffer
+		}
+		reasons = append(reasons, reason)
+	}
+	isAboutAuth := func(reason notice.Notice) bool { return slices.Contains(AuthRefusals, reason.Code) }
+	isRead := a.fleet.Unread[cluster.SourceRuntimes] == nil
+	if len(a.Pods) > 0 && isRead && a.Outcome == inject.Refused && slices.ContainsFunc(a.Reasons, isAboutAuth) {
+		reasons = append(reasons, AuthUnusable)
+	}
+	return reasons
+}
+
+// restartAdmitsMore reports whether a new Pod would let in a caller whom a running one keeps out.
+func (a *Agent) restartAdmitsMore() bool {
+	if slices.ContainsFunc(a.Pods, func(pod Pod) bool { return pod.admitsLess }) {
+		return true
+	}
+	return a.ExpectsSidecars() && a.Next.LostSince(a.ownPods()...).admitsMore()
+}

@@ -1,0 +1,139 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// ServedCertificates is what could be learnt of the certificates that a webhook's replicas serve.
+type ServedCertificates struct {
+	Chains []ServedChain
+	// Authority is the CA that the configuration's annotation names. It is set only if there are no Chains.
+	Authority *x509.Certificate
+	// AuthorityFrom says where Authority was found, such as "Secret ns/name".
+	AuthorityFrom string
+	// Gaps say what could not be looked at, and why.
+	Gaps []string
+	// NoPodSpeaksTLS is set if a port-forward reached every ready Pod, and none sent a certificate.
+	NoPodSpeaksTLS bool
+}
+
+// ServedChain is a certificate chain that a webhook serves.
+type ServedChain struct {
+	// From says where the chain was found, such as "handshake with Pod x".
+	From string
+	// Pod is empty unless the chain came from a handshake with a Pod.
+	Pod string
+	// Chain starts with the leaf.
+	Chain []*x509.Certificate
+}
+
+const maxConcurrentHandshakes = 32
+
+// readCertificates finds the certificates that each webhook serves. It tries a TLS handshake,
+// and falls back on the webhook's Secret.
+func (r *reader) readCertificates() {
+	r.progress("reading the webhooks' certificates")
+	byServer := r.handshakeWithServers()
+
+	var unanswered []*Webhook
+	for _, w := range r.Callees() {
+		if w.SkipsVerification {
+			continue
+		}
+		w.Certificates = *byServer[w.Server()]
+		if len(w.Certificates.Chains) == 0 {
+			unanswered = append(unanswered, w)
+		}
+	}
+	secrets := r.readCertificateSecrets(unanswered)
+	for _, w := range unanswered {
+		secrets.fillIn(w)
+	}
+}
+
+// handshakeWithServers contacts each server once, however many webhooks share it.
+func (r *reader) handshakeWithServers() map[string]*ServedCertificates {
+	byServer := map[string]*ServedCertificates{}
+	var handshakes errgroup.Group
+	handshakes.SetLimit(maxConcurrentHandshakes)
+	for _, w := range r.Callees() {
+		_, started := byServer[w.Server()]
+		if started || w.SkipsVerification {
+			continue
+		}
+		served := new(ServedCertificates)
+		byServer[w.Server()] = served
+		handshakes.Go(func() error {
+			*served = r.handshakeWithServer(w)
+			return nil
+		})
+	}
+	_ = handshakes.Wait() // Failures are recorded as gaps.
+	return byServer
+}
+
+func (r *reader) handshakeWithServer(w *Webhook) ServedCertificates {
+	peers := r.peersOf(w)
+	if len(peers) == 0 {
+		return ServedCertificates{Gaps: []string{"no Pod is ready for a TLS handshake"}}
+	}
+	served := ServedCertificates{NoPodSpeaksTLS: w.Backend != nil}
+	for _, p := range peers {
+		chain, err := handshake(r.ctx, w.Host(), p.dial)
+		if !errors.Is(err, errNoCertificate) {
+			served.NoPodSpeaksTLS = false
+		}
+		if err != nil {
+			served.Gaps = append(served.Gaps, fmt.Sprintf("no handshake with %s: %.200v", p.name, err))
+			continue
+		}
+		served.Chains = append(served.Chains, ServedChain{From: "handshake with " + p.name, Pod: p.pod, Chain: chain})
+	}
+	return served
+}
+
+// peer is the other end of a handshake.
+type peer struct {
+	// name is how findings refer to it.
+	name string
+	// pod is empty for a URL.
+	pod  string
+	dial dialFunc
+}
+
+// peersOf returns the address in the webhook's URL, or else its ready Pods in order of name.
+func (r *reader) peersOf(w *Webhook) []peer {
+	if w.Backend == nil {
+		address := net.JoinHostPort(w.Host(), cmp.Or(w.URL().Port(), "443"))
+		dial := func(ctx context.Context) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		}
+		return []peer{{name: address, dial: dial}}
+	}
+
+	servicePort := w.ServicePort()
+	if servicePort == nil {
+		return nil
+	}
+	var peers []peer
+	for _, endpoint := range w.Backend.Ready {
+		podPort, hasPort := endpoint.Ports[servicePort.Name]
+		if !hasPort || endpoint.Pod == "" {
+			continue
+		}
+		dial := func(ctx context.Context) (net.Conn, error) {
+			return r.portForward(ctx, w.Backend.Service.Namespace, endpoint.Pod, podPort)
+		}
+		peers = append(peers, peer{name: "Pod " + endpoint.Pod, pod: endpoint.Pod, dial: dial})
+	}
+	slices.SortFunc(peers, func(a, b peer) int { return cmp.Compare(a.pod, b.pod) })
+	return peers
+}

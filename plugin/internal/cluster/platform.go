@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
+)
+
+// Platform holds the install, and the parts of the cluster that it depends on.
+type Platform struct {
+	ServerVersion string
+	// Install is nil before the chart is installed.
+	Install *Install
+	// Config and Gates are the server's, or the defaults before an install. They are nil if they could not be read.
+	Config *config.Config
+	Gates  *config.Gates
+	// ConfigIsUnknown means that they are nil, and that the agents are to be judged by their Pods instead.
+	ConfigIsUnknown bool
+	// RuntimeCRDs are those of the AgentRuntime CRDs that the server would watch, and that exist.
+	RuntimeCRDs []manifests.Object
+	// UnservedCRDs names those of them that do not serve the version that the server reads.
+	UnservedCRDs []string
+	// Denied are the permissions that the server needs and lacks.
+	Denied []authorizationv1.ResourceAttributes
+	// Kubelets maps each Linux node to its kubelet's version.
+	Kubelets map[string]string
+	// DenyingGuard names the guard's bindings, if the guard denies agent Pods without the proxy.
+	// It is read only when the install has no webhook.
+	DenyingGuard []string
+}
+
+// CRDName is the name of the AgentRuntime CRD.
+var CRDName = v1alpha1.AgentRuntimes.GroupResource().String()
+
+var crdKind = webhooks.CRDKind.WithVersion("v1")
+
+// readPlatform reads the CRD, the nodes and the operator's gates, and the install's release, Pods and permissions.
+func (r *reader) readPlatform() {
+	r.progress("reading the release and the nodes")
+	r.readCRD()
+	r.readKubelets()
+	r.readOperatorGates()
+	if r.Install == nil {
+		return
+	}
+	r.readRelease()
+	if r.Install.Deployment != nil {
+		r.readServerPods()
+		r.reviewAccess()
+	}
+}
+
+func (r *reader) readCRD() {
+	for _, platform := range workloads.AllNames {
+		if platform == workloads.RossoctlNames && !r.ReadsRossoctlNames() {
+			continue
+		}
+		byName := query{source: SourceCRD, namespaces: allNamespaces, fieldSelector: nameIs(platform.RuntimeResource())}
+		r.forEachOfKind(webhooks.CRDKind, byName, func(crd manifests.Object) {
+			r.RuntimeCRDs = append(r.RuntimeCRDs, crd)
+			r.readServedVersion(platform)
+		})
+	}
+}
+
+// readServedVersion asks discovery whether an AgentRuntime CRD serves the version that the server reads.
+func (r *reader) readServedVersion(platform workloads.Names) {
+	kind := schema.GroupKind{Group: platform.RuntimeGroup, Kind: workloads.RuntimeKind}
+	_, err := r.client.RESTMapper().RESTMapping(kind, v1alpha1.GroupVersion.Version)
+	if meta.IsNoMatchError(err) {
+		r.UnservedCRDs = append(r.UnservedCRDs, platform.RuntimeResource())
+		return
+	}
+	if err != nil {
+		r.Unread[SourceCRD] = err
+	}
+}
+
+func (r *reader) readKubelets() {
+	r.Kubelets = map[string]string{}
+	forEach(r, new(corev1.NodeList), clusterWide(SourceNodes), func(node *corev1.Node) {
+		if node.Labels[corev1.LabelOSStable] != string(corev1.Windows) {
+			r.Kubelets[node.Name] = node.Status.NodeInfo.KubeletVersion
+		}
+	})
+}
+
+func (r *reader) readServerPods() {
+	deployment := r.Install.Deployment
+	r.Install.Pods = list[*corev1.Pod](r, new(corev1.PodList), query{
+		source:        SourceInstalls,
+		namespaces:    []string{deployment.Namespace},
+		labelSelector: metav1.FormatLabelSelector(deployment.Spec.Selector),
+	})
+}

@@ -1,0 +1,90 @@
+package doctor
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
+)
+
+// Report is everything that doctor, audit or certs prints. Its fields are the JSON output.
+type Report struct {
+	// Target says what was checked: a cluster or manifests.
+	Target string `json:"target"`
+	// Notes say what the command cannot see, whatever the user's rights.
+	Notes              []string         `json:"notes,omitempty"`
+	Policies           []cluster.Policy `json:"policies,omitempty"`
+	Webhooks           []Webhook        `json:"webhooks,omitempty"`
+	ConversionWebhooks []Extension      `json:"conversionWebhooks,omitempty"`
+	APIServices        []Extension      `json:"apiServices,omitempty"`
+	Certificates       []Certificate    `json:"certificates,omitempty"`
+	*report.Report
+
+	Fleet *agents.Fleet `json:"-"`
+	// NothingChecked is true when the cluster gave no check what it needs.
+	NothingChecked bool `json:"-"`
+	command        string
+}
+
+// newReport puts the snapshot's problems, if it has any, ahead of the results of the checks.
+func (o Options) newReport(command, target string, fleet *agents.Fleet, sections []finding.Section) *Report {
+	r := &Report{Target: target, Notes: notesOn(fleet.Snapshot), Fleet: fleet, command: command}
+	r.NothingChecked = len(fleet.Unread) > 0 && finding.NothingCouldBeChecked(sections)
+	if len(fleet.Problems) > 0 {
+		input := finding.Section{Name: "input", Group: "Input", Title: "Objects in the input", Findings: fleet.Problems}
+		sections = slices.Insert(sections, 0, input)
+	}
+	r.Report = report.New(sections, o.Ignore)
+	return r
+}
+
+// WriteText prints the target, any webhooks and certificates, the findings and one summary line.
+func (r *Report) WriteText(p report.Printer) error {
+	p.Line(report.Bold, r.Target)
+	for _, note := range r.Notes {
+		p.Labelled(report.Plain, "Note: ", note)
+	}
+	r.printPolicies(p)
+	r.printWebhooks(p)
+	r.printExtensions(p)
+	r.printCertificates(p)
+	return r.Report.WriteText(p)
+}
+
+// webhooksFromFilesSince is the version from which an API server can load webhooks from its own files.
+var webhooksFromFilesSince = version.MajorMinor(1, 37)
+
+func notesOn(s *cluster.Snapshot) []string {
+	serverVersion, err := version.ParseGeneric(s.ServerVersion)
+	if err != nil || serverVersion.LessThan(webhooksFromFilesSince) {
+		return nil
+	}
+	return []string{"this API server may also load webhooks and policies from its own files. " +
+		"The API does not show those, so they are neither listed nor checked here"}
+}
+
+// withWebhookCount adds the number of webhooks to a report's target, unless they could not be read.
+func withWebhookCount(target string, s *cluster.Snapshot) string {
+	if s.Unread[cluster.SourceConfigurations] != nil {
+		return target
+	}
+	target += ": " + report.Count(len(s.Webhooks), "webhook")
+
+	conversions := 0
+	for _, w := range s.Extensions {
+		if w.IsConversion() {
+			conversions++
+		}
+	}
+	if conversions > 0 {
+		target += ", " + report.Count(conversions, "conversion webhook")
+	}
+	if apis := len(s.Extensions) - conversions; apis > 0 {
+		target += ", " + report.Count(apis, "aggregated API")
+	}
+	return target
+}

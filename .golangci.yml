@@ -18,6 +18,10 @@ linters:
     - usestdlibvars
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The tables of the checks' tests read better without a qualifier before each of their words.
+      - {linters: [revive, staticcheck], path: _test\.go, source: '/checktest"'}
+      - {linters: [revive], path: /checktest/, text: "^exported"}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -284,7 +284,7 @@ func TestNoRestartIsAdvisedThatWouldDoHarm(t *testing.T) {
 func TestADeploymentThatAnOperatorOwnsIsOneAgent(t *testing.T) {
 	const owner = "ownerReferences: [{apiVersion: example.com/v1, kind: Widget, name: w, uid: u, controller: true}]"
 	a := onlyAgent(t, agentstest.Cluster(t, "", agentstest.Agent{Metadata: owner}))
-	assert.Equal(t, "Deployment/weather", a.Key.String())
+	assert.Equal(t, "Deployment/weather", a.String())
 }
 
 func TestAnotherCaptureChangesTheSidecars(t *testing.T) {

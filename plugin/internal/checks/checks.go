@@ -1,7 +1,14 @@
-// Package checks finds faults in a snapshot. Each check is a pure function, in a file of its own.
+// Package checks runs checks, and has what those of several subjects share. Each check is a pure function
+// in a file of its own, in the package below this one that has its subject.
 package checks
 
 import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 )
@@ -13,17 +20,17 @@ type Check struct {
 	// Title names what is checked. It claims nothing, because it is also printed beside a failure.
 	Title string
 
-	// needs are the sources without which the check is reported as skipped.
-	needs []cluster.Source
-	// alsoReads are the sources without which the check still runs, and cannot pass.
-	alsoReads []cluster.Source
-	// applies reports whether the check belongs in the checklist at all. If it is nil, the check always does.
-	applies func(*cluster.Snapshot) bool
-	// whyNoEvidence says why finding nothing is not a pass, or returns "".
+	// Needs are the sources without which the check is reported as skipped.
+	Needs []cluster.Source
+	// AlsoReads are the sources without which the check still runs, and cannot pass.
+	AlsoReads []cluster.Source
+	// Applies reports whether the check belongs in the checklist at all. If it is nil, the check always does.
+	Applies func(*cluster.Snapshot) bool
+	// WhyNoEvidence says why finding nothing is not a pass, or returns "".
 	// It is nil for a check whose sources are evidence in themselves.
-	whyNoEvidence func(*input) string
-	// run returns the findings. It is called only if the check applies and all that it needs was read.
-	run func(*input) finding.List
+	WhyNoEvidence func(*Input) string
+	// Run returns the findings. It is called only if the check applies and all that it needs was read.
+	Run func(*Input) finding.List
 }
 
 // Group is a list of checks under one heading.
@@ -32,98 +39,117 @@ type Group struct {
 	Checks []Check
 }
 
-// The checks of each command.
-var (
-	Certs  = []Group{certificateGroup}
-	Audit  = []Group{webhookGroup, caBundleGroup}
-	Doctor = []Group{installGroup, certificateGroup, webhookGroup, callsGroup, namespaceGroup, agentGroup}
-	// AgentNamespace is the doctor's checklist for one namespace.
-	AgentNamespace = []Group{injectionGroup, namespaceGroup, agentGroup}
-)
+// Input is the snapshot and the options, with what several checks derive from them.
+type Input struct {
+	*agents.Fleet
+	// WarnWithin is how close to its expiry a certificate draws a warning.
+	WarnWithin time.Duration
 
-var installGroup = Group{
-	Name: "Install",
-	Checks: []Check{
-		kubernetesVersionCheck,
-		releaseCheck,
-		valuesCheck,
-		registrationCheck,
-		otherInjectorsCheck,
-		crdCheck,
-		crdVersionCheck,
-		crdAuthCheck,
-		replicasCheck,
-		accessCheck,
-		dryRunCheck,
-	},
+	results map[string]any
 }
 
-// injectionGroup is the part of installGroup that decides whether one namespace is injected.
-var injectionGroup = Group{
-	Name:   "Install",
-	Checks: []Check{registrationCheck, dryRunCheck},
+// NewInput is for a caller that needs the findings of a part of a check.
+func NewInput(fleet *agents.Fleet, warnWithin time.Duration) *Input {
+	return &Input{Fleet: fleet, WarnWithin: warnWithin, results: map[string]any{}}
 }
 
-var certificateGroup = Group{
-	Name:   "Certificates",
-	Checks: []Check{caBundleCheck, servingCertificateCheck},
+// Once computes what several checks derive from the input only once, and keeps it under that name.
+func Once[T any](in *Input, name string, compute func(*Input) T) T {
+	if _, isKnown := in.results[name]; !isKnown {
+		in.results[name] = compute(in)
+	}
+	return in.results[name].(T)
 }
 
-// caBundleGroup is the part of certificateGroup that needs no handshake.
-var caBundleGroup = Group{
-	Name:   "Certificates",
-	Checks: []Check{caBundleCheck},
+// Run returns one section for each check that applies.
+func Run(fleet *agents.Fleet, warnWithin time.Duration, groups []Group) []finding.Section {
+	in := NewInput(fleet, warnWithin)
+	var sections []finding.Section
+	for _, group := range groups {
+		for _, check := range group.Checks {
+			if check.Applies != nil && !check.Applies(in.Snapshot) {
+				continue
+			}
+			section := finding.Section{
+				Name:     check.Name,
+				Group:    group.Name,
+				Title:    check.Title,
+				Findings: check.RunOrSkip(in),
+			}
+			if len(section.Findings) == 0 && check.WhyNoEvidence != nil {
+				section.NoEvidence = check.WhyNoEvidence(in)
+			}
+			sections = append(sections, section)
+		}
+	}
+	return sections
 }
 
-var webhookGroup = Group{
-	Name: "Webhooks",
-	Checks: []Check{
-		deadlockCheck,
-		controlPlaneCheck,
-		wildcardsCheck,
-		serviceCheck,
-		endpointsCheck,
-		serviceSelectorCheck,
-		networkPolicyCheck,
-		extensionsCheck,
-		driftCheck,
-		reinvocationCheck,
-		overlapCheck,
-		neverMatchesCheck,
-		excludedNamespacesCheck,
-		timeoutCheck,
-		chainCheck,
-		conformanceCheck,
-	},
+// RunOrSkip returns the check's findings, or one finding for the first of its needs that is unread.
+func (c Check) RunOrSkip(in *Input) finding.List {
+	for _, source := range c.Needs {
+		if c.misses(in, source) {
+			return finding.List{in.Skipped(source)}
+		}
+	}
+
+	found := slices.Clone(c.Run(in))
+	for _, source := range c.AlsoReads {
+		if c.misses(in, source) {
+			found.Add(in.Skipped(source))
+		}
+	}
+	return found
 }
 
-// callsGroup is the part of the webhooks' checks that needs dry runs.
-var callsGroup = Group{
-	Name:   "Webhooks",
-	Checks: []Check{callsCheck},
+// IsUnread reports whether the source is missing or incomplete.
+func (in *Input) IsUnread(source cluster.Source) bool {
+	return in.Unread[source] != nil
 }
 
-var namespaceGroup = Group{
-	Name: "Agent namespaces",
-	Checks: []Check{
-		sidecarNeedsCheck,
-		tokenChecksCheck,
-		routesCheck,
-		csiDriverCheck,
-		podSecurityCheck,
-		namedPortsCheck,
-	},
+// predictionSources serve a check of agents only to predict what injection does to them.
+var predictionSources = []cluster.Source{
+	cluster.SourceInstalls,
+	cluster.SourceServerConfig,
+	cluster.SourceConfigurations,
+	cluster.SourceNamespaces,
+	cluster.SourceRuntimes,
 }
 
-var agentGroup = Group{
-	Name: "Agents",
-	Checks: []Check{
-		admissionCheck,
-		containersCheck,
-		runningPodsCheck,
-		protectionCheck,
-		runtimeTargetsCheck,
-		authCheck,
-		typosCheck,
-	},
+// misses reports whether the source is unread, unless the check observes real Pods in its place.
+func (c Check) misses(in *Input, source cluster.Source) bool {
+	observes := in.ConfigIsUnknown && slices.Contains(c.Needs, cluster.SourceServerConfig)
+	return in.IsUnread(source) && (!observes || !slices.Contains(predictionSources, source))
 }
+
+// CoversInstall is false for an app team that checks its namespace, and may not read the install.
+func CoversInstall(s *cluster.Snapshot) bool {
+	return s.MayBeInstalled() && !s.ConfigIsUnknown
+}
+
+// IsLive is the Applies of a check that needs a cluster.
+func IsLive(s *cluster.Snapshot) bool {
+	return s.Live
+}
+
+// ServerHasOurVersion reports whether the install's server runs the same engine as this plugin.
+func (in *Input) ServerHasOurVersion() bool {
+	return in.Install.Version == in.Version
+}
+
+// IsOlderThan reports whether a Kubernetes version is before 1.MINOR. One that cannot be parsed is not.
+func IsOlderThan(kubernetesVersion string, minor uint) bool {
+	parsed, err := version.ParseGeneric(kubernetesVersion)
+	return err == nil && parsed.LessThan(version.MajorMinor(1, minor))
+}
+
+// UnlessFound returns the reason if there was nothing to look at.
+func UnlessFound(found bool, reason string) string {
+	if found {
+		return ""
+	}
+	return reason
+}
+
+// ExtensionSources are what a check of every server reads, besides the webhook configurations.
+var ExtensionSources = []cluster.Source{cluster.SourceConversions, cluster.SourceAPIServices}

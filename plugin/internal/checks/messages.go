@@ -8,17 +8,18 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
-// releaseSubject names the install in a finding.
-func releaseSubject(in *input) finding.Subject {
+// ReleaseSubject names the install in a finding.
+func ReleaseSubject(in *Input) finding.Subject {
 	return finding.About("release", in.Install.Namespace, in.Install.Name)
 }
 
-func namespaceSubject(name string) finding.Subject {
+// NamespaceSubject names a Namespace in a finding.
+func NamespaceSubject(name string) finding.Subject {
 	return finding.About("Namespace", "", name)
 }
 
-// notChecked returns the finding for something that could not be looked at.
-func notChecked(subject finding.Subject, cause, fix string) finding.Finding {
+// NotChecked returns the finding for something that could not be looked at.
+func NotChecked(subject finding.Subject, cause, fix string) finding.Finding {
 	return finding.Finding{
 		Code:     codes.NotChecked,
 		Severity: finding.Skipped,
@@ -28,16 +29,19 @@ func notChecked(subject finding.Subject, cause, fix string) finding.Finding {
 	}
 }
 
-// toJSON is for the patch in a command. Only API types, text and maps are passed, which always encode.
-func toJSON(value any) string {
+// ToJSON is for the patch in a command. Only API types, text and maps are passed, which always encode.
+func ToJSON(value any) string {
 	encoded, _ := json.Marshal(value)
 	return string(encoded)
 }
 
-// nestedPatch returns a merge patch that sets the field at that path.
-func nestedPatch(value any, path ...string) string {
+// NestedPatch returns a merge patch that sets the field at that path.
+func NestedPatch(value any, path ...string) string {
 	for _, key := range slices.Backward(path) {
 		value = map[string]any{key: value}
 	}
-	return toJSON(value)
+	return ToJSON(value)
 }
+
+// TimeLayout is for a time in a message.
+const TimeLayout = "2006-01-02 15:04 MST"

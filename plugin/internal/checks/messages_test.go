@@ -1,4 +1,4 @@
-package checks
+package checks_test
 
 import (
 	"testing"
@@ -6,6 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
+	. "github.com/kagenti/kagenti-webhook/plugin/internal/checks/checktest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 )
@@ -28,24 +30,24 @@ func TestSummarize(t *testing.T) {
 }
 
 func TestPatchFix(t *testing.T) {
-	change := fieldChange{advice: "set it", field: "field", value: always("it's")}
+	change := checks.FieldChange{Advice: "set it", Field: "field", Value: checks.Always("it's")}
 	tests := []struct {
 		name  string
-		given []option
+		given []Option
 		want  string
 	}{
-		{name: "manifests get no command", given: []option{mutating("a"), offline}, want: "set it"},
+		{name: "manifests get no command", given: []Option{Mutating("a"), Offline}, want: "set it"},
 		{
 			name:  "a cluster gets a command that is quoted for the shell",
-			given: []option{mutating("a")},
+			given: []Option{Mutating("a")},
 			want: "set it, in its chart or manifest. For now: kubectl patch mutatingwebhookconfiguration a " +
 				`-p '{"webhooks":[{"name":"hook","field":"it'"'"'s"}]}'`,
 		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			s := newSnapshot(t, test.given...)
-			remedy := patchFix(newInput(agents.New(s, ""), 0), change)(s.Webhooks)
+			s := NewSnapshot(t, test.given...)
+			remedy := checks.PatchFix(checks.NewInput(agents.New(s, ""), 0), change)(s.Webhooks)
 			assert.Equal(t, test.want, finding.Finding{}.WithRemedy(remedy).Fix)
 		})
 	}

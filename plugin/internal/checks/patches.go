@@ -5,50 +5,46 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 )
 
-// fieldChange is a change to one field of admission webhooks.
-type fieldChange struct {
-	// advice describes the change in words.
-	advice string
-	field  string
-	value  func(*cluster.Webhook) any
+// FieldChange is a change to one field of admission webhooks.
+type FieldChange struct {
+	// Advice describes the change in words.
+	Advice string
+	Field  string
+	Value  func(*cluster.Webhook) any
 }
 
-// always is the value of a fieldChange that is the same for every webhook.
-func always(value any) func(*cluster.Webhook) any {
+// Always is the value of a fieldChange that is the same for every webhook.
+func Always(value any) func(*cluster.Webhook) any {
 	return func(*cluster.Webhook) any { return value }
 }
 
-// patchFix returns the fix that makes a change. For a cluster it has the kubectl command.
+// PatchFix returns the fix that makes a change. For a cluster it has the kubectl command.
 // Two fixes that change one field must give it the same value, so that they work in either order.
-func patchFix(in *input, change fieldChange) fixFunc {
+func PatchFix(in *Input, change FieldChange) FixFunc {
 	return func(affected []*cluster.Webhook) finding.Remedy {
 		if !in.Live {
-			return finding.Remedy{Advice: change.advice}
+			return finding.Remedy{Advice: change.Advice}
 		}
 		return finding.Remedy{
-			Advice:  change.advice + ", in its chart or manifest. For now",
+			Advice:  change.Advice + ", in its chart or manifest. For now",
 			Command: patchCommand(affected, change),
 		}
 	}
 }
 
 // patchCommand has one kubectl patch for each configuration.
-func patchCommand(affected []*cluster.Webhook, change fieldChange) string {
+func patchCommand(affected []*cluster.Webhook, change FieldChange) string {
 	var commands []string
 	for _, group := range byConfiguration(affected) {
 		var entries []string
 		for _, w := range group {
 			entries = append(entries,
-				fmt.Sprintf(`{"name":%s,%q:%s}`, toJSON(w.Name), change.field, toJSON(change.value(w))))
+				fmt.Sprintf(`{"name":%s,%q:%s}`, ToJSON(w.Name), change.Field, ToJSON(change.Value(w))))
 		}
 		patch := `{"webhooks":[` + strings.Join(entries, ",") + `]}`
 		configuration := group[0].Configuration
@@ -63,12 +59,12 @@ func mergePatchCommand(w *cluster.Webhook, value any, path ...string) string {
 	if w.IsConversion() {
 		path = append([]string{"conversion", "webhook", "clientConfig"}, path...)
 	}
-	patch := nestedPatch(value, append([]string{"spec"}, path...)...)
+	patch := NestedPatch(value, append([]string{"spec"}, path...)...)
 	return finding.Kubectl("", "patch", strings.ToLower(w.Configuration.GetKind()), w.Name, "--type=merge", "-p", patch)
 }
 
-// clientConfigCommand sets one field of the client configuration, wherever each kind keeps that.
-func clientConfigCommand(affected []*cluster.Webhook, field string, value any) string {
+// ClientConfigCommand sets one field of the client configuration, wherever each kind keeps that.
+func ClientConfigCommand(affected []*cluster.Webhook, field string, value any) string {
 	var admission []*cluster.Webhook
 	var commands []string
 	for _, w := range affected {
@@ -79,7 +75,7 @@ func clientConfigCommand(affected []*cluster.Webhook, field string, value any) s
 		}
 	}
 	if len(admission) > 0 {
-		change := fieldChange{field: "clientConfig", value: always(map[string]any{field: value})}
+		change := FieldChange{Field: "clientConfig", Value: Always(map[string]any{field: value})}
 		commands = slices.Insert(commands, 0, patchCommand(admission, change))
 	}
 	return strings.Join(commands, " && ")
@@ -91,50 +87,9 @@ func byConfiguration(all []*cluster.Webhook) [][]*cluster.Webhook {
 	})
 }
 
-// excludeNamespacesFix excludes every namespace that any finding about the webhook asks to exclude.
-// A patch replaces the whole list of expressions, so it would otherwise undo the one before it.
-func excludeNamespacesFix(in *input) fixFunc {
-	selectorOf := func(w *cluster.Webhook) any {
-		selector := new(metav1.LabelSelector)
-		if w.NamespaceSelector != nil {
-			selector = w.NamespaceSelector.DeepCopy()
-		}
-		selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{
-			Key:      corev1.LabelMetadataName,
-			Operator: metav1.LabelSelectorOpNotIn,
-			Values:   sets.List(in.exclusions()[w]),
-		})
-		return selector
-	}
-
-	return func(affected []*cluster.Webhook) finding.Remedy {
-		namespaces := sets.New[string]()
-		for _, w := range affected {
-			namespaces = namespaces.Union(in.exclusions()[w])
-		}
-		fix := patchFix(in, fieldChange{
-			advice: "exclude " + strings.Join(sets.List(namespaces), " and ") + " in its namespaceSelector",
-			field:  "namespaceSelector",
-			value:  selectorOf,
-		})
-		return fix(affected)
-	}
-}
-
-// findExclusions returns the namespaces that each webhook ought to leave out.
-func findExclusions(in *input) map[*cluster.Webhook]sets.Set[string] {
-	exclusions := map[*cluster.Webhook]sets.Set[string]{}
-	for _, f := range slices.Concat(checkDeadlocks(in), checkControlPlane(in)) {
-		if f.exclude != "" {
-			exclusions[f.webhook] = exclusions[f.webhook].Union(sets.New(f.exclude))
-		}
-	}
-	return exclusions
-}
-
-// deleteLeftoversFix follows the advice with the command that deletes the webhooks' configurations and APIServices.
+// DeleteLeftoversFix follows the advice with the command that deletes the webhooks' configurations and APIServices.
 // It never deletes a CRD, which would take its objects with it.
-func deleteLeftoversFix(advice string) fixFunc {
+func DeleteLeftoversFix(advice string) FixFunc {
 	return func(affected []*cluster.Webhook) finding.Remedy {
 		remedy := finding.Remedy{Advice: advice}
 		var leftovers []string
@@ -152,8 +107,4 @@ func deleteLeftoversFix(advice string) fixFunc {
 		}
 		return remedy
 	}
-}
-
-func (in *input) exclusions() map[*cluster.Webhook]sets.Set[string] {
-	return once(in, "exclusions", findExclusions)
 }

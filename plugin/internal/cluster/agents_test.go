@@ -115,3 +115,16 @@ func TestReadAgentsTakesWhatRequiresAuthWithoutALabel(t *testing.T) {
 	require.Len(t, reader.Pods, 1)
 	assert.Equal(t, "bare", reader.Pods[0].Name)
 }
+
+func TestAMislabelledPodWithoutAControllerIsFound(t *testing.T) {
+	const dotted = "labels: {kagenti.io.type: agent}"
+	reader := fakeCluster{objects: []string{
+		object("v1", "Pod", "namespace: team1, name: bare, "+dotted, ""),
+		object("v1", "Pod", "namespace: team1, name: owned, "+dotted+", "+ownedByDeployment, ""),
+		object("v1", "Pod", "namespace: team1, name: plain", ""),
+	}}.connect(t)
+	reader.readAgents(metav1.NamespaceAll)
+
+	require.Len(t, reader.Suspects, 1)
+	assert.Equal(t, "Pod team1/bare", reader.Suspects[0].Subject().Object)
+}

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"helm.sh/helm/v3/pkg/release"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestReadInstallChooses(t *testing.T) {
@@ -82,4 +83,9 @@ func TestReadInstallFindsNone(t *testing.T) {
 		require.ErrorContains(t, reader.Unread[SourceServerConfig], "forbidden")
 		assert.Nil(t, reader.Config)
 	})
+}
+
+func TestAnInstallsVersionGetsItsPlusSignBack(t *testing.T) {
+	object := &metav1.ObjectMeta{Labels: map[string]string{versionLabel: "1.2.3_build.4"}}
+	assert.Equal(t, "1.2.3+build.4", newInstall(object, "kagenti").Version)
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,4 +31,23 @@ func TestReadSidecarNeeds(t *testing.T) {
 	}
 	assert.Equal(t, wantKeys, reader.SecretKeys)
 	assert.Equal(t, sets.New("csi.spiffe.io"), reader.Drivers)
+}
+
+func TestBeyondTheLimitSecretsAreOnlyLookedUp(t *testing.T) {
+	var names []types.NamespacedName
+	for i := range MaxSecretsRead + 2 {
+		names = append(names, types.NamespacedName{Namespace: "team1", Name: fmt.Sprintf("s%03d", i)})
+	}
+	first := names[0]
+	last := names[len(names)-1]
+	reader := fakeCluster{objects: []string{
+		object("v1", "Secret", "namespace: team1, name: "+first.Name, secretData("key", []byte("a"))),
+		object("v1", "Secret", "namespace: team1, name: "+last.Name, secretData("key", []byte("a"))),
+		object("v1", "Secret", "namespace: team1, name: unrelated", secretData("key", []byte("a"))),
+	}}.connect(t)
+
+	reader.ReadSecretKeys(t.Context(), reader.Snapshot, names)
+
+	assert.Equal(t, map[types.NamespacedName]sets.Set[string]{first: sets.New("key")}, reader.SecretKeys)
+	assert.Equal(t, sets.New(last), reader.UnopenedSecrets)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
+	agentchecks "github.com/kagenti/kagenti-webhook/plugin/internal/checks/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -52,15 +53,15 @@ func Examine(ctx context.Context, client *cluster.Client, o Options) (*Report, e
 			s.DryRuns = agents.TryPods(s, func(dryRuns ...*cluster.DryRun) { client.SendDryRuns(ctx, dryRuns, agents.DryRunWindow) })
 		}
 	}
-	checklist := checks.Doctor
+	checklist := clusterChecks
 	if isWhole {
 		client.CountCalls(ctx, s, tryPods)
 	} else {
-		checklist = checks.AgentNamespace
+		checklist = namespaceChecks
 		tryPods()
 	}
 	fleet := agents.New(s, o.Version)
-	client.ReadSecretKeys(ctx, s, checks.NeededSecrets(fleet))
+	client.ReadSecretKeys(ctx, s, agentchecks.NeededSecrets(fleet))
 
 	target := client.String()
 	if s.Install != nil {
@@ -81,7 +82,7 @@ func Certs(ctx context.Context, client *cluster.Client, o Options) (*Report, err
 		return nil, err
 	}
 	fleet := agents.New(s, o.Version)
-	r := o.newReport("certs", withWebhookCount(client.String(), s), fleet, checks.Run(fleet, o.WarnWithin, checks.Certs))
+	r := o.newReport("certs", withWebhookCount(client.String(), s), fleet, checks.Run(fleet, o.WarnWithin, certsChecks))
 	r.addCertificates(s)
 	return r, nil
 }
@@ -107,7 +108,7 @@ func AuditAll(target string, snapshots []*cluster.Snapshot, problems finding.Lis
 	all := *snapshots[0]
 	all.Problems = problems
 	for i, s := range snapshots {
-		sections = finding.MergeSections(sections, checks.Run(agents.New(s, o.Version), o.WarnWithin, checks.Audit))
+		sections = finding.MergeSections(sections, checks.Run(agents.New(s, o.Version), o.WarnWithin, auditChecks))
 		if i > 0 {
 			all.AddCalleesOf(s)
 		}

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/checks/dryruns"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
@@ -22,7 +22,7 @@ const dryRunStep = "dry run"
 // explainDryRun says what the API server did with the workload's own Pod. That overrules the prediction.
 func (e *explainer) explainDryRun() {
 	predictsRefusal := e.Outcome == inject.Refused
-	rejections := checks.Rejections(e.fleet, e.workload)
+	rejections := dryruns.RejectionsOf(e.fleet, e.workload)
 	for _, f := range rejections {
 		// The step for Pod Security has reported that already.
 		if !predictsRefusal || f.Code != codes.PodSecurity {

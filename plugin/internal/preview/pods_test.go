@@ -96,7 +96,7 @@ func TestAComparisonNoticesAPortThatOpens(t *testing.T) {
 func TestTheInstallerOfHooksNeedsOurImageAndNoPrivileges(t *testing.T) {
 	chart := install{config: "chartImage: 'own.example/own:1'"}.chart(t)
 	entries := run(t, appPod(portCapture, withHook)+namespace("pod-security.kubernetes.io/enforce: restricted"), chart, nil)
-	installer := entries[0].Next.Pod.Spec.InitContainers[0]
+	installer := entries[0].Next.Spec.InitContainers[0]
 	require.Equal(t, "proxy-init", installer.Name)
 
 	images := Images(chart, entries)

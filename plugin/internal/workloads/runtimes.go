@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
@@ -52,4 +53,9 @@ func (r Runtimes) Under(platform Names, target Key) []*v1alpha1.AgentRuntime {
 	return slices.DeleteFunc(slices.Clone(r[target]), func(runtime *v1alpha1.AgentRuntime) bool {
 		return NamesOfRuntime(runtime) != platform
 	})
+}
+
+// All returns the AgentRuntimes of every target, in no order.
+func (r Runtimes) All() []*v1alpha1.AgentRuntime {
+	return slices.Concat(slices.Collect(maps.Values(r))...)
 }

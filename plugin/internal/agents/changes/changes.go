@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -165,4 +166,21 @@ func accountChanges(old *corev1.Pod, next Next) []Change {
 		return nil
 	}
 	return []Change{newChange("ServiceAccount", before, after)}
+}
+
+// Tally counts the workloads that each change reaches.
+type Tally map[Change]int
+
+// Add counts the changes of one workload.
+func (t Tally) Add(ofWorkload []Change) {
+	for _, change := range ofWorkload {
+		t[change]++
+	}
+}
+
+// ByReach returns the changes, first those that reach the most workloads.
+func (t Tally) ByReach() []Change {
+	sorted := Sorted(slices.Collect(maps.Keys(t)))
+	slices.SortStableFunc(sorted, func(a, b Change) int { return cmp.Compare(t[b], t[a]) })
+	return sorted
 }

@@ -1,0 +1,77 @@
+package agents
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+)
+
+var protectionCheck = checks.Check{
+	Name:          "protection",
+	Title:         "Protection of agents' ports",
+	Needs:         checks.AgentSources,
+	AlsoReads:     []cluster.Source{cluster.SourceConfigurations},
+	Applies:       (*cluster.Snapshot).MayBeInstalled,
+	WhyNoEvidence: noAgentToProtect,
+	Run:           checkProtection,
+}
+
+func agentsToProtect(in *checks.Input) checks.Affected {
+	return slices.DeleteFunc(slices.Clone(in.WithExamples()), func(a *agents.Agent) bool {
+		return a.IsExample || !a.NeedsProtection()
+	})
+}
+
+// reportedElsewhere are the reasons for which another check gives a more severe finding, with a better fix.
+var reportedElsewhere = []codes.Code{
+	codes.AgentExcluded, codes.NoInjector, codes.PodsNotInjected, codes.PodsRejected, codes.InjectionDisabled,
+	codes.RossoctlDisabled, codes.NotChecked, codes.RetiredSidecars, codes.RulesOutdated, agents.AuthUnusable.Code,
+}
+
+// noAgentToProtect keeps the check from passing while an agent has one of the reasons that it leaves to others.
+func noAgentToProtect(in *checks.Input) string {
+	all := agentsToProtect(in)
+	for _, a := range all {
+		if graded := a.Protection; graded.Grade() != agents.Full {
+			return fmt.Sprintf("the protection of %s is %s", a.Key, graded)
+		}
+	}
+	return checks.UnlessFound(len(all) > 0, "there is no agent")
+}
+
+// checkProtection reports each reason once. Most are someone's choice, so they are only information.
+func checkProtection(in *checks.Input) finding.List {
+	byReason := map[agents.Reason]checks.Affected{}
+	for _, a := range agentsToProtect(in) {
+		for _, reason := range a.Protection {
+			if !slices.Contains(reportedElsewhere, reason.Code) {
+				byReason[reason] = append(byReason[reason], a)
+			}
+		}
+	}
+
+	var found finding.List
+	for reason, affected := range byReason {
+		f := finding.Finding{
+			Code:     codes.PartlyProtected,
+			Severity: finding.Info,
+			Subject:  affected[0].Subject(),
+			Message:  reason.String() + ": " + reason.Cause,
+			Fix:      reason.Fix,
+		}
+		if (agents.Protection{reason}).Grade() == agents.None {
+			f.Code = codes.Unprotected
+		}
+		// It looks injected, and is not protected.
+		if reason == agents.NoProxy || reason.Code == agents.MeshUnchecked.Code {
+			f.Severity = finding.Warning
+		}
+		found.Add(f.WithAffected(affected.Subjects()))
+	}
+	return found
+}

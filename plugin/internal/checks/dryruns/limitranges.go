@@ -1,0 +1,75 @@
+package dryruns
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+)
+
+// LimitRanges returns a finding for each LimitRange that rejects agents.
+func LimitRanges(in *checks.Input) finding.List {
+	return checks.Once(in, "limitRanges", findLimitRangeViolations)
+}
+
+func findLimitRangeViolations(in *checks.Input) finding.List {
+	var found finding.List
+	for _, neighbours := range lists.GroupBy(in.AgentsWithSidecars(), func(a *agents.Agent) string { return a.Namespace }) {
+		inNamespace := in.LimitRanges[neighbours[0].Namespace]
+		for _, limitRange := range inNamespace {
+			found.Add(limitRangeFindings(limitRange, inNamespace, neighbours)...)
+		}
+	}
+	return found
+}
+
+func limitRangeFindings(limitRange *corev1.LimitRange, inNamespace []*corev1.LimitRange, neighbours []*agents.Agent) finding.List {
+	var affected checks.Affected
+	var causes []string
+	values := sets.New[string]()
+	rejectsApp := false
+	for _, a := range neighbours {
+		violations := agents.LimitRangeViolations(limitRange, inNamespace, a.Next.Pod)
+		if a.IsExample {
+			// The example's own container says nothing about the agents to come.
+			violations = slices.DeleteFunc(violations, func(v agents.LimitViolation) bool { return len(v.Values) == 0 })
+		}
+		if len(violations) > 0 {
+			affected = append(affected, a)
+		}
+		for _, violation := range violations {
+			causes = append(causes, violation.Cause)
+			values.Insert(violation.Values...)
+			rejectsApp = rejectsApp || len(violation.Values) == 0
+		}
+	}
+	if len(affected) == 0 {
+		return nil
+	}
+
+	var fixes []string
+	if rejectsApp {
+		fixes = append(fixes, "bring the resources of the app's own containers within that range")
+	}
+	if values.Len() > 0 {
+		fixes = append(fixes, "set these values of the chart, unless a Pod's annotations override them: "+
+			strings.Join(sets.List(values), ","))
+	}
+	f := finding.Finding{
+		Code:     codes.PodsRejected,
+		Severity: affected.Severity(),
+		Subject:  affected[0].Subject(),
+		Message:  fmt.Sprintf("LimitRange %s rejects the Pods of %s: %s", limitRange.Name, affected, lists.SummarizeWith(causes, "; ")),
+		Fix:      strings.Join(fixes, ", and "),
+		Culprit:  finding.About("LimitRange", limitRange.Namespace, limitRange.Name),
+	}
+	return finding.List{f.WithAffected(affected.Subjects())}
+}

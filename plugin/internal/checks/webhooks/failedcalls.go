@@ -1,0 +1,92 @@
+package webhooks
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/checks/certs"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+)
+
+// findServerOutages returns what the checks of Services and certificates find to be broken now.
+// A failed call is then only the symptom.
+func findServerOutages(in *checks.Input) finding.List {
+	var found finding.List
+	for _, check := range append([]checks.Check{serviceCheck, endpointsCheck}, certs.All.Checks...) {
+		found.Add(check.RunOrSkip(in)...)
+	}
+	return slices.DeleteFunc(found.Sorted(), func(f finding.Finding) bool {
+		// A server that is down is only a warning if its webhook fails open.
+		isDown := f.Code == codes.ServiceMissing || f.Code == codes.ServicePortMismatch ||
+			f.Code == codes.NoReadyEndpoints
+		return !f.IsOutage() && !isDown
+	})
+}
+
+// OutagesOf returns the known causes for which the calls to a webhook fail, the most basic first.
+func OutagesOf(in *checks.Input, w *cluster.Webhook) finding.List {
+	return slices.DeleteFunc(slices.Clone(checks.Once(in, "serverOutages", findServerOutages)), func(f finding.Finding) bool {
+		return !f.Concerns(w.Subject)
+	})
+}
+
+// IsOurs goes by the name, so that it needs no webhook configuration.
+func IsOurs(webhookName string) bool {
+	return webhookName == cluster.InjectorName || strings.HasSuffix(webhookName, "."+cluster.InjectorName)
+}
+
+// FailedCallFix turns the API server's error for a failed call into what to do about it.
+func FailedCallFix(w *cluster.Webhook, message string) checks.FixFunc {
+	advice := FailedCallAdvice(w.Host(), message)
+	switch {
+	case advice == untrustedAdvice:
+		return checks.WithPrefix(advice+"; ", certs.RestoreBundleFix(w))
+	case IsOurs(w.Name):
+		return checks.Advise(advice)
+	default:
+		return checks.DeleteLeftoversFix(advice + ". Repair its server")
+	}
+}
+
+const untrustedAdvice = "the API server does not trust the certificate"
+
+// FailedCallAdvice is FailedCallFix for a webhook of which only the host is known.
+func FailedCallAdvice(host, message string) string {
+	mentions := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
+	}
+
+	switch {
+	case mentions("x509: certificate is valid for", "x509: certificate is not valid for",
+		"IP SANs", "legacy Common Name"):
+		return "issue a certificate for " + host
+	case mentions("x509: certificate has expired") && mentions(" is before "):
+		return "compare the clocks of the certificate's issuer and the API server, which finds it not valid yet"
+	case mentions("x509: certificate has expired"):
+		return "renew the serving certificate"
+	case mentions("x509:", "root certificates"):
+		return untrustedAdvice
+	case mentions("could not find the requested resource", "404 "):
+		return "its server answers 404, so set the path in clientConfig to one that the server serves"
+	case mentions(`service "`) && mentions("not found"):
+		return "its Service does not exist, so reinstall the software that the webhook belongs to"
+	case mentions("no endpoints available", "connection refused", "not found", "no service port", "no such host"):
+		return "no server is listening at that address; get a replica running, or correct the port"
+	case mentions("deadline exceeded", "imeout", "no route to host", "Address is not allowed"):
+		// "imeout" matches both "timeout" and "Timeout".
+		return "restart the webhook's server if it hangs, or let the control plane reach the port of its Pods: " +
+			"open the firewall or NetworkPolicy, or use hostNetwork"
+	case mentions("client certificate", "provide credentials", "tls: "):
+		return "give the API server a client certificate that the server accepts"
+	default:
+		return "read the server's log, and the API server's"
+	}
+}
+
+// RefusesHandshake is only for a URL. A handshake with a Pod can also fail for lack of the right to port-forward.
+func RefusesHandshake(w *cluster.Webhook) bool {
+	return w.Backend == nil && len(w.Certificates.Chains) == 0 && len(w.Certificates.Gaps) > 0
+}

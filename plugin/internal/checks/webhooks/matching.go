@@ -1,0 +1,151 @@
+package webhooks
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	apiadmission "k8s.io/apiserver/pkg/admission"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+)
+
+// plainPod returns a Pod with none of the labels that opt in to a webhook or out of it.
+func plainPod(namespace string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:    namespace,
+			GenerateName: "app-",
+			Labels:       map[string]string{"app": "app"},
+		},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app"}}},
+	}
+}
+
+// workloadWrites returns the requests by which a workload of the apps group is changed, and then rolled out.
+func workloadWrites(in *checks.Input, kind string, metadata metav1.ObjectMeta) []webhooks.Request {
+	update := webhooks.Request{
+		Operation:       apiadmission.Update,
+		Kind:            appsv1.SchemeGroupVersion.WithKind(kind),
+		Object:          &metav1.PartialObjectMetadata{ObjectMeta: metadata},
+		NamespaceLabels: in.NamespaceLabels(metadata.Namespace),
+		User:            webhooks.Controller("deployment-controller"),
+	}
+	if kind != "Deployment" {
+		return []webhooks.Request{update}
+	}
+
+	createReplicaSet := update
+	createReplicaSet.Operation = apiadmission.Create
+	createReplicaSet.Kind = appsv1.SchemeGroupVersion.WithKind("ReplicaSet")
+	return []webhooks.Request{update, createReplicaSet}
+}
+
+// hasBroadRules reports whether the webhook's rules cover Pods or every core resource,
+// so that its failure is felt across the cluster.
+func hasBroadRules(w *cluster.Webhook) bool {
+	return w.CoversPods() || hasWildcard(w)
+}
+
+// strongerMatch returns the match with the more certain answer, or the first if they are equal.
+func strongerMatch(first, second webhooks.Match) webhooks.Match {
+	if second.Answer > first.Answer {
+		return second
+	}
+	return first
+}
+
+// InSameConfiguration reports whether two mutating webhooks belong to one configuration.
+func InSameConfiguration(a, b *cluster.Webhook) bool {
+	return a.Configuration.GetName() == b.Configuration.GetName()
+}
+
+// PodMutators returns the mutating webhooks that may be called for a new Pod, in call order.
+func PodMutators(in *checks.Input) []*cluster.Webhook {
+	return checks.Once(in, "podMutators", findPodMutators)
+}
+
+func findPodMutators(in *checks.Input) []*cluster.Webhook {
+	var mutators []*cluster.Webhook
+	for _, w := range in.Webhooks {
+		if w.Mutating() && w.CoversPods() && !checks.IsNeverCalled(w) {
+			mutators = append(mutators, w)
+		}
+	}
+	return mutators
+}
+
+// overlap lists the webhooks that are called for some of the same Pods as a given one.
+type overlap struct {
+	ids []string
+	// automatic is true if a Pod that opts in to one webhook gets another too, and false if it must ask for both.
+	automatic bool
+}
+
+// findOverlap returns the candidates that share Pods with the webhook.
+func findOverlap(in *checks.Input, w *cluster.Webhook, candidates []*cluster.Webhook) overlap {
+	var found overlap
+	for _, other := range candidates {
+		if !shareAnyPod(in, w, other) {
+			continue
+		}
+		found.ids = append(found.ids, other.ID())
+		if optInImplies(w, other) || optInImplies(other, w) {
+			found.automatic = true
+		}
+	}
+	return found
+}
+
+// optInImplies reports whether a Pod that a selects has every label that b requires.
+func optInImplies(a, b *cluster.Webhook) bool {
+	return a.Namespaces.OptInsWithin(b.Namespaces) && a.Objects.OptInsWithin(b.Objects)
+}
+
+// shareAnyPod reports whether there could be a Pod for which both webhooks are called.
+func shareAnyPod(in *checks.Input, a, b *cluster.Webhook) bool {
+	podLabels, satisfiable := slices.Concat(a.Objects, b.Objects).Example(nil)
+	if !satisfiable {
+		return false
+	}
+	hasConditions := len(a.MatchConditions) > 0 || len(b.MatchConditions) > 0
+	for _, namespaceLabels := range namespacesMatching(in, slices.Concat(a.Namespaces, b.Namespaces)) {
+		if in.Live && !hasConditions {
+			return true
+		}
+		pod := plainPod(metav1.NamespaceDefault)
+		pod.Labels = podLabels
+		if name, ok := namespaceLabels[corev1.LabelMetadataName]; ok {
+			pod.Namespace = name
+		}
+		request := webhooks.CreatePod(pod, webhooks.Labels{Set: namespaceLabels})
+		if a.Match(request).Answer != webhooks.No && b.Match(request).Answer != webhooks.No {
+			return true
+		}
+	}
+	return false
+}
+
+// namespacesMatching returns the labels of the cluster's namespaces that match the selector.
+// Manifests may be applied to any cluster, so for them it returns one synthetic namespace that matches.
+func namespacesMatching(in *checks.Input, selector webhooks.Selector) []labels.Set {
+	example, satisfiable := selector.Example(nil)
+	if !satisfiable {
+		return nil
+	}
+	if !in.Live {
+		return []labels.Set{example}
+	}
+	var matching []labels.Set
+	for _, namespaceLabels := range in.Namespaces {
+		answer, _ := selector.Match(webhooks.Labels{Set: namespaceLabels})
+		if answer == webhooks.Yes {
+			matching = append(matching, namespaceLabels)
+		}
+	}
+	return matching
+}

@@ -1,0 +1,44 @@
+package webhooks
+
+import (
+	"fmt"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+)
+
+var timeoutCheck = checks.Check{
+	Name:          "timeouts",
+	Title:         "Timeouts",
+	Needs:         []cluster.Source{cluster.SourceConfigurations},
+	WhyNoEvidence: noWebhooks,
+	Run:           checks.ByCause(checkTimeouts),
+}
+
+// defaultTimeoutSeconds is the API's default. A write gets 34 s for all of its webhooks together.
+const defaultTimeoutSeconds = 10
+
+// checkTimeouts finds the webhooks that may take more than their share of a request's time.
+func checkTimeouts(in *checks.Input) checks.Faults {
+	var found checks.Faults
+	for _, w := range in.Webhooks {
+		if *w.TimeoutSeconds <= defaultTimeoutSeconds || checks.IsNeverCalled(w) {
+			continue
+		}
+		found.Add(checks.Fault{
+			Code:     codes.LongTimeout,
+			Severity: checks.WarningIf(hasBroadRules(w)),
+			Webhook:  w,
+			Cause: fmt.Sprintf(
+				"when it hangs, each request waits %d s of the 34 s that the API server allows for all webhooks",
+				*w.TimeoutSeconds),
+			Fix: checks.PatchFix(in, checks.FieldChange{
+				Advice: "set timeoutSeconds to 10 or less",
+				Field:  "timeoutSeconds",
+				Value:  func(w *cluster.Webhook) any { return advisedTimeout(in, w) },
+			}),
+		})
+	}
+	return found
+}

@@ -33,7 +33,7 @@ install-plugin: ## Install or update the Helm plugin, as a copy that outlives th
 image: ## Build the image of the server and the proxy with Docker (IMAGE=name:tag)
 	docker build --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
 
-generate: ## Regenerate the CRD, the chart's README, the values page, versions, golden files and pictures
+generate: ## Regenerate the CRD, the chart's README, the values page, the codes, versions, golden files and pictures
 	ci/generate.sh
 	go test ./server/inject ./ci/integration -run Golden -update
 

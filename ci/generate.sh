@@ -10,6 +10,7 @@ deepcopies=(crds/{auth,v1alpha1}/zz_generated.deepcopy.go)
 template=chart/templates/crd.yaml
 values=docs/values.md
 readme=chart/README.md
+codes=(server/inject/codes/zz_generated.codes.go docs/{checks,reason-codes,protection-reasons}.md)
 
 mkdir -p "$out/${template%/*}" "$out/${values%/*}"
 go tool controller-gen crd:allowDangerousTypes=true paths=./crds/... "output:crd:dir=$out/${crd%/*}"
@@ -36,12 +37,13 @@ EOF
 
 go run ./ci/valuesdoc <chart/values.yaml >"$out/$values"
 go run ./ci/valuesdoc -readme chart/Chart.yaml <chart/values.yaml >"$out/$readme"
+go run ./ci/codesdoc "$out"
 # The version is written by hand in one place, the chart's version field.
 version=$(sed -n 's/^version: //p' chart/Chart.yaml)
 sed "s/^appVersion: .*/appVersion: $version/" chart/Chart.yaml >"$out/chart/Chart.yaml"
 sed "s/^version: .*/version: $version/" plugin.yaml >"$out/plugin.yaml"
 
-for file in "$crd" "${deepcopies[@]}" "$template" "$values" "$readme" chart/Chart.yaml plugin.yaml; do
+for file in "$crd" "${deepcopies[@]}" "$template" "$values" "$readme" "${codes[@]}" chart/Chart.yaml plugin.yaml; do
   if [ "${1-}" != --check ]; then
     cp "$out/$file" "$file"
   elif ! diff -u "$file" "$out/$file"; then

@@ -30,7 +30,7 @@ func TestReleasedNamesStay(t *testing.T) {
 		{kind: "value", list: values, released: 533},
 		{kind: "server flag", list: serverFlags, released: 23},
 		{kind: "command or flag", list: pluginFlags, released: 180},
-		// Other tests compare these three pages with the code.
+		// The pages of codes are generated, and another test compares that of the metrics with the code.
 		{kind: "reason code", list: onPage("docs/reason-codes.md", `^### (.+)`), released: 70},
 		{kind: "finding code", list: onPage("docs/checks.md", `^### (.+)`), released: 107},
 		{kind: "metric", list: onPage("docs/monitoring.md", "`(kagenti_webhook_\\w+)`"), released: 15},
@@ -80,8 +80,12 @@ func onPage(page, pattern string) nameLister {
 
 func gradeReasons(t *testing.T, tr tree) sets.Set[string] {
 	t.Helper()
+	// Up to 0.2.0, the reasons are in a table of status.md.
 	reasonsAndGrade := regexp.MustCompile(`(?m)^\|[^|]+\| (none|partial|unknown) \|`)
-	return codeSpansIn(tr.read(t, "docs/status.md"), reasonsAndGrade)
+	if inTable := codeSpansIn(tr.read(t, "docs/status.md"), reasonsAndGrade); len(inTable) > 0 {
+		return inTable
+	}
+	return onPage("docs/protection-reasons.md", `^### (.+)`)(t, tr)
 }
 
 // These match the lines of --help.

@@ -57,7 +57,7 @@ func TestTheChangelogListsTheRetiredWarnings(t *testing.T) {
 	require.NoError(t, err)
 	for _, retired := range retiredWarnings {
 		assert.Contains(t, listed, string(retired.code))
-		assert.NotContains(t, codes.OfEngine, retired.code)
+		assert.False(t, codes.IsFromWebhook(retired.code), retired.code)
 	}
 }
 

@@ -71,7 +71,6 @@ shasum -a 256 -c checksums.txt
 			assert.Contains(t, output.Stdout, `image: "`+image+`"`)
 			assert.Contains(t, output.Stdout, "chartImage: "+image)
 			assert.Contains(t, output.Stdout, "kagenti-webhook/README.md")
-			assert.NotContains(t, output.Stdout, "embed.go")
 		})
 	}
 

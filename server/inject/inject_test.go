@@ -62,7 +62,7 @@ func TestSkips(t *testing.T) {
 		"tools-disabled":     {labels: asTool, gates: "injectTools: false"},
 		"static-pod":         {annotations: "kubernetes.io/config.mirror: abc"},
 		"injection-disabled": {gates: "globalEnabled: false"},
-		"no-sidecars":        {labels: noProxy},
+		"no-proxy":           {labels: noProxy},
 	} {
 		t.Run(want, func(t *testing.T) {
 			got := given.admit(t)

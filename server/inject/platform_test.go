@@ -43,7 +43,7 @@ func TestTheRossoctlNames(t *testing.T) {
 				config: rossoctlOn,
 				labels: `kagenti.io/envoy-proxy-inject: "true", rossoctl.io/envoy-proxy-inject: "false"`,
 			},
-			want: "no-sidecars",
+			want: "no-proxy",
 		},
 	}
 	for _, test := range tests {

@@ -128,7 +128,7 @@ func TestTheExistingSettingsWorkWithTheProxy(t *testing.T) {
 
 	ordinary := scenario{annotations: `kagenti.io/native-sidecars: "false"`}.admit(t)
 	assert.Equal(t, "app authbridge-proxy", containerNames(ordinary.pod.Spec.Containers))
-	assert.Equal(t, "no-sidecars", codesOf(scenario{labels: noProxy}.admit(t).Reasons))
+	assert.Equal(t, "no-proxy", codesOf(scenario{labels: noProxy}.admit(t).Reasons))
 }
 
 func TestExplainShowsTheProxysSettings(t *testing.T) {

@@ -40,7 +40,7 @@ var (
 		Fix:   "set featureGates.injectTools to true",
 	}
 	noSidecars = notice.Notice{
-		Code:  codes.NoSidecars,
+		Code:  codes.NoProxy,
 		Cause: "a label turns the proxy off",
 		Fix:   "remove the label " + names.ProxyLabel,
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/auth"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -176,10 +177,10 @@ func (a *Access) moreCallersThan(before *Access) Protection {
 	// The callers of one issuer cannot be compared with those of another, unless rules have named them.
 	isComparable := before.Allow != nil || before.TrustsCluster == a.TrustsCluster
 	if wider := a.beyond(a.Allow, before.Allow); isComparable && len(wider) > 0 {
-		found = append(found, rulesLoosened.With(strings.Join(describeRules(wider), "; ")))
+		found = append(found, ReasonFor(codes.RulesLoosened).With(strings.Join(describeRules(wider), "; ")))
 	}
 	if added := a.AudiencesBeyond(before); len(added) > 0 {
-		found = append(found, audienceAdded.With(strings.Join(added, ", ")))
+		found = append(found, ReasonFor(codes.AudienceAdded).With(strings.Join(added, ", ")))
 	}
 	return found
 }

@@ -20,7 +20,7 @@ func (a *Agent) findAuthGaps() finding.List {
 	next := a.nextProtection()
 	subject := a.Subject()
 	var found finding.List
-	lacksProxy := next.Grade() == None && !next.Has(Refused.Code)
+	lacksProxy := next.Grade() == None && !next.Has(codes.PodsRejected)
 	for _, link := range a.Request.Workload.Chain {
 		for _, runtime := range a.fleet.Runtimes[workloads.Key{Namespace: a.Request.Namespace, Link: link}] {
 			if !runtime.HasAuth() {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
 // Grade says how well a workload is protected.
@@ -28,6 +29,57 @@ var Grades = []Grade{Full, Partial, Unknown, None}
 // IsBelow reports whether the grade is worse than the other.
 func (g Grade) IsBelow(other Grade) bool {
 	return slices.Index(Grades, g) > slices.Index(Grades, other)
+}
+
+// Reason is one cause of a grade below Full.
+type Reason struct {
+	Code codes.Code
+	// Cause is the same for every workload, so that a report can give it once.
+	Cause string
+	Fix   string
+	// Detail is what is particular to one workload, such as its ports. It may be empty.
+	Detail string
+
+	// grade is the best that a workload with this reason can have.
+	grade Grade
+}
+
+// ReasonFor returns the reason with that code, in the words of the registry.
+func ReasonFor(code codes.Code) Reason {
+	entry, _ := codes.Lookup(code)
+	return Reason{Code: code, Cause: entry.Protection.Cause, Fix: entry.Protection.Fix, grade: Grade(entry.Protection.Grade)}
+}
+
+// reasonForSkip returns the reason of a Pod that is left alone.
+func reasonForSkip(skip notice.Notice) Reason {
+	if skip.Code == codes.NoProxy {
+		return ReasonFor(skip.Code)
+	}
+	return Reason{Code: skip.Code, Cause: skip.Cause, Fix: cmp.Or(skip.Fix, ReasonFor(codes.AgentExcluded).Fix), grade: None}
+}
+
+// String returns the code, with the detail.
+func (r Reason) String() string {
+	if r.Detail == "" {
+		return string(r.Code)
+	}
+	return string(r.Code) + " (" + r.Detail + ")"
+}
+
+// With returns the reason with a detail.
+func (r Reason) With(detail string) Reason {
+	r.Detail = detail
+	return r
+}
+
+// isWithin reports whether the hole is part of another, so that a shorter list of ports or paths is no new hole.
+func (r Reason) isWithin(other Reason) bool {
+	if r.Code == codes.PathsOpen && other.Code == codes.BypassAll {
+		return true
+	}
+	known := strings.Split(other.Detail, ", ")
+	isNew := func(item string) bool { return !slices.Contains(known, item) }
+	return r.Code == other.Code && !slices.ContainsFunc(strings.Split(r.Detail, ", "), isNew)
 }
 
 // Protection is the reasons for which a workload is not fully protected, the gravest first.
@@ -83,11 +135,11 @@ func (p Protection) LostSince(earlier Protection) Protection {
 	lost := slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool {
 		return slices.ContainsFunc(earlier, reason.isWithin)
 	})
-	if earlier.Has(retired.Code) {
+	if earlier.Has(codes.RetiredSidecars) {
 		// The retired proxy had the same excluded ports and open paths, and more holes than an unproved capture
 		// or the proxy-sidecar profile. But it did cover every port.
 		notNew := []codes.Code{
-			portExcluded.Code, bypassAll.Code, pathsOpen.Code, PortCaptureUnproved.Code, dottedPathsOpen.Code, keysNeverRefreshed.Code,
+			codes.PortExcluded, codes.BypassAll, codes.PathsOpen, codes.PortCaptureUnproved, codes.DottedPathsOpen, codes.KeysNeverRefreshed,
 		}
 		return slices.DeleteFunc(lost, func(reason Reason) bool { return slices.Contains(notNew, reason.Code) })
 	}

@@ -2,7 +2,6 @@ package agents
 
 import (
 	"regexp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -75,7 +74,7 @@ func parseWarnings(warnings []string) []notice.Notice {
 	var notices []notice.Notice
 	for _, warning := range warnings {
 		parts := noticeText.FindStringSubmatch(warning)
-		if parts != nil && slices.Contains(codes.OfEngine, codes.Code(parts[1])) {
+		if parts != nil && codes.IsFromWebhook(codes.Code(parts[1])) {
 			notices = append(notices, notice.Notice{Code: codes.Code(parts[1]), Cause: parts[2], Fix: parts[3]})
 		}
 	}

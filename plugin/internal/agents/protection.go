@@ -18,7 +18,7 @@ import (
 func (p Pod) holes(withoutProxy Reason) Protection {
 	exposure := p.Exposure
 	if exposure.HasRetiredProxy {
-		return Protection{retired}
+		return Protection{ReasonFor(codes.RetiredSidecars)}
 	}
 	if exposure.Proxy == nil {
 		return Protection{withoutProxy}
@@ -26,24 +26,24 @@ func (p Pod) holes(withoutProxy Reason) Protection {
 
 	var holes Protection
 	if exposure.UncheckedMesh != "" {
-		holes = append(holes, MeshUnchecked.With(exposure.UncheckedMesh))
+		holes = append(holes, ReasonFor(codes.MeshUnchecked).With(exposure.UncheckedMesh))
 	}
 	if len(exposure.ExcludedPorts) > 0 {
-		holes = append(holes, portExcluded.With(strings.Join(exposure.ExcludedPorts, ", ")))
+		holes = append(holes, ReasonFor(codes.PortExcluded).With(strings.Join(exposure.ExcludedPorts, ", ")))
 	}
 	if len(exposure.OpenPorts) > 0 {
-		holes = append(holes, portUnprotected.With(strings.Join(exposure.OpenPorts, ", ")))
+		holes = append(holes, ReasonFor(codes.PortUnprotected).With(strings.Join(exposure.OpenPorts, ", ")))
 	}
 	if exposure.OpensEveryPath {
-		holes = append(holes, bypassAll)
+		holes = append(holes, ReasonFor(codes.BypassAll))
 	} else if open := slices.DeleteFunc(slices.Clone(exposure.OpenPaths), isPublicPath); len(open) > 0 {
-		holes = append(holes, pathsOpen.With(strings.Join(open, ", ")))
+		holes = append(holes, ReasonFor(codes.PathsOpen).With(strings.Join(open, ", ")))
 	}
 	if exposure.MovedPort != 0 {
-		holes = append(holes, PortCaptureUnproved)
+		holes = append(holes, ReasonFor(codes.PortCaptureUnproved))
 	}
 	if exposure.Profile == names.ProxySidecarProfile {
-		holes = append(holes, dottedPathsOpen, keysNeverRefreshed)
+		holes = append(holes, ReasonFor(codes.DottedPathsOpen), ReasonFor(codes.KeysNeverRefreshed))
 	}
 	return holes
 }
@@ -59,7 +59,7 @@ func (a *Agent) grade() Protection {
 	var worst Protection
 	for i := range a.Pods {
 		pod := &a.Pods[i]
-		withoutProxy := podNotInjected
+		withoutProxy := ReasonFor(codes.PodsNotInjected)
 		if pod.State == UpToDate {
 			withoutProxy = cmp.Or(pod.source, a).withoutProxy
 		}
@@ -77,13 +77,13 @@ func (a *Agent) nextProtection() Protection {
 	isLeftOut := a.IsSkippedFor(codes.OptedOut) || a.IsSkippedFor(codes.NotAnAgent)
 	switch {
 	case a.Err != nil || a.fleet.ConfigIsUnknown && !isLeftOut && a.NeedsProtection():
-		return Protection{NotKnown}
+		return Protection{ReasonFor(codes.NotChecked)}
 	case a.Refusal() != "":
-		return Protection{Refused}
+		return Protection{ReasonFor(codes.PodsRejected)}
 	case a.fleet.hasNoInjector():
 		return NewPod(a.Unmodified).holes(a.withoutProxy)
 	case a.reachesWebhook() && len(a.Pods) == 0 && a.fleet.Unread[cluster.SourceConfigurations] != nil:
-		return a.Next.Protection.Add(NotKnown)
+		return a.Next.Protection.Add(ReasonFor(codes.NotChecked))
 	default:
 		return a.Next.Protection
 	}
@@ -92,17 +92,17 @@ func (a *Agent) nextProtection() Protection {
 func (a *Agent) whyNoProxy() Reason {
 	switch {
 	case a.Outcome == inject.Skipped && len(a.Reasons) > 0:
-		return ForSkip(a.Reasons[0])
+		return reasonForSkip(a.Reasons[0])
 	case !a.fleet.Live && a.Match.Answer == webhooks.No:
-		return ForSkip(a.exclusion())
+		return reasonForSkip(a.exclusion())
 	case a.fleet.hasNoInjector():
-		return NoInjector
+		return ReasonFor(codes.NoInjector)
 	case a.Match.Answer == webhooks.No:
-		return Excluded
+		return ReasonFor(codes.AgentExcluded)
 	case a.Next.Exposure.Proxy != nil:
-		return podNotInjected
+		return ReasonFor(codes.PodsNotInjected)
 	default:
-		return NoProxy
+		return ReasonFor(codes.NoProxy)
 	}
 }
 

@@ -129,16 +129,17 @@ var AuthRefusals = []codes.Code{codes.InvalidAuth, codes.AuthIgnored, codes.Auth
 func (a *Agent) ruleReasons() Protection {
 	var reasons Protection
 	if slices.ContainsFunc(a.Pods, func(pod Pod) bool { return pod.admitsMore }) {
-		reason := RulesOutdated
+		reason := ReasonFor(codes.RulesOutdated)
 		if a.restartAdmitsMore() {
-			reason = RulesDiffer
+			reason.Cause = "a Pod has other rules than a new one would get, and a new one would let in callers whom it keeps out"
+			reason.Fix = "restore the auth of its AgentRuntime or of the values; if the change is meant, restart with --allow-less-protection"
 		}
 		reasons = append(reasons, reason)
 	}
 	isAboutAuth := func(reason notice.Notice) bool { return slices.Contains(AuthRefusals, reason.Code) }
 	isRead := a.fleet.Unread[cluster.SourceRuntimes] == nil
 	if len(a.Pods) > 0 && isRead && a.Outcome == inject.Refused && slices.ContainsFunc(a.Reasons, isAboutAuth) {
-		reasons = append(reasons, AuthUnusable)
+		reasons = append(reasons, ReasonFor(codes.AuthUnusable))
 	}
 	return reasons
 }

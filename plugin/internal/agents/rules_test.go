@@ -9,6 +9,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 const keycloak = "auth: {issuer: 'https://keycloak.example/realms/a'}"
@@ -129,7 +130,7 @@ func TestADeletedAgentRuntimeDrawsNoAdviceToRestart(t *testing.T) {
 		assert.Contains(t, found.Message, "keep out callers whom a new Pod would let in")
 		assert.Contains(t, found.Fix, "a restart would let more callers in")
 		assert.Empty(t, found.Command)
-		assert.NotContains(t, agent.Protection, agents.RulesOutdated)
+		assert.NotContains(t, agent.Protection, agents.ReasonFor(codes.RulesOutdated))
 	}
 }
 

@@ -26,7 +26,7 @@ func (a *Agent) WithRecordedWarnings(found finding.List) finding.List {
 	for _, pod := range a.Pods {
 		for _, code := range workloads.StatusOf(pod.Pod).Warnings {
 			isReported := slices.ContainsFunc(found, func(f finding.Finding) bool { return f.Code == code })
-			if !isReported && slices.Contains(codes.OfEngine, code) {
+			if !isReported && codes.IsFromWebhook(code) {
 				found.Add(a.recordedWarning(pod, code))
 			}
 		}

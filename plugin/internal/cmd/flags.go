@@ -85,11 +85,13 @@ func unknownCodeError(code string, known []string) error {
 	return fmt.Errorf("no such code; the nearest is %s", nearest)
 }
 
-// knownCodes returns the codes of the plugin and of the engine, sorted.
+// knownCodes returns the codes of the plugin and of the webhook, sorted.
 func knownCodes() []string {
-	known := sets.New[string]()
-	for _, code := range slices.Concat(codes.OfPlugin, codes.OfEngine) {
-		known.Insert(string(code))
+	known := sets.New("no-sidecars") // The name that no-proxy had as a skip in 0.2.0.
+	for _, entry := range codes.All() {
+		if entry.IsReportedBy(codes.ByPlugin) || codes.IsFromWebhook(entry.Code) {
+			known.Insert(string(entry.Code))
+		}
 	}
 	return sets.List(known)
 }

@@ -23,17 +23,14 @@ func (f Finding) stage() stage {
 	return stageOf(f.Code)
 }
 
-// stageOf takes a code that it does not list, such as one of the engine's, for a cause.
+// stageOf takes a code without a stage in the registry for a cause.
 func stageOf(code codes.Code) stage {
-	switch code {
-	case codes.WebhookMissing, codes.ReplicasDown, codes.ServiceMissing, codes.ServicePortMismatch, codes.NoReadyEndpoints:
+	switch entry, _ := codes.Lookup(code); entry.Stage {
+	case "server-down":
 		return serverIsDown
-	case codes.DryRunFailed, codes.DryRunNotInjected, codes.CallsFailing, codes.APIUnavailable, codes.PodsRejected, codes.PodsNotInjected,
-		codes.SidecarFailing, codes.AppFailing, codes.PodStuck:
+	case "symptom":
 		return symptom
-	case codes.SelfDeadlock, codes.MutualDeadlock, codes.InterceptsSystem, codes.InterceptsLeases, codes.InterceptsNodes, codes.InterceptsTokenReviews,
-		codes.WildcardRules, codes.SingleReplica, codes.MutatesWorkloads, codes.ReinvocationNever, codes.OverlappingInjectors, codes.NeverMatches,
-		codes.LongTimeout, codes.SlowChain, codes.ReviewVersions, codes.SideEffects, codes.BundleExpiring, codes.ServingExpiring, codes.CRDUnprotected:
+	case "risk":
 		return risk
 	default:
 		return cause

@@ -17,6 +17,7 @@ func TestHelpURLPointsAtTheCodesOwnEntry(t *testing.T) {
 		{name: "the plugin's code", code: codes.SelfDeadlock, want: docsURL + "checks.md#self-deadlock"},
 		{name: "the engine's code", code: "host-network", want: docsURL + "reason-codes.md#host-network"},
 		{name: "a code of both", code: codes.InjectionDisabled, want: docsURL + "checks.md#injection-disabled"},
+		{name: "a reason of a grade", code: codes.PathsOpen, want: docsURL + "protection-reasons.md#paths-open"},
 		{name: "a topic's heading", code: "values", want: ""},
 		{name: "an unknown code", code: "no-such-code", want: ""},
 	}
@@ -28,7 +29,7 @@ func TestHelpURLPointsAtTheCodesOwnEntry(t *testing.T) {
 }
 
 func TestADescriptionIsOneParagraphWithoutLinks(t *testing.T) {
-	for code, documented := range rules() {
-		assert.NotRegexp(t, `^[#*-]|\n|\]\(|\.$`, documented.description, code)
+	for _, entry := range codes.All() {
+		assert.NotRegexp(t, `^[#*-]|\n|\]\(|\.$`, ruleDescription(entry.Code), entry.Code)
 	}
 }

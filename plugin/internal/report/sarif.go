@@ -89,14 +89,14 @@ func (r *Report) WriteSARIF(w io.Writer, version string) error {
 }
 
 func newSARIFRule(code codes.Code) sarifRule {
-	documented := rules()[code]
-	firstSentence, _, _ := strings.Cut(documented.description, ". ")
+	description, helpURL := ruleDescription(code), HelpURL(code)
+	firstSentence, _, _ := strings.Cut(description, ". ")
 	return sarifRule{
 		ID:      code,
 		Short:   newSARIFMessage(firstSentence),
-		Full:    newSARIFMessage(documented.description),
-		Help:    newSARIFMessage(documented.description + ". See " + documented.url),
-		HelpURI: documented.url,
+		Full:    newSARIFMessage(description),
+		Help:    newSARIFMessage(description + ". See " + helpURL),
+		HelpURI: helpURL,
 	}
 }
 

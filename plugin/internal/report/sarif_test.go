@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -80,7 +79,8 @@ func TestSARIFLevels(t *testing.T) {
 }
 
 func TestEveryRuleHasADescriptionAndALink(t *testing.T) {
-	for _, code := range slices.Concat(codes.OfPlugin, codes.OfEngine) {
+	for _, entry := range codes.All() {
+		code := entry.Code
 		rule := newSARIFRule(code)
 		assert.Greater(t, len(rule.Short.Text), len("warning"), code)
 		assert.Regexp(t, `^https://.*\.md#[a-z-]+$`, rule.HelpURI, code)

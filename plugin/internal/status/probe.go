@@ -127,11 +127,11 @@ func (s *Status) judgeFront(w *Workload, probe *cluster.Probe) {
 	case code == http.StatusServiceUnavailable && agents.NewPod(probe.Pod).Profile == names.BuiltinProfile:
 		s.notProved(w, describeAnswer(probe)+", as its proxy does while it has no signing keys", agents.ProxyStatusFix(probe.Pod))
 	case code == http.StatusUnauthorized:
-		s.notProved(w, describeAnswer(probe)+", but not as its proxy does", finding.Remedy{Advice: agents.AnswersWithoutToken.Fix})
+		s.notProved(w, describeAnswer(probe)+", but not as its proxy does", finding.Remedy{Advice: agents.ReasonFor(codes.AnswersWithoutToken).Fix})
 	case code == http.StatusForbidden || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
 		s.notProved(w, describeAnswer(probe), checkReachability)
 	default:
-		s.foundOpen(w, agents.AnswersWithoutToken, probe)
+		s.foundOpen(w, agents.ReasonFor(codes.AnswersWithoutToken), probe)
 	}
 }
 
@@ -172,11 +172,11 @@ func (s *Status) judgeBack(w *Workload, probe *cluster.Probe) {
 	case probe.Err == nil && mayBeFromMesh(probe):
 		s.notProved(w, "the moved "+describeMeshAnswer(probe), remedyFor(probe))
 	case probe.Err == nil:
-		w.grade(w.reasons.Without(agents.PortCaptureUnproved.Code))
-		s.foundOpen(w, agents.MovedPortOpen, probe)
+		w.grade(w.reasons.Without(codes.PortCaptureUnproved))
+		s.foundOpen(w, agents.ReasonFor(codes.MovedPortOpen), probe)
 	case !w.Proved:
 	case probe.WasRefused():
-		w.grade(w.reasons.Without(agents.PortCaptureUnproved.Code))
+		w.grade(w.reasons.Without(codes.PortCaptureUnproved))
 	default:
 		s.notProved(w, fmt.Sprintf("its moved port %d neither answers nor refuses: %v", probe.Port, probe.Err), remedyFor(probe))
 	}
@@ -199,7 +199,7 @@ func (s *Status) foundOpen(w *Workload, reason agents.Reason, probe *cluster.Pro
 	})
 }
 
-var checkReachability = finding.Remedy{Advice: agents.NotProved.Fix}
+var checkReachability = finding.Remedy{Advice: agents.ReasonFor(codes.NotProved).Fix}
 
 // notProved reports only the first cause of a workload.
 func (s *Status) notProved(w *Workload, cause string, remedy finding.Remedy) {
@@ -207,7 +207,7 @@ func (s *Status) notProved(w *Workload, cause string, remedy finding.Remedy) {
 		return
 	}
 	w.Proved = false
-	w.grade(w.reasons.Add(agents.NotProved))
+	w.grade(w.reasons.Add(agents.ReasonFor(codes.NotProved)))
 	f := finding.Finding{Code: codes.NotProved, Severity: finding.Warning, Subject: w.subject(), Message: cause}
 	s.Findings.Add(f.WithRemedy(remedy))
 }

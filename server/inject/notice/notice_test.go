@@ -20,13 +20,3 @@ func TestOnlyARefusalRefuses(t *testing.T) {
 	list.Refuse(Notice{Code: codes.HostNetwork})
 	assert.True(t, list.Refused())
 }
-
-func TestCodesAreDistinctAndWellFormed(t *testing.T) {
-	seen := map[codes.Code]bool{}
-	for _, code := range codes.OfEngine {
-		assert.Regexp(t, `^[a-z]+(-[a-z]+)*$`, code)
-		assert.False(t, seen[code], "%s is registered twice", code)
-		seen[code] = true
-	}
-	assert.True(t, seen[codes.OptedOut])
-}

@@ -30,7 +30,7 @@ func agentsToProtect(in *checks.Input) checks.Affected {
 // reportedElsewhere are the reasons for which another check gives a more severe finding, with a better fix.
 var reportedElsewhere = []codes.Code{
 	codes.AgentExcluded, codes.NoInjector, codes.PodsNotInjected, codes.PodsRejected, codes.InjectionDisabled,
-	codes.RossoctlDisabled, codes.NotChecked, codes.RetiredSidecars, codes.RulesOutdated, agents.AuthUnusable.Code,
+	codes.RossoctlDisabled, codes.NotChecked, codes.RetiredSidecars, codes.RulesOutdated, codes.AuthUnusable,
 }
 
 // noAgentToProtect keeps the check from passing while an agent has one of the reasons that it leaves to others.
@@ -68,7 +68,7 @@ func checkProtection(in *checks.Input) finding.List {
 			f.Code = codes.Unprotected
 		}
 		// It looks injected, and is not protected.
-		if reason == agents.NoProxy || reason.Code == agents.MeshUnchecked.Code {
+		if reason == agents.ReasonFor(codes.NoProxy) || reason.Code == codes.MeshUnchecked {
 			f.Severity = finding.Warning
 		}
 		found.Add(f.WithAffected(affected.Subjects()))

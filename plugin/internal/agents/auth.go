@@ -42,13 +42,9 @@ func (a *Agent) findAuthGaps() finding.List {
 	if len(found) > 0 || a.Rules() == nil || isRequired {
 		return found
 	}
-	return finding.List{{
-		Code:     codes.AuthNotRequired,
-		Severity: finding.Warning,
-		Subject:  subject,
-		Message:  "a Pod that is created while its AgentRuntime is missing, as during an install, starts without the rules",
-		Fix:      "annotate the Pod template " + names.RequireAuthAnnotation + `: "true"`,
-	}}
+	return finding.List{finding.New(codes.AuthNotRequired, subject,
+		"a Pod that is created while its AgentRuntime is missing, as during an install, starts without the rules").
+		WithFix("annotate the Pod template " + names.RequireAuthAnnotation + `: "true"`)}
 }
 
 // proxyFix says how to get the proxy. The AgentRuntime may be nil.
@@ -68,13 +64,7 @@ func LabelFix(runtime *v1alpha1.AgentRuntime) string {
 }
 
 func unenforced(what string, subject finding.Subject, cause, fix string) finding.Finding {
-	return finding.Finding{
-		Code:     codes.AuthUnenforced,
-		Severity: finding.Error,
-		Subject:  subject,
-		Message:  "nothing enforces " + what + ", because " + cause,
-		Fix:      fix,
-	}
+	return finding.New(codes.AuthUnenforced, subject, "nothing enforces "+what+", because "+cause).WithFix(fix)
 }
 
 // SeverityIfIgnored grades an AgentRuntime that has no effect. Whoever wrote its auth believes that callers are kept out.
@@ -95,13 +85,9 @@ func (f *Fleet) RossoctlDisabled(pod *corev1.Pod, owners owner.Workload, subject
 	if request == "" {
 		return nil
 	}
-	return finding.List{{
-		Code:     codes.RossoctlDisabled,
-		Severity: finding.Warning,
-		Subject:  subject,
-		Message:  "this webhook does not inject it: " + request + ", and rossoctl.enabled is false",
-		Fix:      "turn off the injector of Rossoctl's operator if it runs, then set rossoctl.enabled to true",
-	}}
+	return finding.List{finding.New(codes.RossoctlDisabled, subject,
+		"this webhook does not inject it: "+request+", and rossoctl.enabled is false").
+		WithFix("turn off the injector of Rossoctl's operator if it runs, then set rossoctl.enabled to true")}
 }
 
 func optsOut(pod *corev1.Pod) bool {

@@ -69,12 +69,8 @@ func (f *Fleet) Failures(pods []*corev1.Pod) finding.List {
 		if first.container != "" {
 			what = "container " + first.container + " of " + what
 		}
-		failed := finding.Finding{
-			Code:     first.code,
-			Severity: first.severity,
-			Subject:  f.Owners.WorkloadOf(first.pod).Subject(),
-			Message:  what + " " + first.state + first.detail,
-		}
+		failed := finding.New(first.code, f.Owners.WorkloadOf(first.pod).Subject(), what+" "+first.state+first.detail).
+			WithSeverity(first.severity)
 		found.Add(failed.WithRemedy(first.remedy).WithAffected(affected))
 	}
 	return found

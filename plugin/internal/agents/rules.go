@@ -113,12 +113,8 @@ func (a *Agent) OtherRulesFindings(restartFix func(pods []string) finding.Remedy
 	if len(example.surplus) > 0 && !example.admitsLess {
 		detail = "still has " + strings.Join(example.surplus, ", ")
 	}
-	f := finding.Finding{
-		Code:     codes.RulesOutdated,
-		Severity: finding.Error,
-		Subject:  a.Subject(),
-		Message:  fmt.Sprintf("%d of its %d Pods %s; %s %.300s", len(pods), len(a.Pods), state, example.Name, detail),
-	}
+	f := finding.New(codes.RulesOutdated, a.Subject(),
+		fmt.Sprintf("%d of its %d Pods %s; %s %.300s", len(pods), len(a.Pods), state, example.Name, detail))
 	return finding.List{f.WithRemedy(restartFix(pods))}
 }
 

@@ -42,13 +42,10 @@ func repeatedRuntime(earlier, later manifests.Object) finding.Finding {
 	if auth := earlier.Field("spec", "auth"); auth != nil && !reflect.DeepEqual(auth, later.Field("spec", "auth")) {
 		severity = finding.Error
 	}
-	return finding.Finding{
-		Code:     codes.DuplicateRuntime,
-		Severity: severity,
-		Subject:  earlier.Subject(),
-		Message:  "a later document has the same name and replaces all of this one, here as in a cluster",
-		Fix:      "merge the two, or rename one if they are for different workloads",
-	}
+	return finding.New(codes.DuplicateRuntime, earlier.Subject(),
+		"a later document has the same name and replaces all of this one, here as in a cluster").
+		WithSeverity(severity).
+		WithFix("merge the two, or rename one if they are for different workloads")
 }
 
 // keysOnNamespace reports the Pod settings on a Namespace, where Istio and Linkerd would read them and we do not.
@@ -70,14 +67,10 @@ func keysOnNamespace(s *cluster.Snapshot, namespace manifests.Object) finding.Li
 	var found finding.List
 
 	for _, key := range slices.Compact(keys) {
-		found.Add(finding.Finding{
-			Code:     codes.NoEffect,
-			Severity: finding.Warning,
-			Subject:  namespace.Subject(),
-			Message:  key + " has no effect on a Namespace, because the webhook reads it only from Pods",
-			Fix: "move it to the Pod templates; to configure a whole namespace, add an entry to defaults.overrides, " +
-				"or list it in webhook.excludeNamespaces",
-		})
+		found.Add(finding.New(codes.NoEffect, namespace.Subject(),
+			key+" has no effect on a Namespace, because the webhook reads it only from Pods").
+			WithFix("move it to the Pod templates; to configure a whole namespace, add an entry to defaults.overrides, " +
+				"or list it in webhook.excludeNamespaces"))
 	}
 	return found
 }

@@ -36,13 +36,9 @@ func (a *Agent) WithRecordedWarnings(found finding.List) finding.List {
 
 // recordedWarning asks the engine for the words, since a Pod records only the code.
 func (a *Agent) recordedWarning(pod Pod, code codes.Code) finding.Finding {
-	f := finding.Finding{
-		Code:     code,
-		Severity: finding.Warning,
-		Subject:  a.Subject(),
-		Message:  fmt.Sprintf("Pod %s got this warning when it was created", pod.Name),
-		Fix:      "see docs/reason-codes.md#" + string(code) + "; if you have corrected the cause, replace the Pod",
-	}
+	f := finding.New(code, a.Subject(), fmt.Sprintf("Pod %s got this warning when it was created", pod.Name)).
+		WithSeverity(finding.Warning).
+		WithFix("see docs/reason-codes.md#" + string(code) + "; if you have corrected the cause, replace the Pod")
 	again, _ := a.fleet.AdmitPod(pod.Pod) // After an error it has no warnings.
 	if index := slices.IndexFunc(again.Warnings, func(warning notice.Notice) bool { return warning.Code == code }); index >= 0 {
 		f.Message += ": " + again.Warnings[index].Cause

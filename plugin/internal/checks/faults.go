@@ -93,13 +93,9 @@ func (in *Input) merge(group []Fault) finding.Finding {
 		subjects = append(subjects, cmp.Or(f.Subject, f.Webhook.Subject))
 	}
 
-	merged := finding.Finding{
-		Code:     worst.Code,
-		Severity: worst.Severity,
-		Subject:  cmp.Or(worst.Subject, worst.Webhook.Subject),
-		Message:  worst.Cause,
-		Culprit:  worst.Culprit,
-	}
+	merged := finding.New(worst.Code, cmp.Or(worst.Subject, worst.Webhook.Subject), worst.Cause).
+		WithSeverity(worst.Severity).
+		WithCulprit(worst.Culprit)
 	if worst.FailsCalls {
 		merged.Message += ", so " + effectOfFailure(affected)
 		held := in.heldNamespaces(affected)

@@ -20,13 +20,7 @@ func NamespaceSubject(name string) finding.Subject {
 
 // NotChecked returns the finding for something that could not be looked at.
 func NotChecked(subject finding.Subject, cause, fix string) finding.Finding {
-	return finding.Finding{
-		Code:     codes.NotChecked,
-		Severity: finding.Skipped,
-		Subject:  subject,
-		Message:  cause,
-		Fix:      fix,
-	}
+	return finding.New(codes.NotChecked, subject, cause).WithFix(fix)
 }
 
 // ToJSON is for the patch in a command. Only API types, text and maps are passed, which always encode.

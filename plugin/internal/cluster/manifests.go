@@ -109,13 +109,9 @@ func (s *Snapshot) addReferringWorkloads(objects []manifests.Object) {
 			s.Workloads = append(s.Workloads, s.Workloads[index].UsedBy(object))
 			continue
 		}
-		s.Problems.Add(finding.Finding{
-			Code:     codes.NotChecked,
-			Severity: finding.Skipped,
-			Subject:  object.Subject("spec", "workloadRef"),
-			Message:  "its Pod template is that of " + key.String() + ", which is not in the input",
-			Fix:      "add that workload to the input",
-		})
+		s.Problems.Add(finding.New(codes.NotChecked, object.Subject("spec", "workloadRef"),
+			"its Pod template is that of "+key.String()+", which is not in the input").
+			WithFix("add that workload to the input"))
 	}
 }
 

@@ -154,11 +154,5 @@ func (e *explainer) explainPodSecurity(agent *agents.Agent) {
 	}
 	e.Outcome = inject.Refused
 	e.addStep("Pod Security", Stop, "the namespace enforces "+e.fleet.Namespaces[agent.Namespace][agents.EnforceLabel])
-	e.Findings.Add(finding.Finding{
-		Code:     codes.PodSecurity,
-		Severity: finding.Error,
-		Subject:  e.workload.Subject(),
-		Message:  agent.PodSecurity,
-		Fix:      agent.PodSecurityFix(),
-	})
+	e.Findings.Add(finding.New(codes.PodSecurity, e.workload.Subject(), agent.PodSecurity).WithFix(agent.PodSecurityFix()))
 }

@@ -69,13 +69,9 @@ func (e *explainer) explainAdmittedPod(pod *corev1.Pod) {
 	case wasToBeInjected:
 		e.Outcome = inject.Skipped
 		e.addStep(dryRunStep, Stop, "the API server admits its Pod without the sidecars")
-		e.Findings.Add(finding.Finding{
-			Code:     codes.DryRunNotInjected,
-			Severity: finding.Error,
-			Subject:  e.workload.Subject(),
-			Message:  "its Pod ought to be injected, and came back without the sidecars",
-			Fix:      "run helm kagenti doctor, which tells a failed call from a webhook that removes them",
-		})
+		e.Findings.Add(finding.New(codes.DryRunNotInjected, e.workload.Subject(),
+			"its Pod ought to be injected, and came back without the sidecars").
+			WithFix("run helm kagenti doctor, which tells a failed call from a webhook that removes them"))
 	default:
 		e.Outcome = inject.Skipped
 		e.addStep(dryRunStep, Info, "the API server admits its Pod, without sidecars")

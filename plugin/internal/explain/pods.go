@@ -59,12 +59,8 @@ func (e *explainer) explainExistingPods(agent *agents.Agent) {
 }
 
 func (e *explainer) adviseRestart(code codes.Code, severity finding.Severity, fix finding.Remedy) {
-	e.Findings.Add(finding.Finding{
-		Code:     code,
-		Severity: severity,
-		Subject:  e.workload.Subject(),
-		Message:  "a webhook acts only when a Pod is created",
-	}.WithRemedy(fix))
+	e.Findings.Add(finding.New(code, e.workload.Subject(), "a webhook acts only when a Pod is created").
+		WithSeverity(severity).WithRemedy(fix))
 }
 
 // proxyConfigChanges names the change that belongs to each setting in the built-in proxy's configuration.

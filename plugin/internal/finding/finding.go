@@ -94,6 +94,27 @@ type Finding struct {
 	Affected []Subject `json:"affected,omitempty"`
 }
 
+// New returns a finding with the severity that is usual for its code. Every finding needs a fix too.
+func New(code codes.Code, subject Subject, message string) Finding {
+	f := Finding{Code: code, Subject: subject, Message: message}
+	if entry, _ := codes.Lookup(code); len(entry.Severities) > 0 {
+		f.Severity = Severity(entry.Severities[0])
+	}
+	return f
+}
+
+// WithSeverity returns the finding with another of its code's severities.
+func (f Finding) WithSeverity(severity Severity) Finding {
+	f.Severity = severity
+	return f
+}
+
+// WithCulprit returns the finding with that object as its cause.
+func (f Finding) WithCulprit(culprit Subject) Finding {
+	f.Culprit = culprit
+	return f
+}
+
 // WithAffected returns the finding with those objects as the affected ones, sorted and without repeats.
 func (f Finding) WithAffected(objects []Subject) Finding {
 	sorted := slices.SortedFunc(slices.Values(objects), compareSubjects)
@@ -135,13 +156,7 @@ func FromResult(result inject.Result, subject Subject) List {
 
 func (l *List) addNotices(notices []notice.Notice, severity Severity, subject Subject) {
 	for _, notice := range notices {
-		l.Add(Finding{
-			Code:     notice.Code,
-			Severity: severity,
-			Subject:  subject,
-			Message:  notice.Cause,
-			Fix:      notice.Fix,
-		})
+		l.Add(New(notice.Code, subject, notice.Cause).WithSeverity(severity).WithFix(notice.Fix))
 	}
 }
 
@@ -191,11 +206,5 @@ func Unread[Source ~string](source Source, err error) Finding {
 	if apierrors.IsForbidden(err) {
 		fix = "run this as a user who has that permission"
 	}
-	return Finding{
-		Code:     codes.NotChecked,
-		Severity: Skipped,
-		Subject:  Subject{Object: string(source)},
-		Message:  "could not be read: " + err.Error(),
-		Fix:      fix,
-	}
+	return New(codes.NotChecked, Subject{Object: string(source)}, "could not be read: "+err.Error()).WithFix(fix)
 }

@@ -26,6 +26,11 @@ func Kubectl(namespace string, args ...string) string {
 	return Command("kubectl", "-n", namespace) + " " + Command(args...)
 }
 
+// WithFix returns the finding with a fix that has no command.
+func (f Finding) WithFix(advice string) Finding {
+	return f.WithRemedy(Remedy{Advice: advice})
+}
+
 // WithRemedy returns the finding with that fix.
 func (f Finding) WithRemedy(remedy Remedy) Finding {
 	f.Fix = remedy.Advice

@@ -118,11 +118,5 @@ func (d *offlineDisk) locate(object *Object, kustomizationFile string) {
 }
 
 func notChecked(file, cause string) finding.Finding {
-	return finding.Finding{
-		Code:     codes.NotChecked,
-		Severity: finding.Skipped,
-		Subject:  fileSubject(file),
-		Message:  cause,
-		Fix:      "build it yourself, and pipe in the output",
-	}
+	return finding.New(codes.NotChecked, fileSubject(file), cause).WithFix("build it yourself, and pipe in the output")
 }

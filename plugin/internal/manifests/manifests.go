@@ -131,13 +131,7 @@ func Unreadable(path string, err error) finding.Finding {
 }
 
 func unreadableInput(subject finding.Subject, cause, fix string) finding.Finding {
-	return finding.Finding{
-		Code:     codes.UnreadableInput,
-		Severity: finding.Error,
-		Subject:  subject,
-		Message:  cause,
-		Fix:      fix,
-	}
+	return finding.New(codes.UnreadableInput, subject, cause).WithFix(fix)
 }
 
 func fileSubject(path string) finding.Subject {

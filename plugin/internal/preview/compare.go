@@ -130,23 +130,16 @@ func (e *Entry) protectionFindings() finding.List {
 func BlindSpots(chart, old *Chart) finding.List {
 	var findings finding.List
 	if chart.Revision != old.Revision && chart.Revision != "" && old.Revision != "" {
-		findings.Add(finding.Finding{
-			Code:     codes.NotChecked,
-			Severity: finding.Skipped,
-			Subject:  finding.Subject{Object: "the chart"},
-			Message:  fmt.Sprintf("it goes from %s to %s, and one chart renders both sides", old.Revision, chart.Revision),
-			Fix:      "compare the output of preview -o yaml from the plugins of both versions",
-		})
+		findings.Add(finding.New(codes.NotChecked, finding.Subject{Object: "the chart"},
+			fmt.Sprintf("it goes from %s to %s, and one chart renders both sides", old.Revision, chart.Revision)).
+			WithFix("compare the output of preview -o yaml from the plugins of both versions"))
 	}
 	for _, file := range chart.ReferencedFiles {
 		if slices.Contains(old.ReferencedFiles, file) {
-			findings.Add(finding.Finding{
-				Code:     codes.NotChecked,
-				Severity: finding.Warning,
-				Subject:  finding.Subject{Position: finding.Position{File: file}},
-				Message:  "the old and the new release both read this file, so a change in it does not show",
-				Fix:      "name the old release in a checkout of its own, made with git worktree",
-			})
+			findings.Add(finding.New(codes.NotChecked, finding.Subject{Position: finding.Position{File: file}},
+				"the old and the new release both read this file, so a change in it does not show").
+				WithSeverity(finding.Warning).
+				WithFix("name the old release in a checkout of its own, made with git worktree"))
 		}
 	}
 	return findings

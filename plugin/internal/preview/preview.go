@@ -186,13 +186,10 @@ func MissingTargets(clusters []*cluster.Snapshot) finding.List {
 			continue
 		}
 		runtime := owner.Oldest(candidates)
-		findings.Add(finding.Finding{
-			Code:     codes.TargetMissing,
-			Severity: agents.SeverityIfIgnored(candidates...),
-			Subject:  finding.About("AgentRuntime", target.Namespace, runtime.Name),
-			Message:  fmt.Sprintf("its target %s, in API group %q, is not in the input", target.Link, target.Group),
-			Fix:      "correct its targetRef or namespace, or add the workload",
-		})
+		findings.Add(finding.New(codes.TargetMissing, finding.About("AgentRuntime", target.Namespace, runtime.Name),
+			fmt.Sprintf("its target %s, in API group %q, is not in the input", target.Link, target.Group)).
+			WithSeverity(agents.SeverityIfIgnored(candidates...)).
+			WithFix("correct its targetRef or namespace, or add the workload"))
 	}
 	return findings
 }

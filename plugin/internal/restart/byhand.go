@@ -43,12 +43,7 @@ func whyByHand(agent *agents.Agent) string {
 const reasonPaused = "its rollout is paused"
 
 func byHandFinding(agent *agents.Agent, cause string) finding.Finding {
-	f := finding.Finding{
-		Code:     codes.RestartByHand,
-		Severity: finding.Warning,
-		Subject:  agent.Subject(),
-		Message:  cause,
-	}
+	f := finding.New(codes.RestartByHand, agent.Subject(), cause)
 	return f.WithRemedy(byHandFix(agent))
 }
 

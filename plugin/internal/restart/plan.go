@@ -133,7 +133,7 @@ func (p *Plan) wasRestartedByEarlierRun(agent *agents.Agent, now time.Time) bool
 func (p *Plan) consider(agent *agents.Agent, dryRun *cluster.DryRun) {
 	leaveAlone := func(code codes.Code, cause, fix string) {
 		subject := agent.Subject()
-		p.LeftAlone.Add(finding.Finding{Code: code, Severity: finding.Error, Subject: subject, Message: cause, Fix: fix})
+		p.LeftAlone.Add(finding.New(code, subject, cause).WithSeverity(finding.Error).WithFix(fix))
 	}
 	if dryRun.WasNotTried() {
 		leaveAlone(codes.NotChecked, "its new Pod could not be tried: "+dryRun.Rejection().Reason,

@@ -201,12 +201,8 @@ func (r *Runner) podFailure(workload *workloads.Workload, pods []*corev1.Pod, is
 	}
 	// A short --rollout-timeout ends before Failures gives up on a proxy.
 	if index := slices.IndexFunc(pods, agents.HasUnreadyProxy); isOverdue && index >= 0 {
-		f := finding.Finding{
-			Code:     codes.SidecarFailing,
-			Severity: finding.Error,
-			Subject:  workload.Subject(),
-			Message:  "the proxy of Pod " + pods[index].Name + " " + agents.UnreadyProxyState,
-		}
+		f := finding.New(codes.SidecarFailing, workload.Subject(),
+			"the proxy of Pod "+pods[index].Name+" "+agents.UnreadyProxyState)
 		return new(f.WithRemedy(agents.ProxyStatusFix(pods[index])))
 	}
 	return nil
@@ -227,6 +223,6 @@ func (p *Plan) failureOf(step Step, cause string) finding.Finding {
 	if step.Kind == "StatefulSet" {
 		advice += "Delete its Pod that is not ready, since a StatefulSet does not replace that. "
 	}
-	f := finding.Finding{Code: codes.RolloutFailed, Severity: finding.Error, Subject: step.Subject(), Message: cause}
+	f := finding.New(codes.RolloutFailed, step.Subject(), cause)
 	return f.WithRemedy(finding.Remedy{Advice: advice + "Then run this again", Command: p.Again})
 }

@@ -96,13 +96,9 @@ func (s *Status) withinBound(w *Workload, fronts []*cluster.Probe) []*cluster.Pr
 	if len(fronts) <= maxProbedPorts {
 		return fronts
 	}
-	s.Findings.Add(finding.Finding{
-		Code:     codes.NotChecked,
-		Severity: finding.Skipped,
-		Subject:  w.subject(),
-		Message:  fmt.Sprintf("only the first %d of its %d protected ports were probed", maxProbedPorts, len(fronts)),
-		Fix:      "call each other port without a token, and expect 401",
-	})
+	s.Findings.Add(finding.New(codes.NotChecked, w.subject(),
+		fmt.Sprintf("only the first %d of its %d protected ports were probed", maxProbedPorts, len(fronts))).
+		WithFix("call each other port without a token, and expect 401"))
 	return fronts[:maxProbedPorts]
 }
 
@@ -190,13 +186,8 @@ func describeAnswer(probe *cluster.Probe) string {
 func (s *Status) foundOpen(w *Workload, reason agents.Reason, probe *cluster.Probe) {
 	w.Proved = false
 	w.grade(w.reasons.Add(reason))
-	s.Findings.Add(finding.Finding{
-		Code:     reason.Code,
-		Severity: finding.Error,
-		Subject:  w.subject(),
-		Message:  describeAnswer(probe),
-		Fix:      reason.Fix,
-	})
+	s.Findings.Add(finding.New(reason.Code, w.subject(), describeAnswer(probe)).WithSeverity(finding.Error).
+		WithFix(reason.Fix))
 }
 
 var checkReachability = finding.Remedy{Advice: agents.ReasonFor(codes.NotProved).Fix}
@@ -208,6 +199,6 @@ func (s *Status) notProved(w *Workload, cause string, remedy finding.Remedy) {
 	}
 	w.Proved = false
 	w.grade(w.reasons.Add(agents.ReasonFor(codes.NotProved)))
-	f := finding.Finding{Code: codes.NotProved, Severity: finding.Warning, Subject: w.subject(), Message: cause}
+	f := finding.New(codes.NotProved, w.subject(), cause)
 	s.Findings.Add(f.WithRemedy(remedy))
 }

@@ -77,7 +77,7 @@ func (s *Status) addWarnings(selected []*agents.Agent) {
 	}
 	var found finding.List
 	for warning, subjects := range affected {
-		f := finding.Finding{Code: warning.Code, Severity: finding.Warning, Subject: subjects[0], Message: warning.Cause, Fix: warning.Fix}
+		f := finding.New(warning.Code, subjects[0], warning.Cause).WithSeverity(finding.Warning).WithFix(warning.Fix)
 		found.Add(f.WithAffected(subjects))
 	}
 	s.Findings.Add(found.Sorted()...)
@@ -116,13 +116,9 @@ func (s *Status) add(agent *agents.Agent) {
 	s.Workloads = append(s.Workloads, row)
 
 	if refusal := agent.Refusal(); refusal != "" {
-		s.Findings.Add(finding.Finding{
-			Code:     codes.PodsRejected,
-			Severity: finding.Warning,
-			Subject:  agent.Subject(),
-			Message:  "its next Pod would be refused: " + refusal,
-			Fix:      "do not restart it before that is corrected; helm kagenti explain gives the fix",
-		})
+		s.Findings.Add(finding.New(codes.PodsRejected, agent.Subject(), "its next Pod would be refused: "+refusal).
+			WithSeverity(finding.Warning).
+			WithFix("do not restart it before that is corrected; helm kagenti explain gives the fix"))
 	}
 }
 
@@ -140,13 +136,8 @@ func (w *Workload) subject() finding.Subject {
 func (s *Status) Require(required agents.Grade) {
 	if len(s.Workloads) == 0 {
 		// A mistyped namespace or selector must not pass a pipeline.
-		s.Findings.Add(finding.Finding{
-			Code:     codes.BelowRequired,
-			Severity: finding.Error,
-			Subject:  finding.Subject{Object: "--require"},
-			Message:  "there is no agent to check",
-			Fix:      "check -n, -A and -l",
-		})
+		s.Findings.Add(finding.New(codes.BelowRequired, finding.Subject{Object: "--require"}, "there is no agent to check").
+			WithFix("check -n, -A and -l"))
 	}
 	var below []finding.Subject
 	for _, w := range s.Workloads {
@@ -158,12 +149,8 @@ func (s *Status) Require(required agents.Grade) {
 	if len(below) == 0 {
 		return
 	}
-	f := finding.Finding{
-		Code:     codes.BelowRequired,
-		Severity: finding.Error,
-		Subject:  below[0],
-		Message:  fmt.Sprintf("%s protection is required. Below it, or not proved: %s", required, report.Count(len(below), "workload")),
-		Fix:      "remove the reasons that the status gives for each",
-	}
+	f := finding.New(codes.BelowRequired, below[0],
+		fmt.Sprintf("%s protection is required. Below it, or not proved: %s", required, report.Count(len(below), "workload"))).
+		WithFix("remove the reasons that the status gives for each")
 	s.Findings.Add(f.WithAffected(below))
 }

@@ -35,13 +35,10 @@ func (c *checker) checkPlainAgent(injector *inject.Injector) {
 				continue
 			}
 			seen.Insert(found)
-			c.findings.Add(finding.Finding{
-				Code:     found.Code,
-				Severity: finding.Warning,
-				Subject:  c.subject(key),
-				Message:  "an agent with no settings of its own is " + string(result.Outcome) + ", and is told: " + found.Cause,
-				Fix:      found.Fix,
-			})
+			c.findings.Add(finding.New(found.Code, c.subject(key),
+				"an agent with no settings of its own is "+string(result.Outcome)+", and is told: "+found.Cause).
+				WithSeverity(finding.Warning).
+				WithFix(found.Fix))
 		}
 	}
 
@@ -61,11 +58,7 @@ func (c *checker) checkRulesAreKept() {
 	if rules, isList := value.([]any); !isList || len(rules) > 0 {
 		return
 	}
-	c.findings.Add(finding.Finding{
-		Code:     codes.RulesLifted,
-		Severity: finding.Warning,
-		Subject:  c.subject(key),
-		Message:  "here [] means no rules, so it lifts any of the defaults and of earlier overrides, and lets every valid token in",
-		Fix:      "remove the key to keep those rules; to admit nobody, write allow: [] in an AgentRuntime",
-	})
+	c.findings.Add(finding.New(codes.RulesLifted, c.subject(key),
+		"here [] means no rules, so it lifts any of the defaults and of earlier overrides, and lets every valid token in").
+		WithFix("remove the key to keep those rules; to admit nobody, write allow: [] in an AgentRuntime"))
 }

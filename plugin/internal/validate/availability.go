@@ -24,31 +24,19 @@ func (c *checker) checkOutage() {
 	failsOpen := c.settings.Webhook.FailurePolicy == "Ignore" && !c.settings.guardDenies()
 
 	if servedInCluster && replicas == 0 {
-		c.findings.Add(finding.Finding{
-			Code:     codes.NoReplicas,
-			Severity: finding.Error,
-			Subject:  c.subject("replicaCount"),
-			Message:  "the webhook is registered, and no server would answer it",
-			Fix:      "set replicaCount to 2 or more, set webhook.url, or set webhook.enabled to false",
-		})
+		c.findings.Add(finding.New(codes.NoReplicas, c.subject("replicaCount"),
+			"the webhook is registered, and no server would answer it").
+			WithFix("set replicaCount to 2 or more, set webhook.url, or set webhook.enabled to false"))
 	}
 	if failsOpen {
-		c.findings.Add(finding.Finding{
-			Code:     codes.FailsOpen,
-			Severity: finding.Warning,
-			Subject:  c.subject("webhook.failurePolicy"),
-			Message:  "while the server is unreachable, agents start without the proxy",
-			Fix:      "set it to Fail, or set guard.enabled to true",
-		})
+		c.findings.Add(finding.New(codes.FailsOpen, c.subject("webhook.failurePolicy"),
+			"while the server is unreachable, agents start without the proxy").
+			WithFix("set it to Fail, or set guard.enabled to true"))
 	}
 	if servedInCluster && replicas == 1 && !failsOpen {
-		c.findings.Add(finding.Finding{
-			Code:     codes.SingleReplica,
-			Severity: finding.Warning,
-			Subject:  c.subject("replicaCount"),
-			Message:  "no agent Pod can start while the only server restarts",
-			Fix:      "set replicaCount to 2 or more",
-		})
+		c.findings.Add(finding.New(codes.SingleReplica, c.subject("replicaCount"),
+			"no agent Pod can start while the only server restarts").
+			WithFix("set replicaCount to 2 or more"))
 	}
 }
 
@@ -74,13 +62,9 @@ func (c *checker) checkDisruptionBudget() {
 	}
 
 	if evictable < 1 {
-		c.findings.Add(finding.Finding{
-			Code:     codes.BudgetBlocksDrains,
-			Severity: finding.Error,
-			Subject:  c.subject(key),
-			Message:  fmt.Sprintf("with replicaCount %d no server may ever be evicted, so node drains hang", replicas),
-			Fix:      "use maxUnavailable: 1 alone, or add replicas",
-		})
+		c.findings.Add(finding.New(codes.BudgetBlocksDrains, c.subject(key),
+			fmt.Sprintf("with replicaCount %d no server may ever be evicted, so node drains hang", replicas)).
+			WithFix("use maxUnavailable: 1 alone, or add replicas"))
 	}
 }
 

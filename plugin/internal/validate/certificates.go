@@ -30,29 +30,18 @@ func (c *checker) checkCertificateSource() {
 
 	switch {
 	case hasOwnSecret && c.settings.CertManager.Enabled:
-		c.findings.Add(finding.Finding{
-			Code:     codes.CertificateConflict,
-			Severity: finding.Error,
-			Subject:  c.subject("tls.existingSecret"),
-			Message:  "it and certManager.enabled are two certificate sources, and the chart can use only one",
-			Fix:      "remove it, or set certManager.enabled to false",
-		})
+		c.findings.Add(finding.New(codes.CertificateConflict, c.subject("tls.existingSecret"),
+			"it and certManager.enabled are two certificate sources, and the chart can use only one").
+			WithFix("remove it, or set certManager.enabled to false"))
 	case hasBundle && !hasOwnSecret:
-		c.findings.Add(finding.Finding{
-			Code:     codes.CertificateConflict,
-			Severity: finding.Error,
-			Subject:  c.subject("tls.caBundle"),
-			Message:  "it applies only with tls.existingSecret; other certificate sources write caBundle themselves",
-			Fix:      "remove it, or set tls.existingSecret",
-		})
+		c.findings.Add(finding.New(codes.CertificateConflict, c.subject("tls.caBundle"),
+			"it applies only with tls.existingSecret; other certificate sources write caBundle themselves").
+			WithFix("remove it, or set tls.existingSecret"))
 	case hasOwnSecret && !mayBeTrusted:
-		c.findings.Add(finding.Finding{
-			Code:     codes.CertificateIncomplete,
-			Severity: finding.Warning,
-			Subject:  c.subject("tls.existingSecret"),
-			Message:  "nothing in these values tells the API server which CA to trust",
-			Fix:      "set tls.caBundle, or add your CA injector's annotation to webhook.annotations",
-		})
+		c.findings.Add(finding.New(codes.CertificateIncomplete, c.subject("tls.existingSecret"),
+			"nothing in these values tells the API server which CA to trust").
+			WithSeverity(finding.Warning).
+			WithFix("set tls.caBundle, or add your CA injector's annotation to webhook.annotations"))
 	}
 }
 
@@ -60,13 +49,9 @@ func (c *checker) checkIssuer() {
 	certManager := c.settings.CertManager
 	hasIssuer := certManager.Issuer.Create || certManager.Issuer.Name != ""
 	if certManager.Enabled && !hasIssuer {
-		c.findings.Add(finding.Finding{
-			Code:     codes.CertificateIncomplete,
-			Severity: finding.Error,
-			Subject:  c.subject("certManager.issuer.create"),
-			Message:  "it is false, and no issuer is named",
-			Fix:      "set certManager.issuer.name",
-		})
+		c.findings.Add(finding.New(codes.CertificateIncomplete, c.subject("certManager.issuer.create"),
+			"it is false, and no issuer is named").
+			WithFix("set certManager.issuer.name"))
 	}
 }
 
@@ -77,13 +62,8 @@ func (c *checker) checkBundle(key, text string) {
 	}
 	bundle, _ := webhooks.DecodeBundle(text)
 	if _, err := cert.ParseCertsPEM(bundle); err != nil {
-		c.findings.Add(finding.Finding{
-			Code:     codes.BundleInvalid,
-			Severity: finding.Error,
-			Subject:  c.subject(key),
-			Message:  "it holds no certificate, as PEM or as base64 of PEM",
-			Fix:      "pass the CA with --set-file " + key + "=ca.crt",
-		})
+		c.findings.Add(finding.New(codes.BundleInvalid, c.subject(key), "it holds no certificate, as PEM or as base64 of PEM").
+			WithFix("pass the CA with --set-file " + key + "=ca.crt"))
 	}
 }
 
@@ -104,13 +84,7 @@ func (c *checker) checkLifetimes() {
 	}
 
 	if err := lifetimes.Validate(); err != nil {
-		c.findings.Add(finding.Finding{
-			Code:     codes.InvalidConfig,
-			Severity: finding.Error,
-			Subject:  c.subject("tls"),
-			Message:  err.Error(),
-			Fix:      fixServerConfig,
-		})
+		c.findings.Add(finding.New(codes.InvalidConfig, c.subject("tls"), err.Error()).WithFix(fixServerConfig))
 	}
 }
 
@@ -119,13 +93,9 @@ func (c *checker) checkCertManagerLifetimes(ca, leaf time.Duration) {
 	rendersCA := c.settings.CertManager.Issuer.Create
 	caTooShort := rendersCA && ca < time.Hour
 	if caTooShort || leaf < time.Hour {
-		c.findings.Add(finding.Finding{
-			Code:     codes.InvalidConfig,
-			Severity: finding.Error,
-			Subject:  c.subject("tls"),
-			Message:  "cert-manager issues no certificate shorter than an hour",
-			Fix:      "use lifetimes of 1h or more",
-		})
+		c.findings.Add(finding.New(codes.InvalidConfig, c.subject("tls"),
+			"cert-manager issues no certificate shorter than an hour").
+			WithFix("use lifetimes of 1h or more"))
 		return
 	}
 
@@ -135,14 +105,10 @@ func (c *checker) checkCertManagerLifetimes(ca, leaf time.Duration) {
 		return
 	}
 	tls := c.settings.TLS
-	c.findings.Add(finding.Finding{
-		Code:     codes.InvalidConfig,
-		Severity: finding.Error,
-		Subject:  c.subject("tls.leafLifetime"),
-		Message: fmt.Sprintf("%s is not under half of tls.caLifetime (%s), "+
-			"so the CA in caBundle could expire before cert-manager replaces it", tls.LeafLifetime, tls.CALifetime),
-		Fix: "shorten it, or lengthen tls.caLifetime",
-	})
+	c.findings.Add(finding.New(codes.InvalidConfig, c.subject("tls.leafLifetime"),
+		fmt.Sprintf("%s is not under half of tls.caLifetime (%s), "+
+			"so the CA in caBundle could expire before cert-manager replaces it", tls.LeafLifetime, tls.CALifetime)).
+		WithFix("shorten it, or lengthen tls.caLifetime"))
 }
 
 // parseDuration returns zero for a duration that is empty or invalid, and reports an invalid one.
@@ -152,13 +118,7 @@ func (c *checker) parseDuration(key, text string) time.Duration {
 	}
 	duration, err := time.ParseDuration(text)
 	if err != nil {
-		c.findings.Add(finding.Finding{
-			Code:     codes.InvalidValue,
-			Severity: finding.Error,
-			Subject:  c.subject(key),
-			Message:  err.Error(),
-			Fix:      "write it like 8760h",
-		})
+		c.findings.Add(finding.New(codes.InvalidValue, c.subject(key), err.Error()).WithFix("write it like 8760h"))
 	}
 	return duration
 }

@@ -71,13 +71,7 @@ func (c *checker) hasFindingUnder(path []string) bool {
 
 // rejectValue reports an invalid value and drops it.
 func (c *checker) rejectValue(path []string, cause, fix string) {
-	c.findings.Add(finding.Finding{
-		Code:     codes.InvalidValue,
-		Severity: finding.Error,
-		Subject:  c.values.Subject(path...),
-		Message:  cause,
-		Fix:      fix,
-	})
+	c.findings.Add(finding.New(codes.InvalidValue, c.values.Subject(path...), cause).WithFix(fix))
 	c.values.Drop(path)
 }
 

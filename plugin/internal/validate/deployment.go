@@ -49,25 +49,16 @@ func (c *checker) checkPorts() {
 	for _, l := range listeners {
 		otherKey, usedByServer := keyOfPort[l.port]
 		if usedByServer && l.port != 0 {
-			c.findings.Add(finding.Finding{
-				Code:     codes.PortClash,
-				Severity: finding.Error,
-				Subject:  c.subject(l.key),
-				Message:  fmt.Sprintf("%s uses port %d too", otherKey, l.port),
-				Fix:      "give each listener its own port",
-			})
+			c.findings.Add(finding.New(codes.PortClash, c.subject(l.key), fmt.Sprintf("%s uses port %d too", otherKey, l.port)).
+				WithFix("give each listener its own port"))
 		}
 		keyOfPort[l.port] = l.key
 
 		owner, usedByNode := hostPortOwners[l.port]
 		if usedByNode && c.settings.HostNetwork {
-			c.findings.Add(finding.Finding{
-				Code:     codes.HostPortClash,
-				Severity: finding.Error,
-				Subject:  c.subject(l.key),
-				Message:  fmt.Sprintf("with hostNetwork, port %d belongs to %s", l.port, owner),
-				Fix:      "choose a port that is free on the nodes, such as 10260",
-			})
+			c.findings.Add(finding.New(codes.HostPortClash, c.subject(l.key),
+				fmt.Sprintf("with hostNetwork, port %d belongs to %s", l.port, owner)).
+				WithFix("choose a port that is free on the nodes, such as 10260"))
 		}
 	}
 }
@@ -88,13 +79,9 @@ func (c *checker) checkResources() {
 		if limit.IsZero() || request.Cmp(limit) <= 0 {
 			continue
 		}
-		c.findings.Add(finding.Finding{
-			Code:     codes.InvalidValue,
-			Severity: finding.Error,
-			Subject:  c.subject("resources.requests." + string(name)),
-			Message:  fmt.Sprintf("%s is above the limit of %s", request.String(), limit.String()),
-			Fix:      "lower it, or raise the limit",
-		})
+		c.findings.Add(finding.New(codes.InvalidValue, c.subject("resources.requests."+string(name)),
+			fmt.Sprintf("%s is above the limit of %s", request.String(), limit.String())).
+			WithFix("lower it, or raise the limit"))
 	}
 }
 
@@ -110,13 +97,8 @@ func (c *checker) checkMemoryUnit(key string, memory *resource.Quantity) bool {
 	if !strings.HasSuffix(memory.String(), "m") {
 		return true
 	}
-	c.findings.Add(finding.Finding{
-		Code:     codes.InvalidValue,
-		Severity: finding.Error,
-		Subject:  c.subject(key),
-		Message:  "the suffix m means thousandths of a byte",
-		Fix:      "write megabytes as M or Mi",
-	})
+	c.findings.Add(finding.New(codes.InvalidValue, c.subject(key), "the suffix m means thousandths of a byte").
+		WithFix("write megabytes as M or Mi"))
 	return false
 }
 
@@ -124,13 +106,9 @@ func (c *checker) checkMemoryUnit(key string, memory *resource.Quantity) bool {
 func (c *checker) checkProbe(key string, probe probeHandlers) {
 	hasOtherHandler := probe.Exec != nil || probe.GRPC != nil || probe.TCPSocket != nil
 	if probe.HTTPGet != nil && hasOtherHandler {
-		c.findings.Add(finding.Finding{
-			Code:     codes.InvalidValue,
-			Severity: finding.Error,
-			Subject:  c.subject(key),
-			Message:  "it is merged with the default httpGet, and a probe may have only one handler",
-			Fix:      "set its httpGet to null",
-		})
+		c.findings.Add(finding.New(codes.InvalidValue, c.subject(key),
+			"it is merged with the default httpGet, and a probe may have only one handler").
+			WithFix("set its httpGet to null"))
 	}
 }
 
@@ -150,11 +128,7 @@ func (c *checker) checkRunAsUser() {
 	if container.RunAsUser != nil {
 		key = "securityContext.runAsUser"
 	}
-	c.findings.Add(finding.Finding{
-		Code:     codes.InvalidValue,
-		Severity: finding.Error,
-		Subject:  c.subject(key),
-		Message:  "with runAsNonRoot, the kubelet will not start a container as root",
-		Fix:      "remove it; the server does not need root",
-	})
+	c.findings.Add(finding.New(codes.InvalidValue, c.subject(key),
+		"with runAsNonRoot, the kubelet will not start a container as root").
+		WithFix("remove it; the server does not need root"))
 }

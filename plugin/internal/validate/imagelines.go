@@ -31,13 +31,9 @@ func (c *checker) checkOwnImage(image string) {
 	if !slices.Contains(upstreamNames, path.Base(repositoryOf(image))) {
 		return
 	}
-	c.findings.Add(finding.Finding{
-		Code:     codes.InvalidValue,
-		Severity: finding.Error,
-		Subject:  c.subject(ownImageKey),
-		Message:  "it is an image of AuthBridge, which lacks " + proxyconfig.Program + ", so no agent Pod would start",
-		Fix:      "leave it empty to use the chart's image, or name another image built from this project",
-	})
+	c.findings.Add(finding.New(codes.InvalidValue, c.subject(ownImageKey),
+		"it is an image of AuthBridge, which lacks "+proxyconfig.Program+", so no agent Pod would start").
+		WithFix("leave it empty to use the chart's image, or name another image built from this project"))
 }
 
 // checkAuthBridgeImage finds an image that cannot be the proxy of the proxy-sidecar profile.

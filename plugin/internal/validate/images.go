@@ -55,13 +55,9 @@ func (c *checker) checkPullSecrets() {
 	if len(c.settings.ImagePullSecrets) == 0 || !isServerImage || hasSecrets || !isCause {
 		return
 	}
-	c.findings.Add(finding.Finding{
-		Code:     codes.PullSecretsMissing,
-		Severity: finding.Warning,
-		Subject:  c.subject(key),
-		Message:  "it is empty, and the server needs imagePullSecrets, so agents probably cannot pull its image for their sidecars",
-		Fix:      "copy the pull Secret into each agent namespace and name it here, unless the agents have one of their own",
-	})
+	c.findings.Add(finding.New(codes.PullSecretsMissing, c.subject(key),
+		"it is empty, and the server needs imagePullSecrets, so agents probably cannot pull its image for their sidecars").
+		WithFix("copy the pull Secret into each agent namespace and name it here, unless the agents have one of their own"))
 }
 
 // repositoryOf returns an image's name without its tag or digest, or "" if it is not the name of an image.
@@ -75,13 +71,9 @@ func repositoryOf(image string) string {
 
 func (c *checker) checkEarlierImage(key, image string) {
 	if strings.HasSuffix(repositoryOf(image), "kagenti-extensions/kagenti-webhook") {
-		c.findings.Add(finding.Finding{
-			Code:     codes.EarlierImage,
-			Severity: finding.Warning,
-			Subject:  c.subject(key),
-			Message:  "the earlier webhook is published under this name, and has neither this chart's server nor its proxy",
-			Fix:      "name an image built from this project; ignore this if you pushed one under that name",
-		})
+		c.findings.Add(finding.New(codes.EarlierImage, c.subject(key),
+			"the earlier webhook is published under this name, and has neither this chart's server nor its proxy").
+			WithFix("name an image built from this project; ignore this if you pushed one under that name"))
 	}
 }
 
@@ -113,12 +105,8 @@ func (c *checker) checkPinned(key, image string) {
 		tag = tagged.Tag()
 	}
 	if floatingTag.MatchString(tag) {
-		c.findings.Add(finding.Finding{
-			Code:     codes.FloatingImageTag,
-			Severity: finding.Warning,
-			Subject:  c.subject(key),
-			Message:  fmt.Sprintf("tag %s can move to another image, so nodes may run different builds", tag),
-			Fix:      "pin a full version or a digest",
-		})
+		c.findings.Add(finding.New(codes.FloatingImageTag, c.subject(key),
+			fmt.Sprintf("tag %s can move to another image, so nodes may run different builds", tag)).
+			WithFix("pin a full version or a digest"))
 	}
 }

@@ -36,13 +36,9 @@ func (c *checker) checkTokenIssuer() {
 		c.checkKeysCanBeFound()
 		return
 	}
-	c.findings.Add(finding.Finding{
-		Code:     codes.IssuerUnlikely,
-		Severity: finding.Warning,
-		Subject:  c.subject(issuerKey),
-		Message:  cause + ", and the proxy rejects every token whose iss claim is not exactly this text",
-		Fix:      "compare it with the iss claim of a token; it is probably " + likely,
-	})
+	c.findings.Add(finding.New(codes.IssuerUnlikely, c.subject(issuerKey),
+		cause+", and the proxy rejects every token whose iss claim is not exactly this text").
+		WithFix("compare it with the iss claim of a token; it is probably " + likely))
 }
 
 // checkIssuerMayBeEmpty finds the settings under which an empty issuer is not the cluster, but the namespace's ConfigMap.
@@ -64,14 +60,10 @@ func (c *checker) checkIssuerMayBeEmpty() {
 	if !isCause {
 		return
 	}
-	c.findings.Add(finding.Finding{
-		Code:     codes.IssuerMissing,
-		Severity: finding.Warning,
-		Subject:  c.subject(key),
-		Message: "it is empty, so with " + cause + " no agent starts in a namespace that lacks the ConfigMap " +
-			names.PlatformConfigMap,
-		Fix: "set it to your tokens' iss claim, unless the platform makes that ConfigMap in each namespace",
-	})
+	c.findings.Add(finding.New(codes.IssuerMissing, c.subject(key),
+		"it is empty, so with "+cause+" no agent starts in a namespace that lacks the ConfigMap "+
+			names.PlatformConfigMap).
+		WithFix("set it to your tokens' iss claim, unless the platform makes that ConfigMap in each namespace"))
 }
 
 // checkKeysCanBeFound finds an issuer other than Keycloak for the proxy-sidecar profile, which has no discovery.
@@ -84,13 +76,9 @@ func (c *checker) checkKeysCanBeFound() {
 	if !isCause {
 		return
 	}
-	c.findings.Add(finding.Finding{
-		Code:     codes.IssuerUnlikely,
-		Severity: finding.Warning,
-		Subject:  c.subject(key),
-		Message:  "it does not look like a Keycloak realm, and the proxy-sidecar profile looks for the keys at Keycloak's path",
-		Fix:      "set auth.jwksURL and auth.tokenURL beside it, or use the builtin profile, which discovers the keys",
-	})
+	c.findings.Add(finding.New(codes.IssuerUnlikely, c.subject(key),
+		"it does not look like a Keycloak realm, and the proxy-sidecar profile looks for the keys at Keycloak's path").
+		WithFix("set auth.jwksURL and auth.tokenURL beside it, or use the builtin profile, which discovers the keys"))
 }
 
 func isKeycloak(issuer string) bool {
@@ -108,13 +96,9 @@ func (c *checker) checkIssuerIsReachable() {
 	// Kagenti's own examples use localtest.me, whose names all resolve to loopback.
 	isLocalName := host == "localhost" || strings.HasSuffix(host, ".localhost") || strings.HasSuffix(host, ".localtest.me")
 	if isLocalName || net.ParseIP(host).IsLoopback() {
-		c.findings.Add(finding.Finding{
-			Code:     codes.IssuerUnlikely,
-			Severity: finding.Warning,
-			Subject:  c.subject(issuerKey),
-			Message:  fmt.Sprintf("in a Pod, %s is the Pod itself, so the proxy finds no signing keys there", host),
-			Fix:      "set defaults.auth.jwksURL and defaults.auth.tokenURL to addresses that Pods can reach",
-		})
+		c.findings.Add(finding.New(codes.IssuerUnlikely, c.subject(issuerKey),
+			fmt.Sprintf("in a Pod, %s is the Pod itself, so the proxy finds no signing keys there", host)).
+			WithFix("set defaults.auth.jwksURL and defaults.auth.tokenURL to addresses that Pods can reach"))
 	}
 }
 

@@ -32,13 +32,8 @@ func (c *checker) checkMappingKeys(node *schemaNode, mapping values.Tree, path [
 	for key, value := range mapping {
 		keyPath := childPath(path, key)
 		if allowed != nil && !slices.Contains(allowed, key) {
-			f := finding.Finding{
-				Code:     codes.UnknownValue,
-				Severity: finding.Error,
-				Subject:  c.values.Subject(keyPath...),
-				Message:  "the chart has no such key",
-				Fix:      c.fixForUnknownKey(key, value, allowed),
-			}
+			f := finding.New(codes.UnknownValue, c.values.Subject(keyPath...), "the chart has no such key").
+				WithFix(c.fixForUnknownKey(key, value, allowed))
 			if removal := c.schema.removalOf(key, node); removal != nil {
 				f.Message = "the chart no longer has this key"
 				f.Fix = fmt.Sprint("it must be ", removal)

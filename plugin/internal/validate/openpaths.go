@@ -12,11 +12,7 @@ func (c *checker) checkOpenPaths() {
 	if !isCause || !sidecar.OpensEveryPath(c.settings.Defaults.Auth.OpenPaths) {
 		return
 	}
-	c.findings.Add(finding.Finding{
-		Code:     codes.BypassAll,
-		Severity: finding.Warning,
-		Subject:  c.subject(key),
-		Message:  "it matches / or every path directly under it, so anyone may send those a GET without a token",
-		Fix:      "list only the public paths",
-	})
+	c.findings.Add(finding.New(codes.BypassAll, c.subject(key),
+		"it matches / or every path directly under it, so anyone may send those a GET without a token").
+		WithFix("list only the public paths"))
 }

@@ -37,13 +37,8 @@ func (c *checker) render(namespace string) ([]manifests.Object, bool) {
 			return unchecked, true
 		}
 	}
-	c.findings.Add(finding.Finding{
-		Code:     codes.RenderFailed,
-		Severity: finding.Error,
-		Subject:  finding.Subject{Object: "values"},
-		Message:  renderErr.Error(),
-		Fix:      "correct the value that it names",
-	})
+	c.findings.Add(finding.New(codes.RenderFailed, finding.Subject{Object: "values"}, renderErr.Error()).
+		WithFix("correct the value that it names"))
 	return nil, false
 }
 
@@ -94,13 +89,7 @@ func (c *checker) reportConfigProblems(key string, err error) {
 			// The chart writes it from these values.
 			path = []string{"image"}
 		}
-		c.findings.Add(finding.Finding{
-			Code:     codes.InvalidConfig,
-			Severity: finding.Error,
-			Subject:  c.values.Subject(path...),
-			Message:  each.Message,
-			Fix:      fixServerConfig,
-		})
+		c.findings.Add(finding.New(codes.InvalidConfig, c.values.Subject(path...), each.Message).WithFix(fixServerConfig))
 	}
 }
 
@@ -126,11 +115,5 @@ func (c *checker) checkWebhooks(objects []manifests.Object) []*webhooks.Webhook 
 }
 
 func (c *checker) reportInvalidExpression(key, cause string) {
-	c.findings.Add(finding.Finding{
-		Code:     codes.InvalidWebhook,
-		Severity: finding.Error,
-		Subject:  c.subject(key),
-		Message:  cause,
-		Fix:      "correct that expression",
-	})
+	c.findings.Add(finding.New(codes.InvalidWebhook, c.subject(key), cause).WithFix("correct that expression"))
 }

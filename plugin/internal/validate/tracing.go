@@ -54,11 +54,7 @@ func (c *checker) checkScheme(endpoint string, subject finding.Subject) {
 	if endpoint == "" || strings.Contains(endpoint, "://") || strings.HasPrefix(endpoint, "unix:") {
 		return
 	}
-	c.findings.Add(finding.Finding{
-		Code:     codes.EndpointWithoutScheme,
-		Severity: finding.Warning,
-		Subject:  subject,
-		Message:  fmt.Sprintf("the OTLP endpoint %.60q has no scheme, so exporters may reject it", endpoint),
-		Fix:      "start it with http:// or https://",
-	})
+	c.findings.Add(finding.New(codes.EndpointWithoutScheme, subject,
+		fmt.Sprintf("the OTLP endpoint %.60q has no scheme, so exporters may reject it", endpoint)).
+		WithFix("start it with http:// or https://"))
 }

@@ -38,13 +38,8 @@ func (c *checker) checkUnusedByProfile() {
 }
 
 func (c *checker) reportUnused(key, reason string) {
-	c.findings.Add(finding.Finding{
-		Code:     codes.NoEffect,
-		Severity: finding.Info,
-		Subject:  c.subject(key),
-		Message:  "it has no effect: " + reason,
-		Fix:      "remove it",
-	})
+	c.findings.Add(finding.New(codes.NoEffect, c.subject(key), "it has no effect: "+reason).WithSeverity(finding.Info).
+		WithFix("remove it"))
 }
 
 // alwaysExcludedNamespaces are left out by the chart's namespaceSelector, whatever the values say.
@@ -56,13 +51,9 @@ func (c *checker) checkUnusedMirror() {
 	c.checkNamespacesAreSeen("defaults.mirror.namespaces", mirror.Namespaces,
 		"name the mirror in the manifests of that namespace")
 	if mirror.Enforce && !c.settings.Guard.Enabled {
-		c.findings.Add(finding.Finding{
-			Code:     codes.NoEffect,
-			Severity: finding.Warning,
-			Subject:  c.subject("defaults.mirror.enforce"),
-			Message:  "nothing enforces the mirror without the guard",
-			Fix:      "set guard.enabled to true",
-		})
+		c.findings.Add(finding.New(codes.NoEffect, c.subject("defaults.mirror.enforce"),
+			"nothing enforces the mirror without the guard").
+			WithFix("set guard.enabled to true"))
 	}
 }
 
@@ -71,13 +62,8 @@ func (c *checker) checkNamespacesAreSeen(key string, namespaces []string, fix st
 	excluded := slices.Concat(alwaysExcludedNamespaces, c.settings.Webhook.ExcludeNamespaces)
 	for _, namespace := range namespaces {
 		if slices.Contains(excluded, namespace) {
-			c.findings.Add(finding.Finding{
-				Code:     codes.NoEffect,
-				Severity: finding.Warning,
-				Subject:  c.subject(key),
-				Message:  "the webhook is never called for namespace " + namespace,
-				Fix:      fix,
-			})
+			c.findings.Add(finding.New(codes.NoEffect, c.subject(key), "the webhook is never called for namespace "+namespace).
+				WithFix(fix))
 		}
 	}
 }

@@ -122,32 +122,17 @@ func (v *Values) reportShadowed(keys []manifests.Shadowed) {
 		if slices.Contains(key.Path, "defaults") && (slices.Contains(key.Path, "auth") || key.Loses("auth")) {
 			severity = finding.Error
 		}
-		v.Problems.Add(finding.Finding{
-			Code:     codes.NoEffect,
-			Severity: severity,
-			Subject:  finding.Subject{Object: strings.Join(key.Path, "."), Position: key.At},
-			Message:  "the same key appears again below, and replaces all of this one",
-			Fix:      "merge the two",
-		})
+		v.Problems.Add(finding.New(codes.NoEffect, finding.Subject{Object: strings.Join(key.Path, "."), Position: key.At},
+			"the same key appears again below, and replaces all of this one").
+			WithSeverity(severity).
+			WithFix("merge the two"))
 	}
 }
 
 func (v *Values) reportUnreadable(position finding.Position, cause, fix string) {
-	v.Problems.Add(finding.Finding{
-		Code:     codes.UnreadableInput,
-		Severity: finding.Error,
-		Subject:  finding.Subject{Position: position},
-		Message:  cause,
-		Fix:      fix,
-	})
+	v.Problems.Add(finding.New(codes.UnreadableInput, finding.Subject{Position: position}, cause).WithFix(fix))
 }
 
 func (v *Values) reportIgnored(subject finding.Subject, cause, fix string) {
-	v.Problems.Add(finding.Finding{
-		Code:     codes.NoEffect,
-		Severity: finding.Warning,
-		Subject:  subject,
-		Message:  cause,
-		Fix:      fix,
-	})
+	v.Problems.Add(finding.New(codes.NoEffect, subject, cause).WithFix(fix))
 }

@@ -151,13 +151,7 @@ func (v *Values) readRelease(r *release, objects []manifests.Object) (Tree, erro
 }
 
 func (v *Values) reportNotChecked(subject finding.Subject, cause, fix string) {
-	v.Problems.Add(finding.Finding{
-		Code:     codes.NotChecked,
-		Severity: finding.Skipped,
-		Subject:  subject,
-		Message:  cause,
-		Fix:      fix,
-	})
+	v.Problems.Add(finding.New(codes.NotChecked, subject, cause).WithFix(fix))
 }
 
 // reportUnusedRelease is for a user who has named no values, and has our release among the manifests.
@@ -196,13 +190,7 @@ func (v *Values) textLayers(object manifests.Object, text string, field ...strin
 
 // reportUnresolved keeps the chart's defaults from standing in silently for values that cannot be read offline.
 func (v *Values) reportUnresolved(subject finding.Subject, what, fix string, isOptional bool) {
-	f := finding.Finding{
-		Code:     codes.UnreadableInput,
-		Severity: finding.Error,
-		Subject:  subject,
-		Message:  "it takes values from " + what,
-		Fix:      fix,
-	}
+	f := finding.New(codes.UnreadableInput, subject, "it takes values from "+what).WithFix(fix)
 	if isOptional {
 		f.Code = codes.NotChecked
 		f.Severity = finding.Skipped

@@ -28,13 +28,8 @@ func (w *Workload) TypeLabelTypos() finding.List {
 		if cause == "" {
 			continue
 		}
-		return finding.List{{
-			Code:     codes.Mislabelled,
-			Severity: finding.Warning,
-			Subject:  w.Object.Subject(),
-			Message:  "it is not injected: " + cause,
-			Fix:      "label the Pod template " + platform.TypeLabel + ": agent, or tool",
-		}}
+		return finding.List{finding.New(codes.Mislabelled, w.Object.Subject(), "it is not injected: "+cause).
+			WithFix("label the Pod template " + platform.TypeLabel + ": agent, or tool")}
 	}
 	return nil
 }
@@ -106,13 +101,10 @@ var runtimeFields = map[string][]string{
 func RuntimeFieldTypos(runtime manifests.Object) finding.List {
 	findings := lostAuth(runtime)
 	if namespace := runtime.Text("spec", "targetRef", "namespace"); namespace != "" && namespace != runtime.GetNamespace() {
-		findings.Add(finding.Finding{
-			Code:     codes.MisspeltField,
-			Severity: severityIfLost(runtime),
-			Subject:  runtime.Subject("spec", "targetRef", "namespace"),
-			Message:  "spec.targetRef.namespace has no effect: the target is always in the AgentRuntime's own namespace",
-			Fix:      "remove it, and create the AgentRuntime in the namespace of its workload",
-		})
+		findings.Add(finding.New(codes.MisspeltField, runtime.Subject("spec", "targetRef", "namespace"),
+			"spec.targetRef.namespace has no effect: the target is always in the AgentRuntime's own namespace").
+			WithSeverity(severityIfLost(runtime)).
+			WithFix("remove it, and create the AgentRuntime in the namespace of its workload"))
 	}
 	for parent, knownFields := range runtimeFields {
 		parentPath := strings.Split(parent, ".")
@@ -129,13 +121,10 @@ func RuntimeFieldTypos(runtime manifests.Object) finding.List {
 			if suggestion == "auth" {
 				severity = finding.Error
 			}
-			findings.Add(finding.Finding{
-				Code:     codes.MisspeltField,
-				Severity: severity,
-				Subject:  runtime.Subject(path...),
-				Message:  fmt.Sprintf("%s.%s has no effect", parent, field),
-				Fix:      "did you mean " + suggestion + "?",
-			})
+			findings.Add(finding.New(codes.MisspeltField, runtime.Subject(path...),
+				fmt.Sprintf("%s.%s has no effect", parent, field)).
+				WithSeverity(severity).
+				WithFix("did you mean " + suggestion + "?"))
 		}
 	}
 	return findings
@@ -146,13 +135,10 @@ func RuntimeGroupTypos(runtime manifests.Object) finding.List {
 	if runtime.Field("spec", "targetRef") == nil {
 		return nil
 	}
-	return finding.List{{
-		Code:     codes.MisspeltField,
-		Severity: severityIfLost(runtime),
-		Subject:  runtime.Subject("apiVersion"),
-		Message:  fmt.Sprintf("it has no effect: the webhook reads no AgentRuntime of apiVersion %.80q", runtime.GetAPIVersion()),
-		Fix:      "write apiVersion: " + v1alpha1.AgentRuntimes.GroupVersion().String(),
-	}}
+	return finding.List{finding.New(codes.MisspeltField, runtime.Subject("apiVersion"),
+		fmt.Sprintf("it has no effect: the webhook reads no AgentRuntime of apiVersion %.80q", runtime.GetAPIVersion())).
+		WithSeverity(severityIfLost(runtime)).
+		WithFix("write apiVersion: " + v1alpha1.AgentRuntimes.GroupVersion().String())}
 }
 
 func severityIfLost(runtime manifests.Object) finding.Severity {
@@ -167,13 +153,9 @@ func lostAuth(runtime manifests.Object) finding.List {
 	var findings finding.List
 	for _, place := range []string{"auth", "metadata.auth", "spec.targetRef.auth", "spec.identity.auth", "spec.trace.auth"} {
 		if path := strings.Split(place, "."); runtime.Field(path...) != nil {
-			findings.Add(finding.Finding{
-				Code:     codes.MisspeltField,
-				Severity: finding.Error,
-				Subject:  runtime.Subject(path...),
-				Message:  place + " has no effect",
-				Fix:      "indent it directly under spec",
-			})
+			findings.Add(finding.New(codes.MisspeltField, runtime.Subject(path...), place+" has no effect").
+				WithSeverity(finding.Error).
+				WithFix("indent it directly under spec"))
 		}
 	}
 	for _, key := range runtime.ShadowedKeys() {
@@ -183,13 +165,9 @@ func lostAuth(runtime manifests.Object) finding.List {
 		}
 		subject := runtime.Subject()
 		subject.Position = key.At
-		findings.Add(finding.Finding{
-			Code:     codes.DuplicateKey,
-			Severity: finding.Error,
-			Subject:  subject,
-			Message:  path + " appears again below, and the webhook sees only the last one",
-			Fix:      "merge the two; if they are meant as two rules or routes, start the second with a dash",
-		})
+		findings.Add(finding.New(codes.DuplicateKey, subject,
+			path+" appears again below, and the webhook sees only the last one").
+			WithFix("merge the two; if they are meant as two rules or routes, start the second with a dash"))
 	}
 	return findings
 }
@@ -208,13 +186,9 @@ func (w *Workload) MisplacedKeys() finding.List {
 			if _, isOnTemplate := onTemplate[key]; isOnTemplate || isHarmless || !settings.IsKey(key) {
 				continue
 			}
-			findings.Add(finding.Finding{
-				Code:     codes.Mislabelled,
-				Severity: finding.Warning,
-				Subject:  w.Object.Subject("metadata", field, key),
-				Message:  fmt.Sprintf("%s has no effect: it is on the %s, not on its Pod template", key, w.Kind),
-				Fix:      "move it to " + strings.Join(w.TemplatePath, ".") + ".metadata",
-			})
+			findings.Add(finding.New(codes.Mislabelled, w.Object.Subject("metadata", field, key),
+				fmt.Sprintf("%s has no effect: it is on the %s, not on its Pod template", key, w.Kind)).
+				WithFix("move it to " + strings.Join(w.TemplatePath, ".") + ".metadata"))
 		}
 	}
 	check("labels", w.Object.GetLabels(), w.Pod.Labels)

@@ -283,8 +283,8 @@
   name: BundleInvalid
   section: certificates
   reportedBy: [plugin]
-  severities: [error, info]
-  severityNote: error. It is info if the webhook can never be called.
+  severities: [error, warning, info]
+  severityNote: error. It is a warning in a manifest, and info if the webhook can never be called.
   meaning: >-
     `caBundle` holds no PEM certificate, so the API server cannot trust the webhook.
   fix: Restore the field as for [`ca-bundle-missing`](#ca-bundle-missing).
@@ -293,8 +293,8 @@
   name: BundleExpired
   section: certificates
   reportedBy: [plugin]
-  severities: [error, info]
-  severityNote: error. It is info if the webhook can never be called.
+  severities: [error, warning, info]
+  severityNote: error. It is a warning in a manifest, and info if the webhook can never be called.
   meaning: >-
     No CA in `caBundle` is valid now, so the API server cannot trust the webhook. An expired CA beside a valid one is
     fine.

@@ -92,13 +92,10 @@ func noInjectorFindings(in *checks.Input) finding.List {
 		return nil
 	}
 
-	f := finding.Finding{
-		Code:     codes.NoInjector,
-		Severity: finding.Warning,
-		Subject:  all[0].Subject(),
-		Message:  "nothing injects the proxy, so the Pods of " + all.String() + " start without it",
-		Fix:      "install the chart, and restart the agents whose Pods were made without it",
-	}
+	f := finding.New(codes.NoInjector, all[0].Subject(),
+		"nothing injects the proxy, so the Pods of "+all.String()+" start without it").
+		WithSeverity(finding.Warning).
+		WithFix("install the chart, and restart the agents whose Pods were made without it")
 	hasStatus := func(pod *corev1.Pod) bool { return pod.Annotations[names.StatusAnnotation] != "" }
 	if slices.ContainsFunc(in.Pods, hasStatus) {
 		f.Severity = finding.Error
@@ -124,13 +121,8 @@ func unlabelledTargetFindings(in *checks.Input) finding.List {
 
 func admissionFindings(a *agents.Agent) finding.List {
 	if a.Err != nil {
-		return finding.List{{
-			Code:     codes.NotChecked,
-			Severity: finding.Skipped,
-			Subject:  finding.Subject{Object: "an agent"},
-			Message:  a.Err.Error(),
-			Fix:      "report this as a bug",
-		}}
+		return finding.List{finding.New(codes.NotChecked, finding.Subject{Object: "an agent"}, a.Err.Error()).
+			WithFix("report this as a bug")}
 	}
 	if a.IsExample {
 		return nil
@@ -155,13 +147,9 @@ func admissionFindings(a *agents.Agent) finding.List {
 }
 
 func excludedFinding(a *agents.Agent) finding.Finding {
-	f := finding.Finding{
-		Code:     codes.AgentExcluded,
-		Severity: finding.Warning,
-		Subject:  a.Subject(),
-		Message: "it is labelled for the proxy, but its new Pods get no sidecars because of the webhook's " +
-			a.Match.String(),
-	}
+	f := finding.New(codes.AgentExcluded, a.Subject(),
+		"it is labelled for the proxy, but its new Pods get no sidecars because of the webhook's "+
+			a.Match.String())
 	return f.WithRemedy(includeAgentFix(a))
 }
 
@@ -186,12 +174,9 @@ func observedAdmissionFindings(a *agents.Agent) finding.List {
 	if isInjected || a.Outcome == inject.Skipped || a.DryRun == nil {
 		return nil
 	}
-	return finding.List{{
-		Code:     codes.DryRunNotInjected,
-		Severity: checks.Affected{a}.Severity(),
-		Subject:  a.Subject(),
-		Message:  "a dry run of an agent Pod came back without the proxy",
-		Fix: "ask the cluster's administrator to run helm kagenti doctor; " +
-			"the webhook may leave out this namespace or all tools, be turned off, or be failing open",
-	}}
+	return finding.List{finding.New(codes.DryRunNotInjected, a.Subject(),
+		"a dry run of an agent Pod came back without the proxy").
+		WithSeverity(checks.Affected{a}.Severity()).
+		WithFix("ask the cluster's administrator to run helm kagenti doctor; " +
+			"the webhook may leave out this namespace or all tools, be turned off, or be failing open")}
 }

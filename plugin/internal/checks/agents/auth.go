@@ -50,13 +50,9 @@ func checkAuth(in *checks.Input) finding.List {
 
 	for _, runtime := range in.Runtimes.All() {
 		if fault := settings.AuthFault(runtime); fault != "" && !refusing.Has(runtime) {
-			found.Add(finding.Finding{
-				Code:     codes.InvalidAuth,
-				Severity: finding.Error,
-				Subject:  finding.About("AgentRuntime", runtime.Namespace, runtime.Name),
-				Message:  "it is invalid at " + fault,
-				Fix:      "correct it; until then the webhook refuses its Pods",
-			})
+			found.Add(finding.New(codes.InvalidAuth, finding.About("AgentRuntime", runtime.Namespace, runtime.Name),
+				"it is invalid at "+fault).
+				WithFix("correct it; until then the webhook refuses its Pods"))
 		}
 	}
 	return found

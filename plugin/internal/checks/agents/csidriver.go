@@ -39,13 +39,10 @@ func checkCSIDriver(in *checks.Input) finding.List {
 
 	found := in.UnobservedAgents()
 	for driver, affected := range missing {
-		found.Add(finding.Finding{
-			Code:     codes.CSIDriverMissing,
-			Severity: affected.Severity(),
-			Subject:  finding.About("CSIDriver", "", driver),
-			Message:  fmt.Sprintf("it does not exist, so %s cannot start", affected),
-			Fix:      fixes[driver],
-		}.WithAffected(affected.Subjects()))
+		found.Add(finding.New(codes.CSIDriverMissing, finding.About("CSIDriver", "", driver),
+			fmt.Sprintf("it does not exist, so %s cannot start", affected)).
+			WithSeverity(affected.Severity()).
+			WithFix(fixes[driver]).WithAffected(affected.Subjects()))
 	}
 	return found
 }

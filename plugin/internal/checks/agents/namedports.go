@@ -65,13 +65,9 @@ func namedPortFindings(in *checks.Input, service *corev1.Service, index int) fin
 		remedy.Advice += ", or give targetPort as a number"
 		remedy.Command = finding.Kubectl(service.Namespace, "patch", "service", service.Name, "--type=json", "-p", patch)
 	}
-	f := finding.Finding{
-		Code:     codes.NamedPortOnSidecar,
-		Severity: finding.Error,
-		Subject:  finding.About("Service", service.Namespace, service.Name),
-		Message: fmt.Sprintf("its targetPort %q is on the native sidecar of %s, "+
-			"where Kubernetes before 1.33 does not look, so that port has no endpoints", target.StrVal, affected),
-	}
+	f := finding.New(codes.NamedPortOnSidecar, finding.About("Service", service.Namespace, service.Name),
+		fmt.Sprintf("its targetPort %q is on the native sidecar of %s, "+
+			"where Kubernetes before 1.33 does not look, so that port has no endpoints", target.StrVal, affected))
 	return finding.List{f.WithRemedy(remedy).WithAffected(affected.Subjects())}
 }
 

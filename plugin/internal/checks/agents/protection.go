@@ -57,13 +57,8 @@ func checkProtection(in *checks.Input) finding.List {
 
 	var found finding.List
 	for reason, affected := range byReason {
-		f := finding.Finding{
-			Code:     codes.PartlyProtected,
-			Severity: finding.Info,
-			Subject:  affected[0].Subject(),
-			Message:  reason.String() + ": " + reason.Cause,
-			Fix:      reason.Fix,
-		}
+		f := finding.New(codes.PartlyProtected, affected[0].Subject(), reason.String()+": "+reason.Cause).
+			WithFix(reason.Fix)
 		if (agents.Protection{reason}).Grade() == agents.None {
 			f.Code = codes.Unprotected
 		}

@@ -49,13 +49,9 @@ func checkRoutes(in *checks.Input) finding.List {
 	for _, a := range in.AgentsWithSidecars() {
 		routes, err := routesOf(in, a)
 		if err != nil {
-			found.Add(finding.Finding{
-				Code:     codes.InvalidRoutes,
-				Severity: finding.Error,
-				Subject:  finding.About(kindConfigMap, a.Namespace, names.RoutesVolume),
-				Message:  "the proxies that exchange tokens here cannot use it: " + err.Error(),
-				Fix:      "correct its key " + proxyconfig.RoutesKey + "; running proxies read it again by themselves",
-			})
+			found.Add(finding.New(codes.InvalidRoutes, finding.About(kindConfigMap, a.Namespace, names.RoutesVolume),
+				"the proxies that exchange tokens here cannot use it: "+err.Error()).
+				WithFix("correct its key " + proxyconfig.RoutesKey + "; running proxies read it again by themselves"))
 		}
 		// Only the first route to a Service counts.
 		routed := sets.New[*corev1.Service](nil)
@@ -112,14 +108,10 @@ func audienceFindings(in *checks.Input, service *corev1.Service, audiences []str
 		if access == nil || access.AcceptsClientID || sets.New(access.Audiences...).HasAny(audiences...) {
 			continue
 		}
-		f := finding.Finding{
-			Code:     codes.RouteAudience,
-			Severity: finding.Warning,
-			Subject:  callers[0].Subject(),
-			Message: fmt.Sprintf("its route to Service %s/%s asks for the audience %s, and %s accepts only %s",
-				service.Namespace, service.Name, strings.Join(audiences, " or "), target.Key, lists.Summarize(access.Audiences)),
-			Fix: "name one of those in the route, or add the route's to auth.inbound.audiences of the target's AgentRuntime",
-		}
+		f := finding.New(codes.RouteAudience, callers[0].Subject(),
+			fmt.Sprintf("its route to Service %s/%s asks for the audience %s, and %s accepts only %s",
+				service.Namespace, service.Name, strings.Join(audiences, " or "), target.Key, lists.Summarize(access.Audiences))).
+			WithFix("name one of those in the route, or add the route's to auth.inbound.audiences of the target's AgentRuntime")
 		return finding.List{f.WithAffected(callers.Subjects())}
 	}
 	return nil

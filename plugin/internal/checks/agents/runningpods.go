@@ -31,14 +31,10 @@ func checkRunningPods(in *checks.Input) finding.List {
 	var found finding.List
 	// Another version's engine may write other sidecars from the same configuration.
 	if !canTellOutdated(in) {
-		found.Add(finding.Finding{
-			Code:     codes.NotChecked,
-			Severity: finding.Skipped,
-			Subject:  checks.ReleaseSubject(in),
-			Message: fmt.Sprintf("cannot tell whether Pods are outdated: the chart is %s and the plugin %s",
-				in.Install.Version, in.Version),
-			Fix: "use the plugin of the chart's version",
-		})
+		found.Add(finding.New(codes.NotChecked, checks.ReleaseSubject(in),
+			fmt.Sprintf("cannot tell whether Pods are outdated: the chart is %s and the plugin %s",
+				in.Install.Version, in.Version)).
+			WithFix("use the plugin of the chart's version"))
 	}
 	for _, a := range in.WithExamples() {
 		if len(a.Pods) > 0 {
@@ -84,13 +80,10 @@ func runningPodFindings(in *checks.Input, a *agents.Agent, retired []string) fin
 	var found finding.List
 	notInjected := a.PodsIn(agents.NotInjected)
 	if len(notInjected) > 0 {
-		found.Add(finding.Finding{
-			Code:     codes.PodsNotInjected,
-			Severity: finding.Error,
-			Subject:  a.Subject(),
-			Message: fmt.Sprintf("the proxy is missing from %d of its Pods: %s",
-				len(notInjected), lists.Summarize(notInjected)),
-		}.WithRemedy(restartFix(in, a, notInjected)))
+		found.Add(finding.New(codes.PodsNotInjected, a.Subject(),
+			fmt.Sprintf("the proxy is missing from %d of its Pods: %s",
+				len(notInjected), lists.Summarize(notInjected))).
+			WithRemedy(restartFix(in, a, notInjected)))
 	}
 	var outdated []string
 	for _, pod := range a.Pods {
@@ -99,13 +92,10 @@ func runningPodFindings(in *checks.Input, a *agents.Agent, retired []string) fin
 		}
 	}
 	if len(outdated) > 0 && canTellOutdated(in) {
-		found.Add(finding.Finding{
-			Code:     codes.PodsOutdated,
-			Severity: finding.Warning,
-			Subject:  a.Subject(),
-			Message: fmt.Sprintf("%d of its %d Pods run an earlier configuration: %s%s",
-				len(outdated), len(a.Pods), lists.Summarize(outdated), describeChanges(a.Changes())),
-		}.WithRemedy(restartFix(in, a, outdated)))
+		found.Add(finding.New(codes.PodsOutdated, a.Subject(),
+			fmt.Sprintf("%d of its %d Pods run an earlier configuration: %s%s",
+				len(outdated), len(a.Pods), lists.Summarize(outdated), describeChanges(a.Changes()))).
+			WithRemedy(restartFix(in, a, outdated)))
 	}
 	return found
 }
@@ -129,13 +119,9 @@ func retiredPodFindings(in *checks.Input, a *agents.Agent, retired []string) fin
 	if in.Install != nil && in.Install.PredatesFallback() {
 		remedy = finding.Remedy{Advice: "upgrade the release first, as docs/changelog.md#upgrade-from-classic says"}
 	}
-	f := finding.Finding{
-		Code:     codes.PodsOutdated,
-		Severity: finding.Warning,
-		Subject:  a.Subject(),
-		Message: fmt.Sprintf("%d of its %d Pods run the retired sidecars of the classic profile: %s",
-			len(retired), len(a.Pods), lists.Summarize(retired)),
-	}
+	f := finding.New(codes.PodsOutdated, a.Subject(),
+		fmt.Sprintf("%d of its %d Pods run the retired sidecars of the classic profile: %s",
+			len(retired), len(a.Pods), lists.Summarize(retired)))
 	return finding.List{f.WithRemedy(remedy)}
 }
 

@@ -51,12 +51,9 @@ func duplicateRuntimeFindings(candidates []*v1alpha1.AgentRuntime, target worklo
 		if oldestNames := workloads.NamesOfRuntime(oldest); oldestNames != platform {
 			older += " of " + oldestNames.RuntimeGroup
 		}
-		found.Add(finding.Finding{
-			Code:     codes.DuplicateRuntime,
-			Severity: agents.SeverityIfIgnored(candidate),
-			Subject:  finding.About("AgentRuntime", target.Namespace, candidate.Name),
-			Message:  fmt.Sprintf("it is ignored, because the older %s also targets %s", older, target.Link),
-		}.WithRemedy(finding.Remedy{
+		found.Add(finding.New(codes.DuplicateRuntime, finding.About("AgentRuntime", target.Namespace, candidate.Name),
+			fmt.Sprintf("it is ignored, because the older %s also targets %s", older, target.Link)).
+			WithSeverity(agents.SeverityIfIgnored(candidate)).WithRemedy(finding.Remedy{
 			Advice:  "copy its settings into the older one, then delete it",
 			Command: finding.Kubectl(target.Namespace, "delete", platform.RuntimeResource(), candidate.Name),
 		}))
@@ -69,13 +66,10 @@ func targetFindings(in *checks.Input, candidates []*v1alpha1.AgentRuntime, targe
 	subject := finding.About("AgentRuntime", target.Namespace, agentRuntime.Name)
 	workload, exists := in.Targets[target]
 	if !exists {
-		return finding.List{{
-			Code:     codes.TargetMissing,
-			Severity: agents.SeverityIfIgnored(candidates...),
-			Subject:  subject,
-			Message:  fmt.Sprintf("its target %s, in API group %q, does not exist", target.Link, target.Group),
-			Fix:      "correct the apiVersion, kind and name in targetRef, or create the workload",
-		}}
+		return finding.List{finding.New(codes.TargetMissing, subject,
+			fmt.Sprintf("its target %s, in API group %q, does not exist", target.Link, target.Group)).
+			WithSeverity(agents.SeverityIfIgnored(candidates...)).
+			WithFix("correct the apiVersion, kind and name in targetRef, or create the workload")}
 	}
 	// Without a Pod template there is no telling how the target labels its Pods.
 	if workload == nil || workloads.IsAgentOrTool(workload.Pod.Labels) {
@@ -88,13 +82,10 @@ func targetFindings(in *checks.Input, candidates []*v1alpha1.AgentRuntime, targe
 			Advice: "check that Rossoctl's operator runs; its admission policy lets nobody else add that label",
 		}
 	}
-	f := finding.Finding{
-		Code:     codes.TargetUnlabelled,
-		Severity: agents.SeverityIfIgnored(candidates...),
-		Subject:  subject,
-		Message: fmt.Sprintf("the Pods of %s have no %s label, so they are not injected",
-			target.Link, platform.TypeLabel),
-	}
+	f := finding.New(codes.TargetUnlabelled, subject,
+		fmt.Sprintf("the Pods of %s have no %s label, so they are not injected",
+			target.Link, platform.TypeLabel)).
+		WithSeverity(agents.SeverityIfIgnored(candidates...))
 	return finding.List{f.WithRemedy(fix)}
 }
 

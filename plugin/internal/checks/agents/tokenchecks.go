@@ -47,13 +47,9 @@ func checkTokenChecks(in *checks.Input) finding.List {
 		if !isInvalid {
 			continue
 		}
-		f := finding.Finding{
-			Code:     codes.InvalidIssuer,
-			Severity: affected.Severity(),
-			Subject:  finding.About(kindConfigMap, configMap.Namespace, configMap.Name),
-			Message:  problem.Cause,
-			Fix:      problem.Fix,
-		}
+		f := finding.New(codes.InvalidIssuer, finding.About(kindConfigMap, configMap.Namespace, configMap.Name), problem.Cause).
+			WithSeverity(affected.Severity()).
+			WithFix(problem.Fix)
 		found.Add(f.WithAffected(affected.Subjects()))
 	}
 	return found

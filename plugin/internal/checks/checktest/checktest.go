@@ -119,6 +119,8 @@ func assertFindings(t *testing.T, want []Expected, found finding.List) {
 		require.NotEmpty(t, want[i].Fix, "the case expects no fix")
 		assert.Equal(t, want[i].Code, f.Code)
 		assert.Equal(t, want[i].Severity, f.Severity)
+		entry, _ := codes.Lookup(f.Code)
+		assert.Contains(t, entry.Severities, string(f.Severity), "the registry must list each severity of %s", f.Code)
 		assert.Equal(t, want[i].Object, f.Object)
 		assert.Contains(t, f.Message, want[i].Message)
 		assert.Contains(t, f.Fix, want[i].Fix)

@@ -26,12 +26,7 @@ func describeRejection(in *checks.Input, group []rejectedPod) finding.List {
 	}
 
 	first := group[0]
-	f := finding.Finding{
-		Code:     codes.PodsRejected,
-		Severity: finding.Error,
-		Subject:  first.affected(),
-		Message:  "the API server rejects its Pods: " + first.Reason,
-	}
+	f := finding.New(codes.PodsRejected, first.affected(), "the API server rejects its Pods: "+first.Reason)
 	if first.isOwner {
 		f.Message = "the API server rejects the ReplicaSet or Job for its new Pods: " + first.Reason
 	}

@@ -152,40 +152,28 @@ func admittedDryRunFindings(in *checks.Input, dryRun *cluster.DryRun) finding.Li
 	subject := dryRunSubject(dryRun.Namespace)
 
 	if !hasStatus && !in.Install.Webhook.FailsClosed() {
-		return finding.List{{
-			Code:     codes.DryRunNotInjected,
-			Severity: finding.Error,
-			Subject:  subject,
-			Message: "the dry-run Pod was admitted without sidecars, " +
-				"as happens under failurePolicy Ignore when the call fails",
-			Fix: "make sure that the API server can reach and trust the webhook server; " +
-				"failurePolicy Fail would show the API server's error",
-			Culprit: in.Install.Webhook.Subject,
-		}}
+		return finding.List{finding.New(codes.DryRunNotInjected, subject,
+			"the dry-run Pod was admitted without sidecars, "+
+				"as happens under failurePolicy Ignore when the call fails").
+			WithCulprit(in.Install.Webhook.Subject).
+			WithFix("make sure that the API server can reach and trust the webhook server; " +
+				"failurePolicy Fail would show the API server's error")}
 	}
 
 	if !isInjected {
 		later := cmp.Or(lists.Summarize(laterPodMutators(in)), "none")
-		return finding.List{{
-			Code:     codes.DryRunNotInjected,
-			Severity: finding.Error,
-			Subject:  subject,
-			Message: fmt.Sprintf("the dry-run Pod came back without its sidecars "+
-				"(webhooks called after this chart's: %s)", later),
-			Fix: "read the server's log for this Pod, and stop whatever removes containers",
-		}}
+		return finding.List{finding.New(codes.DryRunNotInjected, subject,
+			fmt.Sprintf("the dry-run Pod came back without its sidecars "+
+				"(webhooks called after this chart's: %s)", later)).
+			WithFix("read the server's log for this Pod, and stop whatever removes containers")}
 	}
 
 	// Another webhook may change the settings of a real agent's Pod, so only the example's revision is predictable.
 	isPredictable := dryRun.Workload == nil && in.ServerHasOurVersion()
 	if isPredictable && status.Revision != in.Expected(dryRun).Status.Revision {
-		return finding.List{{
-			Code:     codes.ConfigNotLive,
-			Severity: finding.Warning,
-			Subject:  subject,
-			Message:  "the server that answered is not using the configuration in its ConfigMaps",
-			Fix:      "wait for the rollout; if this lasts, read the server's log",
-		}}
+		return finding.List{finding.New(codes.ConfigNotLive, subject,
+			"the server that answered is not using the configuration in its ConfigMaps").
+			WithFix("wait for the rollout; if this lasts, read the server's log")}
 	}
 	return nil
 }

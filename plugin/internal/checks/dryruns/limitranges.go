@@ -63,13 +63,10 @@ func limitRangeFindings(limitRange *corev1.LimitRange, inNamespace []*corev1.Lim
 		fixes = append(fixes, "set these values of the chart, unless a Pod's annotations override them: "+
 			strings.Join(sets.List(values), ","))
 	}
-	f := finding.Finding{
-		Code:     codes.PodsRejected,
-		Severity: affected.Severity(),
-		Subject:  affected[0].Subject(),
-		Message:  fmt.Sprintf("LimitRange %s rejects the Pods of %s: %s", limitRange.Name, affected, lists.SummarizeWith(causes, "; ")),
-		Fix:      strings.Join(fixes, ", and "),
-		Culprit:  finding.About("LimitRange", limitRange.Namespace, limitRange.Name),
-	}
+	f := finding.New(codes.PodsRejected, affected[0].Subject(),
+		fmt.Sprintf("LimitRange %s rejects the Pods of %s: %s", limitRange.Name, affected, lists.SummarizeWith(causes, "; "))).
+		WithSeverity(affected.Severity()).
+		WithCulprit(finding.About("LimitRange", limitRange.Namespace, limitRange.Name)).
+		WithFix(strings.Join(fixes, ", and "))
 	return finding.List{f.WithAffected(affected.Subjects())}
 }

@@ -51,13 +51,10 @@ func findPodSecurityViolations(in *checks.Input) finding.List {
 			advice = agents.PortCaptureAdvice + ", or lower the namespace's level to allow " + names.RedirectContainer
 		}
 		level := in.Namespaces[key.namespace][agents.EnforceLabel]
-		f := finding.Finding{
-			Code:     codes.PodSecurity,
-			Severity: affected.Severity(),
-			Subject:  checks.NamespaceSubject(key.namespace),
-			Message: fmt.Sprintf("it enforces Pod Security level %s, which rejects the Pods of %s: %s",
-				level, affected, key.violations),
-		}
+		f := finding.New(codes.PodSecurity, checks.NamespaceSubject(key.namespace),
+			fmt.Sprintf("it enforces Pod Security level %s, which rejects the Pods of %s: %s",
+				level, affected, key.violations)).
+			WithSeverity(affected.Severity())
 		remedy := finding.Remedy{Advice: advice, Command: allowPrivilegedCommand(key.namespace)}
 		found.Add(f.WithRemedy(remedy).WithAffected(affected.Subjects()))
 	}

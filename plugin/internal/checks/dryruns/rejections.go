@@ -197,13 +197,10 @@ func causeOf(rejected rejectedPod) rejectionCause {
 
 // recoveringFinding is only a warning: the cause is gone, or it stops the controller and not this user.
 func recoveringFinding(blocked cluster.BlockedWorkload) finding.Finding {
-	f := finding.Finding{
-		Code:     codes.PodsRejected,
-		Severity: finding.Warning,
-		Subject:  blocked.Top().Subject(),
-		Message: "its last Pod could not be created, though a dry run of it passes now: " +
-			rejection.Parse(blocked.Failure).Reason,
-	}
+	f := finding.New(codes.PodsRejected, blocked.Top().Subject(),
+		"its last Pod could not be created, though a dry run of it passes now: "+
+			rejection.Parse(blocked.Failure).Reason).
+		WithSeverity(finding.Warning)
 	remedy := finding.Remedy{
 		Advice: "its controller tries again within 17 minutes; " +
 			"if that fails too, a rule rejects the controller's user and not yours",

@@ -47,13 +47,8 @@ func checkAccess(in *checks.Input) finding.List {
 		if strings.HasPrefix(resource, v1alpha1.AgentRuntimes.Resource) {
 			message += ", so it cannot tell an agent's rules, and refuses new agents' Pods"
 		}
-		found.Add(finding.Finding{
-			Code:     codes.RBACMissing,
-			Severity: finding.Error,
-			Subject:  finding.About("ServiceAccount", deployment.Namespace, account),
-			Message:  message,
-			Fix:      "grant that permission; if rbac.create is true, " + finding.ReapplyChart,
-		})
+		found.Add(finding.New(codes.RBACMissing, finding.About("ServiceAccount", deployment.Namespace, account), message).
+			WithFix("grant that permission; if rbac.create is true, " + finding.ReapplyChart))
 	}
 	return found
 }

@@ -23,24 +23,16 @@ var crdCheck = checks.Check{
 func checkCRD(in *checks.Input) finding.List {
 	subject := finding.About("CustomResourceDefinition", "", cluster.CRDName)
 	if len(in.RuntimeCRDs) == 0 {
-		return finding.List{{
-			Code:     codes.CRDMissing,
-			Severity: finding.Warning,
-			Subject:  subject,
-			Message:  "it does not exist, so no AgentRuntime can be created and every agent gets the defaults",
-			Fix:      "install kagenti-operator, or set crds.install to true and " + finding.ReapplyChart,
-		}}
+		return finding.List{finding.New(codes.CRDMissing, subject,
+			"it does not exist, so no AgentRuntime can be created and every agent gets the defaults").
+			WithFix("install kagenti-operator, or set crds.install to true and " + finding.ReapplyChart)}
 	}
 	isUnprotected := func(crd manifests.Object) bool {
 		return crd.GetName() == cluster.CRDName && crd.GetAnnotations()["helm.sh/resource-policy"] != "keep"
 	}
 	if releaseOwnsCRD(in.Install) && slices.ContainsFunc(in.RuntimeCRDs, isUnprotected) {
-		f := finding.Finding{
-			Code:     codes.CRDUnprotected,
-			Severity: finding.Error,
-			Subject:  subject,
-			Message:  "it has lost its helm.sh/resource-policy annotation, so Helm may delete it and all AgentRuntimes",
-		}
+		f := finding.New(codes.CRDUnprotected, subject,
+			"it has lost its helm.sh/resource-policy annotation, so Helm may delete it and all AgentRuntimes")
 		return finding.List{f.WithRemedy(finding.Remedy{
 			Advice:  "restore the annotation",
 			Command: finding.Kubectl("", "annotate", "crd", cluster.CRDName, "helm.sh/resource-policy=keep", "--overwrite"),
@@ -75,14 +67,10 @@ func checkCRDVersion(in *checks.Input) finding.List {
 	version := v1alpha1.GroupVersion.Version
 	var found finding.List
 	for _, name := range in.UnservedCRDs {
-		found = append(found, finding.Finding{
-			Code:     codes.CRDVersionNotServed,
-			Severity: finding.Error,
-			Subject:  finding.About("CustomResourceDefinition", "", name),
-			Message:  "it does not serve " + version + ", so the server cannot read its AgentRuntimes, and refuses new agents' Pods",
-			Fix: "list " + version + " in its spec.versions with served: true, " +
-				"or install a version of the operator whose CRD does",
-		})
+		found = append(found, finding.New(codes.CRDVersionNotServed, finding.About("CustomResourceDefinition", "", name),
+			"it does not serve "+version+", so the server cannot read its AgentRuntimes, and refuses new agents' Pods").
+			WithFix("list "+version+" in its spec.versions with served: true, "+
+				"or install a version of the operator whose CRD does"))
 	}
 	return found
 }

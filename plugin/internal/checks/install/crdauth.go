@@ -45,12 +45,9 @@ func checkCRDAuth(in *checks.Input) finding.List {
 		if crd.GetName() == cluster.CRDName && releaseOwnsCRD(in.Install) {
 			remedy = finding.Remedy{Advice: finding.ReapplyChart + "; then apply the AgentRuntimes again"}
 		}
-		f := finding.Finding{
-			Code:     codes.CRDDropsAuth,
-			Severity: severityOfDroppedAuth(in),
-			Subject:  finding.About("CustomResourceDefinition", "", crd.GetName()),
-			Message:  "the API server drops " + lists.Summarize(dropped) + " from its AgentRuntimes, so Pods can start without their rules",
-		}
+		f := finding.New(codes.CRDDropsAuth, finding.About("CustomResourceDefinition", "", crd.GetName()),
+			"the API server drops "+lists.Summarize(dropped)+" from its AgentRuntimes, so Pods can start without their rules").
+			WithSeverity(severityOfDroppedAuth(in))
 		found.Add(f.WithRemedy(remedy))
 	}
 	return found

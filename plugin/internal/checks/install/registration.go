@@ -31,24 +31,14 @@ func checkRegistration(in *checks.Input) finding.List {
 		return found
 	}
 	if in.ReadsRossoctlNames() && len(in.InstalledWebhooks()) == 1 {
-		found.Add(finding.Finding{
-			Code:     codes.WebhookMissing,
-			Severity: finding.Error,
-			Subject:  checks.ReleaseSubject(in),
-			Message: "rossoctl.enabled is true and the webhook " + cluster.RossoctlInjectorName +
-				" is not registered, so agents labelled " + workloads.RossoctlNames.TypeLabel + " start without the proxy",
-			Fix: finding.ReapplyChart,
-		})
+		found.Add(finding.New(codes.WebhookMissing, checks.ReleaseSubject(in),
+			"rossoctl.enabled is true and the webhook "+cluster.RossoctlInjectorName+
+				" is not registered, so agents labelled "+workloads.RossoctlNames.TypeLabel+" start without the proxy").
+			WithFix(finding.ReapplyChart))
 	}
 	for _, reason := range in.Example(metav1.NamespaceDefault).Reasons {
 		if reason.Code == codes.InjectionDisabled {
-			found.Add(finding.Finding{
-				Code:     codes.InjectionDisabled,
-				Severity: finding.Warning,
-				Subject:  checks.ReleaseSubject(in),
-				Message:  reason.Cause,
-				Fix:      reason.Fix,
-			})
+			found.Add(finding.New(codes.InjectionDisabled, checks.ReleaseSubject(in), reason.Cause).WithFix(reason.Fix))
 		}
 	}
 	return found

@@ -27,24 +27,17 @@ var fieldConflict = regexp.MustCompile(`Apply failed with \d+ conflict`)
 // checkRelease finds a Helm release that has failed or is stuck. It also notes when there is no release.
 func checkRelease(in *checks.Input) finding.List {
 	if in.Install == nil {
-		return finding.List{{
-			Code:     codes.NotInstalled,
-			Severity: finding.Info,
-			Subject:  finding.Subject{Object: "kagenti-webhook"},
-			Message:  "it is not installed, so this is a pre-install check with the default values",
-			Fix:      "install the chart once the doctor shows no error",
-		}}
+		return finding.List{finding.New(codes.NotInstalled, finding.Subject{Object: "kagenti-webhook"},
+			"it is not installed, so this is a pre-install check with the default values").
+			WithFix("install the chart once the doctor shows no error")}
 	}
 
 	revision := in.Install.Release
 	if revision == nil {
-		return finding.List{{
-			Code:     codes.ReleaseState,
-			Severity: finding.Info,
-			Subject:  checks.ReleaseSubject(in),
-			Message:  "Helm has no record of it, as when Argo CD or kubectl applied the chart",
-			Fix:      "check its values in Git with helm kagenti validate",
-		}}
+		return finding.List{finding.New(codes.ReleaseState, checks.ReleaseSubject(in),
+			"Helm has no record of it, as when Argo CD or kubectl applied the chart").
+			WithSeverity(finding.Info).
+			WithFix("check its values in Git with helm kagenti validate")}
 	}
 	if revision.Info.Status == release.StatusDeployed {
 		return nil
@@ -54,12 +47,8 @@ func checkRelease(in *checks.Input) finding.List {
 	if revision.Version == 1 {
 		what = "its install"
 	}
-	f := finding.Finding{
-		Code:     codes.ReleaseState,
-		Severity: finding.Error,
-		Subject:  checks.ReleaseSubject(in),
-		Message:  fmt.Sprintf("%s is %s: %s", what, revision.Info.Status, revision.Info.Description),
-	}
+	f := finding.New(codes.ReleaseState, checks.ReleaseSubject(in),
+		fmt.Sprintf("%s is %s: %s", what, revision.Info.Status, revision.Info.Description))
 	// Helm 4 applies on the server side, and a rollback would meet the same conflict.
 	if fieldConflict.MatchString(revision.Info.Description) {
 		f.Fix = "someone else has changed a field that the chart sets. " +

@@ -39,13 +39,8 @@ func mayRunInCluster(s *cluster.Snapshot) bool {
 func checkReplicas(in *checks.Input) finding.List {
 	deployment := in.Install.Deployment
 	if deployment == nil {
-		return finding.List{{
-			Code:     codes.ReplicasDown,
-			Severity: finding.Error,
-			Subject:  checks.ReleaseSubject(in),
-			Message:  "it has no Deployment",
-			Fix:      finding.ReapplyChart,
-		}}
+		return finding.List{finding.New(codes.ReplicasDown, checks.ReleaseSubject(in), "it has no Deployment").
+			WithFix(finding.ReapplyChart)}
 	}
 
 	desired := *deployment.Spec.Replicas
@@ -65,12 +60,9 @@ func checkReplicas(in *checks.Input) finding.List {
 		severity = finding.Error
 	}
 	cause, fix := diagnoseDeployment(deployment, in.Install.Pods)
-	f := finding.Finding{
-		Code:     codes.ReplicasDown,
-		Severity: severity,
-		Subject:  finding.About("Deployment", deployment.Namespace, deployment.Name),
-		Message:  symptom + ": " + cause,
-	}
+	f := finding.New(codes.ReplicasDown, finding.About("Deployment", deployment.Namespace, deployment.Name),
+		symptom+": "+cause).
+		WithSeverity(severity)
 	return finding.List{f.WithRemedy(fix)}
 }
 

@@ -44,13 +44,9 @@ func releaseValuesFindings(in *checks.Input) finding.List {
 
 	result, err := validate.Values(&values.Values{Chart: revision.Chart, User: revision.Config}, revision.Namespace)
 	if err != nil {
-		return finding.List{{
-			Code:     codes.NotChecked,
-			Severity: finding.Skipped,
-			Subject:  checks.ReleaseSubject(in),
-			Message:  "its values could not be checked: " + err.Error(),
-			Fix:      "use the plugin of the chart's version",
-		}}
+		return finding.List{finding.New(codes.NotChecked, checks.ReleaseSubject(in),
+			"its values could not be checked: "+err.Error()).
+			WithFix("use the plugin of the chart's version")}
 	}
 	return result.Findings
 }

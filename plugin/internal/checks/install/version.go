@@ -27,13 +27,9 @@ const nativeSidecarsSince = 29
 func checkKubernetesVersion(in *checks.Input) finding.List {
 	var found finding.List
 	if checks.IsOlderThan(in.ServerVersion, nativeSidecarsSince) {
-		found.Add(finding.Finding{
-			Code:     codes.ClusterTooOld,
-			Severity: finding.Error,
-			Subject:  finding.Subject{Object: "cluster"},
-			Message:  fmt.Sprintf("it runs %s, and the chart needs 1.29 or later", in.ServerVersion),
-			Fix:      "upgrade the cluster",
-		})
+		found.Add(finding.New(codes.ClusterTooOld, finding.Subject{Object: "cluster"},
+			fmt.Sprintf("it runs %s, and the chart needs 1.29 or later", in.ServerVersion)).
+			WithFix("upgrade the cluster"))
 	}
 	found.Add(kubeletVersionFindings(in)...)
 	return found
@@ -56,15 +52,11 @@ func kubeletVersionFindings(in *checks.Input) finding.List {
 	if len(oldNodes) == 0 {
 		return nil
 	}
-	return finding.List{{
-		Code:     codes.NodeTooOld,
-		Severity: finding.Error,
-		Subject:  finding.Subject{Object: "Nodes"},
-		Message: fmt.Sprintf("agents cannot start on %s, "+
+	return finding.List{finding.New(codes.NodeTooOld, finding.Subject{Object: "Nodes"},
+		fmt.Sprintf("agents cannot start on %s, "+
 			"where the kubelet is too old for native sidecars and waits for them to end",
-			lists.Summarize(oldNodes)),
-		Fix: "upgrade those nodes to 1.29 or later, or set defaults.nativeSidecars to false",
-	}}
+			lists.Summarize(oldNodes))).
+		WithFix("upgrade those nodes to 1.29 or later, or set defaults.nativeSidecars to false")}
 }
 
 // mayUseNativeSidecars is also true when the server's configuration is unread, because they are the default.

@@ -109,13 +109,10 @@ func checkChains(in *checks.Input) finding.List {
 	})
 	involved := WebhooksOfSlowChains(in)
 
-	f := finding.Finding{
-		Code:     codes.SlowChain,
-		Severity: checks.WarningIf(worst.failingOpen().Seconds() >= RequestSeconds),
-		Subject:  worst[0].Subject,
-		Message: fmt.Sprintf("one Pod can wait %d s for %s, and the API server fails the request after %d s, "+
-			"whatever their failurePolicy", worst.Seconds(), lists.Summarize(worst.IDs()), RequestSeconds),
-	}
+	f := finding.New(codes.SlowChain, worst[0].Subject,
+		fmt.Sprintf("one Pod can wait %d s for %s, and the API server fails the request after %d s, "+
+			"whatever their failurePolicy", worst.Seconds(), lists.Summarize(worst.IDs()), RequestSeconds)).
+		WithSeverity(checks.WarningIf(worst.failingOpen().Seconds() >= RequestSeconds))
 	return finding.List{f.WithRemedy(ShortenChainsFix(in)(involved)).WithAffected(involved.Subjects())}
 }
 

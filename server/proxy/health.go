@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/VictoriaMetrics/metrics"
+	"github.com/go-jose/go-jose/v4"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
-	"github.com/kagenti/kagenti-webhook/server/proxy/outbound"
+	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 	"github.com/kagenti/kagenti-webhook/server/proxy/relay"
 )
 
@@ -24,29 +25,6 @@ const (
 	portCheckTimeout = time.Second
 	statusTimeout    = 5 * time.Second
 )
-
-// status is the answer on config.StatusPath.
-type status struct {
-	Version        string   `json:"version"`
-	Ready          bool     `json:"ready"`
-	Issuer         string   `json:"issuer"`
-	Audiences      []string `json:"audiences"`
-	Keys           int      `json:"keys"`
-	KeysAgeSeconds int      `json:"keysAgeSeconds"`
-	LastError      string   `json:"lastError,omitempty"`
-	// App is the first of Ports, with its error. It is nil for an app that has no port.
-	App   *portStatus  `json:"app,omitempty"`
-	Ports []portStatus `json:"ports,omitempty"`
-	// Outbound is nil in a Pod whose calls do not go through the proxy.
-	Outbound *outbound.Status `json:"outbound,omitempty"`
-}
-
-type portStatus struct {
-	Port int32 `json:"port"`
-	// Answers says whether the app accepts a connection.
-	Answers bool   `json:"answers"`
-	Error   string `json:"error,omitempty"`
-}
 
 // health serves the health port.
 type health struct {
@@ -66,6 +44,7 @@ func (p *proxy) newHealthServer(stopping context.Context) *http.Server {
 	mux.HandleFunc("GET "+config.ReadyPath, h.serveReadiness)
 	mux.HandleFunc("GET "+config.MetricsPath, h.serveMetrics)
 	mux.HandleFunc("GET "+config.StatusPath, h.serveStatus)
+	mux.HandleFunc("GET "+config.KeysPath, h.serveKeys)
 	mux.Handle("GET "+config.ProbePrefix, relay.New(p.app.Probes, caller))
 	return &http.Server{
 		Handler:        mux,
@@ -117,6 +96,15 @@ func (h *health) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	metrics.WritePrometheus(w, false)
 }
 
+// serveKeys gives only what decides a signature. The certificates of a key can be many times its size.
+func (h *health) serveKeys(w http.ResponseWriter, _ *http.Request) {
+	set := jose.JSONWebKeySet{Keys: []jose.JSONWebKey{}}
+	for _, key := range h.keyring.Current().Keys {
+		set.Keys = append(set.Keys, jose.JSONWebKey{Key: key.Key, KeyID: key.KeyID, Algorithm: key.Algorithm, Use: key.Use})
+	}
+	forward.WriteJSON(w, http.StatusOK, set)
+}
+
 func (h *health) serveStatus(w http.ResponseWriter, r *http.Request) {
 	encoded, err := h.status.Await(r.Context())
 	if err != nil {
@@ -129,13 +117,14 @@ func (h *health) serveStatus(w http.ResponseWriter, r *http.Request) {
 
 func (h *health) encodeStatus() []byte {
 	state := h.keyring.State()
-	answer := status{
+	answer := config.Status{
 		Version:        version,
 		Ready:          h.whyNotReady() == nil,
 		Issuer:         h.keyring.Issuer,
 		Audiences:      h.verifier.Audiences(),
 		Keys:           state.Keys,
 		KeysAgeSeconds: int(state.Age.Seconds()),
+		Tokens:         h.verifier.Status(),
 	}
 	if state.LastError != nil {
 		answer.LastError = state.LastError.Error()
@@ -148,7 +137,7 @@ func (h *health) encodeStatus() []byte {
 	defer cancel()
 	for i, port := range h.app.Ports {
 		err := h.checkPort(ctx, port)
-		answer.Ports = append(answer.Ports, portStatus{Port: port, Answers: err == nil})
+		answer.Ports = append(answer.Ports, config.PortStatus{Port: port, Answers: err == nil})
 		if i == 0 {
 			answer.App = new(answer.Ports[0])
 		}

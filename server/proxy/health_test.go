@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-jose/go-jose/v4"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -23,12 +25,37 @@ func TestStatusListsEveryPort(t *testing.T) {
 	second, secondPort := listen(t)
 	p.spec.Ports = append(p.spec.Ports, secondPort)
 	p.start(config.ReadyPath)
-	assert.Equal(t, []portStatus{{Port: p.spec.Ports[0], Answers: true}, {Port: secondPort, Answers: true}}, p.status().Ports)
+	assert.Equal(t, []config.PortStatus{{Port: p.spec.Ports[0], Answers: true}, {Port: secondPort, Answers: true}}, p.status().Ports)
 
 	second.Close()
 
-	assert.Equal(t, []portStatus{{Port: p.spec.Ports[0], Answers: true}, {Port: secondPort}}, p.status().Ports)
+	assert.Equal(t, []config.PortStatus{{Port: p.spec.Ports[0], Answers: true}, {Port: secondPort}}, p.status().Ports)
 	assert.Equal(t, 200, p.call("/", audience), "a call that no redirect has translated goes to the first port")
+}
+
+func TestStatusShowsAWrongIssuerBesideTheRightKeys(t *testing.T) {
+	p := newPod(t, answerOK)
+	p.config.Issuer = config.Issuer{URL: p.issuer.URL + "/mistyped", JWKSURL: p.issuer.URL + config.KeycloakKeysPath}
+	p.start(config.ReadyPath)
+
+	assert.Equal(t, 401, p.call("/mcp", audience))
+
+	assert.Contains(t, p.health(config.StatusPath), `"tokens":{"valid":0,"refused":{"wrong-issuer":1},"otherIssuer":"`+p.issuer.URL+`"}`)
+}
+
+func TestKeysAreThePublicOnesThatTheProxyTrusts(t *testing.T) {
+	p := newPod(t, answerOK)
+	p.issuerIsUp.Store(false)
+	p.start(config.LivePath)
+	assert.JSONEq(t, `{"keys": []}`, p.health(config.KeysPath))
+
+	p.issuerIsUp.Store(true)
+	p.awaitHealth(config.ReadyPath, http.StatusOK)
+
+	key := p.issuer.Key()
+	want, err := json.Marshal(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{key.Public()}})
+	require.NoError(t, err)
+	assert.JSONEq(t, string(want), p.health(config.KeysPath))
 }
 
 // The property: whatever is sent to the health port, the app gets only the probe of the Pod's spec, and the caller nothing of the app's.

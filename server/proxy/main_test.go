@@ -157,7 +157,7 @@ func (p *pod) awaitHealth(path string, want int) {
 	})
 }
 
-func (p *pod) status() (s status) {
+func (p *pod) status() (s config.Status) {
 	require.NoError(p.t, json.Unmarshal([]byte(p.health(config.StatusPath)), &s))
 	return s
 }
@@ -219,9 +219,10 @@ func TestReadinessAndStatusFollowTheIssuerAndTheApp(t *testing.T) {
 	p.awaitHealth(config.ReadyPath, http.StatusOK)
 	ready := p.status()
 	ready.KeysAgeSeconds = 0
-	assert.Equal(t, status{
+	assert.Equal(t, config.Status{
 		Version: "dev", Ready: true, Issuer: p.issuer.URL, Audiences: []string{audience}, Keys: 1,
-		App: &portStatus{Port: p.spec.Ports[0], Answers: true}, Ports: []portStatus{{Port: p.spec.Ports[0], Answers: true}},
+		Tokens: config.TokenStatus{Refused: map[string]uint64{"no-keys": 1}},
+		App:    &config.PortStatus{Port: p.spec.Ports[0], Answers: true}, Ports: []config.PortStatus{{Port: p.spec.Ports[0], Answers: true}},
 	}, ready)
 	assert.Equal(t, 200, p.call("/mcp", audience))
 

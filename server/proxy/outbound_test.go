@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
-	"github.com/kagenti/kagenti-webhook/server/proxy/outbound"
 	"github.com/kagenti/kagenti-webhook/server/proxy/podnet"
 )
 
@@ -71,7 +70,7 @@ func TestOutboundCallsAndRoutesShowInStatusAndMetrics(t *testing.T) {
 	p.start(config.ReadyPath)
 	token := p.issuer.Token(audience, nil)
 	assert.Equal(t, "Bearer "+token, p.callOut(transport, token))
-	assert.Equal(t, &outbound.Status{Routes: 1, Login: "none"}, p.status().Outbound)
+	assert.Equal(t, &config.OutboundStatus{Routes: 1, Login: "none"}, p.status().Outbound)
 
 	require.NoError(t, os.Rename(fileWith(t, "- {host: 127.0.0.1, target_audience: tool}"), p.config.Outbound.RoutesFile))
 	p.await(func() bool { return strings.Contains(p.log(), "the namespace's routes have changed") })

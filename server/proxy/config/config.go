@@ -72,6 +72,8 @@ const (
 	ReadyPath   = "/readyz"
 	MetricsPath = "/metrics"
 	StatusPath  = "/status"
+	// KeysPath has the public keys that the proxy trusts now, as a JWK Set.
+	KeysPath = "/keys"
 	// ProbePrefix starts the path of each of App.Probes.
 	ProbePrefix = "/probes/"
 )

@@ -115,21 +115,10 @@ func (p *Proxy) Close() error {
 	return p.server.Close()
 }
 
-// Status is the part outbound of the proxy's status.
-type Status struct {
-	Routes int `json:"routes"`
-	// RoutesError says why the namespace's routes are invalid.
-	RoutesError  string `json:"routesError,omitempty"`
-	Login        string `json:"login"`
-	CachedTokens int    `json:"cachedTokens"`
-	// LastError has the reason and the issuer's OAuth code, if the last exchange failed.
-	LastError string `json:"lastError,omitempty"`
-}
-
 // Status holds no token or secret.
-func (p *Proxy) Status() *Status {
+func (p *Proxy) Status() *config.OutboundStatus {
 	routes := p.router.Load()
-	status := &Status{Routes: len(routes.routes), Login: p.exchanger.login(), CachedTokens: p.exchanger.cache.Len()}
+	status := &config.OutboundStatus{Routes: len(routes.routes), Login: p.exchanger.login(), CachedTokens: p.exchanger.cache.Len()}
 	if routes.fault != nil {
 		status.RoutesError = routes.fault.Error()
 	}

@@ -32,7 +32,8 @@ type Verifier struct {
 	audiences atomic.Pointer[[]string]
 	policy    Policy
 	// cache maps the SHA-256 of a token to a *verified, so that it holds no token.
-	cache *lru.Cache
+	cache  *lru.Cache
+	counts counts
 }
 
 // verified is a token with a good signature. Its time and audience are checked anew for each request.
@@ -78,6 +79,15 @@ func (v *Verifier) CheckKeys() *Refusal {
 // Verify returns a nil Refusal only for a token that lets its caller in. A refused token has a Caller
 // only if its signature is good, for the log. Verify may wait a moment for new keys.
 func (v *Verifier) Verify(ctx context.Context, token string) (Caller, *Refusal) {
+	caller, refusal := v.verify(ctx, token)
+	// A caller that has no token may still send the scheme.
+	if token != "" {
+		v.counts.add(refusal)
+	}
+	return caller, refusal
+}
+
+func (v *Verifier) verify(ctx context.Context, token string) (Caller, *Refusal) {
 	if refusal := v.CheckKeys(); refusal != nil {
 		return Caller{}, refusal
 	}
@@ -116,12 +126,16 @@ func (v *Verifier) verifySignature(ctx context.Context, token string) (*verified
 	if err != nil {
 		return nil, Refusef(Malformed, "the token is not a signed JWT with claims of the standard types")
 	}
+	set := v.keyring.Current()
 	// This comes first, so that another issuer's tokens cause no fetch.
 	if decoded.Issuer != v.keyring.Issuer {
+		// Without the signature, a stranger could write anything into the status.
+		if decoded.Issuer != "" && set.HasSigned(signed) {
+			v.counts.setOtherIssuer(decoded.Issuer)
+		}
 		return nil, Refusef(WrongIssuer, "the token must come from the issuer %s", v.keyring.Issuer)
 	}
 
-	set := v.keyring.Current()
 	if !set.HasSigned(signed) {
 		// An issuer may also change a key and keep its ID, or give no IDs.
 		refreshed := v.keyring.Refresh(ctx)

@@ -19,6 +19,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/kagenti/kagenti-webhook/crds/auth"
+	"github.com/kagenti/kagenti-webhook/server/proxy/config"
 	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
 	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
 )
@@ -260,4 +262,45 @@ func TestNothingPassesWithoutKeys(t *testing.T) {
 
 	require.NotNil(t, refusal)
 	assert.Equal(t, NoKeys, refusal.Reason)
+}
+
+func TestStatusCountsTokensAndNotDenials(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, Policy{Rules: []auth.Rule{{Subjects: list{"alice"}}}})
+		alice := f.Token(audience, nil)
+		bob := f.Token(audience, changes{"sub": "bob"})
+
+		for _, token := range []string{alice, alice, bob, f.Token("another", nil), "opaque", "opaque", ""} {
+			f.reasonFor(token)
+		}
+
+		assert.Equal(t, config.TokenStatus{Valid: 3, Refused: map[string]uint64{"wrong-audience": 1, "malformed-token": 2}}, f.Status())
+	})
+}
+
+func TestOtherIssuerNeedsOurSignatureAndCausesNoFetch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, Policy{})
+		stranger := issuertest.New("https://stranger.example")
+		public := f.Token(audience, changes{"iss": "https://public.example"})
+		long := f.Token(audience, changes{"iss": "a" + strings.Repeat("é", 200)})
+		withoutIssuer := f.Token(audience, changes{"iss": nil})
+		before := f.keyring.Current()
+		// From here on, a fetch would change the keys.
+		f.Rotate()
+		time.Sleep(time.Minute)
+
+		for i, step := range []struct{ token, want string }{
+			{stranger.Token(audience, nil), ""},
+			{public, "https://public.example"},
+			{stranger.Token(audience, nil), "https://public.example"},
+			{withoutIssuer, "https://public.example"},
+			{long, "a" + strings.Repeat("é", 99)},
+		} {
+			assert.Equal(t, WrongIssuer, f.reasonFor(step.token), i)
+			assert.Equal(t, step.want, f.Status().OtherIssuer, i)
+		}
+		synctest.Wait()
+		assert.Same(t, before, f.keyring.Current())
+	})
 }

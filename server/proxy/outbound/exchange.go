@@ -55,6 +55,8 @@ type exchanger struct {
 	flights singleflight.Group
 	// lastError is why the last exchange failed, or empty. Any Pod can read it, so it has no text of the issuer's.
 	lastError atomic.Value
+	// faults holds the fault of each failing route, under its faultKey.
+	faults *lru.Cache
 }
 
 // issued is the outcome of an exchange.
@@ -62,6 +64,8 @@ type issued struct {
 	token       string
 	usableUntil time.Time
 	refusal     *token.Refusal
+	// fault is the cause and the fix, for the status. It is empty if the caller's own token was refused.
+	fault string
 	// oauthError is the issuer's code for a refusal, if it gave one.
 	oauthError string
 	// isUnknownTarget is true if the issuer may have refused because it does not know an audience.
@@ -91,6 +95,7 @@ func (e *exchanger) tokenFor(ctx context.Context, subject string, r *route) (str
 		defer cancel()
 		outcome := e.exchange(ctx, subject, r)
 		e.record(outcome)
+		e.note(r, outcome)
 		if outcome.usableUntil.After(time.Now()) {
 			e.cache.Add(key, outcome)
 		}
@@ -129,6 +134,13 @@ func refused(reason token.Reason, format string, args ...any) issued {
 	return issued{refusal: token.Refusef(reason, format, args...)}
 }
 
+// failed is a refusal that is the route's fault, with a message that the status may show.
+func failed(reason token.Reason, format string, args ...any) issued {
+	outcome := refused(reason, format, args...)
+	outcome.fault = outcome.refusal.Message
+	return outcome
+}
+
 // exchange names a URL in both audience and resource, since issuers read one or the other.
 // Keycloak refuses an audience that is no client's ID, and is then asked without it.
 func (e *exchanger) exchange(ctx context.Context, subject string, r *route) issued {
@@ -142,8 +154,11 @@ func (e *exchanger) exchange(ctx context.Context, subject string, r *route) issu
 	claims, _ := readClaims(outcome.token)
 	for _, audience := range claims.Audience {
 		if !slices.Contains(r.Audiences, audience) {
-			return refused(extraAudience, "the issuer cannot narrow a token to a URL, and its token also has the audience %.256q; "+
-				"name the tool's client ID as the route's audience, or narrow the client's scopes to those that add only the URL", audience)
+			const cause = "the issuer cannot narrow a token to a URL"
+			const fix = "name the tool's client ID as the route's audience, or narrow the client's scopes to those that add only the URL"
+			outcome = refused(extraAudience, "%s, and its token also has the audience %.256q; %s", cause, audience, fix)
+			outcome.fault = cause + "; " + fix
+			return outcome
 		}
 	}
 	return outcome
@@ -154,23 +169,27 @@ func (e *exchanger) ask(ctx context.Context, subject string, r *route, audiences
 	form["audience"] = audiences
 	user, err := e.logIn(form)
 	if err != nil {
-		return refused(noCredentials, "the proxy cannot log in to the issuer: %v; give the Pod a Secret with "+
+		return failed(noCredentials, "the proxy cannot log in to the issuer: %v; give the Pod a Secret with "+
 			"client-id.txt and client-secret.txt, or set defaults.auth.identity to kubernetes", err)
 	}
 	endpoint, err := e.endpoint(ctx, r)
 	if err != nil {
-		return refused(issuerUnavailable, "%v", err)
+		return failed(issuerUnavailable, "%v", err)
 	}
 
 	started := time.Now()
 	status, body, err := e.post(ctx, endpoint, form, user)
 	if err != nil {
-		return refused(issuerUnavailable, "the issuer did not answer: %v", err)
+		outcome := refused(issuerUnavailable, "the issuer did not answer: %v", err)
+		outcome.fault = unreachableFault(err)
+		return outcome
 	}
 	var answer tokenAnswer
 	_ = json.Unmarshal(body, &answer) // Any other text leaves it without a token.
 	if status != http.StatusOK {
-		return answer.refusal(status, user)
+		outcome := answer.refusal(status, user)
+		outcome.fault = answer.fault(status, outcome, subject != "")
+		return outcome
 	}
 	return answer.accept(subject, r, started)
 }

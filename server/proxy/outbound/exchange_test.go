@@ -60,6 +60,7 @@ func TestURLGoesInResourceAloneAndMayBringNoOtherAudience(t *testing.T) {
 
 	assert.Equal(t, []any{403, "extra-audience"}, []any{wide.Status, wide.Reason})
 	assert.Contains(t, wide.Message, `"team1/payroll"; name the tool's client ID`)
+	assert.Contains(t, w.failing(), "cannot narrow a token to a URL; name the tool's client ID")
 	assert.Len(t, w.seen.all(), 1)
 	assert.Equal(t, 1, w.proxy.Status().CachedTokens)
 }

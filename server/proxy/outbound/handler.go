@@ -122,11 +122,9 @@ func (p *Proxy) tokenFor(c *call, ours []string) (string, *token.Refusal) {
 	switch {
 	case c.route.TokenFile != "":
 		c.Reason = serviceAccountToken
-		projected, err := config.ReadCredential(c.route.TokenFile)
-		if err != nil {
-			return "", token.Refusef(noCredentials, "cannot read the route's ServiceAccount token: %v", err)
-		}
-		return projected, nil
+		outcome := readProjected(c.route)
+		p.exchanger.note(c.route, outcome)
+		return outcome.token, outcome.refusal
 	case len(ours) == 1:
 		c.Reason = exchanged
 		c.subject = ours[0]
@@ -140,6 +138,14 @@ func (p *Proxy) tokenFor(c *call, ours []string) (string, *token.Refusal) {
 	}
 	return "", token.Refusef(noToken, "the route %s needs a token to exchange; copy the caller's Authorization header "+
 		"into the call, or set defaults.auth.noTokenPolicy", c.route)
+}
+
+func readProjected(r *route) issued {
+	projected, err := config.ReadCredential(r.TokenFile)
+	if err != nil {
+		return failed(noCredentials, "cannot read the route's ServiceAccount token: %v; look for a volume's error in the Pod's events", err)
+	}
+	return issued{token: projected}
 }
 
 func (p *Proxy) forward(c *call, authorization []string) {

@@ -54,6 +54,7 @@ func New(c *config.Config, issuerName string, getenv func(string) string) (*Prox
 			clientIDFile:     c.ClientIDFile,
 			clientSecretFile: c.Outbound.ClientSecretFile,
 			cache:            lru.New(maxCachedTokens),
+			faults:           lru.New(maxFaults),
 		},
 	}
 	// A rate needs the series to exist before the first exchange.
@@ -123,6 +124,7 @@ func (p *Proxy) Status() *config.OutboundStatus {
 		status.RoutesError = routes.fault.Error()
 	}
 	status.LastError, _ = p.exchanger.lastError.Load().(string)
+	status.Failing = p.exchanger.failing(routes.routes)
 	return status
 }
 

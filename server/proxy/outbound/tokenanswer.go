@@ -72,12 +72,12 @@ func (a *tokenAnswer) accept(subject string, r *route, started time.Time) issued
 	isBearer := a.TokenType == "" || strings.EqualFold(a.TokenType, "Bearer")
 	isRefresh := strings.HasSuffix(a.IssuedTokenType, ":refresh_token")
 	if !bearerToken.MatchString(a.AccessToken) || !isBearer || isRefresh {
-		return refused(badIssuerAnswer, "the token endpoint's answer has no bearer access token; check tokenURL")
+		return failed(badIssuerAnswer, "the token endpoint's answer has no bearer access token; check tokenURL")
 	}
 	claims, isJWT := readClaims(a.AccessToken)
 	for _, audience := range r.Audiences {
 		if isJWT && !claims.Audience.Contains(audience) {
-			return refused(audienceMissing, "the issuer's token lacks the audience %s; "+
+			return failed(audienceMissing, "the issuer's token lacks the audience %s; "+
 				"let the client get it, and name the scope that adds it in the route", audience)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 )
 
-// clockSkew is how far the issuer's clock may differ from ours.
-const clockSkew = 30 * time.Second
+// ClockSkew is how far the issuer's clock may differ from ours.
+const ClockSkew = 30 * time.Second
 
 // Caller is whom a token speaks for. A field that the token lacks is empty.
 type Caller struct {
@@ -85,13 +85,26 @@ func (c *claims) isAccessToken(header jose.Header) bool {
 	return c.Nonce == nil && c.AccessTokenHash == nil && c.CodeHash == nil
 }
 
-// checkForm is for what does not depend on the time or the configuration.
-func (c *claims) checkForm(header jose.Header) *Refusal {
+func (c *claims) checkIssuer(issuer string) *Refusal {
+	if c.Issuer != issuer {
+		return Refusef(WrongIssuer, "the token must come from the issuer %s", issuer)
+	}
+	return nil
+}
+
+func (c *claims) checkType(header jose.Header) *Refusal {
 	switch {
 	case !c.isAccessToken(header):
 		return Refusef(WrongType, "the token is not a bearer access token; send the access token, and not an ID, logout or refresh token")
 	case c.Confirmation != nil:
 		return Refusef(WrongType, "the token is bound to a key, which the proxy cannot check; send a plain bearer token")
+	}
+	return nil
+}
+
+// checkRequired is for the claims that checkTime and the app's headers need.
+func (c *claims) checkRequired() *Refusal {
+	switch {
 	case c.Expiry == nil:
 		return Refusef(NoExpiry, "the token has no exp claim")
 	case !c.caller().fitsInHeaders():
@@ -102,13 +115,20 @@ func (c *claims) checkForm(header jose.Header) *Refusal {
 
 // checkTime compares seconds, because a time.Time overflows on an absurd claim.
 func (c *claims) checkTime(now time.Time) *Refusal {
-	if int64(*c.Expiry) <= now.Add(-clockSkew).Unix() {
+	if int64(*c.Expiry) <= now.Add(-ClockSkew).Unix() {
 		return Refusef(Expired, "the token has expired; get a new one")
 	}
 	for _, start := range []*jwt.NumericDate{c.NotBefore, c.IssuedAt} {
-		if start != nil && int64(*start) > now.Add(clockSkew).Unix() {
+		if start != nil && int64(*start) > now.Add(ClockSkew).Unix() {
 			return Refusef(NotYetValid, "the token is not valid yet; check the clocks of the issuer and the node")
 		}
+	}
+	return nil
+}
+
+func (c *claims) checkAudience(audiences []string) *Refusal {
+	if !slices.ContainsFunc(audiences, c.Audience.Contains) {
+		return Refusef(WrongAudience, "the token must have the audience %s", strings.Join(audiences, " or "))
 	}
 	return nil
 }

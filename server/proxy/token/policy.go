@@ -36,7 +36,7 @@ func PolicyOf(c *config.Config) Policy {
 
 // check returns nil for a caller that may call. The payload's signature must have been verified.
 func (p Policy) check(caller Caller, payload []byte) *Refusal {
-	c := &candidate{Caller: caller, payload: payload, isFromCluster: p.ClusterNamespace != ""}
+	c := p.candidate(caller, payload)
 	if p.Rules != nil {
 		return checkRules(p.Rules, c)
 	}
@@ -90,6 +90,10 @@ type candidate struct {
 	payload       []byte
 	// decoded is the payload, once a rule has needed it.
 	decoded map[string]any
+}
+
+func (p Policy) candidate(caller Caller, payload []byte) *candidate {
+	return &candidate{Caller: caller, payload: payload, isFromCluster: p.ClusterNamespace != ""}
 }
 
 const scopesField = "scopes"
@@ -149,31 +153,35 @@ func (c *candidate) claims() map[string]any {
 }
 
 // hasClaim reports whether the claim at a dotted path has one of the values.
-// A dot may also be part of a name, as in kubernetes.io, so each is tried both ways.
 func hasClaim(object map[string]any, path string, values []string) bool {
+	return slices.ContainsFunc(claimValues(object, path), func(value string) bool { return slices.Contains(values, value) })
+}
+
+// claimValues returns the claim at a dotted path, or the items of that list, as text. It leaves out null, objects and inner lists.
+// A dot may also be part of a name, as in kubernetes.io, so each is tried both ways.
+func claimValues(object map[string]any, path string) []string {
+	var values []string
 	for i := range len(path) {
 		if path[i] != '.' {
 			continue
 		}
-		if inner, isObject := object[path[:i]].(map[string]any); isObject && hasClaim(inner, path[i+1:], values) {
-			return true
+		if inner, isObject := object[path[:i]].(map[string]any); isObject {
+			values = append(values, claimValues(inner, path[i+1:])...)
 		}
 	}
-	if list, isList := object[path].([]any); isList {
-		return slices.ContainsFunc(list, func(item any) bool { return isOneOf(item, values) })
+	items, isList := object[path].([]any)
+	if !isList {
+		items = []any{object[path]}
 	}
-	return isOneOf(object[path], values)
-}
-
-// isOneOf is false for null, an object and a list.
-func isOneOf(claim any, values []string) bool {
-	switch claim := claim.(type) {
-	case string:
-		return slices.Contains(values, claim)
-	case json.Number:
-		return slices.Contains(values, claim.String())
-	case bool:
-		return slices.Contains(values, strconv.FormatBool(claim))
+	for _, item := range items {
+		switch item := item.(type) {
+		case string:
+			values = append(values, item)
+		case json.Number:
+			values = append(values, item.String())
+		case bool:
+			values = append(values, strconv.FormatBool(item))
+		}
 	}
-	return false
+	return values
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -70,7 +68,11 @@ func (v *Verifier) SetAudiences(audiences []string) {
 
 // CheckKeys returns a refusal while no token can be checked.
 func (v *Verifier) CheckKeys() *Refusal {
-	if len(v.keyring.Current().Keys) == 0 {
+	return checkKeys(v.keyring.Current())
+}
+
+func checkKeys(set *keys.Set) *Refusal {
+	if len(set.Keys) == 0 {
 		return Refusef(NoKeys, "the proxy has none of the issuer's signing keys; its status says why")
 	}
 	return nil
@@ -87,12 +89,13 @@ func (v *Verifier) Verify(ctx context.Context, token string) (Caller, *Refusal) 
 	return caller, refusal
 }
 
+// verify has the order of the checks, which Inspect must have too.
 func (v *Verifier) verify(ctx context.Context, token string) (Caller, *Refusal) {
 	if refusal := v.CheckKeys(); refusal != nil {
 		return Caller{}, refusal
 	}
-	if len(token) > maxTokenSize {
-		return Caller{}, Refusef(TooLarge, "the token is over the limit of %d KiB", maxTokenSize>>10)
+	if refusal := checkSize(token); refusal != nil {
+		return Caller{}, refusal
 	}
 
 	result, refusal := v.verifyOnce(ctx, token)
@@ -120,32 +123,32 @@ func (v *Verifier) verifyOnce(ctx context.Context, token string) (*verified, *Re
 // verifySignature also makes the checks whose results can be cached.
 func (v *Verifier) verifySignature(ctx context.Context, token string) (*verified, *Refusal) {
 	signed, decoded, err := parse(token)
-	if _, isOtherAlgorithm := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); isOtherAlgorithm {
-		return nil, Refusef(UnsupportedAlgorithm, "the token must be an access token that is signed with RSA, ECDSA or Ed25519")
-	}
-	if err != nil {
-		return nil, Refusef(Malformed, "the token is not a signed JWT with claims of the standard types")
+	if refusal := checkParsed(err); refusal != nil {
+		return nil, refusal
 	}
 	set := v.keyring.Current()
 	// This comes first, so that another issuer's tokens cause no fetch.
-	if decoded.Issuer != v.keyring.Issuer {
+	if refusal := decoded.checkIssuer(v.keyring.Issuer); refusal != nil {
 		// Without the signature, a stranger could write anything into the status.
 		if decoded.Issuer != "" && set.HasSigned(signed) {
 			v.counts.setOtherIssuer(decoded.Issuer)
 		}
-		return nil, Refusef(WrongIssuer, "the token must come from the issuer %s", v.keyring.Issuer)
+		return nil, refusal
 	}
 
-	if !set.HasSigned(signed) {
+	if refusal := checkSignature(signed, set); refusal != nil {
 		// An issuer may also change a key and keep its ID, or give no IDs.
 		refreshed := v.keyring.Refresh(ctx)
 		if refreshed == set || !refreshed.HasSigned(signed) {
-			return nil, Refusef(BadSignature, "no current key of the issuer signed the token; get a new one")
+			return nil, refusal
 		}
 		set = refreshed
 	}
 
-	if refusal := decoded.checkForm(signed.Signatures[0].Header); refusal != nil {
+	if refusal := decoded.checkType(signed.Signatures[0].Header); refusal != nil {
+		return nil, refusal
+	}
+	if refusal := decoded.checkRequired(); refusal != nil {
 		return nil, refusal
 	}
 	// The cache keeps only what checkClaims reads.
@@ -156,6 +159,31 @@ func (v *Verifier) verifySignature(ctx context.Context, token string) (*verified
 	result.claims.NotBefore = decoded.NotBefore
 	result.claims.IssuedAt = decoded.IssuedAt
 	return result, nil
+}
+
+func checkSize(token string) *Refusal {
+	if len(token) > maxTokenSize {
+		return Refusef(TooLarge, "the token is over the limit of %d KiB", maxTokenSize>>10)
+	}
+	return nil
+}
+
+// checkParsed takes the error of parse, and does not repeat it, since it may quote the token.
+func checkParsed(err error) *Refusal {
+	if _, isOtherAlgorithm := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); isOtherAlgorithm {
+		return Refusef(UnsupportedAlgorithm, "the token must be an access token that is signed with RSA, ECDSA or Ed25519")
+	}
+	if err != nil {
+		return Refusef(Malformed, "the token is not a signed JWT with claims of the standard types")
+	}
+	return nil
+}
+
+func checkSignature(signed *jose.JSONWebSignature, set *keys.Set) *Refusal {
+	if !set.HasSigned(signed) {
+		return Refusef(BadSignature, "no current key of the issuer signed the token; get a new one")
+	}
+	return nil
 }
 
 // parse works in a goroutine of its own. Deeply nested JSON grows a stack by 1 MiB, which a connection's goroutine would keep.
@@ -194,9 +222,8 @@ func (v *Verifier) checkClaims(result *verified) *Refusal {
 	if refusal := result.claims.checkTime(time.Now()); refusal != nil {
 		return refusal
 	}
-	audiences := v.Audiences()
-	if !slices.ContainsFunc(audiences, result.claims.Audience.Contains) {
-		return Refusef(WrongAudience, "the token must have the audience %s", strings.Join(audiences, " or "))
+	if refusal := result.claims.checkAudience(v.Audiences()); refusal != nil {
+		return refusal
 	}
 	return result.denial
 }

@@ -88,15 +88,15 @@ func TestClaims(t *testing.T) {
 			"one audience as text":      {changes{"aud": audience}, accepted},
 			"no typ claim":              {changes{"typ": nil}, accepted},
 			"an old Keycloak's nonce":   {changes{"nonce": "n"}, accepted},
-			"expired within the skew":   {changes{"exp": in(time.Second - clockSkew)}, accepted},
-			"early within the skew":     {changes{"nbf": in(clockSkew), "iat": in(clockSkew)}, accepted},
+			"expired within the skew":   {changes{"exp": in(time.Second - ClockSkew)}, accepted},
+			"early within the skew":     {changes{"nbf": in(ClockSkew), "iat": in(ClockSkew)}, accepted},
 			"no exp":                    {changes{"exp": nil}, NoExpiry},
 			"exp as text":               {changes{"exp": "never"}, Malformed},
 			"exp in another case":       {changes{"exp": nil, "EXP": in(time.Hour)}, NoExpiry},
 			"exp of zero":               {changes{"exp": 0}, Expired},
-			"expired":                   {changes{"exp": in(-clockSkew)}, Expired},
-			"nbf in the future":         {changes{"nbf": in(clockSkew + time.Second)}, NotYetValid},
-			"iat in the future":         {changes{"iat": in(clockSkew + time.Second)}, NotYetValid},
+			"expired":                   {changes{"exp": in(-ClockSkew)}, Expired},
+			"nbf in the future":         {changes{"nbf": in(ClockSkew + time.Second)}, NotYetValid},
+			"iat in the future":         {changes{"iat": in(ClockSkew + time.Second)}, NotYetValid},
 			"no iss":                    {changes{"iss": nil}, WrongIssuer},
 			"iss with a slash":          {changes{"iss": issuerURL + "/"}, WrongIssuer},
 			"no aud":                    {changes{"aud": nil}, WrongAudience},
@@ -176,7 +176,7 @@ func TestCachedTokenExpires(t *testing.T) {
 		require.Equal(t, accepted, f.reasonFor(token))
 		require.Equal(t, 1, f.cache.Len())
 
-		time.Sleep(time.Minute + clockSkew)
+		time.Sleep(time.Minute + ClockSkew)
 
 		assert.Equal(t, Expired, f.reasonFor(token))
 	})

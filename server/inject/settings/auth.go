@@ -203,6 +203,7 @@ func (s *Settings) addAuthEntries(list *entryList) {
 	}
 	for _, route := range s.Auth.ProxyRoutes() {
 		list.add("route", route, fromConfiguration, func(c *config.Config) any { return c.Auth.Routes })
+		list.add("tokenURL of "+route.Destination.String(), route.TokenURL, fromConfiguration, func(c *config.Config) any { return c.Auth.Routes })
 	}
 }
 

@@ -1,9 +1,13 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // Entry is a resolved setting, as text.
@@ -48,20 +52,50 @@ func (s *Settings) addProxyEntries(list *entryList) {
 	if s.InboundPort.Value != 0 {
 		list.add("inbound port", s.InboundPort.Value, s.InboundPort.Source, nil)
 	}
-	issuer := auth.Issuer
-	if s.TrustsCluster() {
-		issuer = "the cluster, for the ServiceAccounts of " + s.Namespace
-	}
-	list.add("issuer", issuer, fromConfiguration, func(c *config.Config) any { return c.Auth.Issuer })
+	s.addIssuerEntries(list)
 	if s.IsBuiltin() || !s.HasCredentials() {
 		list.add("audience", s.Audience, fromConfiguration, func(c *config.Config) any { return c.Auth.Audience })
 	}
+	if s.HasCredentials() {
+		list.add("client ID audience", "the client ID in Secret "+s.CredentialsSecret.Value, FromBuiltIn, nil)
+	}
 	s.addAuthEntries(list)
 	if s.CanLogIn() {
+		list.add("namespace's routes", "those in ConfigMap "+names.RoutesVolume+", if it exists", FromBuiltIn, nil)
 		list.add("identity", auth.Identity, fromConfiguration, func(c *config.Config) any { return c.Auth.Identity })
 	}
 	if !s.IsBuiltin() {
 		list.add("mTLS", auth.MTLS, fromConfiguration, func(c *config.Config) any { return c.Auth.MTLS })
+	}
+}
+
+// addIssuerEntries says, of an address that is not set, where the proxy gets it.
+func (s *Settings) addIssuerEntries(list *entryList) {
+	auth := &s.Auth
+	issuer := auth.Issuer
+	var keysURL, tokenURL string
+	switch {
+	case s.TrustsCluster():
+		issuer = "the cluster, for the ServiceAccounts of " + s.Namespace
+		keysURL = "the API server's"
+	case issuer == "":
+		const source = "from ConfigMap " + names.PlatformConfigMap
+		issuer, keysURL, tokenURL = source, source, source
+	case s.IsBuiltin():
+		keysURL, tokenURL = "found by discovery", "found by discovery"
+	default:
+		realm := strings.TrimRight(issuer, "/")
+		keysURL, tokenURL = realm+proxyconfig.KeycloakKeysPath, realm+proxyconfig.KeycloakTokenPath
+	}
+	if !s.CanLogIn() {
+		tokenURL = ""
+	}
+
+	list.add("issuer", issuer, fromConfiguration, func(c *config.Config) any { return c.Auth.Issuer })
+	list.add("jwksURL", cmp.Or(auth.JWKSURL, keysURL), fromConfiguration, func(c *config.Config) any { return c.Auth.JWKSURL })
+	list.add("tokenURL", cmp.Or(auth.TokenURL, tokenURL), fromConfiguration, func(c *config.Config) any { return c.Auth.TokenURL })
+	if auth.CABundle != "" {
+		list.add("caBundle", "set", fromConfiguration, func(c *config.Config) any { return c.Auth.CABundle })
 	}
 }
 

@@ -50,7 +50,7 @@ var patterns = map[Kind]*regexp.Regexp{
 	QuotaNeedsResources: regexp.MustCompile(`failed quota: ([^:]*): must specify`),
 	LimitRange:          regexp.MustCompile(`\[?(?:m(?:in|ax)imum \S+ usage|\S+ max limit to request ratio) per `),
 	PodSecurity:         regexp.MustCompile(`violates PodSecurity "`),
-	Policy:              regexp.MustCompile(`(?:ValidatingAdmissionPolicy|policy) ['"]([^'"]*)['"] with binding`),
+	Policy:              regexp.MustCompile(`(?:ValidatingAdmissionPolicy|policy) ['"]([^'"]*)['"] (?:with binding|denied request: )`),
 	MissingAccount:      regexp.MustCompile(`error looking up service account [^/]*/([a-z0-9][^:]*): .* not found`),
 	NotAllowed:          regexp.MustCompile(`User ".*" cannot create resource "pods"`),
 }

@@ -39,6 +39,21 @@ func TestParse(t *testing.T) {
 	}
 }
 
+// The formats are those of the two dispatchers in k8s.io/apiserver. Only the validating one adds a preamble.
+func TestParseNamesAPolicyWithOrWithoutItsBinding(t *testing.T) {
+	const forbidden = `Error creating: pods "a-0" is forbidden: `
+	for reason, preamble := range map[string]string{
+		"ValidatingAdmissionPolicy 'p.a' denied request: failed to configure policy: failed to find resource referenced by paramKind": forbidden,
+		"ValidatingAdmissionPolicy 'p.a' denied request: unrecognized failure policy: 'Other'":                                        forbidden,
+		"ValidatingAdmissionPolicy 'p.a' with binding 'b' denied request: failed to configure binding: no params found":               forbidden,
+		`policy "p.a" denied request: failed to configure policy: failed to find resource referenced by paramKind`:                    "Error creating: ",
+		"policy 'p.a' with binding 'b' denied request: failed to configure binding: no params found":                                  "Error creating: ",
+	} {
+		assert.Equal(t, Rejection{Kind: Policy, Name: "p.a", Reason: reason}, Parse(preamble+reason))
+	}
+	assert.Equal(t, Denial, Parse(`admission webhook "a" denied the request: policy "p" denied request: no`).Kind)
+}
+
 func TestQuotaUsageLeavesOutAnAbsurdAmount(t *testing.T) {
 	rejected := Parse("exceeded quota: q, requested: cpu=1500m,memory=1e999999999, used: cpu=2,memory=0, limited: ...")
 

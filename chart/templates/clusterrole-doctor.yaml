@@ -84,4 +84,8 @@ rules:
   - apiGroups: [""]
     resources: [pods/portforward]
     verbs: [get, create]
+  # To call each agent without a token, and to read its proxy's status. It also reaches Pods past a NetworkPolicy.
+  - apiGroups: [""]
+    resources: [pods/proxy]
+    verbs: [get]
 {{- end }}

@@ -15,16 +15,18 @@ type FleetStatus struct {
 
 // WorkloadStatus is one row of it.
 type WorkloadStatus struct {
-	Namespace  string
-	Kind       string
-	Name       string
-	Profile    string
-	Protection string
-	Reasons    []string
-	Proved     bool
-	Pods       int
-	Outdated   *int
-	Changes    []struct{ Name, Old, New string }
+	Namespace      string
+	Kind           string
+	Name           string
+	Profile        string
+	Protection     string
+	Reasons        []string
+	Serving        string
+	ServingReasons []string
+	Proved         bool
+	Pods           int
+	Outdated       *int
+	Changes        []struct{ Name, Old, New string }
 }
 
 // Status runs helm kagenti status. An exit code other than 0 is no error, as long as there is JSON.

@@ -3,16 +3,14 @@ package agents
 import (
 	"cmp"
 	"encoding/json"
-	"path"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/crds/auth"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -33,11 +31,25 @@ type Access struct {
 	Routes []auth.Route `json:"routes,omitempty"`
 
 	namespace, profile string
+	// issuer is a URL, clusterIssuer or namespaceIssuer. keysURL is empty if the keys are discovered.
+	issuer, keysURL string
+	// mainAudience is ownAudience or that of defaults.auth.audience. It is empty where only the client ID counts.
+	mainAudience string
+	// bypassPaths are those of OpenPaths that are open to every method.
+	bypassPaths      []string
+	admitsPreflights bool
+	needsCertificate bool
 	// ownAudience is NAMESPACE/WORKLOAD.
 	ownAudience string
 	// meshPaths are those of OpenPaths that Istio's agent shows, whatever the proxy does.
 	meshPaths []string
 }
+
+// The issuers that a proxy's configuration does not name.
+const (
+	clusterIssuer   = "the cluster"
+	namespaceIssuer = "that of ConfigMap " + names.PlatformConfigMap
+)
 
 // accessOf returns nil for a Pod in which no proxy is known to check tokens.
 func accessOf(pod *corev1.Pod, exposure sidecar.Exposure) *Access {
@@ -67,6 +79,14 @@ func (a *Access) readBuiltin(config *proxyconfig.Config) {
 	a.Audiences = config.Audiences
 	a.AcceptsClientID = config.ClientIDFile != ""
 	a.PublicURL = config.PublicURL
+	a.issuer = cmp.Or(config.Issuer.URL, namespaceIssuer)
+	if a.TrustsCluster {
+		a.issuer = clusterIssuer
+	}
+	a.keysURL = config.Issuer.JWKSURL
+	a.mainAudience = config.Audiences[0]
+	a.bypassPaths = config.BypassPaths
+	a.admitsPreflights = config.CORSPreflight
 	if outbound := config.Outbound; outbound != nil {
 		for _, route := range slices.Concat(outbound.Routes, outbound.DefaultRoutes) {
 			a.Routes = append(a.Routes, route.Route)
@@ -76,6 +96,8 @@ func (a *Access) readBuiltin(config *proxyconfig.Config) {
 
 // authBridgePlugin has the settings of both of that proxy's plugins that bear on Access.
 type authBridgePlugin struct {
+	Issuer           string   `json:"issuer"`
+	KeysURL          string   `json:"jwks_url"`
 	Audience         string   `json:"audience"`
 	AudienceFile     string   `json:"audience_file"`
 	AllowedAudiences []string `json:"allowed_audiences"`
@@ -91,6 +113,7 @@ type authBridgePlugin struct {
 
 func (a *Access) readAuthBridge(encoded string) {
 	var file struct {
+		MTLS     struct{ Mode config.MTLS }
 		Pipeline struct {
 			Inbound, Outbound struct {
 				Plugins [1]struct{ Config authBridgePlugin }
@@ -101,6 +124,11 @@ func (a *Access) readAuthBridge(encoded string) {
 
 	inbound := file.Pipeline.Inbound.Plugins[0].Config
 	a.AcceptsClientID = inbound.AudienceFile != ""
+	a.issuer = strings.ReplaceAll(inbound.Issuer, "${"+proxyconfig.IssuerKey+"}", namespaceIssuer)
+	a.keysURL = inbound.KeysURL
+	a.mainAudience = inbound.Audience
+	a.bypassPaths = a.OpenPaths
+	a.needsCertificate = file.MTLS.Mode == config.MTLSStrict
 	if inbound.Audience != "" {
 		a.Audiences = append(a.Audiences, inbound.Audience)
 	}
@@ -156,94 +184,4 @@ func (a *Access) Lines() []string {
 
 func (a *Access) otherAudiences() []string {
 	return slices.DeleteFunc(slices.Clone(a.Audiences), func(audience string) bool { return audience == a.ownAudience })
-}
-
-// AdmitsLessThan reports whether the proxy may keep out a caller whom those rules would let in.
-func (a *Access) AdmitsLessThan(rules []auth.Rule) bool {
-	return len(a.beyond(rules, a.Allow)) > 0
-}
-
-// AdmitsMoreThan reports whether the proxy may let in a caller whom those rules would keep out.
-func (a *Access) AdmitsMoreThan(rules []auth.Rule) bool {
-	return len(a.beyond(a.Allow, rules)) > 0
-}
-
-// moreCallersThan returns the reasons for which it lets in a caller whom an earlier proxy kept out. Either may be nil.
-func (a *Access) moreCallersThan(before *Access) Protection {
-	if a == nil || before == nil {
-		return nil
-	}
-	var found Protection
-	// The callers of one issuer cannot be compared with those of another, unless rules have named them.
-	isComparable := before.Allow != nil || before.TrustsCluster == a.TrustsCluster
-	if wider := a.beyond(a.Allow, before.Allow); isComparable && len(wider) > 0 {
-		found = append(found, ReasonFor(codes.RulesLoosened).With(strings.Join(describeRules(wider), "; ")))
-	}
-	if added := a.AudiencesBeyond(before); len(added) > 0 {
-		found = append(found, ReasonFor(codes.AudienceAdded).With(strings.Join(added, ", ")))
-	}
-	return found
-}
-
-// AudiencesBeyond returns the further audiences that the other proxy does not accept.
-func (a *Access) AudiencesBeyond(other *Access) []string {
-	return slices.DeleteFunc(a.otherAudiences(), func(audience string) bool { return slices.Contains(other.Audiences, audience) })
-}
-
-// PathsBeyond returns the open paths that the other proxy may close.
-func (a *Access) PathsBeyond(other *Access) []string {
-	return slices.DeleteFunc(slices.Clone(a.OpenPaths), func(pattern string) bool {
-		covers := func(limit string) bool {
-			// These are the defaults of the two profiles, and a change of profile is no change of rules.
-			if pattern == "/.well-known/**" && limit == "/.well-known/*" && a.profile != other.profile {
-				return true
-			}
-			folder, isDeep := strings.CutSuffix(limit, "/**")
-			return limit == pattern || isDeep && strings.HasPrefix(pattern, folder+"/")
-		}
-		// Match is false for a pattern with a wildcard.
-		return slices.ContainsFunc(other.OpenPaths, covers) || proxyconfig.Paths(other.OpenPaths).Match(pattern) ||
-			slices.Contains(a.meshPaths, pattern)
-	})
-}
-
-// beyond returns each of the rules that is not within a single one of the limits.
-func (a *Access) beyond(rules, limits []auth.Rule) []auth.Rule {
-	return slices.DeleteFunc(slices.Clone(a.orDefault(rules)), func(rule auth.Rule) bool {
-		return slices.ContainsFunc(a.orDefault(limits), func(limit auth.Rule) bool { return isWithin(rule, limit) })
-	})
-}
-
-// orDefault spells out what the proxy does without rules. The empty rule matches everyone.
-func (a *Access) orDefault(rules []auth.Rule) []auth.Rule {
-	switch {
-	case rules != nil:
-		return rules
-	case a.TrustsCluster:
-		return []auth.Rule{{ServiceAccounts: []string{a.namespace + "/*"}}}
-	default:
-		return []auth.Rule{{}}
-	}
-}
-
-// isWithin reports whether every token that matches the rule matches the limit too.
-func isWithin(rule, limit auth.Rule) bool {
-	for claim, values := range limit.Claims {
-		if !isNarrower(rule.Claims[claim], values) {
-			return false
-		}
-	}
-	accounts := slices.Clone(rule.ServiceAccounts)
-	for i, account := range accounts {
-		if wildcard := path.Dir(account) + "/*"; slices.Contains(limit.ServiceAccounts, wildcard) {
-			accounts[i] = wildcard
-		}
-	}
-	return isNarrower(rule.Clients, limit.Clients) && isNarrower(rule.Subjects, limit.Subjects) &&
-		isNarrower(accounts, limit.ServiceAccounts) && sets.New(rule.Scopes...).HasAll(limit.Scopes...)
-}
-
-// isNarrower compares lists of which any item may match. A nil list matches anything.
-func isNarrower(list, limit []string) bool {
-	return limit == nil || list != nil && sets.New(limit...).HasAll(list...)
 }

@@ -47,6 +47,8 @@ type Agent struct {
 	// AuthFindings report the auth, written or required, that does not reach its next Pod, or could miss a later one.
 	AuthFindings finding.List
 
+	Verdict
+
 	// DryRun is the one that Next is taken from, while the server's configuration is unknown. It may be nil.
 	DryRun *cluster.DryRun
 	// IsUnobserved is true if that configuration is unknown, and no Pod shows what it does to this agent.
@@ -124,7 +126,7 @@ func (f *Fleet) newAgent(pod *corev1.Pod, admission Admission, err error) *Agent
 		a.Err = a.applyEffect()
 	}
 	a.withoutProxy = a.whyNoProxy()
-	a.Next.Protection = a.Next.holes(a.withoutProxy)
+	a.Next.Protection = a.gradePod(a.Next, a.withoutProxy)
 	if namespaceLabels := f.Namespaces[pod.Namespace]; namespaceLabels[EnforceLabel] != "" && a.Effect.Outcome != inject.Refused {
 		a.PodSecurity = PodSecurityViolations(namespaceLabels, a.Next.Pod)
 	}
@@ -244,4 +246,9 @@ func (a *Agent) reachesWebhook() bool {
 // InNamespace names an object in the agent's namespace.
 func (a *Agent) InNamespace(name string) types.NamespacedName {
 	return types.NamespacedName{Namespace: a.Namespace, Name: name}
+}
+
+// Fleet returns the one that it was found in.
+func (a *Agent) Fleet() *Fleet {
+	return a.fleet
 }

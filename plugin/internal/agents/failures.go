@@ -15,6 +15,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 const (
@@ -107,13 +109,13 @@ func (f *Fleet) containerFailure(pod *corev1.Pod, status corev1.ContainerStatus)
 	failure.pod = pod
 	failure.container = status.Name
 	recorded, _ := workloads.InjectedStatus(pod)
-	if !slices.Contains(recorded.Sidecars, status.Name) {
+	if failure.code == "" && !slices.Contains(recorded.Sidecars, status.Name) {
 		failure.code = codes.AppFailing
 		failure.severity = finding.Warning
 		return failure, pod.Status.Phase != corev1.PodFailed
 	}
 
-	failure.code = codes.SidecarFailing
+	failure.code = cmp.Or(failure.code, codes.SidecarFailing)
 	return failure, true
 }
 
@@ -156,6 +158,7 @@ func (f *Fleet) failureOfLivePod(pod *corev1.Pod, status corev1.ContainerStatus)
 		}
 		failure.remedy = finding.Remedy{Advice: "read its log for the cause", Command: logsCommand(pod, status)}
 	case lacksKeys && status.Name == names.ProxyContainer:
+		failure.code = codes.NoSigningKeys
 		failure.state = UnreadyProxyState
 		failure.remedy = ProxyStatusFix(pod)
 	case isLate && !isOrdinaryInitContainer(pod, status.Name):
@@ -259,4 +262,62 @@ func hasGotItsSandbox(pod *corev1.Pod) bool {
 		}
 	}
 	return pod.Status.PodIP != "" && !pod.Spec.HostNetwork
+}
+
+// UnreadyProxyState continues a sentence about the proxy of a Pod for which HasUnreadyProxy is true.
+const UnreadyProxyState = "fails its readiness probe, as it does while it has no signing keys and answers callers with 503"
+
+// HasUnreadyProxy reports whether the Pod's built-in proxy has started, and fails its readiness probe.
+func HasUnreadyProxy(pod *corev1.Pod) bool {
+	status := proxyStatusOf(pod)
+	hasStarted := status.State.Running != nil && ptr.Deref(status.Started, false)
+	return hasStarted && !status.Ready && sidecar.ExposureOf(pod).Profile == names.BuiltinProfile
+}
+
+// keysWait gives a new proxy time for several attempts to fetch the keys.
+const keysWait = 30 * time.Second
+
+// HasStalledProxy is HasUnreadyProxy for a proxy that has had time to fetch its keys.
+func HasStalledProxy(pod *corev1.Pod, now time.Time) bool {
+	return HasUnreadyProxy(pod) && !isStarting(pod) && now.Sub(proxyStatusOf(pod).State.Running.StartedAt.Time) > keysWait
+}
+
+// isStarting reports whether the kubelet has yet to try one of the containers. That may be the app,
+// or a mesh's sidecar, through which the way to the issuer leads.
+func isStarting(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(containerStatuses(pod), func(status corev1.ContainerStatus) bool {
+		waiting := status.State.Waiting
+		return waiting != nil && (waiting.Reason == "PodInitializing" || waiting.Reason == "ContainerCreating")
+	})
+}
+
+func proxyStatusOf(pod *corev1.Pod) corev1.ContainerStatus {
+	for _, status := range containerStatuses(pod) {
+		if status.Name == names.ProxyContainer {
+			return status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+func containerStatuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+}
+
+// ProxyStatusFix says how to ask the Pod's built-in proxy why it is not ready.
+func ProxyStatusFix(pod *corev1.Pod) finding.Remedy {
+	configured := sidecar.ExposureOf(pod).Builtin
+	if configured == nil {
+		// The Pod may be of a later release than the plugin.
+		return finding.Remedy{
+			Advice:  "read the proxy's log for the cause",
+			Command: finding.Kubectl(pod.Namespace, "logs", pod.Name, "-c", names.ProxyContainer),
+		}
+	}
+	path := fmt.Sprintf("/api/v1/namespaces/%s/pods/%s:%d/proxy%s",
+		pod.Namespace, pod.Name, configured.HealthPort, proxyconfig.StatusPath)
+	return finding.Remedy{
+		Advice:  "read the proxy's status for the cause",
+		Command: finding.Kubectl("", "get", "--raw", path),
+	}
 }

@@ -32,6 +32,8 @@ type Fleet struct {
 	Injector *inject.Injector
 	// WithExamples returns the agents, and an example for each agent namespace that has none.
 	WithExamples func() []*Agent
+
+	audienceTargets func() map[string][]workloads.Key
 }
 
 // New examines no workload until it is asked for one.
@@ -44,6 +46,7 @@ func New(s *cluster.Snapshot, pluginVersion string) *Fleet {
 		f.Injector = inject.New(s.Config, s.Gates)
 	}
 	f.WithExamples = sync.OnceValue(f.find)
+	f.audienceTargets = sync.OnceValue(f.findAudienceTargets)
 	return f
 }
 

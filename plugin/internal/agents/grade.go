@@ -146,6 +146,12 @@ func (p Protection) LostSince(earlier Protection) Protection {
 	return lost
 }
 
+// WithoutToken returns the reasons for which a caller may need no token.
+func (p Protection) WithoutToken() Protection {
+	needsToken := []codes.Code{codes.PodsRejected, codes.AudienceShared, codes.KeysNeverRefreshed, codes.RulesOutdated, codes.PortCaptureUnproved}
+	return slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool { return reason.grade == Unknown || slices.Contains(needsToken, reason.Code) })
+}
+
 // admitsMore reports whether one of the reasons is a wider rule, a further audience, or a path that needs no token.
 func (p Protection) admitsMore() bool {
 	return slices.ContainsFunc([]codes.Code{codes.RulesLoosened, codes.AudienceAdded, codes.PathsOpen, codes.BypassAll}, p.Has)

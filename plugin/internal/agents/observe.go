@@ -31,7 +31,7 @@ func (a *Agent) observe() {
 		a.IsUnobserved = asksForProxy && !a.IsExample
 	}
 	a.Next = NewPod(next)
-	a.Next.Protection = a.Next.holes(a.withoutProxy)
+	a.Next.Protection = a.gradePod(a.Next, a.withoutProxy)
 	a.PodSecurity = PodSecurityViolations(a.fleet.Namespaces[a.Namespace], next)
 
 	status, isInjected := workloads.InjectedStatus(next)

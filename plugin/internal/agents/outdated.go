@@ -8,9 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
@@ -74,13 +76,42 @@ func (a *Agent) comparePods() {
 		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil && pod.source == nil {
 			like.controller = controller.UID
 		}
+		pod.isEdited = source.showsEdit(pod)
 		pod.Changes = outdated[like]
-		if len(pod.Changes) == 0 {
+		if pod.isEdited {
+			pod.Changes = source.changesOf(pod)
+		} else if len(pod.Changes) == 0 {
 			pod.Changes = source.changesOf(pod)
 			outdated[like] = pod.Changes
 		}
 		pod.State = source.stateOf(pod)
 	}
+}
+
+// showsEdit reports whether the Pod's proxy is not the one that the webhook gave it.
+// For a Pod of an earlier revision, that shows only if the proxy has lost its token check.
+func (a *Agent) showsEdit(pod *Pod) bool {
+	status, isInjected := workloads.InjectedStatus(pod.Pod)
+	switch {
+	case !isInjected || status.Revision == "":
+		return false
+	case pod.Exposure.Profile == names.ProxySidecarProfile && pod.Exposure.Proxy == nil:
+		return true
+	default:
+		return a.isPredicted() && status.Revision == a.Status.Revision && len(changes.Edits(pod.Exposure, a.Next.Exposure)) > 0
+	}
+}
+
+// EditFindings reports each Pod whose proxy was changed after the Pod was created.
+func (a *Agent) EditFindings() finding.List {
+	var found finding.List
+	for _, pod := range a.Pods {
+		if pod.isEdited {
+			message := "the proxy of Pod " + pod.Name + " is not the one that the webhook gave it, and may not check tokens"
+			found.Add(finding.New(codes.PodEdited, a.Subject(), message).WithRemedy(a.RestartFix([]string{pod.Name})))
+		}
+	}
+	return found
 }
 
 var refusedChange = changes.Change{Name: "a new Pod", Old: "admitted", New: "refused"}
@@ -101,7 +132,7 @@ func (a *Agent) changesOf(existing *Pod) []changes.Change {
 	case revision == "" || workloads.LacksSidecars(pod):
 		return changes.Between(pod, next)
 	case revision == a.Status.Revision:
-		return changes.Unrecorded(pod, next, existing.Exposure, a.Next.Exposure)
+		return append(changes.OfAccount(pod, next), changes.Edits(existing.Exposure, a.Next.Exposure)...)
 	}
 
 	// Another webhook may give each Pod a setting that the template lacks, and would give it to the next one too.

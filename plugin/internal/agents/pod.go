@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // Pod is a Pod that exists or would be created, with what its spec shows.
@@ -27,6 +28,11 @@ type Pod struct {
 	// State and Changes say how a new Pod would differ from an existing one.
 	State   State
 	Changes []changes.Change
+	// ProxyStatus is what its built-in proxy has said of itself to a probe, or nil.
+	ProxyStatus *proxyconfig.Status
+	statusErr   error
+	// isEdited is true if its proxy was changed after the Pod was created.
+	isEdited bool
 	// admitsMore is true if its proxy lets in callers whom the current rules keep out, and admitsLess if the reverse holds.
 	admitsMore, admitsLess bool
 	// surplus names the audiences and open paths that it has, and a new Pod would not.

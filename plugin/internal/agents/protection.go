@@ -6,16 +6,18 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
-// holes grades a Pod by its spec. withoutProxy is the reason if it has no proxy.
-func (p Pod) holes(withoutProxy Reason) Protection {
+// gradePod grades a Pod by its spec. withoutProxy is the reason if it has no proxy.
+func (a *Agent) gradePod(p Pod, withoutProxy Reason) Protection {
 	exposure := p.Exposure
 	if exposure.HasRetiredProxy {
 		return Protection{ReasonFor(codes.RetiredSidecars)}
@@ -39,6 +41,9 @@ func (p Pod) holes(withoutProxy Reason) Protection {
 	} else if open := slices.DeleteFunc(slices.Clone(exposure.OpenPaths), isPublicPath); len(open) > 0 {
 		holes = append(holes, ReasonFor(codes.PathsOpen).With(strings.Join(open, ", ")))
 	}
+	if shared := a.sharedAudiences(p); len(shared) > 0 {
+		holes = append(holes, ReasonFor(codes.AudienceShared).With(strings.Join(shared, ", ")))
+	}
 	if exposure.MovedPort != 0 {
 		holes = append(holes, ReasonFor(codes.PortCaptureUnproved))
 	}
@@ -46,6 +51,35 @@ func (p Pod) holes(withoutProxy Reason) Protection {
 		holes = append(holes, ReasonFor(codes.DottedPathsOpen), ReasonFor(codes.KeysNeverRefreshed))
 	}
 	return holes
+}
+
+// sharedAudiences returns those of the Pod's audiences that another workload accepts too.
+func (a *Agent) sharedAudiences(p Pod) []string {
+	isOthers := func(target workloads.Key) bool {
+		return target.Namespace != a.Namespace || !slices.Contains(a.Request.Workload.Chain, target.Link)
+	}
+	return slices.DeleteFunc(slices.Clone(p.Access.Audiences), func(audience string) bool {
+		// The values give their audience to every agent that they select.
+		isOfValues := audience == p.Access.mainAudience && audience != p.Access.ownAudience && audience != a.Namespace+"/"+a.Name
+		return !isOfValues && !slices.ContainsFunc(a.fleet.audienceTargets()[audience], isOthers)
+	})
+}
+
+// findAudienceTargets maps each audience that an AgentRuntime names to the workloads that it is named for.
+func (f *Fleet) findAudienceTargets() map[string][]workloads.Key {
+	targets := map[string][]workloads.Key{}
+	for target := range f.Runtimes {
+		for _, runtime := range f.WatchedRuntimes(target) {
+			audiences := ptr.Deref(runtime.Spec.Identity.AllowedAudiences, nil)
+			if auth := runtime.Spec.Auth; auth != nil && auth.Inbound != nil {
+				audiences = slices.Concat(audiences, auth.Inbound.Audiences, []string{auth.Inbound.PublicURL})
+			}
+			for _, audience := range audiences {
+				targets[audience] = append(targets[audience], target)
+			}
+		}
+	}
+	return targets
 }
 
 // isPublicPath reports whether a pattern opens only what is for health, discovery or metrics.
@@ -63,7 +97,10 @@ func (a *Agent) grade() Protection {
 		if pod.State == UpToDate {
 			withoutProxy = cmp.Or(pod.source, a).withoutProxy
 		}
-		pod.Protection = pod.holes(withoutProxy)
+		pod.Protection = a.gradePod(*pod, withoutProxy)
+		if pod.isEdited {
+			pod.Protection = pod.Protection.Add(ReasonFor(codes.PodEdited))
+		}
 		worst = worst.Add(pod.Protection...)
 	}
 	worst = worst.Add(a.ruleReasons()...)
@@ -81,7 +118,7 @@ func (a *Agent) nextProtection() Protection {
 	case a.Refusal() != "":
 		return Protection{ReasonFor(codes.PodsRejected)}
 	case a.fleet.hasNoInjector():
-		return NewPod(a.Unmodified).holes(a.withoutProxy)
+		return a.gradePod(NewPod(a.Unmodified), a.withoutProxy)
 	case a.reachesWebhook() && len(a.Pods) == 0 && a.fleet.Unread[cluster.SourceConfigurations] != nil:
 		return a.Next.Protection.Add(ReasonFor(codes.NotChecked))
 	default:
@@ -109,7 +146,7 @@ func (a *Agent) whyNoProxy() Reason {
 // LostWith returns the protection that the workload would lose if that Pod, as from a dry run, replaced its own.
 func (a *Agent) LostWith(admitted *corev1.Pod) Protection {
 	next := NewPod(admitted)
-	next.Protection = next.holes(a.withoutProxy)
+	next.Protection = a.gradePod(next, a.withoutProxy)
 	return next.LostSince(a.ownPods()...)
 }
 

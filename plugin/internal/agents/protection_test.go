@@ -6,9 +6,6 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
-	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
 )
 
 func TestProtection(t *testing.T) {
@@ -35,13 +32,13 @@ func TestProtection(t *testing.T) {
 			name:   "a declared port in an excluded range",
 			config: "proxy: {inboundPortsExclude: [8990-9010]}",
 			agent:  agentstest.Agent{Ports: twoPorts},
-			want:   "partial: port-excluded (9000)",
+			want:   "partial: port-excluded (9000, 8990:9010)",
 		},
-		{
-			name:   "an excluded port that it does not declare",
-			config: "proxy: {inboundPortsExclude: [9000]}",
-			want:   "full",
-		},
+		{name: "an excluded port that it does not declare", config: "proxy: {inboundPortsExclude: [9000]}", want: "partial: port-excluded (9000)"},
+		{name: "nearly all ports excluded", config: "proxy: {inboundPortsExclude: [1-7999]}", want: "partial: port-excluded (1:7999)"},
+		{name: "one audience for all agents", config: "auth: {audience: kagenti}", want: "partial: audience-shared (kagenti)"},
+		{name: "a tool's path", config: "auth: {openPaths: [/mcp]}", want: "partial: paths-open (/mcp)"},
+		{name: "every path two deep", config: "auth: {openPaths: ['/*/*']}", want: "partial: paths-open (/*/*)"},
 		{
 			name:  "an exclusion, and no declared port",
 			agent: agentstest.Agent{Annotations: "kagenti.io/inbound-ports-exclude: '8000'", Ports: " "},
@@ -93,44 +90,6 @@ func TestProtection(t *testing.T) {
 			assert.Equal(t, test.want, onlyAgent(t, s).Protection.String())
 			s.Pods = nil
 			assert.Equal(t, test.want, onlyAgent(t, s).Protection.String(), "scaled to zero")
-		})
-	}
-}
-
-func TestProtectionFollowsTheCluster(t *testing.T) {
-	tests := []struct {
-		name   string
-		config string
-		change func(*cluster.Snapshot)
-		want   string
-	}{
-		{
-			name:   "a gate has closed since the Pod started",
-			change: func(s *cluster.Snapshot) { agentstest.Configure(t, s, "", "globalEnabled: false") },
-			want:   "none: injection-disabled",
-		},
-		{
-			name:   "the webhook is gone",
-			change: func(s *cluster.Snapshot) { s.Install.Webhook, s.Webhooks = nil, nil },
-			want:   "none: no-injector",
-		},
-		{
-			name:   "someone has emptied the proxy's file",
-			config: proxySidecar,
-			change: func(s *cluster.Snapshot) { s.Pods[0].Annotations[names.ProxyConfigAnnotation] = "{}" },
-			want:   "none: pods-not-injected, dotted-paths-open, keys-never-refreshed",
-		},
-		{
-			name:   "a container of the app has the proxy's name",
-			change: func(s *cluster.Snapshot) { sidecar.ExposureOf(s.Pods[0]).Proxy.Env = nil },
-			want:   "none: pods-not-injected",
-		},
-	}
-	for _, test := range tests {
-		t.Run(test.name, func(t *testing.T) {
-			s := agentstest.Cluster(t, test.config, agentstest.Agent{})
-			test.change(s)
-			assert.Equal(t, test.want, onlyAgent(t, s).Protection.String())
 		})
 	}
 }

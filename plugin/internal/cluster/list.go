@@ -66,7 +66,7 @@ func forEach[T client.Object](r *reader, emptyList client.ObjectList, q query, v
 			return nil
 		})
 		if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
-			r.Unread[q.source] = err
+			r.recordUnread(q.source, err)
 		}
 	}
 }
@@ -102,7 +102,7 @@ func (r *reader) forEachOfKind(kind schema.GroupKind, q query, visit func(manife
 		return
 	}
 	if err != nil {
-		r.Unread[q.source] = err
+		r.recordUnread(q.source, err)
 		return
 	}
 	emptyList := new(unstructured.UnstructuredList)

@@ -7,6 +7,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -21,6 +22,7 @@ import (
 // It sets that namespace on the objects that name none.
 func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
 	s := newSnapshot()
+	s.ConfigMaps = map[types.NamespacedName]map[string]string{}
 	s.addWebhooks(objects)
 	s.addExtensions(objects)
 
@@ -38,6 +40,7 @@ func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
 	}
 	s.addReferringWorkloads(objects)
 	s.linkBackends(services, s.Workloads)
+	s.AgentServices = services
 
 	s.Runtimes = workloads.RuntimesFrom(s.RuntimeObjects)
 	for _, workload := range s.Workloads {
@@ -78,6 +81,11 @@ func (s *Snapshot) addManifest(object manifests.Object) {
 		s.RuntimeObjects = append(s.RuntimeObjects, object)
 	case object.GetKind() == workloads.RuntimeKind:
 		s.RuntimeObjects = append(s.RuntimeObjects, object)
+	case object.Is("", "ConfigMap") && slices.Contains(sidecarConfigMaps, object.GetName()):
+		var configMap corev1.ConfigMap
+		if manifests.Decode(object, &configMap, &s.Problems) {
+			s.ConfigMaps[namespacedName(object)] = configMap.Data
+		}
 	case object.Is("", "ServiceAccount"):
 		s.Accounts[namespacedName(object)] = object
 	case object.Is(networkingv1.GroupName, "NetworkPolicy"):

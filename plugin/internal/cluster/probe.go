@@ -20,14 +20,17 @@ const (
 	// probePath is on no usual list of open paths, and makes no app do any work.
 	probePath    = "/kagenti-status-probe"
 	probeTimeout = 10 * time.Second
-	// maxProbeBody is enough for the API server's own errors.
+	// maxProbeBody is enough for the API server's own errors, and maxPageSize for a proxy's status and keys.
 	maxProbeBody = 16 << 10
+	maxPageSize  = 512 << 10
 )
 
 // Probe is one GET without a token to a port of a Pod, and what came of it.
 type Probe struct {
 	Pod  *corev1.Pod
 	Port int32
+	// Path is a page of the proxy's health port. It is empty for the request that the proxy is to refuse.
+	Path string
 
 	// StatusCode is that of the Pod's own answer. It is 0 if Err is set.
 	StatusCode int
@@ -44,7 +47,8 @@ func (p *Probe) WasRefused() bool {
 }
 
 // SendProbes goes through the API server's Pod proxy. A port-forward would enter on loopback, and skip the redirect.
-func (c *Client) SendProbes(ctx context.Context, probes []*Probe) error {
+// It starts none after the window, unless that is 0.
+func (c *Client) SendProbes(ctx context.Context, probes []*Probe, window time.Duration) error {
 	c.progress("probing the agents")
 	transport, err := rest.TransportFor(c.config)
 	if err != nil {
@@ -63,19 +67,27 @@ func (c *Client) SendProbes(ctx context.Context, probes []*Probe) error {
 		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-time.Second))
 		defer cancel()
 	}
+	start := time.Now()
 	concurrently(probes, func(probe *Probe) {
-		probe.Err = c.sendProbe(ctx, client, probe)
+		probe.Err = errors.New("the probes before it took too long")
+		if window == 0 || time.Since(start) < window {
+			probe.Err = c.sendProbe(ctx, client, probe)
+		}
 	})
 	return nil
 }
 
 func (c *Client) sendProbe(ctx context.Context, client *http.Client, probe *Probe) error {
+	path, limit := probePath, int64(maxProbeBody)
+	if probe.Path != "" {
+		path, limit = probe.Path, maxPageSize
+	}
 	address := c.clientset.CoreV1().RESTClient().Get().
 		Namespace(probe.Pod.Namespace).
 		Resource("pods").
 		Name(fmt.Sprintf("%s:%d", probe.Pod.Name, probe.Port)).
 		SubResource("proxy").
-		Suffix(probePath).
+		Suffix(path).
 		URL()
 	address.RawQuery = ""
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), http.NoBody)
@@ -88,7 +100,7 @@ func (c *Client) sendProbe(ctx context.Context, client *http.Client, probe *Prob
 	}
 	defer response.Body.Close()
 
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxProbeBody)) // An answer that breaks off is still one.
+	body, _ := io.ReadAll(io.LimitReader(response.Body, limit)) // An answer that breaks off is still one.
 
 	// The API server has a 401 of its own, which must not pass for the proxy's.
 	var status metav1.Status
@@ -100,4 +112,24 @@ func (c *Client) sendProbe(ctx context.Context, client *http.Client, probe *Prob
 	probe.Challenge = response.Header.Get("WWW-Authenticate")
 	probe.Body = body
 	return nil
+}
+
+// Decode reads the JSON of a page.
+func (p *Probe) Decode(into any) error {
+	if p.Err != nil {
+		return p.Err
+	}
+	if p.StatusCode != http.StatusOK {
+		return fmt.Errorf("port %d answered with HTTP %d", p.Port, p.StatusCode)
+	}
+	return json.Unmarshal(p.Body, into)
+}
+
+// GetJSON reads one of the API server's own pages.
+func (c *Client) GetJSON(ctx context.Context, path string, into any) error {
+	body, err := c.clientset.CoreV1().RESTClient().Get().AbsPath(path).SetHeader("Accept", "*/*").DoRaw(ctx)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
 }

@@ -44,7 +44,7 @@ func TestSendProbes(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			reader := fakeCluster{handlers: map[string]http.HandlerFunc{"GET " + proxyPath: test.handler}}.connect(t)
 			probe := &Probe{Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team1", Name: "a"}}, Port: 8000}
-			require.NoError(t, reader.SendProbes(t.Context(), []*Probe{probe}))
+			require.NoError(t, reader.SendProbes(t.Context(), []*Probe{probe}, 0))
 
 			assert.Equal(t, test.wantCode, probe.StatusCode)
 			assert.Equal(t, test.wantCode == 0, probe.Err != nil)
@@ -60,7 +60,7 @@ func TestAProbeKeepsWhatShowsWhoAnswered(t *testing.T) {
 	}
 	handlers := map[string]http.HandlerFunc{"GET /api/v1/namespaces/team1/pods/a:8000/proxy" + probePath: refuse}
 	probe := &Probe{Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team1", Name: "a"}}, Port: 8000}
-	require.NoError(t, fakeCluster{handlers: handlers}.connect(t).SendProbes(t.Context(), []*Probe{probe}))
+	require.NoError(t, fakeCluster{handlers: handlers}.connect(t).SendProbes(t.Context(), []*Probe{probe}, 0))
 
 	assert.Equal(t, "Bearer", probe.Challenge)
 	assert.Equal(t, "no token\n", string(probe.Body))

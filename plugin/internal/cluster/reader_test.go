@@ -96,3 +96,20 @@ func TestAForbiddenListMarksOnlyItsSourceAsUnread(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyAReadThatFailsMakesTheResultIncomplete(t *testing.T) {
+	for code, wantFailure := range map[int]bool{http.StatusForbidden: false, http.StatusTooManyRequests: true, http.StatusBadGateway: true} {
+		handlers := map[string]http.HandlerFunc{
+			"GET /api/v1/namespaces/team1/events": func(w http.ResponseWriter, _ *http.Request) { respondError(w, code, "no") },
+		}
+		// An invalid ConfigMap is a finding, and no failed read.
+		objects := []string{namespace("team1", ""), chartDeployment("kagenti", "prod"), serverConfigMap("proxy: 1"), featureGatesConfigMap}
+
+		s, err := fakeCluster{objects: objects, handlers: handlers}.connect(t).Read(t.Context(), Want{Namespace: "team1", Agents: true})
+
+		require.NoError(t, err)
+		require.Error(t, s.Unread[SourceEvents])
+		require.Error(t, s.Unread[SourceServerConfig])
+		assert.Equal(t, wantFailure, s.FailedRead() != nil, code)
+	}
+}

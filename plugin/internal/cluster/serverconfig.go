@@ -16,11 +16,16 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/problem"
 )
 
+// installFault is why the server's configuration is unread although no request has failed.
+type installFault string
+
+func (f installFault) Error() string { return string(f) }
+
 // readServerConfig reads the ConfigMaps that the install's Deployment mounts.
 func (r *reader) readServerConfig() {
 	deployment := r.Install.Deployment
 	if deployment == nil {
-		missing := errors.New("the server's Deployment does not exist")
+		var missing error = installFault("the server's Deployment does not exist")
 		r.Unread[SourceServerConfig] = cmp.Or(r.Unread[SourceInstalls], missing)
 		return
 	}
@@ -100,8 +105,11 @@ func (r *reader) recordConfigError(name string, err error) {
 	if invalid || apierrors.IsNotFound(err) {
 		r.Install.ConfigErrors[name] = err
 	}
+	if invalid {
+		r.Unread[SourceServerConfig] = installFault(r.Unread[SourceServerConfig].Error())
+	}
 	if invalid && r.Install.PredatesFallback() {
 		// The engine would advise checking the spelling of keys that are right for that release.
-		r.Unread[SourceServerConfig] = errors.New("it is that of a release before 0.3.0")
+		r.Unread[SourceServerConfig] = installFault("it is that of a release before 0.3.0")
 	}
 }

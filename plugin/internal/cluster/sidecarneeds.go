@@ -16,6 +16,9 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
+// sidecarConfigMaps are those that a proxy may read in its namespace.
+var sidecarConfigMaps = []string{names.PlatformConfigMap, names.RoutesVolume}
+
 // readSidecarNeeds reads the ConfigMaps and CSIDrivers that sidecars may use,
 // and the Services that may lead to a sidecar.
 func (r *reader) readSidecarNeeds() {
@@ -23,7 +26,7 @@ func (r *reader) readSidecarNeeds() {
 	namespaces := listScope(r.AgentNamespaces())
 
 	r.ConfigMaps = map[types.NamespacedName]map[string]string{}
-	for _, name := range []string{names.PlatformConfigMap, names.RoutesVolume} {
+	for _, name := range sidecarConfigMaps {
 		configMaps := query{source: SourceConfigMaps, namespaces: namespaces, fieldSelector: nameIs(name)}
 		forEach(r, new(corev1.ConfigMapList), configMaps, func(configMap *corev1.ConfigMap) {
 			r.ConfigMaps[namespacedName(configMap)] = configMap.Data
@@ -99,7 +102,7 @@ func (r *reader) getSecrets(source Source, names []types.NamespacedName, visit f
 		case each.err == nil:
 			visit(each.secret)
 		case !apierrors.IsNotFound(each.err):
-			r.Unread[source] = each.err
+			r.recordUnread(source, each.err)
 		}
 	}
 }

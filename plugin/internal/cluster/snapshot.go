@@ -3,10 +3,15 @@
 package cluster
 
 import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -103,6 +108,29 @@ func newSnapshot() *Snapshot {
 	s.Accounts = map[types.NamespacedName]metav1.Object{}
 	s.Owners = workloads.Owners{}
 	return s
+}
+
+// recordUnread keeps a failure over a later lack of rights, which would hide it.
+func (s *Snapshot) recordUnread(source Source, err error) {
+	if !isFailure(s.Unread[source]) {
+		s.Unread[source] = err
+	}
+}
+
+// FailedRead returns an error if something could not be read, for another reason than a lack of rights.
+func (s *Snapshot) FailedRead() error {
+	for _, source := range slices.Sorted(maps.Keys(s.Unread)) {
+		if err := s.Unread[source]; isFailure(err) {
+			return fmt.Errorf("the result is incomplete, because %s could not be read: %w; remove that cause, and run this again", source, err)
+		}
+	}
+	return nil
+}
+
+// isFailure is false for an object that is missing or invalid, which is a finding.
+func isFailure(err error) bool {
+	_, isFault := errors.AsType[installFault](err)
+	return err != nil && !isFault && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err)
 }
 
 // NamespaceLabels returns a namespace's labels. They are marked as partial if the Namespace was not seen.

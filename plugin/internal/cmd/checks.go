@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -52,5 +53,5 @@ func (c *checksCommand) print(r *doctor.Report) error {
 	if r.NothingChecked {
 		return errNothingChecked
 	}
-	return c.output.exitError(r.Findings)
+	return cmp.Or(r.Fleet.FailedRead(), c.output.exitError(r.Findings))
 }

@@ -40,6 +40,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVarP(&c.quiet, "quiet", "q", false, "print only the problems, without the list of checks")
 	flags.BoolVar(&c.options.SkipDryRuns, "no-canary", false, "do not send dry-run Pods")
+	flags.BoolVar(&c.options.SkipProbes, "no-probe", false, "do not call the running agents and their proxies")
 	flags.StringVar(&c.options.AgentNamespace, "agent-namespace", "",
 		"check only the agents of this `NAMESPACE`, which needs no rights outside it")
 	flags.BoolVar(&c.wait, "wait", false,

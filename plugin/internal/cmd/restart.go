@@ -65,7 +65,7 @@ func (c *restartCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	c.options.Again = c.commandToContinue(cmd)
 
-	plan, err := withAgents(cmd.Context(), &c.fleetScope, cluster.Want{SidecarNeeds: true}, c.plan)
+	plan, err := withAgents(cmd.Context(), &c.fleetScope, c.plan)
 	if err != nil {
 		return err
 	}
@@ -88,6 +88,9 @@ func (c *restartCommand) run(cmd *cobra.Command, _ []string) error {
 func (c *restartCommand) plan(
 	ctx context.Context, client *cluster.Client, fleet *agents.Fleet, selected []*agents.Agent,
 ) (*restart.Plan, error) {
+	if err := fleet.FailedRead(); err != nil {
+		return nil, err
+	}
 	if whyNot := fleet.WhyOutdatedIsUnknown(); len(whyNot) > 0 {
 		if !c.options.All {
 			return nil, fmt.Errorf("cannot tell which Pods are outdated: %s; %s, or add --all", whyNot[0].Message, whyNot[0].Fix)

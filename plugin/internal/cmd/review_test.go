@@ -50,7 +50,16 @@ func TestAnImageBumpOverAFleetIsAShortComment(t *testing.T) {
 }
 
 func TestLessProtectionFailsTheReview(t *testing.T) {
+	inbound := func(fields string) string {
+		return object("agent.kagenti.dev/v1alpha1", "AgentRuntime", "a",
+			"targetRef: {apiVersion: apps/v1, kind: Deployment, name: a}, auth: {inbound: {"+fields+"}}")
+	}
 	inRepository(t, map[string]string{
+		"upstream.yaml":   "defaults: {profile: proxy-sidecar}",
+		"audience.yaml":   inbound("audiences: [playground]"),
+		"rule.yaml":       inbound("allow: [{serviceAccounts: [default/planner]}]"),
+		"wider.yaml":      inbound("allow: [{serviceAccounts: [default/planner, default/writer]}]"),
+		"bypass.yaml":     strings.Replace(servingAgent("a", agentLabels), "{labels:", "{annotations: {kagenti.io/inbound-bypass-paths: /healthz}, labels:", 1),
 		"values.yaml":     "{}",
 		"agent.yaml":      servingAgent("a", agentLabels),
 		"opted-out.yaml":  servingAgent("a", agentLabels+", kagenti.io/inject: disabled"),
@@ -59,19 +68,30 @@ func TestLessProtectionFailsTheReview(t *testing.T) {
 	})
 	const against = "agent.yaml --against values.yaml --set "
 	for args, wantExitCode := range map[string]int{
-		against + "defaults.proxy.capture=port":               1,
-		against + "featureGates.globalEnabled=false":          1,
-		against + "webhook.excludeNamespaces={default}":       1,
-		against + "defaults.proxy.inboundPortsExclude={8000}": 1,
-		against + "defaults.proxy.inboundPortsExclude={9000}": 0,
-		against + "defaults.profile=proxy-sidecar":            1,
-		against + "defaults.auth.openPaths={/docs}":           1,
-		against + "defaults.auth.openPaths={/metrics}":        0,
-		"opted-out.yaml --against-manifests agent.yaml":       1,
-		"moved.yaml --against-manifests agent.yaml":           1,
-		"unlabelled.yaml --against-manifests agent.yaml":      1,
-		"agent.yaml --against-manifests opted-out.yaml":       0,
-		"opted-out.yaml --against-manifests opted-out.yaml":   0,
+		against + "defaults.proxy.capture=port":                                              1,
+		against + "featureGates.globalEnabled=false":                                         1,
+		against + "webhook.excludeNamespaces={default}":                                      1,
+		against + "defaults.proxy.inboundPortsExclude={8000}":                                1,
+		against + "defaults.proxy.inboundPortsExclude={9000}":                                1,
+		against + "defaults.profile=proxy-sidecar":                                           1,
+		against + "defaults.auth.openPaths={/docs}":                                          1,
+		against + "defaults.auth.openPaths={/metrics}":                                       1,
+		against + "defaults.auth.openPaths={/healthz}":                                       0,
+		against + "defaults.auth.openPaths={/mcp}":                                           1,
+		against + "defaults.auth.openPaths={/*/*}":                                           1,
+		against + "defaults.proxy.inboundPortsExclude={1-7999}":                              1,
+		against + "defaults.auth.audience=all":                                               1,
+		against + "defaults.auth.issuer=https://other.example":                               1,
+		"agent.yaml --against upstream.yaml":                                                 1,
+		"bypass.yaml --against-manifests agent.yaml":                                         1,
+		"agent.yaml audience.yaml --against-manifests agent.yaml":                            1,
+		"agent.yaml --against-manifests agent.yaml --against-manifests rule.yaml":            1,
+		"agent.yaml wider.yaml --against-manifests agent.yaml --against-manifests rule.yaml": 1,
+		"opted-out.yaml --against-manifests agent.yaml":                                      1,
+		"moved.yaml --against-manifests agent.yaml":                                          1,
+		"unlabelled.yaml --against-manifests agent.yaml":                                     1,
+		"agent.yaml --against-manifests opted-out.yaml":                                      0,
+		"opted-out.yaml --against-manifests opted-out.yaml":                                  0,
 	} {
 		t.Run(args, func(t *testing.T) {
 			got := run("", strings.Fields("preview --fail-on warning "+args)...)
@@ -79,6 +99,26 @@ func TestLessProtectionFailsTheReview(t *testing.T) {
 			assert.Equal(t, wantExitCode == 1, strings.Contains(got.stdout, "warning [protection-reduced]"))
 		})
 	}
+}
+
+func TestPreviewNamesRoutesThatCannotWork(t *testing.T) {
+	fleet := servingAgent("a", agentLabels) + servingAgent("tool", agentLabels+", app: tool") + object("v1", "Service", "tool", "selector: {app: tool}")
+	route := func(audience string) string {
+		return object("agent.kagenti.dev/v1alpha1", "AgentRuntime", "a",
+			"targetRef: {apiVersion: apps/v1, kind: Deployment, name: a}, auth: {outbound: [{destination: {host: tool}, audiences: ["+audience+"]}]}")
+	}
+	const misspelt = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: authproxy-routes}, data: {routes.yaml: '[{host: a, target_audiance: b}]'}}\n"
+
+	assert.Equal(t, 0, run(fleet+route("default/tool"), "preview", "--fail-on=warning").exitCode)
+	assert.Regexp(t, `\[route-audience-refused\].*\n.*audience tool, .* accepts only default/tool`, run(fleet+route("tool"), "preview").stdout)
+	got := run(fleet+misspelt, "preview", "--set=defaults.auth.issuer=https://a.example,defaults.auth.operatorCredentials=true")
+	assert.Regexp(t, `error \[invalid-routes\].*\n.*authproxy-routes.*target_audiance`, got.stdout)
+	assert.Equal(t, 1, got.exitCode)
+}
+
+func TestAJobWithoutANameIsShownByItsPrefix(t *testing.T) {
+	job := strings.Replace(object("batch/v1", "Job", "a", "template: "+podTemplate(agentLabels, "")), "{name: a}", "{generateName: nightly-}", 1)
+	assert.Contains(t, run(job, "preview").stdout, "Job default/nightly-: injected")
 }
 
 func TestPreviewFindsEveryPodTemplate(t *testing.T) {

@@ -63,16 +63,13 @@ func (s *fleetScope) flags() []string {
 
 // withAgents reads the cluster, and returns what work makes of the agents in scope while it is still connected.
 func withAgents[T any](
-	ctx context.Context, s *fleetScope, want cluster.Want, work func(context.Context, *cluster.Client, *agents.Fleet, []*agents.Agent) (*T, error),
+	ctx context.Context, s *fleetScope, work func(context.Context, *cluster.Client, *agents.Fleet, []*agents.Agent) (*T, error),
 ) (*T, error) {
 	selector, err := labels.Parse(s.selector)
 	if err != nil {
 		return nil, fmt.Errorf("--selector: %w; write it like app=weather", err)
 	}
-	want.Agents = true
-	want.AllowUnknownConfig = true
-	want.Namespace = s.namespace()
-	want.Release = s.release
+	want := cluster.Want{Namespace: s.namespace(), Agents: true, SidecarNeeds: true, Release: s.release, AllowUnknownConfig: true}
 	return inCluster(ctx, s.app, func(ctx context.Context, client *cluster.Client) (*T, error) {
 		snapshot, err := client.Read(ctx, want)
 		if err != nil {

@@ -26,7 +26,8 @@ func newStatusCommand(a *app) *cobra.Command {
 		Long: "List each agent and tool, with its protection and what a restart would change.\n\n" +
 			"Protection is full if every declared port needs a token for an audience that the agent accepts, " +
 			"partial if some requests can avoid that check, and none if no proxy checks tokens. " +
-			"The proxy-sidecar profile is partial at best.",
+			"The proxy-sidecar profile is partial at best.\n\n" +
+			"Serving says whether rightful callers get in. Only --probe can show that they do.",
 		Example: "  helm kagenti status -A\n" +
 			"  helm kagenti status -n team1 --probe --require full\n" +
 			"  helm kagenti status -A -o markdown > fleet.md",
@@ -40,12 +41,12 @@ func newStatusCommand(a *app) *cobra.Command {
 	cmd.Flags().Var(c.require, "require", "exit 1 if the protection of an agent or a tool is below this grade")
 	completeFlag(cmd, "require", c.require.choices)
 	cmd.Flags().BoolVar(&c.probe, "probe", false,
-		"send a request without a token to each protected port of one ready Pod of each workload, and expect the proxy's 401")
+		"call every running Pod without a token, and read its proxy's status")
 	return cmd
 }
 
 func (c *statusCommand) run(cmd *cobra.Command, _ []string) error {
-	page, err := withAgents(cmd.Context(), &c.fleetScope, cluster.Want{}, c.examine)
+	page, err := withAgents(cmd.Context(), &c.fleetScope, c.examine)
 	if err != nil {
 		return err
 	}
@@ -54,16 +55,20 @@ func (c *statusCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	r := c.output.newReport(page.Findings)
 	page.Findings = r.Findings
-	return cmp.Or(c.write(page, r, &c.output), c.output.exitError(r.Findings))
+	return cmp.Or(c.write(page, r, &c.output), page.FailedRead, c.output.exitError(r.Findings))
 }
 
 func (c *statusCommand) examine(
 	ctx context.Context, client *cluster.Client, fleet *agents.Fleet, selected []*agents.Agent,
 ) (*status.Status, error) {
-	page := status.New(fleet, selected)
-	page.Target = client.String() + ": " + c.String()
+	var prober *agents.Prober
 	if c.probe {
-		return page, page.Probe(func(probes []*cluster.Probe) error { return client.SendProbes(ctx, probes) })
+		send := func(probes []*cluster.Probe) error { return client.SendProbes(ctx, probes, 0) }
+		prober = &agents.Prober{MaxPods: status.MaxProbedPods, Send: send}
 	}
-	return page, nil
+	page, err := status.New(fleet, selected, prober)
+	if err == nil {
+		page.Target = client.String() + ": " + c.String()
+	}
+	return page, err
 }

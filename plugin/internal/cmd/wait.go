@@ -63,6 +63,8 @@ func (c *doctorCommand) reasonToWait(run *doctor.Report, err error) string {
 		return report.OneLine(err.Error())
 	case run.NothingChecked:
 		return errNothingChecked.Error()
+	case run.Fleet.FailedRead() != nil:
+		return report.OneLine(run.Fleet.FailedRead().Error())
 	case c.output.exitError(run.Findings) != nil:
 		first := run.Findings[0]
 		return fmt.Sprintf("%s [%s] %s", first.Severity, first.Code, first.Object)

@@ -28,7 +28,14 @@ type Options struct {
 	ReleaseNamespace string
 	AgentNamespace   string
 	SkipDryRuns      bool
+	SkipProbes       bool
 }
+
+// These keep the doctor quick in a large cluster, and in one whose API server cannot reach the Pods.
+const (
+	maxProbedPods = 200
+	probeWindow   = 10 * time.Second
+)
 
 // Examine checks the install, every webhook and every agent, or the agents of one namespace.
 func Examine(ctx context.Context, client *cluster.Client, o Options) (*Report, error) {
@@ -62,6 +69,14 @@ func Examine(ctx context.Context, client *cluster.Client, o Options) (*Report, e
 	}
 	fleet := agents.New(s, o.Version)
 	client.ReadSecretKeys(ctx, s, agentchecks.NeededSecrets(fleet))
+	var prober *agents.Prober
+	if !o.SkipProbes {
+		send := func(probes []*cluster.Probe) error { return client.SendProbes(ctx, probes, probeWindow) }
+		prober = &agents.Prober{MaxPods: maxProbedPods, Send: send}
+	}
+	if err := fleet.Verify(fleet.All(), prober); err != nil {
+		return nil, err
+	}
 
 	target := client.String()
 	if s.Install != nil {

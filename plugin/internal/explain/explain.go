@@ -58,13 +58,18 @@ type Explanation struct {
 	// Webhooks are the mutating webhooks that the Pod reaches, including ours, in call order.
 	Webhooks []string `json:"webhooks"`
 	// ValidatingWebhooks are those that it reaches afterwards, all at once.
-	ValidatingWebhooks []string     `json:"validatingWebhooks"`
-	Findings           finding.List `json:"findings"`
+	ValidatingWebhooks []string `json:"validatingWebhooks"`
+	// Token is set if one was given.
+	Token    *TokenVerdict `json:"token,omitempty"`
+	Findings finding.List  `json:"findings"`
 
 	// AllSettings makes the text output list the settings that have their default too.
 	AllSettings bool `json:"-"`
 
-	namespace string
+	// FailedRead is set if the result is incomplete for another reason than a lack of rights.
+	FailedRead error `json:"-"`
+	namespace  string
+	agent      *agents.Agent
 }
 
 // explainer builds the Explanation of one workload.
@@ -81,6 +86,8 @@ type Options struct {
 	Release     string
 	SkipDryRun  bool
 	AllSettings bool
+	// Token is checked against the workload's proxy, unless it is empty. It is never sent or printed.
+	Token string
 	// Version is the plugin's.
 	Version string
 }
@@ -109,16 +116,21 @@ func (o *Options) Explain(ctx context.Context, client *cluster.Client) (*Explana
 	}
 	explanation.Target = client.String()
 	explanation.AllSettings = o.AllSettings
+	if o.Token != "" {
+		explanation.explainToken(ctx, client, o.Token, s.Now)
+		explanation.Findings.Add(explanation.tokenFindings(workload.Subject())...)
+	}
 	return explanation, nil
 }
 
 // Run explains a workload of the fleet's namespace.
 func Run(fleet *agents.Fleet, workload *workloads.Workload) (*Explanation, error) {
 	e := &explainer{fleet: fleet, workload: workload, Explanation: &Explanation{
-		Object:    workload.Subject().Object,
-		Outcome:   outcomeUnknown,
-		Settings:  []inject.Setting{},
-		namespace: workload.Namespace,
+		Object:     workload.Subject().Object,
+		Outcome:    outcomeUnknown,
+		Settings:   []inject.Setting{},
+		FailedRead: fleet.FailedRead(),
+		namespace:  workload.Namespace,
 	}}
 	e.Webhooks, e.ValidatingWebhooks = webhooksFor(fleet.Snapshot, workload.Pod)
 	for source := range fleet.Unread {
@@ -145,6 +157,7 @@ func Run(fleet *agents.Fleet, workload *workloads.Workload) (*Explanation, error
 	if err := cmp.Or(named.Err, agent.Err); err != nil {
 		return nil, err
 	}
+	e.agent = agent
 	e.explainAdmission(named, webhookIsCalled)
 	e.explainDryRun()
 	if webhookIsCalled {

@@ -33,6 +33,7 @@ func (e *explainer) explainExistingPods(agent *agents.Agent) {
 
 	otherRules := agent.OtherRulesFindings(agent.RestartFix)
 	e.Findings.Add(otherRules...)
+	e.Findings.Add(agent.EditFindings()...)
 
 	const step = "existing Pods"
 	switch {
@@ -66,6 +67,8 @@ func (e *explainer) adviseRestart(code codes.Code, severity finding.Severity, fi
 // proxyConfigChanges names the change that belongs to each setting in the built-in proxy's configuration.
 var proxyConfigChanges = map[string]string{
 	"issuer":                "proxy configuration issuer",
+	"jwksURL":               "proxy configuration issuer.jwksURL",
+	"tokenURL":              "proxy configuration issuer.tokenURL",
 	"audience":              "proxy configuration audiences",
 	"open paths":            "proxy configuration openPaths",
 	"paths without a token": "proxy configuration bypassPaths",

@@ -27,16 +27,7 @@ func (e *Explanation) WriteText(p report.Printer) error {
 	p.Line(report.Plain, e.Target)
 	p.Linef(report.Bold, "%s: %s", e.Object, headlines[e.Outcome])
 
-	var steps [][]string
-	for _, step := range e.Steps {
-		detail := step.Detail
-		if step.Name == namespaceSelectorStep || step.Name == objectSelectorStep {
-			detail = report.SpacedSelector(detail)
-		}
-		steps = append(steps, []string{verdictMarks[step.Verdict] + " " + step.Name, detail})
-	}
-	p.Heading("Steps")
-	p.Table(report.Table{Indent: "  ", Rows: steps})
+	printSteps(p, "Steps", e.Steps)
 
 	e.printSettings(p)
 
@@ -48,6 +39,7 @@ func (e *Explanation) WriteText(p report.Printer) error {
 	printList(p, "Mutating webhooks that it reaches, in call order", e.Webhooks)
 	printList(p, "Validating webhooks that it then reaches, all at once", e.ValidatingWebhooks)
 
+	e.printToken(p)
 	for _, f := range e.Findings {
 		p.Newline()
 		p.Finding("", f)
@@ -56,6 +48,36 @@ func (e *Explanation) WriteText(p report.Printer) error {
 	p.Line(report.Plain, "To check that the namespace has what the sidecars need, run:")
 	p.Verbatim(report.Plain, "  helm kagenti doctor --agent-namespace "+e.namespace)
 	return p.Flush()
+}
+
+func printSteps(p report.Printer, heading string, steps []Step) {
+	var rows [][]string
+	for _, step := range steps {
+		detail := step.Detail
+		if step.Name == namespaceSelectorStep || step.Name == objectSelectorStep {
+			detail = report.SpacedSelector(detail)
+		}
+		rows = append(rows, []string{verdictMarks[step.Verdict] + " " + step.Name, detail})
+	}
+	p.Heading(heading)
+	p.Table(report.Table{Indent: "  ", Rows: rows})
+}
+
+var tokenHeadlines = map[TokenOutcome]string{
+	TokenAccepted: "The token would be let in",
+	TokenRefused:  "The token would be refused",
+	TokenUnknown:  "Whether the token would be let in is not known",
+}
+
+func (e *Explanation) printToken(p report.Printer) {
+	if e.Token == nil {
+		return
+	}
+	heading := tokenHeadlines[e.Token.Verdict]
+	if e.Token.Pod != "" {
+		heading += " (Pod " + e.Token.Pod + ")"
+	}
+	printSteps(p, heading, e.Token.Checks)
 }
 
 func (e *Explanation) printSettings(p report.Printer) {

@@ -110,6 +110,8 @@ const (
 // TokenVerdict is the result of CheckToken. Its fields are the JSON output.
 type TokenVerdict struct {
 	Verdict TokenOutcome `json:"verdict"`
+	// Pod is the one whose proxy was asked about. It is empty for a Pod that does not exist yet.
+	Pod string `json:"pod,omitempty"`
 	// Reason is that of the first check that failed. The proxy may give that of an earlier one that is unknown here.
 	Reason            proxytoken.Reason `json:"reason,omitempty"`
 	SignatureVerified bool              `json:"signatureVerified"`

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
@@ -172,6 +173,24 @@ func (l List) Without(codes []codes.Code) List {
 	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool {
 		return slices.Contains(codes, f.Code)
 	})
+}
+
+// Merged returns the first finding of each group, with the subjects of the whole group as the affected objects.
+func (l List) Merged(groupOf func(Finding) string) List {
+	var merged List
+	for _, group := range lists.GroupBy(l, groupOf) {
+		var subjects []Subject
+		for _, f := range group {
+			subjects = append(subjects, f.Subject)
+		}
+		merged.Add(group[0].WithAffected(subjects))
+	}
+	return merged
+}
+
+// Only returns the findings that have that code.
+func (l List) Only(code codes.Code) List {
+	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool { return f.Code != code })
 }
 
 // Sorted returns the findings without duplicates: by severity, and then by position or with causes first.

@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ func (o Object) Is(group, kind string) bool {
 
 // Subject names the object in a finding, at the line of the given field.
 func (o Object) Subject(field ...string) finding.Subject {
-	subject := finding.About(o.GetKind(), o.GetNamespace(), o.GetName())
+	subject := finding.About(o.GetKind(), o.GetNamespace(), o.Name())
 	if o.document != nil {
 		subject.Position, _ = o.document.Locate(slices.Concat(o.path, field))
 	}
@@ -159,4 +160,9 @@ func FromTyped(typed runtime.Object, kind schema.GroupVersionKind) Object {
 	object := Object{Unstructured: &unstructured.Unstructured{Object: fields}}
 	object.SetGroupVersionKind(kind)
 	return object
+}
+
+// Name is the object's name or, while the API server has yet to generate that, its prefix.
+func (o Object) Name() string {
+	return cmp.Or(o.GetName(), o.GetGenerateName())
 }

@@ -29,6 +29,8 @@ type Entry struct {
 	// limitFindings has a finding for each LimitRange that rejects its Pod, and guardFindings for each image outside the mirror.
 	limitFindings finding.List
 	guardFindings finding.List
+	// routeFindings are about its routes to the other workloads of the input.
+	routeFindings finding.List
 	// notes say what the preview had to assume.
 	notes []string
 	// operatorFix is set if only the operator's label would give the Pod its AgentRuntime's auth.
@@ -77,7 +79,23 @@ func Run(clusters []*cluster.Snapshot, chart *Chart) ([]Entry, error) {
 		}
 		entries[i].hasNamesake = workload.Object.Build != "" && len(buildsOf[workload.Key]) > 1
 	}
+	compareRoutes(entries)
 	return entries, nil
+}
+
+// compareRoutes looks for the target of each route among the workloads of the same cluster.
+func compareRoutes(entries []Entry) {
+	targets := map[*agents.Fleet][]*agents.Agent{}
+	for _, entry := range entries {
+		targets[entry.Fleet()] = append(targets[entry.Fleet()], entry.Agent)
+	}
+	routers := map[*agents.Fleet]*agents.Router{}
+	for fleet, ofFleet := range targets {
+		routers[fleet] = fleet.NewRouter(ofFleet, agents.NextPod)
+	}
+	for i, entry := range entries {
+		_, entries[i].routeFindings = routers[entry.Fleet()].CallsOf(entry.Agent)
+	}
 }
 
 // name adds to the workload's name what tells it from its namesakes.
@@ -143,7 +161,7 @@ func (e *Entry) addOperatorLabel(workload *workloads.Workload, runtimes workload
 
 // Findings returns the errors and warnings about the workload and its Pod.
 func (e *Entry) Findings() finding.List {
-	findings := slices.Concat(e.protectionFindings(), e.limitFindings, e.RossoctlDisabled(), e.guardFindings)
+	findings := slices.Concat(e.protectionFindings(), e.limitFindings, e.RossoctlDisabled(), e.guardFindings, e.routeFindings)
 	if !e.isRefused() {
 		findings.Add(e.AuthFindings...)
 	}

@@ -201,7 +201,7 @@ func (r *Runner) podFailure(workload *workloads.Workload, pods []*corev1.Pod, is
 	}
 	// A short --rollout-timeout ends before Failures gives up on a proxy.
 	if index := slices.IndexFunc(pods, agents.HasUnreadyProxy); isOverdue && index >= 0 {
-		f := finding.New(codes.SidecarFailing, workload.Subject(),
+		f := finding.New(codes.NoSigningKeys, workload.Subject(),
 			"the proxy of Pod "+pods[index].Name+" "+agents.UnreadyProxyState)
 		return new(f.WithRemedy(agents.ProxyStatusFix(pods[index])))
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 )
 
-// WriteMarkdown prints the same parts as WriteText.
+// WriteMarkdown prints the same parts as WriteText, and a diagram.
 func (s *Status) WriteMarkdown(w io.Writer) error {
 	var page strings.Builder
 	fmt.Fprintf(&page, "# helm kagenti status\n\n**%s**\n\nChecked: %s\n", s.summary(), report.MarkdownText(s.Target))
@@ -25,6 +25,7 @@ func (s *Status) WriteMarkdown(w io.Writer) error {
 		page.WriteString(markdown.Row(cells...))
 	}
 
+	s.writeDiagram(&page)
 	if groups := s.accessGroups(); len(groups) > 0 {
 		page.WriteString("\n## " + accessHeading + "\n\n" + markdown.Header("Workloads", "Settings"))
 		for _, group := range groups {

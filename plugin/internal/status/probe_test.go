@@ -19,18 +19,12 @@ import (
 // probePorts answers each port as the map says, and any other with the proxy's 401. It returns the ports that were tried.
 func probePorts(t *testing.T, s *cluster.Snapshot, answers map[int32]cluster.Probe) (status *Status, tried []int32) {
 	t.Helper()
-	status = statusOf(s)
-	require.NoError(t, status.Probe(func(probes []*cluster.Probe) error {
-		for _, probe := range probes {
-			tried = append(tried, probe.Port)
-			result, isListed := answers[probe.Port]
-			if !isListed {
-				result = answer(401)
-			}
+	status = probed(s, agentstest.Prober(t, func(probe *cluster.Probe) {
+		tried = append(tried, probe.Port)
+		if result, isListed := answers[probe.Port]; isListed {
 			fillIn(probe, result)
 		}
-		return nil
-	}))
+	}, nil))
 	return status, tried
 }
 
@@ -48,13 +42,13 @@ func TestEveryProtectedPortIsProbed(t *testing.T) {
 
 func TestPortsOverTheBoundAreReported(t *testing.T) {
 	var ports []string
-	for port := range maxProbedPorts + 1 {
+	for port := range 17 {
 		ports = append(ports, fmt.Sprintf("{containerPort: %d}", 8000+port))
 	}
 	status, tried := probePorts(t, agentstest.Cluster(t, "", agentstest.Agent{Ports: strings.Join(ports, ", ")}), nil)
-	assert.Len(t, tried, maxProbedPorts)
+	assert.Len(t, tried, 16)
 	require.Len(t, status.Findings, 1)
-	assert.Equal(t, finding.Skipped, status.Findings[0].Severity)
+	assert.Equal(t, codes.NotProved, status.Findings[0].Code)
 	assert.Contains(t, status.Findings[0].Message, "16 of its 17")
 }
 
@@ -103,7 +97,7 @@ func TestBehindAMeshUpstreamsProxyIsKnownByItsBody(t *testing.T) {
 	agentstest.AddMeshLate(t, s.Pods[0], "istio-native")
 	for body, want := range map[string]bool{"Jwt is missing": false, `{"error":"auth.unauthorized","plugin":"jwt-validation"}`: true} {
 		status, _ := probePorts(t, s, map[int32]cluster.Probe{8000: {StatusCode: 401, Body: []byte(body)}})
-		assert.Equal(t, want, status.Workloads[0].Proved, body)
+		assert.Equal(t, !want, status.Workloads[0].reasons.Has(codes.NotProved), body)
 	}
 }
 
@@ -132,13 +126,12 @@ func TestAnUnreadyProxyIsAskedOnItsOwnPortAndNotOnIstios(t *testing.T) {
 	status, tried := probePorts(t, s, nil)
 	assert.Empty(t, tried)
 
-	notProved := status.Findings[len(status.Findings)-1]
-	assert.Equal(t, codes.NotProved, notProved.Code)
+	notProved := status.Findings.Only(codes.NotProved)[0]
 	assert.Equal(t, "kubectl get --raw /api/v1/namespaces/team1/pods/weather-0:15126/proxy/status", notProved.Command)
 }
 
 func TestAChallengeThatTellsMCPClientsWhereToLogInIsProof(t *testing.T) {
-	const auth = "inbound: {allow: [], publicURL: 'https://a.example/mcp'}"
+	const auth = "inbound: {publicURL: 'https://a.example/mcp'}"
 	s := agentstest.WithAuth(t, "auth: {issuer: 'https://issuer.example'}", auth, auth)
 	challenge := `Bearer realm="kagenti", resource_metadata="https://a.example/.well-known/oauth-protected-resource/mcp"`
 	status, _ := probePorts(t, s, map[int32]cluster.Probe{8000: {StatusCode: 401, Challenge: challenge}})

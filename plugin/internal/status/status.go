@@ -4,7 +4,6 @@ package status
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
@@ -12,7 +11,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
-	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
 // Status is everything that the command prints. Its fields are the JSON output.
@@ -23,7 +21,8 @@ type Status struct {
 
 	// canTellOutdated is false when the counts of outdated Pods are not to be trusted.
 	canTellOutdated bool
-	now             time.Time
+	// FailedRead is set if the result is incomplete for another reason than a lack of rights.
+	FailedRead error `json:"-"`
 }
 
 // Workload is one row.
@@ -39,8 +38,10 @@ type Workload struct {
 	Protection agents.Grade `json:"protection"`
 	Reasons    []codes.Code `json:"reasons"`
 	// Access has one entry, unless its Pods differ in that or have no proxy.
-	Access []*agents.Access `json:"access"`
-	// Proved is true if the proxy turned away every probe without a token.
+	Access         []*agents.Access `json:"access"`
+	Serving        agents.Serving   `json:"serving"`
+	ServingReasons []codes.Code     `json:"servingReasons"`
+	// Proved is true if every Pod turned away a request without a token, and the workload is serving.
 	Proved bool `json:"proved"`
 	Pods   int  `json:"pods"`
 	// Outdated is nil if that cannot be told.
@@ -51,9 +52,15 @@ type Workload struct {
 	reasons agents.Protection
 }
 
-// New returns the status of the agents, as their specs show it.
-func New(fleet *agents.Fleet, selected []*agents.Agent) *Status {
-	status := &Status{Workloads: []*Workload{}, Findings: slices.Clone(fleet.Problems), now: fleet.Now}
+// MaxProbedPods bounds the Pods that one run probes.
+const MaxProbedPods = 2000
+
+// New returns the status of the selected agents. With no prober, it has only what their specs and the kubelet show.
+func New(fleet *agents.Fleet, selected []*agents.Agent, prober *agents.Prober) (*Status, error) {
+	if err := fleet.Verify(selected, prober); err != nil {
+		return nil, err
+	}
+	status := &Status{Workloads: []*Workload{}, Findings: slices.Clone(fleet.Problems), FailedRead: fleet.FailedRead()}
 	status.Findings.Add(fleet.SkippedAmong(sources...)...)
 	whyNot := fleet.WhyOutdatedIsUnknown()
 	status.canTellOutdated = len(whyNot) == 0
@@ -62,25 +69,14 @@ func New(fleet *agents.Fleet, selected []*agents.Agent) *Status {
 	for _, agent := range selected {
 		status.add(agent)
 	}
-	status.addWarnings(selected)
-	return status
-}
-
-// addWarnings gives each of the webhook's warnings once, with the workloads that draw it.
-func (s *Status) addWarnings(selected []*agents.Agent) {
-	affected := map[notice.Notice][]finding.Subject{}
+	var shared finding.List
 	for _, agent := range selected {
-		for _, f := range agent.AllWarnings() {
-			warning := notice.Notice{Code: f.Code, Cause: f.Message, Fix: f.Fix}
-			affected[warning] = append(affected[warning], f.Subject)
-		}
+		shared.Add(slices.Concat(agent.AllWarnings(), agent.Evident, agent.Probed)...)
 	}
-	var found finding.List
-	for warning, subjects := range affected {
-		f := finding.New(warning.Code, subjects[0], warning.Cause).WithSeverity(finding.Warning).WithFix(warning.Fix)
-		found.Add(f.WithAffected(subjects))
-	}
-	s.Findings.Add(found.Sorted()...)
+	// Many workloads draw the same warning.
+	byText := func(f finding.Finding) string { return string(f.Code) + f.Message + f.Fix }
+	status.Findings.Add(shared.Merged(byText).Sorted()...)
+	return status, nil
 }
 
 // sources are those that bear on a status, besides the agents and the server's configuration.
@@ -93,16 +89,26 @@ var sources = []cluster.Source{
 
 func (s *Status) add(agent *agents.Agent) {
 	row := &Workload{
-		Namespace: agent.Namespace,
-		Kind:      agent.Kind,
-		Name:      agent.Name,
-		Type:      agent.Type(),
-		Access:    agent.Access(),
-		Pods:      len(agent.Pods),
-		Changes:   []changes.Change{},
-		agent:     agent,
+		Namespace:      agent.Namespace,
+		Kind:           agent.Kind,
+		Name:           agent.Name,
+		Type:           agent.Type(),
+		Access:         agent.Access(),
+		Pods:           len(agent.Pods),
+		Changes:        []changes.Change{},
+		Serving:        agent.Serving,
+		ServingReasons: agent.ServingReasons,
+		Proved:         agent.Proved,
+		agent:          agent,
+		reasons:        agent.Protection,
 	}
-	row.grade(agent.Protection)
+	if agent.NotProved != nil {
+		row.reasons = row.reasons.Add(agents.ReasonFor(codes.NotProved))
+		s.Findings.Add(*agent.NotProved)
+	}
+	row.Protection = row.reasons.Grade()
+	row.Reasons = row.reasons.Codes()
+	s.Findings.Add(agent.EditFindings()...)
 	if s.canTellOutdated {
 		row.Outdated = new(len(agent.Stale()))
 		row.Changes = append(row.Changes, agent.Changes()...)
@@ -122,17 +128,7 @@ func (s *Status) add(agent *agents.Agent) {
 	}
 }
 
-func (w *Workload) grade(reasons agents.Protection) {
-	w.reasons = reasons
-	w.Protection = reasons.Grade()
-	w.Reasons = reasons.Codes()
-}
-
-func (w *Workload) subject() finding.Subject {
-	return w.agent.Subject()
-}
-
-// Require adds an error if an agent is below the grade, or if a probe was to prove it and has not.
+// Require adds an error if an agent or a tool is below the grade, or if a probe was to prove it and has not.
 func (s *Status) Require(required agents.Grade) {
 	if len(s.Workloads) == 0 {
 		// A mistyped namespace or selector must not pass a pipeline.
@@ -141,9 +137,8 @@ func (s *Status) Require(required agents.Grade) {
 	}
 	var below []finding.Subject
 	for _, w := range s.Workloads {
-		fallsShort := w.Protection.IsBelow(required) || w.reasons.Has(codes.NotProved)
-		if fallsShort && w.agent.NeedsProtection() {
-			below = append(below, w.subject())
+		if w.Protection.IsBelow(required) || w.reasons.Has(codes.NotProved) {
+			below = append(below, w.agent.Subject())
 		}
 	}
 	if len(below) == 0 {

@@ -20,7 +20,13 @@ import (
 )
 
 func statusOf(s *cluster.Snapshot) *Status {
-	return New(agents.New(s, agentstest.Version), agents.New(s, agentstest.Version).All())
+	return probed(s, nil)
+}
+
+func probed(s *cluster.Snapshot, prober *agents.Prober) *Status {
+	fleet := agents.New(s, agentstest.Version)
+	status, _ := New(fleet, fleet.All(), prober) // Only a real prober fails.
+	return status
 }
 
 func threeAgents(t *testing.T) *cluster.Snapshot {
@@ -39,10 +45,10 @@ func TestWriteText(t *testing.T) {
 	var text strings.Builder
 	require.NoError(t, statusOf(threeAgents(t)).WriteText(report.NewPrinter(&text, report.Terminal{})))
 	assert.Contains(t, text.String(), `
-NAMESPACE  WORKLOAD         PROFILE  PROXY  UP-TO-DATE  PROTECTION  REASON
-team1      deployment/a     builtin  1      0/1         full        -
-team1      deployment/b     builtin  1      0/1         partial     bypass-all
-team1      deployment/tool  -        -      1/1         none        tools-disabled
+NAMESPACE  WORKLOAD         PROFILE  PROXY  UP-TO-DATE  PROTECTION  SERVING  REASON
+team1      deployment/a     builtin  1      0/1         full        unknown  -
+team1      deployment/b     builtin  1      0/1         partial     unknown  bypass-all
+team1      deployment/tool  -        -      1/1         none        unknown  tools-disabled
 
 3 workloads. Protection: 1 full, 1 partial, 1 none. Outdated Pods: 2 of 3.
 
@@ -65,14 +71,14 @@ Reasons
 
 func TestTheTableIsGroupedInANarrowTerminal(t *testing.T) {
 	var text strings.Builder
-	require.NoError(t, statusOf(threeAgents(t)).WriteText(report.NewPrinter(&text, report.Terminal{Width: 70})))
+	require.NoError(t, statusOf(threeAgents(t)).WriteText(report.NewPrinter(&text, report.Terminal{Width: 80})))
 	assert.Contains(t, text.String(), `
-  WORKLOAD         UP-TO-DATE  PROTECTION  REASON
+  WORKLOAD         UP-TO-DATE  PROTECTION  SERVING  REASON
 Namespace team1, profile builtin, proxy 1
-  deployment/a     0/1         full        -
-  deployment/b     0/1         partial     bypass-all
+  deployment/a     0/1         full        unknown  -
+  deployment/b     0/1         partial     unknown  bypass-all
 Namespace team1, no proxy
-  deployment/tool  1/1         none        tools-disabled
+  deployment/tool  1/1         none        unknown  tools-disabled
 `)
 }
 
@@ -81,6 +87,7 @@ func TestJSON(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"namespace": "team1", "kind": "Deployment", "name": "b", "type": "agent", "profile": "builtin",
 		"proxyImage": "proxy:1", "protection": "partial", "reasons": ["bypass-all"], "proved": false,
+		"serving": "unknown", "servingReasons": [],
 		"access": [{"allow": null, "trustsCluster": true, "audiences": ["team1/b"], "acceptsClientID": false,
 		"openPaths": ["/healthz", "/readyz", "/livez", "/.well-known/**", "/"]}],
 		"pods": 1, "outdated": 1, "changes": [{"name": "authbridge-proxy image", "old": "proxy:1", "new": "proxy:2"},
@@ -107,14 +114,19 @@ func TestAnotherVersionDoesNotCountOutdatedPods(t *testing.T) {
 }
 
 func TestRequire(t *testing.T) {
-	status := statusOf(threeAgents(t))
-	status.Require(agents.Partial)
-	assert.Empty(t, status.Findings, "a tool does not count while the gate is off")
+	for required, want := range map[agents.Grade][]string{
+		agents.Partial: {"Deployment team1/tool"},
+		agents.Full:    {"Deployment team1/b", "Deployment team1/tool"},
+	} {
+		status := statusOf(threeAgents(t))
 
-	status.Require(agents.Full)
-	require.Len(t, status.Findings, 1)
-	assert.Equal(t, "Deployment team1/b", status.Findings[0].Object)
-	assert.Equal(t, finding.Error, status.Findings[0].Severity)
+		status.Require(required)
+
+		require.Len(t, status.Findings, 1)
+		assert.Equal(t, finding.Error, status.Findings[0].Severity)
+		assert.Equal(t, want[0], status.Findings[0].Object, "a tool counts even while the gate is off")
+		assert.Contains(t, status.Findings[0].Message, report.Count(len(want), "workload"))
+	}
 }
 
 func TestVersionOf(t *testing.T) {
@@ -168,13 +180,7 @@ func TestProbe(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			config := "proxy: {capture: " + test.capture + "}"
-			status := statusOf(agentstest.Cluster(t, config, agentstest.Agent{}))
-			require.NoError(t, status.Probe(func(probes []*cluster.Probe) error {
-				for _, probe := range probes {
-					fillIn(probe, map[int32]cluster.Probe{8000: test.front, 15125: test.back}[probe.Port])
-				}
-				return nil
-			}))
+			status, _ := probePorts(t, agentstest.Cluster(t, config, agentstest.Agent{}), map[int32]cluster.Probe{8000: test.front, 15125: test.back})
 
 			assert.Equal(t, test.want, status.Workloads[0].reasons.String())
 			assert.Equal(t, test.wantProved, status.Workloads[0].Proved)
@@ -187,25 +193,15 @@ func TestProbe(t *testing.T) {
 func TestAWorkloadWithoutAReadyPodIsNotProved(t *testing.T) {
 	s := agentstest.Cluster(t, "", agentstest.Agent{})
 	s.Pods[0].Status.Conditions = nil
-	status := statusOf(s)
-	require.NoError(t, status.Probe(func(probes []*cluster.Probe) error {
-		assert.Empty(t, probes)
-		return nil
-	}))
+	status, tried := probePorts(t, s, nil)
+	assert.Empty(t, tried)
 	assert.Equal(t, "partial: not-proved", status.Workloads[0].reasons.String())
 }
 
-// probeWith answers every probe with that code.
+// probeWith answers every request without a token with that code.
 func probeWith(t *testing.T, s *cluster.Snapshot, code int) *Status {
 	t.Helper()
-	status := statusOf(s)
-	require.NoError(t, status.Probe(func(probes []*cluster.Probe) error {
-		for _, probe := range probes {
-			fillIn(probe, answer(code))
-		}
-		return nil
-	}))
-	return status
+	return probed(s, agentstest.Prober(t, func(probe *cluster.Probe) { fillIn(probe, answer(code)) }, nil))
 }
 
 func TestA401DoesNotMakeUpstreamsProxyFull(t *testing.T) {
@@ -224,15 +220,14 @@ func TestAProxyWithoutKeysIsNotProved(t *testing.T) {
 		s.Pods = append(s.Pods, pod)
 	}
 	tests := []struct {
-		name       string
-		change     func(*cluster.Snapshot)
-		answer     int
-		wantProved bool
+		name   string
+		change func(*cluster.Snapshot)
+		answer int
 	}{
 		{name: "it answers 503 before the kubelet notices", change: func(*cluster.Snapshot) {}, answer: 503},
 		{name: "its only Pod is not ready", change: func(s *cluster.Snapshot) { agentstest.LoseKeys(s.Pods[0], s.Now) }},
 		{name: "a stuck rollout", change: func(s *cluster.Snapshot) { addPodWithoutKeys(s, time.Hour) }, answer: 401},
-		{name: "a new Pod gets time", change: func(s *cluster.Snapshot) { addPodWithoutKeys(s, 0) }, answer: 401, wantProved: true},
+		{name: "a rollout that has just begun", change: func(s *cluster.Snapshot) { addPodWithoutKeys(s, 0) }, answer: 401},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
@@ -241,11 +236,7 @@ func TestAProxyWithoutKeysIsNotProved(t *testing.T) {
 			test.change(s)
 			status := probeWith(t, s, test.answer)
 
-			assert.Equal(t, test.wantProved, status.Workloads[0].Proved)
-			if test.wantProved {
-				assert.Empty(t, status.Findings)
-				return
-			}
+			assert.False(t, status.Workloads[0].Proved)
 			require.Len(t, status.Findings, 1)
 			assert.Contains(t, status.Findings[0].Message, "no signing keys")
 			assert.Equal(t, "kubectl get --raw /api/v1/namespaces/team1/pods/weather-0:7000/proxy/status", status.Findings[0].Command)
@@ -276,7 +267,7 @@ func TestAClassicPodMeetsNoRequirement(t *testing.T) {
 	status := statusOf(s)
 	status.Require(agents.Partial)
 
-	want := []string{"team1", "deployment/weather", "classic", "-", "0/1", "unknown", "retired-sidecars"}
+	want := []string{"team1", "deployment/weather", "classic", "-", "0/1", "unknown", "unknown", "retired-sidecars"}
 	assert.Equal(t, want, status.Workloads[0].cells())
 	assert.True(t, status.Findings.Has(finding.Error))
 }
@@ -315,7 +306,7 @@ func TestRetiredWarningsAreLeftOut(t *testing.T) {
 	status := statusOf(s)
 
 	assert.Equal(t, []string{"team1", "deployment/weather", "builtin"}, status.Workloads[0].cells()[:3])
-	assert.Equal(t, []string{"1/1", "full", "-"}, status.Workloads[0].cells()[4:])
+	assert.Equal(t, []string{"1/1", "full", "unknown", "-"}, status.Workloads[0].cells()[4:])
 	require.Len(t, status.Findings, 1)
 	assert.Equal(t, codes.ProbeNeedsToken, status.Findings[0].Code)
 	assert.NotEmpty(t, report.HelpURL(status.Findings[0].Code))

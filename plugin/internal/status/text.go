@@ -14,7 +14,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
-var columns = []string{"NAMESPACE", "WORKLOAD", "PROFILE", "PROXY", "UP-TO-DATE", "PROTECTION", "REASON"}
+var columns = []string{"NAMESPACE", "WORKLOAD", "PROFILE", "PROXY", "UP-TO-DATE", "PROTECTION", "SERVING", "REASON"}
 
 const emptyCell = "-"
 
@@ -28,6 +28,13 @@ func (w *Workload) cells() []string {
 	if w.Proved {
 		grade += ", proved"
 	}
+	var reasons []string
+	for _, reason := range w.reasons {
+		reasons = append(reasons, reason.String())
+	}
+	for _, code := range w.ServingReasons {
+		reasons = append(reasons, string(code))
+	}
 	return []string{
 		w.Namespace,
 		strings.ToLower(w.Kind) + "/" + w.Name,
@@ -35,7 +42,8 @@ func (w *Workload) cells() []string {
 		cmp.Or(versionOf(w.ProxyImage), emptyCell),
 		upToDate,
 		grade,
-		cmp.Or(w.reasons.Reasons(), emptyCell),
+		string(w.Serving),
+		cmp.Or(strings.Join(reasons, ", "), emptyCell),
 	}
 }
 
@@ -88,10 +96,13 @@ func (s *Status) summary() string {
 		return "No agent or tool was found there. -n, -A and -l choose where to look."
 	}
 	byGrade := map[agents.Grade]int{}
-	pods, outdated := 0, 0
+	var pods, outdated, notServing int
 	for _, w := range s.Workloads {
 		byGrade[w.Protection]++
 		pods += w.Pods
+		if w.Serving == agents.ServingNo {
+			notServing++
+		}
 		outdated += ptr.Deref(w.Outdated, 0)
 	}
 
@@ -102,6 +113,9 @@ func (s *Status) summary() string {
 		}
 	}
 	summary := report.Count(len(s.Workloads), "workload") + ". Protection: " + strings.Join(grades, ", ") + "."
+	if notServing > 0 {
+		summary += fmt.Sprintf(" Not serving: %d.", notServing)
+	}
 	if !s.canTellOutdated {
 		return summary
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,11 +59,11 @@ func (w *Workload) submittedPod() *unstructured.Unstructured {
 	pod.SetLabels(w.Pod.Labels)
 	pod.SetAnnotations(w.Pod.Annotations)
 	if w.IsPod() {
-		pod.SetName(w.Name)
+		pod.SetName(w.Object.GetName())
 		pod.SetGenerateName(w.Pod.GenerateName)
 		pod.SetOwnerReferences(w.Pod.OwnerReferences)
 	} else {
-		pod.SetGenerateName(w.Name + "-")
+		pod.SetGenerateName(strings.TrimSuffix(w.Name, "-") + "-")
 	}
 	return &pod
 }

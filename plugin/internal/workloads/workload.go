@@ -27,7 +27,7 @@ func (k Key) Subject() finding.Subject {
 
 // KeyOf returns the Key of an object.
 func KeyOf(object manifests.Object) Key {
-	link := owner.Link{Group: object.GroupVersionKind().Group, Kind: object.GetKind(), Name: object.GetName()}
+	link := owner.Link{Group: object.GroupVersionKind().Group, Kind: object.GetKind(), Name: object.Name()}
 	return Key{Namespace: object.GetNamespace(), Link: link}
 }
 

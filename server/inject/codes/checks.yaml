@@ -511,8 +511,10 @@
   name: SelectorTooWide
   section: webhooks
   reportedBy: [plugin]
-  severities: [warning, info]
-  severityNote: warning. It is info if the webhook can never be called.
+  severities: [warning, error, info]
+  severityNote: >-
+    warning. It is an error if the webhook fails closed and the API server has counted failed calls to it, and info if
+    it can never be called.
   meaning: >-
     The webhook's Service selects some Pods that declare its target port and some that do not. The latter probably run
     another program, so the calls that reach them fail.
@@ -522,8 +524,10 @@
   name: BlockedByPolicy
   section: webhooks
   reportedBy: [plugin]
-  severities: [warning, info]
-  severityNote: warning. It is info if the webhook can never be called.
+  severities: [warning, error, info]
+  severityNote: >-
+    warning. It is an error if the webhook fails closed and the API server has counted failed calls to it, and info if
+    it can never be called.
   meaning: >-
     NetworkPolicies isolate the webhook's Pods, so the API server probably cannot reach them. No policy opens the port
     to everyone, to a range of addresses, or to `kube-system`. The plugin does not read a network plugin's own kinds of
@@ -1063,12 +1067,9 @@
   severities: [error, warning]
   severityNote: error. It is a warning for an hour after the sidecar ran out of memory or ended a Job's Pod.
   stage: symptom
-  meaning: >-
-    A sidecar crashes, cannot pull its image, runs out of memory, or is not ready after 5 minutes. The built-in proxy is
-    not ready while it has no signing keys, and is reported after 30 seconds unless a container has yet to start.
+  meaning: A sidecar crashes, cannot pull its image, runs out of memory, or is not ready after 5 minutes.
   fix: >-
-    Read its log with `kubectl logs -n NAMESPACE POD -c CONTAINER --previous`. For a built-in proxy that is not ready,
-    read [its status](proxy.md#health-and-status) with the command in the finding. Images and pull Secrets are set under
+    Read its log with `kubectl logs -n NAMESPACE POD -c CONTAINER --previous`. Images and pull Secrets are set under
     `defaults.images`, and memory limits under `defaults.resources`.
 
 - code: app-failing
@@ -1270,6 +1271,28 @@
     Correct the entry that the finding names. [Outbound calls](outbound.md) has the format. Running proxies read the
     ConfigMap again by themselves.
 
+- code: route-caller-refused
+  name: RouteCaller
+  section: rules-and-routes
+  reportedBy: [plugin]
+  severities: [warning]
+  meaning: >-
+    A route names the Service of another agent, which trusts another issuer or has no rule that could allow this caller.
+    A rule on claims, or on what only an issuer decides, is taken to match.
+  fix: Add a rule for the caller to the target's AgentRuntime, or give both the same issuer.
+
+- code: issuer-differs
+  name: IssuerDiffers
+  section: rules-and-routes
+  reportedBy: [plugin]
+  severities: [warning]
+  meaning: >-
+    The namespace's ConfigMap `authbridge-config` names one issuer, and agents in that namespace trust another. The
+    platform's callers probably send tokens of the former, which those agents refuse.
+  fix: >-
+    Set `defaults.auth.issuer` to the issuer in the ConfigMap, for that namespace with an
+    [override](rollout.md#overrides). If the ConfigMap is left over, delete it.
+
 - code: route-audience-refused
   name: RouteAudience
   section: rules-and-routes
@@ -1277,9 +1300,9 @@
   severities: [warning]
   meaning: >-
     A route of a built-in proxy names the Service of another agent, and asks for an audience that this agent does not
-    accept, so its calls get 401 unless the issuer adds another audience. The doctor does not judge a route with a
-    wildcard or `hostRegex`, or a target with client credentials, whose client ID it does not read. With
-    `--agent-namespace`, it sees only the targets in that namespace.
+    accept, so its calls get 401 unless the issuer adds another audience. A route with a wildcard or `hostRegex` is not
+    judged, and a target with client credentials only by a probe, which learns its client ID. Only targets in the
+    namespaces or files that the command reads are seen.
   fix: >-
     Name one of the target's audiences in the route, or add the route's to `auth.inbound.audiences` in the target's
     AgentRuntime.
@@ -1310,7 +1333,8 @@
   reportedBy: [plugin]
   severities: [error]
   meaning: >-
-    An agent's protection is below the grade that `status --require` asks for, or the command found no agent at all.
+    The protection of an agent or a tool is below the grade that `status --require` asks for, or the command found none
+    at all.
   fix: Fix the reasons that `status` gives for each agent. If it found none, check `-n`, `-A` and `-l`.
 
 - code: answers-without-token
@@ -1350,8 +1374,8 @@
   reportedBy: [plugin]
   severities: [warning]
   meaning: >-
-    `status --probe` could not confirm that the agent is protected. It could not reach the proxy, the answer may be a
-    mesh's or the app's own, or a proxy has no signing keys.
+    `status --probe` could not confirm that each Pod keeps strangers out. It could not reach the proxy, the answer may
+    be a mesh's or the app's own, a proxy has no signing keys, or there are more Pods or ports than it probes.
   fix: >-
     If the finding has a command, run it to read the cause from the proxy. Otherwise check that the agent has a ready
     Pod, that you may `get` `pods/proxy`, and that the API server can reach Pods. If a mesh keeps the API server out,
@@ -1362,6 +1386,90 @@
     fix: check that it has a ready Pod, that you may get pods/proxy, and that the API server can reach Pods
     meaning: A probe got no answer that proves anything, or a proxy has no signing keys.
 
+- code: pod-edited
+  name: PodEdited
+  section: protection-and-restarts
+  reportedBy: [plugin]
+  severities: [error]
+  meaning: >-
+    Someone has changed the proxy's image, or its configuration in the annotation `kagenti.io/authbridge-config`, in a
+    running Pod. Its proxy may no longer check tokens.
+  fix: Replace the Pod. From Kubernetes 1.30, the chart's [policy for running Pods](guard.md) prevents such edits.
+  protection:
+    grade: unknown
+    cause: someone has changed its proxy in a running Pod
+    fix: run helm kagenti restart
+
+- code: no-signing-keys
+  name: NoSigningKeys
+  section: protection-and-restarts
+  reportedBy: [plugin]
+  severities: [error]
+  meaning: >-
+    A built-in proxy has none of the issuer's signing keys, so it answers every caller with 503 and is not ready. The
+    finding quotes the proxy's last error, such as a wrong issuer, a mistyped `jwksURL` or a private CA. Without a
+    probe, it is reported 30 seconds after the proxy has started.
+  fix: Correct the value that the proxy's error names, and run `helm kagenti restart`.
+
+- code: keys-stale
+  name: KeysStale
+  section: protection-and-restarts
+  reportedBy: [plugin]
+  severities: [warning]
+  meaning: >-
+    A built-in proxy cannot refresh the issuer's signing keys. It keeps the last ones [for a limited time](proxy.md),
+    and misses a new or a withdrawn key until then.
+  fix: Remove the cause in the proxy's error.
+
+- code: tokens-refused
+  name: TokensRefused
+  section: protection-and-restarts
+  reportedBy: [plugin]
+  severities: [error]
+  meaning: >-
+    A workload's proxies have been sent tokens and have accepted none, because of their issuer, signature, audience or
+    start time. This is how an issuer shows that exists and is not the callers' own. Tokens from strangers alone have
+    the same effect, until a rightful caller comes.
+  fix: >-
+    Check a caller's token with [`helm kagenti explain --token-file`](status.md#check-a-token), and correct the values
+    or the caller.
+
+- code: app-not-answering
+  name: AppNotAnswering
+  section: protection-and-restarts
+  reportedBy: [plugin]
+  severities: [error, warning]
+  severityNote: error. It is a warning if the app answers on another of its ports.
+  meaning: The app accepts no connection on a port that the proxy protects, so callers with a valid token get 502.
+  fix: Read the app's log. Make it listen on that port, or declare the port on which it listens.
+
+- code: exchange-failing
+  name: ExchangeFailing
+  section: protection-and-restarts
+  reportedBy: [plugin]
+  severities: [error]
+  meaning: >-
+    A proxy's last attempt to get a token for one of its routes failed, and not because of the caller's own token. The
+    cause may be a rotated client secret, an audience that the issuer refuses, or an endpoint that is out of reach.
+  fix: Follow the fix in the finding. The finding goes once a call on that route has got a new token.
+
+- code: admits-nobody
+  name: AdmitsNobody
+  section: protection-and-restarts
+  reportedBy: [plugin]
+  severities: [info]
+  meaning: >-
+    The workload's rules are `allow: []`, so every caller gets 403.
+  fix: If that is not meant, add a [rule](agentruntime.md#rules).
+
+- code: token-refused
+  name: TokenRefused
+  section: protection-and-restarts
+  reportedBy: [plugin]
+  severities: [error]
+  meaning: The proxy would refuse the token that was given to `explain --token-file`.
+  fix: Follow the fix in the finding, which is for the first check that failed.
+
 - code: protection-reduced
   name: ProtectionReduced
   section: protection-and-restarts
@@ -1370,8 +1478,8 @@
   severityNote: warning in `preview`, and error in `restart`, which leaves the workload alone.
   meaning: >-
     A new Pod of the workload would be less well protected than before, as after a move from `builtin` to
-    `proxy-sidecar`. Another open port or path counts even if the grade stays `partial`, and so do [looser rules and
-    another audience](status.md#who-may-call) if it stays `full`.
+    `proxy-sidecar`. Another open port or path counts even if the grade stays `partial`, and so does [any change that
+    lets more callers in](status.md#who-may-call) if it stays `full`.
   fix: >-
     Fix the reason in the finding. If the change is intended, pass `--allow-less-protection` to `restart`, or `--ignore
     protection-reduced` to `preview`.

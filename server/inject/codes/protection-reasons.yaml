@@ -5,12 +5,27 @@
   name: PortExcluded
   reportedBy: [protection]
   severities: [info]
-  meaning: A declared port is excluded. If the app declares none, any exclusion counts.
+  meaning: >-
+    A port is excluded from the proxy. That counts even if the app does not declare it, since the app may listen there
+    all the same.
   protection:
     grade: partial
     cause: a port of the app is excluded from the proxy, and answers without a token
     fix: >-
       remove it from kagenti.io/inbound-ports-exclude, and from proxy.inboundPortsExclude in the defaults or an override
+
+- code: audience-shared
+  name: AudienceShared
+  reportedBy: [protection]
+  severities: [info]
+  meaning: >-
+    It accepts an audience that is not its own alone: that of `defaults.auth.audience`, or one that the AgentRuntime of
+    another workload names too. Only the AgentRuntimes that the command reads are compared. Whoever gets such a token
+    for one workload can use it at the other.
+  protection:
+    grade: partial
+    cause: it accepts an audience that other workloads accept too, so a token for one of them opens it as well
+    fix: leave defaults.auth.audience empty, and give each AgentRuntime audiences of its own
 
 - code: mesh-unchecked
   name: MeshUnchecked
@@ -101,6 +116,39 @@
     grade: full
     cause: its new rules allow a caller whom the earlier ones kept out
     fix: restore the rules, in its AgentRuntime or in defaults.auth.allow
+
+- code: issuer-changed
+  name: IssuerChanged
+  reportedBy: [protection]
+  severities: [warning]
+  meaning: The proxy trusts another issuer, or takes its keys from another `jwksURL`. Only `preview` reports this.
+  protection:
+    grade: full
+    cause: it accepts the tokens of another issuer
+    fix: restore defaults.auth.issuer and jwksURL
+
+- code: path-opened
+  name: PathOpened
+  reportedBy: [protection]
+  severities: [warning]
+  meaning: >-
+    Another path for health, discovery or metrics needs no token, an open path is opened to every method, or CORS
+    preflights are let in. Only `preview` reports this.
+  protection:
+    grade: full
+    cause: a request that needed a token no longer does
+    fix: remove it from kagenti.io/inbound-bypass-paths, or from defaults.auth or its AgentRuntime
+
+- code: mtls-weakened
+  name: MTLSWeakened
+  reportedBy: [protection]
+  severities: [warning]
+  meaning: The proxy no longer demands a client certificate. Only `preview` reports this.
+  protection:
+    grade: full
+    cause: callers no longer need a client certificate
+    fix: >-
+      keep the proxy-sidecar profile with defaults.auth.mtls: strict
 
 - code: audience-added
   name: AudienceAdded

@@ -46,7 +46,7 @@ type Exposure struct {
 	// MovedPort is where the app is told to listen behind a proxy that has taken its port, or 0.
 	// Only the app's own care keeps callers out of that one.
 	MovedPort int32
-	// ExcludedPorts are those of the app that a setting leaves open, such as "8000".
+	// ExcludedPorts are those that a setting leaves open, such as "8000" or "9000-9100".
 	ExcludedPorts []string
 	// OpenPorts are those of the app that the proxy cannot cover, such as "5353/UDP".
 	OpenPorts []string
@@ -75,7 +75,7 @@ func ExposureOf(pod *corev1.Pod) Exposure {
 		exposure.ProxyConfig = envOf(found.proxy).Value(proxyconfig.Variable)
 		exposure.Builtin, _ = proxyconfig.Decode(exposure.ProxyConfig)
 	}
-	if !takesPort(envOf(found.proxy)) && found.redirect == nil {
+	if !takesPort(envOf(found.proxy)) && !writesRules(found.redirect) {
 		return exposure
 	}
 	openPaths, checksTokens := exposure.configuredPaths()
@@ -100,6 +100,16 @@ func ExposureOf(pod *corev1.Pod) Exposure {
 		exposeRedirect(found, &exposure)
 	}
 	return exposure
+}
+
+// writesRules is false for no redirect, and for one that has been given another command than ours or an earlier release's script.
+func writesRules(redirect *corev1.Container) bool {
+	if redirect == nil {
+		return false
+	}
+	command := slices.Concat(redirect.Command, redirect.Args)
+	isScript := len(command) == 3 && command[0] == "sh" && strings.Contains(command[2], proxyconfig.AppPortVariable)
+	return isScript || slices.Equal(command, []string{proxyconfig.Program, proxyconfig.RedirectCommand})
 }
 
 // podSidecars are the containers of an admitted Pod, sorted by their role.
@@ -262,14 +272,19 @@ func exposeTakenPort(pod *corev1.Pod, found podSidecars, exposure *Exposure) {
 	}
 }
 
-// addExcluded lists the declared ports that are excluded. An app that declares none may be listening on any.
+// addExcluded lists the declared ports that are excluded, and then the other exclusions, since an app may listen on any port.
 func (e *Exposure) addExcluded(excluded parse.Ports, declared []corev1.ContainerPort) {
-	if len(declared) == 0 && len(e.ProtectedPorts) == 0 && len(excluded) > 0 {
-		e.ExcludedPorts = []string{excluded.String()}
-	}
 	for _, port := range declared {
 		if excluded.Contains(port.ContainerPort) {
 			e.ExcludedPorts = append(e.ExcludedPorts, portText(port))
+		}
+	}
+	for _, ports := range excluded {
+		isThisPort := func(port corev1.ContainerPort) bool {
+			return port.ContainerPort == int32(ports.First) && ports.First == ports.Last
+		}
+		if !slices.ContainsFunc(declared, isThisPort) {
+			e.ExcludedPorts = append(e.ExcludedPorts, parse.Ports{ports}.String())
 		}
 	}
 }

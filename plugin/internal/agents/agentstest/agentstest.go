@@ -3,7 +3,9 @@ package agentstest
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +20,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/sidecar"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // Version is that of the chart in each snapshot.
@@ -65,7 +69,7 @@ func Cluster(t *testing.T, config string, described ...Agent) *cluster.Snapshot 
 	for _, agent := range described {
 		documents = append(documents, agent.Manifest())
 	}
-	return clusterOf(t, config, documents...)
+	return Running(t, config, documents...)
 }
 
 // Files returns the snapshot of YAML documents, applied in namespace team1.
@@ -81,7 +85,8 @@ func Files(t *testing.T, documents ...string) *cluster.Snapshot {
 	return s
 }
 
-func clusterOf(t *testing.T, config string, documents ...string) *cluster.Snapshot {
+// Running is Cluster for any YAML documents.
+func Running(t *testing.T, config string, documents ...string) *cluster.Snapshot {
 	t.Helper()
 	selector := Webhook("namespaceSelector: {matchExpressions: [{key: skip, operator: DoesNotExist}]}")
 	s := Files(t, append([]string{selector}, documents...)...)
@@ -187,4 +192,50 @@ func MakeClassic(pod *corev1.Pod) {
 			VolumeMounts:  []corev1.VolumeMount{{Name: "envoy-config"}, {Name: "shared-data"}},
 		},
 	}
+}
+
+// HealthyStatus is that of the Pod's built-in proxy when it has keys and has accepted a token, and its app answers.
+func HealthyStatus(pod *corev1.Pod) *proxyconfig.Status {
+	exposure := sidecar.ExposureOf(pod)
+	status := &proxyconfig.Status{
+		Version:   Version,
+		Ready:     true,
+		Issuer:    cmp.Or(exposure.Builtin.Issuer.URL, "https://kubernetes.default.svc"),
+		Audiences: exposure.Builtin.Audiences,
+		Keys:      1,
+		Tokens:    proxyconfig.TokenStatus{Valid: 1},
+	}
+	for _, port := range exposure.ProtectedPorts {
+		status.Ports = append(status.Ports, proxyconfig.PortStatus{Port: port, Answers: true})
+		status.App = &status.Ports[0]
+	}
+	return status
+}
+
+// Prober answers as healthy Pods do. Each function, unless it is nil, may then change an answer without a token, or a status.
+func Prober(t *testing.T, editAnswer func(*cluster.Probe), editStatus func(*corev1.Pod, *proxyconfig.Status)) *agents.Prober {
+	answer := func(probe *cluster.Probe) {
+		if probe.Path == "" {
+			probe.StatusCode = http.StatusUnauthorized
+			probe.Challenge = proxyconfig.Challenge
+			if editAnswer != nil {
+				editAnswer(probe)
+			}
+			return
+		}
+		status := HealthyStatus(probe.Pod)
+		if editStatus != nil {
+			editStatus(probe.Pod, status)
+		}
+		probe.StatusCode = http.StatusOK
+		var err error
+		probe.Body, err = json.Marshal(status)
+		require.NoError(t, err)
+	}
+	return &agents.Prober{MaxPods: 100, Send: func(probes []*cluster.Probe) error {
+		for _, probe := range probes {
+			answer(probe)
+		}
+		return nil
+	}}
 }

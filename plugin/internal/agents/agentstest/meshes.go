@@ -40,8 +40,8 @@ func MeshedCluster(t *testing.T, config, name string) *cluster.Snapshot {
 // ClusterWith is MeshedCluster for a MeshPod that the test has edited.
 func ClusterWith(t *testing.T, config string, meshed *corev1.Pod) *cluster.Snapshot {
 	t.Helper()
-	s := clusterOf(t, config, deploymentOf(t, meshed))
-	s.Workloads = clusterOf(t, config, deploymentOf(t, withoutMesh(meshed))).Workloads
+	s := Running(t, config, deploymentOf(t, meshed))
+	s.Workloads = Running(t, config, deploymentOf(t, withoutMesh(meshed))).Workloads
 	return s
 }
 

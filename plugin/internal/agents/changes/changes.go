@@ -89,7 +89,7 @@ func between(earlier, next Next) []Change {
 		sidecars:  oldExposure.Sidecars,
 		mesh:      oldExposure.Mesh,
 	}
-	found := accountChanges(old, next)
+	found := OfAccount(old, next)
 	oldAddons := strings.Join(workloads.StatusOf(old).Addons, ", ")
 	newAddons := strings.Join(workloads.StatusOf(next.Admitted).Addons, ", ")
 	if oldSidecars != newSidecars {
@@ -131,19 +131,16 @@ func trustsCluster(exposure sidecar.Exposure) bool {
 	return exposure.Builtin != nil && exposure.Builtin.Issuer.Cluster != nil
 }
 
-// Unrecorded is Between for a Pod that has the current revision. Any other difference is then the edit of
-// another webhook, so this compares only what the revision leaves out, and what someone can change in a Pod.
-func Unrecorded(old *corev1.Pod, next Next, before, after sidecar.Exposure) []Change {
-	found := accountChanges(old, next)
+// Edits is Between for a Pod that has the current revision. Any other difference is then the work of
+// another webhook, so this compares only what someone can change in a running Pod.
+func Edits(before, after sidecar.Exposure) []Change {
+	var found []Change
 	// The built-in proxy's configuration is a variable, which nobody can change in a Pod.
 	if before.Profile == names.ProxySidecarProfile && before.ProxyConfig != after.ProxyConfig {
 		found = append(found, newChange(string(kindProxyConfig), "edited in the Pod", "as the values say"))
 	}
-
-	oldProxy := before.Proxy
-	newProxy := after.Proxy
-	if oldProxy != nil && newProxy != nil && !isCopyOf(oldProxy.Image, newProxy.Image) {
-		found = append(found, newChange(newProxy.Name+" image", oldProxy.Image, newProxy.Image))
+	if before.Proxy != nil && after.Proxy != nil && !isCopyOf(before.Proxy.Image, after.Proxy.Image) {
+		found = append(found, newChange(after.Proxy.Name+" image", before.Proxy.Image, after.Proxy.Image))
 	}
 	return found
 }
@@ -154,8 +151,8 @@ func isCopyOf(image, original string) bool {
 	return strings.HasSuffix(image, version) || strings.Contains(image, version+"@")
 }
 
-// accountChanges covers the move to the workload's own ServiceAccount, and the end of it.
-func accountChanges(old *corev1.Pod, next Next) []Change {
+// OfAccount covers the move to the workload's own ServiceAccount, and the end of it, which no revision records.
+func OfAccount(old *corev1.Pod, next Next) []Change {
 	accountOf := func(pod *corev1.Pod) string { return cmp.Or(pod.Spec.ServiceAccountName, "default") }
 	before := accountOf(old)
 	after := accountOf(next.Admitted)

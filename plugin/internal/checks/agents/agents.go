@@ -30,6 +30,7 @@ var Workloads = checks.Group{
 		containersCheck,
 		runningPodsCheck,
 		protectionCheck,
+		probesCheck,
 		runtimeTargetsCheck,
 		authCheck,
 		typosCheck,

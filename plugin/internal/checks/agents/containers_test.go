@@ -130,7 +130,7 @@ func TestContainers(t *testing.T) {
 				Name:  "it has no signing keys",
 				Given: []Option{proxy(withoutKeys)},
 				Want: []Expected{{
-					Code:     codes.SidecarFailing,
+					Code:     codes.NoSigningKeys,
 					Severity: finding.Error,
 					Object:   Weather,
 					Message:  "no signing keys",

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
@@ -49,7 +48,7 @@ func namedPortFindings(in *checks.Input, service *corev1.Service, index int) fin
 	var numbers []int32
 	for _, a := range in.AgentsWithSidecars() {
 		number, found := nativeSidecarPort(a, target.StrVal)
-		if found && !a.IsExample && selectsAgent(service, a) {
+		if found && !a.IsExample && a.IsBehind(service) {
 			affected = append(affected, a)
 			numbers = append(numbers, number)
 		}
@@ -84,14 +83,6 @@ func nativeSidecarPort(a *agents.Agent, name string) (number int32, found bool) 
 		}
 	}
 	return 0, false
-}
-
-// selectsAgent is false for a Service without a selector, whose endpoints Kubernetes does not manage.
-func selectsAgent(service *corev1.Service, a *agents.Agent) bool {
-	if service.Namespace != a.Request.Namespace || len(service.Spec.Selector) == 0 {
-		return false
-	}
-	return labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(a.Next.Labels))
 }
 
 func noAgentServices(in *checks.Input) string {

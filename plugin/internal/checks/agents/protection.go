@@ -31,6 +31,7 @@ func agentsToProtect(in *checks.Input) checks.Affected {
 var reportedElsewhere = []codes.Code{
 	codes.AgentExcluded, codes.NoInjector, codes.PodsNotInjected, codes.PodsRejected, codes.InjectionDisabled,
 	codes.RossoctlDisabled, codes.NotChecked, codes.RetiredSidecars, codes.RulesOutdated, codes.AuthUnusable,
+	codes.PodEdited, codes.AnswersWithoutToken, codes.MovedPortOpen,
 }
 
 // noAgentToProtect keeps the check from passing while an agent has one of the reasons that it leaves to others.

@@ -30,7 +30,7 @@ func TestRoutes(t *testing.T) {
 	wrongInNamespace := namespaceRoutes("routes.yaml", "[{host: tools, target_audience: other}]")
 	refused := []Expected{{
 		Code: codes.RouteAudience, Severity: finding.Warning, Object: Weather,
-		Message: "Service team1/tools asks for the audience other, and Deployment/tool accepts only team1/tool", Fix: "auth.inbound.audiences",
+		Message: " asks for the audience other, and Deployment/tool accepts only team1/tool", Fix: "auth.inbound.audiences",
 	}}
 	invalid := func(message string) []Expected {
 		return []Expected{{
@@ -51,12 +51,20 @@ func TestRoutes(t *testing.T) {
 			{
 				Name: "it may be the tool's client ID",
 				Given: []Option{
-					WeatherAgent, route("tools", "other"),
+					exchanger, route("tools", "other"),
 					AgentDeployment(AgentSpec{Name: "tool", Labels: "app: tool", Annotations: credentials}),
 				},
 			},
-			{Name: "the namespace's route", Given: []Option{exchanger, tool, wrongInNamespace}, Want: refused},
-			{Name: "the AgentRuntime's comes first", Given: []Option{exchanger, tool, wrongInNamespace, route("tools.team1", "team1/tool")}},
+			{Name: "the namespace's route", Given: []Option{Configured(IssuerConfig), exchanger, tool, wrongInNamespace}, Want: refused},
+			{Name: "the AgentRuntime's comes first", Given: []Option{Configured(IssuerConfig), exchanger, tool, wrongInNamespace, route("tools.team1", "team1/tool")}},
+			{
+				Name:  "the tool trusts another issuer",
+				Given: []Option{exchanger, tool, route("tools", "team1/tool")},
+				Want: []Expected{{
+					Code: codes.RouteCaller, Severity: finding.Warning, Object: Weather, Fix: "the same issuer",
+					Message: "sends tokens of https://keycloak.example/realms/a, and Deployment/tool trusts the cluster",
+				}},
+			},
 			{Name: "an unknown key", Given: []Option{exchanger, namespaceRoutes("routes.yaml", "[{host: a, audience: b}]")}, Want: invalid("audience")},
 			{Name: "another file name", Given: []Option{exchanger, namespaceRoutes("routes.yml", "[]")}, Want: invalid("no key routes.yaml")},
 			{

@@ -41,6 +41,7 @@ func checkRunningPods(in *checks.Input) finding.List {
 			// This is the same finding as in checkAdmission, so that neither check passes.
 			found.Add(a.RossoctlDisabled()...)
 		}
+		found.Add(a.EditFindings()...)
 		retired := retiredPods(a)
 		found.Add(retiredPodFindings(in, a, retired)...)
 		found.Add(a.OtherRulesFindings(func(pods []string) finding.Remedy { return restartFix(in, a, pods) })...)

@@ -1,8 +1,12 @@
 package agents
 
 import (
+	"fmt"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -37,7 +41,7 @@ func issuerConfigMaps(in *checks.Input) map[types.NamespacedName]checks.Affected
 
 // checkTokenChecks finds each ConfigMap with which the proxy cannot check tokens.
 func checkTokenChecks(in *checks.Input) finding.List {
-	found := in.UnobservedAgents()
+	found := slices.Concat(in.UnobservedAgents(), otherIssuerFindings(in))
 	for configMap, affected := range issuerConfigMaps(in) {
 		data, exists := in.ConfigMaps[configMap]
 		if !exists {
@@ -51,6 +55,26 @@ func checkTokenChecks(in *checks.Input) finding.List {
 			WithSeverity(affected.Severity()).
 			WithFix(problem.Fix)
 		found.Add(f.WithAffected(affected.Subjects()))
+	}
+	return found
+}
+
+// otherIssuerFindings finds the agents that trust another issuer than the one which the platform has named for their namespace.
+func otherIssuerFindings(in *checks.Input) finding.List {
+	var found finding.List
+	type trust struct{ namespace, issuer string }
+	trustOf := func(a *agents.Agent) trust { return trust{namespace: a.Namespace, issuer: in.IssuerOf(a.Next)} }
+	for _, group := range lists.GroupBy(in.AgentsWithSidecars(), trustOf) {
+		affected := checks.Affected(group)
+		trusted := trustOf(group[0])
+		named := in.ConfigMaps[group[0].InNamespace(names.PlatformConfigMap)][proxyconfig.IssuerKey]
+		if named == "" || trusted.issuer == "" || trusted.issuer == named {
+			continue
+		}
+		found.Add(finding.New(codes.IssuerDiffers, finding.About(kindConfigMap, trusted.namespace, names.PlatformConfigMap),
+			fmt.Sprintf("it names the issuer %.200s, and the issuer of %s is %s, so they refuse its tokens", named, affected, trusted.issuer)).
+			WithFix("set defaults.auth.issuer to the ConfigMap's issuer, for this namespace with an override; or delete the ConfigMap if it is left over").
+			WithAffected(affected.Subjects()))
 	}
 	return found
 }

@@ -11,6 +11,12 @@ import (
 
 func TestTokenChecks(t *testing.T) {
 	badIssuer := ConfigMap("authbridge-config", KeycloakSettings("i"))
+	differs := func(trusted string) []Expected {
+		return []Expected{{
+			Code: codes.IssuerDiffers, Severity: finding.Warning, Object: "ConfigMap team1/authbridge-config", Fix: "defaults.auth.issuer",
+			Message: "https://keycloak.example/realms/a, and the issuer of Deployment/weather is " + trusted,
+		}}
+	}
 
 	Table{
 		Check:          tokenChecksCheck,
@@ -19,11 +25,12 @@ func TestTokenChecks(t *testing.T) {
 		Cases: []Case{
 			{Name: "a sound ConfigMap", Given: []Option{WeatherAgent}},
 			{
-				Name:       "an issuer in the values",
-				Given:      []Option{Configured(IssuerConfig), WeatherAgent, badIssuer},
+				Name:       "the same issuer in the values",
+				Given:      []Option{Configured(IssuerConfig), WeatherAgent, ConfigMap("authbridge-config", KeycloakSettings("https://issuer.example"))},
 				NoEvidence: "no agent's sidecars",
 			},
-			{Name: "the cluster as the issuer", Given: []Option{Configured(), WeatherAgent, badIssuer}, NoEvidence: "no agent's sidecars"},
+			{Name: "another issuer in the values", Given: []Option{Configured(IssuerConfig), WeatherAgent}, Want: differs("https://issuer.example")},
+			{Name: "the cluster as the issuer", Given: []Option{Configured(), WeatherAgent}, Want: differs("the cluster")},
 			{
 				Name:  "the built-in proxy with client credentials",
 				Given: []Option{Configured("auth: {operatorCredentials: true}"), WeatherAgent, badIssuer},

@@ -3,6 +3,7 @@ package checktest
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -128,3 +129,14 @@ const (
 	RequiresAuth = `kagenti.io/require-auth: "true"`
 	WithRules    = TargetsWeather + ", auth: {inbound: {allow: [{serviceAccounts: [team1/planner]}]}}"
 )
+
+// Counted sets the counters of every webhook named "hook", before the dry runs and after them.
+func Counted(before, after cluster.CallCounts) Option {
+	return Edit(func(s *cluster.Snapshot) {
+		s.Counters = &cluster.Counters{
+			Started: Now.Add(-24 * time.Hour),
+			Before:  map[string]cluster.CallCounts{"admit/hook": before},
+			After:   map[string]cluster.CallCounts{"admit/hook": after},
+		}
+	})
+}

@@ -145,14 +145,14 @@ func counterFaults(in *checks.Input, w *cluster.Webhook, serverAnswers bool) che
 		fault.Cause = "the API server counted only failed calls to it while the doctor ran"
 		fault.FailsCalls = true
 	case recent.Failed > 0:
-		fault.Severity = finding.Warning
+		fault.Severity = checks.SeverityIfUnreachable(w)
 		fault.Cause = "the API server counted both failed and answered calls to it while the doctor ran"
 	case all.Failed > 0 && all.Failed >= all.Total && webhookchecks.RefusesHandshake(w):
 		fault.Severity = checks.SeverityIfUnreachable(w)
 		fault.Cause = "every call to it " + started + " failed, and a TLS handshake with it fails now"
 		fault.FailsCalls = true
 	case all.Failed > 0 && all.Failed >= all.Total:
-		fault.Severity = finding.Warning
+		fault.Severity = checks.SeverityIfUnreachable(w)
 		fault.Cause = "every call to it " + started + " failed; " +
 			"if it has been repaired, the next call will show that"
 	case all.Failed > 0 && !serverAnswers:

@@ -2,7 +2,6 @@ package dryruns
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,17 +13,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
-
-// counted sets the counters of every webhook named "hook", before the dry runs and after them.
-func counted(before, after cluster.CallCounts) Option {
-	return Edit(func(s *cluster.Snapshot) {
-		s.Counters = &cluster.Counters{
-			Started: Now.Add(-24 * time.Hour),
-			Before:  map[string]cluster.CallCounts{"admit/hook": before},
-			After:   map[string]cluster.CallCounts{"admit/hook": after},
-		}
-	})
-}
 
 func TestCalls(t *testing.T) {
 	const url = `clientConfig: {url: "https://hook.example"}`
@@ -47,8 +35,8 @@ func TestCalls(t *testing.T) {
 		SkippedWithout: []cluster.Source{cluster.SourceConfigurations},
 		Cases: []Case{
 			{Name: "a dry run needed its answer", Given: []Option{reached}},
-			{Name: "a dry run outweighs old failures", Given: []Option{reached, counted(allFailed, allFailed)}},
-			{Name: "its counted calls were answered", Given: []Option{counted(allWell, allWell)}},
+			{Name: "a dry run outweighs old failures", Given: []Option{reached, Counted(allFailed, allFailed)}},
+			{Name: "its counted calls were answered", Given: []Option{Counted(allWell, allWell)}},
 			{
 				Name:       "it is never called",
 				Given:      []Option{Mutating("a", url, NoRules)},
@@ -56,7 +44,7 @@ func TestCalls(t *testing.T) {
 			},
 			{
 				Name:  "no call was tried or counted",
-				Given: []Option{counted(none, none)},
+				Given: []Option{Counted(none, none)},
 				Want: []Expected{{
 					Code:     codes.NotChecked,
 					Severity: finding.Skipped,
@@ -78,7 +66,7 @@ func TestCalls(t *testing.T) {
 			},
 			{
 				Name:  "it fails open during the dry run",
-				Given: []Option{failingOpen, reached, counted(none, allFailed)},
+				Given: []Option{failingOpen, reached, Counted(none, allFailed)},
 				Want: []Expected{{
 					Code:     codes.CallsFailing,
 					Severity: finding.Warning,
@@ -89,7 +77,7 @@ func TestCalls(t *testing.T) {
 			},
 			{
 				Name:  "others' calls fail while the doctor runs",
-				Given: []Option{counted(allWell, cluster.CallCounts{Total: 10, Failed: 1})},
+				Given: []Option{Counted(allWell, cluster.CallCounts{Total: 10, Failed: 1})},
 				Want: []Expected{{
 					Code:     codes.CallsFailing,
 					Severity: finding.Error,
@@ -100,10 +88,10 @@ func TestCalls(t *testing.T) {
 			},
 			{
 				Name:  "every call has failed, at some time",
-				Given: []Option{counted(allFailed, allFailed)},
+				Given: []Option{Counted(allFailed, allFailed)},
 				Want: []Expected{{
 					Code:     codes.CallsFailing,
-					Severity: finding.Warning,
+					Severity: finding.Error,
 					Object:   HookA,
 					Message:  "since the API server started on 2030-05-31 00:00 UTC failed; if it has been repaired",
 					Fix:      "the log of the webhook's server",
@@ -111,7 +99,7 @@ func TestCalls(t *testing.T) {
 			},
 			{
 				Name:  "every call has failed, and a handshake does now",
-				Given: []Option{counted(allFailed, allFailed), noHandshake},
+				Given: []Option{Counted(allFailed, allFailed), noHandshake},
 				Want: []Expected{{
 					Code:     codes.CallsFailing,
 					Severity: finding.Error,
@@ -122,7 +110,7 @@ func TestCalls(t *testing.T) {
 			},
 			{
 				Name:  "one call failed, at some time",
-				Given: []Option{counted(oneFailed, oneFailed)},
+				Given: []Option{Counted(oneFailed, oneFailed)},
 				Want: []Expected{{
 					Code:     codes.CallsFailing,
 					Severity: finding.Info,
@@ -136,7 +124,7 @@ func TestCalls(t *testing.T) {
 				Given: []Option{
 					WeatherAgent,
 					OwnDryRuns(`failed calling webhook "hook": EOF`),
-					counted(none, allFailed),
+					Counted(none, allFailed),
 				},
 				Want: []Expected{{
 					Code:     codes.DryRunFailed,

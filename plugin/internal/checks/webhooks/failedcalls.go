@@ -90,3 +90,20 @@ func FailedCallAdvice(host, message string) string {
 func RefusesHandshake(w *cluster.Webhook) bool {
 	return w.Backend == nil && len(w.Certificates.Chains) == 0 && len(w.Certificates.Gaps) > 0
 }
+
+// severityOfSuspect grades a fault that may or may not break calls, by whether calls are seen to fail.
+func severityOfSuspect(w *cluster.Webhook, isConfirmed bool) finding.Severity {
+	if isConfirmed {
+		return checks.SeverityIfUnreachable(w)
+	}
+	return checks.WarningIf(!checks.IsNeverCalled(w))
+}
+
+func hasFailedCalls(in *checks.Input, w *cluster.Webhook) bool {
+	return in.Counters != nil && in.Counters.SinceStart(w).Failed > 0
+}
+
+func hasJustAnswered(in *checks.Input, w *cluster.Webhook) bool {
+	recent := in.Counters.DuringRun(w)
+	return recent.Total > recent.Failed
+}

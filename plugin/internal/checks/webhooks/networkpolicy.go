@@ -34,7 +34,7 @@ var networkPolicyCheck = checks.Check{
 }
 
 // checkNetworkPolicies finds the webhooks whose Pods accept no connection from the control plane.
-// That is only a warning, because a cluster may not enforce policies, or may exempt its nodes.
+// That is only a warning until a call has failed, because a cluster may not enforce policies, or may exempt its nodes.
 func checkNetworkPolicies(in *checks.Input) checks.Faults {
 	var found checks.Faults
 	for _, w := range in.Callees() {
@@ -136,7 +136,7 @@ func blockedFault(
 	}
 	return checks.Fault{
 		Code:     codes.BlockedByPolicy,
-		Severity: checks.WarningIf(!checks.IsNeverCalled(w)),
+		Severity: severityOfSuspect(w, hasFailedCalls(in, w) && !hasJustAnswered(in, w)),
 		Webhook:  w,
 		Cause: fmt.Sprintf("NetworkPolicy %s lets nothing from the control plane reach port %d of its Pods",
 			lists.Summarize(names), port.ContainerPort),

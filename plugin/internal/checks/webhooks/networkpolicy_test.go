@@ -16,6 +16,7 @@ func TestNetworkPolicies(t *testing.T) {
 	}
 	allowing := func(rule string) Option { return policy("allow", "podSelector: {}, ingress: [{"+rule+"}]") }
 	denyAll := policy("deny", "podSelector: {}")
+	oneFailed := cluster.CallCounts{Total: 9, Failed: 1}
 	blocks := func(policies string) []Expected {
 		return []Expected{{
 			Code:     codes.BlockedByPolicy,
@@ -37,6 +38,12 @@ func TestNetworkPolicies(t *testing.T) {
 		},
 		Cases: []Case{
 			{Name: "no policy"},
+			{
+				Name:  "calls have failed, and none is answered now",
+				Given: []Option{denyAll, Counted(oneFailed, oneFailed)},
+				Want:  []Expected{{Code: codes.BlockedByPolicy, Severity: finding.Error, Object: HookA, Message: "a/deny", Fix: "apply"}},
+			},
+			{Name: "calls are answered now", Given: []Option{denyAll, Counted(oneFailed, cluster.CallCounts{Total: 10, Failed: 1})}, Want: blocks("a/deny")},
 			{
 				Name:  "a policy for other Pods",
 				Given: []Option{policy("p", "podSelector: {matchLabels: {app: other}}")},

@@ -36,7 +36,7 @@ func checkServiceSelectors(in *checks.Input) checks.Faults {
 		target := targetPortOf(w.ServicePort())
 		found.Add(checks.Fault{
 			Code:     codes.SelectorTooWide,
-			Severity: checks.WarningIf(!checks.IsNeverCalled(w)),
+			Severity: severityOfSuspect(w, hasFailedCalls(in, w)),
 			Webhook:  w,
 			Cause: fmt.Sprintf("Service %s also selects the Pods of %s, which do not declare port %d, "+
 				"so the calls that reach them fail", serviceName(w), lists.Summarize(strangers), target.IntVal),

@@ -39,6 +39,11 @@ func TestServiceSelector(t *testing.T) {
 				NoEvidence: "known Pods",
 			},
 			{
+				Name:  "and calls have failed",
+				Given: []Option{sendingTo("9443"), workload("other", 8080), Counted(cluster.CallCounts{}, cluster.CallCounts{Total: 2, Failed: 1})},
+				Want:  []Expected{{Code: codes.SelectorTooWide, Severity: finding.Error, Object: HookA, Message: "also selects", Fix: "patch service"}},
+			},
+			{
 				Name:  "another program is selected too",
 				Given: []Option{sendingTo("9443"), workload("other", 8080)},
 				Want: []Expected{{

@@ -1,0 +1,235 @@
+package agents
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kagenti/kagenti-webhook/crds/auth"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
+)
+
+// Call is one of an agent's routes, and where it leads.
+type Call struct {
+	auth.Route
+	// Target is nil unless the route names the Service of one of the agents that were read.
+	Target *Agent
+	// Fault is the code of the finding about it, or empty.
+	Fault codes.Code
+}
+
+// Router compares the routes of agents with the audiences and rules of their targets.
+type Router struct {
+	fleet       *Fleet
+	byNamespace map[string][]*Agent
+	services    map[types.NamespacedName]*corev1.Service
+	// podOf chooses which of an agent's Pods is judged.
+	podOf func(*Agent) Pod
+}
+
+// NewRouter looks for the targets of routes among those agents.
+func (f *Fleet) NewRouter(targets []*Agent, podOf func(*Agent) Pod) *Router {
+	r := &Router{fleet: f, byNamespace: map[string][]*Agent{}, services: map[types.NamespacedName]*corev1.Service{}, podOf: podOf}
+	for _, a := range targets {
+		r.byNamespace[a.Namespace] = append(r.byNamespace[a.Namespace], a)
+	}
+	for _, service := range f.AgentServices {
+		r.services[types.NamespacedName{Namespace: service.Namespace, Name: service.Name}] = service
+	}
+	return r
+}
+
+// NextPod makes a Router judge what a restart would bring.
+func NextPod(a *Agent) Pod {
+	return a.Next
+}
+
+const routesFileFix = "correct that ConfigMap's key " + proxyconfig.RoutesKey + "; running proxies read it again by themselves"
+
+// CallsOf returns the routes of an agent's built-in proxy, with a finding for each that cannot work or was not compared.
+func (r *Router) CallsOf(a *Agent) ([]Call, finding.List) {
+	caller := r.podOf(a)
+	config := caller.Exposure.Builtin
+	if caller.Access == nil || config == nil || config.Outbound == nil {
+		return nil, nil
+	}
+	found := r.fleet.SkippedAmong(cluster.SourceConfigMaps, cluster.SourceAgentServices)
+	fromNamespace, err := r.routesOfNamespace(a.Namespace, config.Outbound)
+	if err != nil {
+		configMap := finding.About("ConfigMap", a.Namespace, names.RoutesVolume)
+		found.Add(finding.New(codes.InvalidRoutes, configMap, "proxies that exchange tokens cannot use "+names.RoutesVolume+": "+err.Error()).
+			WithFix(routesFileFix))
+	}
+
+	var calls []Call
+	routed := sets.New[*corev1.Service]()
+	for _, route := range slices.Concat(config.Outbound.Routes, fromNamespace, config.Outbound.DefaultRoutes) {
+		name := serviceNamedBy(route.Destination.Host, a.Namespace)
+		service := r.services[name]
+		// Only the first route to a Service counts.
+		if service != nil && routed.Has(service) {
+			continue
+		}
+		routed.Insert(service)
+		call := Call{Route: route.Route, Target: r.agentBehind(service)}
+		var faults finding.List
+		if call.Target != nil && route.Action != auth.Passthrough && !a.IsExample {
+			faults = r.compare(a, route, call.Target)
+		}
+		if len(faults) > 0 {
+			call.Fault = faults[0].Code
+		}
+		if r.isOutOfScope(name, route) {
+			found.Add(a.unknown("its route to " + route.Destination.Host + " leads to a namespace that was not read").
+				WithFix("run this for all namespaces"))
+		}
+		calls = append(calls, call)
+		found.Add(faults...)
+	}
+	return calls, found
+}
+
+func (r *Router) routesOfNamespace(namespace string, outbound *proxyconfig.Outbound) ([]proxyconfig.Route, error) {
+	data := r.fleet.ConfigMaps[types.NamespacedName{Namespace: namespace, Name: names.RoutesVolume}]
+	if len(data) == 0 || outbound.RoutesFile == "" {
+		return nil, nil
+	}
+	text, hasKey := data[proxyconfig.RoutesKey]
+	if !hasKey {
+		return nil, errors.New("it has no key " + proxyconfig.RoutesKey)
+	}
+	return proxyconfig.ParseRoutesFile([]byte(text))
+}
+
+// serviceNamedBy returns an empty name for a host that cannot be a Service's.
+func serviceNamedBy(host, ownNamespace string) types.NamespacedName {
+	name, rest, _ := strings.Cut(strings.ToLower(host), ".")
+	namespace, domain, _ := strings.Cut(rest, ".")
+	if domain != "" && !strings.HasPrefix(domain+".", "svc.") {
+		return types.NamespacedName{}
+	}
+	return types.NamespacedName{Namespace: cmp.Or(namespace, ownNamespace), Name: name}
+}
+
+// isOutOfScope tells a Service of another namespace from a public host by svc in its name, or by the route's audience.
+func (r *Router) isOutOfScope(service types.NamespacedName, route proxyconfig.Route) bool {
+	only := r.fleet.OnlyNamespace
+	if only == "" || service.Name == "" || service.Namespace == only || route.Action == auth.Passthrough {
+		return false
+	}
+	return strings.Contains(route.Destination.Host, ".svc") || strings.HasPrefix(route.Audiences[0], service.Namespace+"/")
+}
+
+// agentBehind returns nil for no Service, and for one that selects no agent.
+func (r *Router) agentBehind(service *corev1.Service) *Agent {
+	if service == nil {
+		return nil
+	}
+	for _, a := range r.byNamespace[service.Namespace] {
+		if a.IsBehind(service) {
+			return a
+		}
+	}
+	return nil
+}
+
+// IsBehind is false for a Service without a selector, whose endpoints Kubernetes does not manage.
+func (a *Agent) IsBehind(service *corev1.Service) bool {
+	selector := labels.ValidatedSetSelector(service.Spec.Selector)
+	return service.Namespace == a.Namespace && len(selector) > 0 && selector.Matches(labels.Set(a.Unmodified.Labels))
+}
+
+// compare reports a route only if its token is certain to be refused.
+func (r *Router) compare(a *Agent, route proxyconfig.Route, target *Agent) finding.List {
+	caller, callee := r.podOf(a), r.podOf(target)
+	if callee.Access == nil {
+		return nil
+	}
+	fault := func(code codes.Code, cause, fix string) finding.List {
+		message := fmt.Sprintf("its route to %s %s", route.Destination.Host, cause)
+		return finding.List{finding.New(code, a.Subject(), message).WithCulprit(target.Subject()).WithFix(fix)}
+	}
+	ours, theirs := r.fleet.IssuerOf(caller), r.fleet.IssuerOf(callee)
+	audiences, areKnown := callee.audiences()
+	switch {
+	case ours != theirs && ours != "" && theirs != "" && route.TokenURL == "":
+		return fault(codes.RouteCaller, fmt.Sprintf("sends tokens of %s, and %s trusts %s", ours, target, theirs),
+			"give both the same issuer")
+	case areKnown && !sets.New(audiences...).HasAny(route.Audiences...):
+		return fault(codes.RouteAudience,
+			fmt.Sprintf("asks for the audience %s, and %s accepts only %s", strings.Join(route.Audiences, " or "), target, lists.Summarize(audiences)),
+			"name one of those in the route, or add the route's to auth.inbound.audiences of the target's AgentRuntime")
+	case !slices.ContainsFunc(callee.Access.orDefault(callee.Access.Allow), caller.mayMatch):
+		return fault(codes.RouteCaller,
+			fmt.Sprintf("calls as %s, and %s allows only: %s", caller.identity(), target, strings.Join(callee.Access.Callers(), "; ")),
+			"add a rule for this caller to auth.inbound.allow of the target's AgentRuntime")
+	default:
+		return nil
+	}
+}
+
+// IssuerOf names the issuer that a Pod's proxy trusts. It is empty without a proxy, and if a ConfigMap that names it was not read.
+func (f *Fleet) IssuerOf(p Pod) string {
+	switch {
+	case p.Access == nil:
+		return ""
+	case p.Access.issuer == namespaceIssuer:
+		return f.ConfigMaps[types.NamespacedName{Namespace: p.Namespace, Name: names.PlatformConfigMap}][proxyconfig.IssuerKey]
+	default:
+		return p.Access.issuer
+	}
+}
+
+// audiences are not all known if one is in a Secret, and the proxy was not asked.
+func (p Pod) audiences() (audiences []string, areKnown bool) {
+	if p.ProxyStatus != nil {
+		return p.ProxyStatus.Audiences, true
+	}
+	return p.Access.Audiences, !p.Access.AcceptsClientID
+}
+
+// clientID is empty unless the proxy's status shows it, as the audience that its configuration lacks.
+func (p Pod) clientID() string {
+	audiences, _ := p.audiences()
+	for _, audience := range audiences {
+		if !slices.Contains(p.Access.Audiences, audience) {
+			return audience
+		}
+	}
+	return ""
+}
+
+func (p Pod) account() string {
+	return p.Namespace + "/" + cmp.Or(p.Spec.ServiceAccountName, "default")
+}
+
+func (p Pod) identity() string {
+	if p.Access.TrustsCluster {
+		return "ServiceAccount " + p.account()
+	}
+	return "client " + cmp.Or(p.clientID(), "of unknown name")
+}
+
+// mayMatch reports whether a token that the Pod's proxy gets for a route could match the rule.
+// The subject, scopes and claims of an exchanged token are the issuer's choice.
+func (p Pod) mayMatch(rule auth.Rule) bool {
+	allows := func(list []string, names ...string) bool { return list == nil || sets.New(list...).HasAny(names...) }
+	if !p.Access.TrustsCluster {
+		return p.clientID() == "" || allows(rule.Clients, p.clientID())
+	}
+	subject := "system:serviceaccount:" + strings.Replace(p.account(), "/", ":", 1)
+	return rule.Clients == nil && rule.Scopes == nil &&
+		allows(rule.Subjects, subject) && allows(rule.ServiceAccounts, p.account(), p.Namespace+"/*")
+}

@@ -1,0 +1,253 @@
+package agents
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/utils/ptr"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
+	"github.com/kagenti/kagenti-webhook/server/proxy/token"
+)
+
+// Serving says whether rightful callers get in, and whether the workload's own calls do.
+type Serving string
+
+// Only a probe can give ServingYes.
+const (
+	ServingYes     Serving = "yes"
+	ServingNo      Serving = "no"
+	ServingUnknown Serving = "unknown"
+)
+
+// Verdict is what Fleet.Verify finds out about an agent.
+type Verdict struct {
+	Serving Serving
+	// ServingReasons are the codes of the findings that make it ServingNo.
+	ServingReasons []codes.Code
+	// Proved is true if the proxy of every running Pod refused a request without a token, and the agent is serving.
+	Proved bool
+
+	// WasProbed is true if it has a running proxy, and there was a Prober.
+	WasProbed bool
+	// Probed is what the probes have found wrong, or could not find out.
+	Probed finding.List
+	// NotProved says why they do not show that every Pod keeps strangers out. It is nil without a Prober.
+	NotProved *finding.Finding
+	// Evident are the reasons against serving that need no probe.
+	Evident finding.List
+	// Calls are the routes of its Pods.
+	Calls []Call
+}
+
+// Verify gives each of the selected agents its Verdict. With a prober, it also corrects their Protection.
+func (f *Fleet) Verify(selected []*Agent, prober *Prober) error {
+	if prober != nil {
+		if err := prober.probe(selected); err != nil {
+			return err
+		}
+	}
+	router := f.NewRouter(f.All(), (*Agent).TypicalPod)
+	for _, a := range selected {
+		isClosed := a.WasProbed && a.NotProved == nil && a.Protection.Grade() != None && !a.Protection.Has(codes.MovedPortOpen)
+		if isClosed || a.Protection.Has(codes.MovedPortOpen) {
+			a.Protection = a.Protection.Without(codes.PortCaptureUnproved)
+		}
+		a.Calls, a.Evident = router.CallsOf(a)
+		a.Evident.Add(a.lockouts()...)
+		if a.WasProbed {
+			a.readStatuses()
+		}
+		a.concludeServing()
+		a.Proved = isClosed && a.Serving == ServingYes
+	}
+	return nil
+}
+
+func (a *Agent) concludeServing() {
+	a.ServingReasons = []codes.Code{}
+	isKnown := a.WasProbed && slices.ContainsFunc(a.Pods, func(pod Pod) bool { return workloads.IsReady(pod.Pod) })
+	for _, f := range slices.Concat(a.Evident, a.Probed) {
+		switch {
+		case f.Code == codes.NotChecked:
+			isKnown = false
+		case stopsCallers(f) && !slices.Contains(a.ServingReasons, f.Code):
+			a.ServingReasons = append(a.ServingReasons, f.Code)
+		}
+	}
+	switch {
+	case len(a.ServingReasons) > 0:
+		a.Serving = ServingNo
+	case isKnown:
+		a.Serving = ServingYes
+	default:
+		a.Serving = ServingUnknown
+	}
+}
+
+func stopsCallers(f finding.Finding) bool {
+	switch f.Code {
+	case codes.AnswersWithoutToken, codes.MovedPortOpen, codes.KeysStale:
+		return false
+	case codes.AppNotAnswering:
+		return f.Severity == finding.Error
+	default:
+		return true
+	}
+}
+
+// lockouts finds what keeps every caller out, as far as the Pods' specs and the kubelet show it.
+func (a *Agent) lockouts() finding.List {
+	var found finding.List
+	if slices.ContainsFunc(a.Access(), func(access *Access) bool { return access.Allow != nil && len(access.Allow) == 0 }) {
+		found.Add(finding.New(codes.AdmitsNobody, a.Subject(), "its rules are allow: [], so every caller gets 403").
+			WithFix("if that is not meant, add a rule to its AgentRuntime"))
+	}
+	var stalled []*corev1.Pod
+	for _, pod := range a.Pods {
+		if pod.ProxyStatus == nil && HasStalledProxy(pod.Pod, a.fleet.Now) {
+			stalled = append(stalled, pod.Pod)
+		}
+	}
+	found.Add(a.fleet.Failures(stalled).Only(codes.NoSigningKeys)...)
+	return found
+}
+
+// readStatuses reports each fault once, with the first Pod that has it.
+func (a *Agent) readStatuses() {
+	var found finding.List
+	for _, pod := range a.Pods {
+		switch {
+		case pod.ProxyStatus != nil:
+			found.Add(slices.Concat(a.keyFaults(pod), a.tokenFaults(pod), a.appFaults(pod), a.outboundFaults(pod))...)
+		case pod.statusErr != nil:
+			found.Add(a.unknown(fmt.Sprintf("the status of the proxy of Pod %s could not be read: %v", pod.Name, pod.statusErr)).
+				WithRemedy(checkReachability))
+		case pod.Exposure.Profile == names.ProxySidecarProfile:
+			found.Add(a.unknown("the proxy of the proxy-sidecar profile has no status").
+				WithFix("call it with a valid token, or use the builtin profile"))
+		case pod.Exposure.Proxy != nil && workloads.IsReady(pod.Pod):
+			found.Add(a.unknown("some of its Pods were not asked").WithFix("probe it alone, with helm kagenti status --probe -l"))
+		}
+	}
+	type fault struct {
+		code codes.Code
+		fix  string
+	}
+	a.Probed.Add(lists.FirstOfEach(found.Sorted(), func(f finding.Finding) fault { return fault{code: f.Code, fix: f.Remedy().Advice} })...)
+}
+
+func (a *Agent) unknown(cause string) finding.Finding {
+	return finding.New(codes.NotChecked, a.Subject(), "whether rightful callers get in is not known: "+cause)
+}
+
+// proxyFault quotes a proxy's status. That is text from a Pod, so it is cut.
+func (a *Agent) proxyFault(code codes.Code, pod Pod, state, quoted string) finding.Finding {
+	return finding.New(code, a.Subject(), fmt.Sprintf("the proxy of Pod %s %s: %.600s", pod.Name, state, quoted))
+}
+
+func (a *Agent) keyFaults(pod Pod) finding.List {
+	status := pod.ProxyStatus
+	switch {
+	case status.Keys == 0 && (status.LastError == "" || isStarting(pod.Pod)):
+		return finding.List{a.unknown("the proxy of Pod " + pod.Name + " is still fetching its keys").WithFix("run this again")}
+	case status.Keys == 0:
+		return finding.List{a.proxyFault(codes.NoSigningKeys, pod, "has no signing keys, so every caller gets 503", status.LastError).
+			WithFix("remove that cause; after a change of values, run helm kagenti restart")}
+	case status.LastError != "":
+		state := "has not been able to refresh its signing keys for " + duration.HumanDuration(time.Duration(status.KeysAgeSeconds)*time.Second)
+		return finding.List{a.proxyFault(codes.KeysStale, pod, state, status.LastError).WithFix("remove that cause before the keys run out")}
+	default:
+		return nil
+	}
+}
+
+// lockingReasons are those for which a proxy with a wrong setting refuses every rightful caller.
+var lockingReasons = []token.Reason{token.WrongIssuer, token.BadSignature, token.WrongAudience, token.NotYetValid}
+
+// tokenFaults is silent once a proxy with the same configuration has accepted a token. Strangers explain any refusal then.
+func (a *Agent) tokenFaults(pod Pod) finding.List {
+	hasAccepted := func(other Pod) bool {
+		return other.ProxyStatus != nil && other.ProxyStatus.Tokens.Valid > 0 && other.Exposure.ProxyConfig == pod.Exposure.ProxyConfig
+	}
+	status := pod.ProxyStatus
+	if status.Keys == 0 || slices.ContainsFunc(a.Pods, hasAccepted) {
+		return nil
+	}
+	var refusals []string
+	for _, reason := range lockingReasons {
+		if count := status.Tokens.Refused[string(reason)]; count > 0 {
+			refusals = append(refusals, fmt.Sprintf("%d as %s", count, reason))
+		}
+	}
+	checkToken := finding.Command("helm", "kagenti", "explain", "pod/"+pod.Name, "-n", pod.Namespace, "--token-file", "FILE")
+	takesKeysOnTrust := pod.Access.issuer == namespaceIssuer || pod.Access.keysURL != "" && !pod.Access.TrustsCluster
+	switch {
+	case status.Tokens.OtherIssuer != "":
+		cause := fmt.Sprintf("it expects the issuer %s, and the tokens that its keys have signed name %s", status.Issuer, status.Tokens.OtherIssuer)
+		return finding.List{a.proxyFault(codes.TokensRefused, pod, "has accepted no token", cause).
+			WithFix("make defaults.auth.issuer, or ISSUER in " + names.PlatformConfigMap + ", the tokens' issuer, and run helm kagenti restart")}
+	case len(refusals) > 0:
+		cause := fmt.Sprintf("it has refused %s, and expects the issuer %s and the audience %s",
+			strings.Join(refusals, ", "), status.Issuer, strings.Join(status.Audiences, " or "))
+		return finding.List{a.proxyFault(codes.TokensRefused, pod, "has accepted no token", cause).
+			WithRemedy(finding.Remedy{Advice: "compare those with the token of a rightful caller", Command: checkToken})}
+	case takesKeysOnTrust:
+		// Only discovery confirms an issuer's name.
+		return finding.List{a.unknown("its keys are not found by discovery, and no token has shown yet that they are its issuer's").
+			WithFix("call it once with a valid token, and run this again")}
+	default:
+		return nil
+	}
+}
+
+// appFaults passes over a replica that is not ready while another is, since it gets no callers.
+func (a *Agent) appFaults(pod Pod) finding.List {
+	var silent []string
+	for _, port := range pod.ProxyStatus.Ports {
+		if !port.Answers {
+			silent = append(silent, fmt.Sprint(port.Port))
+		}
+	}
+	isReady := func(pod Pod) bool { return workloads.IsReady(pod.Pod) }
+	if len(silent) == 0 || !isReady(pod) && (isStarting(pod.Pod) || slices.ContainsFunc(a.Pods, isReady)) {
+		return nil
+	}
+	f := finding.New(codes.AppNotAnswering, a.Subject(),
+		fmt.Sprintf("the app of Pod %s accepts no connection on port %s, so its callers get 502", pod.Name, lists.Summarize(silent)))
+	if len(silent) < len(pod.ProxyStatus.Ports) {
+		f.Severity = finding.Warning
+	}
+	return finding.List{f.WithRemedy(finding.Remedy{
+		Advice:  "make the app listen there, or declare the port on which it listens. For its log",
+		Command: finding.Kubectl(pod.Namespace, "logs", pod.Name),
+	})}
+}
+
+func (a *Agent) outboundFaults(pod Pod) finding.List {
+	outbound := ptr.Deref(pod.ProxyStatus.Outbound, proxyconfig.OutboundStatus{})
+	var found finding.List
+	if outbound.RoutesError != "" && len(a.Evident.Only(codes.InvalidRoutes)) == 0 {
+		found.Add(a.proxyFault(codes.InvalidRoutes, pod, "cannot use ConfigMap "+names.RoutesVolume, outbound.RoutesError).WithFix(routesFileFix))
+	}
+	for _, failing := range outbound.Failing {
+		route := fmt.Sprintf("%.100s", failing.Route)
+		found.Add(a.proxyFault(codes.ExchangeFailing, pod, "gets no token for its route to "+route, failing.Error).
+			WithFix("remove that cause, and have it call " + route + " again"))
+		for i := range a.Calls {
+			if a.Calls[i].Destination.String() == failing.Route {
+				a.Calls[i].Fault = codes.ExchangeFailing
+			}
+		}
+	}
+	return found
+}

@@ -49,15 +49,17 @@ func TestRestart(t *testing.T) {
 	})
 
 	r.subtest("a second run continues", func(t *testing.T) {
-		stopped := r.restart("--yes", "--rollout-timeout=1s")
+		stopped := r.restart("--yes")
 		assert.Equal(t, 1, stopped.ExitCode)
 		assert.Contains(t, stopped.Stdout, "0 restarted before this batch, and 1 not touched")
+		assert.Contains(t, stopped.Stdout, "its old Pod memory-0 is not ready")
 		stamp := r.kubectl("get", "statefulset/memory", "--output=jsonpath={.spec.template.metadata.annotations}")
 
 		r.pretendPodsAreReady()
 		continued := r.restart("--yes", "--batch=2")
 		require.NoError(t, continued.Err)
 		assert.Contains(t, continued.Stdout, "✓ Deployment "+r.name+"/weather-agent")
+		assert.Contains(t, continued.Stdout, "Serving was not checked for 2 workloads")
 		assert.Equal(t, stamp, r.kubectl("get", "statefulset/memory", "--output=jsonpath={.spec.template.metadata.annotations}"))
 		assert.NotContains(t, r.kubectl("get", "deployments,statefulsets", "--output=yaml"), "restart-in-progress")
 
@@ -69,6 +71,17 @@ func TestRestart(t *testing.T) {
 	r.kubectl("delete", "replicaset/bare", "--cascade=foreground")
 	r.subtest("--all", func(t *testing.T) {
 		assert.Contains(t, r.restart("--yes").Stdout, "0 to restart, 0 left alone, 2 with nothing to change")
+		before := r.podUIDs()
+		require.NoError(t, r.restart("--yes", "--all").Err)
+		assert.False(t, sets.New(r.podUIDs()...).HasAny(before...))
+	})
+
+	r.subtest("--all after kubectl rollout undo", func(t *testing.T) {
+		require.NoError(t, r.restart("--yes", "--all").Err)
+		r.kubectl("rollout", "undo", "deployment/weather-agent")
+		r.kubectl("rollout", "status", "deployment/weather-agent")
+		require.Contains(t, r.kubectl("get", "deployment/weather-agent", "--output=yaml"), "restart-in-progress: all ")
+
 		before := r.podUIDs()
 		require.NoError(t, r.restart("--yes", "--all").Err)
 		assert.False(t, sets.New(r.podUIDs()...).HasAny(before...))
@@ -93,4 +106,31 @@ func TestRestart(t *testing.T) {
 		require.NoError(t, r.restart("--yes", "--allow-less-protection").Err)
 		assert.Empty(t, r.pods("app=memory", 1)[0].Spec.InitContainers)
 	})
+}
+
+// No new Pod becomes ready here, so each rollout waits until the test has interfered.
+func TestRestartThatIsInterferedWith(t *testing.T) {
+	r := healthy(t, "")
+	r.apply(deployment("doomed", ""))
+	r.pods("app", 2)
+	stop, err := r.PretendPodsAreReady(t.Context(), r.name)
+	require.NoError(t, err)
+	r.kubectl("rollout", "status", "deployment/weather-agent")
+	r.kubectl("rollout", "status", "deployment/doomed")
+	stop()
+
+	ended := make(chan testenv.Output, 1)
+	go func() { ended <- r.restart("--yes", "--all", "--batch=2") }()
+	r.pods("app", 4)
+	assert.Equal(t, 2, strings.Count(r.restart("--all", "--dry-run").Stdout, "its rollout has begun"), "the marks are valid")
+	r.kubectl("delete", "deployment/doomed")
+	r.kubectl("patch", "deployment/weather-agent", "--patch",
+		"spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: null}}}}")
+
+	output := <-ended
+	assert.Equal(t, 1, output.ExitCode)
+	assert.Regexp(t, `/doomed\n  it was deleted during the run`, output.Stdout)
+	assert.Regexp(t, `/weather-agent\n  its rollout has ended, and its old Pod \S+ is still there`, output.Stdout)
+	assert.NotContains(t, output.Stdout, "helm rollback")
+	assert.Contains(t, r.restart("--all", "--dry-run").Stdout, "1 to restart")
 }

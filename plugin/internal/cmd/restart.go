@@ -25,6 +25,8 @@ type restartCommand struct {
 	options restart.Options
 	dryRun  bool
 	yes     bool
+	// cluster is set together with the plan.
+	cluster restart.Cluster
 }
 
 func newRestartCommand(a *app) *cobra.Command {
@@ -34,8 +36,8 @@ func newRestartCommand(a *app) *cobra.Command {
 		Short: "Restart the workloads whose Pods are outdated",
 		Long: "Restart the workloads whose Pods lack the current sidecars, as kubectl rollout restart does. " +
 			"This is the only command that changes a cluster. It prints its plan and asks first. " +
-			"It tries each new Pod as a dry run, never deletes a Pod, and stops at the first rollout " +
-			"that fails. Run it again to continue.\n\n" +
+			"It tries each new Pod as a dry run, never deletes a Pod, and stops after the first batch " +
+			"in which a rollout fails or a new Pod cannot serve. Run it again to continue.\n\n" +
 			"It annotates each Pod template with kubectl.kubernetes.io/restartedAt. Argo CD and Flux " +
 			"leave that annotation alone, unless it is in Git or they replace the whole object.",
 		Example: "  helm kagenti restart -n team1 --dry-run\n" +
@@ -88,19 +90,18 @@ func (c *restartCommand) run(cmd *cobra.Command, _ []string) error {
 func (c *restartCommand) plan(
 	ctx context.Context, client *cluster.Client, fleet *agents.Fleet, selected []*agents.Agent,
 ) (*restart.Plan, error) {
-	if err := fleet.FailedRead(); err != nil {
+	config, _, err := c.loadKubeconfig()
+	if err != nil {
 		return nil, err
 	}
-	if whyNot := fleet.WhyOutdatedIsUnknown(); len(whyNot) > 0 {
-		if !c.options.All {
-			return nil, fmt.Errorf("cannot tell which Pods are outdated: %s; %s, or add --all", whyNot[0].Message, whyNot[0].Fix)
-		}
-		for _, agent := range selected {
-			agent.ForgetChanges()
-		}
+	c.cluster, err = restart.Connect(config, client, c.release, c.version)
+	if err != nil {
+		return nil, err
 	}
-	// Only --timeout bounds the dry runs, since a workload without one is not restarted.
-	plan := restart.NewPlan(selected, c.options, fleet.Now, func(dryRuns ...*cluster.DryRun) { client.SendDryRuns(ctx, dryRuns, 0) })
+	plan, err := restart.NewPlan(ctx, c.cluster, fleet, selected, c.options)
+	if err != nil {
+		return nil, err
+	}
 	plan.Target = client.String() + ": " + c.String()
 	return plan, nil
 }
@@ -139,24 +140,10 @@ func (c *restartCommand) carryOut(ctx context.Context, plan *restart.Plan, print
 	if err := c.confirm(len(plan.Steps)); err != nil {
 		return err
 	}
-	config, _, err := c.loadKubeconfig()
-	if err != nil {
-		return err
-	}
-	cluster, err := restart.Connect(config)
-	if err != nil {
-		return err
-	}
-
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	printer.Newline()
-	runner := &restart.Runner{Cluster: cluster, Printer: printer, Now: time.Now, Pause: pause}
-	failures, err := runner.Run(ctx, plan)
-	for _, f := range failures {
-		printer.Newline()
-		printer.Finding("", f)
-	}
+	failures, err := restart.NewRunner(c.cluster, printer, plan).Run(ctx)
 	if err := errors.Join(err, printer.Flush()); err != nil {
 		return err
 	}
@@ -179,13 +166,4 @@ func (c *restartCommand) confirm(count int) error {
 		return errors.New("nothing was restarted")
 	}
 	return nil
-}
-
-func pause(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return errors.New("interrupted")
-	}
 }

@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,37 +17,15 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
-const (
-	// restartedAtAnnotation is the one that kubectl rollout restart puts on a Pod template.
-	restartedAtAnnotation = "kubectl.kubernetes.io/restartedAt"
-	// inProgressAnnotation marks a workload that a run has restarted, until that run has ended well.
-	// It holds the same time, after allPrefix for a run with --all, and lets the next run continue.
-	inProgressAnnotation = "kagenti.io/restart-in-progress"
-	allPrefix            = "all "
-	// fieldManager is not kubectl's, whose fields Flux takes over and removes, which would roll the workload again.
-	fieldManager = "helm-kagenti"
-)
-
-// markOf returns an empty time for a workload that has no mark.
-func markOf(workload *workloads.Workload) (restartedAt string, byRunWithAll bool) {
-	return strings.CutPrefix(workload.Object.GetAnnotations()[inProgressAnnotation], allPrefix)
-}
-
-// wasBegunByUs reports whether the workload's last restart is that of a run which has not ended well.
-func wasBegunByUs(workload *workloads.Workload) bool {
-	restartedAt, _ := markOf(workload)
-	return restartedAt != "" && restartedAt == workload.Pod.Annotations[restartedAtAnnotation]
-}
-
-// isOfTemplate reports whether the Pod was made since the workload's last restart.
-func isOfTemplate(pod *corev1.Pod, workload *workloads.Workload) bool {
-	return pod.Annotations[restartedAtAnnotation] == workload.Pod.Annotations[restartedAtAnnotation]
-}
+// probeWindow is how long probes are begun for, so that many Pods out of reach cost no more time than a few.
+const probeWindow = 5 * time.Second
 
 // Cluster is what a run does to one. The tests of the run have their own.
 type Cluster interface {
@@ -54,17 +33,27 @@ type Cluster interface {
 	Restart(ctx context.Context, workload *workloads.Workload, now time.Time, withAll bool) error
 	// Unmark records that the workload's run has ended well.
 	Unmark(ctx context.Context, workload *workloads.Workload) error
-	// Observe returns the workload as it is now, with its Pods.
-	Observe(ctx context.Context, workload *workloads.Workload) (*workloads.Workload, []*corev1.Pod, error)
+	// Get returns the workload as it is now. Unlike one from a snapshot, it has its managedFields.
+	Get(ctx context.Context, workload *workloads.Workload) (*workloads.Workload, error)
+	// Pods returns those that have the labels of the workload's template.
+	Pods(ctx context.Context, workload *workloads.Workload) ([]*corev1.Pod, error)
+	// Read reads the install and the agents of a namespace again. It takes many requests.
+	Read(ctx context.Context, namespace string) (*agents.Fleet, error)
+	// SendDryRuns and SendProbes fill in the answers.
+	SendDryRuns(ctx context.Context, dryRuns []*cluster.DryRun)
+	SendProbes(ctx context.Context, probes []*cluster.Probe) error
 }
 
 type liveCluster struct {
 	workloads dynamic.Interface
 	clientset kubernetes.Interface
+	reader    *cluster.Client
+	release   string
+	version   string
 }
 
-// Connect returns the Cluster that the configuration names.
-func Connect(config *rest.Config) (Cluster, error) {
+// Connect returns the Cluster that the configuration names. The release is empty when any will do.
+func Connect(config *rest.Config, reader *cluster.Client, release, pluginVersion string) (Cluster, error) {
 	dynamicClient, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -73,7 +62,7 @@ func Connect(config *rest.Config) (Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &liveCluster{workloads: dynamicClient, clientset: clientset}, nil
+	return &liveCluster{workloads: dynamicClient, clientset: clientset, reader: reader, release: release, version: pluginVersion}, nil
 }
 
 func (c *liveCluster) clientFor(workload *workloads.Workload) dynamic.ResourceInterface {
@@ -103,27 +92,51 @@ func (c *liveCluster) patch(ctx context.Context, workload *workloads.Workload, p
 	return err
 }
 
-func (c *liveCluster) Observe(
-	ctx context.Context, workload *workloads.Workload,
-) (*workloads.Workload, []*corev1.Pod, error) {
+func (c *liveCluster) Get(ctx context.Context, workload *workloads.Workload) (*workloads.Workload, error) {
 	object, err := c.clientFor(workload).Get(ctx, workload.Name, metav1.GetOptions{})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	current := workloads.From(manifests.Object{Unstructured: object}, new(finding.List))
 	if current == nil {
-		return nil, nil, errors.New("its Pod template cannot be read")
+		return nil, errors.New("its Pod template cannot be read")
 	}
+	return current, nil
+}
 
-	// Every Pod of the new template has all of its labels.
-	selector := labels.Set(current.Pod.Labels).String()
+func (c *liveCluster) Pods(ctx context.Context, workload *workloads.Workload) ([]*corev1.Pod, error) {
+	selector := labels.Set(workload.Pod.Labels).String()
 	list, err := c.clientset.CoreV1().Pods(workload.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var pods []*corev1.Pod
 	for i := range list.Items {
 		pods = append(pods, &list.Items[i])
 	}
-	return current, pods, nil
+	return pods, nil
+}
+
+func (c *liveCluster) Read(ctx context.Context, namespace string) (*agents.Fleet, error) {
+	want := cluster.Want{Namespace: namespace, Agents: true, Release: c.release, AllowUnknownConfig: true}
+	snapshot, err := c.reader.Read(ctx, want)
+	if err != nil {
+		return nil, err
+	}
+	if !snapshot.MayBeInstalled() {
+		return nil, errors.New("kagenti-webhook is no longer installed")
+	}
+	if err := cmp.Or(snapshot.Unread[cluster.SourceAgents], snapshot.FailedRead()); err != nil {
+		return nil, err
+	}
+	return agents.New(snapshot, c.version), nil
+}
+
+// SendDryRuns is bounded only by the context, since a workload without a dry run is not restarted.
+func (c *liveCluster) SendDryRuns(ctx context.Context, dryRuns []*cluster.DryRun) {
+	c.reader.SendDryRuns(ctx, dryRuns, 0)
+}
+
+func (c *liveCluster) SendProbes(ctx context.Context, probes []*cluster.Probe) error {
+	return c.reader.SendProbes(ctx, probes, probeWindow)
 }

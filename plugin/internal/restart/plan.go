@@ -4,15 +4,17 @@ package restart
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/parallel"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -31,14 +33,20 @@ type Options struct {
 
 // Step is one workload to roll out.
 type Step struct {
-	*workloads.Workload
-	Changes []changes.Change
-	// Underway is true if its rollout has begun, so that there is only that to wait for.
+	// Agent is the workload as it was before the run.
+	*agents.Agent
+	// Underway is true if an earlier run has restarted it, so that there is only the result to wait for.
 	Underway bool
-	// lost is the protection that the user has agreed to give up.
-	lost agents.Protection
-	// getsSidecars is what the dry run has shown.
-	getsSidecars bool
+	// admitted is its new Pod, as the dry run returned it. It is nil for a workload that had no dry run.
+	admitted *corev1.Pod
+}
+
+// isOld reports whether the Pod is one that the restart has to replace.
+func (s Step) isOld(pod *corev1.Pod) bool {
+	if s.Underway && isOfTemplate(pod, s.Template) {
+		return false
+	}
+	return slices.ContainsFunc(s.Pods, func(before agents.Pod) bool { return before.UID == pod.UID })
 }
 
 // Plan is what a run will do.
@@ -52,55 +60,76 @@ type Plan struct {
 	// UpToDate counts the workloads that need none.
 	UpToDate int
 	// resumed are those that an unfinished run with All has restarted already.
-	resumed []*workloads.Workload
+	resumed []*agents.Agent
 	// finished are the workloads that still have the mark of the run which this one continues.
-	finished []*workloads.Workload
+	finished []Step
+	// cannotPredict is true if the plugin cannot tell which Pods are outdated.
+	cannotPredict bool
+	now           time.Time
 }
 
-// NewPlan chooses the workloads to restart, and has send try the new Pod of each.
-func NewPlan(selected []*agents.Agent, options Options, now time.Time, send func(...*cluster.DryRun)) *Plan {
-	plan := &Plan{Options: options}
-	var candidates []*agents.Agent
+// NewPlan chooses the workloads to restart among the selected agents of the fleet, and tries the new Pod of each.
+func NewPlan(ctx context.Context, c Cluster, fleet *agents.Fleet, selected []*agents.Agent, options Options) (*Plan, error) {
+	if err := fleet.FailedRead(); err != nil {
+		return nil, err
+	}
+	plan := &Plan{Options: options, now: fleet.Now}
+	if whyNot := fleet.WhyOutdatedIsUnknown(); len(whyNot) > 0 {
+		if !options.All {
+			return nil, fmt.Errorf("cannot tell which Pods are outdated: %s; %s, or add --all", whyNot[0].Message, whyNot[0].Fix)
+		}
+		plan.cannotPredict = true
+		for _, agent := range selected {
+			agent.ForgetChanges()
+		}
+	}
+
+	marks := parallel.Map(selected, func(agent *agents.Agent) mark { return validMark(ctx, c, agent) })
+	var candidates []Step
 	var dryRuns []*cluster.DryRun
-	for _, agent := range selected {
+	for i, agent := range selected {
+		mark := marks[i]
+		isUnfinished := mark.exists() && !progressOf(agent.Template).done
+		step := Step{Agent: agent, Underway: plan.continues(mark) && newPodsAreCurrent(agent)}
 		switch {
-		case plan.wasRestartedByEarlierRun(agent, now):
-			plan.resumed = append(plan.resumed, agent.Template)
-			plan.finished = append(plan.finished, agent.Template)
-		case !plan.needsRestart(agent):
-			plan.addUpToDate(agent)
+		case plan.All && step.Underway && !isUnfinished && len(agent.Stale()) == 0:
+			plan.resumed = append(plan.resumed, agent)
+			plan.finished = append(plan.finished, step)
+		case !isUnfinished && !plan.needsRestart(agent):
+			plan.addUpToDate(step)
 		case whyByHand(agent) != "":
 			plan.LeftAlone.Add(byHandFinding(agent, whyByHand(agent)))
-		case !plan.All && !isUnfinished(agent) && len(agent.Replaceable(agent.Stale())) == 0:
+		case !plan.All && !isUnfinished && len(agent.Replaceable(agent.Stale())) == 0:
 			plan.LeftAlone.Add(byHandFinding(agent, "only Pods that its own Pods made are outdated"))
 		default:
-			candidates = append(candidates, agent)
+			step.Underway = step.Underway && isUnfinished
+			candidates = append(candidates, step)
 			dryRuns = append(dryRuns, agents.DryRunOf(agent.Template))
 		}
 	}
 
-	send(dryRuns...)
+	c.SendDryRuns(ctx, dryRuns)
 	for i, tried := range dryRuns {
 		plan.consider(candidates[i], tried)
 	}
 	// A rollout that an earlier run left stuck must end before more are begun.
 	slices.SortStableFunc(plan.Steps, func(a, b Step) int { return cmp.Compare(a.rank(), b.rank()) })
 	plan.LeftAlone = plan.LeftAlone.Sorted()
-	return plan
+	return plan, nil
 }
 
-func (p *Plan) addUpToDate(agent *agents.Agent) {
+func (p *Plan) addUpToDate(step Step) {
 	p.UpToDate++
-	if agent.Template == nil {
+	if step.Template == nil {
 		return
 	}
-	if restartedAt, withAll := markOf(agent.Template); restartedAt != "" && !withAll {
-		p.finished = append(p.finished, agent.Template)
+	if mark := markOf(step.Template); mark.exists() && !mark.withAll {
+		p.finished = append(p.finished, step)
 	}
 }
 
 func (s Step) rank() int {
-	if progressOf(s.Workload).done {
+	if progressOf(s.Template).done {
 		return 1
 	}
 	return 0
@@ -108,29 +137,24 @@ func (s Step) rank() int {
 
 func (p *Plan) needsRestart(agent *agents.Agent) bool {
 	hasSidecars := func(pod agents.Pod) bool { return pod.Profile != "" }
-	return len(agent.Stale()) > 0 || p.All && slices.ContainsFunc(agent.Pods, hasSidecars) || isUnfinished(agent)
-}
-
-// isUnfinished reports whether the workload's rollout is one that this command began, and has not ended.
-// A workload with one Pod has no outdated one by then.
-func isUnfinished(agent *agents.Agent) bool {
-	return whyByHand(agent) == "" && wasBegunByUs(agent.Template) && !progressOf(agent.Template).done
+	return len(agent.Stale()) > 0 || p.All && slices.ContainsFunc(agent.Pods, hasSidecars)
 }
 
 // resumeWithin is how long a run with All can be continued. A later one is taken to be for another rotation.
 const resumeWithin = 24 * time.Hour
 
-func (p *Plan) wasRestartedByEarlierRun(agent *agents.Agent, now time.Time) bool {
-	if !p.All || p.FromStart || len(agent.Stale()) > 0 || whyByHand(agent) != "" {
-		return false
+// continues reports whether the marked restart counts as one of this run.
+func (p *Plan) continues(mark mark) bool {
+	if !p.All {
+		return mark.exists()
 	}
-	restartedAt, withAll := markOf(agent.Template)
-	marked, err := time.Parse(time.RFC3339, restartedAt)
-	return withAll && err == nil && now.Sub(marked) < resumeWithin && progressOf(agent.Template).done
+	marked, err := time.Parse(time.RFC3339, mark.restartedAt)
+	return !p.FromStart && mark.withAll && err == nil && p.now.Sub(marked) < resumeWithin
 }
 
 // consider adds a step, unless the dry run shows that the restart would do harm.
-func (p *Plan) consider(agent *agents.Agent, dryRun *cluster.DryRun) {
+func (p *Plan) consider(step Step, dryRun *cluster.DryRun) {
+	agent := step.Agent
 	leaveAlone := func(code codes.Code, cause, fix string) {
 		subject := agent.Subject()
 		p.LeftAlone.Add(finding.New(code, subject, cause).WithSeverity(finding.Error).WithFix(fix))
@@ -164,13 +188,8 @@ func (p *Plan) consider(agent *agents.Agent, dryRun *cluster.DryRun) {
 			lost[0].Fix+"; or, if that is meant, add --allow-less-protection")
 		return
 	}
-	p.Steps = append(p.Steps, Step{
-		Workload:     agent.Template,
-		Changes:      agent.Changes(),
-		Underway:     isUnfinished(agent) && newPodsAreCurrent(agent),
-		lost:         lost,
-		getsSidecars: getsSidecars,
-	})
+	step.admitted = dryRun.Admitted
+	p.Steps = append(p.Steps, step)
 }
 
 // newPodsAreCurrent is false if the values have changed since the last restart, which then has to be repeated.

@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
@@ -28,17 +27,9 @@ const (
 
 var now = time.Date(2030, time.June, 1, 12, 0, 0, 0, time.UTC)
 
-func admitAll(t *testing.T, s *cluster.Snapshot) func(...*cluster.DryRun) {
-	return func(dryRuns ...*cluster.DryRun) {
-		for _, dryRun := range dryRuns {
-			dryRun.Admitted = agentstest.NewPod(t, s, dryRun.Workload)
-		}
-	}
-}
-
 func planFor(t *testing.T, s *cluster.Snapshot, options Options) *Plan {
 	t.Helper()
-	return NewPlan(agents.New(s, agentstest.Version).All(), options, now, admitAll(t, s))
+	return newFakeCluster(t, s).plan(options)
 }
 
 func outdated(t *testing.T, agents ...agentstest.Agent) *cluster.Snapshot {
@@ -111,8 +102,9 @@ func TestTheDryRunDecides(t *testing.T) {
 	}
 	for want, dryRun := range tests {
 		t.Run(string(want), func(t *testing.T) {
-			answer := func(dryRuns ...*cluster.DryRun) { *dryRuns[0] = dryRun }
-			plan := NewPlan(agents.New(outdated(t, agentstest.Agent{}), agentstest.Version).All(), Options{AllowLessProtection: true}, now, answer)
+			c := newFakeCluster(t, outdated(t, agentstest.Agent{}))
+			c.admit = func(sent *cluster.DryRun) { *sent = dryRun }
+			plan := c.plan(Options{AllowLessProtection: true})
 			assert.Empty(t, plan.Steps)
 			require.Len(t, plan.LeftAlone, 1)
 			assert.Equal(t, want, plan.LeftAlone[0].Code)
@@ -165,6 +157,21 @@ func TestAllContinuesAnUnfinishedRun(t *testing.T) {
 
 	assert.Contains(t, stepNames(planFor(t, s, Options{All: true, FromStart: true})), "done")
 	assert.Equal(t, []string{"underway"}, stepNames(planFor(t, s, Options{})))
+}
+
+func TestAllRepeatsARolloutOfAnotherRun(t *testing.T) {
+	s := agentstest.Cluster(t, "", restartedAgent("underway", "", now, "replicas: 2"))
+	assert.False(t, planFor(t, s, Options{All: true}).Steps[0].Underway)
+}
+
+func TestAMarkCountsForNothingAfterAnUndo(t *testing.T) {
+	marked := restartedAgent("weather", allPrefix, now, rolledOut)
+	c := newFakeCluster(t, agentstest.Cluster(t, "", marked))
+	c.markManager = "kubectl"
+	assert.Len(t, c.plan(Options{All: true}).Steps, 1, "a Deployment gets an old mark back")
+
+	marked.Annotations = ""
+	assert.Len(t, planFor(t, agentstest.Cluster(t, "", marked), Options{All: true}).Steps, 1, "a StatefulSet keeps its mark")
 }
 
 func TestAStuckRolloutIsRepeatedOnceTheValuesHaveChanged(t *testing.T) {

@@ -11,7 +11,9 @@ import (
 
 // progress is how far a rollout has come.
 type progress struct {
-	done bool
+	// isObserved is true once the controller has acted on the workload's current spec.
+	isObserved bool
+	done       bool
 	// text says so in a few words.
 	text string
 	// failure is the controller's own report that it is stuck, or empty.
@@ -40,9 +42,10 @@ func progressOf(workload *workloads.Workload) progress {
 	}
 	old := max(total-updated, 0)
 	return progress{
-		done:    updated >= wanted && old == 0 && available >= updated,
-		text:    fmt.Sprintf("new Pods: %d of %d, old Pods left: %d, available: %d", updated, wanted, old, available),
-		failure: cmp.Or(workload.CreateFailure(), missedDeadline(workload)),
+		isObserved: true,
+		done:       updated >= wanted && old == 0 && available >= updated,
+		text:       fmt.Sprintf("new Pods: %d of %d, old Pods left: %d, available: %d", updated, wanted, old, available),
+		failure:    cmp.Or(workload.CreateFailure(), missedDeadline(workload)),
 	}
 }
 

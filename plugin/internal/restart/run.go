@@ -2,51 +2,90 @@ package restart
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
-	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 const (
 	pollInterval = time.Second
-	// failureGrace lets a new Pod get over one failed pull or crash before the run stops.
+	// checkInterval is the time between two checks of a rollout. A check probes Pods, and may read a whole namespace.
+	checkInterval = 5 * time.Second
+	// failureGrace lets a new Pod get over one failed pull, crash or probe before the run stops.
 	failureGrace = 15 * time.Second
 )
 
-// Runner carries out a plan.
+// Runner carries out one plan.
 type Runner struct {
-	Cluster Cluster
-	Printer report.Printer
-	// Now and Pause are the clock. Pause returns an error once the context has ended.
-	Now   func() time.Time
-	Pause func(context.Context, time.Duration) error
+	cluster Cluster
+	printer report.Printer
+	plan    *Plan
+	// now and pause are the clock. pause returns an error once the context has ended.
+	now   func() time.Time
+	pause func(context.Context, time.Duration) error
+
+	failures finding.List
+	// fleets holds the namespaces that have been read since the last poll.
+	fleets map[string]*agents.Fleet
+	// whyNoProbes is set once probes have timed out. No more are sent then.
+	whyNoProbes string
+	// unprobed has a cause for each restarted workload whose serving was not checked.
+	unprobed []string
+	// whyOnlyNew is set if new Pods could not be compared with the configuration.
+	whyOnlyNew string
 }
 
-// Run restarts a batch at a time. It returns the findings of the first batch that fails, or none.
-func (r *Runner) Run(ctx context.Context, plan *Plan) (failures finding.List, err error) {
+// NewRunner returns a Runner that prints its progress and its failures.
+func NewRunner(c Cluster, printer report.Printer, plan *Plan) *Runner {
+	return &Runner{cluster: c, printer: printer, plan: plan, now: time.Now, pause: pause, fleets: map[string]*agents.Fleet{}}
+}
+
+func pause(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return errors.New("interrupted")
+	}
+}
+
+// Run restarts a batch at a time, and begins none after a failure. It returns the failures.
+func (r *Runner) Run(ctx context.Context) (finding.List, error) {
+	steps := r.plan.Steps
+	// The earlier run may have stopped because these cannot serve.
+	earlier := slices.DeleteFunc(slices.Clone(r.plan.finished), func(step Step) bool { return !step.Underway })
+	if len(earlier) > 0 {
+		r.say(report.Bold, "Checking %s that an earlier run restarted", report.Count(len(earlier), "workload"))
+		if err := r.runBatch(ctx, earlier); err != nil || len(r.failures) > 0 {
+			r.conclude("Stopped. %d not touched.", len(steps))
+			return r.failures, err
+		}
+	}
+
 	done := 0
-	for batch := range slices.Chunk(plan.Steps, plan.Batch) {
-		r.say(report.Bold, "Restarting %s of %d", ordinals(done, len(batch)), len(plan.Steps))
-		failures, err = r.runBatch(ctx, plan, batch)
-		if err != nil || len(failures) > 0 {
-			untouched := len(plan.Steps) - done - len(batch)
-			r.say(report.Bold, "Stopped. %d restarted before this batch, and %d not touched.", done, untouched)
-			return failures, err
+	for batch := range slices.Chunk(steps, r.plan.Batch) {
+		r.say(report.Bold, "Restarting %s of %d", ordinals(done, len(batch)), len(steps))
+		if err := r.runBatch(ctx, batch); err != nil || len(r.failures) > 0 {
+			r.conclude("Stopped. %d restarted before this batch, and %d not touched.", done, len(steps)-done-len(batch))
+			return r.failures, err
 		}
 		done += len(batch)
 	}
-	r.say(report.Bold, "%s restarted.", report.Count(done, "workload"))
-	return nil, r.unmark(ctx, plan)
+
+	r.checkAgain(ctx, slices.Concat(earlier, steps))
+	if len(r.failures) > 0 {
+		r.conclude("The rollouts have ended, but not every workload is known to be up to date.")
+		return r.failures, nil
+	}
+	r.conclude("%s restarted.", report.Count(done, "workload"))
+	return nil, r.unmark(ctx)
 }
 
 func ordinals(before, count int) string {
@@ -56,173 +95,118 @@ func ordinals(before, count int) string {
 	return fmt.Sprintf("workloads %d to %d", before+1, before+count)
 }
 
-func (r *Runner) say(style report.Style, format string, args ...any) {
-	r.Printer.Linef(style, format, args...)
-	// A closed pipe is no reason to stop in the middle of a rollout. The command's last Flush reports it.
-	_ = r.Printer.Flush()
-}
-
-// unmark leaves the marks while a workload that was left alone calls for another run.
-func (r *Runner) unmark(ctx context.Context, plan *Plan) error {
-	if plan.All && plan.LeftAlone.Has(finding.Error) {
-		return nil
-	}
-	marked := slices.Clone(plan.finished)
-	for _, step := range plan.Steps {
-		marked = append(marked, step.Workload)
-	}
-	for _, workload := range marked {
-		if err := r.Cluster.Unmark(ctx, workload); err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("cannot remove annotation %s from %s: %w", inProgressAnnotation, workload.Subject().Object, err)
-		}
-	}
-	return nil
-}
-
-// rollout is a step that is being waited for.
-type rollout struct {
-	Step
-	lastText string
-	// failingSince is zero if nothing has gone wrong since the rollout last moved on.
-	failingSince time.Time
-	// podFailure says what was wrong with a new Pod at the last look, and how to find the cause. It may be nil.
-	podFailure *finding.Finding
-}
-
-func (r *Runner) runBatch(ctx context.Context, plan *Plan, batch []Step) (finding.List, error) {
-	deadline := r.Now().Add(plan.RolloutTimeout)
+// runBatch returns once each of its rollouts has ended or failed.
+func (r *Runner) runBatch(ctx context.Context, batch []Step) error {
+	deadline := r.now().Add(r.plan.RolloutTimeout)
 	var waiting []*rollout
 	for _, step := range batch {
+		var err error
 		if !step.Underway {
-			if err := r.Cluster.Restart(ctx, step.Workload, r.Now(), plan.All); err != nil {
-				return nil, fmt.Errorf("cannot restart %s: %w", step.Subject().Object, err)
-			}
+			err = r.cluster.Restart(ctx, step.Template, r.now(), r.plan.All)
+		}
+		// The first check reports a workload that is gone.
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("cannot restart %s: %w", step.Subject().Object, err)
 		}
 		waiting = append(waiting, &rollout{Step: step})
 	}
 
 	for {
-		var failures finding.List
-		waiting = slices.DeleteFunc(waiting, func(watched *rollout) bool {
-			done, cause := r.look(ctx, watched, r.Now().After(deadline))
-			if cause == "" {
-				return done
-			}
-			if watched.podFailure != nil {
-				failures.Add(*watched.podFailure)
-			}
-			failures.Add(plan.failureOf(watched.Step, cause))
-			return false
-		})
-		if len(failures) > 0 || len(waiting) == 0 {
-			return failures, nil
+		// All are polled first, so that a namespace that is read for one is not too old for the next.
+		clear(r.fleets)
+		for _, watched := range waiting {
+			r.poll(ctx, watched)
 		}
-		if err := r.Pause(ctx, pollInterval); err != nil {
-			return nil, fmt.Errorf("%w; the rollouts that have begun go on. To continue: %s", err, plan.Again)
+		isOverdue := r.now().After(deadline)
+		waiting = slices.DeleteFunc(waiting, func(watched *rollout) bool { return r.settle(ctx, watched, isOverdue) })
+		if len(waiting) == 0 {
+			return nil
+		}
+		if err := r.pause(ctx, pollInterval); err != nil {
+			return fmt.Errorf("%w; the rollouts that have begun go on. To continue: %s", err, r.plan.Again)
 		}
 	}
 }
 
-// look reports whether the rollout has ended well, and gives the cause if it has failed.
-func (r *Runner) look(ctx context.Context, watched *rollout, isOverdue bool) (done bool, cause string) {
-	watched.podFailure = nil
-	current, pods, err := r.Cluster.Observe(ctx, watched.Workload)
-	if err != nil {
-		return false, r.ifLasting(watched, "it cannot be read: "+err.Error(), isOverdue)
+// settle reports whether the rollout has ended or failed, and prints which.
+func (r *Runner) settle(ctx context.Context, watched *rollout, isOverdue bool) bool {
+	if r.now().Before(watched.nextCheck) && !isOverdue {
+		return false
 	}
+	watched.nextCheck = r.now().Add(checkInterval)
+	found := r.check(ctx, watched, isOverdue)
 
-	state := progressOf(current)
-	newPods := podsOfTemplate(current, pods)
-	if unprotected := watched.podWithoutSidecars(newPods); unprotected != "" {
-		return false, "its new Pod " + unprotected + " started without the sidecars"
-	}
-	if state.done {
-		r.say(report.Green, "  ✓ %s", current.Subject().Object)
-		return true, ""
-	}
-	if state.text != watched.lastText {
-		watched.lastText = state.text
-		watched.failingSince = time.Time{}
-		r.say(report.Plain, "    %s: %s", current.Subject().Object, state.text)
-	}
-
-	problem := state.failure
-	watched.podFailure = r.podFailure(current, newPods, isOverdue)
-	if watched.podFailure != nil {
-		problem = watched.podFailure.Message
-	}
-	if problem == "" && isOverdue {
-		return false, "it has not ended within --rollout-timeout: " + state.text
-	}
-	return false, r.ifLasting(watched, problem, isOverdue)
-}
-
-// ifLasting returns the problem once it has lasted for failureGrace, and "" until then.
-func (r *Runner) ifLasting(watched *rollout, problem string, isOverdue bool) string {
 	switch {
-	case problem == "":
+	case ctx.Err() != nil:
+		// The requests of an interrupted check have failed, so it shows nothing.
+		return false
+	case found == nil && watched.progress.done:
+		r.say(report.Green, "  ✓ %s", watched.Subject().Object)
+		if watched.whyNotProbed != "" {
+			r.unprobed = append(r.unprobed, watched.Subject().Object+": "+watched.whyNotProbed)
+		}
+		return true
+	case found == nil:
 		// A container that crashes looks well between two crashes, so only progress clears failingSince.
-	case isOverdue:
-		return problem
+		return false
 	case watched.failingSince.IsZero():
-		watched.failingSince = r.Now()
-	case r.Now().Sub(watched.failingSince) >= failureGrace:
-		return problem
+		watched.failingSince = r.now()
 	}
-	return ""
+	if found.mayPass && !isOverdue && r.now().Sub(watched.failingSince) < failureGrace {
+		return false
+	}
+	r.fail(watched.Step, found)
+	return true
 }
 
-// podsOfTemplate returns the Pods that the last restart has made.
-func podsOfTemplate(workload *workloads.Workload, pods []*corev1.Pod) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-		return !isOfTemplate(pod, workload) || pod.DeletionTimestamp != nil
-	})
-}
-
-// podWithoutSidecars catches a webhook that has begun to fail open since the dry run.
-func (s Step) podWithoutSidecars(pods []*corev1.Pod) string {
-	for _, pod := range pods {
-		if s.getsSidecars && agents.NewPod(pod).Profile == "" {
-			return pod.Name
+// checkAgain catches values that have changed since a workload's batch.
+func (r *Runner) checkAgain(ctx context.Context, steps []Step) {
+	clear(r.fleets)
+	for _, step := range steps {
+		if found := r.checkPods(ctx, step); found != nil {
+			r.fail(step, found)
 		}
 	}
-	return ""
 }
 
-// podFailure returns nil while the Pods may yet become ready.
-func (r *Runner) podFailure(workload *workloads.Workload, pods []*corev1.Pod, isOverdue bool) *finding.Finding {
-	for _, f := range agents.New(&cluster.Snapshot{Now: r.Now()}, "").Failures(pods) {
-		// An autoscaler may be about to add a node for a Pod that fits none.
-		if f.Code != codes.PodStuck || isOverdue {
-			// That snapshot has no ReplicaSets by which to find the workload.
-			f.Subject = workload.Subject()
-			return &f
-		}
+// unmark leaves the marks while a workload that was left alone calls for another run.
+func (r *Runner) unmark(ctx context.Context) error {
+	if r.plan.All && r.plan.LeftAlone.Has(finding.Error) {
+		return nil
 	}
-	// A short --rollout-timeout ends before Failures gives up on a proxy.
-	if index := slices.IndexFunc(pods, agents.HasUnreadyProxy); isOverdue && index >= 0 {
-		f := finding.New(codes.NoSigningKeys, workload.Subject(),
-			"the proxy of Pod "+pods[index].Name+" "+agents.UnreadyProxyState)
-		return new(f.WithRemedy(agents.ProxyStatusFix(pods[index])))
+	for _, step := range slices.Concat(r.plan.finished, r.plan.Steps) {
+		if err := r.cluster.Unmark(ctx, step.Template); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("cannot remove annotation %s from %s: %w", inProgressAnnotation, step.Subject().Object, err)
+		}
 	}
 	return nil
 }
 
-// failureOf gives the way back too. The sidecars come from the values and not from the template,
-// so kubectl rollout undo would not bring the old ones back.
-func (p *Plan) failureOf(step Step, cause string) finding.Finding {
-	advice := "remove that cause. "
-	if len(step.Changes) > 0 {
-		advice = "correct the values, or go back to the old ones with helm rollback or a revert in Git. "
+func (r *Runner) fail(step Step, found *fault) {
+	for _, f := range found.findings(step, r.plan.Again) {
+		r.failures.Add(f)
+		r.printer.Newline()
+		r.printer.Finding("", f)
 	}
-	if step.hasDowntime() {
-		advice += "The workload is down until then, since its old Pods are gone. "
-	} else {
-		advice += "The old Pods that are left keep serving. "
+	_ = r.printer.Flush() // As in say.
+}
+
+// conclude says what the run could not check, and then how it has ended.
+func (r *Runner) conclude(format string, args ...any) {
+	if len(r.failures) > 0 {
+		r.printer.Newline()
 	}
-	if step.Kind == "StatefulSet" {
-		advice += "Delete its Pod that is not ready, since a StatefulSet does not replace that. "
+	if r.whyOnlyNew != "" {
+		r.say(report.Plain, "The Pods are new, but whether they are up to date was not checked: %s.", r.whyOnlyNew)
 	}
-	f := finding.New(codes.RolloutFailed, step.Subject(), cause)
-	return f.WithRemedy(finding.Remedy{Advice: advice + "Then run this again", Command: p.Again})
+	if len(r.unprobed) > 0 {
+		r.say(report.Plain, "Serving was not checked for %s. %s.", report.Count(len(r.unprobed), "workload"), r.unprobed[0])
+	}
+	r.say(report.Bold, format, args...)
+}
+
+func (r *Runner) say(style report.Style, format string, args ...any) {
+	r.printer.Linef(style, format, args...)
+	// A closed pipe is no reason to stop in the middle of a rollout. The command's last Flush reports it.
+	_ = r.printer.Flush()
 }

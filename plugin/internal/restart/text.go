@@ -19,7 +19,7 @@ func (p *Plan) WriteText(printer report.Printer) error {
 	tally := changes.Tally{}
 	var rows [][]string
 	for _, step := range p.Steps {
-		tally.Add(step.Changes)
+		tally.Add(step.Changes())
 		rows = append(rows, []string{step.Subject().Object, step.describe()})
 	}
 	if len(tally) > 0 {
@@ -34,9 +34,8 @@ func (p *Plan) WriteText(printer report.Printer) error {
 	}
 	if len(p.resumed) > 0 {
 		printer.Heading("Restarted by an unfinished run with --all. Add --from-start to restart them again.")
-		for _, workload := range p.resumed {
-			restartedAt, _ := markOf(workload)
-			printer.Linef(report.Plain, "  %s, at %s", workload.Subject().Object, restartedAt)
+		for _, agent := range p.resumed {
+			printer.Linef(report.Plain, "  %s, at %s", agent.Subject().Object, markOf(agent.Template).restartedAt)
 		}
 	}
 	if len(p.LeftAlone) > 0 {
@@ -54,15 +53,15 @@ func (p *Plan) WriteText(printer report.Printer) error {
 // describe says why the workload is in the plan, and what the risks are.
 func (s Step) describe() string {
 	var names []string
-	for _, change := range s.Changes {
+	for _, change := range s.Changes() {
 		names = append(names, change.Name)
 	}
 	parts := []string{cmp.Or(strings.Join(slices.Compact(names), ", "), "no change")}
 	if s.Underway {
 		parts = append(parts, "its rollout has begun, and is waited for")
 	}
-	if len(s.lost) > 0 {
-		parts = append(parts, "its protection becomes "+s.lost.DescribeLoss())
+	if lost := s.LostWith(s.admitted); len(lost) > 0 {
+		parts = append(parts, "its protection becomes "+lost.DescribeLoss())
 	}
 	if s.hasDowntime() {
 		parts = append(parts, "it is down until its new Pod is ready")
@@ -71,8 +70,8 @@ func (s Step) describe() string {
 }
 
 func (s Step) hasDowntime() bool {
-	strategy, _, _ := unstructured.NestedString(s.Object.Object, "spec", "strategy", "type")
-	replicas, _ := s.Replicas()
+	strategy, _, _ := unstructured.NestedString(s.Template.Object.Object, "spec", "strategy", "type")
+	replicas, _ := s.Template.Replicas()
 	return strategy == string(appsv1.RecreateDeploymentStrategyType) || s.Kind == "StatefulSet" && replicas == 1
 }
 

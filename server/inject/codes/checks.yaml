@@ -1500,6 +1500,7 @@
   reportedBy: [plugin]
   severities: [error]
   meaning: >-
-    A rollout that `restart` began has failed, or has not finished in time. If a new Pod is the cause, as when its proxy
-    gets no signing keys, a second finding says how to look into that Pod.
-  fix: Repair the workload, and then run the `restart` command in the finding to continue.
+    A workload does not count as restarted. Its rollout is stuck or was reverted, it was deleted, or a new Pod is
+    outdated or cannot serve. If a new Pod fails, as when its proxy gets no signing keys, a second finding says how to
+    look into that Pod.
+  fix: Follow the fix in the finding, and then run its `restart` command to continue.

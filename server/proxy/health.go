@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/VictoriaMetrics/metrics"
 	"github.com/go-jose/go-jose/v4"
 
 	"github.com/kagenti/kagenti-webhook/server/proxy/config"
-	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
+	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
 	"github.com/kagenti/kagenti-webhook/server/proxy/relay"
 )
 
@@ -33,6 +34,13 @@ type health struct {
 	stopping context.Context
 	// status is shared, since it dials each of the app's ports.
 	status relay.Shared[[]byte]
+	// keysPage is shared too, so that a slow reader holds no copy of its own.
+	keysPage atomic.Pointer[keysPage]
+}
+
+type keysPage struct {
+	of      *keys.Set
+	encoded []byte
 }
 
 func (p *proxy) newHealthServer(stopping context.Context) *http.Server {
@@ -96,13 +104,24 @@ func (h *health) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 	metrics.WritePrometheus(w, false)
 }
 
-// serveKeys gives only what decides a signature. The certificates of a key can be many times its size.
 func (h *health) serveKeys(w http.ResponseWriter, _ *http.Request) {
+	page := h.keysPage.Load()
+	if current := h.keyring.Current(); page == nil || page.of != current {
+		page = &keysPage{of: current, encoded: encodeKeys(current)}
+		h.keysPage.Store(page)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(page.encoded) // The caller may have gone.
+}
+
+// encodeKeys gives only what decides a signature. The certificates of a key can be many times its size.
+func encodeKeys(current *keys.Set) []byte {
 	set := jose.JSONWebKeySet{Keys: []jose.JSONWebKey{}}
-	for _, key := range h.keyring.Current().Keys {
+	for _, key := range current.Keys {
 		set.Keys = append(set.Keys, jose.JSONWebKey{Key: key.Key, KeyID: key.KeyID, Algorithm: key.Algorithm, Use: key.Use})
 	}
-	forward.WriteJSON(w, http.StatusOK, set)
+	encoded, _ := json.Marshal(set) // The keys were decoded from JSON.
+	return encoded
 }
 
 func (h *health) serveStatus(w http.ResponseWriter, r *http.Request) {

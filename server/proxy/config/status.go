@@ -22,7 +22,9 @@ type Status struct {
 type TokenStatus struct {
 	// Valid counts those that passed every check before the rules, even if no rule then allowed them.
 	Valid uint64 `json:"valid"`
-	// Refused counts the others by their reason.
+	// Forbidden counts those of Valid that no rule allowed.
+	Forbidden uint64 `json:"forbidden,omitempty"`
+	// Refused counts those that were not valid, by their reason.
 	Refused map[string]uint64 `json:"refused,omitempty"`
 	// OtherIssuer is the iss claim of the last token that one of the proxy's keys had signed, and that was refused
 	// as wrong-issuer. It shows a right jwksURL beside a wrong issuer.

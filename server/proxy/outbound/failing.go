@@ -86,6 +86,9 @@ func (a *tokenAnswer) fault(status int, outcome issued, hasSubject bool) string 
 	if outcome.refusal.Reason == issuerUnavailable {
 		return fmt.Sprintf("the token endpoint answered %d; check the issuer's health and its log", status)
 	}
+	if hasSubject && status == http.StatusRequestEntityTooLarge {
+		return ""
+	}
 	if outcome.refusal.Reason == badIssuerAnswer {
 		return fmt.Sprintf("the token endpoint answered %d; check tokenURL", status)
 	}

@@ -34,6 +34,7 @@ func TestRouteFailsUnlessTheCallersTokenIsTheCause(t *testing.T) {
 	}{
 		{400, oauthError("invalid_request", "Invalid token"), ""},
 		{400, oauthError("invalid_grant", ""), ""},
+		{413, "<html>", ""},
 		{403, oauthError("access_denied", "Client is not within the token audience"), ""},
 		{401, oauthError("unauthorized_client", "Invalid client or Invalid client credentials"), "current ID and secret"},
 		{401, oauthError("invalid_client", "alice sent "+clientSecret), "current ID and secret"},

@@ -13,21 +13,26 @@ const maxOtherIssuerSize = 200
 
 // counts is what the status says of tokens. The metrics cannot serve: they count any token on an open path as open-path.
 type counts struct {
-	// valid is outside the mutex, so that rightful callers never wait for it.
-	valid atomic.Uint64
+	// allowed is outside the mutex, so that rightful callers never wait for it.
+	allowed atomic.Uint64
 
 	mutex       sync.Mutex
+	forbidden   uint64
 	refused     map[string]uint64
 	otherIssuer string
 }
 
 func (c *counts) add(refusal *Refusal) {
-	if refusal == nil || refusal.IsByPolicy() {
-		c.valid.Add(1)
+	if refusal == nil {
+		c.allowed.Add(1)
 		return
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
+	if refusal.IsByPolicy() {
+		c.forbidden++
+		return
+	}
 	if c.refused == nil {
 		c.refused = map[string]uint64{}
 	}
@@ -47,5 +52,10 @@ func (v *Verifier) Status() config.TokenStatus {
 	c := &v.counts
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	return config.TokenStatus{Valid: c.valid.Load(), Refused: maps.Clone(c.refused), OtherIssuer: c.otherIssuer}
+	return config.TokenStatus{
+		Valid:       c.allowed.Load() + c.forbidden,
+		Forbidden:   c.forbidden,
+		Refused:     maps.Clone(c.refused),
+		OtherIssuer: c.otherIssuer,
+	}
 }

@@ -274,7 +274,7 @@ func TestStatusCountsTokensAndNotDenials(t *testing.T) {
 			f.reasonFor(token)
 		}
 
-		assert.Equal(t, config.TokenStatus{Valid: 3, Refused: map[string]uint64{"wrong-audience": 1, "malformed-token": 2}}, f.Status())
+		assert.Equal(t, config.TokenStatus{Valid: 3, Forbidden: 1, Refused: map[string]uint64{"wrong-audience": 1, "malformed-token": 2}}, f.Status())
 	})
 }
 

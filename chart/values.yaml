@@ -102,7 +102,8 @@ defaults:
     # The audience (`aud` claim) that a token must have. Empty means `NAMESPACE/WORKLOAD`. For a Pod with client
     # credentials, `builtin` also accepts the client ID, and `proxy-sidecar` accepts only that.
     audience: ""
-    # More audiences that the proxy accepts, beside that one.
+    # More audiences that the proxy accepts, beside that one. An audience in either value is shared by the agents, so a
+    # token for one passes the others, and their grade is `partial`.
     audiences: []
     # The rules for callers, as `[{clients, serviceAccounts, subjects, scopes, claims}]`. A caller must match one rule,
     # and every field of that rule. Here and in an override, `[]` means no rules, so every valid token is let in. Only an

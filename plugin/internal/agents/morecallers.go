@@ -10,6 +10,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/crds/auth"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
@@ -64,20 +65,16 @@ func covers(patterns proxyconfig.Paths, pattern string) bool {
 	return slices.ContainsFunc(patterns, isWider) || patterns.Match(pattern)
 }
 
-// ToReview is LostSince, with the changes that a review must see and that a restart may apply unasked.
+// ToReview is the next Pod's LostSince, with the changes that a review must see and that a restart may apply unasked.
 // A restart is also how a wrong issuer or a missing health path is corrected.
-func (p Pod) ToReview(earlier Pod) Protection {
-	lost := p.LostSince(earlier)
-	now, before := p.Access, earlier.Access
+func (a *Agent) ToReview(earlier *Agent) Protection {
+	lost := a.Next.LostSince(earlier.Next)
+	now, before := a.Next.Access, earlier.Next.Access
 	if now == nil || before == nil {
 		return lost
 	}
-	// The profiles have different defaults for the keys.
-	hasOtherKeys := now.keysURL != before.keysURL && now.profile == before.profile
-	if now.issuer != before.issuer {
-		lost = lost.Add(ReasonFor(codes.IssuerChanged).With(now.issuer))
-	} else if hasOtherKeys {
-		lost = lost.Add(ReasonFor(codes.IssuerChanged).With("keys from " + cmp.Or(now.keysURL, "discovery")))
+	if other := a.issuerSince(earlier); other != "" {
+		lost = lost.Add(ReasonFor(codes.IssuerChanged).With(other))
 	}
 	if now.AcceptsClientID && !before.AcceptsClientID {
 		lost = lost.Add(ReasonFor(codes.AudienceAdded).With("its client ID"))
@@ -89,6 +86,29 @@ func (p Pod) ToReview(earlier Pod) Protection {
 		lost = lost.Add(ReasonFor(codes.MTLSWeakened))
 	}
 	return lost
+}
+
+// issuerSince names what its next Pod trusts and the earlier one did not, or returns "".
+func (a *Agent) issuerSince(earlier *Agent) string {
+	now, before := a.Next.Access, earlier.Next.Access
+	// Only the built-in proxy's URL is never a default, and the profiles have different ones.
+	isChosen := now.profile == before.profile || now.profile == names.BuiltinProfile && now.keysURL != ""
+	switch {
+	case now.issuer != before.issuer:
+		return now.issuer
+	case now.keysURL != before.keysURL && isChosen:
+		return "keys from " + cmp.Or(now.keysURL, "discovery")
+	case now.issuer != namespaceIssuer:
+		return ""
+	}
+	name := a.InNamespace(names.PlatformConfigMap)
+	data, earlierData := a.fleet.ConfigMaps[name], earlier.fleet.ConfigMaps[name]
+	for _, key := range []string{proxyconfig.IssuerKey, proxyconfig.KeycloakURLKey, proxyconfig.KeycloakRealmKey} {
+		if data != nil && earlierData != nil && data[key] != earlierData[key] {
+			return key + "=" + data[key]
+		}
+	}
+	return ""
 }
 
 // openedSince names the requests that needed a token, and no longer do.

@@ -1,12 +1,14 @@
 package agents
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
@@ -61,6 +63,11 @@ func (p Pod) IsRetired() bool {
 	return p.Profile == names.ClassicProfile
 }
 
+// IsReady reports whether Services send it callers.
+func (p Pod) IsReady() bool {
+	return workloads.IsReady(p.Pod)
+}
+
 // HasOtherRules reports whether its proxy lets in other callers than the current rules do.
 func (p Pod) HasOtherRules() bool {
 	return p.admitsMore || p.admitsLess
@@ -78,4 +85,21 @@ func AsNewPod(pod *corev1.Pod) *workloads.Workload {
 		pod = changes.WithoutInjection(pod)
 	}
 	return workloads.From(manifests.FromTyped(pod, corev1.SchemeGroupVersion.WithKind("Pod")), new(finding.List))
+}
+
+// DistinctPods returns one Pod for each configuration of its proxies or, while it has no Pod, the typical one.
+func DistinctPods(a *Agent) []Pod {
+	if len(a.Pods) == 0 {
+		return []Pod{a.TypicalPod()}
+	}
+	return lists.FirstOfEach(a.Pods, Pod.Trust)
+}
+
+// Trust is the same for two Pods only if their proxies accept the same tokens, as far as that is known.
+// The configuration alone lacks what a proxy has read from the namespace's ConfigMap and from its Secret.
+func (p Pod) Trust() string {
+	if p.ProxyStatus == nil {
+		return p.Exposure.ProxyConfig
+	}
+	return fmt.Sprint(p.Exposure.ProxyConfig, p.ProxyStatus.Issuer, p.ProxyStatus.Audiences)
 }

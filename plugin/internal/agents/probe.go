@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -75,7 +76,7 @@ func (a *Agent) planProbes() []podProbes {
 	for i := range a.Pods {
 		pod := &a.Pods[i]
 		exposure := pod.Exposure
-		isReady := workloads.IsReady(pod.Pod) || proxyStatusOf(pod.Pod).Ready
+		isReady := pod.IsReady() || proxyStatusOf(pod.Pod).Ready
 		if exposure.Proxy == nil || !isReady && !HasUnreadyProxy(pod.Pod) {
 			continue
 		}
@@ -128,11 +129,23 @@ func (p *podProbes) judge() {
 	if p.status == nil {
 		return
 	}
-	status := new(proxyconfig.Status)
-	p.pod.statusErr = p.status.Decode(status)
-	if p.pod.statusErr == nil {
-		p.pod.ProxyStatus = status
+	p.pod.ProxyStatus, p.pod.statusErr = DecodeStatus(p.status)
+}
+
+// maxStatusItems bounds what each list in a status can cost, since whoever owns the Pod can make it say anything.
+const maxStatusItems = 256
+
+// DecodeStatus returns nil with any error.
+func DecodeStatus(probe *cluster.Probe) (*proxyconfig.Status, error) {
+	var status proxyconfig.Status
+	if err := probe.Decode(&status); err != nil {
+		return nil, err
 	}
+	failing := ptr.Deref(status.Outbound, proxyconfig.OutboundStatus{}).Failing
+	if max(len(status.Audiences), len(status.Ports), len(failing), len(status.Tokens.Refused)) > maxStatusItems {
+		return nil, fmt.Errorf("one of its lists has over %d items", maxStatusItems)
+	}
+	return &status, nil
 }
 
 // judgeFront takes only the proxy's 401 for proof. A 403 or a 5xx may come from a mesh, or from a proxy that is broken.

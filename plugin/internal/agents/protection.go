@@ -55,19 +55,31 @@ func (a *Agent) gradePod(p Pod, withoutProxy Reason) Protection {
 
 // sharedAudiences returns those of the Pod's audiences that another workload accepts too.
 func (a *Agent) sharedAudiences(p Pod) []string {
-	isOthers := func(target workloads.Key) bool {
-		return target.Namespace != a.Namespace || !slices.Contains(a.Request.Workload.Chain, target.Link)
+	isOwn := func(target workloads.Key) bool {
+		return target.Namespace == a.Namespace && slices.Contains(a.Request.Workload.Chain, target.Link)
 	}
-	return slices.DeleteFunc(slices.Clone(p.Access.Audiences), func(audience string) bool {
-		// The values give their audience to every agent that they select.
-		isOfValues := audience == p.Access.mainAudience && audience != p.Access.ownAudience && audience != a.Namespace+"/"+a.Name
-		return !isOfValues && !slices.ContainsFunc(a.fleet.audienceTargets()[audience], isOthers)
-	})
+	var shared []string
+	for _, audience := range p.Access.Audiences {
+		targets := a.fleet.audienceTargets()[audience]
+		isOthers := slices.ContainsFunc(targets, func(target workloads.Key) bool { return !isOwn(target) })
+		isNamedForIt := slices.ContainsFunc(targets, isOwn) || audience == p.Access.ownAudience || audience == a.Namespace+"/"+a.Name
+		// What no AgentRuntime gives a new Pod comes from the values, which give it to every agent that they select.
+		isOfValues := audience == p.Access.mainAudience || a.Next.Access != nil && slices.Contains(a.Next.Access.Audiences, audience)
+		if isOthers || isOfValues && !isNamedForIt {
+			shared = append(shared, audience)
+		}
+	}
+	return shared
 }
 
-// findAudienceTargets maps each audience that an AgentRuntime names to the workloads that it is named for.
+// findAudienceTargets maps an audience to the workloads that have it as their own, or from their AgentRuntime.
 func (f *Fleet) findAudienceTargets() map[string][]workloads.Key {
 	targets := map[string][]workloads.Key{}
+	for _, workload := range f.Workloads {
+		top := workload.Top()
+		audience := top.Namespace + "/" + top.Name
+		targets[audience] = append(targets[audience], top)
+	}
 	for target := range f.Runtimes {
 		for _, runtime := range f.WatchedRuntimes(target) {
 			audiences := ptr.Deref(runtime.Spec.Identity.AllowedAudiences, nil)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
 )
 
@@ -110,5 +111,14 @@ func TestOnlyANewHoleIsALoss(t *testing.T) {
 			a := onlyAgent(t, s)
 			assert.Equal(t, test.want, a.LostWith(a.Next.Pod).Reasons())
 		})
+	}
+}
+
+func TestAnAudienceIsSharedWithItsOwner(t *testing.T) {
+	s := agentstest.Running(t, "", agentstest.Agent{}.Manifest(), agentstest.Agent{Name: "news"}.Manifest(),
+		runtimeOf("weather", "inbound: {audiences: [team1/news, playground]}"))
+
+	for _, a := range agents.New(s, agentstest.Version).All() {
+		assert.Equal(t, "partial: audience-shared (team1/news)", a.Protection.String(), a.Name)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
@@ -152,6 +153,7 @@ var gradeCases = []gradeCase{
 		agent:  agentstest.Agent{Ports: "{containerPort: 8000}, {name: metrics, containerPort: 9000}"},
 		want:   "partial: port-unprotected (9000), port-capture-unproved",
 	},
+	{name: "further audiences in the values", config: "auth: {audiences: [all]}", want: "partial: audience-shared (all)"},
 	{name: "a probe reaches the moved port", config: "proxy: {capture: port}", answer: answersOn(15125), want: "partial: moved-port-open"},
 }
 
@@ -182,6 +184,12 @@ var reviewCases = []struct{ name, before, after, want string }{
 	{name: "from the cluster to an issuer", after: withIssuer, want: "issuer-changed"},
 	{name: "other keys", before: withIssuer, after: strings.Replace(withIssuer, "{", "{jwksURL: 'https://k.example', ", 1), want: "issuer-changed"},
 	{name: "to builtin with the same issuer", before: proxySidecar + ", " + withIssuer, after: withIssuer},
+	{
+		name:   "to builtin with other keys",
+		before: proxySidecar + ", " + withIssuer,
+		after:  strings.Replace(withIssuer, "{", "{jwksURL: 'https://k.example', ", 1),
+		want:   "issuer-changed",
+	},
 	{name: "to builtin and the cluster", before: proxySidecar, want: "issuer-changed"},
 	{name: "a path for metrics", after: "auth: {openPaths: [/metrics]}", want: "path-opened"},
 	{name: "fewer paths", after: "auth: {openPaths: [/healthz]}"},
@@ -196,7 +204,7 @@ func TestEachChangeThatLetsMoreCallersIn(t *testing.T) {
 			after := onlyAgent(t, agentstest.Cluster(t, test.after, agentstest.Agent{PodSpec: "serviceAccountName: a"}))
 			require.NotNil(t, after.Next.Access)
 
-			got := after.Next.ToReview(before.Next)
+			got := after.ToReview(before)
 
 			assert.Equal(t, "["+test.want+"]", fmt.Sprint(got.Codes()))
 			assert.Equal(t, agents.Full, got.Grade())
@@ -231,4 +239,15 @@ func TestAFurtherAudienceLowersTheGradeOnceItIsShared(t *testing.T) {
 			runtimeOf("weather", "inbound: {audiences: [playground]}"), runtimeOf("news", "inbound: {audiences: ["+other+"]}"))
 		assert.Equal(t, want, onlyAgent(t, s).Protection.String())
 	}
+}
+
+func TestAnotherIssuerInTheNamespacesConfigMap(t *testing.T) {
+	trusting := func(issuer string) *agents.Agent {
+		s := agentstest.Cluster(t, proxySidecar, agentstest.Agent{})
+		s.ConfigMaps = map[types.NamespacedName]map[string]string{{Namespace: "team1", Name: "authbridge-config"}: {"ISSUER": issuer}}
+		return onlyAgent(t, s)
+	}
+
+	assert.Empty(t, trusting("https://a.example").ToReview(trusting("https://a.example")))
+	assert.Equal(t, "issuer-changed (ISSUER=https://b.example)", trusting("https://b.example").ToReview(trusting("https://a.example")).Reasons())
 }

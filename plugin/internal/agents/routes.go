@@ -24,7 +24,7 @@ import (
 // Call is one of an agent's routes, and where it leads.
 type Call struct {
 	auth.Route
-	// Target is nil unless the route names the Service of one of the agents that were read.
+	// Target is nil unless the route names the Service of one of the agents that were read. A Service may have several.
 	Target *Agent
 	// Fault is the code of the finding about it, or empty.
 	Fault codes.Code
@@ -35,13 +35,20 @@ type Router struct {
 	fleet       *Fleet
 	byNamespace map[string][]*Agent
 	services    map[types.NamespacedName]*corev1.Service
-	// podOf chooses which of an agent's Pods is judged.
-	podOf func(*Agent) Pod
+	behind      map[*corev1.Service][]*Agent
+	// podsOf chooses which of an agent's Pods are judged.
+	podsOf func(*Agent) []Pod
 }
 
 // NewRouter looks for the targets of routes among those agents.
-func (f *Fleet) NewRouter(targets []*Agent, podOf func(*Agent) Pod) *Router {
-	r := &Router{fleet: f, byNamespace: map[string][]*Agent{}, services: map[types.NamespacedName]*corev1.Service{}, podOf: podOf}
+func (f *Fleet) NewRouter(targets []*Agent, podsOf func(*Agent) []Pod) *Router {
+	r := &Router{
+		fleet:       f,
+		byNamespace: map[string][]*Agent{},
+		services:    map[types.NamespacedName]*corev1.Service{},
+		behind:      map[*corev1.Service][]*Agent{},
+		podsOf:      podsOf,
+	}
 	for _, a := range targets {
 		r.byNamespace[a.Namespace] = append(r.byNamespace[a.Namespace], a)
 	}
@@ -52,15 +59,26 @@ func (f *Fleet) NewRouter(targets []*Agent, podOf func(*Agent) Pod) *Router {
 }
 
 // NextPod makes a Router judge what a restart would bring.
-func NextPod(a *Agent) Pod {
-	return a.Next
+func NextPod(a *Agent) []Pod {
+	return []Pod{a.Next}
 }
 
 const routesFileFix = "correct that ConfigMap's key " + proxyconfig.RoutesKey + "; running proxies read it again by themselves"
 
-// CallsOf returns the routes of an agent's built-in proxy, with a finding for each that cannot work or was not compared.
+// CallsOf returns the routes of an agent's built-in proxies, with a finding for each that cannot work or was not compared.
 func (r *Router) CallsOf(a *Agent) ([]Call, finding.List) {
-	caller := r.podOf(a)
+	var calls []Call
+	var found finding.List
+	for _, caller := range r.podsOf(a) {
+		ofPod, faults := r.callsOfPod(a, caller)
+		calls = append(calls, ofPod...)
+		found.Add(faults...)
+	}
+	calls = lists.FirstOfEach(calls, func(call Call) string { return call.String() + string(call.Fault) })
+	return calls, lists.FirstOfEach(found, func(f finding.Finding) string { return f.Message })
+}
+
+func (r *Router) callsOfPod(a *Agent, caller Pod) ([]Call, finding.List) {
 	config := caller.Exposure.Builtin
 	if caller.Access == nil || config == nil || config.Outbound == nil {
 		return nil, nil
@@ -83,22 +101,34 @@ func (r *Router) CallsOf(a *Agent) ([]Call, finding.List) {
 			continue
 		}
 		routed.Insert(service)
-		call := Call{Route: route.Route, Target: r.agentBehind(service)}
-		var faults finding.List
-		if call.Target != nil && route.Action != auth.Passthrough && !a.IsExample {
-			faults = r.compare(a, route, call.Target)
-		}
-		if len(faults) > 0 {
-			call.Fault = faults[0].Code
-		}
 		if r.isOutOfScope(name, route) {
 			found.Add(a.unknown("its route to " + route.Destination.Host + " leads to a namespace that was not read").
 				WithFix("run this for all namespaces"))
 		}
+		call, faults := r.follow(a, caller, route, service)
 		calls = append(calls, call)
 		found.Add(faults...)
 	}
 	return calls, found
+}
+
+// follow compares a route with each kind of Pod behind its Service.
+func (r *Router) follow(a *Agent, caller Pod, route proxyconfig.Route, service *corev1.Service) (Call, finding.List) {
+	call := Call{Route: route.Route}
+	var found finding.List
+	for _, target := range r.agentsBehind(service) {
+		call.Target = cmp.Or(call.Target, target)
+		if route.Action == auth.Passthrough || a.IsExample {
+			break
+		}
+		for _, callee := range r.podsOf(target) {
+			found.Add(r.compare(a, caller, route, target, callee)...)
+		}
+		if faults := found.Only(codes.RouteAudience, codes.RouteCaller); len(faults) > 0 {
+			return Call{Route: route.Route, Target: target, Fault: faults[0].Code}, faults
+		}
+	}
+	return call, found
 }
 
 func (r *Router) routesOfNamespace(namespace string, outbound *proxyconfig.Outbound) ([]proxyconfig.Route, error) {
@@ -123,26 +153,26 @@ func serviceNamedBy(host, ownNamespace string) types.NamespacedName {
 	return types.NamespacedName{Namespace: cmp.Or(namespace, ownNamespace), Name: name}
 }
 
-// isOutOfScope tells a Service of another namespace from a public host by svc in its name, or by the route's audience.
+// isOutOfScope takes NAME.NAMESPACE for a public host only if the route's audience is a URL.
 func (r *Router) isOutOfScope(service types.NamespacedName, route proxyconfig.Route) bool {
 	only := r.fleet.OnlyNamespace
 	if only == "" || service.Name == "" || service.Namespace == only || route.Action == auth.Passthrough {
 		return false
 	}
-	return strings.Contains(route.Destination.Host, ".svc") || strings.HasPrefix(route.Audiences[0], service.Namespace+"/")
+	return strings.Contains(route.Destination.Host, ".svc") || !strings.Contains(route.Audiences[0], "://")
 }
 
-// agentBehind returns nil for no Service, and for one that selects no agent.
-func (r *Router) agentBehind(service *corev1.Service) *Agent {
-	if service == nil {
-		return nil
+// agentsBehind leaves out those without Pods while another has some, since they get no calls.
+func (r *Router) agentsBehind(service *corev1.Service) []*Agent {
+	if behind, isKnown := r.behind[service]; isKnown || service == nil {
+		return behind
 	}
-	for _, a := range r.byNamespace[service.Namespace] {
-		if a.IsBehind(service) {
-			return a
-		}
+	behind := lists.Filter(r.byNamespace[service.Namespace], func(a *Agent) bool { return a.IsBehind(service) })
+	if running := lists.Filter(behind, func(a *Agent) bool { return len(a.Pods) > 0 }); len(running) > 0 {
+		behind = running
 	}
-	return nil
+	r.behind[service] = behind
+	return behind
 }
 
 // IsBehind is false for a Service without a selector, whose endpoints Kubernetes does not manage.
@@ -151,23 +181,23 @@ func (a *Agent) IsBehind(service *corev1.Service) bool {
 	return service.Namespace == a.Namespace && len(selector) > 0 && selector.Matches(labels.Set(a.Unmodified.Labels))
 }
 
-// compare reports a route only if its token is certain to be refused.
-func (r *Router) compare(a *Agent, route proxyconfig.Route, target *Agent) finding.List {
-	caller, callee := r.podOf(a), r.podOf(target)
+// compare reports a fault only if the route's token is certain to be refused.
+func (r *Router) compare(a *Agent, caller Pod, route proxyconfig.Route, target *Agent, callee Pod) finding.List {
 	if callee.Access == nil {
 		return nil
 	}
 	fault := func(code codes.Code, cause, fix string) finding.List {
-		message := fmt.Sprintf("its route to %s %s", route.Destination.Host, cause)
+		message := fmt.Sprintf("its route to %s %.1000s", route.Destination.Host, cause)
 		return finding.List{finding.New(code, a.Subject(), message).WithCulprit(target.Subject()).WithFix(fix)}
 	}
 	ours, theirs := r.fleet.IssuerOf(caller), r.fleet.IssuerOf(callee)
 	audiences, areKnown := callee.audiences()
+	isAccepted := sets.New(audiences...).HasAny(route.Audiences...)
 	switch {
 	case ours != theirs && ours != "" && theirs != "" && route.TokenURL == "":
 		return fault(codes.RouteCaller, fmt.Sprintf("sends tokens of %s, and %s trusts %s", ours, target, theirs),
 			"give both the same issuer")
-	case areKnown && !sets.New(audiences...).HasAny(route.Audiences...):
+	case areKnown && !isAccepted:
 		return fault(codes.RouteAudience,
 			fmt.Sprintf("asks for the audience %s, and %s accepts only %s", strings.Join(route.Audiences, " or "), target, lists.Summarize(audiences)),
 			"name one of those in the route, or add the route's to auth.inbound.audiences of the target's AgentRuntime")
@@ -175,6 +205,9 @@ func (r *Router) compare(a *Agent, route proxyconfig.Route, target *Agent) findi
 		return fault(codes.RouteCaller,
 			fmt.Sprintf("calls as %s, and %s allows only: %s", caller.identity(), target, strings.Join(callee.Access.Callers(), "; ")),
 			"add a rule for this caller to auth.inbound.allow of the target's AgentRuntime")
+	case !isAccepted && caller.ProxyStatus != nil:
+		return finding.List{a.unknown(fmt.Sprintf("its route to %s may name the client ID of %s, whose proxy was not asked", route.Destination.Host, target)).
+			WithFix("probe both, while both have a ready Pod")}
 	default:
 		return nil
 	}

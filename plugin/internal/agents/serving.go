@@ -12,7 +12,6 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
@@ -56,9 +55,10 @@ func (f *Fleet) Verify(selected []*Agent, prober *Prober) error {
 			return err
 		}
 	}
-	router := f.NewRouter(f.All(), (*Agent).TypicalPod)
+	router := f.NewRouter(f.All(), DistinctPods)
 	for _, a := range selected {
-		isClosed := a.WasProbed && a.NotProved == nil && a.Protection.Grade() != None && !a.Protection.Has(codes.MovedPortOpen)
+		wasFoundOpen := a.Protection.Grade() == None || a.Protection.Has(codes.MovedPortOpen)
+		isClosed := a.WasProbed && a.NotProved == nil && !wasFoundOpen && !slices.ContainsFunc(a.Pods, Pod.IsRetired)
 		if isClosed || a.Protection.Has(codes.MovedPortOpen) {
 			a.Protection = a.Protection.Without(codes.PortCaptureUnproved)
 		}
@@ -75,7 +75,7 @@ func (f *Fleet) Verify(selected []*Agent, prober *Prober) error {
 
 func (a *Agent) concludeServing() {
 	a.ServingReasons = []codes.Code{}
-	isKnown := a.WasProbed && slices.ContainsFunc(a.Pods, func(pod Pod) bool { return workloads.IsReady(pod.Pod) })
+	isKnown := a.WasProbed && a.hasReadyPod()
 	for _, f := range slices.Concat(a.Evident, a.Probed) {
 		switch {
 		case f.Code == codes.NotChecked:
@@ -92,6 +92,10 @@ func (a *Agent) concludeServing() {
 	default:
 		a.Serving = ServingUnknown
 	}
+}
+
+func (a *Agent) hasReadyPod() bool {
+	return slices.ContainsFunc(a.Pods, Pod.IsReady)
 }
 
 func stopsCallers(f finding.Finding) bool {
@@ -135,7 +139,7 @@ func (a *Agent) readStatuses() {
 		case pod.Exposure.Profile == names.ProxySidecarProfile:
 			found.Add(a.unknown("the proxy of the proxy-sidecar profile has no status").
 				WithFix("call it with a valid token, or use the builtin profile"))
-		case pod.Exposure.Proxy != nil && workloads.IsReady(pod.Pod):
+		case pod.Exposure.Proxy != nil && pod.IsReady():
 			found.Add(a.unknown("some of its Pods were not asked").WithFix("probe it alone, with helm kagenti status --probe -l"))
 		}
 	}
@@ -157,8 +161,9 @@ func (a *Agent) proxyFault(code codes.Code, pod Pod, state, quoted string) findi
 
 func (a *Agent) keyFaults(pod Pod) finding.List {
 	status := pod.ProxyStatus
+	isJoining := a.hasReadyPod() && HasUnreadyProxy(pod.Pod) && !HasStalledProxy(pod.Pod, a.fleet.Now)
 	switch {
-	case status.Keys == 0 && (status.LastError == "" || isStarting(pod.Pod)):
+	case status.Keys == 0 && (status.LastError == "" || isStarting(pod.Pod) || isJoining):
 		return finding.List{a.unknown("the proxy of Pod " + pod.Name + " is still fetching its keys").WithFix("run this again")}
 	case status.Keys == 0:
 		return finding.List{a.proxyFault(codes.NoSigningKeys, pod, "has no signing keys, so every caller gets 503", status.LastError).
@@ -172,15 +177,19 @@ func (a *Agent) keyFaults(pod Pod) finding.List {
 }
 
 // lockingReasons are those for which a proxy with a wrong setting refuses every rightful caller.
-var lockingReasons = []token.Reason{token.WrongIssuer, token.BadSignature, token.WrongAudience, token.NotYetValid}
+var lockingReasons = []token.Reason{token.WrongIssuer, token.BadSignature, token.WrongType, token.NoExpiry, token.NotYetValid, token.WrongAudience}
 
-// tokenFaults is silent once a proxy with the same configuration has accepted a token. Strangers explain any refusal then.
+// tokenFaults is silent once a proxy with the same trust has let a token in. Strangers explain any refusal then.
 func (a *Agent) tokenFaults(pod Pod) finding.List {
-	hasAccepted := func(other Pod) bool {
-		return other.ProxyStatus != nil && other.ProxyStatus.Tokens.Valid > 0 && other.Exposure.ProxyConfig == pod.Exposure.ProxyConfig
+	var valid, forbidden uint64
+	for _, other := range a.Pods {
+		if other.ProxyStatus != nil && other.Trust() == pod.Trust() {
+			valid += other.ProxyStatus.Tokens.Valid
+			forbidden += other.ProxyStatus.Tokens.Forbidden
+		}
 	}
 	status := pod.ProxyStatus
-	if status.Keys == 0 || slices.ContainsFunc(a.Pods, hasAccepted) {
+	if status.Keys == 0 || valid > forbidden {
 		return nil
 	}
 	var refusals []string
@@ -192,10 +201,13 @@ func (a *Agent) tokenFaults(pod Pod) finding.List {
 	checkToken := finding.Command("helm", "kagenti", "explain", "pod/"+pod.Name, "-n", pod.Namespace, "--token-file", "FILE")
 	takesKeysOnTrust := pod.Access.issuer == namespaceIssuer || pod.Access.keysURL != "" && !pod.Access.TrustsCluster
 	switch {
-	case status.Tokens.OtherIssuer != "":
+	case valid > 0:
+		return finding.List{a.unknown("its rules have refused every valid token so far").
+			WithRemedy(finding.Remedy{Advice: "compare them with the token of a rightful caller", Command: checkToken})}
+	case status.Tokens.OtherIssuer != "" && takesKeysOnTrust:
 		cause := fmt.Sprintf("it expects the issuer %s, and the tokens that its keys have signed name %s", status.Issuer, status.Tokens.OtherIssuer)
 		return finding.List{a.proxyFault(codes.TokensRefused, pod, "has accepted no token", cause).
-			WithFix("make defaults.auth.issuer, or ISSUER in " + names.PlatformConfigMap + ", the tokens' issuer, and run helm kagenti restart")}
+			WithFix("if that is your issuer, put it into defaults.auth.issuer or ConfigMap " + names.PlatformConfigMap + ", and run helm kagenti restart")}
 	case len(refusals) > 0:
 		cause := fmt.Sprintf("it has refused %s, and expects the issuer %s and the audience %s",
 			strings.Join(refusals, ", "), status.Issuer, strings.Join(status.Audiences, " or "))
@@ -210,7 +222,10 @@ func (a *Agent) tokenFaults(pod Pod) finding.List {
 	}
 }
 
-// appFaults passes over a replica that is not ready while another is, since it gets no callers.
+// appWait gives the app of a new Pod time to listen.
+const appWait = 2 * time.Minute
+
+// appFaults passes over a Pod that is not ready while it is new or another is ready, since it gets no callers.
 func (a *Agent) appFaults(pod Pod) finding.List {
 	var silent []string
 	for _, port := range pod.ProxyStatus.Ports {
@@ -218,8 +233,8 @@ func (a *Agent) appFaults(pod Pod) finding.List {
 			silent = append(silent, fmt.Sprint(port.Port))
 		}
 	}
-	isReady := func(pod Pod) bool { return workloads.IsReady(pod.Pod) }
-	if len(silent) == 0 || !isReady(pod) && (isStarting(pod.Pod) || slices.ContainsFunc(a.Pods, isReady)) {
+	mayWait := isStarting(pod.Pod) || a.hasReadyPod() || a.fleet.Now.Sub(pod.CreationTimestamp.Time) < appWait
+	if len(silent) == 0 || mayWait && !pod.IsReady() {
 		return nil
 	}
 	f := finding.New(codes.AppNotAnswering, a.Subject(),

@@ -18,6 +18,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
@@ -86,6 +87,35 @@ func TestWhatAProxysStatusShows(t *testing.T) {
 			finding: "skipped not-checked .*no token has shown",
 		},
 		{name: "strangers beside rightful callers", edit: func(s *status) { s.Tokens.Refused = refused("wrong-issuer").Refused }, want: agents.ServingYes},
+		{
+			name:    "an issuer whose tokens are of another type",
+			edit:    func(s *status) { s.Tokens = refused("wrong-token-type") },
+			want:    agents.ServingNo,
+			finding: "error tokens-refused .*3 as wrong-token-type",
+		},
+		{
+			name:    "rules that nobody has passed",
+			edit:    func(s *status) { s.Tokens.Forbidden = s.Tokens.Valid },
+			want:    agents.ServingUnknown,
+			finding: "skipped not-checked .*its rules have refused",
+		},
+		{
+			name: "another tenant of an issuer that discovery has confirmed",
+			edit: func(s *status) {
+				s.Tokens = refused("wrong-issuer")
+				s.Tokens.OtherIssuer = "https://tenant.example"
+			},
+			want:    agents.ServingNo,
+			finding: "error tokens-refused .*3 as wrong-issuer",
+		},
+		{
+			name: "a status that is too long",
+			edit: func(s *status) {
+				s.Outbound = &proxyconfig.OutboundStatus{Failing: make([]proxyconfig.FailingRoute, 257)}
+			},
+			want:    agents.ServingUnknown,
+			finding: "skipped not-checked .*over 256 items",
+		},
 		{name: "only garbage", edit: func(s *status) { s.Tokens = refused("malformed-token") }, want: agents.ServingYes},
 		{
 			name:    "the app is dead",
@@ -155,6 +185,42 @@ func TestWhatProbesProve(t *testing.T) {
 		assert.False(t, a.Proved)
 		assert.Regexp(t, "^error answers-without-token .*Pod weather-2", describe(a.Probed))
 	})
+	t.Run("a replica that has read another issuer", func(t *testing.T) {
+		a := verified(t, running("", 2), agentstest.Prober(t, nil, func(pod *corev1.Pod, status *proxyconfig.Status) {
+			if pod.Name == "weather-1" {
+				status.Issuer = "https://typo.example"
+				status.Tokens = proxyconfig.TokenStatus{Refused: map[string]uint64{"wrong-issuer": 5}}
+			}
+		}))
+		assert.Equal(t, []codes.Code{codes.TokensRefused}, a.ServingReasons)
+	})
+	t.Run("not a workload with a classic replica", func(t *testing.T) {
+		s := running("", 2)
+		agentstest.MakeClassic(s.Pods[1])
+		assert.False(t, verified(t, s, healthy).Proved)
+	})
+	t.Run("a new replica gets time for its keys", func(t *testing.T) {
+		noKeys := agentstest.Prober(t, nil, func(pod *corev1.Pod, status *proxyconfig.Status) {
+			if pod.Name == "weather-1" {
+				status.Keys, status.LastError = 0, "connection refused"
+			}
+		})
+		for age, want := range map[time.Duration]agents.Serving{time.Second: agents.ServingUnknown, time.Minute: agents.ServingNo} {
+			s := running("", 2)
+			agentstest.LoseKeys(s.Pods[1], s.Now.Add(-age))
+			assert.Equal(t, want, verified(t, s, noKeys).Serving, age)
+		}
+	})
+	t.Run("a new app gets time to listen", func(t *testing.T) {
+		silent := agentstest.Prober(t, nil, func(_ *corev1.Pod, status *proxyconfig.Status) { status.Ports[0].Answers = false })
+		for age, want := range map[time.Duration]agents.Serving{time.Second: agents.ServingUnknown, time.Hour: agents.ServingNo} {
+			s := running("", 1)
+			s.Pods[0].CreationTimestamp.Time = s.Now.Add(-age)
+			s.Pods[0].Status.Conditions = nil
+			s.Pods[0].Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: names.ProxyContainer, Ready: true}}
+			assert.Equal(t, want, verified(t, s, silent).Serving, age)
+		}
+	})
 	t.Run("nothing past the bound", func(t *testing.T) {
 		a := verified(t, running("", 3), &agents.Prober{MaxPods: 2, Send: healthy.Send})
 		assert.False(t, a.Proved)
@@ -223,7 +289,8 @@ func TestRoutesAreComparedWithTheirTargets(t *testing.T) {
 		{name: "not the tool's client ID", config: withClients, audience: "other", want: codes.RouteAudience},
 		{name: "a rule for its client", config: withClients, inbound: "allow: [{clients: [client-weather-0]}]"},
 		{name: "a rule for another client", config: withClients, inbound: "allow: [{clients: [writer]}]", want: codes.RouteCaller},
-		{name: "a public host", host: "tool.example", audience: "other"},
+		{name: "a public host", host: "tool.example", audience: "'https://tool.example'"},
+		{name: "what may be another namespace", host: "tool.team2", audience: "other", want: codes.NotChecked},
 		{name: "a namespace that was not read", host: "tool.team2.svc", want: codes.NotChecked},
 	}
 	for _, test := range tests {
@@ -251,4 +318,39 @@ func TestRoutesAreComparedWithTheirTargets(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARouteIsComparedInEveryKindOfPod(t *testing.T) {
+	const service = "{apiVersion: v1, kind: Service, metadata: {name: tool}, spec: {selector: {app: tool}}}"
+	running := func(config, audience string, tools ...string) *cluster.Snapshot {
+		route := fmt.Sprintf("outbound: [{destination: {host: tool}, audiences: [%s]}]", audience)
+		objects := []string{service, agentstest.Agent{}.Manifest(), runtimeOf("weather", route)}
+		for _, name := range tools {
+			objects = append(objects, agentstest.Agent{Name: name, Labels: "kagenti.io/type: agent, app: tool"}.Manifest())
+		}
+		return agentstest.Running(t, config, objects...)
+	}
+	healthy := agentstest.Prober(t, nil, nil)
+	refused := []codes.Code{codes.RouteAudience}
+
+	t.Run("a newer caller", func(t *testing.T) {
+		s := running("", "team1/tool", "tool")
+		s.Pods = append(s.Pods, running("", "other", "tool").Pods[0])
+		assert.Equal(t, refused, verified(t, s, healthy).ServingReasons)
+	})
+	t.Run("a second workload behind the Service", func(t *testing.T) {
+		a := verified(t, running("", "team1/tool", "tool", "canary"), healthy)
+		assert.Equal(t, refused, a.ServingReasons)
+		assert.Equal(t, "canary", a.Calls[0].Target.Name)
+	})
+	t.Run("not one without Pods", func(t *testing.T) {
+		s := running("", "team1/tool", "old", "tool")
+		s.Pods = slices.Delete(s.Pods, 1, 2)
+		assert.True(t, verified(t, s, healthy).Proved)
+	})
+	t.Run("a client ID that was not asked for", func(t *testing.T) {
+		fleet := agents.New(running(strings.Replace(withIssuer, "{", "{operatorCredentials: true, ", 1), "other", "tool"), agentstest.Version)
+		require.NoError(t, fleet.Verify(fleet.All()[:1], healthy))
+		assert.Equal(t, agents.ServingUnknown, fleet.All()[0].Serving)
+	})
 }

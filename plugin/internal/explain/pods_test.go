@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
@@ -108,4 +109,15 @@ func TestAnOutdatedPodShowsItsOwnIssuer(t *testing.T) {
 	explanation, err := Run(agents.New(s, pluginVersion), workloads.From(object, &s.Problems))
 	require.NoError(t, err)
 	assert.Contains(t, explanation.Settings, inject.Setting{Name: "issuer", Value: "https://old.example", Source: "the Pod itself"})
+}
+
+func TestATokenIsNotCheckedAgainstAGuessedProxy(t *testing.T) {
+	for _, source := range []cluster.Source{cluster.SourceAgents, cluster.SourceRuntimes} {
+		s := agentstest.Cluster(t, "", agentstest.Agent{})
+		s.Pods = nil
+		assert.True(t, knowsTheProxies(agents.New(s, agentstest.Version).All()[0]))
+
+		s.Unread = map[cluster.Source]error{source: errors.New("forbidden")}
+		assert.False(t, knowsTheProxies(agents.New(s, agentstest.Version).All()[0]), source)
+	}
 }

@@ -12,27 +12,18 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // explainToken checks the token against each kind of Pod that the workload has, and keeps the worst verdict.
 func (e *Explanation) explainToken(ctx context.Context, client *cluster.Client, token string, now time.Time) {
-	if e.agent == nil {
-		e.Token = &TokenVerdict{Verdict: TokenUnknown, Checks: []Step{}, Fix: "run this as a user who may read the install"}
+	if !knowsTheProxies(e.agent) {
+		e.Token = &TokenVerdict{Verdict: TokenUnknown, Checks: []Step{}, Fix: "run this as a user who may read the install and the Pods"}
 		return
 	}
-	pods := slices.Clone(e.agent.Pods)
-	if len(pods) == 0 {
-		pods = []agents.Pod{e.agent.TypicalPod()}
-	}
-	// A ready Pod stands for the others of its kind.
-	isReady := func(pod agents.Pod) bool { return workloads.IsReady(pod.Pod) }
-	pods = append(slices.DeleteFunc(slices.Clone(pods), func(pod agents.Pod) bool { return !isReady(pod) }), pods...)
-
 	var verdicts []TokenVerdict
-	for _, pod := range lists.FirstOfEach(pods, func(pod agents.Pod) string { return pod.Exposure.ProxyConfig }) {
+	for _, pod := range kindsOfPod(ctx, client, e.agent) {
 		verdict := checkInPod(ctx, client, pod, token, now)
 		verdict.Pod = pod.Name
 		verdicts = append(verdicts, verdict)
@@ -41,6 +32,47 @@ func (e *Explanation) explainToken(ctx context.Context, client *cluster.Client, 
 	e.Token = new(slices.MinFunc(verdicts, func(a, b TokenVerdict) int {
 		return cmp.Compare(slices.Index(order, a.Verdict), slices.Index(order, b.Verdict))
 	}))
+}
+
+// knowsTheProxies is false if their configuration would be a guess.
+func knowsTheProxies(a *agents.Agent) bool {
+	if a == nil || a.Fleet().Unread[cluster.SourceAgents] != nil {
+		return false
+	}
+	return len(a.Pods) > 0 || a.Fleet().Unread[cluster.SourceRuntimes] == nil && !a.Fleet().ConfigIsUnknown
+}
+
+// maxAskedPods bounds the requests for the Pods that have one configuration.
+const maxAskedPods = 50
+
+// kindsOfPod returns one Pod for each set of tokens that the workload's proxies accept, with its proxy's status.
+func kindsOfPod(ctx context.Context, client *cluster.Client, a *agents.Agent) []agents.Pod {
+	if len(a.Pods) == 0 {
+		return []agents.Pod{a.TypicalPod()}
+	}
+	var pods []agents.Pod
+	for _, group := range lists.GroupBy(a.Pods, agents.Pod.Trust) {
+		// A Pod that is not ready gets no callers while another is.
+		if ready := lists.Filter(group, agents.Pod.IsReady); len(ready) > 0 {
+			group = ready
+		}
+		pods = append(pods, group[:min(len(group), maxAskedPods)]...)
+	}
+	var probes []*cluster.Probe
+	asked := map[*cluster.Probe]*agents.Pod{}
+	for i, pod := range pods {
+		if pod.Exposure.Builtin != nil && pod.Status.PodIP != "" {
+			probe := &cluster.Probe{Pod: pod.Pod, Port: pod.Exposure.Builtin.HealthPort, Path: proxyconfig.StatusPath}
+			probes = append(probes, probe)
+			asked[probe] = &pods[i]
+		}
+	}
+	if client.SendProbes(ctx, probes, 0) == nil {
+		for probe, pod := range asked {
+			pod.ProxyStatus, _ = agents.DecodeStatus(probe) // CheckToken says which checks are unknown without it.
+		}
+	}
+	return lists.FirstOfEach(pods, agents.Pod.Trust)
 }
 
 // tokenFindings makes the exit code follow the verdict.
@@ -72,19 +104,12 @@ func checkInPod(ctx context.Context, client *cluster.Client, pod agents.Pod, tok
 // readProxy asks the running proxy what it trusts or, failing that, the cluster if that is the issuer.
 // What cannot be read is left out, and CheckToken then says which checks are unknown.
 func readProxy(ctx context.Context, client *cluster.Client, pod agents.Pod) TokenProxy {
-	proxy := TokenProxy{Config: pod.Exposure.Builtin}
-	statusPage := &cluster.Probe{Pod: pod.Pod, Port: proxy.Config.HealthPort, Path: proxyconfig.StatusPath}
+	proxy := TokenProxy{Config: pod.Exposure.Builtin, Status: pod.ProxyStatus}
 	keysPage := &cluster.Probe{Pod: pod.Pod, Port: proxy.Config.HealthPort, Path: proxyconfig.KeysPath}
-	var status proxyconfig.Status
 	var keys jose.JSONWebKeySet
-	if pod.Status.PodIP != "" && client.SendProbes(ctx, []*cluster.Probe{statusPage, keysPage}, 0) == nil {
-		if statusPage.Decode(&status) == nil {
-			proxy.Status = &status
-		}
-		if keysPage.Decode(&keys) == nil {
-			proxy.Keys = &keys
-			return proxy
-		}
+	if pod.ProxyStatus != nil && client.SendProbes(ctx, []*cluster.Probe{keysPage}, 0) == nil && keysPage.Decode(&keys) == nil {
+		proxy.Keys = &keys
+		return proxy
 	}
 	if proxy.Config.Issuer.Cluster == nil {
 		return proxy

@@ -189,8 +189,8 @@ func (l List) Merged(groupOf func(Finding) string) List {
 }
 
 // Only returns the findings that have that code.
-func (l List) Only(code codes.Code) List {
-	return slices.DeleteFunc(slices.Clone(l), func(f Finding) bool { return f.Code != code })
+func (l List) Only(wanted ...codes.Code) List {
+	return lists.Filter(l, func(f Finding) bool { return slices.Contains(wanted, f.Code) })
 }
 
 // Sorted returns the findings without duplicates: by severity, and then by position or with causes first.

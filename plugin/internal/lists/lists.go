@@ -47,3 +47,8 @@ func SummarizeWith(items []string, separator string) string {
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(unique[:maxListed], separator), len(unique)-maxListed)
 }
+
+// Filter returns the items to keep, and leaves the list as it is.
+func Filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}

@@ -113,7 +113,7 @@ func (e *Entry) protectionFindings() finding.List {
 	if e.old == nil || e.old.isRefused() || e.isRefused() {
 		return nil // A Pod that is refused has an error of its own.
 	}
-	lost := e.Next.ToReview(e.old.Next)
+	lost := e.ToReview(e.old.Agent)
 	if len(lost) == 0 {
 		return nil
 	}

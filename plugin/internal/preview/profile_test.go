@@ -68,13 +68,13 @@ func TestPreviewOfEachProfile(t *testing.T) {
 	}{
 		{
 			profile:        "builtin",
-			wantProtection: "full",
+			wantProtection: "partial: audience-shared (new)",
 			wantDiff:       `(?m)^- +audiences: \[old\]\n\+ +audiences: \[new\]$`,
 			wantImages:     []string{"a.example/own:1"},
 		},
 		{
 			profile:        "proxy-sidecar",
-			wantProtection: "partial: dotted-paths-open, keys-never-refreshed",
+			wantProtection: "partial: audience-shared (new), dotted-paths-open, keys-never-refreshed",
 			wantDiff:       `(?m)^- +audience: old\n\+ +audience: new$`,
 			wantImages:     []string{"a.example/own:1", "ghcr.io/rossoctl/cortex/authbridge-lite:v0.6.0"},
 		},

@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // Status is everything that the command prints. Its fields are the JSON output.
@@ -137,7 +138,9 @@ func (s *Status) Require(required agents.Grade) {
 	}
 	var below []finding.Subject
 	for _, w := range s.Workloads {
-		if w.Protection.IsBelow(required) || w.reasons.Has(codes.NotProved) {
+		// Nothing can show that upstream's proxy lets callers in.
+		isUnproved := w.agent.WasProbed && !w.Proved && (w.Profile == names.BuiltinProfile || w.Serving == agents.ServingNo)
+		if w.Protection.IsBelow(required) || w.reasons.Has(codes.NotProved) || isUnproved {
 			below = append(below, w.agent.Subject())
 		}
 	}

@@ -371,3 +371,12 @@ func TestRequireCountsWhatRequiresAuth(t *testing.T) {
 		assert.Equal(t, codes.BelowRequired, status.Findings[0].Code)
 	}
 }
+
+func TestAProbedAgentThatServesNobodyMeetsNoRequirement(t *testing.T) {
+	const nobody = "inbound: {allow: []}"
+	status, _ := probePorts(t, agentstest.WithAuth(t, "", nobody, nobody), nil)
+
+	status.Require(agents.Full)
+
+	assert.Len(t, status.Findings.Only(codes.BelowRequired), 1)
+}

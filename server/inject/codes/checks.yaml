@@ -1374,7 +1374,7 @@
   reportedBy: [plugin]
   severities: [warning]
   meaning: >-
-    `status --probe` could not confirm that each Pod keeps strangers out. It could not reach the proxy, the answer may
+    A probe could not confirm that each Pod keeps strangers out. It could not reach the proxy, the answer may
     be a mesh's or the app's own, a proxy has no signing keys, or there are more Pods or ports than it probes.
   fix: >-
     If the finding has a command, run it to read the cause from the proxy. Otherwise check that the agent has a ready

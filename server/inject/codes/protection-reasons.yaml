@@ -19,9 +19,9 @@
   reportedBy: [protection]
   severities: [info]
   meaning: >-
-    It accepts an audience that is not its own alone: that of `defaults.auth.audience`, or one that the AgentRuntime of
-    another workload names too. Only the AgentRuntimes that the command reads are compared. Whoever gets such a token
-    for one workload can use it at the other.
+    It accepts an audience that is not its own alone: one from the values, such as `defaults.auth.audience` or
+    `audiences`, another workload's own, or one that another workload's AgentRuntime names too. Only the workloads that
+    the command reads are compared. Whoever gets such a token for one workload can use it at the other.
   protection:
     grade: partial
     cause: it accepts an audience that other workloads accept too, so a token for one of them opens it as well

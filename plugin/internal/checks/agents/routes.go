@@ -21,8 +21,8 @@ var routesCheck = checks.Check{
 // checkRoutes finds the routes that cannot work, in the Pods that run and in the next ones.
 func checkRoutes(in *checks.Input) finding.List {
 	found := in.UnobservedAgents()
-	for _, podOf := range []func(*agents.Agent) agents.Pod{(*agents.Agent).TypicalPod, agents.NextPod} {
-		router := in.NewRouter(in.All(), podOf)
+	for _, podsOf := range []func(*agents.Agent) []agents.Pod{agents.DistinctPods, agents.NextPod} {
+		router := in.NewRouter(in.All(), podsOf)
 		for _, a := range in.AgentsWithSidecars() {
 			_, faults := router.CallsOf(a)
 			found.Add(faults...)

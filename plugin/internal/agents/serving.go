@@ -33,7 +33,8 @@ type Verdict struct {
 	Serving Serving
 	// ServingReasons are the codes of the findings that make it ServingNo.
 	ServingReasons []codes.Code
-	// Proved is true if the proxy of every running Pod refused a request without a token, and the agent is serving.
+	// Proved is true if the proxy of every running Pod refused a request without a token, the agent is serving,
+	// and its grade is Full. Below that, there is a way in which no probe tries.
 	Proved bool
 
 	// WasProbed is true if it has a running proxy, and there was a Prober.
@@ -68,7 +69,7 @@ func (f *Fleet) Verify(selected []*Agent, prober *Prober) error {
 			a.readStatuses()
 		}
 		a.concludeServing()
-		a.Proved = isClosed && a.Serving == ServingYes
+		a.Proved = isClosed && a.Protection.Grade() == Full && a.Serving == ServingYes
 	}
 	return nil
 }

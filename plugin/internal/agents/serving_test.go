@@ -221,6 +221,19 @@ func TestWhatProbesProve(t *testing.T) {
 			assert.Equal(t, want, verified(t, s, silent).Serving, age)
 		}
 	})
+	t.Run("not an agent with a way in that no probe tries", func(t *testing.T) {
+		for config, want := range map[string]string{
+			"auth: {openPaths: [/mcp]}":            "partial: paths-open",
+			"auth: {audience: agents}":             "partial: audience-shared",
+			"proxy: {inboundPortsExclude: [9000]}": "partial: port-excluded",
+		} {
+			a := verified(t, running(config, 1), healthy)
+			assert.Contains(t, a.Protection.String(), want)
+			assert.Equal(t, agents.ServingYes, a.Serving, config)
+			assert.False(t, a.Proved, config)
+			assert.Nil(t, a.NotProved, "--require partial still passes")
+		}
+	})
 	t.Run("nothing past the bound", func(t *testing.T) {
 		a := verified(t, running("", 3), &agents.Prober{MaxPods: 2, Send: healthy.Send})
 		assert.False(t, a.Proved)

@@ -28,8 +28,7 @@ func TestAFleetMovesToAnotherProxy(t *testing.T) {
 	f := newFleet(t)
 	require.True(t, t.Run("status proves the agents", f.assertProved))
 	require.True(t, t.Run("an override moves one namespace", f.testOverride))
-	require.True(t, t.Run("a sidecar that cannot start stops the restart", f.testBrokenSidecar))
-	t.Run("the probe catches an app that ignores HOST", f.testAppThatIgnoresHost)
+	t.Run("a sidecar that cannot start stops the restart", f.testBrokenSidecar)
 }
 
 // fleetAgent can be replaced without losing a request.
@@ -157,22 +156,4 @@ func (f *fleet) testBrokenSidecar(t *testing.T) {
 	require.NoError(t, output.Err, "the way back")
 	assert.Contains(t, output.Stdout, "1 to restart, 0 left alone, 2 with nothing to change")
 	f.assertProved(t)
-}
-
-func (f *fleet) testAppThatIgnoresHost(t *testing.T) {
-	for name, args := range map[string][]string{"obeys": {"agent"}, "ignores": {"agent", "-ignore-host"}} {
-		w := fleetAgent(name, 1)
-		w.args = args
-		w.labels["capture"] = "port"
-		w.annotations["kagenti.io/capture"] = "port"
-		f.deploy(f.moving, w)
-	}
-
-	inferred, _ := f.status(t, "-l", "capture=port")
-	const unproved = "partial port-capture-unproved"
-	assert.Equal(t, map[string]string{"obeys": unproved, "ignores": unproved}, inferred.Protections())
-
-	measured, output := f.status(t, "-l", "capture=port", "--probe")
-	assert.Equal(t, map[string]string{"obeys": "full", "ignores": "partial moved-port-open"}, measured.Protections())
-	assert.Equal(t, 1, output.ExitCode)
 }

@@ -51,9 +51,11 @@ func issuerValues(issuer string) string {
 type proxyStatus struct {
 	Ready     bool
 	Issuer    string
+	Audiences []string
 	Keys      int
 	LastError string
 	App       struct{ Answers bool }
+	Outbound  struct{ RoutesError string }
 }
 
 func healthURL(pod corev1.Pod) string {
@@ -184,6 +186,7 @@ func (f issuerFixture) testWrongIssuer(t *testing.T) {
 		require.Len(collect, fleet.Workloads, 1)
 		assert.False(collect, fleet.Workloads[0].Proved)
 		assert.Contains(collect, fleet.Workloads[0].Reasons, "not-proved")
+		assert.Equal(collect, "no no-signing-keys", fleet.Workloads[0].ServingWithReasons())
 	})
 }
 

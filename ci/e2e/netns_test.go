@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
@@ -41,6 +42,24 @@ func newNetworkNamespace(t *testing.T) networkNamespace {
 	})
 	n.run("ip link set lo up")
 	return n
+}
+
+// networkOf returns the network namespace that the local node has made for a running Pod.
+func networkOf(t *testing.T, pod corev1.Pod) networkNamespace {
+	t.Helper()
+	requireLocalNode(t)
+	entries, err := os.ReadDir("/run/netns")
+	require.NoError(t, err)
+	for _, entry := range entries {
+		n := networkNamespace{t: t, name: entry.Name()}
+		// This fails for the namespace of another Pod that has just ended.
+		addresses := testenv.Run(n.command("ip", "-oneline", "address"))
+		if strings.Contains(addresses.Stdout, " "+pod.Status.PodIP+"/") {
+			return n
+		}
+	}
+	require.FailNow(t, "no network namespace has the Pod's address", pod.Name)
+	return networkNamespace{}
 }
 
 func (n networkNamespace) command(args ...string) *exec.Cmd {

@@ -82,6 +82,7 @@ run_suite_without_node_tests() {
   skip TestRedirect "makes network namespaces. Use: make e2e CLUSTER=node"
   skip TestAgentsAndTools "mounts this machine's programs in Pods. Use: make e2e CLUSTER=node, or make interop"
   skip TestFaults/replicas_cut_off "adds firewall rules. Use: make e2e CLUSTER=node"
+  skip TestVerdictsAgreeWithRealCalls/redirect_lost "changes the firewall rules of a Pod. Use: make e2e CLUSTER=node"
   run_suite
 }
 

@@ -140,7 +140,12 @@ func (i *issuer) mint(w http.ResponseWriter, request *http.Request) {
 // exchange follows RFC 8693. Like Keycloak, it takes only a token that was issued for the client.
 func (i *issuer) exchange(w http.ResponseWriter, request *http.Request) {
 	form := request.PostFormValue
-	if form("client_id") != i.clientID || form("client_secret") != i.clientSecret {
+	// The built-in proxy logs in by HTTP Basic, and upstream's in the form.
+	id, secret, isBasic := request.BasicAuth()
+	if !isBasic {
+		id, secret = form("client_id"), form("client_secret")
+	}
+	if id != i.clientID || secret != i.clientSecret {
 		http.Error(w, `{"error": "invalid_client"}`, http.StatusUnauthorized)
 		return
 	}

@@ -83,3 +83,19 @@ func TestExchange(t *testing.T) {
 		})
 	}
 }
+
+func TestExchangeWithHTTPBasic(t *testing.T) {
+	i := newIssuer()
+	i.clientID = "client"
+	i.clientSecret = "secret"
+	_, subject := callIssuer(t, i, httptest.NewRequest(http.MethodGet, testRealm+"/mint?audience=client", nil))
+	form := url.Values{"grant_type": {exchangeGrant}, "subject_token_type": {accessTokenType}, "subject_token": {subject}}
+
+	for secret, want := range map[string]int{"secret": http.StatusOK, "other": http.StatusUnauthorized} {
+		request := httptest.NewRequest(http.MethodPost, testRealm+"/protocol/openid-connect/token", strings.NewReader(form.Encode()))
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		request.SetBasicAuth("client", secret)
+		status, _ := callIssuer(t, i, request)
+		assert.Equal(t, want, status, secret)
+	}
+}

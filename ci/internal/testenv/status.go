@@ -29,6 +29,16 @@ type WorkloadStatus struct {
 	Changes        []struct{ Name, Old, New string }
 }
 
+// ProtectionWithReasons is as in "partial port-excluded".
+func (w WorkloadStatus) ProtectionWithReasons() string {
+	return strings.Join(append([]string{w.Protection}, w.Reasons...), " ")
+}
+
+// ServingWithReasons is as in "no tokens-refused".
+func (w WorkloadStatus) ServingWithReasons() string {
+	return strings.Join(append([]string{w.Serving}, w.ServingReasons...), " ")
+}
+
 // Status runs helm kagenti status. An exit code other than 0 is no error, as long as there is JSON.
 func (c *Cluster) Status(ctx context.Context, args ...string) (FleetStatus, Output, error) {
 	output := c.Run(ctx, Helm4, append([]string{"kagenti", "status", "-o", "json"}, args...)...)
@@ -39,11 +49,11 @@ func (c *Cluster) Status(ctx context.Context, args ...string) (FleetStatus, Outp
 	return status, output, nil
 }
 
-// Protections maps each workload's name to its grade and reasons, as in "partial port-excluded".
+// Protections maps each workload's name to its grade and reasons.
 func (s FleetStatus) Protections() map[string]string {
 	protections := map[string]string{}
 	for _, workload := range s.Workloads {
-		protections[workload.Name] = strings.Join(append([]string{workload.Protection}, workload.Reasons...), " ")
+		protections[workload.Name] = workload.ProtectionWithReasons()
 	}
 	return protections
 }

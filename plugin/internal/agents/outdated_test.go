@@ -205,6 +205,7 @@ func TestAnImageThatWasChangedInThePod(t *testing.T) {
 	tests := map[string][]string{
 		"mirror.example/proxy:1":      nil,
 		"proxy:1@sha256:0123456789ab": nil,
+		"other:1":                     {"authbridge-proxy image: other:1 -> proxy:1"},
 		"proxy:11":                    {"authbridge-proxy image: proxy:11 -> proxy:1"},
 	}
 	for image, want := range tests {

@@ -145,9 +145,9 @@ func Edits(before, after sidecar.Exposure) []Change {
 	return found
 }
 
-// isCopyOf goes by the tag or digest, which a webhook that mirrors or pins images keeps.
+// isCopyOf goes by the digest, or else by the last part of the name with its tag. A webhook that mirrors or pins images keeps those.
 func isCopyOf(image, original string) bool {
-	version := original[max(strings.LastIndexAny(original, ":/"), 0):]
+	version := original[strings.LastIndexAny(original, "/@")+1:]
 	return strings.HasSuffix(image, version) || strings.Contains(image, version+"@")
 }
 

@@ -216,6 +216,14 @@ func unusableCases(f *fixture) []verdictCase {
 			findings: []string{"warning route-caller-refused"}, cause: "/planner",
 		},
 		{
+			name:      "route with a misspelt host",
+			agent:     workload{auth: strings.Replace(routeFor(neighbourName), "host: "+neighbourName, "host: mpas", 1)},
+			neighbour: &workload{},
+			isRouted:  true, answer: "401 no-token",
+			protection: "full", serving: "no route-target-missing", servingBeforeCalls: "no route-target-missing",
+			findings: []string{"warning route-target-missing"}, cause: "mpas",
+		},
+		{
 			name:     "misspelt key in authproxy-routes at the start",
 			override: trusting(f.issuer.url()),
 			agent:    workload{annotations: credentialsAnnotations},
@@ -574,7 +582,7 @@ func (s *scene) checkStatus(strangerGotIn, callerKeptOut bool) {
 	s.checkFindings("status", findings, output, s.statusAlso)
 
 	_, findings, required := s.status("--probe", "--require=full")
-	isBelow := s.protection != "full"
+	isBelow := s.protection != "full" || s.serving != "yes"
 	assert.Equal(t, isBelow, len(findings.With("below-required")) > 0, "below-required")
 	assert.Equal(t, exitCode(isBelow || output.ExitCode != 0), required.ExitCode, "the exit code with --require")
 }

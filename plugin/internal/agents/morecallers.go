@@ -104,7 +104,7 @@ func (a *Agent) issuerSince(earlier *Agent) string {
 	name := a.InNamespace(names.PlatformConfigMap)
 	data, earlierData := a.fleet.ConfigMaps[name], earlier.fleet.ConfigMaps[name]
 	for _, key := range []string{proxyconfig.IssuerKey, proxyconfig.KeycloakURLKey, proxyconfig.KeycloakRealmKey} {
-		if data != nil && earlierData != nil && data[key] != earlierData[key] {
+		if data != nil && data[key] != earlierData[key] {
 			return key + "=" + data[key]
 		}
 	}

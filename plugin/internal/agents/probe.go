@@ -103,7 +103,7 @@ func (p *podProbes) planRequests() {
 	// An earlier release could take a mesh's port for the app's.
 	ports := slices.DeleteFunc(slices.Clone(exposure.ProtectedPorts), exposure.Mesh.Listens)
 	if len(ports) == 0 {
-		p.agent.notProved("its proxy protects no port of the app", checkReachability)
+		p.agent.notProved("its proxy protects no port of the app", finding.Remedy{Advice: "declare the app's port, and do not exclude it"})
 		return
 	}
 	if len(ports) > maxProbedPorts {

@@ -172,7 +172,13 @@ func (p Pod) LostSince(earlier ...Pod) Protection {
 		worst = worst.Add(pod.Protection...)
 		moreCallers = moreCallers.Add(p.Access.moreCallersThan(pod.Access)...)
 	}
-	return p.Protection.LostSince(worst).Add(moreCallers...)
+	lost := p.Protection.LostSince(worst).Add(moreCallers...)
+	// A pattern that is narrower than an earlier one has another text, and opens nothing new.
+	hadItsPaths := func(pod Pod) bool { return pod.Access != nil && len(p.Access.PathsBeyond(pod.Access)) == 0 }
+	if lost.Has(codes.PathsOpen) && worst.Has(codes.PathsOpen) && slices.ContainsFunc(earlier, hadItsPaths) {
+		return lost.Without(codes.PathsOpen)
+	}
+	return lost
 }
 
 // NeedsProtection is false only for a tool while featureGates.injectTools is off, unless it requires auth.

@@ -192,6 +192,7 @@ var reviewCases = []struct{ name, before, after, want string }{
 	},
 	{name: "to builtin and the cluster", before: proxySidecar, want: "issuer-changed"},
 	{name: "a path for metrics", after: "auth: {openPaths: [/metrics]}", want: "path-opened"},
+	{name: "a path within an open one", before: "auth: {openPaths: [/a/**]}", after: "auth: {openPaths: [/a/b]}"},
 	{name: "fewer paths", after: "auth: {openPaths: [/healthz]}"},
 	{name: "CORS preflights", after: "auth: {corsPreflight: true}", want: "path-opened"},
 	{name: "no client certificate", before: proxySidecar + ", auth: {mtls: strict}", after: withSPIRE, want: "mtls-weakened"},
@@ -249,5 +250,7 @@ func TestAnotherIssuerInTheNamespacesConfigMap(t *testing.T) {
 	}
 
 	assert.Empty(t, trusting("https://a.example").ToReview(trusting("https://a.example")))
+	unread := onlyAgent(t, agentstest.Cluster(t, proxySidecar, agentstest.Agent{}))
+	assert.NotEmpty(t, trusting("https://a.example").ToReview(unread), "a new ConfigMap may replace one in the cluster")
 	assert.Equal(t, "issuer-changed (ISSUER=https://b.example)", trusting("https://b.example").ToReview(trusting("https://a.example")).Reasons())
 }

@@ -93,7 +93,7 @@ func (r *Router) callsOfPod(a *Agent, caller Pod) ([]Call, finding.List) {
 
 	var calls []Call
 	routed := sets.New[*corev1.Service]()
-	for _, route := range slices.Concat(config.Outbound.Routes, fromNamespace, config.Outbound.DefaultRoutes) {
+	for i, route := range slices.Concat(config.Outbound.Routes, fromNamespace, config.Outbound.DefaultRoutes) {
 		name := serviceNamedBy(route.Destination.Host, a.Namespace)
 		service := r.services[name]
 		// Only the first route to a Service counts.
@@ -106,6 +106,12 @@ func (r *Router) callsOfPod(a *Agent, caller Pod) ([]Call, finding.List) {
 				WithFix("run this for all namespaces"))
 		}
 		call, faults := r.follow(a, caller, route, service)
+		// The other routes are shared by agents that may never call their hosts.
+		if i < len(config.Outbound.Routes) && r.isMissing(name, route) {
+			call.Fault = codes.RouteTargetMissing
+			faults.Add(finding.New(call.Fault, a.Subject(), "its route to "+route.Destination.Host+" names no Service of namespace "+name.Namespace).
+				WithFix("correct the route's host, or create the Service"))
+		}
 		calls = append(calls, call)
 		found.Add(faults...)
 	}
@@ -162,6 +168,14 @@ func (r *Router) isOutOfScope(service types.NamespacedName, route proxyconfig.Ro
 	return strings.Contains(route.Destination.Host, ".svc") || !strings.Contains(route.Audiences[0], "://")
 }
 
+// isMissing is only for a host that nothing but a Service can have, in a namespace whose Services were read.
+func (r *Router) isMissing(service types.NamespacedName, route proxyconfig.Route) bool {
+	host := route.Destination.Host
+	isOfCluster := service.Name != "" && !strings.Contains(host, "*") && (!strings.Contains(host, ".") || strings.Contains(host, ".svc"))
+	wasRead := r.fleet.Live && r.fleet.Unread[cluster.SourceAgentServices] == nil && len(r.byNamespace[service.Namespace]) > 0
+	return isOfCluster && wasRead && r.services[service] == nil
+}
+
 // agentsBehind leaves out those without Pods while another has some, since they get no calls.
 func (r *Router) agentsBehind(service *corev1.Service) []*Agent {
 	if behind, isKnown := r.behind[service]; isKnown || service == nil {
@@ -204,7 +218,7 @@ func (r *Router) compare(a *Agent, caller Pod, route proxyconfig.Route, target *
 	case !slices.ContainsFunc(callee.Access.orDefault(callee.Access.Allow), caller.mayMatch):
 		return fault(codes.RouteCaller,
 			fmt.Sprintf("calls as %s, and %s allows only: %s", caller.identity(), target, strings.Join(callee.Access.Callers(), "; ")),
-			"add a rule for this caller to auth.inbound.allow of the target's AgentRuntime")
+			"list this caller beside the others in auth.inbound.allow of the target's AgentRuntime, and restart that with --allow-less-protection")
 	case !isAccepted && caller.ProxyStatus != nil:
 		return finding.List{a.unknown(fmt.Sprintf("its route to %s may name the client ID of %s, whose proxy was not asked", route.Destination.Host, target)).
 			WithFix("probe both, while both have a ready Pod")}

@@ -106,7 +106,10 @@ func (a *Agent) OtherRulesFindings(restartFix func(pods []string) finding.Remedy
 		return nil
 	}
 	state := "started without the rules that apply now"
-	if example.admitsLess {
+	switch {
+	case example.admitsLess && example.admitsMore:
+		state = "let in callers whom a new Pod would keep out, and keep out others"
+	case example.admitsLess:
 		state = "keep out callers whom a new Pod would let in"
 	}
 	detail := "allows " + strings.Join(example.Access.Callers(), "; ")

@@ -122,12 +122,15 @@ func TestTheFindingNamesWhatAPodStillAccepts(t *testing.T) {
 }
 
 func TestADeletedAgentRuntimeDrawsNoAdviceToRestart(t *testing.T) {
-	for _, account := range []string{"team1/planner", "team2/planner"} {
+	for account, state := range map[string]string{
+		"team1/planner": "keep out callers whom a new Pod would let in",
+		"team2/planner": "let in callers whom a new Pod would keep out, and keep out others",
+	} {
 		s := agentstest.WithAuth(t, "", allow("{serviceAccounts: ["+account+"]}"), "")
 		agent := agents.New(s, agentstest.Version).All()[0]
 
 		found := agent.OtherRulesFindings(agent.RestartFix)[0]
-		assert.Contains(t, found.Message, "keep out callers whom a new Pod would let in")
+		assert.Contains(t, found.Message, state)
 		assert.Contains(t, found.Fix, "a restart would let more callers in")
 		assert.Empty(t, found.Command)
 		assert.NotContains(t, agent.Protection, agents.ReasonFor(codes.RulesOutdated))

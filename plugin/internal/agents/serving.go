@@ -59,7 +59,7 @@ func (f *Fleet) Verify(selected []*Agent, prober *Prober) error {
 	router := f.NewRouter(f.All(), DistinctPods)
 	for _, a := range selected {
 		wasFoundOpen := a.Protection.Grade() == None || a.Protection.Has(codes.MovedPortOpen)
-		isClosed := a.WasProbed && a.NotProved == nil && !wasFoundOpen && !slices.ContainsFunc(a.Pods, Pod.IsRetired)
+		isClosed := a.WasProbed && a.NotProved == nil && !wasFoundOpen
 		if isClosed || a.Protection.Has(codes.MovedPortOpen) {
 			a.Protection = a.Protection.Without(codes.PortCaptureUnproved)
 		}

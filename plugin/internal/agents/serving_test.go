@@ -302,6 +302,8 @@ func TestRoutesAreComparedWithTheirTargets(t *testing.T) {
 		{name: "not the tool's client ID", config: withClients, audience: "other", want: codes.RouteAudience},
 		{name: "a rule for its client", config: withClients, inbound: "allow: [{clients: [client-weather-0]}]"},
 		{name: "a rule for another client", config: withClients, inbound: "allow: [{clients: [writer]}]", want: codes.RouteCaller},
+		{name: "a misspelt host", host: "tol", want: codes.RouteTargetMissing},
+		{name: "a wildcard", host: "'*'"},
 		{name: "a public host", host: "tool.example", audience: "'https://tool.example'"},
 		{name: "what may be another namespace", host: "tool.team2", audience: "other", want: codes.NotChecked},
 		{name: "a namespace that was not read", host: "tool.team2.svc", want: codes.NotChecked},

@@ -82,7 +82,7 @@ func accessTokenIn(answer string) (string, error) {
 		return "", errors.New("the token file is not a token endpoint's whole JSON answer; save it again, or only its access_token")
 	}
 	if fields.AccessToken == "" {
-		return "", errors.New("the token file is JSON without access_token; look in it for the issuer's error, or save only the token")
+		return "", errors.New("the token file is JSON without access_token; save only the token, or look in it for the issuer's error")
 	}
 	return fields.AccessToken, nil
 }
@@ -318,7 +318,7 @@ var tokenFixes = map[proxytoken.Reason]string{
 	proxytoken.Expired:              "get a new token",
 	proxytoken.NotYetValid:          "check the clocks of the issuer and of this computer",
 	proxytoken.WrongAudience:        "get a token for one of the proxy's audiences, or add the token's to auth.inbound.audiences of the AgentRuntime",
-	proxytoken.CallerNotAllowed:     "add a rule for this caller to auth.inbound.allow of the AgentRuntime, and restart the workload",
+	proxytoken.CallerNotAllowed:     "list this caller beside the others in auth.inbound.allow of the AgentRuntime, and restart with --allow-less-protection",
 }
 
 func (p TokenProxy) fixFor(refusal *proxytoken.Refusal) string {

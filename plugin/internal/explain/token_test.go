@@ -76,7 +76,7 @@ func TestReadTokenNamesTheFixAndNotTheToken(t *testing.T) {
 		"\ufeff\r\n":                          "has no token; check",
 		"Authorization: Bearer \n":            "has no token; check",
 		"null\n":                              "has no token; check",
-		`{"id_token": "` + token + `"}`:       "JSON without access_token; look",
+		`{"id_token": "` + token + `"}`:       "JSON without access_token; save",
 		`{"access_token": "` + token:          "whole JSON answer; save",
 		`{"access_token": ["` + token + `"]}`: "whole JSON answer; save",
 		strings.ReplaceAll(token, "", "\x00"): "characters that no token has; save",

@@ -42,7 +42,7 @@ type Workload struct {
 	Access         []*agents.Access `json:"access"`
 	Serving        agents.Serving   `json:"serving"`
 	ServingReasons []codes.Code     `json:"servingReasons"`
-	// Proved is true if every Pod turned away a request without a token, and the workload is serving.
+	// Proved is true if every Pod turned away a request without a token, the grade is full, and the workload is serving.
 	Proved bool `json:"proved"`
 	Pods   int  `json:"pods"`
 	// Outdated is nil if that cannot be told.
@@ -138,9 +138,7 @@ func (s *Status) Require(required agents.Grade) {
 	}
 	var below []finding.Subject
 	for _, w := range s.Workloads {
-		// Nothing can show that upstream's proxy lets callers in.
-		isUnproved := w.agent.WasProbed && !w.Proved && (w.Profile == names.BuiltinProfile || w.Serving == agents.ServingNo)
-		if w.Protection.IsBelow(required) || w.reasons.Has(codes.NotProved) || isUnproved {
+		if w.Protection.IsBelow(required) || w.hasFailedProbe() {
 			below = append(below, w.agent.Subject())
 		}
 	}
@@ -148,7 +146,13 @@ func (s *Status) Require(required agents.Grade) {
 		return
 	}
 	f := finding.New(codes.BelowRequired, below[0],
-		fmt.Sprintf("%s protection is required. Below it, or not proved: %s", required, report.Count(len(below), "workload"))).
+		fmt.Sprintf("%s protection is required. Below it, or not shown to be closed and serving: %s", required, report.Count(len(below), "workload"))).
 		WithFix("remove the reasons that the status gives for each")
 	s.Findings.Add(f.WithAffected(below))
+}
+
+func (w *Workload) hasFailedProbe() bool {
+	// Nothing can show that upstream's proxy lets callers in.
+	mayServe := w.Serving == agents.ServingYes || w.Serving == agents.ServingUnknown && w.Profile == names.ProxySidecarProfile
+	return w.reasons.Has(codes.NotProved) || w.agent.WasProbed && !mayServe
 }

@@ -1307,6 +1307,17 @@
     Name one of the target's audiences in the route, or add the route's to `auth.inbound.audiences` in the target's
     AgentRuntime.
 
+- code: route-target-missing
+  name: RouteTargetMissing
+  section: rules-and-routes
+  reportedBy: [plugin]
+  severities: [warning]
+  meaning: >-
+    A route of an AgentRuntime names a Service that its namespace does not have. If the name is misspelt, the calls to
+    the real Service match no route, and get no token. Only a host that is one word or has `.svc` is judged, and only in
+    a cluster.
+  fix: Correct the route's host, or create the Service.
+
 - code: unprotected
   name: Unprotected
   section: protection-and-restarts

@@ -125,7 +125,7 @@
   protection:
     grade: full
     cause: it accepts the tokens of another issuer
-    fix: restore defaults.auth.issuer and jwksURL
+    fix: restore defaults.auth.issuer and jwksURL, or the namespace's ConfigMap authbridge-config
 
 - code: path-opened
   name: PathOpened

@@ -110,6 +110,7 @@ const (
 	RouteCaller              Code = "route-caller-refused"
 	IssuerDiffers            Code = "issuer-differs"
 	RouteAudience            Code = "route-audience-refused"
+	RouteTargetMissing       Code = "route-target-missing"
 	Unprotected              Code = "unprotected"
 	PartlyProtected          Code = "partly-protected"
 	BelowRequired            Code = "below-required"

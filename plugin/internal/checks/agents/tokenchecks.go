@@ -73,7 +73,8 @@ func otherIssuerFindings(in *checks.Input) finding.List {
 		}
 		found.Add(finding.New(codes.IssuerDiffers, finding.About(kindConfigMap, trusted.namespace, names.PlatformConfigMap),
 			fmt.Sprintf("it names the issuer %.200s, and the issuer of %s is %s, so they refuse its tokens", named, affected, trusted.issuer)).
-			WithFix("set defaults.auth.issuer to the ConfigMap's issuer, for this namespace with an override; or delete the ConfigMap if it is left over").
+			WithFix("delete the ConfigMap if it is left over; or give the agents with routes client credentials, " +
+				"and set defaults.auth.issuer to the ConfigMap's issuer, for this namespace with an override").
 			WithAffected(affected.Subjects()))
 	}
 	return found

@@ -132,7 +132,7 @@ func blameTimeout(in *checks.Input, rejected rejectedPod) (message string, remed
 
 	message += fmt.Sprintf(", and its webhooks may take %d s together: %s", called.Seconds(), lists.Summarize(called.IDs()))
 	fix := checks.WithPrefix("repair those that hang, and ", webhookchecks.ShortenChainsFix(in))
-	involved := lists.FirstOfEach(slices.Concat(webhookchecks.WebhooksOfSlowChains(in), called),
+	involved := lists.FirstOfEach(slices.Concat(webhookchecks.InSlowChains(in), called),
 		func(w *cluster.Webhook) finding.Subject { return w.Subject })
 	return message, fix(involved)
 }

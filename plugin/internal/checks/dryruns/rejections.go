@@ -45,8 +45,8 @@ func (r rejectedPod) affected() finding.Subject {
 	return r.workload.Top().Subject()
 }
 
-// rejectionFinding reports one cause for which Pods are rejected. More than one check may list it.
-type rejectionFinding struct {
+// Rejection reports one cause for which Pods are rejected. More than one check may list it.
+type Rejection struct {
 	finding.Finding
 	isCallFailure bool
 	StopsAgents   bool
@@ -64,19 +64,19 @@ func RejectionsOf(fleet *agents.Fleet, workload *workloads.Workload) finding.Lis
 }
 
 // Rejections returns a finding for each culprit that rejects Pods.
-func Rejections(in *checks.Input) []rejectionFinding {
+func Rejections(in *checks.Input) []Rejection {
 	return checks.Once(in, "rejections", findRejections)
 }
 
 // findRejections returns one finding for each culprit, from the dry runs and from the controllers' reports.
-func findRejections(in *checks.Input) []rejectionFinding {
+func findRejections(in *checks.Input) []Rejection {
 	rejected, recovering := rejectedPods(in)
 
-	var found []rejectionFinding
+	var found []Rejection
 	for _, group := range lists.GroupBy(rejected, causeOf) {
 		stopsAgents := slices.ContainsFunc(group, func(r rejectedPod) bool { return r.isAgent })
 		for _, f := range describeRejection(in, group) {
-			found = append(found, rejectionFinding{
+			found = append(found, Rejection{
 				Finding:       f,
 				isCallFailure: group[0].IsCallFailure(),
 				StopsAgents:   stopsAgents,
@@ -84,7 +84,7 @@ func findRejections(in *checks.Input) []rejectionFinding {
 		}
 	}
 	for _, blocked := range recovering {
-		found = append(found, rejectionFinding{Finding: recoveringFinding(blocked), StopsAgents: true})
+		found = append(found, Rejection{Finding: recoveringFinding(blocked), StopsAgents: true})
 	}
 	return found
 }

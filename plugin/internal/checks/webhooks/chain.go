@@ -107,7 +107,7 @@ func checkChains(in *checks.Input) finding.List {
 	worst := slices.MaxFunc(chains, func(a, b Chain) int {
 		return cmp.Or(cmp.Compare(a.failingOpen().Seconds(), b.failingOpen().Seconds()), cmp.Compare(a.Seconds(), b.Seconds()))
 	})
-	involved := WebhooksOfSlowChains(in)
+	involved := InSlowChains(in)
 
 	f := finding.New(codes.SlowChain, worst[0].Subject,
 		fmt.Sprintf("one Pod can wait %d s for %s, and the API server fails the request after %d s, "+
@@ -136,8 +136,8 @@ func advisedTimeout(in *checks.Input, w *cluster.Webhook) any {
 	return timeout
 }
 
-// WebhooksOfSlowChains returns each webhook that is part of a chain which may take too long.
-func WebhooksOfSlowChains(in *checks.Input) Chain {
+// InSlowChains returns each webhook that is part of a chain which may take too long.
+func InSlowChains(in *checks.Input) Chain {
 	involved := sets.New(slices.Concat(slowChains(in)...)...)
 	return slices.DeleteFunc(PodWebhooks(in), func(w *cluster.Webhook) bool { return !involved.Has(w) })
 }

@@ -29,7 +29,8 @@ const tokenQuotes = "\"'`“”‘’"
 
 var (
 	headerPrefix = regexp.MustCompile(`(?i)^(authorization\s*:[\s"']*)?(bearer([\s"']+|$))?`)
-	tokenText    = regexp.MustCompile(`^[!-~]+$`)
+	// tokenText has the characters of a bearer token, from RFC 6750.
+	tokenText = regexp.MustCompile(`^[\w.~+/=-]+$`)
 )
 
 // ReadToken takes a token alone, in quotes, in an Authorization header or in a token endpoint's answer, on any number of lines.

@@ -80,6 +80,7 @@ func TestReadTokenNamesTheFixAndNotTheToken(t *testing.T) {
 		`{"access_token": "` + token:          "whole JSON answer; save",
 		`{"access_token": ["` + token + `"]}`: "whole JSON answer; save",
 		strings.ReplaceAll(token, "", "\x00"): "characters that no token has; save",
+		`// a {"access_token": "a"}`:          "characters that no token has; save",
 		token[:40] + "…":                      "characters that no token has; save",
 		strings.Repeat(token, 1000):           "over the limit of 256 KiB; save",
 	} {

@@ -13,6 +13,7 @@ trap 'rm -rf "$profiles"' EXIT
 
 module=$(go list -m)
 engine=$module/server/inject
+checks=$module/plugin/internal/checks
 
 # print_coverage LABEL PROFILE PATTERN prints the share of statements that ran, in the files that match PATTERN.
 print_coverage() {
@@ -36,16 +37,17 @@ other_packages=()
 all_packages=$(go list ./...)
 for package in $all_packages; do
   case $package in
-    "$module/ci/integration" | "$engine" | "$engine"/*) ;;
+    "$module/ci/integration" | "$engine" | "$engine"/* | "$checks" | "$checks"/*) ;;
     *) other_packages+=("$package") ;;
   esac
 done
 
-# Each of the engine's tests counts for all of its packages. Any other test counts only for its own package.
+# Each of the engine's tests counts for all of its packages, and so for the checks. Any other test counts only for its own package.
 # Go runs a package again only if it, or something that it imports or reads, has changed. make lint runs go vet.
 status=0
 go test -race -vet=off -coverprofile="$profiles/engine" -coverpkg=./server/inject/... ./server/inject/... || status=1
-go test -race -vet=off -coverprofile="$profiles/other" "${other_packages[@]}" || status=1
+go test -race -vet=off -coverprofile="$profiles/checks" -coverpkg="$checks/..." "$checks/..." || status=1
+go test -race -vet=off -cover "${other_packages[@]}" || status=1
 if [ "$status" -ne 0 ]; then
   exit "$status"
 fi
@@ -59,4 +61,4 @@ done
 echo
 echo "Totals:"
 print_coverage "server/inject/..." "$profiles/engine" "^$engine/"
-print_coverage "plugin/internal/checks" "$profiles/other" "^$module/plugin/internal/checks/"
+print_coverage "plugin/internal/checks/..." "$profiles/checks" "^$checks/"

@@ -58,8 +58,8 @@ func TestTheValuesInTheManualAreValid(t *testing.T) {
 // dryRunShellFunctions turn each command that would change the cluster into a server-side dry run.
 const dryRunShellFunctions = `
 kubectl() {
-  case $1 in
-    get) command kubectl "$@" ;;
+  case "$1 ${2-}" in
+    "get "* | "create token") command kubectl "$@" ;;
     *) command kubectl "$@" --dry-run=server ;;
   esac
 }
@@ -85,6 +85,7 @@ func TestTheCommandsInTheManualRun(t *testing.T) {
 	r := healthy(t, "")
 	r.apply(certManagerCRDs())
 	require.NoError(t, r.CreateNamespace(t.Context(), "team1", nil))
+	r.kubectl("apply", "-n", "team1", "-f", tempFile(t, agentWith("weather", agentLabel, "")))
 
 	// A rollback needs an earlier revision.
 	r.mustUpgrade("")

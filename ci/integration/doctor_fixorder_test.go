@@ -107,6 +107,8 @@ func TestTheFixesOfAgentsWorkInAnyOrder(t *testing.T) {
 				"error pods-rejected",
 				"error canary-failed",
 				"error crd-unprotected",
+				// The Job and the ReplicaSet have one name, and so one audience.
+				"info partly-protected",
 				"skipped serving-cert-unchecked",
 			}, arrange)
 

@@ -181,7 +181,7 @@ func TestTheDoctorIsNeverGreenDuringAnOutage(t *testing.T) {
 		},
 		{
 			name:      "the proxy gets no keys",
-			code:      "sidecar-failing",
+			code:      "no-signing-keys",
 			mentions:  "no signing keys",
 			introduce: proxyStatus("started: true, ready: false, state: {running: {startedAt: '2020-01-01T00:00:00Z'}}"),
 			follow: func(finding testenv.Finding) {

@@ -105,9 +105,10 @@ var checksByRight = map[string][]string{
 	"statefulsets":                    slices.Concat(checksOfWorkloads, checksOfBackends),
 	"validatingwebhookconfigurations": checksOfWebhooks,
 
-	// A healthy cluster with the default values gives the doctor no reason to use these.
+	// A healthy cluster with the default values and no ready Pod gives the doctor no reason to use these.
 	"mutatingadmissionpolicies":         {},
 	"pods/portforward":                  {},
+	"pods/proxy":                        {},
 	"replicationcontrollers":            {},
 	"sandboxes":                         {},
 	"serviceaccounts":                   {},

@@ -74,7 +74,7 @@ defaults:
 			"--require=partial -l app=bypass-all":            0,
 			"--require=full -l app=bypass-all":               1,
 			"--require=full -l app=weather-agent":            0,
-			"--require=full -l app=tool":                     0,
+			"--require=full -l app=tool":                     1,
 			"--require=partial -l app=weather-agent --probe": 1,
 		} {
 			_, output := r.status(t, strings.Fields(args)...)

@@ -25,9 +25,10 @@ func checkProbes(in *checks.Input) finding.List {
 	var found, gaps finding.List
 	for _, a := range in.All() {
 		found.Add(a.Evident.Only(codes.AdmitsNobody)...)
-		found.Add(a.Probed.Without([]codes.Code{codes.NotChecked})...)
+		faults := a.Probed.Without([]codes.Code{codes.NotChecked})
+		found.Add(faults...)
 		switch {
-		case !a.WasProbed || a.Serving == agents.ServingNo:
+		case !a.WasProbed || faults.Has(finding.Error):
 		case a.NotProved != nil:
 			gaps.Add(finding.New(codes.NotChecked, a.Subject(), a.NotProved.Message).WithRemedy(a.NotProved.Remedy()))
 		default:

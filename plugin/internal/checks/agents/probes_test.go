@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -51,4 +52,21 @@ func TestProbes(t *testing.T) {
 			assert.Empty(t, section.Findings.Without([]codes.Code{test.code}))
 		})
 	}
+}
+
+func TestProbesDoNotPassWhereAnotherCheckHasTheError(t *testing.T) {
+	s := agentstest.Cluster(t, "", agentstest.Agent{})
+	agentstest.LoseKeys(s.Pods[0], s.Now.Add(-time.Hour))
+	fleet := agents.New(s, agentstest.Version)
+	unreachable := func(probes []*cluster.Probe) error {
+		for _, probe := range probes {
+			probe.Err = errors.New("i/o timeout")
+		}
+		return nil
+	}
+	require.NoError(t, fleet.Verify(fleet.All(), &agents.Prober{MaxPods: 1, Send: unreachable}))
+
+	section := checks.Run(fleet, WarnWithin, []checks.Group{{Checks: []checks.Check{probesCheck}}})[0]
+
+	assert.Equal(t, finding.Result(finding.Skipped), section.Result())
 }

@@ -214,6 +214,8 @@ func unusableCases(f *fixture) []verdictCase {
 			isRouted:  true, answer: "403 caller-not-allowed",
 			protection: "full", serving: "no route-caller-refused", servingBeforeCalls: "no route-caller-refused",
 			findings: []string{"warning route-caller-refused"}, cause: "/planner",
+			// This is about maps, whose rules have refused its only caller.
+			statusAlso: []string{"skipped not-checked"}, doctorAlso: []string{"skipped not-checked"},
 		},
 		{
 			name:      "route with a misspelt host",

@@ -146,11 +146,15 @@ func (a *Access) Callers() []string {
 		return []string{"any ServiceAccount of its namespace"}
 	case a.Allow == nil:
 		return []string{anyToken}
-	case len(a.Allow) == 0:
+	case a.admitsNobody():
 		return []string{"nobody"}
 	default:
 		return describeRules(a.Allow)
 	}
+}
+
+func (a *Access) admitsNobody() bool {
+	return a.Allow != nil && len(a.Allow) == 0
 }
 
 const anyToken = "any valid token"

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -130,22 +128,6 @@ func (p *podProbes) judge() {
 		return
 	}
 	p.pod.ProxyStatus, p.pod.statusErr = DecodeStatus(p.status)
-}
-
-// maxStatusItems bounds what each list in a status can cost, since whoever owns the Pod can make it say anything.
-const maxStatusItems = 256
-
-// DecodeStatus returns nil with any error.
-func DecodeStatus(probe *cluster.Probe) (*proxyconfig.Status, error) {
-	var status proxyconfig.Status
-	if err := probe.Decode(&status); err != nil {
-		return nil, err
-	}
-	failing := ptr.Deref(status.Outbound, proxyconfig.OutboundStatus{}).Failing
-	if max(len(status.Audiences), len(status.Ports), len(failing), len(status.Tokens.Refused)) > maxStatusItems {
-		return nil, fmt.Errorf("one of its lists has over %d items", maxStatusItems)
-	}
-	return &status, nil
 }
 
 // judgeFront takes only the proxy's 401 for proof. A 403 or a 5xx may come from a mesh, or from a proxy that is broken.

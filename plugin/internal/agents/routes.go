@@ -171,9 +171,10 @@ func (r *Router) isOutOfScope(service types.NamespacedName, route proxyconfig.Ro
 // isMissing is only for a host that nothing but a Service can have, in a namespace whose Services were read.
 func (r *Router) isMissing(service types.NamespacedName, route proxyconfig.Route) bool {
 	host := route.Destination.Host
-	isOfCluster := service.Name != "" && !strings.Contains(host, "*") && (!strings.Contains(host, ".") || strings.Contains(host, ".svc"))
+	isOneName := service.Name != "" && !strings.Contains(host, "*")
+	isOfCluster := !strings.Contains(host, ".") || strings.Contains(host, ".svc")
 	wasRead := r.fleet.Live && r.fleet.Unread[cluster.SourceAgentServices] == nil && len(r.byNamespace[service.Namespace]) > 0
-	return isOfCluster && wasRead && r.services[service] == nil
+	return isOneName && isOfCluster && wasRead && r.services[service] == nil
 }
 
 // agentsBehind leaves out those without Pods while another has some, since they get no calls.

@@ -64,8 +64,8 @@ defaults:
       auth: {audience: trial}
 `
 
-// upstreamFaults are the reasons for which no Pod of proxy-sidecar is fully protected.
-var upstreamFaults = []string{"dotted-paths-open", "keys-never-refreshed"}
+// partialReasons are the override's audience, and the faults that every Pod of proxy-sidecar has.
+var partialReasons = []string{"audience-shared", "dotted-paths-open", "keys-never-refreshed"}
 
 func testUpgradeFromProxySidecar(t *testing.T, version string, helm testenv.Tool) {
 	r := install(t, version, helm, proxySidecarValues)
@@ -97,7 +97,7 @@ func testUpgradeFromProxySidecar(t *testing.T, version string, helm testenv.Tool
 	workload := r.workloadStatus()
 	assert.Equal(t, "proxy-sidecar", workload.Profile)
 	assert.Equal(t, "partial", workload.Protection)
-	assert.ElementsMatch(t, upstreamFaults, workload.Reasons)
+	assert.ElementsMatch(t, partialReasons, workload.Reasons)
 	assert.Equal(t, 1, *workload.Outdated, "it has the earlier proxy-init")
 
 	running := r.agentPod()
@@ -115,7 +115,7 @@ func testUpgradeFromProxySidecar(t *testing.T, version string, helm testenv.Tool
 	assert.Equal(t, released.images[1:], restarted.images[1:])
 	workload = r.workloadStatus()
 	assert.Equal(t, 0, *workload.Outdated)
-	assert.ElementsMatch(t, upstreamFaults, workload.Reasons)
+	assert.ElementsMatch(t, partialReasons, workload.Reasons)
 
 	r.mustRunHelm("rollback", releaseName, "1")
 	r.replaceServer(releasedTree(t, version))

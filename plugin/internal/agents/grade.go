@@ -136,10 +136,11 @@ func (p Protection) LostSince(earlier Protection) Protection {
 		return slices.ContainsFunc(earlier, reason.isWithin)
 	})
 	if earlier.Has(codes.RetiredSidecars) {
-		// The retired proxy had the same excluded ports and open paths, and more holes than an unproved capture
-		// or the proxy-sidecar profile. But it did cover every port.
+		// The retired proxy had the same excluded ports and open paths, checked no audience, and had more holes than
+		// an unproved capture or the proxy-sidecar profile. But it did cover every port.
 		notNew := []codes.Code{
-			codes.PortExcluded, codes.BypassAll, codes.PathsOpen, codes.PortCaptureUnproved, codes.DottedPathsOpen, codes.KeysNeverRefreshed,
+			codes.PortExcluded, codes.BypassAll, codes.PathsOpen, codes.AudienceShared,
+			codes.PortCaptureUnproved, codes.DottedPathsOpen, codes.KeysNeverRefreshed,
 		}
 		return slices.DeleteFunc(lost, func(reason Reason) bool { return slices.Contains(notNew, reason.Code) })
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/agentstest"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 func TestProtection(t *testing.T) {
@@ -121,4 +122,13 @@ func TestAnAudienceIsSharedWithItsOwner(t *testing.T) {
 	for _, a := range agents.New(s, agentstest.Version).All() {
 		assert.Equal(t, "partial: audience-shared (team1/news)", a.Protection.String(), a.Name)
 	}
+}
+
+func TestASharedAudienceIsNoLossSinceClassic(t *testing.T) {
+	s := agentstest.Cluster(t, "auth: {audience: agents}", agentstest.Agent{})
+	agentstest.MakeClassic(s.Pods[0])
+	a := agents.New(s, agentstest.Version).All()[0]
+
+	assert.True(t, a.Next.Protection.Has(codes.AudienceShared))
+	assert.Empty(t, a.Next.LostSince(a.Pods...))
 }

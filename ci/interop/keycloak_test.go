@@ -157,14 +157,17 @@ func TestKeycloaksRefusalReachesTheAppWithItsReason(t *testing.T) {
 	loggedOut := keycloak.logIn(peers.Alice)
 	keycloak.admin(http.MethodPost, "/users/"+keycloak.userID(peers.Alice)+"/logout", nil, nil)
 	assertRefusal(loggedOut, http.StatusUnauthorized, "Invalid token")
+	assert.Empty(t, agent.routeFaults(), "one user's token is no fault of the route")
 
 	client := keycloak.clientPath(peers.WeatherAgent)
 	keycloak.enableExchange(client, false)
 	assertRefusal(keycloak.logIn(peers.Bob), http.StatusUnauthorized, "Standard token exchange is not enabled")
+	assert.Contains(t, agent.routeFaults(), "turn token exchange on")
 	keycloak.enableExchange(client, true)
 
 	keycloak.newSecret(peers.WeatherAgent)
 	assertRefusal(keycloak.logIn(peers.Bob), http.StatusForbidden, "Invalid client credentials")
+	assert.Contains(t, agent.routeFaults(), "current ID and secret")
 }
 
 // This is the last test that uses Keycloak, which a later one would have to start again.

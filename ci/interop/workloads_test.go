@@ -22,6 +22,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/peers"
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+	proxyconfig "github.com/kagenti/kagenti-webhook/server/proxy/config"
 )
 
 // The namespaces, by their issuer.
@@ -270,6 +271,21 @@ func (w *workload) awaitRefetchDelay() {
 		}
 		return nil
 	}))
+}
+
+// routeFaults returns what the proxy's status says of the routes that get no token.
+func (w *workload) routeFaults() string {
+	t := w.team.t
+	t.Helper()
+	text, err := w.Status()
+	require.NoError(t, err)
+	var status proxyconfig.Status
+	require.NoError(t, json.Unmarshal([]byte(text), &status))
+	var faults []string
+	for _, route := range status.Outbound.Failing {
+		faults = append(faults, route.Error)
+	}
+	return strings.Join(faults, "\n")
 }
 
 // listTools runs the stock MCP client, and returns the names that it printed.

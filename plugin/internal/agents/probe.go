@@ -73,15 +73,11 @@ func (a *Agent) planProbes() []podProbes {
 	var all []podProbes
 	for i := range a.Pods {
 		pod := &a.Pods[i]
-		exposure := pod.Exposure
 		isReady := pod.IsReady() || proxyStatusOf(pod.Pod).Ready
-		if exposure.Proxy == nil || !isReady && !HasUnreadyProxy(pod.Pod) {
+		if pod.Exposure.Proxy == nil || !isReady && !HasUnreadyProxy(pod.Pod) {
 			continue
 		}
-		planned := podProbes{agent: a, pod: pod}
-		if exposure.Builtin != nil {
-			planned.status = &cluster.Probe{Pod: pod.Pod, Port: exposure.Builtin.HealthPort, Path: proxyconfig.StatusPath}
-		}
+		planned := podProbes{agent: a, pod: pod, status: pod.HealthPage(proxyconfig.StatusPath)}
 		if isReady {
 			planned.planRequests()
 		} else {

@@ -18,6 +18,14 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
+// HealthPage returns the request for a page of its built-in proxy's health port, or nil without such a proxy.
+func (p Pod) HealthPage(path string) *cluster.Probe {
+	if p.Exposure.Builtin == nil {
+		return nil
+	}
+	return &cluster.Probe{Pod: p.Pod, Port: p.Exposure.Builtin.HealthPort, Path: path}
+}
+
 // maxStatusItems bounds what each list in a status can cost, since whoever owns the Pod can make it say anything.
 const maxStatusItems = 256
 

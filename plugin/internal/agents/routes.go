@@ -207,9 +207,10 @@ func (r *Router) compare(a *Agent, caller Pod, route proxyconfig.Route, target *
 	}
 	ours, theirs := r.fleet.IssuerOf(caller), r.fleet.IssuerOf(callee)
 	audiences, areKnown := callee.audiences()
+	areOtherIssuers := ours != theirs && ours != "" && theirs != ""
 	isAccepted := sets.New(audiences...).HasAny(route.Audiences...)
 	switch {
-	case ours != theirs && ours != "" && theirs != "" && route.TokenURL == "":
+	case areOtherIssuers && route.TokenURL == "":
 		return fault(codes.RouteCaller, fmt.Sprintf("sends tokens of %s, and %s trusts %s", ours, target, theirs),
 			"give both the same issuer")
 	case areKnown && !isAccepted:
@@ -221,8 +222,8 @@ func (r *Router) compare(a *Agent, caller Pod, route proxyconfig.Route, target *
 			fmt.Sprintf("calls as %s, and %s allows only: %s", caller.identity(), target, strings.Join(callee.Access.Callers(), "; ")),
 			"list this caller beside the others in auth.inbound.allow of the target's AgentRuntime, and restart that with --allow-less-protection")
 	case !isAccepted && caller.ProxyStatus != nil:
-		return finding.List{a.unknown(fmt.Sprintf("its route to %s may name the client ID of %s, whose proxy was not asked", route.Destination.Host, target)).
-			WithFix("probe both, while both have a ready Pod")}
+		cause := fmt.Sprintf("its route to %s may name the client ID of %s, whose proxy was not asked", route.Destination.Host, target)
+		return finding.List{a.unknown(cause).WithFix("probe both, while both have a ready Pod")}
 	default:
 		return nil
 	}

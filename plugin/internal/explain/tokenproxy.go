@@ -61,8 +61,8 @@ func kindsOfPod(ctx context.Context, client *cluster.Client, a *agents.Agent) []
 	var probes []*cluster.Probe
 	asked := map[*cluster.Probe]*agents.Pod{}
 	for i, pod := range pods {
-		if pod.Exposure.Builtin != nil && pod.Status.PodIP != "" {
-			probe := &cluster.Probe{Pod: pod.Pod, Port: pod.Exposure.Builtin.HealthPort, Path: proxyconfig.StatusPath}
+		probe := pod.HealthPage(proxyconfig.StatusPath)
+		if probe != nil && pod.Status.PodIP != "" {
 			probes = append(probes, probe)
 			asked[probe] = &pods[i]
 		}
@@ -105,7 +105,7 @@ func checkInPod(ctx context.Context, client *cluster.Client, pod agents.Pod, tok
 // What cannot be read is left out, and CheckToken then says which checks are unknown.
 func readProxy(ctx context.Context, client *cluster.Client, pod agents.Pod) TokenProxy {
 	proxy := TokenProxy{Config: pod.Exposure.Builtin, Status: pod.ProxyStatus}
-	keysPage := &cluster.Probe{Pod: pod.Pod, Port: proxy.Config.HealthPort, Path: proxyconfig.KeysPath}
+	keysPage := pod.HealthPage(proxyconfig.KeysPath)
 	var keys jose.JSONWebKeySet
 	if pod.ProxyStatus != nil && client.SendProbes(ctx, []*cluster.Probe{keysPage}, 0) == nil && keysPage.Decode(&keys) == nil {
 		proxy.Keys = &keys

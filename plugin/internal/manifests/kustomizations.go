@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/kustomize/api/konfig"
 	kustomizetypes "sigs.k8s.io/kustomize/api/types"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 )
 
 // kustomization is the part of a kustomization file that says what else belongs to it.
@@ -58,7 +60,7 @@ func kustomizationIn(folder string) string {
 // sortOut returns the kustomizations that no other one uses, and the files that lie outside every kustomization.
 // A base is then counted only through its overlays, and a patch is never read as an object.
 func sortOut(all []string) (outermost, looseFiles []string) {
-	found := slices.DeleteFunc(slices.Clone(all), func(file string) bool { return !isKustomization(file) })
+	found := lists.Filter(all, isKustomization)
 	owners := sets.New[string]()
 	used := sets.New[string]()
 	for _, file := range found {

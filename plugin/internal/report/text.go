@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
@@ -39,7 +38,7 @@ func (r *Report) printChecklist(p Printer) {
 		}
 	}
 
-	outages := slices.DeleteFunc(slices.Clone(r.Findings), func(f finding.Finding) bool { return !f.IsOutage() })
+	outages := lists.Filter(r.Findings, finding.Finding.IsOutage)
 	if len(outages) > 0 {
 		p.Heading("Broken now, with causes first")
 	}

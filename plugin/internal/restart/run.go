@@ -11,6 +11,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 )
 
@@ -60,7 +61,7 @@ func pause(ctx context.Context, duration time.Duration) error {
 func (r *Runner) Run(ctx context.Context) (finding.List, error) {
 	steps := r.plan.Steps
 	// The earlier run may have stopped because these cannot serve.
-	earlier := slices.DeleteFunc(slices.Clone(r.plan.finished), func(step Step) bool { return !step.Underway })
+	earlier := lists.Filter(r.plan.finished, func(step Step) bool { return step.Underway })
 	if len(earlier) > 0 {
 		r.say(report.Bold, "Checking %s that an earlier run restarted", report.Count(len(earlier), "workload"))
 		if err := r.runBatch(ctx, earlier); err != nil || len(r.failures) > 0 {

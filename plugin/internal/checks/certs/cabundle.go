@@ -43,7 +43,8 @@ func needsBundle(in *checks.Input, w *cluster.Webhook) bool {
 }
 
 func noBundles(in *checks.Input) string {
-	return checks.UnlessFound(slices.ContainsFunc(in.Callees(), func(w *cluster.Webhook) bool { return needsBundle(in, w) }), "no webhook has a caBundle")
+	anyNeedsOne := slices.ContainsFunc(in.Callees(), func(w *cluster.Webhook) bool { return needsBundle(in, w) })
+	return checks.UnlessFound(anyNeedsOne, "no webhook has a caBundle")
 }
 
 // usesSystemRoots reports whether the webhook has a URL and no caBundle, which is right for a public certificate.

@@ -32,13 +32,10 @@ func checkOverlap(in *checks.Input) checks.Faults {
 
 	var found checks.Faults
 	for i, w := range injectors {
-		var later []*cluster.Webhook
-		for _, other := range injectors[i+1:] {
-			// The webhooks of one server are one injector, unless the same webhook is registered twice.
-			if other.Server() != w.Server() || other.Name == w.Name {
-				later = append(later, other)
-			}
-		}
+		// The webhooks of one server are one injector, unless the same webhook is registered twice.
+		later := lists.Filter(injectors[i+1:], func(other *cluster.Webhook) bool {
+			return other.Server() != w.Server() || other.Name == w.Name
+		})
 		shared := findOverlap(in, w, later)
 		if len(shared.ids) == 0 {
 			continue

@@ -27,13 +27,8 @@ func checkReinvocation(in *checks.Input) checks.Faults {
 		if *w.ReinvocationPolicy == registrationv1.IfNeededReinvocationPolicy {
 			continue
 		}
-		var later []*cluster.Webhook
-		for _, other := range mutators[i+1:] {
-			// The webhooks of one configuration were written with each other in mind.
-			if !InSameConfiguration(w, other) {
-				later = append(later, other)
-			}
-		}
+		// The webhooks of one configuration were written with each other in mind.
+		later := lists.Filter(mutators[i+1:], func(other *cluster.Webhook) bool { return !InSameConfiguration(w, other) })
 		shared := findOverlap(in, w, later)
 		if len(shared.ids) == 0 {
 			continue

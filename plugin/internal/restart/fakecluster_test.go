@@ -1,6 +1,7 @@
 package restart
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -62,7 +63,7 @@ func (c *fakeCluster) plan(options Options) *Plan {
 func (c *fakeCluster) run(options Options) finding.List {
 	c.t.Helper()
 	options.Batch = max(options.Batch, 1)
-	options.RolloutTimeout = time.Minute
+	options.RolloutTimeout = cmp.Or(options.RolloutTimeout, time.Minute)
 	options.Again = "again"
 	runner := NewRunner(c, report.NewPrinter(&c.output, report.Terminal{}), c.plan(options))
 	runner.now = func() time.Time { return now.Add(c.elapsed) }

@@ -191,11 +191,12 @@ func TestAPodThatCannotServeStopsTheRun(t *testing.T) {
 func TestAnAppMayTakeLongToStart(t *testing.T) {
 	c := threeOutdated(t)
 	c.faults = map[string]func(*corev1.Pod){"a": func(pod *corev1.Pod) {
+		pod.CreationTimestamp.Time = now
 		pod.Status.Conditions = nil
 		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "authbridge-proxy", Ready: true}}
 	}}
 	c.answer = agentstest.Prober(t, nil, appIsSilent).Send
-	assert.Contains(t, onlyFailure(t, c.run(Options{})).Message, "accepts no connection")
+	assert.Contains(t, onlyFailure(t, c.run(Options{RolloutTimeout: 5 * time.Minute})).Message, "accepts no connection")
 	assert.Greater(t, c.elapsed, time.Minute, "its Pod is not ready, so it has all of the timeout")
 
 	c = threeOutdated(t)

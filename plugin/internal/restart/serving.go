@@ -39,6 +39,8 @@ func (r *Runner) probe(ctx context.Context, watched *rollout, isOverdue bool) fi
 	}
 	// What a proxy says of itself does not depend on the fleet, so the one from before the run will do.
 	fleet := watched.Fleet()
+	// Only its clock must move on, since a new Pod is given time to start.
+	fleet.Now = r.now()
 	agent := fleet.Of(watched.current, watched.newPods...)
 	if err := fleet.Verify([]*agents.Agent{agent}, &agents.Prober{MaxPods: len(watched.newPods), Send: send}); err != nil {
 		watched.whyNotProbed = err.Error()

@@ -28,9 +28,7 @@ func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
 
 	var services []*corev1.Service
 	for _, object := range objects {
-		if object.GetNamespace() == "" && !isClusterScoped(object) {
-			object.SetNamespace(namespace)
-		}
+		object.DefaultNamespace(namespace)
 		if service := s.decodeService(object); service != nil {
 			services = append(services, service)
 			s.ServiceNamespaces = append(s.ServiceNamespaces, service.Namespace)
@@ -47,12 +45,6 @@ func FromManifests(objects []manifests.Object, namespace string) *Snapshot {
 		s.Owners[workload.Key] = metav1.GetControllerOf(workload.Object)
 	}
 	return s
-}
-
-// isClusterScoped knows only the cluster-scoped kinds that a snapshot holds.
-func isClusterScoped(object manifests.Object) bool {
-	groups := []string{webhooks.Group, webhooks.CRDKind.Group, webhooks.APIServiceKind.Group}
-	return object.Is("", "Namespace") || slices.Contains(groups, object.GroupVersionKind().Group)
 }
 
 // decodeService returns nil if the object is not a well-formed Service.
@@ -101,7 +93,12 @@ func (s *Snapshot) addManifest(object manifests.Object) {
 	case object.Is(policyKind.Group, policyKind.Kind):
 		s.addPolicy(object)
 	default:
-		s.Workloads = append(s.Workloads, workloads.AllFrom(object, &s.Problems)...)
+		found := workloads.AllFrom(object, &s.Problems)
+		if len(found) > 0 && object.Name() == "" {
+			s.Problems.Add(finding.New(codes.UnreadableInput, object.Subject("metadata"), "it has no name").WithFix("set metadata.name"))
+			return
+		}
+		s.Workloads = append(s.Workloads, found...)
 	}
 }
 

@@ -24,7 +24,7 @@ func newAuditCommand(a *app) *cobra.Command {
 				return c.checkAndPrint(cmd.Context(), doctor.Audit)
 			}
 			input := c.readManifests(paths)
-			return c.print(doctor.AuditAll("Manifests in "+strings.Join(paths, ", "), input.clusters, input.problems, c.options))
+			return c.print(doctor.AuditAll("Manifests in "+strings.Join(paths, ", "), input.clusters, input.Problems, c.options))
 		},
 	}
 	c.addFlags(cmd)

@@ -3,10 +3,11 @@ package cmd
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/gitops"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/preview"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/validate"
@@ -14,49 +15,62 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
-// fileInput is what files, folders and standard input hold.
+// fileInput is what files, folders and standard input hold, as Flux and Argo CD would apply it.
 type fileInput struct {
-	objects []manifests.Object
+	*gitops.Result
 	// clusters has one snapshot, or one for each set of overlays that cannot be applied together.
 	clusters []*cluster.Snapshot
-	// problems report what could not be read.
-	problems finding.List
 }
 
 func (a *app) readManifests(paths []string) *fileInput {
-	read := manifests.Read(paths, a.stdin)
-	input := &fileInput{objects: read.Objects, problems: read.Problems}
-	for _, objects := range manifests.ByCluster(read.Objects) {
+	input := &fileInput{Result: gitops.Expand(paths, manifests.Read(paths, a.stdin), nil)}
+	for _, objects := range manifests.ByCluster(input.Objects) {
 		s := cluster.FromManifests(objects, a.helm.Namespace())
 		input.clusters = append(input.clusters, s)
-		input.problems.Add(s.Problems...)
+		input.Problems.Add(s.Problems...)
 	}
-	input.problems = input.problems.Sorted()
+	input.Problems = input.Problems.Sorted()
 	return input
 }
 
+// badValues is the error for values that have errors.
+type badValues struct {
+	findings finding.List
+}
+
+func (badValues) Error() string {
+	return "those values have errors"
+}
+
+// explainBadValues prints the findings of a badValues to standard error, and returns the error.
+func (a *app) explainBadValues(err error) error {
+	if bad, isBad := errors.AsType[badValues](err); isBad {
+		return errors.Join(a.printToStderr(bad.findings, finding.Error), err)
+	}
+	return err
+}
+
 // renderChart returns what the values would install. The namespace is empty unless the user has named one.
-// If they have errors, it prints why and returns an error.
+// If they have errors, it returns a badValues.
 func (a *app) renderChart(options values.Options, namespace string) (*preview.Chart, error) {
 	loaded, err := values.Load(options, a.stdin)
 	if err != nil {
 		return nil, err
 	}
-	result, err := validate.Values(loaded, cmp.Or(namespace, loaded.ReleaseNamespace, values.DefaultNamespace))
+	result, err := validate.Values(loaded, cmp.Or(namespace, loaded.Install.Namespace, values.DefaultNamespace))
 	if err != nil {
 		return nil, err
 	}
 	if result.Findings.Has(finding.Error) {
-		printErr := a.printToStderr(result.Findings, finding.Error)
-		return nil, errors.Join(printErr, errors.New("those values have errors"))
+		isError := func(f finding.Finding) bool { return f.Severity == finding.Error }
+		return nil, badValues{findings: lists.Filter(result.Findings, isError)}
 	}
-	isRead := func(f finding.Finding) bool { return f.Code != codes.NotChecked }
 	return &preview.Chart{
 		Config:          result.Config,
 		Gates:           result.Gates,
 		Webhooks:        result.Webhooks,
 		GuardSeverity:   result.GuardSeverity,
-		Unread:          slices.DeleteFunc(result.Findings, isRead),
+		Unread:          result.Findings.Only(codes.NotChecked),
 		Revision:        loaded.ChartRevision,
 		ReferencedFiles: loaded.ReferencedFiles,
 	}, nil

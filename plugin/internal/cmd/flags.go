@@ -27,6 +27,8 @@ func addValuesFlags(cmd *cobra.Command, options *values.Options) {
 	flags.StringArrayVar(&options.FileValues, "set-file", nil, "set `KEY=FILE` to the file's content")
 	flags.StringArrayVar(&options.LiteralValues, "set-literal", nil, "set `KEY=TEXT`, with no escapes")
 	flags.StringVar(&options.ChartPath, "chart", "", "use the chart at this `PATH`, not the one built into the plugin")
+	flags.StringVar(&options.From, "values-from", "",
+		"of several HelmReleases or Applications, take the one with this `NAME`, or the one that this folder applies")
 	flags.StringVar(&options.Key, "values-key", "", "take the values under this dotted `KEY`, as in an umbrella chart")
 }
 

@@ -42,10 +42,10 @@ func newImagesCommand(a *app) *cobra.Command {
 
 func (c *imagesCommand) run(_ *cobra.Command, paths []string) error {
 	input := c.readManifests(paths)
-	c.values.Manifests = input.objects
+	c.values.Manifests = input.Result
 	chart, err := c.renderChart(c.values, "")
 	if err != nil {
-		return err
+		return c.explainBadValues(err)
 	}
 	entries, err := preview.Run(input.clusters, chart)
 	if err != nil {
@@ -55,7 +55,7 @@ func (c *imagesCommand) run(_ *cobra.Command, paths []string) error {
 		return err
 	}
 	// The list lacks the images of whatever could not be read.
-	problems := slices.Concat(input.problems, chart.Unread)
+	problems := slices.Concat(input.Problems, chart.Unread)
 	if err := c.printToStderr(problems, finding.Skipped); err != nil {
 		return err
 	}

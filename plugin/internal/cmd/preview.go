@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/preview"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 )
 
@@ -32,7 +33,8 @@ func newPreviewCommand(a *app) *cobra.Command {
 		Short: "Show the Pod that each workload would get, without a cluster",
 		Long: "Show the Pod that each workload in the manifests would get, without a cluster. " +
 			"It applies the AgentRuntimes and Namespaces that it finds in the same manifests, " +
-			"and builds any folder that has a kustomization. It exits 1 when a Pod would be refused.",
+			"builds any folder that has a kustomization, and follows the objects of Flux and Argo CD. " +
+			"It exits 1 when a Pod would be refused.",
 		Example: "  helm kagenti preview agents/ -f values.yaml\n" +
 			"  helm kagenti preview overlays/production -f helmrelease.yaml -o markdown\n" +
 			"  helm kagenti preview agents/ -f values.yaml --against <(git show main:values.yaml)",
@@ -62,56 +64,61 @@ func (c *previewCommand) run(cmd *cobra.Command, args []string) error {
 	}
 
 	input := c.readManifests(paths)
-	c.values.Manifests = input.objects
+	c.values.Manifests = input.Result
 	chart, err := c.renderChart(c.values, c.releaseNamespace)
 	if err != nil {
-		return err
+		return c.printFailure(err)
 	}
-	entries, err := preview.Run(input.clusters, chart)
+	state, err := preview.NewState(input.Result, input.clusters, chart)
 	if err != nil {
 		return err
 	}
-	problems := slices.Concat(input.problems, chart.Unread, preview.MissingTargets(input.clusters))
+	problems := slices.Concat(state.Unread(), preview.MissingTargets(input.clusters, input.Unseen))
 	for _, s := range input.clusters {
 		problems.Add(agents.Typos(s)...)
 	}
 
 	if len(c.oldValueFiles)+len(c.oldManifests) > 0 {
-		old, oldProblems, err := c.previewOldState(input, chart)
+		old, err := c.previewOldState(input, chart)
 		if err != nil {
-			return fmt.Errorf("--against: %w", err)
+			return c.printFailure(fmt.Errorf("--against: %w", err))
 		}
-		preview.Compare(entries, old)
-		problems.Add(oldProblems...)
+		problems = state.Compare(old, problems)
 	}
 	return c.print(&preview.View{
-		Entries:  entries,
+		Entries:  state.Entries,
 		Problems: problems.Sorted().Without(c.output.ignore),
 		Ignore:   c.output.ignore,
 		NoDiff:   c.noDiff,
 	})
 }
 
+// printFailure gives the errors of bad values in the chosen format too, since a pipeline may show nothing else.
+func (c *previewCommand) printFailure(err error) error {
+	bad, isBad := errors.AsType[badValues](err)
+	if !isBad || !slices.Contains([]string{formatMarkdown, formatSARIF, formatGitHub}, c.output.format.value) {
+		return c.explainBadValues(err)
+	}
+	view := &preview.View{Problems: bad.findings, Failure: err.Error()}
+	writeErr := c.write(view, report.New([]finding.Section{{Findings: bad.findings}}, nil), &c.output)
+	return errors.Join(writeErr, c.explainBadValues(err))
+}
+
 // previewOldState takes the current manifests or chart where the user has named no old one.
-func (c *previewCommand) previewOldState(input *fileInput, chart *preview.Chart) ([]preview.Entry, finding.List, error) {
+func (c *previewCommand) previewOldState(input *fileInput, chart *preview.Chart) (*preview.State, error) {
 	options := c.oldValues()
 	// The old release must not take its values from the current manifests.
 	if len(c.oldManifests) > 0 {
 		input = c.readManifests(c.oldManifests)
-		options.Manifests = input.objects
+		options.Manifests = input.Result
 	}
-	problems := slices.Clone(input.problems)
 	if len(c.oldValueFiles) > 0 {
-		oldChart, err := c.renderChart(options, c.releaseNamespace)
-		if err != nil {
-			return nil, nil, err
+		var err error
+		if chart, err = c.renderChart(options, c.releaseNamespace); err != nil {
+			return nil, err
 		}
-		problems.Add(oldChart.Unread...)
-		problems.Add(preview.BlindSpots(chart, oldChart)...)
-		chart = oldChart
 	}
-	entries, err := preview.Run(input.clusters, chart)
-	return entries, problems, err
+	return preview.NewState(input.Result, input.clusters, chart)
 }
 
 // manifestPaths defaults to standard input, unless that is a terminal or holds the values.
@@ -132,6 +139,7 @@ func (c *previewCommand) oldValues() values.Options {
 		Options:   helmvalues.Options{ValueFiles: c.oldValueFiles},
 		ChartPath: c.values.ChartPath,
 		Key:       c.values.Key,
+		From:      c.values.From,
 	}
 }
 

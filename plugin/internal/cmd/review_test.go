@@ -131,7 +131,7 @@ func TestPreviewFindsEveryPodTemplate(t *testing.T) {
 		ray: `(?s)r at spec.head.template: injected.*r at spec.workers.0.template: injected.*2 workloads`,
 		rollout + deployment("a", agentLabels, ""): `Rollout default/r: injected`,
 		rollout: `skipped \[not-checked\].*Rollout default/r`,
-		release: `^0 workloads`,
+		release: `(?s)^skipped \[not-checked\].*HelmRelease r.*\n0 workloads`,
 	}
 	for manifest, want := range tests {
 		assert.Regexp(t, want, run(manifest, "preview", "--no-diff").stdout)
@@ -187,10 +187,10 @@ func TestAReviewSaysWhatItCannotSee(t *testing.T) {
 	})
 	for _, test := range []struct{ args, want string }{
 		{args: "-f argo-2.yaml --against argo-1.yaml", want: "it goes from v1 to v2"},
-		{args: "-f argo-2.yaml --against argo-1.yaml", want: "both read this file"},
+		{args: "-f argo-2.yaml --against argo-1.yaml", want: "both read this"},
 		{args: "-f flux.yaml --against flux.yaml", want: "ConfigMap v, which is not in the input"},
 		{args: "-f flux.yaml", want: "its postRenderers are not applied"},
-		{args: "-f empty.yaml", want: "it sets no values"},
+		{args: "-f empty.yaml", want: "does not know its field spec.valeus"},
 		{args: "flux.yaml", want: "its values are not used"},
 		{args: "-f argo-1.yaml -f flux.yaml", want: "only one release is read"},
 	} {

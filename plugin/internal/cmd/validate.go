@@ -51,7 +51,7 @@ func (c *validateCommand) run(*cobra.Command, []string) error {
 	if err != nil {
 		return err
 	}
-	result, err := validate.Values(loaded, cmp.Or(loaded.ReleaseNamespace, values.DefaultNamespace))
+	result, err := validate.Values(loaded, cmp.Or(loaded.Install.Namespace, values.DefaultNamespace))
 	if err != nil {
 		return err
 	}

@@ -93,6 +93,27 @@ type Finding struct {
 	Culprit Subject `json:"culprit,omitzero"`
 	// Affected lists every object that the cause reaches. It is empty when that is only the subject.
 	Affected []Subject `json:"affected,omitempty"`
+	// Doubt is set only for the code not-checked.
+	Doubt Doubt `json:"-"`
+}
+
+// Doubt says whether something that was not checked could hide a loss of protection from a comparison.
+type Doubt int
+
+const (
+	// NoDoubt is for what concerns neither an agent nor the chart's values.
+	NoDoubt Doubt = iota
+	// DoubtIfChanged is for what hides nothing while it is the same on both sides, such as a pinned revision.
+	DoubtIfChanged
+	// InDoubt is for what may hide any change.
+	InDoubt
+)
+
+// NotChecked returns a finding with that code.
+func NotChecked(subject Subject, doubt Doubt, cause, fix string) Finding {
+	f := New(codes.NotChecked, subject, cause).WithFix(fix)
+	f.Doubt = doubt
+	return f
 }
 
 // New returns a finding with the severity that is usual for its code. Every finding needs a fix too.

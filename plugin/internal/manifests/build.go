@@ -1,54 +1,109 @@
 package manifests
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/kustomize/api/krusty"
+	kustomizetypes "sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // originAnnotation is where Kustomize records the file that an object comes from.
 const originAnnotation = "config.kubernetes.io/origin"
 
-// build adds the objects of a kustomization, as kubectl kustomize would print them.
-func (in *Input) build(file string) {
-	folder := filepath.Dir(file)
-	disk := &offlineDisk{FileSystem: filesys.MakeFsOnDisk(), folder: folder, sources: map[string][]Object{}}
-	built, err := runKustomize(disk, folder)
-	in.Problems.Add(disk.leftOut...)
+// Build is one run of Kustomize, with no plugins and no network.
+type Build struct {
+	// File is the kustomization.
+	File string
+	// Text stands in for the file, which then need not exist.
+	Text []byte
+	// Root lets a kustomization name any file under that folder, as Flux does. Without it, only those in its own folder.
+	Root string
+}
+
+// buildOrReport returns the objects of a kustomization, as kubectl kustomize would print them.
+func buildOrReport(file string) Input {
+	built, err := Build{File: file}.Run()
 	switch {
-	case err != nil && len(disk.leftOut) > 0:
+	case err != nil && len(built.Problems) > 0:
 		// A patch for one of the objects that were left out is enough to fail the build.
-		in.Problems.Add(notChecked(file,
-			"this kustomization is not checked at all, since it cannot be built without the parts that were left out"))
+		built.Problems.Add(finding.NotChecked(fileSubject(file), built.Problems[0].Doubt,
+			"this kustomization is not checked at all, since it cannot be built without the parts that were left out", buildItYourself))
 	case err != nil:
-		cause := fmt.Sprintf("Kustomize cannot build it: %.600s", strings.Join(strings.Fields(err.Error()), " "))
-		in.Problems.Add(unreadableInput(fileSubject(file), cause,
+		built.Problems.Add(unreadableInput(fileSubject(file), err.Error(),
 			"correct it until kubectl kustomize builds it; if it needs other flags, pipe in the output of your own build"))
 	}
+	return built
+}
 
+const buildItYourself = "build it yourself, and pipe in the output"
+
+// Run returns the objects, and a problem for each part that was left out. With an error, it has no objects.
+func (b Build) Run() (Input, error) {
+	disk := &offlineDisk{FileSystem: filesys.MakeFsOnDisk(), build: b, folder: filepath.Dir(b.File), sources: map[string][]Object{}}
+	restrictions := kustomizetypes.LoadRestrictionsRootOnly
+	if b.Root != "" {
+		restrictions = kustomizetypes.LoadRestrictionsNone
+	}
+	// A relative name such as github.com/a/b would be taken for a repository.
+	built, err := runKustomize(disk, RealPath(disk.folder), restrictions)
+
+	in := Input{Files: disk.files}
 	for _, fields := range built {
-		object := Object{Unstructured: &unstructured.Unstructured{Object: fields}, Build: folder}
-		disk.locate(&object, file)
+		object := Object{Unstructured: &unstructured.Unstructured{Object: fields}, Build: disk.folder}
+		disk.locate(&object, b.File)
 		in.collectObject(object)
 	}
+	for _, leftOut := range disk.leftOut {
+		if disk.mentionsAgents || slices.ContainsFunc(in.Objects, Object.ConcernsUs) {
+			leftOut.Doubt = finding.InDoubt
+		}
+		in.Problems.Add(leftOut)
+	}
+	return in, err
+}
+
+// Transform applies a kustomization that has no resources to the objects. They keep their places in their files.
+func Transform(objects []Object, kustomization kustomizetypes.Kustomization) ([]Object, error) {
+	var stream bytes.Buffer
+	byIdentity := map[identity]Object{}
+	for _, object := range objects {
+		encoded, _ := object.MarshalJSON() // It was decoded from JSON.
+		fmt.Fprintf(&stream, "---\n%s\n", encoded)
+		byIdentity[identityOf(object)] = object
+	}
+	kustomization.Resources = []string{"objects.yaml"}
+	text, err := yaml.Marshal(kustomization)
+	disk := filesys.MakeFsInMemory()
+	if err := errors.Join(err, disk.WriteFile("/objects.yaml", stream.Bytes()), disk.WriteFile("/kustomization.yaml", text)); err != nil {
+		return nil, err
+	}
+
+	built, err := runKustomize(disk, "/", kustomizetypes.LoadRestrictionsRootOnly)
+	var transformed []Object
+	for _, fields := range built {
+		original := byIdentity[identityOf(Object{}.With(fields))]
+		transformed = append(transformed, original.With(fields))
+	}
+	return transformed, err
 }
 
 // building serialises the builds, because each replaces a global.
 var building sync.Mutex
 
-func runKustomize(disk filesys.FileSystem, folder string) (objects []map[string]any, err error) {
+func runKustomize(disk filesys.FileSystem, folder string, restrictions kustomizetypes.LoadRestrictions) ([]map[string]any, error) {
 	// Almost any path in a kustomization may be a URL, which Kustomize fetches through the default transport.
 	building.Lock()
 	defer building.Unlock()
@@ -58,16 +113,13 @@ func runKustomize(disk filesys.FileSystem, folder string) (objects []map[string]
 	// The default options allow no plugin but the built-in ones, and no Helm chart.
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified
-	// A relative name such as github.com/a/b would be taken for a repository.
-	absolute, err := filepath.Abs(folder)
+	options.LoadRestrictions = restrictions
+	resources, err := krusty.MakeKustomizer(options).Run(disk, folder)
 	if err != nil {
-		return nil, err
-	}
-	resources, err := krusty.MakeKustomizer(options).Run(disk, absolute)
-	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the Kustomize build fails: %.600s", strings.Join(strings.Fields(err.Error()), " "))
 	}
 
+	var objects []map[string]any
 	for _, resource := range resources.Resources() {
 		encoded, err := resource.MarshalJSON()
 		if err != nil {
@@ -92,7 +144,9 @@ func (noNetwork) RoundTrip(*http.Request) (*http.Response, error) {
 func (d *offlineDisk) locate(object *Object, kustomizationFile string) {
 	var origin struct{ Path string }
 	_ = yaml.Unmarshal([]byte(object.Text("metadata", "annotations", originAnnotation)), &origin) // It may have none.
-	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", originAnnotation)
+	if !d.keepsOrigins {
+		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", originAnnotation)
+	}
 	if annotations, _ := object.Field("metadata", "annotations").(map[string]any); len(annotations) == 0 {
 		unstructured.RemoveNestedField(object.Object, "metadata", "annotations")
 	}
@@ -115,8 +169,4 @@ func (d *offlineDisk) locate(object *Object, kustomizationFile string) {
 			longest = len(name)
 		}
 	}
-}
-
-func notChecked(file, cause string) finding.Finding {
-	return finding.New(codes.NotChecked, fileSubject(file), cause).WithFix("build it yourself, and pipe in the output")
 }

@@ -45,7 +45,7 @@ func TestOnlyTheOutermostKustomizationsAreBuilt(t *testing.T) {
 		"flux/kustomization.yaml":      "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: flux}}",
 		"loose.yaml":                   configMapNamed("loose"),
 	})
-	input := Read([]string{"."}, nil)
+	input := readAll([]string{"."}, nil)
 	require.Empty(t, input.Problems)
 	want := []string{"x-a base/maps.yaml:2", "x-ab base/maps.yaml:4", "flux flux/kustomization.yaml:1", "loose loose.yaml:2"}
 	assert.Equal(t, want, placesOf(input))
@@ -74,7 +74,7 @@ func TestABuildUsesNoNetwork(t *testing.T) {
 				"kustomization.yaml": strings.ReplaceAll(test.kustomization, "URL", server.URL),
 				"a.yaml":             configMapNamed("a"),
 			})
-			input := Read([]string{"."}, nil)
+			input := readAll([]string{"."}, nil)
 			require.Len(t, input.Problems, 1)
 			assert.Equal(t, test.want, input.Problems[0].Code)
 			assert.Len(t, input.Objects, test.wantObjects)
@@ -86,7 +86,7 @@ func TestAHugeListOfNumbersIsRefused(t *testing.T) {
 	text := "{apiVersion: v1, kind: A, metadata: {name: a}, data: [" + strings.Repeat("1,", maxDenseValues) + "1]}"
 	inFolderWith(t, map[string]string{"a.yaml": text, "kustomization.yaml": "resources: [a.yaml]"})
 	for _, path := range []string{"a.yaml", "."} {
-		input := Read([]string{path}, nil)
+		input := readAll([]string{path}, nil)
 		require.Len(t, input.Problems, 1)
 		assert.Contains(t, input.Problems[0].Message, "over 500000 values")
 	}

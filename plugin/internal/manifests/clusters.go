@@ -39,6 +39,10 @@ func ByCluster(objects []Object) [][]Object {
 			builds = append(builds, object.Build)
 		}
 		units[object.Build][identityOf(object)] = object
+		if object.Cluster != "" {
+			// Builds for different clusters clash over this entry, even if they have no object in common.
+			units[object.Build][identity{}] = Object{}.With(map[string]any{"cluster": object.Cluster})
+		}
 	}
 
 	var clusters []unit

@@ -42,7 +42,7 @@ func (in *Input) collectObject(object Object) {
 	if hasKind && hasAPIVersion {
 		var metadata checkedMetadata
 		valid := Decode(object, &metadata, &in.Problems, "metadata")
-		if valid {
+		if valid && in.checkKind(object) {
 			in.Objects = append(in.Objects, object)
 		}
 		return
@@ -89,4 +89,29 @@ func setItemTypes(list Object, items []any) {
 			fields["apiVersion"] = list.GetAPIVersion()
 		}
 	}
+}
+
+// knownKinds are those whose objects change what the plugin reports.
+var knownKinds = []string{
+	"Pod", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "CronJob", "Rollout",
+	"Namespace", "Service", "ServiceAccount", "ConfigMap", "LimitRange", "NetworkPolicy", "AgentRuntime",
+	"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration",
+	"Kustomization", "HelmRelease", "Application", "ApplicationSet",
+}
+
+// checkKind reports a known kind in the wrong letter case, which the API server rejects.
+func (in *Input) checkKind(object Object) bool {
+	for _, known := range knownKinds {
+		if kind := object.GetKind(); kind != known && strings.EqualFold(kind, known) {
+			in.Problems.Add(unreadableInput(object.Subject("kind"), "Kubernetes has no kind "+kind, "write "+known))
+			return false
+		}
+	}
+	return true
+}
+
+// IsManifest reports whether the document is a Kubernetes object, and not values.
+func (d *Document) IsManifest() bool {
+	fields, _ := d.Value.(map[string]any)
+	return fields["apiVersion"] != nil && fields["kind"] != nil
 }

@@ -13,8 +13,8 @@ import (
 
 var manifestExtensions = []string{".yaml", ".yml", ".json"}
 
-// listFiles returns the YAML and JSON files under a folder, and reports the subfolders that it cannot list.
-func listFiles(root string, problems *finding.List) []string {
+// ListFiles returns the YAML and JSON files under a folder, and reports the subfolders that it cannot list.
+func ListFiles(root string, problems *finding.List) []string {
 	// The separator makes WalkDir enter a root that is a symbolic link.
 	root += string(filepath.Separator)
 
@@ -56,4 +56,16 @@ func isManifestFile(path string) bool {
 	}
 	info, err := os.Stat(path)
 	return err != nil || info.Mode().IsRegular()
+}
+
+// LiesIn reports whether a path exists, and is the folder or lies under it once symbolic links are followed.
+func LiesIn(folder, path string) bool {
+	relative, err := filepath.Rel(RealPath(folder), RealPath(path))
+	return err == nil && filepath.IsLocal(relative) && RealPath(path) != ""
+}
+
+// IsFile reports whether a path is a regular file, or a link to one.
+func IsFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }

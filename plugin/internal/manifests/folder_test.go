@@ -35,7 +35,7 @@ func TestAFolderMayHoldOtherFiles(t *testing.T) {
 	})
 	namedAgain := filepath.Join(folder, "a.YML")
 
-	input := Read([]string{folder, namedAgain}, nil)
+	input := readAll([]string{folder, namedAgain}, nil)
 
 	assert.Empty(t, input.Problems)
 	assert.Equal(t, []string{podAJSON, podBJSON}, objectsAsJSON(t, input))
@@ -46,7 +46,7 @@ func TestANamedFolderMayBeAHiddenLink(t *testing.T) {
 	link := filepath.Join(t.TempDir(), ".link")
 	require.NoError(t, os.Symlink(folder, link))
 
-	input := Read([]string{link}, nil)
+	input := readAll([]string{link}, nil)
 
 	assert.Empty(t, input.Problems)
 	assert.Equal(t, []string{podAJSON}, objectsAsJSON(t, input))
@@ -57,7 +57,7 @@ func TestABrokenLinkInAFolderIsReported(t *testing.T) {
 	link := filepath.Join(folder, "a.yaml")
 	require.NoError(t, os.Symlink("absent.yaml", link))
 
-	problems := Read([]string{folder}, nil).Problems
+	problems := readAll([]string{folder}, nil).Problems
 
 	require.Len(t, problems, 1)
 	assert.Equal(t, link, problems[0].File)

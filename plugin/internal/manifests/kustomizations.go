@@ -1,7 +1,6 @@
 package manifests
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 )
+
+const kustomizeGroup = "kustomize.config.k8s.io/"
 
 // kustomization is the part of a kustomization file that says what else belongs to it.
 type kustomization struct {
@@ -40,15 +41,15 @@ func isKustomization(file string) bool {
 	if !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(file)) {
 		return false
 	}
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+	if !IsFile(file) {
 		return false
 	}
 	apiVersion := readKustomization(file).APIVersion
-	return apiVersion == "" || strings.HasPrefix(apiVersion, "kustomize.config.k8s.io/")
+	return apiVersion == "" || strings.HasPrefix(apiVersion, kustomizeGroup)
 }
 
-// kustomizationIn returns the folder's kustomization file, or "".
-func kustomizationIn(folder string) string {
+// KustomizationIn returns the folder's kustomization file, or "".
+func KustomizationIn(folder string) string {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		if file := filepath.Join(folder, name); isKustomization(file) {
 			return file

@@ -6,6 +6,9 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -15,16 +18,49 @@ import (
 type Input struct {
 	Objects  []Object
 	Problems finding.List
+	// Files has the RealPath of each file that was read.
+	Files []string
+}
+
+// Source is one file, or the build of one kustomization.
+type Source struct {
+	// File is the file or the kustomization, by way of the path that the user named.
+	File string
+	Input
+}
+
+// IsChart reports whether the source is a chart's Chart.yaml. Such a source has no objects until someone renders it.
+func (s *Source) IsChart() bool {
+	return filepath.Base(s.File) == chartutil.ChartfileName
 }
 
 // Read reads files, folders and Stdin, and builds the kustomizations among them. A path that holds no object is an error,
 // because that usually means that the command before it in a pipe failed.
-func Read(paths []string, stdin io.Reader) Input {
-	reader := pathReader{stdin: stdin, alreadyRead: map[string]bool{}}
+func Read(paths []string, stdin io.Reader) []*Source {
+	var sources []*Source
+	byFile := map[string]*Source{}
 	for _, path := range paths {
-		reader.readPath(path)
+		// This source has the problems of the path itself.
+		listing := new(Source)
+		isEmpty := true
+		for _, file := range list(path, &listing.Problems) {
+			// Several paths may lead to one file.
+			source, isRead := byFile[filepath.Clean(file)]
+			if !isRead {
+				source = readSource(file, stdin, file != path)
+				byFile[filepath.Clean(file)] = source
+				sources = append(sources, source)
+			}
+			isEmpty = isEmpty && len(source.Objects)+len(source.Problems) == 0 && !source.IsChart()
+		}
+		if isEmpty && len(listing.Problems) == 0 {
+			listing.Problems.Add(unreadableInput(fileSubject(path),
+				"it holds no Kubernetes object",
+				"check the path, or whether the command that wrote it failed"))
+		}
+		sources = append(sources, listing)
 	}
-	return reader.input
+	return sources
 }
 
 // Add parses the text of one file, and adds its objects and problems.
@@ -34,73 +70,54 @@ func (in *Input) Add(file string, text []byte) {
 	in.AddDocuments(documents)
 }
 
-func (in *Input) size() int {
-	return len(in.Objects) + len(in.Problems)
+// list returns the kustomizations to build for a path, and then the files to read as they are.
+func list(path string, problems *finding.List) []string {
+	if !IsFolder(path) {
+		return []string{path}
+	}
+	if own := KustomizationIn(path); own != "" {
+		return []string{own}
+	}
+	return slices.Concat(sortOut(ListFiles(path, problems)))
 }
 
-// pathReader reads each file once, even when several paths lead to it.
-type pathReader struct {
-	stdin       io.Reader
-	alreadyRead map[string]bool
-	input       Input
+func readSource(file string, stdin io.Reader, inFolder bool) *Source {
+	source := &Source{File: file}
+	if isKustomization(file) {
+		source.Input = buildOrReport(file)
+		return source
+	}
+	source.AddFile(file, stdin, inFolder)
+	return source
 }
 
-func (r *pathReader) readPath(path string) {
-	inFolder := isFolder(path)
-	kustomizations, files := r.list(path, inFolder)
-
-	sizeBefore := r.input.size()
-	overlapsEarlierPath := false
-	isNew := func(source string) bool {
-		cleanPath := filepath.Clean(source)
-		seen := r.alreadyRead[cleanPath]
-		r.alreadyRead[cleanPath] = true
-		overlapsEarlierPath = overlapsEarlierPath || seen
-		return !seen
-	}
-	for _, file := range kustomizations {
-		if isNew(file) {
-			r.input.build(file)
-		}
-	}
-	for _, file := range files {
-		if isNew(file) {
-			r.readFile(file, inFolder)
-		}
-	}
-
-	if r.input.size() == sizeBefore && !overlapsEarlierPath {
-		r.input.Problems.Add(unreadableInput(fileSubject(path),
-			"it holds no Kubernetes object",
-			"check the path, or whether the command that wrote it failed"))
-	}
-}
-
-// list returns the kustomizations to build for a path, and the files to read as they are.
-func (r *pathReader) list(path string, inFolder bool) (kustomizations, files []string) {
-	if !inFolder {
-		if isKustomization(path) {
-			return []string{path}, nil
-		}
-		return nil, []string{path}
-	}
-	if own := kustomizationIn(path); own != "" {
-		return []string{own}, nil
-	}
-	return sortOut(listFiles(path, &r.input.Problems))
-}
-
-func (r *pathReader) readFile(file string, inFolder bool) {
-	text, err := ReadText(file, r.stdin)
+// AddFile reads a file, and adds its objects and problems. With mayBeOther, it passes over a file that is no manifest.
+func (in *Input) AddFile(file string, stdin io.Reader, mayBeOther bool) {
+	in.Files = append(in.Files, RealPath(file))
+	text, err := ReadText(file, stdin)
 	if err != nil {
-		r.input.Problems.Add(Unreadable(file, err))
+		in.Problems.Add(Unreadable(file, err))
 		return
 	}
 	// A folder also holds workflows, lock files and the like, which may not even parse.
-	if inFolder && !mentionsAPIVersion(text) {
+	if mayBeOther && !mentionsAPIVersion(text) {
 		return
 	}
-	r.input.Add(DisplayName(file), text)
+	in.Add(DisplayName(file), text)
+}
+
+// Append adds all that another input holds.
+func (in *Input) Append(other Input) {
+	in.Objects = append(in.Objects, other.Objects...)
+	in.Problems.Add(other.Problems...)
+	in.Files = append(in.Files, other.Files...)
+}
+
+// RealPath returns the absolute path without symbolic links, or "" if there is no such file.
+func RealPath(path string) string {
+	absolute, _ := filepath.Abs(path)
+	resolved, _ := filepath.EvalSymlinks(absolute)
+	return resolved
 }
 
 // apiVersionInUTF16 is how the key appears in a UTF-16 file that has no byte order mark.
@@ -114,10 +131,11 @@ func mentionsAPIVersion(text []byte) bool {
 
 // IsManyFiles reports whether Read takes the path for more than one file: a folder, or a kustomization.
 func IsManyFiles(path string) bool {
-	return isFolder(path) || isKustomization(path)
+	return IsFolder(path) || isKustomization(path)
 }
 
-func isFolder(path string) bool {
+// IsFolder reports whether the path names a folder.
+func IsFolder(path string) bool {
 	if path == Stdin {
 		return false
 	}

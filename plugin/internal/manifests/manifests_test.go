@@ -3,6 +3,7 @@ package manifests
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -21,7 +22,7 @@ const (
 )
 
 func readString(text string) Input {
-	return Read([]string{Stdin}, strings.NewReader(text))
+	return readAll([]string{Stdin}, strings.NewReader(text))
 }
 
 func objectsAsJSON(t *testing.T, input Input) []string {
@@ -182,7 +183,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		input := readString(string(data))
-		require.Positive(t, input.size(), "every input gives an object or a problem")
+		require.Positive(t, len(input.Objects)+len(input.Problems), "every input gives an object or a problem")
 		for _, object := range input.Objects {
 			assert.Positive(t, object.Subject("metadata", "name").Line)
 		}
@@ -191,4 +192,12 @@ func FuzzRead(f *testing.F) {
 		readAgain := readString(strings.Join(objects, "\n"))
 		assert.Equal(t, objects, objectsAsJSON(t, readAgain), "the objects read the same as JSON")
 	})
+}
+
+func readAll(paths []string, stdin io.Reader) Input {
+	var all Input
+	for _, source := range Read(paths, stdin) {
+		all.Append(source.Input)
+	}
+	return all
 }

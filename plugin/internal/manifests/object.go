@@ -27,8 +27,35 @@ type Object struct {
 	document *Document
 	// path leads from the document to the object, when the object is an item of a List.
 	path []string
-	// Build is the folder of the kustomization that made the object, or empty.
+	// Build is the folder of the kustomization that made the object, or that of the first object which had Flux or
+	// Argo CD apply it. It is empty for an object of a plain file.
 	Build string
+	// Cluster names the cluster that Flux or Argo CD is told to apply it to, if any.
+	Cluster string
+}
+
+// With returns an object of other fields, which is written where this one is, or where that field of it is.
+func (o Object) With(fields map[string]any, field ...string) Object {
+	o.Unstructured = &unstructured.Unstructured{Object: fields}
+	o.path = slices.Concat(o.path, field)
+	return o
+}
+
+// At returns the object as one that a file makes, and that has no lines of its own there.
+func (o Object) At(file string) Object {
+	o.document = &Document{start: finding.Position{File: file, Line: 1}}
+	o.path = nil
+	return o
+}
+
+// DefaultNamespace sets the namespace of an object that names none. Of the cluster-scoped kinds, it knows only those
+// that the plugin reads.
+func (o Object) DefaultNamespace(namespace string) {
+	groups := []string{"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io"}
+	isClusterScoped := o.Is("", "Namespace") || slices.Contains(groups, o.GroupVersionKind().Group)
+	if o.GetNamespace() == "" && !isClusterScoped {
+		o.SetNamespace(namespace)
+	}
 }
 
 // Is reports whether the object has this API group and kind, in any version.
@@ -70,6 +97,12 @@ func Decode[T any](o Object, target *T, problems *finding.List, field ...string)
 	if mismatch, ok := errors.AsType[*json.SemanticError](err); ok {
 		field = slices.AppendSeq(slices.Clip(field), mismatch.JSONPointer.Tokens())
 		cause, fix = explainMismatch(mismatch)
+	}
+	if value := o.Text(field...); strings.Contains(value, "${") || strings.Contains(value, UnknownValue) {
+		problems.Add(finding.NotChecked(o.Subject(field...), o.Doubt(),
+			"it is left out, because "+strings.Join(field, ".")+" is a variable whose value is not known",
+			"add what defines the variable to the input"))
+		return false
 	}
 	message := strings.Join(field, ".") + ": " + cause
 	problems.Add(unreadableInput(o.Subject(field...), message, fix))

@@ -20,39 +20,89 @@ import (
 // kustomization what would need the network or another program.
 type offlineDisk struct {
 	filesys.FileSystem
+	build Build
 	// folder is that of the kustomization being built, as the user named it.
 	folder string
 	// sources has the objects of each file that was read, by its name in findings.
 	sources map[string][]Object
+	files   []string
 	leftOut finding.List
+	// mentionsAgents is true if any file does, and keepsOrigins if the kustomization itself asks for them.
+	mentionsAgents bool
+	keepsOrigins   bool
 }
 
-// ReadFile is given absolute paths without symbolic links.
+// ReadFile is given absolute paths.
 func (d *offlineDisk) ReadFile(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a file", path)
-	}
+	name := d.nameOf(path)
 	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
-	if !isKustomization && !isManifestFile(path) {
-		return readBytes(path, nil)
+	if d.build.Text != nil && name == filepath.Clean(d.build.File) {
+		d.record(path, d.build.Text)
+		return d.rewrite(name, parseFile(name, d.build.Text))
 	}
 
-	text, err := ReadText(path, nil)
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a file", path)
+	case d.build.Root != "" && !LiesIn(d.build.Root, path):
+		return nil, fmt.Errorf("%s is outside the repository", path)
+	case !isKustomization && !isManifestFile(path):
+		data, err := readBytes(path, nil)
+		d.record(path, data)
+		return data, err
+	}
+
+	text, parsed, err := parseWithinLimits(name, path)
 	if err != nil {
 		return nil, err
 	}
-	name := d.nameOf(path)
-	parsed := parseFile(name, text)
-	if parsed.overLimit {
-		return nil, fmt.Errorf("%s: %s", parsed.problems[0].Place(), parsed.problems[0].Message)
-	}
-	if isKustomization {
+	d.record(path, text)
+	if isKustomization && !parsed.holdsObject() {
 		return d.rewrite(name, parsed)
 	}
 	var source Input
 	source.AddDocuments(parsed.documents)
 	d.sources[name] = source.Objects
 	return text, nil
+}
+
+func (d *offlineDisk) record(path string, text []byte) {
+	d.files = append(d.files, RealPath(path))
+	d.mentionsAgents = d.mentionsAgents || MentionsAgents(text)
+}
+
+// holdsObject tells a resource that is named kustomization.yaml, such as Flux's own Kustomization, from a kustomization.
+func (p parsedFile) holdsObject() bool {
+	if len(p.documents) == 0 {
+		return false
+	}
+	apiVersion, _ := Get(p.documents[0].Value, []string{"apiVersion"})
+	text, _ := apiVersion.(string)
+	return text != "" && !strings.HasPrefix(text, kustomizeGroup)
+}
+
+// CheckLimits returns an error for a file that a parser without our limits must not be given.
+func CheckLimits(file string) error {
+	if !IsFile(file) {
+		return fmt.Errorf("%s is not a file", file)
+	}
+	_, _, err := parseWithinLimits(file, file)
+	return err
+}
+
+func parseWithinLimits(name, path string) ([]byte, parsedFile, error) {
+	text, err := ReadText(path, nil)
+	if err != nil {
+		return nil, parsedFile{}, fmt.Errorf("%s: %w", name, err)
+	}
+	parsed := parseFile(name, text)
+	if parsed.overLimit {
+		return nil, parsed, fmt.Errorf("%s: %s", parsed.problems[0].Place(), parsed.problems[0].Message)
+	}
+	return text, parsed, nil
 }
 
 // nameOf returns the path by way of the folder that the user named.
@@ -92,13 +142,16 @@ func (d *offlineDisk) rewrite(name string, parsed parsedFile) ([]byte, error) {
 		entries, _ := value.([]any)
 		switch {
 		case isKey("helmCharts") && len(entries) > 0:
-			d.leftOut.Add(notChecked(name, "its helmCharts are not checked"))
+			d.leaveOut(name, "its helmCharts are not checked")
 			fields[key] = []any{}
 		case slices.ContainsFunc(fieldsWithRepositories, isKey) && len(entries) > 0:
 			fields[key] = d.withoutRemote(name, entries)
 		}
 	}
 	metadata, _ := fields["buildMetadata"].([]any)
+	if name == filepath.Clean(d.build.File) {
+		d.keepsOrigins = slices.Contains(metadata, any(kustomizetypes.OriginAnnotations))
+	}
 	fields["buildMetadata"] = append(metadata, kustomizetypes.OriginAnnotations)
 	return json.Marshal(fields)
 }
@@ -108,8 +161,12 @@ func (d *offlineDisk) withoutRemote(kustomizationFile string, entries []any) []a
 		text, _ := entry.(string)
 		isRemote := remoteEntry.MatchString(text)
 		if isRemote {
-			d.leftOut.Add(notChecked(kustomizationFile, fmt.Sprintf("the remote base %.200s is not checked", text)))
+			d.leaveOut(kustomizationFile, fmt.Sprintf("the remote base %.200s is not checked", text))
 		}
 		return isRemote
 	})
+}
+
+func (d *offlineDisk) leaveOut(kustomizationFile, cause string) {
+	d.leftOut.Add(finding.NotChecked(fileSubject(kustomizationFile), finding.NoDoubt, cause, buildItYourself))
 }

@@ -27,7 +27,7 @@ func TestUTF16WithoutBOMIsRejected(t *testing.T) {
 
 		for name, path := range map[string]string{"named": file, "in a folder": folder} {
 			t.Run(test.name+", "+name, func(t *testing.T) {
-				problems := Read([]string{path}, nil).Problems
+				problems := readAll([]string{path}, nil).Problems
 
 				require.Len(t, problems, 1)
 				assert.Equal(t, file+":1", problems[0].Place())
@@ -53,7 +53,7 @@ func TestAnUnreadableFileIsReported(t *testing.T) {
 	for _, test := range tests {
 		t.Run(test.file, func(t *testing.T) {
 			path := filepath.Join(folder, test.file)
-			problems := Read([]string{path}, nil).Problems
+			problems := readAll([]string{path}, nil).Problems
 
 			require.Len(t, problems, 1)
 			assert.Equal(t, path, problems[0].File)
@@ -73,7 +73,7 @@ func TestEndlessInputIsAnError(t *testing.T) {
 	t.Cleanup(func() { maxFileSize = realLimit })
 	maxFileSize = 1 << 10
 
-	problems := Read([]string{Stdin}, endlessReader{}).Problems
+	problems := readAll([]string{Stdin}, endlessReader{}).Problems
 	require.Len(t, problems, 1)
 	assert.Contains(t, problems[0].Message, "over the limit")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/gitops"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
@@ -93,13 +94,19 @@ webhooks:
 	return chart
 }
 
+func newState(t *testing.T, manifest string, chart *Chart) *State {
+	t.Helper()
+	state, err := NewState(new(gitops.Result), []*cluster.Snapshot{newSnapshot(t, manifest)}, chart)
+	require.NoError(t, err)
+	return state
+}
+
 // run previews the manifest. oldChart may be nil.
 func run(t *testing.T, manifest string, chart, oldChart *Chart) []Entry {
 	t.Helper()
-	entries, err := Run([]*cluster.Snapshot{newSnapshot(t, manifest)}, chart)
-	require.NoError(t, err)
+	state := newState(t, manifest, chart)
 	if oldChart != nil {
-		Compare(entries, run(t, manifest, oldChart, nil))
+		state.Compare(newState(t, manifest, oldChart), nil)
 	}
-	return entries
+	return state.Entries
 }

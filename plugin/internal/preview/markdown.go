@@ -64,7 +64,7 @@ func (v *View) WriteMarkdown(w io.Writer) error {
 		withDiff = examples(groups)
 	}
 
-	fmt.Fprintf(&c, "\n%s\n", summary(v.Entries))
+	fmt.Fprintf(&c, "\n%s\n", v.summary())
 	if others > 0 {
 		fmt.Fprintf(&c, "\n%s\n", describeOthers(others))
 	}

@@ -75,9 +75,9 @@ func TestTheDiffShowsEachRelayedProbeOnALine(t *testing.T) {
 func TestAComparisonNoticesAPortThatOpens(t *testing.T) {
 	chart := install{}.chart(t)
 	compare := func(old, manifest string) []Entry {
-		entries := run(t, manifest, chart, nil)
-		Compare(entries, run(t, old, chart, nil))
-		return entries
+		state := newState(t, manifest, chart)
+		state.Compare(newState(t, old, chart), nil)
+		return state.Entries
 	}
 
 	excluded := run(t, appPod("", twoPorts), install{config: "proxy: {inboundPortsExclude: [9090]}"}.chart(t), chart)

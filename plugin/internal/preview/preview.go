@@ -16,6 +16,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/parallel"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -42,6 +43,8 @@ type Entry struct {
 	isCompared bool
 	old        *Entry
 	changes    []changes.Change
+	// usual is a plain agent under the old values. It is set only if the workload had no agent's Pod to compare with.
+	usual *Entry
 }
 
 // Run previews each workload of the manifests, in their order. Each snapshot is of one cluster, and a workload
@@ -185,12 +188,17 @@ func (e *Entry) Findings() finding.List {
 	// Only the object knows its place in a file.
 	for i := range findings {
 		findings[i].Subject = e.Template.Object.Subject()
+		if findings[i].Severity == finding.Error && strings.Contains(findings[i].Message, manifests.UnknownValue) {
+			findings[i].Code = codes.NotChecked
+			findings[i].Severity = finding.Skipped
+		}
 	}
 	return slices.Concat(e.Template.TypeLabelTypos(), e.Template.MisplacedKeys(), findings)
 }
 
 // MissingTargets reports the AgentRuntimes whose target is not in the input, as when its name is misspelt.
-func MissingTargets(clusters []*cluster.Snapshot) finding.List {
+// unseen names, by namespace, what may create the target.
+func MissingTargets(clusters []*cluster.Snapshot, unseen map[string]finding.Subject) finding.List {
 	runtimes := workloads.Runtimes{}
 	existing := map[workloads.Key]*metav1.OwnerReference{}
 	for _, s := range clusters {
@@ -203,8 +211,14 @@ func MissingTargets(clusters []*cluster.Snapshot) finding.List {
 		if _, found := existing[target]; found {
 			continue
 		}
-		runtime := owner.Oldest(candidates)
-		findings.Add(finding.New(codes.TargetMissing, finding.About("AgentRuntime", target.Namespace, runtime.Name),
+		subject := finding.About("AgentRuntime", target.Namespace, owner.Oldest(candidates).Name)
+		if maker := cmp.Or(unseen[target.Namespace], unseen[""]); maker.Object != "" {
+			findings.Add(finding.NotChecked(subject, finding.InDoubt,
+				fmt.Sprintf("its target %s is not in the input, and may come from %s", target.Link, maker.Object),
+				"render that yourself, and add the output to the input; or correct the targetRef"))
+			continue
+		}
+		findings.Add(finding.New(codes.TargetMissing, subject,
 			fmt.Sprintf("its target %s, in API group %q, is not in the input", target.Link, target.Group)).
 			WithSeverity(agents.SeverityIfIgnored(candidates...)).
 			WithFix("correct its targetRef or namespace, or add the workload"))

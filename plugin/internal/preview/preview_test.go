@@ -189,7 +189,7 @@ func TestRunAgainstOldValues(t *testing.T) {
 			entries := run(t, test.manifest, install{}.chart(t), test.old.chart(t))
 			require.Len(t, entries, 1)
 			assert.Equal(t, test.wantHeadline, entries[0].headline())
-			assert.Equal(t, test.wantSummary, summary(entries))
+			assert.Equal(t, test.wantSummary, (&View{Entries: entries}).summary())
 		})
 	}
 }
@@ -229,7 +229,7 @@ func TestMissingTargets(t *testing.T) {
 		agentRuntime("found", "agent", "a", 2020)+
 		agentRuntime("lost", "agent", "typo", 2020))
 
-	findings := MissingTargets([]*cluster.Snapshot{s})
+	findings := MissingTargets([]*cluster.Snapshot{s}, nil)
 
 	require.Len(t, findings, 1)
 	assert.Equal(t, "AgentRuntime team1/lost", findings[0].Object)

@@ -11,6 +11,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // outcomeText says in a few words what becomes of the Pod.
@@ -39,6 +40,9 @@ func (e *Entry) headline() string {
 	}
 	if e.old == nil {
 		return headline + "; new"
+	}
+	if e.old.Template.Name != e.Template.Name {
+		headline += "; in place of " + e.old.Template.Name
 	}
 	oldOutcome := e.old.outcomeText()
 	if oldOutcome != headline {
@@ -69,7 +73,7 @@ func (e *Entry) needsRestart() bool {
 	}
 	hasOldPods := !e.old.isRefused()
 	// A change of the template rolls the workload by itself.
-	hasSameTemplate := bytes.Equal(e.old.Submitted, e.Submitted)
+	hasSameTemplate := bytes.Equal(e.old.Submitted, e.Submitted) && e.old.Template.Key == e.Template.Key
 	// Jobs and CronJobs get new Pods with their next run.
 	runsToCompletion := e.Template.Group == "batch"
 	return hasOldPods && hasSameTemplate && !e.isRejected() && !runsToCompletion
@@ -112,7 +116,11 @@ func (e *Entry) details() []string {
 }
 
 // summary counts the workloads by outcome, as in "3 workloads, 2 injected, 1 skipped".
-func summary(entries []Entry) string {
+func (v *View) summary() string {
+	if v.Failure != "" {
+		return "Nothing was previewed, because " + v.Failure + "."
+	}
+	entries := v.Entries
 	var outcomes []string // In order of first appearance.
 	counts := map[string]int{}
 	restarts := 0
@@ -134,6 +142,9 @@ func summary(entries []Entry) string {
 	hasOldValues := len(entries) > 0 && entries[0].isCompared
 	if hasOldValues {
 		parts = append(parts, fmt.Sprintf("%d to restart", restarts))
+	}
+	if count := len(v.Problems.Only(codes.NotChecked)); count > 0 {
+		parts = append(parts, report.Count(count, "thing")+" not checked")
 	}
 	return strings.Join(parts, ", ")
 }

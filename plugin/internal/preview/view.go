@@ -19,6 +19,8 @@ type View struct {
 	Ignore []codes.Code
 	// NoDiff leaves out the diffs.
 	NoDiff bool
+	// Failure says why there is no preview, if there is none.
+	Failure string
 }
 
 // Findings returns the problems and the findings of every entry, including those to ignore.
@@ -63,7 +65,7 @@ func (v *View) WriteText(p report.Printer) error {
 	for _, problem := range v.Problems {
 		p.Finding("", problem)
 	}
-	p.Line(report.Bold, summary(v.Entries))
+	p.Line(report.Bold, v.summary())
 	return p.Flush()
 }
 

@@ -9,9 +9,8 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 
 	embedded "github.com/kagenti/kagenti-webhook/chart"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 )
-
-const chartName = "kagenti-webhook"
 
 // Embedded returns the chart that this plugin was built with.
 func Embedded() *chart.Chart {
@@ -60,7 +59,7 @@ func loadChart(path string) (*chart.Chart, error) {
 // IsOurs reports whether c is any version of this project's chart.
 // The earlier chart has the same name, but no validation template.
 func IsOurs(c *chart.Chart) bool {
-	if c == nil || c.Name() != chartName {
+	if c == nil || c.Name() != manifests.ChartName {
 		return false
 	}
 	return slices.ContainsFunc(c.Templates, isValidationTemplate)

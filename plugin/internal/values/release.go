@@ -2,242 +2,225 @@ package values
 
 import (
 	"cmp"
-	"os"
+	"fmt"
+	"maps"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/gitops"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
-// release is a Flux HelmRelease, or one source of an Argo CD Application.
-type release struct {
-	manifests.Object
-	// source is the path of the Application's source. It is nil for a HelmRelease.
-	source []string
-}
-
-// releasesIn returns whatever among the objects may install a chart.
-func releasesIn(objects []manifests.Object) []*release {
-	var found []*release
-	for _, object := range objects {
-		switch {
-		case object.Is("helm.toolkit.fluxcd.io", "HelmRelease"):
-			found = append(found, &release{Object: object})
-		case object.Is("argoproj.io", "Application"):
-			found = append(found, sourcesOf(object)...)
-		}
+// chooseRelease returns our release among those of the -f flags, or nil once it has reported why it cannot.
+func (v *Values) chooseRelease(input *gitops.Result, wanted string) *gitops.Release {
+	all := input.Releases
+	if wanted != "" {
+		all = lists.Filter(all, func(r *gitops.Release) bool { return r.GetName() == wanted || r.Build == filepath.Clean(wanted) })
 	}
-	return found
-}
-
-// chart returns the chart's name or its path in a repository, as far as the release shows it.
-func (r *release) chart() string {
-	if r.source == nil {
-		return cmp.Or(r.Text("spec", "chart", "spec", "chart"), r.Text("spec", "chartRef", "name"))
-	}
-	return cmp.Or(r.sourceText("chart"), r.sourceText("path"))
-}
-
-// How surely a release is ours.
-const (
-	unrelated = iota
-	// ourName is in the release's own name, and ourRepository in that of its repository.
-	ourName
-	ourRepository
-	ourChart
-)
-
-func (r *release) likelihood() int {
-	repository := r.Text("spec", "chart", "spec", "sourceRef", "name")
-	if r.source != nil {
-		repository = r.sourceText("repoURL")
-	}
-	switch {
-	case path.Base(r.chart()) == chartName:
-		return ourChart
-	case strings.Contains(repository, chartName):
-		return ourRepository
-	case strings.Contains(r.GetName(), chartName) || r.name() == chartName:
-		return ourName
-	default:
-		return unrelated
-	}
-}
-
-// name returns the name that its tool gives the Helm release.
-func (r *release) name() string {
-	if r.source != nil {
-		return cmp.Or(r.sourceText("helm", "releaseName"), r.GetName())
-	}
-	name := r.GetName()
-	if target := r.Text("spec", "targetNamespace"); target != "" {
-		name = target + "-" + name
-	}
-	return shortenLikeFlux(cmp.Or(r.Text("spec", "releaseName"), name))
-}
-
-func (r *release) namespace() string {
-	if r.source != nil {
-		return cmp.Or(r.sourceText("helm", "namespace"), r.Text("spec", "destination", "namespace"))
-	}
-	return cmp.Or(r.Text("spec", "targetNamespace"), r.GetNamespace())
-}
-
-// chooseRelease returns nil if there are no objects, or if it has reported why it cannot choose.
-func (v *Values) chooseRelease(objects []manifests.Object) *release {
-	if len(objects) == 0 {
-		return nil
-	}
-	all := releasesIn(objects)
 	if len(all) == 0 {
-		v.reportUnreadable(objects[0].Subject().Position, "this is a manifest, not Helm values",
-			"-f takes the chart's values, a HelmRelease or an Application; name other manifests without it")
+		v.reportNoRelease(input, wanted)
 		return nil
 	}
 
-	best := slices.MaxFunc(all, func(a, b *release) int { return cmp.Compare(a.likelihood(), b.likelihood()) })
-	candidates := slices.DeleteFunc(all, func(r *release) bool { return r.likelihood() < best.likelihood() })
+	best := slices.MaxFunc(all, func(a, b *gitops.Release) int { return cmp.Compare(a.Likelihood(), b.Likelihood()) })
+	candidates := lists.Filter(all, func(r *gitops.Release) bool { return r.Likelihood() == best.Likelihood() })
+	// Several clusters may install one release from the same file, with the same values.
+	candidates = lists.FirstOfEach(candidates, func(r *gitops.Release) string {
+		return fmt.Sprint(r.Subject().Place(), r.ChartName, r.Revision, r.Install.Namespace, r.Values(nil).Tree)
+	})
 	// An umbrella chart has another name, and so may a folder with a copy of ours.
-	mayBeOurs := best.likelihood() != unrelated || len(v.prefix) > 0 || path.Base(best.chart()) == "chart"
+	mayBeOurs := best.Likelihood() != gitops.Unrelated || len(v.prefix) > 0 || best.Chart == nil && path.Base(best.ChartName) == "chart"
 	if len(candidates) == 1 && mayBeOurs {
 		return best
 	}
 
 	var names []string
 	for _, candidate := range candidates[:min(len(candidates), 5)] {
-		subject := candidate.Subject()
-		names = append(names, subject.Object+" in "+cmp.Or(candidate.Build, subject.Place()))
+		names = append(names, candidate.Subject().Object+" in "+candidate.Build)
 	}
-	cause := "more than one release may be of the chart " + chartName + ": "
-	fix := "name only the file or the overlay of one"
-	if best.likelihood() == unrelated && len(v.prefix) == 0 {
-		cause = "no release names the chart " + chartName + ": "
+	cause := "more than one release may be of the chart " + manifests.ChartName + ": "
+	fix := "name only the file or the overlay of one, or give its name or that folder to --values-from"
+	if best.Likelihood() == gitops.Unrelated && len(v.prefix) == 0 {
+		cause = "no release names the chart " + manifests.ChartName + ": "
 		fix = "name the file that holds this chart's release; " +
 			"for an umbrella chart, name only its file, and add --values-key"
 	}
-	v.reportUnreadable(best.Subject().Position, cause+strings.Join(names, ", "), fix)
+	v.ReportUnreadable(best.Subject().Position, cause+strings.Join(names, ", "), fix)
 	return nil
 }
 
-// readRelease returns the release's values, merged as its tool does. objects are all that it may refer to.
-func (v *Values) readRelease(r *release, objects []manifests.Object) (Tree, error) {
-	v.ReleaseName = r.name()
-	v.ReleaseNamespace = r.namespace()
-	v.release = r.Subject().Position
+func (v *Values) reportNoRelease(input *gitops.Result, wanted string) {
+	switch {
+	case len(input.Releases) > 0:
+		v.ReportUnreadable(finding.Position{File: "--values-from"}, "no HelmRelease or Application has the name or the folder "+wanted,
+			"leave the flag out to see those that there are")
+	case len(input.Objects) > 0:
+		v.ReportUnreadable(input.Objects[0].Subject().Position, "this is a manifest, not Helm values",
+			"-f takes the chart's values, a HelmRelease or an Application; name other manifests without it")
+	case !v.Problems.Has(finding.Error):
+		v.ReportUnreadable(finding.Position{File: "-f"}, "it holds no HelmRelease or Application",
+			"name the release that installs the chart, or a values file")
+	}
+}
 
-	var merged Tree
-	var err error
-	if r.source != nil {
-		v.ChartRevision = r.sourceText("targetRevision")
-		merged, err = v.readApplication(r)
-	} else {
-		v.ChartRevision = r.Text("spec", "chart", "spec", "version")
-		merged, err = v.readHelmRelease(r, objects)
+// readRelease merges the release's values over those so far. mayChooseChart is false if the user has named a chart.
+func (v *Values) readRelease(r *gitops.Release, mayChooseChart bool) {
+	v.Install = r.Install
+	v.ChartRevision = r.Revision
+	v.release = r.Subject().Position
+	if dependency := r.Dependency(); dependency != nil && len(v.prefix) == 0 {
+		v.prefix = []string{cmp.Or(dependency.Alias, dependency.Name)}
 	}
-	if len(merged) == 0 && len(v.Problems) == 0 {
-		v.reportNotChecked(r.Subject(), "it sets no values, so the chart's defaults apply",
-			"none is needed if you intend that; otherwise check the spelling and the indentation of its fields")
+	if own := ourChartIn(r.Chart); own != nil && mayChooseChart {
+		v.Chart = own
 	}
-	v.reportShadowed(r.ShadowedKeys())
+
+	set := r.Values(v.Chart.Values)
+	switch {
+	case len(v.prefix) > 0:
+		v.readWrapper(r, set)
+	case set.ReplaceDefaults:
+		v.checkReplacedDefaults(r, set.Tree)
+	}
+	v.add(set)
+	v.ReportShadowed(r.ShadowedKeys())
 	if r.Field("spec", "postRenderers") != nil {
 		v.reportNotChecked(r.Subject("spec", "postRenderers"), "its postRenderers are not applied",
 			"review by hand what they do to the webhook")
 	}
-	return merged, err
+}
+
+func (v *Values) add(set *gitops.Values) {
+	v.Merge(set.Tree)
+	v.Documents = append(v.Documents, set.Documents...)
+	v.Problems.Add(set.Problems...)
+	v.ReferencedFiles = append(v.ReferencedFiles, set.Files...)
+}
+
+// ourChartIn returns a copy of our chart that the checkout has, whose defaults and templates may have been edited.
+func ourChartIn(c *chart.Chart) *chart.Chart {
+	if c == nil || IsOurs(c) {
+		return c
+	}
+	if index := slices.IndexFunc(c.Dependencies(), IsOurs); index >= 0 {
+		// Without its parent, it takes its values from the top.
+		own := c.Dependencies()[index]
+		return &chart.Chart{Metadata: own.Metadata, Templates: own.Templates, Values: own.Values, Schema: own.Schema, Files: own.Files}
+	}
+	return nil
+}
+
+// readWrapper reads what a chart that depends on ours sets for it.
+func (v *Values) readWrapper(r *gitops.Release, set *gitops.Values) {
+	dependency := r.Dependency()
+	if dependency == nil {
+		v.reportNotChecked(r.Subject(), "the chart that wraps ours is not in the checkout, so its own values are not read",
+			"name that chart's values.yaml with another -f, before this one")
+		return
+	}
+	v.ChartRevision = dependency.Version
+	var own gitops.Values
+	if file := filepath.Join(r.Folder, chartutil.ValuesfileName); manifests.IsFile(file) && !set.ReplaceDefaults {
+		own.AddFile(file)
+	}
+	own.Merge(v.nested(Tree{}))
+	v.add(&own)
+
+	// Helm removes a dependency that its condition or its tags turn off.
+	own.Merge(set.Tree)
+	entry := *dependency
+	probe := &chart.Chart{Metadata: &chart.Metadata{Name: r.Chart.Name(), Dependencies: []*chart.Dependency{&entry}}}
+	if err := chartutil.ProcessDependenciesWithMerge(probe, own.Tree); err == nil && len(probe.Metadata.Dependencies) == 0 {
+		set.Merge(v.nested(Tree{"webhook": Tree{"enabled": false}}))
+	}
+}
+
+// nested puts our chart's values under their key in the wrapper's.
+func (v *Values) nested(tree Tree) Tree {
+	for _, key := range slices.Backward(v.prefix) {
+		tree = Tree{key: tree}
+	}
+	return tree
+}
+
+// checkReplacedDefaults is for Flux's valuesFiles, which take the place of the chart's values.yaml.
+func (v *Values) checkReplacedDefaults(r *gitops.Release, set Tree) {
+	missing := missingKeys(v.Chart.Values, set, "")
+	if len(missing) == 0 {
+		return
+	}
+	v.Problems.Add(finding.New(codes.InvalidValue, r.Subject("spec", "chart", "spec", "valuesFiles"),
+		"its valuesFiles replace the chart's defaults, and lack "+lists.Summarize(missing)).
+		WithFix("list the chart's own values.yaml first"))
+}
+
+// missingKeys returns the dotted paths of the defaults that are not set.
+func missingKeys(defaults, set Tree, prefix string) []string {
+	var missing []string
+	for _, key := range slices.Sorted(maps.Keys(defaults)) {
+		nestedDefaults, isTree := defaults[key].(Tree)
+		nestedSet, _ := set[key].(Tree)
+		if _, isSet := set[key]; !isSet {
+			missing = append(missing, prefix+key)
+		} else if isTree {
+			missing = append(missing, missingKeys(nestedDefaults, nestedSet, prefix+key+".")...)
+		}
+	}
+	return missing
+}
+
+var wholeStandIn = regexp.MustCompile(`^(` + manifests.UnknownValue + `[-.a-z0-9]*|ENC\[.*\])$`)
+
+// dropUnknown reports each value that holds a variable or is encrypted. Where that is the whole value,
+// the chart's default applies, because a stand-in may be of the wrong type.
+func (v *Values) dropUnknown(tree Tree, path []string) {
+	for key, value := range tree {
+		keyPath := append(slices.Clip(path), key)
+		if nested, isTree := value.(Tree); isTree {
+			v.dropUnknown(nested, keyPath)
+			continue
+		}
+		text := fmt.Sprint(value)
+		if wholeStandIn.MatchString(text) {
+			delete(tree, key)
+		} else if !strings.Contains(text, manifests.UnknownValue) {
+			continue
+		}
+		v.reportNotChecked(v.Subject(keyPath...), "its value comes from a variable or a secret that is not known",
+			"add what defines it to the input, or give that key a value with --set")
+	}
 }
 
 func (v *Values) reportNotChecked(subject finding.Subject, cause, fix string) {
-	v.Problems.Add(finding.New(codes.NotChecked, subject, cause).WithFix(fix))
+	v.Problems.Add(finding.NotChecked(subject, finding.InDoubt, cause, fix))
 }
 
 // reportUnusedRelease is for a user who has named no values, and has our release among the manifests.
-func (v *Values) reportUnusedRelease(objects []manifests.Object) {
-	for _, r := range releasesIn(objects) {
-		if r.likelihood() != unrelated {
+func (v *Values) reportUnusedRelease(releases []*gitops.Release) {
+	for _, r := range releases {
+		if r.Likelihood() != gitops.Unrelated {
 			v.reportNotChecked(r.Subject(), "its values are not used, so the chart's defaults apply", "name it with -f")
 		}
 	}
 }
 
 // reportSecondRelease is for another -f that was probably meant to be merged, as a patch would be.
-func (v *Values) reportSecondRelease(ours *release, objects []manifests.Object) {
-	for _, r := range releasesIn(objects) {
-		if r.likelihood() != unrelated || r.GetName() == ours.GetName() {
-			v.reportUnreadable(r.Subject().Position, "only one release is read, and that is "+ours.Subject().Object,
+func (v *Values) reportSecondRelease(ours *gitops.Release, releases []*gitops.Release, files []string) {
+	for _, r := range releases {
+		file := r.Subject().File
+		isAlike := r.Likelihood() != gitops.Unrelated || r.GetName() == ours.GetName()
+		if isAlike && file != ours.Subject().File && slices.Contains(files, file) {
+			v.ReportUnreadable(r.Subject().Position, "only one release is read, and that is "+ours.Subject().Object,
 				"name only one; for a patch, name the overlay that applies it")
 		}
 	}
-}
-
-// inlineLayers returns the values that are a field of an object, if it has that field.
-func (v *Values) inlineLayers(object manifests.Object, field ...string) []any {
-	if object.Field(field...) == nil {
-		return nil
-	}
-	return v.addDocuments([]*manifests.Document{object.Fragment(field...)})
-}
-
-// textLayers returns the values in text that comes from a field of an object.
-func (v *Values) textLayers(object manifests.Object, text string, field ...string) []any {
-	documents, problems := object.Embedded(text, field...)
-	v.Problems.Add(problems...)
-	return v.addDocuments(documents)
-}
-
-// reportUnresolved keeps the chart's defaults from standing in silently for values that cannot be read offline.
-func (v *Values) reportUnresolved(subject finding.Subject, what, fix string, isOptional bool) {
-	f := finding.New(codes.UnreadableInput, subject, "it takes values from "+what).WithFix(fix)
-	if isOptional {
-		f.Code = codes.NotChecked
-		f.Severity = finding.Skipped
-		f.Message += "; the check goes on without it"
-	}
-	v.Problems.Add(f)
-}
-
-// fileLayers returns the values in a file of the release's repository, which the field names.
-func (v *Values) fileLayers(r *release, inRepository string, isOptional bool, field []string) []any {
-	file := v.findInRepository(r, inRepository, isOptional, field)
-	if file == "" {
-		return nil
-	}
-	read := v.readFile(file, nil)
-	if len(read.objects) > 0 {
-		v.reportUnreadable(read.objects[0].Subject().Position, "this is a manifest, not Helm values",
-			"a values file holds only values")
-	}
-	return v.addDocuments(read.documents)
-}
-
-// findInRepository looks for a path from each folder above the release's file, up to the top of its checkout.
-// It reports a file that it does not find, and returns "".
-func (v *Values) findInRepository(r *release, inRepository string, isOptional bool, field []string) string {
-	// A release from a pipe may be an old one, whose files are not those of the working tree.
-	own := r.Subject().File
-	if info, err := os.Lstat(own); err == nil && info.Mode().IsRegular() && filepath.IsLocal(inRepository) {
-		for folder := filepath.Dir(own); ; folder = filepath.Join(folder, "..") {
-			file := filepath.Join(folder, inRepository)
-			if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
-				absolute, _ := filepath.Abs(file) // Stat has just found it.
-				v.ReferencedFiles = append(v.ReferencedFiles, absolute)
-				return file
-			}
-			if isTopFolder(folder) {
-				break
-			}
-		}
-	}
-	v.reportUnresolved(r.Subject(field...), "the file "+inRepository+", which is not in the checkout that holds it",
-		"name the release's own file in a checkout that has that one too; for an old revision, use git worktree", isOptional)
-	return ""
-}
-
-func isTopFolder(folder string) bool {
-	absolute, err := filepath.Abs(folder)
-	_, noGit := os.Stat(filepath.Join(folder, ".git"))
-	return err != nil || noGit == nil || filepath.Dir(absolute) == absolute
 }

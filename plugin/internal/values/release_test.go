@@ -67,8 +67,8 @@ data:
 {apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: other}, spec: {values: {b: other}}}
 `})
 	assertValues(t, "a: {first: first, second: second, inline: inline, target: 3}", v)
-	assert.Equal(t, "security-webhook", v.ReleaseName)
-	assert.Equal(t, "security", v.ReleaseNamespace)
+	assert.Equal(t, "security-webhook", v.Install.Name)
+	assert.Equal(t, "security", v.Install.Namespace)
 	assert.Equal(t, "apps/release.yaml:12", v.Subject("a", "inline").Place())
 	assert.Equal(t, "apps/release.yaml:20", v.Subject("a", "first").Place())
 }
@@ -84,6 +84,7 @@ func TestAnApplication(t *testing.T) {
 	v := loadIn(t, map[string]string{
 		"charts/kagenti-webhook/beside.yaml": "{beside: beside, ref: beside}",
 		"charts/kagenti-webhook/text":        "from a file",
+		"agents/README":                      "",
 		"values/ref.yaml":                    "{ref: ref, object: ref}",
 		"apps/release.yaml": application + `  sources:
     - {repoURL: "https://git.example/config.git", ref: config}
@@ -104,14 +105,14 @@ func TestAnApplication(t *testing.T) {
 	})
 	assertValues(t, `{beside: beside, ref: ref, object: object, number: 3, text: "3", comma: "a,b", list: [a, b],
 file: from a file}`, v)
-	assert.Equal(t, "named", v.ReleaseName)
-	assert.Equal(t, "security", v.ReleaseNamespace)
+	assert.Equal(t, "named", v.Install.Name)
+	assert.Equal(t, "security", v.Install.Namespace)
 }
 
 func TestAnApplicationWithValuesAsText(t *testing.T) {
 	v := loadIn(t, map[string]string{"apps/release.yaml": application + "  source: {chart: kagenti-webhook, helm: {values: 'a: b'}}"})
 	assertValues(t, "a: b", v)
-	assert.Equal(t, "webhook", v.ReleaseName)
+	assert.Equal(t, "webhook", v.Install.Name)
 }
 
 func TestWhatCannotBeResolvedIsReported(t *testing.T) {
@@ -130,7 +131,7 @@ func TestWhatCannotBeResolvedIsReported(t *testing.T) {
 		{release: source("valueFiles: [absent.yaml]"), want: "absent.yaml", severity: finding.Error},
 		{release: source("valueFiles: ['https://127.0.0.1/a.yaml']"), want: "https://127.0.0.1/a.yaml", severity: finding.Error},
 		{release: source("valueFiles: [../../outside.yaml]"), want: "outside.yaml", severity: finding.Error},
-		{release: source("parameters: [{name: a, value: $ARGOCD_APP_NAME}]"), want: "a variable", severity: finding.Skipped},
+		{release: source("parameters: [{name: a, value: $ARGOCD_APP_REVISION}]"), want: "a variable", severity: finding.Skipped},
 		{release: source("values: 'a: b', valuesObject: {c: d}"), want: "ignores values", severity: finding.Warning},
 	}
 	for _, test := range tests {

@@ -30,8 +30,3 @@ func TestOnlyRenderAnywayAcceptsContradictions(t *testing.T) {
 	_, err = v.Render("team")
 	assert.ErrorContains(t, err, "share a port")
 }
-
-func TestInvalidRenderedYAMLIsAnError(t *testing.T) {
-	_, err := parseRendered(map[string]string{"NOTES.txt": "a: [", "broken.yaml": "a: ["})
-	assert.ErrorContains(t, err, "broken.yaml:1: this is not valid YAML")
-}

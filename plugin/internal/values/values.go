@@ -3,6 +3,7 @@
 package values
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -13,11 +14,13 @@ import (
 	helmvalues "helm.sh/helm/v3/pkg/cli/values"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/gitops"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/helm"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 )
 
 // Tree is a mapping of values, as Helm holds it.
-type Tree = map[string]any
+type Tree = helm.Tree
 
 // Options are Helm's -f and --set flags, and the plugin's own.
 type Options struct {
@@ -26,31 +29,30 @@ type Options struct {
 	ChartPath string
 	// Key is the dotted path of this chart's values within an umbrella chart's.
 	Key string
+	// From is the name or the folder of the HelmRelease or Application to read, where there are several.
+	From string
 	// Manifests may hold the ConfigMaps and Secrets that a HelmRelease takes values from.
-	Manifests []manifests.Object
+	Manifests *gitops.Result
 }
 
 // Values are a chart and what a user set for it.
 type Values struct {
 	Chart *chart.Chart
-	// User holds what the files and flags set, without the chart's defaults.
+	// Values are all that the files and flags set. User is this chart's part of that.
+	helm.Values
 	User Tree
-	// Problems are the files, or parts of them, that Helm would not read.
-	Problems finding.List
 
-	// The next four are empty unless a HelmRelease or an Application gives them.
-	ReleaseName      string
-	ReleaseNamespace string
+	// The next three are empty unless a HelmRelease or an Application gives them.
+	Install helm.Install
 	// ChartRevision is the version or the Git revision of the chart that it asks for.
 	ChartRevision string
-	// ReferencedFiles are the absolute paths of the files that it takes values from.
+	// ReferencedFiles are the real paths of the files that it takes values from.
 	ReferencedFiles []string
 
-	// prefix is Options.Key as a path.
+	// prefix is the path of this chart's values within an umbrella chart's.
 	prefix []string
-	// documents and fromFlags are the sources of User, from which Subject finds where a key was set.
-	documents []*manifests.Document
-	fromFlags Tree
+	// fromFlags is the part of the values from which Subject finds that a flag set a key.
+	fromFlags helm.Values
 	// release is the place of that HelmRelease or Application, for a key that has no line of its own.
 	release finding.Position
 }
@@ -66,30 +68,23 @@ func Load(options Options, stdin io.Reader) (*Values, error) {
 	if options.Key != "" {
 		v.prefix = strings.Split(options.Key, ".")
 	}
-	layers, err := v.readFiles(options, stdin)
+	v.readFiles(options, stdin)
+	flags, err := helm.ReadSetFiles(options.Options, stdin)
 	if err != nil {
 		return nil, err
 	}
-	flags, err := readSetFiles(options.Options, stdin)
-	if err != nil {
-		return nil, err
-	}
-	v.fromFlags, err = merge(nil, flags)
-	if err != nil {
-		return nil, err
-	}
-	merged, err := merge(layers, flags)
-	if err != nil {
+	if err := cmp.Or(v.fromFlags.Set(flags), v.Set(flags)); err != nil {
 		return nil, err
 	}
 
-	subtree, _ := Get(merged, v.prefix)
+	subtree, _ := Get(v.Tree, v.prefix)
 	user, isTree := subtree.(Tree)
 	// If a file could not be read, the missing keys may be in it, and its finding says more.
 	if !isTree && !v.Problems.Has(finding.Error) {
 		return nil, fmt.Errorf("the values have no keys under %s; check --values-key", options.Key)
 	}
 	v.User = user
+	v.dropUnknown(v.User, nil)
 	return v, nil
 }
 
@@ -106,7 +101,7 @@ func (v *Values) Subject(path ...string) finding.Subject {
 
 	// A source counts only if it has at least one step beyond the prefix.
 	mostSteps := len(v.prefix) + 1
-	for _, document := range v.documents {
+	for _, document := range v.Documents {
 		position, steps := document.Locate(fullPath)
 		if steps >= mostSteps {
 			subject.Position = position
@@ -116,7 +111,7 @@ func (v *Values) Subject(path ...string) finding.Subject {
 
 	// Flags are applied last, so they win if they have as much of the path as any file.
 	if mostSteps <= len(fullPath) {
-		if _, ok := Get(v.fromFlags, fullPath[:mostSteps]); ok {
+		if _, ok := Get(v.fromFlags.Tree, fullPath[:mostSteps]); ok {
 			subject.Position = finding.Position{File: "--set"}
 		}
 	}

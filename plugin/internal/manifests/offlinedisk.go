@@ -70,7 +70,10 @@ func (d *offlineDisk) ReadFile(path string) ([]byte, error) {
 }
 
 func (d *offlineDisk) record(path string, text []byte) {
-	d.files = append(d.files, RealPath(path))
+	// A kustomization that Flux generates is no file.
+	if IsFile(path) {
+		d.files = append(d.files, RealPath(path))
+	}
 	d.mentionsAgents = d.mentionsAgents || MentionsAgents(text)
 }
 

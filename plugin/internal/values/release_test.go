@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // loadIn writes the files into a checkout, and loads release.yaml.
@@ -148,4 +149,88 @@ func TestASetFileIsReadOnceAndAsItIs(t *testing.T) {
 	v, err := Load(Options{Options: helmvalues.Options{FileValues: []string{"a=-"}}}, strings.NewReader("\ufeffpiped\r\n"))
 	require.NoError(t, err)
 	assertValues(t, `a: "\ufeffpiped\r\n"`, v)
+}
+
+func TestATargetPathIsMergedAsFluxMergesIt(t *testing.T) {
+	const holder = `
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {values.yaml: "a: {b: map}", one: target, text: "1,[2]"}}`
+	const whole = "{kind: ConfigMap, name: c}"
+	const target = "{kind: ConfigMap, name: c, valuesKey: one, targetPath: a.b}"
+	for spec, want := range map[string]string{
+		"valuesFrom: [" + target + "]\n  values: {a: {b: inline}}":                "a: {b: target}",
+		"valuesFrom: [" + whole + ", " + target + "]\n  values: {a: {b: inline}}": "a: {b: inline}",
+		"valuesFrom: [" + target + ", " + whole + "]":                             "a: {b: map}",
+		"valuesFrom: [" + whole + ", " + target + "]":                             "a: {b: target}",
+
+		"valuesFrom: [{kind: ConfigMap, name: c, valuesKey: text, targetPath: a, literal: true}]": `a: "1,[2]"`,
+	} {
+		assertValues(t, want, loadIn(t, map[string]string{"apps/release.yaml": helmRelease + "  " + spec + holder}))
+	}
+}
+
+func TestAValuesFileStartsAtTheRootOfTheRepository(t *testing.T) {
+	v := loadIn(t, map[string]string{
+		"values/a.yaml":      "from: root",
+		"apps/values/a.yaml": "from: nearest",
+		"apps/release.yaml":  application + "  sources: [{chart: kagenti-webhook, helm: {valueFiles: [$v/values/a.yaml]}}, {ref: v}]",
+	})
+	assertValues(t, "from: root", v)
+
+	require.NoError(t, os.RemoveAll(".git"))
+	v, err := Load(Options{Options: helmvalues.Options{ValueFiles: []string{"apps/release.yaml"}}}, nil)
+	require.NoError(t, err)
+	assertValues(t, "from: root", v)
+}
+
+func TestFluxsVariablesInOurValues(t *testing.T) {
+	const release = helmRelease + "  values:\n    count: ${count:=2}\n    url: https://login.${domain}\n    flag: ${flag}\n"
+	v := loadIn(t, map[string]string{
+		"apps/release.yaml": release,
+		"cluster.yaml": `{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: apps},
+			spec: {path: apps, postBuild: {substitute: {domain: example, flag: "true"}}}}`,
+	})
+	assertValues(t, "{count: 2, url: 'https://login.example', flag: true}", v)
+
+	v = loadIn(t, map[string]string{"apps/release.yaml": release})
+	assert.Equal(t, Tree{"count": 2.0, "url": "https://login.unknown-variable-domain"}, v.User)
+	assert.Len(t, v.Problems.Only(codes.NotChecked), 3)
+	assert.False(t, v.Problems.Has(finding.Warning))
+}
+
+func TestValuesFilesReplaceOurDefaults(t *testing.T) {
+	withFiles := func(list string) *Values {
+		release := strings.Replace(helmRelease, "kagenti-webhook", "kagenti-webhook, valuesFiles: ["+list+"]", 1)
+		return loadIn(t, map[string]string{"apps/release.yaml": release, "prod.yaml": "replicaCount: 5"})
+	}
+	assertValues(t, "replicaCount: 5", withFiles("values.yaml, prod.yaml"))
+	assert.Equal(t, Embedded().Values["replicaCount"], withFiles("prod.yaml, values.yaml").User["replicaCount"])
+
+	problems := withFiles("prod.yaml").Problems
+	require.Len(t, problems, 1)
+	assert.Equal(t, finding.Error, problems[0].Severity)
+	assert.Contains(t, problems[0].Message, "replace the chart's defaults")
+}
+
+func TestTheCheckoutsOwnCopyOfOurChartIsUsed(t *testing.T) {
+	v := loadIn(t, map[string]string{
+		"copy/Chart.yaml":              "{apiVersion: v2, name: kagenti-webhook, version: 9.0.0}",
+		"copy/values.yaml":             "edited: true",
+		"copy/templates/validate.yaml": "",
+		"apps/release.yaml":            application + "  source: {repoURL: a, path: copy}",
+	})
+	assert.Empty(t, v.Problems)
+	assert.Equal(t, Tree{"edited": true}, v.Chart.Values)
+}
+
+func TestOneReleaseOfAnApplicationSetIsChosenByName(t *testing.T) {
+	v := loadIn(t, map[string]string{"apps/release.yaml": `{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: set},
+		spec: {generators: [{list: {elements: [{env: prod}, {env: test}]}}],
+		template: {metadata: {name: "webhook-{{env}}"}, spec: {source: {chart: kagenti-webhook, helm: {valuesObject: {env: "{{env}}"}}}}}}}`})
+	require.Len(t, v.Problems, 1)
+	assert.Contains(t, v.Problems[0].Fix, "--values-from")
+
+	v, err := Load(Options{Options: helmvalues.Options{ValueFiles: []string{"apps/release.yaml"}}, From: "webhook-test"}, nil)
+	require.NoError(t, err)
+	assertValues(t, "env: test", v)
 }

@@ -1,0 +1,3 @@
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+commonAnnotations: {debug: "true"}

@@ -1,0 +1,1 @@
+{resources: [map.yaml], nameSuffix: -here}

@@ -256,15 +256,19 @@ func TestTheDoctorReportsWebhooksThatTimeOutTogether(t *testing.T) {
 			only(r.name)+neverAnswers+", failurePolicy: Ignore, reinvocationPolicy: IfNeeded, "+rulesForPods))
 	}
 
-	r.awaitFinding("audit", fault{code: "slow-chain", severity: "warning", mentions: "after 34 s"})
+	chain := r.awaitFinding("audit", fault{code: "slow-chain", severity: "warning", mentions: "after 34 s"})
+	assert.Equal(t, "MutatingWebhookConfiguration slow-a/slow-a.example.com", chain.Object)
+	assert.Len(t, chain.Affected, 4, "ours is not among them")
 	findings, output := kagenti(t, r.Cluster, "doctor")
 
 	assert.Equal(t, 1, output.ExitCode)
 	require.Equal(t, "canary-failed", findings[0].Code, output.Stdout)
 	assert.Contains(t, findings[0].Message, "gave up on the Pod after 34 s")
 	assert.NotEmpty(t, findings.With("calls-failing"), "the counters name those that hang")
+	assert.Equal(t, chain.Command, findings[0].Command)
+	assert.NotContains(t, chain.Command, r.name)
 
-	shell(t, r.Cluster, findings[0].Command)
+	shell(t, r.Cluster, chain.Command)
 	r.awaitNoErrorsOrWarnings("audit")
 	assert.Equal(t, defaultSidecars, initNames(r.admit(agentPod())))
 }

@@ -654,8 +654,10 @@
   meaning: >-
     The timeouts of the webhooks that one Pod reaches add up to 34 seconds or more. After that time the API server
     rejects the Pod, even if every webhook fails open. Validating webhooks run in parallel, so only the slowest counts.
-    A second call to the same webhook is not counted.
-  fix: Lower their `timeoutSeconds` to 30 in total.
+    A second call to the same webhook is not counted. The finding lists only the webhooks whose timeouts must fall.
+  fix: >-
+    Lower their `timeoutSeconds`, so that all of a Pod's webhooks come to 30 in total. The printed command leaves up to
+    10 seconds to each webhook of this chart.
 
 - code: review-versions
   name: ReviewVersions

@@ -107,33 +107,58 @@ func checkChains(in *checks.Input) finding.List {
 	worst := slices.MaxFunc(chains, func(a, b Chain) int {
 		return cmp.Or(cmp.Compare(a.failingOpen().Seconds(), b.failingOpen().Seconds()), cmp.Compare(a.Seconds(), b.Seconds()))
 	})
+	slow := worst.tooSlow(in)
+	slowest := slices.MaxFunc(slow, func(a, b *cluster.Webhook) int {
+		return cmp.Or(cmp.Compare(failedCalls(in, a), failedCalls(in, b)), cmp.Compare(*a.TimeoutSeconds, *b.TimeoutSeconds))
+	})
 	involved := InSlowChains(in)
 
-	f := finding.New(codes.SlowChain, worst[0].Subject,
-		fmt.Sprintf("one Pod can wait %d s for %s, and the API server fails the request after %d s, "+
-			"whatever their failurePolicy", worst.Seconds(), lists.Summarize(worst.IDs()), RequestSeconds)).
+	f := finding.New(codes.SlowChain, slowest.Subject,
+		fmt.Sprintf("one Pod can wait %d s for its webhooks, and the API server fails the request after %d s, "+
+			"whatever their failurePolicy; the slow ones are %s", worst.Seconds(), RequestSeconds, lists.Summarize(slow.IDs()))).
 		WithSeverity(checks.WarningIf(worst.failingOpen().Seconds() >= RequestSeconds))
-	return finding.List{f.WithRemedy(ShortenChainsFix(in)(involved)).WithAffected(involved.Subjects())}
+	return finding.List{f.WithRemedy(ShortenChainsFix(in)(involved)).WithAffected(involved.tooSlow(in).Subjects())}
+}
+
+// tooSlow returns the webhooks whose timeouts a fix lowers. If none can be lowered, it returns them all.
+func (c Chain) tooSlow(in *checks.Input) Chain {
+	lowered := lists.Filter(c, func(w *cluster.Webhook) bool { return advisedTimeout(in, w) < *w.TimeoutSeconds })
+	if len(lowered) == 0 {
+		return c
+	}
+	return lowered
 }
 
 // ShortenChainsFix lowers the timeouts until they fit into one request.
 func ShortenChainsFix(in *checks.Input) checks.FixFunc {
-	return checks.PatchFix(in, checks.FieldChange{
-		Advice: fmt.Sprintf("lower their timeoutSeconds to %d s in total", chainSeconds),
-		Field:  "timeoutSeconds",
-		Value:  func(w *cluster.Webhook) any { return advisedTimeout(in, w) },
-	})
+	change := timeoutChange(in, fmt.Sprintf("lower their timeoutSeconds, so that all of a Pod's webhooks come to %d s in total",
+		chainSeconds))
+	return func(affected []*cluster.Webhook) finding.Remedy {
+		return checks.PatchFix(in, change)(Chain(affected).tooSlow(in))
+	}
 }
 
-// advisedTimeout is the one value that every fix gives the webhook's timeoutSeconds.
-func advisedTimeout(in *checks.Input, w *cluster.Webhook) any {
-	timeout := min(*w.TimeoutSeconds, defaultTimeoutSeconds)
-	for _, slow := range slowChains(in) {
-		if slices.Contains(slow, w) {
-			timeout = min(timeout, max(chainSeconds/slow.steps(), 1))
+// shareOf returns the longest timeout with which a webhook fits into the chain.
+// Ours keep theirs if that leaves time for the others, because a call to ours that is cut short rejects an agent's Pod.
+func (c Chain) shareOf(w *cluster.Webhook) int32 {
+	var others Chain
+	left := int32(chainSeconds)
+	for _, each := range c {
+		if IsOurs(each.Name) {
+			left -= min(*each.TimeoutSeconds, defaultTimeoutSeconds)
+		} else {
+			others = append(others, each)
 		}
 	}
-	return timeout
+
+	switch {
+	case left < others.steps():
+		return max(chainSeconds/c.steps(), 1)
+	case IsOurs(w.Name):
+		return defaultTimeoutSeconds
+	default:
+		return left / others.steps()
+	}
 }
 
 // InSlowChains returns each webhook that is part of a chain which may take too long.

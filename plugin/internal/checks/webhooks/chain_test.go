@@ -22,6 +22,7 @@ func TestChain(t *testing.T) {
 		mutators   = webhooks.MutatingKind
 		validators = webhooks.ValidatingKind
 	)
+	timedOut := cluster.CallCounts{Total: 1, Failed: 1}
 	apart := func(f *Fixture) {
 		several(mutators, 3, OptOut("namespaceSelector", "kubernetes.io/metadata.name", "team1"))(f)
 		Mutating("z", "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: team1}}")(f)
@@ -59,6 +60,51 @@ func TestChain(t *testing.T) {
 					Object:   HookA,
 					Message:  "after 34 s",
 					Fix:      "to 30 s in total",
+				}},
+			},
+			{
+				Name:  "ours comes first, and is left alone",
+				Given: []Option{Installed(), Mutating("u"), Mutating("v"), Mutating("w"), Mutating("x")},
+				Want: []Expected{{
+					Code:     codes.SlowChain,
+					Severity: finding.Info,
+					Object:   mutators + " u/hook",
+					Message:  "the slow ones are u/hook, v/hook, w/hook and 1 more",
+					Fix:      `For now: kubectl patch mutatingwebhookconfiguration u -p '{"webhooks":[{"name":"hook","timeoutSeconds":5}`,
+					Affected: []string{mutators + " u/hook", mutators + " v/hook", mutators + " w/hook", mutators + " x/hook"},
+				}},
+			},
+			{
+				Name:  "ours is the slow one",
+				Given: []Option{Mutating("a"), Installed("timeoutSeconds: 30")},
+				Want: []Expected{{
+					Code:     codes.SlowChain,
+					Severity: finding.Info,
+					Object:   mutators + " kagenti/" + cluster.InjectorName,
+					Message:  "the slow ones are kagenti/",
+					Fix:      `"timeoutSeconds":10`,
+				}},
+			},
+			{
+				Name:  "a quick one comes first",
+				Given: []Option{several(mutators, 5), Mutating("a", "timeoutSeconds: 1")},
+				Want: []Expected{{
+					Code:     codes.SlowChain,
+					Severity: finding.Info,
+					Object:   HookB,
+					Message:  "the slow ones are b/hook",
+					Fix:      "For now: kubectl patch mutatingwebhookconfiguration b ",
+				}},
+			},
+			{
+				Name:  "of equal timeouts, the one whose calls have failed",
+				Given: []Option{several(mutators, 4), Mutating("a", "name: healthy"), Counted(timedOut, timedOut)},
+				Want: []Expected{{
+					Code:     codes.SlowChain,
+					Severity: finding.Info,
+					Object:   HookB,
+					Message:  "one Pod can wait 40 s",
+					Fix:      `"timeoutSeconds":7`,
 				}},
 			},
 			{

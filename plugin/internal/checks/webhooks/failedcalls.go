@@ -99,8 +99,16 @@ func severityOfSuspect(w *cluster.Webhook, isConfirmed bool) finding.Severity {
 	return checks.WarningIf(!checks.IsNeverCalled(w))
 }
 
+// failedCalls is 0 if the API server's counters were not read.
+func failedCalls(in *checks.Input, w *cluster.Webhook) int {
+	if in.Counters == nil {
+		return 0
+	}
+	return in.Counters.SinceStart(w).Failed
+}
+
 func hasFailedCalls(in *checks.Input, w *cluster.Webhook) bool {
-	return in.Counters != nil && in.Counters.SinceStart(w).Failed > 0
+	return failedCalls(in, w) > 0
 }
 
 func hasJustAnswered(in *checks.Input, w *cluster.Webhook) bool {

@@ -2,6 +2,7 @@ package webhooks
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
@@ -33,12 +34,27 @@ func checkTimeouts(in *checks.Input) checks.Faults {
 			Cause: fmt.Sprintf(
 				"when it hangs, each request waits %d s of the 34 s that the API server allows for all webhooks",
 				*w.TimeoutSeconds),
-			Fix: checks.PatchFix(in, checks.FieldChange{
-				Advice: "set timeoutSeconds to 10 or less",
-				Field:  "timeoutSeconds",
-				Value:  func(w *cluster.Webhook) any { return advisedTimeout(in, w) },
-			}),
+			Fix: checks.PatchFix(in, timeoutChange(in, "set timeoutSeconds to 10 or less")),
 		})
 	}
 	return found
+}
+
+func timeoutChange(in *checks.Input, advice string) checks.FieldChange {
+	return checks.FieldChange{
+		Advice: advice,
+		Field:  "timeoutSeconds",
+		Value:  func(w *cluster.Webhook) any { return advisedTimeout(in, w) },
+	}
+}
+
+// advisedTimeout is the one value that every fix gives the webhook's timeoutSeconds.
+func advisedTimeout(in *checks.Input, w *cluster.Webhook) int32 {
+	timeout := min(*w.TimeoutSeconds, defaultTimeoutSeconds)
+	for _, slow := range slowChains(in) {
+		if slices.Contains(slow, w) {
+			timeout = min(timeout, slow.shareOf(w))
+		}
+	}
+	return timeout
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
@@ -32,6 +33,8 @@ type Endpoint struct {
 	Pod string
 	// Ports maps the name of each Service port to its number on this replica.
 	Ports map[string]int32
+	// Running is that Pod, with any sidecar that was injected into it. It is nil unless it was asked for and could be read.
+	Running *corev1.Pod
 }
 
 // backendsByService indexes backends by the name of their Service.
@@ -102,6 +105,24 @@ func (r *reader) readEndpoints(backends backendsByService, namespaces []string) 
 		service := types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
 		if backend, ok := backends[service]; ok {
 			backend.addEndpoints(slice)
+		}
+	})
+}
+
+// readRunningPods gets the Pod of each ready endpoint.
+func (r *reader) readRunningPods() {
+	isServedByService := func(w *Webhook) bool { return w.Backend != nil && w.Backend.Service != nil }
+	onePerBackend := lists.FirstOfEach(lists.Filter(r.Callees(), isServedByService), func(w *Webhook) *Backend { return w.Backend })
+	concurrently(onePerBackend, func(w *Webhook) {
+		pods := r.clientset.CoreV1().Pods(w.Backend.Service.Namespace)
+		for i, endpoint := range w.Backend.Ready {
+			if endpoint.Pod == "" {
+				continue
+			}
+			// No verdict depends on the Pod. Without it, the advice for a failed call is only less precise.
+			if pod, err := pods.Get(r.ctx, endpoint.Pod, metav1.GetOptions{}); err == nil {
+				w.Backend.Ready[i].Running = pod
+			}
 		}
 	})
 }

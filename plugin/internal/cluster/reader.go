@@ -47,9 +47,10 @@ type Want struct {
 
 	// Servers are the conversion webhooks, the aggregated APIs, and the Services and Pods behind everything that is called.
 	Servers bool
-	// NetworkPolicies and Certificates are those of the Servers.
+	// NetworkPolicies, Certificates and RunningPods are those of the Servers.
 	NetworkPolicies bool
 	Certificates    bool
+	RunningPods     bool
 
 	// Agents are the agents and tools, with the install that injects them.
 	Agents bool
@@ -99,6 +100,9 @@ func (c *Client) Read(ctx context.Context, want Want) (*Snapshot, error) {
 	}
 	if want.Certificates {
 		r.readCertificates()
+	}
+	if want.RunningPods {
+		r.readRunningPods()
 	}
 	if want.Agents {
 		r.readAgents(agentNamespace)

@@ -51,6 +51,7 @@ func Examine(ctx context.Context, client *cluster.Client, o Options) (*Report, e
 		Servers:            isWhole,
 		NetworkPolicies:    isWhole,
 		Certificates:       isWhole,
+		RunningPods:        isWhole,
 	})
 	if err != nil {
 		return nil, err

@@ -311,3 +311,17 @@ func Injected(t *testing.T, s *cluster.Snapshot, pod *corev1.Pod) *corev1.Pod {
 func KeycloakSettings(issuer string) map[string]string {
 	return map[string]string{"ISSUER": issuer, "KEYCLOAK_URL": "https://keycloak.example", "KEYCLOAK_REALM": "a"}
 }
+
+// IstioSidecar is a container for RunningPod.
+var IstioSidecar = corev1.Container{Name: "istio-proxy", Env: []corev1.EnvVar{{Name: "PILOT_CERT_PROVIDER", Value: "istiod"}}}
+
+// RunningPod gives the first webhook, which must have a Server, a ready Pod with one more container.
+func RunningPod(added corev1.Container, annotations map[string]string) Option {
+	return Edit(func(s *cluster.Snapshot) {
+		backend := s.Webhooks[0].Backend
+		pod := backend.Workloads[0].Pod.DeepCopy()
+		pod.Annotations = annotations
+		pod.Spec.Containers = append(pod.Spec.Containers, added)
+		backend.Ready = append(backend.Ready, cluster.Endpoint{Pod: "server-1", Ports: map[string]int32{"": 9443}, Running: pod})
+	})
+}

@@ -185,6 +185,10 @@ func countedFailureFix(w *cluster.Webhook) checks.FixFunc {
 		return webhookchecks.FailedCallFix(w, w.Certificates.Gaps[0])
 	}
 	advice := "find the cause in the log of the webhook's server, or in the API server's log"
+	if bypassSidecar := webhookchecks.BypassSidecarFix(w); bypassSidecar != nil {
+		// The counters do not say how the calls failed.
+		return checks.WithPrefix(advice+". If the calls end in EOF or a reset: ", bypassSidecar)
+	}
 	if webhookchecks.IsOurs(w.Name) {
 		return checks.Advise(advice)
 	}

@@ -76,6 +76,23 @@ func TestCalls(t *testing.T) {
 				}},
 			},
 			{
+				Name: "it fails open behind a mesh's sidecar",
+				Given: []Option{
+					Mutating("a", FailsOpen),
+					Server("a", "Deployment", 1),
+					RunningPod(IstioSidecar, nil),
+					Trusting(NewCA(t, "current", -10, 355)),
+					Counted(none, allFailed),
+				},
+				Want: []Expected{{
+					Code:     codes.CallsFailing,
+					Severity: finding.Warning,
+					Object:   HookA,
+					Message:  "only failed calls",
+					Fix:      "If the calls end in EOF or a reset: its Pods have Istio's sidecar istio-proxy",
+				}},
+			},
+			{
 				Name:  "others' calls fail while the doctor runs",
 				Given: []Option{Counted(allWell, cluster.CallCounts{Total: 10, Failed: 1})},
 				Want: []Expected{{

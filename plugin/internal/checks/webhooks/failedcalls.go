@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,7 +42,10 @@ func IsOurs(webhookName string) bool {
 // FailedCallFix turns the API server's error for a failed call into what to do about it.
 func FailedCallFix(w *cluster.Webhook, message string) checks.FixFunc {
 	advice := FailedCallAdvice(w.Host(), message)
+	bypassSidecar := BypassSidecarFix(w)
 	switch {
+	case advice == closedAdvice && bypassSidecar != nil:
+		return bypassSidecar
 	case advice == untrustedAdvice:
 		return checks.WithPrefix(advice+"; ", certs.RestoreBundleFix(w))
 	case IsOurs(w.Name):
@@ -51,10 +55,18 @@ func FailedCallFix(w *cluster.Webhook, message string) checks.FixFunc {
 	}
 }
 
-const untrustedAdvice = "the API server does not trust the certificate"
+const (
+	untrustedAdvice = "the API server does not trust the certificate"
+	closedAdvice    = "something accepts the connection and closes it; read the log of the server, " +
+		"and of any proxy ahead of it, such as a mesh's sidecar"
+)
+
+// calledURL is left out of an error before its words are searched. The API server ends every such URL in "?timeout=".
+var calledURL = regexp.MustCompile(`https://[^\s"]*`)
 
 // FailedCallAdvice is FailedCallFix for a webhook of which only the host is known.
 func FailedCallAdvice(host, message string) string {
+	message = calledURL.ReplaceAllString(message, "")
 	mentions := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
 	}
@@ -81,6 +93,8 @@ func FailedCallAdvice(host, message string) string {
 			"open the firewall or NetworkPolicy, or use hostNetwork"
 	case mentions("client certificate", "provide credentials", "tls: "):
 		return "give the API server a client certificate that the server accepts"
+	case mentions("EOF", "connection reset by peer", "broken pipe"):
+		return closedAdvice
 	default:
 		return "read the server's log, and the API server's"
 	}

@@ -27,8 +27,8 @@ type Fault struct {
 	// Subject replaces the webhook's own, if it is set.
 	Subject finding.Subject
 	Culprit finding.Subject
-	// Exclude is a namespace that the fix takes out of the webhook's namespaceSelector.
-	Exclude string
+	// Exclude are the namespaces that the fix takes out of the webhook's namespaceSelector.
+	Exclude []string
 }
 
 // Faults collects faults.

@@ -23,28 +23,37 @@ func Always(value any) func(*cluster.Webhook) any {
 	return func(*cluster.Webhook) any { return value }
 }
 
-// PatchFix returns the fix that makes a change. For a cluster it has the kubectl command.
+// PatchFix returns the fix that makes the changes. For a cluster it has the kubectl command.
 // Two fixes that change one field must give it the same value, so that they work in either order.
-func PatchFix(in *Input, change FieldChange) FixFunc {
+func PatchFix(in *Input, changes ...FieldChange) FixFunc {
+	var steps []string
+	for _, change := range changes {
+		steps = append(steps, change.Advice)
+	}
+	advice := strings.Join(steps, " and ")
+
 	return func(affected []*cluster.Webhook) finding.Remedy {
 		if !in.Live {
-			return finding.Remedy{Advice: change.Advice}
+			return finding.Remedy{Advice: advice}
 		}
 		return finding.Remedy{
-			Advice:  change.Advice + ", in its chart or manifest. For now",
-			Command: patchCommand(affected, change),
+			Advice:  advice + ", in its chart or manifest. For now",
+			Command: patchCommand(affected, changes...),
 		}
 	}
 }
 
 // patchCommand has one kubectl patch for each configuration.
-func patchCommand(affected []*cluster.Webhook, change FieldChange) string {
+func patchCommand(affected []*cluster.Webhook, changes ...FieldChange) string {
 	var commands []string
 	for _, group := range byConfiguration(affected) {
 		var entries []string
 		for _, w := range group {
-			entries = append(entries,
-				fmt.Sprintf(`{"name":%s,%q:%s}`, ToJSON(w.Name), change.Field, ToJSON(change.Value(w))))
+			entry := `{"name":` + ToJSON(w.Name)
+			for _, change := range changes {
+				entry += fmt.Sprintf(`,%q:%s`, change.Field, ToJSON(change.Value(w)))
+			}
+			entries = append(entries, entry+"}")
 		}
 		patch := `{"webhooks":[` + strings.Join(entries, ",") + `]}`
 		configuration := group[0].Configuration

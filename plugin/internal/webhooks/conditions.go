@@ -57,7 +57,7 @@ func (w *Webhook) evaluateConditions(request *Request) (answer Answer, clause st
 	versioned := &admission.VersionedAttributes{
 		Attributes:         attributes,
 		VersionedKind:      request.Kind,
-		VersionedObject:    admission.NewLazyObject(request.Object),
+		VersionedObject:    admission.NewLazyObject(attributes.GetObject()),
 		VersionedOldObject: admission.NewLazyObject(attributes.GetOldObject()),
 	}
 	recorder := &recordingAuthorizer{}

@@ -1,6 +1,8 @@
 package webhooks
 
 import (
+	"path"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,10 +14,12 @@ import (
 
 // Request is a write that the API server might receive.
 type Request struct {
-	Operation   admission.Operation
-	Kind        schema.GroupVersionKind
+	Operation admission.Operation
+	Kind      schema.GroupVersionKind
+	// Resource is needed only if it is not the plural of Kind, as for a Binding that is sent to pods/binding.
+	Resource    schema.GroupVersionResource
 	Subresource string
-	// Object gives the name, the namespace and the labels.
+	// Object gives the name, the namespace and the labels. It is also the old object of an update or a deletion.
 	Object runtime.Object
 	// PartialLabels means that the real object may have more labels than Object has.
 	PartialLabels   bool
@@ -47,22 +51,37 @@ func (r *Request) metadata() metav1.Object {
 	return metadata
 }
 
+func (r *Request) resource() schema.GroupVersionResource {
+	if !r.Resource.Empty() {
+		return r.Resource
+	}
+	plural, _ := meta.UnsafeGuessKindToResource(r.Kind)
+	return plural
+}
+
+// Describe uses the words of a webhook's rules, as in "CREATE pods/binding".
+func (r *Request) Describe() string {
+	return string(r.Operation) + " " + path.Join(r.resource().Resource, r.Subresource)
+}
+
 // attributes converts the request to the form that the API server's matchers take.
 func (r *Request) attributes() admission.Attributes {
 	metadata := r.metadata()
-	resource, _ := meta.UnsafeGuessKindToResource(r.Kind)
 
-	var oldObject runtime.Object
-	if r.Operation == admission.Update {
+	var object, oldObject runtime.Object
+	if r.Operation != admission.Delete {
+		object = r.Object
+	}
+	if r.Operation != admission.Create {
 		oldObject = r.Object
 	}
 
 	var noOptions runtime.Object
 	const dryRun = false
 	return admission.NewAttributesRecord(
-		r.Object, oldObject, r.Kind,
+		object, oldObject, r.Kind,
 		metadata.GetNamespace(), metadata.GetName(),
-		resource, r.Subresource,
+		r.resource(), r.Subresource,
 		r.Operation, noOptions, dryRun, &r.User,
 	)
 }

@@ -375,12 +375,16 @@
   section: webhooks
   reportedBy: [plugin]
   severities: [error, warning]
-  severityNote: error. It is a warning when the answer depends on a label or a permission that the plugin cannot see.
+  severityNote: >-
+    error. It is a warning when the answer depends on a label, a permission or a setting that the plugin cannot see.
   stage: risk
   meaning: >-
-    The webhook fails closed on its own Pods or its own workload. Once all of its Pods are down, no new one can start,
-    or nobody can change the workload to repair it.
-  fix: Exclude the webhook's own namespace in its `namespaceSelector`.
+    The webhook fails closed on [a request that its own Pods need](plugin.md#requests-that-the-control-plane-needs), or
+    on changes to its own workload. Once all of its Pods are down, no new one takes calls, or nobody can repair the
+    workload.
+  fix: >-
+    Exclude the webhook's own namespace in its `namespaceSelector`. An `objectSelector` is not always enough, because a
+    Binding or a token request does not have the Pod's labels.
 
 - code: mutual-deadlock
   name: MutualDeadlock
@@ -389,8 +393,8 @@
   severities: [error]
   stage: risk
   meaning: >-
-    Two or more webhooks fail closed on each other's Pods. If they are down at the same time, none of them can start
-    again.
+    Two or more webhooks fail closed on requests that each other's Pods need. If they are down at the same time, none of
+    them can start again.
   fix: In each webhook's `namespaceSelector`, exclude the namespace of the other.
 
 - code: intercepts-system-namespace
@@ -403,8 +407,8 @@
     whether its selectors or conditions exclude those requests.
   stage: risk
   meaning: >-
-    The webhook is called for ordinary Pods or workloads in `kube-system`. If it fails closed, DNS and network Pods
-    cannot start or be changed while it is down.
+    The webhook is called for requests that ordinary Pods or workloads in `kube-system` need. If it fails closed, DNS
+    and network Pods cannot start or be changed while it is down.
   fix: Exclude `kube-system` in its `namespaceSelector`.
 
 - code: intercepts-leases
@@ -413,14 +417,15 @@
   reportedBy: [plugin]
   severities: [error, info, warning]
   severityNote: >-
-    error, or info if the webhook fails open. It is a warning if the webhook fails closed and the plugin cannot tell
-    whether its selectors or conditions exclude those requests.
+    error, or info if the webhook fails open in time. It is a warning if the plugin cannot tell whether its selectors or
+    conditions exclude those requests, or if several webhooks are too slow only together.
   stage: risk
   meaning: >-
     The webhook is called for Leases, which carry node heartbeats and leader election. If it fails closed, nodes go
-    `NotReady` and controllers lose their leader while it is down.
+    `NotReady` and controllers lose their leader while it is down. The same happens while it hangs if it fails open
+    [after the client has given up](plugin.md#requests-that-the-control-plane-needs).
   fix: >-
-    Take Leases out of its rules, or set `failurePolicy: Ignore`.
+    Take Leases out of its rules, or exclude `kube-system` and `kube-node-lease` in its `namespaceSelector`.
 
 - code: intercepts-nodes
   name: InterceptsNodes
@@ -428,14 +433,15 @@
   reportedBy: [plugin]
   severities: [error, info, warning]
   severityNote: >-
-    error, or info if the webhook fails open. It is a warning if the webhook fails closed and the plugin cannot tell
-    whether its selectors or conditions exclude those requests.
+    error, or info if the webhook fails open in time. It is a warning if the plugin cannot tell whether its selectors or
+    conditions exclude those requests, or if several webhooks are too slow only together.
   stage: risk
   meaning: >-
-    The webhook is called when a kubelet registers its Node or reports its status. If it fails closed, nodes cannot join
-    or report while it is down.
+    The webhook is called when a Node registers, reports its status or loses its `not-ready` taint. If it fails closed,
+    nodes cannot join or report while it is down. Nor can they report while it hangs, if it fails open only after 10
+    seconds or more.
   fix: >-
-    Take Nodes out of its rules, or set `failurePolicy: Ignore`.
+    Take Nodes out of its rules, or set `failurePolicy: Ignore` and a `timeoutSeconds` under 10.
 
 - code: intercepts-token-reviews
   name: InterceptsTokenReviews

@@ -208,7 +208,7 @@ func TestRejections(t *testing.T) {
 				Severity: finding.Error,
 				Object:   "canary in team1",
 				Message:  "its webhooks may take 40 s together",
-				Fix:      `"timeoutSeconds":7`,
+				Fix:      `"timeoutSeconds":6`,
 			}},
 		},
 	)

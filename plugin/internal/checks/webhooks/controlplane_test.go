@@ -23,8 +23,8 @@ func TestControlPlane(t *testing.T) {
 				Given: []Option{Mutating("a", OptOut("namespaceSelector", corev1.LabelMetadataName, "kube-system"))},
 			},
 			{
-				Name:  "a wildcard that fails open is left to its own check",
-				Given: []Option{Mutating("a", Rule("*", "*"), FailsOpen)},
+				Name:  "a wildcard that fails open in time is left to its own check",
+				Given: []Option{Mutating("a", Rule("*", "*"), FailsOpen, "timeoutSeconds: 4")},
 			},
 			{
 				Name:  "system Pods",
@@ -33,7 +33,7 @@ func TestControlPlane(t *testing.T) {
 					Code:     codes.InterceptsSystem,
 					Severity: finding.Error,
 					Object:   HookA,
-					Message:  "fails closed on Pods in kube-system, so while it is down DNS",
+					Message:  "fails closed on Pods in kube-system (CREATE pods), so while it is down DNS",
 					Fix:      `{"key":"kubernetes.io/metadata.name","operator":"NotIn","values":["a","kube-system"]}`,
 				}},
 			},
@@ -67,7 +67,95 @@ func TestControlPlane(t *testing.T) {
 					Severity: finding.Error,
 					Object:   HookA,
 					Message:  "nodes go NotReady",
+					Fix:      `"values":["kube-node-lease","kube-system"]`,
+				}},
+			},
+			{
+				Name:  "Leases, failing open after the leader has given up",
+				Given: []Option{Mutating("a", Rule("*", "*"), FailsOpen, "timeoutSeconds: 5")},
+				Want: []Expected{{
+					Code:     codes.InterceptsLeases,
+					Severity: finding.Error,
+					Object:   HookA,
+					Message:  "after 5 s on Leases (UPDATE leases), for which system:kube-controller-manager waits only 5 s",
+					Fix:      `"values":["kube-node-lease","kube-system"]`,
+				}},
+			},
+			{
+				Name:  "only the nodes' Leases, failing open in time",
+				Given: []Option{Mutating("a", Rule("*", "*"), FailsOpen, excludes("kube-system"), "timeoutSeconds: 9")},
+			},
+			{
+				Name:  "only the nodes' Leases, failing open too late",
+				Given: []Option{Mutating("a", Rule("*", "*"), FailsOpen, excludes("kube-system"))},
+				Want: []Expected{{
+					Code:     codes.InterceptsLeases,
+					Severity: finding.Error,
+					Object:   HookA,
+					Message:  "waits only 10 s",
+					Fix:      "exclude kube-node-lease",
+				}},
+			},
+			{
+				Name: "Leases, with two that are too slow together",
+				Given: []Option{
+					Mutating("a", Rule("*", "*"), FailsOpen, "timeoutSeconds: 3"),
+					Mutating("b", Rule("*", "*"), FailsOpen, "timeoutSeconds: 3", onServerA),
+				},
+				Want: []Expected{{
+					Code:     codes.InterceptsLeases,
+					Severity: finding.Warning,
+					Object:   HookA,
+					Message:  "a/hook, b/hook together fail open after 6 s",
+					Fix:      "exclude kube-node-lease and kube-system",
+					Affected: []string{HookA, HookB},
+				}},
+			},
+			{
+				Name: "Leases, with a quick one beside a slow one",
+				Given: []Option{
+					Mutating("a", Rule("*", "*"), FailsOpen, "timeoutSeconds: 1"),
+					Mutating("b", Rule("*", "*"), FailsOpen),
+				},
+				Want: []Expected{{
+					Code:     codes.InterceptsLeases,
+					Severity: finding.Error,
+					Object:   HookB,
+					Message:  "fails open after 10 s",
+					Fix:      "exclude kube-node-lease and kube-system",
+				}},
+			},
+			{
+				Name:  "the scheduling of system Pods",
+				Given: []Option{Mutating("a", Rule("", "pods/binding"))},
+				Want: []Expected{{
+					Code:     codes.InterceptsSystem,
+					Severity: finding.Error,
+					Object:   HookA,
+					Message:  "Pods in kube-system (CREATE pods/binding)",
+					Fix:      "exclude a and kube-system",
+				}},
+			},
+			{
+				Name:  "the taints of Nodes",
+				Given: []Option{Mutating("a", ruleFor("UPDATE nodes"))},
+				Want: []Expected{{
+					Code:     codes.InterceptsNodes,
+					Severity: finding.Error,
+					Object:   HookA,
+					Message:  "Nodes (UPDATE nodes)",
 					Fix:      `"failurePolicy":"Ignore"`,
+				}},
+			},
+			{
+				Name:  "Node status, failing open too late",
+				Given: []Option{Mutating("a", Rule("", "nodes/status"), FailsOpen)},
+				Want: []Expected{{
+					Code:     codes.InterceptsNodes,
+					Severity: finding.Error,
+					Object:   HookA,
+					Message:  "waits only 10 s",
+					Fix:      `"failurePolicy":"Ignore","timeoutSeconds":9`,
 				}},
 			},
 			{

@@ -7,11 +7,14 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	apiadmission "k8s.io/apiserver/pkg/admission"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
@@ -29,124 +32,107 @@ var deadlockCheck = checks.Check{
 }
 
 // checkDeadlocks finds the webhooks that block the Pods of their own server, directly or through other webhooks.
-// Once all the Pods involved are down, none can be created.
+// Once all the Pods involved are down, none can come back.
 func checkDeadlocks(in *checks.Input) checks.Faults {
-	var blockers []*cluster.Webhook
-	for _, w := range in.Webhooks {
-		if w.Backend != nil && w.FailsClosed() && w.CoversPods() {
-			blockers = append(blockers, w)
-		}
-	}
+	blockers := lists.Filter(in.Webhooks, func(w *cluster.Webhook) bool { return w.Backend != nil && w.FailsClosed() })
 
 	var found checks.Faults
 	for _, w := range blockers {
-		found.Add(selfDeadlockFaults(in, w)...)
-	}
-	found.Add(mutualDeadlockFaults(in, blockers)...)
-
-	for _, w := range in.Webhooks {
-		if w.Backend != nil && w.FailsClosed() && blocks(in, w, w).Answer == webhooks.No {
-			found.Add(ownWorkloadFaults(in, w)...)
+		restart := intercepts(w, restartWrites(in, w))
+		rollout, workload := interceptsOwnRollout(in, w)
+		switch {
+		case rollout.Answer > restart.Answer:
+			what := "changes to its own " + workload.Subject().Object
+			found.Add(deadlockFault(in, w, rollout, what, "so while it is down nobody can repair or roll back its server"))
+		case restart.Answer != webhooks.No:
+			found.Add(selfDeadlockFault(in, w, restart))
 		}
 	}
+	found.Add(mutualDeadlockFaults(in, blockers)...)
 	return found
 }
 
-// blocks reports whether w is called for the Pods that serve target, which may be w itself.
-func blocks(in *checks.Input, w, target *cluster.Webhook) webhooks.Match {
-	backend := target.Backend
-	if len(backend.Workloads) > 0 {
-		var match webhooks.Match
-		for _, workload := range backend.Workloads {
-			match = strongerMatch(match, in.Selects(w, workload.Pod))
+// restartWrites returns the writes without which no new Pod of the webhook's server takes calls.
+func restartWrites(in *checks.Input, w *cluster.Webhook) []write {
+	backend := w.Backend
+	service := metav1.ObjectMeta{Namespace: w.ClientConfig.Service.Namespace, Name: w.ClientConfig.Service.Name}
+	var selector map[string]string
+	if backend.Service != nil {
+		service.Labels = backend.Service.Labels
+		selector = backend.Service.Spec.Selector
+		if len(selector) == 0 {
+			return nil // A Service without a selector has no Pods to block.
 		}
-		return match
 	}
 
-	// The Pods are unknown, except that they have the labels that their Service selects.
-	pod := plainPod(target.ClientConfig.Service.Namespace)
-	pod.Labels = nil
-	if backend.Service != nil {
-		if len(backend.Service.Spec.Selector) == 0 {
-			// A Service without a selector has no Pods to block.
-			return webhooks.Match{Answer: webhooks.No}
+	var writes []write
+	for _, workload := range backend.Workloads {
+		writes = append(writes, podStartWrites(in, workload.Pod)...)
+		if workload.Kind == "StatefulSet" {
+			// The new Pod takes the name of the old one.
+			writes = append(writes, podWrite(in, kubeletUser, apiadmission.Delete, workload.Pod))
 		}
-		pod.Labels = backend.Service.Spec.Selector
 	}
-	request := webhooks.CreatePod(pod, in.NamespaceLabels(pod.Namespace))
-	request.PartialLabels = true
-	return w.Match(request)
+	if len(backend.Workloads) == 0 {
+		// The Pods are unknown, except that they have the labels that their Service selects.
+		pod := plainPod(service.Namespace)
+		pod.Labels = selector
+		for _, each := range podStartWrites(in, pod) {
+			each.PartialLabels = each.Kind.Kind == "Pod"
+			writes = append(writes, each)
+		}
+	}
+	for _, each := range endpointWrites(in, service) {
+		each.PartialLabels = backend.Service == nil
+		writes = append(writes, each)
+	}
+	return writes
 }
 
-func selfDeadlockFaults(in *checks.Input, w *cluster.Webhook) checks.Faults {
-	match := blocks(in, w, w)
-	if match.Answer == webhooks.No {
-		return nil
-	}
-	if match.Answer == webhooks.Maybe && len(w.Backend.Workloads) == 0 {
-		return checks.Faults{{
+func selfDeadlockFault(in *checks.Input, w *cluster.Webhook, restart interception) checks.Fault {
+	if restart.Field != "" && len(w.Backend.Workloads) == 0 {
+		return checks.Fault{
 			Code:     codes.NotChecked,
 			Severity: finding.Skipped,
 			Webhook:  w,
-			Cause: fmt.Sprintf("its own Pods were not found, and whether it blocks them depends on its %s",
-				match),
-			Fix: checks.Advise("audit it together with its Namespace, Service and workload"),
-		}}
+			Cause:    "its own Pods were not found, and whether it blocks them depends on its " + restart.String(),
+			Fix:      checks.Advise("audit it together with its Namespace, Service and workload"),
+		}
 	}
-
-	namespace := w.ClientConfig.Service.Namespace
-	severity := finding.Error
-	outcome := "so once they are all down none can start"
-	if match.Answer == webhooks.Maybe {
-		severity = finding.Warning
-		outcome = "unless they are excluded by its " + match.String()
-	}
-	return checks.Faults{{
-		Code:     codes.SelfDeadlock,
-		Severity: severity,
-		Webhook:  w,
-		Cause:    fmt.Sprintf("it fails closed on its own Pods in %s, %s", namespace, outcome),
-		Fix:      excludeNamespacesFix(in),
-		Exclude:  namespace,
-	}}
+	what := "its own Pods in " + w.ClientConfig.Service.Namespace
+	return deadlockFault(in, w, restart, what, "so once they are all down none can start to take calls")
 }
 
-// ownWorkloadFaults covers a webhook whose Pods can be replaced, but whose workload cannot be changed without it.
-func ownWorkloadFaults(in *checks.Input, w *cluster.Webhook) checks.Faults {
+// interceptsOwnRollout says whether a workload of the webhook's server cannot be changed without the webhook, and which.
+func interceptsOwnRollout(in *checks.Input, w *cluster.Webhook) (surest interception, of *workloads.Workload) {
 	for _, workload := range w.Backend.Workloads {
 		if workload.Group != appsv1.GroupName {
 			continue
 		}
-		metadata := metav1.ObjectMeta{
-			Namespace: workload.Namespace,
-			Name:      workload.Name,
-			Labels:    workload.Object.GetLabels(),
+		metadata := metav1.ObjectMeta{Namespace: workload.Namespace, Name: workload.Name, Labels: workload.Object.GetLabels()}
+		recreates := workload.Object.Field("spec", "strategy", "type") == string(appsv1.RecreateDeploymentStrategyType)
+		rollout := intercepts(w, rolloutWrites(in, workload.Kind, metadata, workload.Pod, recreates))
+		if rollout.Answer > surest.Answer {
+			surest, of = rollout, workload
 		}
-		var match webhooks.Match
-		for _, request := range workloadWrites(in, workload.Kind, metadata) {
-			match = strongerMatch(match, w.Match(request))
-		}
-		if match.Answer == webhooks.No {
-			continue
-		}
-
-		fault := checks.Fault{
-			Code:     codes.SelfDeadlock,
-			Severity: finding.Error,
-			Webhook:  w,
-			Cause:    fmt.Sprintf("it fails closed on its own %s, ", workload.Subject().Object),
-			Fix:      excludeNamespacesFix(in),
-			Exclude:  workload.Namespace,
-		}
-		if match.Answer == webhooks.Maybe {
-			fault.Severity = finding.Warning
-			fault.Cause += "unless that is excluded by its " + match.String()
-		} else {
-			fault.Cause += "so while it is down nobody can repair, scale or roll back its server"
-		}
-		return checks.Faults{fault}
 	}
-	return nil
+	return surest, of
+}
+
+func deadlockFault(in *checks.Input, w *cluster.Webhook, blocked interception, what, outcome string) checks.Fault {
+	severity := finding.Error
+	if blocked.Answer == webhooks.Maybe {
+		severity = finding.Warning
+		outcome = blocked.doubt()
+	}
+	return checks.Fault{
+		Code:     codes.SelfDeadlock,
+		Severity: severity,
+		Webhook:  w,
+		Cause:    fmt.Sprintf("it fails closed on %s, %s", blocked.of(what), outcome),
+		Fix:      excludeNamespacesFix(in),
+		Exclude:  []string{w.ClientConfig.Service.Namespace},
+	}
 }
 
 func noWebhookServices(in *checks.Input) string {
@@ -168,7 +154,7 @@ func mutualDeadlockFaults(in *checks.Input, blockers []*cluster.Webhook) checks.
 			Cause: "it fails closed on the Pods of " + other.ID() +
 				", which in turn must admit its own Pods, so if both are down neither can start",
 			Fix:     excludeNamespacesFix(in),
-			Exclude: other.ClientConfig.Service.Namespace,
+			Exclude: []string{other.ClientConfig.Service.Namespace},
 		})
 	}
 	return found
@@ -183,9 +169,10 @@ func newDependencyGraph(in *checks.Input, blockers []*cluster.Webhook) dependenc
 		if _, done := graph[target.Backend]; done {
 			continue
 		}
+		writes := restartWrites(in, target)
 		var dependencies []*cluster.Webhook
 		for _, w := range blockers {
-			if w.Backend != target.Backend && blocks(in, w, target).Answer == webhooks.Yes {
+			if w.Backend != target.Backend && intercepts(w, writes).Answer == webhooks.Yes {
 				dependencies = append(dependencies, w)
 			}
 		}

@@ -1,6 +1,9 @@
 package webhooks
 
 import (
+	"cmp"
+	"fmt"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -48,7 +51,7 @@ func TestDeadlock(t *testing.T) {
 					Code:     codes.SelfDeadlock,
 					Severity: finding.Error,
 					Object:   HookA,
-					Message:  "its own Pods in a, so once they are all down none can start",
+					Message:  "its own Pods in a (CREATE pods), so once they are all down none can start",
 					Fix:      "exclude a and kube-system in its namespaceSelector",
 				}},
 			},
@@ -144,6 +147,108 @@ func TestDeadlock(t *testing.T) {
 			},
 		},
 	}.Run(t)
+}
+
+// TestAWebhookThatBlocksItsOwnRestart in ci/e2e shows the outages on a real node.
+func TestWhichRequestsDeadlockAWebhook(t *testing.T) {
+	const (
+		restart = "none can start to take calls"
+		rollout = "nobody can repair"
+	)
+	editPod := func(change func(*corev1.PodSpec)) Option {
+		return Edit(func(s *cluster.Snapshot) { change(&s.Webhooks[0].Backend.Workloads[0].Pod.Spec) })
+	}
+	recreates := Edit(func(s *cluster.Snapshot) {
+		spec := s.Webhooks[0].Backend.Workloads[0].Object.Field("spec").(map[string]any)
+		spec["strategy"] = map[string]any{"type": "Recreate"}
+	})
+	ownScheduler := editPod(func(spec *corev1.PodSpec) { spec.SchedulerName = "own" })
+	withoutToken := editPod(func(spec *corev1.PodSpec) { spec.AutomountServiceAccountToken = new(false) })
+	accountWithoutToken := Object(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: a},
+		automountServiceAccountToken: false}`)
+	notOwnPods := OptOut("objectSelector", "app", "server")
+
+	tests := []struct {
+		name    string
+		request string
+		// kind is Deployment unless it is set.
+		kind     string
+		override string
+		given    Option
+		// want is part of the message, or empty if there is no deadlock.
+		want      string
+		isWarning bool
+	}{
+		{request: "CREATE pods/binding", want: restart},
+		{name: "a Binding lacks the Pod's labels", request: "CREATE pods/binding", override: notOwnPods, want: restart},
+		{name: "a Binding cannot opt in", request: "CREATE pods/binding", override: OptIn("objectSelector", "x")},
+		{name: "in other namespaces", request: "CREATE pods/binding", override: excludes("a")},
+		{request: "CREATE bindings"},
+		{name: "another scheduler", request: "CREATE bindings", given: ownScheduler, want: "their scheduler own", isWarning: true},
+		{request: "CREATE serviceaccounts/token", want: restart},
+		{name: "the Pod mounts none", request: "CREATE serviceaccounts/token", given: withoutToken},
+		{name: "the account mounts none", request: "CREATE serviceaccounts/token", given: accountWithoutToken},
+		{request: "UPDATE pods/status", want: restart},
+		{name: "of other Pods", request: "UPDATE pods/status", override: notOwnPods},
+		{request: "UPDATE endpointslices", want: restart},
+		{request: "UPDATE endpoints"},
+		{name: "on 1.33", request: "UPDATE endpoints", given: ServerVersion("v1.33.0"), want: "routed by Endpoints", isWarning: true},
+		{request: "UPDATE resourcequotas/status", want: "if their namespace has a ResourceQuota", isWarning: true},
+		{request: "UPDATE pods"},
+		{request: "CREATE events"},
+		{request: "DELETE pods"},
+		{request: "DELETE pods", kind: "StatefulSet", want: restart},
+		{request: "DELETE pods", kind: "DaemonSet", want: rollout},
+		{name: "with Recreate", request: "DELETE pods", given: recreates, want: rollout},
+		{request: "CREATE replicasets", want: rollout},
+		{name: "a ReplicaSet has the Pod's labels", request: "CREATE replicasets", override: notOwnPods},
+		{request: "UPDATE replicasets/status"},
+		{name: "with Recreate", request: "UPDATE replicasets/status", given: recreates, want: rollout},
+		{request: "UPDATE deployments/status"},
+		{request: "CREATE controllerrevisions", kind: "StatefulSet", want: rollout},
+	}
+	for _, test := range tests {
+		kind := cmp.Or(test.kind, "Deployment")
+		c := Case{
+			Name: strings.Join([]string{test.request, kind, test.name}, " "),
+			Given: []Option{
+				Server("a", kind, 2),
+				Mutating("a", ruleFor(test.request), cmp.Or(test.override, "timeoutSeconds: 10")),
+			},
+		}
+		if test.given != nil {
+			c.Given = append(c.Given, test.given)
+		}
+		if test.want != "" {
+			want := Expected{Code: codes.SelfDeadlock, Severity: finding.Error, Object: HookA, Message: test.want, Fix: "exclude a"}
+			if test.isWarning {
+				want.Severity = finding.Warning
+			}
+			c.Want = []Expected{want}
+		}
+		RunCases(t, deadlockCheck, c)
+	}
+}
+
+func TestWebhooksDeadlockEachOtherThroughDifferentRequests(t *testing.T) {
+	RunCases(t, deadlockCheck, Case{
+		Given: []Option{
+			Mutating("a", ruleFor("CREATE pods/binding"), excludes("a")),
+			Mutating("b", ruleFor("UPDATE pods/status"), excludes("b")),
+			Server("a", "Deployment", 2),
+			Server("b", "Deployment", 2),
+		},
+		Want: []Expected{
+			{Code: codes.MutualDeadlock, Severity: finding.Error, Object: HookA, Message: "the Pods of b/hook", Fix: "exclude b"},
+			{Code: codes.MutualDeadlock, Severity: finding.Error, Object: HookB, Message: "the Pods of a/hook", Fix: "exclude a"},
+		},
+	})
+}
+
+// ruleFor is an override for mutating that covers one request, such as "CREATE pods/binding", in any API group.
+func ruleFor(request string) string {
+	operation, resource, _ := strings.Cut(request, " ")
+	return fmt.Sprintf(`rules: [{apiGroups: ["*"], apiVersions: ["*"], operations: [%q], resources: [%q]}]`, operation, resource)
 }
 
 // excludes is an override for mutating that leaves out namespaces by name.

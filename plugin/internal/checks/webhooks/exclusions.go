@@ -51,9 +51,7 @@ func exclusions(in *checks.Input) map[*cluster.Webhook]sets.Set[string] {
 func findExclusions(in *checks.Input) map[*cluster.Webhook]sets.Set[string] {
 	exclusions := map[*cluster.Webhook]sets.Set[string]{}
 	for _, f := range slices.Concat(checkDeadlocks(in), checkControlPlane(in)) {
-		if f.Exclude != "" {
-			exclusions[f.Webhook] = exclusions[f.Webhook].Union(sets.New(f.Exclude))
-		}
+		exclusions[f.Webhook] = exclusions[f.Webhook].Union(sets.New(f.Exclude...))
 	}
 	return exclusions
 }

@@ -14,8 +14,9 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
+const onServerA = "clientConfig: {service: {name: server, namespace: a}}"
+
 func TestWebhooksOfOneServerShareAFinding(t *testing.T) {
-	const onServerA = "clientConfig: {service: {name: server, namespace: a}}"
 	narrow := Mutating("a", Rule("example.com", "widgets"))
 
 	RunCases(t, endpointsCheck,
@@ -87,7 +88,7 @@ func TestAWebhookThatFailsClosedOnWorkloads(t *testing.T) {
 				Code:     codes.SelfDeadlock,
 				Severity: finding.Error,
 				Object:   HookA,
-				Message:  "its own Deployment a/server, so while it is down nobody can repair",
+				Message:  "its own Deployment a/server (UPDATE deployments), so while it is down nobody can repair",
 				Fix:      `"values":["a","kube-system"]`,
 			}},
 		},

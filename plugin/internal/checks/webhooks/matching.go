@@ -3,11 +3,9 @@ package webhooks
 import (
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	apiadmission "k8s.io/apiserver/pkg/admission"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
@@ -26,37 +24,10 @@ func plainPod(namespace string) *corev1.Pod {
 	}
 }
 
-// workloadWrites returns the requests by which a workload of the apps group is changed, and then rolled out.
-func workloadWrites(in *checks.Input, kind string, metadata metav1.ObjectMeta) []webhooks.Request {
-	update := webhooks.Request{
-		Operation:       apiadmission.Update,
-		Kind:            appsv1.SchemeGroupVersion.WithKind(kind),
-		Object:          &metav1.PartialObjectMetadata{ObjectMeta: metadata},
-		NamespaceLabels: in.NamespaceLabels(metadata.Namespace),
-		User:            webhooks.Controller("deployment-controller"),
-	}
-	if kind != "Deployment" {
-		return []webhooks.Request{update}
-	}
-
-	createReplicaSet := update
-	createReplicaSet.Operation = apiadmission.Create
-	createReplicaSet.Kind = appsv1.SchemeGroupVersion.WithKind("ReplicaSet")
-	return []webhooks.Request{update, createReplicaSet}
-}
-
 // hasBroadRules reports whether the webhook's rules cover Pods or every core resource,
 // so that its failure is felt across the cluster.
 func hasBroadRules(w *cluster.Webhook) bool {
 	return w.CoversPods() || hasWildcard(w)
-}
-
-// strongerMatch returns the match with the more certain answer, or the first if they are equal.
-func strongerMatch(first, second webhooks.Match) webhooks.Match {
-	if second.Answer > first.Answer {
-		return second
-	}
-	return first
 }
 
 // InSameConfiguration reports whether two mutating webhooks belong to one configuration.

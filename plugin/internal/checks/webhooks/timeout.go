@@ -56,5 +56,12 @@ func advisedTimeout(in *checks.Input, w *cluster.Webhook) int32 {
 			timeout = min(timeout, slow.shareOf(w))
 		}
 	}
+	if onNodeStatus := checks.Once(in, "nodeStatusChain", findNodeStatusChain); slices.Contains(onNodeStatus, w) {
+		timeout = min(timeout, max((heartbeatSeconds-1)/onNodeStatus.steps(), 1))
+	}
 	return timeout
+}
+
+func findNodeStatusChain(in *checks.Input) Chain {
+	return Chain(in.Webhooks).Matching(nodeStatusWrite(in).Request)
 }

@@ -30,6 +30,8 @@ const (
 	NotAllowed
 	// NoDryRun names a webhook with side effects, which refuses every dry run.
 	NoDryRun
+	// FailedCondition means that a match condition of some webhook ended in an error. The reason quotes its expression.
+	FailedCondition
 )
 
 // Rejection is an error of the API server, understood.
@@ -45,6 +47,7 @@ var patterns = map[Kind]*regexp.Regexp{
 	FailedCall:          regexp.MustCompile(`failed calling webhook "([^"]*)"`),
 	Denial:              regexp.MustCompile(`admission webhook "([^"]*)" denied the request`),
 	NoDryRun:            regexp.MustCompile(`admission webhook "([^"]*)" does not support dry run`),
+	FailedCondition:     regexp.MustCompile(`(?s)\[?expression '.*' resulted in error: `),
 	Timeout:             regexp.MustCompile(`Timeout: request did not complete|resource quota evaluation timed out`),
 	QuotaExceeded:       regexp.MustCompile(`exceeded quota: ([^,]*), requested`),
 	QuotaNeedsResources: regexp.MustCompile(`failed quota: ([^:]*): must specify`),

@@ -31,6 +31,13 @@ func TestParse(t *testing.T) {
 			wantName: "a",
 		},
 		{reason: `User "u" cannot create resource "pods" in API group ""`, wantKind: NotAllowed},
+		{reason: "expression 'a\n&& b' resulted in error: no such key: b", wantKind: FailedCondition},
+		{reason: "[expression 'a' resulted in error: x, expression 'b' resulted in error: y]", wantKind: FailedCondition},
+		{
+			reason:   "ValidatingAdmissionPolicy 'p' with binding 'b' denied request: expression 'a' resulted in error: x",
+			wantKind: Policy,
+			wantName: "p",
+		},
 		{reason: "no PriorityClass with name p was found", wantKind: Unknown},
 	}
 	for _, test := range tests {

@@ -3,6 +3,7 @@ package webhooks
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -51,8 +52,49 @@ func (w *Webhook) ConditionErrors() []error {
 	return w.conditions().errors
 }
 
-// evaluateConditions says whether a request meets the match conditions, and why if the answer is not Yes.
-func (w *Webhook) evaluateConditions(request *Request) (answer Answer, clause string) {
+// WithConditions returns a copy of the webhook that has other match conditions.
+func (w *Webhook) WithConditions(conditions []registrationv1.MatchCondition) *Webhook {
+	changed := *w
+	changed.MatchConditions = conditions
+	changed.conditions = sync.OnceValue(changed.compileConditions)
+	return &changed
+}
+
+// ConditionFailure is a match condition that ended in an error.
+type ConditionFailure struct {
+	registrationv1.MatchCondition
+	// Reason is CEL's own error, such as "no such key: labels".
+	Reason string
+}
+
+// FailedConditionIn returns the first of the webhook's conditions that an error of the API server quotes, or nil.
+// Such an error names neither the webhook nor the condition.
+func (w *Webhook) FailedConditionIn(message string) *ConditionFailure {
+	for _, condition := range w.MatchConditions {
+		_, rest, isQuoted := strings.Cut(message, "expression '"+condition.Expression+"' resulted in error: ")
+		if !isQuoted {
+			continue
+		}
+		// Several errors come as a list in brackets.
+		reason, _, _ := strings.Cut(rest, ", expression '")
+		return &ConditionFailure{MatchCondition: condition, Reason: strings.TrimSuffix(reason, "]")}
+	}
+	return nil
+}
+
+// FailedConditionFor returns a condition whose error would decide what happens to the request, or nil.
+func (w *Webhook) FailedConditionFor(request Request) *ConditionFailure {
+	if len(w.MatchConditions) == 0 || w.matchRulesAndSelectors(request).Answer == No {
+		return nil
+	}
+	result := w.runConditions(&request, &recordingAuthorizer{})
+	if result.Error == nil {
+		return nil
+	}
+	return w.FailedConditionIn(result.Error.Error())
+}
+
+func (w *Webhook) runConditions(request *Request, recorder *recordingAuthorizer) matchconditions.MatchResult {
 	attributes := request.attributes()
 	versioned := &admission.VersionedAttributes{
 		Attributes:         attributes,
@@ -60,8 +102,13 @@ func (w *Webhook) evaluateConditions(request *Request) (answer Answer, clause st
 		VersionedObject:    admission.NewLazyObject(attributes.GetObject()),
 		VersionedOldObject: admission.NewLazyObject(attributes.GetOldObject()),
 	}
+	return w.conditions().matcher.Match(context.Background(), versioned, nil, recorder)
+}
+
+// evaluateConditions says whether a request meets the match conditions, and why if the answer is not Yes.
+func (w *Webhook) evaluateConditions(request *Request) (answer Answer, clause string) {
 	recorder := &recordingAuthorizer{}
-	result := w.conditions().matcher.Match(context.Background(), versioned, nil, recorder)
+	result := w.runConditions(request, recorder)
 
 	switch {
 	case recorder.called:

@@ -42,6 +42,15 @@ func (m Match) and(next Match) Match {
 
 // Match takes the API server's steps in its order: rules, selectors, then match conditions.
 func (w *Webhook) Match(request Request) Match {
+	match := w.matchRulesAndSelectors(request)
+	if match.Answer == No || len(w.MatchConditions) == 0 {
+		return match
+	}
+	answer, clause := w.evaluateConditions(&request)
+	return match.and(Match{Answer: answer, Field: "matchConditions", Clause: clause})
+}
+
+func (w *Webhook) matchRulesAndSelectors(request Request) Match {
 	if w.RuleFor(request) == nil {
 		return Match{Answer: No, Field: "rules"}
 	}
@@ -57,13 +66,7 @@ func (w *Webhook) Match(request Request) Match {
 
 	objectLabels := Labels{Set: metadata.GetLabels(), Partial: request.PartialLabels}
 	answer, clause := w.Objects.Match(objectLabels)
-	match = match.and(Match{Answer: answer, Field: "objectSelector", Clause: clause})
-
-	if match.Answer == No || len(w.MatchConditions) == 0 {
-		return match
-	}
-	answer, clause = w.evaluateConditions(&request)
-	return match.and(Match{Answer: answer, Field: "matchConditions", Clause: clause})
+	return match.and(Match{Answer: answer, Field: "objectSelector", Clause: clause})
 }
 
 // RuleFor returns the first rule that covers the request, or nil.

@@ -458,6 +458,23 @@
   fix: >-
     Take those reviews out of its rules, or set `failurePolicy: Ignore`.
 
+- code: match-condition-fails
+  name: ConditionFails
+  section: webhooks
+  reportedBy: [plugin]
+  severities: [error, warning]
+  severityNote: >-
+    error if the webhook fails closed, and the condition fails for the Pod of a Deployment or for a new object of a
+    common kind. It is a warning otherwise, and if objects must opt in with a label.
+  meaning: >-
+    One of the webhook's `matchConditions` ends in an error for an ordinary object, as when it reads a label that the
+    object lacks. The API server then rejects the request with an error that names no webhook, or skips the webhook if
+    it fails open. The plugin tries the metadata of any kind and the spec of a Pod, and does not judge a webhook whose
+    conditions read other fields.
+  fix: >-
+    Allow for what is absent, as in `object.metadata.?labels[?"team"].orValue("") != "a"`. For labels and annotations,
+    the finding has the rewritten condition.
+
 - code: wildcard-rules
   name: WildcardRules
   section: webhooks
@@ -588,6 +605,20 @@
     The webhook may change workloads such as Deployments, which then differ from Git. Argo CD and Flux report that as
     drift.
   fix: Have the webhook change Pods instead, or tell Argo CD or Flux to ignore those fields.
+
+- code: mutates-pod-updates
+  name: MutatesPodUpdates
+  section: webhooks
+  reportedBy: [plugin]
+  severities: [warning, info]
+  severityNote: warning, or info for a wildcard rule and for a webhook that is not called for new Pods.
+  stage: risk
+  meaning: >-
+    A mutating webhook is called when a Pod is updated. If it then changes an immutable field, the API server rejects
+    the update, even with `failurePolicy: Ignore`. Finalizers cannot be removed, so Pods stay in `Terminating` and Jobs
+    never finish. It usually hits the Pods that are older than the webhook or its settings. The plugin cannot see what
+    the webhook changes.
+  fix: Drop `UPDATE` of `pods` from its rules, unless it changes only metadata or images on an update.
 
 - code: reinvocation-never
   name: ReinvocationNever

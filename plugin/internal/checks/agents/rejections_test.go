@@ -12,6 +12,10 @@ var newsAgent = AgentDeployment(AgentSpec{Name: "news"})
 
 func TestRejections(t *testing.T) {
 	const (
+		readsTeam    = `matchConditions: [{name: mine, expression: "object.metadata.labels.team != 'a'"}]`
+		teamIsAbsent = `pods "a" is forbidden: expression 'object.metadata.labels.team != 'a'' resulted in error: no such key: team`
+	)
+	const (
 		overQuota  = "exceeded quota: q, requested: requests.cpu=100m, used: requests.cpu=50m, limited: requests.cpu=120m"
 		failedCall = `failed calling webhook "hook": connection refused`
 		notAllowed = `User "u" cannot create resource "pods"`
@@ -192,6 +196,34 @@ func TestRejections(t *testing.T) {
 				Object:   "canary in team1",
 				Message:  "connection refused",
 				Fix:      "reinstall its server",
+			}},
+		},
+		Case{
+			Name: "a match condition that two webhooks have",
+			Given: []Option{
+				base,
+				Mutating("a", readsTeam, OptIn("namespaceSelector", "elsewhere")),
+				Mutating("b", readsTeam),
+				OwnDryRuns(teamIsAbsent),
+			},
+			Want: []Expected{{
+				Code:     codes.PodsRejected,
+				Severity: finding.Error,
+				Object:   Weather,
+				Message:  "no such key: team",
+				Fix:      "that is the matchCondition mine of the webhook b/hook; write the matchCondition mine as",
+				Culprit:  HookB,
+			}},
+		},
+		Case{
+			Name:  "a match condition of a webhook that is not known",
+			Given: []Option{base, OwnDryRuns(teamIsAbsent)},
+			Want: []Expected{{
+				Code:     codes.PodsRejected,
+				Severity: finding.Error,
+				Object:   Weather,
+				Message:  "no such key: team",
+				Fix:      "helm kagenti audit",
 			}},
 		},
 		Case{

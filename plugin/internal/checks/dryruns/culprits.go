@@ -48,6 +48,8 @@ func describeRejection(in *checks.Input, group []rejectedPod) finding.List {
 		f.Message, remedy = blameTimeout(in, first)
 	case rejection.Denial:
 		f.Culprit, remedy = blameDenial(in, first)
+	case rejection.FailedCondition:
+		f.Culprit, remedy = blameCondition(in, first)
 	case rejection.QuotaExceeded:
 		f.Culprit = finding.About("ResourceQuota", first.namespace, first.Name)
 		remedy = raiseQuotaFix(group)
@@ -146,6 +148,27 @@ func blameDenial(in *checks.Input, rejected rejectedPod) (culprit finding.Subjec
 		return culprit, finding.Remedy{Advice: "follow the fix in the webhook's message"}
 	}
 	return culprit, finding.Remedy{Advice: "meet the rule that the webhook " + rejected.Name + " states, " + sidecarsToo}
+}
+
+// blameCondition finds the webhook by the expression, which is all that the API server's error has.
+func blameCondition(in *checks.Input, rejected rejectedPod) (culprit finding.Subject, remedy finding.Remedy) {
+	// Webhooks may share an expression. One that fails open rejects nothing.
+	suspects := lists.Filter(in.Webhooks, func(w *cluster.Webhook) bool {
+		return w.FailsClosed() && w.FailedConditionIn(rejected.Reason) != nil
+	})
+	if len(suspects) == 0 {
+		return finding.Subject{}, finding.Remedy{
+			Advice:  "that expression is a matchCondition of a webhook. Ask someone who may read webhook configurations to find it",
+			Command: finding.Command("helm", "kagenti", "audit"),
+		}
+	}
+	isReached := func(w *cluster.Webhook) bool { return in.Selects(w, rejected.pod).Answer != webhooks.No }
+	w := suspects[max(slices.IndexFunc(suspects, isReached), 0)]
+
+	condition := w.FailedConditionIn(rejected.Reason).Name
+	remedy = webhookchecks.GuardConditionFix(in, w, condition)([]*cluster.Webhook{w})
+	remedy.Advice = "that is the matchCondition " + condition + " of the webhook " + w.ID() + "; " + remedy.Advice
+	return w.Subject, remedy
 }
 
 const sidecarsToo = "which applies to the injected sidecars too, or ask its owner for an exception"

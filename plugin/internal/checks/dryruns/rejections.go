@@ -158,7 +158,7 @@ func stopsBeforeThePod(in *checks.Input, failure string) bool {
 func provesNothing(in *checks.Input, rejected rejectedPod) bool {
 	isOurDenial := rejected.Kind == rejection.Denial && webhookchecks.IsOurs(rejected.Name)
 	switch {
-	case rejected.IsCallFailure():
+	case rejected.IsCallFailure() || rejected.Kind == rejection.FailedCondition:
 		return false
 	case rejected.workload == nil:
 		// A quota or a policy may reject a made-up Pod, and admit every real one.

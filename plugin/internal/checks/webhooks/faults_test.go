@@ -112,6 +112,7 @@ func TestAWebhookThatFailsClosedOnWorkloads(t *testing.T) {
 func TestAWebhookBehindTheAPIServerHasNoServerOfItsOwn(t *testing.T) {
 	s := NewSnapshot(t, Mutating("a",
 		"clientConfig: {service: {name: kubernetes, namespace: default}}",
+		ruleFor("CREATE pods"),
 		OptOut("namespaceSelector", "kubernetes.io/metadata.name", "kube-system")))
 
 	sections := checks.Run(agents.New(s, PluginVersion), WarnWithin, []checks.Group{All})

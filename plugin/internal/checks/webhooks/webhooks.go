@@ -14,6 +14,7 @@ var All = checks.Group{
 	Checks: []checks.Check{
 		deadlockCheck,
 		controlPlaneCheck,
+		conditionsCheck,
 		wildcardsCheck,
 		serviceCheck,
 		endpointsCheck,
@@ -21,6 +22,7 @@ var All = checks.Group{
 		networkPolicyCheck,
 		extensionsCheck,
 		driftCheck,
+		podUpdatesCheck,
 		reinvocationCheck,
 		overlapCheck,
 		neverMatchesCheck,

@@ -74,6 +74,14 @@ func serveHandler(t *testing.T, handler http.HandlerFunc) string {
 	return urlClientConfig(serveTLS(t, ca.Issue("127.0.0.1", testenv.Year), handler), ca.PEM())
 }
 
+// hangingClientConfig is that of a webhook that takes each call, and never answers.
+func hangingClientConfig(t *testing.T) string {
+	return serveHandler(t, func(_ http.ResponseWriter, request *http.Request) {
+		_, _ = io.Copy(io.Discard, request.Body) // The server notices a closed connection only after the body.
+		<-request.Context().Done()
+	})
+}
+
 func closedClientConfig() string {
 	return "clientConfig: {url: 'https://" + testenv.FreeAddress() + "'}"
 }
@@ -247,10 +255,7 @@ func TestTheDoctorSaysThatTheGuardDeniesWithoutTheWebhook(t *testing.T) {
 
 func TestTheDoctorReportsWebhooksThatTimeOutTogether(t *testing.T) {
 	r := healthy(t, "")
-	neverAnswers := serveHandler(t, func(_ http.ResponseWriter, request *http.Request) {
-		_, _ = io.Copy(io.Discard, request.Body) // The server notices a closed connection only after the body.
-		<-request.Context().Done()
-	})
+	neverAnswers := hangingClientConfig(t)
 	for _, name := range []string{"slow-a", "slow-b", "slow-c", "slow-d"} {
 		r.apply(configuration("Mutating", name,
 			only(r.name)+neverAnswers+", failurePolicy: Ignore, reinvocationPolicy: IfNeeded, "+rulesForPods))

@@ -86,7 +86,8 @@ func rules(group, resource string) string {
 }
 
 var (
-	rulesForPods = rules("", "pods")
+	// rulesForPods match only new Pods, as those of an injector should.
+	rulesForPods = strings.Replace(rules("", "pods"), "CREATE, UPDATE", "CREATE", 1)
 	// rulesForWidgets match a resource that no cluster has, so the webhook is never called.
 	rulesForWidgets = rules("example.com", "widgets")
 )

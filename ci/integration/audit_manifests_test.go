@@ -72,7 +72,7 @@ func TestAuditGradesManifestsByTheirReach(t *testing.T) {
 		},
 		{
 			name:     "a condition excludes its own Pods",
-			manifest: webhookOverItsOwnPods(matchConditionsField("object.metadata.labels.app != 'one'")),
+			manifest: webhookOverItsOwnPods(matchConditionsField("object.metadata.?labels.?app.orValue('') != 'one'")),
 		},
 		{
 			name:     "a condition excludes other requests",

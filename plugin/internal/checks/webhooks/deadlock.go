@@ -140,6 +140,7 @@ func noWebhookServices(in *checks.Input) string {
 }
 
 func mutualDeadlockFaults(in *checks.Input, blockers []*cluster.Webhook) checks.Faults {
+	blockers = withRulesForRestarts(in, blockers)
 	graph := newDependencyGraph(in, blockers)
 	var found checks.Faults
 	for _, w := range blockers {
@@ -158,6 +159,19 @@ func mutualDeadlockFaults(in *checks.Input, blockers []*cluster.Webhook) checks.
 		})
 	}
 	return found
+}
+
+// withRulesForRestarts keeps the webhooks whose rules cover a write that some server's restart needs.
+// Most have none, and the graph compares every pair of those that remain.
+func withRulesForRestarts(in *checks.Input, all []*cluster.Webhook) []*cluster.Webhook {
+	var needed []write
+	for _, w := range all {
+		needed = append(needed, restartWrites(in, w)...)
+	}
+	needed = lists.FirstOfEach(needed, func(each write) string { return each.Describe() })
+	return lists.Filter(all, func(w *cluster.Webhook) bool {
+		return slices.ContainsFunc(needed, func(each write) bool { return w.RuleFor(each.Request) != nil })
+	})
 }
 
 // dependencyGraph maps a backend to the webhooks of other backends that must answer before its Pods can start.

@@ -44,7 +44,10 @@ func TestConditions(t *testing.T) {
 			{Name: "it does not compile", Given: given(conditions("nonsense("))},
 			{Name: "a Pod's status is not known", Given: given(conditions(`object.status.phase != "Failed"`))},
 			{Name: "another kind's spec is not known", Given: given(Rule("apps", "deployments"), conditions("object.spec.replicas > 1"))},
-			{Name: "another kind is not known", Given: given(Rule("", "secrets"), conditions(`request.kind.kind != "Secret"`, readsLabel))},
+			{
+				Name:  "another kind is not known",
+				Given: given(Rule("", "secrets"), conditions(`request.kind.kind != "Secret"`, readsLabel)),
+			},
 			{Name: "a Namespace has a label", Given: given(Rule("", "namespaces"), conditions(`!("a" in object.metadata.labels)`))},
 			{Name: "a Node has labels", Given: given(Rule("", "nodes"), conditions(readsLabel))},
 			{

@@ -211,7 +211,7 @@ func nodeStatusWrite(in *checks.Input) write {
 }
 
 func nodeTraffic(in *checks.Input) traffic {
-	shorten := timeoutChange(in, fmt.Sprintf("keep the timeouts of all webhooks for nodes/status under %d s in total", heartbeatSeconds))
+	shorten := fmt.Sprintf("keep the timeouts of all webhooks for nodes/status under %d s in total", heartbeatSeconds)
 	return traffic{
 		code:   codes.InterceptsNodes,
 		what:   "Nodes",
@@ -222,7 +222,7 @@ func nodeTraffic(in *checks.Input) traffic {
 			// A new Node takes no Pods until this controller has lifted its not-ready taint.
 			writeOf(in, webhooks.Controller("node-controller"), apiadmission.Update, coreKind("Node"), nodeMetadata),
 		},
-		fix: checks.PatchFix(in, failOpenChange, shorten),
+		fix: checks.PatchFix(in, failOpenChange, timeoutChange(in, shorten)),
 	}
 }
 

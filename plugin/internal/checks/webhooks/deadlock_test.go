@@ -149,7 +149,7 @@ func TestDeadlock(t *testing.T) {
 	}.Run(t)
 }
 
-// TestAWebhookThatBlocksItsOwnRestart in ci/e2e shows the outages on a real node.
+// TestAWebhookThatBlocksItsOwnRestart in ci/e2e shows the outages of a Deployment's restart on a real node.
 func TestWhichRequestsDeadlockAWebhook(t *testing.T) {
 	const (
 		restart = "none can start to take calls"

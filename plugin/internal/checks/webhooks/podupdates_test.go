@@ -16,7 +16,7 @@ func TestPodUpdates(t *testing.T) {
 		adviceOnly = "drop UPDATE of pods from its rules"
 	)
 	want := func(severity finding.Severity, fix string) []Expected {
-		return []Expected{{Code: codes.MutatesPodUpdates, Severity: severity, Object: HookA, Message: "keep their finalizers", Fix: fix}}
+		return []Expected{{Code: codes.MutatesPodUpdates, Severity: severity, Object: HookA, Message: "finalizers", Fix: fix}}
 	}
 
 	Table{

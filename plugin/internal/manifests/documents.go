@@ -24,8 +24,23 @@ type Document struct {
 
 	// start is where Text begins in its file.
 	start finding.Position
-	// tree holds the line of each key. It is nil for JSON that is not also valid YAML.
-	tree *yamlv3.Node
+	// rootLine is the line of Text on which its value begins. It is 0 if there is no tree, as for JSON that is not also valid YAML.
+	rootLine int
+	// keptTree is nil if tree parses Text again.
+	keptTree *yamlv3.Node
+}
+
+// maxReparsedSize is the size of the largest document whose tree is not kept. A tree takes 15 times the memory of its text,
+// and only a finding about a field needs it. But a List may have such a finding for each of its items.
+const maxReparsedSize = 8 << 10
+
+// tree holds the line of each key. It may be nil.
+func (d *Document) tree() *yamlv3.Node {
+	if d.keptTree != nil || d.rootLine == 0 {
+		return d.keptTree
+	}
+	tree, _ := treeOf(d.Text) // It has been parsed before.
+	return tree
 }
 
 // Documents parses each document of a file separately, so that a broken one does not hide the rest.
@@ -44,14 +59,16 @@ type parsedFile struct {
 
 func parseFile(file string, text []byte) parsedFile {
 	all := split(file, text)
-	failures := parallel.Map(all, (*Document).parseTree)
+	scans := parallel.Map(all, (*Document).scan)
+	failures := make([]*parseFailure, len(all))
 
 	// The documents share the limit on aliases, so that step takes them in order.
 	var aliases aliasBudget
 	var wellFormed []int
 	for i, document := range all {
-		if failures[i] == nil && document.tree != nil {
-			failures[i] = aliases.spend(document.tree)
+		failures[i] = scans[i].failure
+		if failures[i] == nil {
+			failures[i] = aliases.spend(scans[i].aliasGrowth, document.rootLine)
 		}
 		if failures[i] == nil {
 			wellFormed = append(wellFormed, i)
@@ -83,23 +100,35 @@ type parseFailure struct {
 	isLimit bool
 }
 
-// parseTree sets the document's tree, which stays nil if the document is empty.
-func (d *Document) parseTree() *parseFailure {
+// scanResult is what must be known of a document before it is safe to decode.
+type scanResult struct {
+	aliasGrowth int
+	failure     *parseFailure
+}
+
+// scan checks the document's syntax and sets its rootLine, which stays 0 if the document is empty.
+func (d *Document) scan() scanResult {
 	if isDenseData(d.Text) {
-		return &parseFailure{
+		return scanResult{failure: &parseFailure{
 			line:    1,
 			cause:   fmt.Sprintf("it holds over %d values of under %d bytes each", maxDenseValues, denseValueSize),
 			fix:     "keep such data out of the manifests, or write it as one string",
 			isLimit: true,
-		}
+		}}
 	}
-	var err error
-	d.tree, err = treeOf(d.Text)
+	tree, err := treeOf(d.Text)
 	// Not all JSON is valid YAML, so JSON is decoded as it is, with or without a tree.
 	if err != nil && !json.Valid(d.Text) {
-		return syntaxFailure(d.Text, err)
+		return scanResult{failure: syntaxFailure(d.Text, err)}
 	}
-	return nil
+	if tree == nil {
+		return scanResult{}
+	}
+	d.rootLine = tree.Line
+	if len(d.Text) > maxReparsedSize {
+		d.keptTree = tree
+	}
+	return scanResult{aliasGrowth: aliasGrowth(tree)}
 }
 
 // decode sets the document's Value, which stays nil if the document is empty.
@@ -107,7 +136,7 @@ func (d *Document) decode() *parseFailure {
 	if json.Valid(d.Text) {
 		return d.decodeJSON(d.Text)
 	}
-	if d.tree == nil {
+	if d.rootLine == 0 {
 		return nil
 	}
 	encoded, err := yaml.YAMLToJSON(d.Text)
@@ -123,15 +152,15 @@ type aliasBudget struct {
 }
 
 // spend rejects the document that takes the file over maxAliasGrowth.
-func (b *aliasBudget) spend(tree *yamlv3.Node) *parseFailure {
-	b.spent += aliasGrowth(tree)
+func (b *aliasBudget) spend(growth, line int) *parseFailure {
+	b.spent += growth
 	if b.spent <= maxAliasGrowth {
 		return nil
 	}
 	// The count starts again, so that the documents after this one can be read.
 	b.spent = 0
 	return &parseFailure{
-		line:    tree.Line,
+		line:    line,
 		cause:   fmt.Sprintf("its aliases expand to over %d MiB", maxAliasGrowth>>20),
 		fix:     "use fewer nested aliases",
 		isLimit: true,

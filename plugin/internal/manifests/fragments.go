@@ -12,7 +12,8 @@ import (
 func (o Object) Fragment(path ...string) *Document {
 	fragment := &Document{Value: o.Field(path...), start: o.Subject(path...).Position}
 	if node := o.nodeAt(path); node != nil {
-		fragment.tree = node
+		fragment.keptTree = node
+		fragment.rootLine = node.Line
 		fragment.start = o.document.start
 	}
 	return fragment
@@ -30,7 +31,8 @@ func (o Object) Embedded(text string, path ...string) ([]*Document, finding.List
 		document.start.Line += key.Line
 		if !isBlock {
 			document.start = key
-			document.tree = nil
+			document.keptTree = nil
+			document.rootLine = 0
 		}
 	}
 	for i := range problems {
@@ -47,7 +49,7 @@ func (o Object) nodeAt(path []string) *yamlv3.Node {
 	if o.document == nil {
 		return nil
 	}
-	node := o.document.tree
+	node := o.document.tree()
 	for _, step := range slices.Concat(o.path, path) {
 		if node == nil {
 			return nil

@@ -15,12 +15,16 @@ const mergeTag = "!!merge"
 // Locate follows a path of keys and indexes as far as the document has it. It returns the position
 // that it reached, and how many steps of the path it took.
 func (d *Document) Locate(path []string) (position finding.Position, steps int) {
-	node := d.tree
-	if node == nil {
+	if d.rootLine == 0 {
 		return d.start, 0
 	}
+	line := d.rootLine
+	// Every object is asked for its own line, which is not worth parsing it again.
+	if len(path) == 0 {
+		return d.position(line), 0
+	}
 
-	line := node.Line
+	node := d.tree()
 	for _, step := range path {
 		key, value := findChild(node, step)
 		if value == nil {
@@ -94,20 +98,14 @@ func (s Shadowed) Loses(key string) bool {
 
 // ShadowedKeys returns the keys whose values are replaced by a later duplicate.
 func (d *Document) ShadowedKeys() []Shadowed {
-	return d.shadowedKeysUnder(d.tree, nil)
+	return d.shadowedKeysUnder(d.tree(), nil)
 }
 
 // ShadowedKeys returns those of the object, with paths that start at it.
 func (o Object) ShadowedKeys() []Shadowed {
-	if o.document == nil || o.document.tree == nil {
+	node := o.nodeAt(nil)
+	if node == nil {
 		return nil
-	}
-	node := o.document.tree
-	for _, step := range o.path {
-		_, node = findChild(node, step)
-		if node == nil {
-			return nil
-		}
 	}
 	return o.document.shadowedKeysUnder(node, nil)
 }

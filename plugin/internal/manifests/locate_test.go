@@ -93,3 +93,19 @@ func TestSubjectGivesTheLineOfEachObject(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyALargeDocumentKeepsItsTree(t *testing.T) {
+	const fields = "---\n# A comment.\na:\n  b: 1\n  b: 2\n"
+	documents, problems := Documents("a.yaml", []byte(fields+fields+"c: "+strings.Repeat("x", maxReparsedSize)))
+	require.Empty(t, problems)
+	require.Len(t, documents, 2)
+	assert.Nil(t, documents[0].keptTree)
+	assert.NotNil(t, documents[1].keptTree)
+
+	for i, document := range documents {
+		start, _ := document.Locate(nil)
+		field, _ := document.Locate([]string{"a", "b"})
+		assert.Equal(t, []int{5*i + 3, 5*i + 5}, []int{start.Line, field.Line})
+		assert.Len(t, document.ShadowedKeys(), 1)
+	}
+}

@@ -31,6 +31,8 @@ type Access struct {
 	Routes []auth.Route `json:"routes,omitempty"`
 
 	namespace, profile string
+	// account is the Pod's ServiceAccount, as NAMESPACE/NAME.
+	account string
 	// issuer is a URL, clusterIssuer or namespaceIssuer. keysURL is empty if the keys are discovered.
 	issuer, keysURL string
 	// mainAudience is ownAudience or that of defaults.auth.audience. It is empty where only the client ID counts.
@@ -62,6 +64,7 @@ func accessOf(pod *corev1.Pod, exposure sidecar.Exposure) *Access {
 		OpenPaths:   exposure.OpenPaths,
 		namespace:   pod.Namespace,
 		profile:     exposure.Profile,
+		account:     pod.Namespace + "/" + cmp.Or(pod.Spec.ServiceAccountName, "default"),
 		ownAudience: pod.Namespace + "/" + workload,
 		meshPaths:   exposure.MeshPaths,
 	}

@@ -235,7 +235,7 @@ func (f *Fleet) IssuerOf(p Pod) string {
 	case p.Access == nil:
 		return ""
 	case p.Access.issuer == namespaceIssuer:
-		return f.ConfigMaps[types.NamespacedName{Namespace: p.Namespace, Name: names.PlatformConfigMap}][proxyconfig.IssuerKey]
+		return f.ConfigMaps[types.NamespacedName{Namespace: p.Access.namespace, Name: names.PlatformConfigMap}][proxyconfig.IssuerKey]
 	default:
 		return p.Access.issuer
 	}
@@ -260,13 +260,9 @@ func (p Pod) clientID() string {
 	return ""
 }
 
-func (p Pod) account() string {
-	return p.Namespace + "/" + cmp.Or(p.Spec.ServiceAccountName, "default")
-}
-
 func (p Pod) identity() string {
 	if p.Access.TrustsCluster {
-		return "ServiceAccount " + p.account()
+		return "ServiceAccount " + p.Access.account
 	}
 	return "client " + cmp.Or(p.clientID(), "of unknown name")
 }
@@ -278,7 +274,7 @@ func (p Pod) mayMatch(rule auth.Rule) bool {
 	if !p.Access.TrustsCluster {
 		return p.clientID() == "" || allows(rule.Clients, p.clientID())
 	}
-	subject := "system:serviceaccount:" + strings.Replace(p.account(), "/", ":", 1)
+	subject := "system:serviceaccount:" + strings.Replace(p.Access.account, "/", ":", 1)
 	return rule.Clients == nil && rule.Scopes == nil &&
-		allows(rule.Subjects, subject) && allows(rule.ServiceAccounts, p.account(), p.Namespace+"/*")
+		allows(rule.Subjects, subject) && allows(rule.ServiceAccounts, p.Access.account, p.Access.namespace+"/*")
 }

@@ -2,7 +2,9 @@
 package parallel
 
 import (
+	"iter"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -21,4 +23,18 @@ func Map[Item, Result any](items []Item, apply func(Item) Result) []Result {
 	}
 	workers.Wait()
 	return results
+}
+
+// Stream is Map for results that are too large to hold all at once. It yields each with its item.
+func Stream[Item, Result any](items []Item, apply func(Item) Result) iter.Seq2[Item, Result] {
+	const batchSize = 256
+	return func(yield func(Item, Result) bool) {
+		for batch := range slices.Chunk(items, batchSize) {
+			for i, result := range Map(batch, apply) {
+				if !yield(batch[i], result) {
+					return
+				}
+			}
+		}
+	}
 }

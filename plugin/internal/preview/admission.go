@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	podresource "k8s.io/component-helpers/resource"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -97,12 +95,4 @@ func (e *Entry) isRefused() bool {
 // isRejected reports whether anything keeps the Pod from being created.
 func (e *Entry) isRejected() bool {
 	return e.isRefused() || e.PodSecurity != "" || len(e.limitFindings) > 0 || e.guardFindings.Has(finding.Error)
-}
-
-// addedRequest returns how much admission adds to what the Pod's containers request.
-func (e *Entry) addedRequest(name corev1.ResourceName) resource.Quantity {
-	options := podresource.PodResourcesOptions{SkipPodLevelResources: true}
-	added := podresource.PodRequests(e.Next.Pod, options)[name]
-	added.Sub(podresource.PodRequests(e.Unmodified, options)[name])
-	return added
 }

@@ -1,7 +1,6 @@
 package preview
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 
@@ -21,7 +20,7 @@ func (e *Entry) findChanges() []changes.Change {
 	if e.old.isRejected() != e.isRejected() {
 		found = append(found, changes.Change{Name: "a new Pod", Old: e.old.outcomeText(), New: e.outcomeText()})
 	}
-	if e.old.isRefused() || e.isRefused() || bytes.Equal(e.old.NextJSON, e.NextJSON) {
+	if e.old.isRefused() || e.isRefused() || e.old.nextJSON == e.nextJSON {
 		return found
 	}
 
@@ -33,7 +32,7 @@ func (e *Entry) findChanges() []changes.Change {
 		}
 		return names.Replace(value)
 	}
-	for _, change := range changes.BetweenPredicted(e.old.Change(), e.Change()) {
+	for _, change := range changes.BetweenPredicted(e.old.pods(), e.pods()) {
 		if !strings.HasSuffix(change.Name, " image") {
 			change.Old = generalize(change.Old)
 			change.New = generalize(change.New)

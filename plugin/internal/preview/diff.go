@@ -28,9 +28,9 @@ const (
 func (e *Entry) diff() []string {
 	from := e.Submitted
 	if e.old != nil && !e.old.isRefused() {
-		from = e.old.NextJSON
+		from = e.old.nextJSON.unpack()
 	}
-	to := e.NextJSON
+	to := e.nextJSON.unpack()
 	if e.isRefused() || bytes.Equal(from, to) {
 		return nil
 	}
@@ -59,7 +59,7 @@ func compactYAML(podJSON []byte) string {
 	var text strings.Builder
 	text.WriteString(encodeYAML(yamlNode(head, 0)) + "spec:\n")
 	for _, field := range slices.SortedFunc(maps.Keys(parts.Spec), compareKeys) {
-		var items []json.RawMessage
+		var items []map[string]json.RawMessage
 		if slices.Contains(longLists, field) {
 			_ = json.Unmarshal(parts.Spec[field], &items)
 		}
@@ -71,7 +71,7 @@ func compactYAML(podJSON []byte) string {
 		}
 		text.WriteString("  " + field + ":\n")
 		for _, item := range items {
-			text.WriteString(itemYAML(item))
+			writeItem(&text, item)
 		}
 	}
 	return text.String()
@@ -80,21 +80,38 @@ func compactYAML(podJSON []byte) string {
 // longLists are the fields of a spec that injection adds the same items to in most Pods.
 var longLists = []string{"initContainers", "containers", "volumes"}
 
-// encodedItems saves encoding those items again, which would take half of the time of a large preview.
-var encodedItems = lru.New(1024)
+// writeItem writes the lines of one item of such a list.
+func writeItem(text *strings.Builder, item map[string]json.RawMessage) {
+	lead := itemLead
+	if len(item) == 0 {
+		text.WriteString(lead + "{}\n")
+	}
+	for _, field := range slices.SortedFunc(maps.Keys(item), compareKeys) {
+		text.WriteString(lead)
+		text.WriteString(itemFieldYAML(field, item[field]))
+		lead = strings.Repeat(" ", len(itemLead))
+	}
+}
 
-// itemYAML returns the lines of one item of such a list.
-func itemYAML(item json.RawMessage) string {
-	key := string(item)
-	if text, cached := encodedItems.Get(key); cached {
+// itemLead is what precedes the first field of an item.
+const itemLead = "    - "
+
+// encodedFields saves encoding the fields that those items share, which would take half of the time of a large preview.
+var encodedFields = lru.New(1024)
+
+// itemFieldYAML returns the lines of one field of an item, without the indentation of the first.
+func itemFieldYAML(field string, encoded json.RawMessage) string {
+	key := [2]string{field, string(encoded)}
+	if text, cached := encodedFields.Get(key); cached {
 		return text.(string)
 	}
 
-	var fields map[string]any
-	_ = kjson.Unmarshal(item, &fields) // It is part of a Pod that we encoded.
-	unfoldVariable(fields)
-	_, text, _ := strings.Cut(specFieldYAML("list", []any{fields}), "\n")
-	encodedItems.Add(key, text)
+	var value any
+	_ = kjson.Unmarshal(encoded, &value) // It is part of a Pod that we encoded.
+	item := map[string]any{field: value}
+	unfoldVariable(item)
+	_, text, _ := strings.Cut(specFieldYAML("list", []any{item}), itemLead)
+	encodedFields.Add(key, text)
 	return text
 }
 

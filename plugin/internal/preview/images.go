@@ -8,7 +8,6 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/mirror"
-	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // Images returns the images of the sidecars and add-ons, and those that the mirror
@@ -18,7 +17,7 @@ func Images(chart *Chart, entries []Entry) []mirror.Image {
 	images := slices.Clone(injector.Images())
 	for _, entry := range entries {
 		var originals map[string]string
-		_ = json.Unmarshal([]byte(entry.Next.Annotations[names.OriginalImagesAnnotation]), &originals) // Most Pods have none.
+		_ = json.Unmarshal([]byte(entry.originalImages), &originals) // Most Pods have none.
 		images = slices.AppendSeq(images, maps.Values(originals))
 	}
 

@@ -96,7 +96,7 @@ func TestAComparisonNoticesAPortThatOpens(t *testing.T) {
 func TestTheInstallerOfHooksNeedsOurImageAndNoPrivileges(t *testing.T) {
 	chart := install{config: "chartImage: 'own.example/own:1'"}.chart(t)
 	entries := run(t, appPod(portCapture, withHook)+namespace("pod-security.kubernetes.io/enforce: restricted"), chart, nil)
-	installer := entries[0].Next.Spec.InitContainers[0]
+	installer := entries[0].pods().Admitted.Spec.InitContainers[0]
 	require.Equal(t, "proxy-init", installer.Name)
 
 	images := Images(chart, entries)
@@ -115,7 +115,7 @@ func TestIstiosPlaceholderIsNotTheApp(t *testing.T) {
 	assert.Empty(t, findingsOf(entries))
 	assert.Equal(t, "full", entries[0].Next.Protection.String())
 
-	pod := entries[0].Change()
+	pod := entries[0].pods()
 	assert.Equal(t, pod.Submitted.Spec.Containers[0], pod.Admitted.Spec.Containers[0])
 	assert.Equal(t, "app", pod.Admitted.Annotations["kubectl.kubernetes.io/default-container"])
 }

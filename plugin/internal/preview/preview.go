@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
@@ -26,7 +28,14 @@ import (
 
 // Entry is the preview of one workload, which is its Template.
 type Entry struct {
+	// Agent has no specs, since those of a large input would take gigabytes.
 	*agents.Agent
+	// These are what the output needs of the specs.
+	nextJSON       packed
+	isPatched      bool
+	added          requests
+	originalImages string
+
 	// limitFindings has a finding for each LimitRange that rejects its Pod, and guardFindings for each image outside the mirror.
 	limitFindings finding.List
 	guardFindings finding.List
@@ -140,7 +149,22 @@ func newEntry(fleet *agents.Fleet, workload *workloads.Workload, chart *Chart) E
 	if isExcluded && fleet.NamespaceLabels(workload.Namespace).Partial {
 		entry.notes = append(entry.notes, "Namespace "+workload.Namespace+" is not in the input, so it is taken to have no labels")
 	}
+
+	entry.nextJSON = pack(entry.NextJSON)
+	entry.isPatched = entry.Effect.Patch != nil
+	entry.added = requestsOf(entry.Next.Pod).minus(requestsOf(entry.Unmodified))
+	entry.originalImages = entry.Next.Annotations[names.OriginalImagesAnnotation]
+	entry.Agent = entry.WithoutSpecs()
 	return entry
+}
+
+// pods decodes its Pod before and after admission.
+func (e *Entry) pods() changes.Next {
+	pods := changes.Next{Submitted: new(corev1.Pod), Admitted: new(corev1.Pod)}
+	// Both have been decoded before.
+	_ = kjson.Unmarshal(e.Submitted, pods.Submitted)
+	_ = kjson.Unmarshal(e.nextJSON.unpack(), pods.Admitted)
+	return pods
 }
 
 // addOperatorLabel sets the type label on a workload that an AgentRuntime targets, as the operator does.

@@ -198,7 +198,7 @@ func TestRunRecognisesItsOwnOutput(t *testing.T) {
 	chart := install{}.chart(t)
 	first := run(t, workload("apps/v1", "Deployment", "a", "kagenti.io/type: agent", ""), chart, nil)
 
-	second := run(t, string(first[0].NextJSON), chart, nil)
+	second := run(t, string(first[0].nextJSON.unpack()), chart, nil)
 
 	assert.Equal(t, "already injected", second[0].headline())
 	assert.Empty(t, second[0].diff())

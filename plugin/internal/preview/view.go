@@ -41,7 +41,7 @@ func (v *View) isCompared() bool {
 func (v *View) ofInterest() (entries []*Entry, others int) {
 	for i := range v.Entries {
 		entry := &v.Entries[i]
-		if entry.isAgent() || entry.Effect.Patch != nil || entry.changed() || len(entry.Findings()) > 0 {
+		if entry.isAgent() || entry.isPatched || entry.changed() || len(entry.Findings()) > 0 {
 			entries = append(entries, entry)
 		}
 	}
@@ -70,15 +70,10 @@ func (v *View) WriteText(p report.Printer) error {
 }
 
 func (v *View) printEntries(p report.Printer) {
-	// The diffs take most of the time, and those of one batch are all that is held in memory.
-	const batchSize = 256
-	for batch := range slices.Chunk(v.Entries, batchSize) {
-		diffs := parallel.Map(batch, func(entry Entry) []string { return v.diffOf(&entry) })
-		for i := range batch {
-			v.printEntry(p, &batch[i])
-			printDiff(p, diffs[i])
-			p.Newline()
-		}
+	for entry, diff := range parallel.Stream(v.Entries, func(entry Entry) []string { return v.diffOf(&entry) }) {
+		v.printEntry(p, &entry)
+		printDiff(p, diff)
+		p.Newline()
 	}
 }
 

@@ -149,3 +149,27 @@ spec:
         - {name: http, containerPort: 80}
 `, compactYAML([]byte(pod)))
 }
+
+func TestAListIsTheSameAsIfItWereEncodedAtOnce(t *testing.T) {
+	// A long text is folded by its column, and a text that ends in blank lines leaves its block open.
+	awkward := `hostname: "` + strings.Repeat("a long text ", 20) + `", zzz: "last\n\n"`
+	for _, count := range []int{0, 1, 3} {
+		manifest := namespace("")
+		for i := range count {
+			manifest += workload("apps/v1", "Deployment", fmt.Sprint("a", i), agentLabels, awkward)
+		}
+		view := &View{Entries: run(t, manifest, install{}.chart(t), nil)}
+		require.Len(t, view.Entries, count)
+		var pods []json.RawMessage
+		for _, entry := range view.Entries {
+			pods = append(pods, entry.nextJSON.unpack())
+		}
+
+		wholeJSON, err := listAsJSON(pods...)
+		require.NoError(t, err)
+		assert.Equal(t, string(wholeJSON), outputOf(t, view.WriteJSON))
+		wholeYAML, err := listAsYAML(pods...)
+		require.NoError(t, err)
+		assert.Equal(t, string(wholeYAML), outputOf(t, view.WriteYAML))
+	}
+}

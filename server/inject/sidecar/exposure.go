@@ -48,6 +48,8 @@ type Exposure struct {
 	MovedPort int32
 	// ExcludedPorts are those that a setting leaves open, such as "8000" or "9000-9100".
 	ExcludedPorts []string
+	// ExcludedAppPorts are those of them that the app declares.
+	ExcludedAppPorts []string
 	// OpenPorts are those of the app that the proxy cannot cover, such as "5353/UDP".
 	OpenPorts []string
 	// OpenPaths are the patterns that need no token, and the pages that Istio's agent shows among its metrics.
@@ -276,9 +278,10 @@ func exposeTakenPort(pod *corev1.Pod, found podSidecars, exposure *Exposure) {
 func (e *Exposure) addExcluded(excluded parse.Ports, declared []corev1.ContainerPort) {
 	for _, port := range declared {
 		if excluded.Contains(port.ContainerPort) {
-			e.ExcludedPorts = append(e.ExcludedPorts, portText(port))
+			e.ExcludedAppPorts = append(e.ExcludedAppPorts, portText(port))
 		}
 	}
+	e.ExcludedPorts = slices.Clone(e.ExcludedAppPorts)
 	for _, ports := range excluded {
 		isThisPort := func(port corev1.ContainerPort) bool {
 			return port.ContainerPort == int32(ports.First) && ports.First == ports.Last

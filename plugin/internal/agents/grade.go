@@ -7,6 +7,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 	"github.com/kagenti/kagenti-webhook/server/inject/notice"
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
 )
 
 // Grade says how well a workload is protected.
@@ -42,6 +43,8 @@ type Reason struct {
 
 	// grade is the best that a workload with this reason can have.
 	grade Grade
+	// appPorts are those of the excluded ports in Detail that the app declares.
+	appPorts string
 }
 
 // ReasonFor returns the reason with that code, in the words of the registry.
@@ -72,14 +75,50 @@ func (r Reason) With(detail string) Reason {
 	return r
 }
 
-// isWithin reports whether the hole is part of another, so that a shorter list of ports or paths is no new hole.
-func (r Reason) isWithin(other Reason) bool {
-	if r.Code == codes.PathsOpen && other.Code == codes.BypassAll {
-		return true
+// isWithin reports whether the hole is part of earlier ones, so that fewer ports or paths are no new hole.
+func (r Reason) isWithin(earlier Protection) bool {
+	known := earlier.itemsOf(r.Code)
+	switch r.Code {
+	case codes.PathsOpen:
+		if earlier.Has(codes.BypassAll) {
+			return true
+		}
+	case codes.PortUnprotected:
+		// A port that the capture cannot cover was just as open while it was excluded.
+		known = append(known, earlier.itemsOf(codes.PortExcluded)...)
 	}
-	known := strings.Split(other.Detail, ", ")
-	isNew := func(item string) bool { return !slices.Contains(known, item) }
-	return r.Code == other.Code && !slices.ContainsFunc(strings.Split(r.Detail, ", "), isNew)
+
+	for item := range strings.SplitSeq(r.Detail, ", ") {
+		// A port that the app starts to declare is a new hole, even in a range that was excluded before.
+		isBareExclusion := r.Code == codes.PortExcluded && !slices.Contains(strings.Split(r.appPorts, ", "), item)
+		isKnown := slices.Contains(known, item) || isBareExclusion && coversPorts(known, item)
+		if !isKnown {
+			return false
+		}
+	}
+	return true
+}
+
+// coversPorts reports whether the ports and ranges together hold every port of the item.
+func coversPorts(known []string, item string) bool {
+	wanted, err := parse.PortList(item)
+	if err != nil || len(wanted) != 1 {
+		return false
+	}
+	var ranges parse.Ports
+	for _, text := range known {
+		ports, _ := parse.PortList(text) // This leaves out one such as 53/UDP, whose range is listed too.
+		ranges = append(ranges, ports...)
+	}
+	slices.SortFunc(ranges, func(a, b parse.PortRange) int { return cmp.Compare(a.First, b.First) })
+
+	firstUncovered := int(wanted[0].First)
+	for _, ports := range ranges {
+		if int(ports.First) <= firstUncovered {
+			firstUncovered = max(firstUncovered, int(ports.Last)+1)
+		}
+	}
+	return firstUncovered > int(wanted[0].Last)
 }
 
 // Protection is the reasons for which a workload is not fully protected, the gravest first.
@@ -117,6 +156,16 @@ func (p Protection) Has(code codes.Code) bool {
 	return slices.ContainsFunc(p, func(reason Reason) bool { return reason.Code == code })
 }
 
+// itemsOf returns the ports, paths or audiences in the detail of that reason, or nil if there is no such reason.
+func (p Protection) itemsOf(code codes.Code) []string {
+	for _, reason := range p {
+		if reason.Code == code {
+			return strings.Split(reason.Detail, ", ")
+		}
+	}
+	return nil
+}
+
 // Codes is never nil, so that JSON shows [].
 func (p Protection) Codes() []codes.Code {
 	codes := []codes.Code{}
@@ -132,9 +181,7 @@ func (p Protection) LostSince(earlier Protection) Protection {
 	if earlier.Grade() == None {
 		return nil
 	}
-	lost := slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool {
-		return slices.ContainsFunc(earlier, reason.isWithin)
-	})
+	lost := slices.DeleteFunc(slices.Clone(p), func(reason Reason) bool { return reason.isWithin(earlier) })
 	if earlier.Has(codes.RetiredSidecars) {
 		// The retired proxy had the same excluded ports and open paths, checked no audience, and had more holes than
 		// an unproved capture or the proxy-sidecar profile. But it did cover every port.

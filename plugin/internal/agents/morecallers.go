@@ -128,9 +128,33 @@ func (a *Access) openedSince(before *Access) []string {
 // beyond returns each of the rules that is not within a single one of the limits.
 func (a *Access) beyond(rules, limits []auth.Rule) []auth.Rule {
 	return slices.DeleteFunc(slices.Clone(a.orDefault(rules)), func(rule auth.Rule) bool {
-		return slices.ContainsFunc(a.orDefault(limits), func(limit auth.Rule) bool { return isWithin(rule, limit) })
+		byAccounts := a.withAccountsOfSubjects(rule)
+		return slices.ContainsFunc(a.orDefault(limits), func(limit auth.Rule) bool {
+			return isWithin(rule, limit) || isWithin(byAccounts, limit)
+		})
 	})
 }
+
+// withAccountsOfSubjects gives the rule the ServiceAccounts that its subjects stand for, if they all stand for one.
+func (a *Access) withAccountsOfSubjects(rule auth.Rule) auth.Rule {
+	// Another issuer may have a user who is named like a ServiceAccount.
+	if !a.TrustsCluster {
+		return rule
+	}
+	var accounts []string
+	for _, subject := range rule.Subjects {
+		account, isAccount := strings.CutPrefix(subject, accountSubjectPrefix)
+		if !isAccount {
+			return rule
+		}
+		accounts = append(accounts, strings.Replace(account, ":", "/", 1))
+	}
+	rule.ServiceAccounts = accounts
+	return rule
+}
+
+// accountSubjectPrefix is followed by NAMESPACE:NAME in the subject of a ServiceAccount's token.
+const accountSubjectPrefix = "system:serviceaccount:"
 
 // orDefault spells out what the proxy does without rules. The empty rule matches everyone.
 func (a *Access) orDefault(rules []auth.Rule) []auth.Rule {

@@ -31,7 +31,9 @@ func (a *Agent) gradePod(p Pod, withoutProxy Reason) Protection {
 		holes = append(holes, ReasonFor(codes.MeshUnchecked).With(exposure.UncheckedMesh))
 	}
 	if len(exposure.ExcludedPorts) > 0 {
-		holes = append(holes, ReasonFor(codes.PortExcluded).With(strings.Join(exposure.ExcludedPorts, ", ")))
+		hole := ReasonFor(codes.PortExcluded).With(strings.Join(exposure.ExcludedPorts, ", "))
+		hole.appPorts = strings.Join(exposure.ExcludedAppPorts, ", ")
+		holes = append(holes, hole)
 	}
 	if len(exposure.OpenPorts) > 0 {
 		holes = append(holes, ReasonFor(codes.PortUnprotected).With(strings.Join(exposure.OpenPorts, ", ")))

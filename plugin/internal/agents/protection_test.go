@@ -1,6 +1,7 @@
 package agents_test
 
 import (
+	"cmp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -111,6 +112,33 @@ func TestOnlyANewHoleIsALoss(t *testing.T) {
 			agentstest.Configure(t, s, test.after, "")
 			a := onlyAgent(t, s)
 			assert.Equal(t, test.want, a.LostWith(a.Next.Pod).Reasons())
+		})
+	}
+}
+
+func TestOnlyANewlyOpenPortIsALoss(t *testing.T) {
+	const onePort, twoPorts = "{containerPort: 8000}", "{containerPort: 8000}, {name: metrics, containerPort: 9000}"
+	tests := []struct{ name, capture, before, after, portsBefore, portsAfter, want string }{
+		{name: "a narrower range", before: "9000-9100", after: "9010-9020"},
+		{name: "one port of a range", before: "9000-9100", after: "9050"},
+		{name: "a range with a gap", before: "9000-9100", after: "9000-9010, 9090-9100"},
+		{name: "two ranges joined", before: "9000-9050, 9051-9100", after: "9040-9060"},
+		{name: "a narrower range around its port", before: "8990-9010", after: "8995-9005", portsBefore: twoPorts, portsAfter: twoPorts},
+		{name: "a port that the capture leaves open", capture: "port", before: "8990-9010", after: "9005", portsBefore: twoPorts, portsAfter: twoPorts},
+		{name: "a wider range", before: "9000-9100", after: "9000-9101", want: "port-excluded (9000:9101)"},
+		{name: "a shifted range", before: "9000-9100", after: "8999-9001", want: "port-excluded (8999:9001)"},
+		{name: "a gap filled", before: "9000-9010, 9012-9020", after: "9000-9020", want: "port-excluded (9000:9020)"},
+		{name: "a new port in the range", before: "8990-9010", after: "8990-9010", portsAfter: twoPorts, want: "port-excluded (9000, 8990:9010)"},
+		{name: "a new port that is all of the range", before: "8990-9010", after: "9000", portsAfter: twoPorts, want: "port-excluded (9000)"},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			agentWith := func(excluded, ports string) *agents.Agent {
+				config := "proxy: {capture: " + cmp.Or(test.capture, "iptables") + ", inboundPortsExclude: [" + excluded + "]}"
+				return onlyAgent(t, agentstest.Cluster(t, config, agentstest.Agent{Ports: cmp.Or(ports, onePort)}))
+			}
+			lost := agentWith(test.after, test.portsAfter).ToReview(agentWith(test.before, test.portsBefore))
+			assert.Equal(t, test.want, lost.Reasons())
 		})
 	}
 }

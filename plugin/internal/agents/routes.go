@@ -274,7 +274,7 @@ func (p Pod) mayMatch(rule auth.Rule) bool {
 	if !p.Access.TrustsCluster {
 		return p.clientID() == "" || allows(rule.Clients, p.clientID())
 	}
-	subject := "system:serviceaccount:" + strings.Replace(p.Access.account, "/", ":", 1)
+	subject := accountSubjectPrefix + strings.Replace(p.Access.account, "/", ":", 1)
 	return rule.Clients == nil && rule.Scopes == nil &&
 		allows(rule.Subjects, subject) && allows(rule.ServiceAccounts, p.Access.account, p.Access.namespace+"/*")
 }

@@ -19,6 +19,7 @@ func allow(rules string) string {
 }
 
 func TestWhatAChangeOfRulesLoses(t *testing.T) {
+	const own, foreign = "system:serviceaccount:team1:a", "system:serviceaccount:team2:a"
 	tests := map[string]struct{ config, before, now, want string }{
 		"first rules":       {keycloak, "", allow("{clients: [a]}"), ""},
 		"no rules left":     {keycloak, allow("{clients: [a]}"), "", "rules-loosened (any valid token)"},
@@ -34,6 +35,11 @@ func TestWhatAChangeOfRulesLoses(t *testing.T) {
 		"to nobody":         {keycloak, allow("{clients: [a]}"), allow(""), ""},
 		"from nobody":       {keycloak, allow(""), allow("{clients: [a]}"), "rules-loosened (clients a)"},
 		"an own account":    {"", "", allow("{serviceAccounts: [team1/a]}"), ""},
+		"an own subject":    {"", "", allow("{subjects: [" + own + "]}"), ""},
+		"a foreign subject": {"", "", allow("{subjects: [" + own + ", " + foreign + "]}"), "rules-loosened (subjects " + own + " or " + foreign + ")"},
+		"a plain subject":   {"", "", allow("{subjects: [team1/a]}"), "rules-loosened (subjects team1/a)"},
+		"to its subject":    {"", allow("{serviceAccounts: [team2/a]}"), allow("{subjects: [" + foreign + "]}"), ""},
+		"to a namesake":     {keycloak, allow("{serviceAccounts: [team1/a]}"), allow("{subjects: [" + own + "]}"), "rules-loosened (subjects " + own + ")"},
 		"another namespace": {"", "", allow("{serviceAccounts: [team2/a]}"), "rules-loosened (serviceAccounts team2/a)"},
 		"to the namespace":  {"", allow("{serviceAccounts: [team1/a]}"), "", "rules-loosened (serviceAccounts team1/*)"},
 		"an audience more":  {keycloak, "", "inbound: {audiences: [a]}", "audience-added (a)"},

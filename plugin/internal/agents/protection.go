@@ -63,11 +63,14 @@ func (a *Agent) sharedAudiences(p Pod) []string {
 	var shared []string
 	for _, audience := range p.Access.Audiences {
 		targets := a.fleet.audienceTargets()[audience]
-		isOthers := slices.ContainsFunc(targets, func(target workloads.Key) bool { return !isOwn(target) })
-		isNamedForIt := slices.ContainsFunc(targets, isOwn) || audience == p.Access.ownAudience || audience == a.Namespace+"/"+a.Name
+		if slices.ContainsFunc(targets, func(target workloads.Key) bool { return !isOwn(target) }) {
+			shared = append(shared, audience)
+			continue
+		}
+		isNamedForIt := len(targets) > 0 || audience == p.Access.ownAudience || audience == a.Namespace+"/"+a.Name
 		// What no AgentRuntime gives a new Pod comes from the values, which give it to every agent that they select.
 		isOfValues := audience == p.Access.mainAudience || a.Next.Access != nil && slices.Contains(a.Next.Access.Audiences, audience)
-		if isOthers || isOfValues && !isNamedForIt {
+		if isOfValues && !isNamedForIt {
 			shared = append(shared, audience)
 		}
 	}

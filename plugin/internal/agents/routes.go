@@ -34,10 +34,16 @@ type Call struct {
 type Router struct {
 	fleet       *Fleet
 	byNamespace map[string][]*Agent
+	byLabel     map[podLabel][]*Agent
 	services    map[types.NamespacedName]*corev1.Service
 	behind      map[*corev1.Service][]*Agent
 	// podsOf chooses which of an agent's Pods are judged.
 	podsOf func(*Agent) []Pod
+}
+
+// podLabel is one label of the Pods of one namespace.
+type podLabel struct {
+	namespace, key, value string
 }
 
 // NewRouter looks for the targets of routes among those agents.
@@ -45,12 +51,17 @@ func (f *Fleet) NewRouter(targets []*Agent, podsOf func(*Agent) []Pod) *Router {
 	r := &Router{
 		fleet:       f,
 		byNamespace: map[string][]*Agent{},
+		byLabel:     map[podLabel][]*Agent{},
 		services:    map[types.NamespacedName]*corev1.Service{},
 		behind:      map[*corev1.Service][]*Agent{},
 		podsOf:      podsOf,
 	}
 	for _, a := range targets {
 		r.byNamespace[a.Namespace] = append(r.byNamespace[a.Namespace], a)
+		for key, value := range a.Unmodified.Labels {
+			label := podLabel{namespace: a.Namespace, key: key, value: value}
+			r.byLabel[label] = append(r.byLabel[label], a)
+		}
 	}
 	for _, service := range f.AgentServices {
 		r.services[types.NamespacedName{Namespace: service.Namespace, Name: service.Name}] = service
@@ -182,7 +193,14 @@ func (r *Router) agentsBehind(service *corev1.Service) []*Agent {
 	if behind, isKnown := r.behind[service]; isKnown || service == nil {
 		return behind
 	}
-	behind := lists.Filter(r.byNamespace[service.Namespace], func(a *Agent) bool { return a.IsBehind(service) })
+	// Trying only the agents with the selector's rarest label keeps a large namespace from taking quadratic time.
+	candidates := r.byNamespace[service.Namespace]
+	for key, value := range service.Spec.Selector {
+		if labelled := r.byLabel[podLabel{namespace: service.Namespace, key: key, value: value}]; len(labelled) < len(candidates) {
+			candidates = labelled
+		}
+	}
+	behind := lists.Filter(candidates, func(a *Agent) bool { return a.IsBehind(service) })
 	if running := lists.Filter(behind, func(a *Agent) bool { return len(a.Pods) > 0 }); len(running) > 0 {
 		behind = running
 	}

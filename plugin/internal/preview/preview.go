@@ -69,7 +69,8 @@ func Run(clusters []*cluster.Snapshot, chart *Chart) ([]Entry, error) {
 	}
 	var jobs []job
 	seen := sets.New[template]()
-	buildsOf := map[workloads.Key]sets.Set[string]{}
+	firstBuild := map[workloads.Key]string{}
+	inSeveralBuilds := sets.New[workloads.Key]()
 	for _, s := range clusters {
 		fleet := agents.New(s.WithChart(chart.Config, chart.Gates, chart.Webhooks), "")
 		for _, workload := range s.Workloads {
@@ -77,7 +78,11 @@ func Run(clusters []*cluster.Snapshot, chart *Chart) ([]Entry, error) {
 			// In a dump of a cluster, a Deployment stands for its ReplicaSets and Pods.
 			if !templateIsInInput(s, workload) && !seen.Has(id) {
 				seen.Insert(id)
-				buildsOf[workload.Key] = sets.New(workload.Object.Build).Union(buildsOf[workload.Key])
+				if first, exists := firstBuild[workload.Key]; !exists {
+					firstBuild[workload.Key] = workload.Object.Build
+				} else if first != workload.Object.Build {
+					inSeveralBuilds.Insert(workload.Key)
+				}
 				jobs = append(jobs, job{fleet: fleet, workload: workload})
 			}
 		}
@@ -89,7 +94,7 @@ func Run(clusters []*cluster.Snapshot, chart *Chart) ([]Entry, error) {
 		if entry.Err != nil {
 			return nil, fmt.Errorf("%s: %w", workload.Subject().Object, entry.Err)
 		}
-		entries[i].hasNamesake = workload.Object.Build != "" && len(buildsOf[workload.Key]) > 1
+		entries[i].hasNamesake = workload.Object.Build != "" && inSeveralBuilds.Has(workload.Key)
 	}
 	compareRoutes(entries)
 	return entries, nil

@@ -52,7 +52,7 @@ const buildItYourself = "build it yourself, and pipe in the output"
 
 // Run returns the objects, and a problem for each part that was left out. With an error, it has no objects.
 func (b Build) Run() (Input, error) {
-	disk := &offlineDisk{FileSystem: filesys.MakeFsOnDisk(), build: b, folder: filepath.Dir(b.File), sources: map[string][]Object{}}
+	disk := &offlineDisk{FileSystem: filesys.MakeFsOnDisk(), build: b, folder: filepath.Dir(b.File), sources: map[string]sourceFile{}}
 	restrictions := kustomizetypes.LoadRestrictionsRootOnly
 	if b.Root != "" {
 		restrictions = kustomizetypes.LoadRestrictionsNone
@@ -159,14 +159,8 @@ func (d *offlineDisk) locate(object *Object, kustomizationFile string) {
 	file := filepath.Join(d.folder, origin.Path)
 	object.document.start.File = file
 
-	// Its name may have gained a prefix and a suffix, so the longest name within it is the best guess.
-	longest := -1
-	for _, source := range d.sources[file] {
-		name := source.GetName()
-		if source.GetKind() == object.GetKind() && len(name) > longest && strings.Contains(object.GetName(), name) {
-			object.document = source.document
-			object.path = source.path
-			longest = len(name)
-		}
+	if source, found := d.sources[file].sourceOf(*object); found {
+		object.document = source.document
+		object.path = source.path
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // identity is what no two objects of one cluster share.
@@ -45,11 +46,11 @@ func ByCluster(objects []Object) [][]Object {
 		}
 	}
 
+	clashing := clashingBuilds(units)
 	var clusters []unit
 	clusterOf := map[string]int{}
 	for _, build := range builds {
-		clashes := func(other string) bool { return other != build && units[build].clashesWith(units[other]) }
-		if !slices.ContainsFunc(builds, clashes) {
+		if !clashing.Has(build) {
 			continue
 		}
 		index := slices.IndexFunc(clusters, func(cluster unit) bool { return !units[build].clashesWith(cluster) })
@@ -69,6 +70,27 @@ func ByCluster(objects []Object) [][]Object {
 		}))
 	}
 	return divided
+}
+
+// clashingBuilds returns those that clash with any other.
+func clashingBuilds(units map[string]unit) sets.Set[string] {
+	buildsOf := map[identity][]string{}
+	for build, objects := range units {
+		for id := range objects {
+			buildsOf[id] = append(buildsOf[id], build)
+		}
+	}
+	clashing := sets.New[string]()
+	for id, builds := range buildsOf {
+		// Unless all agree about an object, each disagrees with at least one.
+		differs := func(build string) bool {
+			return !reflect.DeepEqual(units[build][id].Object, units[builds[0]][id].Object)
+		}
+		if slices.ContainsFunc(builds[1:], differs) {
+			clashing.Insert(builds...)
+		}
+	}
+	return clashing
 }
 
 func identityOf(object Object) identity {

@@ -24,7 +24,7 @@ type offlineDisk struct {
 	// folder is that of the kustomization being built, as the user named it.
 	folder string
 	// sources has the objects of each file that was read, by its name in findings.
-	sources map[string][]Object
+	sources map[string]sourceFile
 	files   []string
 	leftOut finding.List
 	// mentionsAgents is true if any file does, and keepsOrigins if the kustomization itself asks for them.
@@ -65,7 +65,7 @@ func (d *offlineDisk) ReadFile(path string) ([]byte, error) {
 	}
 	var source Input
 	source.AddDocuments(parsed.documents)
-	d.sources[name] = source.Objects
+	d.sources[name] = newSourceFile(source.Objects)
 	return text, nil
 }
 

@@ -55,6 +55,7 @@ func newPreviewCommand(a *app) *cobra.Command {
 }
 
 func (c *previewCommand) run(cmd *cobra.Command, args []string) error {
+	collectGarbageSooner()
 	paths, err := c.manifestPaths(args)
 	if err != nil {
 		return err

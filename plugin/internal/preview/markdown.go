@@ -123,14 +123,7 @@ func (v *View) writeFindings(c *comment, entries []*Entry) {
 			byText[text].entries = append(byText[text].entries, entry)
 		}
 	}
-	// A loss of protection is what a reviewer must not miss among the warnings.
-	rank := func(group *findingGroup) int {
-		if group.Code == codes.ProtectionReduced {
-			return 1
-		}
-		return 2 * slices.Index(finding.Severities, group.Severity)
-	}
-	slices.SortStableFunc(groups, func(a, b *findingGroup) int { return cmp.Compare(rank(a), rank(b)) })
+	slices.SortStableFunc(groups, func(a, b *findingGroup) int { return report.CompareUrgency(a.Finding, b.Finding) })
 
 	c.addPart("findings", len(groups), maxPartLength, func(i int) string {
 		group := groups[i]

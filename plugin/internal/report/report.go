@@ -2,6 +2,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -58,6 +59,18 @@ func New(sections []finding.Section, ignore []codes.Code) *Report {
 		r.Findings = finding.List{} // JSON shows this as [], not null.
 	}
 	return r
+}
+
+// CompareUrgency puts the worst findings first, for an output that may have to leave some out.
+func CompareUrgency(a, b finding.Finding) int {
+	rank := func(f finding.Finding) int {
+		// A loss of protection is what a reviewer must not miss among the warnings.
+		if f.Code == codes.ProtectionReduced {
+			return 1
+		}
+		return 2 * slices.Index(finding.Severities, f.Severity)
+	}
+	return cmp.Compare(rank(a), rank(b))
 }
 
 func (r *Report) addCheck(section finding.Section, result finding.Result) {

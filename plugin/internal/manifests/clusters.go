@@ -1,8 +1,9 @@
 package manifests
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,13 +17,13 @@ type identity struct {
 	name      string
 }
 
-// unit is the objects of one build, or all that were read from plain files.
-type unit map[identity]Object
+// unit is the objects of one build, or all that were read from plain files. Digests are much faster to compare.
+type unit map[identity][sha256.Size]byte
 
 // clashesWith reports whether both have an object of one name, and disagree about it.
 func (u unit) clashesWith(other unit) bool {
-	for id, object := range u {
-		if namesake, exists := other[id]; exists && !reflect.DeepEqual(object.Object, namesake.Object) {
+	for id, digest := range u {
+		if namesake, exists := other[id]; exists && digest != namesake {
 			return true
 		}
 	}
@@ -32,6 +33,9 @@ func (u unit) clashesWith(other unit) bool {
 // ByCluster divides objects into sets that could each be applied to one cluster. Overlays that define the same
 // object differently, as those for staging and production do, go into different sets. Any other object is in all.
 func ByCluster(objects []Object) [][]Object {
+	if !slices.ContainsFunc(objects, func(object Object) bool { return object.Build != "" }) {
+		return [][]Object{objects}
+	}
 	var builds []string
 	units := map[string]unit{}
 	for _, object := range objects {
@@ -39,10 +43,11 @@ func ByCluster(objects []Object) [][]Object {
 			units[object.Build] = unit{}
 			builds = append(builds, object.Build)
 		}
-		units[object.Build][identityOf(object)] = object
+		encoded, _ := json.Marshal(object.Object) // It holds only JSON values.
+		units[object.Build][identityOf(object)] = sha256.Sum256(encoded)
 		if object.Cluster != "" {
 			// Builds for different clusters clash over this entry, even if they have no object in common.
-			units[object.Build][identity{}] = Object{}.With(map[string]any{"cluster": object.Cluster})
+			units[object.Build][identity{}] = sha256.Sum256([]byte(object.Cluster))
 		}
 	}
 
@@ -83,9 +88,7 @@ func clashingBuilds(units map[string]unit) sets.Set[string] {
 	clashing := sets.New[string]()
 	for id, builds := range buildsOf {
 		// Unless all agree about an object, each disagrees with at least one.
-		differs := func(build string) bool {
-			return !reflect.DeepEqual(units[build][id].Object, units[builds[0]][id].Object)
-		}
+		differs := func(build string) bool { return units[build][id] != units[builds[0]][id] }
 		if slices.ContainsFunc(builds[1:], differs) {
 			clashing.Insert(builds...)
 		}

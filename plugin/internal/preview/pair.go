@@ -89,8 +89,7 @@ func (e *Entry) closestOf(candidates []*Entry) *Entry {
 
 // likenessTo counts the characters that the places of two entries have in common at their ends.
 func (e *Entry) likenessTo(other *Entry) int {
-	own := cmp.Or(e.Template.Object.Build, e.Template.Object.Subject().Place())
-	theirs := cmp.Or(other.Template.Object.Build, other.Template.Object.Subject().Place())
+	own, theirs := e.origin, other.origin
 	common := 0
 	for common < min(len(own), len(theirs)) && own[len(own)-1-common] == theirs[len(theirs)-1-common] {
 		common++

@@ -45,6 +45,8 @@ type Entry struct {
 	notes []string
 	// operatorFix is set if only the operator's label would give the Pod its AgentRuntime's auth.
 	operatorFix string
+	// origin is the folder of its kustomization, or else its place in a file.
+	origin string
 	// hasNamesake is true if another overlay has a workload of the same name.
 	hasNamesake bool
 
@@ -138,7 +140,7 @@ func templateIsInInput(s *cluster.Snapshot, workload *workloads.Workload) bool {
 }
 
 func newEntry(fleet *agents.Fleet, workload *workloads.Workload, chart *Chart) Entry {
-	var entry Entry
+	entry := Entry{origin: cmp.Or(workload.Object.Build, workload.Object.Subject().Place())}
 	// Kagenti's operator is optional, so required auth must not rest on it. Rossoctl's label can come only from its operator.
 	if !fleet.RequiresAuth(workload.Pod.Annotations) {
 		entry.addOperatorLabel(workload, fleet.Runtimes, workloads.KagentiNames)

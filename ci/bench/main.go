@@ -20,14 +20,17 @@ import (
 )
 
 var (
-	onlyFlag     = flag.String("only", "admission,memory,cluster,proxy", "the `parts` to run")
+	onlyFlag     = flag.String("only", "admission,memory,cluster,preview,proxy", "the `parts` to run")
 	compareFlag  = flag.String("compare", "", "other `builds` of the server to measure in the part admission, with commas")
 	durationFlag = flag.Duration("duration", time.Second, "the length of one round of load")
 	stallFlag    = flag.String("stall", "", "stall connections to this `address`; the benchmark runs itself so")
 )
 
-// proxyPart is the one part of the report that needs no cluster.
-const proxyPart = "proxy"
+// These parts of the report need no cluster.
+const (
+	proxyPart   = "proxy"
+	previewPart = "preview"
+)
 
 // parts are the others, by name.
 var parts = map[string]func(*bench){
@@ -44,13 +47,14 @@ func main() {
 	}
 	selected := splitList(*onlyFlag)
 	measuresProxy := slices.Contains(selected, proxyPart)
-	selected = slices.DeleteFunc(selected, func(name string) bool { return name == proxyPart })
+	measuresPreview := slices.Contains(selected, previewPart)
+	selected = slices.DeleteFunc(selected, func(name string) bool { return name == proxyPart || name == previewPart })
 	if _, err := exec.LookPath("haproxy"); measuresProxy && err != nil {
 		log.Fatalf("the part proxy compares with HAProxy: %v; install the package haproxy, or choose other parts with -only", err)
 	}
 	for _, name := range selected {
 		if parts[name] == nil {
-			log.Fatalf("-only has the unknown part %q; choose from proxy, admission, memory and cluster", name)
+			log.Fatalf("-only has the unknown part %q; choose from proxy, preview, admission, memory and cluster", name)
 		}
 	}
 	for _, program := range splitList(*compareFlag) {
@@ -67,6 +71,9 @@ func main() {
 	fmt.Printf("## Results\n\nThe servers and the load shared %d cores of this processor: %s.\n", runtime.NumCPU(), processorName())
 	if len(selected) > 0 {
 		measureOnCluster(ctx, dir, selected)
+	}
+	if measuresPreview {
+		measurePreview(ctx, dir)
 	}
 	// This is last, because it makes this process large, and Linux counts that in the peak memory of the plugin's commands.
 	if measuresProxy {

@@ -165,11 +165,11 @@ func TestAListIsTheSameAsIfItWereEncodedAtOnce(t *testing.T) {
 			pods = append(pods, entry.nextJSON.unpack())
 		}
 
-		wholeJSON, err := listAsJSON(pods...)
+		whole, err := listAsJSON(pods...)
 		require.NoError(t, err)
-		assert.Equal(t, string(wholeJSON), outputOf(t, view.WriteJSON))
-		wholeYAML, err := listAsYAML(pods...)
+		assert.Equal(t, string(whole), outputOf(t, view.WriteJSON))
+		whole, err = listAsYAML(pods...)
 		require.NoError(t, err)
-		assert.Equal(t, string(wholeYAML), outputOf(t, view.WriteYAML))
+		assert.Equal(t, string(whole), outputOf(t, view.WriteYAML))
 	}
 }

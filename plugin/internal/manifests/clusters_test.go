@@ -18,7 +18,7 @@ func TestOnlyBuildsThatDisagreeGoToDifferentClusters(t *testing.T) {
 		"d/kustomization.yaml":    "resources: [../base]\nnamePrefix: other-",
 		"loose.yaml":              configMapNamed("loose"),
 	})
-	input := Read([]string{"."}, nil)
+	input := readAll([]string{"."}, nil)
 	require.Empty(t, input.Problems)
 
 	var clusters [][]string

@@ -14,13 +14,15 @@
   name: NotChecked
   section: any-command
   reportedBy: [plugin]
-  severities: [skipped, error]
+  severities: [skipped, warning, error]
   severityNote: >-
-    skipped, which is never shown as a pass. It is an error in `restart`, for a workload whose new Pod could not be
-    tried.
+    skipped, which is never shown as a pass. It is a warning when `preview` [compares two
+    states](gitops.md#compare-with-the-old-state), if it concerns an agent or our values. It is an error in `restart`,
+    for a workload whose new Pod could not be tried.
   meaning: >-
     The plugin could not check something, so it does not know whether that is healthy. A read was forbidden or failed,
-    no call to a webhook could be tried, the manifests do not show enough, or a part of the input is remote.
+    no call to a webhook could be tried, the manifests do not show enough, a part of the input is remote, or a field of
+    [Flux or Argo CD](gitops.md#flux-and-argo-cd) cannot be applied offline.
   fix: >-
     Run the command as a user with [the rights that it needs](doctor.md#rights), or add the missing objects to the
     input. To fail a pipeline on this code, pass `--fail-on skipped`.
@@ -1529,7 +1531,8 @@
   meaning: >-
     A new Pod of the workload would be less well protected than before, as after a move from `builtin` to
     `proxy-sidecar`. Another open port or path counts even if the grade stays `partial`, and so does [any change that
-    lets more callers in](status.md#who-may-call) if it stays `full`.
+    lets more callers in](status.md#who-may-call) if it stays `full`. `preview` compares a new agent with one that has no
+    settings of its own.
   fix: >-
     Fix the reason in the finding. If the change is intended, pass `--allow-less-protection` to `restart`, or `--ignore
     protection-reduced` to `preview`.

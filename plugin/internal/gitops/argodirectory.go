@@ -12,6 +12,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 )
 
+var argoExtensions = []string{".yaml", ".yml", ".json", ".jsonnet"}
+
 // directory is how an Application selects plain files.
 type directory struct {
 	Recurse                bool   `json:"recurse"`
@@ -33,7 +35,7 @@ func (a *applier) readDirectory(at field, root, folder string) error {
 	manifests.Decode(a.Object, &options, &a.applied.Problems, at...)
 	return filepath.WalkDir(folder+string(filepath.Separator), func(file string, entry fs.DirEntry, err error) error {
 		relative, _ := filepath.Rel(folder, file) // It was found under that folder.
-		isManifest := options.DisableExtensionFilter || slices.Contains([]string{".yaml", ".yml", ".json", ".jsonnet"}, filepath.Ext(file))
+		isManifest := options.DisableExtensionFilter || slices.Contains(argoExtensions, filepath.Ext(file))
 		switch {
 		case err != nil || relative == ".":
 			return err
@@ -48,7 +50,7 @@ func (a *applier) readDirectory(at field, root, folder string) error {
 		case filepath.Ext(file) == ".jsonnet":
 			a.unseenIn = append(a.unseenIn, a.argoNamespace())
 			a.concernsUs = a.concernsUs || folderMentionsAgents(folder)
-			a.notChecked(at, "the plugin does not run Jsonnet, such as "+file, pipeInstead)
+			a.notChecked(at, "the plugin does not run Jsonnet, such as "+relative, pipeInstead)
 		default:
 			a.applied.AddFile(file, nil, true)
 		}

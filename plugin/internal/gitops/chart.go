@@ -42,13 +42,14 @@ func (a *applier) install(r *Release, root string) {
 		a.reportUnrendered(r, v.Tree, fmt.Sprintf("the chart %.200s is not in the checkout", r.ChartName))
 	case err != nil:
 		a.concernsUs = a.concernsUs || folderMentionsAgents(r.Folder)
-		a.reportUnrendered(r, v.Tree, fmt.Sprintf("Helm cannot render %s: %.400s", r.Folder, err))
+		a.reportUnrendered(r, v.Tree, fmt.Sprintf("Helm cannot render the chart: %.400s", err))
 	}
 }
 
 func (a *applier) reportUnrendered(r *Release, values any, cause string) {
 	a.unseenIn = append(a.unseenIn, r.Install.Namespace)
-	encoded, _ := json.Marshal([]any{values, a.Field("spec", "postRenderers"), a.Field("spec", "commonMetadata")}) // All came from JSON.
+	inputs := []any{values, a.Field("spec", "postRenderers"), a.Field("spec", "commonMetadata")}
+	encoded, _ := json.Marshal(inputs) // They were decoded from JSON.
 	if a.concernsUs || manifests.MentionsAgents(encoded) {
 		a.concernsUs = true
 		a.notChecked(nil, "it mentions agents, and its workloads are not checked, because "+cause,
@@ -107,7 +108,8 @@ func (a *applier) render(r *Release, v *Values, root string) error {
 	}
 	// The package values renders ours.
 	c.Metadata.Dependencies = slices.DeleteFunc(c.Metadata.Dependencies, isOurDependency)
-	c.SetDependencies(lists.Filter(c.Dependencies(), func(loaded *chart.Chart) bool { return loaded.Name() != manifests.ChartName })...)
+	others := lists.Filter(c.Dependencies(), func(loaded *chart.Chart) bool { return loaded.Name() != manifests.ChartName })
+	c.SetDependencies(others...)
 	if err := chartutil.ProcessDependenciesWithMerge(c, v.Tree); err != nil {
 		return err
 	}
@@ -135,7 +137,8 @@ func (a *applier) render(r *Release, v *Values, root string) error {
 	// Values that could not be read may be what makes a workload an agent.
 	for _, problem := range v.Problems.Only(codes.UnreadableInput, codes.NotChecked) {
 		a.concernsUs = a.concernsUs || folderMentionsAgents(r.Folder) && r.Dependency() == nil
-		a.applied.Problems.Add(finding.NotChecked(problem.Subject, cmp.Or(problem.Doubt, finding.InDoubt), problem.Message, problem.Fix))
+		doubt := cmp.Or(problem.Doubt, finding.InDoubt)
+		a.applied.Problems.Add(finding.NotChecked(problem.Subject, doubt, problem.Message, problem.Fix))
 	}
 	return nil
 }
@@ -198,5 +201,6 @@ func (a *applier) applyLooseChart() {
 
 func isSubchart(folder string) bool {
 	parent := filepath.Dir(manifests.RealPath(folder))
-	return filepath.Base(parent) == chartutil.ChartsDir && manifests.RealPath(filepath.Join(parent, "..", chartutil.ChartfileName)) != ""
+	parentChart := filepath.Join(parent, "..", chartutil.ChartfileName)
+	return filepath.Base(parent) == chartutil.ChartsDir && manifests.IsFile(parentChart)
 }

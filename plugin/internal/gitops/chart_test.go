@@ -47,7 +47,7 @@ func TestCharts(t *testing.T) {
 		},
 		"that fails": {
 			files:    withChart(files{"release.yaml": local("", ""), "chart/templates/fail.yaml": `{{ fail "broken" }}`}),
-			findings: "in doubt: it mentions agents, .* Helm cannot render chart: .*broken",
+			findings: "in doubt: it mentions agents, .* Helm cannot render the chart: .*broken",
 		},
 		"that is remote":                      {files: remote("podLabels: {app: a}")},
 		"that is remote, and mentions agents": {files: remote("podLabels: {kagenti.io/type: agent}"), findings: "in doubt: it mentions agents.*"},

@@ -113,7 +113,10 @@ var fieldTable = map[string]fieldSet{
 
 // sameFields names the row for a field that has the fields of another.
 var sameFields = map[string]string{
-	"HelmChart":                                   "HelmRelease.chart.spec",
+	"HelmChart":                  "HelmRelease.chart.spec",
+	"HelmRelease.commonMetadata": "Kustomization.commonMetadata",
+	"HelmRelease.postRenderers.kustomize.patches": "Kustomization.patches",
+	"HelmRelease.postRenderers.kustomize.images":  "Kustomization.images",
 	"Application.sources":                         "Application.source",
 	"Application.sourceHydrator.drySource":        "Application.source",
 	"ApplicationSet.generators.matrix.generators": "ApplicationSet.generators",
@@ -147,7 +150,8 @@ func (a *applier) checkFieldsOf(object manifests.Object, row string, at field) {
 		case isIn(set.applied) || isIn(set.harmless):
 			a.checkFieldsOf(object, row+"."+name, at.to(name))
 		case !isIn(set.notChecked):
-			report("the plugin does not know its field %.200s, which is not applied", "correct its spelling or indentation, or update the plugin")
+			report("the plugin does not know its field %.200s, which is not applied",
+				"correct its spelling or indentation, or update the plugin")
 		case isSet(values[name]) || name == "plugin" || row == "ApplicationSet.generators":
 			report("its field %s is not applied", "review by hand what it does; or "+pipeInstead)
 		}

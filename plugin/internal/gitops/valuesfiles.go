@@ -34,11 +34,13 @@ func (a *applier) findValuesFile(v *Values, from repository, inRepository string
 	_, file := a.locate(inRepository)
 	isElsewhere := a.isElsewhere(from)
 	if !manifests.IsFile(file) {
-		mayExist := isElsewhere || a.rootFor(".") == "" || strings.Contains(inRepository, manifests.UnknownValue) || strings.Contains(inRepository, "://")
+		hasVariable := strings.Contains(inRepository, manifests.UnknownValue)
+		isURL := strings.Contains(inRepository, "://")
+		mayExist := isElsewhere || hasVariable || isURL || a.rootFor(".") == ""
 		if !isOptional || mayExist {
-			v.reportUnresolved(a.Subject(at...), fmt.Sprintf("the file %.200s, which is not in the checkout that holds it", inRepository),
-				"name the release's own file in a checkout that has that one too; for an old revision, use git worktree",
-				isOptional || strings.Contains(inRepository, manifests.UnknownValue))
+			what := fmt.Sprintf("the file %.200s, which is not in the checkout that holds it", inRepository)
+			const fix = "name the release's own file in a checkout that has that one too; for an old revision, use git worktree"
+			v.reportUnresolved(a.Subject(at...), what, fix, isOptional || hasVariable)
 		}
 		return ""
 	}

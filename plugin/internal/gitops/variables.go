@@ -108,7 +108,7 @@ func (e *expansion) substituteIn(object manifests.Object, all variables) error {
 	if len(problems) > 0 || len(documents) != 1 {
 		return errors.New("it is no longer valid YAML once its variables are substituted")
 	}
-	object.Unstructured.Object, _ = documents[0].Value.(map[string]any)
+	object.Object, _ = documents[0].Value.(map[string]any)
 	if unknown.Len() > 0 {
 		e.unknownVariables[object.Unstructured] = sets.List(unknown)
 	}

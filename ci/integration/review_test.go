@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -13,9 +14,11 @@ import (
 func TestARepositoryIsReviewedAsItsToolsWouldBuildIt(t *testing.T) {
 	t.Parallel()
 	cluster := offline(t)
-	inRepository := func(script string) string {
-		return shell(t, cluster, "cd "+testenv.Path("ci", "integration", "testdata", "repository")+"\n"+script)
-	}
+	// Its paths start at its own top, and not at that of this checkout.
+	repository := t.TempDir()
+	require.NoError(t, os.CopyFS(repository, os.DirFS(testenv.Path("ci", "integration", "testdata", "repository"))))
+	inRepository := func(script string) string { return shell(t, cluster, "cd "+repository+"\n"+script) }
+	inRepository("git init --quiet")
 	values := tempFile(t, `defaults: {auth: {issuer: "https://keycloak.example/realms/agents"}}`)
 
 	// The webhook is installed in staging, so only the other overlay's agent is injected.

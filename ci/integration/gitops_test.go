@@ -50,7 +50,7 @@ cp %s agents
 ln -s %s chart
 echo '{}' >values.yaml
 git init -q
-git add values.yaml
+git add values.yaml agents
 git -c user.name=test -c user.email=test@example.com commit -qm test
 `, repository, testenv.Path("docs", "examples", "weather-agent.yaml"), testenv.Path("chart")))
 
@@ -68,6 +68,10 @@ BASE=HEAD bash %s
 		comment := shell(t, cluster, "cat "+repository+"/comment.md")
 		assert.Contains(t, comment, "`native sidecar` → `ordinary container`")
 		assert.Contains(t, comment, "This reaches **1 workload**: `Deployment default/weather-agent`.")
+	})
+	t.Run("a loss of protection fails", func(t *testing.T) {
+		assert.Error(t, reviewValues(t, "featureGates: {globalEnabled: false}").Err)
+		assert.Contains(t, shell(t, cluster, "cat "+repository+"/comment.md"), "protection-reduced")
 	})
 	t.Run("an unknown key fails", func(t *testing.T) {
 		output := reviewValues(t, "replicas: 1")

@@ -5,6 +5,11 @@ set -euo pipefail
 helm kagenti validate -f values.yaml
 helm template kagenti-webhook ./chart -n kagenti-webhook-system -f values.yaml --skip-tests | helm kagenti audit -
 
-# Write what the change does to each agent's Pod to comment.md. Post that file on the pull request.
-git show "${BASE:-origin/main}:values.yaml" >old-values.yaml
-helm kagenti preview agents -f values.yaml --against old-values.yaml -o markdown >comment.md
+old=$(mktemp -d)
+git worktree add --quiet --detach "$old" "${BASE:-origin/main}"
+trap 'git worktree remove --force "$old"' EXIT
+
+# Write what the change does to each agent's Pod to comment.md, and fail on a warning, such as a loss of protection.
+# Post that file on the pull request.
+helm kagenti preview agents -f values.yaml -o markdown --fail-on warning \
+  --against "$old/values.yaml" --against-manifests "$old/agents" >comment.md

@@ -71,7 +71,7 @@ func (a *app) renderChart(options values.Options, namespace string) (*preview.Ch
 		Webhooks:        result.Webhooks,
 		GuardSeverity:   result.GuardSeverity,
 		Unread:          result.Findings.Only(codes.NotChecked),
-		Revision:        loaded.ChartRevision,
+		Choice:          loaded.Choice,
 		ReferencedFiles: loaded.ReferencedFiles,
 	}, nil
 }

@@ -45,7 +45,7 @@ func agentRequiringAuth(name string) string {
 }
 
 // gate runs the documented workflow's last step, on two checkouts that differ by the changes.
-func gate(t *testing.T, base, changes map[string]string, manifests, values string) result {
+func gate(t *testing.T, base, changes map[string]string, manifests, values string, flags ...string) result {
 	t.Helper()
 	files := map[string]string{"old/.git": "", "new/.git": ""}
 	for name, text := range base {
@@ -57,8 +57,11 @@ func gate(t *testing.T, base, changes map[string]string, manifests, values strin
 	}
 	inRepository(t, files)
 	t.Chdir("new")
-	return run("", "preview", manifests, "-f", values, "--no-diff", "--fail-on", "warning",
-		"--against", "../old/"+values, "--against-manifests", "../old/"+manifests)
+	args := []string{
+		"preview", manifests, "-f", values, "--no-diff", "--fail-on", "warning",
+		"--against", "../old/" + values, "--against-manifests", "../old/" + manifests,
+	}
+	return run("", append(args, flags...)...)
 }
 
 func TestTheGateSeesWhatFluxAndArgoCDDo(t *testing.T) {
@@ -122,6 +125,157 @@ func TestTheGateSeesWhatFluxAndArgoCDDo(t *testing.T) {
 	}
 }
 
+func TestTheGateSeesWhetherAndWhereThingsAreApplied(t *testing.T) {
+	type files = map[string]string
+	applying := func(name, path, more string) string {
+		return object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, "sourceRef: {kind: GitRepository, name: fleet}, path: "+path+", "+more)
+	}
+	source := func(url string) string {
+		return object("source.toolkit.fluxcd.io/v1", "GitRepository", "fleet", "url: '"+url+"'")
+	}
+	namespace := func(labels string) string {
+		return "---\n{apiVersion: v1, kind: Namespace, metadata: {name: team1, labels: {" + labels + "}}}"
+	}
+	const inTeam1 = "targetNamespace: team1"
+	const release = fluxRelease + "  values: {webhook: {requireNamespaceLabel: true}}\n"
+	base := files{
+		"agents/kustomization.yaml":   "resources: [a.yaml, b.yaml]",
+		"agents/a.yaml":               agentRequiringAuth("a"),
+		"agents/b.yaml":               strings.Replace(servingAgent("b", agentLabels), "image: ", "image: b-", 1),
+		"overlay/kustomization.yaml":  "resources: [../agents]",
+		"policies/rules.yaml":         rulesFor("a"),
+		"teams/namespace.yaml":        namespace(`kagenti-enabled: "true"`),
+		"platform/kustomization.yaml": "resources: [webhook.yaml]",
+		"platform/webhook.yaml":       release,
+		"staging/webhook.yaml":        release,
+	}
+	for cluster, platform := range map[string]string{"prod": "platform", "staging": "staging"} {
+		base["clusters/"+cluster+"/source.yaml"] = source("https://git.example/team/fleet")
+		base["clusters/"+cluster+"/agents.yaml"] = applying("agents", "overlay", inTeam1)
+		base["clusters/"+cluster+"/policies.yaml"] = applying("policies", "policies", inTeam1)
+		base["clusters/"+cluster+"/teams.yaml"] = applying("teams", "teams", "")
+		base["clusters/"+cluster+"/platform.yaml"] = applying("platform", platform, "")
+	}
+	const optOut = `{resources: [../agents], patches: [{target: {kind: Deployment},
+		patch: '[{"op": "add", "path": "/spec/template/metadata/labels/kagenti.io~1inject", "value": "disabled"}]'}]}`
+	const remoteChart = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: r}, spec: {chartRef: {name: app}}}"
+
+	for name, test := range map[string]struct {
+		changes files
+		// want is empty for a change that passes.
+		want string
+	}{
+		"nothing":                           {},
+		"a removed agent":                   {changes: files{"agents/kustomization.yaml": "resources: [a.yaml]"}},
+		"harmless values":                   {changes: files{"platform/webhook.yaml": strings.Replace(release, "values: {", "values: {logLevel: debug, ", 1)}},
+		"an overlay elsewhere":              {changes: files{"overlay/kustomization.yaml": optOut}, want: "becomes none: opted-out"},
+		"rules elsewhere":                   {changes: files{"policies/rules.yaml": strings.Replace(rulesFor("a"), "team1/planner", "team1/*", 1)}, want: "protection-reduced"},
+		"one cluster's rules are unapplied": {changes: files{"clusters/prod/policies.yaml": ""}, want: "team1/a of clusters/prod: refused"},
+		"a Namespace elsewhere":             {changes: files{"teams/namespace.yaml": namespace("")}, want: "protection-reduced"},
+		"the release is unapplied":          {changes: files{"clusters/prod/platform.yaml": ""}, want: "nothing is known to apply this release"},
+		"another cluster's release is unapplied": {
+			changes: files{"clusters/staging/platform.yaml": ""}, want: "this release of the webhook is gone",
+		},
+		"another cluster's values": {
+			changes: files{"staging/webhook.yaml": fluxRelease + "  values: {featureGates: {globalEnabled: false}}"}, want: "its values change",
+		},
+		"the release's cluster": {
+			changes: files{"platform/webhook.yaml": release + "  kubeConfig: {secretRef: {name: edge}}"}, want: "its cluster changes from in-cluster to edge",
+		},
+		"the release's source": {
+			changes: files{"platform/webhook.yaml": strings.Replace(release, "charts", "fork", 1)}, want: "its source changes from charts to fork",
+		},
+		"the agents' cluster": {
+			changes: files{"clusters/prod/agents.yaml": applying("agents", "overlay", inTeam1+", kubeConfig: {secretRef: {name: edge}}")},
+			want:    "it now goes to the cluster edge",
+		},
+		"the agents' repository": {
+			changes: files{"clusters/prod/source.yaml": source("https://git.example/fork/fleet")}, want: "it now comes from https://git.example/fork/fleet",
+		},
+		"the agents are unapplied": {
+			changes: files{"overlay/kustomization.yaml": "resources: [r.yaml]", "overlay/r.yaml": remoteChart}, want: "nothing is known to apply it any more",
+		},
+		"an agent becomes a remote chart": {changes: files{"agents/b.yaml": remoteChart}, want: "this agent is gone, and HelmRelease team1/r may"},
+		"an agent becomes a remote base": {
+			changes: files{"agents/kustomization.yaml": "resources: [a.yaml, 'https://git.example/b']"}, want: "this agent is gone",
+		},
+		"an agent becomes another workload": {
+			changes: files{"agents/kustomization.yaml": "resources: [a.yaml, c.yaml]", "agents/c.yaml": servingAgent("c", "app: c")},
+			want:    "this agent is gone, and Deployment team1/c",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := gate(t, base, test.changes, "agents", "platform")
+			assert.Contains(t, got.stdout, cmp.Or(test.want, "team1/a: injected"), got.stderr)
+			assert.Equal(t, min(len(test.want), 1), got.exitCode, got.stdout)
+		})
+	}
+	t.Run("a cluster is picked by its folder on both sides", func(t *testing.T) {
+		got := gate(t, base, files{"staging/webhook.yaml": fluxRelease}, "clusters/prod", ".", "--values-from", "clusters/prod")
+		assert.Equal(t, 0, got.exitCode, got.stdout+got.stderr)
+	})
+}
+
+func TestTheGateSeesWhatAReleaseAddsToItsValuesFile(t *testing.T) {
+	application := func(helm string) string {
+		return object("argoproj.io/v1alpha1", "Application", "webhook", "source: {chart: kagenti-webhook, helm: {valueFiles: [/values.yaml], "+helm+"}}")
+	}
+	base := map[string]string{"agents/a.yaml": servingAgent("a", agentLabels), "argo/webhook.yaml": application(""), "values.yaml": "{}"}
+
+	got := gate(t, base, map[string]string{"values.yaml": "logLevel: debug"}, "agents", "values.yaml")
+	assert.Equal(t, 0, got.exitCode, got.stdout)
+
+	off := application("parameters: [{name: featureGates.globalEnabled, value: 'false'}]")
+	got = gate(t, base, map[string]string{"argo/webhook.yaml": off}, "agents", "values.yaml")
+	assert.Contains(t, got.stdout, "its values change")
+	assert.Equal(t, 1, got.exitCode)
+}
+
+func TestWhatDependsOnTheClusterFailsTheGateOnlyWhenItChanges(t *testing.T) {
+	set := func(generator string) string {
+		return object("argoproj.io/v1alpha1", "ApplicationSet", "set", "generators: [{clusters: {"+generator+"}}], "+
+			"template: {metadata: {name: '{{name}}'}, spec: {destination: {server: '{{server}}'}, source: {repoURL: a, path: chart}}}")
+	}
+	template := func(label string) string {
+		return servingAgent("a", agentLabels+" {{ if .Release.IsUpgrade }}, "+label+"{{ end }}")
+	}
+	base := map[string]string{
+		"set.yaml": set(""), "values.yaml": "{}",
+		"chart/Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0}", "chart/templates/a.yaml": template("a: b"),
+	}
+	assert.Equal(t, 0, gate(t, base, nil, "set.yaml", "values.yaml").exitCode)
+	for file, text := range map[string]string{
+		"set.yaml":               set("selector: {matchLabels: {tier: edge}}"),
+		"chart/templates/a.yaml": template("kagenti.io/inject: disabled"),
+	} {
+		got := gate(t, base, map[string]string{file: text}, "set.yaml", "values.yaml")
+		assert.Contains(t, got.stdout, "warning [not-checked] "+file)
+		assert.Equal(t, 1, got.exitCode)
+	}
+}
+
+func TestAPreviewPrintsNoValueOfASecretInAContainer(t *testing.T) {
+	const secret = "---\n{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {token: s3cret-one, pair: 'a,s3cret-two', values.yaml: 'key: s3cret-three'}}\n"
+	using := func(name, value string) string {
+		return strings.Replace(servingAgent(name, agentLabels), "image: ", "args: ['--key="+value+"'], env: [{name: KEY, value: '"+value+"'}], image: ", 1)
+	}
+	inRepository(t, map[string]string{
+		"flux.yaml": fluxKustomization + "  postBuild: {substituteFrom: [{kind: Secret, name: s}]}\n" + secret +
+			object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "r", "chart: {spec: {chart: chart}}, valuesFrom: [{kind: Secret, name: s}]"),
+		"agents/a.yaml":          using("a", "${token}"),
+		"chart/Chart.yaml":       "{apiVersion: v2, name: b, version: 1.0.0}",
+		"chart/templates/b.yaml": using("b", "{{ .Values.key }}"),
+		"webhook.yaml":           fluxRelease + "  valuesFrom: [{kind: Secret, name: s, valuesKey: pair, targetPath: a.b}]",
+	})
+	got := run("", "preview", "flux.yaml", "-o", "yaml")
+	assert.Equal(t, 4, strings.Count(got.stdout, "from-a-secret"), got.stderr)
+	assert.NotContains(t, got.stdout, "s3cret")
+
+	got = run("", "validate", "-f", "webhook.yaml")
+	assert.Contains(t, got.stdout, "Flux cannot set one of these values")
+	assert.NotContains(t, got.stdout+got.stderr, "s3cret")
+}
+
 func TestWhatIsTheSameOnBothSidesAndHidesNoAgentPassesTheGate(t *testing.T) {
 	pinned := object("source.toolkit.fluxcd.io/v1", "GitRepository", "flux-system", "ref: {branch: production}")
 	elsewhere := object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "crds", "path: ./config/crd")
@@ -142,7 +296,7 @@ func TestAComparisonSaysWhatBothSidesShare(t *testing.T) {
 	})
 	got := run("", strings.Fields("preview new.yaml -f new.yaml --against-manifests old.yaml --fail-on warning")...)
 	assert.Regexp(t, `warning \[not-checked\] .*agents\n.*both read this`, got.stdout)
-	assert.Regexp(t, `warning \[not-checked\] the chart\n.*its release differs`, got.stdout)
+	assert.Regexp(t, `warning \[not-checked\] .*kagenti-webhook\n.*its values change`, got.stdout)
 	assert.Equal(t, 1, got.exitCode)
 }
 

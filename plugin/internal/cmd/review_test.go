@@ -186,9 +186,9 @@ func TestAReviewSaysWhatItCannotSee(t *testing.T) {
 		"empty.yaml":  helmRelease("valeus: {logLevel: debug}"),
 	})
 	for _, test := range []struct{ args, want string }{
-		{args: "-f argo-2.yaml --against argo-1.yaml", want: "it goes from v1 to v2"},
+		{args: "-f argo-2.yaml --against argo-1.yaml", want: "version changes from v1 to v2"},
 		{args: "-f argo-2.yaml --against argo-1.yaml", want: "both read this"},
-		{args: "-f flux.yaml --against flux.yaml", want: "ConfigMap v, which is not in the input"},
+		{args: "-f flux.yaml --against flux.yaml", want: "agent.yaml\n  the old and the new state both read this"},
 		{args: "-f flux.yaml", want: "its postRenderers are not applied"},
 		{args: "-f empty.yaml", want: "does not know its field spec.valeus"},
 		{args: "flux.yaml", want: "its values are not used"},

@@ -95,6 +95,8 @@ type Finding struct {
 	Affected []Subject `json:"affected,omitempty"`
 	// Doubt is set only for the code not-checked.
 	Doubt Doubt `json:"-"`
+	// Unchecked is the text that was not checked, where a comparison cannot tell from the message whether it has changed.
+	Unchecked string `json:"-"`
 }
 
 // Doubt says whether something that was not checked could hide a loss of protection from a comparison.

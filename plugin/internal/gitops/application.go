@@ -18,8 +18,8 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 )
 
-// argoOwnCluster is what Argo CD calls the cluster that it runs in.
-const argoOwnCluster = "in-cluster"
+// OwnCluster is the cluster that Flux or Argo CD runs in, by the name that Argo CD gives it.
+const OwnCluster = "in-cluster"
 
 // argoSources returns the sources under an Application's spec. Argo CD ignores source if there are others.
 func argoSources(application manifests.Object, spec field) []field {
@@ -34,9 +34,9 @@ func argoSources(application manifests.Object, spec field) []field {
 
 // applyApplication does what Argo CD's repo-server does for each source.
 func (a *applier) applyApplication() {
-	a.destination = cmp.Or(a.Text("spec", "destination", "name"), a.Text("spec", "destination", "server"), argoOwnCluster)
+	a.destination = cmp.Or(a.Text("spec", "destination", "name"), a.Text("spec", "destination", "server"), OwnCluster)
 	if strings.HasPrefix(a.destination, "https://kubernetes.default.svc") {
-		a.destination = argoOwnCluster
+		a.destination = OwnCluster
 	} else if strings.Contains(a.destination, manifests.UnknownValue) {
 		a.destination = ""
 	}
@@ -98,20 +98,22 @@ func (a *applier) applySource(source field) {
 		return
 	}
 	err := a.applyOverrides(source, folder)
-	isDiscovered := !has("helm") && !has("kustomize") && !has("directory")
+	// Argo CD drops a section that only spells out the defaults.
+	uses := func(name string) bool { return isSet(a.Field(source.to(name)...)) }
+	isDiscovered := !uses("helm") && !uses("kustomize") && !uses("directory")
 	switch {
 	case err != nil:
 	case has("plugin"):
 		a.pluginFolders = append(a.pluginFolders, folder)
 		a.unseenIn = append(a.unseenIn, a.argoNamespace())
 		a.concernsUs = a.concernsUs || folderMentionsAgents(folder)
-	case has("helm") || isDiscovered && a.hasChartAt(inRepository):
+	case uses("helm") || isDiscovered && a.hasChartAt(inRepository):
 		if !a.hasChartAt(inRepository) {
 			folder = ""
 		}
 		a.install(a.argoRelease(source, folder), root)
-	case has("kustomize") || isDiscovered && manifests.KustomizationIn(folder) != "":
-		err = a.buildLikeArgo(source, folder)
+	case uses("kustomize") || isDiscovered && manifests.KustomizationIn(folder) != "":
+		err = a.buildLikeArgo(source, root, folder)
 	default:
 		err = a.readDirectory(source.to("directory"), root, folder)
 	}
@@ -129,9 +131,11 @@ func (a *applier) applyAbsentSource(source field, from repository, inRepository 
 	}
 	a.releases = append(a.releases, r)
 	a.reportNotInCheckout(from, inRepository, a.argoNamespace(), source.to("path"))
-	if _, start := a.locate(literalStart(inRepository)); start != "" && literalStart(inRepository) != inRepository {
-		a.folders = append(a.folders, start)
-		a.concernsUs = a.concernsUs || folderMentionsAgents(start)
+	// A path with a variable may lead to any folder under its start.
+	start := literalStart(inRepository)
+	if _, folder := a.locate(start); folder != "" && start != inRepository {
+		a.folders = append(a.folders, folder)
+		a.concernsUs = a.concernsUs || folderMentionsAgents(folder)
 	}
 }
 

@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"fmt"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -32,6 +33,20 @@ func TestWhatAnApplicationApplies(t *testing.T) {
 		"Jsonnet": {
 			files:    files{"app.yaml": application("source: {repoURL: a, path: apps}"), "apps/a.jsonnet": "{'kagenti.io/type': 'agent'}"},
 			findings: "in doubt: the plugin does not run Jsonnet.*",
+		},
+		"a kustomization, beside a section of defaults": {
+			files: files{
+				"app.yaml":    application("source: {repoURL: a, path: apps, directory: {recurse: false}, helm: {}}"),
+				"apps/a.yaml": agent("a"), "apps/kustomization.yaml": "{resources: [a.yaml], namePrefix: x-}",
+			},
+			deployments: "team1/x-a",
+		},
+		"its folder, though its parent excludes it": {
+			files: files{
+				"argo/root.yaml":   object("argoproj.io/v1alpha1", "Application", "root", "source: {repoURL: a, path: argo, directory: {exclude: manual.yaml}}"),
+				"argo/manual.yaml": application("source: {repoURL: a, path: apps}"), "apps/a.yaml": agent("a"),
+			},
+			deployments: "team1/a", findings: "if changed: its file is ignored or excluded.*",
 		},
 		"the last of two sources": {
 			files: files{
@@ -95,6 +110,32 @@ func TestAnApplicationEditsItsKustomization(t *testing.T) {
 			spec: {containers: [{name: app, image: "mirror.example:5000/app:2"}]}}}}`, string(got))
 }
 
+func TestAnApplicationEditsAKustomizationThatIsALink(t *testing.T) {
+	inCheckout(t, files{
+		"app.yaml":    application("source: {repoURL: a, path: apps, kustomize: {namePrefix: x-}}"),
+		"apps/a.yaml": agent("a"), "apps/shared.txt": "resources: [a.yaml]",
+	})
+	require.NoError(t, os.Symlink("shared.txt", "apps/kustomization.yaml"))
+	assert.Equal(t, "team1/x-a", expand(".").deployments())
+}
+
+func TestCirclesEnd(t *testing.T) {
+	const circle = "its links or its dependencies form a circle"
+	const onItself = "{name: a, version: 1.0.0, repository: 'file://.'}, {name: b, version: 1.0.0, repository: 'file://.'}"
+	inCheckout(t, withChart(files{"app.yaml": application("source: {repoURL: a, path: chart, helm: {valueFiles: ['/**/absent.yaml']}}")}))
+	for _, link := range []string{"one", "two"} {
+		require.NoError(t, os.Symlink(".", link))
+	}
+	assert.Contains(t, expand("app.yaml").findings(), "absent.yaml, which is not in the checkout")
+
+	require.NoError(t, os.Symlink(".", "chart/link"))
+	assert.Contains(t, expand("app.yaml").findings(), circle)
+
+	require.NoError(t, os.Remove("chart/link"))
+	write(t, files{"chart/Chart.yaml": "{apiVersion: v2, name: agent, version: 1.0.0, dependencies: [" + onItself + "]}"})
+	assert.Contains(t, expand("app.yaml").findings(), circle)
+}
+
 func TestWhatAnApplicationSetApplies(t *testing.T) {
 	set := func(spec, namespace, path string) files {
 		template := fmt.Sprintf("template: {metadata: {name: '%s'}, spec: {destination: {namespace: '%[1]s'}, source: {repoURL: a, path: '%s'}}}",
@@ -103,6 +144,7 @@ func TestWhatAnApplicationSetApplies(t *testing.T) {
 			"set.yaml":                object("argoproj.io/v1alpha1", "ApplicationSet", "set", spec+", "+template),
 			"apps/One_A/a.yaml":       agent("a"),
 			"apps/two/b.yaml":         agent("b"),
+			".teams/red.json":         `{"team": "red"}`,
 			"config/blue/config.json": `[{"team": {"name": "blue"}, "app": "two"}]`,
 		}
 	}
@@ -120,6 +162,9 @@ func TestWhatAnApplicationSetApplies(t *testing.T) {
 			files:       set("generators: [{git: {files: [{path: 'config/*.json'}], values: {to: '{{team.name}}-{{path.basename}}'}}}]", "{{values.to}}", "apps/{{app}}"),
 			deployments: "blue-blue/b",
 		},
+		"files in a hidden folder": {
+			files: set("generators: [{git: {files: [{path: '.teams/*.json'}]}}]", "{{team}}", "apps/two"), deployments: "red/b",
+		},
 		"a matrix": {
 			files:       set("goTemplate: true, generators: [{matrix: {generators: ["+folders+", "+teams+"]}}]", "{{ .team }}{{ index .path.segments 1 }}", "{{ .path.path }}"),
 			deployments: "greenOne_A/a greentwo/b redOne_A/a redtwo/b",
@@ -134,7 +179,7 @@ func TestWhatAnApplicationSetApplies(t *testing.T) {
 		},
 		"clusters": {
 			files:       set("generators: [{clusters: {}}]", "team1", "apps/two"),
-			deployments: "team1/b", findings: "in doubt: its field spec.generators.0.clusters is not applied",
+			deployments: "team1/b", findings: "if changed: the plugin cannot list the clusters that it picks",
 		},
 		"clusters in a matrix": {
 			files:       set("goTemplate: true, generators: [{matrix: {generators: [{clusters: {}}, "+teams+"]}}]", "{{ .team }}-{{ .name }}", "apps/two"),

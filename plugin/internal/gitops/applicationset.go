@@ -36,6 +36,14 @@ func (a *applier) applyApplicationSet() {
 	}
 }
 
+// variesOnlyInCluster reports whether its Applications differ in nothing but their metadata and their cluster.
+func (a *applier) variesOnlyInCluster() bool {
+	spec := field{"spec", "template", "spec"}
+	actionsIn := func(at field) int { return strings.Count(fmt.Sprint(a.Field(at...)), "{{") }
+	inCluster := actionsIn(spec.to("destination", "name")) + actionsIn(spec.to("destination", "server"))
+	return actionsIn(spec) == inCluster && actionsIn(field{"spec", "templatePatch"}) == 0
+}
+
 func (a *applier) addApplication(p parameters) error {
 	at := field{"spec", "template"}
 	rendered, err := a.fillIn(a.Field(at...), p)

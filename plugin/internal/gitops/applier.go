@@ -1,13 +1,16 @@
 package gitops
 
 import (
+	"cmp"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 )
 
@@ -54,12 +57,20 @@ type applier struct {
 	parent *applier
 	// file is that of its root's source, from which the checkout is found.
 	file string
-	// isNamed is true if the user asked for the object, and isReplaced for a root that another applier has read.
-	isNamed    bool
+	// writtenSpec is its spec before it has run, which may change it.
+	writtenSpec string
+	// isNamed is true if the user asked for the object.
+	isNamed bool
+	// isReplaced is true for a root that another applier has read, and isLeftOut for one that another passes over.
 	isReplaced bool
+	isLeftOut  bool
 
 	// The rest is its outcome.
 	applied manifests.Input
+	// leftOut has the real paths of the files in its folders that it is told not to apply.
+	leftOut []string
+	// readFrom names the repositories that the checkout stood for.
+	readFrom []string
 	// destination names the cluster that it applies to, if it says.
 	destination string
 	// folders are those of the checkout that it points at.
@@ -87,12 +98,53 @@ func (a *applier) depth() int {
 	return a.parent.depth() + 1
 }
 
-func (a *applier) isOrDescendsFrom(object manifests.Object) bool {
+// cluster is the one that it applies to, or "" if neither it nor a parent says.
+func (a *applier) cluster() string {
+	if a.destination == OwnCluster {
+		return cmp.Or(a.Cluster, OwnCluster)
+	}
+	return cmp.Or(a.destination, a.Cluster)
+}
+
+// clusterKey also tells apart clusters that each run their own Flux or Argo CD, by the folder of their first object.
+func (a *applier) clusterKey() string {
+	folder := a.root().Build
+	inCheckout, _ := filepath.Rel(manifests.RealPath(gitTop(folder)), manifests.RealPath(folder)) // It is empty for a pipe.
+	return inCheckout + " " + cmp.Or(a.cluster(), OwnCluster)
+}
+
+// files returns those that it has read or left out.
+func (a *applier) files() []string {
+	return slices.Concat(a.applied.Files, a.leftOut)
+}
+
+func specOf(object manifests.Object) string {
+	return fmt.Sprint(object.Field("spec"))
+}
+
+func (a *applier) isNamesakeOf(object manifests.Object) bool {
 	sameNamespace := a.GetNamespace() == object.GetNamespace() || a.GetNamespace() == ""
-	if a.GetKind() == object.GetKind() && a.GetName() == object.GetName() && sameNamespace {
+	return a.GetKind() == object.GetKind() && a.GetName() == object.GetName() && sameNamespace
+}
+
+// isOrDescendsFrom goes by the spec too, because a hub and its spokes often use the same names.
+func (a *applier) isOrDescendsFrom(object manifests.Object) bool {
+	if a.isNamesakeOf(object) && a.writtenSpec == specOf(object) {
 		return true
 	}
 	return a.parent != nil && a.parent.isOrDescendsFrom(object)
+}
+
+// yieldToItself is for an applier that changes its own spec. Only what it applies after that lasts.
+func (a *applier) yieldToItself() {
+	index := slices.IndexFunc(a.applied.Objects, a.isNamesakeOf)
+	if index < 0 || cmp.Or(a.destination, OwnCluster) != OwnCluster {
+		return
+	}
+	if changed := a.applied.Objects[index]; !a.isOrDescendsFrom(changed) {
+		a.applied.Objects = []manifests.Object{changed}
+		a.releases = nil
+	}
 }
 
 // rank is lowest for the root that is most likely to apply the others: the one with the shortest path.
@@ -101,7 +153,7 @@ func (a *applier) rank() int {
 	switch paths := repositoryPaths(a.Object); {
 	case a.tool == looseChart:
 		return afterAnyPath + 1
-	case a.tool == fluxRelease || len(paths) == 0:
+	case len(paths) == 0:
 		return afterAnyPath
 	default:
 		return len(strings.Split(path.Clean("/"+paths[0]), "/"))
@@ -120,6 +172,24 @@ func (a *applier) isReady() bool {
 		}
 	}
 	return true
+}
+
+// repositoryPaths returns the folders that an applier names, as they are written.
+func repositoryPaths(object manifests.Object) []string {
+	var paths []string
+	switch toolOf(object) {
+	case fluxKustomization:
+		paths = append(paths, cmp.Or(object.Text("spec", "path"), "."))
+	case argoApplication, argoSet:
+		spec := field{"spec"}
+		if object.GetKind() == "ApplicationSet" {
+			spec = spec.to("template", "spec")
+		}
+		for _, source := range argoSources(object, spec) {
+			paths = append(paths, object.Text(source.to("path")...))
+		}
+	}
+	return lists.Filter(paths, func(path string) bool { return path != "" })
 }
 
 // field is a path of keys and list indexes in an object.

@@ -45,8 +45,7 @@ func (a *applier) readDirectory(at field, root, folder string) error {
 		case !manifests.LiesIn(root, file):
 			return fmt.Errorf("%s leads out of the repository", file)
 		case !options.selects(relative) || isMarkedToSkip(file):
-			// It is not applied, so it must not be shown as it is written either.
-			a.applied.Files = append(a.applied.Files, manifests.RealPath(file))
+			a.leftOut = append(a.leftOut, manifests.RealPath(file))
 		case filepath.Ext(file) == ".jsonnet":
 			a.unseenIn = append(a.unseenIn, a.argoNamespace())
 			a.concernsUs = a.concernsUs || folderMentionsAgents(folder)

@@ -126,7 +126,7 @@ func (c *argoChart) addValueFiles(v *Values, defaults helm.Tree) {
 // matches returns the files of the repository that a pattern matches, or else the pattern itself.
 func (c *argoChart) matches(pattern string) []string {
 	if root := c.rootFor(pattern); root != "" && isPattern(pattern) {
-		if found, _ := doublestar.Glob(os.DirFS(root), pattern); len(found) > 0 {
+		if found, _ := doublestar.Glob(os.DirFS(root), pattern, doublestar.WithNoFollow()); len(found) > 0 {
 			return found
 		}
 	}

@@ -36,7 +36,7 @@ type argoKustomize struct {
 	CommonAnnotationsEnvsubst bool              `json:"commonAnnotationsEnvsubst"`
 }
 
-func (a *applier) buildLikeArgo(source field, folder string) error {
+func (a *applier) buildLikeArgo(source field, root, folder string) error {
 	file := manifests.KustomizationIn(folder)
 	if file == "" {
 		return fmt.Errorf("%s has no kustomization", folder)
@@ -51,7 +51,7 @@ func (a *applier) buildLikeArgo(source field, folder string) error {
 	edits.applyTo(&kustomization, folder)
 
 	text, _ = json.Marshal(kustomization) // It was decoded from JSON.
-	built, err := manifests.Build{File: file, Text: text}.Run()
+	built, err := manifests.Build{File: file, Text: text, Root: root}.Run()
 	if err != nil {
 		built.Files = nil
 	}
@@ -115,10 +115,14 @@ func setImage(images []kustomizetypes.Image, text string) []kustomizetypes.Image
 		old = images[index]
 		images = slices.Delete(images, index, index+1)
 	}
-	for part, oldPart := range map[*string]string{&image.NewName: old.NewName, &image.NewTag: old.NewTag, &image.Digest: old.Digest} {
-		if *part == "*" {
-			*part = oldPart
+	orOld := func(part, oldPart string) string {
+		if part == "*" {
+			return oldPart
 		}
+		return part
 	}
+	image.NewName = orOld(image.NewName, old.NewName)
+	image.NewTag = orOld(image.NewTag, old.NewTag)
+	image.Digest = orOld(image.Digest, old.Digest)
 	return append(images, image)
 }

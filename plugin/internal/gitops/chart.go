@@ -3,9 +3,11 @@ package gitops
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -59,15 +61,7 @@ func (a *applier) reportUnrendered(r *Release, values any, cause string) {
 
 // loadChart loads a chart with the dependencies that the checkout has, and claims their files.
 func (a *applier) loadChart(root, folder string, depth int) (*chart.Chart, error) {
-	err := filepath.WalkDir(manifests.RealPath(folder), func(path string, entry fs.DirEntry, err error) error {
-		// Helm follows links, and a template can print any file that it is given.
-		if err == nil && entry.Type()&fs.ModeSymlink != 0 && !manifests.LiesIn(root, path) {
-			return fmt.Errorf("%s leads out of the repository", entry.Name())
-		}
-		a.applied.Files = append(a.applied.Files, path)
-		return err
-	})
-	if err != nil {
+	if err := a.claimChartFiles(root, folder, depth); err != nil {
 		return nil, err
 	}
 	loaded, err := loader.LoadDir(folder)
@@ -78,7 +72,7 @@ func (a *applier) loadChart(root, folder string, depth int) (*chart.Chart, error
 	for _, dependency := range missingDependencies(loaded) {
 		relative, isLocal := strings.CutPrefix(dependency.Repository, "file://")
 		beside := filepath.Join(folder, relative)
-		if !isLocal || !manifests.LiesIn(root, beside) || depth >= maxNesting {
+		if !isLocal || !manifests.LiesIn(root, beside) {
 			continue
 		}
 		subchart, err := a.loadChart(root, beside, depth+1)
@@ -88,6 +82,24 @@ func (a *applier) loadChart(root, folder string, depth int) (*chart.Chart, error
 		loaded.AddDependency(subchart)
 	}
 	return loaded, nil
+}
+
+// claimChartFiles refuses a link out of the repository, because Helm follows it, and a template can print any file.
+func (a *applier) claimChartFiles(root, folder string, depth int) error {
+	if depth > maxNesting {
+		return errors.New("its links or its dependencies form a circle")
+	}
+	return filepath.WalkDir(manifests.RealPath(folder), func(path string, entry fs.DirEntry, err error) error {
+		a.applied.Files = append(a.applied.Files, path)
+		switch {
+		case err != nil || entry.Type()&fs.ModeSymlink == 0:
+			return err
+		case !manifests.LiesIn(root, path):
+			return fmt.Errorf("%s leads out of the repository", entry.Name())
+		default:
+			return a.claimChartFiles(root, path, depth+1)
+		}
+	})
 }
 
 func missingDependencies(c *chart.Chart) []*chart.Dependency {
@@ -130,6 +142,7 @@ func (a *applier) render(r *Release, v *Values, root string) error {
 	}
 	a.applied.Objects = append(a.applied.Objects, objects...)
 
+	a.reportClusterTemplates(c, r.Folder)
 	merged, _ := chartutil.CoalesceValues(c, v.Tree) // Rendering has just done the same.
 	for _, dependency := range missingDependencies(c) {
 		a.reportUnrendered(r, merged[dependency.Name], "its dependency "+dependency.Name+" is not in the checkout")
@@ -141,6 +154,22 @@ func (a *applier) render(r *Release, v *Values, root string) error {
 		a.applied.Problems.Add(finding.NotChecked(problem.Subject, doubt, problem.Message, problem.Fix))
 	}
 	return nil
+}
+
+// asksTheCluster matches what a template can learn only when it is installed.
+var asksTheCluster = regexp.MustCompile(`\blookup\s+["$.(]|\.Capabilities\b|\.Release\.(IsInstall|IsUpgrade|Revision)\b`)
+
+func (a *applier) reportClusterTemplates(c *chart.Chart, folder string) {
+	for _, template := range c.Templates {
+		if asksTheCluster.Match(template.Data) && manifests.MentionsAgents(template.Data) {
+			a.concernsUs = true
+			f := finding.NotChecked(finding.Subject{Position: finding.Position{File: filepath.Join(folder, template.Name)}},
+				finding.DoubtIfChanged, "it depends on the cluster, and is rendered as for a first install in an empty one",
+				"review by hand what it renders otherwise")
+			f.Unchecked = string(template.Data)
+			a.applied.Problems.Add(f)
+		}
+	}
 }
 
 // postRender does what a HelmRelease asks for after Helm has run.

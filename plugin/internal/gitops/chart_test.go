@@ -37,6 +37,11 @@ func TestCharts(t *testing.T) {
 				object("source.toolkit.fluxcd.io/v1", "HelmChart", "c", "chart: chart, valuesFiles: [prod.yaml], sourceRef: {kind: GitRepository}")}),
 			deployments: "/prod",
 		},
+		"of a HelmChart, when only it is named": {
+			files: withChart(files{"release.yaml": helmRelease("chartRef: {kind: HelmChart, name: c}, values: {name: a}") +
+				object("source.toolkit.fluxcd.io/v1", "HelmChart", "c", "chart: chart, sourceRef: {kind: GitRepository}")}),
+			paths: "chart", deployments: "/a",
+		},
 		"with values that are missing": {
 			files:       withChart(files{"release.yaml": local("", "valuesFrom: [{kind: Secret, name: s}]")}),
 			deployments: "team1/default", findings: "in doubt: it takes values from the key values.yaml of Secret s.*",

@@ -83,6 +83,8 @@ func (a *applier) locate(inRepository string) (root, found string) {
 
 // repository is where an applier takes files from.
 type repository struct {
+	// name is that of Flux's source.
+	name string
 	// url is empty if the input does not show it.
 	url      string
 	revision string
@@ -94,7 +96,7 @@ type repository struct {
 // the URLs, so that a fork or a mirror counts as the same.
 func (a *applier) isElsewhere(from repository) bool {
 	top := gitTop(filepath.Dir(a.file))
-	if top == "" || from.url == "" || strings.Contains(from.url, manifests.UnknownValue) {
+	if top == "" || from.url == "" || from.artifact != "" || strings.Contains(from.url, manifests.UnknownValue) {
 		return false
 	}
 	if _, isRead := a.remotes[top]; !isRead {
@@ -129,6 +131,7 @@ func (a *applier) folderIn(from repository, inRepository string, at field) (root
 		return "", ""
 	}
 	a.folders = append(a.folders, folder)
+	a.readFrom = append(a.readFrom, cmp.Or(from.url, from.name))
 	if pin := from.pin(); pin != "" {
 		a.applied.Problems.Add(readInPlaceOf(a.Subject(at...), pin))
 	}
@@ -173,7 +176,12 @@ func folderMentionsAgents(folder string) bool {
 func anyFileIn(folder string, matches func(text []byte) bool) bool {
 	isFound := false
 	_ = filepath.WalkDir(manifests.RealPath(folder), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && !isFound {
+		switch {
+		case isFound:
+			return fs.SkipAll
+		case err == nil && entry.IsDir() && entry.Name() == ".git":
+			return fs.SkipDir
+		case err == nil && entry.Type().IsRegular():
 			text, _ := manifests.ReadBytes(path, nil) // What is unreadable says nothing.
 			isFound = matches(text)
 		}

@@ -14,53 +14,104 @@ import (
 
 // collect returns the named sources that no applier has read, and what the appliers made of the others.
 func (e *expansion) collect(sources []*manifests.Source) *Result {
-	result := &Result{Unseen: map[string]finding.Subject{}}
-	var unapplied []*manifests.Source
-	for _, source := range sources {
+	result := &Result{Unseen: Unseen{}, ReleasesBeside: map[string][]*Release{}}
+	appliers := lists.Filter(e.done, func(a *applier) bool { return !a.root().isReplaced })
+	unapplied := e.unreadBy(appliers, sources)
+	for _, source := range unapplied {
+		result.Objects = append(result.Objects, source.Objects...)
+		result.Problems.Add(source.Problems...)
+	}
+	markConcerns(appliers, result.Objects)
+
+	objects, relevant := cutDown(appliers, newNamedFiles(sources))
+	e.hideSecrets(objects)
+	result.Objects = append(result.Objects, objects...)
+	result.addOutcomes(appliers, relevant)
+	for _, object := range result.Objects {
+		if e.unknownVariables[object.Unstructured] != nil && isAboutAgents(object) {
+			result.Problems.Add(e.variableFindings(object)...)
+		}
+	}
+	if slices.ContainsFunc(relevant.UnsortedList(), (*applier).appliesManifests) {
+		result.reportUnapplied(unapplied)
+	}
+	return result
+}
+
+// unreadBy returns the sources that none of those appliers has read or left out.
+func (e *expansion) unreadBy(appliers []*applier, sources []*manifests.Source) []*manifests.Source {
+	read := sets.New[string]()
+	for _, a := range appliers {
+		read.Insert(a.files()...)
+	}
+	return lists.Filter(sources, func(source *manifests.Source) bool {
 		// The plugin that Argo CD runs in a folder may well make sense of a file that we cannot read.
 		isForPlugin := func(folder string) bool {
 			return source.Problems.Has(finding.Error) && manifests.LiesIn(folder, source.File)
 		}
-		if !e.isClaimed[manifests.RealPath(source.File)] && !slices.ContainsFunc(e.pluginFolders, isForPlugin) {
-			unapplied = append(unapplied, source)
-			result.Objects = append(result.Objects, source.Objects...)
-			result.Problems.Add(source.Problems...)
-		}
-	}
-	appliers := lists.Filter(e.done, func(a *applier) bool { return !a.root().isReplaced })
-	markConcerns(appliers, result.Objects)
+		return !read.Has(manifests.RealPath(source.File)) && !slices.ContainsFunc(e.pluginFolders, isForPlugin)
+	})
+}
 
-	named := newNamedFiles(sources)
+// cutDown returns the applied objects that the user asked for, with their surroundings, and the appliers that matter to them.
+func cutDown(appliers []*applier, named namedFiles) (kept []manifests.Object, relevant sets.Set[*applier]) {
+	relevant = sets.New[*applier]()
 	isKept := sets.New[*unstructured.Unstructured]()
-	isReported := sets.New[*applier]()
-	for _, a := range appliers {
-		a.isNamed = a.isNamed || isKept.Has(a.Unstructured)
-		objects, isRelevant := named.partOf(a)
+	keep := func(a *applier, objects ...manifests.Object) {
 		for _, object := range objects {
 			isKept.Insert(object.Unstructured)
 		}
-		result.Objects = append(result.Objects, objects...)
-		for _, namespace := range a.unseenIn {
-			result.Unseen[namespace] = a.Subject()
-		}
-		if a.isNamed {
-			result.Releases = append(result.Releases, a.releases...)
-		}
+		kept = append(kept, objects...)
 		// What was not checked in a parent may change all that it applies.
-		for ; isRelevant && a != nil && !isReported.Has(a); a = a.parent {
-			isReported.Insert(a)
-			result.addFindingsOf(a)
+		for ; a != nil; a = a.parent {
+			relevant.Insert(a)
 		}
 	}
-	for _, object := range result.Objects {
-		if e.unknownVariables[object.Unstructured] != nil && toolOf(object) == nil && object.ConcernsUs() {
-			result.Problems.Add(e.variableFindings(object)...)
+
+	for _, a := range appliers {
+		a.isNamed = a.isNamed || isKept.Has(a.Unstructured)
+		if objects, isRelevant := named.partOf(a); isRelevant {
+			keep(a, objects...)
 		}
 	}
-	if slices.ContainsFunc(appliers, func(a *applier) bool { return isReported.Has(a) && a.appliesManifests() }) {
-		result.reportUnapplied(unapplied)
+	around := surroundingsOf(kept)
+	for _, a := range appliers {
+		for _, object := range a.applied.Objects {
+			if !isKept.Has(object.Unstructured) && around.include(object) {
+				keep(a, object)
+			}
+		}
 	}
-	return result
+	return kept, relevant
+}
+
+// addOutcomes adds all but the objects.
+func (r *Result) addOutcomes(appliers []*applier, relevant sets.Set[*applier]) {
+	relevantRoots := sets.New[string]()
+	for a := range relevant {
+		relevantRoots.Insert(a.root().Build)
+		if slices.ContainsFunc(a.applied.Objects, isAboutAgents) {
+			r.ReleasesBeside[a.clusterKey()] = nil
+		}
+	}
+	for _, a := range appliers {
+		if a.isNamed {
+			r.Releases = append(r.Releases, a.releases...)
+		} else {
+			r.OtherReleases = append(r.OtherReleases, a.releases...)
+		}
+		if beside, hasAgents := r.ReleasesBeside[a.clusterKey()]; hasAgents {
+			r.ReleasesBeside[a.clusterKey()] = append(beside, a.releases...)
+		}
+		if relevant.Has(a) {
+			r.addFindingsOf(a)
+		}
+		if relevantRoots.Has(a.root().Build) {
+			for _, namespace := range a.unseenIn {
+				r.Unseen[namespace] = append(r.Unseen[namespace], a.Subject().Object)
+			}
+		}
+	}
 }
 
 // markConcerns finds the appliers that may apply an agent or our release, by themselves or through others.
@@ -90,6 +141,10 @@ func (r *Result) addFindingsOf(a *applier) {
 		return
 	}
 	r.Problems.Add(a.variableFindings(a.Object)...)
+	if a.isLeftOut {
+		r.Problems.Add(finding.NotChecked(a.Subject(), finding.DoubtIfChanged,
+			"its file is ignored or excluded, so it is taken to be applied by hand", "none is needed if it is; otherwise delete it"))
+	}
 	for _, folder := range a.folders {
 		r.Followed = append(r.Followed, manifests.RealPath(folder))
 	}

@@ -152,6 +152,11 @@ func (a *applier) checkFieldsOf(object manifests.Object, row string, at field) {
 		case !isIn(set.notChecked):
 			report("the plugin does not know its field %.200s, which is not applied",
 				"correct its spelling or indentation, or update the plugin")
+		case name == "clusters" && a.Field(at.to(name, "template")...) == nil && a.variesOnlyInCluster():
+			f := finding.NotChecked(object.Subject(at.to(name)...), finding.DoubtIfChanged,
+				"the plugin cannot list the clusters that it picks", "make sure that each of them runs the webhook")
+			f.Unchecked = fmt.Sprint(values)
+			a.applied.Problems.Add(f)
 		case isSet(values[name]) || name == "plugin" || row == "ApplicationSet.generators":
 			report("its field %s is not applied", "review by hand what it does; or "+pipeInstead)
 		}

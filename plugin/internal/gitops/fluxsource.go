@@ -12,18 +12,16 @@ import (
 
 // fluxRepository describes the source that a field refers to, and returns its object if the input has that.
 func (a *applier) fluxRepository(holder manifests.Object, at field) (repository, manifests.Object) {
-	var from repository
+	from := repository{name: holder.Text(at.to("name")...)}
 	kind := holder.Text(at.to("kind")...)
 	if kind != "" && kind != "GitRepository" {
-		from.artifact = kind + " " + holder.Text(at.to("name")...)
+		from.artifact = kind + " " + from.name
 	}
 	source, found := a.findAt(holder, at)
 	if !found || source.GetKind() != kind {
 		return from, manifests.Object{}
 	}
-	if from.artifact == "" {
-		from.url = source.Text("spec", "url")
-	}
+	from.url = source.Text("spec", "url")
 	// The first of these that is set wins.
 	for _, key := range []string{"digest", "commit", "name", "semver", "tag", "branch"} {
 		from.revision = cmp.Or(from.revision, source.Text("spec", "ref", key))

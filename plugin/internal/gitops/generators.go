@@ -138,15 +138,17 @@ func (a *applier) generateFromGit(g *gitGenerator, at field) ([]parameters, erro
 
 	var all []parameters
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		file := filepath.Join(root, name)
 		var found []map[string]any
 		switch {
 		case err != nil || name == ".":
 			return err
-		case entry.IsDir() && strings.HasPrefix(entry.Name(), "."):
+		// Argo CD lists the files in hidden folders, and not those folders themselves.
+		case entry.IsDir() && strings.HasPrefix(entry.Name(), ".") && (len(g.Files) == 0 || entry.Name() == ".git"):
 			return fs.SkipDir
 		case entry.IsDir() && selects(g.Directories, name, '/'):
 			found = append(found, a.pathParameters(g, name, ""))
-		case entry.Type().IsRegular() && selects(g.Files, name):
+		case selects(g.Files, name) && manifests.IsFile(file) && manifests.LiesIn(root, file):
 			found, err = a.fileParameters(g, root, name)
 		}
 		for _, values := range found {

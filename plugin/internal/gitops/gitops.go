@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/fluxcd/pkg/sourceignore/gitignore"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
@@ -25,11 +27,22 @@ const (
 type Result struct {
 	Objects  []manifests.Object
 	Problems finding.List
-	Releases []*Release
-	// Unseen names, by namespace, a release or a source whose objects are not known. The key "" is any namespace.
-	Unseen map[string]finding.Subject
+	// Releases are those of the input, and OtherReleases those elsewhere in its checkout.
+	Releases      []*Release
+	OtherReleases []*Release
+	// ReleasesBeside has the releases of each cluster that the input is applied to. A key is the same in any checkout.
+	ReleasesBeside map[string][]*Release
+	Unseen         Unseen
 	// Followed has the real path of each folder with agents that was read because an object names it.
 	Followed []string
+}
+
+// Unseen names, by namespace, the releases and sources whose objects are not known. The key "" is any namespace.
+type Unseen map[string][]string
+
+// In returns those that may have objects in a namespace.
+func (u Unseen) In(namespace string) []string {
+	return slices.Concat(u[namespace], u[""])
 }
 
 // Expand follows each Kustomization, HelmRelease, Application and ApplicationSet in the sources, which were read from
@@ -42,6 +55,8 @@ func Expand(paths []string, sources []*manifests.Source, others []manifests.Obje
 		rootsIn:          map[string][]*applier{},
 		unknownVariables: map[*unstructured.Unstructured][]string{},
 		remotes:          map[string][]string{},
+		ignoreRules:      map[string][]gitignore.Pattern{},
+		secrets:          sets.New[string](),
 	}
 	for _, object := range others {
 		e.remember(knownObject{Object: object})
@@ -73,6 +88,10 @@ type expansion struct {
 	pluginFolders []string
 	// remotes has the repositories of each checkout.
 	remotes map[string][]string
+	// ignoreRules has those of each checkout's .sourceignore files.
+	ignoreRules map[string][]gitignore.Pattern
+	// secrets are the values that were taken from Secrets.
+	secrets sets.Set[string]
 }
 
 // addSource queues the source's appliers. Each counts as a root, until another turns out to apply it.
@@ -108,7 +127,8 @@ func appliersHiddenIn(source *manifests.Source) []manifests.Object {
 	if !source.Problems.Has(finding.Error) || manifests.KustomizationIn(folder) != source.File {
 		return nil
 	}
-	built, _ := manifests.Build{File: source.File, Root: cmp.Or(gitTop(folder), ".")}.Run() // The source has the error.
+	build := manifests.Build{File: source.File, Root: cmp.Or(gitTop(folder), "."), MayNameAnyFile: true}
+	built, _ := build.Run() // The source has the error.
 	return lists.Filter(built.Objects, func(object manifests.Object) bool { return toolOf(object) == fluxKustomization })
 }
 
@@ -128,8 +148,10 @@ func (e *expansion) run() {
 			a.fail(fmt.Errorf("there are over %d objects that apply others, or over %d levels of them", maxAppliers, maxNesting))
 			continue
 		}
+		a.writtenSpec = specOf(a.Object)
 		a.checkFields()
 		a.tool.apply(a)
+		a.yieldToItself()
 		e.claim(a)
 		e.queue = slices.Concat(e.adopt(a), e.queue)
 	}
@@ -137,6 +159,12 @@ func (e *expansion) run() {
 
 // claim notes the files that an applier has read. The roots in them are replaced by what it made of them.
 func (e *expansion) claim(a *applier) {
+	for _, file := range a.leftOut {
+		e.isClaimed[file] = true
+		for _, root := range e.rootsIn[file] {
+			root.isLeftOut = true
+		}
+	}
 	for _, file := range a.applied.Files {
 		e.isClaimed[file] = true
 		for _, root := range e.rootsIn[file] {
@@ -150,20 +178,23 @@ func (e *expansion) claim(a *applier) {
 	}
 }
 
-// adopt gives the applied objects their cluster, and returns the appliers among them.
+// adopt tells the applied objects where they come from and where they go, and returns the appliers among them.
 func (e *expansion) adopt(a *applier) []*applier {
-	build, cluster := a.Build, cmp.Or(a.destination, a.Cluster)
-	if a.destination == argoOwnCluster {
-		cluster = cmp.Or(a.Cluster, argoOwnCluster)
-	} else if a.destination != "" {
+	build, cluster := a.Build, a.cluster()
+	if a.destination != "" && a.destination != OwnCluster {
 		build += " for " + a.destination
 	}
+	for _, r := range a.releases {
+		r.Destination = cmp.Or(cluster, OwnCluster)
+	}
+	repositories := sets.List(sets.New(a.Repositories...).Insert(a.readFrom...))
 
 	var children []*applier
 	for i := range a.applied.Objects {
 		object := &a.applied.Objects[i]
 		object.Build = build
 		object.Cluster = cluster
+		object.Repositories = repositories
 		e.remember(knownObject{Object: *object, by: a})
 		// Flux's first Kustomization applies itself.
 		if tool := toolOf(*object); tool != nil && !a.isOrDescendsFrom(*object) {

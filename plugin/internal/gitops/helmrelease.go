@@ -5,7 +5,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/fluxcd/pkg/apis/meta"
@@ -40,10 +42,11 @@ func (a *applier) applyHelmRelease() {
 	}
 	from, _ := a.fluxRepository(holder, spec.to("sourceRef"))
 	r.ChartName = cmp.Or(holder.Text(spec.to("chart")...), a.Text(chartRef.to("name")...))
-	r.Repository = holder.Text(spec.to("sourceRef", "name")...) + " " + from.url
+	r.Source = from.name
+	r.Repository = from.url
 	r.Revision = cmp.Or(holder.Text(spec.to("version")...), from.revision)
 	if artifact, source := a.fluxRepository(a.Object, chartRef); artifact.artifact != "" && source.Unstructured != nil {
-		r.ChartName = cmp.Or(source.Text("spec", "url"), r.ChartName)
+		r.ChartName = cmp.Or(artifact.url, r.ChartName)
 		r.Revision = cmp.Or(artifact.revision, r.Revision)
 	}
 
@@ -129,8 +132,9 @@ func (a *applier) addReferencedValues(v *Values) {
 	merged, err := fluxchartutil.ChartValuesFromReferences(context.Background(), logr.Discard(),
 		holdersClient{holders: holders}, a.GetNamespace(), inline.Tree, references...)
 	if err != nil {
-		v.ReportUnreadable(a.Subject(a.tool.references...).Position, fmt.Sprintf("Flux cannot merge its values: %.400s", err),
-			"correct that value or its targetPath")
+		// The error quotes the value, which may be secret.
+		v.ReportUnreadable(a.Subject(a.tool.references...).Position, "Flux cannot set one of these values at its targetPath",
+			"correct the targetPath; for a value with commas or braces, set literal: true")
 	}
 	v.Merge(merged)
 }
@@ -148,7 +152,7 @@ func (a *applier) referencedText(v *Values, reference meta.ValuesReference, at f
 			return "", false
 		}
 	}
-	if !isFound || isEncrypted(found.text) {
+	if !isFound || IsEncrypted(found.text) {
 		what := fmt.Sprintf("the key %s of %s %s, which is not in the input", reference.GetValuesKey(), reference.Kind, reference.Name)
 		v.reportUnresolved(a.Subject(at...), what,
 			"name the file or the overlay that has it with -f, or with --against for the old values; "+
@@ -158,12 +162,20 @@ func (a *applier) referencedText(v *Values, reference meta.ValuesReference, at f
 	}
 
 	v.Problems.Add(a.variableFindings(holder)...)
+	if file := holder.Subject().File; manifests.IsFile(file) && !a.isInPaths(file) {
+		v.Files = append(v.Files, manifests.RealPath(file))
+	}
 	if reference.TargetPath != "" {
+		a.noteSecrets(holder, found.text)
 		return found.text, true
 	}
 	// Flux reads only the first document. One that is not values is reported here, with its line.
 	documents := v.embeddedValues(holder, found.text, found.at)
-	return found.text, len(v.Record(documents[:min(1, len(documents))])) > 0
+	documents = v.Record(documents[:min(1, len(documents))])
+	for _, document := range documents {
+		a.noteSecrets(holder, slices.Collect(maps.Values(flatten(document.Value.(helm.Tree))))...)
+	}
+	return found.text, len(documents) > 0
 }
 
 // valuesHolders has the data of ConfigMaps by their names.

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	fluxkustomize "github.com/fluxcd/pkg/kustomize"
 	"github.com/fluxcd/pkg/sourceignore"
-	"github.com/fluxcd/pkg/sourceignore/gitignore"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -57,14 +57,16 @@ func (a *applier) fluxDestination() string {
 
 // buildLikeFlux has Flux's own generator write the kustomization, and builds that.
 func (a *applier) buildLikeFlux(root, folder string, source manifests.Object) (manifests.Input, error) {
+	isIgnored, err := a.ignoredBy(source, manifests.RealPath(root))
+	if err != nil {
+		return manifests.Input{}, err
+	}
 	generator := fluxkustomize.NewGenerator(root, *a.Unstructured)
 	file := manifests.KustomizationIn(folder)
-	var ignored []string
-	var err error
 	if file == "" {
 		file = filepath.Join(folder, "kustomization.yaml")
-		ignored, err = ignoredFiles(manifests.RealPath(root), manifests.RealPath(folder), source)
-		generator = fluxkustomize.NewGeneratorWithIgnore(root, asPatterns(folder, ignored), *a.Unstructured)
+		a.leftOut, err = ignoredManifests(manifests.RealPath(folder), isIgnored)
+		generator = fluxkustomize.NewGeneratorWithIgnore(root, asPatterns(folder, a.leftOut), *a.Unstructured)
 	} else {
 		err = manifests.CheckLimits(file)
 	}
@@ -76,37 +78,45 @@ func (a *applier) buildLikeFlux(root, folder string, source manifests.Object) (m
 	if err != nil {
 		return manifests.Input{}, err
 	}
-	built, err := manifests.Build{File: file, Text: text, Root: root}.Run()
-	// An ignored file is not applied, so it must not be shown as it is written either.
-	built.Files = append(built.Files, ignored...)
+	built, err := manifests.Build{File: file, Text: text, Root: root, MayNameAnyFile: true}.Run()
+	if index := slices.IndexFunc(built.Files, isIgnored); index >= 0 {
+		relative, _ := filepath.Rel(manifests.RealPath(root), built.Files[index]) // The build reads only under the root.
+		return built, fmt.Errorf("it is built from %s, which the ignore rules of its source leave out", relative)
+	}
 	return built, err
 }
 
-// ignoredFiles returns the manifests under a folder that Flux leaves out of its copy of the repository.
-// It holds the others to our limits, because Flux's generator is about to parse them.
-func ignoredFiles(root, folder string, source manifests.Object) ([]string, error) {
+// ignoredBy returns a test for the real paths of the files that Flux leaves out of its copy of the repository.
+func (e *expansion) ignoredBy(source manifests.Object, root string) (func(file string) bool, error) {
 	split := func(path string) []string { return strings.Split(path, string(filepath.Separator)) }
-	patterns, err := sourceignore.LoadIgnorePatterns(root, split(root))
-	if err != nil {
-		return nil, err
+	patterns, isRead := e.ignoreRules[root]
+	if !isRead {
+		var err error
+		if patterns, err = sourceignore.LoadIgnorePatterns(root, split(root)); err != nil {
+			return nil, err
+		}
+		e.ignoreRules[root] = patterns
 	}
 	if source.Unstructured != nil {
-		patterns = append(patterns, sourceignore.ReadPatterns(strings.NewReader(source.Text("spec", "ignore")), split(root))...)
+		patterns = slices.Concat(patterns, sourceignore.ReadPatterns(strings.NewReader(source.Text("spec", "ignore")), split(root)))
 	}
 	// The user's own patterns replace Flux's usual ones.
-	var matcher gitignore.Matcher
-	if len(patterns) == 0 {
-		matcher = sourceignore.NewDefaultMatcher(nil, split(root))
-	} else {
+	matcher := sourceignore.NewDefaultMatcher(nil, split(root))
+	if len(patterns) > 0 {
 		matcher = sourceignore.NewMatcher(append(sourceignore.VCSPatterns(split(root)), patterns...))
 	}
+	return func(file string) bool { return matcher.Match(split(file), false) }, nil
+}
 
+// ignoredManifests returns those under a folder. It holds the others to our limits, because Flux's generator is about
+// to parse them.
+func ignoredManifests(folder string, isIgnored func(file string) bool) ([]string, error) {
 	var ignored []string
-	err = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+	err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		switch extension := filepath.Ext(path); {
 		case err != nil || entry.IsDir() || extension != ".yaml" && extension != ".yml":
 			return err
-		case matcher.Match(split(path), false):
+		case isIgnored(path):
 			ignored = append(ignored, path)
 			return nil
 		default:

@@ -124,6 +124,33 @@ func TestWhatAKustomizationApplies(t *testing.T) {
 			files:       files{"cluster/sync.yaml": kustomization("flux-system", "path: ./cluster") + team1, "apps/a.yaml": agent("a")},
 			deployments: "team1/a",
 		},
+		"itself, as it patches itself": {
+			files:       files{"sync.yaml": kustomization("flux-system", "path: ., "+moveChildren), "a.yaml": agent("a")},
+			deployments: "team2/a",
+		},
+		"its namesake in another cluster": {
+			files: files{
+				"hub/apps.yaml":   kustomization("apps", "path: spoke, kubeConfig: {secretRef: {name: spoke}}"),
+				"spoke/apps.yaml": team1, "apps/a.yaml": agent("a"),
+			},
+			deployments: "team1/a",
+		},
+		"a base that is named, through its overlay": {
+			files: files{
+				"flux.yaml": team1, "apps/kustomization.yaml": "{resources: [../base], namePrefix: x-}",
+				"base/kustomization.yaml": "resources: [a.yaml]", "base/a.yaml": agent("a"),
+			},
+			paths: "base", deployments: "team1/x-a",
+		},
+		"nothing to an input that it does not read": {
+			files: files{"flux.yaml": kustomization("apps", "path: absent, future: 1"), "other/a.yaml": agent("a")}, paths: "other", deployments: "/a",
+		},
+		"a kustomization that is ignored": {
+			files: files{
+				"flux.yaml": team1, ".sourceignore": "kustomization.yaml", "apps/kustomization.yaml": "resources: [a.yaml]", "apps/a.yaml": agent("a"),
+			},
+			deployments: "/a", findings: "in doubt: .* built from apps/kustomization.yaml, which the ignore rules .*",
+		},
 		"a file outside its folder": {
 			files:       files{"flux.yaml": team1, "apps/kustomization.yaml": "resources: [../common/a.yaml]", "common/a.yaml": agent("a")},
 			paths:       "apps",
@@ -244,29 +271,44 @@ func TestAnotherRepositoryIsNotTakenForTheCheckout(t *testing.T) {
 
 func TestNothingOutsideTheRepositoryIsRead(t *testing.T) {
 	outside := filepath.Join(t.TempDir(), "private.yaml")
-	write(t, files{outside: agent("private")})
+	write(t, files{outside: agent("private"), filepath.Join(filepath.Dir(outside), "kustomization.yaml"): "resources: [private.yaml]"})
 	chartSource := "source: {repoURL: a, path: chart}"
 	for name, test := range map[string]struct {
 		files files
-		link  string
+		links map[string]string
 	}{
 		"a resource": {files: files{"flux.yaml": kustomization("a", "path: apps"), "apps/kustomization.yaml": "resources: [" + outside + "]"}},
-		"a link":     {files: files{"flux.yaml": kustomization("a", "path: apps"), "apps/a.yaml": ""}, link: "apps/link.yaml"},
-		"a template": {files: withChart(files{"flux.yaml": application(chartSource)}), link: "chart/templates/link.yaml"},
+		"a link":     {files: files{"flux.yaml": kustomization("a", "path: apps"), "apps/a.yaml": ""}, links: files{"apps/link.yaml": outside}},
+		"a template": {files: withChart(files{"flux.yaml": application(chartSource)}), links: files{"chart/templates/link.yaml": outside}},
+		"a base": {
+			files: files{"flux.yaml": application("source: {repoURL: a, path: apps}"), "apps/kustomization.yaml": "resources: [base]"}, links: files{"apps/base": filepath.Dir(outside)},
+		},
+		"a template in a linked folder": {files: withChart(files{"flux.yaml": application(chartSource), "shared/a.txt": ""}), links: files{"shared/link.yaml": outside, "chart/templates/more": "../../shared"}},
 		"a plain file": {
-			files: files{"flux.yaml": application("source: {repoURL: a, path: apps}"), "apps/a.yaml": ""}, link: "apps/link.yaml",
+			files: files{"flux.yaml": application("source: {repoURL: a, path: apps}"), "apps/a.yaml": ""}, links: files{"apps/link.yaml": outside},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inCheckout(t, test.files)
-			if test.link != "" {
-				require.NoError(t, os.Symlink(outside, test.link))
+			for link, target := range test.links {
+				require.NoError(t, os.Symlink(target, link))
 			}
 			result := expand("flux.yaml")
 			assert.Empty(t, result.deployments())
 			assert.Contains(t, result.findings(), "in doubt")
 		})
 	}
+}
+
+func TestKustomizeRunsNoProgram(t *testing.T) {
+	// We take this for an object, and Kustomize takes it for a kustomization.
+	const disguised = "{apiVersion: a/v1, apiversion: kustomize.config.k8s.io/v1beta1, resources: ['file:///absent.git//a']}"
+	inCheckout(t, files{"apps/kustomization.yaml": "resources: [base]", "apps/base/kustomization.yaml": disguised, "bin/git": "#!/bin/sh\n: >$0.ran"})
+	require.NoError(t, os.Chmod("bin/git", 0o700))
+	t.Setenv("PATH", manifests.RealPath("bin"))
+
+	assert.Contains(t, expand("apps").findings(), "the Kustomize build fails")
+	assert.NoFileExists(t, "bin/git.ran")
 }
 
 func TestFluxsGeneratorIsNotGivenABomb(t *testing.T) {

@@ -25,7 +25,7 @@ type knownObject struct {
 }
 
 // referableKinds are those that an applier can name.
-var referableKinds = []string{"ConfigMap", "Secret", "GitRepository", "OCIRepository", "HelmChart"}
+var referableKinds = []string{"ConfigMap", "Secret", "GitRepository", "OCIRepository", "HelmRepository", "HelmChart"}
 
 func (e *expansion) remember(known knownObject) {
 	var names []reference
@@ -80,7 +80,7 @@ func (a *applier) fitOf(candidate knownObject) int {
 	if candidate.by != nil {
 		theirs, own := candidate.by.root(), a.root()
 		// Two roots of one name are in two clusters.
-		if theirs.isReplaced || theirs != own && own.isOrDescendsFrom(theirs.Object) {
+		if theirs.isReplaced || theirs != own && own.isNamesakeOf(theirs.Object) {
 			return 0
 		}
 		fit++
@@ -117,7 +117,7 @@ func entriesOf(holder manifests.Object) map[string]entry {
 	return entries
 }
 
-// isEncrypted reports whether a text holds a value that SOPS has encrypted.
-func isEncrypted(text string) bool {
+// IsEncrypted reports whether a text holds a value that SOPS has encrypted.
+func IsEncrypted(text string) bool {
 	return strings.Contains(text, "ENC[AES256_GCM,")
 }

@@ -1,6 +1,7 @@
 package gitops
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -15,9 +16,13 @@ import (
 type Release struct {
 	manifests.Object
 	Install helm.Install
+	// Destination is the cluster that it is installed in.
+	Destination string
 	// ChartName is the chart's name, or its path in Repository.
-	ChartName  string
+	ChartName string
+	// Repository is a URL, which is empty if Flux's Source of that name is not known.
 	Repository string
+	Source     string
 	// Revision is the version or the Git revision of the chart that it asks for.
 	Revision string
 	// Chart and its Folder are set if the checkout has it.
@@ -31,7 +36,7 @@ type Release struct {
 // Values are what a release sets, merged as its tool merges them.
 type Values struct {
 	helm.Values
-	// Files are the real paths of the files that they come from.
+	// Files are the real paths of the files that they come from, other than objects that the user has named.
 	Files []string
 	// ReplaceDefaults is true if the chart's own values.yaml does not apply.
 	ReplaceDefaults bool
@@ -42,6 +47,16 @@ func (r *Release) Values(defaults helm.Tree) *Values {
 	v := new(Values)
 	r.read(v, defaults)
 	return v
+}
+
+// Settings are its values over those of its chart in the checkout, as a text for comparing.
+func (r *Release) Settings() string {
+	var all helm.Values
+	if r.Chart != nil {
+		all.Merge(r.Chart.Values)
+	}
+	all.Merge(r.Values(nil).Tree)
+	return fmt.Sprint(all.Tree)
 }
 
 // Dependency returns our chart's entry in a wrapper chart that the checkout has, or nil.
@@ -81,7 +96,7 @@ func (r *Release) Likelihood() Likelihood {
 		return Unrelated
 	case path.Base(r.ChartName) == manifests.ChartName:
 		return OurChart
-	case strings.Contains(r.Repository, manifests.ChartName):
+	case strings.Contains(r.Source+" "+r.Repository, manifests.ChartName):
 		return OurRepository
 	case strings.Contains(r.GetName(), manifests.ChartName) || r.Install.Name == manifests.ChartName:
 		return OurName

@@ -1,7 +1,6 @@
 package gitops
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -34,7 +33,7 @@ func (e *expansion) overlapsPaths(folder string) bool {
 	return e.isInPaths(folder) || slices.ContainsFunc(e.paths, func(named string) bool { return manifests.LiesIn(folder, named) })
 }
 
-// sourcesAround returns the other sources of each Git checkout in which an applier points at the paths from outside.
+// sourcesAround returns the other sources of each Git checkout that has an applier outside the paths.
 func (e *expansion) sourcesAround(named []*manifests.Source) []*manifests.Source {
 	isRead := sets.New[string]()
 	for _, source := range named {
@@ -43,7 +42,7 @@ func (e *expansion) sourcesAround(named []*manifests.Source) []*manifests.Source
 	var around []*manifests.Source
 	for _, top := range e.checkouts() {
 		files := manifests.ListFiles(top, new(finding.List))
-		if !slices.ContainsFunc(files, func(file string) bool { return e.pointsAtPaths(top, file) }) {
+		if !slices.ContainsFunc(files, func(file string) bool { return !e.isInPaths(file) && mayHoldAppliers(file) }) {
 			continue
 		}
 		for _, source := range manifests.Read([]string{top}, nil) {
@@ -75,48 +74,12 @@ func (e *expansion) checkouts() []string {
 // applierGroups spare the parser the files that hold no applier.
 var applierGroups = regexp.MustCompile(`(kustomize|helm)\.toolkit\.fluxcd\.io/v|argoproj\.io/v`)
 
-// pointsAtPaths reports whether a file outside the paths has an applier whose folder overlaps them.
-func (e *expansion) pointsAtPaths(top, file string) bool {
-	// Only rendering shows where the appliers of a chart point.
+func mayHoldAppliers(file string) bool {
 	if filepath.Base(file) == chartutil.ChartfileName {
-		return !e.isInPaths(file) && anyFileIn(filepath.Dir(file), applierGroups.Match)
+		return anyFileIn(filepath.Dir(file), applierGroups.Match)
 	}
 	text, _ := manifests.ReadText(file, nil) // The user has not asked about this file.
-	if !applierGroups.Match(text) || e.isInPaths(file) {
-		return false
-	}
-	var input manifests.Input
-	input.Add(file, text)
-	for _, object := range input.Objects {
-		for _, inRepository := range repositoryPaths(object) {
-			folder := filepath.Join(top, literalStart(inRepository))
-			// The path in an artifact may start anywhere.
-			if e.overlapsPaths(folder) || object.Text("spec", "sourceRef", "kind") == "ExternalArtifact" {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// repositoryPaths returns the folders that an applier names, as they are written.
-func repositoryPaths(object manifests.Object) []string {
-	var paths []string
-	switch toolOf(object) {
-	case fluxKustomization:
-		paths = append(paths, cmp.Or(object.Text("spec", "path"), "."))
-	case fluxRelease:
-		paths = append(paths, object.Text("spec", "chart", "spec", "chart"))
-	case argoApplication, argoSet:
-		spec := field{"spec"}
-		if object.GetKind() == "ApplicationSet" {
-			spec = spec.to("template", "spec")
-		}
-		for _, source := range argoSources(object, spec) {
-			paths = append(paths, object.Text(source.to("path")...))
-		}
-	}
-	return lists.Filter(paths, func(path string) bool { return path != "" })
+	return applierGroups.Match(text)
 }
 
 var firstVariable = regexp.MustCompile(`[^/]*(\{\{|\$\{|` + manifests.UnknownValue + `).*`)
@@ -147,7 +110,7 @@ func (n namedFiles) partOf(a *applier) (objects []manifests.Object, isRelevant b
 	if a.isNamed || slices.ContainsFunc(a.folders, a.isInPaths) {
 		return a.applied.Objects, true
 	}
-	for _, file := range a.applied.Files {
+	for _, file := range a.files() {
 		source := n.sources[file]
 		// Nobody knows which files a source is made from if it did not build, or is a chart.
 		if source != nil && (source.Problems.Has(finding.Error) || source.IsChart()) {
@@ -160,4 +123,33 @@ func (n namedFiles) partOf(a *applier) (objects []manifests.Object, isRelevant b
 	}
 	isNamed := func(object manifests.Object) bool { return n.read.Has(manifests.RealPath(object.Subject().File)) }
 	return lists.Filter(a.applied.Objects, isNamed), true
+}
+
+// surroundings finds the Namespaces and AgentRuntimes that decide how the objects that were named are protected.
+type surroundings sets.Set[placeOf]
+
+// placeOf is that of an object, or of a whole namespace if it has no name.
+type placeOf struct {
+	build, namespace, name string
+}
+
+func surroundingsOf(objects []manifests.Object) surroundings {
+	places := sets.New[placeOf]()
+	for _, object := range objects {
+		places.Insert(placeOf{build: object.Build, namespace: object.GetNamespace()})
+		places.Insert(placeOf{build: object.Build, namespace: object.GetNamespace(), name: object.GetName()})
+	}
+	return surroundings(places)
+}
+
+func (s surroundings) include(object manifests.Object) bool {
+	place := placeOf{build: object.Build, namespace: object.GetName()}
+	if object.GetKind() == "AgentRuntime" {
+		place.namespace = object.GetNamespace()
+		place.name = object.Text("spec", "targetRef", "name")
+	} else if !object.Is("", "Namespace") {
+		return false
+	}
+	_, isNamed := s[place]
+	return isNamed
 }

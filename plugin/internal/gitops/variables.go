@@ -38,7 +38,8 @@ func (a *applier) readVariables() variables {
 		}
 		for name, entry := range entriesOf(holder) {
 			all.values[name] = entry.text
-			if isEncrypted(entry.text) {
+			a.noteSecrets(holder, strings.ReplaceAll(entry.text, "\n", ""))
+			if IsEncrypted(entry.text) {
 				all.values[name] = standIn(name)
 			}
 		}

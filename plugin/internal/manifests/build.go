@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,8 +30,10 @@ type Build struct {
 	File string
 	// Text stands in for the file, which then need not exist.
 	Text []byte
-	// Root lets a kustomization name any file under that folder, as Flux does. Without it, only those in its own folder.
+	// Root is the folder outside which nothing is read, if there is one.
 	Root string
+	// MayNameAnyFile lets a kustomization name files outside its own folder, as Flux does.
+	MayNameAnyFile bool
 }
 
 // buildOrReport returns the objects of a kustomization, as kubectl kustomize would print them.
@@ -54,7 +57,7 @@ const buildItYourself = "build it yourself, and pipe in the output"
 func (b Build) Run() (Input, error) {
 	disk := &offlineDisk{FileSystem: filesys.MakeFsOnDisk(), build: b, folder: filepath.Dir(b.File), sources: map[string]sourceFile{}}
 	restrictions := kustomizetypes.LoadRestrictionsRootOnly
-	if b.Root != "" {
+	if b.MayNameAnyFile {
 		restrictions = kustomizetypes.LoadRestrictionsNone
 	}
 	// A relative name such as github.com/a/b would be taken for a repository.
@@ -100,15 +103,28 @@ func Transform(objects []Object, kustomization kustomizetypes.Kustomization) ([]
 	return transformed, err
 }
 
-// building serialises the builds, because each replaces a global.
+// building serialises the builds, because each replaces globals.
 var building sync.Mutex
 
-func runKustomize(disk filesys.FileSystem, folder string, restrictions kustomizetypes.LoadRestrictions) ([]map[string]any, error) {
-	// Almost any path in a kustomization may be a URL, which Kustomize fetches through the default transport.
+// isolate takes from Kustomize what its options cannot, until restore is called.
+func isolate() (restore func()) {
 	building.Lock()
-	defer building.Unlock()
-	defer func(usual http.RoundTripper) { http.DefaultTransport = usual }(http.DefaultTransport)
+	transport, path, stderr := http.DefaultTransport, os.Getenv("PATH"), os.Stderr
+	// Almost any path in a kustomization may be a URL, which Kustomize fetches through the default transport, or clones.
 	http.DefaultTransport = noNetwork{}
+	_ = os.Setenv("PATH", "") // The name and the value are valid.
+	// It warns of deprecated fields, and does not say in which file.
+	os.Stderr = nil
+	return func() {
+		http.DefaultTransport, os.Stderr = transport, stderr
+		_ = os.Setenv("PATH", path)
+		building.Unlock()
+	}
+}
+
+func runKustomize(disk filesys.FileSystem, folder string, restrictions kustomizetypes.LoadRestrictions) ([]map[string]any, error) {
+	restore := isolate()
+	defer restore()
 
 	// The default options allow no plugin but the built-in ones, and no Helm chart.
 	options := krusty.MakeDefaultOptions()

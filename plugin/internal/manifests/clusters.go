@@ -20,6 +20,32 @@ type identity struct {
 // unit is the objects of one build, or all that were read from plain files. Digests are much faster to compare.
 type unit map[identity][sha256.Size]byte
 
+func newUnit(objects []Object) unit {
+	u := unit{}
+	var agents []identity
+	var allAboutAgents [sha256.Size]byte
+	for _, object := range objects {
+		encoded, _ := json.Marshal(object.Object) // It holds only JSON values.
+		digest := sha256.Sum256(encoded)
+		u[identityOf(object)] = digest
+		if object.Cluster != "" {
+			// Builds for different clusters clash over this entry, even if they have no object in common.
+			u[identity{}] = sha256.Sum256([]byte(object.Cluster))
+		}
+		if MentionsAgents(encoded) {
+			allAboutAgents = sha256.Sum256(slices.Concat(allAboutAgents[:], digest[:]))
+			if !object.Is("", "Namespace") {
+				agents = append(agents, identityOf(object))
+			}
+		}
+	}
+	// Builds that share an agent must agree about all agents. Otherwise one could borrow the other's AgentRuntime.
+	for _, id := range agents {
+		u[id] = allAboutAgents
+	}
+	return u
+}
+
 // clashesWith reports whether both have an object of one name, and disagree about it.
 func (u unit) clashesWith(other unit) bool {
 	for id, digest := range u {
@@ -37,18 +63,16 @@ func ByCluster(objects []Object) [][]Object {
 		return [][]Object{objects}
 	}
 	var builds []string
-	units := map[string]unit{}
+	objectsOf := map[string][]Object{}
 	for _, object := range objects {
-		if units[object.Build] == nil {
-			units[object.Build] = unit{}
+		if objectsOf[object.Build] == nil {
 			builds = append(builds, object.Build)
 		}
-		encoded, _ := json.Marshal(object.Object) // It holds only JSON values.
-		units[object.Build][identityOf(object)] = sha256.Sum256(encoded)
-		if object.Cluster != "" {
-			// Builds for different clusters clash over this entry, even if they have no object in common.
-			units[object.Build][identity{}] = sha256.Sum256([]byte(object.Cluster))
-		}
+		objectsOf[object.Build] = append(objectsOf[object.Build], object)
+	}
+	units := map[string]unit{}
+	for build, own := range objectsOf {
+		units[build] = newUnit(own)
 	}
 
 	clashing := clashingBuilds(units)

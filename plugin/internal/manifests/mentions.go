@@ -16,7 +16,7 @@ const ChartName = "kagenti-webhook"
 const UnknownValue = "unknown-variable"
 
 // agentWords match our labels and annotations, also as --set and a JSON patch escape them, and our kind.
-var agentWords = regexp.MustCompile(`(kagenti|rossoctl)\\*\.io(/|~1)|AgentRuntime`)
+var agentWords = regexp.MustCompile(`(kagenti|rossoctl)\\*\.io(/|~1)|kagenti-enabled|AgentRuntime`)
 
 // MentionsAgents reports whether a text has one of our labels or annotations, or an AgentRuntime.
 func MentionsAgents(text []byte) bool {

@@ -32,6 +32,8 @@ type Object struct {
 	Build string
 	// Cluster names the cluster that Flux or Argo CD is told to apply it to, if any.
 	Cluster string
+	// Repositories are those that they take it from, and the objects that apply it. It has none if nothing applies it.
+	Repositories []string
 }
 
 // With returns an object of other fields, which is written where this one is, or where that field of it is.

@@ -35,7 +35,11 @@ type offlineDisk struct {
 // ReadFile is given absolute paths.
 func (d *offlineDisk) ReadFile(path string) ([]byte, error) {
 	name := d.nameOf(path)
-	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
+	// Kustomize has followed any link.
+	if path == RealPath(d.build.File) {
+		name = filepath.Clean(d.build.File)
+	}
+	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(name))
 	if d.build.Text != nil && name == filepath.Clean(d.build.File) {
 		d.record(path, d.build.Text)
 		return d.rewrite(name, parseFile(name, d.build.Text))

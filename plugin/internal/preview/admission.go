@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/gitops"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -25,8 +26,8 @@ type Chart struct {
 	GuardSeverity finding.Severity
 	// Unread reports the values that were left out.
 	Unread finding.List
-	// Revision and ReferencedFiles are those of its HelmRelease or Application, if it has one.
-	Revision        string
+	Choice gitops.Choice
+	// ReferencedFiles are those of its HelmRelease or Application, if it has one.
 	ReferencedFiles []string
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/gitops"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/parallel"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
@@ -229,7 +230,7 @@ func (e *Entry) Findings() finding.List {
 
 // MissingTargets reports the AgentRuntimes whose target is not in the input, as when its name is misspelt.
 // unseen names, by namespace, what may create the target.
-func MissingTargets(clusters []*cluster.Snapshot, unseen map[string]finding.Subject) finding.List {
+func MissingTargets(clusters []*cluster.Snapshot, unseen gitops.Unseen) finding.List {
 	runtimes := workloads.Runtimes{}
 	existing := map[workloads.Key]*metav1.OwnerReference{}
 	for _, s := range clusters {
@@ -243,9 +244,9 @@ func MissingTargets(clusters []*cluster.Snapshot, unseen map[string]finding.Subj
 			continue
 		}
 		subject := finding.About("AgentRuntime", target.Namespace, owner.Oldest(candidates).Name)
-		if maker := cmp.Or(unseen[target.Namespace], unseen[""]); maker.Object != "" {
+		if makers := unseen.In(target.Namespace); len(makers) > 0 {
 			findings.Add(finding.NotChecked(subject, finding.InDoubt,
-				fmt.Sprintf("its target %s is not in the input, and may come from %s", target.Link, maker.Object),
+				fmt.Sprintf("its target %s is not in the input, and may come from %s", target.Link, makers[0]),
 				"render that yourself, and add the output to the input; or correct the targetRef"))
 			continue
 		}

@@ -1,7 +1,6 @@
 package preview
 
 import (
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -53,7 +52,7 @@ func (s *State) Compare(old *State, problems finding.List) finding.List {
 	for i, found := range parallel.Map(paired, (*Entry).findChanges) {
 		paired[i].changes = found
 	}
-	return slices.Concat(weighDoubts(problems, old.Unread()), weighDoubts(s.blindSpots(old), nil), s.lostForAnyAgent(usual))
+	return slices.Concat(weighDoubts(problems, old.Unread()), s.blindSpots(old), s.lostForAnyAgent(usual))
 }
 
 // plainAgent previews an agent that has no settings of its own, in a namespace that no values name.
@@ -83,23 +82,27 @@ func (s *State) lostForAnyAgent(before *Entry) finding.List {
 	return findings
 }
 
+// keyOf is the same for a finding on both sides. They are in different folders, so its file does not count.
+func keyOf(f finding.Finding) string {
+	return f.Object + " " + f.Message + f.Unchecked
+}
+
+func keysOf(findings finding.List) sets.Set[string] {
+	keys := sets.New[string]()
+	for _, f := range findings {
+		keys.Insert(keyOf(f))
+	}
+	return keys
+}
+
 // weighDoubts returns the problems of both sides. What was not checked becomes a warning, if it may hide a change.
 func weighDoubts(current, old finding.List) finding.List {
-	// The two sides are in different folders, so their files do not count.
-	key := func(f finding.Finding) string { return f.Object + " " + f.Message }
-	keys := func(findings finding.List) sets.Set[string] {
-		all := sets.New[string]()
-		for _, f := range findings {
-			all.Insert(key(f))
-		}
-		return all
-	}
-	inCurrent, inOld := keys(current), keys(old)
-	onlyOld := lists.Filter(old, func(f finding.Finding) bool { return f.Code != codes.NotChecked || !inCurrent.Has(key(f)) })
+	inCurrent, inOld := keysOf(current), keysOf(old)
+	onlyOld := lists.Filter(old, func(f finding.Finding) bool { return f.Code != codes.NotChecked || !inCurrent.Has(keyOf(f)) })
 
 	all := slices.Concat(current, onlyOld)
 	for i, f := range all {
-		isChanged := inCurrent.Has(key(f)) != inOld.Has(key(f))
+		isChanged := inCurrent.Has(keyOf(f)) != inOld.Has(keyOf(f))
 		if f.Doubt == finding.InDoubt || f.Doubt == finding.DoubtIfChanged && isChanged {
 			all[i].Severity = finding.Warning
 		}
@@ -108,52 +111,4 @@ func weighDoubts(current, old finding.List) finding.List {
 		}
 	}
 	return all
-}
-
-// blindSpots reports the changes that this comparison cannot show.
-func (s *State) blindSpots(old *State) finding.List {
-	var findings finding.List
-	report := func(subject finding.Subject, cause, fix string) {
-		findings.Add(finding.NotChecked(subject, finding.InDoubt, cause, fix))
-	}
-	reportShared := func(current, earlier []string) {
-		for _, path := range sets.List(sets.New(current...).Intersection(sets.New(earlier...))) {
-			report(finding.Subject{Position: finding.Position{File: path}},
-				"the old and the new state both read this, so a change in it does not show",
-				"name the old state in a checkout of its own, made with git worktree")
-		}
-	}
-
-	if s.input != old.input {
-		reportShared(s.input.Followed, old.input.Followed)
-	}
-	if s.chart == old.chart {
-		if valuesOfOurReleases(s.input) != valuesOfOurReleases(old.input) {
-			report(finding.Subject{Object: "the chart"}, "its release differs in the old manifests, and both sides use the values of -f",
-				"name the old release with --against")
-		}
-		return findings
-	}
-	reportShared(s.chart.ReferencedFiles, old.chart.ReferencedFiles)
-	if s.chart.Revision != old.chart.Revision && s.chart.Revision != "" && old.chart.Revision != "" {
-		report(finding.Subject{Object: "the chart"},
-			fmt.Sprintf("it goes from %s to %s, and one chart renders both sides", old.chart.Revision, s.chart.Revision),
-			"compare the output of preview -o yaml from the plugins of both versions")
-	}
-	return findings
-}
-
-// valuesOfOurReleases describes each release of our chart among the manifests, for comparing.
-func valuesOfOurReleases(input *gitops.Result) string {
-	all := sets.New[string]()
-	for _, r := range input.Releases {
-		if r.Likelihood() == gitops.Unrelated {
-			continue
-		}
-		all.Insert(fmt.Sprint(r.Revision, r.Values(nil).Tree))
-		if r.Chart != nil {
-			all.Insert(fmt.Sprint(r.Chart.Values))
-		}
-	}
-	return fmt.Sprint(sets.List(all))
 }

@@ -49,11 +49,26 @@ func (v *Values) readFiles(options Options, stdin io.Reader) {
 		v.Problems.Add(lists.Filter(input.Problems, func(f finding.Finding) bool {
 			return f.Code != codes.NotChecked || f.Doubt != finding.NoDoubt
 		})...)
-		if ours := v.chooseRelease(input, options.From); ours != nil {
+		if ours := v.chooseRelease(input); ours != nil {
 			v.reportSecondRelease(ours, input.Releases, paths)
 			v.readRelease(ours, options.ChartPath == "")
 		}
+		v.Choice.Releases = input.Releases
 	}
+	if first < 0 {
+		v.Choice.Values = v.Tree
+		v.Choice.Releases = readersOf(options.ValueFiles, v.Choice.Ours(others.OtherReleases))
+	}
+}
+
+// readersOf returns the releases that take values from any of the files.
+func readersOf(files []string, releases []*gitops.Release) []*gitops.Release {
+	return lists.Filter(releases, func(r *gitops.Release) bool {
+		return slices.ContainsFunc(files, func(file string) bool {
+			isInChart := r.Folder != "" && manifests.LiesIn(r.Folder, file)
+			return isInChart || slices.Contains(r.Values(nil).Files, manifests.RealPath(file))
+		})
+	})
 }
 
 func (v *Values) readFile(path string, stdin io.Reader) valuesFile {

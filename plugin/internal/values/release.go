@@ -21,13 +21,10 @@ import (
 )
 
 // chooseRelease returns our release among those of the -f flags, or nil once it has reported why it cannot.
-func (v *Values) chooseRelease(input *gitops.Result, wanted string) *gitops.Release {
-	all := input.Releases
-	if wanted != "" {
-		all = lists.Filter(all, func(r *gitops.Release) bool { return r.GetName() == wanted || r.Build == filepath.Clean(wanted) })
-	}
+func (v *Values) chooseRelease(input *gitops.Result) *gitops.Release {
+	all := v.Choice.Allowed(input.Releases)
 	if len(all) == 0 {
-		v.reportNoRelease(input, wanted)
+		v.reportNoRelease(input)
 		return nil
 	}
 
@@ -35,7 +32,7 @@ func (v *Values) chooseRelease(input *gitops.Result, wanted string) *gitops.Rele
 	candidates := lists.Filter(all, func(r *gitops.Release) bool { return r.Likelihood() == best.Likelihood() })
 	// Several clusters may install one release from the same file, with the same values.
 	candidates = lists.FirstOfEach(candidates, func(r *gitops.Release) string {
-		return fmt.Sprint(r.Subject().Place(), r.ChartName, r.Revision, r.Install.Namespace, r.Values(nil).Tree)
+		return fmt.Sprint(r.Subject().Place(), r.ChartName, r.Revision, r.Install.Namespace, r.Settings())
 	})
 	// An umbrella chart has another name, and so may a folder with a copy of ours.
 	mayBeOurs := best.Likelihood() != gitops.Unrelated || len(v.prefix) > 0 || best.Chart == nil && path.Base(best.ChartName) == "chart"
@@ -58,24 +55,25 @@ func (v *Values) chooseRelease(input *gitops.Result, wanted string) *gitops.Rele
 	return nil
 }
 
-func (v *Values) reportNoRelease(input *gitops.Result, wanted string) {
+func (v *Values) reportNoRelease(input *gitops.Result) {
+	const ifRemoved = "; a change that removes the release turns all protection off"
 	switch {
 	case len(input.Releases) > 0:
-		v.ReportUnreadable(finding.Position{File: "--values-from"}, "no HelmRelease or Application has the name or the folder "+wanted,
+		v.ReportUnreadable(finding.Position{File: "--values-from"}, "no HelmRelease or Application has the name or the folder "+v.Choice.From,
 			"leave the flag out to see those that there are")
 	case len(input.Objects) > 0:
-		v.ReportUnreadable(input.Objects[0].Subject().Position, "this is a manifest, not Helm values",
-			"-f takes the chart's values, a HelmRelease or an Application; name other manifests without it")
+		v.ReportUnreadable(input.Objects[0].Subject().Position, "this is a manifest, not Helm values, and -f names no release",
+			"-f takes the chart's values, a HelmRelease or an Application; name other manifests without it"+ifRemoved)
 	case !v.Problems.Has(finding.Error):
-		v.ReportUnreadable(finding.Position{File: "-f"}, "it holds no HelmRelease or Application",
-			"name the release that installs the chart, or a values file")
+		v.ReportUnreadable(finding.Position{File: "-f"}, "it holds no HelmRelease or Application that is applied",
+			"name the release that installs the chart, or a values file"+ifRemoved)
 	}
 }
 
 // readRelease merges the release's values over those so far. mayChooseChart is false if the user has named a chart.
 func (v *Values) readRelease(r *gitops.Release, mayChooseChart bool) {
 	v.Install = r.Install
-	v.ChartRevision = r.Revision
+	v.Choice.Release = r
 	v.release = r.Subject().Position
 	if dependency := r.Dependency(); dependency != nil && len(v.prefix) == 0 {
 		v.prefix = []string{cmp.Or(dependency.Alias, dependency.Name)}
@@ -127,7 +125,6 @@ func (v *Values) readWrapper(r *gitops.Release, set *gitops.Values) {
 			"name that chart's values.yaml with another -f, before this one")
 		return
 	}
-	v.ChartRevision = dependency.Version
 	var own gitops.Values
 	if file := filepath.Join(r.Folder, chartutil.ValuesfileName); manifests.IsFile(file) && !set.ReplaceDefaults {
 		own.AddFile(file)
@@ -192,7 +189,7 @@ func (v *Values) dropUnknown(tree Tree, path []string) {
 		text := fmt.Sprint(value)
 		if wholeStandIn.MatchString(text) {
 			delete(tree, key)
-		} else if !strings.Contains(text, manifests.UnknownValue) {
+		} else if !strings.Contains(text, manifests.UnknownValue) && !gitops.IsEncrypted(text) {
 			continue
 		}
 		v.reportNotChecked(v.Subject(keyPath...), "its value comes from a variable or a secret that is not known",

@@ -42,10 +42,9 @@ type Values struct {
 	helm.Values
 	User Tree
 
-	// The next three are empty unless a HelmRelease or an Application gives them.
+	Choice gitops.Choice
+	// The next two are empty unless a HelmRelease or an Application gives them.
 	Install helm.Install
-	// ChartRevision is the version or the Git revision of the chart that it asks for.
-	ChartRevision string
 	// ReferencedFiles are the real paths of the files that it takes values from.
 	ReferencedFiles []string
 
@@ -64,7 +63,7 @@ func Load(options Options, stdin io.Reader) (*Values, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &Values{Chart: loadedChart}
+	v := &Values{Chart: loadedChart, Choice: gitops.Choice{From: options.From}}
 	if options.Key != "" {
 		v.prefix = strings.Split(options.Key, ".")
 	}

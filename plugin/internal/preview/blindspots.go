@@ -1,0 +1,142 @@
+package preview
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/gitops"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+)
+
+// blindSpots reports the changes whose effect a comparison of Pods cannot show.
+func (s *State) blindSpots(old *State) finding.List {
+	var findings finding.List
+	if s.input != old.input {
+		findings.Add(readByBoth(s.input.Followed, old.input.Followed)...)
+		findings.Add(compareReleases(s.ourReleases(s.input.Releases), old.ourReleases(old.input.Releases))...)
+		for cluster, releases := range s.input.ReleasesBeside {
+			findings.Add(compareReleases(s.ourReleases(releases), old.ourReleases(old.input.ReleasesBeside[cluster]))...)
+		}
+		findings.Add(s.reroutedAgents(old)...)
+		findings.Add(s.vanishedAgents(old)...)
+	}
+	if s.chart != old.chart {
+		findings.Add(readByBoth(s.chart.ReferencedFiles, old.chart.ReferencedFiles)...)
+		findings.Add(compareReleases(s.ourReleases(s.chart.Choice.Releases), old.ourReleases(old.chart.Choice.Releases))...)
+	}
+	return findings
+}
+
+func blindSpot(subject finding.Subject, cause, fix string) finding.Finding {
+	return finding.NotChecked(subject, finding.InDoubt, cause, fix).WithSeverity(finding.Warning)
+}
+
+const reviewByHand = "review that by hand; if it is meant, pass --ignore not-checked for this change"
+
+func readByBoth(current, old []string) finding.List {
+	var findings finding.List
+	for _, path := range sets.List(sets.New(current...).Intersection(sets.New(old...))) {
+		findings.Add(blindSpot(finding.Subject{Position: finding.Position{File: path}},
+			"the old and the new state both read this, so a change in it does not show",
+			"name the old state in a checkout of its own, made with git worktree"))
+	}
+	return findings
+}
+
+func (e *Entry) cluster() string {
+	return cmp.Or(e.Template.Object.Cluster, gitops.OwnCluster)
+}
+
+// reroutedAgents reports the agents that are no longer applied, come from another repository, or go to another cluster.
+func (s *State) reroutedAgents(old *State) finding.List {
+	withOurValues := sets.New[string]()
+	for _, r := range s.ourReleases(slices.Concat(s.input.Releases, s.input.OtherReleases, s.chart.Choice.Releases)) {
+		if r.isCovered {
+			withOurValues.Insert(r.Destination)
+		}
+	}
+	hadAgents := sets.New(gitops.OwnCluster)
+	for i := range old.Entries {
+		if old.Entries[i].isAgent() {
+			hadAgents.Insert(old.Entries[i].cluster())
+		}
+	}
+
+	var findings finding.List
+	for i := range s.Entries {
+		entry := &s.Entries[i]
+		if !entry.isAgent() {
+			continue
+		}
+		object := entry.Template.Object
+		isKnown := hadAgents.Has(entry.cluster()) || withOurValues.Has(entry.cluster())
+		if entry.old != nil {
+			isKnown = entry.cluster() == entry.old.cluster() || withOurValues.HasAll(entry.cluster(), entry.old.cluster())
+			if cause := changeOfRepositories(object.Repositories, entry.old.Template.Object.Repositories); cause != "" {
+				findings.Add(blindSpot(object.Subject(), cause, reviewByHand))
+				continue
+			}
+		}
+		if !isKnown {
+			findings.Add(blindSpot(object.Subject(),
+				fmt.Sprintf("it now goes to the cluster %.200s, which is not known to run the webhook with the same values", entry.cluster()),
+				reviewByHand))
+		}
+	}
+	return findings
+}
+
+// changeOfRepositories describes it for an object that was applied, or returns "".
+func changeOfRepositories(current, old []string) string {
+	switch {
+	case len(old) == 0 || slices.Equal(current, old):
+		return ""
+	case len(current) == 0:
+		return "nothing is known to apply it any more, so what takes its place is not checked"
+	default:
+		return fmt.Sprintf("it now comes from %.300s in place of %.300s, and the checkout is read for both",
+			strings.Join(current, " and "), strings.Join(old, " and "))
+	}
+}
+
+// vanishedAgents reports each agent that is gone, if something new may be that agent in another form.
+func (s *State) vanishedAgents(old *State) finding.List {
+	hasSuccessor := sets.New[*Entry]()
+	newWorkloads := map[string][]string{}
+	for i := range s.Entries {
+		entry := &s.Entries[i]
+		hasSuccessor.Insert(entry.old)
+		if entry.old == nil && !entry.isAgent() {
+			newWorkloads[entry.Template.Namespace] = append(newWorkloads[entry.Template.Namespace], entry.name())
+		}
+	}
+	var newlyUnchecked []string
+	wasUnchecked := keysOf(old.input.Problems)
+	for _, f := range s.input.Problems.Only(codes.NotChecked) {
+		if !wasUnchecked.Has(keyOf(f)) {
+			newlyUnchecked = append(newlyUnchecked, cmp.Or(f.Object, f.Place()))
+		}
+	}
+
+	var findings finding.List
+	for i := range old.Entries {
+		gone := &old.Entries[i]
+		if !gone.isAgent() || hasSuccessor.Has(gone) {
+			continue
+		}
+		namespace := gone.Template.Namespace
+		wasUnseen := sets.New(old.input.Unseen.In(namespace)...)
+		newlyUnseen := lists.Filter(s.input.Unseen.In(namespace), func(name string) bool { return !wasUnseen.Has(name) })
+		if suspects := slices.Concat(newlyUnseen, newlyUnchecked, newWorkloads[namespace]); len(suspects) > 0 {
+			findings.Add(blindSpot(finding.Subject{Object: gone.Template.Subject().Object},
+				"this agent is gone, and "+suspects[0]+" may run it now, with no proxy", reviewByHand))
+		}
+	}
+	return findings
+}

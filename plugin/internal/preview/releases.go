@@ -1,0 +1,105 @@
+package preview
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/gitops"
+)
+
+// release is one of our chart on one side of a comparison.
+type release struct {
+	*gitops.Release
+	settings string
+	// isCovered is true if the Pods of that side are shown with its values.
+	isCovered bool
+}
+
+func (s *State) ourReleases(releases []*gitops.Release) []release {
+	var all []release
+	for _, r := range s.chart.Choice.Ours(releases) {
+		all = append(all, release{Release: r, settings: r.Settings(), isCovered: s.chart.Choice.Covers(r)})
+	}
+	return all
+}
+
+// compareReleases reports each release that is gone, or has changed in a way that the Pods do not show.
+func compareReleases(current, old []release) finding.List {
+	if len(old) == 0 {
+		return nil
+	}
+	var changed []release
+	for _, before := range old {
+		index := slices.IndexFunc(current, func(now release) bool { return now.changeSince(before) == nil })
+		if index < 0 {
+			changed = append(changed, before)
+		} else {
+			current = slices.Delete(current, index, index+1)
+		}
+	}
+
+	var findings finding.List
+	for i, before := range changed {
+		if i < len(current) {
+			findings.Add(current[i].changeSince(before)...)
+			continue
+		}
+		findings.Add(blindSpot(finding.Subject{Object: before.Subject().Object},
+			"this release of the webhook is gone, so the agents in its cluster may get no proxy", reviewByHand))
+	}
+	for _, added := range current[min(len(changed), len(current)):] {
+		if !added.isCovered {
+			findings.Add(blindSpot(added.Subject(), "this release of the webhook is new, and has other values than -f",
+				"run the command for this release too"))
+		}
+	}
+	return findings
+}
+
+// changeSince reports the first change, or returns nil.
+func (r release) changeSince(old release) finding.List {
+	report := func(cause, fix string) finding.List { return finding.List{blindSpot(r.Subject(), cause, fix)} }
+	if len(r.Repositories) == 0 && len(old.Repositories) > 0 {
+		return report("nothing is known to apply this release of the webhook any more, so its agents may get no proxy", reviewByHand)
+	}
+	if cause := changeOfRepositories(r.Repositories, old.Repositories); cause != "" {
+		return report(cause, reviewByHand)
+	}
+
+	before := old.traits()
+	for i, now := range r.traits() {
+		if now.value != before[i].value && now.value != "" && before[i].value != "" {
+			return report(fmt.Sprintf("its %s changes from %.200s to %.200s, and the preview cannot show the effect",
+				now.name, before[i].value, now.value), now.fix)
+		}
+	}
+	if isShown := r.isCovered && old.isCovered; r.settings != old.settings && !isShown {
+		return report("its values change, and are not those that the preview uses",
+			"name this release with -f, and its old state with --against; with several clusters, run the command once for each")
+	}
+	return nil
+}
+
+// trait is a part of a release other than its values. Its value is empty if it is not known.
+type trait struct {
+	name, value, fix string
+}
+
+func (r release) traits() []trait {
+	chart, version := r.ChartName, r.Revision
+	if r.Chart != nil {
+		chart = r.Chart.Name()
+	}
+	if dependency := r.Dependency(); dependency != nil {
+		chart, version = dependency.Repository+" "+dependency.Name, dependency.Version
+	}
+	return []trait{
+		{name: "cluster", value: r.Destination, fix: reviewByHand},
+		{name: "namespace", value: r.Install.Namespace, fix: reviewByHand},
+		{name: "source", value: r.Source, fix: reviewByHand},
+		{name: "repository", value: r.Repository, fix: reviewByHand},
+		{name: "chart", value: chart, fix: reviewByHand},
+		{name: "chart's version", value: version, fix: "compare the output of preview -o yaml from the plugins of both versions"},
+	}
+}

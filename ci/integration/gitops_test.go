@@ -70,7 +70,7 @@ BASE=HEAD bash %s
 		assert.Contains(t, comment, "This reaches **1 workload**: `Deployment default/weather-agent`.")
 	})
 	t.Run("a loss of protection fails", func(t *testing.T) {
-		assert.Error(t, reviewValues(t, "featureGates: {globalEnabled: false}").Err)
+		require.Error(t, reviewValues(t, "featureGates: {globalEnabled: false}").Err)
 		assert.Contains(t, shell(t, cluster, "cat "+repository+"/comment.md"), "protection-reduced")
 	})
 	t.Run("an unknown key fails", func(t *testing.T) {

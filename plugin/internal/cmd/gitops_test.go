@@ -189,8 +189,20 @@ func TestTheGateSeesWhetherAndWhereThingsAreApplied(t *testing.T) {
 			changes: files{"clusters/prod/agents.yaml": applying("agents", "overlay", inTeam1+", kubeConfig: {secretRef: {name: edge}}")},
 			want:    "it now goes to the cluster edge",
 		},
+		"a new cluster without the webhook": {
+			changes: files{"clusters/edge/agents.yaml": applying("agents", "overlay", inTeam1) + source("https://git.example/team/fleet")},
+			want:    "it now goes to the cluster in-cluster of clusters/edge",
+		},
+		"a renamed cluster loses the webhook": {
+			changes: files{
+				"clusters/staging/agents.yaml": "", "clusters/staging/platform.yaml": "", "clusters/staging/policies.yaml": "",
+				"clusters/test/agents.yaml": applying("agents", "overlay", "targetNamespace: test") + source("https://git.example/team/fleet"),
+			},
+			want: "it now goes to the cluster in-cluster of clusters/test",
+		},
+		"another spelling of the repository": {changes: files{"clusters/prod/source.yaml": source("git@git.example:team/Fleet.git")}},
 		"the agents' repository": {
-			changes: files{"clusters/prod/source.yaml": source("https://git.example/fork/fleet")}, want: "it now comes from https://git.example/fork/fleet",
+			changes: files{"clusters/prod/source.yaml": source("https://git.example/fork/fleet")}, want: "it now comes from git.example/fork/fleet",
 		},
 		"the agents are unapplied": {
 			changes: files{"overlay/kustomization.yaml": "resources: [r.yaml]", "overlay/r.yaml": remoteChart}, want: "nothing is known to apply it any more",
@@ -206,7 +218,7 @@ func TestTheGateSeesWhetherAndWhereThingsAreApplied(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := gate(t, base, test.changes, "agents", "platform")
-			assert.Contains(t, got.stdout, cmp.Or(test.want, "team1/a: injected"), got.stderr)
+			assert.Contains(t, got.stdout, cmp.Or(test.want, "team1/a of clusters/prod: injected"), got.stderr)
 			assert.Equal(t, min(len(test.want), 1), got.exitCode, got.stdout)
 		})
 	}
@@ -214,6 +226,61 @@ func TestTheGateSeesWhetherAndWhereThingsAreApplied(t *testing.T) {
 		got := gate(t, base, files{"staging/webhook.yaml": fluxRelease}, "clusters/prod", ".", "--values-from", "clusters/prod")
 		assert.Equal(t, 0, got.exitCode, got.stdout+got.stderr)
 	})
+}
+
+func TestTheGateFollowsTheClustersOfAHub(t *testing.T) {
+	on := func(clusters, name, source string) string {
+		return object("argoproj.io/v1alpha1", "ApplicationSet", name, "generators: ["+clusters+"], template: {metadata: {name: '"+name+"-{{name}}'}, "+
+			"spec: {destination: {name: '{{name}}', namespace: "+name+"}, source: {repoURL: a, "+source+"}}}")
+	}
+	list := func(names ...string) string {
+		return "{list: {elements: [{name: " + strings.Join(names, "}, {name: ") + "}]}}"
+	}
+	hub := func(webhooks, agents string) map[string]string {
+		return map[string]string{
+			"argo/webhook.yaml": on(webhooks, "webhook", "chart: kagenti-webhook"), "argo/agents.yaml": on(agents, "team1", "path: agents"),
+			"agents/a.yaml": servingAgent("a", agentLabels), "values.yaml": "{}",
+		}
+	}
+	both := list("prod", "staging")
+	for name, test := range map[string]struct{ webhooks, agents, want string }{
+		"a new cluster":       {webhooks: list("prod", "staging", "edge"), agents: list("prod", "staging", "edge")},
+		"a retired cluster":   {webhooks: list("prod"), agents: list("prod")},
+		"agents on the hub":   {webhooks: both, agents: list("prod", "staging", "in-cluster"), want: "it now goes to the cluster in-cluster"},
+		"one webhook too few": {webhooks: list("prod"), agents: both, want: "this release of the webhook is gone"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := gate(t, hub(both, both), hub(test.webhooks, test.agents), "agents", "argo/webhook.yaml")
+			assert.Contains(t, got.stdout, test.want)
+			assert.Equal(t, min(len(test.want), 1), got.exitCode, got.stdout+got.stderr)
+		})
+	}
+	t.Run("a narrower selector, when -f is plain values", func(t *testing.T) {
+		const all = "{clusters: {}}"
+		got := gate(t, hub(all, all), hub("{clusters: {selector: {matchLabels: {env: prod}}}}", all), "agents", "values.yaml")
+		assert.Contains(t, got.stdout, "warning [not-checked] argo/webhook.yaml")
+	})
+}
+
+func TestTheGateSeesASecretChangeBehindItsStandIn(t *testing.T) {
+	const secret = "---\n{apiVersion: v1, kind: Secret, metadata: {name: s}, %sstringData: {values.yaml: '%s'}}\n"
+	release := func(ciphertext string) string {
+		return fluxRelease + "  valuesFrom: [{kind: Secret, name: s}]\n" + fmt.Sprintf(secret, "sops: {version: 3.9.0}, ", "ENC[AES256_GCM,data:"+ciphertext+"]")
+	}
+	base := map[string]string{"agents/a.yaml": servingAgent("a", agentLabels), "webhook.yaml": release("AA==")}
+	standIn := tempFile(t, fmt.Sprintf(secret, "", "logLevel: debug"))
+	for ciphertext, exitCode := range map[string]int{"AA==": 0, "BB==": 1} {
+		got := gate(t, base, map[string]string{"webhook.yaml": release(ciphertext)}, "agents", "webhook.yaml", "-f", standIn, "--against", standIn)
+		assert.Contains(t, got.stdout, "a copy is read in its place")
+		assert.Equal(t, exitCode, got.exitCode, got.stdout)
+	}
+}
+
+func TestAnOldReleaseFromAPipeLacksItsPatches(t *testing.T) {
+	inRepository(t, map[string]string{"flux.yaml": fluxKustomization, "agents/a.yaml": servingAgent("a", agentLabels), "agents/webhook.yaml": fluxRelease})
+	got := run(fluxRelease, strings.Fields("preview agents -f agents/webhook.yaml --against - --fail-on warning")...)
+	assert.Contains(t, got.stdout, "the old release comes from a pipe")
+	assert.Equal(t, 1, got.exitCode)
 }
 
 func TestTheGateSeesWhatAReleaseAddsToItsValuesFile(t *testing.T) {

@@ -18,9 +18,6 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 )
 
-// OwnCluster is the cluster that Flux or Argo CD runs in, by the name that Argo CD gives it.
-const OwnCluster = "in-cluster"
-
 // argoSources returns the sources under an Application's spec. Argo CD ignores source if there are others.
 func argoSources(application manifests.Object, spec field) []field {
 	if dry := spec.to("sourceHydrator", "drySource"); application.Field(dry...) != nil {
@@ -34,9 +31,9 @@ func argoSources(application manifests.Object, spec field) []field {
 
 // applyApplication does what Argo CD's repo-server does for each source.
 func (a *applier) applyApplication() {
-	a.destination = cmp.Or(a.Text("spec", "destination", "name"), a.Text("spec", "destination", "server"), OwnCluster)
+	a.destination = cmp.Or(a.Text("spec", "destination", "name"), a.Text("spec", "destination", "server"), manifests.OwnCluster)
 	if strings.HasPrefix(a.destination, "https://kubernetes.default.svc") {
-		a.destination = OwnCluster
+		a.destination = manifests.OwnCluster
 	} else if strings.Contains(a.destination, manifests.UnknownValue) {
 		a.destination = ""
 	}

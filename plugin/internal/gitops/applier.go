@@ -98,19 +98,17 @@ func (a *applier) depth() int {
 	return a.parent.depth() + 1
 }
 
-// cluster is the one that it applies to, or "" if neither it nor a parent says.
-func (a *applier) cluster() string {
-	if a.destination == OwnCluster {
-		return cmp.Or(a.Cluster, OwnCluster)
+// cluster is the one that it applies to.
+func (a *applier) cluster() manifests.Cluster {
+	name := cmp.Or(a.destination, a.Cluster.Name)
+	if a.destination == manifests.OwnCluster {
+		name = cmp.Or(a.Cluster.Name, manifests.OwnCluster)
 	}
-	return cmp.Or(a.destination, a.Cluster)
-}
-
-// clusterKey also tells apart clusters that each run their own Flux or Argo CD, by the folder of their first object.
-func (a *applier) clusterKey() string {
-	folder := a.root().Build
-	inCheckout, _ := filepath.Rel(manifests.RealPath(gitTop(folder)), manifests.RealPath(folder)) // It is empty for a pipe.
-	return inCheckout + " " + cmp.Or(a.cluster(), OwnCluster)
+	if a.parent != nil {
+		return manifests.Cluster{Name: name, Folder: a.Cluster.Folder}
+	}
+	folder, _ := filepath.Rel(manifests.RealPath(gitTop(a.Build)), manifests.RealPath(a.Build)) // It is empty for a pipe.
+	return manifests.Cluster{Name: name, Folder: folder}
 }
 
 // files returns those that it has read or left out.
@@ -138,7 +136,7 @@ func (a *applier) isOrDescendsFrom(object manifests.Object) bool {
 // yieldToItself is for an applier that changes its own spec. Only what it applies after that lasts.
 func (a *applier) yieldToItself() {
 	index := slices.IndexFunc(a.applied.Objects, a.isNamesakeOf)
-	if index < 0 || cmp.Or(a.destination, OwnCluster) != OwnCluster {
+	if index < 0 || cmp.Or(a.destination, manifests.OwnCluster) != manifests.OwnCluster {
 		return
 	}
 	if changed := a.applied.Objects[index]; !a.isOrDescendsFrom(changed) {

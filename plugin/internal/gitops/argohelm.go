@@ -62,7 +62,7 @@ func (a *applier) argoRelease(source field, folder string) *Release {
 			APIVersions: c.APIVersions,
 		},
 		ChartName:  cmp.Or(a.Text(source.to("chart")...), a.Text(source.to("path")...)),
-		Repository: from.url,
+		Repository: hostAndPath(from.url),
 		Revision:   from.revision,
 		Folder:     folder,
 		read: func(v *Values, defaults helm.Tree) {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -117,9 +118,17 @@ func remoteNames(top string) []string {
 	return names
 }
 
-func repositoryName(url string) string {
+var schemeAndUser = regexp.MustCompile(`^([a-z+]+://)?([^/@]*@)?`)
+
+// hostAndPath is the same for the usual spellings of a repository's URL.
+func hostAndPath(url string) string {
+	url = schemeAndUser.ReplaceAllString(strings.ToLower(url), "")
 	url = strings.TrimSuffix(strings.TrimRight(url, "/"), ".git")
-	return strings.ToLower(url[strings.LastIndexAny(url, "/:")+1:])
+	return strings.ReplaceAll(url, ":", "/")
+}
+
+func repositoryName(url string) string {
+	return path.Base(hostAndPath(url))
 }
 
 // folderIn returns the checkout's top and its folder for a path of that repository, or "" for both.
@@ -131,7 +140,7 @@ func (a *applier) folderIn(from repository, inRepository string, at field) (root
 		return "", ""
 	}
 	a.folders = append(a.folders, folder)
-	a.readFrom = append(a.readFrom, cmp.Or(from.url, from.name))
+	a.readFrom = append(a.readFrom, cmp.Or(hostAndPath(from.url), from.name))
 	if pin := from.pin(); pin != "" {
 		a.applied.Problems.Add(readInPlaceOf(a.Subject(at...), pin))
 	}

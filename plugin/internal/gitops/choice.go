@@ -30,7 +30,7 @@ func (c *Choice) Allowed(releases []*Release) []*Release {
 
 // Ours returns those of the allowed releases that may be of our chart.
 func (c *Choice) Ours(releases []*Release) []*Release {
-	return lists.Filter(c.Allowed(releases), func(r *Release) bool { return r.Likelihood() != Unrelated || c.isChosen(r) })
+	return lists.Filter(c.Allowed(releases), func(r *Release) bool { return r.MayBeOurs() || c.isChosen(r) })
 }
 
 // Covers reports whether a release has the values that the command uses.

@@ -14,7 +14,7 @@ import (
 
 // collect returns the named sources that no applier has read, and what the appliers made of the others.
 func (e *expansion) collect(sources []*manifests.Source) *Result {
-	result := &Result{Unseen: Unseen{}, ReleasesBeside: map[string][]*Release{}}
+	result := &Result{Unseen: Unseen{}}
 	appliers := lists.Filter(e.done, func(a *applier) bool { return !a.root().isReplaced })
 	unapplied := e.unreadBy(appliers, sources)
 	for _, source := range unapplied {
@@ -90,9 +90,6 @@ func (r *Result) addOutcomes(appliers []*applier, relevant sets.Set[*applier]) {
 	relevantRoots := sets.New[string]()
 	for a := range relevant {
 		relevantRoots.Insert(a.root().Build)
-		if slices.ContainsFunc(a.applied.Objects, isAboutAgents) {
-			r.ReleasesBeside[a.clusterKey()] = nil
-		}
 	}
 	for _, a := range appliers {
 		if a.isNamed {
@@ -100,17 +97,25 @@ func (r *Result) addOutcomes(appliers []*applier, relevant sets.Set[*applier]) {
 		} else {
 			r.OtherReleases = append(r.OtherReleases, a.releases...)
 		}
-		if beside, hasAgents := r.ReleasesBeside[a.clusterKey()]; hasAgents {
-			r.ReleasesBeside[a.clusterKey()] = append(beside, a.releases...)
-		}
 		if relevant.Has(a) {
 			r.addFindingsOf(a)
 		}
-		if relevantRoots.Has(a.root().Build) {
-			for _, namespace := range a.unseenIn {
-				r.Unseen[namespace] = append(r.Unseen[namespace], a.Subject().Object)
-			}
+		if !relevantRoots.Has(a.root().Build) {
+			continue
 		}
+		for _, namespace := range a.unseenIn {
+			r.Unseen[namespace] = append(r.Unseen[namespace], a.Subject().Object)
+		}
+		if slices.ContainsFunc(a.releases, (*Release).MayBeOurs) {
+			r.addDoubtsIfChanged(a)
+		}
+	}
+}
+
+// addDoubtsIfChanged is for a release of ours that the user has not named. A comparison must still see it move.
+func (r *Result) addDoubtsIfChanged(a *applier) {
+	for ; a != nil; a = a.parent {
+		r.Problems.Add(lists.Filter(a.applied.Problems, func(f finding.Finding) bool { return f.Doubt == finding.DoubtIfChanged })...)
 	}
 }
 

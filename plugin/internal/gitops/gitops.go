@@ -30,9 +30,7 @@ type Result struct {
 	// Releases are those of the input, and OtherReleases those elsewhere in its checkout.
 	Releases      []*Release
 	OtherReleases []*Release
-	// ReleasesBeside has the releases of each cluster that the input is applied to. A key is the same in any checkout.
-	ReleasesBeside map[string][]*Release
-	Unseen         Unseen
+	Unseen        Unseen
 	// Followed has the real path of each folder with agents that was read because an object names it.
 	Followed []string
 }
@@ -181,11 +179,11 @@ func (e *expansion) claim(a *applier) {
 // adopt tells the applied objects where they come from and where they go, and returns the appliers among them.
 func (e *expansion) adopt(a *applier) []*applier {
 	build, cluster := a.Build, a.cluster()
-	if a.destination != "" && a.destination != OwnCluster {
+	if a.destination != "" && a.destination != manifests.OwnCluster {
 		build += " for " + a.destination
 	}
 	for _, r := range a.releases {
-		r.Destination = cmp.Or(cluster, OwnCluster)
+		r.Target = cluster
 	}
 	repositories := sets.List(sets.New(a.Repositories...).Insert(a.readFrom...))
 

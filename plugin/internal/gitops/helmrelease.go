@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/helm"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 )
@@ -43,7 +44,7 @@ func (a *applier) applyHelmRelease() {
 	from, _ := a.fluxRepository(holder, spec.to("sourceRef"))
 	r.ChartName = cmp.Or(holder.Text(spec.to("chart")...), a.Text(chartRef.to("name")...))
 	r.Source = from.name
-	r.Repository = from.url
+	r.Repository = hostAndPath(from.url)
 	r.Revision = cmp.Or(holder.Text(spec.to("version")...), from.revision)
 	if artifact, source := a.fluxRepository(a.Object, chartRef); artifact.artifact != "" && source.Unstructured != nil {
 		r.ChartName = cmp.Or(artifact.url, r.ChartName)
@@ -162,6 +163,7 @@ func (a *applier) referencedText(v *Values, reference meta.ValuesReference, at f
 	}
 
 	v.Problems.Add(a.variableFindings(holder)...)
+	v.Problems.Add(a.encryptedOriginals(reference)...)
 	if file := holder.Subject().File; manifests.IsFile(file) && !a.isInPaths(file) {
 		v.Files = append(v.Files, manifests.RealPath(file))
 	}
@@ -176,6 +178,20 @@ func (a *applier) referencedText(v *Values, reference meta.ValuesReference, at f
 		a.noteSecrets(holder, slices.Collect(maps.Values(flatten(document.Value.(helm.Tree))))...)
 	}
 	return found.text, len(documents) > 0
+}
+
+// encryptedOriginals reports the Secrets for which a stand-in is read, since a change in them would not show.
+func (a *applier) encryptedOriginals(to meta.ValuesReference) finding.List {
+	var findings finding.List
+	for _, known := range a.known[reference{kind: to.Kind, name: to.Name}] {
+		if text := entriesOf(known.Object)[to.GetValuesKey()].text; IsEncrypted(text) {
+			f := finding.NotChecked(finding.About(to.Kind, "", to.Name), finding.DoubtIfChanged,
+				"its key "+to.GetValuesKey()+" is encrypted, and a copy is read in its place", "make sure that the copy is up to date")
+			f.Unchecked = text
+			findings.Add(f)
+		}
+	}
+	return findings
 }
 
 // valuesHolders has the data of ConfigMaps by their names.

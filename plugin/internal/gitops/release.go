@@ -16,11 +16,11 @@ import (
 type Release struct {
 	manifests.Object
 	Install helm.Install
-	// Destination is the cluster that it is installed in.
-	Destination string
+	// Target is the cluster that it is installed in.
+	Target manifests.Cluster
 	// ChartName is the chart's name, or its path in Repository.
 	ChartName string
-	// Repository is a URL, which is empty if Flux's Source of that name is not known.
+	// Repository is a host and a path, and is empty if Flux's Source of that name is not known.
 	Repository string
 	Source     string
 	// Revision is the version or the Git revision of the chart that it asks for.
@@ -103,4 +103,9 @@ func (r *Release) Likelihood() Likelihood {
 	default:
 		return Unrelated
 	}
+}
+
+// MayBeOurs reports whether anything suggests that it is of our chart.
+func (r *Release) MayBeOurs() bool {
+	return r.Likelihood() != Unrelated
 }

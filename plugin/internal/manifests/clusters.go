@@ -23,14 +23,14 @@ type unit map[identity][sha256.Size]byte
 func newUnit(objects []Object) unit {
 	u := unit{}
 	var agents []identity
-	var allAboutAgents [sha256.Size]byte
+	allAboutAgents := sha256.Sum256([]byte(objects[0].Cluster.Folder))
 	for _, object := range objects {
 		encoded, _ := json.Marshal(object.Object) // It holds only JSON values.
 		digest := sha256.Sum256(encoded)
 		u[identityOf(object)] = digest
-		if object.Cluster != "" {
+		if object.Cluster.Name != "" {
 			// Builds for different clusters clash over this entry, even if they have no object in common.
-			u[identity{}] = sha256.Sum256([]byte(object.Cluster))
+			u[identity{}] = sha256.Sum256([]byte(object.Cluster.Name))
 		}
 		if MentionsAgents(encoded) {
 			allAboutAgents = sha256.Sum256(slices.Concat(allAboutAgents[:], digest[:]))
@@ -39,7 +39,8 @@ func newUnit(objects []Object) unit {
 			}
 		}
 	}
-	// Builds that share an agent must agree about all agents. Otherwise one could borrow the other's AgentRuntime.
+	// Builds that share an agent clash, unless they have the same root and agree about all agents.
+	// Otherwise one could borrow the other's AgentRuntime, or hide that the agent is in two clusters.
 	for _, id := range agents {
 		u[id] = allAboutAgents
 	}

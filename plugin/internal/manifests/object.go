@@ -30,10 +30,26 @@ type Object struct {
 	// Build is the folder of the kustomization that made the object, or that of the first object which had Flux or
 	// Argo CD apply it. It is empty for an object of a plain file.
 	Build string
-	// Cluster names the cluster that Flux or Argo CD is told to apply it to, if any.
-	Cluster string
+	// Cluster is the one that Flux or Argo CD applies it to. It is zero if nothing applies it.
+	Cluster Cluster
 	// Repositories are those that they take it from, and the objects that apply it. It has none if nothing applies it.
 	Repositories []string
+}
+
+// OwnCluster is the one that Flux or Argo CD runs in, by the name that Argo CD gives it.
+const OwnCluster = "in-cluster"
+
+// Cluster tells one cluster from another, in the same way in any checkout of a repository.
+type Cluster struct {
+	// Name is the destination that Flux or Argo CD is given, if any.
+	Name string
+	// Folder has the first object of that Flux or Argo CD, since each cluster may run its own.
+	Folder string
+}
+
+// Destination names the cluster also when Flux or Argo CD is given none.
+func (c Cluster) Destination() string {
+	return cmp.Or(c.Name, OwnCluster)
 }
 
 // With returns an object of other fields, which is written where this one is, or where that field of it is.

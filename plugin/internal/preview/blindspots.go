@@ -16,19 +16,23 @@ import (
 
 // blindSpots reports the changes whose effect a comparison of Pods cannot show.
 func (s *State) blindSpots(old *State) finding.List {
+	clusters := clustersOf(s, old)
 	var findings finding.List
+	compare := func(current, earlier []*gitops.Release) {
+		findings.Add(compareReleases(s.ourReleases(current), old.ourReleases(lists.Filter(earlier, clusters.isInUse)))...)
+	}
 	if s.input != old.input {
 		findings.Add(readByBoth(s.input.Followed, old.input.Followed)...)
-		findings.Add(compareReleases(s.ourReleases(s.input.Releases), old.ourReleases(old.input.Releases))...)
-		for cluster, releases := range s.input.ReleasesBeside {
-			findings.Add(compareReleases(s.ourReleases(releases), old.ourReleases(old.input.ReleasesBeside[cluster]))...)
+		compare(s.input.Releases, old.input.Releases)
+		for cluster := range clusters.withAgents {
+			compare(clusters.releasesIn(s, cluster), clusters.releasesIn(old, cluster))
 		}
-		findings.Add(s.reroutedAgents(old)...)
+		findings.Add(s.reroutedAgents(clusters)...)
 		findings.Add(s.vanishedAgents(old)...)
 	}
 	if s.chart != old.chart {
 		findings.Add(readByBoth(s.chart.ReferencedFiles, old.chart.ReferencedFiles)...)
-		findings.Add(compareReleases(s.ourReleases(s.chart.Choice.Releases), old.ourReleases(old.chart.Choice.Releases))...)
+		compare(s.chart.Choice.Releases, old.chart.Choice.Releases)
 	}
 	return findings
 }
@@ -49,25 +53,8 @@ func readByBoth(current, old []string) finding.List {
 	return findings
 }
 
-func (e *Entry) cluster() string {
-	return cmp.Or(e.Template.Object.Cluster, gitops.OwnCluster)
-}
-
 // reroutedAgents reports the agents that are no longer applied, come from another repository, or go to another cluster.
-func (s *State) reroutedAgents(old *State) finding.List {
-	withOurValues := sets.New[string]()
-	for _, r := range s.ourReleases(slices.Concat(s.input.Releases, s.input.OtherReleases, s.chart.Choice.Releases)) {
-		if r.isCovered {
-			withOurValues.Insert(r.Destination)
-		}
-	}
-	hadAgents := sets.New(gitops.OwnCluster)
-	for i := range old.Entries {
-		if old.Entries[i].isAgent() {
-			hadAgents.Insert(old.Entries[i].cluster())
-		}
-	}
-
+func (s *State) reroutedAgents(clusters *clusters) finding.List {
 	var findings finding.List
 	for i := range s.Entries {
 		entry := &s.Entries[i]
@@ -75,18 +62,16 @@ func (s *State) reroutedAgents(old *State) finding.List {
 			continue
 		}
 		object := entry.Template.Object
-		isKnown := hadAgents.Has(entry.cluster()) || withOurValues.Has(entry.cluster())
+		var cause string
 		if entry.old != nil {
-			isKnown = entry.cluster() == entry.old.cluster() || withOurValues.HasAll(entry.cluster(), entry.old.cluster())
-			if cause := changeOfRepositories(object.Repositories, entry.old.Template.Object.Repositories); cause != "" {
-				findings.Add(blindSpot(object.Subject(), cause, reviewByHand))
-				continue
-			}
+			cause = changeOfRepositories(object.Repositories, entry.old.Template.Object.Repositories)
 		}
-		if !isKnown {
-			findings.Add(blindSpot(object.Subject(),
-				fmt.Sprintf("it now goes to the cluster %.200s, which is not known to run the webhook with the same values", entry.cluster()),
-				reviewByHand))
+		if cause == "" && clusters.isUnknownFor(entry) {
+			cause = fmt.Sprintf("it now goes to the cluster %.200s of %.200s, which is not known to protect it in the same way",
+				object.Cluster.Destination(), object.Cluster.Folder)
+		}
+		if cause != "" {
+			findings.Add(blindSpot(object.Subject(), cause, reviewByHand))
 		}
 	}
 	return findings

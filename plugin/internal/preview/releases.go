@@ -6,6 +6,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/gitops"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 )
 
 // release is one of our chart on one side of a comparison.
@@ -63,6 +64,10 @@ func (r release) changeSince(old release) finding.List {
 	if len(r.Repositories) == 0 && len(old.Repositories) > 0 {
 		return report("nothing is known to apply this release of the webhook any more, so its agents may get no proxy", reviewByHand)
 	}
+	if len(r.Repositories) > 0 && !manifests.IsFile(old.Subject().File) {
+		return report("the old release comes from a pipe, so it lacks what the objects that apply it do to it",
+			"name the old state in a checkout of its own, made with git worktree")
+	}
 	if cause := changeOfRepositories(r.Repositories, old.Repositories); cause != "" {
 		return report(cause, reviewByHand)
 	}
@@ -94,10 +99,15 @@ func (r release) traits() []trait {
 	if dependency := r.Dependency(); dependency != nil {
 		chart, version = dependency.Repository+" "+dependency.Name, dependency.Version
 	}
+	// The name of a source matters only if its URL is not known.
+	source := r.Source
+	if r.Repository != "" {
+		source = ""
+	}
 	return []trait{
-		{name: "cluster", value: r.Destination, fix: reviewByHand},
+		{name: "cluster", value: r.Target.Destination(), fix: reviewByHand},
 		{name: "namespace", value: r.Install.Namespace, fix: reviewByHand},
-		{name: "source", value: r.Source, fix: reviewByHand},
+		{name: "source", value: source, fix: reviewByHand},
 		{name: "repository", value: r.Repository, fix: reviewByHand},
 		{name: "chart", value: chart, fix: reviewByHand},
 		{name: "chart's version", value: version, fix: "compare the output of preview -o yaml from the plugins of both versions"},

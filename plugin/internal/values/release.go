@@ -35,7 +35,7 @@ func (v *Values) chooseRelease(input *gitops.Result) *gitops.Release {
 		return fmt.Sprint(r.Subject().Place(), r.ChartName, r.Revision, r.Install.Namespace, r.Settings())
 	})
 	// An umbrella chart has another name, and so may a folder with a copy of ours.
-	mayBeOurs := best.Likelihood() != gitops.Unrelated || len(v.prefix) > 0 || best.Chart == nil && path.Base(best.ChartName) == "chart"
+	mayBeOurs := best.MayBeOurs() || len(v.prefix) > 0 || best.Chart == nil && path.Base(best.ChartName) == "chart"
 	if len(candidates) == 1 && mayBeOurs {
 		return best
 	}
@@ -204,7 +204,7 @@ func (v *Values) reportNotChecked(subject finding.Subject, cause, fix string) {
 // reportUnusedRelease is for a user who has named no values, and has our release among the manifests.
 func (v *Values) reportUnusedRelease(releases []*gitops.Release) {
 	for _, r := range releases {
-		if r.Likelihood() != gitops.Unrelated {
+		if r.MayBeOurs() {
 			v.reportNotChecked(r.Subject(), "its values are not used, so the chart's defaults apply", "name it with -f")
 		}
 	}
@@ -214,7 +214,7 @@ func (v *Values) reportUnusedRelease(releases []*gitops.Release) {
 func (v *Values) reportSecondRelease(ours *gitops.Release, releases []*gitops.Release, files []string) {
 	for _, r := range releases {
 		file := r.Subject().File
-		isAlike := r.Likelihood() != gitops.Unrelated || r.GetName() == ours.GetName()
+		isAlike := r.MayBeOurs() || r.GetName() == ours.GetName()
 		if isAlike && file != ours.Subject().File && slices.Contains(files, file) {
 			v.ReportUnreadable(r.Subject().Position, "only one release is read, and that is "+ours.Subject().Object,
 				"name only one; for a patch, name the overlay that applies it")

@@ -50,7 +50,12 @@ func TestAWebhookThatBlocksItsOwnRestart(t *testing.T) {
 			assert.Contains(t, deadlocks[0].Message, "("+test.request+")")
 
 			r.in(t).shell(deadlocks[0].Command)
-			require.Eventually(t, hasNewEndpoint, podStartTimeout, time.Second)
+			n.eventually(func(t *assert.CollectT) {
+				// The EndpointSlice controller may have backed off for minutes. A change to the Service makes it retry now.
+				retry := fmt.Sprint("retry=", time.Now().UnixNano())
+				require.NoError(t, n.kubectl("annotate", "service", "server", "--overwrite", retry).Err)
+				assert.True(t, hasNewEndpoint())
+			})
 			assert.Empty(t, n.selfDeadlocks())
 		})
 	}

@@ -386,7 +386,8 @@
     workload.
   fix: >-
     Exclude the webhook's own namespace in its `namespaceSelector`. An `objectSelector` is not always enough, because a
-    Binding or a token request does not have the Pod's labels.
+    Binding or a token request does not have the Pod's labels. Controllers retry with a growing delay, so the webhook
+    can take several minutes to come back.
 
 - code: mutual-deadlock
   name: MutualDeadlock

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
-	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 )
 
@@ -148,14 +147,32 @@ func (a *applier) yieldToItself() {
 // rank is lowest for the root that is most likely to apply the others: the one with the shortest path.
 func (a *applier) rank() int {
 	const afterAnyPath = 1000
-	switch paths := repositoryPaths(a.Object); {
+	switch first := a.firstPath(); {
 	case a.tool == looseChart:
 		return afterAnyPath + 1
-	case len(paths) == 0:
+	case first == "":
 		return afterAnyPath
 	default:
-		return len(strings.Split(path.Clean("/"+paths[0]), "/"))
+		return len(strings.Split(path.Clean("/"+first), "/"))
 	}
+}
+
+// firstPath returns the first folder of manifests that it names, as that is written, or "".
+func (a *applier) firstPath() string {
+	var sources []field
+	switch a.tool {
+	case fluxKustomization:
+		return cmp.Or(a.Text("spec", "path"), ".")
+	case argoApplication:
+		sources = argoSources(a.Object, field{"spec"})
+	case argoSet:
+		sources = argoSources(a.Object, field{"spec", "template", "spec"})
+	}
+	var first string
+	for _, source := range sources {
+		first = cmp.Or(first, a.Text(source.to("path")...))
+	}
+	return first
 }
 
 // isReady reports whether nothing that runs later is likely to change what the applier needs.
@@ -170,24 +187,6 @@ func (a *applier) isReady() bool {
 		}
 	}
 	return true
-}
-
-// repositoryPaths returns the folders that an applier names, as they are written.
-func repositoryPaths(object manifests.Object) []string {
-	var paths []string
-	switch toolOf(object) {
-	case fluxKustomization:
-		paths = append(paths, cmp.Or(object.Text("spec", "path"), "."))
-	case argoApplication, argoSet:
-		spec := field{"spec"}
-		if object.GetKind() == "ApplicationSet" {
-			spec = spec.to("template", "spec")
-		}
-		for _, source := range argoSources(object, spec) {
-			paths = append(paths, object.Text(source.to("path")...))
-		}
-	}
-	return lists.Filter(paths, func(path string) bool { return path != "" })
 }
 
 // field is a path of keys and list indexes in an object.

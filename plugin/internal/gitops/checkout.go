@@ -52,7 +52,8 @@ func (a *applier) rootFor(inRepository string) string {
 	}
 
 	// A copy without .git starts at the outermost folder that has the path. Every folder has the path ".".
-	if inRepository = path.Clean(inRepository); isPattern(inRepository) {
+	inRepository = path.Clean(inRepository)
+	if isPattern(inRepository) {
 		inRepository, _ = doublestar.SplitPattern(inRepository)
 	}
 	hasPath := func(root string) bool { return manifests.LiesIn(root, filepath.Join(root, inRepository)) }

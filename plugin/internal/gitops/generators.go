@@ -183,19 +183,20 @@ func (a *applier) fileParameters(g *gitGenerator, root, name string) ([]map[stri
 	if err != nil || len(problems) > 0 {
 		return nil, fmt.Errorf("%s is not a readable YAML or JSON file", name)
 	}
-	items := []any{nil}
+	var content any
 	if len(documents) > 0 {
-		var isList bool
-		if items, isList = documents[0].Value.([]any); !isList {
-			items = []any{documents[0].Value}
-		}
+		content = documents[0].Value
+	}
+	items, isList := content.([]any)
+	if !isList {
+		items = []any{content}
 	}
 
 	var all []map[string]any
 	for _, item := range items {
-		content, _ := item.(map[string]any)
+		fields, _ := item.(map[string]any)
 		values := map[string]any{}
-		maps.Copy(values, content)
+		maps.Copy(values, fields)
 		maps.Copy(values, a.pathParameters(g, path.Dir(name), path.Base(name)))
 		all = append(all, values)
 	}

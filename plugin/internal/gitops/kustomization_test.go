@@ -283,7 +283,7 @@ func TestNothingOutsideTheRepositoryIsRead(t *testing.T) {
 		"a base": {
 			files: files{"flux.yaml": application("source: {repoURL: a, path: apps}"), "apps/kustomization.yaml": "resources: [base]"}, links: files{"apps/base": filepath.Dir(outside)},
 		},
-		"a template in a linked folder": {files: withChart(files{"flux.yaml": application(chartSource), "shared/a.txt": ""}), links: files{"shared/link.yaml": outside, "chart/templates/more": "../../shared"}},
+		"a template in a linked folder": {files: withChart(files{"flux.yaml": application(chartSource), "common/a.txt": ""}), links: files{"common/link.yaml": outside, "chart/templates/more": "../../common"}},
 		"a plain file": {
 			files: files{"flux.yaml": application("source: {repoURL: a, path: apps}"), "apps/a.yaml": ""}, links: files{"apps/link.yaml": outside},
 		},

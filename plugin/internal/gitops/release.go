@@ -31,6 +31,8 @@ type Release struct {
 
 	// read adds the values. It is given the defaults of a chart that the checkout does not have.
 	read func(v *Values, defaults helm.Tree)
+	// settings is empty until Settings has been called.
+	settings string
 }
 
 // Values are what a release sets, merged as its tool merges them.
@@ -51,12 +53,16 @@ func (r *Release) Values(defaults helm.Tree) *Values {
 
 // Settings are its values over those of its chart in the checkout, as a text for comparing.
 func (r *Release) Settings() string {
+	if r.settings != "" {
+		return r.settings
+	}
 	var all helm.Values
 	if r.Chart != nil {
 		all.Merge(r.Chart.Values)
 	}
 	all.Merge(r.Values(nil).Tree)
-	return fmt.Sprint(all.Tree)
+	r.settings = fmt.Sprint(all.Tree)
+	return r.settings
 }
 
 // Dependency returns our chart's entry in a wrapper chart that the checkout has, or nil.

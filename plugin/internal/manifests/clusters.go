@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 )
 
 // identity is what no two objects of one cluster share.
@@ -64,16 +66,11 @@ func ByCluster(objects []Object) [][]Object {
 		return [][]Object{objects}
 	}
 	var builds []string
-	objectsOf := map[string][]Object{}
-	for _, object := range objects {
-		if objectsOf[object.Build] == nil {
-			builds = append(builds, object.Build)
-		}
-		objectsOf[object.Build] = append(objectsOf[object.Build], object)
-	}
 	units := map[string]unit{}
-	for build, own := range objectsOf {
-		units[build] = newUnit(own)
+	for _, ofBuild := range lists.GroupBy(objects, func(object Object) string { return object.Build }) {
+		build := ofBuild[0].Build
+		builds = append(builds, build)
+		units[build] = newUnit(ofBuild)
 	}
 
 	clashing := clashingBuilds(units)

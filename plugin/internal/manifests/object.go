@@ -36,6 +36,11 @@ type Object struct {
 	Repositories []string
 }
 
+// IsApplied reports whether Flux or Argo CD is known to apply it.
+func (o Object) IsApplied() bool {
+	return len(o.Repositories) > 0
+}
+
 // OwnCluster is the one that Flux or Argo CD runs in, by the name that Argo CD gives it.
 const OwnCluster = "in-cluster"
 

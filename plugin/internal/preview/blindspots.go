@@ -41,14 +41,16 @@ func blindSpot(subject finding.Subject, cause, fix string) finding.Finding {
 	return finding.NotChecked(subject, finding.InDoubt, cause, fix).WithSeverity(finding.Warning)
 }
 
-const reviewByHand = "review that by hand; if it is meant, pass --ignore not-checked for this change"
+const (
+	reviewByHand = "review that by hand; if it is meant, pass --ignore not-checked for this change"
+	useWorktree  = "name the old state in a checkout of its own, made with git worktree"
+)
 
 func readByBoth(current, old []string) finding.List {
 	var findings finding.List
 	for _, path := range sets.List(sets.New(current...).Intersection(sets.New(old...))) {
 		findings.Add(blindSpot(finding.Subject{Position: finding.Position{File: path}},
-			"the old and the new state both read this, so a change in it does not show",
-			"name the old state in a checkout of its own, made with git worktree"))
+			"the old and the new state both read this, so a change in it does not show", useWorktree))
 	}
 	return findings
 }

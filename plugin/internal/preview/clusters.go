@@ -21,8 +21,7 @@ type clusters struct {
 }
 
 func clustersOf(current, old *State) *clusters {
-	c := &clusters{byFolder: true}
-	c.byFolder = c.hasReleaseBesideAgents(current) || c.hasReleaseBesideAgents(old)
+	c := &clusters{byFolder: hasReleaseBesideAgents(current) || hasReleaseBesideAgents(old)}
 	c.withAgents = c.ofAgents(current)
 	c.hadAgents = c.ofAgents(old)
 	c.withOurValues = sets.New[manifests.Cluster]()
@@ -45,7 +44,7 @@ func (c *clusters) key(cluster manifests.Cluster) manifests.Cluster {
 // of returns the cluster of an agent, and false for another workload or one that nothing applies.
 func (c *clusters) of(e *Entry) (manifests.Cluster, bool) {
 	object := e.Template.Object
-	return c.key(object.Cluster), e.isAgent() && len(object.Repositories) > 0
+	return c.key(object.Cluster), e.isAgent() && object.IsApplied()
 }
 
 func (c *clusters) ofAgents(s *State) sets.Set[manifests.Cluster] {
@@ -62,7 +61,9 @@ func (s *State) releasesInCheckout() []*gitops.Release {
 	return lists.Filter(slices.Concat(s.input.Releases, s.input.OtherReleases), (*gitops.Release).MayBeOurs)
 }
 
-func (c *clusters) hasReleaseBesideAgents(s *State) bool {
+// hasReleaseBesideAgents reports whether a release of ours and an agent have the same folder and destination.
+func hasReleaseBesideAgents(s *State) bool {
+	c := clusters{byFolder: true}
 	withAgents := c.ofAgents(s)
 	return slices.ContainsFunc(s.releasesInCheckout(), func(r *gitops.Release) bool { return withAgents.Has(c.key(r.Target)) })
 }

@@ -12,7 +12,6 @@ import (
 // release is one of our chart on one side of a comparison.
 type release struct {
 	*gitops.Release
-	settings string
 	// isCovered is true if the Pods of that side are shown with its values.
 	isCovered bool
 }
@@ -20,7 +19,7 @@ type release struct {
 func (s *State) ourReleases(releases []*gitops.Release) []release {
 	var all []release
 	for _, r := range s.chart.Choice.Ours(releases) {
-		all = append(all, release{Release: r, settings: r.Settings(), isCovered: s.chart.Choice.Covers(r)})
+		all = append(all, release{Release: r, isCovered: s.chart.Choice.Covers(r)})
 	}
 	return all
 }
@@ -61,12 +60,11 @@ func compareReleases(current, old []release) finding.List {
 // changeSince reports the first change, or returns nil.
 func (r release) changeSince(old release) finding.List {
 	report := func(cause, fix string) finding.List { return finding.List{blindSpot(r.Subject(), cause, fix)} }
-	if len(r.Repositories) == 0 && len(old.Repositories) > 0 {
+	if old.IsApplied() && !r.IsApplied() {
 		return report("nothing is known to apply this release of the webhook any more, so its agents may get no proxy", reviewByHand)
 	}
-	if len(r.Repositories) > 0 && !manifests.IsFile(old.Subject().File) {
-		return report("the old release comes from a pipe, so it lacks what the objects that apply it do to it",
-			"name the old state in a checkout of its own, made with git worktree")
+	if r.IsApplied() && !manifests.IsFile(old.Subject().File) {
+		return report("the old release comes from a pipe, so it lacks what the objects that apply it do to it", useWorktree)
 	}
 	if cause := changeOfRepositories(r.Repositories, old.Repositories); cause != "" {
 		return report(cause, reviewByHand)
@@ -79,7 +77,8 @@ func (r release) changeSince(old release) finding.List {
 				now.name, before[i].value, now.value), now.fix)
 		}
 	}
-	if isShown := r.isCovered && old.isCovered; r.settings != old.settings && !isShown {
+	isShown := r.isCovered && old.isCovered
+	if r.Settings() != old.Settings() && !isShown {
 		return report("its values change, and are not those that the preview uses",
 			"name this release with -f, and its old state with --against; with several clusters, run the command once for each")
 	}

@@ -64,9 +64,10 @@ func (v *Values) readFiles(options Options, stdin io.Reader) {
 // readersOf returns the releases that take values from any of the files.
 func readersOf(files []string, releases []*gitops.Release) []*gitops.Release {
 	return lists.Filter(releases, func(r *gitops.Release) bool {
+		read := r.Values(nil).Files
 		return slices.ContainsFunc(files, func(file string) bool {
 			isInChart := r.Folder != "" && manifests.LiesIn(r.Folder, file)
-			return isInChart || slices.Contains(r.Values(nil).Files, manifests.RealPath(file))
+			return isInChart || slices.Contains(read, manifests.RealPath(file))
 		})
 	})
 }

@@ -1,10 +1,9 @@
-// Command codesdoc writes the Go constants and the manual's pages of codes from the registry in server/inject/codes.
+// Command codesdoc writes the Go constants and the manual's page of codes from the registry in server/inject/codes.
 // Its argument is the folder that stands for the repository's root.
 package main
 
 import (
 	"bytes"
-	"cmp"
 	"embed"
 	"go/format"
 	"log"
@@ -17,13 +16,10 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
+const page = "docs/reference/codes.md"
+
 // outputs are the generated files. Each has a template of the same name.
-var outputs = []string{
-	"server/inject/codes/zz_generated.codes.go",
-	"docs/checks.md",
-	"docs/reason-codes.md",
-	"docs/protection-reasons.md",
-}
+var outputs = []string{"server/inject/codes/zz_generated.codes.go", page}
 
 //go:embed *.tmpl
 var templates embed.FS
@@ -53,7 +49,7 @@ func write(root, output string) error {
 
 func render(output string) ([]byte, error) {
 	name := path.Base(output) + ".tmpl"
-	functions := template.FuncMap{"section": inSection, "grade": withGrade}
+	functions := template.FuncMap{"section": inSection, "label": label}
 	parsed, err := template.New(name).Funcs(functions).ParseFS(templates, name)
 	if err != nil {
 		return nil, err
@@ -68,33 +64,40 @@ func render(output string) ([]byte, error) {
 	return text.Bytes(), nil
 }
 
-// inSection returns the entries of a section. Those that findings link to on another page come last.
 func inSection(section string) []codes.Entry {
-	var own, shared []codes.Entry
+	var entries []codes.Entry
 	for _, entry := range codes.All() {
-		switch section {
-		case entry.Section:
-			own = append(own, entry)
-		case entry.Also.Section:
-			entry.Text = entry.Also
-			shared = append(shared, entry)
+		if entry.Section == section {
+			entries = append(entries, entry)
 		}
 	}
-	return append(own, shared...)
+	return entries
 }
 
-// withGrade returns the reasons of a grade, with the meaning and the fix that they have as such.
-func withGrade(grade string) []codes.Entry {
-	var reasons []codes.Entry
-	for _, entry := range codes.All() {
-		if entry.Protection.Grade != grade {
-			continue
-		}
-		entry.Meaning = cmp.Or(entry.Protection.Meaning, entry.Meaning)
-		if fix := entry.Protection.Fix; fix != "" {
-			entry.Fix = strings.ToUpper(fix[:1]) + fix[1:] + "."
-		}
-		reasons = append(reasons, entry)
+// label returns the words with which an entry starts, such as "Error, grade none".
+func label(entry codes.Entry) string {
+	grade := entry.Protection.Grade
+	if entry.IsReportedBy(codes.ByProtection) {
+		return "Grade " + grade
 	}
-	return reasons
+	if grade == "" {
+		return kind(entry)
+	}
+	return kind(entry) + ", grade " + grade
+}
+
+// kind returns what the webhook or the guard does to the Pod, or else the code's usual severity.
+func kind(entry codes.Entry) string {
+	switch {
+	case entry.IsReportedBy(codes.BySkip):
+		return "Skip"
+	case entry.IsReportedBy(codes.ByRefusal) && entry.IsReportedBy(codes.ByWarning):
+		return "Refusal or warning"
+	case entry.IsReportedBy(codes.ByRefusal):
+		return "Refusal"
+	case entry.IsReportedBy(codes.ByGuard):
+		return "Denial"
+	}
+	severity := entry.Severities[0]
+	return strings.ToUpper(severity[:1]) + severity[1:]
 }

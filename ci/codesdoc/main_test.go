@@ -27,21 +27,48 @@ func TestTheGeneratedFilesAreCurrent(t *testing.T) {
 	}
 }
 
-// A misspelt section or grade would leave an entry off its page.
-func TestEachCodeIsOnThePagesOfItsReporters(t *testing.T) {
-	belongsOn := map[string]func(codes.Entry) bool{
-		"checks.md":             func(e codes.Entry) bool { return e.IsReportedBy(codes.ByPlugin) },
-		"reason-codes.md":       func(e codes.Entry) bool { return codes.IsFromWebhook(e.Code) || e.IsReportedBy(codes.ByGuard) },
-		"protection-reasons.md": func(e codes.Entry) bool { return e.Protection != codes.Protection{} },
+// A misspelt section would leave an entry off the page.
+func TestEachCodeIsOnThePageOnce(t *testing.T) {
+	text := rendered(t, page)
+	for _, entry := range codes.All() {
+		assert.Equal(t, 1, strings.Count(text, "\n### "+string(entry.Code)+"\n"), "headings of %s", entry.Code)
 	}
-	for page, belongs := range belongsOn {
-		text := rendered(t, "docs/"+page)
-		for _, entry := range codes.All() {
-			want := 0
-			if entry.Page == page || belongs(entry) {
-				want = 1
+}
+
+// A section's introduction says what happens to the Pod, so it must be true of each code under it.
+func TestEachCodeIsInTheSectionOfItsReporter(t *testing.T) {
+	sectionOf := map[codes.Reporter]string{
+		codes.BySkip:       "skips",
+		codes.ByRefusal:    "refusals",
+		codes.ByWarning:    "warnings",
+		codes.ByError:      "errors",
+		codes.ByGuard:      "denials-by-the-guard",
+		codes.ByProtection: "protection-reasons",
+	}
+	for _, entry := range codes.All() {
+		var allowed []string
+		for _, reporter := range entry.ReportedBy {
+			if section, found := sectionOf[reporter]; found {
+				allowed = append(allowed, section)
 			}
-			assert.Equal(t, want, strings.Count(text, "\n### "+string(entry.Code)+"\n"), "headings of %s in %s", entry.Code, page)
 		}
+		if len(allowed) > 0 {
+			assert.Contains(t, allowed, entry.Section, entry.Code)
+		}
+	}
+}
+
+func TestLabel(t *testing.T) {
+	for code, want := range map[codes.Code]string{
+		codes.SingleReplica:     "Warning",
+		codes.PodsNotInjected:   "Error, grade none",
+		codes.InjectionDisabled: "Skip, grade none",
+		codes.MeshUnsupported:   "Refusal",
+		codes.PortClosed:        "Refusal or warning",
+		codes.ProxyMissing:      "Denial",
+		codes.PathsOpen:         "Grade partial",
+	} {
+		entry, _ := codes.Lookup(code)
+		assert.Equal(t, want, label(entry), code)
 	}
 }

@@ -1,15 +1,13 @@
 // Package codes is the registry of every code that the webhook, the guard and the plugin report.
 //
 // A code is one entry in a YAML file of this folder. From those entries, make generate writes the Go constants, and
-// the page of the manual that has the file's name.
+// docs/reference/codes.md.
 package codes
 
 import (
-	"cmp"
 	"embed"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"go.yaml.in/yaml/v3"
@@ -42,30 +40,18 @@ type Entry struct {
 	ReportedBy []Reporter `yaml:"reportedBy"`
 	// Severities lists those that a finding with this code can have, the usual one first.
 	Severities []string `yaml:"severities"`
-	// SeverityNote names each severity, and says when it applies. It is optional if there is only one.
-	SeverityNote string `yaml:"severityNote"`
 	// Stage orders findings of one severity: "server-down", "" for a cause, "symptom" or "risk".
 	Stage string `yaml:"stage"`
 
-	// Page is the file under docs/ to which findings link, and Text is what that page says.
-	Page string `yaml:"-"`
-	Text `yaml:",inline"`
-	// Also is what reason-codes.md says about a code of checks.md that the webhook or the guard gives too.
-	Also Text `yaml:"also"`
+	// Section is the anchor of the heading above the entry in the manual.
+	Section string `yaml:"section"`
+	// Meaning and Fix are the entry's text in the manual, in sentences of Markdown. Meaning also describes the code's
+	// SARIF rule, so it must be clear without Fix.
+	Meaning string `yaml:"meaning"`
+	Fix     string `yaml:"fix"`
 
 	// Protection is empty unless the code is the reason of a protection grade.
 	Protection Protection `yaml:"protection"`
-}
-
-// Text is a code's entry on one page of the manual. Meaning, Fix and Details are one paragraph of Markdown each.
-type Text struct {
-	// Section is the anchor of the heading above the entry. protection-reasons.md goes by the grade instead.
-	Section string `yaml:"section"`
-	Meaning string `yaml:"meaning"`
-	// Fix defaults to Protection.Fix.
-	Fix string `yaml:"fix"`
-	// Details is optional, and follows the fix.
-	Details string `yaml:"details"`
 }
 
 // Protection describes a code as the reason of a protection grade.
@@ -75,8 +61,6 @@ type Protection struct {
 	// Cause and Fix are the plain text that the plugin prints. They are empty for a skip that brings its own.
 	Cause string `yaml:"cause"`
 	Fix   string `yaml:"fix"`
-	// Meaning replaces the entry's own in protection-reasons.md, if it is set.
-	Meaning string `yaml:"meaning"`
 }
 
 // Lookup returns a code's entry. The caller must not change its slices.
@@ -138,11 +122,6 @@ func parse(name string) ([]Entry, error) {
 	var parsed []Entry
 	if err := decoder.Decode(&parsed); err != nil {
 		return nil, err
-	}
-	for i := range parsed {
-		entry := &parsed[i]
-		entry.Page = strings.TrimSuffix(name, ".yaml") + ".md"
-		entry.Fix = cmp.Or(entry.Fix, entry.Protection.Fix)
 	}
 	return parsed, nil
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var severityWord = regexp.MustCompile(`\b(error|warning|info|skipped)\b`)
-
 func TestEveryEntryIsComplete(t *testing.T) {
 	reporters := []Reporter{BySkip, ByRefusal, ByWarning, ByError, ByGuard, ByPlugin, ByProtection}
 	for _, entry := range All() {
@@ -27,26 +25,14 @@ func TestEveryEntryIsComplete(t *testing.T) {
 
 			assert.NotEmpty(t, entry.Severities)
 			assert.Subset(t, []string{"error", "warning", "info", "skipped"}, entry.Severities)
-			if len(entry.Severities) > 1 || entry.SeverityNote != "" {
-				named := slices.Sorted(slices.Values(severityWord.FindAllString(entry.SeverityNote, -1)))
-				assert.ElementsMatch(t, entry.Severities, slices.Compact(named), "severityNote must name each severity")
-			}
 
-			assertTextIsComplete(t, entry.Text)
-			if entry.Also != (Text{}) {
-				assertTextIsComplete(t, entry.Also)
-			}
+			assert.Regexp(t, `^.+\.$`, entry.Meaning, "meaning must be sentences on one line")
+			assert.Regexp(t, `^.+\.$`, entry.Fix, "fix must be sentences on one line")
 			if entry.Protection != (Protection{}) || entry.IsReportedBy(ByProtection) {
 				assertProtectionIsComplete(t, entry)
 			}
 		})
 	}
-}
-
-func assertTextIsComplete(t *testing.T, text Text) {
-	t.Helper()
-	assert.Regexp(t, `^.+\.$`, text.Meaning, "meaning must be one paragraph")
-	assert.Regexp(t, `^.+$`, text.Fix, "fix must be one paragraph")
 }
 
 func assertProtectionIsComplete(t *testing.T, entry Entry) {
@@ -69,7 +55,7 @@ func TestNoCodeIsRegisteredTwice(t *testing.T) {
 func TestLookup(t *testing.T) {
 	entry, found := Lookup(SingleReplica)
 	require.True(t, found)
-	assert.Equal(t, "checks.md", entry.Page)
+	assert.Equal(t, "webhooks", entry.Section)
 	assert.Equal(t, []string{"warning", "info"}, entry.Severities)
 
 	_, found = Lookup("no-such-code")

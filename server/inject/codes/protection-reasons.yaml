@@ -1,13 +1,14 @@
-# The codes that are only reasons of a protection grade, for docs/protection-reasons.md. Each has the severity of
-# the finding that reports it. Entry in codes.go explains the fields. Run make generate after a change.
+# The codes that are only reasons of a protection grade. Each has the severity of the finding that reports it.
+# Entry in codes.go explains the fields. Run make generate after a change.
 
 - code: port-excluded
+  # It counts even if the app does not declare the port, since the app may listen there all the same.
   name: PortExcluded
+  section: protection-reasons
   reportedBy: [protection]
   severities: [info]
-  meaning: >-
-    A port is excluded from the proxy. That counts even if the app does not declare it, since the app may listen there
-    all the same.
+  meaning: An excluded port needs no token.
+  fix: Remove it from `kagenti.io/inbound-ports-exclude` and `proxy.inboundPortsExclude`.
   protection:
     grade: partial
     cause: a port of the app is excluded from the proxy, and answers without a token
@@ -15,40 +16,41 @@
       remove it from kagenti.io/inbound-ports-exclude, and from proxy.inboundPortsExclude in the defaults or an override
 
 - code: audience-shared
+  # Only the workloads that the command reads are compared.
   name: AudienceShared
+  section: protection-reasons
   reportedBy: [protection]
   severities: [info]
-  meaning: >-
-    It accepts an audience that is not its own alone: one from the values, such as `defaults.auth.audience` or
-    `audiences`, another workload's own, or one that another workload's AgentRuntime names too. Only the workloads that
-    the command reads are compared. Whoever gets such a token for one workload can use it at the other.
+  meaning: A token for another workload opens this one too.
+  fix: Give each its own [audiences](../callers.md#audiences), outside the values.
   protection:
     grade: partial
     cause: it accepts an audience that other workloads accept too, so a token for one of them opens it as well
     fix: leave defaults.auth.audience empty, and give each AgentRuntime audiences of its own
 
 - code: mesh-unchecked
+  # The webhook now refuses that mesh or mode, or the sidecar came after its last call or under an earlier release. A
+  # passed probe does not lift this.
   name: MeshUnchecked
+  section: protection-reasons
   reportedBy: [protection]
   severities: [warning]
-  meaning: >-
-    The sidecar of a [mesh](meshes.md) may deliver past the proxy. The Pod has a mesh or a mode that the webhook now
-    refuses, or a sidecar that its redirect does not know, because it came after the webhook's last call or under an
-    earlier release. A passed probe does not lift this.
+  meaning: A mesh's sidecar may deliver requests past the proxy.
+  fix: Restart an outdated Pod, or use a [supported mesh](../platforms.md#meshes).
   protection:
     grade: partial
     cause: the sidecar of a mesh may deliver requests past the proxy
     fix: >-
-      if the Pod is outdated, run helm kagenti restart; otherwise keep that sidecar out of the Pod, or see
-      docs/meshes.md for the meshes and modes that work
+      if the Pod is outdated, run helm kagenti restart; otherwise keep that sidecar out of the Pod, or use a mesh and a
+      mode that the proxy supports
 
 - code: paths-open
   name: PathsOpen
+  section: protection-reasons
   reportedBy: [protection]
   severities: [info]
-  meaning: >-
-    The `openPaths` of the values or of its AgentRuntime, or the annotation `kagenti.io/inbound-bypass-paths`, open a
-    path that is not in [the list of those that lower no grade](status.md#grades).
+  meaning: A path that is not for health, discovery or metrics is [open](../protect.md#open-paths).
+  fix: Unless public, remove it.
   protection:
     grade: partial
     cause: a path that is not for health, discovery or metrics needs no token
@@ -58,9 +60,11 @@
 
 - code: dotted-paths-open
   name: DottedPathsOpen
+  section: protection-reasons
   reportedBy: [protection]
   severities: [info]
-  meaning: With `proxy-sidecar`, a path such as `/mcp/../healthz` reaches the app without a token.
+  meaning: With `proxy-sidecar`, a path such as `/mcp/../healthz` needs no token.
+  fix: Use `builtin`.
   protection:
     grade: partial
     cause: with the proxy-sidecar profile, a path such as /mcp/../healthz reaches the app without a token
@@ -68,10 +72,12 @@
 
 - code: keys-never-refreshed
   name: KeysNeverRefreshed
+  section: protection-reasons
   reportedBy: [protection]
   severities: [info]
   meaning: >-
-    With `proxy-sidecar`, a withdrawn signing key stays trusted, and a new one is refused, until the Pod restarts.
+    `proxy-sidecar` trusts withdrawn signing keys, and refuses new ones, until it restarts.
+  fix: Use `builtin`.
   protection:
     grade: partial
     cause: >-
@@ -81,10 +87,12 @@
 
 - code: port-capture-unproved
   name: PortCaptureUnproved
+  section: protection-reasons
   reportedBy: [protection]
   severities: [info]
   meaning: >-
-    Under `capture: port`, only a probe can show that the app listens on loopback alone.
+    With `capture: port`, callers can bypass the proxy if the app ignores `HOST`.
+  fix: Check the app with `helm kagenti status --probe`.
   protection:
     grade: partial
     cause: >-
@@ -94,9 +102,11 @@
 
 - code: auth-unusable
   name: AuthUnusable
+  section: protection-reasons
   reportedBy: [protection]
   severities: [error]
-  meaning: It has Pods, and a new one would be refused because its AgentRuntime's auth is invalid, ignored or missing.
+  meaning: The AgentRuntime's auth is invalid, ignored or missing, so running Pods may admit unwanted callers.
+  fix: Run `helm kagenti explain` for the cause.
   protection:
     grade: unknown
     cause: >-
@@ -104,46 +114,54 @@
     fix: see why with helm kagenti explain
 
 - code: rules-loosened
+  # A new rule counts if it matches a token that no single earlier rule did, so merging two rules counts too. With the
+  # cluster as the issuer, having no rules is the same as allowing the namespace's ServiceAccounts.
   name: RulesLoosened
+  section: protection-reasons
   reportedBy: [protection]
   severities: [warning, error]
-  severityNote: warning in `preview`, and error in `restart`.
-  meaning: >-
-    The rules are gone, or a new rule matches a token that no single earlier rule did. So merging two rules into one
-    counts too. With the cluster as the issuer, having no rules is the same as allowing the ServiceAccounts of the
-    namespace.
+  meaning: The rules are gone, or admit a new caller.
+  fix: Restore them.
   protection:
     grade: full
     cause: its new rules allow a caller whom the earlier ones kept out
     fix: restore the rules, in its AgentRuntime or in defaults.auth.allow
 
 - code: issuer-changed
+  # Only preview reports this.
   name: IssuerChanged
+  section: protection-reasons
   reportedBy: [protection]
   severities: [warning]
-  meaning: The proxy trusts another issuer, or takes its keys from another `jwksURL`. Only `preview` reports this.
+  meaning: The proxy trusts another issuer or `jwksURL`.
+  fix: Restore the earlier one.
   protection:
     grade: full
     cause: it accepts the tokens of another issuer
     fix: restore defaults.auth.issuer and jwksURL, or the namespace's ConfigMap authbridge-config
 
 - code: path-opened
+  # Only preview reports this.
   name: PathOpened
+  section: protection-reasons
   reportedBy: [protection]
   severities: [warning]
-  meaning: >-
-    Another path for health, discovery or metrics needs no token, an open path is opened to every method, or CORS
-    preflights are let in. Only `preview` reports this.
+  meaning: A request that needed a token no longer does, such as a health check or a CORS preflight.
+  fix: Close the path again.
   protection:
     grade: full
     cause: a request that needed a token no longer does
     fix: remove it from kagenti.io/inbound-bypass-paths, or from defaults.auth or its AgentRuntime
 
 - code: mtls-weakened
+  # Only preview reports this.
   name: MTLSWeakened
+  section: protection-reasons
   reportedBy: [protection]
   severities: [warning]
-  meaning: The proxy no longer demands a client certificate. Only `preview` reports this.
+  meaning: Callers no longer need a client certificate.
+  fix: >-
+    Keep `defaults.auth.mtls: strict`.
   protection:
     grade: full
     cause: callers no longer need a client certificate
@@ -152,10 +170,11 @@
 
 - code: audience-added
   name: AudienceAdded
+  section: protection-reasons
   reportedBy: [protection]
   severities: [warning, error]
-  severityNote: warning in `preview`, and error in `restart`.
   meaning: The proxy accepts another audience or public URL.
+  fix: Remove it.
   protection:
     grade: full
     cause: it accepts tokens that were issued for another audience

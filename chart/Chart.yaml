@@ -21,6 +21,6 @@ annotations:
       description: Tracing and identity settings for the Pods of one agent workload
   artifacthub.io/links: |
     - name: Documentation
-      url: https://github.com/kagenti/kagenti-webhook/tree/main/docs
+      url: https://github.com/kagenti/kagenti-webhook/tree/v0.3.0/docs
     - name: support
       url: https://github.com/kagenti/kagenti-webhook/issues

@@ -8,11 +8,11 @@ trap 'rm -rf "$out"' EXIT
 crd=crds/agent.kagenti.dev_agentruntimes.yaml
 deepcopies=(crds/{auth,v1alpha1}/zz_generated.deepcopy.go)
 template=chart/templates/crd.yaml
-values=docs/values.md
-readme=chart/README.md
-codes=(server/inject/codes/zz_generated.codes.go docs/{checks,reason-codes,protection-reasons}.md)
+reference=(docs/reference/{values,labels,agentruntime}.md chart/README.md)
+codes=(server/inject/codes/zz_generated.codes.go docs/reference/codes.md)
+versioned=(chart/Chart.yaml chart/values.schema.json plugin.yaml)
 
-mkdir -p "$out/${template%/*}" "$out/${values%/*}"
+mkdir -p "$out/${template%/*}"
 go tool controller-gen crd:allowDangerousTypes=true paths=./crds/... "output:crd:dir=$out/${crd%/*}"
 for deepcopy in "${deepcopies[@]}"; do
   go tool controller-gen object "paths=./${deepcopy%/*}" "output:object:dir=$out/${deepcopy%/*}"
@@ -35,15 +35,16 @@ EOF
   echo '{{- end }}'
 } >"$out/$template"
 
-go run ./ci/valuesdoc <chart/values.yaml >"$out/$values"
-go run ./ci/valuesdoc -readme chart/Chart.yaml <chart/values.yaml >"$out/$readme"
+go run ./ci/reference "$out"
 go run ./ci/codesdoc "$out"
 # The version is written by hand in one place, the chart's version field.
 version=$(sed -n 's/^version: //p' chart/Chart.yaml)
-sed "s/^appVersion: .*/appVersion: $version/" chart/Chart.yaml >"$out/chart/Chart.yaml"
+pin_links="s#(https://github\.com/kagenti/kagenti-webhook/(blob|tree))/[^/[:space:]]+/#\1/v$version/#g"
+sed -E -e "$pin_links" -e "s/^appVersion: .*/appVersion: $version/" chart/Chart.yaml >"$out/chart/Chart.yaml"
+sed -E "$pin_links" chart/values.schema.json >"$out/chart/values.schema.json"
 sed "s/^version: .*/version: $version/" plugin.yaml >"$out/plugin.yaml"
 
-for file in "$crd" "${deepcopies[@]}" "$template" "$values" "$readme" "${codes[@]}" chart/Chart.yaml plugin.yaml; do
+for file in "$crd" "${deepcopies[@]}" "$template" "${reference[@]}" "${codes[@]}" "${versioned[@]}"; do
   if [ "${1-}" != --check ]; then
     cp "$out/$file" "$file"
   elif ! diff -u "$file" "$out/$file"; then

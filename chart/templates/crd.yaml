@@ -58,33 +58,46 @@ spec:
               Pods.
             properties:
               auth:
-                description: Spec says who may call a workload, and what it calls.
+                description: |-
+                  The workload's callers and calls.
+
+                  An unknown key or a null here makes the webhook refuse the workload's new Pods. Running Pods keep their settings
+                  until they are replaced.
                 minProperties: 1
                 nullable: true
                 properties:
                   inbound:
-                    description: Inbound says who may call the workload. Each field
-                      replaces the one under the chart's defaults.auth.
+                    description: |-
+                      Each field here replaces its namesake in the chart's `defaults.auth`.
+
+                      The fields say who may call the workload. Lists are replaced too, and not merged.
                     minProperties: 1
                     nullable: true
                     properties:
                       allow:
-                        description: Allow lets in a caller that matches any rule.
-                          An empty list admits nobody.
+                        description: |-
+                          A caller must match every field of one rule. `[]` admits nobody.
+
+                          Comparisons are exact and case-sensitive. A caller with a valid token that matches no rule gets 403.
                         items:
                           description: Rule matches a token that fits every field
                             that the rule has.
                           minProperties: 1
                           properties:
                             claims:
-                              description: Claims maps a claim, such as realm_access.roles,
-                                to a list of texts of which the token must have one.
+                              description: |-
+                                Each claim, such as `realm_access.roles`, must have one of its listed values.
+
+                                A claim's name is a dotted path through the token's objects. A claim that is a list matches by any of its items.
+                                Quote a boolean or a number. Use only claims that users cannot edit themselves.
                               nullable: true
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
                             clients:
-                              description: Clients has the token's azp claim, or else
-                                its client_id.
+                              description: |-
+                                One must equal the token's `azp`, or else its `client_id`.
+
+                                `client_id` counts only if the token has no `azp`.
                               items:
                                 minLength: 1
                                 type: string
@@ -92,7 +105,10 @@ spec:
                               nullable: true
                               type: array
                             scopes:
-                              description: Scopes must all be among the token's.
+                              description: |-
+                                All must be in the token's `scope`, or else its `scp`.
+
+                                `scp` counts only if the token has no `scope`.
                               items:
                                 minLength: 1
                                 type: string
@@ -100,8 +116,10 @@ spec:
                               nullable: true
                               type: array
                             serviceAccounts:
-                              description: ServiceAccounts has the token's ServiceAccount,
-                                as NAMESPACE/NAME or NAMESPACE/*.
+                              description: |-
+                                One must be the token's ServiceAccount, as `NAMESPACE/NAME` or `NAMESPACE/*`.
+
+                                A user who is only named like a ServiceAccount does not match.
                               items:
                                 pattern: ^[a-z0-9-]+/([a-z0-9.-]+|\*)$
                                 type: string
@@ -109,7 +127,10 @@ spec:
                               nullable: true
                               type: array
                             subjects:
-                              description: Subjects has the token's sub claim.
+                              description: |-
+                                One must equal the token's `sub`.
+
+                                In Keycloak that is the user's ID, and not the name.
                               items:
                                 minLength: 1
                                 type: string
@@ -121,56 +142,66 @@ spec:
                         nullable: true
                         type: array
                       audiences:
-                        description: Audiences are accepted in a token, beside the
-                          workload's own.
+                        description: Audiences to accept beside the workload's own.
                         items:
                           minLength: 1
                           type: string
                         nullable: true
                         type: array
                       corsPreflight:
-                        description: CORSPreflight lets a browser's preflight get
-                          the app's status and CORS headers without a token.
+                        description: |-
+                          Let a browser's preflight through without a token.
+
+                          The browser gets the app's status and CORS headers.
                         nullable: true
                         type: boolean
                       openPaths:
-                        description: OpenPaths need no token for GET and HEAD. An
-                          empty list opens none.
+                        description: |-
+                          Paths where GET and HEAD need no token. `[]` opens none.
+
+                          `*` matches within one segment, and a final `/**` matches any depth.
                         items:
                           pattern: ^/
                           type: string
                         nullable: true
                         type: array
                       preserveHost:
-                        description: PreserveHost gives the app the caller's Host
-                          header, in place of a loopback address.
+                        description: |-
+                          Give the app the caller's `Host` header.
+
+                          Otherwise the app sees a loopback address there.
                         nullable: true
                         type: boolean
                       publicURL:
-                        description: PublicURL is where MCP clients reach the workload.
-                          It is an audience, and the resource in the proxy's OAuth
-                          metadata.
+                        description: |-
+                          The URL that MCP clients call. It is also an audience.
+
+                          It turns on MCP login, and is the resource in the proxy's OAuth metadata.
                         nullable: true
                         pattern: ^https?://
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   outbound:
-                    description: Outbound lists the hosts for whose calls the proxy
-                      gets a token. The first route that matches wins.
+                    description: |-
+                      The routes for the app's calls. The first match wins.
+
+                      The proxy tries these before the namespace's routes and the chart's.
                     items:
                       description: Route says which token a host gets.
                       properties:
                         action:
-                          description: Action is exchange, which is the default, or
-                            passthrough, which sends the app's token as it is.
+                          description: '`exchange`, the default, replaces the app''s
+                            token. `passthrough` keeps it.'
                           enum:
                           - exchange
                           - passthrough
                           type: string
                         audiences:
-                          description: Audiences are asked for in the token. With
-                            the cluster as the issuer, a route has exactly one.
+                          description: |-
+                            The audiences to request.
+
+                            With the cluster as the issuer, a route has exactly one.
                           items:
                             minLength: 1
                             type: string
@@ -178,24 +209,27 @@ spec:
                           nullable: true
                           type: array
                         destination:
-                          description: Destination has exactly one of its fields.
+                          description: |-
+                            Set either `host` or `hostRegex`.
+
+                            Both match the host that the app calls, in any letter case.
                           minProperties: 1
                           properties:
                             host:
-                              description: Host has no scheme or port, and * in it
-                                stands for anything but a dot. A Service matches by
-                                each of its names.
+                              description: |-
+                                A hostname. `*` matches anything but a dot.
+
+                                `**` also matches dots. Write no scheme or port. A Service matches by each of its names.
                               pattern: ^[A-Za-z0-9*._-]+$
                               type: string
                             hostRegex:
-                              description: HostRegex must match the whole of the host's
-                                name, in RE2 syntax.
+                              description: An RE2 expression for the whole hostname.
                               minLength: 1
                               type: string
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         scopes:
-                          description: Scopes are asked for in the token.
+                          description: The scopes to request.
                           items:
                             minLength: 1
                             type: string
@@ -203,8 +237,7 @@ spec:
                           nullable: true
                           type: array
                         tls:
-                          description: TLS makes the proxy call https:// when the
-                            app calls http://.
+                          description: Call `https://` when the app calls `http://`.
                           nullable: true
                           type: boolean
                       required:
@@ -217,37 +250,46 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               identity:
-                description: Identity describes the workload's identity.
+                description: The workload's identity.
                 properties:
                   allowedAudiences:
-                    description: AllowedAudiences are accepted in a token, as those
-                      of auth.inbound.audiences are.
+                    description: These are added to `auth.inbound.audiences`.
                     items:
                       type: string
                     type: array
                   spiffe:
-                    description: SPIFFE informs the app; SPIRE decides what it issues.
+                    description: |-
+                      This only informs the app.
+
+                      It does not change the identity that SPIRE issues.
                     properties:
                       trustDomain:
-                        description: TrustDomain becomes SPIFFE_TRUST_DOMAIN on the
-                          app's containers.
+                        description: Sets `SPIFFE_TRUST_DOMAIN`.
                         type: string
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               targetRef:
-                description: TargetRef selects a workload by API group, kind and name.
+                description: |-
+                  The workload, in the same namespace.
+
+                  It may be any object in a Pod's chain of controllers. If several AgentRuntimes match, the one whose target is
+                  nearest the top wins, and then the older one.
                 properties:
                   apiVersion:
-                    description: APIVersion is, for example, apps/v1. Only its group
-                      is compared.
+                    description: |-
+                      Only its group is compared.
+
+                      A Deployment's is `apps/v1`.
                     minLength: 1
                     type: string
                   kind:
+                    description: The workload's kind.
                     minLength: 1
                     type: string
                   name:
+                    description: The workload's name.
                     minLength: 1
                     type: string
                 required:
@@ -257,23 +299,35 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               trace:
-                description: Trace becomes the standard OTEL_* variables on the app's
-                  containers.
+                description: |-
+                  The app's OpenTelemetry variables. A container's own `env` wins.
+
+                  A variable from `envFrom` or from the image does not win. These fields replace the chart's `defaults.trace`, and
+                  any of them also sets `OTEL_SERVICE_NAME` to the workload's name.
                 properties:
                   endpoint:
-                    description: Endpoint is the address of the OTLP collector.
+                    description: |-
+                      Sets `OTEL_EXPORTER_OTLP_ENDPOINT`, the collector's URL.
+
+                      Start it with a scheme such as `http://`.
                     type: string
                   protocol:
-                    description: Protocol is the OTLP transport; http means http/protobuf.
+                    description: |-
+                      Sets `OTEL_EXPORTER_OTLP_PROTOCOL`. Write `grpc` or `http`.
+
+                      `http` becomes `http/protobuf`.
                     enum:
                     - grpc
                     - http
                     type: string
                   sampling:
-                    description: Sampling sets how many traces are kept.
+                    description: Which traces are kept.
                     properties:
                       rate:
-                        description: Rate is the share of new traces to keep.
+                        description: |-
+                          The share to keep, from 0 to 1. Sets `OTEL_TRACES_SAMPLER_ARG` and `OTEL_TRACES_SAMPLER`.
+
+                          The rate applies to new traces. The sampler is `parentbased_traceidratio`.
                         maximum: 1
                         minimum: 0
                         type: number
@@ -282,8 +336,10 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               type:
-                description: Type is what kagenti-operator writes into the workload's
-                  kagenti.io/type label.
+                description: |-
+                  The type is `agent` or `tool`. The webhook ignores it.
+
+                  The platform's operator turns it into the label `kagenti.io/type`. Without the operator, set that label yourself.
                 enum:
                 - agent
                 - tool

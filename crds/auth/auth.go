@@ -11,11 +11,16 @@ package auth
 // +kubebuilder:pruning:PreserveUnknownFields
 // +kubebuilder:validation:MinProperties=1
 type Spec struct {
+	// Each field here replaces its namesake in the chart's `defaults.auth`.
+	//
+	// The fields say who may call the workload. Lists are replaced too, and not merged.
 	// +nullable
 	// +optional
 	Inbound *Inbound `json:"inbound,omitempty"`
 
-	// Outbound lists the hosts for whose calls the proxy gets a token. The first route that matches wins.
+	// The routes for the app's calls. The first match wins.
+	//
+	// The proxy tries these before the namespace's routes and the chart's.
 	// +kubebuilder:validation:MinItems=1
 	// +nullable
 	// +optional
@@ -27,35 +32,45 @@ type Spec struct {
 // +kubebuilder:pruning:PreserveUnknownFields
 // +kubebuilder:validation:MinProperties=1
 type Inbound struct {
-	// PublicURL is where MCP clients reach the workload. It is an audience, and the resource in the proxy's OAuth metadata.
+	// The URL that MCP clients call. It is also an audience.
+	//
+	// It turns on MCP login, and is the resource in the proxy's OAuth metadata.
 	// +kubebuilder:validation:Pattern=`^https?://`
 	// +nullable
 	// +optional
 	PublicURL string `json:"publicURL,omitempty"`
 
-	// Audiences are accepted in a token, beside the workload's own.
+	// Audiences to accept beside the workload's own.
 	// +kubebuilder:validation:items:MinLength=1
 	// +nullable
 	// +optional
 	Audiences []string `json:"audiences,omitzero"`
 
-	// OpenPaths need no token for GET and HEAD. An empty list opens none.
+	// Paths where GET and HEAD need no token. `[]` opens none.
+	//
+	// `*` matches within one segment, and a final `/**` matches any depth.
 	// +kubebuilder:validation:items:Pattern=`^/`
 	// +nullable
 	// +optional
 	OpenPaths []string `json:"openPaths,omitzero"`
 
-	// PreserveHost gives the app the caller's Host header, in place of a loopback address.
+	// Give the app the caller's `Host` header.
+	//
+	// Otherwise the app sees a loopback address there.
 	// +nullable
 	// +optional
 	PreserveHost *bool `json:"preserveHost,omitempty"`
 
-	// CORSPreflight lets a browser's preflight get the app's status and CORS headers without a token.
+	// Let a browser's preflight through without a token.
+	//
+	// The browser gets the app's status and CORS headers.
 	// +nullable
 	// +optional
 	CORSPreflight *bool `json:"corsPreflight,omitempty"`
 
-	// Allow lets in a caller that matches any rule. An empty list admits nobody.
+	// A caller must match every field of one rule. `[]` admits nobody.
+	//
+	// Comparisons are exact and case-sensitive. A caller with a valid token that matches no rule gets 403.
 	// +nullable
 	// +optional
 	Allow []Rule `json:"allow,omitzero"`
@@ -66,35 +81,46 @@ type Inbound struct {
 // +kubebuilder:pruning:PreserveUnknownFields
 // +kubebuilder:validation:MinProperties=1
 type Rule struct {
-	// Clients has the token's azp claim, or else its client_id.
+	// One must equal the token's `azp`, or else its `client_id`.
+	//
+	// `client_id` counts only if the token has no `azp`.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:MinLength=1
 	// +nullable
 	// +optional
 	Clients []string `json:"clients,omitzero"`
 
-	// ServiceAccounts has the token's ServiceAccount, as NAMESPACE/NAME or NAMESPACE/*.
+	// One must be the token's ServiceAccount, as `NAMESPACE/NAME` or `NAMESPACE/*`.
+	//
+	// A user who is only named like a ServiceAccount does not match.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:Pattern=`^[a-z0-9-]+/([a-z0-9.-]+|\*)$`
 	// +nullable
 	// +optional
 	ServiceAccounts []string `json:"serviceAccounts,omitzero"`
 
-	// Subjects has the token's sub claim.
+	// One must equal the token's `sub`.
+	//
+	// In Keycloak that is the user's ID, and not the name.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:MinLength=1
 	// +nullable
 	// +optional
 	Subjects []string `json:"subjects,omitzero"`
 
-	// Scopes must all be among the token's.
+	// All must be in the token's `scope`, or else its `scp`.
+	//
+	// `scp` counts only if the token has no `scope`.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:MinLength=1
 	// +nullable
 	// +optional
 	Scopes []string `json:"scopes,omitzero"`
 
-	// Claims maps a claim, such as realm_access.roles, to a list of texts of which the token must have one.
+	// Each claim, such as `realm_access.roles`, must have one of its listed values.
+	//
+	// A claim's name is a dotted path through the token's objects. A claim that is a list matches by any of its items.
+	// Quote a boolean or a number. Use only claims that users cannot edit themselves.
 	// ---
 	// With a schema for the values, the API server would drop a claim whose value is null.
 	// +kubebuilder:validation:Schemaless
@@ -109,28 +135,33 @@ type Rule struct {
 //
 // +kubebuilder:pruning:PreserveUnknownFields
 type Route struct {
+	// Set either `host` or `hostRegex`.
+	//
+	// Both match the host that the app calls, in any letter case.
 	Destination Destination `json:"destination"`
 
-	// Audiences are asked for in the token. With the cluster as the issuer, a route has exactly one.
+	// The audiences to request.
+	//
+	// With the cluster as the issuer, a route has exactly one.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:MinLength=1
 	// +nullable
 	// +optional
 	Audiences []string `json:"audiences,omitzero"`
 
-	// Scopes are asked for in the token.
+	// The scopes to request.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:MinLength=1
 	// +nullable
 	// +optional
 	Scopes []string `json:"scopes,omitzero"`
 
-	// TLS makes the proxy call https:// when the app calls http://.
+	// Call `https://` when the app calls `http://`.
 	// +nullable
 	// +optional
 	TLS bool `json:"tls,omitempty"`
 
-	// Action is exchange, which is the default, or passthrough, which sends the app's token as it is.
+	// `exchange`, the default, replaces the app's token. `passthrough` keeps it.
 	// +kubebuilder:validation:Enum=exchange;passthrough
 	// +optional
 	Action Action `json:"action,omitempty"`
@@ -141,12 +172,14 @@ type Route struct {
 // +kubebuilder:pruning:PreserveUnknownFields
 // +kubebuilder:validation:MinProperties=1
 type Destination struct {
-	// Host has no scheme or port, and * in it stands for anything but a dot. A Service matches by each of its names.
+	// A hostname. `*` matches anything but a dot.
+	//
+	// `**` also matches dots. Write no scheme or port. A Service matches by each of its names.
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9*._-]+$`
 	// +optional
 	Host string `json:"host,omitempty"`
 
-	// HostRegex must match the whole of the host's name, in RE2 syntax.
+	// An RE2 expression for the whole hostname.
 	// +kubebuilder:validation:MinLength=1
 	// +optional
 	HostRegex string `json:"hostRegex,omitempty"`

@@ -4,30 +4,12 @@ package names
 
 import "strings"
 
-const (
-	// Prefix starts each of our labels and annotations.
-	Prefix = "kagenti.io/"
-	// RossoctlPrefix is what Kagenti calls it from v0.7. We can read keys under it, and never write one.
-	RossoctlPrefix = "rossoctl.io/"
-)
-
 // AsRossoctl returns one of our keys under RossoctlPrefix.
 func AsRossoctl(key string) string {
 	return RossoctlPrefix + strings.TrimPrefix(key, Prefix)
 }
 
-// The labels that decide whether a Pod is injected, and with what.
-// The last three are named for containers that earlier AuthBridge releases had.
-const (
-	TypeLabel         = Prefix + "type"
-	InjectLabel       = Prefix + "inject"
-	SPIRELabel        = Prefix + "spire"
-	ProxyLabel        = Prefix + "envoy-proxy-inject"
-	SpiffeHelperLabel = Prefix + "spiffe-helper-inject"
-	RegistrationLabel = Prefix + "client-registration-inject"
-)
-
-// The values of those labels, besides "true" and "false".
+// The values of our labels, besides "true" and "false".
 const (
 	Agent    = "agent"
 	Tool     = "tool"
@@ -40,34 +22,8 @@ func IsAgentOrTool(podType string) bool {
 	return podType == Agent || podType == Tool
 }
 
-// The label on the ServiceAccounts that the webhook makes.
-const (
-	AccountLabel      = Prefix + "managed-by"
-	AccountLabelValue = "webhook"
-)
-
-// The annotations by which a Pod changes its settings.
-const (
-	NativeAnnotation         = Prefix + "native-sidecars"
-	KeepGuaranteedAnnotation = Prefix + "keep-guaranteed-qos"
-	CredentialsAnnotation    = Prefix + "keycloak-client-credentials-secret-name"
-	ExcludedPortsAnnotation  = Prefix + "inbound-ports-exclude"
-	BypassPathsAnnotation    = Prefix + "inbound-bypass-paths"
-	CaptureAnnotation        = Prefix + "capture"
-	InboundPortAnnotation    = Prefix + "inbound-port"
-	RequireAuthAnnotation    = Prefix + "require-auth"
-	// OutboundPortsAnnotation is for the platform's own injector. It draws a warning here.
-	OutboundPortsAnnotation = Prefix + "outbound-ports-exclude"
-)
-
-// The annotations that the engine writes.
-const (
-	StatusAnnotation           = Prefix + "injection-status"
-	OriginalImagesAnnotation   = Prefix + "original-images"
-	OriginalURLAnnotation      = Prefix + "original-url"
-	ProxyConfigAnnotation      = Prefix + "authbridge-config"
-	DefaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
-)
+// AccountLabelValue is the value of AccountLabel.
+const AccountLabelValue = "webhook"
 
 // The values of defaults.profile.
 const (
@@ -148,9 +104,6 @@ const (
 
 // InjectPath is the webhook's route for agent and tool Pods.
 const InjectPath = "/mutate-workloads-authbridge"
-
-// CASecretAnnotation names the built-in CA's Secret on the webhook configuration, as NAMESPACE/NAME.
-const CASecretAnnotation = Prefix + "ca-from-secret"
 
 // RossoctlRuntimeGroup is the API group of Rossoctl's AgentRuntimes.
 const RossoctlRuntimeGroup = "agent.rossoctl.dev"

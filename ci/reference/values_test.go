@@ -1,15 +1,15 @@
 package main
 
 import (
-	"io"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-func TestWritePage(t *testing.T) {
+func TestValueRows(t *testing.T) {
 	tests := []struct {
 		name     string
 		values   string
@@ -63,14 +63,14 @@ func TestWritePage(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			var page strings.Builder
-			require.NoError(t, writePage(&page, strings.NewReader(test.values)))
-			assert.Equal(t, pageHeading+tableHeading+strings.Join(test.wantRows, "\n")+"\n", page.String())
+			rows, err := valueRows(fstest.MapFS{"chart/values.yaml": {Data: []byte(test.values)}})
+			require.NoError(t, err)
+			assert.Equal(t, strings.Join(test.wantRows, "\n")+"\n", rows)
 		})
 	}
 }
 
-func TestWritePageRejectsBadInput(t *testing.T) {
+func TestValueRowsRejectsBadInput(t *testing.T) {
 	tests := []struct {
 		name      string
 		values    string
@@ -85,7 +85,7 @@ func TestWritePageRejectsBadInput(t *testing.T) {
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
-			err := writePage(io.Discard, strings.NewReader(test.values))
+			_, err := valueRows(fstest.MapFS{"chart/values.yaml": {Data: []byte(test.values)}})
 			assert.ErrorContains(t, err, test.wantError)
 		})
 	}

@@ -1,12 +1,9 @@
-// Command valuesdoc turns values.yaml, on standard input, into the manual's page of values or the chart's README.
 package main
 
 import (
-	"flag"
 	"fmt"
 	"io"
-	"log"
-	"os"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,53 +11,35 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const pageHeading = "<!-- Generated from chart/values.yaml by make generate. Do not edit. -->\n" +
-	"# Values\n" +
-	"\n"
-
-const tableHeading = "Helm rejects a key that the chart does not know. " +
-	"`helm kagenti validate -f FILE` also finds values that would install but not work.\n" +
-	"\n" +
-	"| Key | Default | Meaning |\n" +
-	"|---|---|---|\n"
-
-var readmeFlag = flag.String("readme", "", "write the README of the chart that has this `Chart.yaml`")
-
 // commentedOutKey matches a line of a comment that holds a key with an example value.
 var commentedOutKey = regexp.MustCompile(`^(\w+): \S+$`)
 
-func main() {
-	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal(err)
-	}
-}
-
-func run() error {
-	if *readmeFlag == "" {
-		return writePage(os.Stdout, os.Stdin)
-	}
-	chartYAML, err := os.ReadFile(*readmeFlag)
+// valuesPage returns the page of the chart's values.
+func valuesPage(root fs.FS) (string, error) {
+	rows, err := valueRows(root)
 	if err != nil {
-		return err
+		return "", err
 	}
-	return writeReadme(os.Stdout, chartYAML, os.Stdin)
+	return render("values.md.tmpl", rows)
 }
 
-// writePage writes the manual's page of values.
-func writePage(out io.Writer, values io.Reader) error {
-	fmt.Fprint(out, pageHeading)
-	return writeValues(out, values)
-}
+// valueRows returns the rows of a Markdown table of the values, whose comments give their meanings.
+func valueRows(root fs.FS) (string, error) {
+	values, err := root.Open("chart/values.yaml")
+	if err != nil {
+		return "", err
+	}
+	defer values.Close()
 
-// writeValues writes a Markdown table of the values, whose comments give their meanings.
-func writeValues(out io.Writer, values io.Reader) error {
 	var document yaml.Node
 	if err := yaml.NewDecoder(values).Decode(&document); err != nil {
-		return err
+		return "", err
 	}
-	fmt.Fprint(out, tableHeading)
-	return writeMapping(out, "", document.Content[0])
+	var rows strings.Builder
+	if err := writeMapping(&rows, "", document.Content[0]); err != nil {
+		return "", err
+	}
+	return rows.String(), nil
 }
 
 // writeMapping writes the rows for the keys of a mapping. The prefix is the mapping's path, with a final dot.
@@ -138,10 +117,4 @@ func inlineYAML(node *yaml.Node) (string, error) {
 		return "", err
 	}
 	return strings.TrimSpace(string(encoded)), nil
-}
-
-func writeRow(out io.Writer, path, defaultValue, meaning string) {
-	// A bare pipe ends a cell, even inside a code span.
-	escaper := strings.NewReplacer("|", `\|`)
-	fmt.Fprintf(out, "| `%s` | %s | %s |\n", path, escaper.Replace(defaultValue), escaper.Replace(meaning))
 }

@@ -57,6 +57,7 @@ func (a *app) renderChart(options values.Options, namespace string) (*preview.Ch
 	if err != nil {
 		return nil, err
 	}
+	loaded.HideSecrets()
 	result, err := validate.Values(loaded, cmp.Or(namespace, loaded.Install.Namespace, values.DefaultNamespace))
 	if err != nil {
 		return nil, err

@@ -321,6 +321,24 @@ func TestWhatDependsOnTheClusterFailsTheGateOnlyWhenItChanges(t *testing.T) {
 	}
 }
 
+func TestAPreviewPrintsNoValueOfASecretInAnAddon(t *testing.T) {
+	const addon = `{name: key, selector: {}, env: [{name: KEY, value: s3cret-one}], ` +
+		`annotations: {example.com/key: s3cret-two, kagenti.io/inbound-bypass-paths: /public}, ` +
+		`sidecars: [{name: s, image: registry.example/s:1, args: [s3cret-three], ` +
+		`livenessProbe: {httpGet: {port: 9000, httpHeaders: [{name: Key, value: s3cret-four}]}}}]}`
+	inRepository(t, map[string]string{
+		"a.yaml": servingAgent("a", agentLabels),
+		"webhook.yaml": fluxRelease + "  valuesFrom: [{kind: Secret, name: s}]\n---\n" +
+			"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {values.yaml: 'defaults: {addons: [" + addon + "]}'}}",
+	})
+
+	got := run("", "preview", "a.yaml", "-f", "webhook.yaml")
+
+	assert.Equal(t, 4, strings.Count(got.stdout, "from-a-secret"), got.stderr)
+	assert.NotContains(t, got.stdout, "s3cret")
+	assert.Contains(t, got.stdout, "/public", "the grade depends on our own annotations")
+}
+
 func TestAPreviewPrintsNoValueOfASecretInAContainer(t *testing.T) {
 	const secret = "---\n{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {token: s3cret-one, pair: 'a,s3cret-two', values.yaml: 'key: s3cret-three'}}\n"
 	using := func(name, value string) string {

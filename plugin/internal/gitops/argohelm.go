@@ -65,6 +65,7 @@ func (a *applier) argoRelease(source field, folder string) *Release {
 		Repository: hostAndPath(from.url),
 		Revision:   from.revision,
 		Folder:     folder,
+		Secrets:    a.secrets,
 		read: func(v *Values, defaults helm.Tree) {
 			v.Problems.Add(problems...)
 			c.addValueFiles(v, defaults)

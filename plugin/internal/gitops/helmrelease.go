@@ -25,7 +25,7 @@ import (
 // applyHelmRelease does what Flux's source-controller and helm-controller do.
 func (a *applier) applyHelmRelease() {
 	a.destination = a.fluxDestination()
-	r := &Release{Object: a.Object, Install: helm.Install{
+	r := &Release{Object: a.Object, Secrets: a.secrets, Install: helm.Install{
 		Name:      a.releaseName(),
 		Namespace: cmp.Or(a.Text("spec", "targetNamespace"), a.GetNamespace()),
 	}}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/helm"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
@@ -29,6 +30,8 @@ type Release struct {
 	Chart  *chart.Chart
 	Folder string
 
+	// Secrets are the values that the input has taken from Secrets. Values adds the release's own.
+	Secrets sets.Set[string]
 	// read adds the values. It is given the defaults of a chart that the checkout does not have.
 	read func(v *Values, defaults helm.Tree)
 	// settings is empty until Settings has been called.

@@ -2,12 +2,15 @@ package gitops
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/helm"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 const (
@@ -25,43 +28,65 @@ func (e *expansion) noteSecrets(holder manifests.Object, values ...string) {
 	}
 }
 
-// hideSecrets takes those values out of each container's env, command and args, since a preview may be posted anywhere.
+// hideSecrets takes those values out of the objects, since a preview may be posted anywhere.
 func (e *expansion) hideSecrets(objects []manifests.Object) {
 	if e.secrets.Len() == 0 {
 		return
 	}
-	// One secret may be the start of another.
-	secrets := sets.List(e.secrets)
-	slices.SortStableFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, secret := range secrets {
-		pairs = append(pairs, secret, hiddenSecret)
-	}
-	replacer := strings.NewReplacer(pairs...)
+	replacer := newSecretReplacer(e.secrets)
 	for _, object := range objects {
 		// The values of a release are yet to be read.
 		if toolOf(object) == nil {
-			hideIn(object.Object, "", replacer)
+			object.SetUnstructuredContent(hiddenIn(object.Object, "", replacer).(map[string]any))
 		}
 	}
 }
 
-// hideIn changes a value in place, and returns it. The path is its keys, without the indexes of lists.
-func hideIn(value any, path string, replacer *strings.Replacer) any {
+// WithoutSecrets returns a copy of a release's values, with those secrets hidden as they are in an object.
+func WithoutSecrets(values helm.Tree, secrets sets.Set[string]) helm.Tree {
+	return hiddenIn(values, "", newSecretReplacer(secrets)).(helm.Tree)
+}
+
+func newSecretReplacer(secrets sets.Set[string]) *strings.Replacer {
+	// One secret may be the start of another.
+	longestFirst := sets.List(secrets)
+	slices.SortStableFunc(longestFirst, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, secret := range longestFirst {
+		pairs = append(pairs, secret, hiddenSecret)
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// hiddenIn returns a copy of a value, without its secrets. The path is its keys, without the indexes of lists.
+func hiddenIn(value any, path string, replacer *strings.Replacer) any {
 	switch value := value.(type) {
 	case map[string]any:
+		hidden := maps.Clone(value)
 		for key, item := range value {
-			value[key] = hideIn(item, path+"."+key, replacer)
+			hidden[key] = hiddenIn(item, path+"."+key, replacer)
 		}
+		return hidden
 	case []any:
+		hidden := slices.Clone(value)
 		for i, item := range value {
-			value[i] = hideIn(item, path, replacer)
+			hidden[i] = hiddenIn(item, path, replacer)
 		}
+		return hidden
 	case string:
-		isAt := func(end string) bool { return strings.HasSuffix(path, end) }
-		if isAt(".env.value") || isAt(".command") || isAt(".args") {
+		if mayHoldCredentials(path) {
 			return replacer.Replace(value)
 		}
 	}
 	return value
+}
+
+// mayHoldCredentials is true of a Pod's fields of free text. Names, images, addresses and our own annotations
+// must stay as they are, or the checks would judge another Pod.
+func mayHoldCredentials(path string) bool {
+	if _, key, isAnnotation := strings.Cut(path, ".annotations."); isAnnotation {
+		return !strings.HasPrefix(key, names.Prefix) && !strings.HasPrefix(key, names.RossoctlPrefix)
+	}
+	isAt := func(end string) bool { return strings.HasSuffix(path, end) }
+	return slices.ContainsFunc([]string{".env.value", ".command", ".args", ".httpHeaders.value"}, isAt)
 }

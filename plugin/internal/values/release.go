@@ -83,6 +83,7 @@ func (v *Values) readRelease(r *gitops.Release, mayChooseChart bool) {
 	}
 
 	set := r.Values(v.Chart.Values)
+	v.secrets = v.secrets.Union(r.Secrets)
 	switch {
 	case len(v.prefix) > 0:
 		v.readWrapper(r, set)
@@ -95,6 +96,11 @@ func (v *Values) readRelease(r *gitops.Release, mayChooseChart bool) {
 		v.reportNotChecked(r.Subject("spec", "postRenderers"), "its postRenderers are not applied",
 			"review by hand what they do to the webhook")
 	}
+}
+
+// HideSecrets is for a command that prints Pods, since an add-on can put a password from a Secret into each.
+func (v *Values) HideSecrets() {
+	v.User = gitops.WithoutSecrets(v.User, v.secrets)
 }
 
 func (v *Values) add(set *gitops.Values) {

@@ -12,6 +12,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 	helmvalues "helm.sh/helm/v3/pkg/cli/values"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/gitops"
@@ -54,6 +55,8 @@ type Values struct {
 	fromFlags helm.Values
 	// release is the place of that HelmRelease or Application, for a key that has no line of its own.
 	release finding.Position
+	// secrets are the texts that its release has taken from Secrets.
+	secrets sets.Set[string]
 }
 
 // Load merges values as Helm does: the files in order, then the --set flags.

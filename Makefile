@@ -13,7 +13,7 @@ tool = "$$(ci/tools.sh $(1))"
 # make lint runs go vet. Integration tests spend much of their time waiting, so more of them run than there are cores.
 GO_TEST := go test -count=1 -vet=off -timeout 30m -parallel 6
 
-.PHONY: help build install-plugin image generate lint vulncheck test-unit test test-oldest compat interop e2e bench dist demo demo-down clean
+.PHONY: help build install-plugin image generate lint vulncheck test-unit test test-oldest compat interop e2e bench figures dist demo demo-down clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## /{printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -33,7 +33,7 @@ install-plugin: ## Install or update the Helm plugin, as a copy that outlives th
 image: ## Build the image of the server and the proxy with Docker (IMAGE=name:tag)
 	docker build --build-arg VERSION=$(VERSION) --tag $(IMAGE) .
 
-generate: ## Regenerate the CRD, the chart's README, the values page, the codes, versions, golden files and pictures
+generate: ## Regenerate the CRD, the chart's README, the manual's reference, versions, golden files and pictures
 	ci/generate.sh
 	go test ./server/inject ./ci/integration -run Golden -update
 
@@ -82,6 +82,12 @@ e2e: build ## Run real Pods and the fault drills (CLUSTER=kind|node|current)
 bench: build ## Measure the proxy, the server and the plugin (BENCH_FLAGS=-only=proxy)
 	@go build -o bin/ ./ci/bench/...
 	@bin/bench $(BENCH_FLAGS)
+
+figures: build ## Run every benchmark, and put the results into the manual
+	@go build -o bin/ ./ci/bench/...
+	sed '/^## Results$$/,$$d' docs/reference/figures.md >bin/figures.md
+	bin/bench >>bin/figures.md
+	mv bin/figures.md docs/reference/figures.md
 
 dist: ## Build the chart, the plugin archives, the image and their SBOMs into dist/ (DIST_FLAGS=-help)
 	@go build -o bin/dist ./ci/dist

@@ -18,7 +18,7 @@ annotations:
       version: v1alpha1
       name: agentruntimes.agent.kagenti.dev
       displayName: AgentRuntime
-      description: Tracing and identity settings for the Pods of one agent workload
+      description: Who may call one agent or tool, what it calls, and its tracing
   artifacthub.io/links: |
     - name: Documentation
       url: https://github.com/kagenti/kagenti-webhook/tree/v0.3.0/docs

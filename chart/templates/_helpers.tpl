@@ -113,3 +113,8 @@ labels:
 {{- end }}
 {{- end }}
 {{- end }}
+
+{{/* The address of docs/ in this version. The chart's own version will not do, since Flux may add a revision to it. */}}
+{{- define "kagenti-webhook.manual" -}}
+{{ .Chart.Home }}/blob/v{{ .Chart.AppVersion }}/docs
+{{- end }}

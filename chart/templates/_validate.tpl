@@ -138,14 +138,15 @@ That must not replace another issuer unasked, as it would with an earlier chart'
 {{- $defaults := $root.Values.defaults }}
 {{- range $installed }}
   {{- if and (not $defaults.profile) (eq (.settings.profile | default "classic") "classic") }}
-    {{- $classic := "this release injects the classic sidecars, which this chart no longer has. New Pods would get another proxy, which checks the audience of each token and %s. Follow %s/blob/main/docs/changelog.md#upgrade-from-classic, then %s" }}
+    {{- $classic := "this release injects the classic sidecars, which this chart no longer has. New Pods would get another proxy, which checks the audience of each token and %s. Follow %s/changelog.md#upgrade-from-classic, then %s" }}
+    {{- $manual := include "kagenti-webhook.manual" $root }}
     {{- $issuer := ($defaults.auth).issuer }}
     {{- if not $issuer }}
-      {{- fail (printf $classic "accepts only the cluster's ServiceAccounts" $root.Chart.Home (printf "set %[1]sdefaults.auth.issuer or %[1]sdefaults.profile" $prefix)) }}
+      {{- fail (printf $classic "accepts only the cluster's ServiceAccounts" $manual (printf "set %[1]sdefaults.auth.issuer or %[1]sdefaults.profile" $prefix)) }}
     {{- end }}
     {{- /* classic ignored this value, so only a new one is a choice for its agents. */}}
     {{- if eq $issuer (get .settings "auth.issuer") }}
-      {{- fail (printf $classic (print "accepts only the issuer " $issuer) $root.Chart.Home (printf "set %sdefaults.profile" $prefix)) }}
+      {{- fail (printf $classic (print "accepts only the issuer " $issuer) $manual (printf "set %sdefaults.profile" $prefix)) }}
     {{- end }}
   {{- end }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- /*
 When the doctor reads another kind, add it to the first role. A right with which its holder could gain more rights
-goes in the second. docs/doctor.md describes both.
+goes in the second. docs/plugin.md describes both.
 */}}
 {{- if and .Values.rbac.create (.Values.rbac.doctorRole).create }}
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,5 +1,5 @@
 // Command bench measures the real proxy, and the real server and plugin on a real control plane. It prints the
-// section "Results" of docs/performance.md. It reads /proc, so it runs on Linux only.
+// section "Results" of docs/reference/figures.md. It reads /proc, so it runs on Linux only.
 package main
 
 import (

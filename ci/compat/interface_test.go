@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // nameLister returns the names of one kind in a tree.
@@ -30,12 +31,12 @@ func TestReleasedNamesStay(t *testing.T) {
 		{kind: "value", list: values, released: 533},
 		{kind: "server flag", list: serverFlags, released: 23},
 		{kind: "command or flag", list: pluginFlags, released: 180},
-		// The pages of codes are generated, and another test compares that of the metrics with the code.
-		{kind: "reason code", list: onPage("docs/reason-codes.md", `^### (.+)`), released: 70},
-		{kind: "finding code", list: onPage("docs/checks.md", `^### (.+)`), released: 107},
+		{kind: "reason code", list: reasonCodes, released: 70},
+		{kind: "finding code", list: findingCodes, released: 107},
+		// Another test compares this page with the code.
 		{kind: "metric", list: onPage("docs/monitoring.md", "`(kagenti_webhook_\\w+)`"), released: 15},
 		{kind: "reason for a grade", list: gradeReasons, released: 21},
-		{kind: "label or annotation", list: onPage("docs/labels-and-annotations.md", labelPattern), released: 18},
+		{kind: "label or annotation", list: podKeys, released: 18},
 	}
 	release := releasedTree(t, lastVersion)
 	changelog := currentTree().read(t, "docs/changelog.md")
@@ -78,14 +79,45 @@ func onPage(page, pattern string) nameLister {
 	}
 }
 
-func gradeReasons(t *testing.T, tr tree) sets.Set[string] {
-	t.Helper()
-	// Up to 0.2.0, the reasons are in a table of status.md.
-	reasonsAndGrade := regexp.MustCompile(`(?m)^\|[^|]+\| (none|partial|unknown) \|`)
-	if inTable := codeSpansIn(tr.read(t, "docs/status.md"), reasonsAndGrade); len(inTable) > 0 {
-		return inTable
+// releasedOrNow is for names that the release has listed in another way than this tree does.
+func releasedOrNow(released, now nameLister) nameLister {
+	return func(t *testing.T, tr tree) sets.Set[string] {
+		if tr == currentTree() {
+			return now(t, tr)
+		}
+		return released(t, tr)
 	}
-	return onPage("docs/protection-reasons.md", `^### (.+)`)(t, tr)
+}
+
+// inRegistry lists the codes of this tree that pass a test.
+func inRegistry(keep func(codes.Entry) bool) nameLister {
+	return func(*testing.T, tree) sets.Set[string] {
+		names := sets.New[string]()
+		for _, entry := range codes.All() {
+			if keep(entry) {
+				names.Insert(string(entry.Code))
+			}
+		}
+		return names
+	}
+}
+
+var (
+	reasonCodes = releasedOrNow(onPage("docs/reason-codes.md", `^### (.+)`), inRegistry(func(e codes.Entry) bool {
+		return codes.IsFromWebhook(e.Code) || e.IsReportedBy(codes.ByGuard)
+	}))
+	findingCodes = releasedOrNow(onPage("docs/checks.md", `^### (.+)`), inRegistry(func(e codes.Entry) bool {
+		return e.IsReportedBy(codes.ByPlugin)
+	}))
+	gradeReasons = releasedOrNow(inTableOfGrades, inRegistry(func(e codes.Entry) bool {
+		return e.Protection.Grade != ""
+	}))
+	podKeys = releasedOrNow(onPage("docs/labels-and-annotations.md", labelPattern), onPage("docs/reference/labels.md", labelPattern))
+)
+
+func inTableOfGrades(t *testing.T, tr tree) sets.Set[string] {
+	t.Helper()
+	return codeSpansIn(tr.read(t, "docs/status.md"), regexp.MustCompile(`(?m)^\|[^|]+\| (none|partial|unknown) \|`))
 }
 
 // These match the lines of --help.

@@ -35,27 +35,20 @@ func TestUpgradesAfterTheMigration(t *testing.T) {
 func (r reader) testUpgradeToALaterVersion(t *testing.T) {
 	r.dir = t.TempDir()
 	writeLaterChart(t, filepath.Join(r.dir, "chart"))
-	for _, block := range commandsByHeading(t, "docs/install.md")["Upgrade"] {
+	for _, block := range commandsByHeading(t, manual.Install)[upgradeHeading] {
 		block.Code = manual.BuildFunctions(testenv.Path()) + block.Code
 		r.paste(block)
 	}
 	assert.Equal(t, laterImage, r.deployedImage())
 }
 
-// Helm must forget a value that the reader deletes, or the agents are restarted for nothing.
 func (r reader) testAdoptingANewDefault(t *testing.T) {
-	blocks := commandsByHeading(t, "docs/migration.md")["Adopt the new defaults"]
-	require.Len(t, blocks, 2)
-	saveValues := blocks[0]
-	upgrade := blocks[1]
 	webhooks := func() string {
 		return r.kubectl("get", "mutatingwebhookconfiguration", r.name, "-o", "jsonpath={.webhooks}")
 	}
 	require.Contains(t, webhooks(), "kagenti-enabled")
 
-	r.paste(saveValues)
-	r.paste(manual.CodeBlock{Code: "sed -i '/^webhook:/d; /requireNamespaceLabel/d' current.yaml\n"})
-	r.paste(upgrade)
+	r.paste(commandsByHeading(t, manual.Install)[everyNamespaceHeading]...)
 
 	assert.NotContains(t, webhooks(), "kagenti-enabled")
 }
@@ -71,7 +64,7 @@ func newMigratedReader(t *testing.T, helm testenv.Tool) reader {
 	stop, err := r.PretendPodsAreReady(t.Context(), r.namespace)
 	require.NoError(t, err)
 	t.Cleanup(stop)
-	r.paste(commandsByHeading(t, "docs/migration.md")["Upgrade the release"]...)
+	r.paste(commandsByHeading(t, manual.Install)[migrationHeading]...)
 	return r
 }
 
@@ -104,7 +97,7 @@ func writeLaterChart(t *testing.T, dir string) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "Chart.yaml"), []byte(metadata), 0o600))
 }
 
-// The migration page's two files must upgrade a parent of the earlier chart, and a rollback must undo that.
+// The install page's two files must upgrade a parent of the earlier chart, and a rollback must undo that.
 func TestTheMigrationOfASubchartAndItsRollback(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, ownPlane(t))
@@ -132,7 +125,7 @@ func TestTheMigrationOfASubchartAndItsRollback(t *testing.T) {
 	r.kubectl("get", "crd", crdName)
 }
 
-// writeMigratedParent writes a chart from the files in the migration page, beside a later release of ours.
+// writeMigratedParent writes a chart from the files in the install page, beside a later release of ours.
 func writeMigratedParent(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
@@ -140,7 +133,7 @@ func writeMigratedParent(t *testing.T) string {
 	parent := filepath.Join(dir, "platform")
 	require.NoError(t, os.Mkdir(parent, 0o700))
 
-	page := readPage(t, "docs/migration.md")
+	page := readPage(t, manual.Install)
 	beginnings := map[string]string{"Chart.yaml": "apiVersion: v2\nname: platform\nversion: 2.0.0\n", "values.yaml": ""}
 	for name, beginning := range beginnings {
 		blocks := page.CodeBlocks(`yaml title="` + name + `"`)

@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -94,11 +96,24 @@ func commandsByHeading(t *testing.T, path string) map[string][]manual.CodeBlock 
 	return commands
 }
 
-func TestTheUninstallPage(t *testing.T) {
-	r := newReader(t, "")
-	blocks := readPage(t, manual.Uninstall).CodeBlocks("sh")
+// The headings of the install page that have commands.
+const (
+	crdHeading            = "The CRD"
+	upgradeHeading        = "Upgrade"
+	migrationHeading      = "From the earlier chart"
+	everyNamespaceHeading = "Inject in every namespace"
+	uninstallHeading      = "Uninstall"
+)
 
-	r.paste(blocks...)
+// TestUpgradesAfterTheMigration runs the page's other commands.
+func TestTheUninstallOnTheInstallPage(t *testing.T) {
+	r := newReader(t, "")
+	commands := commandsByHeading(t, manual.Install)
+	headings := []string{crdHeading, upgradeHeading, migrationHeading, everyNamespaceHeading, uninstallHeading}
+	require.ElementsMatch(t, headings, slices.Collect(maps.Keys(commands)), "each section that has commands needs a rehearsal")
+
+	r.paste(commands[crdHeading]...)
+	r.paste(commands[uninstallHeading]...)
 
 	// The page warns that the restarted agent has no sidecars.
 	pods, err := r.AwaitPods(t.Context(), demoNamespace, "app=hello", 2)

@@ -71,7 +71,7 @@ func withHello(templatePatch string) func(reader) {
 	}
 }
 
-// symptoms plant the fault that each heading of the troubleshooting page describes. They are nil if none is needed.
+// symptoms plant the fault that each heading of the troubleshooting page describes.
 var symptoms = map[string]func(reader){
 	"`failed calling webhook \"inject.kagenti.io\"`": func(r reader) {
 		r.server.Kill()
@@ -89,7 +89,6 @@ var symptoms = map[string]func(reader){
 	"An agent's Pod has no sidecars": withHello("metadata: {labels: {kagenti.io/inject: disabled}}"),
 	"An agent's Pod stays in `Init`": withHello(
 		"metadata: {annotations: {kagenti.io/keycloak-client-credentials-secret-name: absent}}"),
-	"A valid token gets 401": withHello(""),
 	"An agent answers without a token": withHello(
 		`metadata: {annotations: {kagenti.io/inbound-ports-exclude: "8000"}}`),
 	"`values don't meet the specifications of the schema`": func(r reader) {
@@ -100,7 +99,6 @@ var symptoms = map[string]func(reader){
 		require.ErrorContains(r.t, r.upgrade("").Err, "UPGRADE FAILED: conflict")
 		r.awaitFinding("doctor", fault{code: "release-state", severity: "error", mentions: "--force-conflicts"})
 	},
-	"`Error: plugin \"kagenti\" exited with error`": nil,
 }
 
 func TestTheTroubleshootingPage(t *testing.T) {
@@ -113,9 +111,7 @@ func TestTheTroubleshootingPage(t *testing.T) {
 
 	for _, heading := range headings {
 		r.subtest(heading, func(*testing.T) {
-			if plant := symptoms[heading]; plant != nil {
-				plant(r)
-			}
+			symptoms[heading](r)
 			r.paste(commands[heading]...)
 		})
 		// The next symptom replaces the agent, which leaves these two faults to undo.

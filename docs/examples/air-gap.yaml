@@ -1,4 +1,4 @@
-# Chart values for a cluster that may pull only from an internal registry. See docs/mirror.md.
+# Chart values for a cluster that may pull only from an internal registry. See docs/addons.md.
 
 # The webhook cannot rewrite its own image, so name the internal copy here. Agents' proxies run it too.
 image: {repository: registry.example/kagenti-webhook}

@@ -1,5 +1,5 @@
 # Chart values for an upgrade from the chart in the kagenti-extensions repository. Add your image and your issuer.
-# See docs/migration.md.
+# See docs/install.md.
 
 # The earlier release owns this Namespace. Helm would delete it if the upgrade did not render it too.
 namespaceOverride: kagenti-webhook-system

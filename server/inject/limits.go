@@ -10,7 +10,7 @@ import (
 )
 
 // The webhook sees a Pod before the API server validates it, so these bound the work that one Pod can cause.
-// docs/limits.md lists them.
+// docs/reference/limits.md lists them.
 const (
 	maxContainers = 256
 	maxPorts      = 4096

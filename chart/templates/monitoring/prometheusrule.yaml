@@ -2,8 +2,8 @@
 {{- $name := include "kagenti-webhook.fullname" . }}
 {{- $namespace := include "kagenti-webhook.namespace" . }}
 {{- $ours := printf `job="%s-metrics",namespace="%s"` $name $namespace }}
-{{- $runbook := print .Chart.Home "/blob/main/docs/monitoring.md#kagentiwebhook" }}
-{{- $proxyRunbook := print .Chart.Home "/blob/main/docs/monitoring.md#kagentiproxy" }}
+{{- $runbook := print (include "kagenti-webhook.manual" .) "/monitoring.md#kagentiwebhook" }}
+{{- $proxyRunbook := print (include "kagenti-webhook.manual" .) "/monitoring.md#kagentiproxy" }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

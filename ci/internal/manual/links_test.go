@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -86,4 +87,44 @@ func TestTheReadmeListsEveryPage(t *testing.T) {
 	for _, page := range pages {
 		assert.Contains(t, listed, page.Path)
 	}
+}
+
+// pageInSourcePattern matches a page that a message, a template or a comment names, with any anchor.
+var pageInSourcePattern = regexp.MustCompile(`(?:docs/|ManualURL\(")([a-z/-]+\.md)(?:#([\w-]+))?`)
+
+func TestThePagesThatTheProductNamesExist(t *testing.T) {
+	pages := pagesByPath(t)
+	checkout := os.DirFS(checkoutRoot)
+	named := 0
+	check := func(file string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasSuffix(file, "_test.go") {
+			return err
+		}
+		text, err := fs.ReadFile(checkout, file)
+		for _, match := range pageInSourcePattern.FindAllStringSubmatch(string(text), -1) {
+			named++
+			page, exists := pages["docs/"+match[1]]
+			assert.True(t, exists, "%s names %s", file, match[0])
+			if anchor := match[2]; anchor != "" {
+				assert.Contains(t, anchors(page), anchor, "%s names %s", file, match[0])
+			}
+		}
+		return err
+	}
+
+	for _, folder := range []string{"chart", "crds", "docs/examples", "plugin", "server"} {
+		require.NoError(t, fs.WalkDir(checkout, folder, check))
+	}
+
+	assert.Greater(t, named, 20)
+}
+
+func TestTheManualStaysShort(t *testing.T) {
+	words := 0
+	for _, page := range pagesByPath(t) {
+		if strings.HasPrefix(page.Path, "docs/") {
+			words += len(strings.Fields(page.Text))
+		}
+	}
+	assert.Less(t, words, 28_000, "cut something, or move it into a comment beside the code")
 }

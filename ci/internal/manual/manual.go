@@ -13,11 +13,15 @@ type Page struct {
 	Text string
 }
 
-// Pages returns the pages under docs/, the README and ARCHITECTURE.md of a checkout.
+// Pages returns a checkout's manual, its README and its pages for contributors.
 func Pages(checkout fs.FS) ([]Page, error) {
-	paths, err := fs.Glob(checkout, "docs/*.md")
-	if err != nil {
-		return nil, err
+	var paths []string
+	for _, pattern := range []string{"docs/*.md", "docs/reference/*.md", ".github/*.md"} {
+		matches, err := fs.Glob(checkout, pattern)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, matches...)
 	}
 	paths = append(paths, "README.md", "ARCHITECTURE.md")
 

@@ -11,13 +11,15 @@ import (
 // The task pages. The commands of each depend on one another, so each page has a test that runs them for real.
 const (
 	GettingStarted  = "docs/getting-started.md"
+	Callers         = "docs/callers.md"
+	Issuer          = "docs/issuer.md"
 	Rollout         = "docs/rollout.md"
 	Troubleshooting = "docs/troubleshooting.md"
-	Uninstall       = "docs/uninstall.md"
+	Install         = "docs/install.md"
 )
 
 // TaskPages lists the task pages.
-var TaskPages = []string{GettingStarted, Rollout, Troubleshooting, Uninstall}
+var TaskPages = []string{GettingStarted, Callers, Issuer, Rollout, Troubleshooting, Install}
 
 // LinkCheckout makes the chart and the docs available in another directory.
 // The commands run there, since some of them write files.

@@ -6,6 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/kagenti/kagenti-webhook/chart"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject"
@@ -36,7 +37,7 @@ func (f *Fleet) ConfigFindings() finding.List {
 			fault.Code = codes.VersionMismatch
 			fault.Subject = finding.About("release", install.Namespace, install.Name)
 			fault.Message = "the release is of another version than this plugin, which cannot read its configuration"
-			fault.Fix = "use the plugin that came with that release, or upgrade the release as docs/changelog.md says"
+			fault.Fix = "use the plugin that came with that release, or upgrade the release: " + chart.ManualURL("changelog.md")
 		default:
 			fault.Message = "the server rejects its ConfigMap, so running replicas keep their last good configuration, " +
 				"and new ones start only if they were rolled out with a valid one: " + err.Error()

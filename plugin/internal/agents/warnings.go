@@ -38,7 +38,7 @@ func (a *Agent) WithRecordedWarnings(found finding.List) finding.List {
 func (a *Agent) recordedWarning(pod Pod, code codes.Code) finding.Finding {
 	f := finding.New(code, a.Subject(), fmt.Sprintf("Pod %s got this warning when it was created", pod.Name)).
 		WithSeverity(finding.Warning).
-		WithFix("see docs/reason-codes.md#" + string(code) + "; if you have corrected the cause, replace the Pod")
+		WithFix("look up the code in the manual; if you have corrected the cause, replace the Pod")
 	again, _ := a.fleet.AdmitPod(pod.Pod) // After an error it has no warnings.
 	if index := slices.IndexFunc(again.Warnings, func(warning notice.Notice) bool { return warning.Code == code }); index >= 0 {
 		f.Message += ": " + again.Warnings[index].Cause

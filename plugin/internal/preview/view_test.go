@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/kagenti/kagenti-webhook/chart"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -58,10 +59,10 @@ func TestWriteText(t *testing.T) {
 func TestWriteMarkdown(t *testing.T) {
 	markdown := outputOf(t, newView(t).WriteMarkdown)
 
-	const manual = "https://github.com/kagenti/kagenti-webhook/blob/main/docs/"
+	codesURL := chart.ManualURL("reference/codes.md")
 	assert.Contains(t, markdown,
-		"**error** [`unreadable-input`]("+manual+"checks.md#unreadable-input) `my_file.yaml`: the cause. Fix: the fix\n")
-	assert.Contains(t, markdown, "**error** [`host-network`]("+manual+"reason-codes.md#host-network) `Deployment team1/b`: ")
+		"**error** [`unreadable-input`]("+codesURL+"#unreadable-input) `my_file.yaml`: the cause. Fix: the fix\n")
+	assert.Contains(t, markdown, "**error** [`host-network`]("+codesURL+"#host-network) `Deployment team1/b`: ")
 	assert.Contains(t, markdown, "| `Deployment team1/b` | refused |")
 	assert.Contains(t, markdown, "<details><summary><code>Deployment team1/a</code></summary>\n\n```diff\n@@ ")
 	assert.Equal(t, 1, strings.Count(markdown, "\n```\n\n</details>\n"), "a refused Pod has no diff")

@@ -23,7 +23,7 @@ func TestWriteGitHub(t *testing.T) {
 	var output strings.Builder
 	require.NoError(t, (&Report{Findings: finding.List{inFlag, inFile}}).WriteGitHub(&output))
 
-	url := docsURL + "checks.md#single-replica"
+	url := codesURL + "#single-replica"
 	assert.Equal(t, `::error title=single-replica::--set replicaCount: the cause. Fix: the fix (see `+url+`)
 ::warning title=slow,file=a%2Cb%3Ac.yaml,line=3::Pod a\n::error::100%25 ## [error]: the cause. Fix: the fix
 1 error, 1 warning, 0 info, 0 skipped

@@ -4,19 +4,16 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kagenti/kagenti-webhook/chart"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
-// docsURL is where the manual can be read on the web.
-const docsURL = "https://github.com/kagenti/kagenti-webhook/blob/main/docs/"
-
 // HelpURL returns the address of the code's entry in the manual, or "" if it has none.
 func HelpURL(code codes.Code) string {
-	entry, found := codes.Lookup(code)
-	if !found {
+	if _, found := codes.Lookup(code); !found {
 		return ""
 	}
-	return docsURL + entry.Page + "#" + string(code)
+	return chart.ManualURL("reference/codes.md#" + string(code))
 }
 
 var markdownLink = regexp.MustCompile(`\[([^]]*)\]\([^)]*\)`)

@@ -5,8 +5,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/kagenti/kagenti-webhook/chart"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
+
+var codesURL = chart.ManualURL("reference/codes.md")
 
 func TestHelpURLPointsAtTheCodesOwnEntry(t *testing.T) {
 	tests := []struct {
@@ -14,10 +17,9 @@ func TestHelpURLPointsAtTheCodesOwnEntry(t *testing.T) {
 		code codes.Code
 		want string
 	}{
-		{name: "the plugin's code", code: codes.SelfDeadlock, want: docsURL + "checks.md#self-deadlock"},
-		{name: "the engine's code", code: "host-network", want: docsURL + "reason-codes.md#host-network"},
-		{name: "a code of both", code: codes.InjectionDisabled, want: docsURL + "checks.md#injection-disabled"},
-		{name: "a reason of a grade", code: codes.PathsOpen, want: docsURL + "protection-reasons.md#paths-open"},
+		{name: "the plugin's code", code: codes.SelfDeadlock, want: codesURL + "#self-deadlock"},
+		{name: "the engine's code", code: "host-network", want: codesURL + "#host-network"},
+		{name: "a reason of a grade", code: codes.PathsOpen, want: codesURL + "#paths-open"},
 		{name: "a topic's heading", code: "values", want: ""},
 		{name: "an unknown code", code: "no-such-code", want: ""},
 	}

@@ -90,7 +90,7 @@ Install
       skipped [not-checked] Nodes
         the cause
         fix: the fix
-        see: `+docsURL+`checks.md#not-checked
+        see: `+codesURL+`#not-checked
 
 Agents
   ✗ fails

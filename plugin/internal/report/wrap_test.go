@@ -90,6 +90,6 @@ func TestAFindingPointsToItsOwnEntryInTheManual(t *testing.T) {
 	f := longFinding
 	f.Code = codes.SingleReplica
 	text := printed(t, Terminal{Width: 40}, func(p Printer) { p.Finding("", f) })
-	assert.Contains(t, text, "\n  see: "+docsURL+"checks.md#single-replica\n")
-	assert.Contains(t, MarkdownFindings(finding.List{f}), "("+docsURL+"checks.md#single-replica)")
+	assert.Contains(t, text, "\n  see: "+codesURL+"#single-replica\n")
+	assert.Contains(t, MarkdownFindings(finding.List{f}), "("+codesURL+"#single-replica)")
 }

@@ -1,4 +1,4 @@
-// Package admission serves the mutating webhook over HTTPS. docs/limits.md describes its limits.
+// Package admission serves the mutating webhook over HTTPS. docs/reference/limits.md describes its limits.
 package admission
 
 import (

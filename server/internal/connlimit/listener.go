@@ -1,5 +1,5 @@
 // Package connlimit bounds the memory that the webhook's clients can hold, without letting
-// clients that stall lock the others out. docs/limits.md describes the limits.
+// clients that stall lock the others out. docs/reference/limits.md describes the limits.
 package connlimit
 
 import (

@@ -311,7 +311,7 @@ func TestExactlyTheAllowedCallersGetIn(t *testing.T) {
 	}
 }
 
-// FuzzConnection changes the bytes of a whole connection. See docs/development.md.
+// FuzzConnection changes the bytes of a whole connection. See .github/CONTRIBUTING.md.
 func FuzzConnection(f *testing.F) {
 	random := rand.New(rand.NewPCG(24, 2))
 	f.Add([]byte(requestText("GET /.well-known/agent-card.json?a=b") + requestText("POST /mcp", bearer, "Content-Length: 1") + "x"))

@@ -8,7 +8,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/proxy/forward"
 )
 
-// docs/proxy.md states these limits.
+// docs/reference/limits.md states these limits.
 const (
 	maxHeadersSize = 32 << 10
 	// readTimeout is for a request's headers, and for the body of one that is refused.

@@ -14,7 +14,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 )
 
-// docs/proxy.md states these times.
+// docs/issuer.md states these times.
 const (
 	// refreshInterval bounds how long a withdrawn key keeps working.
 	refreshInterval = 2 * time.Minute

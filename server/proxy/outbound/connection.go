@@ -14,7 +14,7 @@ import (
 
 // This file follows the app's connections. net/http would lose sight of a tunnel or a WebSocket.
 
-// docs/outbound.md states these limits.
+// docs/reference/limits.md states these limits.
 const (
 	// quietTime is how long a stopping proxy waits for another call. The app may have got its signal at the same moment.
 	quietTime     = 2 * time.Second

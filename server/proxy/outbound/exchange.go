@@ -26,7 +26,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/proxy/token"
 )
 
-// docs/outbound.md states these limits.
+// docs/reference/limits.md states these limits.
 const (
 	exchangeTimeout = 10 * time.Second
 	maxCachedTokens = 2048

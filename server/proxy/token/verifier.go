@@ -16,7 +16,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/proxy/keys"
 )
 
-// docs/proxy.md states these limits.
+// docs/reference/limits.md states these limits.
 const (
 	maxTokenSize = 16 << 10
 	cachedTokens = 2048

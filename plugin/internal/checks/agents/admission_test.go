@@ -44,7 +44,7 @@ func TestAdmission(t *testing.T) {
 					Severity: finding.Warning,
 					Object:   Weather,
 					Message:  "Pod p got this warning",
-					Fix:      "docs/reason-codes.md#qos-lowered",
+					Fix:      "look up the code",
 				}},
 			},
 			{

@@ -60,7 +60,7 @@ func TestProtection(t *testing.T) {
 					Severity: finding.Warning,
 					Object:   Weather,
 					Message:  "mesh-unchecked (Linkerd)",
-					Fix:      "docs/meshes.md",
+					Fix:      "keep that sidecar out",
 				}},
 			},
 			{

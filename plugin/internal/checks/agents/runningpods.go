@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kagenti/kagenti-webhook/chart"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
@@ -118,7 +119,7 @@ func retiredPodFindings(in *checks.Input, a *agents.Agent, retired []string) fin
 	}
 	remedy := restartFix(in, a, retired)
 	if in.Install != nil && in.Install.PredatesFallback() {
-		remedy = finding.Remedy{Advice: "upgrade the release first, as docs/changelog.md#upgrade-from-classic says"}
+		remedy = finding.Remedy{Advice: "upgrade the release first: " + chart.ManualURL("changelog.md#upgrade-from-classic")}
 	}
 	f := finding.New(codes.PodsOutdated, a.Subject(),
 		fmt.Sprintf("%d of its %d Pods run the retired sidecars of the classic profile: %s",

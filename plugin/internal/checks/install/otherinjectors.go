@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/kagenti/kagenti-webhook/chart"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
 	webhookchecks "github.com/kagenti/kagenti-webhook/plugin/internal/checks/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
@@ -99,8 +100,8 @@ func turnOffInjectorFix(w *cluster.Webhook) string {
 	case cluster.ThisChart:
 		return "give each release its own namespaces with webhook.namespaceSelector, or uninstall one of the two"
 	case cluster.EarlierWebhook:
-		return "follow docs/migration.md, which upgrades its release to this chart in place. " +
-			"Do not uninstall it, which would delete its whole namespace"
+		return "do not uninstall it, which would delete its whole namespace. Upgrade its release to this chart in place: " +
+			chart.ManualURL("install.md#from-the-earlier-chart")
 	default:
 		return "turn it off in the chart that installed it, which is the earlier webhook's, " +
 			"kagenti-operator's or a second release of this chart"

@@ -125,6 +125,29 @@ func TestTheGateSeesWhatFluxAndArgoCDDo(t *testing.T) {
 	}
 }
 
+func TestTheGateSeesAnotherIssuerOutsideTheNamedFolder(t *testing.T) {
+	applying := func(folder string) string {
+		return object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", folder,
+			"sourceRef: {kind: GitRepository, name: fleet}, targetNamespace: team1, path: "+folder)
+	}
+	issuer := func(url string) string {
+		return "{apiVersion: v1, kind: ConfigMap, metadata: {name: authbridge-config}, " +
+			"data: {ISSUER: '" + url + "/realms/a', KEYCLOAK_URL: '" + url + "', KEYCLOAK_REALM: a}}"
+	}
+	base := map[string]string{
+		"cluster/flux.yaml":  applying("agents") + applying("config"),
+		"agents/a.yaml":      servingAgent("a", agentLabels),
+		"config/issuer.yaml": issuer("https://old.example"),
+		"values.yaml":        "defaults: {profile: proxy-sidecar}",
+	}
+	assert.Equal(t, 0, gate(t, base, nil, "agents", "values.yaml").exitCode)
+
+	got := gate(t, base, map[string]string{"config/issuer.yaml": issuer("https://new.example")}, "agents", "values.yaml")
+
+	assert.Contains(t, got.stdout, "issuer-changed (ISSUER=https://new.example/realms/a)")
+	assert.Equal(t, 1, got.exitCode)
+}
+
 func TestTheGateSeesWhetherAndWhereThingsAreApplied(t *testing.T) {
 	type files = map[string]string
 	applying := func(name, path, more string) string {

@@ -12,6 +12,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // The user may name only the agents' folder, while the Kustomization that patches them is elsewhere in the checkout.
@@ -125,7 +126,8 @@ func (n namedFiles) partOf(a *applier) (objects []manifests.Object, isRelevant b
 	return lists.Filter(a.applied.Objects, isNamed), true
 }
 
-// surroundings finds the Namespaces and AgentRuntimes that decide how the objects that were named are protected.
+// surroundings finds what decides how the named objects are protected: their Namespaces, their AgentRuntimes,
+// and the ConfigMap that may name their issuer.
 type surroundings sets.Set[placeOf]
 
 // placeOf is that of an object, or of a whole namespace if it has no name.
@@ -143,11 +145,16 @@ func surroundingsOf(objects []manifests.Object) surroundings {
 }
 
 func (s surroundings) include(object manifests.Object) bool {
-	place := placeOf{build: object.Build, namespace: object.GetName()}
-	if object.GetKind() == "AgentRuntime" {
+	place := placeOf{build: object.Build}
+	switch {
+	case object.Is("", "Namespace"):
+		place.namespace = object.GetName()
+	case object.Is("", "ConfigMap") && object.GetName() == names.PlatformConfigMap:
+		place.namespace = object.GetNamespace()
+	case object.GetKind() == "AgentRuntime":
 		place.namespace = object.GetNamespace()
 		place.name = object.Text("spec", "targetRef", "name")
-	} else if !object.Is("", "Namespace") {
+	default:
 		return false
 	}
 	_, isNamed := s[place]

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
+	"log"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -80,6 +82,8 @@ func serveUntilSignal(bindAddress string) error {
 	output := newLogWriter(os.Stdout)
 	defer output.Flush()
 	slog.SetDefault(slog.New(slog.NewJSONHandler(output, nil)))
+	// net/http logs the bytes that a host sends after its answer, which may echo a token.
+	log.SetOutput(io.Discard)
 
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()

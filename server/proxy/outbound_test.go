@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"strings"
@@ -63,6 +64,27 @@ func TestAwaitReturnsOnceTheAppCanCall(t *testing.T) {
 	assert.Equal(t, "Bearer key", <-answer)
 	code, _ := get(p.config.Outbound.Port, "/", "")
 	assert.Zero(t, code, "the port is open at the Pod's address")
+}
+
+func TestBytesAfterAHostsAnswerAreNotLogged(t *testing.T) {
+	p, transport := newCallingPod(t)
+	hasSeenThem := make(chan struct{})
+	p.app = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer close(hasSeenThem)
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		fmt.Fprint(conn, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n", r.Header.Get("Authorization"))
+		_, _ = io.Copy(io.Discard, conn) // The proxy closes the connection once it has read the stray bytes.
+	}))
+	t.Cleanup(p.app.Close)
+	p.start(config.ReadyPath)
+
+	p.callOut(transport, "an-api-key")
+	<-hasSeenThem
+
+	p.call("/last", audience)
+	p.await(func() bool { return strings.Contains(p.log(), "/last") })
+	assert.NotContains(t, p.log(), "an-api-key")
 }
 
 func TestOutboundCallsAndRoutesShowInStatusAndMetrics(t *testing.T) {

@@ -23,6 +23,7 @@ func (c *Call) TakeBody() {
 			c.Abandon()
 		}
 		c.Body = io.NopCloser(bytes.NewReader(content))
+		c.IsBodyOneLine = !bytes.ContainsAny(content, "\r\n")
 		return
 	}
 	// Otherwise net/http takes the rest of the body away once the answer starts.

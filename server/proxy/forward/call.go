@@ -35,6 +35,8 @@ type Call struct {
 	Meter   *Meter
 	// Body replaces that of an HTTP/1 request, if it has one. TakeBody sets it.
 	Body io.ReadCloser
+	// IsBodyOneLine is true of a Body that has been read whole, and has no line break.
+	IsBodyOneLine bool
 
 	Reason token.Reason
 	// Status is 0 until the answer starts.

@@ -33,11 +33,19 @@ type exchange struct {
 	failure error
 }
 
-// mayHideRequest is true of a body that the app may leave unread. Some apps then read it as a request, which nobody has checked.
+// mayHideRequest is true of a body after which the app must close its connection. Some apps leave a body unread, as
+// for a 404, and then read it as the next request, which nobody has checked and which may name any caller.
 func (e *exchange) mayHideRequest() bool {
+	if e.Body == nil {
+		return false
+	}
 	method := e.Request.Method
 	isExpected := method == http.MethodPost || method == http.MethodPut || method == http.MethodPatch
-	return e.Body != nil && (e.isStranger || !isExpected)
+	if e.isStranger || !isExpected {
+		return true
+	}
+	// A request's headers need a line break, so the usual short JSON can keep its connection.
+	return !e.IsBodyOneLine
 }
 
 func (e *exchange) WriteHeader(status int) {

@@ -69,7 +69,11 @@ func TestBodyThatTheAppMayNotReadEndsItsConnection(t *testing.T) {
 
 	assert.True(t, received(t, requestText("POST /hooks/github", length)+hidden).Close)
 	assert.True(t, received(t, requestText("GET /mcp", bearer, length)+hidden).Close)
-	assert.False(t, received(t, requestText("POST /mcp", bearer, length)+hidden).Close)
+	assert.True(t, received(t, requestText("POST /mcp", bearer, length)+hidden).Close)
+	assert.True(t, received(t, requestText("POST /mcp", bearer, "Transfer-Encoding: chunked")+"2\r\n{}\r\n0\r\n\r\n").Close)
+	assert.True(t, received(t, requestText("POST /hooks/github", "Content-Length: 2")+"{}").Close)
+	assert.True(t, received(t, requestText("GET /mcp", bearer, "Content-Length: 2")+"{}").Close)
+	assert.False(t, received(t, requestText("POST /mcp", bearer, "Content-Length: 2")+"{}").Close)
 }
 
 func TestTrailersCannotNameACaller(t *testing.T) {

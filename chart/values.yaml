@@ -94,7 +94,7 @@ defaults:
     # others.
     audiences: []
     # Rules for callers, as `[{clients, serviceAccounts, subjects, scopes, claims}]`. A caller must match every field of
-    # one rule. Here and in overrides, `[]` admits every valid token. In an AgentRuntime, it admits nobody.
+    # one rule. Here and in overrides, `[]` means no rules. In an AgentRuntime, it admits nobody.
     allow: []
     # The URL that MCP clients call, which is also an audience. It names one workload, so set it in an override or
     # AgentRuntime.
@@ -109,7 +109,7 @@ defaults:
     # AgentRuntime's and the namespace's routes come first.
     routes: []
     # When a routed call has no token, `deny` answers 401, `allow` passes it, and `client-credentials` gets the agent's
-    # own token.
+    # own token. With the cluster as the issuer, every routed call gets the agent's token.
     noTokenPolicy: deny
     # How the proxy logs in to the issuer: `client-secret`, `kubernetes` (which needs `issuer` and `builtin`) or
     # `spiffe` (which needs SPIRE and `proxy-sidecar`).

@@ -24,7 +24,7 @@ func newStatusCommand(a *app) *cobra.Command {
 		Use:   "status [-n NAMESPACE | -A] [-l SELECTOR]",
 		Short: "List the agents, with their protection and pending changes",
 		Long: "List each agent and tool, with its protection and what a restart would change.\n\n" +
-			"Protection is full if every declared port needs a token for an audience that the agent accepts, " +
+			"Protection is full if every port is closed or needs a token for that agent alone, " +
 			"partial if some requests can avoid that check, and none if no proxy checks tokens. " +
 			"The proxy-sidecar profile is partial at best.\n\n" +
 			"Serving says whether rightful callers get in. Only --probe can show that they do.",

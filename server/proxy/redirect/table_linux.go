@@ -166,6 +166,7 @@ func filterForOutside(t table, v variables) (chain, error) {
 
 	c := t.chain("from_outside")
 	c.rule(ct(expr.CtKeySTATE, stateEstablished|stateRelated), accept)
+	// IPv6 needs ICMP to find its neighbours, and both versions need it to learn a path's MTU.
 	c.rule(icmp, accept)
 	c.rule(icmpv6, accept)
 	if len(v.app) > 0 {

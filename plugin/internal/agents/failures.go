@@ -80,7 +80,7 @@ func (f *Fleet) Failures(pods []*corev1.Pod) finding.List {
 
 func (f *Fleet) failuresOf(pod *corev1.Pod) []podFailure {
 	var failures []podFailure
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+	for _, status := range containerStatuses(pod) {
 		if failure, fails := f.containerFailure(pod, status); fails {
 			failures = append(failures, failure)
 		}

@@ -19,13 +19,9 @@ var AgentSources = []cluster.Source{
 
 // AgentsWithSidecars returns the agents whose next Pod would have AuthBridge sidecars.
 func (in *Input) AgentsWithSidecars() []*agents.Agent {
-	var injected []*agents.Agent
-	for _, a := range in.WithExamples() {
-		if a.Match.Answer != webhooks.No && len(a.Status.Sidecars) > 0 {
-			injected = append(injected, a)
-		}
-	}
-	return injected
+	return lists.Filter(in.WithExamples(), func(a *agents.Agent) bool {
+		return a.Match.Answer != webhooks.No && len(a.Status.Sidecars) > 0
+	})
 }
 
 // Affected are the agents that share one fault, so that the fault is reported once.
@@ -68,12 +64,7 @@ func (affected Affected) String() string {
 
 // UnobservedAgents keeps a check from passing while it knows nothing of some agent's sidecars.
 func (in *Input) UnobservedAgents() finding.List {
-	var unobserved Affected
-	for _, a := range in.WithExamples() {
-		if a.IsUnobserved {
-			unobserved = append(unobserved, a)
-		}
-	}
+	unobserved := Affected(lists.Filter(in.WithExamples(), func(a *agents.Agent) bool { return a.IsUnobserved }))
 	if len(unobserved) == 0 {
 		return nil
 	}

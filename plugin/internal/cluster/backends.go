@@ -113,7 +113,7 @@ func (r *reader) readEndpoints(backends backendsByService, namespaces []string) 
 func (r *reader) readRunningPods() {
 	isServedByService := func(w *Webhook) bool { return w.Backend != nil && w.Backend.Service != nil }
 	onePerBackend := lists.FirstOfEach(lists.Filter(r.Callees(), isServedByService), func(w *Webhook) *Backend { return w.Backend })
-	concurrently(onePerBackend, func(w *Webhook) {
+	concurrently(onePerBackend, maxConcurrentRequests, func(w *Webhook) {
 		pods := r.clientset.CoreV1().Pods(w.Backend.Service.Namespace)
 		for i, endpoint := range w.Backend.Ready {
 			if endpoint.Pod == "" {
@@ -152,7 +152,7 @@ func (s *Snapshot) linkBackends(services []*corev1.Service, candidates []*worklo
 	for _, service := range services {
 		if backend, ok := backends[namespacedName(service)]; ok {
 			backend.Service = service
-			backend.Workloads = backend.selectWorkloads(byNamespace[service.Namespace])
+			backend.Workloads = lists.Filter(byNamespace[service.Namespace], func(w *workloads.Workload) bool { return backend.selects(w.Pod) })
 		}
 	}
 	return backends
@@ -170,16 +170,6 @@ func (b *Backend) hasSelector() bool {
 
 func (b *Backend) selects(pod *corev1.Pod) bool {
 	return b.hasSelector() && labels.ValidatedSetSelector(b.Service.Spec.Selector).Matches(labels.Set(pod.Labels))
-}
-
-func (b *Backend) selectWorkloads(candidates []*workloads.Workload) []*workloads.Workload {
-	var selected []*workloads.Workload
-	for _, candidate := range candidates {
-		if b.selects(candidate.Pod) {
-			selected = append(selected, candidate)
-		}
-	}
-	return selected
 }
 
 // addEndpoints records the ready endpoints of one EndpointSlice.

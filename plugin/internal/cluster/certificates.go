@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 )
 
 // ServedCertificates is what could be learnt of the certificates that a webhook's replicas serve.
@@ -43,43 +43,21 @@ const maxConcurrentHandshakes = 32
 // and falls back on the webhook's Secret.
 func (r *reader) readCertificates() {
 	r.progress("reading the webhooks' certificates")
-	byServer := r.handshakeWithServers()
+	verified := lists.Filter(r.Callees(), func(w *Webhook) bool { return !w.SkipsVerification })
 
-	var unanswered []*Webhook
-	for _, w := range r.Callees() {
-		if w.SkipsVerification {
-			continue
+	// Each server is contacted once, however many webhooks share it.
+	concurrently(lists.GroupBy(verified, (*Webhook).Server), maxConcurrentHandshakes, func(sharing []*Webhook) {
+		served := r.handshakeWithServer(sharing[0])
+		for _, w := range sharing {
+			w.Certificates = served
 		}
-		w.Certificates = *byServer[w.Server()]
-		if len(w.Certificates.Chains) == 0 {
-			unanswered = append(unanswered, w)
-		}
-	}
+	})
+
+	unanswered := lists.Filter(verified, func(w *Webhook) bool { return len(w.Certificates.Chains) == 0 })
 	secrets := r.readCertificateSecrets(unanswered)
 	for _, w := range unanswered {
 		secrets.fillIn(w)
 	}
-}
-
-// handshakeWithServers contacts each server once, however many webhooks share it.
-func (r *reader) handshakeWithServers() map[string]*ServedCertificates {
-	byServer := map[string]*ServedCertificates{}
-	var handshakes errgroup.Group
-	handshakes.SetLimit(maxConcurrentHandshakes)
-	for _, w := range r.Callees() {
-		_, started := byServer[w.Server()]
-		if started || w.SkipsVerification {
-			continue
-		}
-		served := new(ServedCertificates)
-		byServer[w.Server()] = served
-		handshakes.Go(func() error {
-			*served = r.handshakeWithServer(w)
-			return nil
-		})
-	}
-	_ = handshakes.Wait() // Failures are recorded as gaps.
-	return byServer
 }
 
 func (r *reader) handshakeWithServer(w *Webhook) ServedCertificates {

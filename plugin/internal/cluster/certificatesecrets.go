@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/cert"
@@ -87,7 +86,7 @@ func (s *certificateSecrets) addSecret(secret *corev1.Secret) {
 
 func (s *certificateSecrets) addCertificate(certificate manifests.Object) {
 	namespace := certificate.GetNamespace()
-	secretName, _, _ := unstructured.NestedString(certificate.Object, "spec", "secretName")
+	secretName := certificate.Text("spec", "secretName")
 	s.secretOfCertificate[namespace+"/"+certificate.GetName()] = namespace + "/" + secretName
 }
 

@@ -72,7 +72,7 @@ func (d *DryRun) WasNotTried() bool {
 func (c *Client) SendDryRuns(ctx context.Context, dryRuns []*DryRun, window time.Duration) {
 	c.progress("sending dry-run Pods")
 	start := time.Now()
-	concurrently(dryRuns, func(dryRun *DryRun) {
+	concurrently(dryRuns, maxConcurrentRequests, func(dryRun *DryRun) {
 		if window != 0 && time.Since(start) > window {
 			dryRun.Err = errOutOfTime
 			return

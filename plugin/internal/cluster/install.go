@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
 	"github.com/kagenti/kagenti-webhook/server/inject/config"
 )
@@ -179,14 +180,8 @@ func (r *reader) installsFromObjects() []*Install {
 		installs = append(installs, install)
 	}
 
-	var registered, unregistered []*Install
-	for _, install := range installs {
-		if install.Webhook != nil {
-			registered = append(registered, install)
-		} else {
-			unregistered = append(unregistered, install)
-		}
-	}
+	registered := lists.Filter(installs, func(install *Install) bool { return install.Webhook != nil })
+	unregistered := lists.Filter(installs, func(install *Install) bool { return install.Webhook == nil })
 	return slices.Concat(registered, unregistered)
 }
 

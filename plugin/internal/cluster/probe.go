@@ -68,7 +68,7 @@ func (c *Client) SendProbes(ctx context.Context, probes []*Probe, window time.Du
 		defer cancel()
 	}
 	start := time.Now()
-	concurrently(probes, func(probe *Probe) {
+	concurrently(probes, maxConcurrentRequests, func(probe *Probe) {
 		probe.Err = errors.New("the probes before it took too long")
 		if window == 0 || time.Since(start) < window {
 			probe.Err = c.sendProbe(ctx, client, probe)

@@ -166,10 +166,10 @@ var readerScheme = sync.OnceValue(func() *runtime.Scheme {
 // maxConcurrentRequests bounds the requests that a Client has in flight, so that it does not burden the API server.
 const maxConcurrentRequests = 16
 
-// concurrently calls do for each item, a bounded number at a time, and waits for them all.
-func concurrently[T any](items []T, do func(T)) {
+// concurrently calls do for each item, at most limit at a time, and waits for them all.
+func concurrently[T any](items []T, limit int, do func(T)) {
 	var group errgroup.Group
-	group.SetLimit(maxConcurrentRequests)
+	group.SetLimit(limit)
 	for _, item := range items {
 		group.Go(func() error {
 			do(item)

@@ -92,7 +92,7 @@ func (r *reader) getSecrets(source Source, names []types.NamespacedName, visit f
 	for _, name := range uniqueNames(names) {
 		requests = append(requests, &request{name: name})
 	}
-	concurrently(requests, func(each *request) {
+	concurrently(requests, maxConcurrentRequests, func(each *request) {
 		secrets := r.clientset.CoreV1().Secrets(each.name.Namespace)
 		each.secret, each.err = secrets.Get(r.ctx, each.name.Name, metav1.GetOptions{})
 	})

@@ -179,9 +179,8 @@ type Condition struct {
 
 // Conditions returns none for an object whose status has some other form.
 func (o Object) Conditions() []Condition {
-	value, _, _ := unstructured.NestedFieldNoCopy(o.Object, "status", "conditions")
 	var conditions []Condition
-	if err := convert(value, &conditions); err != nil {
+	if err := convert(o.Field("status", "conditions"), &conditions); err != nil {
 		return nil
 	}
 	return conditions

@@ -5,7 +5,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -24,10 +23,10 @@ func whyByHand(agent *agents.Agent) string {
 		return "this kind of workload has no rollout that the plugin knows"
 	}
 
-	fields := agent.Template.Object.Object
-	isPaused, _, _ := unstructured.NestedBool(fields, "spec", "paused")
-	strategy, _, _ := unstructured.NestedString(fields, "spec", "updateStrategy", "type")
-	partition, _, _ := unstructured.NestedInt64(fields, "spec", "updateStrategy", "rollingUpdate", "partition")
+	object := agent.Template.Object
+	isPaused, _ := object.Field("spec", "paused").(bool)
+	strategy := object.Text("spec", "updateStrategy", "type")
+	partition, _ := object.Field("spec", "updateStrategy", "rollingUpdate", "partition").(int64)
 	switch {
 	case isPaused:
 		return reasonPaused

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
@@ -23,7 +21,7 @@ type progress struct {
 // progressOf applies the rules of kubectl rollout status to a Deployment, a StatefulSet or a DaemonSet.
 func progressOf(workload *workloads.Workload) progress {
 	number := func(path ...string) int64 {
-		value, _, _ := unstructured.NestedInt64(workload.Object.Object, path...)
+		value, _ := workload.Object.Field(path...).(int64)
 		return value
 	}
 	if number("status", "observedGeneration") < workload.Object.GetGeneration() {

@@ -8,7 +8,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
@@ -167,7 +166,7 @@ func (w *rollout) podWithoutSidecars() *corev1.Pod {
 // blockingPod returns an old Pod that a StatefulSet waits for. Unless its policy is Parallel,
 // it replaces no Pod while one is not ready.
 func (w *rollout) blockingPod() *corev1.Pod {
-	policy, _, _ := unstructured.NestedString(w.current.Object.Object, "spec", "podManagementPolicy")
+	policy := w.current.Object.Text("spec", "podManagementPolicy")
 	if w.Kind != "StatefulSet" || policy == string(appsv1.ParallelPodManagement) || !w.progress.isObserved {
 		return nil
 	}

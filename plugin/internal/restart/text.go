@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/report"
@@ -70,7 +69,7 @@ func (s Step) describe() string {
 }
 
 func (s Step) hasDowntime() bool {
-	strategy, _, _ := unstructured.NestedString(s.Template.Object.Object, "spec", "strategy", "type")
+	strategy := s.Template.Object.Text("spec", "strategy", "type")
 	replicas, _ := s.Template.Replicas()
 	return strategy == string(appsv1.RecreateDeploymentStrategyType) || s.Kind == "StatefulSet" && replicas == 1
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
@@ -72,8 +71,7 @@ func rejectsDefaultsOf(c *chart.Chart, namespace string) bool {
 // configMapFile returns a file from the first ConfigMap that has it, or nil.
 func configMapFile(objects []manifests.Object, name string) []byte {
 	for _, object := range objects {
-		text, found, _ := unstructured.NestedString(object.Object, "data", name)
-		if found {
+		if text, found := object.Field("data", name).(string); found {
 			return []byte(text)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/ptr"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
@@ -117,15 +116,9 @@ func (w *Webhook) parseSelector(field string, written *metav1.LabelSelector) Sel
 
 // applyBetaDefaults fills in the defaults in which v1beta1 differs from v1.
 func (w *Webhook) applyBetaDefaults() {
-	if w.FailurePolicy == nil {
-		w.FailurePolicy = ptr.To(registrationv1.Ignore)
-	}
-	if w.TimeoutSeconds == nil {
-		w.TimeoutSeconds = ptr.To[int32](30)
-	}
-	if w.SideEffects == nil {
-		w.SideEffects = ptr.To(registrationv1.SideEffectClassUnknown)
-	}
+	w.FailurePolicy = cmp.Or(w.FailurePolicy, new(registrationv1.Ignore))
+	w.TimeoutSeconds = cmp.Or(w.TimeoutSeconds, new(int32(30)))
+	w.SideEffects = cmp.Or(w.SideEffects, new(registrationv1.SideEffectClassUnknown))
 	if len(w.AdmissionReviewVersions) == 0 {
 		w.AdmissionReviewVersions = []string{"v1beta1"}
 	}
@@ -133,17 +126,10 @@ func (w *Webhook) applyBetaDefaults() {
 
 // applyDefaults fills in the defaults of v1, which an object from a file does not have yet.
 func (w *Webhook) applyDefaults() {
-	if w.FailurePolicy == nil {
-		w.FailurePolicy = ptr.To(registrationv1.Fail)
-	}
-	if w.TimeoutSeconds == nil {
-		w.TimeoutSeconds = ptr.To[int32](10)
-	}
-	if w.ReinvocationPolicy == nil {
-		w.ReinvocationPolicy = ptr.To(registrationv1.NeverReinvocationPolicy)
-	}
-	service := w.ClientConfig.Service
-	if service != nil && service.Port == nil {
-		service.Port = ptr.To[int32](443)
+	w.FailurePolicy = cmp.Or(w.FailurePolicy, new(registrationv1.Fail))
+	w.TimeoutSeconds = cmp.Or(w.TimeoutSeconds, new(int32(10)))
+	w.ReinvocationPolicy = cmp.Or(w.ReinvocationPolicy, new(registrationv1.NeverReinvocationPolicy))
+	if service := w.ClientConfig.Service; service != nil {
+		service.Port = cmp.Or(service.Port, new(int32(443)))
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
@@ -91,13 +90,12 @@ func (w *Webhook) API() string {
 	if w.IsConversion() {
 		return w.Name
 	}
-	return w.specText("group") + "/" + w.specText("version")
+	return w.Configuration.Text("spec", "group") + "/" + w.Configuration.Text("spec", "version")
 }
 
 // HasOneVersion reports whether the CRD of a conversion webhook has nothing to convert between.
 func (w *Webhook) HasOneVersion() bool {
-	value, _, _ := unstructured.NestedFieldNoCopy(w.Configuration.Object, "spec", "versions")
-	versions, _ := value.([]any)
+	versions, _ := w.Configuration.Field("spec", "versions").([]any)
 	return len(versions) == 1
 }
 
@@ -106,11 +104,6 @@ func (w *Webhook) IsBlamedIn(message string) bool {
 	if w.IsAPIService() {
 		return strings.Contains(message, " "+w.API()+": ")
 	}
-	namesGroup := strings.Contains(message, "conversion webhook for "+w.specText("group")+"/")
-	return w.IsConversion() && namesGroup && strings.Contains(message, "Kind="+w.specText("names", "kind")+" ")
-}
-
-func (w *Webhook) specText(field ...string) string {
-	text, _, _ := unstructured.NestedString(w.Configuration.Object, append([]string{"spec"}, field...)...)
-	return text
+	namesGroup := strings.Contains(message, "conversion webhook for "+w.Configuration.Text("spec", "group")+"/")
+	return w.IsConversion() && namesGroup && strings.Contains(message, "Kind="+w.Configuration.Text("spec", "names", "kind")+" ")
 }

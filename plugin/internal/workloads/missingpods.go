@@ -1,8 +1,6 @@
 package workloads
 
 import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/kagenti/kagenti-webhook/plugin/internal/rejection"
 )
 
@@ -65,6 +63,6 @@ func (w *Workload) podsThatJobWants() int64 {
 }
 
 func (w *Workload) number(path ...string) (value int64, isSet bool) {
-	value, isSet, _ = unstructured.NestedInt64(w.Object.Object, path...)
+	value, isSet = w.Object.Field(path...).(int64)
 	return value, isSet
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/kagenti/kagenti-webhook/crds/v1alpha1"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
@@ -108,8 +106,7 @@ func RuntimeFieldTypos(runtime manifests.Object) finding.List {
 	}
 	for parent, knownFields := range runtimeFields {
 		parentPath := strings.Split(parent, ".")
-		value, _, _ := unstructured.NestedFieldNoCopy(runtime.Object, parentPath...)
-		fields, _ := value.(map[string]any)
+		fields, _ := runtime.Field(parentPath...).(map[string]any)
 		for field := range fields {
 			suggestion := typos.Suggest(field, knownFields)
 			isTypo := suggestion != "" && suggestion != field && fields[suggestion] == nil

@@ -62,15 +62,11 @@ type Next struct {
 // Between returns what injection gives the next Pod otherwise than it gave an earlier one.
 // A change of profile or of sidecars stands for all that follows from it.
 func Between(old *corev1.Pod, next Next) []Change {
-	return between(Next{Admitted: old}, next)
+	return BetweenPredicted(Next{Admitted: old}, next)
 }
 
 // BetweenPredicted is Between for an earlier Pod of which it is known what it had before injection.
-func BetweenPredicted(old, next Next) []Change {
-	return between(old, next)
-}
-
-func between(earlier, next Next) []Change {
+func BetweenPredicted(earlier, next Next) []Change {
 	old := withDirectCalls(earlier.Admitted)
 	next = Next{Submitted: withDirectCalls(next.Submitted), Admitted: withDirectCalls(next.Admitted)}
 	oldExposure := sidecar.ExposureOf(old)

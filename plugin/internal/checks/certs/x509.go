@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 )
 
 const (
@@ -21,13 +22,7 @@ func isValidAt(certificate *x509.Certificate, now time.Time) bool {
 
 // validCAs returns the certificates of a bundle that are valid at that time.
 func validCAs(bundle []*x509.Certificate, now time.Time) []*x509.Certificate {
-	var valid []*x509.Certificate
-	for _, ca := range bundle {
-		if isValidAt(ca, now) {
-			valid = append(valid, ca)
-		}
-	}
-	return valid
+	return lists.Filter(bundle, func(ca *x509.Certificate) bool { return isValidAt(ca, now) })
 }
 
 // lastToExpire needs at least one certificate.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/webhooks"
 )
 
@@ -41,13 +42,7 @@ func PodMutators(in *checks.Input) []*cluster.Webhook {
 }
 
 func findPodMutators(in *checks.Input) []*cluster.Webhook {
-	var mutators []*cluster.Webhook
-	for _, w := range in.Webhooks {
-		if w.Mutating() && w.CoversPods() && !checks.IsNeverCalled(w) {
-			mutators = append(mutators, w)
-		}
-	}
-	return mutators
+	return lists.Filter(PodWebhooks(in), (*cluster.Webhook).Mutating)
 }
 
 // overlap lists the webhooks that are called for some of the same Pods as a given one.

@@ -23,12 +23,9 @@ var injectorWords = regexp.MustCompile(`inject|sidecar`)
 
 // checkOverlap finds sidecar injectors that select the same Pods. It reports each pair on the one called first.
 func checkOverlap(in *checks.Input) checks.Faults {
-	var injectors []*cluster.Webhook
-	for _, w := range PodMutators(in) {
-		if injectorWords.MatchString(w.ID()+w.Path()) && !w.InjectionIsOff {
-			injectors = append(injectors, w)
-		}
-	}
+	injectors := lists.Filter(PodMutators(in), func(w *cluster.Webhook) bool {
+		return injectorWords.MatchString(w.ID()+w.Path()) && !w.InjectionIsOff
+	})
 
 	var found checks.Faults
 	for i, w := range injectors {

@@ -5,19 +5,31 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/kubernetes"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // A kubeconfig may name an auth-provider, such as oidc.
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/workloads"
 )
 
 // Client is a connection to a cluster.
@@ -177,4 +189,93 @@ func concurrently[T any](items []T, limit int, do func(T)) {
 		})
 	}
 	_ = group.Wait() // Each call records its own failure.
+}
+
+// readNamespaces reads the one with that name, or all if it is empty. It fails only if that one is known not to exist.
+func (r *reader) readNamespaces(name string) error {
+	if name == "" {
+		forEach(r, new(corev1.NamespaceList), clusterWide(SourceNamespaces), r.addNamespace)
+		return nil
+	}
+	r.OnlyNamespace = name
+	// A namespace's own roles may get it, though they may not list it.
+	namespace, err := r.clientset.CoreV1().Namespaces().Get(r.ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("there is no namespace %q; see kubectl get namespaces", name)
+	case err != nil:
+		r.Unread[SourceNamespaces] = err
+	default:
+		r.addNamespace(namespace)
+	}
+	return nil
+}
+
+func (s *Snapshot) addNamespace(namespace *corev1.Namespace) {
+	if namespace.DeletionTimestamp == nil {
+		s.Namespaces[namespace.Name] = namespace.Labels
+		s.NamespaceObjects = append(s.NamespaceObjects, manifests.FromTyped(namespace, corev1.SchemeGroupVersion.WithKind("Namespace")))
+		return
+	}
+	var messages []string
+	for _, condition := range namespace.Status.Conditions {
+		if condition.Status == corev1.ConditionTrue {
+			messages = append(messages, condition.Message)
+		}
+	}
+	s.Terminating[namespace.Name] = messages
+}
+
+// HeldInTerminating returns the sorted names of the namespaces that cannot be deleted
+// because a conversion webhook or an aggregated API fails.
+func (s *Snapshot) HeldInTerminating(w *Webhook) []string {
+	var held []string
+	for name, messages := range s.Terminating {
+		if slices.ContainsFunc(messages, w.IsBlamedIn) {
+			held = append(held, name)
+		}
+	}
+	slices.Sort(held)
+	return held
+}
+
+// WorkloadName names a Pod or a workload. Resource is any name that kubectl accepts for its kind.
+type WorkloadName struct {
+	Resource  string
+	Namespace string
+	Name      string
+}
+
+func (r *reader) readWorkload(name WorkloadName) error {
+	kind, err := r.kindFor(name.Resource)
+	if meta.IsNoMatchError(err) {
+		return fmt.Errorf("the cluster has no kind %q; see kubectl api-resources", name.Resource)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot look up the kind %q: %w", name.Resource, err)
+	}
+
+	object := new(unstructured.Unstructured)
+	object.SetGroupVersionKind(kind)
+	err = r.client.Get(r.ctx, client.ObjectKey{Namespace: name.Namespace, Name: name.Name}, object)
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("namespace %s has no %s named %q; check the name, and -n", name.Namespace, kind.Kind, name.Name)
+	}
+	if err != nil {
+		return err
+	}
+
+	r.Named = workloads.From(manifests.Object{Unstructured: object}, &r.Problems)
+	if r.Named == nil {
+		return fmt.Errorf("%s %s has no Pod template; name one of its Pods, or the workload that it points to", kind.Kind, name.Name)
+	}
+	return nil
+}
+
+// kindFor resolves a resource's singular, plural or short name, with or without its API group.
+func (r *reader) kindFor(resource string) (schema.GroupVersionKind, error) {
+	discovery := memory.NewMemCacheClient(r.clientset.Discovery())
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
+	groupResource := schema.ParseGroupResource(strings.ToLower(resource))
+	return mapper.KindFor(groupResource.WithVersion(""))
 }

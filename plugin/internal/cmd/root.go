@@ -2,6 +2,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"log"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -135,4 +137,37 @@ func (a *app) addGlobalFlags(flags *pflag.FlagSet) {
 		flag.Hidden = !slices.Contains(visibleHelmFlags, flag.Name)
 	})
 	flags.DurationVar(&a.timeout, "timeout", 2*time.Minute, "give up reading the cluster after this long")
+}
+
+// pipedHelpWidth is the width of a command's description when it does not go to a terminal.
+const pipedHelpWidth = 80
+
+// wrapHelp makes --help fit the terminal. Examples are left whole, so that they can be copied.
+func (a *app) wrapHelp(root *cobra.Command) {
+	width := widthOf(a.stdout)
+	wrappedFlags := fmt.Sprintf("FlagUsagesWrapped %d", width)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), "FlagUsages", wrappedFlags))
+
+	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
+		cmd.Long = wrapParagraphs(cmd.Long, cmp.Or(width, pipedHelpWidth))
+	}
+}
+
+func wrapParagraphs(text string, width int) string {
+	paragraphs := strings.Split(text, "\n\n")
+	for i, paragraph := range paragraphs {
+		paragraphs[i] = strings.Join(report.Wrap(paragraph, width), "\n")
+	}
+	return strings.Join(paragraphs, "\n\n")
+}
+
+func newVersionCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version, which is also that of the embedded chart",
+		Args:  cobra.NoArgs,
+		Run: func(*cobra.Command, []string) {
+			fmt.Fprintln(a.stdout, a.version)
+		},
+	}
 }

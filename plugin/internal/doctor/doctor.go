@@ -10,6 +10,10 @@ import (
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/checks"
 	agentchecks "github.com/kagenti/kagenti-webhook/plugin/internal/checks/agents"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/checks/certs"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/checks/dryruns"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/checks/install"
+	webhookchecks "github.com/kagenti/kagenti-webhook/plugin/internal/checks/webhooks"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/cluster"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
@@ -133,3 +137,11 @@ func AuditAll(target string, snapshots []*cluster.Snapshot, problems finding.Lis
 	r.addWebhooks(&all)
 	return r
 }
+
+// The checks of each command.
+var (
+	certsChecks     = []checks.Group{certs.All}
+	auditChecks     = []checks.Group{webhookchecks.All, certs.Bundles}
+	clusterChecks   = []checks.Group{install.All, certs.All, webhookchecks.All, dryruns.Calls, agentchecks.Namespaces, agentchecks.Workloads}
+	namespaceChecks = []checks.Group{install.Injection, agentchecks.Namespaces, agentchecks.Workloads}
+)

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/lists"
@@ -249,4 +251,90 @@ func Unread[Source ~string](source Source, err error) Finding {
 		fix = "run this as a user who has that permission"
 	}
 	return New(codes.NotChecked, Subject{Object: string(source)}, "could not be read: "+err.Error()).WithFix(fix)
+}
+
+// Remedy is a fix in words, and the command that carries it out if there is one.
+type Remedy struct {
+	Advice string
+	// Command is a line for a POSIX shell. Build it with Command or Kubectl.
+	Command string
+}
+
+// Command returns a command line in which each word is quoted, so that a name from a cluster stays a name.
+func Command(words ...string) string {
+	return shellescape.QuoteCommand(words)
+}
+
+// Kubectl returns a kubectl command line. The namespace is empty for an object that has none.
+func Kubectl(namespace string, args ...string) string {
+	if namespace == "" {
+		return "kubectl " + Command(args...)
+	}
+	return Command("kubectl", "-n", namespace) + " " + Command(args...)
+}
+
+// WithFix returns the finding with a fix that has no command.
+func (f Finding) WithFix(advice string) Finding {
+	return f.WithRemedy(Remedy{Advice: advice})
+}
+
+// WithRemedy returns the finding with that fix.
+func (f Finding) WithRemedy(remedy Remedy) Finding {
+	f.Fix = remedy.Advice
+	f.Command = remedy.Command
+	if remedy.Command != "" {
+		f.Fix += ": " + remedy.Command
+	}
+	return f
+}
+
+// Remedy returns the two parts of the finding's fix.
+func (f Finding) Remedy() Remedy {
+	if f.Command == "" {
+		return Remedy{Advice: f.Fix}
+	}
+	return Remedy{Advice: strings.TrimSuffix(f.Fix, ": "+f.Command), Command: f.Command}
+}
+
+// ReapplyChart is the fix for one of the chart's objects that was changed or deleted by hand.
+const ReapplyChart = "sync the chart again, or run helm upgrade with the same values (on Helm 4, add --force-conflicts)"
+
+// stage orders the findings of one severity, so that a reader meets the cause of an outage first.
+type stage int
+
+const (
+	// serverIsDown comes first, because a server that is gone also fails every check of its certificate.
+	serverIsDown stage = iota
+	cause
+	// symptom is a failure that was seen, and whose cause may be another finding.
+	symptom
+	// risk breaks nothing yet.
+	risk
+)
+
+// stage is the same for all findings in a file, where nothing is down yet and the order of the lines helps more.
+func (f Finding) stage() stage {
+	if f.File != "" {
+		return cause
+	}
+	return stageOf(f.Code)
+}
+
+// stageOf takes a code without a stage in the registry for a cause.
+func stageOf(code codes.Code) stage {
+	switch entry, _ := codes.Lookup(code); entry.Stage {
+	case "server-down":
+		return serverIsDown
+	case "symptom":
+		return symptom
+	case "risk":
+		return risk
+	default:
+		return cause
+	}
+}
+
+// IsOutage reports whether the finding is an error about something that is broken now, and not about a risk.
+func (f Finding) IsOutage() bool {
+	return f.Severity == Error && stageOf(f.Code) != risk
 }

@@ -2,17 +2,23 @@
 package preview
 
 import (
+	"bytes"
 	"cmp"
+	"compress/flate"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
+	podresource "k8s.io/component-helpers/resource"
 
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/agents/changes"
@@ -256,4 +262,55 @@ func MissingTargets(clusters []*cluster.Snapshot, unseen gitops.Unseen) finding.
 			WithFix("correct its targetRef or namespace, or add the workload"))
 	}
 	return findings
+}
+
+// packed is compressed text. The same text always gives the same bytes.
+type packed string
+
+// packers are reused, because each holds over a megabyte of tables.
+var packers = sync.Pool{New: func() any {
+	packer, _ := flate.NewWriter(nil, flate.BestSpeed) // The level is valid.
+	return packer
+}}
+
+func pack(text []byte) packed {
+	packer := packers.Get().(*flate.Writer)
+	defer packers.Put(packer)
+
+	var compressed bytes.Buffer
+	packer.Reset(&compressed)
+	// Writing to a Buffer cannot fail.
+	_, _ = packer.Write(text)
+	_ = packer.Close()
+	return packed(compressed.String())
+}
+
+func (p packed) unpack() []byte {
+	text, _ := io.ReadAll(flate.NewReader(strings.NewReader(string(p)))) // It is what pack wrote.
+	return text
+}
+
+// requests are the two resources that a preview counts. A ResourceList would take six times the memory.
+type requests struct {
+	cpu, memory resource.Quantity
+}
+
+// requestsOf returns what the Pod's containers request.
+func requestsOf(pod *corev1.Pod) requests {
+	all := podresource.PodRequests(pod, podresource.PodResourcesOptions{SkipPodLevelResources: true})
+	return requests{cpu: all[corev1.ResourceCPU], memory: all[corev1.ResourceMemory]}
+}
+
+func (r requests) minus(other requests) requests {
+	r.cpu.Sub(other.cpu)
+	r.memory.Sub(other.memory)
+	return r
+}
+
+// addedRequest returns how much admission adds to the Pod's request of CPU or memory.
+func (e *Entry) addedRequest(name corev1.ResourceName) resource.Quantity {
+	if name == corev1.ResourceCPU {
+		return e.added.cpu.DeepCopy()
+	}
+	return e.added.memory.DeepCopy()
 }

@@ -2,7 +2,17 @@
 // The text is all there is to go by, since events and conditions keep nothing else.
 package rejection
 
-import "regexp"
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/parse"
+)
 
 // Kind is what rejected a Pod.
 type Kind int
@@ -83,4 +93,31 @@ func Parse(message string) Rejection {
 // IsCallFailure reports whether a webhook failed to answer, which says nothing against the Pod.
 func (r Rejection) IsCallFailure() bool {
 	return r.Kind == FailedCall || r.Kind == Timeout
+}
+
+var quotaAmounts = regexp.MustCompile(`requested: (\S+), used: (\S+), limited: `)
+
+// QuotaUsage returns what one Pod asks of each exceeded resource, and how much of it is in use.
+// Both are empty for any other kind than QuotaExceeded.
+func (r Rejection) QuotaUsage() (requested, used corev1.ResourceList) {
+	match := quotaAmounts.FindStringSubmatch(r.Reason)
+	if r.Kind != QuotaExceeded || match == nil {
+		return nil, nil
+	}
+	return parseResources(match[1]), parseResources(match[2])
+}
+
+// parseResources reads "NAME=AMOUNT,NAME=AMOUNT". It leaves out what it cannot read, as in a message that was cut.
+func parseResources(text string) corev1.ResourceList {
+	resources := corev1.ResourceList{}
+	for entry := range strings.SplitSeq(text, ",") {
+		name, written, _ := strings.Cut(entry, "=")
+		// Anyone who may write an event chooses this text, so it gets the limits of a manifest.
+		var amount resource.Quantity
+		err := json.Unmarshal([]byte(strconv.Quote(written)), &amount, parse.LimitedQuantities())
+		if err == nil {
+			resources[corev1.ResourceName(name)] = amount
+		}
+	}
+	return resources
 }

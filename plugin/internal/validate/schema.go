@@ -2,7 +2,9 @@ package validate
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -10,6 +12,14 @@ import (
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/kagenti/kagenti-webhook/plugin/internal/finding"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/typos"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/values"
+	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
 // chartSchema is the chart's values.schema.json, in two forms.
@@ -143,4 +153,122 @@ func (n *schemaNode) allowedKeys() []string {
 
 func (n *schemaNode) propertyKeys() []string {
 	return slices.Sorted(maps.Keys(n.Properties))
+}
+
+// checkConstraints reports the values that the schema, and so Helm, would reject.
+// It drops them, so that the later checks can run.
+func (c *checker) checkConstraints() error {
+	merged, err := c.values.Merged()
+	if err != nil {
+		return err
+	}
+	tree := merged.AsMap()
+	err = c.schema.validator.Validate(tree)
+	if violation, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		c.reportViolation(violation, tree)
+	}
+	return nil
+}
+
+// reportViolation reports the leaves of the validator's tree of errors. The other nodes only group them.
+func (c *checker) reportViolation(violation *jsonschema.ValidationError, merged values.Tree) {
+	if len(violation.Causes) > 0 {
+		for _, cause := range violation.Causes {
+			c.reportViolation(cause, merged)
+		}
+		return
+	}
+
+	path := violation.InstanceLocation
+	if required, ok := violation.ErrorKind.(*kind.Required); ok {
+		for _, key := range required.Missing {
+			keyPath := childPath(path, key)
+			fix := cmp.Or(c.schema.nodeAt(keyPath).Description, "give it a value")
+			c.rejectValue(keyPath, "it is required, and is missing or null", fix)
+		}
+		return
+	}
+
+	// checkKeys has removed the misspelt key that was all of this mapping.
+	if _, isEmpty := violation.ErrorKind.(*kind.MinProperties); isEmpty && c.hasFindingUnder(path) {
+		c.values.Drop(path)
+		return
+	}
+
+	value, _ := values.Get(merged, path)
+	cause, fix := explainViolation(violation.ErrorKind, value, c.schema.nodeAt(path))
+	c.rejectValue(path, cause, fix)
+}
+
+func (c *checker) hasFindingUnder(path []string) bool {
+	prefix := c.values.Subject(path...).Object + "."
+	return slices.ContainsFunc(c.findings, func(f finding.Finding) bool { return strings.HasPrefix(f.Object, prefix) })
+}
+
+// rejectValue reports an invalid value and drops it.
+func (c *checker) rejectValue(path []string, cause, fix string) {
+	c.findings.Add(finding.New(codes.InvalidValue, c.values.Subject(path...), cause).WithFix(fix))
+	c.values.Drop(path)
+}
+
+// explainViolation words the common violations for someone who has not read the schema.
+func explainViolation(violation jsonschema.ErrorKind, value any, node *schemaNode) (cause, fix string) {
+	written, _ := json.Marshal(value) // The value came from YAML or a flag, so it can be encoded.
+
+	switch violation := violation.(type) {
+	case *kind.Enum:
+		return fmt.Sprintf("%.80s is not allowed", written), fixForEnum(violation, value)
+	case *kind.Const:
+		return fmt.Sprintf("%.80s is no longer allowed", written), fmt.Sprint("it must be ", violation.Want)
+	case *kind.Type:
+		wanted := strings.Join(violation.Want, " or ")
+		return fmt.Sprintf("%.80s has type %s; expected %s", written, violation.Got, wanted), fixForType(violation)
+	case *kind.Pattern:
+		return fmt.Sprintf("%.80s has the wrong form", written), fixForPattern(violation, node)
+	case *kind.Minimum:
+		return fmt.Sprintf("%s is too small", written), "use at least " + violation.Want.RatString()
+	case *kind.Maximum:
+		return fmt.Sprintf("%s is too large", written), "use at most " + violation.Want.RatString()
+	case *kind.MinProperties, *kind.MinItems:
+		return "it is empty", "give it a value, or remove it"
+	default:
+		return violation.LocalizedString(message.NewPrinter(language.English)), "correct it"
+	}
+}
+
+func fixForEnum(violation *kind.Enum, value any) string {
+	var allowed []string
+	for _, option := range violation.Want {
+		allowed = append(allowed, fmt.Sprint(option))
+	}
+	nearest := typos.Suggest(fmt.Sprint(value), allowed)
+	if nearest != "" {
+		return "did you mean " + nearest + "?"
+	}
+	return fmt.Sprintf("use one of %q", allowed)
+}
+
+func fixForType(violation *kind.Type) string {
+	preferred := violation.Want[0]
+	switch {
+	case slices.Contains(violation.Want, "string") && (violation.Got == "boolean" || violation.Got == "number"):
+		return "quote it, or use --set-string"
+	case violation.Got == "string" && (preferred == "boolean" || preferred == "integer"):
+		return "write a bare " + preferred + ", without quotes or a unit"
+	case preferred == "array":
+		return "write a list, as in [a, b]"
+	default:
+		return "see this key in the chart's values.yaml"
+	}
+}
+
+func fixForPattern(violation *kind.Pattern, node *schemaNode) string {
+	if len(node.Examples) == 0 {
+		return "make it match " + violation.Want
+	}
+	fix := "write it like " + strings.Join(node.Examples, " or ")
+	if node.Description != "" {
+		fix += "; " + node.Description
+	}
+	return fix
 }

@@ -1,6 +1,7 @@
 package values
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 
 	embedded "github.com/kagenti/kagenti-webhook/chart"
+	"github.com/kagenti/kagenti-webhook/plugin/internal/helm"
 	"github.com/kagenti/kagenti-webhook/plugin/internal/manifests"
 )
 
@@ -68,4 +70,26 @@ func IsOurs(c *chart.Chart) bool {
 // isValidationTemplate matches the template that fails on the first contradiction among the values.
 func isValidationTemplate(file *chart.File) bool {
 	return file.Name == "templates/validate.yaml"
+}
+
+// DefaultNamespace is where the docs install the chart.
+const DefaultNamespace = "kagenti-webhook-system"
+
+// Render returns the objects that helm template would print. It does not check the schema.
+func (v *Values) Render(namespace string) ([]manifests.Object, error) {
+	return v.render(v.Chart, namespace)
+}
+
+// RenderWithoutValidation is Render without the chart's validation template, so it accepts contradictory values.
+func (v *Values) RenderWithoutValidation(namespace string) ([]manifests.Object, error) {
+	withoutValidation := *v.Chart
+	withoutValidation.Templates = slices.DeleteFunc(slices.Clone(v.Chart.Templates), isValidationTemplate)
+	return v.render(&withoutValidation, namespace)
+}
+
+func (v *Values) render(c *chart.Chart, namespace string) ([]manifests.Object, error) {
+	install := v.Install
+	install.Name = cmp.Or(install.Name, manifests.ChartName)
+	install.Namespace = namespace
+	return helm.Render(c, v.User, install)
 }

@@ -107,11 +107,10 @@ func (f form) unprivilegedContext() *corev1.SecurityContext {
 	return context
 }
 
-// proxy is what the proxy's container has in both profiles.
+// proxy is what the proxy's container has in both profiles, apart from its mounts.
 func (f form) proxy(s *settings.Settings) corev1.Container {
 	container := corev1.Container{
 		Name:            names.ProxyContainer,
-		VolumeMounts:    f.proxyMounts(s),
 		SecurityContext: f.unprivilegedContext(),
 	}
 	if f.native {

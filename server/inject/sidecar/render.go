@@ -33,6 +33,8 @@ func (f form) render(s *settings.Settings) *rendering {
 		rendered.proxyConfig = f.authBridgeConfig(s)
 		proxy = f.authBridgeProxy(s)
 	}
+	volumes, mounts := f.proxyVolumes(s)
+	proxy.VolumeMounts = mounts
 	containers := []corev1.Container{proxy}
 	if f.capture == config.CaptureIptables {
 		containers = slices.Insert(containers, 0, f.redirect(s))
@@ -44,7 +46,7 @@ func (f form) render(s *settings.Settings) *rendering {
 		rendered.containers = append(rendered.containers, encoded)
 		digest.Write(encoded.JSON)
 	}
-	for _, volume := range f.proxyVolumes(s) {
+	for _, volume := range volumes {
 		rendered.volumes = append(rendered.volumes, patch.EncodeVolume(volume))
 	}
 	digest.Write([]byte(rendered.proxyConfig))

@@ -17,12 +17,7 @@ import (
 const heldCount = 5000
 
 // holdFunc opens one stream or connection to a proxy.
-type holdFunc func(address string) (io.Closer, error)
-
-// closerFunc is an io.Closer.
-type closerFunc func() error
-
-func (f closerFunc) Close() error { return f() }
+type holdFunc func(address string) (release func() error, err error)
 
 // measureMemory gives each load a fresh proxy.
 func (b *proxyBench) measureMemory() {
@@ -57,12 +52,12 @@ func (b *proxyBench) measureHolding(label string, hold holdFunc) {
 	proxy, _ := b.startOurs(label)
 	defer proxy.Kill()
 
-	held := make([]io.Closer, heldCount)
+	held := make([]func() error, heldCount)
 	var opened atomic.Int64
 	inParallel(heldCount, func(i int) error {
 		// The row shows how many the proxy turned away.
-		if closer, err := hold(proxy.address); err == nil {
-			held[i] = closer
+		if release, err := hold(proxy.address); err == nil {
+			held[i] = release
 			opened.Add(1)
 		}
 		return nil
@@ -73,9 +68,9 @@ func (b *proxyBench) measureHolding(label string, hold holdFunc) {
 	}
 	fmt.Printf("| %s | %d of %d | %d MiB | %s |\n", label, opened.Load(), heldCount, proxy.peakMemoryMiB(), outcome)
 
-	for _, closer := range held {
-		if closer != nil {
-			_ = closer.Close() // The proxy may have closed it already.
+	for _, release := range held {
+		if release != nil {
+			_ = release() // The proxy may have closed it already.
 		}
 	}
 }
@@ -85,7 +80,7 @@ func (b *proxyBench) authorization() http.Header {
 }
 
 func (b *proxyBench) eventStream(transport *http.Transport) holdFunc {
-	return func(address string) (io.Closer, error) {
+	return func(address string) (func() error, error) {
 		request := must(http.NewRequestWithContext(b.ctx, http.MethodGet, "http://"+address+"/events", http.NoBody))
 		request.Header = b.authorization()
 		response, err := transport.RoundTrip(request)
@@ -96,28 +91,28 @@ func (b *proxyBench) eventStream(transport *http.Transport) holdFunc {
 			response.Body.Close()
 			return nil, fmt.Errorf("the answer is %s", response.Status)
 		}
-		return response.Body, nil
+		return response.Body.Close, nil
 	}
 }
 
-func (b *proxyBench) webSocket(address string) (io.Closer, error) {
+func (b *proxyBench) webSocket(address string) (func() error, error) {
 	options := &websocket.DialOptions{HTTPHeader: b.authorization()}
 	socket, _, err := websocket.Dial(b.ctx, "ws://"+address+"/socket", options) //nolint:bodyclose // The library closes it.
 	if err != nil {
 		return nil, err
 	}
-	return closerFunc(socket.CloseNow), nil
+	return socket.CloseNow, nil
 }
 
 // stalled sends the start of a request, with no token.
 func stalled(start string) holdFunc {
-	return func(address string) (io.Closer, error) {
+	return func(address string) (func() error, error) {
 		conn, err := net.Dial("tcp", address)
 		if err != nil {
 			return nil, err
 		}
 		_, _ = io.WriteString(conn, start) // The proxy may evict it meanwhile.
-		return conn, nil
+		return conn.Close, nil
 	}
 }
 

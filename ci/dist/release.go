@@ -22,18 +22,12 @@ type release struct {
 	// artifacts are the names of the files in outDir so far.
 	artifacts []string
 	// programs are those that have been built so far.
-	programs []builtProgram
+	programs []buildRequest
 }
 
-// builtProgram is the server, the proxy or the plugin, compiled for one platform.
-type builtProgram struct {
-	name   string
-	target platform
-	path   string
-}
-
-// buildRequest describes one program to compile.
+// buildRequest describes the server, the proxy or the plugin, to compile for one platform.
 type buildRequest struct {
+	name       string
 	goPackage  string
 	version    string
 	target     platform
@@ -54,9 +48,9 @@ func (r *release) buildProgram(goPackage, name string, target platform) (string,
 	if target.os == "windows" {
 		path += ".exe"
 	}
-	r.programs = append(r.programs, builtProgram{name: name, target: target, path: path})
-	err := r.compile(buildRequest{goPackage: goPackage, version: r.version, target: target, outputPath: path})
-	return path, err
+	request := buildRequest{name: name, goPackage: goPackage, version: r.version, target: target, outputPath: path}
+	r.programs = append(r.programs, request)
+	return path, r.compile(request)
 }
 
 func goBuild(request buildRequest) error {

@@ -17,7 +17,7 @@ func (r *release) writeSBOMs() error {
 		target := program.target
 		path := r.addArtifact(fmt.Sprintf("%s-%s-%s-%s.cdx.json", program.name, r.version, target.os, target.arch))
 		cmd := exec.Command("go", "run", sbomGenerator,
-			"bin", "-json", "-std", "-version", "v"+r.version, "-output", path, program.path)
+			"bin", "-json", "-std", "-version", "v"+r.version, "-output", path, program.outputPath)
 		output := testenv.Run(cmd)
 		if output.Err != nil {
 			return output.Err

@@ -38,13 +38,9 @@ func (a *Addon) validateContainer(container corev1.Container, takenNames sets.Se
 	}
 	takenNames.Insert(container.Name)
 
-	if err := parse.CheckImage(container.Image); err != nil {
-		at.Child("image").Reportf("%v", err)
-	}
+	at.Child("image").ReportError(parse.CheckImage(container.Image))
 	if container.ImagePullPolicy != "" {
-		if err := parse.CheckPullPolicy(container.ImagePullPolicy); err != nil {
-			at.Child("imagePullPolicy").Reportf("%v", err)
-		}
+		at.Child("imagePullPolicy").ReportError(parse.CheckPullPolicy(container.ImagePullPolicy))
 	}
 	if container.RestartPolicy != nil {
 		at.Child("restartPolicy").Reportf("leave it out; a container under sidecars gets it as needed")

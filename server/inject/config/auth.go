@@ -77,9 +77,8 @@ func (a *Auth) validate(at problem.Path) {
 	validateURL(a.JWKSURL, at.Child("jwksURL"))
 	validateURL(a.TokenURL, at.Child("tokenURL"))
 	var err error
-	if a.CABundle, err = proxyconfig.CleanCABundle(a.CABundle); err != nil {
-		at.Child("caBundle").Reportf("%v", err)
-	}
+	a.CABundle, err = proxyconfig.CleanCABundle(a.CABundle)
+	at.Child("caBundle").ReportError(err)
 	if a.Audience != "" {
 		proxyconfig.ValidateName(a.Audience, at.Child("audience"))
 	}

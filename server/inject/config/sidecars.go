@@ -86,7 +86,7 @@ func (c *Config) SetChartImage(image string) {
 }
 
 func (c *Config) validateSidecars(root problem.Path) {
-	validateImage(c.ChartImage, root.Child("chartImage"))
+	root.Child("chartImage").ReportError(parse.CheckImage(c.ChartImage))
 	c.Images.validate(root.Child("images"))
 	c.Resources.RedirectInit.validate(root.Child("resources").Child(names.RedirectResourcesKey))
 	c.Resources.AuthbridgeProxy.validate(root.Child("resources").Child(names.ProxyResourcesKey))
@@ -94,20 +94,12 @@ func (c *Config) validateSidecars(root problem.Path) {
 
 func (i *Images) validate(at problem.Path) {
 	if i.Proxy != "" {
-		validateImage(i.Proxy, at.Child(names.OwnImageKey))
+		at.Child(names.OwnImageKey).ReportError(parse.CheckImage(i.Proxy))
 	}
-	validateImage(i.AuthbridgeProxy, at.Child(names.AuthBridgeImageKey))
-	if err := parse.CheckPullPolicy(i.PullPolicy); err != nil {
-		at.Child("pullPolicy").Reportf("%v", err)
-	}
+	at.Child(names.AuthBridgeImageKey).ReportError(parse.CheckImage(i.AuthbridgeProxy))
+	at.Child("pullPolicy").ReportError(parse.CheckPullPolicy(i.PullPolicy))
 	for _, secret := range i.PullSecrets {
 		at.Child("pullSecrets").Validate(secret, validation.IsDNS1123Subdomain)
-	}
-}
-
-func validateImage(image string, at problem.Path) {
-	if err := parse.CheckImage(image); err != nil {
-		at.Reportf("%v", err)
 	}
 }
 

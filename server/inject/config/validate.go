@@ -64,9 +64,7 @@ func parsePorts(items []scalar, at problem.Path) parse.Ports {
 	var all parse.Ports
 	for _, item := range items {
 		ports, err := parse.PortList(string(item))
-		if err != nil {
-			at.Reportf("%v", err)
-		}
+		at.ReportError(err)
 		all = append(all, ports...)
 	}
 	return parse.Union(nil, all)

@@ -56,14 +56,16 @@ func appendBounded(notices []Notice, notice Notice) []Notice {
 	if sameCode >= maxPerCode {
 		return notices
 	}
-	notice.Cause = shorten(notice.Cause)
-	notice.Fix = shorten(notice.Fix)
+	notice.Cause = Truncate(notice.Cause, maxMessagePart)
+	notice.Fix = Truncate(notice.Fix, maxMessagePart)
 	return append(notices, notice)
 }
 
-func shorten(text string) string {
-	if len(text) <= maxMessagePart {
+// Truncate shortens text from a request to the limit in bytes, and marks the cut.
+func Truncate(text string, limit int) string {
+	if len(text) <= limit {
 		return text
 	}
-	return strings.ToValidUTF8(text[:maxMessagePart], "") + "..."
+	// The cut may have split a character.
+	return strings.ToValidUTF8(text[:limit], "") + "..."
 }

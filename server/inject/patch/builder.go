@@ -98,10 +98,6 @@ func (b *Builder) RemoveField(pointer string) {
 	b.appendOperation("remove", pointer, "value", nil) // RFC 6902 has the receiver ignore this value
 }
 
-func (b *Builder) move(from, to string) {
-	b.appendOperation("move", to, "from", from)
-}
-
 func (b *Builder) replaceItem(listPointer string, index int, item any) {
 	b.appendOperation("replace", listPointer+"/"+strconv.Itoa(index), "value", item)
 }

@@ -40,7 +40,7 @@ func (b *Builder) MoveBefore(container, other *Container) {
 	if from <= to {
 		return
 	}
-	b.move(container.pointer(), other.pointer())
+	b.appendOperation("move", other.pointer(), "from", container.pointer())
 	list.items = slices.Insert(slices.Delete(list.items, from, from+1), to, container)
 }
 

@@ -4,6 +4,7 @@
 package patch
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -28,10 +29,7 @@ func DecodePod(data []byte) (*Pod, error) {
 
 // Name is the Pod's name, or its generateName while it has none.
 func (p *Pod) Name() string {
-	if p.Metadata.Name != "" {
-		return p.Metadata.Name
-	}
-	return p.Metadata.GenerateName
+	return cmp.Or(p.Metadata.Name, p.Metadata.GenerateName)
 }
 
 // Metadata is metav1.ObjectMeta without its managedFields.

@@ -66,6 +66,13 @@ func (p Path) Reportf(format string, args ...any) {
 	*p.problems = append(*p.problems, Problem{Path: p.dotted, Message: fmt.Sprintf(format, args...)})
 }
 
+// ReportError adds the error as a problem at this key, unless it is nil.
+func (p Path) ReportError(err error) {
+	if err != nil {
+		p.Reportf("%v", err)
+	}
+}
+
 // Validate reports the first complaint that one of Kubernetes' own validators has about the value.
 func (p Path) Validate(value string, validator func(string) []string) {
 	if complaints := validator(value); len(complaints) > 0 {

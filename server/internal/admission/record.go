@@ -9,6 +9,7 @@ import (
 
 	"github.com/kagenti/kagenti-webhook/server/inject"
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 	"github.com/kagenti/kagenti-webhook/server/internal/metrics"
 )
 
@@ -53,16 +54,16 @@ func (h *Handler) record(ctx context.Context, call *admission, elapsed time.Dura
 		dryRun = slog.Bool("dryRun", true)
 	}
 	h.options.Log.LogAttrs(ctx, logLevel(result.Outcome), "admission",
-		slog.String("uid", truncate(call.request.UID, maxLogNameLength)),
+		slog.String("uid", notice.Truncate(call.request.UID, maxLogNameLength)),
 		slog.String("result", string(result.Outcome)),
 		optionalField("code", code),
-		optionalField("namespace", truncate(call.request.Namespace, maxLogNameLength)),
-		optionalField("pod", truncate(call.podName, maxLogNameLength)),
-		optionalField("workload", truncate(result.Status.Workload, maxLogNameLength)),
-		optionalField("agentRuntime", truncate(result.Status.AgentRuntime, maxLogNameLength)),
-		optionalField("warnings", truncate(strings.Join(warnings, ","), maxLogMessageLength)),
-		optionalField("error", truncate(call.errorMessage, maxLogMessageLength)),
-		optionalField("panic", truncate(call.panicValue, maxLogMessageLength)),
+		optionalField("namespace", notice.Truncate(call.request.Namespace, maxLogNameLength)),
+		optionalField("pod", notice.Truncate(call.podName, maxLogNameLength)),
+		optionalField("workload", notice.Truncate(result.Status.Workload, maxLogNameLength)),
+		optionalField("agentRuntime", notice.Truncate(result.Status.AgentRuntime, maxLogNameLength)),
+		optionalField("warnings", notice.Truncate(strings.Join(warnings, ","), maxLogMessageLength)),
+		optionalField("error", notice.Truncate(call.errorMessage, maxLogMessageLength)),
+		optionalField("panic", notice.Truncate(call.panicValue, maxLogMessageLength)),
 		optionalField("stack", call.stack),
 		dryRun,
 		slog.Int64("microseconds", elapsed.Microseconds()))
@@ -87,15 +88,6 @@ func optionalField(key, value string) slog.Attr {
 	return slog.String(key, value)
 }
 
-// truncate shortens text from a request to the limit in bytes, and marks the cut.
-func truncate(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	// The cut may have split a character.
-	return strings.ToValidUTF8(text[:limit], "") + "..."
-}
-
 // httpErrorLog logs the messages of net/http, which can quote a client's handshake.
 type httpErrorLog struct{}
 
@@ -105,6 +97,6 @@ func (httpErrorLog) Write(message []byte) (int, error) {
 		// The connection was evicted, which a metric counts. It would keep its memory while it waited for the log.
 		return len(message), nil
 	}
-	slog.Warn(truncate(text, maxLogMessageLength))
+	slog.Warn(notice.Truncate(text, maxLogMessageLength))
 	return len(message), nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/kagenti/kagenti-webhook/server/inject/names"
+	"github.com/kagenti/kagenti-webhook/server/inject/notice"
 )
 
 func TestLogFieldsFromARequestAreCut(t *testing.T) {
@@ -34,6 +35,6 @@ func TestLogFieldsFromARequestAreCut(t *testing.T) {
 }
 
 func TestTruncateKeepsWholeCharacters(t *testing.T) {
-	assert.Equal(t, "éé", truncate("éé", 4))
-	assert.Equal(t, "é...", truncate("éé", 3))
+	assert.Equal(t, "éé", notice.Truncate("éé", 4))
+	assert.Equal(t, "é...", notice.Truncate("éé", 3))
 }

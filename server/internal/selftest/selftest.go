@@ -2,6 +2,7 @@
 package selftest
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -110,10 +111,7 @@ func serviceDNSName(service *admissionregistrationv1.ServiceReference) string {
 // API server, the test then works without cluster DNS.
 func serviceAddress(service *admissionregistrationv1.ServiceReference) string {
 	prefix := strings.ToUpper(strings.ReplaceAll(service.Name, "-", "_"))
-	host := os.Getenv(prefix + "_SERVICE_HOST")
-	if host == "" {
-		host = serviceDNSName(service)
-	}
+	host := cmp.Or(os.Getenv(prefix+"_SERVICE_HOST"), serviceDNSName(service))
 	port := strconv.Itoa(int(*service.Port))
 	return net.JoinHostPort(host, port)
 }

@@ -73,19 +73,14 @@ func parseAgent(args []string) agent {
 func (a agent) serve(stopping context.Context) error {
 	handler := a.handler(stopping)
 	for _, port := range a.otherPorts {
-		if _, err := serveHTTP(":"+port, handler); err != nil {
-			return err
-		}
+		serveOn(listen(":"+port), handler)
 		connection, err := net.ListenPacket("udp", ":"+port)
 		if err != nil {
 			return err
 		}
 		go echoDatagrams(connection)
 	}
-	listener, err := net.Listen("tcp", a.address())
-	if err != nil {
-		return err
-	}
+	listener := listen(a.address())
 	server := serveOn(listener, closeAfterAnswer(stopping, handler))
 	<-stopping.Done()
 
@@ -181,13 +176,11 @@ func echoDatagrams(connection net.PacketConn) {
 	}
 }
 
-// serveHTTP returns once the port is open.
-func serveHTTP(address string, handler http.Handler) (*http.Server, error) {
+// listen ends the program if the port cannot be opened.
+func listen(address string) net.Listener {
 	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	return serveOn(listener, handler), nil
+	exitOnError(err)
+	return listener
 }
 
 // serveOn speaks HTTP/1 and cleartext HTTP/2, until the server or the listener is closed.

@@ -49,7 +49,7 @@ func newIssuer() *issuer {
 	return i
 }
 
-func startIssuer(args []string) error {
+func startIssuer(args []string) {
 	i := newIssuer()
 	flags := flag.NewFlagSet("issuer", flag.ExitOnError)
 	flags.StringVar(&i.clientID, "client-id", "", "the client that may exchange tokens")
@@ -58,30 +58,21 @@ func startIssuer(args []string) error {
 	_ = flags.Parse(args) // It exits on an error.
 
 	if *keyPair != "" {
-		if err := serveHTTPS(issuerTLSAddress, []byte(*keyPair), i.handler()); err != nil {
-			return err
-		}
+		serveHTTPS(issuerTLSAddress, []byte(*keyPair), i.handler())
 	}
-	_, err := serveHTTP(issuerAddress, i.handler())
-	return err
+	serveOn(listen(issuerAddress), i.handler())
 }
 
 // serveHTTPS returns once the port is open.
-func serveHTTPS(address string, keyPair []byte, handler http.Handler) error {
+func serveHTTPS(address string, keyPair []byte, handler http.Handler) {
 	certificate, err := tls.X509KeyPair(keyPair, keyPair)
-	if err != nil {
-		return err
-	}
-	listener, err := tls.Listen("tcp", address, &tls.Config{Certificates: []tls.Certificate{certificate}})
-	if err != nil {
-		return err
-	}
+	exitOnError(err)
+	listener := tls.NewListener(listen(address), &tls.Config{Certificates: []tls.Certificate{certificate}})
 	// The caller reports a failed handshake, and a test compares all that the probed app prints.
 	server := &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() {
 		exitOnError(server.Serve(listener))
 	}()
-	return nil
 }
 
 func (i *issuer) handler() http.Handler {

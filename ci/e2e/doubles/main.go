@@ -28,12 +28,12 @@ func main() {
 	case "agent":
 		exitOnError(parseAgent(args).serve(stopping))
 	case "probed":
-		exitOnError(runProbedApp(stopping, args))
+		runProbedApp(stopping, args)
 	case "issuer":
-		exitOnError(startIssuer(args))
+		startIssuer(args)
 		<-stopping.Done()
 	case "mesh":
-		exitOnError(startMeshProxy(args))
+		startMeshProxy(args)
 		<-stopping.Done()
 	case "pause":
 		<-stopping.Done()

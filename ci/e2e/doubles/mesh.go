@@ -40,7 +40,7 @@ type istioProber struct {
 // connectionKey finds a request's connection in its context.
 type connectionKey struct{}
 
-func startMeshProxy(args []string) error {
+func startMeshProxy(args []string) {
 	var m meshProxy
 	var ownPorts []string
 	flags := flag.NewFlagSet("mesh", flag.ExitOnError)
@@ -59,30 +59,20 @@ func startMeshProxy(args []string) error {
 	})
 	_ = flags.Parse(args) // It exits on an error.
 
-	if err := serveRedirected(*inbound, m.deliver); err != nil {
-		return err
-	}
-	if err := serveRedirected(*outbound, m.sendOut); err != nil {
-		return err
-	}
+	serveRedirected(*inbound, m.deliver)
+	serveRedirected(*outbound, m.sendOut)
 	for _, port := range ownPorts {
 		handler := http.HandlerFunc(reportRequest)
 		if port == istioAgentPort {
 			handler = m.actAsIstioAgent
 		}
-		if _, err := serveHTTP(":"+port, handler); err != nil {
-			return err
-		}
+		serveOn(listen(":"+port), handler)
 	}
-	return nil
 }
 
 // serveRedirected tells handle where each request was going before the mesh's rules sent it to this port.
-func serveRedirected(port string, handle func(http.ResponseWriter, *http.Request, netip.AddrPort)) error {
-	listener, err := net.Listen("tcp", ":"+port)
-	if err != nil {
-		return err
-	}
+func serveRedirected(port string, handle func(http.ResponseWriter, *http.Request, netip.AddrPort)) {
+	listener := listen(":" + port)
 	server := &http.Server{
 		ConnContext: func(ctx context.Context, connection net.Conn) context.Context {
 			return context.WithValue(ctx, connectionKey{}, connection)
@@ -102,7 +92,6 @@ func serveRedirected(port string, handle func(http.ResponseWriter, *http.Request
 		}),
 	}
 	go func() { exitOnError(server.Serve(listener)) }()
-	return nil
 }
 
 func (m meshProxy) deliver(w http.ResponseWriter, request *http.Request, destination netip.AddrPort) {

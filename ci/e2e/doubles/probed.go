@@ -34,7 +34,7 @@ type probedApp struct {
 	grpcHealth *health.Server
 }
 
-func runProbedApp(stopping context.Context, args []string) error {
+func runProbedApp(stopping context.Context, args []string) {
 	flags := flag.NewFlagSet("probed", flag.ExitOnError)
 	address := flags.String("listen", "", "the address for HTTP and gRPC, in place of HOST and PORT")
 	tlsAddress := flags.String("listen-tls", "", "an address for HTTPS probes")
@@ -44,19 +44,14 @@ func runProbedApp(stopping context.Context, args []string) error {
 
 	app := &probedApp{address: cmp.Or(*address, agent{}.address()), grpcHealth: health.NewServer()}
 	if *tlsAddress != "" {
-		if err := serveHTTPS(*tlsAddress, []byte(*keyPair), http.HandlerFunc(app.answerProbe)); err != nil {
-			return err
-		}
+		serveHTTPS(*tlsAddress, []byte(*keyPair), http.HandlerFunc(app.answerProbe))
 	}
 	if *controlAddress != "" {
-		if _, err := serveHTTP(*controlAddress, app.controls()); err != nil {
-			return err
-		}
+		serveOn(listen(*controlAddress), app.controls())
 	}
 	app.open()
 	<-stopping.Done()
 	fmt.Println("SIGTERM")
-	return nil
 }
 
 // open listens, and passes every probe.
@@ -70,9 +65,7 @@ func (a *probedApp) open() {
 	mux.HandleFunc("GET /private/alive", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("/hooks/{name}", runHook)
 
-	var err error
-	a.server, err = serveHTTP(a.address, mux)
-	exitOnError(err)
+	a.server = serveOn(listen(a.address), mux)
 }
 
 func newGRPCHealth(statuses *health.Server) *grpc.Server {

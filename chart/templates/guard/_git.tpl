@@ -1,6 +1,6 @@
 {{/*
 Takes the target of a Git rule. Gives a regular expression for the URLs under it, with any user, the host
-in any letter case, and with or without the default port and ".git". The engine's giturl.go has the same rules.
+in any letter case, and with or without the default port and ".git". The engine's mirror/git.go has the same rules.
 */}}
 {{- define "kagenti-webhook.gitTargetPattern" -}}
 {{- $parts := `(?s)^([a-z]+)://(?:[^/?#]*@)?([^/@]*?)(?::([0-9]+))?(/.*)?$` }}

@@ -3,12 +3,17 @@
 package owner
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/kagenti/kagenti-webhook/server/inject/names"
 )
 
 // Link is one object in a Pod's chain of controllers.
@@ -152,4 +157,57 @@ func guessController(missing Link, podLabels map[string]string) (Link, bool) {
 		}
 	}
 	return Link{}, false
+}
+
+// DefaultAccount is the ServiceAccount of a Pod that names none.
+const DefaultAccount = "default"
+
+// IsDefaultAccount reports whether a Pod with that serviceAccountName runs as DefaultAccount.
+func IsDefaultAccount(name string) bool {
+	return name == "" || name == DefaultAccount
+}
+
+// AccountName is the name of the ServiceAccount that the workload could have for itself.
+// It is empty when there is no controller to own one, or its name does not suit.
+func AccountName(workload Workload) string {
+	if workload.Controller == nil {
+		return ""
+	}
+	name := workload.Controller.Name
+	if name == DefaultAccount || len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return ""
+	}
+	return name
+}
+
+// AccountIsFor reports whether the webhook made the ServiceAccount for a workload of that kind and name.
+// One from a restore has no owner, and is known by its name.
+func AccountIsFor(account metav1.Object, workload *metav1.OwnerReference) bool {
+	if account.GetLabels()[names.AccountLabel] != names.AccountLabelValue {
+		return false
+	}
+	for _, reference := range account.GetOwnerReferences() {
+		if linkTo(&reference) != linkTo(workload) {
+			return false
+		}
+	}
+	return true
+}
+
+// operatorKinds are the workloads for which the platform's operator registers a client. Their names are empty.
+var operatorKinds = []Link{
+	{Group: "apps", Kind: "Deployment"},
+	{Group: "apps", Kind: "StatefulSet"},
+	{Group: "agents.x-k8s.io", Kind: "Sandbox"},
+}
+
+// OperatorSecret is the name of the Secret in which the operator will put a workload's credentials.
+// It is empty for a kind that gets none. The platform is "kagenti" or "rossoctl".
+func OperatorSecret(platform, namespace string, workload Link) string {
+	if !slices.Contains(operatorKinds, Link{Group: workload.Group, Kind: workload.Kind}) {
+		return ""
+	}
+	prefix := platform + "-keycloak-client-credentials"
+	digest := sha256.Sum256([]byte(namespace + "\x00" + workload.Name + "\x00" + prefix))
+	return prefix + "-" + hex.EncodeToString(digest[:8])
 }

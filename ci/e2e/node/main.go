@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
@@ -89,4 +90,143 @@ func restartAPIServerOn(ctx context.Context, requests <-chan os.Signal, plane *t
 			fmt.Fprintln(os.Stderr, "node:", err)
 		}
 	}
+}
+
+// containerdConfigFormat takes the prefix of the images and the directory of the CNI configuration.
+const containerdConfigFormat = `version = 2
+disabled_plugins = ["io.containerd.internal.v1.opt"]
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "%s/pause:test"
+restrict_oom_score_adj = true # without CAP_SYS_RESOURCE, a process may not lower its score
+disable_apparmor = true
+cni = {bin_dir = "/usr/lib/cni", conf_dir = "%s"}
+`
+
+const cniConfig = `{
+  "cniVersion": "0.4.0",
+  "name": "node",
+  "plugins": [{
+    "type": "bridge",
+    "bridge": "cni0",
+    "isGateway": true,
+    "hairpinMode": true,
+    "ipam": {"type": "host-local", "ranges": [[{"subnet": "` + podCIDR + `"}]], "routes": [{"dst": "0.0.0.0/0"}]}
+  }]
+}`
+
+// startContainerd returns once containerd holds the images that images.sh left in the runner's directory.
+func startContainerd(ctx context.Context, runner testenv.Runner) error {
+	configFile, err := writeContainerdConfig(runner.Dir, os.Getenv("E2E_IMAGES"))
+	if err != nil {
+		return err
+	}
+	archives, err := filepath.Glob(filepath.Join(runner.Dir, "images", "*.tar"))
+	if err != nil {
+		return err
+	}
+	containerd, err := runner.Start("containerd", "containerd", "--config", configFile)
+	if err != nil {
+		return err
+	}
+
+	for _, archive := range archives {
+		// The import is retried, since containerd may not listen yet.
+		err := containerd.Await(ctx, func() error {
+			cmd := exec.Command("ctr", "-n", "k8s.io", "images", "import", archive)
+			return testenv.Run(cmd).Err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeContainerdConfig writes the configuration of containerd and of its network, and returns the path of the first.
+func writeContainerdConfig(dir, imagePrefix string) (string, error) {
+	cniFile := filepath.Join(dir, "node.conflist")
+	if err := os.WriteFile(cniFile, []byte(cniConfig), 0o600); err != nil {
+		return "", err
+	}
+	configFile := filepath.Join(dir, "containerd.toml")
+	config := fmt.Appendf(nil, containerdConfigFormat, imagePrefix, dir)
+	return configFile, os.WriteFile(configFile, config, 0o600)
+}
+
+// nodeName is the host name that node.sh sets.
+const nodeName = "node"
+
+const kubeletConfig = `apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+# Nothing outside this network namespace can reach it.
+authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+cgroupDriver: cgroupfs
+failCgroupV1: false
+failSwapOn: false
+oomScoreAdj: 0
+resolvConf: ""
+clusterDNS: [` + nodeIP + `]
+clusterDomain: ` + clusterDomain + `
+volumePluginDir: /var/lib/kubelet/volume-plugins
+imageGCHighThresholdPercent: 100 # a collected image could not be pulled again
+evictionHard: {memory.available: 100Mi}
+`
+
+func startScheduler(plane *testenv.ControlPlane) error {
+	_, err := plane.StartKubernetes("kube-scheduler",
+		"--kubeconfig="+plane.Kubeconfig,
+		"--secure-port=0",
+		"--leader-elect=false",
+	)
+	return err
+}
+
+// startKubelet returns once Pods can be scheduled on the node.
+func startKubelet(ctx context.Context, plane *testenv.ControlPlane) error {
+	configFile := filepath.Join(plane.Dir, "kubelet.yaml")
+	if err := os.WriteFile(configFile, []byte(kubeletConfig), 0o600); err != nil {
+		return err
+	}
+	kubelet, err := plane.StartKubernetes("kubelet",
+		"--kubeconfig="+plane.Kubeconfig,
+		"--config="+configFile,
+		"--node-ip="+nodeIP,
+	)
+	if err != nil {
+		return err
+	}
+	err = kubelet.Await(ctx, func() error {
+		return kubectl(ctx, plane, "wait", "--for=condition=Ready", "node/"+nodeName, "--timeout=5s")
+	})
+	if err != nil {
+		return err
+	}
+	// The controller that would lift this taint is off.
+	return kubectl(ctx, plane, "taint", "node", nodeName, "node.kubernetes.io/not-ready-")
+}
+
+// startKubeProxy returns once a ClusterIP can be reached.
+func startKubeProxy(ctx context.Context, plane *testenv.ControlPlane) error {
+	kubeProxy, err := plane.StartKubernetes("kube-proxy",
+		"--kubeconfig="+plane.Kubeconfig,
+		"--cluster-cidr="+podCIDR,
+		"--oom-score-adj=0",
+		// These limits belong to the host, and 0 leaves them as they are.
+		"--conntrack-max-per-core=0",
+		"--conntrack-tcp-timeout-established=0",
+		"--conntrack-tcp-timeout-close-wait=0",
+	)
+	if err != nil {
+		return err
+	}
+	return kubeProxy.Await(ctx, func() error {
+		throughService := "--server=https://" + kubernetesServiceIP
+		return kubectl(ctx, plane, throughService, "--request-timeout=1s", "get", "--raw=/readyz")
+	})
+}
+
+func kubectl(ctx context.Context, plane *testenv.ControlPlane, args ...string) error {
+	return plane.Run(ctx, testenv.Kubectl, args...).Err
 }

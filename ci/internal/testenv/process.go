@@ -3,12 +3,16 @@ package testenv
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // logTailBytes is how much of a process's log an error quotes.
@@ -155,4 +159,63 @@ func (p *Process) Await(ctx context.Context, condition func() error) error {
 		return fmt.Errorf("%w\nits log ends:\n%s", err, log[tailStart:])
 	}
 	return nil
+}
+
+const (
+	// awaitTimeout is generous, since it only matters when something is already wrong.
+	awaitTimeout = 3 * time.Minute
+
+	minPollInterval = 10 * time.Millisecond
+	maxPollInterval = 200 * time.Millisecond
+)
+
+// Await polls until the condition returns nil. If time runs out, it reports the condition's last error.
+func Await(ctx context.Context, what string, condition func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, awaitTimeout)
+	defer cancel()
+
+	interval := minPollInterval
+	for {
+		err := condition()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for %s: %w", what, err)
+		case <-time.After(interval):
+		}
+		interval = min(2*interval, maxPollInterval)
+	}
+}
+
+const loopback = "127.0.0.1"
+
+// Ports are handed out in turn from below the ephemeral range, so that no
+// outgoing connection takes one between our check and its use.
+const (
+	firstPort = 20000
+	portCount = 12000
+)
+
+var portCounter atomic.Int64
+
+func init() {
+	// A random start keeps test binaries that run at the same time apart.
+	portCounter.Store(rand.Int64N(portCount))
+}
+
+// FreeAddress returns an unused loopback HOST:PORT.
+func FreeAddress() string {
+	for range portCount {
+		offset := portCounter.Add(1) % portCount
+		address := fmt.Sprintf("%s:%d", loopback, firstPort+offset)
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			continue
+		}
+		listener.Close()
+		return address
+	}
+	panic("no free port on " + loopback)
 }

@@ -38,8 +38,6 @@ func (f form) render(s *settings.Settings) *rendering {
 		rendered.proxyConfig = f.authBridgeConfig(s)
 		proxy = f.authBridgeProxy(s)
 	}
-	volumes, mounts := f.proxyVolumes(s)
-	proxy.VolumeMounts = mounts
 	containers := []corev1.Container{proxy}
 	if f.capture == config.CaptureIptables {
 		containers = slices.Insert(containers, 0, f.redirect(s))
@@ -51,7 +49,7 @@ func (f form) render(s *settings.Settings) *rendering {
 		rendered.containers = append(rendered.containers, encoded)
 		digest.Write(encoded.JSON)
 	}
-	for _, volume := range volumes {
+	for _, volume := range f.proxyVolumes(s) {
 		rendered.volumes = append(rendered.volumes, patch.EncodeVolume(volume))
 	}
 	digest.Write([]byte(rendered.proxyConfig))
@@ -222,10 +220,11 @@ func (f form) unprivilegedContext() *corev1.SecurityContext {
 	return context
 }
 
-// proxy is what the proxy's container has in both profiles, apart from its mounts.
+// proxy is what the proxy's container has in both profiles.
 func (f form) proxy(s *settings.Settings) corev1.Container {
 	container := corev1.Container{
 		Name:            names.ProxyContainer,
+		VolumeMounts:    f.proxyMounts(s),
 		SecurityContext: f.unprivilegedContext(),
 	}
 	if f.native {

@@ -24,7 +24,6 @@ var (
 	clusterMount     = readOnlyMount(names.ClusterVolume, "/var/run/secrets/kagenti.io/cluster")
 	tokensMount      = readOnlyMount(names.TokensVolume, "/var/run/secrets/kagenti.io/tokens")
 	routesMount      = readOnlyMount(names.RoutesVolume, "/etc/authproxy")
-	spireMount       = readOnlyMount(names.SPIREVolume, "/spiffe-workload-api")
 	// noTokenMount keeps the ServiceAccount's token from the sidecars: the API server mounts none where a mount exists.
 	noTokenMount = readOnlyMount(names.NoTokenVolume, names.TokenMountPath)
 )
@@ -33,42 +32,62 @@ func readOnlyMount(volume, mountPath string) corev1.VolumeMount {
 	return corev1.VolumeMount{Name: volume, MountPath: mountPath, ReadOnly: true}
 }
 
-// proxyVolumes returns the proxy's volumes, and its mounts of them.
-func (f form) proxyVolumes(s *settings.Settings) (volumes []corev1.Volume, mounts []corev1.VolumeMount) {
-	add := func(mount corev1.VolumeMount, source corev1.VolumeSource) {
-		mounts = append(mounts, mount)
-		volumes = append(volumes, corev1.Volume{Name: mount.Name, VolumeSource: source})
+func (f form) proxyMounts(s *settings.Settings) []corev1.VolumeMount {
+	var mounts []corev1.VolumeMount
+	if !f.isBuiltin() {
+		mounts = append(mounts, proxyConfigMount)
+	}
+	mounts = append(mounts, noTokenMount)
+	if f.isBuiltin() && s.TrustsCluster() {
+		mounts = append(mounts, clusterMount)
+	}
+	if len(projectedAudiences(s)) > 0 {
+		mounts = append(mounts, tokensMount)
+	}
+	if f.hasCredentials {
+		mounts = append(mounts, readOnlyMount(names.CredentialsVolume, sharedPath))
+	}
+	if s.CanLogIn() {
+		mounts = append(mounts, routesMount)
+	}
+	if f.usesSPIRE {
+		mounts = append(mounts, readOnlyMount(names.SPIREVolume, "/spiffe-workload-api"))
+	}
+	return mounts
+}
+
+// proxyVolumes returns those that proxyMounts names.
+func (f form) proxyVolumes(s *settings.Settings) []corev1.Volume {
+	var volumes []corev1.Volume
+	add := func(name string, source corev1.VolumeSource) {
+		volumes = append(volumes, corev1.Volume{Name: name, VolumeSource: source})
 	}
 
 	if !f.isBuiltin() {
 		annotation := &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['" + names.ProxyConfigAnnotation + "']"}
 		files := []corev1.DownwardAPIVolumeFile{{Path: configFile, FieldRef: annotation}}
-		add(proxyConfigMount, corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: files}})
+		add(names.ProxyConfigVolume, corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: files}})
 	}
-	add(noTokenMount, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+	add(names.NoTokenVolume, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	if f.isBuiltin() && s.TrustsCluster() {
-		add(clusterMount, clusterVolumeSource())
+		add(names.ClusterVolume, clusterVolumeSource())
 	}
 	if audiences := projectedAudiences(s); len(audiences) > 0 {
-		add(tokensMount, tokensVolumeSource(audiences))
-	}
-	if f.hasCredentials {
-		// Its volume comes last. Moving the mount there too would change the revision of running Pods.
-		mounts = append(mounts, readOnlyMount(names.CredentialsVolume, sharedPath))
+		add(names.TokensVolume, tokensVolumeSource(audiences))
 	}
 	if s.CanLogIn() {
 		routes := &corev1.ConfigMapVolumeSource{Optional: new(true)}
 		routes.Name = names.RoutesVolume
-		add(routesMount, corev1.VolumeSource{ConfigMap: routes})
+		add(names.RoutesVolume, corev1.VolumeSource{ConfigMap: routes})
 	}
 	if f.usesSPIRE {
-		add(spireMount, corev1.VolumeSource{CSI: &corev1.CSIVolumeSource{Driver: spiffeDriver, ReadOnly: new(true)}})
+		add(names.SPIREVolume, corev1.VolumeSource{CSI: &corev1.CSIVolumeSource{Driver: spiffeDriver, ReadOnly: new(true)}})
 	}
 	if f.hasCredentials {
 		secret := &corev1.SecretVolumeSource{SecretName: s.CredentialsSecret.Value}
-		volumes = append(volumes, corev1.Volume{Name: names.CredentialsVolume, VolumeSource: corev1.VolumeSource{Secret: secret}})
+		add(names.CredentialsVolume, corev1.VolumeSource{Secret: secret})
 	}
-	return volumes, mounts
+	return volumes
 }
 
 // irreplaceableVolumes decide whom the proxy trusts, what it may do, and what the app's hooks run.

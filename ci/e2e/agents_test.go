@@ -26,6 +26,7 @@ const (
 var toolURL = httpURL(weatherTool, appPort) + "/mcp"
 
 // TestAgentsAndTools has users call A2A agents, which call an MCP tool. All are built on the official SDKs.
+// It also runs the manual's page on the issuer, since a second Keycloak would be slow to start.
 func TestAgentsAndTools(t *testing.T) {
 	requireLocalNode(t)
 	f := newFixture(newRelease(t, testenv.Helm4, defaultName))
@@ -39,7 +40,18 @@ func TestAgentsAndTools(t *testing.T) {
 		}
 	})
 
-	realm := f.outside.startKeycloak()
+	keycloak := f.outside.startKeycloak()
+	t.Run("the issuer page", func(t *testing.T) {
+		f.testTheIssuerPage(t, keycloak)
+	})
+
+	// The page's own realm stays behind if one of its steps fails, so this one has another name.
+	realm, err := keycloak.ImportRealm(t.Context(), peers.RealmOptions{
+		Name:          "teams",
+		ClusterIssuer: "https://kubernetes.default.svc",
+		ToolURL:       toolURL,
+	})
+	require.NoError(t, err)
 	f.release.upgrade(issuerValues(realm.Issuer()))
 	f.outside.awaitInjectionOf(t, realm.Issuer())
 	secrets := credentialsOfAgents(t, realm)

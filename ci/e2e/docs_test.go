@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/kagenti/kagenti-webhook/ci/internal/manual"
+	"github.com/kagenti/kagenti-webhook/ci/internal/peers"
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
@@ -38,16 +39,40 @@ func TestTheTaskPages(t *testing.T) {
 	require.Positive(t, cleanUp)
 	blocks := slices.Insert(gettingStarted, cleanUp, pageCommands(t, manual.Rollout)...)
 
-	substitutes := pageSubstitutes()
-	dir := writeWorkingCopy(t, substitutes)
-	// The last line of the preamble makes the output what a terminal would show.
-	preamble := manual.BuildFunctions(testenv.Path()) + r.installWithTestImage() + "exec 2>&1\n"
+	r.paste(blocks, pageSubstitutes(), manual.BuildFunctions(testenv.Path())+r.installWithTestImage())
+}
+
+// testTheIssuerPage pastes the page's recipe for Keycloak. The release must have no issuer, and is left with none.
+func (f *fixture) testTheIssuerPage(t *testing.T, keycloak peers.Keycloak) {
+	r := f.release.in(t)
+	team := &namespace{cluster: r.Cluster, t: t, name: peers.Namespace}
+	t.Cleanup(func() {
+		team.logIfFailed()
+		r.shell("kubectl delete namespace --ignore-not-found " + team.name)
+	})
+
+	// The tests share the node's network, but not its DNS.
+	hostsFile := r.writeTempFile(f.outside.serviceIP(keycloakName) + " " + f.outside.keycloakHost() + "\n")
+	kcadm, err := peers.KcadmPreamble(t.TempDir(), hostsFile)
+	require.NoError(t, err)
+
+	r.paste(pageCommands(t, "docs/issuer.md"), pageSubstitutes("https://keycloak.example.com", keycloak.URL), kcadm)
+}
+
+// paste runs each block in a new shell, after the preamble, and compares its output with the page.
+func (r *release) paste(blocks []manual.CodeBlock, substitutes *strings.Replacer, preamble string) {
+	r.t.Helper()
+	require.NotEmpty(r.t, blocks)
+	dir := writeWorkingCopy(r.t, substitutes)
+	// This makes the output what a terminal would show.
+	preamble += "exec 2>&1\n"
 	for _, block := range blocks {
-		script := r.Shell(t.Context(), r.helm, preamble+substitutes.Replace(block.Code))
+		block.Output = substitutes.Replace(block.Output)
+		script := r.Shell(r.t.Context(), r.helm, preamble+substitutes.Replace(block.Code))
 		script.Dir = dir
 		output := testenv.Run(script)
-		t.Logf("$ %s%s", block.Code, output.Stdout)
-		require.NoError(t, block.Verify(output.Stdout, output.ExitCode), block.Heading)
+		r.t.Logf("$ %s%s", block.Code, output.Stdout)
+		require.NoError(r.t, block.Verify(output.Stdout, output.ExitCode), block.Heading)
 	}
 }
 
@@ -59,7 +84,8 @@ func pageCommands(t *testing.T, path string) []manual.CodeBlock {
 }
 
 // pageSubstitutes lists everything in the pages that the test cannot take as it is written.
-func pageSubstitutes() *strings.Replacer {
+// One page's own pairs of old and new text can be added.
+func pageSubstitutes(ownPairs ...string) *strings.Replacer {
 	pairs := []string{
 		"registry.example/kagenti-webhook:0.3.1", testImage("kagenti-webhook-next"),
 		"registry.example/kagenti-webhook", os.Getenv("E2E_IMAGES") + "/kagenti-webhook",
@@ -68,6 +94,7 @@ func pageSubstitutes() *strings.Replacer {
 		// This Pod ignores SIGTERM, and would hold up the deletion of its namespace for 30 seconds.
 		"kubectl run caller ", `kubectl run caller --overrides='{"spec":{"terminationGracePeriodSeconds":1}}' `,
 	}
+	pairs = append(pairs, ownPairs...)
 	if os.Getenv("E2E_ON_NODE") == "" {
 		return strings.NewReplacer(pairs...)
 	}
@@ -77,19 +104,20 @@ func pageSubstitutes() *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
-// writeWorkingCopy returns a directory with the chart, and with the pages' manifest after the substitutions.
-func writeWorkingCopy(t *testing.T, substitutes *strings.Replacer) string {
+// writeWorkingCopy returns a directory with the chart, and with the pages' examples after the substitutions.
+func writeWorkingCopy(t testing.TB, substitutes *strings.Replacer) string {
 	t.Helper()
 	dir := t.TempDir()
 	require.NoError(t, os.Symlink(testenv.Path("chart"), filepath.Join(dir, "chart")))
 	examples := filepath.Join(dir, "docs", "examples")
 	require.NoError(t, os.MkdirAll(examples, 0o700))
 
-	const name = "hello-agent.yaml"
-	manifest, err := os.ReadFile(testenv.Path("docs", "examples", name))
-	require.NoError(t, err)
-	substituted := substitutes.Replace(string(manifest))
-	require.NoError(t, os.WriteFile(filepath.Join(examples, name), []byte(substituted), 0o600))
+	for _, name := range []string{"hello-agent.yaml", "keycloak-agent-and-tool.yaml", "keycloak-realm.json"} {
+		example, err := os.ReadFile(testenv.Path("docs", "examples", name))
+		require.NoError(t, err)
+		substituted := substitutes.Replace(string(example))
+		require.NoError(t, os.WriteFile(filepath.Join(examples, name), []byte(substituted), 0o600))
+	}
 	return dir
 }
 

@@ -66,16 +66,23 @@ func newPeer(t testing.TB, name string, command peers.Command, healthPath string
 // peerAddress is where each peer listens in its Pod.
 var peerAddress = hostPort("0.0.0.0", appPort)
 
-// startKeycloak returns the manual's realm, in a Keycloak that Pods reach by the name of its Service.
-func (n *namespace) startKeycloak() peers.Realm {
+// keycloakName is that of Keycloak's Deployment and Service.
+const keycloakName = "keycloak"
+
+func (n *namespace) keycloakHost() string {
+	return keycloakName + "." + n.name + ".svc"
+}
+
+// startKeycloak returns an empty Keycloak that Pods reach by the name of its Service.
+func (n *namespace) startKeycloak() peers.Keycloak {
 	n.t.Helper()
-	url := httpURL("keycloak."+n.name+".svc", appPort)
+	url := httpURL(n.keycloakHost(), appPort)
 	command, err := peers.KeycloakCommand(peers.KeycloakOptions{Address: peerAddress, URL: url, Dir: "/tmp"})
 	require.NoError(n.t, err)
-	n.apply(newPeer(n.t, "keycloak", command, "/realms/master").manifest())
+	n.apply(newPeer(n.t, keycloakName, command, "/realms/master").manifest())
 
 	// The tests share the node's network, but not its DNS.
-	address := hostPort(n.serviceIP("keycloak"), appPort)
+	address := hostPort(n.serviceIP(keycloakName), appPort)
 	transport := &http.Transport{DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
 		dialer := net.Dialer{Timeout: time.Second}
 		return dialer.DialContext(ctx, network, address)
@@ -84,13 +91,7 @@ func (n *namespace) startKeycloak() peers.Realm {
 	require.NoError(n.t, testenv.Await(n.t.Context(), "Keycloak", func() error {
 		return keycloak.Ready(n.t.Context())
 	}))
-	realm, err := keycloak.ImportRealm(n.t.Context(), peers.RealmOptions{
-		Name:          "kagenti",
-		ClusterIssuer: "https://kubernetes.default.svc",
-		ToolURL:       toolURL,
-	})
-	require.NoError(n.t, err)
-	return realm
+	return keycloak
 }
 
 // runIn runs a command to its end, in the app's container of a Pod that newPeer has described.

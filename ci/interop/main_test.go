@@ -14,7 +14,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kagenti/kagenti-webhook/ci/internal/manual"
 	"github.com/kagenti/kagenti-webhook/ci/internal/testenv"
 )
 
@@ -94,7 +93,7 @@ func installChart(ctx context.Context) (*testenv.Server, error) {
 	return plane.StartServer(ctx, namespace, release, webhookAddress)
 }
 
-// applyRuntimes creates the namespaces, and the AgentRuntimes of testdata and of the manual's page on Keycloak.
+// applyRuntimes creates the namespaces, and the AgentRuntimes of testdata and of the manual's example for Keycloak.
 func applyRuntimes(ctx context.Context) error {
 	for _, namespace := range []string{withKeycloak, withNoIssuer, withOIDCProvider} {
 		if err := plane.CreateNamespace(ctx, namespace, nil); err != nil {
@@ -105,12 +104,15 @@ func applyRuntimes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	page, err := manual.ReadPage(os.DirFS(testenv.Path()), "docs/keycloak.md")
+	example, err := os.ReadFile(testenv.Path("docs", "examples", "keycloak-agent-and-tool.yaml"))
 	if err != nil {
 		return err
 	}
-	for _, example := range page.CodeBlocks(`yaml title="AgentRuntime"`) {
-		manifest += "---\n" + withAddresses(example.Code)
+	// The tests run their own apps in place of the example's.
+	for document := range strings.SplitSeq(string(example), "\n---\n") {
+		if strings.Contains(document, "\nkind: AgentRuntime\n") {
+			manifest += "---\n" + withAddresses(document) + "\n"
+		}
 	}
 	_, err = plane.Apply(ctx, "", manifest)
 	return err

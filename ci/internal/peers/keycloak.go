@@ -48,6 +48,8 @@ const (
 	password = "only-for-tests"
 )
 
+var keycloakJava = testenv.Tool{Bundle: "keycloak", Program: "java"}
+
 // KeycloakOptions say where Keycloak runs.
 type KeycloakOptions struct {
 	// Address is the HOST:PORT of its only listener.
@@ -66,7 +68,7 @@ func KeycloakCommand(options KeycloakOptions) (Command, error) {
 	if err != nil {
 		return Command{}, err
 	}
-	java, err := testenv.Tool{Bundle: "keycloak", Program: "java"}.Path()
+	java, err := keycloakJava.Path()
 	if err != nil {
 		return Command{}, err
 	}
@@ -90,6 +92,18 @@ func KeycloakCommand(options KeycloakOptions) (Command, error) {
 	}
 	env := []string{"KC_BOOTSTRAP_ADMIN_USERNAME=" + adminName, "KC_BOOTSTRAP_ADMIN_PASSWORD=" + password}
 	return Command{Args: args, Env: env}, nil
+}
+
+// KcadmPreamble returns shell commands that put Keycloak's CLI on PATH, and give it the administrator's password.
+// The CLI keeps its login under home, and looks up names only in hostsFile, which has the format of /etc/hosts.
+func KcadmPreamble(home, hostsFile string) (string, error) {
+	java, err := keycloakJava.Path()
+	if err != nil {
+		return "", err
+	}
+	bin := filepath.Join(java, "../../keycloak/bin")
+	options := "-XX:TieredStopAtLevel=1 -XX:-UsePerfData -Duser.home=" + home + " -Djdk.net.hosts.file=" + hostsFile
+	return fmt.Sprintf("export PATH=%q:$PATH JAVA=%q KC_OPTS=%q KC_CLI_PASSWORD=%q\n", bin, java, options, password), nil
 }
 
 // Keycloak is an administrator's access to a running Keycloak.

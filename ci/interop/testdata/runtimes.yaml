@@ -1,4 +1,4 @@
-# The AgentRuntimes of team1/weather-agent and team1/weather-tool are those in docs/keycloak.md.
+# The AgentRuntimes of team1/weather-agent and team1/weather-tool are those in docs/examples/keycloak-agent-and-tool.yaml.
 ---
 apiVersion: agent.kagenti.dev/v1alpha1
 kind: AgentRuntime

@@ -18,7 +18,7 @@ import (
 )
 
 // demoNamespaces are the namespaces that the pages create.
-const demoNamespaces = "demo demo-prod"
+const demoNamespaces = "demo team1"
 
 // TestTheTaskPages pastes the commands of the pages that need running Pods, and compares the output with the page.
 func TestTheTaskPages(t *testing.T) {
@@ -31,13 +31,14 @@ func TestTheTaskPages(t *testing.T) {
 	// The pages look at the whole cluster, where the namespaces of earlier tests may still be ending.
 	r.shell("kubectl wait --for=delete pods -A -l kagenti.io/type --timeout=3m")
 
-	// The rollout continues from the getting-started page, before that page cleans up.
+	// Two pages continue from the getting-started page, before that page cleans up.
 	gettingStarted := pageCommands(t, manual.GettingStarted)
 	cleanUp := slices.IndexFunc(gettingStarted, func(block manual.CodeBlock) bool {
 		return block.Heading == "Clean up"
 	})
 	require.Positive(t, cleanUp)
-	blocks := slices.Insert(gettingStarted, cleanUp, pageCommands(t, manual.Rollout)...)
+	continued := slices.Concat(pageCommands(t, manual.Callers), pageCommands(t, manual.Rollout))
+	blocks := slices.Insert(gettingStarted, cleanUp, continued...)
 
 	r.paste(blocks, pageSubstitutes(), manual.BuildFunctions(testenv.Path())+r.installWithTestImage())
 }
@@ -56,7 +57,7 @@ func (f *fixture) testTheIssuerPage(t *testing.T, keycloak peers.Keycloak) {
 	kcadm, err := peers.KcadmPreamble(t.TempDir(), hostsFile)
 	require.NoError(t, err)
 
-	r.paste(pageCommands(t, "docs/issuer.md"), pageSubstitutes("https://keycloak.example.com", keycloak.URL), kcadm)
+	r.paste(pageCommands(t, manual.Issuer), pageSubstitutes("https://keycloak.example.com", keycloak.URL), kcadm)
 }
 
 // paste runs each block in a new shell, after the preamble, and compares its output with the page.
@@ -112,7 +113,7 @@ func writeWorkingCopy(t testing.TB, substitutes *strings.Replacer) string {
 	examples := filepath.Join(dir, "docs", "examples")
 	require.NoError(t, os.MkdirAll(examples, 0o700))
 
-	for _, name := range []string{"hello-agent.yaml", "keycloak-agent-and-tool.yaml", "keycloak-realm.json"} {
+	for _, name := range []string{"hello-agent.yaml", "agent-and-tool.yaml", "keycloak-agent-and-tool.yaml", "keycloak-realm.json"} {
 		example, err := os.ReadFile(testenv.Path("docs", "examples", name))
 		require.NoError(t, err)
 		substituted := substitutes.Replace(string(example))

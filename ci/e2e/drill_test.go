@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// drillTable collects the rows for docs/operations.md by release name, since the releases run in parallel.
+// drillTable collects the rows of the final report by release name, since the releases run in parallel.
 var drillTable = struct {
 	sync.Mutex
 	rows map[string]string

@@ -19,7 +19,7 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/proxy/issuertest"
 )
 
-// refetchDelay is what docs/proxy.md states.
+// refetchDelay is what docs/issuer.md states.
 const refetchDelay = 5 * time.Second
 
 // issuerFixture is a release with an issuer of its own, which a test may disturb.

@@ -127,5 +127,5 @@ func (f *proxySidecarFixture) testAgentRuntime(t *testing.T) {
 
 	token := f.issuer.tokenFor(t, clientID)
 	arrived := f.caller.reachAgent(t, agent.url+"/call/full-name", token)
-	assert.Equal(t, token, arrived.Token, "as docs/profiles.md warns, this proxy matches only the name that a route spells")
+	assert.Equal(t, token, arrived.Token, "as the manual warns, this proxy matches only the name that a route spells")
 }

@@ -48,6 +48,7 @@ spec:
       annotations: {kagenti.io/require-auth: "true"}
     spec:
       serviceAccountName: planner
+      terminationGracePeriodSeconds: 1
       containers:
         - name: agent
           image: python:3.13-alpine
@@ -64,6 +65,7 @@ spec:
               make_server("", 8000, app).serve_forever()
           ports:
             - containerPort: 8000
+          readinessProbe: {tcpSocket: {port: 8000}, periodSeconds: 2}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -77,6 +79,7 @@ spec:
       labels: {app: forecast, kagenti.io/type: tool}
       annotations: {kagenti.io/require-auth: "true"}
     spec:
+      terminationGracePeriodSeconds: 1
       containers:
         - name: tool
           image: python:3.13-alpine
@@ -91,6 +94,7 @@ spec:
               make_server("", 8000, app).serve_forever()
           ports:
             - containerPort: 8000
+          readinessProbe: {tcpSocket: {port: 8000}, periodSeconds: 2}
 ---
 apiVersion: v1
 kind: Service

@@ -75,8 +75,12 @@ func (a *Agent) keyFaults(pod Pod) finding.List {
 	status := pod.ProxyStatus
 	isJoining := a.hasReadyPod() && HasUnreadyProxy(pod.Pod) && !HasStalledProxy(pod.Pod, a.fleet.Now)
 	switch {
-	case status.Keys == 0 && (status.LastError == "" || isStarting(pod.Pod) || isJoining):
+	case status.Keys == 0 && status.LastError == "":
 		return finding.List{a.unknown("the proxy of Pod " + pod.Name + " is still fetching its keys").WithFix("run this again")}
+	case status.Keys == 0 && (isStarting(pod.Pod) || isJoining):
+		// A new Pod's network may fail its first attempts.
+		state := fmt.Sprintf("the proxy of Pod %s is still fetching its keys, and has failed so far: %.600s", pod.Name, status.LastError)
+		return finding.List{a.unknown(state).WithFix("remove that cause, or run this again in a minute, since the Pod is new")}
 	case status.Keys == 0:
 		return finding.List{a.proxyFault(codes.NoSigningKeys, pod, "has no signing keys, so every caller gets 503", status.LastError).
 			WithFix("remove that cause; after a change of values, run helm kagenti restart")}

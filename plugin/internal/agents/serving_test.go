@@ -208,7 +208,9 @@ func TestWhatProbesProve(t *testing.T) {
 		for age, want := range map[time.Duration]agents.Serving{time.Second: agents.ServingUnknown, time.Minute: agents.ServingNo} {
 			s := running("", 2)
 			agentstest.LoseKeys(s.Pods[1], s.Now.Add(-age))
-			assert.Equal(t, want, verified(t, s, noKeys).Serving, age)
+			a := verified(t, s, noKeys)
+			assert.Equal(t, want, a.Serving, age)
+			assert.Contains(t, fmt.Sprint(a.Probed), "connection refused", "the cause shows at once")
 		}
 	})
 	t.Run("a new app gets time to listen", func(t *testing.T) {

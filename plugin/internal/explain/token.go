@@ -318,7 +318,8 @@ var tokenFixes = map[proxytoken.Reason]string{
 	proxytoken.NoExpiry:             "have the issuer give its tokens an expiry",
 	proxytoken.Expired:              "get a new token",
 	proxytoken.NotYetValid:          "check the clocks of the issuer and of this computer",
-	proxytoken.WrongAudience:        "get a token for one of the proxy's audiences, or add the token's to auth.inbound.audiences of the AgentRuntime",
+	proxytoken.WrongAudience: "get a token for one of the proxy's audiences, which in Keycloak takes the scope that maps it; " +
+		"or add the token's to auth.inbound.audiences of the AgentRuntime",
 	proxytoken.CallerNotAllowed: "list this caller beside the others in auth.inbound.allow of the AgentRuntime, " +
 		"and restart with --allow-less-protection",
 }

@@ -97,6 +97,7 @@ func (c *checker) checkTokenIssuer() {
 	}
 
 	c.checkIssuerIsReachable()
+	c.checkIssuerIsNotTheCluster()
 
 	cause, likely := issuerMistake(issuer)
 	if cause == "" {
@@ -146,6 +147,22 @@ func (c *checker) checkKeysCanBeFound() {
 	c.findings.Add(finding.New(codes.IssuerUnlikely, c.subject(key),
 		"it does not look like a Keycloak realm, and the proxy-sidecar profile looks for the keys at Keycloak's path").
 		WithFix("set auth.jwksURL and auth.tokenURL beside it, or use the builtin profile, which discovers the keys"))
+}
+
+// checkIssuerIsNotTheCluster finds the cluster's usual name. Only an empty issuer keeps other namespaces out.
+func (c *checker) checkIssuerIsNotTheCluster() {
+	defaults := c.settings.Defaults
+	isCluster := strings.HasPrefix(defaults.Auth.Issuer, "https://kubernetes.default.svc")
+	if !isCluster || defaults.isProxySidecar() || len(defaults.Auth.Allow) > 0 {
+		return
+	}
+	key, isCause := c.keyFor(issuerKey, profileKey, "defaults.auth.allow")
+	if !isCause {
+		return
+	}
+	c.findings.Add(finding.New(codes.IssuerUnlikely, c.subject(key),
+		"the issuer is the cluster's own name, so a ServiceAccount of any namespace can call an agent that has no rules").
+		WithFix("set auth.issuer and auth.jwksURL to empty texts, which admits only the agent's own namespace"))
 }
 
 func isKeycloak(issuer string) bool {

@@ -106,6 +106,13 @@ func TestIssuersThatCannotWork(t *testing.T) {
 		unlikelyIssuer("realm in the singular", "https://a.example/realm/b", "probably https://a.example/realms/b"),
 		unlikelyIssuer("a variable", "https://a.example/realms/${REALM}", "nothing expands"),
 		{
+			name:     "the cluster by its name",
+			faulty:   withIssuer("https://kubernetes.default.svc.cluster.local", "", ""),
+			fixed:    withIssuer("", "", ""),
+			want:     "warning issuer-unlikely defaults.auth.issuer",
+			wantText: "any namespace",
+		},
+		{
 			name:     "an issuer on loopback",
 			faulty:   withIssuer("http://localhost:8080/realms/b", "", ""),
 			fixed:    withIssuer("http://localhost:8080/realms/b", "jwksURL: 'http://keycloak.auth.svc/keys'", ""),

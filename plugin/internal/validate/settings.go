@@ -98,6 +98,7 @@ type overridable struct {
 		Issuer              string
 		JWKSURL             string
 		OpenPaths           []string
+		Allow               []any
 		OperatorCredentials bool
 	}
 	Images struct {

@@ -175,8 +175,8 @@
   reportedBy: [plugin]
   severities: [warning]
   meaning: >-
-    `defaults.auth.issuer` looks wrong, or its keys would not be found.
-  fix: Copy a real token's `iss` claim, or set `jwksURL`.
+    `defaults.auth.issuer` looks wrong, names the cluster, or has keys that would not be found.
+  fix: Copy a real token's `iss` claim, or set `jwksURL`. For the cluster, leave it empty.
 
 - code: bypass-all
   name: BypassAll

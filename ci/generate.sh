@@ -36,7 +36,6 @@ EOF
 } >"$out/$template"
 
 go run ./ci/reference "$out"
-go run ./ci/codesdoc "$out"
 # The version is written by hand in one place, the chart's version field.
 version=$(sed -n 's/^version: //p' chart/Chart.yaml)
 pin_links="s#(https://github\.com/kagenti/kagenti-webhook/(blob|tree))/[^/[:space:]]+/#\1/v$version/#g"

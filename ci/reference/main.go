@@ -1,4 +1,5 @@
-// Command reference writes the manual's pages of values, labels and AgentRuntime fields, and the chart's README.
+// Command reference writes the manual's pages of values, labels, AgentRuntime fields and codes.
+// It also writes the chart's README, and the Go constants of the codes.
 //
 // Run it in the repository's root. Its argument is the folder to write to, which stands for that root.
 // It reads the CRD from that folder, so that the page follows what controller-gen has just written there.
@@ -19,7 +20,9 @@ import (
 //go:embed *.tmpl
 var templateFiles embed.FS
 
-var templates = template.Must(template.New("").Option("missingkey=error").ParseFS(templateFiles, "*.tmpl"))
+var templateFunctions = template.FuncMap{"section": inSection, "label": label}
+
+var templates = template.Must(template.New("").Funcs(templateFunctions).Option("missingkey=error").ParseFS(templateFiles, "*.tmpl"))
 
 func main() {
 	if len(os.Args) != 2 {
@@ -36,6 +39,8 @@ func main() {
 		{"docs/reference/values.md", valuesPage, repository},
 		{"docs/reference/labels.md", labelsPage, repository},
 		{"docs/reference/agentruntime.md", agentRuntimePage, os.DirFS(folder)},
+		{codesPageFile, codesPage, repository},
+		{codeConstantsFile, codeConstants, repository},
 		{"chart/README.md", chartReadme, repository},
 	}
 	for _, page := range pages {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,24 +13,20 @@ import (
 	"github.com/kagenti/kagenti-webhook/server/inject/codes"
 )
 
-func rendered(t *testing.T, output string) string {
-	t.Helper()
-	text, err := render(output)
-	require.NoError(t, err)
-	return string(text)
-}
-
-func TestTheGeneratedFilesAreCurrent(t *testing.T) {
-	for _, output := range outputs {
-		committed, err := os.ReadFile(filepath.Join("..", "..", output))
+func TestTheGeneratedCodesAreCurrent(t *testing.T) {
+	for file, generate := range map[string]func(fs.FS) (string, error){codesPageFile: codesPage, codeConstantsFile: codeConstants} {
+		committed, err := os.ReadFile(filepath.Join("..", "..", file))
 		require.NoError(t, err)
-		assert.Equal(t, rendered(t, output), string(committed), "%s is stale: run make generate", output)
+		text, err := generate(nil)
+		require.NoError(t, err)
+		assert.Equal(t, text, string(committed), "%s is stale: run make generate", file)
 	}
 }
 
 // A misspelt section would leave an entry off the page.
 func TestEachCodeIsOnThePageOnce(t *testing.T) {
-	text := rendered(t, page)
+	text, err := codesPage(nil)
+	require.NoError(t, err)
 	for _, entry := range codes.All() {
 		assert.Equal(t, 1, strings.Count(text, "\n### "+string(entry.Code)+"\n"), "headings of %s", entry.Code)
 	}
